@@ -1,0 +1,56 @@
+// How Oriel reports failure: one list of causes and one exception type.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <type_traits>
+
+#define ORIEL_API __attribute__((visibility("default")))
+
+namespace oriel {
+
+/// Why a call failed. The numbers are fixed; later releases only add to them.
+enum class Errc : int {
+  would_block = 1,
+  timed_out = 2,
+  invalid_argument = 3,
+  invalid_rank = 4,
+  out_of_range = 5,
+  truncated = 6,
+  too_large = 7,
+  unsupported_reduction = 8,
+  no_epoch = 9,
+  window_freed = 10,
+  out_of_memory = 11,
+  bad_option = 12,
+  wire_unavailable = 13,
+  permission_denied = 14,
+  peer_unreachable = 15,
+  peer_lost = 16,
+  protocol_violation = 17,
+  group_broken = 18,
+};
+
+/// The category of every `Errc`. Its messages give the cause and the usual remedy.
+ORIEL_API const std::error_category& error_category() noexcept;
+
+inline std::error_code make_error_code(Errc cause) noexcept {
+  return {static_cast<int>(cause), error_category()};
+}
+
+/// The only exception that Oriel throws. `what()` names the cause and says what to do.
+class ORIEL_API Error : public std::runtime_error {
+ public:
+  Error(std::error_code code, const std::string& what) : std::runtime_error(what), code_(code) {}
+
+  [[nodiscard]] const std::error_code& code() const noexcept { return code_; }
+
+ private:
+  std::error_code code_;
+};
+
+}  // namespace oriel
+
+template <>
+struct std::is_error_code_enum<oriel::Errc> : std::true_type {};

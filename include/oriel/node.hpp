@@ -1,0 +1,68 @@
+// A process's membership of a job.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <oriel/counters.hpp>
+#include <oriel/error.hpp>
+#include <oriel/group.hpp>
+#include <oriel/types.hpp>
+#include <string>
+
+namespace oriel {
+
+/// How a node joins its job. A field left unset takes the environment variable named beside it,
+/// and failing that its default.
+struct Options {
+  /// `ORIEL_WIRE`: `auto` (default), `memif`, `af_xdp:IFACE` or `af_packet:IFACE`.
+  std::optional<std::string> wire{};
+  /// `ORIEL_PROGRESS`: `caller` (default), or `caller,standby=off` to start no standby thread.
+  std::optional<std::string> progress{};
+  /// `ORIEL_FAULTS`, such as `drop=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,seed=1`.
+  std::optional<std::string> faults{};
+  /// `ORIEL_RANK` and `ORIEL_SIZE`. With neither, the node is a job of one.
+  std::optional<Rank> rank{};
+  std::optional<int> size{};
+  /// `ORIEL_KEY_FILE`: a file of 16 to 4,096 secret bytes, the same for all ranks.
+  std::optional<std::string> key_file{};
+  /// `ORIEL_JOB_DIR`: a directory that all ranks share, where they leave their addresses.
+  std::optional<std::string> job_directory{};
+  /// `ORIEL_JOIN_TIMEOUT_MS`: how long a rank may take to appear or to first answer. Default 60 s.
+  std::optional<std::chrono::milliseconds> join_timeout{};
+  /// `ORIEL_UNEXPECTED_LIMIT`: bytes for messages that wait for a receive. Default 32 MiB.
+  std::optional<std::size_t> unexpected_limit{};
+  /// `ORIEL_POOL_FRAMES`: frame buffers, from 256 to 1,048,576. Default 2,048.
+  std::optional<std::size_t> pool_frames{};
+};
+
+/// Joins the job when made, and leaves it when destroyed. Any thread may call a node, its groups
+/// and its windows. Everything that came from a node must be destroyed before it.
+class ORIEL_API Node {
+ public:
+  /// Blocks until every rank has arrived. Throws `bad_option`, `wire_unavailable`,
+  /// `permission_denied` or `peer_unreachable`.
+  explicit Node(const Options& options = {});
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  /// Waits until every rank is leaving, serving them meanwhile. While an exception unwinds it only
+  /// delivers what was sent, and the other ranks' calls on this one fail with `peer_lost`.
+  ~Node();
+
+  /// All ranks of the job.
+  [[nodiscard]] Group& world() noexcept;
+
+  /// Receives and sends one burst of frames without blocking. Returns whether any moved.
+  bool poll() noexcept;
+
+  [[nodiscard]] Counters counters() const noexcept;
+
+ private:
+  std::unique_ptr<detail::NodeState> state_;
+};
+
+/// The library's release, as `major.minor.patch`.
+ORIEL_API const char* version() noexcept;
+
+}  // namespace oriel

@@ -1,0 +1,11 @@
+// All of Oriel's C++ API.
+#pragma once
+
+#include <oriel/counters.hpp>
+#include <oriel/epoch.hpp>
+#include <oriel/error.hpp>
+#include <oriel/group.hpp>
+#include <oriel/node.hpp>
+#include <oriel/request.hpp>
+#include <oriel/types.hpp>
+#include <oriel/window.hpp>

@@ -1,0 +1,142 @@
+// The small value types that the whole API shares.
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <ranges>
+#include <span>
+#include <type_traits>
+
+namespace oriel {
+
+/// A process's place in a group, from 0 to the group's size less one.
+using Rank = int;
+/// A message's label. Every value but `any_tag` can be sent.
+using Tag = std::uint64_t;
+
+inline constexpr Rank any_source = -1;
+inline constexpr Tag any_tag = ~Tag{0};
+
+/// The largest message that is sent without waiting for its receive, and the largest transfer that
+/// the `try_` forms accept, in bytes.
+inline constexpr std::size_t eager_limit = 8192;
+
+/// Describes a message.
+struct Status {
+  Rank source = any_source;
+  Tag tag = any_tag;
+  std::size_t bytes = 0;  ///< As sent, even where the buffer was smaller.
+};
+
+/// When a wait gives up: at a point in time, after a duration from now, or, by default, never.
+class Deadline {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  constexpr Deadline() noexcept = default;
+  constexpr Deadline(Clock::time_point when) noexcept : when_(when) {}
+  template <class Rep, class Period>
+  Deadline(std::chrono::duration<Rep, Period> from_now) noexcept {
+    using Seconds = std::chrono::duration<double>;
+    constexpr Seconds century = std::chrono::years(100);  // well short of the clock's overflow
+    if (Seconds(from_now) <= Seconds::zero()) {
+      when_ = Clock::time_point::min();
+    } else if (Seconds(from_now) < century) {
+      when_ = Clock::now() + std::chrono::ceil<Clock::duration>(from_now);
+    }
+  }
+
+  /// A deadline that has passed already: look once, and do not wait.
+  static constexpr Deadline immediate() noexcept { return Clock::time_point::min(); }
+
+  [[nodiscard]] constexpr Clock::time_point when() const noexcept { return when_; }
+
+ private:
+  Clock::time_point when_ = Clock::time_point::max();
+};
+
+/// Contiguous, trivially copyable elements that outlive the expression naming them: a span, a
+/// string view, or a named array, vector or string.
+template <class R>
+concept Memory = std::ranges::contiguous_range<R> && std::ranges::sized_range<R> &&
+    std::ranges::borrowed_range<R> && std::is_trivially_copyable_v<std::ranges::range_value_t<R>>;
+
+/// `Memory` that Oriel may write.
+template <class R>
+concept WritableMemory =
+    Memory<R> && !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<R>>>;
+
+/// The caller's memory, to be read. Converts from any `Memory`; `{}` is empty.
+class ConstBuffer {
+ public:
+  constexpr ConstBuffer() noexcept = default;
+  template <Memory R>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): the concept excludes this class
+  ConstBuffer(R&& memory) noexcept
+      : bytes_(std::as_bytes(std::span(std::ranges::data(memory), std::ranges::size(memory)))) {}
+
+  [[nodiscard]] constexpr std::span<const std::byte> bytes() const noexcept { return bytes_; }
+
+ private:
+  std::span<const std::byte> bytes_;
+};
+
+/// The caller's memory, to be written. Converts from any `WritableMemory`; `{}` is empty.
+class Buffer {
+ public:
+  constexpr Buffer() noexcept = default;
+  template <WritableMemory R>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): the concept excludes this class
+  Buffer(R&& memory) noexcept
+      : bytes_(std::as_writable_bytes(
+            std::span(std::ranges::data(memory), std::ranges::size(memory)))) {}
+
+  [[nodiscard]] constexpr std::span<std::byte> bytes() const noexcept { return bytes_; }
+
+ private:
+  std::span<std::byte> bytes_;
+};
+
+/// How an element is combined with an operand. Integers wrap around. The bitwise and logical
+/// reductions take integers only; the logical ones give 0 or 1.
+enum class Reduction : std::uint8_t {
+  sum,
+  product,
+  min,
+  max,
+  bit_and,
+  bit_or,
+  bit_xor,
+  logical_and,
+  logical_or,
+  logical_xor,
+  replace,  ///< The operand is stored: an atomic write or swap.
+  no_op,    ///< The element is kept: an atomic read.
+};
+
+/// The element types that reductions work on.
+template <class T>
+concept Number = std::same_as<T, float> || std::same_as<T, double> ||
+    (std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= sizeof(std::uint64_t));
+
+// Nothing in `detail` is for programs to use; it may change with the soname.
+namespace detail {
+
+struct NodeState;
+
+/// Integers are numbered by 2 * log2(size), plus 1 if unsigned.
+enum class Element : std::uint8_t { i8, u8, i16, u16, i32, u32, i64, u64, f32, f64 };
+
+template <Number T>
+consteval Element element_of() {
+  if constexpr (std::floating_point<T>) {
+    return sizeof(T) == sizeof(float) ? Element::f32 : Element::f64;
+  } else {
+    return static_cast<Element>(2 * __builtin_ctz(sizeof(T)) + (std::is_signed_v<T> ? 0 : 1));
+  }
+}
+
+}  // namespace detail
+}  // namespace oriel

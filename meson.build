@@ -1,0 +1,24 @@
+project(
+  'oriel',
+  'cpp',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'b_ndebug=if-release'],
+)
+
+compiler = meson.get_compiler('cpp')
+add_project_arguments('-Wshadow', '-Wconversion', '-Wno-sign-conversion', language: 'cpp')
+
+public_headers = include_directories('include')
+private_headers = include_directories('.', 'include')
+fmt = dependency('fmt')
+threads = dependency('threads')
+
+# Each folder adds to the build only what the folders before it allow.
+foreach folder : ['pools', 'drivers', 'transport', 'match', 'collective', 'rma', 'dataplane', 'api',
+                  'bench', 'cli', 'examples', 'tests']
+  if import('fs').is_file(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach
