@@ -1,0 +1,38 @@
+launcher = static_library(
+  'launcher',
+  'cores.cpp',
+  'job_directory.cpp',
+  'launcher.cpp',
+  'leftovers.cpp',
+  'rank_exit.cpp',
+  'rank_processes.cpp',
+  'signals.cpp',
+  'start_rank.cpp',
+  'supervisor.cpp',
+  include_directories: private_headers,
+  dependencies: fmt,
+)
+launcher_dep = declare_dependency(
+  link_with: launcher,
+  include_directories: private_headers,
+  dependencies: fmt,
+)
+
+# The way from bindir to libdir, so that the command finds liboriel wherever the prefix is moved.
+bindir_to_libdir = run_command(
+  'realpath',
+  '--canonicalize-missing',
+  '--no-symlinks',
+  '--relative-to',
+  get_option('prefix') / get_option('bindir'),
+  get_option('prefix') / get_option('libdir'),
+  check: true,
+).stdout().strip()
+
+oriel_command = executable(
+  'oriel',
+  'main.cpp',
+  dependencies: [launcher_dep, bench_command_dep, oriel_dep, dependency('CLI11')],
+  install: true,
+  install_rpath: '$ORIGIN' / bindir_to_libdir,
+)

@@ -1,0 +1,38 @@
+#include "cli/rank_exit.hpp"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "cli/signals.hpp"
+
+namespace oriel::cli {
+namespace {
+
+bool was_killed(const RankExit& failure) {
+  // A wrapper that waits for the real program reports its signal the way a shell does.
+  const int signal = WIFSIGNALED(failure.wait_status)
+                         ? WTERMSIG(failure.wait_status)
+                         : WEXITSTATUS(failure.wait_status) - exit_status::of_signal(0);
+  return signal > 0 && signal < NSIG && signal != SIGABRT;
+}
+
+}  // namespace
+
+Failure RankExit::as_failure() const {
+  if (WIFSIGNALED(wait_status)) {
+    const int signal = WTERMSIG(wait_status);
+    return {exit_status::of_signal(signal),
+            fmt::format("rank {} was killed by {}", rank, signal_name(signal))};
+  }
+  const int status = WEXITSTATUS(wait_status);
+  return {status, fmt::format("rank {} exited with status {}", rank, status)};
+}
+
+RankExit first_cause(std::span<const RankExit> failures) {
+  const auto killed = std::ranges::find_if(failures, was_killed);
+  return killed != failures.end() ? *killed : failures.front();
+}
+
+}  // namespace oriel::cli

@@ -1,0 +1,19 @@
+test(
+  'cli',
+  executable(
+    'cli_test',
+    'command.cpp',
+    'cores_test.cpp',
+    'ending_test.cpp',
+    'start_test.cpp',
+    'usage_test.cpp',
+    cpp_args: [
+      '-DORIEL_COMMAND="@0@"'.format(oriel_command.full_path()),
+      '-DORIEL_EXPECTED_VERSION="@0@"'.format(meson.project_version()),
+    ],
+    dependencies: [launcher_dep, gtest, gmock],
+    override_options: ['optimization=0'],  # These tests only wait, so they are built quickly.
+  ),
+  depends: oriel_command,
+  timeout: 180,
+)
