@@ -1,0 +1,12 @@
+bench_command_dep = declare_dependency(
+  link_with: static_library(
+    'bench_command',
+    files('command.cpp', 'fixture.cpp', 'table.cpp'),
+    include_directories: private_headers,
+    dependencies: [fmt, oriel_dep],
+  ),
+  include_directories: private_headers,
+  dependencies: [fmt, oriel_dep],
+)
+
+subdir('suites')

@@ -1,0 +1,1 @@
+# Google Benchmark suites for the parts of the library.
