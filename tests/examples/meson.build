@@ -1,0 +1,32 @@
+foreach example, behaviours : {
+  'tour': ['prints_visits_of_three_ranks', 'runs_alone'],
+  'word_count': [
+    'matches_serial_count_on_one_rank',
+    'matches_serial_count_on_three_ranks',
+    'matches_serial_count_on_four_ranks',
+    'matches_serial_count_despite_faults',
+    'counts_one_big_file_of_many_words',
+    'prints_only_the_commonest',
+    'reads_files_as_editors_save_them',
+    'keeps_letters_of_any_script_in_words',
+    'tells_long_words_and_prefixes_apart',
+    'counts_nothing_in_an_empty_file',
+    'warns_of_bytes_that_are_not_utf8',
+    'names_a_missing_file',
+    'names_a_directory',
+    'names_an_unreadable_file',
+    'prints_usage_for_bad_arguments',
+  ],
+}
+  script = find_program(example + '_test.sh')
+  foreach behaviour : behaviours
+    test(
+      example + '.' + behaviour,
+      script,
+      args: [oriel_command, get_variable(example), behaviour],
+      suite: 'examples',
+      is_parallel: false,
+      timeout: 300,
+    )
+  endforeach
+endforeach
