@@ -1,0 +1,20 @@
+# A sanitized library cannot be loaded by a program that is built the ordinary way.
+if get_option('b_sanitize') == 'none'
+  foreach check : ['example', 'headers', 'symbols']
+    test(
+      'install_' + check,
+      find_program('check_install'),
+      args: [check, compiler.cmd_array()],
+      env: {
+        'BUILD_ROOT': meson.project_build_root(),
+        'SOURCE_ROOT': meson.project_source_root(),
+        'PREFIX': get_option('prefix'),
+        'BINDIR': get_option('prefix') / get_option('bindir'),
+        'INCLUDEDIR': get_option('prefix') / get_option('includedir'),
+        'LIBDIR': get_option('prefix') / get_option('libdir'),
+      },
+      depends: [liboriel, oriel_command],
+      timeout: 180,
+    )
+  endforeach
+endif
