@@ -1,0 +1,118 @@
+# Tests of the public API alone. Every rank of a job runs the same executable.
+
+api_dependencies = [oriel_dep, gtest_without_main, threads]
+api_harness = static_library('api_harness', 'harness.cpp', dependencies: api_dependencies)
+in_namespaces = find_program('in_namespaces')
+
+# Behaviours hold on every wire, and share one node.
+api_behaviours = executable(
+  'api_behaviours',
+  'atomic_test.cpp',
+  'collective_test.cpp',
+  'limit_test.cpp',
+  'lock_test.cpp',
+  'message_test.cpp',
+  'request_test.cpp',
+  'window_test.cpp',
+  link_whole: api_harness,
+  dependencies: api_dependencies,
+)
+
+# Scenarios each need a job of their own, and are chosen by a filter.
+api_scenarios = executable(
+  'api_scenarios',
+  'node_test.cpp',
+  'resource_test.cpp',
+  cpp_args: '-DORIEL_TEST_VERSION="@0@"'.format(meson.project_version()),
+  link_whole: api_harness,
+  dependencies: api_dependencies,
+)
+
+# A job has a `filter`, and is one of: alone; `ranks` on memif, with optional `faults`; or two ranks
+# on `wire` in network namespaces, with optional `mtus`.
+everyday = {'program': api_behaviours, 'filter': '-Limits*'}
+api_jobs = {
+  'alone': everyday,
+  'memif_2': everyday + {'ranks': 2},
+  'memif_3': everyday + {'ranks': 3},
+  'memif_3_faults': everyday + {
+    'ranks': 3,
+    'faults': 'drop=0.1,duplicate=0.1,reorder=0.1,corrupt=0.1,seed=1',
+  },
+  'memif_small_pool': everyday + {'ranks': 2, 'env': {'ORIEL_POOL_FRAMES': '256'}},
+  'af_packet_unequal_mtus': everyday + {'wire': 'af_packet:wire0', 'mtus': ['1500', '1000']},
+  'af_xdp': everyday + {'wire': 'af_xdp:wire0'},
+  'limits': {'program': api_behaviours, 'filter': 'Limits*', 'ranks': 2, 'timeout': 900},
+
+  'library': {'filter': 'Library.*:AllocationCounter.*'},
+  'successive_nodes_alone': {'filter': 'Joining.OneNodeCanFollowAnother'},
+  'eight_ranks': {'filter': 'Joining.EveryRankReaches*', 'ranks': 8},
+  'flood': {'filter': 'Flood.*', 'ranks': 4},
+  'noise': {'filter': 'BadFrames.Noise*', 'wire': 'af_packet:wire0'},
+}
+
+foreach name, filter : {
+  'bad_options': 'Joining.BadOptions*',
+  'options_and_environment': 'Joining.OptionsOverride*',
+  'absent_rank': 'Joining.ARankThatNeverComes*',
+  'different_keys': 'Joining.RanksWithDifferentKeys*',
+  'successive_nodes': 'Joining.OneNodeCanFollowAnother',
+  'silence': 'GoodGuest.PrintsNothing',
+  'signals_and_affinity': 'GoodGuest.LeavesSignals*',
+  'no_standby_thread': 'WithoutStandby.NoThread*',
+  'polling': 'WithoutStandby.Polling*',
+  'leaving_first': 'Leaving.ARankThatLeavesFirst*',
+  'peer_lost': 'Leaving.ByAnException*',
+  'window_unwound': 'Leaving.AWindowByAnException*',
+  'broken_group': 'OutOfStep.ATimedOutCollective*',
+  'collective_deadlines': 'OutOfStep.EveryCollective*',
+  'free_deadline': 'OutOfStep.Freeing*',
+  'cost': 'Cost.*',
+  'fault_counters': 'BadFrames.InjectedFaults*',
+}
+  api_jobs += {name: {'filter': filter, 'ranks': 2}}
+endforeach
+
+foreach kind : ['af_packet', 'af_xdp']
+  api_jobs += {
+    kind + '_unprivileged': {'filter': 'Joining.WithoutPrivilege*', 'wire': kind + ':wire0'},
+  }
+  api_jobs += {kind + '_silence': {'filter': 'GoodGuest.PrintsNothing', 'wire': kind + ':wire0'}}
+endforeach
+
+# Over these seeds the first and the last frames of a job are lost too.
+foreach seed : range(1, 11)
+  api_jobs += {
+    f'lossy_exit_@seed@': {
+      'filter': 'Joining.EveryRankReaches*',
+      'ranks': 2 + seed % 2,
+      'faults': f'drop=0.3,seed=@seed@',
+    },
+  }
+endforeach
+
+foreach name, job : api_jobs
+  program = job.get('program', api_scenarios)
+  filter = '--gtest_filter=' + job['filter']
+  if 'wire' in job
+    runner = in_namespaces
+    arguments = [oriel_command, job['wire'], job.get('mtus', ['1500', '1500']), program, filter]
+  elif 'ranks' in job
+    runner = oriel_command
+    arguments = ['run', '-n', job['ranks'].to_string(), '--wire', 'memif']
+    arguments += 'faults' in job ? ['--faults', job['faults']] : []
+    arguments += ['--', program, filter]
+  else
+    runner = program
+    arguments = [filter]
+  endif
+  test(
+    name,
+    runner,
+    args: arguments,
+    env: job.get('env', {}),
+    suite: 'api',
+    is_parallel: false,
+    timeout: job.get('timeout', 120),
+  )
+endforeach
