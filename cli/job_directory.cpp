@@ -1,6 +1,7 @@
 #include "cli/job_directory.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -17,9 +18,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t key_bytes = 32;
+constexpr std::size_t name_bytes = 6;
 
 // Ranks bind Unix sockets in the job's directory, and a socket's whole path must fit in 107 bytes.
-constexpr std::size_t longest_parent = 60;
+constexpr std::size_t longest_parent = 54;
 
 fs::path short_temporary_directory() {
   const char* const chosen = std::getenv("TMPDIR");
@@ -28,19 +30,23 @@ fs::path short_temporary_directory() {
   return parent.native().size() <= longest_parent ? parent : "/tmp";
 }
 
-fs::path make_private_directory(const fs::path& parent) {
-  std::string name = parent / "oriel-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) {
-    throw Failure(exit_status::launcher_failed,
-                  fmt::format("cannot make a directory in '{}': {}; set TMPDIR to a writable one",
-                              parent.native(), std::strerror(errno)));
+template <std::size_t count>
+std::array<char, count> random_bytes() {
+  std::array<char, count> bytes{};
+  checked(getentropy(bytes.data(), count), "cannot draw random bytes");
+  return bytes;
+}
+
+std::string random_name() {
+  std::string name = "oriel-";
+  for (const char byte : random_bytes<name_bytes>()) {
+    name += fmt::format("{:02x}", static_cast<unsigned char>(byte));
   }
   return name;
 }
 
 void write_key(const fs::path& path) {
-  std::array<char, key_bytes> key{};
-  checked(getentropy(key.data(), key.size()), "cannot draw the job's key");
+  const auto key = random_bytes<key_bytes>();
   std::ofstream file(path, std::ios::binary);
   if (!file.write(key.data(), key.size()).flush()) {
     throw Failure(exit_status::launcher_failed,
@@ -51,14 +57,21 @@ void write_key(const fs::path& path) {
 
 }  // namespace
 
-// Delegating makes the destructor run if the key cannot be written.
-JobDirectory::JobDirectory() : JobDirectory(short_temporary_directory()) { write_key(key_file()); }
-
-JobDirectory::JobDirectory(const fs::path& parent) : path_(make_private_directory(parent)) {}
+JobDirectory::JobDirectory() : path_(short_temporary_directory() / random_name()) {}
 
 JobDirectory::~JobDirectory() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
+}
+
+void JobDirectory::create() const {
+  if (mkdir(path_.c_str(), S_IRWXU) != 0) {
+    const char* const reason = std::strerror(errno);
+    throw Failure(exit_status::launcher_failed,
+                  fmt::format("cannot make a directory in '{}': {}; set TMPDIR to a writable one",
+                              path_.parent_path().native(), reason));
+  }
+  write_key(key_file());
 }
 
 }  // namespace oriel::cli

@@ -7,19 +7,21 @@ namespace oriel::cli {
 
 class JobDirectory {
  public:
-  /// Makes a fresh directory that only its owner can enter, with a random key in it.
+  /// Only chooses a random name. So two processes can both be ready to remove the directory
+  /// before it exists, and killing one at any moment leaves nothing.
   JobDirectory();
   JobDirectory(const JobDirectory&) = delete;
   JobDirectory& operator=(const JobDirectory&) = delete;
-  /// Removes it, and whatever the ranks left there.
+  /// Removes the directory, and whatever the ranks left there.
   ~JobDirectory();
+
+  /// Makes the directory, which only its owner can enter, with a random key in it.
+  void create() const;
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   [[nodiscard]] std::filesystem::path key_file() const { return path_ / "key"; }
 
  private:
-  explicit JobDirectory(const std::filesystem::path& parent);
-
   std::filesystem::path path_;
 };
 

@@ -99,6 +99,7 @@ void supervise(const Job& job, const JobDirectory& directory, const Signals& sig
   checked(prctl(PR_SET_NAME, "job-supervisor"), "cannot name the supervisor");
   // The signal only wakes the watch, which then sees that its parent has changed.
   checked(prctl(PR_SET_PDEATHSIG, SIGCHLD), "cannot tie the supervisor to the launcher");
+  directory.create();
   Supervisor(job, directory, signals, launcher).run();
 }
 

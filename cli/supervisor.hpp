@@ -9,8 +9,8 @@
 
 namespace oriel::cli {
 
-/// Runs the job in a fresh child of `launcher`, and ends it at once if `launcher` dies. Returns if
-/// every rank succeeded, and otherwise throws `Failure`. Either way, no descendant is left.
+/// For a fresh child of `launcher`: creates the directory and runs the job, ending it at once if
+/// `launcher` dies. Throws `Failure` unless every rank succeeds. No descendant is ever left.
 void supervise(const Job& job, const JobDirectory& directory, const Signals& signals,
                pid_t launcher);
 

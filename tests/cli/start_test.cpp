@@ -78,7 +78,7 @@ TEST(Start, DirectoryIsShortAndAbsoluteWhateverTmpdirIs) {
   for (const std::string& choice : Words{"", ".", "/tmp/" + std::string(60, 'x')}) {
     const Outcome outcome = run(prefixed({"env", "--chdir=/tmp", "TMPDIR=" + choice},
                                          shell_job(1, R"(echo "$ORIEL_JOB_DIR")")));
-    ASSERT_THAT(outcome.lines, ElementsAre(MatchesRegex("/tmp/(\\./)?oriel-.{6}")));
+    ASSERT_THAT(outcome.lines, ElementsAre(MatchesRegex("/tmp/(\\./)?oriel-[0-9a-f]{12}")));
     EXPECT_FALSE(std::filesystem::exists(outcome.lines.front()));
   }
 }
