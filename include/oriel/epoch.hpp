@@ -31,8 +31,9 @@ class EpochAll;
 /// between other accesses to one element.
 ///
 /// `invalid_rank`, `out_of_range` and `unsupported_reduction` change nothing. After any other error
-/// the epoch has let go of all buffers that it borrowed for this target: writes that had started
-/// still complete, and reads are dropped, so after such a loss its flushes fail too.
+/// the epoch has let go of all buffers that it borrowed for this target: the writes that it had
+/// accepted still complete, whole, and reads are dropped, so after such a loss its flushes fail
+/// too.
 template <class T>
 class Target {
   using Kind = detail::Operation::Kind;
@@ -213,7 +214,8 @@ class EpochAll : private Epoch<T> {
  public:
   /// The operations on one rank. They check `rank`; this does not.
   Target<T> operator[](Rank rank) const noexcept {
-    return Target<T>({this->name_.state, this->name_.serial, rank});
+    const Rank one_rank = rank == detail::every_rank ? rank + 1 : rank;  // as wrong, but only one
+    return Target<T>({this->name_.state, this->name_.serial, one_rank});
   }
 
   using Epoch<T>::flush;

@@ -16,7 +16,8 @@ namespace oriel {
 /// How a node joins its job. A field left unset takes the environment variable named beside it,
 /// and failing that its default.
 struct Options {
-  /// `ORIEL_WIRE`: `auto` (default), `memif`, `af_xdp:IFACE` or `af_packet:IFACE`.
+  /// `ORIEL_WIRE`: `auto` (default), `memif`, `af_xdp:IFACE` or `af_packet:IFACE`. Each takes
+  /// `,mtu=BYTES`, and the last two `,port=UDP_PORT`.
   std::optional<std::string> wire{};
   /// `ORIEL_PROGRESS`: `caller` (default), or `caller,standby=off` to start no standby thread.
   std::optional<std::string> progress{};

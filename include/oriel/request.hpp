@@ -19,7 +19,7 @@ struct Handles;
 ///
 /// Giving a request up, by destroying it or by letting a `wait` time out, returns the buffer at
 /// once and loses nothing: a send goes on from a private copy, and a message that a receive had
-/// begun to take waits for the next receive.
+/// only begun to take waits for the next receive.
 class ORIEL_API Request {
  public:
   Request() noexcept = default;

@@ -121,6 +121,15 @@ template <class T>
 concept Number = std::same_as<T, float> || std::same_as<T, double> ||
     (std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= sizeof(std::uint64_t));
 
+/// Any number of epochs may hold a shared lock together; an exclusive lock has one holder.
+enum class Lock : std::uint8_t { shared, exclusive };
+
+/// When `lock_all` takes each rank's lock.
+enum class Acquire : std::uint8_t {
+  on_first_use,  ///< Ranks that the epoch never touches cost nothing.
+  in_rank_order  ///< All before it returns: for programs that also nest exclusive locks.
+};
+
 // Nothing in `detail` is for programs to use; it may change with the soname.
 namespace detail {
 

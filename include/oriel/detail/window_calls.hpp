@@ -13,15 +13,6 @@ namespace oriel {
 
 class Group;
 
-/// Any number of epochs may hold a shared lock together; an exclusive lock has one holder.
-enum class Lock : std::uint8_t { shared, exclusive };
-
-/// When `lock_all` takes each rank's lock.
-enum class Acquire : std::uint8_t {
-  on_first_use,  ///< Ranks that the epoch never touches cost nothing.
-  in_rank_order  ///< All before it returns: for programs that also nest exclusive locks.
-};
-
 namespace detail {
 
 struct WindowState;

@@ -1,0 +1,73 @@
+// A group's collectives.
+#include "api/state.hpp"
+
+namespace oriel {
+
+Errc detail::finish_collective(Turn& turn, collective::Group& group, Errc started,
+                               Deadline deadline) {
+  if (started != success) return started;
+  const Errc outcome = turn.wait(deadline, [&] { return group.advance(); });
+  if (outcome == Errc::timed_out) group.abandon();
+  turn.transmit();
+  return outcome;
+}
+
+Error detail::collective_error(const collective::Group& group, Errc cause, std::string_view call) {
+  if (cause == Errc::invalid_argument) {
+    return {cause, fmt::format("{}: every rank must call the same collective with the same size, "
+                               "from one thread at a time",
+                               call)};
+  }
+  if (cause == Errc::peer_lost || cause == Errc::peer_unreachable) {
+    return error(cause, fmt::format("{} with rank {}", call, group.culprit()));
+  }
+  return error(cause, call);
+}
+
+namespace {
+
+template <class Start>
+void run(detail::GroupState& state, const char* call, Deadline deadline, Start start) {
+  detail::Turn turn(state.node.seat);
+  const Errc outcome = detail::finish_collective(turn, state.group, start(state.group), deadline);
+  if (outcome != success) throw detail::collective_error(state.group, outcome, call);
+}
+
+}  // namespace
+
+void Group::barrier(Deadline deadline) {
+  run(*state_, "barrier", deadline, [](collective::Group& group) { return group.start_barrier(); });
+}
+
+void Group::broadcast(Rank root, Buffer data, Deadline deadline) {
+  if (root < 0 || root >= size_) {
+    detail::raise(Errc::invalid_rank,
+                  fmt::format("broadcast from rank {} in a group of {}", root, size_));
+  }
+  run(*state_, "broadcast", deadline,
+      [&](collective::Group& group) { return group.start_broadcast(root, data.bytes()); });
+}
+
+void Group::allgather(ConstBuffer mine, Buffer all, Deadline deadline) {
+  const std::size_t needed = mine.bytes().size() * size_;
+  if (all.bytes().size() != needed) {
+    throw Error(Errc::invalid_argument,
+                fmt::format("allgather of {} bytes from each of {} ranks needs a buffer of {} "
+                            "bytes, not {}",
+                            mine.bytes().size(), size_, needed, all.bytes().size()));
+  }
+  run(*state_, "allgather", deadline,
+      [&](collective::Group& group) { return group.start_allgather(mine.bytes(), all.bytes()); });
+}
+
+void Group::reduce_all(Buffer values, detail::Element element, Reduction reduction,
+                       Deadline deadline) {
+  if (!collective::supports(element, reduction) || reduction >= Reduction::replace) {
+    detail::raise(Errc::unsupported_reduction, "allreduce");
+  }
+  run(*state_, "allreduce", deadline, [&](collective::Group& group) {
+    return group.start_allreduce(values.bytes(), element, reduction);
+  });
+}
+
+}  // namespace oriel

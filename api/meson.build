@@ -1,0 +1,31 @@
+liboriel = shared_library(
+  'oriel',
+  'collectives.cpp',
+  'epochs.cpp',
+  'messages.cpp',
+  'node.cpp',
+  'operations.cpp',
+  'requests.cpp',
+  'windows.cpp',
+  cpp_args: '-DORIEL_VERSION="@0@"'.format(meson.project_version()),
+  link_with: layers,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_depends: 'exports.map',
+  version: meson.project_version(),
+  soversion: 0,
+  install: true,
+  kwargs: layer,
+)
+
+oriel_dep = declare_dependency(include_directories: public_headers, link_with: liboriel)
+meson.override_dependency('oriel', oriel_dep)
+
+install_subdir('../include/oriel', install_dir: get_option('includedir'))
+
+# Named by flags and not by target, so that users need none of the dependencies' headers.
+import('pkgconfig').generate(
+  name: 'oriel',
+  description: 'Kernel-bypass messages and one-sided memory access',
+  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-loriel'],
+  extra_cflags: '-std=c++20',
+)

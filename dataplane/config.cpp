@@ -1,0 +1,89 @@
+#include "dataplane/config.hpp"
+
+#include <cstdlib>
+#include <fstream>
+
+#include "drivers/settings.hpp"
+#include "transport/wire_format.hpp"
+
+namespace oriel::dataplane {
+namespace {
+
+std::string text(const std::optional<std::string>& option, const char* variable,
+                 const char* otherwise = "") {
+  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+  return option.value_or(value != nullptr && *value != '\0' ? value : otherwise);
+}
+
+template <class Number>
+Number number(const std::optional<Number>& option, const char* variable, Number otherwise,
+              Number least, Number most) {
+  const std::string spelling = option ? std::to_string(*option) : text({}, variable);
+  return spelling.empty() ? otherwise : drivers::parse_number(variable, spelling, least, most);
+}
+
+bool wants_standby(const std::string& progress) {
+  const auto [seat, options] = drivers::split(progress, ',');
+  const drivers::Settings settings(fmt::format("the progress '{}'", progress), options,
+                                   {"standby"});
+  const std::string_view standby = settings.text("standby", "on");
+  if (seat != "caller" || (standby != "on" && standby != "off")) {
+    throw Error(
+        Errc::bad_option,
+        fmt::format("unknown progress '{}'; choose caller or caller,standby=off", progress));
+  }
+  return standby == "on";
+}
+
+std::string read_key(const std::string& path) {
+  constexpr std::size_t least = 16;
+  constexpr std::size_t most = 4096;
+  std::ifstream file(path, std::ios::binary);
+  std::string key(most + 1, '\0');
+  file.read(key.data(), static_cast<std::streamsize>(key.size()));
+  if (!file.is_open() || file.bad()) {
+    throw Error(Errc::bad_option, fmt::format("cannot read the key file '{}': {}", path,
+                                              std::generic_category().message(errno)));
+  }
+  key.resize(file.gcount());
+  if (key.size() < least || key.size() > most) {
+    throw Error(Errc::bad_option, fmt::format("the key file '{}' must hold {} to {} bytes; fill it "
+                                              "from /dev/urandom",
+                                              path, least, most));
+  }
+  return key;
+}
+
+}  // namespace
+
+Config Config::from(const Options& options) {
+  using Milliseconds = std::chrono::milliseconds;
+  Config config;
+  config.wire = text(options.wire, "ORIEL_WIRE", "auto");
+  config.standby = wants_standby(text(options.progress, "ORIEL_PROGRESS", "caller"));
+  config.faults = drivers::Faults::parse(text(options.faults, "ORIEL_FAULTS"));
+  config.size = number<int>(options.size, "ORIEL_SIZE", 1, 1, transport::token_index_mask);
+  config.rank = number(options.rank, "ORIEL_RANK", any_source, 0, config.size - 1);
+  config.job_directory = text(options.job_directory, "ORIEL_JOB_DIR");
+  const auto timeout =
+      options.join_timeout ? std::optional(options.join_timeout->count()) : std::nullopt;
+  config.join_timeout = Milliseconds(
+      number<Milliseconds::rep>(timeout, "ORIEL_JOIN_TIMEOUT_MS", 60'000, 1, 1'000'000'000));
+  config.unexpected_limit = number<std::size_t>(options.unexpected_limit, "ORIEL_UNEXPECTED_LIMIT",
+                                                32 << 20, 0, std::size_t{1} << 40);
+  config.pool_frames =
+      number<std::size_t>(options.pool_frames, "ORIEL_POOL_FRAMES", 2048, 256, 1 << 20);
+
+  const std::string key_file = text(options.key_file, "ORIEL_KEY_FILE");
+  if (!key_file.empty()) config.key = read_key(key_file);
+  if (config.size == 1) {
+    config.rank = 0;
+  } else if (config.rank == any_source || key_file.empty() || config.job_directory.empty()) {
+    throw Error(Errc::bad_option,
+                "a job of several ranks needs a rank (ORIEL_RANK), a key file (ORIEL_KEY_FILE) and "
+                "a job directory (ORIEL_JOB_DIR); 'oriel run' sets them");
+  }
+  return config;
+}
+
+}  // namespace oriel::dataplane

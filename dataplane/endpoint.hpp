@@ -1,0 +1,39 @@
+// One rank of one job, inside an engine: its messages, collectives and windows.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "collective/group.hpp"
+#include "rma/guest.hpp"
+#include "rma/host.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::dataplane {
+
+struct EndpointConfig {
+  transport::Identity identity;
+  std::vector<transport::Path> paths;  ///< To each rank, this one included.
+  Duration connect_timeout;
+  std::size_t unexpected_limit;
+};
+
+/// The members' calls are the engine's commands. None blocks: those that cannot finish give
+/// `would_block`, or a request to watch.
+class Endpoint final : transport::Receiver {
+ public:
+  Endpoint(transport::Transport& transport, const EndpointConfig& config);
+
+  transport::Peers& peers;
+  match::Store store;
+  collective::Group world;
+  rma::Host host;
+  rma::Guest guest;
+
+ private:
+  bool on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
+              pools::Fragment& frame) override;
+  void on_lost(Rank peer, Errc cause) override;
+};
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,33 @@
+// The engine: endpoints over one transport.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "dataplane/endpoint.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::dataplane {
+
+/// One thread uses it at a time. It never blocks, reads no clock and starts no thread, so a seat
+/// decides who polls it and a test can run many on a virtual clock.
+class Engine {
+ public:
+  /// The pool, the counters and the endpoints' drivers must outlive the engine.
+  Engine(pools::FragmentPool& pool, Counters& counters) noexcept : transport_(pool, counters) {}
+
+  Endpoint& add_endpoint(const EndpointConfig& config) {
+    return *endpoints_.emplace_back(std::make_unique<Endpoint>(transport_, config));
+  }
+
+  /// Handles one receive burst, fires timers and transmits. Returns whether any frame moved.
+  bool poll(Time now) { return transport_.poll(now); }
+  /// Sends what commands have written, without waiting for the next poll.
+  void transmit() { transport_.transmit(); }
+
+ private:
+  transport::Transport transport_;
+  std::vector<std::unique_ptr<Endpoint>> endpoints_;
+};
+
+}  // namespace oriel::dataplane

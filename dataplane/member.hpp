@@ -1,0 +1,37 @@
+// Joins a job: opens the wire, meets the other ranks, and builds an engine with one endpoint.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "dataplane/config.hpp"
+#include "dataplane/engine.hpp"
+#include "drivers/loopback.hpp"
+#include "drivers/wire.hpp"
+
+namespace oriel::dataplane {
+
+class Member {
+ public:
+  /// Blocks until every rank has arrived. Throws as `Node` does.
+  explicit Member(const Config& config)
+      : Member(config, drivers::Wire::choose(config.wire, config.size)) {}
+
+  [[nodiscard]] Engine& engine() noexcept { return engine_; }
+  [[nodiscard]] Endpoint& endpoint() const noexcept { return *endpoint_; }
+  [[nodiscard]] const Counters& counters() const noexcept { return counters_; }
+
+ private:
+  Member(const Config& config, std::unique_ptr<drivers::Wire> wire);
+
+  // Each member holds fragments of those above it, and so is destroyed before them.
+  Counters counters_;
+  pools::FragmentPool pool_;
+  std::unique_ptr<drivers::Wire> wire_;
+  std::optional<drivers::FaultInjector> faults_;
+  drivers::Loopback loopback_{pool_};
+  Engine engine_{pool_, counters_};
+  Endpoint* endpoint_ = nullptr;
+};
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,36 @@
+// Tells the ranks of a job each other's addresses, through files in a directory that they share.
+#pragma once
+
+#include <cstdint>
+#include <oriel/types.hpp>
+#include <string>
+#include <vector>
+
+#include "pools/basics.hpp"
+
+namespace oriel::dataplane {
+
+/// Ranks may join any number of times, in one process or in several. Each time is a meeting with
+/// files of its own, named `MEETING.RANK`.
+class Roster {
+ public:
+  Roster(std::string directory, Rank rank, int size);
+
+  /// Counts from 1.
+  [[nodiscard]] std::uint64_t meeting() const noexcept { return meeting_; }
+  /// The path with which this meeting's files start.
+  [[nodiscard]] std::string meeting_place() const;
+
+  /// Leaves this rank's address, and waits for all. Throws `bad_option` or `peer_unreachable`.
+  [[nodiscard]] std::vector<std::string> exchange(const std::string& address, Time deadline) const;
+
+ private:
+  [[nodiscard]] std::string file_of(Rank rank) const;
+
+  std::string directory_;
+  Rank rank_;
+  int size_;
+  std::uint64_t meeting_ = 1;
+};
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,136 @@
+#include "drivers/dpdk/ethdev_driver.hpp"
+
+#include <poll.h>
+#include <rte_ethdev.h>
+
+#include <array>
+
+#include "drivers/dpdk/host_protocols.hpp"
+
+namespace oriel::drivers::dpdk {
+
+using pools::Fragment;
+using pools::FragmentPtr;
+
+std::size_t EthdevDriver::add_port(std::unique_ptr<Port> port) {
+  links_.push_back(
+      {port->id(), {port->mac(), config_.self.ip, config_.self.port}, std::move(port)});
+  return links_.size() - 1;
+}
+
+Route EthdevDriver::add_route(std::size_t port, const Station& peer, pools::Descriptor lifeline) {
+  neighbours_.push_back({port, peer, std::nullopt, nullptr, std::move(lifeline)});
+  return static_cast<Route>(neighbours_.size() - 1);
+}
+
+Capabilities EthdevDriver::capabilities() const noexcept {
+  return {config_.mtu - udp_overhead, config_.receive_frames, config_.attaches_user_memory};
+}
+
+std::size_t EthdevDriver::receive(std::span<FragmentPtr> frames) noexcept {
+  std::size_t count = 0;
+  // The ports take turns, so that a busy one cannot starve the others.
+  for (std::size_t turns = links_.size(); turns > 0 && count < frames.size(); --turns) {
+    count += receive_from(next_link_, frames.subspan(count));
+    if (++next_link_ == links_.size()) next_link_ = 0;
+  }
+  return count;
+}
+
+std::size_t EthdevDriver::receive_from(std::size_t link, std::span<FragmentPtr> frames) noexcept {
+  std::array<rte_mbuf*, burst_size> mbufs;
+  const std::size_t arrived =
+      rte_eth_rx_burst(links_[link].id, 0, mbufs.data(),
+                       static_cast<std::uint16_t>(std::min(frames.size(), burst_size)));
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < arrived; ++i) {
+    FragmentPtr frame = Fragment::adopt(mbufs[i]);
+    const Arrival arrival = unwrap(*frame, links_[link].self);
+    if (arrival == Arrival::datagram) [[likely]] {
+      frames[count++] = std::move(frame);
+    } else {
+      handle_other(link, arrival, std::move(frame));
+    }
+  }
+  return count;
+}
+
+void EthdevDriver::handle_other(std::size_t link, Arrival arrival, FragmentPtr frame) noexcept {
+  const Station& self = links_[link].self;
+  const auto arp = arrival == Arrival::arp ? read_arp(*frame, self) : std::nullopt;
+  if (arp) {
+    if (arp->is_request && config_.owns_address) {
+      write_arp_reply(*frame, self, arp->sender);
+      send(link, std::move(frame));
+    }
+    learn(link, arp->sender);
+  } else if (arrival == Arrival::icmp && config_.owns_address &&
+             turn_into_echo_reply(*frame, self)) {
+    send(link, std::move(frame));
+  } else {
+    ++(arrival == Arrival::malformed ? counters_.dropped_malformed : counters_.dropped_foreign);
+  }
+}
+
+void EthdevDriver::transmit(std::span<FragmentPtr> frames) noexcept {
+  std::array<rte_mbuf*, burst_size> mbufs;
+  std::size_t count = 0;
+  std::size_t link = 0;
+  for (FragmentPtr& frame : frames) {
+    Neighbour& neighbour = neighbours_[frame->route];
+    if (!neighbour.headers) [[unlikely]] {
+      resolve(neighbour, *frame);
+      frame.reset();
+      continue;
+    }
+    if (neighbour.link != link && count > 0) send(link, {mbufs.data(), std::exchange(count, 0)});
+    link = neighbour.link;
+    neighbour.headers->wrap(*frame);
+    mbufs[count++] = &frame.release()->mbuf;
+  }
+  if (count > 0) send(link, {mbufs.data(), count});
+}
+
+// The transport resends what gets no answer, which also repeats a lost request.
+void EthdevDriver::resolve(Neighbour& neighbour, const Fragment& frame) noexcept {
+  neighbour.waiting = pool_.take_copy(frame.bytes(), frame.tail());
+  if (FragmentPtr request = pool_.take_max(pools::Purpose::control)) {
+    write_arp_request(*request, links_[neighbour.link].self, neighbour.peer.ip);
+    send(neighbour.link, std::move(request));
+  }
+}
+
+void EthdevDriver::learn(std::size_t link, const Station& sender) noexcept {
+  for (Neighbour& neighbour : neighbours_) {
+    if (neighbour.link != link || neighbour.peer.ip != sender.ip) continue;
+    neighbour.peer.mac = sender.mac;
+    neighbour.headers.emplace(links_[link].self, neighbour.peer, links_[link].port->offloads());
+    if (neighbour.waiting) {
+      neighbour.headers->wrap(*neighbour.waiting);
+      send(link, std::move(neighbour.waiting));
+    }
+  }
+}
+
+// Rings hold more than a peer's window, so a full one means that the peer has stopped polling. To
+// keep the frames would hold up other peers, and outlast the memory attached to them.
+void EthdevDriver::send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept {
+  const std::size_t sent =
+      rte_eth_tx_burst(links_[link].id, 0, mbufs.data(), static_cast<std::uint16_t>(mbufs.size()));
+  for (rte_mbuf* refused : mbufs.subspan(sent)) {
+    rte_pktmbuf_free(refused);
+    ++counters_.dropped_no_room;
+  }
+}
+
+void EthdevDriver::send(std::size_t link, FragmentPtr frame) noexcept {
+  rte_mbuf* mbuf = &frame.release()->mbuf;
+  send(link, {&mbuf, 1});
+}
+
+bool EthdevDriver::lost(Route route) noexcept {
+  pollfd watched{neighbours_[route].lifeline.get(), POLLRDHUP, 0};
+  return watched.fd >= 0 && ::poll(&watched, 1, 0) > 0;
+}
+
+}  // namespace oriel::drivers::dpdk

@@ -1,0 +1,72 @@
+// The one driver for every DPDK wire: UDP over IPv4 on ethdev ports.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <oriel/counters.hpp>
+#include <vector>
+
+#include "drivers/dpdk/port.hpp"
+#include "drivers/dpdk/udp.hpp"
+#include "drivers/driver.hpp"
+#include "pools/descriptor.hpp"
+#include "pools/fragment_pool.hpp"
+
+namespace oriel::drivers::dpdk {
+
+struct EthdevConfig {
+  Station self;  ///< Each port supplies its own MAC address.
+  std::size_t mtu = RTE_ETHER_MTU;
+  std::size_t receive_frames = 128;
+  bool attaches_user_memory = false;
+  /// False where the kernel also sees the frames, and answers ARP and ping itself.
+  bool owns_address = true;
+};
+
+class EthdevDriver final : public Driver {
+ public:
+  EthdevDriver(const EthdevConfig& config, pools::FragmentPool& pool, Counters& counters) noexcept
+      : config_(config), pool_(pool), counters_(counters) {}
+
+  /// Returns the port's index, for `add_route`.
+  std::size_t add_port(std::unique_ptr<Port> port);
+  /// ARP finds the peer's MAC address on first use. `lifeline` is a socket that closes when the
+  /// peer's process ends, where the wire has one.
+  Route add_route(std::size_t port, const Station& peer,
+                  pools::Descriptor lifeline = pools::Descriptor());
+
+  [[nodiscard]] Capabilities capabilities() const noexcept override;
+  std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
+  void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
+  bool lost(Route route) noexcept override;
+
+ private:
+  struct Link {
+    std::uint16_t id;
+    Station self;
+    std::unique_ptr<Port> port;
+  };
+  struct Neighbour {
+    std::size_t link;
+    Station peer;
+    std::optional<UdpTemplate> headers;  // known once ARP has answered
+    pools::FragmentPtr waiting;          // the latest frame, until then
+    pools::Descriptor lifeline;
+  };
+
+  std::size_t receive_from(std::size_t link, std::span<pools::FragmentPtr> frames) noexcept;
+  void handle_other(std::size_t link, Arrival arrival, pools::FragmentPtr frame) noexcept;
+  void resolve(Neighbour& neighbour, const pools::Fragment& frame) noexcept;
+  void learn(std::size_t link, const Station& sender) noexcept;
+  void send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept;
+  void send(std::size_t link, pools::FragmentPtr frame) noexcept;
+
+  EthdevConfig config_;
+  pools::FragmentPool& pool_;
+  Counters& counters_;
+  std::vector<Link> links_;
+  std::vector<Neighbour> neighbours_;
+  std::size_t next_link_ = 0;
+};
+
+}  // namespace oriel::drivers::dpdk

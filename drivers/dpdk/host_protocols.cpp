@@ -1,0 +1,77 @@
+#include "drivers/dpdk/host_protocols.hpp"
+
+#include <rte_arp.h>
+#include <rte_icmp.h>
+
+namespace oriel::drivers::dpdk {
+namespace {
+
+struct [[gnu::packed, gnu::aligned(2)]] ArpFrame {
+  rte_ether_hdr ether;
+  rte_arp_hdr arp;
+};
+static_assert(sizeof(ArpFrame) <= sizeof(UdpHeaders), "`unwrap` has checked this much");
+
+constexpr rte_ether_addr broadcast{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
+
+void pad(pools::Fragment& frame) {
+  if (frame.size() >= least_frame) return;
+  std::memset(frame.data() + frame.size(), 0, least_frame - frame.size());
+  frame.resize(least_frame);
+}
+
+void write_arp(pools::Fragment& frame, std::uint16_t operation, const Station& self,
+               const Station& to) {
+  const ArpFrame arp{{operation == RTE_ARP_OP_REQUEST ? broadcast : to.mac, self.mac,
+                      RTE_BE16(RTE_ETHER_TYPE_ARP)},
+                     {RTE_BE16(RTE_ARP_HRD_ETHER),
+                      RTE_BE16(RTE_ETHER_TYPE_IPV4),
+                      RTE_ETHER_ADDR_LEN,
+                      sizeof(rte_be32_t),
+                      rte_cpu_to_be_16(operation),
+                      {self.mac, self.ip, to.mac, to.ip}}};
+  std::memcpy(frame.data(), &arp, sizeof arp);
+  frame.resize(sizeof arp);
+  pad(frame);
+}
+
+}  // namespace
+
+std::optional<ArpMessage> read_arp(const pools::Fragment& frame, const Station& self) noexcept {
+  const rte_arp_hdr& arp = reinterpret_cast<const ArpFrame*>(frame.data())->arp;
+  if (arp.arp_hardware != RTE_BE16(RTE_ARP_HRD_ETHER) ||
+      arp.arp_protocol != RTE_BE16(RTE_ETHER_TYPE_IPV4) || arp.arp_hlen != RTE_ETHER_ADDR_LEN ||
+      arp.arp_plen != sizeof(rte_be32_t) || arp.arp_data.arp_tip != self.ip) {
+    return std::nullopt;
+  }
+  return ArpMessage{{arp.arp_data.arp_sha, arp.arp_data.arp_sip},
+                    arp.arp_opcode == RTE_BE16(RTE_ARP_OP_REQUEST)};
+}
+
+void write_arp_request(pools::Fragment& frame, const Station& self, rte_be32_t wanted) noexcept {
+  write_arp(frame, RTE_ARP_OP_REQUEST, self, {.ip = wanted});
+}
+
+void write_arp_reply(pools::Fragment& frame, const Station& self, const Station& asker) noexcept {
+  write_arp(frame, RTE_ARP_OP_REPLY, self, asker);
+}
+
+bool turn_into_echo_reply(pools::Fragment& frame, const Station& self) noexcept {
+  auto& headers = *reinterpret_cast<IpHeaders*>(frame.data());
+  auto& icmp = *reinterpret_cast<rte_icmp_hdr*>(frame.data() + sizeof(IpHeaders));
+  const std::size_t size = frame.size() - sizeof(IpHeaders);
+  if (icmp.icmp_type != RTE_IP_ICMP_ECHO_REQUEST || rte_raw_cksum(&icmp, size) != 0xffff) {
+    return false;
+  }
+  headers.ether.dst_addr = headers.ether.src_addr;
+  headers.ether.src_addr = self.mac;
+  headers.ip.dst_addr = headers.ip.src_addr;
+  headers.ip.src_addr = self.ip;  // a swap, so the IP checksum still holds
+  icmp.icmp_type = RTE_IP_ICMP_ECHO_REPLY;
+  icmp.icmp_cksum = 0;
+  icmp.icmp_cksum = static_cast<std::uint16_t>(~rte_raw_cksum(&icmp, size));
+  pad(frame);
+  return true;
+}
+
+}  // namespace oriel::drivers::dpdk

@@ -1,0 +1,26 @@
+// ARP and ICMP echo: what an owner of an IPv4 address must speak.
+#pragma once
+
+#include <optional>
+
+#include "drivers/dpdk/udp.hpp"
+#include "pools/fragment.hpp"
+
+namespace oriel::drivers::dpdk {
+
+struct ArpMessage {
+  Station sender;  ///< Without a port.
+  bool is_request = false;
+};
+
+/// Reads a frame that `unwrap` called ARP; nothing unless it is about `self`'s address.
+std::optional<ArpMessage> read_arp(const pools::Fragment& frame, const Station& self) noexcept;
+
+/// These overwrite `frame`.
+void write_arp_request(pools::Fragment& frame, const Station& self, rte_be32_t wanted) noexcept;
+void write_arp_reply(pools::Fragment& frame, const Station& self, const Station& asker) noexcept;
+
+/// Turns a frame that `unwrap` called ICMP into its reply, if it is a sound echo request.
+bool turn_into_echo_reply(pools::Fragment& frame, const Station& self) noexcept;
+
+}  // namespace oriel::drivers::dpdk

@@ -1,0 +1,58 @@
+#include "drivers/dpdk/interface.hpp"
+
+#include <fmt/format.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <memory>
+#include <oriel/error.hpp>
+#include <vector>
+
+#include "pools/descriptor.hpp"
+
+namespace oriel::drivers::dpdk {
+namespace {
+
+std::vector<std::string> interface_names() {
+  const std::unique_ptr<struct if_nameindex, decltype(&if_freenameindex)> list(if_nameindex(),
+                                                                               if_freenameindex);
+  std::vector<std::string> names;
+  for (auto* entry = list.get(); entry != nullptr && entry->if_name != nullptr; ++entry) {
+    names.emplace_back(entry->if_name);
+  }
+  return names;
+}
+
+in_addr_t address_in(const sockaddr& address) {
+  return reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr;
+}
+
+}  // namespace
+
+Interface Interface::find(const std::string& name) {
+  const pools::Descriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq request{};
+  name.copy(request.ifr_name, IFNAMSIZ - 1);
+  const auto ask = [&](unsigned long what) { return ::ioctl(socket.get(), what, &request) == 0; };
+  const auto refuse = [&](const std::string& why) {
+    return Error(Errc::wire_unavailable, fmt::format("the interface '{}' {}", name, why));
+  };
+
+  if (name.size() >= IFNAMSIZ || !ask(SIOCGIFFLAGS)) {
+    throw refuse(
+        fmt::format("does not exist; choose one of: {}", fmt::join(interface_names(), ", ")));
+  }
+  if ((request.ifr_flags & IFF_LOOPBACK) != 0) {
+    throw refuse("is a loopback; use the memif wire within one host");
+  }
+  if ((request.ifr_flags & IFF_UP) == 0) throw refuse("is down; bring it up with 'ip link set'");
+  if (!ask(SIOCGIFADDR)) throw refuse("has no IPv4 address; give it one with 'ip address add'");
+  Interface interface { name, address_in(request.ifr_addr) };
+  if (ask(SIOCGIFNETMASK)) interface.netmask = address_in(request.ifr_netmask);
+  if (ask(SIOCGIFMTU)) interface.mtu = request.ifr_mtu;
+  if (interface.mtu < 576) throw refuse("has an MTU under 576; raise it with 'ip link set'");
+  return interface;
+}
+
+}  // namespace oriel::drivers::dpdk

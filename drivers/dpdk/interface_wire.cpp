@@ -1,0 +1,187 @@
+#include "drivers/dpdk/interface_wire.hpp"
+
+#include <arpa/inet.h>
+#include <bpf/libbpf.h>
+#include <linux/filter.h>
+#include <sys/socket.h>
+#include <xdp/libxdp.h>
+
+#include <array>
+#include <bit>
+#include <optional>
+
+#include "drivers/dpdk/ethdev_driver.hpp"
+#include "drivers/dpdk/interface.hpp"
+
+namespace oriel::drivers::dpdk {
+namespace {
+
+using pools::Descriptor;
+
+// An af_xdp buffer and its mbuf share one page.
+constexpr std::size_t largest_xdp_mtu = 3000;
+constexpr std::size_t xdp_headroom = 256;
+constexpr std::size_t xdp_fill_ring = 2048;
+constexpr std::size_t packet_ring_header = 128;
+constexpr std::size_t window = 128;
+
+std::string text_of(in_addr_t address) {
+  std::array<char, INET_ADDRSTRLEN> text{};
+  return ::inet_ntop(AF_INET, &address, text.data(), text.size());
+}
+
+// libxdp and libbpf, which DPDK's driver calls, write to stderr unless told otherwise.
+class QuietLibraries {
+ public:
+  QuietLibraries() = default;
+  QuietLibraries(const QuietLibraries&) = delete;
+  QuietLibraries& operator=(const QuietLibraries&) = delete;
+  ~QuietLibraries() {
+    libxdp_set_print(xdp_);
+    libbpf_set_print(bpf_);
+  }
+
+ private:
+  libxdp_print_fn_t xdp_ = libxdp_set_print(nullptr);
+  libbpf_print_fn_t bpf_ = libbpf_set_print(nullptr);
+};
+
+class InterfaceWire final : public Wire {
+ public:
+  InterfaceWire(SocketKind kind, const std::string& interface, const Settings& settings)
+      : is_xdp_(kind == SocketKind::af_xdp), interface_(Interface::find(interface)) {
+    const std::size_t most = std::min(interface_.mtu, is_xdp_ ? largest_xdp_mtu : 9000);
+    mtu_ = settings.number<std::size_t>("mtu", most, 576, most);
+    check_privilege();
+    reserve_port(settings.number<std::uint16_t>("port", 0, 1, 65535));
+  }
+  InterfaceWire(const InterfaceWire&) = delete;
+  InterfaceWire& operator=(const InterfaceWire&) = delete;
+  ~InterfaceWire() override {
+    const QuietLibraries quiet;
+    driver_.reset();
+  }
+
+  [[nodiscard]] pools::PoolSizes pool_sizes(std::size_t frames) const override {
+    return {frames, buffer_size(), is_xdp_ ? xdp_fill_ring + window : 0};
+  }
+
+  Driver& open(pools::FragmentPool& pool, Counters& counters,
+               const Membership& membership) override {
+    rank_ = membership.rank;
+    // DPDK 22.11's af_xdp sends only a frame's first segment, so it gets no attached memory.
+    driver_.emplace(EthdevConfig{self_, mtu_, window, !is_xdp_, is_xdp_}, pool, counters);
+    try {
+      const QuietLibraries quiet;
+      driver_->add_port(std::make_unique<Port>(is_xdp_ ? "net_af_xdp" : "net_af_packet",
+                                               device_arguments(), pool.receive_pool()));
+    } catch (const Error& error) {
+      if (!is_xdp_) throw;
+      throw Error(error.code(), fmt::format("{}af_xdp serves one rank on an interface, and needs "
+                                            "{}. Or try af_packet:{}",
+                                            error.what(), privileges(), interface_.name));
+    }
+    return *driver_;
+  }
+
+  [[nodiscard]] std::string address() const override {
+    return fmt::format("udp {}:{}", text_of(self_.ip), ntohs(self_.port));
+  }
+
+  std::vector<Route> connect(std::span<const std::string> addresses, Time /*deadline*/) override {
+    std::vector<Route> routes(addresses.size());
+    for (Rank rank = 0; rank < std::ssize(addresses); ++rank) {
+      if (rank != rank_) routes[rank] = driver_->add_route(0, station_at(rank, addresses[rank]));
+    }
+    return routes;
+  }
+
+ private:
+  [[nodiscard]] std::size_t buffer_size() const {
+    const std::size_t frame = mtu_ + RTE_ETHER_HDR_LEN;
+    return std::max<std::size_t>(2048, is_xdp_ ? RTE_ALIGN_CEIL(frame + xdp_headroom, 64)
+                                               : std::bit_ceil(frame + packet_ring_header));
+  }
+
+  // Without busy polling an empty receive makes no system call. The driver could then block if its
+  // fill ring ran dry, but it refills the ring before it hands over a frame.
+  [[nodiscard]] std::string device_arguments() const {
+    if (is_xdp_) return fmt::format("iface={},busy_budget=0", interface_.name);
+    return fmt::format("iface={},framesz={},blocksz={},framecnt=1024", interface_.name,
+                       buffer_size(), std::max<std::size_t>(buffer_size(), 4096));
+  }
+
+  [[nodiscard]] const char* privileges() const {
+    return is_xdp_ ? "CAP_NET_RAW, CAP_NET_ADMIN, CAP_SYS_ADMIN and CAP_IPC_LOCK" : "CAP_NET_RAW";
+  }
+
+  void check_privilege() const {
+    if (Descriptor(::socket(is_xdp_ ? AF_XDP : AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0))) return;
+    const std::error_code cause(errno, std::generic_category());
+    const char* kind = is_xdp_ ? "af_xdp" : "af_packet";
+    if (cause != std::errc::operation_not_permitted && cause != std::errc::permission_denied) {
+      throw Error(Errc::wire_unavailable,
+                  fmt::format("this kernel gives no {} socket: {}", kind, cause.message()));
+    }
+    throw Error(Errc::permission_denied,
+                fmt::format("{}:{} needs {}; run as root, grant that with setcap, or use memif",
+                            kind, interface_.name, privileges()));
+  }
+
+  // A kernel socket keeps the port for this rank, and stops the kernel from answering the frames
+  // that it also sees with "port unreachable". Its filter discards them.
+  void reserve_port(std::uint16_t wanted) {
+    reservation_ = Descriptor(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    sock_filter discard BPF_STMT(BPF_RET | BPF_K, 0);
+    const sock_fprog filter{1, &discard};
+    sockaddr_in name{AF_INET, htons(wanted), {interface_.address}, {}};
+    socklen_t size = sizeof name;
+    auto* generic = reinterpret_cast<sockaddr*>(&name);
+    if (::setsockopt(reservation_.get(), SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) !=
+            0 ||
+        ::bind(reservation_.get(), generic, size) != 0 ||
+        ::getsockname(reservation_.get(), generic, &size) != 0) {
+      throw Error(Errc::wire_unavailable,
+                  fmt::format("cannot take UDP port {} on '{}': {}; choose another with ',port='",
+                              wanted, interface_.name, std::generic_category().message(errno)));
+    }
+    self_ = {.ip = interface_.address, .port = name.sin_port};
+  }
+
+  [[nodiscard]] Station station_at(Rank rank, const std::string& address) const {
+    const auto refuse = [&](Errc cause, std::string_view why) {
+      return Error(cause, fmt::format("rank {} is at '{}', {}", rank, address, why));
+    };
+    const auto [kind, where] = split(address, ' ');
+    const auto [host, port] = split(where, ':');
+    Station peer;
+    if (kind != "udp" || ::inet_pton(AF_INET, std::string(host).c_str(), &peer.ip) != 1) {
+      throw refuse(Errc::bad_option, "on another wire; give all ranks one wire");
+    }
+    if (peer.ip == self_.ip) {
+      throw refuse(Errc::peer_unreachable, "on this rank's own interface; give each rank its own");
+    }
+    if (((peer.ip ^ self_.ip) & interface_.netmask) != 0) {
+      throw refuse(Errc::peer_unreachable, "outside this interface's subnet; put all ranks in one");
+    }
+    peer.port = htons(parse_number<std::uint16_t>("a rank's port", port, 1, 65535));
+    return peer;
+  }
+
+  bool is_xdp_;
+  Interface interface_;
+  std::size_t mtu_ = 0;
+  Descriptor reservation_;
+  Station self_;
+  Rank rank_ = 0;
+  std::optional<EthdevDriver> driver_;
+};
+
+}  // namespace
+
+std::unique_ptr<Wire> make_interface_wire(SocketKind kind, const std::string& interface,
+                                          const Settings& settings) {
+  return std::make_unique<InterfaceWire>(kind, interface, settings);
+}
+
+}  // namespace oriel::drivers::dpdk

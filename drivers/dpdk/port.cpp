@@ -1,0 +1,76 @@
+#include "drivers/dpdk/port.hpp"
+
+#include <fmt/core.h>
+#include <rte_dev.h>
+#include <rte_ethdev.h>
+
+#include <atomic>
+#include <mutex>
+#include <oriel/error.hpp>
+
+#include "pools/eal.hpp"
+
+namespace oriel::drivers::dpdk {
+namespace {
+
+// DPDK's control plane is not thread-safe, and a process may have several nodes.
+std::mutex control_plane;
+
+}  // namespace
+
+Port::Port(std::string_view driver, const std::string& arguments, rte_mempool* receive_pool) {
+  static std::atomic<unsigned> ports_made;
+  name_ = fmt::format("{}_oriel{}", driver, ports_made++);
+  std::unique_lock lock(control_plane);
+  pools::take_eal_log();
+  int result = rte_eal_hotplug_add("vdev", name_.c_str(), arguments.c_str());
+  if (result == 0) result = rte_eth_dev_get_port_by_name(name_.c_str(), &id_);
+  if (result == 0) result = start(receive_pool);
+  if (result == 0) return;
+
+  const std::string log = pools::take_eal_log();
+  lock.unlock();
+  close();
+  throw Error(Errc::wire_unavailable,
+              fmt::format("DPDK could not start {} ({}). {}", driver, arguments, log));
+}
+
+int Port::start(rte_mempool* receive_pool) noexcept {
+  constexpr std::uint16_t descriptors = 1024;
+  rte_eth_dev_info info{};
+  int result = rte_eth_dev_info_get(id_, &info);
+  rte_eth_conf config{};
+  config.txmode.offloads =
+      info.tx_offload_capa & (RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM |
+                              RTE_ETH_TX_OFFLOAD_MULTI_SEGS);
+  config.rxmode.offloads = info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_IPV4_CKSUM;
+  offloads_ = {(config.txmode.offloads & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM) != 0,
+               (config.txmode.offloads & RTE_ETH_TX_OFFLOAD_UDP_CKSUM) != 0};
+  const auto socket = static_cast<unsigned>(SOCKET_ID_ANY);
+  if (result == 0) result = rte_eth_dev_configure(id_, 1, 1, &config);
+  if (result == 0)
+    result = rte_eth_rx_queue_setup(id_, 0, descriptors, socket, nullptr, receive_pool);
+  if (result == 0) result = rte_eth_tx_queue_setup(id_, 0, descriptors, socket, nullptr);
+  return result == 0 ? rte_eth_dev_start(id_) : result;
+}
+
+void Port::close() noexcept {
+  const std::lock_guard lock(control_plane);
+  if (rte_eth_dev_get_port_by_name(name_.c_str(), &id_) != 0) return;
+  rte_eth_dev_stop(id_);
+  rte_eth_dev_close(id_);
+  rte_eal_hotplug_remove("vdev", name_.c_str());
+}
+
+rte_ether_addr Port::mac() const noexcept {
+  rte_ether_addr mac{};
+  rte_eth_macaddr_get(id_, &mac);
+  return mac;
+}
+
+bool Port::link_up() const noexcept {
+  rte_eth_link link{};
+  return rte_eth_link_get_nowait(id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
+}
+
+}  // namespace oriel::drivers::dpdk

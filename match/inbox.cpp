@@ -1,0 +1,175 @@
+// Pairs receives with messages, and sees each pair through.
+#include "match/inbox.hpp"
+
+#include <algorithm>
+
+namespace oriel::match {
+namespace {
+
+// An announcement is no use once its sender is gone.
+Errc error_of(const Arrival& arrival) {
+  return arrival.announced && arrival.origin_life != arrival.origin->life ? Errc::peer_lost
+                                                                          : arrival.error;
+}
+
+}  // namespace
+
+Origin& Inbox::add_origin(Rank source) {
+  origins_[source] = std::make_unique<Origin>(peers_.connect(source), context_);
+  return *origins_[source];
+}
+
+void Inbox::post(Receive& receive) {
+  const Status& pattern = receive.status;
+  receive.arrival = nullptr;
+  if (!scanner_.is_idle()) [[unlikely]]
+    scanner_.forget_sightings(pattern);
+
+  Origin* origin = pattern.source == any_source ? nullptr : &origin_of(pattern.source);
+  if (Arrival* arrival = origin != nullptr ? origin->unexpected.find(pattern.tag)
+                                           : unexpected_.find(pattern.tag)) {
+    arrival->origin->unexpected.erase(*arrival);
+    unexpected_.erase(*arrival);
+    return deliver(*arrival, receive);
+  }
+  if (origin != nullptr && origin->control.connection().error() != success) [[unlikely]] {
+    return store_.finish(receive, origin->control.connection().error());
+  }
+  receive.posting = next_posting_++;
+  (origin != nullptr ? origin->posted : from_anyone_).push(receive);
+  if (!scanner_.is_idle()) [[unlikely]]
+    scanner_.scan_for(pattern);
+}
+
+Errc Inbox::probe(const Status& pattern, Status& found) {
+  Origin* origin = pattern.source == any_source ? nullptr : &origin_of(pattern.source);
+  if (const Arrival* arrival = origin != nullptr ? origin->unexpected.find(pattern.tag)
+                                                 : unexpected_.find(pattern.tag)) {
+    found = arrival->status;
+    return success;
+  }
+  if (origin != nullptr && origin->control.connection().error() != success) {
+    return origin->control.connection().error();
+  }
+  const std::optional<Status> sighting = scanner_.probe(pattern);
+  if (!sighting) return Errc::would_block;
+  found = *sighting;
+  return success;
+}
+
+void Inbox::read(Receive& claim, MutableBytes buffer) {
+  claim.kind = Request::Kind::receive;
+  claim.buffer = buffer;
+  if (claim.arrival != nullptr) {
+    claim.done = false;
+    deliver(*claim.arrival, claim);
+  } else if (claim.done) {
+    store_.finish(claim, claim.error);
+  }
+}
+
+Errc Inbox::lend(Receive& claim, Bytes& payload) {
+  if (claim.arrival == nullptr) return claim.done ? claim.error : Errc::would_block;
+  Arrival& arrival = *claim.arrival;
+  if (const Errc error = error_of(arrival); error != success) return error;
+  if (arrival.announced) {
+    if (!Store::move_to_heap(arrival)) return Errc::out_of_memory;
+    fetch(arrival);
+  }
+  if (arrival.received < arrival.expected) return Errc::would_block;
+  arrival.pinning.unlink();  // it must stay where it is from now on
+  payload = arrival.place;
+  return success;
+}
+
+bool Inbox::withdraw(Receive& receive) noexcept {
+  if (receive.done || receive.arrival != nullptr) return false;
+  unpost(receive);
+  return true;
+}
+
+void Inbox::give_up(Receive& receive) {
+  if (withdraw(receive)) return;
+  Arrival& arrival = *receive.arrival;
+  arrival.receive = nullptr;
+  // A message that was being truncated cannot be made whole again.
+  const bool truncated = arrival.place.size() < arrival.status.bytes;
+  if (!truncated && Store::move_to_heap(arrival)) {
+    store_.charge(arrival, envelope_cost + arrival.status.bytes);
+    return match_or_queue(arrival, Age::oldest);
+  }
+  if (!truncated) arrival.origin->control.connection().fail(Errc::out_of_memory);
+  arrival.place = {};
+  arrival.discarded = true;
+}
+
+void Inbox::match_or_queue(Arrival& arrival, Age age) {
+  Origin& origin = *arrival.origin;
+  if (Receive* receive = find_posted(origin, arrival.status.tag)) {
+    unpost(*receive);
+    deliver(arrival, *receive);
+  } else if (age == Age::newest) {
+    origin.unexpected.push_back(arrival);
+    unexpected_.push_back(arrival);
+  } else {
+    origin.unexpected.push_front(arrival);
+    unexpected_.push_front(arrival);
+  }
+}
+
+void Inbox::deliver(Arrival& arrival, Receive& receive) {
+  receive.status = arrival.status;
+  receive.arrival = &arrival;
+  if (receive.kind == Request::Kind::claim) return store_.finish(receive, success);
+
+  const MutableBytes place =
+      receive.buffer.first(std::min(receive.buffer.size(), arrival.status.bytes));
+  arrival.error = error_of(arrival);
+  if (arrival.error == success) {
+    copy_bytes(place.data(), arrival.place.first(std::min(arrival.received, place.size())));
+  }
+  store_.unload(arrival);
+  arrival.place = place;
+  arrival.receive = &receive;
+  if (arrival.announced && arrival.error == success) fetch(arrival);
+  if (arrival.error != success || arrival.received == arrival.expected) conclude(arrival);
+}
+
+void Inbox::fetch(Arrival& arrival) {
+  arrival.announced = false;
+  arrival.expected = arrival.place.size();
+  arrival.origin->tell(ControlRecord::clear_to_send, false, arrival.expected, arrival.id);
+  if (arrival.expected != 0) arrival.origin->fetching.emplace(arrival.id, &arrival);
+}
+
+// No more of the payload will come. One that is queued or claimed waits to be read.
+void Inbox::conclude(Arrival& arrival) {
+  if (Receive* receive = arrival.receive) {
+    const bool truncated = arrival.error == success && arrival.place.size() < arrival.status.bytes;
+    receive->arrival = nullptr;
+    store_.finish(*receive, truncated ? Errc::truncated : arrival.error);
+  } else if (!arrival.discarded) {
+    return;
+  }
+  store_.release(arrival);
+}
+
+void Inbox::on_lost(Rank source, Errc cause) {
+  if (!origins_[source]) return;
+  Origin& origin = *origins_[source];
+  ++origin.life;
+  origin.out_of_order = {};
+  origin.owed = 0;
+  origin.eager = true;
+  origin.starved_hook.unlink();
+  scanner_.on_lost(origin);
+  origin.posted.drain([&](Receive& receive) { store_.finish(receive, cause); });
+  const auto cut_short = [&](Arrival& arrival) {
+    arrival.error = cause;
+    conclude(arrival);
+  };
+  if (origin.assembling != nullptr) cut_short(*std::exchange(origin.assembling, nullptr));
+  for (const auto& [id, arrival] : std::exchange(origin.fetching, {})) cut_short(*arrival);
+}
+
+}  // namespace oriel::match

@@ -1,0 +1,80 @@
+// The receiving side of one matching context.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "match/origin.hpp"
+#include "match/scanner.hpp"
+#include "match/store.hpp"
+#include "transport/peers.hpp"
+
+namespace oriel::match {
+
+class Inbox {
+ public:
+  Inbox(transport::Peers& peers, Store& store, std::uint32_t context)
+      : peers_(peers), store_(store), context_(context), origins_(peers.size()) {}
+
+  // Commands.
+
+  /// Matches a receive or claim whose pattern and buffer are set, or queues it.
+  void post(Receive& receive);
+  /// `would_block` if nothing matches yet.
+  Errc probe(const Status& pattern, Status& found);
+  /// Turns a claim into a receive.
+  void read(Receive& claim, MutableBytes buffer);
+  /// The claimed message's payload, or `would_block` while it is being fetched.
+  Errc lend(Receive& claim, Bytes& payload);
+  /// Takes a receive out of its queue, if it is still there.
+  bool withdraw(Receive& receive) noexcept;
+  /// Parts an unfinished receive from its buffer. A message that it had begun goes back.
+  void give_up(Receive& receive);
+
+  // From the transport. False means that the records broke the protocol.
+
+  bool on_messages(Rank source, Bytes records, pools::Fragment* frame);
+  bool on_data(Rank source, Bytes records);
+  void on_lost(Rank source, Errc cause);
+
+ private:
+  Origin& origin_of(Rank source) {
+    return origins_[source] ? *origins_[source] : add_origin(source);
+  }
+  Origin& add_origin(Rank source);
+
+  Receive* find_posted(Origin& origin, Tag tag) noexcept {
+    Receive* named = origin.posted.find(tag);
+    return from_anyone_.empty() ? named : PostedQueue::earlier(named, from_anyone_.find(tag));
+  }
+  void unpost(Receive& receive) noexcept {
+    const Rank source = receive.status.source;
+    (source == any_source ? from_anyone_ : origins_[source]->posted).erase(receive);
+  }
+
+  bool on_record(Origin& origin, const transport::RecordHeader& header, Bytes body,
+                 pools::Fragment* frame);
+  bool on_kept_records(Origin& origin);
+  bool on_other_record(Origin& origin, MessageRecord kind, Tag tag, Bytes body,
+                       pools::Fragment* frame);
+  bool on_described(Origin& origin, MessageRecord kind, Tag tag, Bytes body);
+  bool on_piece(Arrival& arrival, Bytes piece);
+
+  enum class Age { newest, oldest };
+  void match_or_queue(Arrival& arrival, Age age);
+  void deliver(Arrival& arrival, Receive& receive);
+  void fetch(Arrival& arrival);
+  void conclude(Arrival& arrival);
+
+  transport::Peers& peers_;
+  Store& store_;
+  std::uint32_t context_;
+  std::vector<std::unique_ptr<Origin>> origins_;
+  PostedQueue from_anyone_;
+  UnexpectedFromAll unexpected_;
+  std::uint64_t next_posting_ = 0;
+  Scanner scanner_{from_anyone_, next_posting_};
+};
+
+}  // namespace oriel::match

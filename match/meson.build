@@ -1,0 +1,10 @@
+layers += static_library(
+  'match',
+  'inbox.cpp',
+  'inbox_records.cpp',
+  'matcher.cpp',
+  'scanner.cpp',
+  'sender.cpp',
+  'store.cpp',
+  kwargs: layer,
+)

@@ -1,0 +1,49 @@
+// What one matching context knows about one peer that sends to it.
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+
+#include "match/queues.hpp"
+#include "match/records.hpp"
+#include "transport/connection.hpp"
+
+namespace oriel::match {
+
+struct Origin {
+  Origin(transport::Connection& connection, std::uint32_t context) noexcept
+      : control(connection, transport::Service::message_control, context),
+        rank(connection.peer()) {}
+
+  void tell(ControlRecord kind, bool detail = false, std::size_t amount = 0, std::uint32_t id = 0) {
+    control.post(kind, detail ? 1 : 0, Control{amount, id});
+  }
+
+  /// Whether the peer has no credit, and none is on its way.
+  [[nodiscard]] bool is_starved() const noexcept { return owed >= initial_credit; }
+
+  transport::Channel control;
+  Rank rank;
+  std::uint32_t life = 0;  ///< How many incarnations of the peer have been lost.
+
+  PostedQueue posted;
+  UnexpectedFromOne unexpected;
+  OutOfOrderQueue out_of_order;
+  Arrival* assembling = nullptr;  ///< An eager message with more pieces to come.
+  boost::unordered_flat_map<std::uint32_t, Arrival*> fetching;
+
+  // Credit, kept by `Store`.
+  std::size_t owed = 0;  ///< Spent by the peer and not yet returned.
+  std::size_t held = 0;  ///< The cost of its messages that wait here.
+  bool eager = true;
+  pools::ListHook starved_hook;
+
+  // Scans, kept by `Scanner`.
+  pools::ListHook stalled_hook;
+  bool scanning = false;
+  bool has_new_messages = false;
+  bool has_new_receives = false;
+  std::uint64_t eligible_before = 0;
+};
+
+}  // namespace oriel::match

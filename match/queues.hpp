@@ -1,0 +1,112 @@
+// The posted, unexpected and out-of-order queues. Every operation takes constant time.
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <vector>
+
+#include "match/request.hpp"
+#include "match/tag_table.hpp"
+
+namespace oriel::match {
+
+/// The receives that name one source, or those that take any.
+class PostedQueue {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return table_.empty(); }
+
+  void push(Receive& receive) {
+    table_.push_back(receive);
+    with_any_tag_ += receive.status.tag == any_tag ? 1 : 0;
+  }
+  void erase(Receive& receive) noexcept {
+    table_.erase(receive);
+    with_any_tag_ -= receive.status.tag == any_tag ? 1 : 0;
+  }
+  template <class Visit>
+  void drain(Visit visit) {
+    with_any_tag_ = 0;
+    table_.drain(visit);
+  }
+
+  /// The earliest receive that takes `tag`.
+  [[nodiscard]] Receive* find(Tag tag) noexcept {
+    Receive* exact = table_.front(tag);
+    return with_any_tag_ == 0 ? exact : earlier(exact, table_.front(any_tag));
+  }
+
+  static Receive* earlier(Receive* a, Receive* b) noexcept {
+    return b == nullptr || (a != nullptr && a->posting < b->posting) ? a : b;
+  }
+
+ private:
+  TagTable<Receive, &Receive::hook> table_;
+  std::size_t with_any_tag_ = 0;
+};
+
+/// Messages that wait for a receive, by tag and by age.
+template <TagHook<Arrival> Arrival::*ByTag, pools::ListHook Arrival::*ByAge>
+class UnexpectedQueue {
+ public:
+  void push_back(Arrival& arrival) {
+    by_tag_.push_back(arrival);
+    by_age_.push_back(arrival);
+  }
+  void push_front(Arrival& arrival) {
+    by_tag_.push_front(arrival);
+    by_age_.push_front(arrival);
+  }
+  void erase(Arrival& arrival) noexcept {
+    by_tag_.erase(arrival);
+    (arrival.*ByAge).unlink();
+  }
+
+  /// The oldest message that a receive for `tag` takes.
+  [[nodiscard]] Arrival* find(Tag tag) noexcept {
+    if (by_tag_.empty()) return nullptr;
+    return tag == any_tag ? &by_age_.front() : by_tag_.front(tag);
+  }
+
+ private:
+  TagTable<Arrival, ByTag> by_tag_;
+  pools::List<Arrival, ByAge> by_age_;
+};
+
+/// Each unexpected message is in one queue of each kind.
+using UnexpectedFromOne = UnexpectedQueue<&Arrival::by_source_and_tag, &Arrival::by_source>;
+using UnexpectedFromAll = UnexpectedQueue<&Arrival::by_tag, &Arrival::by_age>;
+
+/// One peer's message records that overtook an earlier one, as they can on a second ring or rail.
+class OutOfOrderQueue {
+ public:
+  [[nodiscard]] bool is_next(transport::Sequence sequence) const noexcept {
+    return sequence == expected_;
+  }
+
+  /// Copies a record, header included. Returns false if it is a repeat or absurdly early.
+  bool keep(transport::Sequence sequence, Bytes record) {
+    constexpr transport::Sequence reach = 1 << 16;
+    return sequence - expected_ < reach &&
+           early_.try_emplace(sequence, record.begin(), record.end()).second;
+  }
+
+  /// Counts the next record as handled. Returns whether any have been kept.
+  bool advance() noexcept {
+    ++expected_;
+    return !early_.empty();
+  }
+
+  /// The next record, or nothing if it has not come yet.
+  std::vector<std::byte> take_next() {
+    const auto found = early_.find(expected_);
+    if (found == early_.end()) return {};
+    std::vector<std::byte> record = std::move(found->second);
+    early_.erase(found);
+    return record;
+  }
+
+ private:
+  transport::Sequence expected_ = transport::first_sequence;
+  boost::unordered_flat_map<transport::Sequence, std::vector<std::byte>> early_;
+};
+
+}  // namespace oriel::match

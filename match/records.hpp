@@ -1,0 +1,60 @@
+// The records of the message protocols. Their channel number is the matching context.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "transport/wire_format.hpp"
+
+namespace oriel::match {
+
+using transport::Le32;
+using transport::Le64;
+
+/// Sender to receiver, in `Service::messages`. Each starts with an `Envelope`.
+enum class MessageRecord : std::uint8_t {
+  whole,        ///< Then the payload.
+  first_piece,  ///< Then a `Description`, and the start of an eager payload.
+  next_piece,   ///< Then more of that payload.
+  announce,     ///< Then a `Description`. The payload waits for `clear_to_send`.
+  stalled,      ///< There are messages that the receiver has not heard of, and no credit.
+  offer,        ///< Like `announce`, during a scan. The receiver forgets it unless it matches.
+  offers_end,
+};
+
+/// Receiver to sender, in `Service::message_control`. Each holds a `Control`.
+enum class ControlRecord : std::uint8_t {
+  credit,         ///< `amount` more; `detail` is 1 if eager messages are welcome.
+  clear_to_send,  ///< Send the first `amount` bytes of message `id`.
+  keep,           ///< The offer `id` has matched, and counts as announced.
+  scan,  ///< Hold the backlog still and offer it: all if `detail` is 1, or else the new part.
+  scan_end,
+};
+
+/// Sender to receiver, in `Service::message_data`: the message's id, then its next bytes.
+enum class DataRecord : std::uint8_t { piece };
+
+struct Envelope {
+  Le32 sequence;
+  Le64 tag;
+};
+static_assert(sizeof(Envelope) == 12);
+
+struct Description {
+  Le64 size;
+  Le32 id;
+};
+static_assert(sizeof(Description) == 12);
+
+struct Control {
+  Le64 amount;
+  Le32 id;
+};
+static_assert(sizeof(Control) == 12);
+
+/// A message costs its eager payload and this much more, which covers its bookkeeping.
+inline constexpr std::size_t envelope_cost = 256;
+/// Each sender's credit. With one message's overdraft it stays under 256 KiB.
+inline constexpr std::size_t initial_credit = std::size_t{240} << 10;
+
+}  // namespace oriel::match

@@ -1,0 +1,80 @@
+// The pooled state of sends, receives, and messages that have arrived.
+#pragma once
+
+#include <cstdint>
+#include <oriel/types.hpp>
+
+#include "match/tag_table.hpp"
+#include "pools/fragment.hpp"
+#include "pools/list.hpp"
+#include "pools/private_copy.hpp"
+#include "transport/stream.hpp"
+
+namespace oriel::match {
+
+class Matcher;
+struct Arrival;
+struct Origin;
+
+struct Request {
+  enum class Kind : std::uint8_t {
+    send,
+    receive,
+    claim,  ///< A receive with no buffer yet. It is done once it has its message.
+  };
+
+  Kind kind{};
+  bool done = false;
+  bool orphaned = false;  ///< Nobody waits for it, so it is released once done.
+  Errc error = success;
+  Matcher* matcher = nullptr;
+  /// A send's destination, tag and size. A receive's pattern, and then its message.
+  Status status;
+};
+
+struct Receive : Request {
+  MutableBytes buffer;
+  std::uint64_t posting = 0;   ///< Orders receives across the per-peer and wildcard queues.
+  Arrival* arrival = nullptr;  ///< Its message, while that is claimed or still arriving.
+  TagHook<Receive> hook;
+};
+
+struct Send : Request {
+  bool synchronous = false;
+  bool known_to_receiver = false;
+  std::uint32_t id = 0;
+  transport::Stream stream;
+  pools::ListHook hook;  ///< In the backlog, or among the streams.
+};
+
+/// A message that could not go straight into a posted receive's buffer.
+struct Arrival {
+  Status status;
+  Origin* origin = nullptr;
+  std::uint32_t origin_life = 0;
+  std::uint32_t id = 0;
+  bool announced = false;  ///< Its payload has not been asked for.
+  bool discarded = false;
+  Errc error = success;
+  Receive* receive = nullptr;  ///< Whose buffer `place` is in.
+
+  MutableBytes place;  ///< Where the payload goes. What does not fit is dropped.
+  std::size_t expected = 0;
+  std::size_t received = 0;
+  std::size_t cost = 0;  ///< Charged to the cap on unexpected memory.
+  pools::FragmentPtr fragment;
+  pools::HeapBytes heap;
+
+  TagHook<Arrival> by_source_and_tag;
+  TagHook<Arrival> by_tag;
+  pools::ListHook by_source;
+  pools::ListHook by_age;
+  pools::ListHook pinning;  ///< Among those that may be moved out of their fragments.
+};
+
+[[nodiscard]] inline bool matches(const Status& pattern, const Status& message) noexcept {
+  return (pattern.source == any_source || pattern.source == message.source) &&
+         (pattern.tag == any_tag || pattern.tag == message.tag);
+}
+
+}  // namespace oriel::match

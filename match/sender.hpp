@@ -1,0 +1,81 @@
+// The sending side of one matching context, towards one peer.
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+
+#include "match/records.hpp"
+#include "match/store.hpp"
+#include "transport/connection.hpp"
+
+namespace oriel::match {
+
+/// A send that cannot leave at once joins the backlog. From there it goes out eagerly, or is
+/// announced, and then streamed once the receiver has a buffer for it.
+class Sender final : public transport::Source {
+ public:
+  Sender(transport::Connection& connection, Store& store, std::uint32_t context) noexcept;
+
+  [[nodiscard]] transport::Connection& connection() const noexcept {
+    return messages_.connection();
+  }
+
+  /// Copies a message into frames, unless it has to wait or is too large.
+  bool send_now(Tag tag, Bytes data) { return flowing_ && write_eager(tag, data); }
+  /// `send` has its status, mode and stream set.
+  void enqueue(Send& send);
+  /// Takes a send back if its receiver has not heard of it.
+  bool withdraw(Send& send) noexcept;
+
+  bool on_control(Bytes records);
+  void on_lost(Errc cause);
+  void pump() override;
+
+ private:
+  static constexpr std::size_t overhead = sizeof(transport::RecordHeader) + sizeof(Envelope);
+
+  bool write_eager(Tag tag, Bytes data) {
+    if (!messages_.has_credit()) return false;
+    if (overhead + data.size() > messages_.room()) return write_eager_slowly(tag, data);
+    copy_bytes(start_record(MessageRecord::whole, tag, data.size()), data);
+    messages_.spend(envelope_cost + data.size());
+    return true;
+  }
+  /// The channel has room. Returns where the `size` bytes after the envelope go.
+  std::byte* start_record(MessageRecord kind, Tag tag, std::size_t size) noexcept {
+    std::byte* at = messages_.claim(overhead + size);
+    return transport::write(transport::write_header(at, kind, sizeof(Envelope) + size),
+                            Envelope{next_sequence_++, tag});
+  }
+
+  bool write_eager_slowly(Tag tag, Bytes data);
+  bool describe(MessageRecord kind, Send& send);
+  void signal(MessageRecord kind);
+  bool obey(ControlRecord kind, bool detail, const Control& control);
+  void leave_backlog(Send& send) noexcept;
+  bool advance_backlog();
+  bool advance_offers();
+  bool advance_streams();
+  void refresh() noexcept { flowing_ = backlog_.empty() && eager_ && !held_still_; }
+
+  transport::Channel messages_;
+  transport::Sequence next_sequence_ = transport::first_sequence;
+  bool flowing_ = true;  // whether a new message may skip the backlog
+  bool eager_ = true;
+
+  Store& store_;
+  transport::Channel data_;
+  std::uint32_t next_id_ = 0;
+  pools::List<Send, &Send::hook> backlog_;
+  pools::List<Send, &Send::hook> streams_;
+  boost::unordered_flat_map<std::uint32_t, Send*> described_;
+
+  // See `Scanner`.
+  bool held_still_ = false;
+  bool offering_ = false;
+  bool has_news_ = false;
+  bool stall_reported_ = false;
+  Send* next_to_offer_ = nullptr;
+};
+
+}  // namespace oriel::match

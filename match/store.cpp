@@ -1,0 +1,92 @@
+#include "match/store.hpp"
+
+#include <algorithm>
+
+namespace oriel::match {
+
+Arrival& Store::new_arrival(Origin& origin, const Status& status) {
+  Arrival& arrival = arrivals_.acquire();
+  arrival.status = status;
+  arrival.origin = &origin;
+  arrival.origin_life = origin.life;
+  arrival.announced = arrival.discarded = false;
+  arrival.error = success;
+  arrival.receive = nullptr;
+  arrival.expected = status.bytes;
+  arrival.received = 0;
+  return arrival;
+}
+
+void Store::release(Arrival& arrival) {
+  unload(arrival);
+  arrivals_.release(arrival);
+}
+
+void Store::keep(Arrival& arrival, Bytes payload, pools::Fragment* frame) {
+  arrival.place = {const_cast<std::byte*>(payload.data()), payload.size()};
+  arrival.received = payload.size();
+  if (payload.empty()) return;
+  if (frame != nullptr && !pool_.low()) {
+    arrival.fragment = frame->share();
+    pinning_.push_back(arrival);
+    return;
+  }
+  if (!move_to_heap(arrival)) {
+    arrival.error = Errc::out_of_memory;
+    arrival.place = {};
+  }
+  while (pool_.low() && !pinning_.empty() && move_to_heap(pinning_.front())) {
+  }
+}
+
+bool Store::move_to_heap(Arrival& arrival) noexcept {
+  pools::HeapBytes heap =
+      pools::private_copy(arrival.place.first(arrival.received), arrival.status.bytes);
+  if (!heap) return false;
+  arrival.heap = std::move(heap);
+  arrival.place = {arrival.heap.get(), arrival.status.bytes};
+  arrival.fragment.reset();
+  arrival.pinning.unlink();
+  return true;
+}
+
+void Store::charge(Arrival& arrival, std::size_t cost) noexcept {
+  arrival.cost = cost;
+  arrival.origin->held += cost;
+  used_ += cost;
+}
+
+void Store::unload(Arrival& arrival) {
+  arrival.place = {};
+  arrival.fragment.reset();
+  arrival.heap.reset();
+  arrival.pinning.unlink();
+  if (arrival.cost == 0) return;
+  arrival.origin->held -= arrival.cost;
+  used_ -= std::exchange(arrival.cost, 0);
+  settle(*arrival.origin);
+  while (used_ < limit_ && !starved_.empty()) settle_now(starved_.front());
+}
+
+// Under the cap, all credit returns. At it, a sender gets back only what its own waiting messages
+// do not hold, so one that floods is stopped and the others are not. From half the cap on, a
+// flooding sender keeps its payloads and sends only announcements.
+void Store::settle_now(Origin& origin) {
+  const std::size_t amount =
+      origin.owed - (used_ < limit_ ? 0 : std::min(origin.owed, origin.held));
+  const bool eager = used_ < limit_ / 2 || origin.held < initial_credit / 2;
+  if (amount >= initial_credit / 4 || (amount > 0 && origin.is_starved()) ||
+      eager != origin.eager) {
+    origin.owed -= amount;
+    origin.eager = eager;
+    origin.tell(ControlRecord::credit, eager, amount);
+  }
+  if (!origin.is_starved()) {
+    origin.starved_hook.unlink();
+    origin.stalled_hook.unlink();
+  } else if (!origin.starved_hook.is_linked()) {
+    starved_.push_back(origin);
+  }
+}
+
+}  // namespace oriel::match

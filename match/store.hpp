@@ -1,0 +1,77 @@
+// The memory that an endpoint's matching contexts share, and the cap on unexpected messages.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "match/origin.hpp"
+#include "match/request.hpp"
+#include "pools/fragment_pool.hpp"
+#include "pools/object_pool.hpp"
+
+namespace oriel::match {
+
+class Store {
+ public:
+  /// `unexpected_bytes` is where the running total is kept.
+  Store(pools::FragmentPool& pool, std::size_t limit, std::uint64_t& unexpected_bytes) noexcept
+      : pool_(pool), limit_(limit), used_(unexpected_bytes) {}
+
+  Send& new_send() { return fresh(sends_.acquire(), Request::Kind::send); }
+  Receive& new_receive(Request::Kind kind) { return fresh(receives_.acquire(), kind); }
+
+  void finish(Request& request, Errc error) noexcept {
+    request.done = true;
+    request.error = error;
+    if (request.orphaned) [[unlikely]]
+      release(request);
+  }
+  void release(Request& request) noexcept {
+    if (request.kind != Request::Kind::send)
+      return receives_.release(static_cast<Receive&>(request));
+    auto& send = static_cast<Send&>(request);
+    send.stream.start({});
+    sends_.release(send);
+  }
+
+  Arrival& new_arrival(Origin& origin, const Status& status);
+  void release(Arrival& arrival);
+
+  /// Keeps a whole payload where it lies in `frame`. If the pool is low or there is no frame, it
+  /// goes to the heap instead, and so do the others that still wait in fragments.
+  void keep(Arrival& arrival, Bytes payload, pools::Fragment* frame);
+  /// Gives `arrival` a heap buffer for its whole payload, with what has come so far in it.
+  [[nodiscard]] static bool move_to_heap(Arrival& arrival) noexcept;
+  /// Takes away `arrival`'s own buffer, and its charge.
+  void unload(Arrival& arrival);
+
+  /// Counts `arrival` against the cap until it is unloaded.
+  void charge(Arrival& arrival, std::size_t cost) noexcept;
+  /// Returns what credit the cap allows to `origin`, if that is worth a record.
+  void settle(Origin& origin) {
+    if (origin.owed >= initial_credit / 4 || origin.held >= initial_credit / 2 || !origin.eager) {
+      settle_now(origin);
+    }
+  }
+
+ private:
+  template <class Kind>
+  static Kind& fresh(Kind& request, Request::Kind kind) noexcept {
+    request.kind = kind;
+    request.done = request.orphaned = false;
+    request.error = success;
+    return request;
+  }
+  void settle_now(Origin& origin);
+
+  pools::FragmentPool& pool_;
+  std::size_t limit_;
+  std::uint64_t& used_;
+  pools::ObjectPool<Send> sends_;
+  pools::ObjectPool<Receive> receives_;
+  pools::ObjectPool<Arrival> arrivals_;
+  pools::List<Arrival, &Arrival::pinning> pinning_;
+  pools::List<Origin, &Origin::starved_hook> starved_;
+};
+
+}  // namespace oriel::match

@@ -1,0 +1,20 @@
+// Starts DPDK's environment inside the process, without disturbing the program.
+#pragma once
+
+#include <functional>
+#include <string>
+
+namespace oriel::pools {
+
+/// Starts the EAL once, or adopts the one that the program started. It needs neither root nor
+/// hugepages, and lives until the process ends. Throws `wire_unavailable`.
+void start_eal();
+
+/// What the embedded EAL and its drivers have logged since the last call, on one line. They print
+/// nothing, so that this can explain an error instead.
+std::string take_eal_log();
+
+/// Runs `work` with every signal blocked, so that threads it starts never take the program's.
+void with_signals_blocked(const std::function<void()>& work);
+
+}  // namespace oriel::pools

@@ -1,0 +1,66 @@
+// The words for each cause of failure. They sit in the lowest layer because every layer uses them.
+#include <oriel/error.hpp>
+
+namespace oriel {
+namespace {
+
+const char* describe(Errc cause) {
+  switch (cause) {
+    case Errc::would_block:
+      return "the operation would have to wait; try again";
+    case Errc::timed_out:
+      return "the deadline passed; allow more time, or see what the other rank is doing";
+    case Errc::invalid_argument:
+      return "an argument is not valid";
+    case Errc::invalid_rank:
+      return "no such rank; use one from 0 to the group's size less one";
+    case Errc::out_of_range:
+      return "the access goes past the end of the window; check it against Window::size";
+    case Errc::truncated:
+      return "the message was truncated; probe for its size, and pass a larger buffer";
+    case Errc::too_large:
+      return "the try_ calls take at most eager_limit bytes; use the plain or _async call";
+    case Errc::unsupported_reduction:
+      return "this reduction does not apply here; bitwise and logical ones need integers, and "
+             "allreduce takes neither replace nor no_op";
+    case Errc::no_epoch:
+      return "the epoch has ended; lock the window again";
+    case Errc::window_freed:
+      return "the window has been freed; keep it until every rank is done with it";
+    case Errc::out_of_memory:
+      return "out of memory; ask for less";
+    case Errc::bad_option:
+      return "an option is not valid";
+    case Errc::wire_unavailable:
+      return "the wire cannot be opened";
+    case Errc::permission_denied:
+      return "the process lacks a privilege that the wire needs";
+    case Errc::peer_unreachable:
+      return "the peer did not answer in time; check that it runs, that the wire joins the two "
+             "and that both have the same key, or raise ORIEL_JOIN_TIMEOUT_MS";
+    case Errc::peer_lost:
+      return "the peer has left the job or died; its own output should say why";
+    case Errc::protocol_violation:
+      return "the peer broke the protocol; run one release of Oriel on all ranks";
+    case Errc::group_broken:
+      return "the ranks are out of step, since a collective failed or was skipped; end the job";
+  }
+  return "unknown error";
+}
+
+class Category final : public std::error_category {
+ public:
+  [[nodiscard]] const char* name() const noexcept override { return "oriel"; }
+  [[nodiscard]] std::string message(int cause) const override {
+    return describe(static_cast<Errc>(cause));
+  }
+};
+
+}  // namespace
+
+const std::error_category& error_category() noexcept {
+  static const Category category;
+  return category;
+}
+
+}  // namespace oriel

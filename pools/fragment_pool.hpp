@@ -1,0 +1,84 @@
+// An engine's fragments, in three classes, with a reserve for control frames.
+#pragma once
+
+#include <cstddef>
+
+#include "pools/fragment.hpp"
+#include "pools/mbuf_stack.hpp"
+
+namespace oriel::pools {
+
+/// Control covers whatever frees other fragments: acknowledgements, resends and replies. Ports
+/// receive into the reserve too, so running out of the rest is back-pressure and never deadlock.
+enum class Purpose { data, control };
+
+struct PoolSizes {
+  std::size_t frames = 2048;
+  std::size_t frame_capacity = 2048;  ///< Bytes after the mbuf's headroom.
+  std::size_t held_by_ports = 0;      ///< Extra frames that stay in receive rings.
+};
+
+class FragmentPool {
+ public:
+  static constexpr std::size_t eager_capacity = 192;
+  static constexpr std::size_t reserve = 96;
+
+  explicit FragmentPool(const PoolSizes& sizes)
+      : max_(sizes.frames + sizes.held_by_ports, RTE_PKTMBUF_HEADROOM + sizes.frame_capacity),
+        eager_(sizes.frames, RTE_PKTMBUF_HEADROOM + eager_capacity),
+        user_(sizes.frames, 0),
+        low_mark_(sizes.frames / 2) {}
+
+  /// Room for one full frame. Like the other classes, null when there is none to spare.
+  FragmentPtr take_max(Purpose purpose) noexcept {
+    return take(max_, purpose == Purpose::data ? reserve : 0);
+  }
+  /// Room for a small frame.
+  FragmentPtr take_eager() noexcept { return take(eager_, 0); }
+  /// Describes the caller's memory, and holds no data.
+  FragmentPtr take_user(Bytes memory) noexcept {
+    FragmentPtr fragment = take(user_, 0);
+    if (fragment) {
+      // A pool with no buffers has none to restore, so DPDK's attach and detach are not needed.
+      fragment->mbuf.buf_addr = const_cast<std::byte*>(memory.data());
+      fragment->mbuf.data_off = 0;
+      fragment->resize(memory.size());
+    }
+    return fragment;
+  }
+
+  /// A max fragment that holds `head` and then `tail`. It may come from the reserve.
+  FragmentPtr take_copy(Bytes head, Bytes tail = {}) noexcept {
+    FragmentPtr copy = take_max(Purpose::control);
+    if (copy) {
+      copy_bytes(copy->data(), head);
+      copy_bytes(copy->data() + head.size(), tail);
+      copy->resize(head.size() + tail.size());
+    }
+    return copy;
+  }
+
+  /// Whether whoever holds fragments at leisure should let go of them.
+  [[nodiscard]] bool low() const noexcept { return max_.available() < low_mark_; }
+  /// Whether only the reserve is left.
+  [[nodiscard]] bool exhausted() const noexcept { return max_.available() <= reserve; }
+  [[nodiscard]] std::size_t in_use() const noexcept {
+    return max_.capacity() - max_.available() + eager_.capacity() - eager_.available() +
+           user_.capacity() - user_.available();
+  }
+  [[nodiscard]] bool on_hugepages() const noexcept { return max_.on_hugepages(); }
+  /// What ports receive into.
+  [[nodiscard]] rte_mempool* receive_pool() const noexcept { return max_.mempool(); }
+
+ private:
+  static FragmentPtr take(MbufStack& stack, std::size_t leaving) noexcept {
+    return stack.available() > leaving ? Fragment::adopt(stack.pop()) : nullptr;
+  }
+
+  MbufStack max_;
+  MbufStack eager_;
+  MbufStack user_;
+  std::size_t low_mark_;
+};
+
+}  // namespace oriel::pools

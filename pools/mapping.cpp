@@ -1,0 +1,35 @@
+#include "pools/mapping.hpp"
+
+#include <linux/mman.h>
+#include <sys/mman.h>
+
+namespace oriel::pools {
+
+Mapping::Mapping(std::size_t size, int extra_flags) noexcept {
+  void* base = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | extra_flags, -1, 0);
+  if (base == MAP_FAILED) return;
+  bytes_ = {static_cast<std::byte*>(base), size};
+  on_hugepages_ = (extra_flags & MAP_HUGETLB) != 0;
+}
+
+Mapping::~Mapping() {
+  if (!bytes_.empty()) ::munmap(bytes_.data(), bytes_.size());
+}
+
+Mapping Mapping::anonymous(std::size_t size) noexcept {
+  Mapping mapping(size, 0);
+  ::madvise(mapping.bytes_.data(), mapping.bytes_.size(), MADV_HUGEPAGE);  // only a hint
+  return mapping;
+}
+
+Mapping Mapping::for_devices(std::size_t size) noexcept {
+  constexpr std::size_t hugepage = std::size_t{2} << 20;
+  size = (size + hugepage - 1) / hugepage * hugepage;
+  Mapping mapping(size, MAP_HUGETLB | MAP_HUGE_2MB);
+  if (mapping.bytes_.empty()) mapping = anonymous(size);
+  ::madvise(mapping.bytes_.data(), mapping.bytes_.size(), MADV_DONTFORK);
+  return mapping;
+}
+
+}  // namespace oriel::pools

@@ -1,0 +1,39 @@
+// Owns zero-filled, page-aligned memory.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "pools/basics.hpp"
+
+namespace oriel::pools {
+
+class Mapping {
+ public:
+  Mapping() noexcept = default;
+  Mapping(Mapping&& other) noexcept
+      : bytes_(std::exchange(other.bytes_, {})), on_hugepages_(other.on_hugepages_) {}
+  Mapping& operator=(Mapping&& other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    std::swap(on_hugepages_, other.on_hugepages_);
+    return *this;
+  }
+  ~Mapping();
+
+  /// Ordinary memory. Like `for_devices`, it is empty if the system refuses.
+  static Mapping anonymous(std::size_t size) noexcept;
+  /// Memory that a port may hold: on reserved hugepages if enough are free, and never copied on
+  /// write after a fork, which would part it from the pages that the port has pinned.
+  static Mapping for_devices(std::size_t size) noexcept;
+
+  [[nodiscard]] MutableBytes bytes() const noexcept { return bytes_; }
+  [[nodiscard]] bool on_hugepages() const noexcept { return on_hugepages_; }
+
+ private:
+  Mapping(std::size_t size, int extra_flags) noexcept;
+
+  MutableBytes bytes_;
+  bool on_hugepages_ = false;
+};
+
+}  // namespace oriel::pools

@@ -1,0 +1,86 @@
+#include "pools/mbuf_stack.hpp"
+
+#include <fmt/format.h>
+#include <rte_errno.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "pools/eal.hpp"
+#include "pools/fragment.hpp"
+
+namespace oriel::pools {
+namespace {
+
+constexpr std::uint16_t private_size = sizeof(Fragment) - sizeof(rte_mbuf);
+
+MbufStack& stack_of(const rte_mempool* mempool) {
+  return *static_cast<MbufStack*>(mempool->pool_config);
+}
+
+[[noreturn]] void refuse(std::size_t count) {
+  throw Error(Errc::out_of_memory,
+              fmt::format("no memory for a pool of {} frames; lower ORIEL_POOL_FRAMES. {}", count,
+                          take_eal_log()));
+}
+
+}  // namespace
+
+int MbufStack::put(rte_mempool* mempool, void* const* objects, unsigned count) {
+  MbufStack& stack = stack_of(mempool);
+  for (unsigned i = 0; i < count; ++i) stack.slots_[stack.available_++] = objects[i];
+  return 0;
+}
+
+int MbufStack::get(rte_mempool* mempool, void** objects, unsigned count) {
+  MbufStack& stack = stack_of(mempool);
+  if (count > stack.available_) return -ENOBUFS;
+  for (unsigned i = 0; i < count; ++i) objects[i] = stack.slots_[--stack.available_];
+  return 0;
+}
+
+void MbufStack::register_operations() {
+  rte_mempool_ops operations{};
+  fmt::format_to(operations.name, "oriel_stack");
+  operations.alloc = [](rte_mempool*) { return 0; };
+  operations.enqueue = put;
+  operations.dequeue = get;
+  operations.get_count = [](const rte_mempool* mempool) {
+    return static_cast<unsigned>(stack_of(mempool).available_);
+  };
+  if (rte_mempool_register_ops(&operations) < 0) {
+    throw Error(Errc::wire_unavailable,
+                "DPDK's table of mempool drivers is full; remove a librte-mempool driver");
+  }
+}
+
+MbufStack::MbufStack(std::size_t count, std::size_t buffer_size) : slots_(count) {
+  start_eal();
+  static std::once_flag registered;
+  std::call_once(registered, register_operations);
+
+  // The objects lie in one unbroken run, which is how af_xdp hands a pool to the kernel.
+  static std::atomic<unsigned> pools_made;
+  const std::string name = fmt::format("oriel{}", pools_made++);
+  mempool_.reset(rte_mempool_create_empty(name.c_str(), static_cast<unsigned>(count),
+                                          static_cast<unsigned>(sizeof(Fragment) + buffer_size), 0,
+                                          sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY,
+                                          RTE_MEMPOOL_F_NO_IOVA_CONTIG));
+  rte_mempool* pool = mempool_.get();
+  if (pool == nullptr || rte_mempool_set_ops_byname(pool, "oriel_stack", this) != 0) refuse(count);
+
+  rte_pktmbuf_pool_private layout{static_cast<std::uint16_t>(buffer_size), private_size, 0};
+  rte_pktmbuf_pool_init(pool, &layout);
+  memory_ =
+      Mapping::for_devices((count + 1) * (pool->header_size + pool->elt_size + pool->trailer_size));
+  const MutableBytes memory = memory_.bytes();
+  if (memory.empty() ||
+      rte_mempool_populate_iova(pool, reinterpret_cast<char*>(memory.data()),
+                                reinterpret_cast<rte_iova_t>(memory.data()), memory.size(), nullptr,
+                                nullptr) != static_cast<int>(count)) {
+    refuse(count);
+  }
+  rte_mempool_obj_iter(pool, rte_pktmbuf_init, nullptr);
+}
+
+}  // namespace oriel::pools

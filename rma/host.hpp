@@ -1,0 +1,48 @@
+// The windows that an endpoint exposes, and the other ranks' visits to them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "rma/visit.hpp"
+
+namespace oriel::rma {
+
+class Host {
+ public:
+  explicit Host(int ranks) : visits_(ranks) {}
+
+  /// Gives `exposure` a key, which no other will ever have, and serves it until it is withdrawn.
+  void expose(Exposure& exposure) {
+    exposure.key = next_key_++;
+    exposures_.emplace(exposure.key, &exposure);
+  }
+  void withdraw(Exposure& exposure) {
+    exposures_.erase(exposure.key);
+    exposure.close(Errc::window_freed);
+  }
+
+  bool on_run(transport::Connection& from, std::uint32_t slot, Bytes records) {
+    auto& visits = visits_[from.peer()];
+    if (slot >= visits.size() || !visits[slot]) [[unlikely]] {
+      if (slot >= most_slots) return false;
+      if (slot >= visits.size()) visits.resize(slot + 1);
+      visits[slot] = std::make_unique<Visit>(from, slot, exposures_);
+    }
+    return visits[slot]->on_records(records);
+  }
+
+  void on_lost(Rank peer) {
+    for (const auto& visit : visits_[peer]) {
+      if (visit) visit->on_lost();
+    }
+  }
+
+ private:
+  Exposures exposures_;
+  std::uint64_t next_key_ = 1;
+  std::vector<std::vector<std::unique_ptr<Visit>>> visits_;  // by rank and slot
+};
+
+}  // namespace oriel::rma

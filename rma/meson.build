@@ -1,0 +1,8 @@
+layers += static_library(
+  'rma',
+  'access.cpp',
+  'access_transfers.cpp',
+  'epoch.cpp',
+  'visit.cpp',
+  kwargs: layer,
+)

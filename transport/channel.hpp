@@ -1,0 +1,100 @@
+// An ordered flow of records to one peer, with a credit of its own.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "transport/wire_format.hpp"
+
+namespace oriel::transport {
+
+class Connection;
+
+/// What a writer wants when the connection has no room.
+enum class IfFull {
+  refuse,
+  /// Keep the record on the heap. For replies, whose amount the peer's own credit bounds, and for
+  /// the rest of something that has begun.
+  queue,
+};
+
+/// Records are written straight into the frame being built. While this channel's run is the last
+/// in that frame, making room for one is a comparison and an addition.
+///
+/// The layer that owns a channel decides what a record costs and when credit returns; the
+/// transport itself delivers everything, so a channel without credit never holds up another.
+class Channel {
+ public:
+  Channel() noexcept = default;
+  Channel(Connection& connection, Service service, std::uint32_t id) noexcept
+      : connection_(&connection), id_(id), service_(service) {}
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel() { close_run(); }
+
+  void bind(Connection& connection, Service service, std::uint32_t id) noexcept {
+    close_run();
+    connection_ = &connection;
+    service_ = service;
+    id_ = id;
+  }
+
+  [[nodiscard]] Connection& connection() const noexcept { return *connection_; }
+
+  [[nodiscard]] bool has_credit() const noexcept { return credit_ > 0; }
+  /// May overdraw, so a receiver allows for one more record than it granted.
+  void spend(std::size_t cost) noexcept { credit_ -= static_cast<std::int64_t>(cost); }
+  void grant(std::size_t credit) noexcept { credit_ += static_cast<std::int64_t>(credit); }
+  void set_credit(std::int64_t credit) noexcept { credit_ = credit; }
+
+  /// Makes room for `size` bytes, which must fit in the smallest frame.
+  [[nodiscard]] bool make_room(std::size_t size, IfFull if_full) {
+    return size <= room() || open_run(size, if_full);
+  }
+  [[nodiscard]] std::size_t room() const noexcept { return limit_ - cursor_; }
+  /// Takes bytes from the room. They must be written before any other use of the connection.
+  std::byte* claim(std::size_t size) noexcept {
+    std::byte* at = cursor_;
+    cursor_ += size;
+    return at;
+  }
+
+  /// Writes a record with no body, or whose body is one wire struct. Never refused.
+  template <class Kind, class... Body>
+  void post(Kind kind, std::uint8_t detail, const Body&... body) {
+    constexpr std::size_t body_size = (sizeof(Body) + ... + 0);
+    static_cast<void>(make_room(sizeof(RecordHeader) + body_size, IfFull::queue));
+    [[maybe_unused]] std::byte* at =
+        write_header(claim(sizeof(RecordHeader) + body_size), kind, body_size, detail);
+    ((at = write(at, body)), ...);
+  }
+
+  /// Makes room for a record with `overhead` bytes of headers and the next piece of `remaining`
+  /// bytes. Returns the piece's size: all of them, or else a multiple of the largest element. Gives
+  /// `no_room` if refused.
+  std::size_t make_room_for_piece(std::size_t overhead, std::size_t remaining, IfFull if_full) {
+    constexpr std::size_t least_piece = 256;
+    constexpr std::size_t largest_element = 8;
+    if (overhead + remaining <= room()) return remaining;
+    if (!make_room(overhead + std::min(remaining, least_piece), if_full)) return no_room;
+    const std::size_t fits = room() - overhead;
+    return remaining <= fits ? remaining : fits / largest_element * largest_element;
+  }
+  static constexpr std::size_t no_room = ~std::size_t{0};
+
+ private:
+  friend class Outbox;
+
+  bool open_run(std::size_t size, IfFull if_full);
+  void close_run() noexcept;
+
+  std::byte* cursor_ = nullptr;  // both null unless this channel's run is open
+  std::byte* limit_ = nullptr;
+  std::int64_t credit_ = 0;
+  Connection* connection_ = nullptr;
+  std::uint32_t id_ = 0;
+  Service service_{};
+};
+
+}  // namespace oriel::transport

@@ -1,0 +1,142 @@
+// A connection's life: the handshake, the timers and the end.
+//
+// Both sides speak the same handshake, so it does not matter who starts, or that both do:
+//
+//   A -> B   hello(nonce A)
+//   B -> A   hello(nonce B, echo A)                A is established
+//   A -> B   hello(nonce A, echo B, established)   B is established
+#include "transport/connection.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::transport {
+
+Connection::Connection(Transport& transport, const Party& party, std::uint32_t index, Rank peer,
+                       Path path)
+    : transport_(transport),
+      party_(party),
+      path_(path),
+      wire_(path.driver->capabilities()),
+      index_(index),
+      peer_(peer) {}
+
+void Connection::connect() noexcept {
+  if (state_ != State::idle) return;
+  state_ = State::connecting;
+  send_hello({});
+  wake();
+}
+
+void Connection::send_hello(const Nonce& echo) noexcept {
+  Hello hello{};
+  hello.to = static_cast<std::uint32_t>(peer_);
+  hello.echo = echo;
+  hello.connection_index = index_;
+  hello.max_payload = static_cast<std::uint16_t>(wire_.max_payload);
+  hello.established = state_ == State::open && echo == peer_nonce_ ? 1 : 0;
+  party_.identity.sign(hello);
+  send_control(FrameKind::hello, std::as_bytes(std::span(&hello, 1)));
+}
+
+void Connection::on_hello(const Hello& hello) {
+  if (hello.incarnation < peer_incarnation_ || (closing_ && state_ == State::ended)) return;
+  const bool fresh = party_.identity.is_fresh(hello);
+  if (fresh && hello.incarnation > peer_incarnation_) establish(hello);
+  if (fresh && hello.established != 0) {
+    confirmed_ = true;
+  } else if (!fresh || state_ == State::open) {
+    send_hello(hello.nonce);
+  }
+}
+
+void Connection::establish(const Hello& hello) {
+  if (state_ == State::open) fail(Errc::peer_lost);  // a new process has taken the rank
+  if (state_ == State::ended) report_loss();
+  state_ = State::open;
+  error_ = success;
+  confirmed_ = seems_lost_ = false;
+  peer_incarnation_ = hello.incarnation;
+  peer_nonce_ = hello.nonce;
+  inbound_token_ = party_.identity.inbound_token(hello, index_);
+  outbound_token_ = party_.identity.outbound_token(hello);
+  max_payload_ = std::min<std::size_t>(wire_.max_payload, hello.max_payload);
+  peer_credit_ = drivers::burst_size;  // every wire takes this many; the peer's frames say more
+  timeouts_ = 0;
+  resend_at_.reset();
+  give_up_at_.reset();
+  wake();
+}
+
+bool Connection::on_tick(Time now) {
+  if (state_ == State::ended) return false;
+  if (owed_ == Owed::soon) {
+    if (!acknowledge_at_) acknowledge_at_ = now + acknowledgement_delay;
+    if (now >= *acknowledge_at_) owed_ = Owed::now;
+  }
+  // What waits for the pool gets no acknowledgement to wake it.
+  if (owed_ == Owed::now || has_unsent()) wake();
+
+  const bool awaits_answer = state_ == State::connecting || window_.in_flight() != 0 || closing_;
+  if (!awaits_answer) {
+    resend_at_.reset();
+  } else if (!resend_at_) {
+    resend_at_ = now + round_trip_.timeout(timeouts_);
+  } else if (now >= *resend_at_) {
+    on_timeout(now);
+  }
+  return awaits_answer || owed_ != Owed::nothing || has_unsent();
+}
+
+// An established peer may stay silent for any time: it could be computing, or in a debugger.
+void Connection::on_timeout(Time now) noexcept {
+  constexpr unsigned most_farewells = 8;
+  resend_at_ = now + round_trip_.timeout(++timeouts_);
+  if (state_ == State::connecting) {
+    if (!give_up_at_) give_up_at_ = now + party_.connect_timeout;
+    if (now >= *give_up_at_) return fail(Errc::peer_unreachable);
+  }
+  if (!confirmed_) send_hello(peer_nonce_);
+  if (window_.in_flight() != 0) {
+    window_.time_out([this](const pools::Fragment& kept) { resend(kept); });
+  } else if (closing_ && !has_unsent()) {
+    // The peer has all that was sent, so if it never answers, only its answers were lost.
+    if (state_ == State::open) send_control(FrameKind::close);
+    if (timeouts_ > most_farewells) fail(Errc::peer_lost);
+  }
+}
+
+void Connection::close() noexcept {
+  closing_ = true;
+  if (state_ == State::idle) fail(Errc::peer_lost);
+  wake();
+}
+
+// It takes two checks, with an empty receive between them, so that the peer's last frames count.
+void Connection::check_liveness() noexcept {
+  if (state_ == State::idle || state_ == State::ended) return;
+  if (seems_lost_) return fail(Errc::peer_lost);
+  seems_lost_ = path_.driver->lost(path_.route);
+}
+
+void Connection::fail(Errc cause) noexcept {
+  if (state_ == State::ended) return;
+  state_ = State::ended;
+  error_ = cause;
+  loss_unreported_ = true;
+  peer_credit_ = 0;
+  max_payload_ = least_max_payload;
+  owed_ = Owed::nothing;
+  measured_frame_.reset();
+  outbox_.clear();
+  window_.reset();
+  reorder_.reset();
+  wake();
+}
+
+// Whatever has been written since the end is for nobody.
+void Connection::report_loss() {
+  if (std::exchange(loss_unreported_, false)) party_.receiver.on_lost(peer_, error_);
+  sources_.clear();
+  outbox_.clear();
+}
+
+}  // namespace oriel::transport

@@ -1,0 +1,87 @@
+// A connection's receiving side: acknowledgements in, and each frame delivered once and in order.
+#include "transport/connection.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::transport {
+namespace {
+
+// A peer that keeps to its credits cannot ask for this many replies at once.
+constexpr std::size_t most_queued_bytes = std::size_t{1} << 30;
+
+const FrameHeader& header_of(const pools::Fragment& frame) {
+  return *reinterpret_cast<const FrameHeader*>(frame.data());
+}
+
+}  // namespace
+
+void Connection::on_frame(pools::FragmentPtr frame) {
+  const FrameHeader& header = header_of(*frame);
+  const FrameKind kind = header.kind;
+  if (kind == FrameKind::close || kind == FrameKind::closed || state_ != State::open) [[unlikely]] {
+    fail(Errc::peer_lost);
+    if (kind != FrameKind::closed) send_control(FrameKind::closed);
+    return;
+  }
+  confirmed_ = true;
+  wake();
+  on_acknowledgement(header);
+  if (kind != FrameKind::acknowledgement) on_data(std::move(frame));
+}
+
+void Connection::on_acknowledgement(const FrameHeader& header) noexcept {
+  if (!window_.expects(header.acknowledged)) return;
+  peer_credit_ = header.credit;
+  if (window_.acknowledge(header.acknowledged)) {
+    timeouts_ = 0;
+    resend_at_.reset();
+    if (measured_frame_ && window_.is_acknowledged(*measured_frame_)) {
+      round_trip_.measure(transport_.now() - measured_since_);
+      measured_frame_.reset();
+    }
+  }
+  if (header.selective != 0) [[unlikely]] {
+    window_.acknowledge_selectively(header.selective,
+                                    [this](const pools::Fragment& kept) { resend(kept); });
+  }
+}
+
+void Connection::on_data(pools::FragmentPtr frame) {
+  const Sequence sequence = header_of(*frame).sequence;
+  if (sequence != reorder_.expected()) [[unlikely]] {
+    return on_out_of_turn(sequence, std::move(frame));
+  }
+  const bool fills_gap = !reorder_.empty();
+  do {
+    // Counted first, so that a reply acknowledges the frame that asked for it.
+    pools::FragmentPtr next = reorder_.advance();
+    const bool urgent = fills_gap || header_of(*frame).kind == FrameKind::urgent_data ||
+                        ++unacknowledged_ >= wire_.receive_frames / 4;
+    owed_ = urgent ? Owed::now : std::max(owed_, Owed::soon);
+    const bool sound = for_each<RunHeader>(
+        frame->bytes().subspan(sizeof(FrameHeader)), [&](const RunHeader& run, Bytes records) {
+          return party_.receiver.on_run(*this, run, records, *frame);
+        });
+    if (!sound || outbox_.queued_frames() * max_payload_ > most_queued_bytes) [[unlikely]] {
+      ++transport_.counters().dropped_malformed;
+      return fail(Errc::protocol_violation);
+    }
+    frame = std::move(next);
+  } while (frame && state_ == State::open);
+}
+
+void Connection::on_out_of_turn(Sequence sequence, pools::FragmentPtr frame) noexcept {
+  Counters& counters = transport_.counters();
+  owed_ = Owed::now;
+  if (precedes(sequence, reorder_.expected())) {
+    ++counters.dropped_duplicate;
+  } else if (sequence - reorder_.expected() >= wire_.receive_frames) {
+    ++counters.dropped_malformed;
+  } else if (transport_.pool().exhausted()) {
+    ++counters.dropped_no_room;  // the frame that is missing must find room
+  } else {
+    ++(reorder_.insert(sequence, std::move(frame)) ? counters.frames_reordered
+                                                   : counters.dropped_duplicate);
+  }
+}
+
+}  // namespace oriel::transport

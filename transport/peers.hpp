@@ -1,0 +1,47 @@
+// One endpoint's connections, made on first use.
+#pragma once
+
+#include <oriel/types.hpp>
+#include <vector>
+
+#include "transport/connection.hpp"
+
+namespace oriel::transport {
+
+class Peers {
+ public:
+  /// `paths` has the way to each rank, this one included.
+  Peers(Transport& transport, const Party& party, std::vector<Path> paths);
+  Peers(const Peers&) = delete;
+  Peers& operator=(const Peers&) = delete;
+  ~Peers() = default;
+
+  [[nodiscard]] const Identity& identity() const noexcept { return party_.identity; }
+  [[nodiscard]] Rank rank() const noexcept { return party_.identity.rank(); }
+  [[nodiscard]] int size() const noexcept { return static_cast<int>(paths_.size()); }
+  [[nodiscard]] bool contains(Rank rank) const noexcept {
+    return static_cast<std::size_t>(rank) < paths_.size();
+  }
+  [[nodiscard]] Transport& transport() const noexcept { return transport_; }
+
+  /// The connection to `rank`, which starts its handshake if need be.
+  Connection& connect(Rank rank);
+  /// Null if there has been no contact with `rank`.
+  [[nodiscard]] Connection* find(Rank rank) const noexcept { return connections_[rank]; }
+
+  /// Returns whether the hello proves that its sender belongs to this job.
+  bool on_hello(const Hello& hello);
+
+  void close() noexcept;
+  [[nodiscard]] bool is_closed() const noexcept;
+
+ private:
+  Connection& connection_to(Rank rank);
+
+  Transport& transport_;
+  Party party_;
+  std::vector<Path> paths_;
+  std::vector<Connection*> connections_;
+};
+
+}  // namespace oriel::transport

@@ -1,0 +1,83 @@
+// Sends a borrowed buffer in pieces, and knows when it is free again.
+#pragma once
+
+#include <optional>
+
+#include "pools/private_copy.hpp"
+#include "transport/connection.hpp"
+
+namespace oriel::transport {
+
+/// Where the wire allows, pieces go out attached to their frames rather than copied, and the buffer
+/// is then needed until they are acknowledged. It must not move while it has pieces in flight.
+class Stream {
+ public:
+  void start(Bytes bytes) noexcept {
+    rest_ = bytes;
+    sent_ = 0;
+    last_attached_.reset();
+    copy_.reset();
+  }
+
+  /// What has not been written to a frame yet.
+  [[nodiscard]] Bytes rest() const noexcept { return rest_; }
+  void truncate(std::size_t size) noexcept { rest_ = rest_.first(size); }
+
+  /// Whether all is written, and no frame refers to the buffer any more.
+  [[nodiscard]] bool is_done(Connection& connection) const noexcept {
+    return rest_.empty() &&
+           (!last_attached_ || connection.window().is_acknowledged(*last_attached_));
+  }
+
+  /// Writes pieces while the channel has credit and the connection has room for bulk. Each has
+  /// `overhead` bytes of headers, which `write_headers(at, offset, size)` fills in, and costs its
+  /// whole size. Returns whether all is written.
+  template <class WriteHeaders>
+  bool advance(Channel& channel, std::size_t overhead, WriteHeaders write_headers) {
+    constexpr std::size_t worth_attaching = 1024;
+    Connection& connection = channel.connection();
+    while (!rest_.empty() && channel.has_credit() && connection.has_room_for_bulk()) {
+      const std::size_t size = channel.make_room_for_piece(overhead, rest_.size(), IfFull::refuse);
+      if (size == Channel::no_room) break;
+      const Bytes piece = rest_.first(size);
+      const bool attach = size >= worth_attaching && connection.attaches_user_memory() &&
+                          connection.outbox().can_attach();
+      write_headers(channel.claim(overhead), sent_, size);
+      channel.spend(overhead + size);
+      rest_ = rest_.subspan(size);
+      sent_ += size;
+      if (attach) last_attached_ = connection.window().next();
+      if (rest_.empty() && last_attached_) connection.request_acknowledgement();
+      if (attach) {
+        connection.outbox().seal({piece, this});
+      } else {
+        copy_bytes(channel.claim(size), piece);
+      }
+    }
+    return rest_.empty();
+  }
+
+  /// Gives the buffer back at once, and goes on from a private copy of what is still needed. If
+  /// there is no memory for that, the connection fails.
+  void give_back(Connection& connection) noexcept {
+    if (copy_) return;
+    const std::byte* needed = rest_.data();
+    connection.window().for_each_attached(
+        this, [&](const pools::Fragment& frame) { needed = std::min(needed, frame.attached); });
+    const Bytes kept(needed, rest_.data() + rest_.size());
+    copy_ = pools::private_copy(kept, kept.size());
+    if (!copy_) return connection.fail(Errc::out_of_memory);
+    connection.window().for_each_attached(this, [&](pools::Fragment& frame) {
+      frame.attached = copy_.get() + (frame.attached - needed);
+    });
+    rest_ = {copy_.get() + (rest_.data() - needed), rest_.size()};
+  }
+
+ private:
+  Bytes rest_;
+  std::size_t sent_ = 0;
+  std::optional<Sequence> last_attached_;
+  pools::HeapBytes copy_;
+};
+
+}  // namespace oriel::transport

@@ -1,0 +1,48 @@
+// Gathers outgoing frames into bursts.
+#pragma once
+
+#include <array>
+#include <oriel/counters.hpp>
+
+#include "drivers/driver.hpp"
+
+namespace oriel::transport {
+
+class Transmitter {
+ public:
+  explicit Transmitter(Counters& counters) noexcept : counters_(counters) {}
+
+  void stage(drivers::Driver& driver, pools::FragmentPtr frame) noexcept {
+    // A long burst saves calls, but the peer cannot start on it until it ends.
+    constexpr std::size_t burst_bytes = 24 * 1024;
+    if (&driver != driver_) flush();
+    driver_ = &driver;
+    bytes_ += frame->mbuf.pkt_len;
+    frames_[count_++] = std::move(frame);
+    if (!gathering_ || count_ == frames_.size() || bytes_ >= burst_bytes) flush();
+  }
+
+  /// Frames wait for each other from here to `finish`. Otherwise each leaves at once.
+  void gather() noexcept { gathering_ = true; }
+  void finish() noexcept {
+    gathering_ = false;
+    flush();
+  }
+
+ private:
+  void flush() noexcept {
+    if (count_ == 0) return;
+    driver_->transmit({frames_.data(), count_});
+    counters_.frames_sent += count_;
+    count_ = bytes_ = 0;
+  }
+
+  Counters& counters_;
+  drivers::Driver* driver_ = nullptr;
+  std::size_t count_ = 0;
+  std::size_t bytes_ = 0;
+  bool gathering_ = false;
+  std::array<pools::FragmentPtr, drivers::burst_size> frames_;
+};
+
+}  // namespace oriel::transport

@@ -1,0 +1,130 @@
+// The layout of a frame. A frame holds runs, and a run holds the records of one channel.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <boost/endian/arithmetic.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <new>
+
+#include "pools/basics.hpp"
+
+namespace oriel::transport {
+
+static_assert(std::endian::native == std::endian::little,
+              "the elements of a reduction travel as they lie in memory");
+
+using Le16 = boost::endian::little_uint16_t;
+using Le32 = boost::endian::little_uint32_t;
+using Le64 = boost::endian::little_uint64_t;
+
+inline constexpr std::uint8_t wire_version = 1;
+
+/// Counts frames or messages, and wraps. Each starts just short of the wrap, so that every job
+/// crosses it.
+using Sequence = std::uint32_t;
+inline constexpr Sequence first_sequence = 0xffff'ffc0;
+constexpr bool precedes(Sequence a, Sequence b) noexcept {
+  return static_cast<std::int32_t>(a - b) < 0;
+}
+
+enum class FrameKind : std::uint8_t {
+  data,
+  urgent_data,  ///< Its sender waits for the acknowledgement.
+  acknowledgement,
+  hello,
+  close,
+  closed,
+};
+
+struct FrameHeader {
+  Le32 crc;  ///< CRC32C of everything after this field.
+  std::uint8_t version;
+  FrameKind kind;
+  Le16 credit;        ///< How many frames from `acknowledged` on the peer may send.
+  Le64 token;         ///< Names the receiver's connection, and through it the endpoint.
+  Le32 sequence;      ///< Of data frames only.
+  Le32 acknowledged;  ///< Every frame before this one has arrived.
+  Le64 selective;     ///< Bit i: frame `acknowledged + 1 + i` has arrived.
+};
+static_assert(sizeof(FrameHeader) == 32);
+
+inline constexpr unsigned selective_reach = 64;
+/// The low bits of a token are an index; the rest cannot be guessed without the key.
+inline constexpr std::uint64_t token_index_mask = (1 << 20) - 1;
+/// What the smallest MTU, 576, leaves.
+inline constexpr std::size_t least_max_payload = 548;
+
+using Nonce = std::array<std::uint8_t, 16>;
+
+/// The body of a hello frame.
+struct Hello {
+  Le64 job;  ///< Derived from the key; finds the endpoint.
+  Le32 from;
+  Le32 to;
+  Le64 incarnation;  ///< Higher in each new process that takes the rank `from`.
+  Nonce nonce;
+  Nonce echo;  ///< The receiver's nonce, once known: shows that this is no recording.
+  Le32 connection_index;
+  Le16 max_payload;
+  Le16 established;
+  std::array<std::uint8_t, 16> proof;  ///< Keyed BLAKE2b of the fields above.
+};
+static_assert(sizeof(Hello) == 80);
+
+/// Which part of the receiver reads a run.
+enum class Service : std::uint8_t {
+  messages,
+  message_control,
+  message_data,
+  window_requests,
+  window_replies,
+};
+
+struct RunHeader {
+  Service service;
+  std::uint8_t unused;
+  Le16 size;  ///< Of the records that follow.
+  Le32 channel;
+};
+static_assert(sizeof(RunHeader) == 8);
+
+struct RecordHeader {
+  std::uint8_t kind;
+  std::uint8_t detail;
+  Le16 size;  ///< Of the body that follows.
+};
+static_assert(sizeof(RecordHeader) == 4);
+
+/// Writes a record's header, and returns where its body goes.
+template <class Kind>
+std::byte* write_header(std::byte* at, Kind kind, std::size_t body_size,
+                        std::uint8_t detail = 0) noexcept {
+  new (at)
+      RecordHeader{static_cast<std::uint8_t>(kind), detail, static_cast<std::uint16_t>(body_size)};
+  return at + sizeof(RecordHeader);
+}
+
+/// Writes a wire struct, and returns the place after it.
+template <class Layout>
+std::byte* write(std::byte* at, const Layout& layout) noexcept {
+  new (at) Layout(layout);
+  return at + sizeof(Layout);
+}
+
+/// Calls `visit(header, body)` for each run of a frame, or each record of a run. Stops with false
+/// at one that is cut short, or when `visit` returns false.
+template <class Header, class Visit>
+[[gnu::always_inline]] inline bool for_each(Bytes bytes, Visit visit) {
+  while (!bytes.empty()) {
+    const auto* header = take<Header>(bytes);
+    if (header == nullptr) return false;
+    const std::size_t size = header->size;
+    if (size > bytes.size() || !visit(*header, bytes.first(size))) return false;
+    bytes = bytes.subspan(size);
+  }
+  return true;
+}
+
+}  // namespace oriel::transport
