@@ -1,0 +1,162 @@
+#include "tests/simulation/network.hpp"
+
+#include "transport/checksum.hpp"
+
+namespace oriel::simulation {
+
+using namespace std::chrono_literals;
+
+Data pattern(std::size_t size, std::uint64_t seed) {
+  Data data(size);
+  for (std::byte& byte : data) {
+    seed = seed * 6'364'136'223'846'793'005 + 1'442'695'040'888'963'407;
+    byte = static_cast<std::byte>(seed >> 56);
+  }
+  return data;
+}
+
+void Frame::reseal() { header().crc = transport::frame_crc(bytes); }
+
+Station::Station(Network& network, const Plan& plan, Rank rank, std::uint64_t incarnation)
+    : pool({.frames = plan.pool_frames}),
+      window(plan.window_bytes),
+      network_(network),
+      rank_(rank),
+      wire_{plan.max_payloads.contains(rank) ? plan.max_payloads.at(rank) : 1472, 128,
+            plan.attaches_user_memory} {
+  Driver* driver = this;
+  if (plan.faults.any()) driver = &faults_.emplace(*driver, pool, plan.faults, rank);
+  std::vector<transport::Path> paths(plan.ranks);
+  for (Rank peer = 0; peer < plan.ranks; ++peer) {
+    paths[peer] = {peer == rank ? &loopback_ : driver, static_cast<drivers::Route>(peer)};
+  }
+  const std::string key = plan.keys.contains(rank) ? plan.keys.at(rank) : "the job's key";
+  transport::Nonce nonce{};
+  std::memcpy(nonce.data(), &incarnation, sizeof incarnation);
+  const transport::Identity identity(std::as_bytes(std::span(key)), rank, incarnation, nonce);
+  endpoint_ = &engine_.add_endpoint({identity, std::move(paths), 200ms, plan.unexpected_limit});
+  exposure.memory = window;
+  endpoint_->host.expose(exposure);
+}
+
+// Like a ring, the wire keeps what the pool has no room for.
+std::size_t Station::receive(std::span<pools::FragmentPtr> frames) noexcept {
+  std::size_t count = 0;
+  while (count < frames.size() && !arriving_.empty() && arriving_.front().first <= network_.now()) {
+    frames[count] = pool.take_copy(arriving_.front().second);
+    if (!frames[count]) break;
+    arriving_.pop_front();
+    ++count;
+  }
+  return count;
+}
+
+void Station::transmit(std::span<pools::FragmentPtr> frames) noexcept {
+  for (pools::FragmentPtr& frame : frames) {
+    Data bytes(frame->size() + frame->tail().size());
+    copy_bytes(bytes.data(), frame->bytes());
+    copy_bytes(bytes.data() + frame->size(), frame->tail());
+    network_.carry({rank_, static_cast<Rank>(frame->route), std::move(bytes)});
+    frame.reset();
+  }
+}
+
+Network::Network(Plan plan) : plan_(std::move(plan)), stations_(plan_.ranks) {
+  for (Rank rank = 0; rank < plan_.ranks; ++rank) restart(rank);
+}
+
+void Network::restart(Rank rank) {
+  stations_[rank] = std::make_unique<Station>(*this, plan_, rank, ++incarnations_);
+}
+
+void Network::step() {
+  now_ += 5us;
+  for (const auto& station : stations_) station->engine_.poll(now_);
+}
+
+void Network::run_for(Duration duration) {
+  for (const Time end = now_ + duration; now_ < end;) step();
+}
+
+bool Network::run_until(const std::function<bool()>& reached) {
+  for (const Time end = now_ + 10s; now_ < end; step()) {
+    if (reached()) return true;
+  }
+  return false;
+}
+
+void Network::connect(Rank from, Rank to) {
+  stations_[from]->endpoint().peers.connect(to);
+  settle();
+}
+
+void Network::carry(Frame frame) {
+  const Fate fate = hook ? hook(frame) : Fate::deliver;
+  if (fate == Fate::deliver) inject(frame);
+  if (fate == Fate::hold) held.push_back(std::move(frame));
+}
+
+void Network::inject(const Frame& frame) {
+  stations_[frame.to]->arriving_.emplace_back(now_ + plan_.latency, frame.bytes);
+}
+
+void Network::drop_one(const std::function<bool(const Frame&)>& chosen, int skipped) {
+  hook = [chosen, skipped](const Frame& frame) mutable {
+    return chosen(frame) && skipped-- == 0 ? Fate::drop : Fate::deliver;
+  };
+}
+
+rma::Access& Network::lock(Rank from, Rank to, rma::LockKind kind) {
+  return *stations_[from]->endpoint().guest.open(to, stations_[to]->exposure.key, kind, nullptr,
+                                                 nullptr);
+}
+
+Errc Network::outcome_of(const std::function<Errc()>& attempt) {
+  Errc outcome = Errc::would_block;
+  return run_until([&] { return (outcome = attempt()) != Errc::would_block; }) ? outcome
+                                                                               : Errc::would_block;
+}
+
+Errc Network::flush(rma::Access& access) {
+  const std::uint64_t ticket = access.flush();
+  return outcome_of([&] { return access.flushed(ticket); });
+}
+
+Errc Network::unlock(rma::Access& access) {
+  access.unlock();
+  const Errc outcome = outcome_of([&] { return access.unlocked(); });
+  access.retire();
+  return outcome;
+}
+
+Errc Network::start(rma::Access& access, const rma::Operation& operation, std::uint64_t offset) {
+  return outcome_of([&] { return access.start(operation, offset); });
+}
+
+Errc Network::wait(const match::Request& request) {
+  return outcome_of([&] { return request.done ? request.error : Errc::would_block; });
+}
+
+rma::Operation put(Bytes data) { return {.bytes = data.size(), .operand = data.data()}; }
+
+rma::Operation get(MutableBytes result) {
+  return {.kind = rma::Operation::Kind::get, .bytes = result.size(), .result = result.data()};
+}
+
+rma::Operation increment(std::uint64_t& before) {
+  static constexpr std::uint64_t one = 1;
+  return {.kind = rma::Operation::Kind::get_accumulate,
+          .element = collective::Element::u64,
+          .reduction = Reduction::sum,
+          .bytes = sizeof one,
+          .operand = &one,
+          .result = &before};
+}
+
+std::uint64_t word_at(const Data& memory, std::size_t offset) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, &memory.at(offset), sizeof word);
+  return word;
+}
+
+}  // namespace oriel::simulation

@@ -1,0 +1,146 @@
+// Real engines in one process, on a virtual clock, joined by a wire that a test controls.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dataplane/engine.hpp"
+#include "drivers/fault_injector.hpp"
+#include "drivers/loopback.hpp"
+
+namespace oriel::simulation {
+
+using Data = std::vector<std::byte>;
+
+/// Bytes that differ from place to place, and from seed to seed.
+Data pattern(std::size_t size, std::uint64_t seed = 0);
+
+/// A frame on the wire, where it belongs to no pool.
+struct Frame {
+  Rank from = 0;
+  Rank to = 0;
+  Data bytes;
+
+  transport::FrameHeader& header() {
+    return *reinterpret_cast<transport::FrameHeader*>(bytes.data());
+  }
+  [[nodiscard]] transport::FrameKind kind() const {
+    return reinterpret_cast<const transport::FrameHeader*>(bytes.data())->kind;
+  }
+  [[nodiscard]] bool has_data() const { return kind() <= transport::FrameKind::urgent_data; }
+  /// Makes the CRC right again after an edit.
+  void reseal();
+};
+
+enum class Fate { deliver, drop, hold };
+
+struct Plan {
+  int ranks = 2;
+  std::size_t pool_frames = 512;
+  std::size_t window_bytes = 4096;
+  std::size_t unexpected_limit = std::size_t{64} << 20;
+  Duration latency = std::chrono::microseconds(5);
+  bool attaches_user_memory = false;
+  drivers::Faults faults{};
+  std::map<Rank, std::size_t> max_payloads{};  ///< Of the ranks that differ from the rest.
+  std::map<Rank, std::string> keys{};          ///< Likewise.
+};
+
+class Network;
+
+/// One incarnation of a rank, with one zeroed window. It is also its engine's end of the wire.
+class Station final : drivers::Driver {
+ public:
+  Station(Network& network, const Plan& plan, Rank rank, std::uint64_t incarnation);
+
+  dataplane::Endpoint& endpoint() { return *endpoint_; }
+  match::Matcher& messages() { return endpoint_->world.messages(); }
+
+  // Each member may refer to those above it, and so is destroyed before them.
+  Counters counters;
+  pools::FragmentPool pool;
+  Data window;
+  rma::Exposure exposure;
+
+ private:
+  friend class Network;
+
+  [[nodiscard]] drivers::Capabilities capabilities() const noexcept override { return wire_; }
+  std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
+  void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
+
+  Network& network_;
+  Rank rank_;
+  drivers::Capabilities wire_;
+  std::deque<std::pair<Time, Data>> arriving_;
+  std::optional<drivers::FaultInjector> faults_;
+  drivers::Loopback loopback_{pool};
+  dataplane::Engine engine_{pool, counters};
+  dataplane::Endpoint* endpoint_ = nullptr;
+};
+
+class Network {
+ public:
+  explicit Network(Plan plan = {});
+
+  Station& operator[](Rank rank) { return *stations_[rank]; }
+  [[nodiscard]] Time now() const { return now_; }
+
+  /// Advances the clock a little, and polls each rank once.
+  void step();
+  void run_for(Duration duration);
+  /// False if `reached` is still false after ten virtual seconds.
+  [[nodiscard]] bool run_until(const std::function<bool()>& reached);
+  /// Runs long enough for a wire without faults to fall silent.
+  void settle() { run_for(std::chrono::microseconds(200) + 8 * plan_.latency); }
+  /// Completes the handshake between two ranks.
+  void connect(Rank from = 0, Rank to = 1);
+  /// Replaces a rank with a new incarnation, which remembers nothing.
+  void restart(Rank rank);
+
+  /// Puts a frame on the wire, past the hook.
+  void inject(const Frame& frame);
+  /// Has the hook drop one frame: the first after `skipped` others of those that `chosen` accepts.
+  void drop_one(const std::function<bool(const Frame&)>& chosen, int skipped = 0);
+
+  /// Asks for the lock on `to`'s window.
+  rma::Access& lock(Rank from, Rank to, rma::LockKind kind = rma::LockKind::shared);
+  /// Each runs the network until the target answers. `would_block` means that it never did.
+  Errc flush(rma::Access& access);
+  Errc unlock(rma::Access& access);
+  /// Runs the network only if the access has no room. The operation's buffers stay borrowed.
+  Errc start(rma::Access& access, const rma::Operation& operation, std::uint64_t offset);
+  /// Runs the network until the request is done, and gives its outcome.
+  Errc wait(const match::Request& request);
+
+  /// Sees each frame that a rank sends.
+  std::function<Fate(const Frame&)> hook;
+  std::vector<Frame> held;
+
+ private:
+  friend class Station;
+
+  void carry(Frame frame);
+  Errc outcome_of(const std::function<Errc()>& attempt);
+
+  Plan plan_;
+  Time now_{std::chrono::seconds(1)};
+  std::uint64_t incarnations_ = 0;
+  std::vector<std::unique_ptr<Station>> stations_;
+};
+
+rma::Operation put(Bytes data);
+rma::Operation get(MutableBytes result);
+/// Adds one to a 64-bit word.
+rma::Operation increment(std::uint64_t& before);
+
+std::uint64_t word_at(const Data& memory, std::size_t offset);
+
+}  // namespace oriel::simulation
