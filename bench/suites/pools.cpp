@@ -1,0 +1,78 @@
+// The cost of taking fragments and objects from their pools and giving them back.
+#include <benchmark/benchmark.h>
+
+#include <array>
+#include <vector>
+
+#include "pools/fragment_pool.hpp"
+#include "pools/object_pool.hpp"
+
+namespace oriel::pools {
+namespace {
+
+constexpr std::array<std::byte, 1472> payload{};
+
+template <class Take>
+void take_and_release(benchmark::State& state, Take take) {
+  FragmentPool pool({});
+  std::vector<FragmentPtr> held(state.range(0));
+  for ([[maybe_unused]] auto iteration : state) {
+    for (FragmentPtr& fragment : held) fragment = take(pool);
+    if (!held.back()) {
+      state.SkipWithError("the pool ran out");
+      break;
+    }
+    benchmark::ClobberMemory();
+    for (FragmentPtr& fragment : held) fragment.reset();
+  }
+  state.SetItemsProcessed(state.iterations() * state.range(0));
+}
+
+void max_fragments(benchmark::State& state) {
+  take_and_release(state, [](FragmentPool& pool) { return pool.take_max(Purpose::data); });
+}
+void eager_fragments(benchmark::State& state) {
+  take_and_release(state, [](FragmentPool& pool) { return pool.take_eager(); });
+}
+void user_fragments(benchmark::State& state) {
+  take_and_release(state, [](FragmentPool& pool) { return pool.take_user(payload); });
+}
+void copied_fragments(benchmark::State& state) {
+  take_and_release(state, [](FragmentPool& pool) { return pool.take_copy(payload); });
+}
+
+void share(benchmark::State& state) {
+  FragmentPool pool({});
+  const FragmentPtr fragment = pool.take_eager();
+  for ([[maybe_unused]] auto iteration : state) {
+    const FragmentPtr second = fragment->share();
+    benchmark::ClobberMemory();
+  }
+}
+
+void objects(benchmark::State& state) {
+  using Object = std::array<std::byte, 128>;
+  ObjectPool<Object> pool;
+  std::vector<Object*> held(state.range(0));
+  for ([[maybe_unused]] auto iteration : state) {
+    for (Object*& object : held) object = &pool.acquire();
+    benchmark::DoNotOptimize(held.data());
+    benchmark::ClobberMemory();
+    for (Object* object : held) pool.release(*object);
+  }
+  state.SetItemsProcessed(state.iterations() * state.range(0));
+}
+
+void by_number_held(benchmark::internal::Benchmark* suite) {
+  suite->ArgName("held")->Arg(1)->Arg(32)->Arg(1024);
+}
+
+BENCHMARK(max_fragments)->Name("pools/max")->Apply(by_number_held);
+BENCHMARK(eager_fragments)->Name("pools/eager")->Apply(by_number_held);
+BENCHMARK(user_fragments)->Name("pools/user")->Apply(by_number_held);
+BENCHMARK(copied_fragments)->Name("pools/copy_1472_bytes")->Apply(by_number_held);
+BENCHMARK(share)->Name("pools/share");
+BENCHMARK(objects)->Name("pools/objects")->Apply(by_number_held);
+
+}  // namespace
+}  // namespace oriel::pools

@@ -1,0 +1,117 @@
+// Window operations on the software path, each timed until it is complete at the target.
+#include <vector>
+
+#include "bench/suites/loopback_job.hpp"
+#include "rma/epoch.hpp"
+
+namespace oriel::bench {
+namespace {
+
+using Kind = rma::Operation::Kind;
+using Word = std::uint64_t;
+
+/// The target's window, with buffers of the same size at the origin. Every word starts as 1.
+class Window : public LoopbackJob {
+ public:
+  explicit Window(std::size_t bytes)
+      : memory_(bytes / sizeof(Word), 1), operands_(memory_), results_(memory_) {
+    exposure_.memory = std::as_writable_bytes(std::span(memory_));
+    target().host.expose(exposure_);
+    layout_ = {{{}, {bytes, exposure_.key}}, sizeof(Word)};
+  }
+  ~Window() { target().host.withdraw(exposure_); }
+
+  /// The request for the lock leaves with the first operation.
+  void lock() { epoch_.begin(origin().guest, layout_, Lock::exclusive, false); }
+
+  /// Starts an operation on the whole window.
+  bool start(Kind kind) {
+    const bool writes = kind != Kind::get;
+    const bool reads = kind == Kind::get || kind == Kind::get_accumulate;
+    const rma::Operation operation{.kind = kind,
+                                   .element = detail::Element::u64,
+                                   .reduction = Reduction::sum,
+                                   .bytes = exposure_.memory.size(),
+                                   .operand = writes ? operands_.data() : nullptr,
+                                   .result = reads ? results_.data() : nullptr};
+    return wait([&] { return epoch_.start(target_rank, operation, this); });
+  }
+
+  bool await_results() {
+    return wait([&] { return access().transferred(); });
+  }
+  bool flush() {
+    const std::uint64_t ticket = access().flush();
+    return wait([&] { return access().flushed(ticket); });
+  }
+  bool unlock() {
+    access().unlock();
+    const bool unlocked = wait([&] { return access().unlocked(); });
+    epoch_.end();
+    return unlocked;
+  }
+
+ private:
+  rma::Access& access() { return *epoch_.access_to(target_rank); }
+
+  std::vector<Word> memory_;
+  std::vector<Word> operands_;
+  std::vector<Word> results_;
+  rma::Exposure exposure_;
+  rma::Layout layout_;
+  rma::Epoch epoch_;
+};
+
+void write_and_flush(benchmark::State& state, Kind kind) {
+  Window window(state.range(0));
+  window.lock();
+  window.measure(state, [&] { return window.start(kind) && window.flush(); });
+  state.SetBytesProcessed(state.iterations() * state.range(0));
+}
+
+void fetch(benchmark::State& state, Kind kind) {
+  Window window(state.range(0));
+  window.lock();
+  window.measure(state, [&] { return window.start(kind) && window.await_results(); });
+  state.SetBytesProcessed(state.iterations() * state.range(0));
+}
+
+void many_puts(benchmark::State& state) {
+  Window window(sizeof(Word));
+  window.lock();
+  const std::int64_t puts = state.range(0);
+  window.measure(state, [&] {
+    for (std::int64_t put = 0; put < puts; ++put) {
+      if (!window.start(Kind::put)) return false;
+    }
+    return window.flush();
+  });
+  state.SetItemsProcessed(state.iterations() * puts);
+}
+
+void lock_put_unlock(benchmark::State& state) {
+  Window window(sizeof(Word));
+  window.measure(state, [&] {
+    window.lock();
+    return window.start(Kind::put) && window.unlock();
+  });
+}
+
+void by_size(benchmark::internal::Benchmark* suite) {
+  suite->ArgName("bytes")->Range(sizeof(Word), 2 << 20);
+}
+
+BENCHMARK_CAPTURE(write_and_flush, put, Kind::put)->Name("windows/put_flush")->Apply(by_size);
+BENCHMARK_CAPTURE(write_and_flush, sum, Kind::accumulate)
+    ->Name("windows/accumulate_flush")
+    ->Apply(by_size);
+BENCHMARK_CAPTURE(fetch, get, Kind::get)->Name("windows/get")->Apply(by_size);
+BENCHMARK_CAPTURE(fetch, sum, Kind::get_accumulate)
+    ->Name("windows/fetch_add")
+    ->ArgName("bytes")
+    ->Arg(sizeof(Word));
+BENCHMARK(many_puts)->Name("windows/put_rate")->ArgName("puts")->Arg(64)->Arg(4096);
+BENCHMARK(lock_put_unlock)->Name("windows/lock_put_unlock");
+
+}  // namespace
+}  // namespace oriel::bench

@@ -1,0 +1,112 @@
+// The biased lock: who is favoured, and that it excludes while the favour changes hands.
+#include "dataplane/biased_lock.hpp"
+
+#include <gtest/gtest.h>
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <thread>
+#include <vector>
+
+namespace oriel::dataplane {
+namespace {
+
+constexpr int ample_streak = 1000;
+
+class Biased : public testing::Test {
+ public:
+  /// Takes and drops the lock, and returns whether that was as the favourite.
+  bool take_turn() {
+    BiasedLock::Flag* flag = lock.lock();
+    lock.unlock(flag);
+    return flag != nullptr;
+  }
+  bool win_favour() {
+    for (int turn = 0; turn < ample_streak; ++turn) {
+      if (take_turn()) return true;
+    }
+    return false;
+  }
+
+  BiasedLock lock;
+  const bool can_favour =
+      ::syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+};
+
+TEST_F(Biased, FavoursAStreakUntilAnotherThreadTakesTheLock) {
+  for (int round = 0; round < 3; ++round) {
+    EXPECT_FALSE(take_turn());
+    EXPECT_EQ(win_favour(), can_favour);
+    std::thread([&] { EXPECT_FALSE(take_turn()); }).join();
+  }
+}
+
+TEST_F(Biased, NeverFavoursAStranger) {
+  for (int turn = 0; turn < ample_streak; ++turn) {
+    lock.lock_as_stranger();
+    lock.unlock(nullptr);
+    ASSERT_EQ(lock.try_as_favourite(), nullptr);
+  }
+}
+
+TEST_F(Biased, MakesAStrangerWaitForTheFavouriteAndSaysSo) {
+  ASSERT_EQ(win_favour(), can_favour);
+  BiasedLock::Flag* flag = lock.lock();
+  EXPECT_FALSE(lock.is_wanted());
+  std::atomic<bool> entered = false;
+  std::thread stranger([&] {
+    lock.lock_as_stranger();
+    entered = true;
+    lock.unlock(nullptr);
+  });
+  const auto nap = [] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); };
+  for (int naps = 0; naps < 30'000 && !lock.is_wanted() && !entered; ++naps) nap();
+  nap();  // the stranger's chance to get in wrongly
+  EXPECT_TRUE(lock.is_wanted());
+  EXPECT_FALSE(entered);
+  lock.unlock(flag);
+  stranger.join();
+  EXPECT_TRUE(entered);
+  EXPECT_FALSE(lock.is_wanted());
+}
+
+TEST_F(Biased, ExcludesWhileTheFavourIsWonAndWithdrawn) {
+  constexpr int thread_count = 4;
+  constexpr int streaks = 100;
+  int turns = 0;
+  int favours = 0;
+  std::atomic<int> inside = 0;
+  std::atomic<int> overlaps = 0;
+
+  const auto work = [&] {
+    bool was_favoured = false;
+    for (int turn = 1; turn <= streaks * ample_streak; ++turn) {
+      BiasedLock::Flag* flag = lock.lock();
+      // Relaxed, so that the check lends the lock no ordering of its own.
+      if (inside.fetch_add(1, std::memory_order_relaxed) != 0) ++overlaps;
+      const int before = turns;
+      // Invites the others in while the lock is held, even on one core.
+      if (turn % ample_streak == ample_streak / 2) {
+        std::this_thread::sleep_for(std::chrono::microseconds(20));
+      }
+      turns = before + 1;
+      favours += flag != nullptr && !was_favoured;
+      was_favoured = flag != nullptr;
+      inside.fetch_sub(1, std::memory_order_relaxed);
+      lock.unlock(flag);
+      // Stands back, so that another thread can have a streak.
+      if (turn % ample_streak == 0) std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+  };
+  std::vector<std::thread> threads(thread_count);
+  for (std::thread& thread : threads) thread = std::thread(work);
+  for (std::thread& thread : threads) thread.join();
+
+  EXPECT_EQ(overlaps, 0);
+  EXPECT_EQ(turns, thread_count * streaks * ample_streak);
+  EXPECT_EQ(favours > 1, can_favour) << favours << " favours were won";
+}
+
+}  // namespace
+}  // namespace oriel::dataplane

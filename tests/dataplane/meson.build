@@ -1,0 +1,11 @@
+test(
+  'dataplane',
+  executable(
+    'dataplane_test',
+    'biased_lock_test.cpp',
+    dependencies: [layers_dep, gtest],
+    override_options: ['optimization=0'],
+  ),
+  suite: 'dataplane',
+  timeout: 120,
+)

@@ -1,0 +1,13 @@
+test(
+  'pools',
+  executable(
+    'pools_test',
+    'eal_test.cpp',
+    'pool_test.cpp',
+    dependencies: [layers_dep, gtest],
+    override_options: ['optimization=0'],
+  ),
+  suite: 'pools',
+  is_parallel: false,  # other tests would change the count of free hugepages
+  timeout: 120,
+)
