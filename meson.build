@@ -16,9 +16,15 @@ fmt = dependency('fmt')
 threads = dependency('threads')
 
 # Each folder adds to the build only what the folders before it allow.
-foreach folder : ['pools', 'drivers', 'transport', 'match', 'collective', 'rma', 'dataplane', 'api',
-                  'bench', 'cli', 'examples', 'tests']
-  if import('fs').is_file(folder / 'meson.build')
-    subdir(folder)
-  endif
-endforeach
+subdir('pools')
+subdir('drivers')
+subdir('transport')
+subdir('match')
+subdir('collective')
+subdir('rma')
+subdir('dataplane')
+subdir('api')
+subdir('bench')
+subdir('cli')
+subdir('examples')
+subdir('tests')

@@ -23,13 +23,14 @@ inline NodeState& node_of(EpochName name, const char* call) {
 /// Needs a turn.
 inline bool is_open(EpochName name) noexcept { return name.state->serial == name.serial; }
 
-/// Gives back the buffers borrowed for the named target, unless `outcome` changed nothing.
+/// Gives back the buffers borrowed for the named target, unless `outcome` changed nothing. That
+/// includes an epoch that another thread is unlocking, and which may still be using them.
 inline void let_go_after(EpochName name, Errc outcome) noexcept {
-  if (outcome == success || outcome == Errc::would_block || outcome == Errc::no_epoch ||
-      outcome == Errc::invalid_rank || outcome == Errc::out_of_range ||
-      outcome == Errc::unsupported_reduction || !is_open(name)) {
+  if (outcome == success || outcome == Errc::would_block || outcome == Errc::invalid_rank ||
+      outcome == Errc::out_of_range || outcome == Errc::unsupported_reduction) {
     return;
   }
+  if (!is_open(name) && name.state->unlocking_serial != name.serial) return;
   name.state->timed_out |= outcome == Errc::timed_out;
   for (rma::Access* access : name.state->epoch.touched()) {
     if (name.rank == every_rank || name.rank == access->target()) access->let_go();

@@ -42,7 +42,7 @@ Failure await_each(Turn& turn, EpochName name, Deadline deadline, Reached reache
 // The name is stale from the start, so that no other thread adds to an epoch that is unlocking.
 // A target's failure does not cut short the wait for the others.
 Failure end(Turn& turn, EpochState& state, std::optional<Deadline> deadline) {
-  ++state.serial;
+  state.unlocking_serial = state.serial++;
   const auto accesses = state.epoch.touched();
   for (rma::Access* access : accesses) access->unlock();
   Failure failure;
@@ -55,6 +55,7 @@ Failure end(Turn& turn, EpochState& state, std::optional<Deadline> deadline) {
   }
   if (failure.cause != success) turn.transmit();
   state.epoch.end();
+  state.unlocking_serial.reset();
   --state.window->open_epochs;
   state.node->epochs.release(state);
   return failure;

@@ -1,3 +1,5 @@
+layer += {'cpp_args': layer['cpp_args'] + ['-DORIEL_VERSION="@0@"'.format(meson.project_version())]}
+
 liboriel = shared_library(
   'oriel',
   'collectives.cpp',
@@ -7,9 +9,8 @@ liboriel = shared_library(
   'operations.cpp',
   'requests.cpp',
   'windows.cpp',
-  cpp_args: '-DORIEL_VERSION="@0@"'.format(meson.project_version()),
   link_with: layers,
-  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_args: whole_program + ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
   link_depends: 'exports.map',
   version: meson.project_version(),
   soversion: 0,

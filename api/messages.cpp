@@ -52,13 +52,10 @@ std::error_code Group::try_send(Rank destination, Tag tag, ConstBuffer data) noe
   if (!has_rank(*this, destination)) return Errc::invalid_rank;
   if (tag == any_tag) return Errc::invalid_argument;
   if (data.bytes().size() > eager_limit) return Errc::too_large;
-  transport::Peers& peers = state_->node.member.endpoint().peers;
+  match::Matcher& matcher = state_->group.messages();
   Turn turn(state_->node.seat);
-  return detail::code_of(try_twice(turn, [&] {
-    if (state_->group.messages().send_now(destination, tag, data.bytes())) return success;
-    const Errc cause = peers.connect(destination).error();
-    return cause == success ? Errc::would_block : cause;
-  }));
+  return detail::code_of(
+      try_twice(turn, [&] { return matcher.try_send(destination, tag, data.bytes()); }));
 }
 
 void Group::send_synchronous(Rank destination, Tag tag, ConstBuffer data, Deadline deadline) {

@@ -51,9 +51,10 @@ enum class Until { started, done_with_buffers };
   if (outcome == success && borrows && until == Until::done_with_buffers) {
     const rma::Access& access = *name.state->epoch.access_to(name.rank);
     const std::uint64_t ticket = access.reads_asked();
+    const unsigned losses = access.losses();
     outcome = turn.wait(deadline, [&] {
       if (!is_open(name)) return Errc::no_epoch;
-      return is_large ? access.transferred() : access.answered(ticket);
+      return is_large ? access.transferred(losses) : access.answered(ticket);
     });
   }
   if (outcome != success) fail(name, operation, outcome);

@@ -52,13 +52,28 @@ NodeState* node_of(std::span<const Request> requests) {
   return node;
 }
 
+// Receives with no message go first, so that none of them gets one that another has put back.
 [[noreturn]] void give_up_unfinished(std::span<Request> requests) {
+  for (Request& request : requests) {
+    match::Request* state = Handles::state(request);
+    if (state != nullptr && state->kind == match::Request::Kind::receive &&
+        state->matcher->cancel(*state)) {
+      Handles::take(request);
+    }
+  }
   for (Request& request : requests) {
     if (progress_of(Handles::state(request)) == success) continue;
     match::Request& state = *Handles::take(request);
     state.matcher->give_up(state);
   }
   detail::raise(Errc::timed_out, fmt::format("wait for {} requests", requests.size()));
+}
+
+void report_failure(std::span<Request> requests) {
+  for (Request& request : requests) {
+    const match::Request* state = Handles::state(request);
+    if (state != nullptr && state->done && state->error != success) report(Handles::take(request));
+  }
 }
 
 enum class AtDeadline { leave, give_up };
@@ -96,20 +111,17 @@ bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadl
   NodeState* node = node_of(requests);
   if (node == nullptr) return true;
   Turn turn(node->seat);
-  std::size_t sound = 0;  // the requests before this one are done
-  const auto has_failed = [](const Request& request) {
-    const match::Request* state = Handles::state(request);
-    return state != nullptr && state->done && state->error != success;
-  };
+  const match::Store& store = node->member.endpoint().store;
+  std::optional<std::uint64_t> failures_seen;
+  auto unfinished = requests.begin();
   const Errc outcome = turn.wait(deadline, [&] {
-    for (; sound < requests.size() && !has_failed(requests[sound]); ++sound) {
-      if (progress_of(Handles::state(requests[sound])) != success) return Errc::would_block;
+    if (std::exchange(failures_seen, store.failures()) != store.failures())
+      report_failure(requests);
+    while (unfinished != requests.end() && progress_of(Handles::state(*unfinished)) == success) {
+      ++unfinished;
     }
-    return success;
+    return unfinished == requests.end() ? success : Errc::would_block;
   });
-  const auto failed = std::find_if(requests.begin() + static_cast<std::ptrdiff_t>(sound),
-                                   requests.end(), has_failed);
-  if (failed != requests.end()) report(Handles::take(*failed));
   if (outcome != success) {
     if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
     return false;

@@ -69,6 +69,7 @@ struct WindowState {
 struct EpochState {
   NodeState* node = nullptr;  ///< Never changes once set, so it can be read without a turn.
   std::uint32_t serial = 0;
+  std::optional<std::uint32_t> unlocking_serial;  ///< What `serial` was, while the unlock waits.
   rma::Epoch epoch;
   WindowState* window = nullptr;
   int exceptions_at_start = 0;

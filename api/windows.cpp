@@ -58,6 +58,17 @@ std::unique_ptr<WindowState> new_window(Group& group, std::size_t element_size) 
   return window;
 }
 
+// The barrier would pass the writes of epochs that are finishing in the background.
+Errc wait_until_unused(Turn& turn, WindowState& window, Deadline deadline) {
+  const rma::Guest& guest = window.group.node.member.endpoint().guest;
+  collective::Group& group = window.group.group;
+  const Errc outcome = turn.wait(
+      deadline, [&] { return guest.is_finishing(&window.layout) ? Errc::would_block : success; });
+  if (outcome == success) return finish_collective(turn, group, group.start_barrier(), deadline);
+  group.abandon();
+  return outcome;
+}
+
 void close(WindowState& window) {
   host_of(window).withdraw(window.exposure);
   window.freed = true;
@@ -102,7 +113,7 @@ void free_window(WindowState*& window, Deadline deadline) {
     throw Error(Errc::invalid_argument, "the window has an open epoch; unlock it before freeing");
   }
   const std::optional<Error> unreported = window->unreported;
-  const Errc outcome = finish_collective(turn, group, group.start_barrier(), deadline);
+  const Errc outcome = wait_until_unused(turn, *window, deadline);
   close(*std::exchange(window, nullptr));
   if (unreported) throw Error(*unreported);
   if (outcome != success) throw collective_error(group, outcome, "freeing a window");
@@ -114,7 +125,7 @@ void drop_window(WindowState* window) noexcept {
   if (std::uncaught_exceptions() > window->exceptions_at_start) {
     group.abandon();
   } else {
-    finish_collective(turn, group, group.start_barrier(), {});
+    wait_until_unused(turn, *window, {});
   }
   close(*window);
 }

@@ -53,15 +53,15 @@ CallerSeat::~CallerSeat() {
 
 // Spins while an answer is likely, then yields, then sleeps. It spins hardly at all while its
 // yields show that another thread needs the core, since that one may be the peer.
-bool CallerSeat::Turn::pause_slowly(Pace& pace) {
+bool CallerSeat::Turn::pause(Pace& pace, bool moved) {
   constexpr Duration yield_until = 2ms;
   const Duration spin_until = seat_.core_is_shared_ ? 2us : 50us;
   pace.now = Clock::now();
   if (pace.now >= pace.until) return false;
-  if (std::exchange(pace.moved, false)) pace.last_moved = pace.now;
+  if (moved) pace.last_moved = pace.now;
   const Duration silence = pace.now - pace.last_moved;
   const bool spins = silence < spin_until && !seat_.lock_.is_wanted();
-  pace.spins_left = spins ? 32 : 0;
+  pace.spins = spins ? Pace::most_spins : 0;
   if (spins) return true;
 
   seat_.lock_.unlock(flag_);

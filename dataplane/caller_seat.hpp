@@ -36,36 +36,37 @@ class CallerSeat {
     /// `timed_out`. Other threads get turns between the checks.
     template <class Check>
     Errc wait(Deadline deadline, Check check) {
-      Errc outcome = check();
-      if (outcome != Errc::would_block) return outcome;
+      const Errc outcome = check();
+      return outcome != Errc::would_block ? outcome : keep_waiting(deadline, check);
+    }
+
+   private:
+    template <class Check>
+    [[gnu::noinline]] Errc keep_waiting(Deadline deadline, Check& check) {
       transmit();
       for (Pace pace(deadline);;) {
-        const bool moved = seat_.poll(pace.now);
-        outcome = check();
+        // The clock and `check` are slower than an empty poll, so most polls go without them.
+        bool moved = seat_.poll(pace.now);
+        for (unsigned spins = pace.spins; !moved && spins > 0; --spins)
+          moved = seat_.poll(pace.now);
+        const Errc outcome = check();
         if (outcome != Errc::would_block) return outcome;
         if (!pause(pace, moved)) return Errc::timed_out;
       }
     }
 
-   private:
     struct Pace {
+      static constexpr unsigned most_spins = 32;
+
       explicit Pace(Deadline deadline) noexcept : until(deadline.when()) {}
 
       Time until;
       Time now = Clock::now();
       Time last_moved = now;
-      unsigned spins_left = 0;
-      bool moved = false;
+      unsigned spins = now < until ? most_spins : 0;
     };
 
-    // The clock is slower than an empty poll, so a spinning thread reads it only now and then.
-    bool pause(Pace& pace, bool moved) {
-      pace.moved |= moved;
-      if (pace.spins_left == 0 || moved) return pause_slowly(pace);
-      --pace.spins_left;
-      return true;
-    }
-    bool pause_slowly(Pace& pace);
+    bool pause(Pace& pace, bool moved);
 
     CallerSeat& seat_;
     BiasedLock::Flag* flag_;

@@ -13,5 +13,6 @@ layers += static_library(
 layers_dep = declare_dependency(
   include_directories: private_headers,
   link_with: layers,
+  link_args: whole_program,
   dependencies: layer['dependencies'],
 )

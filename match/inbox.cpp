@@ -96,7 +96,7 @@ void Inbox::give_up(Receive& receive) {
   const bool truncated = arrival.place.size() < arrival.status.bytes;
   if (!truncated && Store::move_to_heap(arrival)) {
     store_.charge(arrival, envelope_cost + arrival.status.bytes);
-    return match_or_queue(arrival, Age::oldest);
+    return match_or_queue(arrival, Age::returning);
   }
   if (!truncated) arrival.origin->control.connection().fail(Errc::out_of_memory);
   arrival.place = {};
@@ -112,8 +112,24 @@ void Inbox::match_or_queue(Arrival& arrival, Age age) {
     origin.unexpected.push_back(arrival);
     unexpected_.push_back(arrival);
   } else {
-    origin.unexpected.push_front(arrival);
-    unexpected_.push_front(arrival);
+    put_back(arrival);
+  }
+}
+
+// The queues take entries only at their ends, so the sender's older messages step out and back in.
+void Inbox::put_back(Arrival& arrival) {
+  UnexpectedFromOne& from_sender = arrival.origin->unexpected;
+  std::vector<Arrival*> in_order;
+  for (Arrival* older = from_sender.find(any_tag);
+       older != nullptr && older->number < arrival.number; older = from_sender.find(any_tag)) {
+    from_sender.erase(*older);
+    unexpected_.erase(*older);
+    in_order.push_back(older);
+  }
+  in_order.push_back(&arrival);
+  for (auto next = in_order.rbegin(); next != in_order.rend(); ++next) {
+    from_sender.push_front(**next);
+    unexpected_.push_front(**next);
   }
 }
 

@@ -61,7 +61,8 @@ class Inbox {
   bool on_described(Origin& origin, MessageRecord kind, Tag tag, Bytes body);
   bool on_piece(Arrival& arrival, Bytes piece);
 
-  enum class Age { newest, oldest };
+  enum class Age { newest, returning };
+  void put_back(Arrival& arrival);
   void match_or_queue(Arrival& arrival, Age age);
   void deliver(Arrival& arrival, Receive& receive);
   void fetch(Arrival& arrival);

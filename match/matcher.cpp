@@ -22,6 +22,14 @@ Send& Matcher::send(Rank destination, Tag tag, Bytes data, bool synchronous) {
   return request;
 }
 
+Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
+  Sender& sender = sender_to(destination);
+  if (sender.send_now(tag, data)) return success;
+  if (sender.has_backlog()) return Errc::would_block;
+  give_up(send(destination, tag, data, false));
+  return sender.connection().error();
+}
+
 bool Matcher::cancel(Request& request) noexcept {
   const bool withdrawn =
       request.kind == Request::Kind::send

@@ -26,6 +26,8 @@ class Matcher {
     return sender_to(destination).send_now(tag, data);
   }
   Send& send(Rank destination, Tag tag, Bytes data, bool synchronous);
+  /// Like `send_now`, but one message may also wait here as a copy, where a scan can find it.
+  Errc try_send(Rank destination, Tag tag, Bytes data);
 
   Receive& receive(Rank source, Tag tag, MutableBytes buffer,
                    Request::Kind kind = Request::Kind::receive) {

@@ -37,6 +37,7 @@ struct Origin {
   std::size_t held = 0;  ///< The cost of its messages that wait here.
   bool eager = true;
   pools::ListHook starved_hook;
+  pools::ListHook restricted_hook;  ///< While it is not `eager`.
 
   // Scans, kept by `Scanner`.
   pools::ListHook stalled_hook;

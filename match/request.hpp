@@ -51,6 +51,7 @@ struct Send : Request {
 struct Arrival {
   Status status;
   Origin* origin = nullptr;
+  std::uint64_t number = 0;  ///< In the order of arrival.
   std::uint32_t origin_life = 0;
   std::uint32_t id = 0;
   bool announced = false;  ///< Its payload has not been asked for.

@@ -22,6 +22,7 @@ class Sender final : public transport::Source {
 
   /// Copies a message into frames, unless it has to wait or is too large.
   bool send_now(Tag tag, Bytes data) { return flowing_ && write_eager(tag, data); }
+  [[nodiscard]] bool has_backlog() const noexcept { return !backlog_.empty(); }
   /// `send` has its status, mode and stream set.
   void enqueue(Send& send);
   /// Takes a send back if its receiver has not heard of it.
@@ -36,7 +37,9 @@ class Sender final : public transport::Source {
 
   bool write_eager(Tag tag, Bytes data) {
     if (!messages_.has_credit()) return false;
-    if (overhead + data.size() > messages_.room()) return write_eager_slowly(tag, data);
+    if (overhead + data.size() > messages_.room() || data.size() > eager_limit) {
+      return write_eager_slowly(tag, data);
+    }
     copy_bytes(start_record(MessageRecord::whole, tag, data.size()), data);
     messages_.spend(envelope_cost + data.size());
     return true;

@@ -8,6 +8,7 @@ Arrival& Store::new_arrival(Origin& origin, const Status& status) {
   Arrival& arrival = arrivals_.acquire();
   arrival.status = status;
   arrival.origin = &origin;
+  arrival.number = arrived_++;
   arrival.origin_life = origin.life;
   arrival.announced = arrival.discarded = false;
   arrival.error = success;
@@ -66,6 +67,7 @@ void Store::unload(Arrival& arrival) {
   used_ -= std::exchange(arrival.cost, 0);
   settle(*arrival.origin);
   while (used_ < limit_ && !starved_.empty()) settle_now(starved_.front());
+  while (used_ < limit_ / 2 && !restricted_.empty()) settle_now(restricted_.front());
 }
 
 // Under the cap, all credit returns. At it, a sender gets back only what its own waiting messages
@@ -81,6 +83,8 @@ void Store::settle_now(Origin& origin) {
     origin.eager = eager;
     origin.tell(ControlRecord::credit, eager, amount);
   }
+  origin.restricted_hook.unlink();
+  if (!eager) restricted_.push_back(origin);
   if (!origin.is_starved()) {
     origin.starved_hook.unlink();
     origin.stalled_hook.unlink();

@@ -23,9 +23,13 @@ class Store {
   void finish(Request& request, Errc error) noexcept {
     request.done = true;
     request.error = error;
+    if (error != success) [[unlikely]]
+      ++failures_;
     if (request.orphaned) [[unlikely]]
       release(request);
   }
+  /// How many requests have failed: spares a wait on many from looking at each.
+  [[nodiscard]] std::uint64_t failures() const noexcept { return failures_; }
   void release(Request& request) noexcept {
     if (request.kind != Request::Kind::send)
       return receives_.release(static_cast<Receive&>(request));
@@ -67,11 +71,14 @@ class Store {
   pools::FragmentPool& pool_;
   std::size_t limit_;
   std::uint64_t& used_;
+  std::uint64_t arrived_ = 0;
+  std::uint64_t failures_ = 0;
   pools::ObjectPool<Send> sends_;
   pools::ObjectPool<Receive> receives_;
   pools::ObjectPool<Arrival> arrivals_;
   pools::List<Arrival, &Arrival::pinning> pinning_;
   pools::List<Origin, &Origin::starved_hook> starved_;
+  pools::List<Origin, &Origin::restricted_hook> restricted_;
 };
 
 }  // namespace oriel::match

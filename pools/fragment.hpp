@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "pools/basics.hpp"
+#include "pools/mbuf_stack.hpp"
 
 namespace oriel::pools {
 
@@ -16,7 +17,7 @@ struct Fragment;
 
 struct ReleaseFragment {
   void operator()(Fragment* fragment) const noexcept {
-    rte_pktmbuf_free(reinterpret_cast<rte_mbuf*>(fragment));
+    MbufStack::release(reinterpret_cast<rte_mbuf*>(fragment));
   }
 };
 

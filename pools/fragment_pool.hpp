@@ -20,7 +20,7 @@ struct PoolSizes {
 
 class FragmentPool {
  public:
-  static constexpr std::size_t eager_capacity = 192;
+  static constexpr std::size_t eager_capacity = 128;
   static constexpr std::size_t reserve = 96;
 
   explicit FragmentPool(const PoolSizes& sizes)

@@ -14,10 +14,6 @@ namespace {
 
 constexpr std::uint16_t private_size = sizeof(Fragment) - sizeof(rte_mbuf);
 
-MbufStack& stack_of(const rte_mempool* mempool) {
-  return *static_cast<MbufStack*>(mempool->pool_config);
-}
-
 [[noreturn]] void refuse(std::size_t count) {
   throw Error(Errc::out_of_memory,
               fmt::format("no memory for a pool of {} frames; lower ORIEL_POOL_FRAMES. {}", count,
@@ -26,14 +22,16 @@ MbufStack& stack_of(const rte_mempool* mempool) {
 
 }  // namespace
 
+[[gnu::noinline]] void MbufStack::release_chain(rte_mbuf* mbuf) noexcept { rte_pktmbuf_free(mbuf); }
+
 int MbufStack::put(rte_mempool* mempool, void* const* objects, unsigned count) {
-  MbufStack& stack = stack_of(mempool);
+  MbufStack& stack = of(mempool);
   for (unsigned i = 0; i < count; ++i) stack.slots_[stack.available_++] = objects[i];
   return 0;
 }
 
 int MbufStack::get(rte_mempool* mempool, void** objects, unsigned count) {
-  MbufStack& stack = stack_of(mempool);
+  MbufStack& stack = of(mempool);
   if (count > stack.available_) return -ENOBUFS;
   for (unsigned i = 0; i < count; ++i) objects[i] = stack.slots_[--stack.available_];
   return 0;
@@ -46,7 +44,7 @@ void MbufStack::register_operations() {
   operations.enqueue = put;
   operations.dequeue = get;
   operations.get_count = [](const rte_mempool* mempool) {
-    return static_cast<unsigned>(stack_of(mempool).available_);
+    return static_cast<unsigned>(of(mempool).available_);
   };
   if (rte_mempool_register_ops(&operations) < 0) {
     throw Error(Errc::wire_unavailable,

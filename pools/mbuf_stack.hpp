@@ -34,7 +34,25 @@ class MbufStack {
     return mbuf;
   }
 
+  /// `rte_pktmbuf_free` for an mbuf of any such stack, without its locked instruction and its
+  /// indirect call.
+  static void release(rte_mbuf* mbuf) noexcept {
+    const std::uint16_t references = rte_mbuf_refcnt_read(mbuf);
+    if (mbuf->next != nullptr) [[unlikely]] {
+      release_chain(mbuf);
+    } else if (references > 1) {
+      rte_mbuf_refcnt_set(mbuf, static_cast<std::uint16_t>(references - 1));
+    } else {
+      MbufStack& stack = of(mbuf->pool);
+      stack.slots_[stack.available_++] = mbuf;
+    }
+  }
+
  private:
+  static MbufStack& of(const rte_mempool* mempool) noexcept {
+    return *static_cast<MbufStack*>(mempool->pool_config);
+  }
+  static void release_chain(rte_mbuf* mbuf) noexcept;
   static void register_operations();
   static int put(rte_mempool* mempool, void* const* objects, unsigned count);
   static int get(rte_mempool* mempool, void** objects, unsigned count);

@@ -1,8 +1,13 @@
 dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 boost = dependency('boost', version: '>=1.81', include_type: 'system')
 
+# One operation crosses five layers, and inlining across them takes a seventh off a round trip.
+is_optimised = get_option('optimization') in ['2', '3']
+whole_program = is_optimised and compiler.get_id() == 'gcc' ? ['-flto=auto'] : []
+
 # What every internal layer is built with.
 layer = {
+  'cpp_args': whole_program + ['-fno-plt', '-fno-semantic-interposition'],
   'include_directories': private_headers,
   'dependencies': [dpdk, boost, fmt, threads],
   'gnu_symbol_visibility': 'inlineshidden',

@@ -35,7 +35,8 @@ RequestRecord record_for(const Operation& operation) {
 
 void Access::open(std::uint64_t window_key, LockKind kind) {
   unflushed_ = true;  // so that a flush proves the grant
-  granted_ = unlocking_ = ended_ = retired_ = lost_results_ = false;
+  granted_ = unlocking_ = ended_ = retired_ = false;
+  losses_ = 0;
   error_ = success;
   flushes_asked_ = flushes_answered_ = reads_dropped_ = 0;
   requests_.set_credit(credit_before_grant);
@@ -158,11 +159,11 @@ bool Access::on_replies(Bytes records) {
 }
 
 void Access::let_go() noexcept {
-  lost_results_ |= !reads_.empty();
+  losses_ += reads_.empty() ? 0 : 1;
   reads_dropped_ = reads_.asked();
   reads_.discard_answers();
   for (Transfer& transfer : transfers_) {
-    lost_results_ |= transfer.result != nullptr;
+    losses_ += transfer.result == nullptr ? 0 : 1;
     transfer.result = nullptr;
     transfer.still_to_get = 0;
     transfer.operands.give_back(requests_.connection());
@@ -189,13 +190,15 @@ void Access::on_lost(Errc cause) noexcept {
 void Access::end() noexcept {
   while (!transfers_.empty()) discard(transfers_.front());
   scheduled.unlink();
+  finishing_hook.unlink();
   ended_ = true;
   if (retired_) pool_.free.push_back(this);
 }
 
-void Access::retire() noexcept {
+bool Access::retire() noexcept {
   retired_ = true;
   if (ended_) pool_.free.push_back(this);
+  return ended_;
 }
 
 }  // namespace oriel::rma

@@ -78,6 +78,8 @@ class Access final : public transport::Source {
   std::uint64_t flush();
   /// A ticket for `answered`, that covers the small reads so far.
   [[nodiscard]] std::uint64_t reads_asked() const noexcept { return reads_.asked(); }
+  /// How often results have been dropped.
+  [[nodiscard]] unsigned losses() const noexcept { return losses_; }
   void unlock();
 
   // Each gives `success`, `would_block`, or why it never will succeed.
@@ -88,6 +90,11 @@ class Access final : public transport::Source {
   [[nodiscard]] Errc transferred() const noexcept {
     return outcome(transfers_.empty() && reads_.empty(), failure());
   }
+  /// Like `transferred`, for an operation that started when `losses()` was `losses_before`.
+  [[nodiscard]] Errc transferred(unsigned losses_before) const noexcept {
+    return outcome(transfers_.empty() && reads_.empty(),
+                   losses_ == losses_before ? error_ : failure());
+  }
   [[nodiscard]] Errc flushed(std::uint64_t ticket) const noexcept {
     return outcome(flushes_answered_ >= ticket, failure());
   }
@@ -95,15 +102,17 @@ class Access final : public transport::Source {
 
   /// Gives back every borrowed buffer. Writes go on from copies, and reads are dropped.
   void let_go() noexcept;
-  /// After `unlock`: returns the slot to the pool, now or once the target has answered.
-  void retire() noexcept;
+  /// After `unlock`: frees the slot and returns true, or else does so once the target has answered.
+  bool retire() noexcept;
 
   bool on_replies(Bytes records);
   void on_lost(Errc cause) noexcept;
   void pump() override;
 
-  /// Linked while the lock is asked for and not yet known to be granted.
-  pools::ListHook ungranted_hook;
+  // For `Guest`.
+  pools::ListHook ungranted_hook;  ///< Until the grant is known.
+  pools::ListHook finishing_hook;  ///< From retirement until the target has answered.
+  const void* window = nullptr;
   const void* asked_by_thread = nullptr;
   const void* asked_by_epoch = nullptr;
 
@@ -112,7 +121,7 @@ class Access final : public transport::Source {
     return error != success || reached ? error : Errc::would_block;
   }
   [[nodiscard]] Errc failure() const noexcept {
-    return error_ == success && lost_results_ ? Errc::timed_out : error_;
+    return error_ == success && losses_ != 0 ? Errc::timed_out : error_;
   }
 
   Errc start_any(const Operation& operation, std::uint64_t offset);
@@ -131,7 +140,7 @@ class Access final : public transport::Source {
   bool unlocking_ = false;
   bool ended_ = true;
   bool retired_ = false;
-  bool lost_results_ = false;
+  unsigned losses_ = 0;
   Errc error_ = success;
   std::uint64_t flushes_asked_ = 0;
   std::uint64_t flushes_answered_ = 0;

@@ -48,7 +48,7 @@ bool Access::advance(Transfer& transfer) {
   }
   while (transfer.still_to_get != 0) {
     const std::size_t size = std::min(transfer.still_to_get, largest_get);
-    if (!requests_.has_credit() || !reads_.has_room() ||
+    if (!requests_.has_credit() || !reads_.has_room_for_bulk() ||
         write_get(transfer.offset, transfer.result, size) != success) {
       return false;
     }
@@ -57,7 +57,7 @@ bool Access::advance(Transfer& transfer) {
     transfer.still_to_get -= size;
   }
   const bool fetches = transfer.record == RequestRecord::get_accumulate;
-  if (fetches && !transfer.operands.rest().empty() && !reads_.has_room()) return false;
+  if (fetches && !transfer.operands.rest().empty() && !reads_.has_room_for_bulk()) return false;
   const auto write_headers = [&](std::byte* at, std::size_t done, std::size_t size) {
     at = transport::write_header(at, transfer.record, sizeof(Le64) + size, transfer.detail);
     transport::write(at, Le64(transfer.offset + done));

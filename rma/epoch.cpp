@@ -29,7 +29,7 @@ Errc Epoch::turn_to(Rank rank, const void* thread) {
 void Epoch::end() noexcept {
   for (Access* access : touched_) {
     by_rank_[access->target()] = nullptr;
-    access->retire();
+    guest_->retire(*access, layout_);
   }
   touched_.clear();
   recent_rank_ = no_rank;

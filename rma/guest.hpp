@@ -38,6 +38,17 @@ class Guest {
     return access;
   }
 
+  /// `access` has been told to unlock. If it has not finished, it does so in the background.
+  void retire(Access& access, const void* window) noexcept {
+    if (access.retire()) return;
+    access.window = window;
+    finishing_.push_back(access);
+  }
+  [[nodiscard]] bool is_finishing(const void* window) const noexcept {
+    return std::any_of(finishing_.begin(), finishing_.end(),
+                       [&](const Access& access) { return access.window == window; });
+  }
+
   bool on_run(Rank from, std::uint32_t slot, Bytes records) {
     const AccessPool* pool = pools_[from].get();
     return pool != nullptr && slot < pool->by_slot.size() &&
@@ -62,6 +73,7 @@ class Guest {
   transport::Peers& peers_;
   pools::ObjectPool<Transfer> transfers_;
   pools::List<Access, &Access::ungranted_hook> ungranted_;
+  pools::List<Access, &Access::finishing_hook> finishing_;
   std::vector<std::unique_ptr<AccessPool>> pools_;
 };
 

@@ -33,7 +33,11 @@ class Host {
     return visits[slot]->on_records(records);
   }
 
+  /// The peer's waiters go first, so that none is granted a lock that its own holders leave.
   void on_lost(Rank peer) {
+    for (const auto& visit : visits_[peer]) {
+      if (visit) visit->stop_waiting();
+    }
     for (const auto& visit : visits_[peer]) {
       if (visit) visit->on_lost();
     }

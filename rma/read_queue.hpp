@@ -14,7 +14,11 @@ namespace oriel::rma {
 class ReadQueue {
  public:
   [[nodiscard]] bool empty() const noexcept { return oldest_ == reads_.size(); }
-  [[nodiscard]] bool has_room() const noexcept { return outstanding_ < std::size_t{192} << 10; }
+  [[nodiscard]] bool has_room() const noexcept { return outstanding_ < std::size_t{320} << 10; }
+  /// Large reads stop sooner, so that small ones can pass them.
+  [[nodiscard]] bool has_room_for_bulk() const noexcept {
+    return outstanding_ < std::size_t{192} << 10;
+  }
   [[nodiscard]] std::uint64_t asked() const noexcept { return answered_ + reads_.size() - oldest_; }
   [[nodiscard]] std::uint64_t answered() const noexcept { return answered_; }
 

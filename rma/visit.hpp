@@ -37,6 +37,9 @@ class Visit : public LockRequest {
   bool on_records(Bytes records);
   void on_granted();
   void on_closed(Errc cause);
+  void stop_waiting() noexcept {
+    if (state_ == State::waiting) LockQueue::leave(*this);
+  }
   void on_lost();
 
  private:

@@ -163,6 +163,7 @@ class Connection {
   std::optional<Sequence> measured_frame_;
   Time measured_since_;
   unsigned timeouts_ = 0;
+  unsigned farewells_ = 0;
   // Frames are written between polls, when the time is not known, so the next tick starts these.
   std::optional<Time> resend_at_;
   std::optional<Time> acknowledge_at_;

@@ -100,12 +100,13 @@ void Connection::on_timeout(Time now) noexcept {
   } else if (closing_ && !has_unsent()) {
     // The peer has all that was sent, so if it never answers, only its answers were lost.
     if (state_ == State::open) send_control(FrameKind::close);
-    if (timeouts_ > most_farewells) fail(Errc::peer_lost);
+    if (++farewells_ > most_farewells) fail(Errc::peer_lost);
   }
 }
 
 void Connection::close() noexcept {
   closing_ = true;
+  timeouts_ = 0;
   if (state_ == State::idle) fail(Errc::peer_lost);
   wake();
 }
@@ -119,6 +120,8 @@ void Connection::check_liveness() noexcept {
 
 void Connection::fail(Errc cause) noexcept {
   if (state_ == State::ended) return;
+  // Of a cause that arose here, the peer knows nothing. If this is lost, its next frame learns it.
+  if (state_ == State::open && cause != Errc::peer_lost) send_control(FrameKind::close);
   state_ = State::ended;
   error_ = cause;
   loss_unreported_ = true;

@@ -32,14 +32,17 @@ void Connection::on_acknowledgement(const FrameHeader& header) noexcept {
   if (!window_.expects(header.acknowledged)) return;
   peer_credit_ = header.credit;
   if (window_.acknowledge(header.acknowledged)) {
-    timeouts_ = 0;
     resend_at_.reset();
+    // A longer timeout stays until a frame gets through without a resend, or a gap shows that
+    // frames are lost and not late. Otherwise a longer round trip could never be measured.
     if (measured_frame_ && window_.is_acknowledged(*measured_frame_)) {
+      timeouts_ = 0;
       round_trip_.measure(transport_.now() - measured_since_);
       measured_frame_.reset();
     }
   }
   if (header.selective != 0) [[unlikely]] {
+    timeouts_ = 0;
     window_.acknowledge_selectively(header.selective,
                                     [this](const pools::Fragment& kept) { resend(kept); });
   }

@@ -52,8 +52,9 @@ FragmentPtr Connection::keep_for_resending(Fragment& frame, const Attachment& at
     }
   }
   if (kept) {
-    const Bytes body = frame.bytes().subspan(sizeof(FrameHeader));
-    copy_bytes(kept->data() + sizeof(FrameHeader), body);
+    // Both buffers are long enough, and a fixed length needs no call.
+    std::memcpy(kept->data() + sizeof(FrameHeader), frame.data() + sizeof(FrameHeader),
+                FragmentPool::eager_capacity - sizeof(FrameHeader));
   } else {
     kept = frame.share();
   }

@@ -3,6 +3,14 @@
 #include "transport/connection.hpp"
 
 namespace oriel::transport {
+namespace {
+
+// Small records fill no more than an ordinary Ethernet frame, even where frames can be larger, so
+// that the peer works on one while the next is being written.
+constexpr std::size_t small_record = 128;
+constexpr std::size_t coalescing_size = 1440;
+
+}  // namespace
 
 bool Channel::open_run(std::size_t size, IfFull if_full) {
   return connection_->outbox().open_run(*this, size, if_full);
@@ -15,12 +23,13 @@ void Channel::close_run() noexcept {
 bool Outbox::open_run(Channel& channel, std::size_t size, IfFull if_full) {
   if (if_full == IfFull::refuse && !queued_.empty()) return false;
   close_run();
-  if (static_cast<std::size_t>(limit_ - end_of_runs_) < sizeof(RunHeader) + size) {
+  const auto limit = [&] { return size <= small_record ? small_limit_ : limit_; };
+  if (limit() - end_of_runs_ < static_cast<std::ptrdiff_t>(sizeof(RunHeader) + size)) {
     seal();
     if (!start_frame(if_full)) return false;
   }
   channel.cursor_ = write(end_of_runs_, RunHeader{channel.service_, 0, 0, channel.id_});
-  channel.limit_ = limit_;
+  channel.limit_ = limit();
   open_channel_ = &channel;
   return true;
 }
@@ -36,6 +45,7 @@ bool Outbox::start_frame(IfFull if_full) {
     return false;
   }
   limit_ = end_of_runs_ + capacity;
+  small_limit_ = end_of_runs_ + std::min(capacity, coalescing_size);
   connection_.wake();
   return true;
 }
@@ -57,7 +67,7 @@ void Outbox::seal(const Attachment& attachment) noexcept {
   if (!attachment.bytes.empty())
     last_run->size += static_cast<std::uint16_t>(attachment.bytes.size());
   const std::byte* end = std::exchange(end_of_runs_, nullptr);
-  limit_ = nullptr;
+  limit_ = small_limit_ = nullptr;
   if (frame_) {
     frame_->resize(end - frame_->data());
     connection_.send_frame(std::move(frame_), attachment);
@@ -80,7 +90,7 @@ void Outbox::drain() noexcept {
 
 void Outbox::clear() noexcept {
   close_run();
-  end_of_runs_ = limit_ = nullptr;
+  end_of_runs_ = limit_ = small_limit_ = nullptr;
   frame_.reset();
   queued_.clear();
 }

@@ -45,6 +45,7 @@ class Outbox {
   Channel* open_channel_ = nullptr;
   std::byte* end_of_runs_ = nullptr;  // where the open run's header is, or the next one's goes
   std::byte* limit_ = nullptr;
+  std::byte* small_limit_ = nullptr;
   // The frame being built is `frame_`, or failing that the last of `queued_`.
   pools::FragmentPtr frame_;
   std::list<std::vector<std::byte>> queued_;

@@ -14,7 +14,7 @@ class Transmitter {
 
   void stage(drivers::Driver& driver, pools::FragmentPtr frame) noexcept {
     // A long burst saves calls, but the peer cannot start on it until it ends.
-    constexpr std::size_t burst_bytes = 24 * 1024;
+    constexpr std::size_t burst_bytes = std::size_t{48} << 10;
     if (&driver != driver_) flush();
     driver_ = &driver;
     bytes_ += frame->mbuf.pkt_len;

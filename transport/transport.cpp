@@ -30,28 +30,32 @@ bool Transport::poll(Time now) {
   now_ = now;
   if (unstamped_ != nullptr) std::exchange(unstamped_, nullptr)->start_measuring(now);
   const std::uint64_t sent_before = counters_.frames_sent;
-  transmitter_.gather();
 
   std::size_t received = 0;
   for (drivers::Driver* driver : drivers_) {
     const std::size_t count = driver->receive(arrivals_);
+    if (count == 0) continue;
+    transmitter_.gather();
     for (std::size_t i = 0; i < count; ++i) on_frame(std::move(arrivals_[i]));
+    transmit();  // replies do not wait for the other drivers, or for the timers
     received += count;
+    counters_.frames_received += count;
   }
-  counters_.frames_received += received;
 
   if (now >= next_tick_) {
     tick();
     if (received == 0 && now >= next_liveness_check_) check_liveness();
   }
-  if (!ready_.empty()) service_ready();
-  transmitter_.finish();
+  if (!ready_.empty()) transmit();
   return received != 0 || counters_.frames_sent != sent_before;
 }
 
+// A connection stays linked while it is served, so that its own writes do not queue it again.
 void Transport::transmit() {
   transmitter_.gather();
-  service_ready();
+  for (auto connection = ready_.begin(); connection != ready_.end();) {
+    connection = connection->service() ? std::next(connection) : ready_.erase(connection);
+  }
   transmitter_.finish();
 }
 
@@ -99,13 +103,6 @@ void Transport::check_liveness() noexcept {
   next_liveness_check_ = now_ + liveness_interval;
   for (std::size_t left = std::min<std::size_t>(connections_.size(), 16); left > 0; --left) {
     connections_[next_to_check_++ % connections_.size()]->check_liveness();
-  }
-}
-
-// A connection stays linked while it is served, so that its own writes do not queue it again.
-void Transport::service_ready() {
-  for (auto connection = ready_.begin(); connection != ready_.end();) {
-    connection = connection->service() ? std::next(connection) : ready_.erase(connection);
   }
 }
 

@@ -52,7 +52,6 @@ class Transport {
   void on_hello(Bytes body);
   void tick();
   void check_liveness() noexcept;
-  void service_ready();
 
   pools::FragmentPool& pool_;
   Counters& counters_;

@@ -30,10 +30,10 @@ class EpochAll;
 /// the other atomics are atomic for each element, and one epoch's reach a target in order; flush
 /// between other accesses to one element.
 ///
-/// `invalid_rank`, `out_of_range` and `unsupported_reduction` change nothing. After any other error
-/// the epoch has let go of all buffers that it borrowed for this target: the writes that it had
-/// accepted still complete, whole, and reads are dropped, so after such a loss its flushes fail
-/// too.
+/// `invalid_argument`, `invalid_rank`, `out_of_range`, `too_large` and `unsupported_reduction`
+/// change nothing. After any other error the epoch has let go of all buffers that it borrowed for
+/// this target: the writes that it had accepted still complete, whole, and reads are dropped, so
+/// after such a loss its flushes fail too.
 template <class T>
 class Target {
   using Kind = detail::Operation::Kind;
@@ -182,9 +182,9 @@ class Target {
 
 /// A lock on one rank's part of a window, and the operations that it allows.
 ///
-/// Leaving its scope unlocks; a failure there is thrown by the window's next call. While an
-/// exception unwinds, or after a timeout, the destructor does not wait: the epoch lets go of its
-/// buffers, and its writes and the unlock complete in the background.
+/// Leaving its scope unlocks; a failure there is thrown by the window's next `lock`, `lock_all`,
+/// `sync` or `free`. While an exception unwinds, or after a timeout, the destructor does not wait:
+/// the epoch lets go of its buffers, and its writes and the unlock complete in the background.
 template <class T>
 class Epoch : public Target<T> {
  public:

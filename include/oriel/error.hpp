@@ -39,7 +39,8 @@ inline std::error_code make_error_code(Errc cause) noexcept {
   return {static_cast<int>(cause), error_category()};
 }
 
-/// The only exception that Oriel throws. `what()` names the cause and says what to do.
+/// The only exception that Oriel throws, short of a heap too full even for its bookkeeping.
+/// `what()` names the cause and says what to do.
 class ORIEL_API Error : public std::runtime_error {
  public:
   Error(std::error_code code, const std::string& what) : std::runtime_error(what), code_(code) {}

@@ -20,7 +20,7 @@ struct GroupState;
 /// block, and borrow the buffer until their request is empty. The `try_` calls neither block nor
 /// throw: they return `would_block` when they did nothing, and drive progress so that a loop of
 /// them ends. All may fail with `invalid_rank`, `peer_unreachable` or `peer_lost`, and those with a
-/// deadline with `timed_out`.
+/// deadline with `timed_out`. A wait for `any_source` goes on when a peer is lost.
 class ORIEL_API Group {
  public:
   Group(const Group&) = delete;

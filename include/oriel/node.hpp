@@ -43,7 +43,7 @@ struct Options {
 class ORIEL_API Node {
  public:
   /// Blocks until every rank has arrived. Throws `bad_option`, `wire_unavailable`,
-  /// `permission_denied` or `peer_unreachable`.
+  /// `permission_denied`, `out_of_memory`, `peer_unreachable` or `peer_lost`.
   explicit Node(const Options& options = {});
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;

@@ -19,7 +19,8 @@ struct Handles;
 ///
 /// Giving a request up, by destroying it or by letting a `wait` time out, returns the buffer at
 /// once and loses nothing: a send goes on from a private copy, and a message that a receive had
-/// only begun to take waits for the next receive.
+/// only begun to take waits for the next receive. A receive that was complete, or was truncating
+/// its message, has consumed it.
 class ORIEL_API Request {
  public:
   Request() noexcept = default;
@@ -115,7 +116,7 @@ class ORIEL_API Message {
   std::span<const std::byte> bytes(Deadline deadline = {});
 
   /// Receives the message, as `Group::receive` does, and leaves this object empty. If the receive
-  /// is given up, the message goes back into matching, ahead of all others.
+  /// is given up, the message goes back into matching, in its place.
   Status receive(Buffer buffer, Deadline deadline = {}) {
     return receive_async(buffer).wait(deadline);
   }

@@ -62,7 +62,8 @@ class Window {
   /// Opens an epoch on one rank. It may return before the lock is granted: operations wait at the
   /// target, and a flush or a plain read proves the grant. It does wait for a lock on this rank
   /// itself, and first for the calling thread's earlier locks, so that locks taken in a fixed order
-  /// cannot deadlock. Locks are granted in the order of their arrival.
+  /// cannot deadlock. Locks are granted in order of arrival, except that a `lock_all` epoch that
+  /// holds one passes the writers queued for others.
   [[nodiscard]] Epoch<T> lock(Rank rank, Lock mode, Deadline deadline = {}) {
     return Epoch<T>(detail::lock(state_, rank, mode, deadline));
   }

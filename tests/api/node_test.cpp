@@ -309,6 +309,9 @@ TEST(OutOfStep, EveryCollectiveKeepsItsDeadline) {
     Node node;
     if (node.world().rank() == 0) {
       EXPECT_ERROR(timed_out, call(node.world()));
+      notify(node.world(), 1);
+    } else {
+      wait_for(node.world(), 0);  // leaving is a collective too, and would answer the call
     }
   }
 }
