@@ -9,4 +9,6 @@ bench_command_dep = declare_dependency(
   dependencies: [fmt, oriel_dep],
 )
 
+executable('footprint', 'footprint.cpp', dependencies: [oriel_dep, fmt, threads])
+
 subdir('suites')

@@ -44,6 +44,7 @@ void copied_fragments(benchmark::State& state) {
 void share(benchmark::State& state) {
   FragmentPool pool({});
   const FragmentPtr fragment = pool.take_eager();
+  if (!fragment) return state.SkipWithError("the pool is empty");
   for ([[maybe_unused]] auto iteration : state) {
     const FragmentPtr second = fragment->share();
     benchmark::ClobberMemory();

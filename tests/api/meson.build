@@ -42,6 +42,10 @@ api_jobs = {
   'memif_small_pool': everyday + {'ranks': 2, 'env': {'ORIEL_POOL_FRAMES': '256'}},
   'af_packet_unequal_mtus': everyday + {'wire': 'af_packet:wire0', 'mtus': ['1500', '1000']},
   'af_xdp': everyday + {'wire': 'af_xdp:wire0'},
+  'af_xdp_faults': everyday + {
+    'wire': 'af_xdp:wire0',
+    'env': {'ORIEL_FAULTS': 'drop=0.1,duplicate=0.1,reorder=0.1,corrupt=0.1,seed=2'},
+  },
   'limits': {'program': api_behaviours, 'filter': 'Limits*', 'ranks': 2, 'timeout': 900},
 
   'library': {'filter': 'Library.*:AllocationCounter.*'},

@@ -2,6 +2,7 @@ test(
   'simulation',
   executable(
     'simulation_test',
+    'giving_up_test.cpp',
     'network.cpp',
     '../match/matching_test.cpp',
     '../rma/access_test.cpp',
