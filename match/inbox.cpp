@@ -127,9 +127,9 @@ void Inbox::put_back(Arrival& arrival) {
     in_order.push_back(older);
   }
   in_order.push_back(&arrival);
-  for (auto next = in_order.rbegin(); next != in_order.rend(); ++next) {
-    from_sender.push_front(**next);
-    unexpected_.push_front(**next);
+  for (; !in_order.empty(); in_order.pop_back()) {
+    from_sender.push_front(*in_order.back());
+    unexpected_.push_front(*in_order.back());
   }
 }
 

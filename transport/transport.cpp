@@ -10,6 +10,8 @@ namespace {
 constexpr Duration tick_interval = std::chrono::microseconds(25);
 constexpr Duration liveness_interval = std::chrono::milliseconds(100);
 
+[[gnu::cold]] void drop(std::uint64_t& count_for_cause) { ++count_for_cause; }
+
 }  // namespace
 
 Peers& Transport::add_endpoint(const Party& party, std::vector<Path> paths) {
@@ -62,22 +64,18 @@ void Transport::transmit() {
 void Transport::on_frame(pools::FragmentPtr frame) {
   Bytes body = frame->bytes();
   const auto* header = take<FrameHeader>(body);
-  if (header == nullptr) [[unlikely]] {
-    ++counters_.dropped_malformed;
-  } else if (header->crc != frame_crc(frame->bytes())) [[unlikely]] {
-    ++counters_.dropped_corrupt;
-  } else if (header->version != wire_version) [[unlikely]] {
-    ++counters_.dropped_foreign;
-  } else if (header->kind > FrameKind::closed) [[unlikely]] {
-    ++counters_.dropped_malformed;
-  } else if (header->kind == FrameKind::hello) [[unlikely]] {
-    on_hello(body);
-  } else if (const std::size_t index = header->token & token_index_mask;
-             index < connections_.size() && connections_[index]->accepts(header->token)) {
-    connections_[index]->on_frame(std::move(frame));
-  } else {
-    ++counters_.dropped_wrong_key;
+  if (header == nullptr) return drop(counters_.dropped_malformed);
+  if (header->crc != frame_crc(frame->bytes())) return drop(counters_.dropped_corrupt);
+  if (header->version != wire_version) return drop(counters_.dropped_foreign);
+  if (header->kind > FrameKind::closed) return drop(counters_.dropped_malformed);
+  if (header->kind == FrameKind::hello) [[unlikely]]
+    return on_hello(body);
+
+  const std::size_t index = header->token & token_index_mask;
+  if (index >= connections_.size() || !connections_[index]->accepts(header->token)) {
+    return drop(counters_.dropped_wrong_key);
   }
+  connections_[index]->on_frame(std::move(frame));
 }
 
 void Transport::on_hello(Bytes body) {

@@ -155,6 +155,7 @@ std::error_code retry(const std::function<std::error_code()>& attempt) {
 
 void in_threads(int count, const std::function<void(int)>& action) {
   std::vector<std::jthread> threads;
+  threads.reserve(count);
   for (int number = 0; number < count; ++number) {
     threads.emplace_back([&action, number] {
       try {

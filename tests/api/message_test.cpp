@@ -38,6 +38,7 @@ TEST_F(Messages, OfEverySizeWaitForLaterReceivesInAnyOrder) {
   auto sizes = boundary_sizes();
   std::vector<Bytes> data;
   std::vector<Request> sends;
+  sends.reserve(sizes.size());
   for (const std::size_t size : sizes) {
     sends.push_back(world.send_async(next, size, data.emplace_back(pattern(size, size + me))));
   }

@@ -29,8 +29,8 @@ T reduced(T element, T operand, Reduction reduction) {
     return reduction == sum ? element + operand : element * operand;
   } else {
     // Unsigned 64-bit arithmetic wraps as every narrower type must.
-    const auto left = static_cast<Word>(element);
-    const auto right = static_cast<Word>(operand);
+    const auto left = Word{static_cast<std::make_unsigned_t<T>>(element)};
+    const auto right = Word{static_cast<std::make_unsigned_t<T>>(operand)};
     if (reduction == sum) return static_cast<T>(left + right);
     if (reduction == product) return static_cast<T>(left * right);
     if (reduction == bit_and) return static_cast<T>(left & right);

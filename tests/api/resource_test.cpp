@@ -21,7 +21,7 @@ void count_allocation() { allocations.fetch_add(1, std::memory_order_relaxed); }
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the runtimes choose these names
+// NOLINTBEGIN(readability-identifier-naming): the runtimes choose these names
 #if ORIEL_TEST_SANITIZED
 // A sanitizer owns `malloc`, and calls this from it.
 extern "C" ORIEL_API void __sanitizer_malloc_hook(const volatile void*, std::size_t) {
@@ -30,33 +30,33 @@ extern "C" ORIEL_API void __sanitizer_malloc_hook(const volatile void*, std::siz
 #else
 extern "C" {
 void* __libc_malloc(std::size_t size);
-void* __libc_calloc(std::size_t count, std::size_t size);
-void* __libc_realloc(void* old, std::size_t size);
+void* __libc_calloc(std::size_t nmemb, std::size_t size);
+void* __libc_realloc(void* ptr, std::size_t size);
 void* __libc_memalign(std::size_t alignment, std::size_t size);
 
 ORIEL_API void* malloc(std::size_t size) noexcept {
   count_allocation();
   return __libc_malloc(size);
 }
-ORIEL_API void* calloc(std::size_t count, std::size_t size) noexcept {
+ORIEL_API void* calloc(std::size_t nmemb, std::size_t size) noexcept {
   count_allocation();
-  return __libc_calloc(count, size);
+  return __libc_calloc(nmemb, size);
 }
-ORIEL_API void* realloc(void* old, std::size_t size) noexcept {
+ORIEL_API void* realloc(void* ptr, std::size_t size) noexcept {
   count_allocation();
-  return __libc_realloc(old, size);
+  return __libc_realloc(ptr, size);
 }
 ORIEL_API void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
   count_allocation();
   return __libc_memalign(alignment, size);
 }
-ORIEL_API int posix_memalign(void** memory, std::size_t alignment, std::size_t size) noexcept {
-  *memory = aligned_alloc(alignment, size);
-  return *memory != nullptr ? 0 : ENOMEM;
+ORIEL_API int posix_memalign(void** memptr, std::size_t alignment, std::size_t size) noexcept {
+  *memptr = aligned_alloc(alignment, size);
+  return *memptr != nullptr ? 0 : ENOMEM;
 }
 }
 #endif
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(readability-identifier-naming)
 
 namespace oriel::test {
 namespace {
