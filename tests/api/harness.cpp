@@ -11,6 +11,12 @@
 #include <optional>
 #include <thread>
 
+#if ORIEL_TEST_SANITIZED
+// DPDK 22.11.11 miscounts the users of an af_xdp port's memory, and so never has libxdp free it.
+// NOLINTNEXTLINE(readability-identifier-naming): the sanitizer chooses this name
+extern "C" ORIEL_API const char* __lsan_default_suppressions() { return "leak:xsk_umem__create"; }
+#endif
+
 namespace oriel::test {
 namespace {
 
