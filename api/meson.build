@@ -1,14 +1,17 @@
 layer += {'cpp_args': layer['cpp_args'] + ['-DORIEL_VERSION="@0@"'.format(meson.project_version())]}
 
+subdir('c')
+subdir('window')
+
 liboriel = shared_library(
   'oriel',
   'collectives.cpp',
-  'epochs.cpp',
+  'layout.cpp',
   'messages.cpp',
   'node.cpp',
-  'operations.cpp',
   'requests.cpp',
-  'windows.cpp',
+  c_sources,
+  window_sources,
   link_with: layers,
   link_args: whole_program + ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
   link_depends: 'exports.map',

@@ -8,10 +8,9 @@
 #include <oriel/oriel.hpp>
 #include <string_view>
 
-#include "dataplane/caller_seat.hpp"
+#include "api/window/windows.hpp"
 #include "dataplane/member.hpp"
-#include "pools/mapping.hpp"
-#include "rma/epoch.hpp"
+#include "dataplane/seat.hpp"
 
 namespace oriel::detail {
 
@@ -54,38 +53,16 @@ struct Handles {
   }
 };
 
-/// It lasts until its window and all of its epochs have ended.
-struct WindowState {
-  GroupState& group;
-  pools::Mapping owned_memory{};
-  rma::Exposure exposure{};
-  rma::Layout layout{};
-  std::size_t open_epochs = 0;
-  bool freed = false;
-  int exceptions_at_start = std::uncaught_exceptions();
-  std::optional<Error> unreported{};  ///< From an epoch's destructor.
-};
-
-struct EpochState {
-  NodeState* node = nullptr;  ///< Never changes once set, so it can be read without a turn.
-  std::uint32_t serial = 0;
-  std::optional<std::uint32_t> unlocking_serial;  ///< What `serial` was, while the unlock waits.
-  rma::Epoch epoch;
-  WindowState* window = nullptr;
-  int exceptions_at_start = 0;
-  bool timed_out = false;
-};
-
 struct NodeState {
   explicit NodeState(const dataplane::Config& config)
-      : member(config), seat(member.engine(), config.standby) {}
+      : member(config), windows(config.window), seat(member, config) {}
 
   dataplane::Member member;
-  pools::ObjectPool<EpochState> epochs;
+  Windows windows;
   GroupState world_state{*this, member.endpoint().world};
   Group world = Handles::group(world_state);
   int exceptions_at_start = std::uncaught_exceptions();
-  dataplane::CallerSeat seat;  // last, so that its thread runs only while the rest is whole
+  dataplane::Seat seat;  // last, so that its thread runs only while the rest is whole
 };
 
 /// `what` says which call failed, and on what. The cause's own words follow it.
@@ -108,10 +85,6 @@ Errc try_twice(Turn& turn, Attempt attempt) {
 /// Such as "send to rank 1 with tag 7".
 std::string describe(std::string_view call, const Status& status);
 Error collective_error(const collective::Group& group, Errc cause, std::string_view call);
-
-/// Throws `window_freed` for null.
-WindowState& live(WindowState* window);
-void throw_unreported(WindowState& window);
 
 /// Sees a collective through, given how its start went.
 Errc finish_collective(Turn& turn, collective::Group& group, Errc started, Deadline deadline);

@@ -20,6 +20,7 @@ struct Config {
   Duration join_timeout{};
   std::size_t unexpected_limit = 0;
   std::size_t pool_frames = 0;
+  WindowOptions window;  ///< Every field is set.
 
   /// Throws `bad_option`.
   static Config from(const Options& options);

@@ -21,10 +21,11 @@ const char* describe(Errc cause) {
     case Errc::too_large:
       return "the try_ calls take at most eager_limit bytes; use the plain or _async call";
     case Errc::unsupported_reduction:
-      return "this reduction does not apply here; bitwise and logical ones need integers, and "
+      return "this reduction does not apply here; bitwise and logical ones and compare-swap "
+             "need integers, min and max real numbers, min_loc and max_loc Located pairs, and "
              "allreduce takes neither replace nor no_op";
     case Errc::no_epoch:
-      return "the epoch has ended; lock the window again";
+      return "no open epoch covers that rank; begin one with a lock, a fence or start";
     case Errc::window_freed:
       return "the window has been freed; keep it until every rank is done with it";
     case Errc::out_of_memory:
@@ -44,6 +45,21 @@ const char* describe(Errc cause) {
       return "the peer broke the protocol; run one release of Oriel on all ranks";
     case Errc::group_broken:
       return "the ranks are out of step, since a collective failed or was skipped; end the job";
+    case Errc::not_locked:
+      return "there is no such lock to release; unlock once for each lock";
+    case Errc::epoch_open:
+      return "an epoch on this window is in the way; end it first";
+    case Errc::locks_disabled:
+      return "the window has the option no_locks; clear it, or use fence or post and start";
+    case Errc::not_attached:
+      return "no attached region holds that memory; attach it, and keep each access in one region";
+    case Errc::already_attached:
+      return "the region overlaps one that is attached; detach that one first";
+    case Errc::wrong_flavour:
+      return "this kind of window has no such call; attach and detach need a dynamic window, and "
+             "a neighbour's memory a shared one";
+    case Errc::windows_left:
+      return "windows were not freed; free each before leaving the job";
   }
   return "unknown error";
 }

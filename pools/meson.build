@@ -13,4 +13,14 @@ layer = {
   'gnu_symbol_visibility': 'inlineshidden',
 }
 
-layers = [static_library('pools', 'eal.cpp', 'error.cpp', 'mapping.cpp', 'mbuf_stack.cpp', kwargs: layer)]
+layers = [
+  static_library(
+    'pools',
+    'eal.cpp',
+    'error.cpp',
+    'mapping.cpp',
+    'mbuf_stack.cpp',
+    'shape.cpp',
+    kwargs: layer,
+  ),
+]

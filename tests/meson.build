@@ -7,7 +7,9 @@ endif
 
 subdir('api')
 subdir('bench')
+subdir('c')
 subdir('cli')
+subdir('collective')
 subdir('dataplane')
 subdir('drivers')
 subdir('examples')

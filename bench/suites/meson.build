@@ -8,9 +8,11 @@ oriel_suites = executable(
   'drivers.cpp',
   'matching.cpp',
   'pools.cpp',
+  'reductions.cpp',
+  'seats.cpp',
   'transport.cpp',
   'windows.cpp',
-  dependencies: [layers_dep, google_benchmark, compiler.find_library('benchmark_main')],
+  dependencies: [layers_dep, oriel_dep, google_benchmark, compiler.find_library('benchmark_main')],
 )
 
 test('suites_smoke', find_program('smoke_test.sh'), args: oriel_suites, suite: 'bench', timeout: 120)

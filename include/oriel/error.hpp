@@ -30,6 +30,13 @@ enum class Errc : int {
   peer_lost = 16,
   protocol_violation = 17,
   group_broken = 18,
+  not_locked = 19,
+  epoch_open = 20,
+  locks_disabled = 21,
+  not_attached = 22,
+  already_attached = 23,
+  wrong_flavour = 24,
+  windows_left = 25,
 };
 
 /// The category of every `Errc`. Its messages give the cause and the usual remedy.

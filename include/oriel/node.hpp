@@ -9,6 +9,7 @@
 #include <oriel/error.hpp>
 #include <oriel/group.hpp>
 #include <oriel/types.hpp>
+#include <oriel/window_options.hpp>
 #include <string>
 
 namespace oriel {
@@ -36,6 +37,8 @@ struct Options {
   std::optional<std::size_t> unexpected_limit{};
   /// `ORIEL_POOL_FRAMES`: frame buffers, from 256 to 1,048,576. Default 2,048.
   std::optional<std::size_t> pool_frames{};
+  /// `ORIEL_WINDOW`, such as `no_locks=on,coalescing_size=512`: the defaults of all windows.
+  WindowOptions window{};
 };
 
 /// Joins the job when made, and leaves it when destroyed. Any thread may call a node, its groups

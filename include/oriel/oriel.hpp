@@ -5,7 +5,9 @@
 #include <oriel/epoch.hpp>
 #include <oriel/error.hpp>
 #include <oriel/group.hpp>
+#include <oriel/layout.hpp>
 #include <oriel/node.hpp>
 #include <oriel/request.hpp>
 #include <oriel/types.hpp>
 #include <oriel/window.hpp>
+#include <oriel/window_options.hpp>

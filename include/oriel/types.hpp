@@ -114,6 +114,8 @@ enum class Reduction : std::uint8_t {
   logical_xor,
   replace,  ///< The operand is stored: an atomic write or swap.
   no_op,    ///< The element is kept: an atomic read.
+  min_loc,
+  max_loc,
 };
 
 /// The element types that reductions work on.
@@ -129,6 +131,20 @@ enum class Acquire : std::uint8_t {
   on_first_use,  ///< Ranks that the epoch never touches cost nothing.
   in_rank_order  ///< All before it returns: for programs that also nest exclusive locks.
 };
+
+/// Promises about one synchronisation, which may let Oriel skip work. Combine them with `|`.
+enum class Promise : unsigned {
+  none = 0,
+  no_check = 1,     ///< No conflicting lock is held or asked for; or the matching post has returned.
+  no_store = 2,     ///< This rank has not written its part since the last synchronisation.
+  no_put = 4,       ///< Nobody will write this rank's part before the next one.
+  no_precede = 8,   ///< The fence completes no operations. All ranks promise this, or none.
+  no_succeed = 16,  ///< No operations follow the fence. All ranks promise this, or none.
+};
+
+constexpr Promise operator|(Promise a, Promise b) noexcept {
+  return static_cast<Promise>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+}
 
 // Nothing in `detail` is for programs to use; it may change with the soname.
 namespace detail {

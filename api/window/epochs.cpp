@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <exception>
 
-#include "api/epoch_failure.hpp"
+#include "api/window/epoch_failure.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -12,7 +12,7 @@ using dataplane::this_thread;
 EpochName begin(WindowState& window, Lock mode, bool may_overtake, Rank rank) {
   throw_unreported(window);
   NodeState& node = window.group.node;
-  EpochState& state = node.epochs.acquire();
+  EpochState& state = node.windows.epochs.acquire();
   if (state.node == nullptr) state.node = &node;
   state.window = &window;
   state.exceptions_at_start = std::uncaught_exceptions();
@@ -57,7 +57,7 @@ Failure end(Turn& turn, EpochState& state, std::optional<Deadline> deadline) {
   state.epoch.end();
   state.unlocking_serial.reset();
   --state.window->open_epochs;
-  state.node->epochs.release(state);
+  state.node->windows.epochs.release(state);
   return failure;
 }
 

@@ -1,5 +1,5 @@
 // Puts, gets and atomics.
-#include "api/epoch_failure.hpp"
+#include "api/window/epoch_failure.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -9,7 +9,7 @@ using dataplane::BiasedLock;
 // The whole of a small put, for the thread that usually holds the engine.
 [[gnu::always_inline]] inline bool put_quickly(EpochName name, const Operation& operation) {
   if (name.state == nullptr) return false;
-  BiasedLock::Flag* flag = name.state->node->seat.lock().try_as_favourite();
+  BiasedLock::Flag* flag = name.state->node->seat.try_as_favourite();
   if (flag == nullptr) return false;
   const bool written = is_open(name) && name.state->epoch.start_small_put(name.rank, operation);
   BiasedLock::lower(*flag);

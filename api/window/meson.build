@@ -1,0 +1,1 @@
+window_sources = files('epochs.cpp', 'operations.cpp', 'windows.cpp')

@@ -1,0 +1,39 @@
+// What windows need from a wire that lets the ranks on one host share memory.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <oriel/types.hpp>
+
+#include "pools/basics.hpp"
+#include "pools/descriptor.hpp"
+
+namespace oriel::drivers {
+
+/// Numbers the job's ranks on one host, from 0, in the order of their ranks.
+using Slot = std::uint32_t;
+inline constexpr Slot most_neighbours = 256;
+
+/// No call blocks. Ranks are the job's.
+class Neighbours {
+ public:
+  virtual ~Neighbours() = default;
+
+  /// Nothing for a rank that shares no memory with this one. This rank has a slot too.
+  [[nodiscard]] virtual std::optional<Slot> slot_of(Rank rank) const noexcept = 0;
+
+  /// Hands a copy of `segment`, which may be empty, to a neighbour. Gives `would_block` or
+  /// `peer_lost` if it could not.
+  virtual Errc offer(Slot to, std::uint64_t key, const pools::Descriptor& segment) = 0;
+  /// Takes what a neighbour offered under `key`. Gives `would_block` or `peer_lost` if it could not.
+  virtual Errc collect(Slot from, std::uint64_t key, pools::Descriptor& segment) = 0;
+
+  // Any thread may call these two, without holding the engine.
+
+  /// Whether the neighbour's process has ended or left the job. A system call.
+  [[nodiscard]] virtual bool is_gone(Slot slot) const noexcept = 0;
+  /// Rings the neighbour's doorbell.
+  virtual void wake(Slot slot) const noexcept = 0;
+};
+
+}  // namespace oriel::drivers
