@@ -20,6 +20,7 @@ class CallerSeat {
   ~CallerSeat();
 
   BiasedLock& lock() noexcept { return lock_; }
+  [[nodiscard]] bool has_standby() const noexcept { return standby_.joinable(); }
 
   /// A thread's exclusive use of the engine.
   class Turn {

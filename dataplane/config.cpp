@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "dataplane/cores.hpp"
 #include "drivers/settings.hpp"
 #include "transport/wire_format.hpp"
 
@@ -22,17 +23,52 @@ Number number(const std::optional<Number>& option, const char* variable, Number 
   return spelling.empty() ? otherwise : drivers::parse_number(variable, spelling, least, most);
 }
 
-bool wants_standby(const std::string& progress) {
-  const auto [seat, options] = drivers::split(progress, ',');
-  const drivers::Settings settings(fmt::format("the progress '{}'", progress), options,
-                                   {"standby"});
-  const std::string_view standby = settings.text("standby", "on");
-  if (seat != "caller" || (standby != "on" && standby != "off")) {
-    throw Error(
-        Errc::bad_option,
-        fmt::format("unknown progress '{}'; choose caller or caller,standby=off", progress));
+bool is_on(const drivers::Settings& settings, std::string_view key, bool otherwise,
+           std::string_view what) {
+  const std::string_view value = settings.text(key, otherwise ? "on" : "off");
+  if (value != "on" && value != "off") {
+    throw Error(Errc::bad_option,
+                fmt::format("'{}' in {} is '{}'; give on or off", key, what, value));
   }
-  return standby == "on";
+  return value == "on";
+}
+
+void choose_seat(Config& config, const std::string& progress) {
+  const std::string what = fmt::format("the progress '{}'", progress);
+  if (const auto [seat, cores] = drivers::split(progress, ':'); seat == "pinned") {
+    config.cores = parse_cores(what, cores);
+    config.standby = false;
+    return;
+  }
+  const auto [seat, options] = drivers::split(progress, ',');
+  if (seat != "caller") {
+    throw Error(Errc::bad_option,
+                fmt::format("unknown progress '{}'; choose caller, caller,standby=off or "
+                            "pinned:CORES",
+                            progress));
+  }
+  config.standby = is_on(drivers::Settings(what, options, {"standby"}), "standby", true, what);
+}
+
+WindowOptions window_defaults(const WindowOptions& options) {
+  const char* const variable = "ORIEL_WINDOW";
+  const drivers::Settings settings(
+      variable, text({}, variable),
+      {"no_locks", "accumulate_ordering", "word_atomics", "coalescing_size", "receive_buffers"});
+  const auto flag = [&](std::optional<bool> option, std::string_view key, bool otherwise) {
+    return option ? *option : is_on(settings, key, otherwise, variable);
+  };
+  const auto size = [&](std::optional<std::size_t> option, std::string_view key,
+                        std::size_t otherwise, std::size_t least, std::size_t most) {
+    if (!option) return settings.number(key, otherwise, least, most);
+    return drivers::parse_number(fmt::format("Options::window.{}", key), std::to_string(*option),
+                                 least, most);
+  };
+  return {.no_locks = flag(options.no_locks, "no_locks", false),
+          .accumulate_ordering = flag(options.accumulate_ordering, "accumulate_ordering", true),
+          .word_atomics = flag(options.word_atomics, "word_atomics", false),
+          .coalescing_size = size(options.coalescing_size, "coalescing_size", 1440, 0, 65'536),
+          .receive_buffers = size(options.receive_buffers, "receive_buffers", 2, 1, 1024)};
 }
 
 std::string read_key(const std::string& path) {
@@ -60,7 +96,7 @@ Config Config::from(const Options& options) {
   using Milliseconds = std::chrono::milliseconds;
   Config config;
   config.wire = text(options.wire, "ORIEL_WIRE", "auto");
-  config.standby = wants_standby(text(options.progress, "ORIEL_PROGRESS", "caller"));
+  choose_seat(config, text(options.progress, "ORIEL_PROGRESS", "caller"));
   config.faults = drivers::Faults::parse(text(options.faults, "ORIEL_FAULTS"));
   config.size = number<int>(options.size, "ORIEL_SIZE", 1, 1, transport::token_index_mask);
   config.rank = number(options.rank, "ORIEL_RANK", any_source, 0, config.size - 1);
@@ -73,6 +109,7 @@ Config Config::from(const Options& options) {
                                                 32 << 20, 0, std::size_t{1} << 40);
   config.pool_frames =
       number<std::size_t>(options.pool_frames, "ORIEL_POOL_FRAMES", 2048, 256, 1 << 20);
+  config.window = window_defaults(options.window);
 
   const std::string key_file = text(options.key_file, "ORIEL_KEY_FILE");
   if (!key_file.empty()) config.key = read_key(key_file);

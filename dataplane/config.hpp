@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <oriel/node.hpp>
 #include <string>
+#include <vector>
 
 #include "drivers/fault_injector.hpp"
 
@@ -12,6 +13,7 @@ namespace oriel::dataplane {
 struct Config {
   std::string wire;
   bool standby = true;
+  std::vector<int> cores;  ///< For pinned engines. None in the caller seat.
   drivers::Faults faults;
   Rank rank = 0;
   int size = 1;

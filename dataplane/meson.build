@@ -3,6 +3,7 @@ layers += static_library(
   'biased_lock.cpp',
   'caller_seat.cpp',
   'config.cpp',
+  'cores.cpp',
   'endpoint.cpp',
   'member.cpp',
   'roster.cpp',

@@ -45,6 +45,9 @@ class Seat {
   /// Has the engine poll once. Returns whether any frame moved.
   bool poll() { return CallerSeat::Turn(caller_).poll(); }
 
+  /// Whether the engine polls while the program calls nothing.
+  [[nodiscard]] bool polls_unasked() const noexcept { return caller_.has_standby(); }
+
   /// The engine, if this thread can have it for two plain stores. Else null.
   BiasedLock::Flag* try_as_favourite() noexcept { return caller_.lock().try_as_favourite(); }
 

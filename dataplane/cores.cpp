@@ -1,0 +1,66 @@
+#include "dataplane/cores.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "drivers/settings.hpp"
+#include "pools/eal.hpp"
+
+namespace oriel::dataplane {
+namespace {
+
+void add_range(std::string_view what, std::string_view range, std::vector<int>& cores) {
+  const std::size_t dash = range.find('-', 1);
+  const auto core_in = [&](std::string_view text) {
+    return drivers::parse_number(fmt::format("a core in {}", what), text, 0, CPU_SETSIZE - 1);
+  };
+  const int first = core_in(range.substr(0, dash));
+  const int last = dash == std::string_view::npos ? first : core_in(range.substr(dash + 1));
+  if (first > last) {
+    throw Error(Errc::bad_option,
+                fmt::format("the range '{}' in {} falls; write {}-{}", range, what, last, first));
+  }
+  for (int core = first; core <= last; ++core) cores.push_back(core);
+}
+
+// Only the kernel knows which cores are online and in the process's cpuset, so a thread tries them.
+void check_usable(std::string_view what, const std::vector<int>& cores) {
+  auto refused = cores.end();
+  pools::with_signals_blocked([&] {
+    std::thread([&] { refused = std::ranges::find_if_not(cores, pin_this_thread); }).join();
+  });
+  if (refused == cores.end()) return;
+  throw Error(Errc::bad_option,
+              fmt::format("core {} in {} does not exist, is offline or is outside this process's "
+                          "cpuset; choose from those that 'lscpu' shows",
+                          *refused, what));
+}
+
+}  // namespace
+
+std::vector<int> parse_cores(std::string_view what, std::string_view list) {
+  if (list.empty()) {
+    throw Error(Errc::bad_option,
+                fmt::format("{} names no core; write a list such as pinned:2-5,8", what));
+  }
+  std::vector<int> cores;
+  for (std::size_t start = 0; start <= list.size();) {
+    const std::size_t end = std::min(list.find(',', start), list.size());
+    add_range(what, list.substr(start, end - start), cores);
+    start = end + 1;
+  }
+  check_usable(what, cores);
+  return cores;
+}
+
+bool pin_this_thread(int core) noexcept {
+  cpu_set_t only;
+  CPU_ZERO(&only);
+  CPU_SET(core, &only);
+  return ::sched_setaffinity(0, sizeof only, &only) == 0;
+}
+
+}  // namespace oriel::dataplane
