@@ -5,7 +5,9 @@
 namespace oriel::dataplane {
 
 Member::Member(const Config& config, std::unique_ptr<drivers::Wire> wire)
-    : pool_(wire->pool_sizes(config.pool_frames)), wire_(std::move(wire)) {
+    : host_place_{config.rank, config.size},
+      pool_(wire->pool_sizes(config.pool_frames)),
+      wire_(std::move(wire)) {
   const Roster roster(config.job_directory, config.rank, config.size);
   drivers::Driver* driver =
       &wire_->open(pool_, counters_, {config.rank, config.size, roster.meeting_place()});

@@ -7,9 +7,17 @@
 #include "dataplane/config.hpp"
 #include "dataplane/engine.hpp"
 #include "drivers/loopback.hpp"
+#include "drivers/neighbours.hpp"
 #include "drivers/wire.hpp"
+#include "pools/doorbell.hpp"
 
 namespace oriel::dataplane {
+
+/// Where a rank stands among its job's ranks on one machine.
+struct HostPlace {
+  int index = 0;
+  int count = 1;
+};
 
 class Member {
  public:
@@ -21,11 +29,21 @@ class Member {
   [[nodiscard]] Endpoint& endpoint() const noexcept { return *endpoint_; }
   [[nodiscard]] const Counters& counters() const noexcept { return counters_; }
 
+  /// This rank's. Neighbours ring it after they publish a frame.
+  [[nodiscard]] pools::Doorbell& doorbell() noexcept { return doorbell_; }
+  /// Whether every wire in use rings the doorbell.
+  [[nodiscard]] bool rings_doorbell() const noexcept { return false; }
+  /// Null unless the wire includes shared memory.
+  [[nodiscard]] drivers::Neighbours* neighbours() const noexcept { return nullptr; }
+  [[nodiscard]] HostPlace host_place() const noexcept { return host_place_; }
+
  private:
   Member(const Config& config, std::unique_ptr<drivers::Wire> wire);
 
   // Each member holds fragments of those above it, and so is destroyed before them.
   Counters counters_;
+  pools::Doorbell doorbell_;
+  HostPlace host_place_;
   pools::FragmentPool pool_;
   std::unique_ptr<drivers::Wire> wire_;
   std::optional<drivers::FaultInjector> faults_;

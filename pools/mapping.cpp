@@ -1,7 +1,9 @@
 #include "pools/mapping.hpp"
 
+#include <fcntl.h>
 #include <linux/mman.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 namespace oriel::pools {
 
@@ -29,6 +31,21 @@ Mapping Mapping::for_devices(std::size_t size) noexcept {
   Mapping mapping(size, MAP_HUGETLB | MAP_HUGE_2MB);
   if (mapping.bytes_.empty()) mapping = anonymous(size);
   ::madvise(mapping.bytes_.data(), mapping.bytes_.size(), MADV_DONTFORK);
+  return mapping;
+}
+
+Mapping Mapping::shared(const Descriptor& segment, std::size_t size, std::size_t offset) noexcept {
+  Mapping mapping;
+  const int seals = ::fcntl(segment.get(), F_GET_SEALS);
+  struct stat status {};
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(segment.get(), &status) != 0) {
+    return mapping;
+  }
+  const auto available = static_cast<std::size_t>(status.st_size);
+  if (offset > available || size > available - offset) return mapping;
+  void* base = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, segment.get(),
+                      static_cast<off_t>(offset));
+  if (base != MAP_FAILED) mapping.bytes_ = {static_cast<std::byte*>(base), size};
   return mapping;
 }
 

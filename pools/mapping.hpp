@@ -1,10 +1,11 @@
-// Owns zero-filled, page-aligned memory.
+// Owns page-aligned memory.
 #pragma once
 
 #include <cstddef>
 #include <utility>
 
 #include "pools/basics.hpp"
+#include "pools/descriptor.hpp"
 
 namespace oriel::pools {
 
@@ -20,11 +21,15 @@ class Mapping {
   }
   ~Mapping();
 
-  /// Ordinary memory. Like `for_devices`, it is empty if the system refuses.
+  /// Ordinary zero-filled memory. Like the other kinds, it is empty if the system refuses.
   static Mapping anonymous(std::size_t size) noexcept;
   /// Memory that a port may hold: on reserved hugepages if enough are free, and never copied on
   /// write after a fork, which would part it from the pages that the port has pinned.
   static Mapping for_devices(std::size_t size) noexcept;
+  /// Part of a segment, from a page's start. Also empty unless the segment is sealed against
+  /// shrinking and holds all of that part. The descriptor may be closed afterwards.
+  static Mapping shared(const Descriptor& segment, std::size_t size,
+                        std::size_t offset = 0) noexcept;
 
   [[nodiscard]] MutableBytes bytes() const noexcept { return bytes_; }
   [[nodiscard]] bool on_hugepages() const noexcept { return on_hugepages_; }

@@ -20,6 +20,7 @@ layers = [
     'error.cpp',
     'mapping.cpp',
     'mbuf_stack.cpp',
+    'segment.cpp',
     'shape.cpp',
     kwargs: layer,
   ),

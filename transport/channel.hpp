@@ -48,6 +48,13 @@ class Channel {
   void grant(std::size_t credit) noexcept { credit_ += static_cast<std::int64_t>(credit); }
   void set_credit(std::int64_t credit) noexcept { credit_ = credit; }
 
+  /// Small records stop joining a frame once it holds this many bytes, so that the peer works on
+  /// one frame while the next is being written. A frame always takes its first record.
+  void set_coalescing_size(std::size_t size) noexcept {
+    close_run();
+    coalescing_size_ = static_cast<std::uint16_t>(std::min<std::size_t>(size, 0xffff));
+  }
+
   /// Makes room for `size` bytes, which must fit in the smallest frame.
   [[nodiscard]] bool make_room(std::size_t size, IfFull if_full) {
     return size <= room() || open_run(size, if_full);
@@ -75,7 +82,7 @@ class Channel {
   /// `no_room` if refused.
   std::size_t make_room_for_piece(std::size_t overhead, std::size_t remaining, IfFull if_full) {
     constexpr std::size_t least_piece = 256;
-    constexpr std::size_t largest_element = 8;
+    constexpr std::size_t largest_element = 32;
     if (overhead + remaining <= room()) return remaining;
     if (!make_room(overhead + std::min(remaining, least_piece), if_full)) return no_room;
     const std::size_t fits = room() - overhead;
@@ -94,6 +101,7 @@ class Channel {
   std::int64_t credit_ = 0;
   Connection* connection_ = nullptr;
   std::uint32_t id_ = 0;
+  std::uint16_t coalescing_size_ = 1440;  // an ordinary Ethernet frame
   Service service_{};
 };
 

@@ -23,10 +23,13 @@ class Transport;
 class Receiver {
  public:
   virtual ~Receiver() = default;
-  /// Gets each run once and in order. `records` lie in `frame`, which may be shared to keep them.
-  /// False means that they broke the protocol.
+  /// Gets each run once and in order. `records` lie in `frame`, which may be shared to keep them;
+  /// if it is null, they last only for the call. False means that they broke the protocol.
   virtual bool on_run(Connection& from, const RunHeader& run, Bytes records,
-                      pools::Fragment& frame) = 0;
+                      pools::Fragment* frame) {
+    return on_run(from, run, records, *frame);
+  }
+  virtual bool on_run(Connection&, const RunHeader&, Bytes, pools::Fragment&) { return false; }
   /// Nothing more will arrive from this incarnation of the peer, and nothing is still attached.
   virtual void on_lost(Rank peer, Errc cause) = 0;
 };
@@ -67,6 +70,16 @@ class Connection {
   Outbox& outbox() noexcept { return outbox_; }
   SendWindow& window() noexcept { return window_; }
   [[nodiscard]] bool attaches_user_memory() const noexcept { return wire_.attaches_user_memory; }
+
+  /// Whether a stream may lend its bytes for the peer to read, rather than copy them into frames.
+  [[nodiscard]] bool lends() const noexcept { return false; }
+  /// How many bytes are on loan with the frame being delivered.
+  [[nodiscard]] std::size_t loan_size() const noexcept { return 0; }
+  /// Copies the start of that loan. False means "not now": the handler returns true having changed
+  /// nothing, and gets the same frame again later.
+  [[nodiscard]] bool take_loan(MutableBytes /*to*/) noexcept { return false; }
+  /// Reads the peer's memory. False if that is refused.
+  [[nodiscard]] bool pull(std::uint64_t /*address*/, MutableBytes /*to*/) noexcept { return false; }
 
   /// Starts the handshake, unless it has started.
   void connect() noexcept;

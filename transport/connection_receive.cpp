@@ -62,7 +62,7 @@ void Connection::on_data(pools::FragmentPtr frame) {
     owed_ = urgent ? Owed::now : std::max(owed_, Owed::soon);
     const bool sound = for_each<RunHeader>(
         frame->bytes().subspan(sizeof(FrameHeader)), [&](const RunHeader& run, Bytes records) {
-          return party_.receiver.on_run(*this, run, records, *frame);
+          return party_.receiver.on_run(*this, run, records, frame.get());
         });
     if (!sound || outbox_.queued_frames() * max_payload_ > most_queued_bytes) [[unlikely]] {
       ++transport_.counters().dropped_malformed;

@@ -5,10 +5,8 @@
 namespace oriel::transport {
 namespace {
 
-// Small records fill no more than an ordinary Ethernet frame, even where frames can be larger, so
-// that the peer works on one while the next is being written.
+// Larger records may fill the whole frame, whatever the coalescing size.
 constexpr std::size_t small_record = 128;
-constexpr std::size_t coalescing_size = 1440;
 
 }  // namespace
 
@@ -23,13 +21,15 @@ void Channel::close_run() noexcept {
 bool Outbox::open_run(Channel& channel, std::size_t size, IfFull if_full) {
   if (if_full == IfFull::refuse && !queued_.empty()) return false;
   close_run();
-  const auto limit = [&] { return size <= small_record ? small_limit_ : limit_; };
-  if (limit() - end_of_runs_ < static_cast<std::ptrdiff_t>(sizeof(RunHeader) + size)) {
+  const std::size_t needed = sizeof(RunHeader) + size;
+  const std::size_t fill =
+      size <= small_record ? std::max<std::size_t>(channel.coalescing_size_, needed) : 0xffff;
+  if (end_of_runs_ - start_ + needed > std::min(fill, capacity_)) {
     seal();
     if (!start_frame(if_full)) return false;
   }
   channel.cursor_ = write(end_of_runs_, RunHeader{channel.service_, 0, 0, channel.id_});
-  channel.limit_ = limit();
+  channel.limit_ = start_ + std::min(fill, capacity_);
   open_channel_ = &channel;
   return true;
 }
@@ -44,8 +44,8 @@ bool Outbox::start_frame(IfFull if_full) {
   } else {
     return false;
   }
-  limit_ = end_of_runs_ + capacity;
-  small_limit_ = end_of_runs_ + std::min(capacity, coalescing_size);
+  start_ = end_of_runs_;
+  capacity_ = capacity;
   connection_.wake();
   return true;
 }
@@ -67,7 +67,8 @@ void Outbox::seal(const Attachment& attachment) noexcept {
   if (!attachment.bytes.empty())
     last_run->size += static_cast<std::uint16_t>(attachment.bytes.size());
   const std::byte* end = std::exchange(end_of_runs_, nullptr);
-  limit_ = small_limit_ = nullptr;
+  start_ = nullptr;
+  capacity_ = 0;
   if (frame_) {
     frame_->resize(end - frame_->data());
     connection_.send_frame(std::move(frame_), attachment);
@@ -90,7 +91,8 @@ void Outbox::drain() noexcept {
 
 void Outbox::clear() noexcept {
   close_run();
-  end_of_runs_ = limit_ = small_limit_ = nullptr;
+  start_ = end_of_runs_ = nullptr;
+  capacity_ = 0;
   frame_.reset();
   queued_.clear();
 }

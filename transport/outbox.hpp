@@ -44,8 +44,8 @@ class Outbox {
   Connection& connection_;
   Channel* open_channel_ = nullptr;
   std::byte* end_of_runs_ = nullptr;  // where the open run's header is, or the next one's goes
-  std::byte* limit_ = nullptr;
-  std::byte* small_limit_ = nullptr;
+  std::byte* start_ = nullptr;
+  std::size_t capacity_ = 0;
   // The frame being built is `frame_`, or failing that the last of `queued_`.
   pools::FragmentPtr frame_;
   std::list<std::vector<std::byte>> queued_;

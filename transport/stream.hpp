@@ -19,6 +19,12 @@ class Stream {
     copy_.reset();
   }
 
+  /// Like `start`, for bytes that the stream then owns.
+  void adopt(pools::HeapBytes bytes, std::size_t size) noexcept {
+    start({bytes.get(), size});
+    copy_ = std::move(bytes);
+  }
+
   /// What has not been written to a frame yet.
   [[nodiscard]] Bytes rest() const noexcept { return rest_; }
   void truncate(std::size_t size) noexcept { rest_ = rest_.first(size); }
@@ -55,6 +61,14 @@ class Stream {
       }
     }
     return rest_.empty();
+  }
+
+  /// Likewise, but may lend pieces. For each, `write_loan(offset, size)` posts one record on the
+  /// channel, which travels alone in its frame. A lent piece costs what a written one does.
+  template <class WriteHeaders, class WriteLoan>
+  bool advance(Channel& channel, std::size_t overhead, WriteHeaders write_headers,
+               WriteLoan /*write_loan*/) {
+    return advance(channel, overhead, write_headers);
   }
 
   /// Gives the buffer back at once, and goes on from a private copy of what is still needed. If

@@ -1,0 +1,18 @@
+#include "pools/segment.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+namespace oriel::pools {
+
+Descriptor make_segment(const char* name, std::size_t size) noexcept {
+  Descriptor segment(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  const bool made =
+      segment && ::fchmod(segment.get(), S_IRUSR | S_IWUSR) == 0 &&
+      ::ftruncate(segment.get(), static_cast<off_t>(size)) == 0 &&
+      ::fcntl(segment.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+  return made ? std::move(segment) : Descriptor();
+}
+
+}  // namespace oriel::pools
