@@ -5,6 +5,7 @@
 #include <memory>
 #include <oriel/error.hpp>
 #include <span>
+#include <utility>
 
 namespace oriel {
 namespace detail {
@@ -22,6 +23,10 @@ class ORIEL_API Layout {
     std::size_t offset = 0;
     std::size_t length = 0;
   };
+
+  // A move copies, so that every `Layout` is a valid one.
+  Layout(const Layout&) = default;
+  Layout& operator=(const Layout&) = default;
 
   /// `count` blocks of `length` elements, whose starts are `stride` apart.
   template <class T>

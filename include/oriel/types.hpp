@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <complex>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -99,8 +100,9 @@ class Buffer {
   std::span<std::byte> bytes_;
 };
 
-/// How an element is combined with an operand. Integers wrap around. The bitwise and logical
-/// reductions take integers only; the logical ones give 0 or 1.
+/// How an element is combined with an operand. Integers take all but `min_loc` and `max_loc`, and
+/// wrap around; floating-point types take the first four, complex ones the first two, and `bool`
+/// the logical ones, which give 0 or 1. Every type takes `replace` and `no_op`.
 enum class Reduction : std::uint8_t {
   sum,
   product,
@@ -114,14 +116,42 @@ enum class Reduction : std::uint8_t {
   logical_xor,
   replace,  ///< The operand is stored: an atomic write or swap.
   no_op,    ///< The element is kept: an atomic read.
-  min_loc,
-  max_loc,
+  min_loc,  ///< Of two `Located`, the one with the lesser value; on a tie, the lower index.
+  max_loc,  ///< Likewise, the one with the greater value.
 };
 
-/// The element types that reductions work on.
+/// A value and where it came from, for `min_loc` and `max_loc`. It is laid out as MPI's pairs are.
+template <class V>
+struct Located {
+  V value;
+  int index;
+
+  friend bool operator==(const Located&, const Located&) = default;
+};
+
+namespace detail {
+
+template <class T, class... Choices>
+concept OneOf = (std::same_as<T, Choices> || ...);
+
 template <class T>
-concept Number = std::same_as<T, float> || std::same_as<T, double> ||
-    (std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= sizeof(std::uint64_t));
+concept Real = OneOf<T, float, double, long double>;
+
+template <class T>
+concept Complex = OneOf<T, std::complex<float>, std::complex<double>, std::complex<long double>>;
+
+template <class T>
+concept Pair = OneOf<T, Located<short>, Located<int>, Located<long>, Located<long long>,
+                     Located<float>, Located<double>, Located<long double>>;
+
+}  // namespace detail
+
+/// The element types that reductions work on: `bool`, integers of up to 8 bytes, the three
+/// floating-point types and their `std::complex`, and `Located` of those three and of `short`,
+/// `int`, `long` and `long long`.
+template <class T>
+concept Number = (std::integral<T> && sizeof(T) <= sizeof(std::uint64_t)) || detail::Real<T> ||
+                 detail::Complex<T> || detail::Pair<T>;
 
 /// Any number of epochs may hold a shared lock together; an exclusive lock has one holder.
 enum class Lock : std::uint8_t { shared, exclusive };
@@ -135,10 +165,10 @@ enum class Acquire : std::uint8_t {
 /// Promises about one synchronisation, which may let Oriel skip work. Combine them with `|`.
 enum class Promise : unsigned {
   none = 0,
-  no_check = 1,     ///< No conflicting lock is held or asked for; or the matching post has returned.
-  no_store = 2,     ///< This rank has not written its part since the last synchronisation.
-  no_put = 4,       ///< Nobody will write this rank's part before the next one.
-  no_precede = 8,   ///< The fence completes no operations. All ranks promise this, or none.
+  no_check = 1,    ///< No conflicting lock is held or asked for; or the matching post has returned.
+  no_store = 2,    ///< This rank has not written its part since the last synchronisation.
+  no_put = 4,      ///< Nobody will write this rank's part before the next one.
+  no_precede = 8,  ///< The fence completes no operations. All ranks promise this, or none.
   no_succeed = 16,  ///< No operations follow the fence. All ranks promise this, or none.
 };
 
@@ -151,15 +181,55 @@ namespace detail {
 
 struct NodeState;
 
-/// Integers are numbered by 2 * log2(size), plus 1 if unsigned.
-enum class Element : std::uint8_t { i8, u8, i16, u16, i32, u32, i64, u64, f32, f64 };
+/// Integers are numbered by 2 * log2(size), plus 1 if unsigned. The numbers go on the wire.
+enum class Element : std::uint8_t {
+  i8,
+  u8,
+  i16,
+  u16,
+  i32,
+  u32,
+  i64,
+  u64,
+  f32,
+  f64,
+  long_double,
+  complex_f32,
+  complex_f64,
+  complex_long_double,
+  boolean,
+  located_i16,
+  located_i32,
+  located_i64,
+  located_f32,
+  located_f64,
+  located_long_double,
+};
+
+/// `first` for `float`, and the two after it for `double` and `long double`.
+template <Real T>
+consteval Element by_precision(Element first) {
+  const int step = std::same_as<T, float> ? 0 : std::same_as<T, double> ? 1 : 2;
+  return static_cast<Element>(static_cast<int>(first) + step);
+}
 
 template <Number T>
 consteval Element element_of() {
-  if constexpr (std::floating_point<T>) {
-    return sizeof(T) == sizeof(float) ? Element::f32 : Element::f64;
-  } else {
+  if constexpr (std::same_as<std::remove_cv_t<T>, bool>) {
+    return Element::boolean;
+  } else if constexpr (std::integral<T>) {
     return static_cast<Element>(2 * __builtin_ctz(sizeof(T)) + (std::is_signed_v<T> ? 0 : 1));
+  } else if constexpr (Real<T>) {
+    return by_precision<T>(Element::f32);
+  } else if constexpr (Complex<T>) {
+    return by_precision<typename T::value_type>(Element::complex_f32);
+  } else if constexpr (Real<decltype(T::value)>) {
+    return by_precision<decltype(T::value)>(Element::located_f32);
+  } else {
+    constexpr std::size_t size = sizeof(T::value);
+    return size == 2   ? Element::located_i16
+           : size == 4 ? Element::located_i32
+                       : Element::located_i64;
   }
 }
 
