@@ -12,6 +12,11 @@ Errc detail::finish_collective(Turn& turn, collective::Group& group, Errc starte
   return outcome;
 }
 
+Errc detail::try_barrier(GroupState& state, Deadline deadline) {
+  return try_collective(state, deadline,
+                        [](collective::Group& group) { return group.start_barrier(); });
+}
+
 Error detail::collective_error(const collective::Group& group, Errc cause, std::string_view call) {
   if (cause == Errc::invalid_argument) {
     return {cause, fmt::format("{}: every rank must call the same collective with the same size, "
@@ -28,27 +33,30 @@ namespace {
 
 template <class Start>
 void run(detail::GroupState& state, const char* call, Deadline deadline, Start start) {
-  detail::Turn turn(state.node.seat);
-  const Errc outcome = detail::finish_collective(turn, state.group, start(state.group), deadline);
+  const Errc outcome = detail::try_collective(state, deadline, start);
   if (outcome != success) throw detail::collective_error(state.group, outcome, call);
 }
 
 }  // namespace
 
 void Group::barrier(Deadline deadline) {
-  run(*state_, "barrier", deadline, [](collective::Group& group) { return group.start_barrier(); });
+  detail::GroupState& state = detail::Handles::state(*this);
+  const Errc outcome = detail::try_barrier(state, deadline);
+  if (outcome != success) throw detail::collective_error(state.group, outcome, "barrier");
 }
 
 void Group::broadcast(Rank root, Buffer data, Deadline deadline) {
+  detail::GroupState& state = detail::Handles::state(*this);
   if (root < 0 || root >= size_) {
     detail::raise(Errc::invalid_rank,
                   fmt::format("broadcast from rank {} in a group of {}", root, size_));
   }
-  run(*state_, "broadcast", deadline,
-      [&](collective::Group& group) { return group.start_broadcast(root, data.bytes()); });
+  run(state, "broadcast", deadline,
+      [=](collective::Group& group) { return group.start_broadcast(root, data.bytes()); });
 }
 
 void Group::allgather(ConstBuffer mine, Buffer all, Deadline deadline) {
+  detail::GroupState& state = detail::Handles::state(*this);
   const std::size_t needed = mine.bytes().size() * size_;
   if (all.bytes().size() != needed) {
     throw Error(Errc::invalid_argument,
@@ -56,16 +64,17 @@ void Group::allgather(ConstBuffer mine, Buffer all, Deadline deadline) {
                             "bytes, not {}",
                             mine.bytes().size(), size_, needed, all.bytes().size()));
   }
-  run(*state_, "allgather", deadline,
-      [&](collective::Group& group) { return group.start_allgather(mine.bytes(), all.bytes()); });
+  run(state, "allgather", deadline,
+      [=](collective::Group& group) { return group.start_allgather(mine.bytes(), all.bytes()); });
 }
 
 void Group::reduce_all(Buffer values, detail::Element element, Reduction reduction,
                        Deadline deadline) {
+  detail::GroupState& state = detail::Handles::state(*this);
   if (!collective::supports(element, reduction) || reduction >= Reduction::replace) {
     detail::raise(Errc::unsupported_reduction, "allreduce");
   }
-  run(*state_, "allreduce", deadline, [&](collective::Group& group) {
+  run(state, "allreduce", deadline, [=](collective::Group& group) {
     return group.start_allreduce(values.bytes(), element, reduction);
   });
 }

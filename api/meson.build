@@ -6,6 +6,7 @@ subdir('window')
 liboriel = shared_library(
   'oriel',
   'collectives.cpp',
+  'groups.cpp',
   'layout.cpp',
   'messages.cpp',
   'node.cpp',

@@ -1,4 +1,5 @@
 // Joining and leaving a job.
+#include <cstdio>
 #include <exception>
 
 #include "api/state.hpp"
@@ -18,22 +19,26 @@ Node::Node(const Options& options)
 // acknowledge them within the linger has gone without its farewell getting through.
 Node::~Node() {
   constexpr std::chrono::seconds linger(5);
-  dataplane::Endpoint& endpoint = state_->member.endpoint();
-  detail::Turn turn(state_->seat);
-  if (std::uncaught_exceptions() <= state_->exceptions_at_start) {
-    detail::finish_collective(turn, endpoint.world, endpoint.world.start_barrier(), {});
+  detail::NodeState& node = *state_;
+  const std::string left_open = node.seat.call([&node] {
+    detail::Handles::release(node.world);
+    return node.windows.close_all();
+  });
+  if (!left_open.empty()) std::fprintf(stderr, "oriel: %s\n", left_open.c_str());
+  if (std::uncaught_exceptions() <= node.exceptions_at_start) {
+    detail::try_barrier(node.world_state, {});
   }
-  endpoint.peers.close();
-  turn.wait(linger, [&] { return endpoint.peers.is_closed() ? success : Errc::would_block; });
+  transport::Peers& peers = node.member.endpoint().peers;
+  node.seat.call([&peers] { peers.close(); });
+  node.seat.run(linger, [&peers] { return peers.is_closed() ? success : Errc::would_block; });
 }
 
 Group& Node::world() noexcept { return state_->world; }
 
-bool Node::poll() noexcept { return detail::Turn(state_->seat).poll(); }
+bool Node::poll() noexcept { return state_->seat.poll(); }
 
 Counters Node::counters() const noexcept {
-  const detail::Turn turn(state_->seat);
-  return state_->member.counters();
+  return state_->seat.call([&member = state_->member] { return member.counters(); });
 }
 
 const char* version() noexcept { return ORIEL_VERSION; }

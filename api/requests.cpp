@@ -1,42 +1,33 @@
 // Testing, waiting for and giving up requests, and reading matched messages.
 #include <algorithm>
 
-#include "api/state.hpp"
+#include "api/messages.hpp"
 
 namespace oriel {
 namespace {
 
 using detail::Handles;
 using detail::NodeState;
-using detail::Turn;
+using detail::report;
+using match::Store;
 
 Errc progress_of(const match::Request* request) {
   return request == nullptr || request->done ? success : Errc::would_block;
 }
 
-[[noreturn]] void raise_for(const match::Request& request, Errc cause) {
+Error error_of(const match::Request& request, Errc cause) {
+  if (request.kind == match::Request::Kind::foreign) {
+    return detail::error(cause, fmt::format("window operation on rank {}", request.status.source));
+  }
   if (request.kind == match::Request::Kind::send) {
-    detail::raise(cause, detail::describe("send to", request.status));
+    return detail::error(cause, detail::describe("send to", request.status));
   }
   std::string what = detail::describe("receive from", request.status);
   if (cause == Errc::truncated) {
     what += fmt::format(", {} bytes into a buffer of {}", request.status.bytes,
                         static_cast<const match::Receive&>(request).buffer.size());
   }
-  detail::raise(cause, what);
-}
-
-Status status_of(const match::Request& request) {
-  return request.kind == match::Request::Kind::send ? Status{} : request.status;
-}
-
-// Releases a request that is done. Its fields hold for as long as the turn lasts.
-Status report(match::Request* request) {
-  if (request == nullptr) return {};
-  request->matcher->release(*request);
-  if (request->error != success) [[unlikely]]
-    raise_for(*request, request->error);
-  return status_of(*request);
+  return detail::error(cause, what);
 }
 
 // Null if none is active.
@@ -56,15 +47,10 @@ NodeState* node_of(std::span<const Request> requests) {
 [[noreturn]] void give_up_unfinished(std::span<Request> requests) {
   for (Request& request : requests) {
     match::Request* state = Handles::state(request);
-    if (state != nullptr && state->kind == match::Request::Kind::receive &&
-        state->matcher->cancel(*state)) {
-      Handles::take(request);
-    }
+    if (state != nullptr && state->is_receive() && Store::cancel(*state)) Handles::take(request);
   }
   for (Request& request : requests) {
-    if (progress_of(Handles::state(request)) == success) continue;
-    match::Request& state = *Handles::take(request);
-    state.matcher->give_up(state);
+    if (progress_of(Handles::state(request)) != success) Store::give_up(*Handles::take(request));
   }
   detail::raise(Errc::timed_out, fmt::format("wait for {} requests", requests.size()));
 }
@@ -84,20 +70,28 @@ std::optional<Completion> complete_any(std::span<Request> requests, Deadline dea
   if (node == nullptr) {
     throw Error(Errc::invalid_argument, "none of the requests is active; check Request::active");
   }
-  auto found = requests.begin();
-  Turn turn(node->seat);
-  const Errc outcome = turn.wait(deadline, [&] {
-    found = std::find_if(requests.begin(), requests.end(), [](const Request& request) {
+  std::optional<Completion> completion;
+  const auto step = [requests, &completion] {
+    const auto found = std::find_if(requests.begin(), requests.end(), [](const Request& request) {
       return request.active() && progress_of(Handles::state(request)) == success;
     });
-    return found == requests.end() ? Errc::would_block : success;
+    if (found == requests.end()) return Errc::would_block;
+    completion = {static_cast<std::size_t>(found - requests.begin()),
+                  report(Handles::take(*found))};
+    return success;
+  };
+  node->seat.run(deadline, step, [=] {
+    if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
   });
-  if (outcome == success) {
-    return Completion{static_cast<std::size_t>(found - requests.begin()),
-                      report(Handles::take(*found))};
+  return completion;
+}
+
+void report_all(std::span<Request> requests, std::span<Status> statuses) {
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (!requests[i].active()) continue;
+    const Status status = report(Handles::take(requests[i]));
+    if (!statuses.empty()) statuses[i] = status;
   }
-  if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
-  return std::nullopt;
 }
 
 bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadline deadline,
@@ -110,28 +104,23 @@ bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadl
   }
   NodeState* node = node_of(requests);
   if (node == nullptr) return true;
-  Turn turn(node->seat);
-  const match::Store& store = node->member.endpoint().store;
+  const Store& store = node->member.endpoint().store;
   std::optional<std::uint64_t> failures_seen;
   auto unfinished = requests.begin();
-  const Errc outcome = turn.wait(deadline, [&] {
+  const auto step = [&] {
     if (std::exchange(failures_seen, store.failures()) != store.failures())
       report_failure(requests);
     while (unfinished != requests.end() && progress_of(Handles::state(*unfinished)) == success) {
       ++unfinished;
     }
-    return unfinished == requests.end() ? success : Errc::would_block;
-  });
-  if (outcome != success) {
+    if (unfinished != requests.end()) return Errc::would_block;
+    report_all(requests, statuses);
+    return success;
+  };
+  const Errc outcome = node->seat.run(deadline, step, [=] {
     if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
-    return false;
-  }
-  for (std::size_t i = 0; i < requests.size(); ++i) {
-    if (!requests[i].active()) continue;
-    const Status status = report(Handles::take(requests[i]));
-    if (!statuses.empty()) statuses[i] = status;
-  }
-  return true;
+  });
+  return outcome == success;
 }
 
 match::Receive& claim_in(void* state) {
@@ -150,25 +139,26 @@ std::string detail::describe(std::string_view call, const Status& status) {
       status.tag == any_tag ? "any tag" : fmt::format("tag {}", status.tag));
 }
 
-Status detail::finish_request(Turn& turn, match::Request& request, Deadline deadline) {
-  if (turn.wait(deadline, [&] { return progress_of(&request); }) == success)
-    return report(&request);
-  request.matcher->give_up(request);
-  raise_for(request, Errc::timed_out);
+void detail::fail_request(match::Request& request, Errc cause) {
+  const Error error = error_of(request, cause);
+  Store::give_up(request);
+  throw Error(error);
 }
 
 Status Request::wait_for_state(Deadline deadline) {
-  Turn turn(node_->seat);
-  return detail::finish_request(turn, *Handles::take(*this), deadline);
+  NodeState& node = *node_;
+  return detail::finish_request(node, deadline, [state = Handles::take(*this)] { return state; });
 }
 
 std::optional<Status> Request::test(Deadline until) {
   if (state_ == nullptr) return wait();
-  Turn turn(node_->seat);
-  if (turn.wait(until, [&] { return progress_of(Handles::state(*this)); }) != success) {
-    return std::nullopt;
-  }
-  return report(Handles::take(*this));
+  std::optional<Status> status;
+  node_->seat.run(until, [this, &status, state = Handles::state(*this)] {
+    if (!state->done) return Errc::would_block;
+    status = report(Handles::take(*this));
+    return success;
+  });
+  return status;
 }
 
 std::error_code Request::try_wait(Status& status) noexcept {
@@ -177,28 +167,28 @@ std::error_code Request::try_wait(Status& status) noexcept {
     status = {};
     return {};
   }
-  Turn turn(node_->seat);
-  match::Request& request = *Handles::state(*this);
-  if (!request.done) turn.poll();
-  if (!request.done) return Errc::would_block;
-  request.matcher->release(*Handles::take(*this));
-  status = status_of(request);
-  return detail::code_of(request.error);
+  const Errc outcome = detail::try_twice(node_->seat, [&status, state = Handles::state(*this)] {
+    if (!state->done) return Errc::would_block;
+    status = detail::status_of(*state);
+    const Errc error = state->error;
+    Store::release(*state);
+    return error;
+  });
+  if (outcome != Errc::would_block) Handles::take(*this);
+  return detail::code_of(outcome);
 }
 
 bool Request::cancel() noexcept {
-  if (state_ == nullptr) return false;
-  const Turn turn(node_->seat);
-  match::Request& request = *Handles::state(*this);
-  if (!request.matcher->cancel(request)) return false;
-  Handles::take(*this);
-  return true;
+  const bool cancelled = state_ != nullptr && node_->seat.call([state = Handles::state(*this)] {
+    return Store::cancel(*state);
+  });
+  if (cancelled) Handles::take(*this);
+  return cancelled;
 }
 
 void Request::give_up() noexcept {
-  const Turn turn(node_->seat);
-  match::Request& request = *Handles::take(*this);
-  request.matcher->give_up(request);
+  dataplane::Seat& seat = node_->seat;
+  seat.call([state = Handles::take(*this)] { Store::give_up(*state); });
 }
 
 Completion wait_any(std::span<Request> requests, Deadline deadline) {
@@ -219,24 +209,21 @@ bool test_all(std::span<Request> requests, std::span<Status> statuses, Deadline 
 
 Message::~Message() {
   if (state_ == nullptr) return;
-  const Turn turn(node_->seat);
-  auto& claim = *static_cast<match::Receive*>(state_);
-  claim.matcher->give_up(claim);
+  node_->seat.call([claim = static_cast<match::Receive*>(state_)] { Store::give_up(*claim); });
 }
 
 std::span<const std::byte> Message::bytes(Deadline deadline) {
   match::Receive& claim = claim_in(state_);
   Bytes payload;
   const Errc outcome =
-      Turn(node_->seat).wait(deadline, [&] { return claim.matcher->inbox().lend(claim, payload); });
+      node_->seat.run(deadline, [&] { return claim.matcher->inbox().lend(claim, payload); });
   if (outcome != success) detail::raise(outcome, detail::describe("fetch from", status_));
   return payload;
 }
 
 Request Message::receive_async(Buffer buffer) {
   match::Receive& claim = claim_in(std::exchange(state_, nullptr));
-  const Turn turn(node_->seat);
-  claim.matcher->inbox().read(claim, buffer.bytes());
+  node_->seat.call([&claim, buffer] { claim.matcher->inbox().read(claim, buffer.bytes()); });
   return Handles::request(*node_, &claim);
 }
 

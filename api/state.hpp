@@ -21,12 +21,20 @@ struct GroupState {
   collective::Group& group;
 };
 
+[[noreturn]] void refuse_empty_group();
+
 /// The public classes' private parts.
 struct Handles {
   static Group group(GroupState& state) noexcept {
     return {state, state.group.place().rank, state.group.place().size};
   }
-  static GroupState& state(Group& group) noexcept { return *group.state_; }
+  /// Throws `invalid_argument` for an empty group.
+  static GroupState& state(const Group& group) {
+    if (group.state_ == nullptr) refuse_empty_group();
+    return *group.state_;
+  }
+  /// Destroys a group and empties its handle, for a caller that has the engine.
+  static void release(Group& group) noexcept;
 
   static Request request(NodeState& node, match::Request* state) noexcept {
     Request request;
@@ -82,13 +90,33 @@ Errc try_twice(Turn& turn, Attempt attempt) {
   return attempt();
 }
 
+/// Runs `attempt` as a command, and if that would block, polls and runs it again.
+template <class Attempt>
+Errc try_twice(dataplane::Seat& seat, Attempt attempt) {
+  const Errc outcome = seat.call(attempt);
+  if (outcome != Errc::would_block) return outcome;
+  seat.poll();
+  return seat.call(attempt);
+}
+
 /// Such as "send to rank 1 with tag 7".
 std::string describe(std::string_view call, const Status& status);
 Error collective_error(const collective::Group& group, Errc cause, std::string_view call);
 
 /// Sees a collective through, given how its start went.
 Errc finish_collective(Turn& turn, collective::Group& group, Errc started, Deadline deadline);
-/// Waits for a request and releases it, or gives it up at the deadline. Throws its error.
-Status finish_request(Turn& turn, match::Request& request, Deadline deadline);
+
+/// Starts a collective with `start(group)`, and sees it through.
+template <class Start>
+Errc try_collective(GroupState& state, Deadline deadline, Start start) {
+  const auto step = [&state, start, started = false]() mutable {
+    Errc outcome = std::exchange(started, true) ? success : start(state.group);
+    if (outcome == success) outcome = state.group.advance();
+    if (outcome != Errc::would_block) state.node.member.engine().transmit();
+    return outcome;
+  };
+  return state.node.seat.run(deadline, step, [&state] { state.group.abandon(); });
+}
+Errc try_barrier(GroupState& state, Deadline deadline);
 
 }  // namespace oriel::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "collective/reduction.hpp"
 #include "collective/schedule.hpp"
@@ -13,13 +14,19 @@ namespace oriel::collective {
 /// `would_block`, or `abandon` it.
 class Group {
  public:
-  /// Takes the contexts `first_context` and the one after it.
-  Group(transport::Peers& peers, match::Store& store, std::uint32_t first_context)
-      : place_{peers.rank(), peers.size()},
-        messages_(peers, store, first_context),
-        collectives_(peers, store, first_context + 1) {}
+  Group(match::Directory directory, match::Store& store)
+      : directory_(std::move(directory)),
+        place_{members().rank_of(directory_.peers.rank()), members().size()},
+        messages_(directory_, store, first_context()),
+        collectives_(directory_, store, first_context() + 1) {}
+  Group(const Group&) = delete;
+  Group& operator=(const Group&) = delete;
+  ~Group() = default;
 
+  // These two never change, so any thread may read them.
   [[nodiscard]] Place place() const noexcept { return place_; }
+  [[nodiscard]] const match::Members& members() const noexcept { return directory_.members; }
+
   match::Matcher& messages() noexcept { return messages_; }
   match::Matcher& collectives() noexcept { return collectives_; }
 
@@ -35,13 +42,24 @@ class Group {
   [[nodiscard]] Rank culprit() const noexcept { return culprit_; }
 
  private:
+  friend class Groups;
+
+  [[nodiscard]] std::uint32_t first_context() const noexcept {
+    return directory_.first_contexts[place_.rank];
+  }
+  match::Matcher& matcher_of(std::uint32_t context) noexcept {
+    return match::Matcher::space_of(context) == match::Space::messages ? messages_ : collectives_;
+  }
+
   Errc begin();
   void start_step(const Step& step);
   Errc finish_step(const Step& step);
 
+  match::Directory directory_;
   Place place_;
   match::Matcher messages_;
   match::Matcher collectives_;
+  std::size_t holds_ = 1;
 
   Schedule schedule_;
   std::size_t next_step_ = 0;

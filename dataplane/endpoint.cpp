@@ -7,7 +7,7 @@ using transport::Service;
 Endpoint::Endpoint(transport::Transport& transport, const EndpointConfig& config)
     : peers(transport.add_endpoint({config.identity, *this, config.connect_timeout}, config.paths)),
       store(transport.pool(), config.unexpected_limit, transport.counters().unexpected_bytes),
-      world(peers, store, 0),
+      groups(peers, store),
       host(peers.size()),
       guest(peers) {}
 
@@ -22,15 +22,13 @@ bool Endpoint::on_run(transport::Connection& from, const transport::RunHeader& r
     case Service::messages:
     case Service::message_control:
     case Service::message_data:
-      return channel <= 1 && (channel == 0 ? world.messages() : world.collectives())
-                                 .on_run(from.peer(), run.service, records, frame);
+      return groups.on_run(from, run, records, &frame);
   }
   return false;
 }
 
 void Endpoint::on_lost(Rank peer, Errc cause) {
-  world.messages().on_lost(peer, cause);
-  world.collectives().on_lost(peer, cause);
+  groups.on_lost(peer, cause);
   guest.on_lost(peer, cause);
   host.on_lost(peer);
 }

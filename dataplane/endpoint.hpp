@@ -1,10 +1,10 @@
-// One rank of one job, inside an engine: its messages, collectives and windows.
+// One rank of one job, inside an engine: its groups and its windows.
 #pragma once
 
 #include <cstddef>
 #include <vector>
 
-#include "collective/group.hpp"
+#include "collective/groups.hpp"
 #include "rma/guest.hpp"
 #include "rma/host.hpp"
 #include "transport/transport.hpp"
@@ -26,7 +26,8 @@ class Endpoint final : transport::Receiver {
 
   transport::Peers& peers;
   match::Store store;
-  collective::Group world;
+  collective::Groups groups;
+  collective::Group& world = groups.world();
   rma::Host host;
   rma::Guest guest;
 

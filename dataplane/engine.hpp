@@ -20,8 +20,17 @@ class Engine {
     return *endpoints_.emplace_back(std::make_unique<Endpoint>(transport_, config));
   }
 
-  /// Handles one receive burst, fires timers and transmits. Returns whether any frame moved.
-  bool poll(Time now) { return transport_.poll(now); }
+  /// Handles one receive burst, fires timers and transmits. Returns whether anything happened.
+  bool poll(Time now) {
+    const bool moved = transport_.poll(now);
+    bool worked = false;
+    for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
+      worked |= endpoint->host.poll();
+      worked |= endpoint->groups.sweep();
+    }
+    if (worked) transmit();
+    return moved || worked;
+  }
   /// Sends what commands have written, without waiting for the next poll.
   void transmit() { transport_.transmit(); }
 

@@ -15,7 +15,8 @@ Errc error_of(const Arrival& arrival) {
 }  // namespace
 
 Origin& Inbox::add_origin(Rank source) {
-  origins_[source] = std::make_unique<Origin>(peers_.connect(source), context_);
+  origins_[source] = std::make_unique<Origin>(directory_.connect(source),
+                                              directory_.context_at(source, space_), source);
   return *origins_[source];
 }
 
@@ -32,8 +33,8 @@ void Inbox::post(Receive& receive) {
     unexpected_.erase(*arrival);
     return deliver(*arrival, receive);
   }
-  if (origin != nullptr && origin->control.connection().error() != success) [[unlikely]] {
-    return store_.finish(receive, origin->control.connection().error());
+  if (origin != nullptr && origin->error() != success) [[unlikely]] {
+    return store_.finish(receive, origin->error());
   }
   receive.posting = next_posting_++;
   (origin != nullptr ? origin->posted : from_anyone_).push(receive);
@@ -48,8 +49,8 @@ Errc Inbox::probe(const Status& pattern, Status& found) {
     found = arrival->status;
     return success;
   }
-  if (origin != nullptr && origin->control.connection().error() != success) {
-    return origin->control.connection().error();
+  if (origin != nullptr && origin->error() != success) {
+    return origin->error();
   }
   const std::optional<Status> sighting = scanner_.probe(pattern);
   if (!sighting) return Errc::would_block;
@@ -101,6 +102,22 @@ void Inbox::give_up(Receive& receive) {
   if (!truncated) arrival.origin->control.connection().fail(Errc::out_of_memory);
   arrival.place = {};
   arrival.discarded = true;
+}
+
+void Inbox::close() {
+  for (const std::unique_ptr<Origin>& origin : origins_) {
+    if (!origin) continue;
+    if (origin->held != 0 || origin->is_starved() || origin->scanning) {
+      origin->tell(ControlRecord::gone);
+    }
+    on_lost(origin->rank, Errc::peer_lost);
+    origin->gone = Errc::peer_lost;
+    while (Arrival* arrival = origin->unexpected.find(any_tag)) {
+      origin->unexpected.erase(*arrival);
+      unexpected_.erase(*arrival);
+      store_.release(*arrival);
+    }
+  }
 }
 
 void Inbox::match_or_queue(Arrival& arrival, Age age) {

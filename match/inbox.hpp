@@ -5,17 +5,17 @@
 #include <memory>
 #include <vector>
 
+#include "match/directory.hpp"
 #include "match/origin.hpp"
 #include "match/scanner.hpp"
 #include "match/store.hpp"
-#include "transport/peers.hpp"
 
 namespace oriel::match {
 
 class Inbox {
  public:
-  Inbox(transport::Peers& peers, Store& store, std::uint32_t context)
-      : peers_(peers), store_(store), context_(context), origins_(peers.size()) {}
+  Inbox(const Directory& directory, Store& store, Space space)
+      : directory_(directory), store_(store), space_(space), origins_(directory.members.size()) {}
 
   // Commands.
 
@@ -31,12 +31,17 @@ class Inbox {
   bool withdraw(Receive& receive) noexcept;
   /// Parts an unfinished receive from its buffer. A message that it had begun goes back.
   void give_up(Receive& receive);
+  /// Drops every message, and tells the senders that may be waiting. No receive or claim is left,
+  /// and no more records may come.
+  void close();
 
   // From the transport. False means that the records broke the protocol.
 
   bool on_messages(Rank source, Bytes records, pools::Fragment* frame);
   bool on_data(Rank source, Bytes records);
   void on_lost(Rank source, Errc cause);
+  /// Call after `on_lost`, if not even a new incarnation of `source` can send here.
+  void on_gone(Rank source, Errc cause) { origin_of(source).gone = cause; }
 
  private:
   Origin& origin_of(Rank source) {
@@ -68,9 +73,9 @@ class Inbox {
   void fetch(Arrival& arrival);
   void conclude(Arrival& arrival);
 
-  transport::Peers& peers_;
+  const Directory& directory_;
   Store& store_;
-  std::uint32_t context_;
+  Space space_;
   std::vector<std::unique_ptr<Origin>> origins_;
   PostedQueue from_anyone_;
   UnexpectedFromAll unexpected_;

@@ -3,21 +3,24 @@
 namespace oriel::match {
 
 Sender& Matcher::add_sender(Rank destination) {
-  senders_[destination] = std::make_unique<Sender>(peers_.connect(destination), store_, context_);
+  senders_[destination] =
+      std::make_unique<Sender>(directory_.connect(destination), store_,
+                               directory_.context_at(destination, space_of(context_)));
   return *senders_[destination];
 }
 
 Send& Matcher::send(Rank destination, Tag tag, Bytes data, bool synchronous) {
   Sender& sender = sender_to(destination);
   Send& request = store_.new_send();
+  ++sends_;
   request.matcher = this;
   request.status = {destination, tag, data.size()};
   request.synchronous = synchronous;
   request.stream.start(data);
-  if (sender.connection().error() == success) {
+  if (sender.error() == success) {
     sender.enqueue(request);
   } else {
-    store_.finish(request, sender.connection().error());
+    store_.finish(request, sender.error());
   }
   return request;
 }
@@ -27,7 +30,16 @@ Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
   if (sender.send_now(tag, data)) return success;
   if (sender.has_backlog()) return Errc::would_block;
   give_up(send(destination, tag, data, false));
-  return sender.connection().error();
+  return sender.error();
+}
+
+void Matcher::release_other(Request& request) noexcept {
+  if (request.kind == Request::Kind::send) {
+    store_.recycle(static_cast<Send&>(request));
+    return let_go(sends_);
+  }
+  store_.recycle(static_cast<Receive&>(request));
+  let_go(receives_);
 }
 
 bool Matcher::cancel(Request& request) noexcept {
@@ -35,7 +47,7 @@ bool Matcher::cancel(Request& request) noexcept {
       request.kind == Request::Kind::send
           ? senders_[request.status.source]->withdraw(static_cast<Send&>(request))
           : inbox_.withdraw(static_cast<Receive&>(request));
-  if (withdrawn) store_.release(request);
+  if (withdrawn) release(request);
   return withdrawn;
 }
 
@@ -44,14 +56,23 @@ void Matcher::give_up(Request& request) {
     request.orphaned = true;
     inbox_.read(static_cast<Receive&>(request), {});
   } else if (request.done) {
-    store_.release(request);
+    release(request);
   } else if (request.kind == Request::Kind::send) {
     request.orphaned = true;
     static_cast<Send&>(request).stream.give_back(senders_[request.status.source]->connection());
   } else {
     inbox_.give_up(static_cast<Receive&>(request));
-    store_.release(request);
+    release(request);
   }
+}
+
+void Matcher::retire() noexcept {
+  let_go(receives_);
+  let_go(sends_);
+}
+
+void Matcher::fade() {
+  if (receives_ == 0 && !std::exchange(deaf_, true)) inbox_.close();
 }
 
 void Matcher::on_lost(Rank peer, Errc cause) {

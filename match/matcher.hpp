@@ -1,10 +1,11 @@
-// One matching context: a space of tagged messages among an endpoint's ranks.
+// One matching context: a space of tagged messages among a group's ranks.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <vector>
 
+#include "match/directory.hpp"
 #include "match/inbox.hpp"
 #include "match/sender.hpp"
 
@@ -14,12 +15,13 @@ namespace oriel::match {
 /// with the caller until it is released, cancelled or given up.
 class Matcher {
  public:
-  Matcher(transport::Peers& peers, Store& store, std::uint32_t context)
-      : peers_(peers),
-        store_(store),
-        context_(context),
-        senders_(peers.size()),
-        inbox_(peers, store, context) {}
+  /// `context` is this rank's number for it.
+  Matcher(const Directory& directory, Store& store, std::uint32_t context)
+      : store_(store),
+        senders_(directory.members.size()),
+        inbox_(directory, store, space_of(context)),
+        directory_(directory),
+        context_(context) {}
 
   /// Sends an eager message if that needs no waiting, and is then done with `data`.
   bool send_now(Rank destination, Tag tag, Bytes data) {
@@ -31,9 +33,7 @@ class Matcher {
 
   Receive& receive(Rank source, Tag tag, MutableBytes buffer,
                    Request::Kind kind = Request::Kind::receive) {
-    Receive& request = store_.new_receive(kind);
-    request.matcher = this;
-    request.status = {source, tag, 0};
+    Receive& request = new_receive(source, tag, kind);
     request.buffer = buffer;
     inbox_.post(request);
     return request;
@@ -41,7 +41,11 @@ class Matcher {
   Receive& claim(Rank source, Tag tag) { return receive(source, tag, {}, Request::Kind::claim); }
 
   /// `request` is done, and is not a claim that holds a message.
-  void release(Request& request) noexcept { store_.release(request); }
+  void release(Request& request) noexcept {
+    if (request.kind != Request::Kind::receive) return release_other(request);
+    store_.recycle(static_cast<Receive&>(request));
+    let_go(receives_);
+  }
   /// Releases a request that has had no effect yet.
   bool cancel(Request& request) noexcept;
   /// Releases a request in any state. Its buffer is not touched again; a claim's message is
@@ -50,12 +54,31 @@ class Matcher {
 
   Inbox& inbox() noexcept { return inbox_; }
 
-  bool on_run(Rank source, transport::Service service, Bytes records, pools::Fragment& frame) {
-    if (service == transport::Service::messages) return inbox_.on_messages(source, records, &frame);
+  // The end of its life. Each step that it can take puts it among the store's `fading` contexts.
+
+  /// No more sends or receives will be started.
+  void retire() noexcept;
+  /// Drops the unexpected messages if no receive is left. That does not wait for the sends, or two
+  /// ranks with a given-up send to each other would wait for ever.
+  void fade();
+  /// Whether it takes no more messages.
+  [[nodiscard]] bool is_deaf() const noexcept { return deaf_; }
+  [[nodiscard]] bool is_finished() const noexcept { return deaf_ && sends_ == 0; }
+
+  // From the transport.
+
+  bool on_run(Rank source, transport::Service service, Bytes records, pools::Fragment* frame) {
+    if (service == transport::Service::messages) return inbox_.on_messages(source, records, frame);
     if (service == transport::Service::message_data) return inbox_.on_data(source, records);
     return senders_[source] && senders_[source]->on_control(records);
   }
   void on_lost(Rank peer, Errc cause);
+  /// `peer` will never take another message in this context.
+  void on_gone(Rank peer, Errc cause) { sender_to(peer).on_gone(cause); }
+
+  static constexpr Space space_of(std::uint32_t context) noexcept {
+    return static_cast<Space>(context % 2);
+  }
 
  private:
   Sender& sender_to(Rank destination) {
@@ -63,11 +86,28 @@ class Matcher {
   }
   Sender& add_sender(Rank destination);
 
-  transport::Peers& peers_;
+  Receive& new_receive(Rank source, Tag tag, Request::Kind kind) {
+    Receive& request = store_.new_receive(kind);
+    ++receives_;
+    request.matcher = this;
+    request.status = {source, tag, 0};
+    return request;
+  }
+  void release_other(Request& request) noexcept;
+  void let_go(std::size_t& count) noexcept {
+    if (--count == 0) [[unlikely]]
+      store_.fading.push_back(context_);
+  }
+
   Store& store_;
-  std::uint32_t context_;
+  // The requests that have not been released, and one more until it is retired.
+  std::size_t receives_ = 1;
+  std::size_t sends_ = 1;
   std::vector<std::unique_ptr<Sender>> senders_;
   Inbox inbox_;
+  const Directory& directory_;
+  std::uint32_t context_;
+  bool deaf_ = false;
 };
 
 }  // namespace oriel::match

@@ -11,12 +11,16 @@
 namespace oriel::match {
 
 struct Origin {
-  Origin(transport::Connection& connection, std::uint32_t context) noexcept
-      : control(connection, transport::Service::message_control, context),
-        rank(connection.peer()) {}
+  Origin(transport::Connection& connection, std::uint32_t context, Rank group_rank) noexcept
+      : control(connection, transport::Service::message_control, context), rank(group_rank) {}
+
+  /// Why no more messages can come, or `success`.
+  [[nodiscard]] Errc error() const noexcept {
+    return gone != success ? gone : control.connection().error();
+  }
 
   void tell(ControlRecord kind, bool detail = false, std::size_t amount = 0, std::uint32_t id = 0) {
-    control.post(kind, detail ? 1 : 0, Control{amount, id});
+    if (gone == success) control.post(kind, detail ? 1 : 0, Control{amount, id});
   }
 
   /// Whether the peer has no credit, and none is on its way.
@@ -24,6 +28,7 @@ struct Origin {
 
   transport::Channel control;
   Rank rank;
+  Errc gone = success;     ///< Set once the peer has left the context for good.
   std::uint32_t life = 0;  ///< How many incarnations of the peer have been lost.
 
   PostedQueue posted;

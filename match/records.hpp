@@ -1,4 +1,4 @@
-// The records of the message protocols. Their channel number is the matching context.
+// The records of the message protocols. Their channel is the receiver's number for their context.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +29,10 @@ enum class ControlRecord : std::uint8_t {
   keep,           ///< The offer `id` has matched, and counts as announced.
   scan,  ///< Hold the backlog still and offer it: all if `detail` is 1, or else the new part.
   scan_end,
+  gone,  ///< The receiver has left the context. On the channel `no_context`, `id` says which.
 };
+
+inline constexpr std::uint32_t no_context = ~std::uint32_t{0};
 
 /// Sender to receiver, in `Service::message_data`: the message's id, then its next bytes.
 enum class DataRecord : std::uint8_t { piece };

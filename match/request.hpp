@@ -21,7 +21,18 @@ struct Request {
     send,
     receive,
     claim,  ///< A receive with no buffer yet. It is done once it has its message.
+    foreign,
   };
+
+  /// Hears when a request is done. It may not call the matcher from there.
+  struct Watcher {
+    virtual void on_done() noexcept = 0;
+
+   protected:
+    ~Watcher() = default;
+  };
+
+  [[nodiscard]] bool is_receive() const noexcept { return kind == Kind::receive; }
 
   Kind kind{};
   bool done = false;
@@ -30,6 +41,25 @@ struct Request {
   Matcher* matcher = nullptr;
   /// A send's destination, tag and size. A receive's pattern, and then its message.
   Status status;
+  Watcher* watcher = nullptr;  ///< Told once, and then forgotten.
+};
+
+/// Another layer's operation, on the rank in `status.source`. It has no matcher, and its owner
+/// completes it with `Store::finish`.
+struct Foreign : Request {
+  struct Owner {
+    /// Nobody waits for the unfinished operation any more, and it will not be released.
+    virtual void give_up(Foreign& request) noexcept = 0;
+    /// Its outcome has been read.
+    virtual void release(Foreign& request) noexcept = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  Foreign() noexcept { kind = Kind::foreign; }
+
+  Owner* owner = nullptr;
 };
 
 struct Receive : Request {
@@ -56,6 +86,7 @@ struct Arrival {
   std::uint32_t id = 0;
   bool announced = false;  ///< Its payload has not been asked for.
   bool discarded = false;
+  bool shelved = false;  ///< Whether `fragment` holds copies, and is not a frame.
   Errc error = success;
   Receive* receive = nullptr;  ///< Whose buffer `place` is in.
 

@@ -175,23 +175,36 @@ bool Sender::obey(ControlRecord kind, bool detail, const Control& control) {
     case ControlRecord::scan_end:
       held_still_ = stall_reported_ = false;
       return true;
+    case ControlRecord::gone:
+      on_gone(Errc::peer_lost);
+      return true;
   }
   return false;
 }
 
-void Sender::on_lost(Errc cause) {
-  const auto finish = [&](Send* send) {
+void Sender::fail_unmatched(Errc cause) {
+  backlog_.clear_and_dispose([&](Send* send) {
     described_.erase(send->id);
     store_.finish(*send, cause);
-  };
-  backlog_.clear_and_dispose(finish);
-  streams_.clear_and_dispose(finish);
+  });
   for (const auto& [id, send] : std::exchange(described_, {})) store_.finish(*send, cause);
-  messages_.set_credit(initial_credit);
-  next_sequence_ = transport::first_sequence;
   next_to_offer_ = nullptr;
   held_still_ = offering_ = has_news_ = stall_reported_ = false;
-  eager_ = flowing_ = true;
+}
+
+void Sender::on_gone(Errc cause) {
+  fail_unmatched(cause);
+  gone_ = cause;
+  refresh();
+}
+
+void Sender::on_lost(Errc cause) {
+  fail_unmatched(cause);
+  streams_.clear_and_dispose([&](Send* send) { store_.finish(*send, cause); });
+  messages_.set_credit(initial_credit);
+  next_sequence_ = transport::first_sequence;
+  eager_ = true;
+  refresh();
 }
 
 }  // namespace oriel::match

@@ -20,6 +20,11 @@ class Sender final : public transport::Source {
     return messages_.connection();
   }
 
+  /// Why no message can be sent, or `success`.
+  [[nodiscard]] Errc error() const noexcept {
+    return gone_ != success ? gone_ : connection().error();
+  }
+
   /// Copies a message into frames, unless it has to wait or is too large.
   bool send_now(Tag tag, Bytes data) { return flowing_ && write_eager(tag, data); }
   [[nodiscard]] bool has_backlog() const noexcept { return !backlog_.empty(); }
@@ -30,6 +35,8 @@ class Sender final : public transport::Source {
 
   bool on_control(Bytes records);
   void on_lost(Errc cause);
+  /// Fails the sends that no receive has matched, and all later ones.
+  void on_gone(Errc cause);
   void pump() override;
 
  private:
@@ -56,15 +63,19 @@ class Sender final : public transport::Source {
   void signal(MessageRecord kind);
   bool obey(ControlRecord kind, bool detail, const Control& control);
   void leave_backlog(Send& send) noexcept;
+  void fail_unmatched(Errc cause);
   bool advance_backlog();
   bool advance_offers();
   bool advance_streams();
-  void refresh() noexcept { flowing_ = backlog_.empty() && eager_ && !held_still_; }
+  void refresh() noexcept {
+    flowing_ = backlog_.empty() && eager_ && !held_still_ && gone_ == success;
+  }
 
   transport::Channel messages_;
   transport::Sequence next_sequence_ = transport::first_sequence;
   bool flowing_ = true;  // whether a new message may skip the backlog
   bool eager_ = true;
+  Errc gone_ = success;
 
   Store& store_;
   transport::Channel data_;

@@ -2,7 +2,30 @@
 
 #include <algorithm>
 
+#include "match/matcher.hpp"
+
 namespace oriel::match {
+
+void Store::pass_on(Request& request) noexcept {
+  if (request.orphaned) return release(request);
+  std::exchange(request.watcher, nullptr)->on_done();
+}
+
+void Store::release(Request& request) noexcept {
+  if (request.kind != Request::Kind::foreign) return request.matcher->release(request);
+  auto& foreign = static_cast<Foreign&>(request);
+  foreign.owner->release(foreign);
+}
+
+bool Store::cancel(Request& request) noexcept {
+  return request.kind != Request::Kind::foreign && request.matcher->cancel(request);
+}
+
+void Store::give_up(Request& request) {
+  if (request.kind != Request::Kind::foreign) return request.matcher->give_up(request);
+  auto& foreign = static_cast<Foreign&>(request);
+  foreign.done ? foreign.owner->release(foreign) : foreign.owner->give_up(foreign);
+}
 
 Arrival& Store::new_arrival(Origin& origin, const Status& status) {
   Arrival& arrival = arrivals_.acquire();
@@ -27,8 +50,9 @@ void Store::keep(Arrival& arrival, Bytes payload, pools::Fragment* frame) {
   arrival.place = {const_cast<std::byte*>(payload.data()), payload.size()};
   arrival.received = payload.size();
   if (payload.empty()) return;
-  if (frame != nullptr && !pool_.low()) {
-    arrival.fragment = frame->share();
+  arrival.shelved = frame == nullptr;
+  if (!pool_.low() && (frame != nullptr || shelve(arrival))) {
+    if (frame != nullptr) arrival.fragment = frame->share();
     pinning_.push_back(arrival);
     return;
   }
@@ -38,6 +62,28 @@ void Store::keep(Arrival& arrival, Bytes payload, pools::Fragment* frame) {
   }
   while (pool_.low() && !pinning_.empty() && move_to_heap(pinning_.front())) {
   }
+}
+
+// Copies share a fragment while it has room, as they would have shared a frame.
+bool Store::shelve(Arrival& arrival) noexcept {
+  const Bytes payload = arrival.place;
+  const auto fits = [&](const pools::FragmentPtr& shelf) {
+    return payload.size() <= rte_pktmbuf_tailroom(&shelf->mbuf);
+  };
+  pools::FragmentPtr shelf;
+  if (!pinning_.empty() && pinning_.back().shelved && fits(pinning_.back().fragment)) {
+    shelf = pinning_.back().fragment->share();
+  } else {
+    shelf = pool_.take_max(pools::Purpose::data);
+    if (!shelf) return false;
+    shelf->resize(0);
+    if (!fits(shelf)) return false;
+  }
+  arrival.place = {shelf->data() + shelf->size(), payload.size()};
+  copy_bytes(arrival.place.data(), payload);
+  shelf->resize(shelf->size() + payload.size());
+  arrival.fragment = std::move(shelf);
+  return true;
 }
 
 bool Store::move_to_heap(Arrival& arrival) noexcept {

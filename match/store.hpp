@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "match/origin.hpp"
 #include "match/request.hpp"
@@ -25,15 +26,19 @@ class Store {
     request.error = error;
     if (error != success) [[unlikely]]
       ++failures_;
-    if (request.orphaned) [[unlikely]]
-      release(request);
+    if (request.orphaned || request.watcher != nullptr) [[unlikely]]
+      pass_on(request);
   }
   /// How many requests have failed: spares a wait on many from looking at each.
   [[nodiscard]] std::uint64_t failures() const noexcept { return failures_; }
-  void release(Request& request) noexcept {
-    if (request.kind != Request::Kind::send)
-      return receives_.release(static_cast<Receive&>(request));
-    auto& send = static_cast<Send&>(request);
+
+  // These take a request of any kind to its matcher or its owner. See `Matcher`.
+  static void release(Request& request) noexcept;
+  static bool cancel(Request& request) noexcept;
+  static void give_up(Request& request);
+
+  void recycle(Receive& receive) noexcept { receives_.release(receive); }
+  void recycle(Send& send) noexcept {
     send.stream.start({});
     sends_.release(send);
   }
@@ -41,8 +46,8 @@ class Store {
   Arrival& new_arrival(Origin& origin, const Status& status);
   void release(Arrival& arrival);
 
-  /// Keeps a whole payload where it lies in `frame`. If the pool is low or there is no frame, it
-  /// goes to the heap instead, and so do the others that still wait in fragments.
+  /// Keeps a whole payload where it lies in `frame`, or with no frame, as a copy in a fragment. If
+  /// the pool is low it goes to the heap instead, and so do the others that wait in fragments.
   void keep(Arrival& arrival, Bytes payload, pools::Fragment* frame);
   /// Gives `arrival` a heap buffer for its whole payload, with what has come so far in it.
   [[nodiscard]] static bool move_to_heap(Arrival& arrival) noexcept;
@@ -58,6 +63,9 @@ class Store {
     }
   }
 
+  /// The contexts that have been retired, and have just lost their last receive or send.
+  std::vector<std::uint32_t> fading;
+
  private:
   template <class Kind>
   static Kind& fresh(Kind& request, Request::Kind kind) noexcept {
@@ -66,6 +74,8 @@ class Store {
     request.error = success;
     return request;
   }
+  static void pass_on(Request& request) noexcept;
+  bool shelve(Arrival& arrival) noexcept;
   void settle_now(Origin& origin);
 
   pools::FragmentPool& pool_;

@@ -8,6 +8,7 @@
 #include <ranges>
 #include <span>
 #include <system_error>
+#include <utility>
 
 namespace oriel {
 namespace detail {
@@ -23,12 +24,24 @@ struct GroupState;
 /// deadline with `timed_out`. A wait for `any_source` goes on when a peer is lost.
 class ORIEL_API Group {
  public:
-  Group(const Group&) = delete;
-  Group& operator=(const Group&) = delete;
-  ~Group() = default;
+  /// An empty group, like one that has been moved from: its size is 0, and its calls give
+  /// `invalid_argument`.
+  Group() noexcept = default;
+  Group(Group&& other) noexcept { swap(other); }
+  Group& operator=(Group&& other) noexcept {
+    Group(std::move(other)).swap(*this);
+    return *this;
+  }
+  /// Waits for nobody. The group's requests, matched messages and windows go on. Messages that
+  /// nothing has matched are dropped, and a send that waits for this rank gives `peer_lost`.
+  ~Group() {
+    if (state_ != nullptr) leave();
+  }
 
   [[nodiscard]] Rank rank() const noexcept { return rank_; }
   [[nodiscard]] int size() const noexcept { return size_; }
+  /// The rank that a member has in `Node::world`.
+  [[nodiscard]] Rank job_rank(Rank rank) const;
 
   /// Sends a message. Up to `eager_limit` bytes leave without waiting for their receive, while the
   /// receiver has room for them. After `timed_out` the message arrives whole or not at all.
@@ -78,16 +91,32 @@ class ORIEL_API Group {
     return value;
   }
 
+  // These are collectives too. No message or collective of the new group meets another group's.
+
+  /// The same ranks, in the same order.
+  [[nodiscard]] Group duplicate(Deadline deadline = {});
+  /// The ranks that give the same `colour`, in the order of their keys and then of their ranks.
+  [[nodiscard]] Group split(int colour, int key = 0, Deadline deadline = {});
+  /// The ranks that share memory with this one, in the same order. Over other wires, this one
+  /// alone.
+  [[nodiscard]] Group split_by_host(Deadline deadline = {});
+
  private:
   friend struct detail::Handles;
 
   Group(detail::GroupState& state, Rank rank, int size) noexcept
       : state_(&state), rank_(rank), size_(size) {}
+  void swap(Group& other) noexcept {
+    std::swap(state_, other.state_);
+    std::swap(rank_, other.rank_);
+    std::swap(size_, other.size_);
+  }
+  void leave() noexcept;
   void reduce_all(Buffer values, detail::Element element, Reduction reduction, Deadline deadline);
 
-  detail::GroupState* state_;
-  Rank rank_;
-  int size_;
+  detail::GroupState* state_ = nullptr;
+  Rank rank_ = 0;
+  int size_ = 0;
 };
 
 }  // namespace oriel

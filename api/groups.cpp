@@ -1,0 +1,124 @@
+// Making groups from groups, and destroying them.
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "api/messages.hpp"
+
+namespace oriel {
+namespace {
+
+using detail::GroupState;
+using detail::Handles;
+using transport::Le32;
+
+/// What each rank of the parent tells the others.
+struct Application {
+  Le32 colour;
+  Le32 key;
+  Le32 first_context;  ///< Or `no_context`, if its numbers have run out.
+};
+
+std::vector<Application> exchange(GroupState& parent, int colour, int key, const char* call,
+                                  Deadline deadline) {
+  std::vector<Application> all(parent.group.place().size);
+  const Errc outcome = detail::try_collective(parent, deadline, [&](collective::Group& group) {
+    const Application mine{
+        static_cast<std::uint32_t>(colour), static_cast<std::uint32_t>(key),
+        parent.node.member.endpoint().groups.reserve().value_or(match::no_context)};
+    return group.start_allgather(std::as_bytes(std::span(&mine, 1)),
+                                 std::as_writable_bytes(std::span(all)));
+  });
+  if (outcome != success) throw detail::collective_error(parent.group, outcome, call);
+  for (std::size_t rank = 0; rank < all.size(); ++rank) {
+    if (all[rank].first_context != match::no_context) continue;
+    throw Error(Errc::out_of_memory,
+                fmt::format("{}: rank {} has made 2^31 groups and windows, which is all that one "
+                            "Node can; reuse them",
+                            call, rank));
+  }
+  return all;
+}
+
+/// The parent's ranks that have `colour`, in their new order.
+std::vector<Rank> choose(const std::vector<Application>& all, int colour) {
+  std::vector<Rank> chosen;
+  for (Rank rank = 0; rank < std::ssize(all); ++rank) {
+    if (static_cast<int>(all[rank].colour.value()) == colour) chosen.push_back(rank);
+  }
+  std::stable_sort(chosen.begin(), chosen.end(), [&](Rank a, Rank b) {
+    return static_cast<int>(all[a].key.value()) < static_cast<int>(all[b].key.value());
+  });
+  return chosen;
+}
+
+match::Members members_of(const match::Members& parent, std::vector<Rank> chosen) {
+  if (std::ssize(chosen) == parent.size() && std::is_sorted(chosen.begin(), chosen.end())) {
+    return parent;
+  }
+  for (Rank& rank : chosen) rank = parent.job_rank(rank);
+  return match::Members(std::move(chosen));
+}
+
+// The barrier keeps each rank from using the group before all the others have made it.
+Group derive(GroupState& parent, int colour, int key, const char* call, Deadline deadline) {
+  const std::vector<Application> all = exchange(parent, colour, key, call, deadline);
+  const std::vector<Rank> chosen = choose(all, colour);
+  std::vector<std::uint32_t> contexts;
+  contexts.reserve(chosen.size());
+  for (const Rank rank : chosen) contexts.push_back(all[rank].first_context);
+  match::Members members = members_of(parent.group.members(), chosen);
+
+  detail::NodeState& node = parent.node;
+  Group group = Handles::group(*node.seat.call([&] {
+    return new GroupState{
+        node, node.member.endpoint().groups.add(std::move(members), std::move(contexts))};
+  }));
+  const Errc outcome = detail::try_barrier(parent, deadline);
+  if (outcome != success) throw detail::collective_error(parent.group, outcome, call);
+  return group;
+}
+
+}  // namespace
+
+void detail::refuse_empty_group() {
+  throw Error(Errc::invalid_argument,
+              "the Group is empty, or has been moved from; use the one that it was moved to");
+}
+
+void Handles::release(Group& group) noexcept {
+  GroupState* state = std::exchange(group.state_, nullptr);
+  group.rank_ = group.size_ = 0;
+  if (state == nullptr || state == &state->node.world_state) return;
+  state->node.member.endpoint().groups.release(state->group);
+  delete state;
+}
+
+void Group::leave() noexcept {
+  detail::NodeState& node = state_->node;
+  if (state_ == &node.world_state) return;
+  node.seat.call([this, &member = node.member] {
+    Handles::release(*this);
+    if (member.endpoint().groups.sweep()) member.engine().transmit();
+  });
+}
+
+Rank Group::job_rank(Rank rank) const {
+  if (!detail::has_rank(*this, rank)) detail::refuse_rank(*this, "the job rank of", rank);
+  return state_->group.members().job_rank(rank);
+}
+
+Group Group::duplicate(Deadline deadline) {
+  return derive(Handles::state(*this), 0, 0, "duplicating a group", deadline);
+}
+
+Group Group::split(int colour, int key, Deadline deadline) {
+  return derive(Handles::state(*this), colour, key, "splitting a group", deadline);
+}
+
+Group Group::split_by_host(Deadline deadline) {
+  GroupState& state = Handles::state(*this);
+  return derive(state, job_rank(rank_), 0, "splitting a group by host", deadline);
+}
+
+}  // namespace oriel

@@ -1,0 +1,66 @@
+// What the calls on messages and requests share: checks of arguments, and reports of outcomes.
+#pragma once
+
+#include "api/state.hpp"
+
+namespace oriel::detail {
+
+// An empty group has no ranks, so these checks refuse it at no further cost.
+
+inline bool has_rank(const Group& group, Rank rank) noexcept {
+  return static_cast<unsigned>(rank) < static_cast<unsigned>(group.size());
+}
+inline bool has_source(const Group& group, Rank source) noexcept {
+  return has_rank(group, source) || (source == any_source && group.size() != 0);
+}
+
+[[noreturn]] void refuse_rank(const Group& group, const char* call, Rank rank);
+[[noreturn]] void refuse_any_tag();
+
+inline void check_send(const Group& group, Rank destination, Tag tag) {
+  if (!has_rank(group, destination)) refuse_rank(group, "send to", destination);
+  if (tag == any_tag) refuse_any_tag();
+}
+inline void check_source(const Group& group, const char* call, Rank source) {
+  if (!has_source(group, source)) refuse_rank(group, call, source);
+}
+
+// These three need the engine.
+
+inline Status status_of(const match::Request& request) noexcept {
+  return request.is_receive() ? request.status : Status{};
+}
+
+/// Gives a request up, done or not, and throws.
+[[noreturn]] void fail_request(match::Request& request, Errc cause);
+
+/// Releases a request that is done, and returns its status or throws its error. Null stands for a
+/// send that was complete at once.
+inline Status report(match::Request* request) {
+  if (request == nullptr) return {};
+  if (request->error != success) [[unlikely]]
+    fail_request(*request, request->error);
+  const Status status = status_of(*request);
+  match::Store::release(*request);
+  return status;
+}
+
+/// Waits for the request that `start` returns and reports it, all in one command. At the deadline
+/// it gives the request up.
+template <class Start>
+Status finish_request(NodeState& node, Deadline deadline, Start start) {
+  struct {
+    match::Request* request = nullptr;
+    Status status;
+  } wait;
+  const auto step = [start, &wait] {
+    if (wait.request == nullptr) wait.request = start();
+    if (!wait.request->done) return Errc::would_block;
+    wait.status = report(wait.request);
+    return success;
+  };
+  node.seat.run(deadline, step, [&wait] { fail_request(*wait.request, Errc::timed_out); });
+  return wait.status;
+}
+
+}  // namespace oriel::detail
