@@ -118,7 +118,17 @@ Group Group::split(int colour, int key, Deadline deadline) {
 
 Group Group::split_by_host(Deadline deadline) {
   GroupState& state = Handles::state(*this);
-  return derive(state, job_rank(rank_), 0, "splitting a group by host", deadline);
+  // The colour is the first member that shares memory with this one.
+  const drivers::Neighbours* neighbours = state.node.member.neighbours();
+  const Rank first = state.node.seat.call([&] {
+    const auto is_near = [&](Rank rank) {
+      return neighbours != nullptr && neighbours->slot_of(job_rank(rank));
+    };
+    Rank rank = 0;
+    while (rank < rank_ && !is_near(rank)) ++rank;
+    return rank;
+  });
+  return derive(state, first, 0, "splitting a group by host", deadline);
 }
 
 }  // namespace oriel

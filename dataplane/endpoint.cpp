@@ -12,7 +12,7 @@ Endpoint::Endpoint(transport::Transport& transport, const EndpointConfig& config
       guest(peers) {}
 
 bool Endpoint::on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
-                      pools::Fragment& frame) {
+                      pools::Fragment* frame) {
   const std::uint32_t channel = run.channel;
   switch (run.service) {
     case Service::window_requests:
@@ -22,7 +22,7 @@ bool Endpoint::on_run(transport::Connection& from, const transport::RunHeader& r
     case Service::messages:
     case Service::message_control:
     case Service::message_data:
-      return groups.on_run(from, run, records, &frame);
+      return groups.on_run(from, run, records, frame);
   }
   return false;
 }

@@ -33,7 +33,7 @@ class Endpoint final : transport::Receiver {
 
  private:
   bool on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
-              pools::Fragment& frame) override;
+              pools::Fragment* frame) override;
   void on_lost(Rank peer, Errc cause) override;
 };
 
