@@ -23,6 +23,8 @@ class Host {
     exposure.close(Errc::window_freed);
   }
 
+  bool poll() { return false; }
+
   bool on_run(transport::Connection& from, std::uint32_t slot, Bytes records) {
     auto& visits = visits_[from.peer()];
     if (slot >= visits.size() || !visits[slot]) [[unlikely]] {
