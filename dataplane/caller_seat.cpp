@@ -1,117 +1,102 @@
+// How the program's threads wait in the `caller` seat.
 #include "dataplane/caller_seat.hpp"
-
-#include <pthread.h>
-#include <sys/syscall.h>
-
-#include <algorithm>
-
-#include "pools/eal.hpp"
 
 namespace oriel::dataplane {
 namespace {
 
 using namespace std::chrono_literals;
 
-// DPDK's virtual devices raise no interrupt, so a sleeper wakes by timer. After a long silence it
-// wakes less often, which keeps an idle rank's cost down.
-Duration nap_after(Duration silence) {
-  if (silence < 250ms) return 500us;
-  return 4ms;
-}
+constexpr unsigned most_spins = 32;
 
-// Since Linux 6.12 a thread that asks for short slices preempts a busy one when it wakes, rather
-// than waiting out that one's slice. Earlier kernels ignore the request.
-void ask_for_short_slices() {
-  struct {
-    std::uint32_t size, policy;
-    std::uint64_t flags;
-    std::int32_t nice;
-    std::uint32_t priority;
-    std::uint64_t runtime, deadline, period;
-  } attributes{};
-  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
-  attributes.runtime = std::chrono::nanoseconds(100us).count();
-  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+void add(std::atomic<unsigned>& count, int change) noexcept {
+  count.store(count.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
 }
 
 }  // namespace
 
-CallerSeat::CallerSeat(Engine& engine, bool with_standby) : engine_(engine) {
-  if (!with_standby) return;
-  pools::with_signals_blocked([this] { standby_ = std::thread(&CallerSeat::stand_by, this); });
+bool CallerSeat::poll_once() {
+  now_ = Clock::now();
+  if (poll()) return true;
+  note_vain_look();
+  return false;
 }
 
-CallerSeat::~CallerSeat() {
-  if (!standby_.joinable()) return;
-  {
-    const std::lock_guard lock(stop_mutex_);
-    stopping_ = true;
-  }
-  stop_signal_.notify_one();
-  standby_.join();
+// Shared memory may answer sooner than the clock can be read, and measures no round trips, so there
+// the time need only be fresh enough for the timers.
+CallerSeat::Wait CallerSeat::start_wait(Deadline deadline) {
+  engine_.transmit();
+  if (!is_rung_ || ++waits_ % 64 == 0) now_ = Clock::now();
+  const bool spins = now_ < deadline.when() && !pacing_.is_crowded();
+  return {.until = deadline.when(), .spins = spins ? most_spins : 0};
 }
 
-// Spins while an answer is likely, then yields, then sleeps. It spins hardly at all while its
-// yields show that another thread needs the core, since that one may be the peer.
-bool CallerSeat::Turn::pause(Pace& pace, bool moved) {
-  constexpr Duration yield_until = 2ms;
-  const Duration spin_until = seat_.core_is_shared_ ? 2us : 50us;
-  pace.now = Clock::now();
-  if (pace.now >= pace.until) return false;
-  if (moved) pace.last_moved = pace.now;
-  const Duration silence = pace.now - pace.last_moved;
-  const bool spins = silence < spin_until && !seat_.lock_.is_wanted();
-  pace.spins = spins ? Pace::most_spins : 0;
-  if (spins) return true;
-
-  seat_.lock_.unlock(flag_);
-  if (silence < yield_until) {
-    std::this_thread::yield();
-  } else {
-    std::this_thread::sleep_for(std::min({nap_after(silence), silence / 8, pace.until - pace.now}));
+bool CallerSeat::pause(Wait& wait, bool moved, BiasedLock::Flag*& flag) {
+  engine_.transmit();
+  if (moved && sleepers_.load(std::memory_order_relaxed) != 0) doorbell_.ring();
+  const Time now = now_ = Clock::now();
+  if (now >= wait.until) {
+    if (!moved) note_vain_look();
+    return false;
   }
-  flag_ = seat_.lock_.lock();
-  const Time before = std::exchange(pace.now, Clock::now());
-  if (silence < yield_until) seat_.core_is_shared_ = pace.now - before > 5us;
+  if (moved || !wait.last_moved) wait = {.until = wait.until, .last_moved = now};
+  const Duration silence = now - *wait.last_moved;
+  const Pacing::Stage stage = pacing_.stage(silence, now);
+  wait.spins = 0;
+  if (stage == Pacing::Stage::sleep) {
+    sleep(wait, std::min(nap(silence), wait.until - now), flag);
+  } else if (stage == Pacing::Stage::spin && !lock_.is_wanted()) {
+    wait.spins = most_spins;
+  } else if (!moved || lock_.is_wanted()) {
+    const bool yields = pacing_.may_yield(now);
+    lock_.unlock(flag);
+    yields ? std::this_thread::yield() : std::this_thread::sleep_for(1us);
+    const Time back = Clock::now();
+    flag = lock_.lock();
+    now_ = std::max(now_, back);
+    if (yields) pacing_.note_yield(now, back);
+  }
   return true;
 }
 
-void CallerSeat::stand_by() {
-  ::pthread_setname_np(::pthread_self(), "oriel-standby");
-  ask_for_short_slices();
-  std::uint32_t polls_seen = polls_.load(std::memory_order_relaxed);
-  Time last_active = Clock::now();
-  std::unique_lock lock(stop_mutex_);
-  for (Time now = last_active; !stop_signal_.wait_until(lock, now + nap_after(now - last_active),
-                                                        [&] { return stopping_; });) {
-    lock.unlock();
-    const std::uint32_t polls = polls_.load(std::memory_order_relaxed);
-    const std::uint32_t news = polls - std::exchange(polls_seen, polls);
-    // A poll or two in a whole nap come from a thread that is itself asleep in a wait.
-    const bool active = news == 0 ? fill_in() : news > 2;
-    now = Clock::now();
-    if (active) last_active = now;
-    lock.lock();
+// Between the arming and the sleep come polls and a step, which are the last look for news. A ring
+// that brought this thread nothing means that another is using the engine. Its senders must not pay
+// for a wake each time, so the next nap is a deaf one, and longer the more often that happens.
+void CallerSeat::sleep(Wait& wait, Duration longest, BiasedLock::Flag*& flag) {
+  const bool is_deaf = std::exchange(wait.was_rung, false);
+  if (!is_deaf && !wait.ticket) {
+    wait.ticket = doorbell_.arm();
+    wait.spins = looks_after_arming;
+    return;
   }
+  add(sleepers_, 1);
+  lock_.unlock(flag);
+  if (is_deaf) {
+    wait.futile_rings = std::min(wait.futile_rings + 1, 10U);
+    std::this_thread::sleep_for(std::min<Duration>(longest, 5us * (1 << wait.futile_rings)));
+  } else if (doorbell_.sleep(*wait.ticket, longest)) {
+    wait.ticket.reset();
+    wait.was_rung = true;
+  } else {
+    wait.futile_rings = 0;
+  }
+  flag = lock_.lock();
+  add(sleepers_, -1);
+  now_ = Clock::now();
 }
 
-// Stays a little after the last frame, for the rest of an exchange and for delayed
-// acknowledgements, and goes as soon as the program is back. Returns whether any frame moved.
-bool CallerSeat::fill_in() {
-  constexpr Duration linger = 120us;
-  constexpr Duration longest_stay = 2ms;
-  const std::uint32_t polls = polls_.load(std::memory_order_relaxed);
-  lock_.lock_as_stranger();
-  const Time start = Clock::now();
-  const bool moved = engine_.poll(start);
-  for (Time now = start, last_moved = start; moved && now - last_moved < linger &&
-                                             now - start < longest_stay && !lock_.is_wanted() &&
-                                             polls == polls_.load(std::memory_order_relaxed);) {
-    now = Clock::now();
-    if (engine_.poll(now)) last_moved = now;
-  }
+// This turn may have finished what they wait for. Whoever comes after a sleeper is not the
+// favourite, so the favourite's path needs no such check.
+void CallerSeat::unlock_and_tell_sleepers() noexcept {
+  const bool has_sleepers = sleepers_.load(std::memory_order_relaxed) != 0;
   lock_.unlock(nullptr);
-  return moved;
+  if (has_sleepers) doorbell_.ring();
+}
+
+// An event loop looks, finds nothing, and goes to sleep on a descriptor.
+void CallerSeat::note_vain_look() noexcept {
+  if (!is_rung_) return;
+  vain_poll_.store(polls_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  recall_.ring();
 }
 
 }  // namespace oriel::dataplane

@@ -2,19 +2,21 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <oriel/types.hpp>
 #include <thread>
 
 #include "dataplane/biased_lock.hpp"
-#include "dataplane/engine.hpp"
+#include "dataplane/member.hpp"
+#include "dataplane/pacing.hpp"
 
 namespace oriel::dataplane {
 
 class CallerSeat {
  public:
-  CallerSeat(Engine& engine, bool with_standby);
+  CallerSeat(Member& member, bool with_standby);
   CallerSeat(const CallerSeat&) = delete;
   CallerSeat& operator=(const CallerSeat&) = delete;
   ~CallerSeat();
@@ -26,69 +28,94 @@ class CallerSeat {
   class Turn {
    public:
     explicit Turn(CallerSeat& seat) noexcept : seat_(seat), flag_(seat.lock_.lock()) {}
+    /// `flag` is what `try_as_favourite` gave.
+    Turn(CallerSeat& seat, BiasedLock::Flag* flag) noexcept
+        : seat_(seat), flag_(flag != nullptr ? flag : seat.lock_.lock()) {}
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
-    ~Turn() { seat_.lock_.unlock(flag_); }
+    ~Turn() { flag_ != nullptr ? BiasedLock::lower(*flag_) : seat_.unlock_and_tell_sleepers(); }
 
-    bool poll() { return seat_.poll(Clock::now()); }
+    bool poll() { return seat_.poll_once(); }
     void transmit() { seat_.engine_.transmit(); }
 
-    /// Polls until `check` gives something other than `would_block`, and returns that or
-    /// `timed_out`. Other threads get turns between the checks.
     template <class Check>
     Errc wait(Deadline deadline, Check check) {
       const Errc outcome = check();
-      return outcome != Errc::would_block ? outcome : keep_waiting(deadline, check);
+      return outcome != Errc::would_block ? outcome
+                                          : keep_waiting(deadline, std::ref(check), [] {});
+    }
+
+    /// The rest of `Seat::run`, after a first step that gave `would_block`.
+    template <class Step, class Expire>
+    [[gnu::noinline]] Errc keep_waiting(Deadline deadline, Step step, Expire expire) {
+      for (Wait wait = seat_.start_wait(deadline);;) {
+        // The clock and the step are slower than an empty poll, so most polls go without them.
+        bool moved = seat_.poll();
+        for (unsigned spins = wait.spins; !moved && spins > 0; --spins) moved = seat_.poll();
+        const Errc outcome = step();
+        if (outcome != Errc::would_block) return outcome;
+        if (!seat_.pause(wait, moved, flag_)) break;
+      }
+      expire();
+      return Errc::timed_out;
     }
 
    private:
-    template <class Check>
-    [[gnu::noinline]] Errc keep_waiting(Deadline deadline, Check& check) {
-      transmit();
-      for (Pace pace(deadline);;) {
-        // The clock and `check` are slower than an empty poll, so most polls go without them.
-        bool moved = seat_.poll(pace.now);
-        for (unsigned spins = pace.spins; !moved && spins > 0; --spins)
-          moved = seat_.poll(pace.now);
-        const Errc outcome = check();
-        if (outcome != Errc::would_block) return outcome;
-        if (!pause(pace, moved)) return Errc::timed_out;
-      }
-    }
-
-    struct Pace {
-      static constexpr unsigned most_spins = 32;
-
-      explicit Pace(Deadline deadline) noexcept : until(deadline.when()) {}
-
-      Time until;
-      Time now = Clock::now();
-      Time last_moved = now;
-      unsigned spins = now < until ? most_spins : 0;
-    };
-
-    bool pause(Pace& pace, bool moved);
-
     CallerSeat& seat_;
     BiasedLock::Flag* flag_;
   };
 
  private:
-  bool poll(Time now) {
+  /// A sender's frame may become visible a moment after it found the doorbell unarmed.
+  static constexpr unsigned looks_after_arming = 8;
+
+  struct Visit {
+    bool moved = false;
+    std::uint32_t ticket = 0;  ///< For the doorbell, which it leaves armed.
+  };
+
+  struct Wait {
+    Time until;
+    unsigned spins = 0;
+    std::optional<Time> last_moved{};
+    std::optional<std::uint32_t> ticket{};
+    unsigned futile_rings = 0;  // in a row
+    bool was_rung = false;
+  };
+
+  bool poll() {
     polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    return engine_.poll(now);
+    return engine_.poll(now_);
   }
+  bool poll_once();
+  Wait start_wait(Deadline deadline);
+  /// Lets other threads have turns meanwhile. Returns false, at once, if the deadline has passed.
+  bool pause(Wait& wait, bool moved, BiasedLock::Flag*& flag);
+  void sleep(Wait& wait, Duration longest, BiasedLock::Flag*& flag);
+  void unlock_and_tell_sleepers() noexcept;
+  void note_vain_look() noexcept;
+
   void stand_by();
-  bool fill_in();
+  [[nodiscard]] bool looked_in_vain() const noexcept;
+  Visit fill_in();
 
   BiasedLock lock_;
   Engine& engine_;
-  std::atomic<std::uint32_t> polls_ = 0;  // by the program; written under the lock
-  bool core_is_shared_ = false;
+  pools::Doorbell& doorbell_;
+  const bool is_rung_;  // for every frame that arrives
 
-  std::mutex stop_mutex_;
-  std::condition_variable stop_signal_;
-  bool stopping_ = false;
+  // Under the lock.
+  Time now_ = Clock::now();
+  unsigned waits_ = 0;
+  Pacing pacing_;
+
+  // Written under the lock, and read by the standby thread without it.
+  std::atomic<std::uint32_t> polls_ = 0;      // by the program
+  std::atomic<std::uint32_t> vain_poll_ = 0;  // the last after which it left empty-handed
+  std::atomic<unsigned> sleepers_ = 0;
+
+  pools::Doorbell recall_;  // what the standby sleeps on while the program is polling
+  std::atomic<bool> stopping_ = false;
   std::thread standby_;
 };
 

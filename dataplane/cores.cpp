@@ -4,6 +4,8 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <mutex>
+#include <set>
 #include <thread>
 
 #include "drivers/settings.hpp"
@@ -28,15 +30,26 @@ void add_range(std::string_view what, std::string_view range, std::vector<int>& 
 
 // Only the kernel knows which cores are online and in the process's cpuset, so a thread tries them.
 void check_usable(std::string_view what, const std::vector<int>& cores) {
+  const auto is_usable = [](int core) { return pin(::pthread_self(), core); };
   auto refused = cores.end();
-  pools::with_signals_blocked([&] {
-    std::thread([&] { refused = std::ranges::find_if_not(cores, pin_this_thread); }).join();
-  });
+  pools::with_signals_blocked(
+      [&] { std::thread([&] { refused = std::ranges::find_if_not(cores, is_usable); }).join(); });
   if (refused == cores.end()) return;
   throw Error(Errc::bad_option,
               fmt::format("core {} in {} does not exist, is offline or is outside this process's "
                           "cpuset; choose from those that 'lscpu' shows",
                           *refused, what));
+}
+
+struct Turns {
+  std::mutex mutex;
+  std::set<std::pair<std::vector<int>, std::size_t>> taken;  // each list has turns of its own
+};
+
+// Never destroyed, since a node may be a static object.
+Turns& turns() {
+  static Turns& turns = *new Turns;
+  return turns;
 }
 
 }  // namespace
@@ -56,11 +69,23 @@ std::vector<int> parse_cores(std::string_view what, std::string_view list) {
   return cores;
 }
 
-bool pin_this_thread(int core) noexcept {
+bool pin(pthread_t thread, int core) noexcept {
   cpu_set_t only;
   CPU_ZERO(&only);
   CPU_SET(core, &only);
-  return ::sched_setaffinity(0, sizeof only, &only) == 0;
+  return ::pthread_setaffinity_np(thread, sizeof only, &only) == 0;
+}
+
+CoreLease::CoreLease(std::vector<int> cores, int place, int ranks) : cores_(std::move(cores)) {
+  const std::lock_guard lock(turns().mutex);
+  while (!turns().taken.emplace(cores_, turn_).second) ++turn_;
+  core_ = cores_[(turn_ * ranks + place) % cores_.size()];
+}
+
+CoreLease::~CoreLease() {
+  const std::lock_guard lock(turns().mutex);
+  std::erase_if(turns().taken,
+                [&](const auto& turn) { return turn.first == cores_ && turn.second == turn_; });
 }
 
 }  // namespace oriel::dataplane

@@ -1,25 +1,31 @@
 // Where an engine runs, and how the program's threads get it to do things.
 #pragma once
 
+#include <memory>
 #include <oriel/types.hpp>
 
 #include "dataplane/caller_seat.hpp"
 #include "dataplane/config.hpp"
 #include "dataplane/member.hpp"
+#include "dataplane/pinned_seat.hpp"
 
 namespace oriel::dataplane {
 
-/// A command is a callable that has the engine to itself while it runs. It may be copied once and
-/// run on another thread, so it uses nothing thread-local and never calls the seat. What it throws
-/// comes out of the seat's call.
+/// A command is a callable that has the engine to itself while it runs. It may be moved before it
+/// first runs, and run on another thread, so it uses nothing thread-local and never calls the seat.
+/// What it throws comes out of the seat's call.
 class Seat {
  public:
-  Seat(Member& member, const Config& config) : caller_(member.engine(), config.standby) {}
+  Seat(Member& member, const Config& config) : caller_(member, config.standby) {
+    if (!config.cores.empty()) pinned_ = std::make_unique<PinnedSeat>(member, config.cores);
+  }
 
   /// Runs `act` once, and returns its result.
   template <class Act>
   auto call(Act act) {
-    const CallerSeat::Turn turn(caller_);
+    BiasedLock::Flag* flag = try_as_favourite();
+    if (flag == nullptr && pinned_) return pinned_->call(std::move(act));
+    const CallerSeat::Turn turn(caller_, flag);
     return act();
   }
 
@@ -28,25 +34,25 @@ class Seat {
   /// the second step, `expire` runs straight after a step and the result is `timed_out`.
   template <class Step, class Expire>
   Errc run(Deadline deadline, Step step, Expire expire) {
-    CallerSeat::Turn turn(caller_);
-    const Errc outcome = turn.wait(deadline, [&] {
-      const Errc stepped = step();
-      expired_ = stepped == Errc::would_block;
-      return stepped;
-    });
-    if (expired_) expire();
-    return outcome;
+    BiasedLock::Flag* flag = try_as_favourite();
+    if (flag == nullptr && pinned_)
+      return pinned_->run(deadline, std::move(step), std::move(expire));
+    CallerSeat::Turn turn(caller_, flag);
+    const Errc outcome = step();
+    if (outcome != Errc::would_block) return outcome;
+    return turn.keep_waiting(deadline, std::move(step), std::move(expire));
   }
   template <class Step>
   Errc run(Deadline deadline, Step step) {
-    return run(deadline, step, [] {});
+    return run(deadline, std::move(step), [] {});
   }
 
-  /// Has the engine poll once. Returns whether any frame moved.
-  bool poll() { return CallerSeat::Turn(caller_).poll(); }
+  /// Has the engine poll once. Returns whether any frame moved, which for a pinned engine means
+  /// since the last such call.
+  bool poll() { return pinned_ ? pinned_->poll() : CallerSeat::Turn(caller_).poll(); }
 
   /// Whether the engine polls while the program calls nothing.
-  [[nodiscard]] bool polls_unasked() const noexcept { return caller_.has_standby(); }
+  [[nodiscard]] bool polls_unasked() const noexcept { return pinned_ || caller_.has_standby(); }
 
   /// The engine, if this thread can have it for two plain stores. Else null.
   BiasedLock::Flag* try_as_favourite() noexcept { return caller_.lock().try_as_favourite(); }
@@ -54,8 +60,8 @@ class Seat {
   operator CallerSeat&() noexcept { return caller_; }
 
  private:
-  CallerSeat caller_;
-  bool expired_ = false;
+  CallerSeat caller_;  // with a pinned engine nobody takes its lock, so it has no favourite
+  std::unique_ptr<PinnedSeat> pinned_;
 };
 
 }  // namespace oriel::dataplane

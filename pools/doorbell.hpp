@@ -14,7 +14,7 @@
 namespace oriel::pools {
 
 /// Zeroed memory is a valid doorbell. `ring` pays for no fence, so it can miss a sleeper that armed
-/// at that very moment: a doorbell only shortens a sleep that has a timeout anyway.
+/// at that very moment: it only shortens a sleep that has a timeout anyway.
 class Doorbell {
  public:
   /// Arm, look for news once more, and then sleep with the ticket.
@@ -29,15 +29,18 @@ class Doorbell {
   }
 
   /// One load, unless someone has armed the bell since it last rang.
-  void ring() noexcept {
-    std::uint32_t word = word_.load(std::memory_order_relaxed);
+  void ring() noexcept { wake_if_armed(word_.load(std::memory_order_relaxed)); }
+  /// Pays for a locked instruction, and misses nobody: whoever arms later sees the news.
+  void ring_surely() noexcept { wake_if_armed(word_.fetch_add(0)); }
+
+ private:
+  static constexpr std::uint32_t armed = 1;  // the bits above it count the rings
+
+  void wake_if_armed(std::uint32_t word) noexcept {
     if ((word & armed) != 0 && word_.compare_exchange_strong(word, word + 1)) [[unlikely]] {
       ::syscall(SYS_futex, &word_, FUTEX_WAKE, std::numeric_limits<int>::max());
     }
   }
-
- private:
-  static constexpr std::uint32_t armed = 1;  // the bits above it count the rings
 
   std::atomic<std::uint32_t> word_ = 0;
 };

@@ -3,6 +3,9 @@ test(
   executable(
     'dataplane_test',
     'biased_lock_test.cpp',
+    'config_test.cpp',
+    'pinned_test.cpp',
+    'seat_test.cpp',
     dependencies: [layers_dep, gtest],
     override_options: ['optimization=0'],
   ),

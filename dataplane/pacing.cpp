@@ -1,0 +1,46 @@
+#include "dataplane/pacing.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdint>
+
+namespace oriel::dataplane {
+
+using namespace std::chrono_literals;
+
+Pacing::Stage Pacing::stage(Duration silence, Time now) const noexcept {
+  if (!may_yield(now)) return silence < 10us ? Stage::spin : Stage::sleep;
+  if (silence < 50us && !is_crowded()) return Stage::spin;
+  return silence < 2ms ? Stage::yield : Stage::sleep;
+}
+
+void Pacing::note_yield(Time before, Time after) noexcept {
+  constexpr Duration two_switches = 1500ns;
+  constexpr Duration time_slice = 700us;
+  // The scheduler sometimes hands the core straight back although others are waiting.
+  constexpr unsigned quick_yields_to_trust = 16;
+  const Duration away = after - before;
+  if (away >= two_switches) {
+    crowding_ = quick_yields_to_trust;
+  } else if (crowding_ != 0) {
+    --crowding_;
+  }
+  // Finding out again costs another slice, so that is kept to a small share of the time.
+  if (away >= time_slice) no_yields_until_ = after + std::min<Duration>(16 * away, 100ms);
+}
+
+void ask_for_short_slices() noexcept {
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.runtime = std::chrono::nanoseconds(100us).count();
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+}  // namespace oriel::dataplane
