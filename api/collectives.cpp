@@ -71,7 +71,7 @@ void Group::allgather(ConstBuffer mine, Buffer all, Deadline deadline) {
 void Group::reduce_all(Buffer values, detail::Element element, Reduction reduction,
                        Deadline deadline) {
   detail::GroupState& state = detail::Handles::state(*this);
-  if (!collective::supports(element, reduction) || reduction >= Reduction::replace) {
+  if (!collective::supports(element, reduction) || !collective::combines(reduction)) {
     detail::raise(Errc::unsupported_reduction, "allreduce");
   }
   run(state, "allreduce", deadline, [=](collective::Group& group) {

@@ -6,8 +6,10 @@ subdir('window')
 liboriel = shared_library(
   'oriel',
   'collectives.cpp',
+  'completion_queue.cpp',
   'groups.cpp',
   'layout.cpp',
+  'message_layouts.cpp',
   'messages.cpp',
   'node.cpp',
   'requests.cpp',

@@ -25,6 +25,14 @@ inline void check_source(const Group& group, const char* call, Rank source) {
   if (!has_source(group, source)) refuse_rank(group, call, source);
 }
 
+/// What a `Message` points to.
+inline match::Receive& claim_in(void* state) {
+  if (state == nullptr) {
+    throw Error(Errc::invalid_argument, "the Message is empty; get one from matched_probe");
+  }
+  return *static_cast<match::Receive*>(state);
+}
+
 // These three need the engine.
 
 inline Status status_of(const match::Request& request) noexcept {

@@ -6,6 +6,7 @@
 namespace oriel {
 namespace {
 
+using detail::claim_in;
 using detail::Handles;
 using detail::NodeState;
 using detail::report;
@@ -121,13 +122,6 @@ bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadl
     if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
   });
   return outcome == success;
-}
-
-match::Receive& claim_in(void* state) {
-  if (state == nullptr) {
-    throw Error(Errc::invalid_argument, "the Message is empty; get one from matched_probe");
-  }
-  return *static_cast<match::Receive*>(state);
 }
 
 }  // namespace

@@ -25,6 +25,8 @@ struct GroupState {
 
 /// The public classes' private parts.
 struct Handles {
+  static NodeState& state(Node& node) noexcept { return *node.state_; }
+
   static Group group(GroupState& state) noexcept {
     return {state, state.group.place().rank, state.group.place().size};
   }

@@ -45,7 +45,7 @@ Errc Group::start_allgather(Bytes mine, MutableBytes all) {
 Errc Group::start_allreduce(MutableBytes values, Element element, Reduction reduction) {
   if (const Errc error = begin(); error != success) return error;
   // With nobody to combine with, a logical reduction must still give 0 or 1.
-  if (place_.size == 1 && reduction >= Reduction::logical_and) {
+  if (place_.size == 1 && is_logical(reduction)) {
     const std::vector<std::byte> zeros(values.size());
     reduce(element, Reduction::logical_or, values.data(), zeros);
   }

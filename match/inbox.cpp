@@ -61,6 +61,15 @@ Errc Inbox::probe(const Status& pattern, Status& found) {
 void Inbox::read(Receive& claim, MutableBytes buffer) {
   claim.kind = Request::Kind::receive;
   claim.buffer = buffer;
+  resume(claim);
+}
+
+void Inbox::read(Receive& claim, std::unique_ptr<Staging> staging) {
+  claim.stage(std::move(staging));
+  resume(claim);
+}
+
+void Inbox::resume(Receive& claim) {
   if (claim.arrival != nullptr) {
     claim.done = false;
     deliver(*claim.arrival, claim);
@@ -179,6 +188,9 @@ void Inbox::fetch(Arrival& arrival) {
 void Inbox::conclude(Arrival& arrival) {
   if (Receive* receive = arrival.receive) {
     const bool truncated = arrival.error == success && arrival.place.size() < arrival.status.bytes;
+    if (receive->staging && arrival.error == success) {
+      receive->staging->shape->scatter(receive->staging->memory, 0, arrival.place);
+    }
     receive->arrival = nullptr;
     store_.finish(*receive, truncated ? Errc::truncated : arrival.error);
   } else if (!arrival.discarded) {

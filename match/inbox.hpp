@@ -25,6 +25,7 @@ class Inbox {
   Errc probe(const Status& pattern, Status& found);
   /// Turns a claim into a receive.
   void read(Receive& claim, MutableBytes buffer);
+  void read(Receive& claim, std::unique_ptr<Staging> staging);
   /// The claimed message's payload, or `would_block` while it is being fetched.
   Errc lend(Receive& claim, Bytes& payload);
   /// Takes a receive out of its queue, if it is still there.
@@ -65,10 +66,13 @@ class Inbox {
                        pools::Fragment* frame);
   bool on_described(Origin& origin, MessageRecord kind, Tag tag, Bytes body);
   bool on_piece(Arrival& arrival, Bytes piece);
+  bool on_loan(Arrival& arrival);
+  void count_piece(Arrival& arrival, std::size_t size);
 
   enum class Age { newest, returning };
   void put_back(Arrival& arrival);
   void match_or_queue(Arrival& arrival, Age age);
+  void resume(Receive& claim);
   void deliver(Arrival& arrival, Receive& receive);
   void fetch(Arrival& arrival);
   void conclude(Arrival& arrival);

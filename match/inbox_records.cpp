@@ -4,6 +4,16 @@
 #include "match/inbox.hpp"
 
 namespace oriel::match {
+namespace {
+
+/// Where the next `size` bytes go, or as many of them as fit.
+MutableBytes room_for_piece(const Arrival& arrival, std::size_t size) {
+  if (arrival.received >= arrival.place.size()) return {};
+  const MutableBytes room = arrival.place.subspan(arrival.received);
+  return room.first(std::min(size, room.size()));
+}
+
+}  // namespace
 
 using transport::for_each;
 using transport::RecordHeader;
@@ -16,7 +26,7 @@ using transport::RecordHeader;
   if (tag == any_tag) [[unlikely]]
     return false;
   Receive* receive = kind == MessageRecord::whole ? find_posted(origin, tag) : nullptr;
-  if (receive == nullptr || receive->kind == Request::Kind::claim) {
+  if (receive == nullptr || receive->kind != Request::Kind::receive) {
     return on_other_record(origin, kind, tag, body, frame);
   }
   unpost(*receive);
@@ -122,21 +132,40 @@ bool Inbox::on_described(Origin& origin, MessageRecord kind, Tag tag, Bytes body
 
 bool Inbox::on_data(Rank source, Bytes records) {
   Origin& origin = origin_of(source);
-  return for_each<RecordHeader>(records, [&](const RecordHeader&, Bytes body) {
+  return for_each<RecordHeader>(records, [&](const RecordHeader& header, Bytes body) {
     const auto* id = take<Le32>(body);
     const auto found = id != nullptr ? origin.fetching.find(*id) : origin.fetching.end();
-    return found != origin.fetching.end() && on_piece(*found->second, body);
+    if (found == origin.fetching.end()) return false;
+    switch (static_cast<DataRecord>(header.kind)) {
+      case DataRecord::piece:
+        return on_piece(*found->second, body);
+      case DataRecord::loan:
+        return on_loan(*found->second);
+    }
+    return false;
   });
 }
 
 bool Inbox::on_piece(Arrival& arrival, Bytes piece) {
   if (piece.size() > arrival.expected - arrival.received) return false;
-  if (arrival.received < arrival.place.size()) {
-    const MutableBytes room = arrival.place.subspan(arrival.received);
-    copy_bytes(room.data(), piece.first(std::min(piece.size(), room.size())));
-  }
-  arrival.received += piece.size();
-  if (arrival.received < arrival.expected) return true;
+  const MutableBytes room = room_for_piece(arrival, piece.size());
+  copy_bytes(room.data(), piece.first(room.size()));
+  count_piece(arrival, piece.size());
+  return true;
+}
+
+// A loan that cannot be read now comes again.
+bool Inbox::on_loan(Arrival& arrival) {
+  transport::Connection& connection = arrival.origin->control.connection();
+  const std::size_t size = connection.loan_size();
+  if (size == 0 || size > arrival.expected - arrival.received) return false;
+  if (connection.take_loan(room_for_piece(arrival, size))) count_piece(arrival, size);
+  return true;
+}
+
+void Inbox::count_piece(Arrival& arrival, std::size_t size) {
+  arrival.received += size;
+  if (arrival.received < arrival.expected) return;
 
   Origin& origin = *arrival.origin;
   if (origin.assembling == &arrival) {
@@ -145,7 +174,6 @@ bool Inbox::on_piece(Arrival& arrival, Bytes piece) {
     origin.fetching.erase(arrival.id);
   }
   conclude(arrival);
-  return true;
 }
 
 }  // namespace oriel::match

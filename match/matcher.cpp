@@ -33,12 +33,21 @@ Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
   return sender.error();
 }
 
+Receive& Matcher::receive(Rank source, Tag tag, std::unique_ptr<Staging> staging) {
+  Receive& request = new_receive(source, tag, Request::Kind::staged);
+  request.stage(std::move(staging));
+  inbox_.post(request);
+  return request;
+}
+
 void Matcher::release_other(Request& request) noexcept {
   if (request.kind == Request::Kind::send) {
     store_.recycle(static_cast<Send&>(request));
     return let_go(sends_);
   }
-  store_.recycle(static_cast<Receive&>(request));
+  auto& receive = static_cast<Receive&>(request);
+  receive.staging.reset();
+  store_.recycle(receive);
   let_go(receives_);
 }
 
@@ -54,7 +63,7 @@ bool Matcher::cancel(Request& request) noexcept {
 void Matcher::give_up(Request& request) {
   if (request.kind == Request::Kind::claim) {
     request.orphaned = true;
-    inbox_.read(static_cast<Receive&>(request), {});
+    inbox_.read(static_cast<Receive&>(request), MutableBytes());
   } else if (request.done) {
     release(request);
   } else if (request.kind == Request::Kind::send) {

@@ -34,8 +34,11 @@ enum class ControlRecord : std::uint8_t {
 
 inline constexpr std::uint32_t no_context = ~std::uint32_t{0};
 
-/// Sender to receiver, in `Service::message_data`: the message's id, then its next bytes.
-enum class DataRecord : std::uint8_t { piece };
+/// Sender to receiver, in `Service::message_data`: each starts with the message's id.
+enum class DataRecord : std::uint8_t {
+  piece,  ///< Then its next bytes.
+  loan,   ///< Its next bytes are on loan with the frame.
+};
 
 struct Envelope {
   Le32 sequence;

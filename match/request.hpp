@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <oriel/types.hpp>
 
 #include "match/tag_table.hpp"
 #include "pools/fragment.hpp"
 #include "pools/list.hpp"
 #include "pools/private_copy.hpp"
+#include "pools/shape.hpp"
 #include "transport/stream.hpp"
 
 namespace oriel::match {
@@ -20,7 +22,8 @@ struct Request {
   enum class Kind : std::uint8_t {
     send,
     receive,
-    claim,  ///< A receive with no buffer yet. It is done once it has its message.
+    staged,  ///< A receive whose buffer is a `Staging`.
+    claim,   ///< A receive with no buffer yet. It is done once it has its message.
     foreign,
   };
 
@@ -32,7 +35,9 @@ struct Request {
     ~Watcher() = default;
   };
 
-  [[nodiscard]] bool is_receive() const noexcept { return kind == Kind::receive; }
+  [[nodiscard]] bool is_receive() const noexcept {
+    return kind == Kind::receive || kind == Kind::staged;
+  }
 
   Kind kind{};
   bool done = false;
@@ -62,11 +67,26 @@ struct Foreign : Request {
   Owner* owner = nullptr;
 };
 
+/// Where a message gathers before it is spread over memory that is not contiguous.
+struct Staging {
+  pools::HeapBytes packed;
+  std::size_t size = 0;
+  std::shared_ptr<const pools::Shape> shape;
+  std::byte* memory = nullptr;
+};
+
 struct Receive : Request {
+  void stage(std::unique_ptr<Staging> room) noexcept {
+    kind = Kind::staged;
+    staging = std::move(room);
+    buffer = {staging->packed.get(), staging->size};
+  }
+
   MutableBytes buffer;
   std::uint64_t posting = 0;   ///< Orders receives across the per-peer and wildcard queues.
   Arrival* arrival = nullptr;  ///< Its message, while that is claimed or still arriving.
   TagHook<Receive> hook;
+  std::unique_ptr<Staging> staging;
 };
 
 struct Send : Request {

@@ -121,7 +121,11 @@ bool Sender::advance_streams() {
       transport::write(transport::write_header(at, DataRecord::piece, sizeof(Le32) + size),
                        Le32(send.id));
     };
-    if (!send.stream.advance(data_, sizeof(RecordHeader) + sizeof(Le32), write_headers)) break;
+    const auto write_loan = [&](std::size_t /*offset*/, std::size_t /*size*/) {
+      data_.post(DataRecord::loan, 0, Le32(send.id));
+    };
+    constexpr std::size_t headers = sizeof(RecordHeader) + sizeof(Le32);
+    if (!send.stream.advance(data_, headers, write_headers, write_loan)) break;
   }
   while (!streams_.empty() && streams_.front().stream.is_done(connection())) {
     Send& send = streams_.front();

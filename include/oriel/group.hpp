@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <oriel/error.hpp>
+#include <oriel/layout.hpp>
 #include <oriel/request.hpp>
 #include <oriel/types.hpp>
 #include <ranges>
@@ -58,6 +59,21 @@ class ORIEL_API Group {
   /// message fills the buffer, is consumed, and gives `truncated`.
   Status receive(Rank source, Tag tag, Buffer buffer, Deadline deadline = {});
   [[nodiscard]] Request receive_async(Rank source, Tag tag, Buffer buffer);
+
+  // The same for the parts of a buffer that `layout` covers. The message is those bytes in order,
+  // so each side may have any layout or none. A buffer shorter than the layout's extent gives
+  // `invalid_argument`.
+
+  void send(Rank destination, Tag tag, ConstBuffer data, const Layout& layout,
+            Deadline deadline = {});
+  [[nodiscard]] Request send_async(Rank destination, Tag tag, ConstBuffer data,
+                                   const Layout& layout);
+  void send_synchronous(Rank destination, Tag tag, ConstBuffer data, const Layout& layout,
+                        Deadline deadline = {});
+  [[nodiscard]] Request send_synchronous_async(Rank destination, Tag tag, ConstBuffer data,
+                                               const Layout& layout);
+  Status receive(Rank source, Tag tag, Buffer buffer, const Layout& layout, Deadline deadline = {});
+  [[nodiscard]] Request receive_async(Rank source, Tag tag, Buffer buffer, const Layout& layout);
 
   /// Describes the message that `receive` would get, and leaves it in place.
   Status probe(Rank source, Tag tag, Deadline deadline = {});

@@ -63,6 +63,8 @@ class ORIEL_API Node {
   [[nodiscard]] Counters counters() const noexcept;
 
  private:
+  friend struct detail::Handles;
+
   std::unique_ptr<detail::NodeState> state_;
 };
 

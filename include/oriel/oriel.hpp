@@ -1,6 +1,7 @@
 // All of Oriel's C++ API.
 #pragma once
 
+#include <oriel/completion_queue.hpp>
 #include <oriel/counters.hpp>
 #include <oriel/epoch.hpp>
 #include <oriel/error.hpp>

@@ -1,9 +1,10 @@
-// Sends and receives that are under way, and messages that have been matched but not yet read.
+// Operations that are under way, and messages that have been matched but not yet read.
 #pragma once
 
 #include <cstddef>
 #include <optional>
 #include <oriel/error.hpp>
+#include <oriel/layout.hpp>
 #include <oriel/types.hpp>
 #include <span>
 #include <system_error>
@@ -14,8 +15,9 @@ namespace detail {
 struct Handles;
 }
 
-/// A send or receive that borrows its buffer. It is active until a test or wait reports its result,
-/// and empty afterwards. One thread uses it at a time, and it must not outlive its `Node`.
+/// A send, receive or window operation that borrows its buffer. It is active until a test or wait
+/// reports its result, and empty afterwards. One thread uses it at a time, and it must not outlive
+/// its `Node`.
 ///
 /// Giving a request up, by destroying it or by letting a `wait` time out, returns the buffer at
 /// once and loses nothing: a send goes on from a private copy, and a message that a receive had
@@ -38,9 +40,9 @@ class ORIEL_API Request {
 
   [[nodiscard]] bool active() const noexcept { return node_ != nullptr; }
 
-  /// Waits for completion and returns the received message's status; a send or an empty request
-  /// gives `Status{}`. Throws the operation's error (`truncated`, `peer_lost`), or `timed_out`
-  /// after giving the request up.
+  /// Waits for completion and returns the received message's status; any other request gives
+  /// `Status{}`. Throws the operation's error (`truncated`, `peer_lost`), or `timed_out` after
+  /// giving the request up.
   Status wait(Deadline deadline = {}) {
     if (state_ != nullptr) return wait_for_state(deadline);
     node_ = nullptr;
@@ -121,6 +123,11 @@ class ORIEL_API Message {
     return receive_async(buffer).wait(deadline);
   }
   [[nodiscard]] Request receive_async(Buffer buffer);
+  /// Likewise, into the parts of `buffer` that `layout` covers.
+  Status receive(Buffer buffer, const Layout& layout, Deadline deadline = {}) {
+    return receive_async(buffer, layout).wait(deadline);
+  }
+  [[nodiscard]] Request receive_async(Buffer buffer, const Layout& layout);
 
  private:
   friend struct detail::Handles;

@@ -78,6 +78,26 @@ TEST_F(Collectives, AllreduceAgreesWithASerialModel) {
   });
 }
 
+TEST_F(Collectives, AllreduceTakesWideComplexAndBooleanElements) {
+  const int total = ranks * (ranks - 1) / 2;
+  EXPECT_EQ(world.allreduce(me + 0x1p60L, Reduction::max), ranks - 1 + 0x1p60L);
+  EXPECT_EQ(world.allreduce(std::complex<double>(me, 1), Reduction::sum),
+            std::complex<double>(total, ranks));
+  const std::array<std::complex<float>, 4> powers_of_i{{{1, 0}, {0, 1}, {-1, 0}, {0, -1}}};
+  EXPECT_EQ(world.allreduce(powers_of_i[1], Reduction::product), powers_of_i[ranks % 4]);
+  EXPECT_EQ(world.allreduce(me == 0, Reduction::logical_and), ranks == 1);
+  EXPECT_TRUE(world.allreduce(me == ranks - 1, Reduction::logical_or));
+  EXPECT_EQ(world.allreduce(true, Reduction::logical_xor), ranks % 2 == 1);
+}
+
+TEST_F(Collectives, AllreduceLocatesAnExtremeAndTakesTheLowerIndexOnATie) {
+  const Located<double> mine{-2.5 * me, me};
+  EXPECT_EQ(world.allreduce(mine, Reduction::min_loc), (Located{-2.5 * (ranks - 1), ranks - 1}));
+  EXPECT_EQ(world.allreduce(mine, Reduction::max_loc), (Located{0.0, 0}));
+  EXPECT_EQ(world.allreduce(Located<short>{7, 100 - me}, Reduction::max_loc),
+            (Located<short>{7, 101 - ranks}));
+}
+
 TEST_F(Collectives, AllreduceTakesNoElementsOrMany) {
   for (const std::size_t count : {0, 50'001}) {
     std::vector<Word> values(count);
@@ -107,6 +127,10 @@ TEST_F(Collectives, BadArgumentsAreRefusedAndTheGroupGoesOn) {
   EXPECT_ERROR(unsupported_reduction, world.allreduce(word, Reduction::no_op));
   EXPECT_ERROR(unsupported_reduction, world.allreduce(1.0, Reduction::bit_or));
   EXPECT_ERROR(unsupported_reduction, world.allreduce(1.0F, Reduction::logical_and));
+  EXPECT_ERROR(unsupported_reduction, world.allreduce(word, Reduction::min_loc));
+  EXPECT_ERROR(unsupported_reduction, world.allreduce(true, Reduction::sum));
+  EXPECT_ERROR(unsupported_reduction, world.allreduce(std::complex<float>(), Reduction::min));
+  EXPECT_ERROR(unsupported_reduction, world.allreduce(Located{1, 2}, Reduction::sum));
   EXPECT_ERROR_NAMING(invalid_rank, "4711", world.broadcast(4711, word));
   EXPECT_ERROR(invalid_rank, world.broadcast(any_source, word));
   EXPECT_ERROR(invalid_argument, world.allgather(word, std::span(too_long).first(ranks - 1)));

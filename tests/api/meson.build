@@ -13,6 +13,7 @@ api_behaviours = executable(
   'group_test.cpp',
   'limit_test.cpp',
   'lock_test.cpp',
+  'matching_model_test.cpp',
   'message_layout_test.cpp',
   'message_test.cpp',
   'request_test.cpp',

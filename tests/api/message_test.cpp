@@ -1,4 +1,7 @@
 // Sending, matching and probing tagged messages.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 
@@ -113,6 +116,31 @@ TEST_F(Messages, AnySourceGetsEachSendersMessagesOnceAndInOrder) {
     ASSERT_EQ(word, received.at(status.source)++);
   }
   EXPECT_EQ(received, std::vector<Word>(ranks, each));
+}
+
+// In a job that mixes wires, these arrive on both at once.
+TEST_F(Messages, PostedAnySourceReceivesEachTakeOneMessageOfAnySize) {
+  constexpr Tag each = 12;
+  const auto payload = [](Rank source, Tag tag) {
+    return pattern(tag % 3 == 0 ? rendezvous_size : tag, scramble(source, tag));
+  };
+  std::vector<Bytes> buffers(each * ranks, Bytes(rendezvous_size));
+  std::vector<Request> receives;
+  receives.reserve(buffers.size());
+  for (Bytes& buffer : buffers)
+    receives.push_back(world.receive_async(any_source, any_tag, buffer));
+  for (Tag tag = 0; tag < each; ++tag) {
+    const Bytes sent = payload(me, tag);
+    for (Rank rank = 0; rank < ranks; ++rank) world.send(rank, tag, sent);
+  }
+  std::vector<Tag> received(ranks);
+  for (std::size_t i = 0; i < receives.size(); ++i) {
+    const Status status = receives[i].wait();
+    ASSERT_EQ(status.tag, received.at(status.source)++);
+    ASSERT_TRUE(
+        same(std::span(buffers[i]).first(status.bytes), payload(status.source, status.tag)));
+  }
+  EXPECT_EQ(received, std::vector<Tag>(ranks, each));
 }
 
 TEST_F(Messages, ANamedSourcePassesOverOtherSenders) {
@@ -317,6 +345,25 @@ TEST_F(Messages, NewPagesAtAnOldAddressSendTheirOwnBytes) {
     receive.wait();
     ASSERT_TRUE(same(inbox, pattern(inbox.size(), round)));
   }
+}
+
+TEST_F(Messages, UnderWaySurviveAForkWhoseChildOverwritesTheirBuffers) {
+  Bytes sent = pattern(mebibyte, me);
+  Bytes received(mebibyte);
+  Request send = world.send_async(next, 1, sent);
+  Request receive = world.receive_async(previous, 1, received);
+  const pid_t child = ::fork();
+  if (child == 0) {
+    scribble(sent);
+    scribble(received);
+    ::_exit(7);
+  }
+  int status = 0;
+  ASSERT_EQ(::waitpid(child, &status, 0), child);
+  EXPECT_EQ(WEXITSTATUS(status), 7);
+  receive.wait();
+  send.wait();
+  EXPECT_TRUE(same(received, pattern(mebibyte, previous)));
 }
 
 TEST_F(Messages, ALargeSendCompletesAmidAFloodOfShortOnes) {

@@ -1,0 +1,60 @@
+// Collects finished requests for an event loop.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <oriel/error.hpp>
+#include <oriel/node.hpp>
+#include <oriel/request.hpp>
+#include <oriel/types.hpp>
+#include <span>
+#include <system_error>
+
+namespace oriel {
+namespace detail {
+class QueueState;
+}
+
+/// The outcome of one request.
+struct Completed {
+  std::uint64_t context = 0;  ///< As given to `CompletionQueue::add`.
+  Status status;              ///< As `Request::try_wait` gives it.
+  std::error_code error;
+};
+
+/// Takes over requests of any kind, and reports each once, in the order in which they finish. The
+/// cost of a call does not grow with the number that are under way. Any thread may use it, and it
+/// must not outlive its `Node`.
+class ORIEL_API CompletionQueue {
+ public:
+  explicit CompletionQueue(Node& node);
+  CompletionQueue(const CompletionQueue&) = delete;
+  CompletionQueue& operator=(const CompletionQueue&) = delete;
+  /// Gives up the requests that have not been reported, as destroying each would.
+  ~CompletionQueue();
+
+  /// Empties `request`, whose buffer stays borrowed until it is reported. One that is complete or
+  /// empty can be reported at once. Another node's gives `invalid_argument`, and is left as it was.
+  void add(Request&& request, std::uint64_t context);
+
+  /// Drives progress without blocking, fills the start of `completed`, and returns how many.
+  std::size_t poll(std::span<Completed> completed) noexcept;
+  /// Like `poll`, but waits for at least one. At the deadline it returns 0, and the requests go on.
+  /// Throws `invalid_argument` if `completed` has no room.
+  std::size_t wait(std::span<Completed> completed, Deadline deadline = {});
+
+  /// Withdraws the oldest request with this context that `Request::cancel` would, and returns
+  /// whether there was one. It is never reported. This searches the unfinished requests.
+  bool cancel(std::uint64_t context) noexcept;
+
+  /// A descriptor for `poll` or `epoll`, which is readable exactly while completions wait. It stays
+  /// the queue's: do not read or close it. Throws `bad_option` under `caller,standby=off`, where
+  /// nothing would complete while the program sleeps.
+  [[nodiscard]] int descriptor();
+
+ private:
+  std::unique_ptr<detail::QueueState> state_;
+};
+
+}  // namespace oriel
