@@ -1,14 +1,20 @@
 project(
   'oriel',
-  'cpp',
+  ['cpp', 'c'],
   version: '0.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'b_ndebug=if-release'],
+  default_options: [
+    'cpp_std=c++20',
+    'c_std=c11',
+    'buildtype=release',
+    'warning_level=2',
+    'b_ndebug=if-release',
+  ],
 )
 
 compiler = meson.get_compiler('cpp')
-add_project_arguments('-Wshadow', '-Wconversion', '-Wno-sign-conversion', language: 'cpp')
+add_project_arguments('-Wshadow', '-Wconversion', '-Wno-sign-conversion', language: ['cpp', 'c'])
 
 public_headers = include_directories('include')
 private_headers = include_directories('.', 'include')

@@ -3,15 +3,6 @@
 
 namespace oriel {
 
-Errc detail::finish_collective(Turn& turn, collective::Group& group, Errc started,
-                               Deadline deadline) {
-  if (started != success) return started;
-  const Errc outcome = turn.wait(deadline, [&] { return group.advance(); });
-  if (outcome == Errc::timed_out) group.abandon();
-  turn.transmit();
-  return outcome;
-}
-
 Errc detail::try_barrier(GroupState& state, Deadline deadline) {
   return try_collective(state, deadline,
                         [](collective::Group& group) { return group.start_barrier(); });

@@ -60,8 +60,10 @@ match::Members members_of(const match::Members& parent, std::vector<Rank> chosen
   return match::Members(std::move(chosen));
 }
 
+}  // namespace
+
 // The barrier keeps each rank from using the group before all the others have made it.
-Group derive(GroupState& parent, int colour, int key, const char* call, Deadline deadline) {
+Group detail::derive_group(GroupState& parent, int colour, int key, const char* call, Deadline deadline) {
   const std::vector<Application> all = exchange(parent, colour, key, call, deadline);
   const std::vector<Rank> chosen = choose(all, colour);
   std::vector<std::uint32_t> contexts;
@@ -78,8 +80,6 @@ Group derive(GroupState& parent, int colour, int key, const char* call, Deadline
   if (outcome != success) throw detail::collective_error(parent.group, outcome, call);
   return group;
 }
-
-}  // namespace
 
 void detail::refuse_empty_group() {
   throw Error(Errc::invalid_argument,
@@ -109,11 +109,11 @@ Rank Group::job_rank(Rank rank) const {
 }
 
 Group Group::duplicate(Deadline deadline) {
-  return derive(Handles::state(*this), 0, 0, "duplicating a group", deadline);
+  return detail::derive_group(Handles::state(*this), 0, 0, "duplicating a group", deadline);
 }
 
 Group Group::split(int colour, int key, Deadline deadline) {
-  return derive(Handles::state(*this), colour, key, "splitting a group", deadline);
+  return detail::derive_group(Handles::state(*this), colour, key, "splitting a group", deadline);
 }
 
 Group Group::split_by_host(Deadline deadline) {
@@ -128,7 +128,7 @@ Group Group::split_by_host(Deadline deadline) {
     while (rank < rank_ && !is_near(rank)) ++rank;
     return rank;
   });
-  return derive(state, first, 0, "splitting a group by host", deadline);
+  return detail::derive_group(state, first, 0, "splitting a group by host", deadline);
 }
 
 }  // namespace oriel

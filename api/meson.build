@@ -34,5 +34,4 @@ import('pkgconfig').generate(
   name: 'oriel',
   description: 'Kernel-bypass messages and one-sided memory access',
   libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-loriel'],
-  extra_cflags: '-std=c++20',
 )

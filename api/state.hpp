@@ -14,8 +14,6 @@
 
 namespace oriel::detail {
 
-using Turn = dataplane::CallerSeat::Turn;
-
 struct GroupState {
   NodeState& node;
   collective::Group& group;
@@ -37,6 +35,11 @@ struct Handles {
   }
   /// Destroys a group and empties its handle, for a caller that has the engine.
   static void release(Group& group) noexcept;
+
+  static void reduce_all(Group& group, Buffer values, Element element, Reduction reduction,
+                         Deadline deadline) {
+    group.reduce_all(values, element, reduction, deadline);
+  }
 
   static Request request(NodeState& node, match::Request* state) noexcept {
     Request request;
@@ -83,15 +86,6 @@ inline std::error_code code_of(Errc outcome) noexcept {
   return outcome == success ? std::error_code() : make_error_code(outcome);
 }
 
-/// Looks, and if that finds nothing, polls and looks again.
-template <class Attempt>
-Errc try_twice(Turn& turn, Attempt attempt) {
-  const Errc outcome = attempt();
-  if (outcome != Errc::would_block) return outcome;
-  turn.poll();
-  return attempt();
-}
-
 /// Runs `attempt` as a command, and if that would block, polls and runs it again.
 template <class Attempt>
 Errc try_twice(dataplane::Seat& seat, Attempt attempt) {
@@ -105,9 +99,6 @@ Errc try_twice(dataplane::Seat& seat, Attempt attempt) {
 std::string describe(std::string_view call, const Status& status);
 Error collective_error(const collective::Group& group, Errc cause, std::string_view call);
 
-/// Sees a collective through, given how its start went.
-Errc finish_collective(Turn& turn, collective::Group& group, Errc started, Deadline deadline);
-
 /// Starts a collective with `start(group)`, and sees it through.
 template <class Start>
 Errc try_collective(GroupState& state, Deadline deadline, Start start) {
@@ -120,5 +111,8 @@ Errc try_collective(GroupState& state, Deadline deadline, Start start) {
   return state.node.seat.run(deadline, step, [&state] { state.group.abandon(); });
 }
 Errc try_barrier(GroupState& state, Deadline deadline);
+
+/// Splits `parent`. Errors name `call`.
+Group derive_group(GroupState& parent, int colour, int key, const char* call, Deadline deadline);
 
 }  // namespace oriel::detail

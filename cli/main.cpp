@@ -29,7 +29,9 @@ class RunCommand {
         ->required()
         ->type_name("N")
         ->check(CLI::Range(1, max_ranks));
-    parser_->add_option("--wire", job_.wire, "auto, memif, af_xdp:IFACE or af_packet:IFACE")
+    parser_
+        ->add_option("--wire", job_.wire,
+                     "auto, shm, [shm+]memif, [shm+]af_xdp:IFACE or [shm+]af_packet:IFACE")
         ->type_name("WIRE");
     parser_
         ->add_option("--cores", cores_,

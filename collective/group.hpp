@@ -59,7 +59,6 @@ class Group {
   Place place_;
   match::Matcher messages_;
   match::Matcher collectives_;
-  std::size_t holds_ = 1;
 
   Schedule schedule_;
   std::size_t next_step_ = 0;

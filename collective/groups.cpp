@@ -27,7 +27,6 @@ Group& Groups::add(Members members, std::vector<std::uint32_t> first_contexts) {
 }
 
 void Groups::release(Group& group) noexcept {
-  if (--group.holds_ != 0) return;
   group.abandon();
   group.messages().retire();
   group.collectives().retire();

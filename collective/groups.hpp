@@ -16,19 +16,18 @@ class Groups {
  public:
   Groups(transport::Peers& peers, match::Store& store);
 
-  /// All ranks of the job. It is held for ever.
+  /// All ranks of the job. It lasts as long as the endpoint.
   Group& world() noexcept { return world_; }
   /// How many others there are, with those that are still finishing.
   [[nodiscard]] std::size_t count() const noexcept { return groups_.size(); }
 
   /// A first context for a group that is about to be made, unless the numbers have run out.
   std::optional<std::uint32_t> reserve() noexcept;
-  /// Makes a group, held once, from the first context that each member has reserved. No member may
+  /// Makes a group from the first context that each member has reserved. No member may
   /// send in it until all have made it.
   Group& add(match::Members members, std::vector<std::uint32_t> first_contexts);
 
-  void hold(Group& group) noexcept { ++group.holds_; }
-  /// After the last release, a group stays only until its requests have finished.
+  /// Once released, a group stays only until its requests have finished.
   void release(Group& group) noexcept;
   /// Frees what has finished, and returns whether there was any. Not from within the transport.
   bool sweep() { return !store_.fading.empty() && sweep_fading(); }

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <oriel/types.hpp>
 #include <thread>
@@ -36,14 +35,6 @@ class CallerSeat {
     ~Turn() { flag_ != nullptr ? BiasedLock::lower(*flag_) : seat_.unlock_and_tell_sleepers(); }
 
     bool poll() { return seat_.poll_once(); }
-    void transmit() { seat_.engine_.transmit(); }
-
-    template <class Check>
-    Errc wait(Deadline deadline, Check check) {
-      const Errc outcome = check();
-      return outcome != Errc::would_block ? outcome
-                                          : keep_waiting(deadline, std::ref(check), [] {});
-    }
 
     /// The rest of `Seat::run`, after a first step that gave `would_block`.
     template <class Step, class Expire>

@@ -5,6 +5,7 @@
 
 #include "dataplane/cores.hpp"
 #include "drivers/settings.hpp"
+#include "rma/access.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::dataplane {
@@ -23,16 +24,6 @@ Number number(const std::optional<Number>& option, const char* variable, Number 
   return spelling.empty() ? otherwise : drivers::parse_number(variable, spelling, least, most);
 }
 
-bool is_on(const drivers::Settings& settings, std::string_view key, bool otherwise,
-           std::string_view what) {
-  const std::string_view value = settings.text(key, otherwise ? "on" : "off");
-  if (value != "on" && value != "off") {
-    throw Error(Errc::bad_option,
-                fmt::format("'{}' in {} is '{}'; give on or off", key, what, value));
-  }
-  return value == "on";
-}
-
 void choose_seat(Config& config, const std::string& progress) {
   const std::string what = fmt::format("the progress '{}'", progress);
   if (const auto [seat, cores] = drivers::split(progress, ':'); seat == "pinned") {
@@ -47,7 +38,7 @@ void choose_seat(Config& config, const std::string& progress) {
                             "pinned:CORES",
                             progress));
   }
-  config.standby = is_on(drivers::Settings(what, options, {"standby"}), "standby", true, what);
+  config.standby = drivers::Settings(what, options, {"standby"}).is_on("standby", true);
 }
 
 WindowOptions window_defaults(const WindowOptions& options) {
@@ -56,7 +47,7 @@ WindowOptions window_defaults(const WindowOptions& options) {
       variable, text({}, variable),
       {"no_locks", "accumulate_ordering", "word_atomics", "coalescing_size", "receive_buffers"});
   const auto flag = [&](std::optional<bool> option, std::string_view key, bool otherwise) {
-    return option ? *option : is_on(settings, key, otherwise, variable);
+    return option ? *option : settings.is_on(key, otherwise);
   };
   const auto size = [&](std::optional<std::size_t> option, std::string_view key,
                         std::size_t otherwise, std::size_t least, std::size_t most) {
@@ -67,8 +58,8 @@ WindowOptions window_defaults(const WindowOptions& options) {
   return {.no_locks = flag(options.no_locks, "no_locks", false),
           .accumulate_ordering = flag(options.accumulate_ordering, "accumulate_ordering", true),
           .word_atomics = flag(options.word_atomics, "word_atomics", false),
-          .coalescing_size = size(options.coalescing_size, "coalescing_size", 1440, 0, 65'536),
-          .receive_buffers = size(options.receive_buffers, "receive_buffers", 2, 1, 1024)};
+          .coalescing_size = size(options.coalescing_size, "coalescing_size", 1440, 0, rma::most_coalesced),
+          .receive_buffers = size(options.receive_buffers, "receive_buffers", 2, 1, rma::most_buffers)};
 }
 
 std::string read_key(const std::string& path) {

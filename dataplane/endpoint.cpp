@@ -9,7 +9,7 @@ Endpoint::Endpoint(transport::Transport& transport, const EndpointConfig& config
       store(transport.pool(), config.unexpected_limit, transport.counters().unexpected_bytes),
       groups(peers, store),
       host(peers.size()),
-      guest(peers) {}
+      guest(peers, host, store) {}
 
 bool Endpoint::on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
                       pools::Fragment* frame) {

@@ -25,7 +25,7 @@ class Engine {
     const bool moved = transport_.poll(now);
     bool worked = false;
     for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
-      worked |= poll_host(endpoint->host);
+      worked |= endpoint->host.poll(now);
       worked |= endpoint->groups.sweep();
     }
     if (worked) transmit();
@@ -35,11 +35,6 @@ class Engine {
   void transmit() { transport_.transmit(); }
 
  private:
-  static bool poll_host(auto& host) {
-    if constexpr (requires { host.poll(); }) return host.poll();
-    return false;
-  }
-
   transport::Transport transport_;
   std::vector<std::unique_ptr<Endpoint>> endpoints_;
 };

@@ -64,6 +64,7 @@ void Lanes::forget_unused() noexcept {
 }
 
 void Lanes::forget_empty() noexcept {
+  watch_announced();
   std::erase_if(watched_, [](Lane* lane) { return !lane->is_parked && stop_watching(*lane); });
 }
 

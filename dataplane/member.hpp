@@ -1,4 +1,4 @@
-// Joins a job: opens the wire, meets the other ranks, and builds an engine with one endpoint.
+// Joins a job: opens the wires, meets the other ranks, and builds an engine with one endpoint.
 #pragma once
 
 #include <memory>
@@ -8,7 +8,7 @@
 #include "dataplane/engine.hpp"
 #include "drivers/loopback.hpp"
 #include "drivers/neighbours.hpp"
-#include "drivers/wire.hpp"
+#include "drivers/wires.hpp"
 #include "pools/doorbell.hpp"
 
 namespace oriel::dataplane {
@@ -23,27 +23,38 @@ class Member {
  public:
   /// Blocks until every rank has arrived. Throws as `Node` does.
   explicit Member(const Config& config)
-      : Member(config, drivers::Wire::choose(config.wire, config.size)) {}
+      : Member(config, drivers::Wires::choose(config.wire, config.size, config.faults.any())) {}
+  Member(const Member&) = delete;
+  Member& operator=(const Member&) = delete;
+  ~Member();
 
   [[nodiscard]] Engine& engine() noexcept { return engine_; }
   [[nodiscard]] Endpoint& endpoint() const noexcept { return *endpoint_; }
   [[nodiscard]] const Counters& counters() const noexcept { return counters_; }
 
   /// This rank's. Neighbours ring it after they publish a frame.
-  [[nodiscard]] pools::Doorbell& doorbell() noexcept { return doorbell_; }
+  [[nodiscard]] pools::Doorbell& doorbell() noexcept {
+    return mesh_ ? mesh_->porch(mesh_->own_slot()).doorbell() : doorbell_;
+  }
   /// Whether every wire in use rings the doorbell.
-  [[nodiscard]] bool rings_doorbell() const noexcept { return false; }
+  [[nodiscard]] bool rings_doorbell() const noexcept { return rings_doorbell_; }
   /// Null unless the wire includes shared memory.
-  [[nodiscard]] drivers::Neighbours* neighbours() const noexcept { return nullptr; }
+  [[nodiscard]] drivers::Neighbours* neighbours() const noexcept { return mesh_.get(); }
   [[nodiscard]] HostPlace host_place() const noexcept { return host_place_; }
 
  private:
-  Member(const Config& config, std::unique_ptr<drivers::Wire> wire);
+  struct Addresses;
+
+  Member(const Config& config, drivers::Wires wires);
+  std::vector<transport::Path> find_paths(const Config& config, drivers::Driver* driver,
+                                          Addresses& addresses, Time deadline);
 
   // Each member holds fragments of those above it, and so is destroyed before them.
   Counters counters_;
   pools::Doorbell doorbell_;
+  bool rings_doorbell_ = false;
   HostPlace host_place_;
+  std::unique_ptr<drivers::shm::Mesh> mesh_;
   pools::FragmentPool pool_;
   std::unique_ptr<drivers::Wire> wire_;
   std::optional<drivers::FaultInjector> faults_;

@@ -95,7 +95,9 @@ void PinnedLoop::poll() {
   if (engine_.poll(now_)) busy_ = moved_ = true;
 }
 
-// Between the arming and the sleep comes a whole round, which is the last look for news.
+// Between the arming and the sleep comes a whole round, which is the last look for news. A caller
+// rings only for a lane that is not watched, so the lanes are forgotten once its ring would be
+// heard.
 void PinnedLoop::rest() {
   const Duration silence = now_ - last_busy_;
   const Time before = now_;
@@ -108,8 +110,8 @@ void PinnedLoop::rest() {
       return pacing_.note_yield(before, now_);
     case Pacing::Stage::sleep:
       if (!ticket_) {
-        lanes_.forget_empty();
         ticket_ = doorbell_.arm();
+        lanes_.forget_empty();
         return;
       }
       const Time until = std::clamp(first_deadline(), now_, now_ + nap(silence));

@@ -57,8 +57,6 @@ class Seat {
   /// The engine, if this thread can have it for two plain stores. Else null.
   BiasedLock::Flag* try_as_favourite() noexcept { return caller_.lock().try_as_favourite(); }
 
-  operator CallerSeat&() noexcept { return caller_; }
-
  private:
   CallerSeat caller_;  // with a pinned engine nobody takes its lock, so it has no favourite
   std::unique_ptr<PinnedSeat> pinned_;

@@ -1,4 +1,10 @@
-layer += {'dependencies': layer['dependencies'] + [dependency('libxdp'), dependency('libbpf')]}
+layer += {
+  'dependencies': layer['dependencies'] + [
+    dependency('libbpf'),
+    dependency('libsodium'),
+    dependency('libxdp'),
+  ],
+}
 
 layers += static_library(
   'drivers',
@@ -6,11 +12,15 @@ layers += static_library(
   'dpdk/host_protocols.cpp',
   'dpdk/interface.cpp',
   'dpdk/interface_wire.cpp',
-  'dpdk/local_socket.cpp',
   'dpdk/memif_wire.cpp',
   'dpdk/port.cpp',
   'fault_injector.cpp',
+  'local_socket.cpp',
   'settings.cpp',
+  'shm/mesh.cpp',
+  'shm/peer_memory.cpp',
+  'shm/reception.cpp',
   'wire.cpp',
+  'wires.cpp',
   kwargs: layer,
 )

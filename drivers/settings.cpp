@@ -27,4 +27,13 @@ Settings::Settings(std::string what, std::string_view text,
   }
 }
 
+bool Settings::is_on(std::string_view key, bool otherwise) const {
+  const std::string_view value = text(key, otherwise ? "on" : "off");
+  if (value != "on" && value != "off") {
+    throw Error(Errc::bad_option,
+                fmt::format("'{}' in {} is '{}'; give on or off", key, what_, value));
+  }
+  return value == "on";
+}
+
 }  // namespace oriel::drivers

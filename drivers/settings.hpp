@@ -43,6 +43,9 @@ class Settings {
     return parse_number(fmt::format("'{}' in {}", key, what_), found->second, least, most);
   }
 
+  /// A value of `on` or `off`.
+  [[nodiscard]] bool is_on(std::string_view key, bool otherwise) const;
+
  private:
   std::string what_;
   std::map<std::string, std::string, std::less<>> values_;

@@ -10,7 +10,7 @@ std::unique_ptr<Wire> Wire::choose(std::string_view name, int job_size) {
   const auto [head, options] = split(name, ',');
   const auto [kind, interface] = split(head, ':');
   std::string what = fmt::format("the wire '{}'", name);
-  if (head == "auto" || head == "memif") {
+  if (head == "memif") {
     return dpdk::make_memif_wire(Settings(std::move(what), options, {"mtu"}), job_size);
   }
   if ((kind == "af_xdp" || kind == "af_packet") && !interface.empty()) {
@@ -18,9 +18,10 @@ std::unique_ptr<Wire> Wire::choose(std::string_view name, int job_size) {
         kind == "af_xdp" ? dpdk::SocketKind::af_xdp : dpdk::SocketKind::af_packet,
         std::string(interface), Settings(std::move(what), options, {"mtu", "port"}));
   }
-  throw Error(
-      Errc::bad_option,
-      fmt::format("unknown wire '{}'; choose auto, memif, af_xdp:IFACE or af_packet:IFACE", name));
+  throw Error(Errc::bad_option,
+              fmt::format("unknown wire '{}'; choose auto, shm, memif, af_xdp:IFACE or "
+                          "af_packet:IFACE, or shm+ before one of the last three",
+                          name));
 }
 
 }  // namespace oriel::drivers

@@ -1,4 +1,4 @@
-// Opens the wire that `ORIEL_WIRE` names, and finds the other ranks on it.
+// Opens a datagram wire that `ORIEL_WIRE` names, and finds the other ranks on it.
 #pragma once
 
 #include <memory>
@@ -39,7 +39,8 @@ class Wire {
                        const Membership& membership) = 0;
   /// One line of text that tells the other ranks how to reach this one.
   [[nodiscard]] virtual std::string address() const = 0;
-  /// The route to each rank but this one, given all their addresses.
+  /// The route to each rank but this one, given all their addresses. The address is empty for
+  /// a rank that is reached another way.
   virtual std::vector<Route> connect(std::span<const std::string> addresses, Time deadline) = 0;
 };
 

@@ -1,10 +1,8 @@
-// The words for each cause of failure. They sit in the lowest layer because every layer uses them.
-#include <oriel/error.hpp>
+#include "pools/error.hpp"
 
 namespace oriel {
-namespace {
 
-const char* describe(Errc cause) {
+const char* words_for(Errc cause) noexcept {
   switch (cause) {
     case Errc::would_block:
       return "the operation would have to wait; try again";
@@ -64,11 +62,13 @@ const char* describe(Errc cause) {
   return "unknown error";
 }
 
+namespace {
+
 class Category final : public std::error_category {
  public:
   [[nodiscard]] const char* name() const noexcept override { return "oriel"; }
   [[nodiscard]] std::string message(int cause) const override {
-    return describe(static_cast<Errc>(cause));
+    return words_for(static_cast<Errc>(cause));
   }
 };
 

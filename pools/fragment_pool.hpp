@@ -16,6 +16,7 @@ struct PoolSizes {
   std::size_t frames = 2048;
   std::size_t frame_capacity = 2048;  ///< Bytes after the mbuf's headroom.
   std::size_t held_by_ports = 0;      ///< Extra frames that stay in receive rings.
+  bool for_ports = true;  ///< If not, the pool has only max fragments and DPDK is not started.
 };
 
 class FragmentPool {
@@ -24,9 +25,11 @@ class FragmentPool {
   static constexpr std::size_t reserve = 96;
 
   explicit FragmentPool(const PoolSizes& sizes)
-      : max_(sizes.frames + sizes.held_by_ports, RTE_PKTMBUF_HEADROOM + sizes.frame_capacity),
-        eager_(sizes.frames, RTE_PKTMBUF_HEADROOM + eager_capacity),
-        user_(sizes.frames, 0),
+      : max_(sizes.frames + sizes.held_by_ports, RTE_PKTMBUF_HEADROOM + sizes.frame_capacity,
+             sizes.for_ports),
+        eager_(sizes.for_ports ? sizes.frames : 0, RTE_PKTMBUF_HEADROOM + eager_capacity,
+               sizes.for_ports),
+        user_(sizes.for_ports ? sizes.frames : 0, 0, sizes.for_ports),
         low_mark_(sizes.frames / 2) {}
 
   /// Room for one full frame. Like the other classes, null when there is none to spare.

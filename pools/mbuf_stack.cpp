@@ -52,7 +52,31 @@ void MbufStack::register_operations() {
   }
 }
 
-MbufStack::MbufStack(std::size_t count, std::size_t buffer_size) : slots_(count) {
+MbufStack::MbufStack(std::size_t count, std::size_t buffer_size, bool for_ports) : slots_(count) {
+  for_ports ? fill_through_dpdk(buffer_size) : fill_alone(buffer_size);
+}
+
+// The mempool here is only the mbufs' way back to this stack.
+void MbufStack::fill_alone(std::size_t buffer_size) {
+  const std::size_t count = capacity();
+  if (count == 0) return;
+  const std::size_t stride = RTE_CACHE_LINE_ROUNDUP(sizeof(Fragment) + buffer_size);
+  memory_ = Mapping::anonymous(sizeof(rte_mempool) + count * stride);
+  if (memory_.bytes().empty()) refuse(count);
+  auto* pool = new (memory_.bytes().data()) rte_mempool{};
+  pool->pool_config = this;
+  for (std::byte* at = memory_.bytes().data() + sizeof *pool; available_ < count; at += stride) {
+    auto* mbuf = new (at) rte_mbuf{};
+    mbuf->pool = pool;
+    mbuf->buf_addr = at + sizeof(Fragment);
+    mbuf->buf_len = static_cast<std::uint16_t>(buffer_size);
+    rte_mbuf_refcnt_set(mbuf, 1);
+    slots_[available_++] = mbuf;
+  }
+}
+
+void MbufStack::fill_through_dpdk(std::size_t buffer_size) {
+  const std::size_t count = capacity();
   start_eal();
   static std::once_flag registered;
   std::call_once(registered, register_operations);

@@ -16,8 +16,9 @@ namespace oriel::pools {
 /// exact.
 class MbufStack {
  public:
-  /// Throws `out_of_memory`, or `wire_unavailable` if DPDK does not start.
-  MbufStack(std::size_t count, std::size_t buffer_size);
+  /// Throws `out_of_memory`, or `wire_unavailable` if DPDK does not start. Unless `for_ports`,
+  /// DPDK does not know the pool, and its mbufs must stay out of chains and of DPDK's hands.
+  MbufStack(std::size_t count, std::size_t buffer_size, bool for_ports);
   MbufStack(const MbufStack&) = delete;
   MbufStack& operator=(const MbufStack&) = delete;
   ~MbufStack() = default;
@@ -52,6 +53,8 @@ class MbufStack {
   static MbufStack& of(const rte_mempool* mempool) noexcept {
     return *static_cast<MbufStack*>(mempool->pool_config);
   }
+  void fill_through_dpdk(std::size_t buffer_size);
+  void fill_alone(std::size_t buffer_size);
   static void release_chain(rte_mbuf* mbuf) noexcept;
   static void register_operations();
   static int put(rte_mempool* mempool, void* const* objects, unsigned count);

@@ -1,118 +1,31 @@
-// An access's life: the lock, small operations, flushes, replies and the end.
+// An access's life: the lock, flushes, replies, failure and the end.
 #include "rma/access.hpp"
-
-#include <algorithm>
 
 namespace oriel::rma {
 namespace {
 
-using transport::Channel;
-using transport::IfFull;
 using transport::RecordHeader;
 
-constexpr std::size_t most_transfers = 1024;
 constexpr std::int64_t unlimited_credit = std::numeric_limits<std::int64_t>::max();
-
-// An atomic read is a get: the target applies each record whole, and pieces keep elements whole.
-RequestRecord record_for(const Operation& operation) {
-  switch (operation.kind) {
-    case Operation::Kind::put:
-      return RequestRecord::put;
-    case Operation::Kind::get:
-      return RequestRecord::get;
-    case Operation::Kind::accumulate:
-      return RequestRecord::accumulate;
-    case Operation::Kind::get_accumulate:
-      return operation.reduction == Reduction::no_op ? RequestRecord::get
-                                                     : RequestRecord::get_accumulate;
-    case Operation::Kind::compare_swap:
-      break;
-  }
-  return RequestRecord::compare_swap;
-}
 
 }  // namespace
 
-void Access::open(std::uint64_t window_key, LockKind kind) {
-  unflushed_ = true;  // so that a flush proves the grant
-  granted_ = unlocking_ = ended_ = retired_ = false;
-  losses_ = 0;
+void Access::open(Rank target, LockKind kind, const Terms& terms) {
+  target_ = target;
+  terms_ = terms;
+  granted_ = kind == LockKind::none;
+  unflushed_ = unlocking_ = ended_ = retired_ = dropped_reads_ = refused_ = false;
   error_ = success;
-  flushes_asked_ = flushes_answered_ = reads_dropped_ = 0;
-  requests_.set_credit(credit_before_grant);
-  if (const Errc cause = requests_.connection().error(); cause != success) return on_lost(cause);
-  requests_.post(RequestRecord::lock, static_cast<std::uint8_t>(kind), Le64(window_key));
-}
-
-Errc Access::start_any(const Operation& operation, std::uint64_t offset) {
-  if (error_ != success || operation.bytes == 0) return error_;
-  const RequestRecord record = record_for(operation);
-  const std::uint8_t detail = arithmetic(operation.element, operation.reduction);
-  const bool is_atomic = operation.kind >= Operation::Kind::accumulate;
-  const auto* operand = static_cast<const std::byte*>(operation.operand);
-  auto* result = static_cast<std::byte*>(operation.result);
-
-  if (operation.bytes > eager_limit) {
-    if (transfer_count_ >= most_transfers) return Errc::would_block;
-    Transfer& transfer = enqueue(record);
-    transfer.detail = detail;
-    transfer.offset = offset;
-    transfer.result = result;
-    transfer.is_atomic = is_atomic;
-    unwritten_atomics_ += is_atomic ? 1 : 0;
-    if (record == RequestRecord::get) {
-      transfer.still_to_get = operation.bytes;
-    } else {
-      transfer.operands.start({operand, operation.bytes});
-    }
-    return success;
-  }
-  if (!requests_.has_credit() || (is_atomic && unwritten_atomics_ != 0) ||
-      (result != nullptr && !reads_.has_room())) {
-    return Errc::would_block;
-  }
-  if (record == RequestRecord::get) return write_get(offset, result, operation.bytes);
-  if (record == RequestRecord::put && operation.bytes <= 64 &&
-      requests_.make_room(sizeof(RecordHeader) + sizeof(Le32) + operation.bytes, IfFull::refuse) &&
-      start_small_put(operation, offset)) {
-    return success;
-  }
-  const std::size_t size = operation.bytes * (record == RequestRecord::compare_swap ? 2 : 1);
-  const Errc outcome = write_now(record, detail, offset, {operand, size});
-  if (outcome == success && result != nullptr) reads_.push(result, operation.bytes);
-  return outcome;
-}
-
-// Only the first piece can be refused, so an operation is never left half written.
-Errc Access::write_now(RequestRecord record, std::uint8_t detail, std::uint64_t offset,
-                       Bytes operands) {
-  constexpr std::size_t overhead = sizeof(RecordHeader) + sizeof(Le64);
-  for (IfFull if_full = IfFull::refuse; !operands.empty(); if_full = IfFull::queue) {
-    const std::size_t size = requests_.make_room_for_piece(overhead, operands.size(), if_full);
-    if (size == Channel::no_room) return Errc::would_block;
-    std::byte* at = transport::write_header(requests_.claim(overhead + size), record,
-                                            sizeof(Le64) + size, detail);
-    copy_bytes(transport::write(at, Le64(offset)), operands.first(size));
-    requests_.spend(overhead + size);
-    operands = operands.subspan(size);
-    offset += size;
-  }
-  return success;
-}
-
-Errc Access::write_get(std::uint64_t offset, std::byte* result, std::size_t size) {
-  constexpr std::size_t record_size = sizeof(RecordHeader) + sizeof(Le64) + sizeof(Le32);
-  if (!requests_.make_room(record_size, IfFull::refuse)) return Errc::would_block;
-  requests_.post(RequestRecord::get, 0, Le64(offset), Le32(static_cast<std::uint32_t>(size)));
-  requests_.spend(record_size);
-  reads_.push(result, size);
-  return success;
+  flushes_asked_ = flushes_answered_ = 0;
+  requests_.set_credit(granted_ ? unlimited_credit : static_cast<std::int64_t>(terms.credit));
+  requests_.set_coalescing_size(terms.coalescing_size);
+  if (const Errc cause = connection().error(); cause != success) on_lost(cause);
 }
 
 std::uint64_t Access::flush() {
   if (std::exchange(unflushed_, false) && error_ == success) {
     ++flushes_asked_;
-    write_after_transfers(RequestRecord::flush);
+    write_after_queue(RequestRecord::flush);
   }
   return flushes_asked_;
 }
@@ -120,15 +33,7 @@ std::uint64_t Access::flush() {
 void Access::unlock() {
   ungranted_hook.unlink();  // a lock that goes as soon as it comes is in nobody's way
   unlocking_ = true;
-  if (!ended_) write_after_transfers(RequestRecord::unlock);
-}
-
-void Access::write_after_transfers(RequestRecord record) {
-  if (transfers_.empty()) {
-    requests_.post(record, 0);
-  } else {
-    enqueue(record);
-  }
+  if (!ended_) write_after_queue(RequestRecord::unlock);
 }
 
 bool Access::on_replies(Bytes records) {
@@ -142,31 +47,72 @@ bool Access::on_replies(Bytes records) {
             if (error_ == success) requests_.set_credit(unlimited_credit);
             return true;
           case ReplyRecord::data:
-            return reads_.fill(body);
+            return on_answer(body.size(), body.data());
           case ReplyRecord::flushed:
             return ++flushes_answered_ <= flushes_asked_;
           case ReplyRecord::unlocked:
-            if (unlocking_) end();
-            return unlocking_;
+            if (!unlocking_ || !reads_.empty() || locating_ != nullptr) return false;
+            end();
+            return true;
           case ReplyRecord::failed:
+            if (static_cast<Errc>(header.detail) <= Errc::timed_out) return false;
             fail(static_cast<Errc>(header.detail));
-            return error_ > Errc::timed_out;
+            return true;
+          case ReplyRecord::refused: {
+            const auto* size = take<Le32>(body);
+            refused_ |= size != nullptr && *size == 0;
+            return size != nullptr && (*size == 0 || on_answer(*size, nullptr));
+          }
+          case ReplyRecord::located:
+            return on_located(body);
         }
         return false;
       });
-  if (!transfers_.empty()) requests_.connection().schedule(*this);
+  if (!queue_.empty()) connection().schedule(*this);
   return sound;
 }
 
+// Null `data` stands for bytes that the target refused.
+bool Access::on_answer(std::size_t size, const std::byte* data) noexcept {
+  ReadQueue::Read read{};
+  if (!reads_.take(size, read)) return false;
+  Errand* errand = read.errand;
+  if (data == nullptr) {
+    (errand != nullptr && errand->is_held && !errand->done ? errand->was_refused : refused_) = true;
+  } else if (read.to != nullptr) {
+    copy_bytes(read.to, {data, size});
+  } else if (errand != nullptr && errand->result.base != nullptr) {
+    errand->result.write({data, size});
+  }
+  if (errand != nullptr) {
+    errand->result.position += size;
+    errand->awaited -= size;
+    end_if_over(*errand);
+  }
+  return true;
+}
+
+void Access::end_if_over(Errand& errand) noexcept {
+  if (errand.awaited != 0 || errand.queued_hook.is_linked()) return;
+  pool_.errands.complete(errand, errand.was_refused ? Errc::not_attached : error_);
+  pool_.errands.end(errand);
+}
+
+void Access::give_back(Errand& errand) noexcept {
+  errand.result.base = nullptr;
+  errand.still_to_get = 0;
+  if (!std::exchange(errand.borrows, false)) return;
+  --borrowers_;
+  errand.operands.give_back(connection());
+}
+
 void Access::let_go() noexcept {
-  losses_ += reads_.empty() ? 0 : 1;
-  reads_dropped_ = reads_.asked();
-  reads_.discard_answers();
-  for (Transfer& transfer : transfers_) {
-    losses_ += transfer.result == nullptr ? 0 : 1;
-    transfer.result = nullptr;
-    transfer.still_to_get = 0;
-    transfer.operands.give_back(requests_.connection());
+  dropped_reads_ |= reads_.discard_answers();
+  for (Errand& errand : errands_) {
+    const bool drops = errand.result.base != nullptr;
+    dropped_reads_ |= drops;
+    give_back(errand);
+    pool_.errands.complete(errand, drops ? failure() : error_);
   }
 }
 
@@ -175,9 +121,18 @@ void Access::fail(Errc cause) noexcept {
   error_ = cause;
   requests_.set_credit(0);
   ungranted_hook.unlink();
-  for (Transfer& transfer : transfers_) transfer.operands.truncate(0);
+  for (Errand& errand : queue_) {
+    errand.operands.truncate(0);
+    errand.target_shape.reset();
+  }
   let_go();
   reads_.clear();
+  locating_ = nullptr;
+  for (auto next = errands_.begin(); next != errands_.end();) {
+    Errand& errand = *next++;
+    errand.awaited = 0;
+    end_if_over(errand);
+  }
 }
 
 void Access::on_lost(Errc cause) noexcept {
@@ -186,9 +141,10 @@ void Access::on_lost(Errc cause) noexcept {
   end();
 }
 
-// Whatever the transfers attached has been acknowledged, or dropped with the connection.
+// Whatever the errands attached has been acknowledged, or dropped with the connection.
 void Access::end() noexcept {
-  while (!transfers_.empty()) discard(transfers_.front());
+  while (!queue_.empty()) dequeue(queue_.front());
+  described_.reset();
   scheduled.unlink();
   finishing_hook.unlink();
   ended_ = true;

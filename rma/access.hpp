@@ -7,66 +7,68 @@
 #include <oriel/detail/window_calls.hpp>
 #include <vector>
 
-#include "pools/object_pool.hpp"
+#include "rma/errand.hpp"
 #include "rma/read_queue.hpp"
 #include "rma/records.hpp"
-#include "transport/stream.hpp"
 
 namespace oriel::rma {
 
 using detail::Operation;
 
-/// An operation too large to be written at once, or a flush or unlock that must follow one.
-struct Transfer {
-  RequestRecord record{};
-  std::uint8_t detail = 0;
-  bool is_atomic = false;
-  std::uint64_t offset = 0;
-  std::byte* result = nullptr;
-  std::size_t still_to_get = 0;
-  transport::Stream operands;
-  pools::ListHook hook;
+inline constexpr std::size_t most_coalesced = 65'536;
+/// Of `eager_limit` bytes each, for one epoch's credit.
+inline constexpr std::size_t most_buffers = 1024;
+
+/// What a window's options and flavour mean for its accesses.
+struct Terms {
+  std::size_t credit = default_credit;  ///< The bytes of records that may precede the grant.
+  std::size_t coalescing_size = 1440;
+  bool orders_atomics = true;
+  bool is_dynamic = false;
 };
 
 /// What an endpoint's accesses to one peer share.
 struct AccessPool {
-  pools::ObjectPool<Transfer>& transfers;
+  Errands& errands;
   std::vector<std::unique_ptr<class Access>> by_slot{};
   std::vector<Access*> free{};
 };
 
-/// Operations of up to `eager_limit` bytes are copied into frames as they are issued. Larger ones
-/// queue as transfers, which small puts and gets pass; atomics keep their order.
+/// Operations of up to `eager_limit` bytes are copied into frames as they are issued. Larger ones,
+/// and those with a shape at the target, queue as errands, which small puts and gets pass.
 class Access final : public transport::Source {
  public:
   Access(transport::Connection& connection, std::uint32_t slot, AccessPool& pool) noexcept
-      : requests_(connection, transport::Service::window_requests, slot), pool_(pool) {}
+      : requests_(connection, transport::Service::window_requests, slot), pool_(pool), slot_(slot) {}
 
-  [[nodiscard]] Rank target() const noexcept { return requests_.connection().peer(); }
+  [[nodiscard]] transport::Connection& connection() const noexcept {
+    return requests_.connection();
+  }
+  [[nodiscard]] std::uint32_t slot() const noexcept { return slot_; }
   /// Why no more operations can start.
   [[nodiscard]] Errc error() const noexcept { return error_; }
 
-  /// Asks for the lock. The request leaves with whatever follows it.
-  void open(std::uint64_t window_key, LockKind kind);
-
-  /// Starts an operation on bytes that the window has. Gives `would_block` if there is no room.
-  Errc start(const Operation& operation, std::uint64_t offset) {
-    if (start_small_put(operation, offset)) return success;
-    const Errc outcome = start_any(operation, offset);
-    unflushed_ |= outcome == success;
-    return outcome;
+  /// `target` is the rank in the window's group, for errors to name.
+  void open(Rank target, LockKind kind, const Terms& terms);
+  [[nodiscard]] Rank target() const noexcept { return target_; }
+  /// The request leaves with whatever follows it.
+  void ask_for_lock(std::uint64_t window_key, LockKind kind) {
+    if (!ended_) requests_.post(RequestRecord::lock, static_cast<std::uint8_t>(kind), Le64(window_key));
   }
-  /// The fastest case alone: a put that fits in the open run.
+
+  /// Starts a checked operation. Gives `would_block` if there is no room. If `followed` is given and
+  /// the operation still needs the caller's buffers, it gets an errand for the caller to hold.
+  Errc start(const Operation& operation, std::uint64_t offset, const Shapes& shapes = {},
+             Errand** followed = nullptr);
+  /// The fastest case alone: a contiguous put that fits in the open run.
   bool start_small_put(const Operation& operation, std::uint64_t offset) noexcept {
-    constexpr std::size_t overhead = sizeof(transport::RecordHeader) + sizeof(Le32);
     const std::size_t size = operation.bytes;
-    if (operation.kind != Operation::Kind::put || overhead + size > requests_.room() ||
-        size > eager_limit || !requests_.has_credit() ||
-        offset > std::numeric_limits<std::uint32_t>::max()) {
+    if (size - 1 >= eager_limit || near_overhead + size > requests_.room() ||
+        !requests_.has_credit() || offset > std::numeric_limits<std::uint32_t>::max()) {
       return false;
     }
-    std::byte* at = requests_.claim(overhead + size);
-    requests_.spend(overhead + size);
+    std::byte* at = requests_.claim(near_overhead + size);
+    requests_.spend(near_overhead + size);
     unflushed_ = true;
     at = transport::write_header(at, RequestRecord::put_near, sizeof(Le32) + size);
     copy_bytes(transport::write(at, Le32(static_cast<std::uint32_t>(offset))),
@@ -76,32 +78,32 @@ class Access final : public transport::Source {
 
   /// Asks for a flush, unless one covers everything already. Returns a ticket for `flushed`.
   std::uint64_t flush();
-  /// A ticket for `answered`, that covers the small reads so far.
-  [[nodiscard]] std::uint64_t reads_asked() const noexcept { return reads_.asked(); }
-  /// How often results have been dropped.
-  [[nodiscard]] unsigned losses() const noexcept { return losses_; }
   void unlock();
 
   // Each gives `success`, `would_block`, or why it never will succeed.
   [[nodiscard]] Errc granted() const noexcept { return outcome(granted_, error_); }
-  [[nodiscard]] Errc answered(std::uint64_t ticket) const noexcept {
-    return outcome(reads_.answered() >= ticket, ticket > reads_dropped_ ? error_ : failure());
+  /// The target will have applied every operation before anything that is sent to it from now on.
+  [[nodiscard]] Errc ordered() const noexcept {
+    return outcome(granted_ && queue_.empty(), error_);
   }
   [[nodiscard]] Errc transferred() const noexcept {
-    return outcome(transfers_.empty() && reads_.empty(), failure());
-  }
-  /// Like `transferred`, for an operation that started when `losses()` was `losses_before`.
-  [[nodiscard]] Errc transferred(unsigned losses_before) const noexcept {
-    return outcome(transfers_.empty() && reads_.empty(),
-                   losses_ == losses_before ? error_ : failure());
+    return outcome(borrowers_ == 0 && reads_.empty(), failure());
   }
   [[nodiscard]] Errc flushed(std::uint64_t ticket) const noexcept {
-    return outcome(flushes_answered_ >= ticket, failure());
+    return outcome(granted_ && flushes_answered_ >= ticket, failure());
   }
   [[nodiscard]] Errc unlocked() const noexcept { return outcome(ended_, failure()); }
+  /// Whether the lock is held, and every operation is known to have been applied.
+  [[nodiscard]] bool is_at_rest() const noexcept {
+    return !unflushed_ && flushed(flushes_asked_) == success;
+  }
+  /// Whether the target has skipped an operation that nobody followed, since the last such call.
+  bool take_refusal() noexcept { return std::exchange(refused_, false); }
 
   /// Gives back every borrowed buffer. Writes go on from copies, and reads are dropped.
   void let_go() noexcept;
+  /// The same for one errand, whose result nobody will miss.
+  void give_back(Errand& errand) noexcept;
   /// After `unlock`: frees the slot and returns true, or else does so once the target has answered.
   bool retire() noexcept;
 
@@ -117,20 +119,36 @@ class Access final : public transport::Source {
   const void* asked_by_epoch = nullptr;
 
  private:
+  static constexpr std::size_t near_overhead = sizeof(transport::RecordHeader) + sizeof(Le32);
+
   static Errc outcome(bool reached, Errc error) noexcept {
     return error != success || reached ? error : Errc::would_block;
   }
   [[nodiscard]] Errc failure() const noexcept {
-    return error_ == success && losses_ != 0 ? Errc::timed_out : error_;
+    return error_ == success && dropped_reads_ ? Errc::timed_out : error_;
   }
 
-  Errc start_any(const Operation& operation, std::uint64_t offset);
-  Errc write_now(RequestRecord record, std::uint8_t detail, std::uint64_t offset, Bytes operands);
-  Errc write_get(std::uint64_t offset, std::byte* result, std::size_t size);
-  Transfer& enqueue(RequestRecord record);
-  void write_after_transfers(RequestRecord record);
-  bool advance(Transfer& transfer);
-  void discard(Transfer& transfer) noexcept;
+  // Small operations, in access_operations.cpp.
+  Errc start_small(const Heading& heading, const Operation& operation, const Shapes& shapes);
+  Errc write_now(const Heading& heading, Bytes operands);
+  Errc write_read(const Heading& heading, std::uint64_t position, std::size_t size);
+  Errand& begin_errand(const Operation& operation, const Shapes& shapes, Errand** followed);
+
+  // The queue, in access_queue.cpp.
+  Errc enqueue(const Heading& heading, const Operation& operation, const Shapes& shapes,
+               Errand** followed);
+  void push(Errand& errand, const Heading& heading);
+  void write_after_queue(RequestRecord record);
+  bool advance(Errand& errand);
+  bool describe(Errand& errand);
+  bool advance_get(Errand& errand);
+  bool advance_operands(Errand& errand);
+  bool on_located(Bytes body);
+  void dequeue(Errand& errand) noexcept;
+
+  // Replies and the end, in access.cpp.
+  bool on_answer(std::size_t size, const std::byte* data) noexcept;
+  void end_if_over(Errand& errand) noexcept;
   void fail(Errc cause) noexcept;
   void end() noexcept;
 
@@ -140,17 +158,25 @@ class Access final : public transport::Source {
   bool unlocking_ = false;
   bool ended_ = true;
   bool retired_ = false;
-  unsigned losses_ = 0;
+  bool dropped_reads_ = false;
+  bool refused_ = false;
   Errc error_ = success;
   std::uint64_t flushes_asked_ = 0;
   std::uint64_t flushes_answered_ = 0;
-  std::uint64_t reads_dropped_ = 0;
   ReadQueue reads_;
 
   AccessPool& pool_;
-  pools::List<Transfer, &Transfer::hook> transfers_;  // to be written, in order
-  std::size_t transfer_count_ = 0;
+  std::uint32_t slot_;
+  Rank target_ = 0;
+  Terms terms_;
+  pools::List<Errand, &Errand::running_hook> errands_;
+  pools::List<Errand, &Errand::queued_hook> queue_;  // to be written, in order
+  std::size_t queued_ = 0;
+  std::size_t borrowers_ = 0;  // of those, the ones that came with buffers of the caller's
+  std::size_t copied_ = 0;     // their bytes on the heap
   std::size_t unwritten_atomics_ = 0;
+  Errand* locating_ = nullptr;
+  std::shared_ptr<const pools::Shape> described_;
 };
 
 }  // namespace oriel::rma

@@ -2,37 +2,121 @@
 
 namespace oriel::rma {
 
+void Epoch::prepare(Guest& guest, std::size_t most_ranks) {
+  published_ = std::vector<detail::MappedTarget>(most_ranks);
+  contacts_ = std::vector<Contact>(most_ranks);
+  touched_.reserve(most_ranks);
+  accesses_.reserve(most_ranks);
+  guest_ = &guest;
+  targets = published_.data();
+  ranks = most_ranks;
+}
+
+Errc Epoch::start(Rank rank, const Operation& operation, const Shapes& shapes, const void* thread,
+                  bool follows, Started& started) {
+  if (!contains(rank)) return Errc::invalid_rank;
+  const Part& part = window_->parts[rank];
+  const std::uint64_t extent = shapes.target ? shapes.target->extent() : operation.bytes;
+  std::uint64_t offset = 0;
+  if (!locate(operation.index, extent, part, offset)) return Errc::out_of_range;
+  if (const Errc outcome = touch(rank, thread); outcome != success) return outcome;
+
+  const Contact& contact = contacts_[rank];
+  if (part.mapped == nullptr) {
+    recent_rank_ = rank;
+    recent_ = contact.access;
+    recent_part_ = part;
+  } else if (!contact.is_published && contact.access->is_at_rest()) {
+    publish(rank);
+    count_slow_targets(-1);
+  }
+  started.is_mapped = contact.is_published;
+  if (contact.is_published) return success;
+  return contact.access->start(operation, offset, shapes, follows ? &started.errand : nullptr);
+}
+
 // An epoch that holds one lock passes the writers queued at the others; without that, two such
 // epochs could each wait behind a writer that waits for the other. So the first lock must be held
 // before a second is asked for.
-Errc Epoch::turn_to(Rank rank, const void* thread) {
-  const Part& part = layout_->parts[rank];
-  if (by_rank_[rank] == nullptr) {
-    const bool is_first = touched_.empty();
-    if (guest_->awaits_grant(thread, this) ||
-        (!is_first && touched_.front()->granted() == Errc::would_block)) {
-      return Errc::would_block;
-    }
-    const LockKind shared = may_overtake_ && !is_first ? LockKind::overtaking : LockKind::shared;
-    Access* access = guest_->open(
-        rank, part.key, mode_ == Lock::exclusive ? LockKind::exclusive : shared, thread, this);
-    if (access == nullptr) return Errc::out_of_memory;
-    by_rank_[rank] = access;
-    touched_.push_back(access);
+bool Epoch::must_wait_to_ask(const void* thread) const noexcept {
+  const Access* first = touched_.empty() ? nullptr : access_to(touched_.front());
+  return guest_->awaits_grant(thread, this) ||
+         (first != nullptr && first->granted() == Errc::would_block);
+}
+
+Errc Epoch::meet(Rank rank, const void* thread) {
+  Contact& contact = contacts_[rank];
+  if (signals_ != nullptr) {
+    if (!contact.is_admitted) return Errc::no_epoch;
+    const Errc posted = contact.post != nullptr ? signals_->outcome_of(*contact.post) : success;
+    if (posted != success) return posted;
   }
-  recent_rank_ = rank;
-  recent_ = by_rank_[rank];
-  recent_bytes_ = part.bytes;
+  if (kind_ != LockKind::none && must_wait_to_ask(thread)) return Errc::would_block;
+
+  const LockKind kind = kind_ == LockKind::overtaking && touched_.empty() ? LockKind::shared : kind_;
+  Exposure* mapped = window_->parts[rank].mapped;
+  contact.hold.kind = kind;
+  if (mapped != nullptr && mapped->refusal(kind) == success &&
+      (kind == LockKind::none || mapped->lock.try_acquire(contact.hold))) {
+    publish(rank);
+  } else {
+    contact.access = guest_->open(*window_, rank, kind, thread, this);
+    if (contact.access == nullptr) return Errc::out_of_memory;
+    accesses_.push_back(contact.access);
+    count_slow_targets(1);
+  }
+  contact.is_touched = true;
+  touched_.push_back(rank);
   return success;
 }
 
-void Epoch::end() noexcept {
-  for (Access* access : touched_) {
-    by_rank_[access->target()] = nullptr;
-    guest_->retire(*access, layout_);
+// Each store pairs with a load in oriel/detail/mapped.hpp, whose last load then sees the serial.
+void Epoch::publish(Rank rank) noexcept {
+  const Part& part = window_->parts[rank];
+  detail::MappedTarget& target = published_[rank];
+  contacts_[rank].is_published = true;
+  if (part.needs_polling) count_slow_targets(1);
+  target.base.store(part.mapped->memory.data(), std::memory_order_release);
+  target.unit.store(part.unit, std::memory_order_release);
+  target.needs_polling.store(part.needs_polling, std::memory_order_release);
+  target.atomics.store(&part.mapped->atomics, std::memory_order_release);
+  target.bytes.store(part.bytes, std::memory_order_release);
+}
+
+std::optional<Rank> Epoch::freed_target() const noexcept {
+  for (const Rank rank : touched_) {
+    if (contacts_[rank].is_published && window_->parts[rank].mapped->refusal(LockKind::none) != success) {
+      return rank;
+    }
   }
-  touched_.clear();
+  return std::nullopt;
+}
+
+void Epoch::unlock() {
+  serial.store(serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   recent_rank_ = no_rank;
+  for (const Rank rank : touched_) {
+    Contact& contact = contacts_[rank];
+    published_[rank].bytes.store(0, std::memory_order_release);
+    if (contact.access != nullptr) {
+      contact.access->unlock();
+    } else if (contact.hold.hook.is_linked()) {
+      window_->parts[rank].mapped->leave(contact.hold);
+    }
+  }
+}
+
+void Epoch::end() noexcept {
+  for (Access* access : accesses_) guest_->retire(*access, window_);
+  for (const Rank rank : touched_) {
+    Contact& contact = contacts_[rank];
+    contact.access = nullptr;
+    contact.is_touched = contact.is_published = false;
+  }
+  accesses_.clear();
+  touched_.clear();
+  signals_ = nullptr;
+  slow_targets.store(0, std::memory_order_release);
 }
 
 }  // namespace oriel::rma

@@ -1,93 +1,115 @@
-// One epoch: its accesses, one for each target that it has touched.
+// One epoch: how it reaches each target that it has touched.
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <oriel/detail/mapped.hpp>
 #include <span>
 #include <vector>
 
 #include "rma/guest.hpp"
+#include "rma/signals.hpp"
 
 namespace oriel::rma {
 
-/// What every rank knows of one rank's part of a window.
-struct Part {
-  std::uint64_t bytes = 0;
-  std::uint64_t key = 0;
-};
-
-struct Layout {
-  std::vector<Part> parts;
-  std::size_t element_size = 1;
-};
-
-class Epoch {
+/// A mapped part whose lock is free is held directly, and published for the caller's own loads and
+/// stores. Every other target gets an access. One that only waited for a mapped part's lock is
+/// published too, once it has the lock and is at rest.
+class Epoch : public detail::MappedEpoch {
  public:
-  /// Epochs are pooled. `layout` must outlive this use.
-  void begin(Guest& guest, const Layout& layout, Lock mode, bool may_overtake) {
-    guest_ = &guest;
-    layout_ = &layout;
-    element_size_ = layout.element_size;
-    mode_ = mode;
-    may_overtake_ = may_overtake;
-    if (by_rank_.size() < layout.parts.size()) by_rank_.resize(layout.parts.size());
-  }
+  /// How an operation was started.
+  struct Started {
+    bool is_mapped = false;    ///< Nothing has been done: the caller does it, without the engine.
+    Errand* errand = nullptr;  ///< For the caller to hold, if it asked for one and one is needed.
+  };
 
-  [[nodiscard]] const Layout& layout() const noexcept { return *layout_; }
-  [[nodiscard]] std::span<Access* const> touched() const noexcept { return touched_; }
+  /// Epochs are pooled. Call this before the first use of each, with the size of the job.
+  void prepare(Guest& guest, std::size_t most_ranks);
+
+  /// `window` must outlive this use. `overtaking` stands for shared locks, of which the first queues.
+  void begin(const Window& window, LockKind kind) noexcept {
+    window_ = &window;
+    kind_ = kind;
+  }
+  /// Keeps the epoch to the targets that are then admitted.
+  void restrict(const Signals& signals) noexcept { signals_ = &signals; }
+  /// Opens `rank` once `post` is done, or at once if it is null.
+  void admit(Rank rank, const match::Request* post) noexcept {
+    contacts_[rank].is_admitted = true;
+    contacts_[rank].post = post;
+  }
+  void bar(Rank rank) noexcept { contacts_[rank].is_admitted = false; }
+
+  [[nodiscard]] const Window& window() const noexcept { return *window_; }
+  [[nodiscard]] std::span<Access* const> accesses() const noexcept { return accesses_; }
+  [[nodiscard]] bool takes_locks() const noexcept { return kind_ != LockKind::none; }
+  [[nodiscard]] std::size_t touched() const noexcept { return touched_.size(); }
   [[nodiscard]] bool contains(Rank rank) const noexcept {
-    return static_cast<std::size_t>(rank) < layout_->parts.size();
+    return static_cast<std::size_t>(rank) < window_->parts.size();
   }
 
-  /// The fastest case alone: a small put to the rank used last. False if anything is in the way.
+  /// The fastest case alone: a small contiguous put to the rank used last, on the software path.
   bool start_small_put(Rank rank, const Operation& operation) noexcept {
     std::uint64_t offset = 0;
-    return rank == recent_rank_ && locate(operation, recent_bytes_, offset) &&
+    return rank == recent_rank_ && locate(operation.index, operation.bytes, recent_part_, offset) &&
            recent_->start_small_put(operation, offset);
   }
 
-  /// Checks an operation, asks for the target's lock if need be, and starts it.
-  Errc start(Rank rank, const Operation& operation, const void* thread) {
-    if (!contains(rank)) return Errc::invalid_rank;
-    std::uint64_t offset = 0;
-    if (!locate(operation, layout_->parts[rank].bytes, offset)) return Errc::out_of_range;
-    if (!collective::supports(operation.element, operation.reduction)) {
-      return Errc::unsupported_reduction;
-    }
-    const Errc outcome = touch(rank, thread);
-    return outcome == success ? recent_->start(operation, offset) : outcome;
-  }
+  /// Checks where an operation lies, asks for the target's lock if need be, and starts it.
+  Errc start(Rank rank, const Operation& operation, const Shapes& shapes, const void* thread,
+             bool follows, Started& started);
 
   /// Asks for `rank`'s lock, unless this epoch has. Gives `would_block` while that must wait.
   Errc touch(Rank rank, const void* thread) {
-    return rank == recent_rank_ ? success : turn_to(rank, thread);
+    return contacts_[rank].is_touched ? success : meet(rank, thread);
   }
-  /// Null for a rank that has not been touched.
-  [[nodiscard]] Access* access_to(Rank rank) const noexcept { return by_rank_[rank]; }
+  /// Null for a rank that is held directly, or has not been touched.
+  [[nodiscard]] Access* access_to(Rank rank) const noexcept { return contacts_[rank].access; }
+  /// A mapped target whose owner has freed it under this epoch, if there is one.
+  [[nodiscard]] std::optional<Rank> freed_target() const noexcept;
 
-  /// Once every access has been told to unlock: lets those that have not finished do so alone.
+  /// Makes every name of this use stale, and starts to unlock.
+  void unlock();
+  /// After `unlock`: lets the accesses that have not finished do so alone.
   void end() noexcept;
 
  private:
-  bool locate(const Operation& operation, std::uint64_t bytes,
-              std::uint64_t& offset) const noexcept {
-    return !__builtin_mul_overflow(operation.index, element_size_, &offset) && offset <= bytes &&
-           operation.bytes <= bytes - offset;
+  struct Contact {
+    Access* access = nullptr;
+    LockRequest hold;
+    const match::Request* post = nullptr;
+    bool is_admitted = false;
+    bool is_touched = false;
+    bool is_published = false;
+  };
+
+  static bool locate(std::uint64_t index, std::uint64_t extent, const Part& part,
+                     std::uint64_t& offset) noexcept {
+    return !__builtin_mul_overflow(index, part.unit, &offset) && offset <= part.bytes &&
+           extent <= part.bytes - offset;
   }
-  Errc turn_to(Rank rank, const void* thread);
+  Errc meet(Rank rank, const void* thread);
+  [[nodiscard]] bool must_wait_to_ask(const void* thread) const noexcept;
+  void publish(Rank rank) noexcept;
+  void count_slow_targets(int change) noexcept {
+    slow_targets.store(slow_targets.load(std::memory_order_relaxed) + change,
+                       std::memory_order_release);
+  }
 
   static constexpr std::int64_t no_rank = std::numeric_limits<std::int64_t>::min();
 
   std::int64_t recent_rank_ = no_rank;  // wider than `Rank`, so that no caller can name `no_rank`
   Access* recent_ = nullptr;
-  std::uint64_t recent_bytes_ = 0;
-  std::size_t element_size_ = 1;
+  Part recent_part_;
 
   Guest* guest_ = nullptr;
-  const Layout* layout_ = nullptr;
-  Lock mode_ = Lock::shared;
-  bool may_overtake_ = false;
-  std::vector<Access*> by_rank_;
-  std::vector<Access*> touched_;
+  const Window* window_ = nullptr;
+  const Signals* signals_ = nullptr;
+  LockKind kind_ = LockKind::shared;
+  std::vector<detail::MappedTarget> published_;
+  std::vector<Contact> contacts_;
+  std::vector<Rank> touched_;
+  std::vector<Access*> accesses_;
 };
 
 }  // namespace oriel::rma

@@ -7,13 +7,16 @@
 #include <vector>
 
 #include "rma/access.hpp"
+#include "rma/host.hpp"
+#include "rma/window.hpp"
 #include "transport/peers.hpp"
 
 namespace oriel::rma {
 
 class Guest {
  public:
-  explicit Guest(transport::Peers& peers) : peers_(peers), pools_(peers.size()) {}
+  Guest(transport::Peers& peers, Host& host, match::Store& store)
+      : peers_(peers), host_(host), errands_(store), pools_(peers.size()) {}
 
   /// Whether `thread` has asked for a lock, outside `epoch`, that it may not hold yet. To ask for
   /// another now could take the two out of order.
@@ -23,28 +26,33 @@ class Guest {
     });
   }
 
-  /// Null if `most_slots` accesses to `target` are open.
-  Access* open(Rank target, std::uint64_t window_key, LockKind kind, const void* thread,
+  /// Asks for the lock on the part at `target` in `window`. Null if `most_slots` accesses to that
+  /// peer are open.
+  Access* open(const Window& window, Rank target, LockKind kind, const void* thread,
                const void* epoch) {
-    if (!pools_[target]) pools_[target] = std::make_unique<AccessPool>(AccessPool{transfers_});
-    AccessPool& pool = *pools_[target];
-    if (pool.free.empty() && !grow(pool, target)) return nullptr;
-    Access* access = pool.free.back();
-    pool.free.pop_back();
+    const Part& part = window.parts[target];
+    Access* access = acquire(part.mapped != nullptr ? peers_.rank() : part.peer);
+    if (access == nullptr) return nullptr;
     access->asked_by_thread = thread;
     access->asked_by_epoch = epoch;
-    ungranted_.push_back(*access);
-    access->open(window_key, kind);
+    if (kind != LockKind::none) ungranted_.push_back(*access);
+    access->open(target, kind, window.terms);
+    if (part.mapped == nullptr) {
+      access->ask_for_lock(part.key, kind);
+    } else if (access->error() == success) {
+      // Without a record, so that it has its place in the queue before this call returns.
+      host_.visit(access->connection(), access->slot()).on_lock(part.mapped->key, kind);
+    }
     return access;
   }
 
   /// `access` has been told to unlock. If it has not finished, it does so in the background.
-  void retire(Access& access, const void* window) noexcept {
+  void retire(Access& access, const Window* window) noexcept {
     if (access.retire()) return;
     access.window = window;
     finishing_.push_back(access);
   }
-  [[nodiscard]] bool is_finishing(const void* window) const noexcept {
+  [[nodiscard]] bool is_finishing(const Window* window) const noexcept {
     return std::any_of(finishing_.begin(), finishing_.end(),
                        [&](const Access& access) { return access.window == window; });
   }
@@ -61,17 +69,27 @@ class Guest {
   }
 
  private:
-  bool grow(AccessPool& pool, Rank target) {
+  Access* acquire(Rank peer) {
+    if (!pools_[peer]) pools_[peer] = std::make_unique<AccessPool>(AccessPool{errands_});
+    AccessPool& pool = *pools_[peer];
+    if (pool.free.empty() && !grow(pool, peer)) return nullptr;
+    Access* access = pool.free.back();
+    pool.free.pop_back();
+    return access;
+  }
+
+  bool grow(AccessPool& pool, Rank peer) {
     const auto slot = static_cast<std::uint32_t>(pool.by_slot.size());
     if (slot == most_slots) return false;
-    pool.by_slot.push_back(std::make_unique<Access>(peers_.connect(target), slot, pool));
+    pool.by_slot.push_back(std::make_unique<Access>(peers_.connect(peer), slot, pool));
     pool.free.reserve(pool.by_slot.capacity());  // so that retiring never allocates
     pool.free.push_back(pool.by_slot.back().get());
     return true;
   }
 
   transport::Peers& peers_;
-  pools::ObjectPool<Transfer> transfers_;
+  Host& host_;
+  Errands errands_;
   pools::List<Access, &Access::ungranted_hook> ungranted_;
   pools::List<Access, &Access::finishing_hook> finishing_;
   std::vector<std::unique_ptr<AccessPool>> pools_;

@@ -16,23 +16,33 @@ class Host {
   /// Gives `exposure` a key, which no other will ever have, and serves it until it is withdrawn.
   void expose(Exposure& exposure) {
     exposure.key = next_key_++;
-    exposures_.emplace(exposure.key, &exposure);
+    exposures_.by_key.emplace(exposure.key, &exposure);
   }
   void withdraw(Exposure& exposure) {
-    exposures_.erase(exposure.key);
+    exposures_.by_key.erase(exposure.key);
     exposure.close(Errc::window_freed);
+    exposure.watched_hook.unlink();
   }
 
-  bool poll() { return false; }
+  /// Passes on the locks that other processes have released. Returns whether anything happened.
+  bool poll(Time now) {
+    bool worked = false;
+    for (auto next = exposures_.watched.begin(); next != exposures_.watched.end();) {
+      worked |= next++->watch(now);
+    }
+    return worked;
+  }
 
   bool on_run(transport::Connection& from, std::uint32_t slot, Bytes records) {
+    return slot < most_slots && visit(from, slot).on_records(records);
+  }
+  Visit& visit(transport::Connection& from, std::uint32_t slot) {
     auto& visits = visits_[from.peer()];
     if (slot >= visits.size() || !visits[slot]) [[unlikely]] {
-      if (slot >= most_slots) return false;
       if (slot >= visits.size()) visits.resize(slot + 1);
       visits[slot] = std::make_unique<Visit>(from, slot, exposures_);
     }
-    return visits[slot]->on_records(records);
+    return *visits[slot];
   }
 
   /// The peer's waiters go first, so that none is granted a lock that its own holders leave.

@@ -1,41 +1,62 @@
-// Who holds one rank's lock on a window, and who waits for it.
+// Who holds one rank's lock on a window through this engine, and who waits for it.
 #pragma once
+
+#include <optional>
 
 #include "pools/list.hpp"
 #include "rma/records.hpp"
+#include "rma/shared_lock.hpp"
 
 namespace oriel::rma {
 
 struct LockRequest {
   LockKind kind = LockKind::shared;
-  pools::ListHook hook;
+  pools::ListHook hook{};
+  Ticket ticket = no_ticket;
+  class Visit* visit = nullptr;  ///< Null for an epoch here that holds a mapped part directly.
 };
 
 /// Grants in order of arrival, so that readers cannot starve a writer. Only `overtaking` requests
 /// go first: their epochs hold a lock elsewhere, for which a queued writer could be waiting.
 class LockQueue {
  public:
+  /// Makes the lock one with the queues of the other processes that map the part.
+  void share(const SharedLock& lock) noexcept { shared_.emplace(lock); }
+  [[nodiscard]] SharedLock* shared() noexcept { return shared_ ? &*shared_ : nullptr; }
+
+  /// Makes `request` a holder, if it need not wait.
+  bool try_acquire(LockRequest& request) noexcept {
+    if (!(waiting_.empty() || request.kind == LockKind::overtaking) ||
+        !take(request, latest_ticket)) {
+      return false;
+    }
+    holders_.push_back(request);
+    return true;
+  }
   /// Returns whether `request` holds the lock now. If not, it waits.
   bool acquire(LockRequest& request) noexcept {
+    if (try_acquire(request)) return true;
+    if (shared_) request.ticket = shared_->join(request.kind);
     const bool overtakes = request.kind == LockKind::overtaking;
-    if (admits(request) && (waiting_.empty() || overtakes)) {
-      holders_.push_back(request);
-      return true;
-    }
     waiting_.insert(overtakes ? waiting_.begin() : waiting_.end(), request);
     return false;
   }
 
   /// Ends a hold or a wait. Call `grant_next` afterwards.
-  static void leave(LockRequest& request) noexcept { request.hook.unlink(); }
+  void leave(LockRequest& request) noexcept {
+    request.hook.unlink();
+    settle();
+  }
 
   /// Makes the first waiter a holder, if it can be one.
   LockRequest* grant_next() noexcept {
-    if (waiting_.empty() || !admits(waiting_.front())) return nullptr;
+    if (waiting_.empty() || !take(waiting_.front(), waiting_.front().ticket)) return nullptr;
     holders_.splice(holders_.end(), waiting_, waiting_.begin());
+    settle();
     return &holders_.back();
   }
 
+  [[nodiscard]] bool has_waiters() const noexcept { return !waiting_.empty(); }
   /// Some holder or waiter, or null.
   LockRequest* any() noexcept {
     if (!waiting_.empty()) return &waiting_.front();
@@ -43,13 +64,19 @@ class LockQueue {
   }
 
  private:
-  [[nodiscard]] bool admits(const LockRequest& request) const noexcept {
-    return holders_.empty() ||
-           (request.kind != LockKind::exclusive && holders_.front().kind != LockKind::exclusive);
+  bool take(const LockRequest& request, Ticket ticket) noexcept {
+    const bool admits = holders_.empty() || (request.kind != LockKind::exclusive &&
+                                             holders_.front().kind != LockKind::exclusive);
+    return admits && (!shared_ || shared_->try_take(request.kind, ticket));
+  }
+  void settle() noexcept {
+    if (!shared_) return;
+    shared_->settle(!holders_.empty(), waiting_.empty() ? no_ticket : waiting_.front().ticket);
   }
 
   pools::List<LockRequest, &LockRequest::hook> holders_;
   pools::List<LockRequest, &LockRequest::hook> waiting_;
+  std::optional<SharedLock> shared_;
 };
 
 }  // namespace oriel::rma

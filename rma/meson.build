@@ -1,8 +1,17 @@
 layers += static_library(
   'rma',
   'access.cpp',
-  'access_transfers.cpp',
+  'access_operations.cpp',
+  'access_queue.cpp',
+  'atomics.cpp',
   'epoch.cpp',
+  'errand.cpp',
+  'exposure.cpp',
+  'guard.cpp',
+  'host_segment.cpp',
+  'mapped.cpp',
+  'shared_lock.cpp',
   'visit.cpp',
+  'visit_operations.cpp',
   kwargs: layer,
 )

@@ -13,37 +13,44 @@ namespace oriel::rma {
 /// bounded, which bounds what the target may have to queue.
 class ReadQueue {
  public:
+  /// The answer goes to the errand if there is one, or else to `to`, or else nowhere.
+  struct Read {
+    std::byte* to;
+    std::size_t size;
+    struct Errand* errand;
+  };
+
   [[nodiscard]] bool empty() const noexcept { return oldest_ == reads_.size(); }
   [[nodiscard]] bool has_room() const noexcept { return outstanding_ < std::size_t{320} << 10; }
   /// Large reads stop sooner, so that small ones can pass them.
   [[nodiscard]] bool has_room_for_bulk() const noexcept {
     return outstanding_ < std::size_t{192} << 10;
   }
-  [[nodiscard]] std::uint64_t asked() const noexcept { return answered_ + reads_.size() - oldest_; }
-  [[nodiscard]] std::uint64_t answered() const noexcept { return answered_; }
 
-  /// A null `to` discards the answer.
-  void push(std::byte* to, std::size_t size) {
-    reads_.push_back({to, size});
-    outstanding_ += size + cost_of_each;
+  void push(const Read& read) {
+    reads_.push_back(read);
+    outstanding_ += read.size + cost_of_each;
   }
 
-  /// Returns false if `data` is more than the oldest read still lacks.
-  bool fill(Bytes data) noexcept {
-    if (empty() || data.size() > reads_[oldest_].size) return false;
+  /// Takes the next `size` bytes off the oldest read. False if it lacks fewer.
+  bool take(std::size_t size, Read& taken) noexcept {
+    if (empty() || size > reads_[oldest_].size) return false;
     Read& read = reads_[oldest_];
-    if (read.to != nullptr) {
-      copy_bytes(read.to, data);
-      read.to += data.size();
-    }
-    read.size -= data.size();
-    outstanding_ -= data.size();
+    taken = read;
+    if (read.to != nullptr) read.to += size;
+    read.size -= size;
+    outstanding_ -= size;
     if (read.size == 0) pop();
     return true;
   }
 
-  void discard_answers() noexcept {
-    for (Read& read : reads_) read.to = nullptr;
+  /// Of the reads that have no errand. Returns whether there were any.
+  bool discard_answers() noexcept {
+    bool any = false;
+    for (Read& read : std::span(reads_).subspan(oldest_)) {
+      any |= std::exchange(read.to, nullptr) != nullptr;
+    }
+    return any;
   }
   void clear() noexcept {
     reads_.clear();
@@ -53,13 +60,7 @@ class ReadQueue {
  private:
   static constexpr std::size_t cost_of_each = 56;
 
-  struct Read {
-    std::byte* to;
-    std::size_t size;
-  };
-
   void pop() noexcept {
-    ++answered_;
     outstanding_ -= cost_of_each;
     if (2 * ++oldest_ < reads_.size()) return;
     reads_.erase(reads_.begin(), reads_.begin() + static_cast<std::ptrdiff_t>(oldest_));
@@ -69,7 +70,6 @@ class ReadQueue {
   std::vector<Read> reads_;
   std::size_t oldest_ = 0;
   std::size_t outstanding_ = 0;
-  std::uint64_t answered_ = 0;
 };
 
 }  // namespace oriel::rma

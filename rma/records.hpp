@@ -11,20 +11,25 @@
 
 namespace oriel::rma {
 
+using collective::Element;
 using transport::Le32;
 using transport::Le64;
 
-/// Origin to target, in `Service::window_requests`. Offsets count bytes.
+/// Origin to target, in `Service::window_requests`. Offsets count bytes. From `put` on, each starts
+/// with an `Address`, and its `detail` is an `Element`.
 enum class RequestRecord : std::uint8_t {
-  lock,            ///< The window's 64-bit key. `detail` is a `LockKind`.
-  put_near,        ///< A 32-bit offset, then the bytes.
-  put,             ///< A 64-bit offset, as in all that follow, then the bytes.
-  get,             ///< The offset, then a 32-bit size.
-  accumulate,      ///< The offset, then the operands. `detail` is an `arithmetic`.
-  get_accumulate,  ///< The same.
-  compare_swap,    ///< The offset, the expected element and the desired one. The same `detail`.
+  lock,  ///< The window's 64-bit key. `detail` is a `LockKind`.
   flush,
   unlock,
+  describe,        ///< The 32-bit length of a shape's description, then its next bytes.
+  put_near,        ///< A 32-bit offset, then the bytes.
+  put,             ///< The bytes.
+  put_lent,        ///< Nothing more: the bytes are on loan with the frame.
+  get,             ///< A 32-bit size. With `no_op` it is an atomic read.
+  locate,          ///< A 32-bit size, which the origin would like to read for itself.
+  accumulate,      ///< The operands.
+  get_accumulate,  ///< The same.
+  compare_swap,    ///< The expected element and the desired one.
 };
 
 /// Target to origin, in `Service::window_replies`, in the order of the requests.
@@ -33,30 +38,71 @@ enum class ReplyRecord : std::uint8_t {
   data,  ///< The next bytes of the oldest unanswered read.
   flushed,
   unlocked,
-  failed,  ///< `detail` is an `Errc`. From here on the target answers only `unlock`.
+  failed,   ///< `detail` is an `Errc`. From here on the target answers only `unlock`.
+  refused,  ///< Nothing is attached there. The 32-bit size of the `data` that it replaces, or 0.
+  located,  ///< A 64-bit address in the target's process, or 0 for "send a `get`".
 };
 
 enum class LockKind : std::uint8_t {
   shared,
   exclusive,
   overtaking,  ///< Shared, and ahead of those who wait.
+  none,        ///< The program keeps conflicts away by other means. There is no `granted`.
 };
 
-constexpr std::uint8_t arithmetic(collective::Element element, Reduction reduction) noexcept {
-  return static_cast<std::uint8_t>(static_cast<unsigned>(element) << 4 |
-                                   static_cast<unsigned>(reduction));
-}
-constexpr collective::Element element_in(std::uint8_t arithmetic) noexcept {
-  return static_cast<collective::Element>(arithmetic >> 4);
-}
-constexpr Reduction reduction_in(std::uint8_t arithmetic) noexcept {
-  return static_cast<Reduction>(arithmetic & 0xf);
-}
+/// How a record's bytes lie in the window.
+enum class Form : std::uint8_t {
+  plain,   ///< From the offset on.
+  piece,   ///< Within a `Whole`, all of which must be attached.
+  shaped,  ///< Within a `Whole` that has the shape last described.
+};
 
-/// The bytes of records that an origin may send before it knows that it has the lock.
-inline constexpr std::size_t credit_before_grant = std::size_t{16} << 10;
-/// What the target parks at most: that credit, one operation's overdraft, and flushes.
-inline constexpr std::size_t most_parked = 4 * credit_before_grant;
+struct Address {
+  Le64 offset;
+  Reduction reduction;
+  Form form;
+};
+static_assert(sizeof(Address) == 10);
+
+/// Follows an address that is not plain. The offset is then where the whole operation starts.
+struct Whole {
+  Le64 position;  ///< How many of its bytes come before this record's.
+  Le64 extent;
+};
+static_assert(sizeof(Whole) == 16);
+
+/// What all the records of one operation have in common.
+struct Heading {
+  RequestRecord record{};
+  Element element{};
+  Reduction reduction{};
+  Form form = Form::plain;
+  std::uint64_t offset = 0;
+  std::uint64_t extent = 0;
+
+  [[nodiscard]] bool is_atomic() const noexcept {
+    return record >= RequestRecord::accumulate || reduction == Reduction::no_op;
+  }
+  [[nodiscard]] std::size_t size() const noexcept {
+    return sizeof(transport::RecordHeader) + sizeof(Address) +
+           (form == Form::plain ? 0 : sizeof(Whole));
+  }
+  /// Writes it for the bytes from `position` on, and returns where the other `rest` bytes go.
+  std::byte* write(std::byte* at, std::uint64_t position, std::size_t rest) const noexcept {
+    at = transport::write_header(at, record, size() - sizeof(transport::RecordHeader) + rest,
+                                 static_cast<std::uint8_t>(element));
+    if (form == Form::plain) return transport::write(at, Address{offset + position, reduction, form});
+    at = transport::write(at, Address{offset, reduction, form});
+    return transport::write(at, Whole{position, extent});
+  }
+};
+
+/// What a target parks at most for an origin with `credit`: that much, a flush for each operation,
+/// and the overdraft of the last.
+constexpr std::size_t most_parked(std::size_t credit) noexcept {
+  return 2 * credit + (std::size_t{128} << 10);
+}
+inline constexpr std::size_t default_credit = 2 * eager_limit;
 inline constexpr std::size_t largest_get = std::size_t{32} << 10;
 inline constexpr std::uint32_t most_slots = 1 << 20;
 

@@ -1,66 +1,64 @@
 // The target's side of one epoch: it applies the origin's records to the window.
 #pragma once
 
-#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
-#include "rma/lock_queue.hpp"
+#include "rma/exposure.hpp"
 #include "transport/connection.hpp"
 
 namespace oriel::rma {
 
-/// This rank's part of a window.
-struct Exposure {
-  MutableBytes memory;
-  std::uint64_t key = 0;
-  LockQueue lock;
-  /// Why no more locks are granted: the window is gone, or a writer died and may have torn it.
-  Errc closed_by = success;
-  bool granting = false;
-
-  /// Passes the lock on for as long as it can be.
-  void grant();
-  /// Fails every epoch that holds the lock or waits for it, and all that come later.
-  void close(Errc cause);
-};
-
-using Exposures = boost::unordered_flat_map<std::uint64_t, Exposure*>;
-
-/// One engine applies all of a window's operations in turn, which is what makes them atomic.
-class Visit : public LockRequest {
+class Visit {
  public:
-  Visit(transport::Connection& connection, std::uint32_t slot, const Exposures& exposures) noexcept
-      : replies_(connection, transport::Service::window_replies, slot), exposures_(exposures) {}
+  Visit(transport::Connection& connection, std::uint32_t slot, Exposures& exposures) noexcept
+      : replies_(connection, transport::Service::window_replies, slot), exposures_(exposures) {
+    request_.visit = this;
+  }
 
   /// False means that the records broke the protocol.
   bool on_records(Bytes records);
+  /// What a `lock` record does. False if the visit is not idle.
+  bool on_lock(std::uint64_t key, LockKind kind);
   void on_granted();
   void on_closed(Errc cause);
-  void stop_waiting() noexcept {
-    if (state_ == State::waiting) LockQueue::leave(*this);
-  }
+  void stop_waiting() noexcept;
   void on_lost();
 
  private:
   enum class State : std::uint8_t { idle, waiting, holding, failed };
 
+  // The lock and the end, in visit.cpp.
   bool on_record_without_lock(const transport::RecordHeader& header, Bytes body);
-  bool on_lock(std::uint8_t detail, Bytes body);
-  bool apply(const transport::RecordHeader& header, Bytes body);
-  bool apply_atomic(const transport::RecordHeader& header, std::uint64_t offset, Bytes operands);
-  bool reaches(std::uint64_t offset, std::size_t size);
-  void reply_with(Bytes data);
+  void on_unlock();
   void resume();
   void fail(Errc cause);
   void leave();
+
+  // The operations, in visit_operations.cpp.
+  bool apply(const transport::RecordHeader& header, Bytes body);
+  bool operate(const Heading& heading, Spot spot, Bytes body, std::size_t size);
+  bool on_description(Bytes body);
+  /// Null if the part lacks those bytes.
+  [[nodiscard]] std::byte* find(std::uint64_t offset, std::uint64_t size) const noexcept {
+    if (offset <= memory_.size() && size <= memory_.size() - offset) [[likely]]
+      return memory_.data() + offset;
+    return exposure_->regions ? exposure_->regions->find(offset, size) : nullptr;
+  }
+  void refuse(RequestRecord record, std::size_t size);
+  template <class Fill>
+  void reply_with(std::size_t size, Fill fill);
 
   State state_ = State::idle;
   MutableBytes memory_;
   transport::Channel replies_;
   Exposure* exposure_ = nullptr;
-  const Exposures& exposures_;
+  LockRequest request_;
+  Exposures& exposures_;
   std::vector<std::byte> parked_;
+  std::vector<std::byte> description_;  // as much as has come of the next shape
+  std::optional<pools::Shape> shape_;
 };
 
 }  // namespace oriel::rma

@@ -1,19 +1,13 @@
-// A reliable, ordered flow of frames to and from one peer.
+// A reliable, ordered flow of frames to and from one peer, as the layers above see it.
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <oriel/counters.hpp>
 #include <oriel/types.hpp>
 
-#include "drivers/driver.hpp"
-#include "pools/fragment_pool.hpp"
+#include "pools/fragment.hpp"
 #include "pools/list.hpp"
 #include "transport/identity.hpp"
 #include "transport/outbox.hpp"
-#include "transport/reorder_queue.hpp"
-#include "transport/round_trip.hpp"
-#include "transport/send_window.hpp"
 
 namespace oriel::transport {
 
@@ -23,13 +17,11 @@ class Transport;
 class Receiver {
  public:
   virtual ~Receiver() = default;
-  /// Gets each run once and in order. `records` lie in `frame`, which may be shared to keep them;
-  /// if it is null, they last only for the call. False means that they broke the protocol.
+  /// Gets each run once and in order. `records` lie in `frame`, which may be shared to keep them.
+  /// If it is null, they last only for the call, and may lie where the peer can still write: read a
+  /// field once, and use what was checked. False means that they broke the protocol.
   virtual bool on_run(Connection& from, const RunHeader& run, Bytes records,
-                      pools::Fragment* frame) {
-    return on_run(from, run, records, *frame);
-  }
-  virtual bool on_run(Connection&, const RunHeader&, Bytes, pools::Fragment&) { return false; }
+                      pools::Fragment* frame) = 0;
   /// Nothing more will arrive from this incarnation of the peer, and nothing is still attached.
   virtual void on_lost(Rank peer, Errc cause) = 0;
 };
@@ -51,136 +43,131 @@ struct Party {
   Duration connect_timeout;
 };
 
-/// The way to a peer.
-struct Path {
-  drivers::Driver* driver = nullptr;
-  drivers::Route route = 0;
-};
+/// Names a frame that a connection has sent.
+using Ticket = std::uint64_t;
 
+/// Packs records into frames and gives sources their turns. Each kind of wire has its own way to
+/// carry the frames, behind calls that are made by the frame and never by the record.
 class Connection {
  public:
-  Connection(Transport& transport, const Party& party, std::uint32_t index, Rank peer, Path path);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  virtual ~Connection() = default;
 
   // For the layers above.
 
   [[nodiscard]] Rank peer() const noexcept { return peer_; }
   /// Why the connection has ended, or `success`.
   [[nodiscard]] Errc error() const noexcept { return error_; }
+  /// The largest frame, counting a `FrameHeader` even where the wire needs none.
   [[nodiscard]] std::size_t max_payload() const noexcept { return max_payload_; }
   Outbox& outbox() noexcept { return outbox_; }
-  SendWindow& window() noexcept { return window_; }
-  [[nodiscard]] bool attaches_user_memory() const noexcept { return wire_.attaches_user_memory; }
+
+  /// Starts the handshake, if the wire has one and it has not started.
+  virtual void connect() noexcept {}
+  void schedule(Source& source) noexcept;
+  /// Whether a source may fill another frame. Some room is kept for small operations.
+  [[nodiscard]] virtual bool has_room_for_bulk() noexcept = 0;
+  /// Delivers what has been written, and then tells the peer that this side has left.
+  virtual void close() noexcept = 0;
+  /// Ends the connection and drops what it holds. The layers above hear of it in the next poll.
+  virtual void fail(Errc cause) noexcept = 0;
 
   /// Whether a stream may lend its bytes for the peer to read, rather than copy them into frames.
-  [[nodiscard]] bool lends() const noexcept { return false; }
+  [[nodiscard]] virtual bool lends() const noexcept { return false; }
   /// How many bytes are on loan with the frame being delivered.
-  [[nodiscard]] std::size_t loan_size() const noexcept { return 0; }
+  [[nodiscard]] virtual std::size_t loan_size() const noexcept { return 0; }
   /// Copies the start of that loan. False means "not now": the handler returns true having changed
-  /// nothing, and gets the same frame again later.
-  [[nodiscard]] bool take_loan(MutableBytes /*to*/) noexcept { return false; }
+  /// nothing but `to`, and gets the same frame again later.
+  [[nodiscard]] virtual bool take_loan(MutableBytes /*to*/) noexcept { return false; }
   /// Reads the peer's memory. False if that is refused.
-  [[nodiscard]] bool pull(std::uint64_t /*address*/, MutableBytes /*to*/) noexcept { return false; }
-
-  /// Starts the handshake, unless it has started.
-  void connect() noexcept;
-  void schedule(Source& source) noexcept;
-  /// Whether a source may fill another frame. Some of the window is kept for small operations.
-  [[nodiscard]] bool has_room_for_bulk() const noexcept {
-    return bulk_budget_ > 0 && window_.in_flight() < peer_credit_ - peer_credit_ / 8;
+  [[nodiscard]] virtual bool pull(std::uint64_t /*address*/, MutableBytes /*to*/) noexcept {
+    return false;
   }
+
+  // For streams, whose bytes stay attached to frames or on loan with them.
+
+  [[nodiscard]] virtual bool attaches_user_memory() const noexcept { return false; }
+  /// The most that the next frame may lend. Zero while enough is on loan.
+  [[nodiscard]] virtual std::size_t room_for_loan() noexcept { return 0; }
+  /// Of the frame being built.
+  [[nodiscard]] virtual Ticket next_ticket() const noexcept = 0;
   /// Has the peer acknowledge the frame being built without delay.
-  void request_acknowledgement() noexcept { next_kind_ = FrameKind::urgent_data; }
-  /// Delivers what has been written, and then tells the peer that this side has left.
-  void close() noexcept;
-  /// Ends the connection and drops what it holds. The layers above hear of it in the next poll.
-  void fail(Errc cause) noexcept;
+  virtual void request_acknowledgement() noexcept {}
+  /// Whether that frame, and all before it, have let go of their attachments.
+  [[nodiscard]] virtual bool has_released(Ticket ticket) noexcept = 0;
+  /// The start of the oldest attachment that `borrower` still has, or null.
+  [[nodiscard]] virtual const std::byte* first_attached(const void* borrower) noexcept = 0;
+  /// The bytes that `borrower` had at `from` and after are now at `to`.
+  virtual void move_attached(const void* borrower, const std::byte* from,
+                             const std::byte* to) noexcept = 0;
 
   // For the outbox.
 
-  /// A fragment for the next frame, if the window and the pool have room for it.
-  pools::FragmentPtr admit_frame() noexcept;
-  void send_frame(pools::FragmentPtr frame, const Attachment& attachment) noexcept;
+  /// Where to build the runs of the next frame, or null if there is no room for one.
+  virtual std::byte* admit_frame() noexcept = 0;
+  /// Sends the frame last admitted, whose runs take `size` bytes.
+  virtual void send_frame(std::size_t size, const Attachment& attachment) noexcept = 0;
   /// Asks for `service` in the next poll.
   void wake() noexcept;
 
   // For the transport.
 
-  [[nodiscard]] bool accepts(std::uint64_t token) const noexcept {
-    return token == inbound_token_ && peer_incarnation_ != 0;
-  }
-  /// `frame` has passed its CRC, and bears this connection's token.
-  void on_frame(pools::FragmentPtr frame);
-  /// `hello` is authentic.
-  void on_hello(const Hello& hello);
-  /// Sends whatever is ready. Returns whether it stopped only for the other connections' sake.
-  bool service();
+  /// Sends whatever is ready. Returns whether it wants the next poll too.
+  virtual bool service() = 0;
   /// Returns whether any timer is still running.
-  bool on_tick(Time now);
-  void check_liveness() noexcept;
-  void start_measuring(Time now) noexcept { measured_since_ = now; }
+  virtual bool on_tick(Time /*now*/) { return false; }
+  virtual void check_liveness() noexcept = 0;
 
   pools::ListHook ready_hook;
   pools::ListHook timed_hook;
 
- private:
-  enum class State : std::uint8_t { idle, connecting, open, ended };
-  enum class Owed : std::uint8_t { nothing, soon, now };  // of acknowledgements
+ protected:
+  Connection(Transport& transport, const Party& party, Rank peer) noexcept
+      : transport_(transport), party_(party), peer_(peer) {}
 
-  void on_acknowledgement(const FrameHeader& header) noexcept;
-  void on_data(pools::FragmentPtr frame);
-  void on_out_of_turn(Sequence sequence, pools::FragmentPtr frame) noexcept;
-  void on_timeout(Time now) noexcept;
-  void pump_sources();
-  void report_loss();
-  void establish(const Hello& hello);
-
-  void stamp(pools::Fragment& frame, FrameKind kind, Sequence sequence, Bytes attached) noexcept;
-  pools::FragmentPtr keep_for_resending(pools::Fragment& frame,
-                                        const Attachment& attachment) noexcept;
-  void resend(const pools::Fragment& kept) noexcept;
-  void send_control(FrameKind kind, Bytes body = {}) noexcept;
-  void send_hello(const Nonce& echo) noexcept;
+  [[nodiscard]] Transport& transport() const noexcept { return transport_; }
+  [[nodiscard]] const Party& party() const noexcept { return party_; }
   [[nodiscard]] bool has_unsent() const noexcept { return !outbox_.empty() || !sources_.empty(); }
+
+  void mark_open(std::size_t max_payload) noexcept {
+    error_ = success;
+    max_payload_ = max_payload;
+  }
+  void mark_ended(Errc cause) noexcept;
+  void report_loss();
+
+  /// Sends the queued frames, what the sources have, and the frame being built.
+  void send_ready() {
+    if (outbox_.queued_frames() != 0) [[unlikely]]
+      outbox_.drain();
+    if (!sources_.empty()) pump_sources();
+    if (outbox_.can_attach()) outbox_.seal();
+  }
+
+  /// Hands a frame's runs to the layers above. False if they broke the protocol.
+  [[gnu::always_inline]] bool deliver(Bytes runs, pools::Fragment* frame) {
+    // A peer that keeps to its credits cannot ask for this many replies at once.
+    constexpr std::size_t most_queued_bytes = std::size_t{1} << 30;
+    const auto visit = [&](const RunHeader& run, Bytes records) {
+      return party_.receiver.on_run(*this, RunHeader(run), records, frame);
+    };
+    return for_each<RunHeader>(runs, visit) &&
+           outbox_.queued_frames() * max_payload_ <= most_queued_bytes;
+  }
+  [[gnu::cold]] void reject_frame() noexcept;
+
+ private:
+  void pump_sources();
 
   Transport& transport_;
   const Party& party_;
-  Path path_;
-  drivers::Capabilities wire_;
-  std::uint32_t index_;
   Rank peer_;
-
-  State state_ = State::idle;
   Errc error_ = success;
   bool loss_unreported_ = false;
-  bool confirmed_ = false;  // the peer is known to have finished the handshake too
-  bool closing_ = false;
-  bool seems_lost_ = false;
-  std::uint64_t peer_incarnation_ = 0;
-  std::uint64_t inbound_token_ = 0;
-  std::uint64_t outbound_token_ = 0;
-  Nonce peer_nonce_{};
   std::size_t max_payload_ = least_max_payload;
-
   Outbox outbox_{*this};
   pools::List<Source, &Source::scheduled> sources_;
-  SendWindow window_;
-  std::size_t peer_credit_ = 0;
-  int bulk_budget_ = 0;
-  FrameKind next_kind_ = FrameKind::data;
-
-  ReorderQueue reorder_;
-  Owed owed_ = Owed::nothing;
-  unsigned unacknowledged_ = 0;
-
-  RoundTrip round_trip_;
-  std::optional<Sequence> measured_frame_;
-  Time measured_since_;
-  unsigned timeouts_ = 0;
-  unsigned farewells_ = 0;
-  // Frames are written between polls, when the time is not known, so the next tick starts these.
-  std::optional<Time> resend_at_;
-  std::optional<Time> acknowledge_at_;
-  std::optional<Time> give_up_at_;
 };
 
 }  // namespace oriel::transport

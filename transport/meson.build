@@ -1,13 +1,17 @@
-layer += {'dependencies': layer['dependencies'] + [dependency('libsodium'), dependency('libisal')]}
+layer += {'dependencies': layer['dependencies'] + [dependency('libisal')]}
 
 layers += static_library(
   'transport',
-  'connection_life.cpp',
-  'connection_receive.cpp',
-  'connection_send.cpp',
+  'connection.cpp',
+  'datagram_life.cpp',
+  'datagram_receive.cpp',
+  'datagram_send.cpp',
   'identity.cpp',
   'outbox.cpp',
   'peers.cpp',
+  'ring_connection.cpp',
+  'ring_loans.cpp',
+  'ring_watch.cpp',
   'transport.cpp',
   kwargs: layer,
 )

@@ -36,13 +36,11 @@ bool Outbox::open_run(Channel& channel, std::size_t size, IfFull if_full) {
 
 bool Outbox::start_frame(IfFull if_full) {
   const std::size_t capacity = connection_.max_payload() - sizeof(FrameHeader);
-  if (queued_.empty()) frame_ = connection_.admit_frame();
-  if (frame_) {
-    end_of_runs_ = frame_->data() + sizeof(FrameHeader);
-  } else if (if_full == IfFull::queue) {
+  end_of_runs_ = queued_.empty() ? connection_.admit_frame() : nullptr;
+  is_admitted_ = end_of_runs_ != nullptr;
+  if (!is_admitted_) [[unlikely]] {
+    if (if_full == IfFull::refuse) return false;
     end_of_runs_ = queued_.emplace_back(capacity).data();
-  } else {
-    return false;
   }
   start_ = end_of_runs_;
   capacity_ = capacity;
@@ -62,30 +60,34 @@ void Outbox::close_run() noexcept {
 
 void Outbox::seal(const Attachment& attachment) noexcept {
   if (end_of_runs_ == nullptr) return;
-  auto* last_run = reinterpret_cast<RunHeader*>(end_of_runs_);
-  close_run();
-  if (!attachment.bytes.empty())
+  if (!attachment.bytes.empty()) {
+    auto* last_run = reinterpret_cast<RunHeader*>(end_of_runs_);
+    close_run();
     last_run->size += static_cast<std::uint16_t>(attachment.bytes.size());
-  const std::byte* end = std::exchange(end_of_runs_, nullptr);
-  start_ = nullptr;
+  }
+  finish_frame(attachment);
+}
+
+void Outbox::finish_frame(const Attachment& attachment) noexcept {
+  close_run();
+  const std::size_t size = end_of_runs_ - start_;
+  start_ = end_of_runs_ = nullptr;
   capacity_ = 0;
-  if (frame_) {
-    frame_->resize(end - frame_->data());
-    connection_.send_frame(std::move(frame_), attachment);
+  if (std::exchange(is_admitted_, false)) [[likely]] {
+    connection_.send_frame(size, attachment);
   } else {
-    queued_.back().resize(end - queued_.back().data());
+    queued_.back().resize(size);
   }
 }
 
 void Outbox::drain() noexcept {
   while (!queued_.empty()) {
-    pools::FragmentPtr frame = connection_.admit_frame();
-    if (!frame) return;
+    std::byte* frame = connection_.admit_frame();
+    if (frame == nullptr) return;
     if (queued_.size() == 1) seal();
-    copy_bytes(frame->data() + sizeof(FrameHeader), queued_.front());
-    frame->resize(sizeof(FrameHeader) + queued_.front().size());
+    copy_bytes(frame, queued_.front());
+    connection_.send_frame(queued_.front().size(), {});
     queued_.pop_front();
-    connection_.send_frame(std::move(frame), {});
   }
 }
 
@@ -93,7 +95,7 @@ void Outbox::clear() noexcept {
   close_run();
   start_ = end_of_runs_ = nullptr;
   capacity_ = 0;
-  frame_.reset();
+  is_admitted_ = false;
   queued_.clear();
 }
 

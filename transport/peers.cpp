@@ -23,11 +23,11 @@ Connection& Peers::connect(Rank rank) {
 
 bool Peers::on_hello(const Hello& hello) {
   if (hello.job != identity().job() || !identity().is_authentic(hello) ||
-      hello.from >= paths_.size() || hello.incarnation == 0 ||
-      hello.max_payload < least_max_payload) {
+      hello.from >= paths_.size() || paths_[hello.from].driver == nullptr ||
+      hello.incarnation == 0 || hello.max_payload < least_max_payload) {
     return false;
   }
-  connection_to(static_cast<Rank>(hello.from)).on_hello(hello);
+  static_cast<DatagramConnection&>(connection_to(static_cast<Rank>(hello.from))).on_hello(hello);
   return true;
 }
 

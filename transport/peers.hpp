@@ -4,9 +4,18 @@
 #include <oriel/types.hpp>
 #include <vector>
 
+#include "drivers/driver.hpp"
+#include "drivers/shm/mesh.hpp"
 #include "transport/connection.hpp"
 
 namespace oriel::transport {
+
+/// The way to a peer: through a datagram driver, or else by the rings of a mesh.
+struct Path {
+  drivers::Driver* driver = nullptr;
+  drivers::Route route = 0;  ///< In a mesh, the peer's slot.
+  drivers::shm::Mesh* mesh = nullptr;
+};
 
 class Peers {
  public:

@@ -31,8 +31,7 @@ class Stream {
 
   /// Whether all is written, and no frame refers to the buffer any more.
   [[nodiscard]] bool is_done(Connection& connection) const noexcept {
-    return rest_.empty() &&
-           (!last_attached_ || connection.window().is_acknowledged(*last_attached_));
+    return rest_.empty() && (!last_attached_ || connection.has_released(*last_attached_));
   }
 
   /// Writes pieces while the channel has credit and the connection has room for bulk. Each has
@@ -52,7 +51,7 @@ class Stream {
       channel.spend(overhead + size);
       rest_ = rest_.subspan(size);
       sent_ += size;
-      if (attach) last_attached_ = connection.window().next();
+      if (attach) last_attached_ = connection.next_ticket();
       if (rest_.empty() && last_attached_) connection.request_acknowledgement();
       if (attach) {
         connection.outbox().seal({piece, this});
@@ -63,11 +62,27 @@ class Stream {
     return rest_.empty();
   }
 
-  /// Likewise, but may lend pieces. For each, `write_loan(offset, size)` posts one record on the
-  /// channel, which travels alone in its frame. A lent piece costs what a written one does.
+  /// Likewise, but may lend pieces. For each, `write_loan(offset, size)` posts one record of up to
+  /// 256 bytes on the channel, which travels alone in its frame. A lent piece costs what a written
+  /// one does.
   template <class WriteHeaders, class WriteLoan>
   bool advance(Channel& channel, std::size_t overhead, WriteHeaders write_headers,
-               WriteLoan /*write_loan*/) {
+               WriteLoan write_loan) {
+    constexpr std::size_t worth_lending = std::size_t{32} << 10;
+    constexpr std::size_t largest_loan_record = 256;
+    Connection& connection = channel.connection();
+    while (rest_.size() >= worth_lending && connection.lends()) {
+      const Bytes piece = rest_.first(std::min(rest_.size(), connection.room_for_loan()));
+      if (piece.empty() || !channel.has_credit() || !connection.has_room_for_bulk()) return false;
+      connection.outbox().seal();
+      if (!channel.make_room(largest_loan_record, IfFull::refuse)) return false;
+      write_loan(sent_, piece.size());
+      channel.spend(overhead + piece.size());
+      rest_ = rest_.subspan(piece.size());
+      sent_ += piece.size();
+      last_attached_ = connection.next_ticket();
+      connection.outbox().seal_with_loan({piece, this});
+    }
     return advance(channel, overhead, write_headers);
   }
 
@@ -75,22 +90,19 @@ class Stream {
   /// there is no memory for that, the connection fails.
   void give_back(Connection& connection) noexcept {
     if (copy_) return;
-    const std::byte* needed = rest_.data();
-    connection.window().for_each_attached(
-        this, [&](const pools::Fragment& frame) { needed = std::min(needed, frame.attached); });
+    const std::byte* attached = connection.first_attached(this);
+    const std::byte* needed = attached != nullptr ? attached : rest_.data();
     const Bytes kept(needed, rest_.data() + rest_.size());
     copy_ = pools::private_copy(kept, kept.size());
     if (!copy_) return connection.fail(Errc::out_of_memory);
-    connection.window().for_each_attached(this, [&](pools::Fragment& frame) {
-      frame.attached = copy_.get() + (frame.attached - needed);
-    });
+    connection.move_attached(this, needed, copy_.get());
     rest_ = {copy_.get() + (rest_.data() - needed), rest_.size()};
   }
 
  private:
   Bytes rest_;
   std::size_t sent_ = 0;
-  std::optional<Sequence> last_attached_;
+  std::optional<Ticket> last_attached_;
   pools::HeapBytes copy_;
 };
 

@@ -15,23 +15,41 @@ constexpr Duration liveness_interval = std::chrono::milliseconds(100);
 }  // namespace
 
 Peers& Transport::add_endpoint(const Party& party, std::vector<Path> paths) {
+  drivers::shm::Mesh* mesh = nullptr;
   for (const Path& path : paths) {
-    if (std::find(drivers_.begin(), drivers_.end(), path.driver) == drivers_.end()) {
+    if (path.driver == nullptr) {
+      mesh = path.mesh;
+    } else if (std::find(drivers_.begin(), drivers_.end(), path.driver) == drivers_.end()) {
       drivers_.push_back(path.driver);
     }
   }
-  return *endpoints_.emplace_back(std::make_unique<Peers>(*this, party, std::move(paths)));
+  Peers& peers = *endpoints_.emplace_back(std::make_unique<Peers>(*this, party, std::move(paths)));
+  if (mesh != nullptr) rings_.add(*mesh, peers);
+  return peers;
 }
 
 Connection& Transport::add_connection(const Party& party, Rank peer, Path path) {
-  const auto index = static_cast<std::uint32_t>(connections_.size());
-  return *connections_.emplace_back(std::make_unique<Connection>(*this, party, index, peer, path));
+  if (path.driver == nullptr) {
+    return *connections_.emplace_back(
+        std::make_unique<RingConnection>(*this, party, *path.mesh, path.route));
+  }
+  const auto index = static_cast<std::uint32_t>(by_token_index_.size());
+  Connection& connection = *connections_.emplace_back(
+      std::make_unique<DatagramConnection>(*this, party, index, peer, *path.driver, path.route));
+  by_token_index_.push_back(static_cast<DatagramConnection*>(&connection));
+  return connection;
 }
 
 bool Transport::poll(Time now) {
   now_ = now;
   if (unstamped_ != nullptr) std::exchange(unstamped_, nullptr)->start_measuring(now);
   const std::uint64_t sent_before = counters_.frames_sent;
+
+  const std::size_t from_rings = rings_.receive();
+  if (from_rings != 0) {
+    transmit();
+    counters_.frames_received += from_rings;
+  }
 
   std::size_t received = 0;
   for (drivers::Driver* driver : drivers_) {
@@ -49,7 +67,8 @@ bool Transport::poll(Time now) {
     if (received == 0 && now >= next_liveness_check_) check_liveness();
   }
   if (!ready_.empty()) transmit();
-  return received != 0 || counters_.frames_sent != sent_before;
+  return std::exchange(has_progressed_, false) || from_rings + received != 0 ||
+         counters_.frames_sent != sent_before;
 }
 
 // A connection stays linked while it is served, so that its own writes do not queue it again.
@@ -72,10 +91,10 @@ void Transport::on_frame(pools::FragmentPtr frame) {
     return on_hello(body);
 
   const std::size_t index = header->token & token_index_mask;
-  if (index >= connections_.size() || !connections_[index]->accepts(header->token)) {
+  if (index >= by_token_index_.size() || !by_token_index_[index]->accepts(header->token)) {
     return drop(counters_.dropped_wrong_key);
   }
-  connections_[index]->on_frame(std::move(frame));
+  by_token_index_[index]->on_frame(std::move(frame));
 }
 
 void Transport::on_hello(Bytes body) {
@@ -90,6 +109,7 @@ void Transport::on_hello(Bytes body) {
 
 void Transport::tick() {
   next_tick_ = now_ + tick_interval;
+  rings_.on_tick(now_);
   for (auto connection = timed_.begin(); connection != timed_.end();) {
     const bool stays = connection->on_tick(now_) || connection->ready_hook.is_linked();
     connection = stays ? std::next(connection) : timed_.erase(connection);

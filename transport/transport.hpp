@@ -6,8 +6,10 @@
 #include <oriel/counters.hpp>
 #include <vector>
 
-#include "transport/connection.hpp"
+#include "pools/fragment_pool.hpp"
+#include "transport/datagram_connection.hpp"
 #include "transport/peers.hpp"
+#include "transport/ring_watch.hpp"
 #include "transport/transmitter.hpp"
 
 namespace oriel::transport {
@@ -18,10 +20,11 @@ class Transport {
   Transport(pools::FragmentPool& pool, Counters& counters) noexcept
       : pool_(pool), counters_(counters), transmitter_(counters) {}
 
-  /// Adds an endpoint, and polls the drivers on its paths from now on.
+  /// Adds an endpoint, and polls the drivers and the mesh on its paths from now on.
   Peers& add_endpoint(const Party& party, std::vector<Path> paths);
 
-  /// Receives a burst from each driver, fires timers and transmits. Returns whether a frame moved.
+  /// Receives a burst from each driver and ring, fires timers and transmits. Returns whether a
+  /// frame moved.
   bool poll(Time now);
   /// Sends what has been written, without receiving.
   void transmit();
@@ -32,7 +35,10 @@ class Transport {
   [[nodiscard]] pools::FragmentPool& pool() const noexcept { return pool_; }
   [[nodiscard]] Counters& counters() const noexcept { return counters_; }
   [[nodiscard]] Transmitter& transmitter() noexcept { return transmitter_; }
+  [[nodiscard]] RingWatch& rings() noexcept { return rings_; }
   [[nodiscard]] Time now() const noexcept { return now_; }
+  /// Makes the poll say that something moved, although no frame did.
+  void note_progress() noexcept { has_progressed_ = true; }
 
   void wake(Connection& connection) noexcept {
     if (connection.ready_hook.is_linked()) return;
@@ -41,7 +47,7 @@ class Transport {
   }
 
   /// Has the next poll tell `connection` the time, unless another has asked first.
-  bool stamp_next_poll(Connection& connection) noexcept {
+  bool stamp_next_poll(DatagramConnection& connection) noexcept {
     if (unstamped_ != nullptr) return false;
     unstamped_ = &connection;
     return true;
@@ -58,11 +64,14 @@ class Transport {
   Transmitter transmitter_;
   std::array<pools::FragmentPtr, drivers::burst_size> arrivals_;
   std::vector<drivers::Driver*> drivers_;
+  RingWatch rings_;
   std::vector<std::unique_ptr<Peers>> endpoints_;
   pools::List<Connection, &Connection::ready_hook> ready_;
   pools::List<Connection, &Connection::timed_hook> timed_;
   std::vector<std::unique_ptr<Connection>> connections_;
-  Connection* unstamped_ = nullptr;
+  std::vector<DatagramConnection*> by_token_index_;
+  DatagramConnection* unstamped_ = nullptr;
+  bool has_progressed_ = false;
   Time now_;
   Time next_tick_;
   Time next_liveness_check_;

@@ -1,1 +1,11 @@
-c_sources = []
+c_sources = files(
+  'boundary.cpp',
+  'epochs.cpp',
+  'groups.cpp',
+  'layouts.cpp',
+  'messages.cpp',
+  'operations.cpp',
+  'options.cpp',
+  'requests.cpp',
+  'windows.cpp',
+)

@@ -1,1 +1,11 @@
-window_sources = files('epochs.cpp', 'operations.cpp', 'windows.cpp')
+window_sources = files(
+  'epochs.cpp',
+  'exposures.cpp',
+  'fences.cpp',
+  'flush.cpp',
+  'locks.cpp',
+  'making.cpp',
+  'operations.cpp',
+  'options.cpp',
+  'windows.cpp',
+)

@@ -1,83 +1,239 @@
 // Puts, gets and atomics.
-#include "api/window/epoch_failure.hpp"
+#include <array>
+
+#include "api/layout.hpp"
+#include "api/messages.hpp"
+#include "api/window/flush.hpp"
+#include "rma/mapped.hpp"
 
 namespace oriel::detail {
 namespace {
 
 using dataplane::BiasedLock;
+using Kind = Operation::Kind;
+using Started = rma::Epoch::Started;
 
-// The whole of a small put, for the thread that usually holds the engine.
-[[gnu::always_inline]] inline bool put_quickly(EpochName name, const Operation& operation) {
-  if (name.state == nullptr) return false;
-  BiasedLock::Flag* flag = name.state->node->seat.try_as_favourite();
-  if (flag == nullptr) return false;
-  const bool written = is_open(name) && name.state->epoch.start_small_put(name.rank, operation);
-  BiasedLock::lower(*flag);
-  return written;
-}
-
-Errc attempt(EpochName name, const Operation& operation) {
-  if (!is_open(name)) return Errc::no_epoch;
-  return name.state->epoch.start(name.rank, operation, dataplane::this_thread());
-}
-
-const char* name_of(Operation::Kind kind) {
+const char* name_of(const Operation& operation) {
   constexpr std::array names{"put", "get", "accumulate", "get_accumulate", "compare_swap"};
-  return names[static_cast<std::size_t>(kind)];
+  return names[static_cast<std::size_t>(operation.kind)];
+}
+
+bool has_layouts(const Operation& operation) noexcept {
+  return operation.target_layout != nullptr || operation.operand_layout != nullptr ||
+         operation.result_layout != nullptr;
+}
+
+bool is_supported(const Operation& operation) noexcept {
+  if (operation.kind == Kind::compare_swap) return collective::is_integer(operation.element);
+  return operation.kind <= Kind::get ||
+         collective::supports(operation.element, operation.reduction);
+}
+
+rma::Shapes shapes_of(const Operation& operation) {
+  if (!is_supported(operation)) raise(Errc::unsupported_reduction, name_of(operation));
+  if (!has_layouts(operation)) return {};
+  const auto share = [](const Layout* layout) {
+    return layout != nullptr ? LayoutState::share(*layout) : nullptr;
+  };
+  rma::Shapes shapes{share(operation.target_layout), share(operation.operand_layout),
+                     share(operation.result_layout)};
+  if (!shapes.target) return shapes;
+  if (shapes.target->size() != operation.bytes) {
+    throw Error(Errc::invalid_argument,
+                fmt::format("{} of {} bytes, where the target's layout covers {}; make them equal",
+                            name_of(operation), operation.bytes, shapes.target->size()));
+  }
+  if (operation.kind > Kind::get &&
+      !shapes.target->keeps_whole(collective::size_of(operation.element))) {
+    throw Error(Errc::invalid_argument,
+                fmt::format("{}: the target's layout cuts elements apart; measure it in elements",
+                            name_of(operation)));
+  }
+  return shapes;
 }
 
 [[noreturn]] void fail(EpochName name, const Operation& operation, Errc cause) {
-  let_go_after(name, cause);
-  std::string what = fmt::format("{} on rank {}", name_of(operation.kind), name.rank);
+  std::string what = fmt::format("{} on rank {}", name_of(operation), name.rank);
   if (cause == Errc::out_of_range) {
-    const rma::Layout& layout = name.state->epoch.layout();
+    const WindowState& window = *state_of(name).owner;
+    const std::size_t reach =
+        operation.target_layout != nullptr ? operation.target_layout->extent() : operation.bytes;
     what += fmt::format(" of {} elements at index {}, where the window has {}",
-                        operation.bytes / layout.element_size, operation.index,
-                        layout.parts[name.rank].bytes / layout.element_size);
+                        reach / window.element_size, operation.index,
+                        window.view.parts[name.rank].bytes / window.element_size);
   } else if (cause == Errc::invalid_rank) {
-    what += fmt::format(" in a group of {}", name.state->epoch.layout().parts.size());
+    what += fmt::format(" in a group of {}", state_of(name).owner->group.size());
   }
   raise(cause, what);
 }
 
-enum class Until { started, done_with_buffers };
+const rma::Atomics& atomics_of(EpochName name) noexcept {
+  return *static_cast<const rma::Atomics*>(
+      mapped_target(name)->atomics.load(std::memory_order_acquire));
+}
 
-[[gnu::noinline]] void run(EpochName name, const Operation& operation, Deadline deadline,
-                           Until until) {
-  Turn turn(node_of(name, name_of(operation.kind)).seat);
-  Errc outcome = turn.wait(deadline, [&] { return attempt(name, operation); });
-  const bool is_large = operation.bytes > eager_limit;
-  const bool borrows = is_large || (operation.result != nullptr && operation.bytes != 0);
-  if (outcome == success && borrows && until == Until::done_with_buffers) {
-    const rma::Access& access = *name.state->epoch.access_to(name.rank);
-    const std::uint64_t ticket = access.reads_asked();
-    const unsigned losses = access.losses();
-    outcome = turn.wait(deadline, [&] {
-      if (!is_open(name)) return Errc::no_epoch;
-      return is_large ? access.transferred(losses) : access.answered(ticket);
-    });
+// A program may spin on an atomic read, waiting for a rank that needs this engine.
+void poll_if_needed(EpochName name, const Operation& operation) noexcept {
+  if (operation.result != nullptr &&
+      mapped_target(name)->needs_polling.load(std::memory_order_relaxed)) [[unlikely]] {
+    state_of(name).node->seat.poll();
   }
+}
+
+/// False unless the epoch has published the target, and the operation lies within it.
+bool apply_if_mapped(EpochName name, const Operation& operation,
+                     const rma::Shapes& shapes) noexcept {
+  std::byte* place = mapped_address(name, operation.index,
+                                    shapes.target ? shapes.target->extent() : operation.bytes);
+  if (place == nullptr) return false;
+  if (operation.bytes != 0) rma::apply(operation, shapes, place, atomics_of(name));
+  poll_if_needed(name, operation);
+  return true;
+}
+
+// The two commonest cases: a small put by the thread that usually holds the engine, and an atomic
+// on one mapped word.
+[[gnu::always_inline]] inline bool do_quickly(EpochName name, const Operation& operation) noexcept {
+  if (name.state == nullptr || has_layouts(operation)) return false;
+  if (operation.kind == Kind::put) {
+    BiasedLock::Flag* flag = state_of(name).node->seat.try_as_favourite();
+    if (flag == nullptr) return false;
+    const bool written = is_current(name) && state_of(name).start_small_put(name.rank, operation);
+    BiasedLock::lower(*flag);
+    return written;
+  }
+  if (operation.bytes != sizeof(std::uint64_t) ||
+      (operation.kind != Kind::accumulate && operation.kind != Kind::get_accumulate)) {
+    return false;
+  }
+  std::byte* place = mapped_address(name, operation.index, sizeof(std::uint64_t));
+  if (place == nullptr || !is_supported(operation)) return false;
+  rma::apply_to_word(operation, place, atomics_of(name));
+  poll_if_needed(name, operation);
+  return true;
+}
+
+enum class Until { started, followed, done_with_buffers };
+
+/// One operation, as a command.
+class Issue {
+ public:
+  Issue(EpochName name, const Operation& operation, const rma::Shapes& shapes, Until until) noexcept
+      : name_(name), operation_(operation), shapes_(shapes), until_(until) {}
+
+  Errc step() {
+    Errc outcome = started_.errand == nullptr ? start() : success;
+    if (started_.errand != nullptr && until_ == Until::done_with_buffers) {
+      if (!started_.errand->done) return Errc::would_block;
+      outcome = started_.errand->error;
+      drop_errand();
+    }
+    if (outcome != success) let_go_after(name_, outcome);
+    return outcome;
+  }
+  void expire() {
+    let_go_after(name_, Errc::timed_out);
+    if (started_.errand != nullptr) drop_errand();
+  }
+
+  /// The caller's share, outside the engine, given how the command went.
+  [[nodiscard]] Errc finish(Errc outcome) const noexcept {
+    if (outcome != success || !started_.is_mapped || operation_.bytes == 0) return outcome;
+    return apply_if_mapped(name_, operation_, shapes_) ? success : Errc::no_epoch;
+  }
+  [[nodiscard]] rma::Errand* errand() const noexcept { return started_.errand; }
+
+ private:
+  Errc start() {
+    if (!is_current(name_)) return Errc::no_epoch;
+    EpochState& state = state_of(name_);
+    const Errc outcome =
+        state.start(name_.rank, operation_, shapes_, thread_, until_ != Until::started, started_);
+    if (state.window().terms.coalescing_size == 0) state.node->member.engine().transmit();
+    return outcome;
+  }
+  void drop_errand() { match::Store::give_up(*std::exchange(started_.errand, nullptr)); }
+
+  EpochName name_;
+  const Operation& operation_;
+  const rma::Shapes& shapes_;
+  Until until_;
+  const void* thread_ = dataplane::this_thread();
+  Started started_;
+};
+
+/// Gives an errand only if asked to follow the operation, and only if it is not over.
+[[gnu::noinline]] rma::Errand* run(EpochName name, const Operation& operation, Deadline deadline,
+                                   Until until) {
+  NodeState& node = node_of(name, name_of(operation));
+  const rma::Shapes shapes = shapes_of(operation);
+  if (apply_if_mapped(name, operation, shapes)) return nullptr;
+  Issue issue(name, operation, shapes, until);
+  const Errc outcome = issue.finish(node.seat.run(
+      deadline, [&issue] { return issue.step(); }, [&issue] { issue.expire(); }));
   if (outcome != success) fail(name, operation, outcome);
+  return issue.errand();
+}
+
+// A message follows the put on its connection, and so needs to wait only until the put is written.
+// That does not hold for a mapped part, and would not tell whether a dynamic window took the put.
+Failure await_order(EpochName name, Deadline deadline) {
+  if (is_all_mapped(name)) return {};
+  EpochState& state = state_of(name);
+  const WindowState& window = *state.owner;
+  if (window.view.parts[name.rank].mapped != nullptr || window.flavour == Flavour::dynamic) {
+    return await_flush(name, Reach::remote, deadline);
+  }
+  const auto step = [&state, name] {
+    const Errc outcome = is_current(name) ? state.access_to(name.rank)->ordered() : Errc::no_epoch;
+    let_go_after(name, outcome);
+    return outcome;
+  };
+  return {state.node->seat.run(deadline, step, [name] { let_go_after(name, Errc::timed_out); }),
+          name.rank};
 }
 
 }  // namespace
 
 void perform(EpochName name, const Operation& operation, Deadline deadline) {
-  if (!put_quickly(name, operation)) run(name, operation, deadline, Until::done_with_buffers);
+  if (!do_quickly(name, operation)) run(name, operation, deadline, Until::done_with_buffers);
 }
 
 void start(EpochName name, const Operation& operation, Deadline deadline) {
-  if (!put_quickly(name, operation)) run(name, operation, deadline, Until::started);
+  if (!do_quickly(name, operation)) run(name, operation, deadline, Until::started);
+}
+
+Request request(EpochName name, const Operation& operation, Deadline deadline) {
+  rma::Errand* errand =
+      do_quickly(name, operation) ? nullptr : run(name, operation, deadline, Until::followed);
+  return Handles::request(*state_of(name).node, errand);
 }
 
 std::error_code try_start(EpochName name, const Operation& operation) noexcept {
-  if (put_quickly(name, operation)) return {};
+  if (do_quickly(name, operation)) return {};
   if (name.state == nullptr) return Errc::no_epoch;
   if (operation.bytes > eager_limit) return Errc::too_large;
-  Turn turn(name.state->node->seat);
-  const Errc outcome = try_twice(turn, [&] { return attempt(name, operation); });
-  let_go_after(name, outcome);
-  return code_of(outcome);
+  if (!is_supported(operation)) return Errc::unsupported_reduction;
+  const rma::Shapes contiguous;
+  if (apply_if_mapped(name, operation, contiguous)) return {};
+  Issue issue(name, operation, contiguous, Until::started);
+  return code_of(
+      issue.finish(try_twice(state_of(name).node->seat, [&issue] { return issue.step(); })));
+}
+
+void put_notify(EpochName name, const Operation& put, Tag tag, Deadline deadline) {
+  if (tag == any_tag) refuse_any_tag();
+  perform(name, put, deadline);
+  const Failure failure = await_order(name, deadline);
+  if (failure.cause != success) throw error_for(failure, "put_notify");
+  state_of(name).owner->group.send(name.rank, tag, {}, deadline);
+}
+
+std::size_t covered(const Layout& layout, std::size_t room) {
+  if (layout.extent() <= room) return layout.size();
+  throw Error(Errc::invalid_argument,
+              fmt::format("the layout reaches {} bytes into memory of {}; pass all that it spans",
+                          layout.extent(), room));
 }
 
 }  // namespace oriel::detail

@@ -1,149 +1,171 @@
-// Making and freeing windows.
+// A window that has been made: questions about it, its regions, and its end.
+#include <fmt/format.h>
+
+#include <array>
 #include <exception>
 
-#include "api/state.hpp"
+#include "api/window/together.hpp"
 
 namespace oriel::detail {
 namespace {
 
-using transport::Le64;
+rma::Host& host_of(const WindowState& window) { return window.node->member.endpoint().host; }
 
-/// What each rank tells the others when a window is made.
-struct Announcement {
-  Le64 bytes;
-  Le64 key;
-  Le64 element_size;
-  Le64 error;
-};
+// Leaves nothing of the window in the engine.
+void dismantle(WindowState& window) {
+  for (rma::Exposure& neighbour : window.neighbours) host_of(window).withdraw(neighbour);
+  window.signals.reset();
+  Handles::release(window.group);
+  window.hook.unlink();
+  window.node = nullptr;
+}
 
-rma::Host& host_of(const WindowState& window) { return window.group.node.member.endpoint().host; }
+std::string describe(const WindowState& window) {
+  constexpr std::array flavours{"allocated", "created", "shared", "dynamic"};
+  return fmt::format("number {} ({}, {} bytes)", window.number,
+                     flavours[static_cast<std::size_t>(window.flavour)], window.own.memory.size());
+}
 
-// The window is served before the others learn its key, so no access can come too early.
-MadeWindow make_window(std::unique_ptr<WindowState> window, Errc own_error, Deadline deadline) {
-  collective::Group& group = window->group.group;
-  std::vector<Announcement> all(group.place().size);
-  Turn turn(window->group.node.seat);
-  host_of(*window).expose(window->exposure);
-  const Announcement mine{window->exposure.memory.size(), window->exposure.key,
-                          window->layout.element_size, static_cast<std::uint64_t>(own_error)};
-  try {
-    const Errc started = group.start_allgather(std::as_bytes(std::span(&mine, 1)),
-                                               std::as_writable_bytes(std::span(all)));
-    const Errc outcome = finish_collective(turn, group, started, deadline);
-    if (outcome != success) throw collective_error(group, outcome, "making a window");
-    for (std::size_t rank = 0; rank < all.size(); ++rank) {
-      if (all[rank].error != 0) {
-        raise(static_cast<Errc>(all[rank].error.value()),
-              fmt::format("making a window failed on rank {}", rank));
-      }
-      if (all[rank].element_size != all[0].element_size) {
-        throw Error(Errc::invalid_argument,
-                    fmt::format("a window's elements differ in size on ranks 0 and {}; give all "
-                                "ranks one element type",
-                                rank));
-      }
-      window->layout.parts.push_back({all[rank].bytes, all[rank].key});
-    }
-  } catch (...) {
-    host_of(*window).withdraw(window->exposure);
-    throw;
+Errc wait_until_unused(WindowState& window, Deadline deadline) {
+  return together(window, deadline, [&window](collective::Group& group) {
+    return is_finishing(window) ? Errc::would_block : group.start_barrier();
+  });
+}
+
+const rma::Part& part_at(WindowState* window, Rank rank, const char* call) {
+  check_rank(live(window), rank, call);
+  return window->view.parts[rank];
+}
+
+// The offset of `index` in this rank's part of a dynamic window.
+std::uint64_t place_of(WindowState* window, std::size_t index, std::size_t bytes,
+                       const char* call) {
+  if (live(window).flavour != Flavour::dynamic) raise(Errc::wrong_flavour, call);
+  std::uint64_t offset = 0;
+  if (__builtin_mul_overflow(index, window->view.parts[window->group.rank()].unit, &offset) ||
+      offset + bytes < offset) {
+    throw Error(Errc::out_of_range,
+                fmt::format("{} at index {}: a dynamic window ends at 2^64 bytes", call, index));
   }
-  void* base = window->exposure.memory.data();
-  return {window.release(), base};
-}
-
-std::unique_ptr<WindowState> new_window(Group& group, std::size_t element_size) {
-  std::unique_ptr<WindowState> window(new WindowState{Handles::state(group)});
-  window->layout.element_size = element_size;
-  return window;
-}
-
-// The barrier would pass the writes of epochs that are finishing in the background.
-Errc wait_until_unused(Turn& turn, WindowState& window, Deadline deadline) {
-  const rma::Guest& guest = window.group.node.member.endpoint().guest;
-  collective::Group& group = window.group.group;
-  const Errc outcome = turn.wait(
-      deadline, [&] { return guest.is_finishing(&window.layout) ? Errc::would_block : success; });
-  if (outcome == success) return finish_collective(turn, group, group.start_barrier(), deadline);
-  group.abandon();
-  return outcome;
-}
-
-void close(WindowState& window) {
-  host_of(window).withdraw(window.exposure);
-  window.freed = true;
-  if (window.open_epochs == 0) delete &window;
+  return offset;
 }
 
 }  // namespace
 
-WindowState& live(WindowState* window) {
-  if (window == nullptr) raise(Errc::window_freed, "call on a Window");
-  return *window;
+void Windows::close(WindowState& window) {
+  host_of(window).withdraw(window.own);
+  window.node->member.engine().transmit();
+  window.is_freed = true;
+  window.hook.unlink();
+  closed_.push_back(window);
+  sweep();
 }
 
-void throw_unreported(WindowState& window) {
-  if (window.unreported) throw Error(*std::exchange(window.unreported, std::nullopt));
-}
-
-MadeWindow allocate_window(Group& group, std::size_t count, std::size_t element_size,
-                           Deadline deadline) {
-  auto window = new_window(group, element_size);
-  std::size_t bytes = 0;
-  if (count != 0 && !__builtin_mul_overflow(count, element_size, &bytes)) {
-    window->owned_memory = pools::Mapping::anonymous(bytes);
-    window->exposure.memory = window->owned_memory.bytes();
+void Windows::sweep() {
+  for (auto next = closed_.begin(); next != closed_.end();) {
+    WindowState& window = *next++;
+    if (window.open_epochs != 0 || is_finishing(window)) continue;
+    dismantle(window);
+    delete &window;
   }
-  const bool refused = count != 0 && window->exposure.memory.empty();
-  return make_window(std::move(window), refused ? Errc::out_of_memory : success, deadline);
 }
 
-MadeWindow create_window(Group& group, void* base, std::size_t count, std::size_t element_size,
-                         Deadline deadline) {
-  auto window = new_window(group, element_size);
-  const bool refused = count != 0 && base == nullptr;
-  if (!refused) window->exposure.memory = {static_cast<std::byte*>(base), count * element_size};
-  return make_window(std::move(window), refused ? Errc::invalid_argument : success, deadline);
+std::string Windows::close_all() {
+  constexpr std::size_t most_named = 8;
+  closed_.clear_and_dispose([](WindowState* window) {
+    dismantle(*window);
+    delete window;
+  });
+  std::vector<std::string> names;
+  std::size_t count = 0;
+  Rank rank = 0;
+  for (; !open_.empty(); ++count) {
+    WindowState& window = open_.front();
+    rank = window.node->member.endpoint().peers.rank();
+    if (count <= most_named) names.push_back(count < most_named ? describe(window) : "and more");
+    raise_alarm(window);
+    host_of(window).withdraw(window.own);
+    dismantle(window);
+  }
+  if (count == 0) return {};
+  return fmt::format("rank {} left the job with {} {} not freed: {}", rank, count,
+                     count == 1 ? "window" : "windows", fmt::join(names, ", "));
+}
+
+void refuse_freed_window() { raise(Errc::window_freed, "call on a Window"); }
+
+void check_rank(const WindowState& window, Rank rank, const char* call) {
+  if (rank >= 0 && rank < window.group.size()) return;
+  raise(Errc::invalid_rank,
+        fmt::format("{} rank {} in a group of {}", call, rank, window.group.size()));
+}
+
+void check_no_epoch(const WindowState& window, const char* call) {
+  if (window.open_epochs != 0) raise(Errc::epoch_open, call);
 }
 
 void free_window(WindowState*& window, Deadline deadline) {
-  collective::Group& group = live(window).group.group;
-  Turn turn(window->group.node.seat);
-  if (window->open_epochs != 0) {
-    throw Error(Errc::invalid_argument, "the window has an open epoch; unlock it before freeing");
-  }
-  const std::optional<Error> unreported = window->unreported;
-  const Errc outcome = wait_until_unused(turn, *window, deadline);
-  close(*std::exchange(window, nullptr));
-  if (unreported) throw Error(*unreported);
-  if (outcome != success) throw collective_error(group, outcome, "freeing a window");
+  const char* const call = "freeing a window";
+  NodeState& node = *live(window).node;
+  std::optional<Error> failure = node.seat.call([&] {
+    check_no_epoch(*window, call);
+    return window->unreported;
+  });
+  const Errc outcome = wait_until_unused(*window, deadline);
+  if (outcome != success && !failure) failure = error_together(*window, outcome, call);
+  node.seat.call([&] { node.windows.close(*std::exchange(window, nullptr)); });
+  if (failure) throw Error(*failure);
 }
 
 void drop_window(WindowState* window) noexcept {
-  collective::Group& group = window->group.group;
-  Turn turn(window->group.node.seat);
-  if (std::uncaught_exceptions() > window->exceptions_at_start) {
-    group.abandon();
-  } else {
-    wait_until_unused(turn, *window, {});
-  }
-  close(*window);
+  NodeState* node = window->node;
+  if (node == nullptr) return delete window;
+  const bool waits = std::uncaught_exceptions() <= window->exceptions_at_start;
+  if (waits) wait_until_unused(*window, {});
+  node->seat.call([=] {
+    if (!waits) raise_alarm(*window);
+    node->windows.close(*window);
+  });
 }
 
 std::size_t window_size(WindowState* window, Rank rank) {
-  const rma::Layout& layout = live(window).layout;
-  if (static_cast<std::size_t>(rank) >= layout.parts.size()) {
-    raise(Errc::invalid_rank,
-          fmt::format("the window's size at rank {} in a group of {}", rank, layout.parts.size()));
-  }
-  return layout.parts[rank].bytes / layout.element_size;
+  const rma::Part& part = part_at(window, rank, "the window's size at");
+  return window->flavour == Flavour::dynamic ? 0 : part.bytes / window->element_size;
 }
 
-// Operations are applied during turns, so taking one orders them with this thread.
-void sync_window(WindowState* window) {
-  Turn turn(live(window).group.node.seat);
-  throw_unreported(*window);
-  turn.poll();
+std::size_t displacement_unit(WindowState* window, Rank rank) {
+  return part_at(window, rank, "the displacement unit at").unit;
 }
+
+void* shared_base(WindowState* window, Rank rank) {
+  const rma::Part& part = part_at(window, rank, "the shared memory of");
+  if (window->flavour != Flavour::shared) raise(Errc::wrong_flavour, "a neighbour's memory");
+  return (part.mapped != nullptr ? *part.mapped : window->own).memory.data();
+}
+
+void attach(WindowState* window, std::size_t index, std::span<std::byte> memory) {
+  const std::uint64_t offset = place_of(window, index, memory.size(), "attach");
+  if (memory.empty()) throw Error(Errc::invalid_argument, "attach needs at least one byte");
+  if (window->node->seat.call([=] { return window->own.regions->attach(offset, memory); })) return;
+  raise(Errc::already_attached, fmt::format("attach of {} bytes at index {}", memory.size(), index));
+}
+
+void detach(WindowState* window, std::size_t index) {
+  const std::uint64_t offset = place_of(window, index, 0, "detach");
+  if (window->node->seat.call([=] { return window->own.regions->detach(offset); })) return;
+  throw Error(Errc::not_attached,
+              fmt::format("detach at index {}: no region was attached at that index", index));
+}
+
+// Operations are applied in commands' and polls' turns, so taking one orders them with this thread.
+// The fence does the same for neighbours' own stores.
+void sync_window(WindowState* window) {
+  dataplane::Seat& seat = live(window).node->seat;
+  seat.poll();
+  seat.call([window] { throw_unreported(*window); });
+  __sync_synchronize();
+}
+
+Group& notifications(WindowState* window) { return live(window).group; }
 
 }  // namespace oriel::detail

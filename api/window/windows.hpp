@@ -1,10 +1,13 @@
-// A node's windows and epochs.
+// A node's windows and epochs. Only the engine's holder uses what is not marked as constant.
 #pragma once
 
+#include <atomic>
+#include <deque>
 #include <exception>
 #include <optional>
 #include <oriel/oriel.hpp>
 #include <string>
+#include <vector>
 
 #include "pools/mapping.hpp"
 #include "rma/epoch.hpp"
@@ -12,41 +15,92 @@
 
 namespace oriel::detail {
 
-/// It lasts until its window and all of its epochs have ended.
+/// A rank on the other side of a post and its start, and the signal that is due from it, if any.
+struct Partner {
+  Rank rank = 0;
+  match::Request* signal = nullptr;
+};
+
+/// It lasts until its window has been freed and all of its epochs have finished.
 struct WindowState {
-  GroupState& group;
-  pools::Mapping owned_memory{};
-  rma::Exposure exposure{};
-  rma::Layout layout{};
-  std::size_t open_epochs = 0;
-  bool freed = false;
+  // Constant from when the window is made until it, or its node, has gone.
+  NodeState* node = nullptr;
+  Group group;  ///< Its own, so that no other collective or message can mix with the window's.
+  Flavour flavour = Flavour::allocated;
+  std::size_t element_size = 1;
+  std::size_t number = 0;  ///< From 1, in the order in which this rank made them.
   int exceptions_at_start = std::uncaught_exceptions();
-  std::optional<Error> unreported{};  ///< From an epoch's destructor.
+  pools::Mapping memory;
+
+  WindowOptions options;
+  std::optional<rma::Signals> signals;
+  rma::Exposure own;
+  std::deque<rma::Exposure> neighbours;
+  rma::Window view;
+
+  std::size_t open_epochs = 0;  ///< With the exposure, if there is one.
+  bool is_fenced = false;
+  std::optional<std::vector<Partner>> targets;  ///< From `start` until `complete`.
+  std::optional<std::vector<Partner>> origins;  ///< From `post` until `wait`.
+  bool is_freed = false;
+  std::optional<Error> unreported;  ///< From an epoch's destructor.
+  pools::ListHook hook;
 };
 
-struct EpochState {
-  NodeState* node = nullptr;  ///< Never changes once set, so it can be read without a turn.
-  std::uint32_t serial = 0;
-  std::optional<std::uint32_t> unlocking_serial;  ///< What `serial` was, while the unlock waits.
-  rma::Epoch epoch;
-  WindowState* window = nullptr;
+struct EpochState : rma::Epoch {
+  enum class Kind : std::uint8_t { locked, fenced, started };
+
+  NodeState* node = nullptr;  ///< Constant once set.
+
+  // Constant while the epoch is open.
+  WindowState* owner = nullptr;
+  Kind kind = Kind::locked;
   int exceptions_at_start = 0;
-  bool timed_out = false;
+
+  std::atomic<bool> timed_out = false;
+  std::optional<std::uint32_t> unlocking_serial;  ///< What `serial` was, while the unlock waits.
 };
 
-struct Windows {
+class Windows {
+ public:
   explicit Windows(const WindowOptions& options) : defaults(options) {}
 
+  void add(WindowState& window) noexcept {
+    window.number = ++made_;
+    open_.push_back(window);
+  }
+  /// Stops serving this rank's part, and destroys the state as soon as nothing uses it.
+  void close(WindowState& window);
+  /// Destroys the closed windows whose epochs have finished.
+  void sweep();
   /// Closes the windows that are still open, and names them in a line of text, which is empty if
-  /// there are none. It needs the engine.
-  std::string close_all() { return {}; }
+  /// there are none. Their handles keep only their memory.
+  std::string close_all();
 
-  WindowOptions defaults;
+  const WindowOptions defaults;
   pools::ObjectPool<EpochState> epochs;
+
+ private:
+  pools::List<WindowState, &WindowState::hook> open_;
+  pools::List<WindowState, &WindowState::hook> closed_;
+  std::size_t made_ = 0;
 };
 
-/// Throws `window_freed` for null.
-WindowState& live(WindowState* window);
-void throw_unreported(WindowState& window);
+[[noreturn]] void refuse_freed_window();
+
+/// Throws `window_freed` unless the window and its node are there.
+inline WindowState& live(WindowState* window) {
+  if (window == nullptr || window->node == nullptr) refuse_freed_window();
+  return *window;
+}
+
+/// Throws `invalid_rank`.
+void check_rank(const WindowState& window, Rank rank, const char* call);
+/// Throws `epoch_open`.
+void check_no_epoch(const WindowState& window, const char* call);
+
+inline void throw_unreported(WindowState& window) {
+  if (window.unreported) throw Error(*std::exchange(window.unreported, std::nullopt));
+}
 
 }  // namespace oriel::detail

@@ -17,12 +17,13 @@ class Window : public LoopbackJob {
       : memory_(bytes / sizeof(Word), 1), operands_(memory_), results_(memory_) {
     exposure_.memory = std::as_writable_bytes(std::span(memory_));
     target().host.expose(exposure_);
-    layout_ = {{{}, {bytes, exposure_.key}}, sizeof(Word)};
+    view_.parts = {{}, {target_rank, exposure_.key, bytes, sizeof(Word)}};
+    epoch_.prepare(origin().guest, view_.parts.size());
   }
   ~Window() { target().host.withdraw(exposure_); }
 
   /// The request for the lock leaves with the first operation.
-  void lock() { epoch_.begin(origin().guest, layout_, Lock::exclusive, false); }
+  void lock() { epoch_.begin(view_, rma::LockKind::exclusive); }
 
   /// Starts an operation on the whole window.
   bool start(Kind kind) {
@@ -34,7 +35,8 @@ class Window : public LoopbackJob {
                                    .bytes = exposure_.memory.size(),
                                    .operand = writes ? operands_.data() : nullptr,
                                    .result = reads ? results_.data() : nullptr};
-    return wait([&] { return epoch_.start(target_rank, operation, this); });
+    rma::Epoch::Started started;
+    return wait([&] { return epoch_.start(target_rank, operation, {}, this, false, started); });
   }
 
   bool await_results() {
@@ -45,7 +47,7 @@ class Window : public LoopbackJob {
     return wait([&] { return access().flushed(ticket); });
   }
   bool unlock() {
-    access().unlock();
+    epoch_.unlock();
     const bool unlocked = wait([&] { return access().unlocked(); });
     epoch_.end();
     return unlocked;
@@ -58,7 +60,7 @@ class Window : public LoopbackJob {
   std::vector<Word> operands_;
   std::vector<Word> results_;
   rma::Exposure exposure_;
-  rma::Layout layout_;
+  rma::Window view_;
   rma::Epoch epoch_;
 };
 

@@ -91,7 +91,8 @@ class InterfaceWire final : public Wire {
   std::vector<Route> connect(std::span<const std::string> addresses, Time /*deadline*/) override {
     std::vector<Route> routes(addresses.size());
     for (Rank rank = 0; rank < std::ssize(addresses); ++rank) {
-      if (rank != rank_) routes[rank] = driver_->add_route(0, station_at(rank, addresses[rank]));
+      if (rank == rank_ || addresses[rank].empty()) continue;
+      routes[rank] = driver_->add_route(0, station_at(rank, addresses[rank]));
     }
     return routes;
   }
@@ -159,7 +160,9 @@ class InterfaceWire final : public Wire {
       throw refuse(Errc::bad_option, "on another wire; give all ranks one wire");
     }
     if (peer.ip == self_.ip) {
-      throw refuse(Errc::peer_unreachable, "on this rank's own interface; give each rank its own");
+      throw refuse(
+          Errc::peer_unreachable,
+          "on this rank's own interface; give each rank its own, or put shm+ before the wire");
     }
     if (((peer.ip ^ self_.ip) & interface_.netmask) != 0) {
       throw refuse(Errc::peer_unreachable, "outside this interface's subnet; put all ranks in one");

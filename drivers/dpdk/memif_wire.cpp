@@ -10,7 +10,7 @@
 #include <random>
 
 #include "drivers/dpdk/ethdev_driver.hpp"
-#include "drivers/dpdk/local_socket.hpp"
+#include "drivers/local_socket.hpp"
 
 namespace oriel::drivers::dpdk {
 namespace {
@@ -65,18 +65,20 @@ class MemifWire final : public Wire {
 
   std::vector<Route> connect(std::span<const std::string> addresses, Time deadline) override {
     for (std::size_t rank = 0; rank < addresses.size(); ++rank) {
-      if (addresses[rank] == address()) continue;
+      if (addresses[rank].empty() || addresses[rank] == address()) continue;
       throw Error(Errc::bad_option, fmt::format("rank {} is on the wire '{}', not '{}'; give all "
                                                 "ranks one wire",
                                                 rank, addresses[rank], address()));
     }
     std::vector<Route> routes(addresses.size());
     for (Rank rank = 0; rank < membership_.rank; ++rank) {
+      if (addresses[rank].empty()) continue;
       Descriptor peer = connect_to(socket_of(rank));
       send_parcel(peer, {std::to_string(membership_.rank)});
       routes[rank] = link(rank, std::move(peer), deadline);
     }
     for (Rank arrived = membership_.rank + 1; arrived < membership_.size; ++arrived) {
+      if (addresses[arrived].empty()) continue;
       Descriptor peer = accept_from(listener_, deadline);
       const Rank rank = parse_number("a memif peer's rank", receive_parcel(peer).bytes,
                                      membership_.rank + 1, membership_.size - 1);

@@ -1,0 +1,1 @@
+tickets = executable('tickets', 'tickets.c', dependencies: oriel_dep)

@@ -24,6 +24,9 @@ struct WindowOptions {
   /// How many buffers of `eager_limit` bytes a target gives each epoch that waits for its lock,
   /// from 1 to 1,024. The origin waits once they are full. Default 2.
   std::optional<std::size_t> receive_buffers{};
+  /// The bytes from one index to the next in this rank's part, from 1 to 2^32 - 1. It is fixed once
+  /// the window is made. The default is always the size of an element, whatever the node's.
+  std::optional<std::size_t> displacement_unit{};
 };
 
 }  // namespace oriel

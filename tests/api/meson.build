@@ -32,11 +32,17 @@ api_scenarios = executable(
   dependencies: api_dependencies,
 )
 
-# A job has a `filter`, and is one of: alone; `ranks` on memif, with optional `faults`; or two ranks
-# on `wire` in network namespaces, with optional `mtus`.
+# A job has a `filter`, and is one of: alone; `ranks` on one host, joined by `local` (memif unless
+# given); or two hosts made of network namespaces and joined by `wire`, with optional `mtus` and
+# `ranks`. Any may have an `env`, and one on one host `faults`.
 everyday = {'program': api_behaviours, 'filter': '-Limits*'}
 api_jobs = {
   'alone': everyday,
+  'shm_2': everyday + {'ranks': 2, 'local': 'auto'},
+  'shm_3': everyday + {'ranks': 3, 'local': 'shm'},
+  'shm_without_cma': everyday + {'ranks': 2, 'local': 'shm,cma=off'},
+  'shm_and_af_packet': everyday + {'ranks': 4, 'wire': 'shm+af_packet:wire0'},
+  'alone_on_memif': everyday + {'env': {'ORIEL_WIRE': 'memif'}},
   'memif_2': everyday + {'ranks': 2},
   'memif_3': everyday + {'ranks': 3},
   'memif_3_faults': everyday + {
@@ -104,10 +110,11 @@ foreach name, job : api_jobs
   filter = '--gtest_filter=' + job['filter']
   if 'wire' in job
     runner = in_namespaces
-    arguments = [oriel_command, job['wire'], job.get('mtus', ['1500', '1500']), program, filter]
+    arguments = [oriel_command, job.get('ranks', 2).to_string(), job['wire']]
+    arguments += [job.get('mtus', ['1500', '1500']), program, filter]
   elif 'ranks' in job
     runner = oriel_command
-    arguments = ['run', '-n', job['ranks'].to_string(), '--wire', 'memif']
+    arguments = ['run', '-n', job['ranks'].to_string(), '--wire', job.get('local', 'memif')]
     arguments += 'faults' in job ? ['--faults', job['faults']] : []
     arguments += ['--', program, filter]
   else

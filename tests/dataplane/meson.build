@@ -9,6 +9,6 @@ test(
     dependencies: [layers_dep, gtest],
     override_options: ['optimization=0'],
   ),
-  suite: 'dataplane',
+  suite: ['dataplane', 'threads'],
   timeout: 120,
 )

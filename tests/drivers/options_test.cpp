@@ -51,7 +51,7 @@ TEST(Settings, RefuseAnythingButANumberInRange) {
 
 TEST(WireChoice, RefusesAnUnknownNameAndListsTheWires) {
   for (const char* name : {"", "tcp", "memif:x", "af_xdp", "af_packet:"}) {
-    EXPECT_TRUE(is_refused([&] { Wire::choose(name, 2); }, "choose auto, memif")) << name;
+    EXPECT_TRUE(is_refused([&] { Wire::choose(name, 2); }, "choose auto, shm, memif")) << name;
   }
 }
 

@@ -26,12 +26,12 @@ TEST(LockQueue, GrantsInOrderOfArrivalSoReadersCannotStarveAWriter) {
   EXPECT_TRUE(queue.acquire(first));
   EXPECT_TRUE(queue.acquire(second));
   for (LockRequest* request : {&writer, &third, &fourth}) EXPECT_FALSE(queue.acquire(*request));
-  LockQueue::leave(first);
+  queue.leave(first);
   EXPECT_EQ(queue.grant_next(), nullptr);
-  LockQueue::leave(second);
+  queue.leave(second);
   EXPECT_EQ(queue.grant_next(), &writer);
   EXPECT_EQ(queue.grant_next(), nullptr);
-  LockQueue::leave(writer);
+  queue.leave(writer);
   EXPECT_EQ(queue.grant_next(), &third);
   EXPECT_EQ(queue.grant_next(), &fourth);
 }
@@ -46,11 +46,11 @@ TEST(LockQueue, AnOvertakerPassesWaitingWritersButNotAHoldingOne) {
   EXPECT_FALSE(queue.acquire(writer));
   EXPECT_FALSE(queue.acquire(next_writer));
   EXPECT_TRUE(queue.acquire(overtaker));
-  LockQueue::leave(reader);
-  LockQueue::leave(overtaker);
+  queue.leave(reader);
+  queue.leave(overtaker);
   EXPECT_EQ(queue.grant_next(), &writer);
   EXPECT_FALSE(queue.acquire(overtaker));
-  LockQueue::leave(writer);
+  queue.leave(writer);
   EXPECT_EQ(queue.grant_next(), &overtaker);
   EXPECT_EQ(queue.grant_next(), nullptr);
 }
@@ -139,8 +139,9 @@ TEST(Target, RefusesARecordPastTheWindowAndChangesNoMemory) {
 
 TEST(Target, RefusesAnUnknownKeyAndChangesNoMemory) {
   Network network;
-  rma::Access& access = *network[0].endpoint().guest.open(1, network[1].exposure.key + 1,
-                                                          LockKind::exclusive, nullptr, nullptr);
+  const rma::Window window{{{}, {.peer = 1, .key = network[1].exposure.key + 1}}};
+  rma::Access& access =
+      *network[0].endpoint().guest.open(window, 1, LockKind::exclusive, nullptr, nullptr);
   ASSERT_EQ(network.start(access, put(pattern(8)), 0), success);
   EXPECT_EQ(network.unlock(access), Errc::window_freed);
   EXPECT_EQ(network[1].window, Data(4096));

@@ -37,18 +37,20 @@ TEST(GivingUp, SeveralHalfReceivedMessagesGoBackInTheirOrder) {
 TEST(GivingUp, AnEpochEndedEarlyIsFinishingUntilAllOfItsWriteHasLanded) {
   Network network({.window_bytes = large});
   rma::Guest& guest = network[0].endpoint().guest;
-  const rma::Layout layout{{{}, {large, network[1].exposure.key}}};
+  const rma::Window window{{{}, {1, network[1].exposure.key, large}}};
   rma::Epoch epoch;
-  epoch.begin(guest, layout, Lock::exclusive, false);
+  epoch.prepare(guest, 2);
+  epoch.begin(window, LockKind::exclusive);
   Data data = pattern(large);
-  ASSERT_EQ(epoch.start(1, put(data), nullptr), success);
-  epoch.access_to(1)->unlock();
+  rma::Epoch::Started started;
+  ASSERT_EQ(epoch.start(1, put(data), {}, nullptr, false, started), success);
+  epoch.unlock();
   epoch.access_to(1)->let_go();
   epoch.end();
   data = Data(large);
 
-  EXPECT_TRUE(guest.is_finishing(&layout));
-  ASSERT_TRUE(network.run_until([&] { return !guest.is_finishing(&layout); }));
+  EXPECT_TRUE(guest.is_finishing(&window));
+  ASSERT_TRUE(network.run_until([&] { return !guest.is_finishing(&window); }));
   EXPECT_TRUE(network[1].window == pattern(large));
 }
 
@@ -60,10 +62,9 @@ TEST(GivingUp, ADroppedReadDoesNotFailALaterLargeWrite) {
   access.let_go();
 
   const Data data = pattern(large);
-  ASSERT_EQ(network.start(access, put(data), 0), success);
-  const unsigned losses = access.losses();
-  ASSERT_TRUE(network.run_until([&] { return access.transferred(losses) != Errc::would_block; }));
-  EXPECT_EQ(access.transferred(losses), success);
+  rma::Errand* write = nullptr;
+  ASSERT_EQ(access.start(put(data), 0, {}, &write), success);
+  EXPECT_EQ(network.wait(*write), success);
   EXPECT_EQ(network.flush(access), Errc::timed_out);
 }
 

@@ -107,8 +107,9 @@ void Network::drop_one(const std::function<bool(const Frame&)>& chosen, int skip
 }
 
 rma::Access& Network::lock(Rank from, Rank to, rma::LockKind kind) {
-  return *stations_[from]->endpoint().guest.open(to, stations_[to]->exposure.key, kind, nullptr,
-                                                 nullptr);
+  rma::Window window{std::vector<rma::Part>(stations_.size())};
+  window.parts[to] = {.peer = to, .key = stations_[to]->exposure.key};
+  return *stations_[from]->endpoint().guest.open(window, to, kind, nullptr, nullptr);
 }
 
 Errc Network::outcome_of(const std::function<Errc()>& attempt) {

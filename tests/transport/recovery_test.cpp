@@ -91,7 +91,8 @@ TEST(Reordering, SendOrderHoldsAcrossTheWrap) {
   constexpr std::size_t half = 8;
   Network network;
   rma::Access& access = network.lock(0, 1);
-  const transport::SendWindow& window = network[0].endpoint().peers.find(1)->window();
+  const transport::SendWindow& window =
+      dynamic_cast<transport::DatagramConnection&>(*network[0].endpoint().peers.find(1)).window();
   std::uint64_t count = 0;
   for (; count < 100 && window.next() != static_cast<transport::Sequence>(-half); ++count) {
     std::uint64_t before = 0;

@@ -1,12 +1,9 @@
-// A connection's receiving side: acknowledgements in, and each frame delivered once and in order.
-#include "transport/connection.hpp"
+// A datagram connection's receiving side: acknowledgements, and each frame once and in order.
+#include "transport/datagram_connection.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
 namespace {
-
-// A peer that keeps to its credits cannot ask for this many replies at once.
-constexpr std::size_t most_queued_bytes = std::size_t{1} << 30;
 
 const FrameHeader& header_of(const pools::Fragment& frame) {
   return *reinterpret_cast<const FrameHeader*>(frame.data());
@@ -14,7 +11,7 @@ const FrameHeader& header_of(const pools::Fragment& frame) {
 
 }  // namespace
 
-void Connection::on_frame(pools::FragmentPtr frame) {
+void DatagramConnection::on_frame(pools::FragmentPtr frame) {
   const FrameHeader& header = header_of(*frame);
   const FrameKind kind = header.kind;
   if (kind == FrameKind::close || kind == FrameKind::closed || state_ != State::open) [[unlikely]] {
@@ -28,7 +25,7 @@ void Connection::on_frame(pools::FragmentPtr frame) {
   if (kind != FrameKind::acknowledgement) on_data(std::move(frame));
 }
 
-void Connection::on_acknowledgement(const FrameHeader& header) noexcept {
+void DatagramConnection::on_acknowledgement(const FrameHeader& header) noexcept {
   if (!window_.expects(header.acknowledged)) return;
   peer_credit_ = header.credit;
   if (window_.acknowledge(header.acknowledged)) {
@@ -37,7 +34,7 @@ void Connection::on_acknowledgement(const FrameHeader& header) noexcept {
     // frames are lost and not late. Otherwise a longer round trip could never be measured.
     if (measured_frame_ && window_.is_acknowledged(*measured_frame_)) {
       timeouts_ = 0;
-      round_trip_.measure(transport_.now() - measured_since_);
+      round_trip_.measure(transport().now() - measured_since_);
       measured_frame_.reset();
     }
   }
@@ -48,7 +45,7 @@ void Connection::on_acknowledgement(const FrameHeader& header) noexcept {
   }
 }
 
-void Connection::on_data(pools::FragmentPtr frame) {
+void DatagramConnection::on_data(pools::FragmentPtr frame) {
   const Sequence sequence = header_of(*frame).sequence;
   if (sequence != reorder_.expected()) [[unlikely]] {
     return on_out_of_turn(sequence, std::move(frame));
@@ -60,26 +57,20 @@ void Connection::on_data(pools::FragmentPtr frame) {
     const bool urgent = fills_gap || header_of(*frame).kind == FrameKind::urgent_data ||
                         ++unacknowledged_ >= wire_.receive_frames / 4;
     owed_ = urgent ? Owed::now : std::max(owed_, Owed::soon);
-    const bool sound = for_each<RunHeader>(
-        frame->bytes().subspan(sizeof(FrameHeader)), [&](const RunHeader& run, Bytes records) {
-          return party_.receiver.on_run(*this, run, records, frame.get());
-        });
-    if (!sound || outbox_.queued_frames() * max_payload_ > most_queued_bytes) [[unlikely]] {
-      ++transport_.counters().dropped_malformed;
-      return fail(Errc::protocol_violation);
-    }
+    if (!deliver(frame->bytes().subspan(sizeof(FrameHeader)), frame.get())) [[unlikely]]
+      return reject_frame();
     frame = std::move(next);
   } while (frame && state_ == State::open);
 }
 
-void Connection::on_out_of_turn(Sequence sequence, pools::FragmentPtr frame) noexcept {
-  Counters& counters = transport_.counters();
+void DatagramConnection::on_out_of_turn(Sequence sequence, pools::FragmentPtr frame) noexcept {
+  Counters& counters = transport().counters();
   owed_ = Owed::now;
   if (precedes(sequence, reorder_.expected())) {
     ++counters.dropped_duplicate;
   } else if (sequence - reorder_.expected() >= wire_.receive_frames) {
     ++counters.dropped_malformed;
-  } else if (transport_.pool().exhausted()) {
+  } else if (transport().pool().exhausted()) {
     ++counters.dropped_no_room;  // the frame that is missing must find room
   } else {
     ++(reorder_.insert(sequence, std::move(frame)) ? counters.frames_reordered

@@ -1,45 +1,45 @@
-// A connection's life: the handshake, the timers and the end.
+// A datagram connection's life: the handshake, the timers and the end.
 //
 // Both sides speak the same handshake, so it does not matter who starts, or that both do:
 //
 //   A -> B   hello(nonce A)
 //   B -> A   hello(nonce B, echo A)                A is established
 //   A -> B   hello(nonce A, echo B, established)   B is established
-#include "transport/connection.hpp"
+#include "transport/datagram_connection.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
 
-Connection::Connection(Transport& transport, const Party& party, std::uint32_t index, Rank peer,
-                       Path path)
-    : transport_(transport),
-      party_(party),
-      path_(path),
-      wire_(path.driver->capabilities()),
-      index_(index),
-      peer_(peer) {}
+DatagramConnection::DatagramConnection(Transport& transport, const Party& party,
+                                       std::uint32_t index, Rank peer, drivers::Driver& driver,
+                                       drivers::Route route)
+    : Connection(transport, party, peer),
+      driver_(driver),
+      route_(route),
+      wire_(driver.capabilities()),
+      index_(index) {}
 
-void Connection::connect() noexcept {
+void DatagramConnection::connect() noexcept {
   if (state_ != State::idle) return;
   state_ = State::connecting;
   send_hello({});
   wake();
 }
 
-void Connection::send_hello(const Nonce& echo) noexcept {
+void DatagramConnection::send_hello(const Nonce& echo) noexcept {
   Hello hello{};
-  hello.to = static_cast<std::uint32_t>(peer_);
+  hello.to = static_cast<std::uint32_t>(peer());
   hello.echo = echo;
   hello.connection_index = index_;
   hello.max_payload = static_cast<std::uint16_t>(wire_.max_payload);
   hello.established = state_ == State::open && echo == peer_nonce_ ? 1 : 0;
-  party_.identity.sign(hello);
+  party().identity.sign(hello);
   send_control(FrameKind::hello, std::as_bytes(std::span(&hello, 1)));
 }
 
-void Connection::on_hello(const Hello& hello) {
+void DatagramConnection::on_hello(const Hello& hello) {
   if (hello.incarnation < peer_incarnation_ || (closing_ && state_ == State::ended)) return;
-  const bool fresh = party_.identity.is_fresh(hello);
+  const bool fresh = party().identity.is_fresh(hello);
   if (fresh && hello.incarnation > peer_incarnation_) establish(hello);
   if (fresh && hello.established != 0) {
     confirmed_ = true;
@@ -48,17 +48,16 @@ void Connection::on_hello(const Hello& hello) {
   }
 }
 
-void Connection::establish(const Hello& hello) {
+void DatagramConnection::establish(const Hello& hello) {
   if (state_ == State::open) fail(Errc::peer_lost);  // a new process has taken the rank
   if (state_ == State::ended) report_loss();
   state_ = State::open;
-  error_ = success;
   confirmed_ = seems_lost_ = false;
   peer_incarnation_ = hello.incarnation;
   peer_nonce_ = hello.nonce;
-  inbound_token_ = party_.identity.inbound_token(hello, index_);
-  outbound_token_ = party_.identity.outbound_token(hello);
-  max_payload_ = std::min<std::size_t>(wire_.max_payload, hello.max_payload);
+  inbound_token_ = party().identity.inbound_token(hello, index_);
+  outbound_token_ = party().identity.outbound_token(hello);
+  mark_open(std::min<std::size_t>(wire_.max_payload, hello.max_payload));
   peer_credit_ = drivers::burst_size;  // every wire takes this many; the peer's frames say more
   timeouts_ = 0;
   resend_at_.reset();
@@ -66,7 +65,7 @@ void Connection::establish(const Hello& hello) {
   wake();
 }
 
-bool Connection::on_tick(Time now) {
+bool DatagramConnection::on_tick(Time now) {
   if (state_ == State::ended) return false;
   if (owed_ == Owed::soon) {
     if (!acknowledge_at_) acknowledge_at_ = now + acknowledgement_delay;
@@ -87,11 +86,11 @@ bool Connection::on_tick(Time now) {
 }
 
 // An established peer may stay silent for any time: it could be computing, or in a debugger.
-void Connection::on_timeout(Time now) noexcept {
+void DatagramConnection::on_timeout(Time now) noexcept {
   constexpr unsigned most_farewells = 8;
   resend_at_ = now + round_trip_.timeout(++timeouts_);
   if (state_ == State::connecting) {
-    if (!give_up_at_) give_up_at_ = now + party_.connect_timeout;
+    if (!give_up_at_) give_up_at_ = now + party().connect_timeout;
     if (now >= *give_up_at_) return fail(Errc::peer_unreachable);
   }
   if (!confirmed_) send_hello(peer_nonce_);
@@ -104,7 +103,7 @@ void Connection::on_timeout(Time now) noexcept {
   }
 }
 
-void Connection::close() noexcept {
+void DatagramConnection::close() noexcept {
   closing_ = true;
   timeouts_ = 0;
   if (state_ == State::idle) fail(Errc::peer_lost);
@@ -112,34 +111,24 @@ void Connection::close() noexcept {
 }
 
 // It takes two checks, with an empty receive between them, so that the peer's last frames count.
-void Connection::check_liveness() noexcept {
+void DatagramConnection::check_liveness() noexcept {
   if (state_ == State::idle || state_ == State::ended) return;
   if (seems_lost_) return fail(Errc::peer_lost);
-  seems_lost_ = path_.driver->lost(path_.route);
+  seems_lost_ = driver_.lost(route_);
 }
 
-void Connection::fail(Errc cause) noexcept {
+void DatagramConnection::fail(Errc cause) noexcept {
   if (state_ == State::ended) return;
   // Of a cause that arose here, the peer knows nothing. If this is lost, its next frame learns it.
   if (state_ == State::open && cause != Errc::peer_lost) send_control(FrameKind::close);
   state_ = State::ended;
-  error_ = cause;
-  loss_unreported_ = true;
+  mark_ended(cause);
   peer_credit_ = 0;
-  max_payload_ = least_max_payload;
   owed_ = Owed::nothing;
   measured_frame_.reset();
-  outbox_.clear();
+  building_.reset();
   window_.reset();
   reorder_.reset();
-  wake();
-}
-
-// Whatever has been written since the end is for nobody.
-void Connection::report_loss() {
-  if (std::exchange(loss_unreported_, false)) party_.receiver.on_lost(peer_, error_);
-  sources_.clear();
-  outbox_.clear();
 }
 
 }  // namespace oriel::transport

@@ -1,0 +1,66 @@
+#include "api/c/boundary.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdio>
+
+#include "collective/reduction.hpp"
+#include "pools/error.hpp"
+
+namespace oriel::c {
+namespace {
+
+// The enumerations run in step from their first values, which tests/c checks one by one.
+static_assert(ORIEL_WINDOWS_LEFT == static_cast<int>(Errc::windows_left));
+static_assert(ORIEL_LOCATED_LONG_DOUBLE == collective::element_count - 1);
+static_assert(ORIEL_MAX_LOC == collective::reduction_count - 1);
+static_assert(ORIEL_ANY_SOURCE == any_source && ORIEL_ANY_TAG == any_tag);
+
+// Of a fixed size, so that running out of memory can be reported too.
+thread_local std::array<char, 1024> last_error;
+
+int note(int code, const char* words) noexcept {
+  std::snprintf(last_error.data(), last_error.size(), "%s", words);
+  return code;
+}
+
+}  // namespace
+
+// Short of an `Error`, the library throws only when the heap or the system refuses it something.
+int note_exception() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    const bool is_ours = error.code().category() == error_category();
+    return note(is_ours ? error.code().value() : ORIEL_OUT_OF_MEMORY, error.what());
+  } catch (const std::exception& error) {
+    return note(ORIEL_OUT_OF_MEMORY, error.what());
+  }
+}
+
+void refuse_null(const char* name) {
+  throw Error(Errc::invalid_argument, fmt::format("{} is a null pointer", name));
+}
+
+void refuse_constant(const char* name, int value) {
+  throw Error(Errc::invalid_argument,
+              fmt::format("{} is no {}; pass one of the constants in oriel.h", value, name));
+}
+
+void check_whole(std::size_t size, detail::Element element) {
+  if (size % collective::size_of(element) == 0) return;
+  throw Error(Errc::invalid_argument,
+              fmt::format("{} bytes are not a whole number of elements of {}; give sizes in bytes",
+                          size, collective::size_of(element)));
+}
+
+}  // namespace oriel::c
+
+const char* oriel_last_error() { return oriel::c::last_error.data(); }
+
+const char* oriel_error_text(int error) {
+  return error == ORIEL_OK ? "success" : oriel::words_for(static_cast<oriel::Errc>(error));
+}
+
+const char* oriel_version() { return oriel::version(); }

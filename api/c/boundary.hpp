@@ -1,0 +1,101 @@
+// Where C meets C++: exceptions become codes, and arguments are checked and translated.
+#pragma once
+
+#include <oriel/oriel.h>
+
+#include <chrono>
+#include <new>
+#include <oriel/oriel.hpp>
+#include <span>
+#include <type_traits>
+
+struct oriel_layout {
+  oriel::Layout layout;
+};
+
+namespace oriel::c {
+
+/// Keeps the words of the exception being handled for `oriel_last_error`, and returns its code.
+int note_exception() noexcept;
+
+/// Runs the body of a C function, which returns nothing or else whether it has finished.
+template <class Body>
+[[gnu::always_inline]] inline int guarded(Body body) noexcept {
+  try {
+    if constexpr (std::is_void_v<decltype(body())>) {
+      body();
+      return ORIEL_OK;
+    } else {
+      return body() ? ORIEL_OK : ORIEL_WOULD_BLOCK;
+    }
+  } catch (...) {
+    return note_exception();
+  }
+}
+
+// These throw `invalid_argument`.
+[[noreturn]] void refuse_null(const char* name);
+[[noreturn]] void refuse_constant(const char* name, int value);
+void check_whole(std::size_t size, detail::Element element);
+
+template <class T>
+T& required(T* pointer, const char* name) {
+  if (pointer == nullptr) refuse_null(name);
+  return *pointer;
+}
+
+template <class T>
+std::span<T> array_of(T* first, std::size_t count, const char* name) {
+  if (first == nullptr && count != 0) refuse_null(name);
+  return {first, count};
+}
+inline std::span<const std::byte> bytes_of(const void* base, std::size_t size) {
+  return array_of(static_cast<const std::byte*>(base), size, "a buffer");
+}
+inline std::span<std::byte> bytes_of(void* base, std::size_t size) {
+  return array_of(static_cast<std::byte*>(base), size, "a buffer");
+}
+
+template <class Enum>
+Enum constant_of(int value, Enum last, const char* name) {
+  if (value < 0 || value > static_cast<int>(last)) refuse_constant(name, value);
+  return static_cast<Enum>(value);
+}
+inline detail::Element element_of(int type) {
+  return constant_of(type, detail::Element::located_long_double, "element type");
+}
+inline Reduction reduction_of(int reduction) {
+  return constant_of(reduction, Reduction::max_loc, "reduction");
+}
+
+inline Deadline after(std::int64_t timeout) noexcept {
+  return timeout < 0 ? Deadline() : Deadline(std::chrono::nanoseconds(timeout));
+}
+
+inline void report(const Status& found, oriel_status* status) noexcept {
+  if (status != nullptr) *status = {found.source, found.tag, found.bytes};
+}
+
+// A request lives in the caller's own memory, so that starting one allocates nothing. It is two
+// pointers that nothing points back to, and so survives being zeroed or copied by C.
+static_assert(sizeof(Request) == sizeof(oriel_request) && alignof(Request) == alignof(oriel_request));
+
+/// Puts an empty request in place of whatever was there.
+inline Request& new_request(oriel_request* place) {
+  return *new (&required(place, "the request")) Request;
+}
+inline Request* request_in(oriel_request* place) noexcept {
+  return reinterpret_cast<Request*>(place);
+}
+
+/// Makes a handle, and gives it to the caller only if that worked.
+template <class Handle, class Make>
+int hand_over(Handle** result, Make make) noexcept {
+  return guarded([&] {
+    Handle*& place = required(result, "the place for the new handle");
+    place = nullptr;
+    place = make();
+  });
+}
+
+}  // namespace oriel::c

@@ -1,0 +1,110 @@
+// The epochs that are open on one window. In C++ the program's objects hold them; C leaves it to us.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <oriel/detail/window_calls.hpp>
+#include <span>
+#include <vector>
+
+namespace oriel::c {
+
+/// Any thread may call it. A call that the state does not allow throws, and changes nothing. The
+/// mutex is never held while waiting for a peer, and operations do not take it.
+class Epochs {
+ public:
+  using Name = detail::EpochName;
+
+  Epochs(detail::WindowState* window, int ranks) : window_(window), locks_(ranks) {
+    locked_.reserve(ranks);
+  }
+
+  /// The epoch that covers an operation on `rank`. Throws `invalid_rank` or `no_epoch`.
+  [[nodiscard]] Name covering(Rank rank) const {
+    check_rank(rank);
+    Name name = locks_[rank].name();
+    if (name.state == nullptr) name = wide_.name();
+    if (name.state == nullptr) refuse_access(rank);
+    name.rank = rank;
+    return name;
+  }
+  /// Follows each operation that was accepted.
+  void note_operation() noexcept {
+    if (!is_used_.load(std::memory_order_relaxed)) is_used_.store(true, std::memory_order_relaxed);
+  }
+  void flush_all(detail::Reach reach, Deadline deadline);
+
+  void lock(Rank rank, Lock mode, Promise promises, Deadline deadline);
+  void unlock(Rank rank, Deadline deadline);
+  void lock_all(Acquire acquire, Promise promises, Deadline deadline);
+  void unlock_all(Deadline deadline);
+  void start(std::span<const Rank> targets, Promise promises);
+  void complete(Deadline deadline);
+  void fence(Promise promises, Deadline deadline);
+
+  void post(std::span<const Rank> origins, Promise promises);
+  bool test_exposure(Deadline until);
+  void wait_exposure(Deadline deadline);
+
+  /// Ends a fence's epoch, which is collective. Throws `epoch_open` if there is any other.
+  void close(Deadline deadline);
+
+ private:
+  /// An epoch's name, for threads that do not hold the mutex.
+  class Slot {
+   public:
+    [[nodiscard]] Name name() const noexcept {
+      auto* state = state_.load(std::memory_order_acquire);  // pairs with the store in `set`
+      return {state, serial_.load(std::memory_order_relaxed)};
+    }
+    void set(Name name) noexcept {
+      serial_.store(name.serial, std::memory_order_relaxed);
+      state_.store(name.state, std::memory_order_release);
+    }
+    Name take() noexcept {
+      auto* state = state_.exchange(nullptr, std::memory_order_acquire);
+      return {state, serial_.load(std::memory_order_relaxed)};
+    }
+
+    bool is_claimed = false;  ///< Under the mutex: from before the epoch begins until it has ended.
+
+   private:
+    std::atomic<detail::MappedEpoch*> state_ = nullptr;
+    std::atomic<std::uint32_t> serial_ = 0;
+  };
+
+  /// `fencing` is a thread inside a fence; `fenced` is the epoch that follows one.
+  enum class Access { none, locks, lock_all, started, fencing, fenced };
+  enum class Exposure { none, posted, awaited };
+
+  void check_rank(Rank rank) const {
+    if (static_cast<std::size_t>(rank) >= locks_.size()) refuse_rank(rank);
+  }
+  [[noreturn]] void refuse_rank(Rank rank) const;
+  [[noreturn]] static void refuse_access(Rank rank);
+
+  // These need the mutex.
+  Access enter(Access access, const char* call);
+  void leave(Access next) noexcept;
+  void release_lock(Rank rank, Access next) noexcept;
+
+  template <class Begin>
+  void begin_wide(Access access, const char* call, Begin begin);
+  void end_wide(Access access, Errc if_none, const char* call, Deadline deadline);
+  template <class Await>
+  bool await_exposure(Await await);
+
+  detail::WindowState* window_;
+  std::vector<Slot> locks_;  // by rank
+  Slot wide_;                // of `lock_all`, `start` or a fence
+  std::atomic<bool> is_used_ = false;  // since the last fence
+
+  std::mutex mutex_;
+  Access access_ = Access::none;
+  std::vector<Rank> locked_;  // whose slots are claimed
+  Name fence_;                // stays open beneath other epochs, until the next fence
+  Exposure exposure_ = Exposure::none;
+};
+
+}  // namespace oriel::c

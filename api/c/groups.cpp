@@ -1,0 +1,97 @@
+// The node, groups and collectives.
+#include "api/c/groups.hpp"
+
+#include <fmt/core.h>
+
+#include "api/c/options.hpp"
+#include "api/state.hpp"
+
+using namespace oriel::c;
+using oriel::Errc;
+using oriel::Error;
+using oriel::Group;
+
+namespace {
+
+template <class Make>
+int derive(oriel_group* parent, oriel_group** made, Make make) {
+  return hand_over(made, [&] {
+    Group group = make(group_of(parent));
+    return new oriel_group{parent->node, std::move(group)};
+  });
+}
+
+}  // namespace
+
+int oriel_node_create(const char* const* options, oriel_node** node) {
+  return hand_over(node, [&] { return new oriel_node(node_options(options)); });
+}
+
+int oriel_node_free(oriel_node* node) {
+  if (node == nullptr) return ORIEL_OK;
+  const long left = node->is_there.use_count() - 1;
+  *node->is_there = false;
+  delete node;
+  return guarded([&] {
+    if (left == 0) return;
+    throw Error(Errc::windows_left, fmt::format("{} {}", left, oriel_error_text(ORIEL_WINDOWS_LEFT)));
+  });
+}
+
+oriel_group* oriel_node_world(oriel_node* node) { return node != nullptr ? &node->world : nullptr; }
+
+bool oriel_node_poll(oriel_node* node) { return node != nullptr && node->node.poll(); }
+
+int oriel_group_rank(const oriel_group* group) {
+  return group != nullptr ? group->group.rank() : 0;
+}
+
+int oriel_group_size(const oriel_group* group) {
+  return group != nullptr ? group->group.size() : 0;
+}
+
+int oriel_group_job_rank(const oriel_group* group, int rank, int* job_rank) {
+  return guarded([&] { required(job_rank, "job_rank") = group_of(group).job_rank(rank); });
+}
+
+int oriel_group_duplicate(oriel_group* group, oriel_group** made, int64_t timeout) {
+  return derive(group, made, [&](Group& parent) { return parent.duplicate(after(timeout)); });
+}
+
+int oriel_group_split(oriel_group* group, int colour, int key, oriel_group** made,
+                      int64_t timeout) {
+  return derive(group, made,
+                [&](Group& parent) { return parent.split(colour, key, after(timeout)); });
+}
+
+int oriel_group_split_by_host(oriel_group* group, oriel_group** made, int64_t timeout) {
+  return derive(group, made, [&](Group& parent) { return parent.split_by_host(after(timeout)); });
+}
+
+void oriel_group_free(oriel_group* group) {
+  if (group != nullptr && group != &group->node.world) delete group;
+}
+
+int oriel_barrier(oriel_group* group, int64_t timeout) {
+  return guarded([&] { group_of(group).barrier(after(timeout)); });
+}
+
+int oriel_broadcast(oriel_group* group, int root, void* data, size_t size, int64_t timeout) {
+  return guarded([&] { group_of(group).broadcast(root, bytes_of(data, size), after(timeout)); });
+}
+
+int oriel_allgather(oriel_group* group, const void* mine, size_t size, void* all, int64_t timeout) {
+  return guarded([&] {
+    Group& members = group_of(group);
+    members.allgather(bytes_of(mine, size), bytes_of(all, size * members.size()), after(timeout));
+  });
+}
+
+int oriel_allreduce(oriel_group* group, void* values, size_t size, int type, int reduction,
+                    int64_t timeout) {
+  return guarded([&] {
+    check_whole(size, element_of(type));
+    oriel::detail::Handles::reduce_all(group_of(group), bytes_of(values, size), element_of(type),
+                             reduction_of(reduction), after(timeout));
+  });
+}

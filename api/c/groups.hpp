@@ -1,0 +1,34 @@
+// What the handles of a node and its groups point to.
+#pragma once
+
+#include <memory>
+
+#include "api/c/boundary.hpp"
+
+namespace oriel::c {
+
+/// Whether a node is still there, for the windows' handles that may outlive it. The node and each
+/// of them hold one, so the count of holders tells whether any are left.
+using Tally = std::shared_ptr<bool>;
+
+}  // namespace oriel::c
+
+struct oriel_group {
+  oriel_node& node;
+  oriel::Group made;  ///< Empty for the world, which is the node's.
+  oriel::Group& group = made;
+};
+
+struct oriel_node {
+  explicit oriel_node(const oriel::Options& options) : node(options) {}
+
+  oriel::Node node;
+  oriel_group world{*this, {}, node.world()};
+  oriel::c::Tally is_there = std::make_shared<bool>(true);
+};
+
+namespace oriel::c {
+
+inline Group& group_of(const oriel_group* group) { return required(group, "the group").group; }
+
+}  // namespace oriel::c

@@ -1,0 +1,205 @@
+// Puts, gets and atomics.
+#include <array>
+#include <cstring>
+
+#include "api/c/windows.hpp"
+#include "collective/reduction.hpp"
+
+using namespace oriel::c;
+namespace detail = oriel::detail;
+using detail::Operation;
+using Kind = Operation::Kind;
+
+namespace {
+
+const oriel::Layout* layout_in(const oriel_layout* handle) {
+  return handle != nullptr ? &handle->layout : nullptr;
+}
+
+template <class Memory>
+std::size_t size_of(const Memory& memory) {
+  const std::size_t room = bytes_of(memory.base, memory.size).size();
+  return memory.layout != nullptr ? detail::covered(memory.layout->layout, room) : room;
+}
+
+Operation writing(const oriel_place& place, const oriel_source& values) {
+  return {.index = place.index,
+          .bytes = size_of(values),
+          .operand = values.base,
+          .target_layout = layout_in(place.layout),
+          .operand_layout = layout_in(values.layout)};
+}
+
+Operation reading(const oriel_place& place, const oriel_sink& values) {
+  return {.kind = Kind::get,
+          .index = place.index,
+          .bytes = size_of(values),
+          .result = values.base,
+          .target_layout = layout_in(place.layout),
+          .result_layout = layout_in(values.layout)};
+}
+
+Operation atomic(Operation operation, Kind kind, int type, int reduction) {
+  operation.kind = kind;
+  operation.element = element_of(type);
+  operation.reduction = reduction_of(reduction);
+  check_whole(operation.bytes, operation.element);
+  return operation;
+}
+
+Operation combining(const oriel_place& place, const oriel_source& operands, int type,
+                    int reduction) {
+  return atomic(writing(place, operands), Kind::accumulate, type, reduction);
+}
+
+Operation exchanging(const oriel_place& place, const oriel_source& operands,
+                     const oriel_sink& before, int type, int reduction) {
+  Operation operation = atomic(reading(place, before), Kind::get_accumulate, type, reduction);
+  if (reduction == ORIEL_NO_OP) return operation;
+  if (size_of(operands) != operation.bytes) {
+    throw oriel::Error(oriel::Errc::invalid_argument,
+                       "get_accumulate needs as many operands as results: pass equal sizes");
+  }
+  operation.operand = operands.base;
+  operation.operand_layout = layout_in(operands.layout);
+  return operation;
+}
+
+/// The expected value and then the desired one.
+using Pair = std::array<std::byte, 2 * sizeof(std::uint64_t)>;
+
+Operation swapping(const oriel_place& place, const void* expected, const void* desired,
+                   void* before, int type, Pair& pair) {
+  const detail::Element element = element_of(type);
+  if (!oriel::collective::is_integer(element)) {
+    throw oriel::Error(oriel::Errc::unsupported_reduction, "compare_swap needs an integer type");
+  }
+  if (place.layout != nullptr) {
+    throw oriel::Error(oriel::Errc::invalid_argument, "compare_swap takes no layout");
+  }
+  const std::size_t size = oriel::collective::size_of(element);
+  std::memcpy(pair.data(), bytes_of(expected, size).data(), size);
+  std::memcpy(pair.data() + size, bytes_of(desired, size).data(), size);
+  return {.kind = Kind::compare_swap,
+          .element = element,
+          .index = place.index,
+          .bytes = size,
+          .operand = pair.data(),
+          .result = bytes_of(before, size).data()};
+}
+
+/// Does a contiguous put or get on a mapped part, as the C++ headers do inline.
+[[gnu::always_inline]] inline bool copy_if_mapped(Epochs::Name name, const Operation& operation) {
+  if (operation.kind > Kind::get || operation.bytes == 0 || operation.target_layout != nullptr ||
+      operation.operand_layout != nullptr || operation.result_layout != nullptr) {
+    return false;
+  }
+  std::byte* place = detail::mapped_address(name, operation.index, operation.bytes);
+  if (place == nullptr) return false;
+  operation.kind == Kind::put ? std::memmove(place, operation.operand, operation.bytes)
+                              : std::memmove(operation.result, place, operation.bytes);
+  return true;
+}
+
+/// Calls `issue(name)` with the epoch that covers `rank`.
+template <class Issue>
+[[gnu::always_inline]] inline void access(oriel_window* window, int rank, Issue issue) {
+  Epochs& epochs = window_of(window).epochs;
+  issue(epochs.covering(rank));
+  epochs.note_operation();
+}
+
+template <class Describe>
+int perform(oriel_window* window, int rank, int64_t timeout, Describe describe) {
+  return guarded([&] {
+    access(window, rank, [&](Epochs::Name name) {
+      const Operation operation = describe();
+      if (!copy_if_mapped(name, operation)) detail::perform(name, operation, after(timeout));
+    });
+  });
+}
+
+template <class Describe>
+int start(oriel_window* window, int rank, oriel_request* request, int64_t timeout,
+          Describe describe) {
+  return guarded([&] {
+    oriel::Request* place = request != nullptr ? &new_request(request) : nullptr;
+    access(window, rank, [&](Epochs::Name name) {
+      const Operation operation = describe();
+      if (place != nullptr) {
+        *place = detail::request(name, operation, after(timeout));
+      } else if (!copy_if_mapped(name, operation)) {
+        detail::start(name, operation, after(timeout));
+      }
+    });
+  });
+}
+
+}  // namespace
+
+int oriel_put(oriel_window* window, oriel_place place, oriel_source values, int64_t timeout) {
+  return perform(window, place.rank, timeout, [&] { return writing(place, values); });
+}
+
+int oriel_put_async(oriel_window* window, oriel_place place, oriel_source values,
+                    oriel_request* request, int64_t timeout) {
+  return start(window, place.rank, request, timeout, [&] { return writing(place, values); });
+}
+
+int oriel_get(oriel_window* window, oriel_place place, oriel_sink values, int64_t timeout) {
+  return perform(window, place.rank, timeout, [&] { return reading(place, values); });
+}
+
+int oriel_get_async(oriel_window* window, oriel_place place, oriel_sink values,
+                    oriel_request* request, int64_t timeout) {
+  return start(window, place.rank, request, timeout, [&] { return reading(place, values); });
+}
+
+int oriel_accumulate(oriel_window* window, oriel_place place, oriel_source operands, int type,
+                     int reduction, int64_t timeout) {
+  return perform(window, place.rank, timeout,
+                 [&] { return combining(place, operands, type, reduction); });
+}
+
+int oriel_accumulate_async(oriel_window* window, oriel_place place, oriel_source operands, int type,
+                           int reduction, oriel_request* request, int64_t timeout) {
+  return start(window, place.rank, request, timeout,
+               [&] { return combining(place, operands, type, reduction); });
+}
+
+int oriel_get_accumulate(oriel_window* window, oriel_place place, oriel_source operands,
+                         oriel_sink before, int type, int reduction, int64_t timeout) {
+  return perform(window, place.rank, timeout,
+                 [&] { return exchanging(place, operands, before, type, reduction); });
+}
+
+int oriel_get_accumulate_async(oriel_window* window, oriel_place place, oriel_source operands,
+                               oriel_sink before, int type, int reduction, oriel_request* request,
+                               int64_t timeout) {
+  return start(window, place.rank, request, timeout,
+               [&] { return exchanging(place, operands, before, type, reduction); });
+}
+
+int oriel_compare_swap(oriel_window* window, oriel_place place, const void* expected,
+                       const void* desired, void* before, int type, int64_t timeout) {
+  Pair pair{};
+  return perform(window, place.rank, timeout,
+                 [&] { return swapping(place, expected, desired, before, type, pair); });
+}
+
+int oriel_compare_swap_async(oriel_window* window, oriel_place place, const void* expected,
+                             const void* desired, void* before, int type, oriel_request* request,
+                             int64_t timeout) {
+  Pair pair{};
+  return start(window, place.rank, request, timeout,
+               [&] { return swapping(place, expected, desired, before, type, pair); });
+}
+
+int oriel_put_notify(oriel_window* window, oriel_place place, oriel_source values, uint64_t tag,
+                     int64_t timeout) {
+  return guarded([&] {
+    access(window, place.rank, [&](Epochs::Name name) {
+      detail::put_notify(name, writing(place, values), tag, after(timeout));
+    });
+  });
+}

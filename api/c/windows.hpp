@@ -1,0 +1,30 @@
+// What the handle of a window points to.
+#pragma once
+
+#include "api/c/epochs.hpp"
+#include "api/c/groups.hpp"
+
+struct oriel_window {
+  oriel_window(const oriel::detail::MadeWindow& made, const oriel_group& group)
+      : state(made.state),
+        base(made.base),
+        has_node(group.node.is_there),
+        epochs(made.state, group.group.size()) {}
+
+  oriel::detail::WindowState* state;
+  void* base;
+  oriel::c::Tally has_node;
+  oriel::c::Epochs epochs;
+};
+
+namespace oriel::c {
+
+[[noreturn]] void refuse_orphan();
+
+/// Throws `invalid_argument` for null, and `window_freed` once the node has gone.
+inline oriel_window& window_of(oriel_window* window) {
+  if (!*required(window, "the window").has_node) refuse_orphan();
+  return *window;
+}
+
+}  // namespace oriel::c

@@ -1,0 +1,65 @@
+// What all kinds of epoch share: how they begin, fail and end.
+#pragma once
+
+#include <optional>
+
+#include "api/state.hpp"
+
+namespace oriel::detail {
+
+struct Failure {
+  Errc cause = success;
+  Rank rank = every_rank;
+};
+
+Error error_for(Failure failure, std::string_view call);
+/// Throws `invalid_argument` for a promise that `call` does not take.
+void check_promises(Promise given, Promise taken, const char* call);
+inline void check_fence_promises(Promise given) {
+  check_promises(given,
+                 Promise::no_store | Promise::no_put | Promise::no_precede | Promise::no_succeed,
+                 "fence");
+}
+
+constexpr bool has(Promise promises, Promise one) noexcept {
+  return (static_cast<unsigned>(promises) & static_cast<unsigned>(one)) != 0;
+}
+
+inline EpochState& state_of(EpochName name) noexcept {
+  return *static_cast<EpochState*>(name.state);
+}
+inline NodeState& node_of(EpochName name, const char* call) {
+  if (name.state == nullptr) raise(Errc::no_epoch, call);
+  return *state_of(name).node;
+}
+
+/// How an epoch is being ended.
+struct Ending {
+  std::optional<Deadline> deadline;  ///< Without one, nothing is waited for.
+  bool keeps_failure = false;        ///< For the window's next call to throw.
+};
+
+// Each ends an epoch of its kind, whatever it returns.
+std::optional<Error> end_locked(EpochName name, Ending ending);
+std::optional<Error> end_fenced(EpochName name, Ending ending);
+std::optional<Error> end_started(EpochName name, Ending ending);
+
+// The rest need the engine.
+
+/// `exceptions` are those in flight in the calling thread.
+EpochName begin_epoch(WindowState& window, EpochState::Kind kind, rma::LockKind lock,
+                      int exceptions);
+/// Makes the epoch's names stale, so that no other thread adds to it, and starts to unlock.
+void start_unlock(EpochState& state);
+/// After `start_unlock`: gives back all buffers, and lets what is unfinished go on alone.
+void let_finish_alone(EpochState& state);
+/// The last step of any epoch, exposures included. The window may be gone afterwards.
+void leave_window(WindowState& window, const std::optional<Error>& failure, Ending ending);
+/// The last step of an epoch that has been unlocked.
+void retire(EpochState& state, const std::optional<Error>& failure = {}, Ending ending = {});
+
+/// Gives back the buffers borrowed for the named target, unless `outcome` changed nothing. That
+/// includes an epoch that another thread is unlocking, and which may still be using them.
+void let_go_after(EpochName name, Errc outcome) noexcept;
+
+}  // namespace oriel::detail

@@ -1,0 +1,76 @@
+// Fences: each completes this rank's operations, and then meets the other ranks.
+#include <exception>
+
+#include "api/window/flush.hpp"
+#include "api/window/together.hpp"
+
+namespace oriel::detail {
+namespace {
+
+// A false `no_precede` loses nothing, since a flush with nothing to do costs too little to skip. An
+// access that was skipped does not keep this rank from the barrier.
+std::optional<Error> fence(EpochName name, Promise promises, Deadline deadline) {
+  EpochState& state = state_of(name);
+  WindowState& window = *state.owner;
+  const Failure flushed = await_flush(name, Reach::remote, deadline);
+  if (flushed.cause != success && flushed.cause != Errc::not_attached) {
+    window.node->seat.call([&window] { raise_alarm(window); });
+    return error_for(flushed, "fence");
+  }
+  const bool parts_nothing =
+      has(promises, Promise::no_precede) && has(promises, Promise::no_succeed);
+  if (const Errc met = parts_nothing ? success : try_barrier(window, deadline); met != success) {
+    state.timed_out.store(true, std::memory_order_relaxed);
+    return error_together(window, met, "fence");
+  }
+  if (flushed.cause != success) return error_for(flushed, "fence");
+  return std::nullopt;
+}
+
+void close(EpochState& state, const std::optional<Error>& failure, Ending ending) {
+  state.node->seat.call([&] {
+    if (!ending.deadline) raise_alarm(*state.owner);
+    state.owner->is_fenced = false;
+    start_unlock(state);
+    let_finish_alone(state);
+    retire(state, failure, ending);
+  });
+}
+
+}  // namespace
+
+EpochName first_fence(WindowState* window, Promise promises, Deadline deadline) {
+  NodeState& node = *live(window).node;
+  check_fence_promises(promises);
+  EpochName name = node.seat.call([window, exceptions = std::uncaught_exceptions()] {
+    if (window->is_fenced) raise(Errc::epoch_open, "a first fence");
+    const EpochName begun =
+        begin_epoch(*window, EpochState::Kind::fenced, rma::LockKind::none, exceptions);
+    window->is_fenced = true;
+    return begun;
+  });
+  const std::optional<Error> failure = fence(name, promises, deadline);
+  if (!failure && !has(promises, Promise::no_succeed)) return name;
+  close(state_of(name), failure, {deadline});
+  if (failure) throw Error(*failure);
+  return {};
+}
+
+void next_fence(EpochName& name, Promise promises, Deadline deadline) {
+  if (name.state == nullptr) raise(Errc::no_epoch, "fence");
+  check_fence_promises(promises);
+  const std::optional<Error> failure = fence(name, promises, deadline);
+  if (has(promises, Promise::no_succeed)) {
+    close(state_of(std::exchange(name, {})), failure, {deadline});
+  }
+  if (failure) throw Error(*failure);
+}
+
+std::optional<Error> end_fenced(EpochName name, Ending ending) {
+  std::optional<Error> failure;
+  if (ending.deadline) failure = fence(name, Promise::no_succeed, *ending.deadline);
+  close(state_of(name), failure, ending);
+  return failure;
+}
+
+}  // namespace oriel::detail

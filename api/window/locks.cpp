@@ -1,0 +1,133 @@
+// Passive-target epochs: taking locks, and releasing them.
+#include <exception>
+
+#include "api/window/epochs.hpp"
+
+namespace oriel::detail {
+namespace {
+
+using rma::LockKind;
+
+/// The locks that an epoch asks for before it is handed out.
+struct Wanted {
+  LockKind kind;
+  Rank next;
+  Rank end;
+  bool awaits_grants;
+};
+
+Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
+  for (; wanted.next < wanted.end; ++wanted.next) {
+    Errc outcome = state.touch(wanted.next, thread);
+    if (const rma::Access* access = state.access_to(wanted.next)) {
+      outcome = wanted.awaits_grants ? access->granted() : access->error();
+    }
+    if (outcome != success) return outcome;
+  }
+  return success;
+}
+
+// If a lock cannot be had, the epoch ends before anyone has seen it.
+EpochName begin_locked(WindowState& window, Wanted wanted, Deadline deadline) {
+  const void* thread = dataplane::this_thread();
+  const int exceptions = std::uncaught_exceptions();
+  EpochName name;
+  const auto give_up = [&name] {
+    start_unlock(state_of(name));
+    let_finish_alone(state_of(name));
+    retire(state_of(name));
+  };
+  const auto step = [&] {
+    if (name.state == nullptr) {
+      if (*window.options.no_locks) raise(Errc::locks_disabled, "lock");
+      name = begin_epoch(window, EpochState::Kind::locked, wanted.kind, exceptions);
+    }
+    const Errc outcome = acquire(state_of(name), wanted, thread);
+    if (outcome != success && outcome != Errc::would_block) give_up();
+    return outcome;
+  };
+  const Errc outcome = window.node->seat.run(deadline, step, give_up);
+  if (outcome != success) throw error_for({outcome, wanted.next}, "lock");
+  return name;
+}
+
+/// One target's failure does not cut short the wait for the others.
+class Unlock {
+ public:
+  Unlock(EpochState& state, Ending ending) noexcept : state_(state), ending_(ending) {}
+
+  Errc step() {
+    if (!std::exchange(has_begun_, true)) {
+      if (const std::optional<Rank> rank = state_.freed_target()) note({Errc::window_freed, *rank});
+      start_unlock(state_);
+    }
+    for (const auto accesses = state_.accesses(); next_ < accesses.size(); ++next_) {
+      rma::Access& access = *accesses[next_];
+      Errc outcome = ending_.deadline ? access.unlocked() : Errc::timed_out;
+      if (outcome == Errc::would_block) return outcome;
+      if (outcome == success && access.take_refusal()) outcome = Errc::not_attached;
+      if (outcome != success) note({outcome, access.target()});
+    }
+    finish();
+    return success;
+  }
+  void expire() {
+    note({Errc::timed_out, state_.accesses()[next_]->target()});
+    finish();
+  }
+
+  std::optional<Error> failure;
+
+ private:
+  [[gnu::noinline]] void note(Failure first) {
+    if (!failure) failure = error_for(first, "unlock");
+  }
+  void finish() {
+    if (failure) let_finish_alone(state_);
+    retire(state_, failure, ending_);
+  }
+
+  EpochState& state_;
+  Ending ending_;
+  bool has_begun_ = false;
+  std::size_t next_ = 0;
+};
+
+}  // namespace
+
+// Loads and stores ask nobody, so the lock on memory that the program can address is waited for.
+EpochName lock(WindowState* window, Rank rank, Lock mode, Promise promises, Deadline deadline) {
+  check_rank(live(window), rank, "lock on");
+  check_promises(promises, Promise::no_check, "lock");
+  const LockKind kind = has(promises, Promise::no_check) ? LockKind::none
+                        : mode == Lock::exclusive        ? LockKind::exclusive
+                                                         : LockKind::shared;
+  const bool is_addressable = rank == window->group.rank() || window->flavour == Flavour::shared;
+  EpochName name = begin_locked(*window, {kind, rank, rank + 1, is_addressable}, deadline);
+  name.rank = rank;
+  return name;
+}
+
+EpochName lock_all(WindowState* window, Acquire acquire, Promise promises, Deadline deadline) {
+  const int size = live(window).group.size();
+  check_promises(promises, Promise::no_check, "lock_all");
+  Wanted wanted{LockKind::overtaking, 0, 0, true};
+  if (has(promises, Promise::no_check)) {
+    wanted.kind = LockKind::none;
+  } else if (acquire == Acquire::in_rank_order || window->flavour == Flavour::shared) {
+    wanted = {LockKind::shared, 0, size, true};
+  }
+  return begin_locked(*window, wanted, deadline);
+}
+
+std::optional<Error> end_locked(EpochName name, Ending ending) {
+  EpochState& state = state_of(name);
+  if (!state.takes_locks()) __sync_synchronize();  // releasing a lock would have been this fence
+  Unlock unlock(state, ending);
+  state.node->seat.run(
+      ending.deadline.value_or(Deadline()), [&unlock] { return unlock.step(); },
+      [&unlock] { unlock.expire(); });
+  return std::move(unlock.failure);
+}
+
+}  // namespace oriel::detail

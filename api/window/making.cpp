@@ -1,0 +1,220 @@
+// Making a window: the ranks agree on it, and those that share a host map each other's parts.
+#include <algorithm>
+#include <limits>
+#include <memory>
+
+#include "api/window/options.hpp"
+#include "api/window/together.hpp"
+#include "pools/segment.hpp"
+#include "rma/host_segment.hpp"
+
+namespace oriel::detail {
+namespace {
+
+using transport::Le32;
+using transport::Le64;
+
+constexpr const char* making = "making a window";
+
+/// What each rank tells the others.
+struct Announcement {
+  Le64 bytes;
+  Le64 key;
+  Le64 element_size;
+  Le32 unit;
+  Le32 flavour;
+  Vote vote;
+};
+
+/// A member of the group that shares memory with this rank, or this rank itself.
+struct Lodger {
+  Rank rank;
+  drivers::Slot slot;
+};
+
+// A part that is to be mapped starts out private too: the system checks that size against what it
+// can provide, and would not check a segment's.
+std::optional<Error> find_memory(WindowState& window, const WindowPlan& plan) {
+  std::size_t bytes = 0;
+  const bool overflows = __builtin_mul_overflow(plan.count, plan.element_size, &bytes);
+  if (plan.flavour == Flavour::dynamic) {
+    window.own.regions = std::make_unique<rma::Regions>();
+  } else if (plan.flavour == Flavour::created) {
+    if (overflows || (plan.base == nullptr && bytes != 0)) {
+      return Error(Errc::invalid_argument, "a window over the program's memory needs an address");
+    }
+    window.own.memory = {static_cast<std::byte*>(plan.base), bytes};
+  } else if (plan.count != 0) {
+    if (!overflows) window.memory = pools::Mapping::anonymous(bytes);
+    window.own.memory = window.memory.bytes();
+    if (window.own.memory.empty()) {
+      return error(Errc::out_of_memory, fmt::format("{} of {} elements failed on rank {}", making,
+                                                    plan.count, window.group.rank()));
+    }
+  }
+  return std::nullopt;
+}
+
+void check_alike(std::span<const Announcement> all) {
+  for (std::size_t rank = 1; rank < all.size(); ++rank) {
+    const bool is_same_flavour = all[rank].flavour == all[0].flavour;
+    if (is_same_flavour && all[rank].element_size == all[0].element_size) continue;
+    throw Error(Errc::invalid_argument,
+                fmt::format("a window's {} on ranks 0 and {}; make the same call on all ranks",
+                            is_same_flavour ? "elements differ in size" : "kind differs", rank));
+  }
+}
+
+// The part is served before the others learn its key, so no access can come too early.
+void announce(WindowState& window, const WindowOptions& options, const std::optional<Error>& fault,
+              Deadline deadline) {
+  const Announcement mine{window.own.memory.size(),
+                          window.own.key,
+                          window.element_size,
+                          static_cast<std::uint32_t>(*options.displacement_unit),
+                          static_cast<std::uint32_t>(window.flavour),
+                          vote_for(options, fault)};
+  const std::vector<Announcement> all = exchange(window, mine, making, deadline);
+  std::vector<Vote> votes(all.size());
+  std::ranges::transform(all, votes.begin(), &Announcement::vote);
+  count_votes(votes, fault, making);
+  check_alike(all);
+  for (Rank rank = 0; rank < window.group.size(); ++rank) {
+    window.view.parts.push_back({.peer = window.group.job_rank(rank),
+                                 .key = all[rank].key,
+                                 .bytes = window.flavour == Flavour::dynamic
+                                              ? std::numeric_limits<std::uint64_t>::max()
+                                              : all[rank].bytes.value(),
+                                 .unit = all[rank].unit});
+  }
+}
+
+std::vector<Lodger> lodgers_of(const WindowState& window) {
+  std::vector<Lodger> lodgers;
+  const drivers::Neighbours* neighbours = window.node->member.neighbours();
+  for (Rank rank = 0; neighbours != nullptr && rank < window.group.size(); ++rank) {
+    if (const auto slot = neighbours->slot_of(window.view.parts[rank].peer)) {
+      lodgers.push_back({rank, *slot});
+    }
+  }
+  return lodgers;
+}
+
+// The first lodger makes the segment and hands it round, even if it is empty for a failure. A
+// lodger that has gone is left for the collective that follows to find.
+Errc share_segment(WindowState& window, std::span<const Lodger> lodgers, std::size_t size,
+                   pools::Descriptor& segment, Deadline deadline) {
+  drivers::Neighbours& neighbours = *window.node->member.neighbours();
+  const std::uint64_t key = window.view.parts[lodgers.front().rank].key;
+  const bool leads = lodgers.front().rank == window.group.rank();
+  if (leads) segment = pools::make_segment("oriel-window", size);
+  std::size_t next = 1;
+  return window.node->seat.run(deadline, [&] {
+    if (window.signals->is_broken()) return Errc::group_broken;
+    if (!leads) return neighbours.collect(lodgers.front().slot, key, segment);
+    for (; next < lodgers.size(); ++next) {
+      if (neighbours.offer(lodgers[next].slot, key, segment) == Errc::would_block) {
+        return Errc::would_block;
+      }
+    }
+    return success;
+  });
+}
+
+// Needs the engine.
+void bind_parts(WindowState& window, std::span<const Lodger> lodgers,
+                const rma::HostSegment& plan) {
+  NodeState& node = *window.node;
+  const drivers::Neighbours* neighbours = node.member.neighbours();
+  const rma::Tenant tenant{*neighbours->slot_of(node.member.endpoint().peers.rank()), neighbours};
+  const bool has_strangers = std::ssize(lodgers) < window.group.size();
+  for (std::size_t index = 0; index < lodgers.size(); ++index) {
+    const bool is_own = lodgers[index].rank == window.group.rank();
+    rma::Exposure& exposure = is_own ? window.own : window.neighbours.emplace_back();
+    exposure.is_own = is_own;
+    exposure.credit = window.own.credit;
+    exposure.atomics.by_word = window.own.atomics.by_word;
+    plan.bind(exposure, index, window.memory.bytes().data(), tenant);
+    if (!is_own) node.member.endpoint().host.expose(exposure);
+    rma::Part& part = window.view.parts[lodgers[index].rank];
+    part.mapped = &exposure;
+    part.needs_polling = (is_own && has_strangers) || !node.seat.polls_unasked();
+  }
+}
+
+Errc map_parts(WindowState& window, std::span<const Lodger> lodgers, Deadline deadline) {
+  using Packing = rma::HostSegment::Packing;
+  std::vector<std::size_t> sizes;
+  sizes.reserve(lodgers.size());
+  for (const Lodger& lodger : lodgers) sizes.push_back(window.view.parts[lodger.rank].bytes);
+  const auto plan = rma::HostSegment::plan(
+      sizes, std::ranges::max(lodgers, {}, &Lodger::slot).slot + 1,
+      window.flavour == Flavour::shared ? Packing::end_to_end : Packing::page_aligned);
+  if (!plan) return Errc::out_of_memory;
+
+  pools::Descriptor segment;
+  const Errc outcome = share_segment(window, lodgers, plan->size(), segment, deadline);
+  if (outcome != success) return outcome;
+  pools::Mapping memory = pools::Mapping::shared(segment, plan->size());
+  if (memory.bytes().empty()) return Errc::out_of_memory;
+  window.node->seat.call([&] {
+    std::swap(window.memory, memory);
+    bind_parts(window, lodgers, *plan);
+  });
+  return success;
+}
+
+// Nobody uses the window before it has every rank's vote, which each casts once it has mapped.
+void share_memory(WindowState& window, const WindowOptions& options, Deadline deadline) {
+  const std::vector<Lodger> lodgers = lodgers_of(window);
+  const int size = window.group.size();
+  if (window.flavour == Flavour::shared && size > 1 && std::ssize(lodgers) < size) {
+    throw Error(Errc::invalid_argument,
+                "a shared window's ranks must all share memory; use a wire that includes shm, and "
+                "a group from split_by_host");
+  }
+  const Errc outcome = lodgers.empty() ? success : map_parts(window, lodgers, deadline);
+  std::optional<Error> fault;
+  if (outcome != success) fault = error(outcome, "mapping a window's parts");
+  count_votes(exchange(window, vote_for(options, fault), making, deadline), fault, making);
+}
+
+}  // namespace
+
+MadeWindow make_window(Group& group, const WindowPlan& plan, const WindowOptions& options,
+                       Deadline deadline) {
+  NodeState& node = Handles::state(group).node;
+  WindowOptions defaults = node.windows.defaults;
+  defaults.displacement_unit = plan.element_size;
+  const WindowOptions chosen = overlay(defaults, options);
+
+  auto made = std::make_unique<WindowState>();
+  WindowState& window = *made;
+  window.node = &node;
+  window.group = derive_group(Handles::state(group), 0, 0, making, deadline);
+  window.flavour = plan.flavour;
+  window.element_size = plan.element_size;
+  window.own.atomics.by_word = *chosen.word_atomics;
+  std::optional<Error> fault = fault_in(chosen);
+  if (!fault) fault = find_memory(window, plan);
+  node.seat.call([&] {
+    node.windows.sweep();
+    window.signals.emplace(Handles::state(window.group).group);
+    put_in_force(window, chosen);
+    node.member.endpoint().host.expose(window.own);
+    node.windows.add(*made.release());
+  });
+
+  try {
+    announce(window, chosen, fault, deadline);
+    if (plan.flavour == Flavour::allocated || plan.flavour == Flavour::shared) {
+      share_memory(window, chosen, deadline);
+    }
+  } catch (...) {
+    node.seat.call([&] { node.windows.close(window); });
+    throw;
+  }
+  return {&window, window.own.memory.data()};
+}
+
+}  // namespace oriel::detail

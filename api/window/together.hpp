@@ -1,0 +1,62 @@
+// A window's collectives. One that fails here raises the alarm, so that no other rank waits for it.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "api/state.hpp"
+
+namespace oriel::detail {
+
+/// Needs the engine.
+inline void raise_alarm(WindowState& window) {
+  window.signals->raise_alarm();
+  window.node->member.engine().transmit();
+}
+
+/// Calls `start(group)` until it has started a collective, and sees that through.
+template <class Start>
+Errc together(WindowState& window, Deadline deadline, Start start) {
+  const auto step = [&window, start, started = false]() mutable {
+    rma::Signals& signals = *window.signals;
+    Errc outcome = success;
+    if (!started) outcome = signals.is_broken() ? Errc::group_broken : start(signals.group());
+    started = outcome == success;
+    if (started) outcome = signals.group().advance();
+    if (outcome == Errc::would_block && !signals.is_broken()) return outcome;
+    if (outcome != success) signals.raise_alarm();
+    window.node->member.engine().transmit();
+    return outcome == Errc::would_block ? Errc::group_broken : outcome;
+  };
+  return window.node->seat.run(deadline, step, [&window] { raise_alarm(window); });
+}
+
+inline Error error_together(WindowState& window, Errc cause, std::string_view call) {
+  return window.node->seat.call(
+      [&] { return collective_error(window.signals->group(), cause, call); });
+}
+
+inline Errc try_barrier(WindowState& window, Deadline deadline) {
+  return together(window, deadline, [](collective::Group& group) { return group.start_barrier(); });
+}
+
+/// Whether one of this rank's epochs is finishing in the background. A collective would pass it.
+inline bool is_finishing(const WindowState& window) noexcept {
+  return window.node->member.endpoint().guest.is_finishing(&window.view);
+}
+
+/// Each rank's `mine`, once this rank's epochs have finished.
+template <class Record>
+std::vector<Record> exchange(WindowState& window, const Record& mine, const char* call,
+                             Deadline deadline) {
+  std::vector<Record> all(window.group.size());
+  const Errc outcome = together(window, deadline, [&](collective::Group& group) {
+    if (is_finishing(window)) return Errc::would_block;
+    return group.start_allgather(std::as_bytes(std::span(&mine, 1)),
+                                 std::as_writable_bytes(std::span(all)));
+  });
+  if (outcome != success) throw error_together(window, outcome, call);
+  return all;
+}
+
+}  // namespace oriel::detail

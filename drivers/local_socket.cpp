@@ -1,0 +1,177 @@
+#include "drivers/local_socket.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+namespace oriel::drivers {
+namespace {
+
+using pools::Descriptor;
+
+[[noreturn]] void fail(Errc cause, std::string_view action, std::string_view address) {
+  throw Error(cause, fmt::format("cannot {} {}: {}. shm and memif join one user's processes on one "
+                                 "host; between hosts use af_xdp:IFACE or af_packet:IFACE",
+                                 action, address, std::generic_category().message(errno)));
+}
+
+[[noreturn]] void fail_closed() {
+  throw Error(Errc::peer_lost, "a rank left while its link was being set up");
+}
+
+template <class Call>
+Descriptor open_socket(const std::string& address, std::string_view action, Call call) {
+  sockaddr_un name{AF_UNIX, {}};
+  if (address.size() >= sizeof name.sun_path) {
+    throw Error(Errc::bad_option, fmt::format("the socket path {} is too long; choose a shorter "
+                                              "ORIEL_JOB_DIR",
+                                              address));
+  }
+  address.copy(name.sun_path, address.size());
+  if (address.starts_with('@')) name.sun_path[0] = '\0';
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + address.size());
+  Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+  if (!socket || call(socket.get(), reinterpret_cast<const sockaddr*>(&name), size) != 0) {
+    fail(Errc::wire_unavailable, action, address);
+  }
+  return socket;
+}
+
+ucred credentials_of(const Descriptor& socket) noexcept {
+  ucred peer{0, static_cast<uid_t>(-1), static_cast<gid_t>(-1)};
+  socklen_t size = sizeof peer;
+  ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer;
+}
+
+bool is_same_user(const Descriptor& socket) { return credentials_of(socket).uid == ::geteuid(); }
+
+struct Envelope {
+  Envelope(const void* bytes, std::size_t size) : content{const_cast<void*>(bytes), size} {
+    header.msg_iov = &content;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = CMSG_LEN(sizeof(int));  // so the kernel closes a second descriptor
+  }
+
+  iovec content;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{};
+};
+
+// Apart from a closed socket, what stops a message is a shortage that passes.
+Errc send(const Descriptor& socket, Bytes bytes, const Descriptor& enclosed, int flags) noexcept {
+  Envelope envelope(bytes.data(), bytes.size());
+  if (enclosed) {
+    const int number = enclosed.get();
+    cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+    rights->cmsg_len = CMSG_LEN(sizeof number);
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(rights), &number, sizeof number);
+  } else {
+    envelope.header.msg_controllen = 0;
+  }
+  if (TEMP_FAILURE_RETRY(::sendmsg(socket.get(), &envelope.header, flags | MSG_NOSIGNAL)) >= 0) {
+    return success;
+  }
+  const bool passes = errno == EAGAIN || errno == ETOOMANYREFS || errno == ENOBUFS;
+  return passes ? Errc::would_block : Errc::peer_lost;
+}
+
+// A peer that closes with messages unread causes one reset, ahead of what it had sent.
+Errc receive(const Descriptor& socket, Parcel& parcel, int flags) {
+  std::array<char, 256> bytes;
+  Envelope envelope(bytes.data(), bytes.size());
+  ssize_t size = 0;
+  do {
+    size = ::recvmsg(socket.get(), &envelope.header, flags | MSG_CMSG_CLOEXEC);
+  } while (size < 0 && (errno == EINTR || errno == ECONNRESET));
+  if (size <= 0) return size < 0 && errno == EAGAIN ? Errc::would_block : Errc::peer_lost;
+  int enclosed = -1;
+  const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+  if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
+    std::memcpy(&enclosed, CMSG_DATA(rights), sizeof enclosed);
+  }
+  parcel.enclosed = Descriptor(enclosed);
+  parcel.bytes.assign(bytes.data(), size);
+  return success;
+}
+
+}  // namespace
+
+Descriptor listen_at(const std::string& address) {
+  if (!address.starts_with('@')) ::unlink(address.c_str());  // left by a node that failed to join
+  return open_socket(address, "listen at", [](int socket, const sockaddr* name, socklen_t size) {
+    return ::bind(socket, name, size) == 0 ? ::listen(socket, SOMAXCONN) : -1;
+  });
+}
+
+Descriptor connect_to(const std::string& address) {
+  Descriptor socket = open_socket(address, "connect to", ::connect);
+  if (!is_same_user(socket)) {
+    throw Error(
+        Errc::permission_denied,
+        fmt::format("another user listens at {}; run all of a host's ranks as one user", address));
+  }
+  return socket;
+}
+
+Descriptor accept_one(const Descriptor& listener) {
+  Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (!socket) fail(Errc::wire_unavailable, "accept", "a link");
+  return is_same_user(socket) ? std::move(socket) : Descriptor();
+}
+
+Descriptor accept_from(const Descriptor& listener, Time deadline) {
+  while (await_readable(listener, deadline)) {
+    if (Descriptor socket = accept_one(listener)) return socket;
+  }
+  throw Error(Errc::peer_unreachable,
+              "a rank did not set up its link in time; raise ORIEL_JOIN_TIMEOUT_MS");
+}
+
+bool await_readable(const Descriptor& socket, Time until) {
+  do {
+    const Duration left =
+        std::clamp<Duration>(until - Clock::now(), {}, std::chrono::milliseconds(500));
+    const timespec timeout{0, std::chrono::nanoseconds(left).count()};
+    pollfd watched{socket.get(), POLLIN, 0};
+    if (::ppoll(&watched, 1, &timeout, nullptr) > 0) return true;
+  } while (Clock::now() < until);
+  return false;
+}
+
+void send_parcel(const Descriptor& socket, const Parcel& parcel) {
+  if (send(socket, std::as_bytes(std::span(parcel.bytes)), parcel.enclosed, 0) != success) {
+    fail_closed();
+  }
+}
+
+Parcel receive_parcel(const Descriptor& socket) {
+  Parcel parcel;
+  if (receive(socket, parcel, 0) != success) fail_closed();
+  return parcel;
+}
+
+Errc try_send_parcel(const Descriptor& socket, Bytes bytes, const Descriptor& enclosed) noexcept {
+  return send(socket, bytes, enclosed, MSG_DONTWAIT);
+}
+
+Errc try_receive_parcel(const Descriptor& socket, Parcel& parcel) {
+  return receive(socket, parcel, MSG_DONTWAIT);
+}
+
+bool has_hung_up(const Descriptor& socket) noexcept {
+  pollfd watched{socket.get(), POLLRDHUP, 0};
+  return ::poll(&watched, 1, 0) > 0;
+}
+
+pid_t peer_process(const Descriptor& socket) noexcept { return credentials_of(socket).pid; }
+
+}  // namespace oriel::drivers

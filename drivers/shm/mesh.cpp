@@ -1,0 +1,156 @@
+#include "drivers/shm/mesh.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sodium.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "pools/segment.hpp"
+
+namespace oriel::drivers::shm {
+namespace {
+
+using pools::Descriptor;
+using pools::Mapping;
+
+std::size_t in_whole_pages(std::size_t size) noexcept {
+  const auto page = static_cast<std::size_t>(::getpagesize());
+  return (size + page - 1) / page * page;
+}
+
+std::size_t offset_of_ring(Slot from) noexcept {
+  return in_whole_pages(sizeof(Porch)) + from * in_whole_pages(sizeof(Ring));
+}
+
+std::uint64_t random_mark() noexcept {
+  std::uint64_t mark = 0;
+  randombytes_buf(&mark, sizeof mark);
+  return mark | 1;
+}
+
+[[noreturn]] void refuse_segment(Rank owner) {
+  throw Error(Errc::out_of_memory,
+              fmt::format("cannot map the rings of rank {}; check the limits on open files, file "
+                          "size and address space (ulimit -n, -f and -v)",
+                          owner));
+}
+
+}  // namespace
+
+Mesh::Mesh(const Reception& reception, std::span<const std::string> addresses, MeshOptions options,
+           Time deadline)
+    : options_(options),
+      ranks_(reception.neighbours(addresses)),
+      own_(static_cast<Slot>(std::ranges::find(ranks_, reception.rank()) - ranks_.begin())),
+      mark_(random_mark()),
+      links_(ranks_.size()) {
+  if (size() > most_neighbours) {
+    throw Error(Errc::bad_option,
+                fmt::format("shm joins at most {} ranks on one host, and this one "
+                            "has {}; start fewer",
+                            most_neighbours, size()));
+  }
+  const Descriptor segment = pools::make_segment("oriel-rings", offset_of_ring(size()));
+  segment_ = Mapping::shared(segment, offset_of_ring(size()));
+  if (segment_.bytes().empty()) refuse_segment(reception.rank());
+
+  Link& self = links_[own_];
+  self.porch = reinterpret_cast<Porch*>(segment_.bytes().data());
+  self.ring = &ring_from(own_);
+  self.process = ::getpid();
+  self.mark = {reinterpret_cast<std::uintptr_t>(&mark_), mark_};
+  reception.meet(addresses, segment, self.mark, deadline,
+                 [this](Slot slot, Reception::Guest guest) { link(slot, std::move(guest)); });
+}
+
+void Mesh::link(Slot slot, Reception::Guest guest) {
+  Link& link = links_[slot];
+  link.porch_pages = Mapping::shared(guest.segment, sizeof(Porch));
+  link.ring_pages = Mapping::shared(guest.segment, sizeof(Ring), offset_of_ring(own_));
+  if (link.porch_pages.bytes().empty() || link.ring_pages.bytes().empty()) {
+    refuse_segment(ranks_[slot]);
+  }
+  link.porch = reinterpret_cast<Porch*>(link.porch_pages.bytes().data());
+  link.ring = reinterpret_cast<Ring*>(link.ring_pages.bytes().data());
+  link.process = peer_process(guest.socket);
+  link.mark = guest.mark;
+  link.socket = std::move(guest.socket);
+}
+
+// Closing a socket would not do, since a forked child may hold it too.
+void Mesh::leave() noexcept {
+  if (mark_.exchange(0) == 0) return;
+  for (const Link& link : links_) {
+    if (link.socket) ::shutdown(link.socket.get(), SHUT_RDWR);
+  }
+}
+
+Ring& Mesh::ring_from(Slot slot) const noexcept {
+  return *reinterpret_cast<Ring*>(segment_.bytes().data() + offset_of_ring(slot));
+}
+
+PeerMemory Mesh::memory_of(Slot slot) const noexcept {
+  if (!options_.cross_memory_attach) return {};
+  return {links_[slot].process, links_[slot].mark};
+}
+
+std::optional<Slot> Mesh::slot_of(Rank rank) const noexcept {
+  const auto found = std::ranges::lower_bound(ranks_, rank);
+  if (found == ranks_.end() || *found != rank) return std::nullopt;
+  return static_cast<Slot>(found - ranks_.begin());
+}
+
+Errc Mesh::offer(Slot to, std::uint64_t key, const Descriptor& segment) {
+  if (to == own_) {
+    links_[to].offers.emplace_back(key, Descriptor(::fcntl(segment.get(), F_DUPFD_CLOEXEC, 0)));
+    return success;
+  }
+  const Errc outcome =
+      try_send_parcel(links_[to].socket, std::as_bytes(std::span(&key, 1)), segment);
+  if (outcome == success) wake(to);
+  if (outcome != Errc::would_block) return outcome;
+  // The kernel limits a user's descriptors in flight, and every neighbour may be stuck here too.
+  for (Link& link : links_) {
+    while (receive_offer(link) == success) {
+    }
+  }
+  return is_gone(to) ? Errc::peer_lost : Errc::would_block;
+}
+
+Errc Mesh::collect(Slot from, std::uint64_t key, Descriptor& segment) {
+  Link& link = links_[from];
+  for (std::size_t at = 0;; ++at) {
+    if (at == link.offers.size()) {
+      if (const Errc outcome = receive_offer(link); outcome != success) return outcome;
+    }
+    if (link.offers[at].first != key) continue;
+    segment = std::move(link.offers[at].second);
+    link.offers.erase(link.offers.begin() + static_cast<std::ptrdiff_t>(at));
+    return success;
+  }
+}
+
+Errc Mesh::receive_offer(Link& link) {
+  if (!link.socket) return Errc::would_block;
+  Parcel parcel;
+  if (const Errc outcome = try_receive_parcel(link.socket, parcel); outcome != success) {
+    return outcome;
+  }
+  std::uint64_t key = 0;
+  if (parcel.bytes.size() != sizeof key) return Errc::peer_lost;
+  std::memcpy(&key, parcel.bytes.data(), sizeof key);
+  link.offers.emplace_back(key, std::move(parcel.enclosed));
+  return success;
+}
+
+// A child that the neighbour forked keeps the socket open after the neighbour's death.
+bool Mesh::is_gone(Slot slot) const noexcept {
+  const Link& link = links_[slot];
+  return slot != own_ && (has_hung_up(link.socket) ||
+                          (link.process > 0 && ::kill(link.process, 0) != 0 && errno == ESRCH));
+}
+
+}  // namespace oriel::drivers::shm

@@ -1,0 +1,75 @@
+// The `shm` wire: a ring each way between this rank and every rank on its host, itself included.
+#pragma once
+
+#include <atomic>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "drivers/neighbours.hpp"
+#include "drivers/shm/porch.hpp"
+#include "drivers/shm/reception.hpp"
+#include "pools/mapping.hpp"
+
+namespace oriel::drivers::shm {
+
+struct MeshOptions {
+  bool cross_memory_attach = true;
+};
+
+/// A rank's segment holds its porch, and then a ring from each slot. A neighbour maps only the
+/// porch and the ring that it writes.
+class Mesh final : public Neighbours {
+ public:
+  /// `addresses` has each rank's `Reception::address`, or anything else for a rank without one.
+  /// Blocks until the neighbours have met, and throws as `Node` does.
+  Mesh(const Reception& reception, std::span<const std::string> addresses, MeshOptions options,
+       Time deadline);
+  Mesh(const Mesh&) = delete;
+  Mesh& operator=(const Mesh&) = delete;
+  ~Mesh() override { leave(); }
+
+  /// From now on the neighbours find this rank gone, and read none of its private memory.
+  void leave() noexcept;
+
+  [[nodiscard]] Slot size() const noexcept { return static_cast<Slot>(ranks_.size()); }
+  [[nodiscard]] Slot own_slot() const noexcept { return own_; }
+  [[nodiscard]] Rank rank_at(Slot slot) const noexcept { return ranks_[slot]; }
+  [[nodiscard]] const MeshOptions& options() const noexcept { return options_; }
+
+  [[nodiscard]] Porch& porch(Slot slot) const noexcept { return *links_[slot].porch; }
+  [[nodiscard]] Ring& ring_to(Slot slot) const noexcept { return *links_[slot].ring; }
+  [[nodiscard]] Ring& ring_from(Slot slot) const noexcept;
+  [[nodiscard]] PeerMemory memory_of(Slot slot) const noexcept;
+
+  [[nodiscard]] std::optional<Slot> slot_of(Rank rank) const noexcept override;
+  Errc offer(Slot to, std::uint64_t key, const pools::Descriptor& segment) override;
+  Errc collect(Slot from, std::uint64_t key, pools::Descriptor& segment) override;
+  [[nodiscard]] bool is_gone(Slot slot) const noexcept override;
+  void wake(Slot slot) const noexcept override { porch(slot).doorbell().ring_surely(); }
+
+ private:
+  struct Link {
+    Porch* porch = nullptr;
+    Ring* ring = nullptr;
+    pid_t process = 0;
+    Mark mark;
+    pools::Descriptor socket;  // like the mappings, empty for this rank itself
+    pools::Mapping porch_pages;
+    pools::Mapping ring_pages;
+    std::vector<std::pair<std::uint64_t, pools::Descriptor>> offers;
+  };
+
+  void link(Slot slot, Reception::Guest guest);
+  static Errc receive_offer(Link& link);
+
+  MeshOptions options_;
+  std::vector<Rank> ranks_;
+  Slot own_;
+  std::atomic<std::uint64_t> mark_;
+  pools::Mapping segment_;
+  std::vector<Link> links_;
+};
+
+}  // namespace oriel::drivers::shm

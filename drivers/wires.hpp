@@ -1,0 +1,23 @@
+// The wires that `ORIEL_WIRE` joins with `+`.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "drivers/shm/mesh.hpp"
+#include "drivers/wire.hpp"
+
+namespace oriel::drivers {
+
+/// At least one is set. Shared memory serves the ranks that it reaches, and datagrams the rest.
+struct Wires {
+  std::optional<shm::MeshOptions> shared;
+  std::unique_ptr<Wire> datagrams;
+
+  /// Checks the names and their options, and opens nothing yet. Faults need a datagram wire, so
+  /// with them `auto` alone means memif.
+  static Wires choose(std::string_view names, int job_size, bool injects_faults);
+};
+
+}  // namespace oriel::drivers

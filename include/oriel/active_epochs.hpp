@@ -1,0 +1,85 @@
+// The epochs in which the target takes part: between fences, and from post to wait.
+#pragma once
+
+#include <oriel/detail/window_calls.hpp>
+#include <oriel/epoch.hpp>
+#include <oriel/types.hpp>
+#include <utility>
+
+namespace oriel {
+
+/// Every rank may reach every part, from one fence to the next. `epoch[rank]` is a `Target`.
+/// Leaving its scope is a last fence, except while an exception unwinds or after a timeout: the
+/// other ranks' fences then fail with `group_broken`.
+template <class T>
+class FenceEpoch : public detail::Targets<T> {
+ public:
+  /// Collective. On return, every rank's earlier operations are complete, and no later one came
+  /// before its target had called this. Takes `no_store`, `no_put`, `no_precede`, and `no_succeed`,
+  /// which ends the epoch.
+  void fence(Promise promises = Promise::none, Deadline deadline = {}) {
+    detail::next_fence(this->name_, promises, deadline);
+  }
+
+ private:
+  friend class Window<T>;
+
+  explicit FenceEpoch(detail::EpochName name) noexcept : detail::Targets<T>(name) {}
+};
+
+/// Access to the ranks named in `Window::start`. `epoch[rank]` is a `Target`, whose first operation
+/// waits for that rank's post; for any other rank it throws `no_epoch`. Leaving its scope
+/// completes.
+template <class T>
+class AccessEpoch : public detail::Targets<T> {
+ public:
+  /// Waits for every target's post, completes all operations and lets the targets' `wait` return.
+  /// The epoch ends even if this throws; a target that may lack something then gets `group_broken`.
+  void complete(Deadline deadline = {}) { this->unlock(deadline); }
+
+ private:
+  friend class Window<T>;
+
+  explicit AccessEpoch(detail::EpochName name) noexcept : detail::Targets<T>(name) {}
+};
+
+/// This rank's part, open to the ranks named in `Window::post`. Leaving its scope waits, unless an
+/// exception is unwinding. One thread uses it at a time, and once it has ended it throws
+/// `no_epoch`.
+class ExposureEpoch {
+ public:
+  ExposureEpoch(ExposureEpoch&& other) noexcept
+      : window_(std::exchange(other.window_, nullptr)), exceptions_(other.exceptions_) {}
+  ExposureEpoch& operator=(ExposureEpoch&& other) noexcept {
+    ExposureEpoch taken(std::move(other));
+    std::swap(window_, taken.window_);
+    std::swap(exceptions_, taken.exceptions_);
+    return *this;
+  }
+  ~ExposureEpoch() {
+    if (window_ != nullptr) detail::drop_exposure(window_, exceptions_);
+  }
+
+  /// Waits until every origin has completed. The epoch ends even if this throws.
+  void wait(Deadline deadline = {}) {
+    detail::wait_exposure(std::exchange(window_, nullptr), deadline);
+  }
+  /// Like `wait`, but if they have not by `until`, returns false and the epoch goes on.
+  [[nodiscard]] bool test(Deadline until = Deadline::immediate()) {
+    detail::WindowState* window = std::exchange(window_, nullptr);
+    if (!detail::test_exposure(window, until)) window_ = window;
+    return window_ == nullptr;
+  }
+
+ private:
+  template <class T>
+  friend class Window;
+
+  ExposureEpoch(detail::WindowState* window, int exceptions) noexcept
+      : window_(window), exceptions_(exceptions) {}
+
+  detail::WindowState* window_;
+  int exceptions_;
+};
+
+}  // namespace oriel

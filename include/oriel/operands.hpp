@@ -1,0 +1,52 @@
+// How an operation names memory: at its target, and in the caller.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <oriel/detail/window_calls.hpp>
+#include <oriel/layout.hpp>
+#include <span>
+#include <utility>
+
+namespace oriel {
+
+/// A place in a target's part: an index, or `{index, layout}` for a layout that starts there. It is
+/// only for passing to a call.
+class At {
+ public:
+  constexpr At(std::size_t index) noexcept : index_(index) {}
+  At(std::size_t index, const Layout& layout) noexcept : index_(index), layout_(&layout) {}
+
+ private:
+  template <class T>
+  friend class Target;
+
+  std::size_t index_;
+  const Layout* layout_ = nullptr;
+};
+
+/// The caller's elements: anything that converts to a span, or `{span, layout}` for those that a
+/// layout picks from it. It is only for passing to a call.
+template <class T>
+class Elements {
+ public:
+  constexpr Elements() noexcept = default;
+  template <std::convertible_to<std::span<T>> Range>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): the concept excludes this class
+  constexpr Elements(Range&& range) noexcept : all_(std::forward<Range>(range)) {}
+  constexpr Elements(T* first, std::size_t count) noexcept : all_(first, count) {}
+  Elements(std::span<T> all, const Layout& layout) noexcept : all_(all), layout_(&layout) {}
+
+ private:
+  template <class>
+  friend class Target;
+
+  [[nodiscard]] std::size_t bytes() const {
+    return layout_ == nullptr ? all_.size_bytes() : detail::covered(*layout_, all_.size_bytes());
+  }
+
+  std::span<T> all_;
+  const Layout* layout_ = nullptr;
+};
+
+}  // namespace oriel

@@ -1,0 +1,185 @@
+// An access's large and shaped operations, written piece by piece as the connection has room.
+#include <algorithm>
+
+#include "rma/access.hpp"
+
+namespace oriel::rma {
+namespace {
+
+using transport::Channel;
+using transport::IfFull;
+using transport::RecordHeader;
+
+constexpr std::size_t most_queued = 1024;
+/// A queue that has copied this much takes no more. One operation may copy any amount.
+constexpr std::size_t most_copied = std::size_t{4} << 20;
+/// How much one system call reads from the target's process. The engine does nothing else meanwhile.
+constexpr std::size_t largest_pull = std::size_t{2} << 20;
+
+}  // namespace
+
+// Small operands are copied, so that a plain call need not wait. Shaped ones are copied to pack them.
+Errc Access::enqueue(const Heading& heading, const Operation& operation, const Shapes& shapes,
+                     Errand** followed) {
+  if (queued_ >= most_queued || copied_ >= most_copied) return Errc::would_block;
+  const bool gets = heading.record == RequestRecord::get;
+  const ConstSpot operands{static_cast<const std::byte*>(operation.operand), shapes.operand.get()};
+  pools::HeapBytes copy;
+  if (!gets && (shapes.operand || operation.bytes <= eager_limit)) {
+    copy = pools::private_copy({}, operation.bytes);
+    if (!copy) return Errc::out_of_memory;
+    operands.read({copy.get(), operation.bytes});
+  }
+
+  const bool borrows = !copy || operation.result != nullptr;
+  Errand& errand = begin_errand(operation, shapes, borrows ? followed : nullptr);
+  errand.target_shape = shapes.target;
+  errand.described = errand.asked = 0;
+  errand.may_pull = gets && !heading.is_atomic() && !shapes.target && !shapes.result;
+  errand.borrows = borrows;
+  errand.holds_up_atomics = heading.is_atomic() && terms_.orders_atomics;
+  errand.copied = copy ? operation.bytes : 0;
+  if (gets) {
+    errand.still_to_get = operation.bytes;
+  } else if (copy) {
+    errand.operands.adopt(std::move(copy), operation.bytes);
+  } else {
+    errand.operands.start({operands.base, operation.bytes});
+  }
+  borrowers_ += borrows ? 1 : 0;
+  unwritten_atomics_ += errand.holds_up_atomics ? 1 : 0;
+  copied_ += errand.copied;
+  push(errand, heading);
+  return success;
+}
+
+void Access::write_after_queue(RequestRecord record) {
+  if (queue_.empty()) return requests_.post(record, 0);
+  push(begin_errand({}, {}, nullptr), {record});
+}
+
+void Access::push(Errand& errand, const Heading& heading) {
+  errand.heading = heading;
+  queue_.push_back(errand);
+  ++queued_;
+  connection().schedule(*this);
+}
+
+void Access::dequeue(Errand& errand) noexcept {
+  --queued_;
+  borrowers_ -= std::exchange(errand.borrows, false) ? 1 : 0;
+  unwritten_atomics_ -= std::exchange(errand.holds_up_atomics, false) ? 1 : 0;
+  copied_ -= std::exchange(errand.copied, 0);
+  errand.queued_hook.unlink();
+  errand.operands.start({});
+  errand.target_shape.reset();
+  end_if_over(errand);
+}
+
+void Access::pump() {
+  for (auto next = queue_.begin(); next != queue_.end();) {
+    Errand& errand = *next++;
+    if (!advance(errand)) break;
+    unwritten_atomics_ -= std::exchange(errand.holds_up_atomics, false) ? 1 : 0;
+    if (errand.operands.is_done(connection())) dequeue(errand);
+  }
+  // The grant, or the address, schedules this again.
+  const bool waits = (!requests_.has_credit() && error_ == success) || locating_ != nullptr;
+  if (queue_.empty() || waits) scheduled.unlink();
+}
+
+// Returns whether all of it is written. A flush or unlock attaches nothing, so it goes right after.
+bool Access::advance(Errand& errand) {
+  const RequestRecord record = errand.heading.record;
+  if (record == RequestRecord::flush || record == RequestRecord::unlock) {
+    requests_.post(record, 0);
+    return true;
+  }
+  if (errand.target_shape && !describe(errand)) return false;
+  return record == RequestRecord::get ? advance_get(errand) : advance_operands(errand);
+}
+
+// The target keeps the last shape, so a run of operations with one layout describes it once.
+bool Access::describe(Errand& errand) {
+  constexpr std::size_t overhead = sizeof(RecordHeader) + sizeof(Le32);
+  const Bytes description = errand.target_shape->description();
+  while (errand.target_shape != described_ && errand.described < description.size()) {
+    if (!requests_.has_credit() || !connection().has_room_for_bulk()) return false;
+    const Bytes rest = description.subspan(errand.described);
+    const std::size_t size = requests_.make_room_for_piece(overhead, rest.size(), IfFull::refuse);
+    if (size == Channel::no_room) return false;
+    std::byte* at = transport::write_header(requests_.claim(overhead + size),
+                                            RequestRecord::describe, sizeof(Le32) + size);
+    copy_bytes(transport::write(at, Le32(static_cast<std::uint32_t>(description.size()))),
+               rest.first(size));
+    requests_.spend(overhead + size);
+    errand.described += size;
+  }
+  described_ = std::move(errand.target_shape);
+  return true;
+}
+
+// A pull holds up the queue, so that no unlock passes it.
+bool Access::advance_get(Errand& errand) {
+  while (errand.still_to_get != 0 && locating_ == nullptr) {
+    if (!requests_.has_credit()) return false;
+    errand.may_pull &= errand.still_to_get > largest_get && connection().lends();
+    if (errand.may_pull) {
+      Heading heading = errand.heading;
+      heading.record = RequestRecord::locate;
+      const std::size_t size = std::min<std::uint64_t>(errand.still_to_get, largest_pull);
+      if (write_read(heading, errand.asked, size) == success) locating_ = &errand;
+      return false;
+    }
+    const std::size_t size = std::min<std::uint64_t>(errand.still_to_get, largest_get);
+    if (!reads_.has_room_for_bulk() || write_read(errand.heading, errand.asked, size) != success) {
+      return false;
+    }
+    reads_.push({nullptr, size, &errand});
+    errand.asked += size;
+    errand.awaited += size;
+    errand.still_to_get -= size;
+  }
+  return locating_ != &errand;
+}
+
+bool Access::on_located(Bytes body) {
+  const auto* field = take<Le64>(body);
+  if (field == nullptr || locating_ == nullptr) return false;
+  const std::uint64_t address = *field;
+  Errand& errand = *std::exchange(locating_, nullptr);
+  const std::size_t size = std::min<std::uint64_t>(errand.still_to_get, largest_pull);
+  errand.may_pull = address != 0 && size != 0 &&
+                    connection().pull(address, {errand.result.base + errand.asked, size});
+  if (errand.may_pull) {
+    errand.asked += size;
+    errand.result.position += size;
+    errand.still_to_get -= size;
+  }
+  return true;
+}
+
+// A loan cannot be parked, so it waits for the grant.
+bool Access::advance_operands(Errand& errand) {
+  const Heading& heading = errand.heading;
+  const bool fetches = heading.record == RequestRecord::get_accumulate;
+  if (fetches && !errand.operands.rest().empty() && !reads_.has_room_for_bulk()) return false;
+  const auto write_headers = [&](std::byte* at, std::size_t done, std::size_t size) {
+    heading.write(at, done, size);
+    if (!fetches) return;
+    reads_.push({nullptr, size, &errand});
+    errand.awaited += size;
+  };
+  if (heading.record != RequestRecord::put || heading.form == Form::shaped || !granted_) {
+    return errand.operands.advance(requests_, heading.size(), write_headers);
+  }
+  const auto write_loan = [&](std::size_t done, std::size_t /*size*/) {
+    Heading loan = heading;
+    loan.record = RequestRecord::put_lent;
+    static_cast<void>(requests_.make_room(loan.size(), IfFull::queue));
+    loan.write(requests_.claim(loan.size()), done, 0);
+  };
+  return errand.operands.advance(requests_, heading.size(), write_headers, write_loan);
+}
+
+}  // namespace oriel::rma

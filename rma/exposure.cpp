@@ -1,0 +1,56 @@
+#include "rma/exposure.hpp"
+
+#include "rma/visit.hpp"
+
+namespace oriel::rma {
+
+bool Exposure::admit(LockRequest& request) noexcept {
+  if (request.kind == LockKind::none) {
+    lockless_.push_back(request);
+    return true;
+  }
+  version_seen_.reset();
+  return lock.acquire(request);
+}
+
+// A visit that gets the lock may unlock at once and call this again. The outer call does the work,
+// so that a long queue does not become a deep stack.
+void Exposure::grant() {
+  if (std::exchange(granting_, true)) return;
+  while (LockRequest* next = closed_by_ == success ? lock.grant_next() : nullptr) {
+    next->visit->on_granted();
+  }
+  granting_ = false;
+}
+
+// A neighbour's window outlasts this rank's, so only its owner says that it has been freed.
+void Exposure::close(Errc cause) {
+  closed_by_ = cause;
+  if (lock.shared() != nullptr && is_own) lock.shared()->close(cause);
+  while (LockRequest* request = lock.any()) {
+    request->visit != nullptr ? request->visit->on_closed(cause) : lock.leave(*request);
+  }
+  while (refusal(LockKind::none) != success && !lockless_.empty()) {
+    lockless_.front().visit->on_closed(cause);
+  }
+}
+
+bool Exposure::watch(Time now) {
+  constexpr std::chrono::milliseconds between_reapings(20);
+  SharedLock& shared = *lock.shared();
+  if (!lock.has_waiters()) {
+    watched_hook.unlink();
+    reap_at_.reset();
+    return false;
+  }
+  if (reap_at_ && now >= *reap_at_) shared.reap();
+  if (!reap_at_ || now >= *reap_at_) reap_at_ = now + between_reapings;
+
+  const std::uint32_t version = shared.version();
+  if (std::exchange(version_seen_, version) == version) return false;
+  const Errc cause = shared.closed_by();
+  cause == success ? grant() : close(cause);
+  return true;
+}
+
+}  // namespace oriel::rma

@@ -1,0 +1,66 @@
+// A part of a window as this engine serves it: its own, or a neighbour's that it has mapped.
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+#include <memory>
+
+#include "rma/atomics.hpp"
+#include "rma/lock_queue.hpp"
+#include "rma/regions.hpp"
+
+namespace oriel::rma {
+
+/// A neighbour's part is served to this rank alone, while an epoch here waits for its lock: the
+/// operations are parked in this process, so that the owner still has nothing to do.
+class Exposure {
+ public:
+  MutableBytes memory;
+  std::unique_ptr<Regions> regions;  ///< In place of `memory`, in a dynamic window.
+  std::uint64_t key = 0;
+  std::size_t credit = default_credit;  ///< What each origin may send before it has the lock.
+  bool is_own = true;
+  Atomics atomics;
+  LockQueue lock;
+
+  /// Why a request of this kind would be refused, or `success`. A writer that died may have torn
+  /// the part, which the lock tells all who come for it later.
+  [[nodiscard]] Errc refusal(LockKind kind) noexcept {
+    const Errc cause =
+        closed_by_ == success && lock.shared() != nullptr ? lock.shared()->closed_by() : closed_by_;
+    return kind == LockKind::none && cause == Errc::peer_lost ? success : cause;
+  }
+
+  /// Returns whether a visit may go ahead. If not, it waits for the lock.
+  bool admit(LockRequest& request) noexcept;
+  /// Ends a hold or a wait, and passes the lock on.
+  void leave(LockRequest& request) {
+    request.kind == LockKind::none ? request.hook.unlink() : lock.leave(request);
+    if (lock.has_waiters()) grant();
+  }
+  /// Fails every visit that `refusal` then would, and all that come later.
+  void close(Errc cause);
+
+  /// For a mapped part with waiters here: sees what the other processes have done with the lock.
+  /// Returns whether they have done anything.
+  bool watch(Time now);
+
+  pools::ListHook watched_hook;
+
+ private:
+  void grant();
+
+  pools::List<LockRequest, &LockRequest::hook> lockless_;
+  Errc closed_by_ = success;
+  bool granting_ = false;
+  std::optional<std::uint32_t> version_seen_;
+  std::optional<Time> reap_at_;
+};
+
+/// What a host serves.
+struct Exposures {
+  boost::unordered_flat_map<std::uint64_t, Exposure*> by_key;
+  pools::List<Exposure, &Exposure::watched_hook> watched;
+};
+
+}  // namespace oriel::rma

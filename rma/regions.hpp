@@ -1,0 +1,64 @@
+// The memory that is attached to a dynamic window.
+#pragma once
+
+#include <cstdint>
+#include <iterator>
+#include <map>
+
+#include "pools/basics.hpp"
+
+namespace oriel::rma {
+
+/// Each call takes logarithmic time. No two regions share an offset, and none shares a byte with
+/// another, which would give that byte two names.
+class Regions {
+ public:
+  /// `memory` is not empty, and `offset` plus its size does not wrap. False if it overlaps another.
+  bool attach(std::uint64_t offset, MutableBytes memory) {
+    const std::uint64_t address = address_of(memory);
+    if (overlaps(by_offset_, offset, memory.size()) ||
+        overlaps(by_address_, address, memory.size())) {
+      return false;
+    }
+    by_offset_.emplace(offset, memory);
+    by_address_.emplace(address, memory);
+    return true;
+  }
+
+  /// False if no region starts there.
+  bool detach(std::uint64_t offset) noexcept {
+    const auto found = by_offset_.find(offset);
+    if (found == by_offset_.end()) return false;
+    by_address_.erase(address_of(found->second));
+    by_offset_.erase(found);
+    return true;
+  }
+
+  /// Where the bytes lie, or null unless one region holds them all.
+  [[nodiscard]] std::byte* find(std::uint64_t offset, std::uint64_t size) const noexcept {
+    const auto after = by_offset_.upper_bound(offset);
+    if (after == by_offset_.begin()) return nullptr;
+    const auto& [start, memory] = *std::prev(after);
+    const std::uint64_t within = offset - start;
+    return within <= memory.size() && size <= memory.size() - within ? memory.data() + within
+                                                                     : nullptr;
+  }
+
+ private:
+  using Map = std::map<std::uint64_t, MutableBytes>;
+
+  static std::uint64_t address_of(MutableBytes memory) noexcept {
+    return reinterpret_cast<std::uintptr_t>(memory.data());
+  }
+  static bool overlaps(const Map& map, std::uint64_t start, std::uint64_t size) noexcept {
+    const auto after = map.lower_bound(start + size);
+    if (after == map.begin()) return false;
+    const auto& [last_start, memory] = *std::prev(after);
+    return last_start + memory.size() > start;
+  }
+
+  Map by_offset_;
+  Map by_address_;
+};
+
+}  // namespace oriel::rma

@@ -1,0 +1,77 @@
+#include "rma/shared_lock.hpp"
+
+#include <algorithm>
+
+namespace oriel::rma {
+
+Ticket SharedLock::join(LockKind kind) noexcept {
+  const Entered guard(*this);
+  const bool overtakes = kind == LockKind::overtaking;
+  const Ticket ticket = overtaking_ticket + (overtakes ? 0 : ++summary_.tickets_given);
+  if (overtakes || mine_.ticket.load(std::memory_order_relaxed) == no_ticket) wait_with(ticket);
+  return ticket;
+}
+
+Ticket SharedLock::first_ticket() const noexcept {
+  Ticket first = latest_ticket;
+  for (const Entry& entry : entries_) {
+    const Ticket ticket = entry.ticket.load(std::memory_order_relaxed);
+    if (ticket != no_ticket) first = std::min(first, ticket);
+  }
+  return first;
+}
+
+void SharedLock::wait_with(Ticket ticket) noexcept {
+  if (mine_.ticket.load(std::memory_order_relaxed) != no_ticket) --summary_.waiters;
+  if (ticket != no_ticket) ++summary_.waiters;
+  mine_.ticket.store(ticket, std::memory_order_relaxed);
+}
+
+// Only the first waiter can gain, and when it does, it announces that in turn.
+void SharedLock::announce() noexcept {
+  summary_.version.fetch_add(1, std::memory_order_release);
+  const Ticket last_woken = closed_by() == success ? first_ticket() : latest_ticket;
+  for (drivers::Slot slot = 0; slot < entries_.size(); ++slot) {
+    const Ticket ticket = entries_[slot].ticket.load(std::memory_order_relaxed);
+    if (ticket != no_ticket && ticket <= last_woken) tenant_.neighbours->wake(slot);
+  }
+}
+
+void SharedLock::close(Errc cause) noexcept {
+  summary_.closed_by.store(cause, std::memory_order_relaxed);
+  announce();
+}
+
+// The system calls are made outside the guard.
+void SharedLock::reap() noexcept {
+  for (drivers::Slot slot = 0; slot < entries_.size(); ++slot) {
+    Entry& entry = entries_[slot];
+    const auto is_in_use = [&] {
+      const Entered guard(*this);
+      return entry.hold != Hold::none || entry.ticket.load(std::memory_order_relaxed) != no_ticket;
+    };
+    if (&entry == &mine_ || !is_in_use() || !tenant_.neighbours->is_gone(slot)) continue;
+    {
+      const Entered guard(*this);
+      if (entry.hold == Hold::exclusive && closed_by() == success) {
+        summary_.closed_by.store(Errc::peer_lost, std::memory_order_relaxed);
+      }
+      entry.hold = Hold::none;
+      entry.ticket.store(no_ticket, std::memory_order_relaxed);
+      recount();
+    }
+    announce();
+  }
+}
+
+void SharedLock::recount() noexcept {
+  summary_.holders = summary_.waiters = 0;
+  summary_.has_writer = false;
+  for (const Entry& entry : entries_) {
+    if (entry.hold != Hold::none) ++summary_.holders;
+    if (entry.ticket.load(std::memory_order_relaxed) != no_ticket) ++summary_.waiters;
+    summary_.has_writer |= entry.hold == Hold::exclusive;
+  }
+}
+
+}  // namespace oriel::rma

@@ -1,0 +1,162 @@
+// What a visit does with the records of operations. It checks every field, as they come from afar.
+#include "rma/visit.hpp"
+
+namespace oriel::rma {
+namespace {
+
+using transport::RecordHeader;
+
+bool has_answer(RequestRecord record) {
+  return record == RequestRecord::get || record >= RequestRecord::get_accumulate;
+}
+
+// How many of the window's bytes the record covers. Nothing if it is malformed.
+std::optional<std::size_t> size_of(const Heading& heading, Bytes body,
+                                   const transport::Connection& connection) {
+  const std::size_t element = collective::size_of(heading.element);
+  std::size_t size = body.size();
+  if (heading.record == RequestRecord::get || heading.record == RequestRecord::locate) {
+    const auto* field = take<Le32>(body);
+    if (field == nullptr || (heading.record == RequestRecord::get && *field > largest_get)) {
+      return std::nullopt;
+    }
+    size = *field;
+  } else if (heading.record == RequestRecord::put_lent) {
+    size = connection.loan_size();
+  } else if (heading.record == RequestRecord::compare_swap) {
+    if (size != 2 * element || !collective::is_integer(heading.element)) return std::nullopt;
+    size = element;
+  }
+  const bool is_sound = !heading.is_atomic() || ((size & (element - 1)) == 0 &&
+                                                 collective::supports(heading.element, heading.reduction));
+  return is_sound && size != 0 ? std::optional(size) : std::nullopt;
+}
+
+bool suits(const pools::Shape& shape, const Heading& heading, std::uint64_t position) {
+  const std::size_t element = collective::size_of(heading.element);
+  const bool needs_one_stretch = heading.record == RequestRecord::put_lent ||
+                                 heading.record == RequestRecord::locate ||
+                                 heading.record == RequestRecord::compare_swap;
+  return !needs_one_stretch && heading.extent == shape.extent() &&
+         (!heading.is_atomic() || (shape.keeps_whole(element) && position % element == 0));
+}
+
+}  // namespace
+
+// Copied and not attached: the next record may change the window, or release its lock.
+template <class Fill>
+void Visit::reply_with(std::size_t size, Fill fill) {
+  for (std::size_t done = 0; done < size;) {
+    const std::size_t piece =
+        replies_.make_room_for_piece(sizeof(RecordHeader), size - done, transport::IfFull::queue);
+    std::byte* at = replies_.claim(sizeof(RecordHeader) + piece);
+    fill(MutableBytes(transport::write_header(at, ReplyRecord::data, piece), piece), done);
+    done += piece;
+  }
+}
+
+bool Visit::apply(const RecordHeader& header, Bytes body) {
+  const auto record = static_cast<RequestRecord>(header.kind);
+  if (record == RequestRecord::flush) {
+    replies_.post(ReplyRecord::flushed, 0);
+    return true;
+  }
+  if (record == RequestRecord::unlock) {
+    on_unlock();
+    return true;
+  }
+  if (record == RequestRecord::describe) return on_description(body);
+
+  const auto* field = take<Address>(body);
+  if (field == nullptr || record < RequestRecord::put || record > RequestRecord::compare_swap) {
+    return false;
+  }
+  Heading heading{record, static_cast<Element>(header.detail), field->reduction, field->form,
+                  field->offset};
+  Spot spot;
+  if (heading.form != Form::plain) {
+    const auto* whole = take<Whole>(body);
+    if (whole == nullptr || heading.form > Form::shaped) return false;
+    spot.position = whole->position;
+    heading.extent = whole->extent;
+  }
+  const std::optional<std::size_t> size = size_of(heading, body, replies_.connection());
+  if (!size) return false;
+  if (heading.form == Form::plain) heading.extent = *size;
+  std::uint64_t covered = heading.extent;
+  if (heading.form == Form::shaped) {
+    if (!shape_ || !suits(*shape_, heading, spot.position)) return false;
+    spot.shape = &*shape_;
+    covered = shape_->size();
+  }
+  if (spot.position > covered || *size > covered - spot.position) return false;
+
+  spot.base = find(heading.offset, heading.extent);
+  if (spot.base != nullptr) return operate(heading, spot, body, *size);
+  refuse(record, *size);
+  return true;
+}
+
+bool Visit::operate(const Heading& heading, Spot spot, Bytes body, std::size_t size) {
+  const Atomics& atomics = exposure_->atomics;
+  transport::Connection& connection = replies_.connection();
+  const auto combine = [&](std::size_t done, std::size_t piece, std::byte* before) {
+    const bool has_operands = heading.reduction != Reduction::no_op;
+    atomics.combine(heading.element, heading.reduction, spot.after(done),
+                    has_operands ? body.data() + done : nullptr, piece, before);
+  };
+  switch (heading.record) {
+    case RequestRecord::put:
+      spot.write(body);
+      return true;
+    case RequestRecord::put_lent:
+      // If this fails, the same record comes again.
+      static_cast<void>(connection.take_loan({spot.base + spot.position, size}));
+      return true;
+    case RequestRecord::locate: {
+      const auto address = reinterpret_cast<std::uintptr_t>(spot.base + spot.position);
+      replies_.post(ReplyRecord::located, 0, Le64(connection.lends() ? address : 0));
+      return true;
+    }
+    case RequestRecord::accumulate:
+      combine(0, size, nullptr);
+      return true;
+    case RequestRecord::get:
+    case RequestRecord::get_accumulate:
+      reply_with(size, [&](MutableBytes piece, std::size_t done) {
+        heading.is_atomic() ? combine(done, piece.size(), piece.data()) : spot.after(done).read(piece);
+      });
+      return true;
+    case RequestRecord::compare_swap:
+      reply_with(size, [&](MutableBytes before, std::size_t) {
+        atomics.compare_swap(size, spot.base + spot.position, body.data(), before.data());
+      });
+      return true;
+    default:
+      return false;
+  }
+}
+
+bool Visit::on_description(Bytes body) {
+  const auto* field = take<Le32>(body);
+  if (field == nullptr) return false;
+  const std::size_t length = *field;
+  if (length > pools::Shape::longest_description || description_.size() + body.size() > length) {
+    return false;
+  }
+  description_.insert(description_.end(), body.begin(), body.end());
+  if (description_.size() < length) return true;
+  shape_ = pools::Shape::parse(description_);
+  description_.clear();
+  return shape_.has_value();
+}
+
+// An origin cannot know what is attached, so in a dynamic window only this one access is lost.
+void Visit::refuse(RequestRecord record, std::size_t size) {
+  if (!exposure_->regions) return fail(Errc::out_of_range);
+  if (record == RequestRecord::locate) return replies_.post(ReplyRecord::located, 0, Le64(0));
+  replies_.post(ReplyRecord::refused, 0,
+                Le32(has_answer(record) ? static_cast<std::uint32_t>(size) : 0));
+}
+
+}  // namespace oriel::rma

@@ -1,0 +1,24 @@
+# The suite that ThreadSanitizer runs. It builds only what these tests need, so they have a program
+# of their own.
+threads_test = executable(
+  'threads_test',
+  'engines_test.cpp',
+  'message_test.cpp',
+  include_directories: private_headers,
+  link_whole: api_harness,
+  dependencies: api_dependencies,
+  override_options: ['optimization=0'],
+)
+
+foreach wire : ['auto', 'memif']
+  foreach seat : ['caller', 'pinned']
+    test(
+      f'threads_@wire@_@seat@',
+      find_program('in_seat'),
+      args: [seat, oriel_command, 'run', '-n', '2', '--wire', wire, '--', threads_test],
+      suite: 'threads',
+      is_parallel: false,
+      timeout: 120,
+    )
+  endforeach
+endforeach

@@ -1,0 +1,50 @@
+#include "transport/connection.hpp"
+
+#include "transport/transport.hpp"
+
+namespace oriel::transport {
+
+void Connection::wake() noexcept { transport_.wake(*this); }
+
+void Connection::schedule(Source& source) noexcept {
+  if (!source.scheduled.is_linked()) sources_.push_back(source);
+  wake();
+}
+
+// The source that went first goes last next time.
+void Connection::pump_sources() {
+  decltype(sources_) waiting;
+  waiting.swap(sources_);
+  Source& first = waiting.front();
+  while (!waiting.empty()) {
+    Source& source = waiting.front();
+    waiting.pop_front();
+    sources_.push_back(source);
+    source.pump();
+  }
+  if (!sources_.empty() && &sources_.front() == &first) {
+    sources_.splice(sources_.end(), sources_, sources_.begin());
+  }
+}
+
+void Connection::reject_frame() noexcept {
+  ++transport_.counters().dropped_malformed;
+  fail(Errc::protocol_violation);
+}
+
+void Connection::mark_ended(Errc cause) noexcept {
+  error_ = cause;
+  loss_unreported_ = true;
+  max_payload_ = least_max_payload;
+  outbox_.clear();
+  wake();
+}
+
+// Whatever has been written since the end is for nobody.
+void Connection::report_loss() {
+  if (std::exchange(loss_unreported_, false)) party_.receiver.on_lost(peer_, error_);
+  sources_.clear();
+  outbox_.clear();
+}
+
+}  // namespace oriel::transport

@@ -1,0 +1,111 @@
+// A connection over a wire that may lose, repeat, reorder or damage frames.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "drivers/driver.hpp"
+#include "transport/connection.hpp"
+#include "transport/reorder_queue.hpp"
+#include "transport/round_trip.hpp"
+#include "transport/send_window.hpp"
+
+namespace oriel::transport {
+
+class DatagramConnection final : public Connection {
+ public:
+  DatagramConnection(Transport& transport, const Party& party, std::uint32_t index, Rank peer,
+                     drivers::Driver& driver, drivers::Route route);
+
+  [[nodiscard]] const SendWindow& window() const noexcept { return window_; }
+
+  void connect() noexcept override;
+  [[nodiscard]] bool has_room_for_bulk() noexcept override {
+    return bulk_budget_ > 0 && window_.in_flight() < peer_credit_ - peer_credit_ / 8;
+  }
+  void close() noexcept override;
+  void fail(Errc cause) noexcept override;
+
+  [[nodiscard]] bool attaches_user_memory() const noexcept override {
+    return wire_.attaches_user_memory;
+  }
+  [[nodiscard]] Ticket next_ticket() const noexcept override { return window_.next(); }
+  void request_acknowledgement() noexcept override { next_kind_ = FrameKind::urgent_data; }
+  [[nodiscard]] bool has_released(Ticket ticket) noexcept override {
+    return window_.is_acknowledged(static_cast<Sequence>(ticket));
+  }
+  [[nodiscard]] const std::byte* first_attached(const void* borrower) noexcept override;
+  void move_attached(const void* borrower, const std::byte* from,
+                     const std::byte* to) noexcept override;
+
+  std::byte* admit_frame() noexcept override;
+  void send_frame(std::size_t size, const Attachment& attachment) noexcept override;
+
+  bool service() override;
+  bool on_tick(Time now) override;
+  void check_liveness() noexcept override;
+
+  // For the transport.
+
+  [[nodiscard]] bool accepts(std::uint64_t token) const noexcept {
+    return token == inbound_token_ && peer_incarnation_ != 0;
+  }
+  /// `frame` has passed its CRC, and bears this connection's token.
+  void on_frame(pools::FragmentPtr frame);
+  /// `hello` is authentic.
+  void on_hello(const Hello& hello);
+  void start_measuring(Time now) noexcept { measured_since_ = now; }
+
+ private:
+  enum class State : std::uint8_t { idle, connecting, open, ended };
+  enum class Owed : std::uint8_t { nothing, soon, now };  // of acknowledgements
+
+  void on_acknowledgement(const FrameHeader& header) noexcept;
+  void on_data(pools::FragmentPtr frame);
+  void on_out_of_turn(Sequence sequence, pools::FragmentPtr frame) noexcept;
+  void on_timeout(Time now) noexcept;
+  void establish(const Hello& hello);
+
+  void stamp(pools::Fragment& frame, FrameKind kind, Sequence sequence, Bytes attached) noexcept;
+  pools::FragmentPtr keep_for_resending(pools::Fragment& frame,
+                                        const Attachment& attachment) noexcept;
+  void resend(const pools::Fragment& kept) noexcept;
+  void send_control(FrameKind kind, Bytes body = {}) noexcept;
+  void send_hello(const Nonce& echo) noexcept;
+
+  drivers::Driver& driver_;
+  drivers::Route route_;
+  drivers::Capabilities wire_;
+  std::uint32_t index_;
+
+  State state_ = State::idle;
+  bool confirmed_ = false;  // the peer is known to have finished the handshake too
+  bool closing_ = false;
+  bool seems_lost_ = false;
+  std::uint64_t peer_incarnation_ = 0;
+  std::uint64_t inbound_token_ = 0;
+  std::uint64_t outbound_token_ = 0;
+  Nonce peer_nonce_{};
+
+  pools::FragmentPtr building_;
+  SendWindow window_;
+  std::size_t peer_credit_ = 0;
+  int bulk_budget_ = 0;
+  FrameKind next_kind_ = FrameKind::data;
+
+  ReorderQueue reorder_;
+  Owed owed_ = Owed::nothing;
+  unsigned unacknowledged_ = 0;
+
+  RoundTrip round_trip_;
+  std::optional<Sequence> measured_frame_;
+  Time measured_since_;
+  unsigned timeouts_ = 0;
+  unsigned farewells_ = 0;
+  // Frames are written between polls, when the time is not known, so the next tick starts these.
+  std::optional<Time> resend_at_;
+  std::optional<Time> acknowledge_at_;
+  std::optional<Time> give_up_at_;
+};
+
+}  // namespace oriel::transport

@@ -1,0 +1,145 @@
+// A ring connection's frames and its life.
+#include "transport/ring_connection.hpp"
+
+#include "transport/transport.hpp"
+
+namespace oriel::transport {
+
+using drivers::shm::CellKind;
+using drivers::shm::RingReader;
+
+RingConnection::RingConnection(Transport& transport, const Party& party, drivers::shm::Mesh& mesh,
+                               drivers::Slot slot)
+    : Connection(transport, party, mesh.rank_at(slot)),
+      in_(mesh.ring_from(slot)),
+      out_(mesh.ring_to(slot)),
+      porch_(mesh.porch(slot)),
+      mesh_(mesh),
+      slot_(slot),
+      memory_(mesh.memory_of(slot)),
+      may_lend_(mesh.options().cross_memory_attach) {
+  mark_open(sizeof(FrameHeader) + drivers::shm::largest_frame);
+  if (memory_.is_readable()) {
+    in_.set_takes_loans(true);
+  } else {
+    memory_ = {};
+  }
+}
+
+void RingConnection::send_frame(std::size_t size, const Attachment& attachment) noexcept {
+  if (attachment.bytes.empty()) [[likely]] {
+    out_.publish(size);
+  } else {
+    out_.publish(size, attachment.bytes);
+    lent_.push_back({out_.written(), attachment.borrower, attachment.bytes});
+    ++transport().counters().frames_attached;
+  }
+  announce();
+  --bulk_budget_;
+}
+
+void RingConnection::announce() noexcept {
+  if (!out_.is_watched()) [[unlikely]]
+    porch_.knock(mesh_.own_slot());
+  porch_.doorbell().ring();
+  ++transport().counters().frames_sent;
+}
+
+bool RingConnection::service() {
+  bulk_budget_ = drivers::burst_size;
+  if (error() == success) [[likely]]
+    send_ready();
+  return (has_unsent() || !lent_.empty() || closing_ || error() != success) && attend_to_rest();
+}
+
+// No frame says that the peer has made room or taken a loan, so every poll looks.
+bool RingConnection::attend_to_rest() {
+  forget_returned_loans();
+  if (closing_ && !has_unsent() && lent_.empty()) fail(Errc::peer_lost);
+  if (error() != success) {
+    report_loss();
+    return false;
+  }
+  if (!lent_.empty() && out_.is_refused(lent_.front().ticket)) {
+    out_.bounce(lent_.front().ticket, lent_.front().bytes);
+    announce();
+  }
+  out_.await_reader();
+  return true;
+}
+
+std::size_t RingConnection::receive() {
+  on_watched();
+  std::size_t count = 0;
+  for (; count < drivers::burst_size && has_frame() && error() == success; ++count) {
+    const RingReader::Label label = in_.label();
+    if (label.kind > CellKind::large || !label.is_sound()) [[unlikely]] {
+      if (!receive_unusual(label)) break;
+    } else if (!deliver(in_.frame(label), nullptr)) [[unlikely]] {
+      reject_frame();
+    }
+    in_.pop(label);
+  }
+  if (count != 0 && in_.take_request_to_wake()) porch_.doorbell().ring();
+  return count;
+}
+
+// Returns whether it is done with the frame.
+bool RingConnection::receive_unusual(RingReader::Label label) {
+  if (label.kind == CellKind::end) {
+    fail(Errc::peer_lost);
+    return false;
+  }
+  if (awaits_bounce_ && in_.bounced_loan().empty()) {
+    if (in_.loan().address == 0) fail(Errc::peer_lost);
+    return false;
+  }
+  is_deferred_ = false;
+  loan_size_ = in_.loan().size;
+  const bool is_sound = label.is_sound() && loan_size_ <= drivers::shm::largest_loan &&
+                        deliver(in_.frame(label), nullptr);
+  loan_size_ = 0;
+  if (!is_sound) reject_frame();
+  awaits_bounce_ = is_deferred_;
+  return is_sound && !is_deferred_;
+}
+
+void RingConnection::on_watched() noexcept {
+  if (std::exchange(attention_, Attention::busy) == Attention::fading) in_.set_watched(true);
+}
+
+bool RingConnection::on_sweep() noexcept {
+  if (error() != success) return false;
+  if (attention_ == Attention::fading) return has_frame();
+  if (attention_ == Attention::quiet) in_.set_watched(false);
+  attention_ = attention_ == Attention::busy ? Attention::quiet : Attention::fading;
+  return true;
+}
+
+// The peer's own segment holds what has been published, so there is no answer to wait for.
+void RingConnection::close() noexcept {
+  closing_ = true;
+  wake();
+}
+
+// What a dead peer published is delivered first, up to a loan that it can no longer serve.
+void RingConnection::check_liveness() noexcept {
+  if (error() != success) return;
+  const bool is_gone = mesh_.is_gone(slot_);
+  if (has_frame() && !(awaits_bounce_ && in_.bounced_loan().empty())) {
+    transport().rings().watch(*this);
+  } else if (is_gone) {
+    fail(Errc::peer_lost);
+  }
+}
+
+void RingConnection::fail(Errc cause) noexcept {
+  if (error() != success) return;
+  for (const Lent& lent : lent_) out_.move_loan(lent.ticket, nullptr);
+  lent_.clear();
+  mark_ended(cause);
+  out_.end();
+  announce();
+}
+
+}  // namespace oriel::transport

@@ -1,0 +1,80 @@
+// A ring connection's loans: bytes that the peer reads straight from the program's memory.
+//
+// The lender may move a loan to a private copy at any time, and then reuse the old bytes. The
+// reader therefore looks at the address again after its copy, and starts over if that has changed.
+#include <algorithm>
+
+#include "transport/ring_connection.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::transport {
+
+void RingConnection::forget_returned_loans() noexcept {
+  while (!lent_.empty() && out_.is_read(lent_.front().ticket)) {
+    lent_.erase(lent_.begin());
+    transport().note_progress();
+  }
+}
+
+std::size_t RingConnection::room_for_loan() noexcept {
+  forget_returned_loans();
+  return lent_.size() < lent_.capacity() ? drivers::shm::largest_loan : 0;
+}
+
+bool RingConnection::has_released(Ticket ticket) noexcept {
+  forget_returned_loans();
+  return lent_.empty() || ticket < lent_.front().ticket;
+}
+
+const std::byte* RingConnection::first_attached(const void* borrower) noexcept {
+  forget_returned_loans();
+  const auto found = std::ranges::find(lent_, borrower, &Lent::borrower);
+  return found != lent_.end() ? found->bytes.data() : nullptr;
+}
+
+void RingConnection::move_attached(const void* borrower, const std::byte* from,
+                                   const std::byte* to) noexcept {
+  for (Lent& lent : lent_) {
+    if (lent.borrower != borrower) continue;
+    lent.bytes = {to + (lent.bytes.data() - from), lent.bytes.size()};
+    out_.move_loan(lent.ticket, lent.bytes.data());
+  }
+}
+
+bool RingConnection::take_loan(MutableBytes to) noexcept {
+  if (to.size() > loan_size_) {
+    reject_frame();
+    return false;
+  }
+  if (awaits_bounce_) {
+    const Bytes bounced = in_.bounced_loan();
+    is_deferred_ = bounced.empty();
+    if (!is_deferred_) copy_bytes(to.data(), bounced.first(to.size()));
+  } else {
+    is_deferred_ = !to.empty() && !read_loan(to);
+  }
+  return !is_deferred_;
+}
+
+bool RingConnection::read_loan(MutableBytes to) noexcept {
+  std::atomic<std::uint64_t>& address = in_.loan().address;
+  // A loan moves once to a copy, and once more if it is withdrawn.
+  for (int tries = 0; tries < 2; ++tries) {
+    const std::uint64_t from = address.load();
+    if (from == 0) break;
+    const bool was_read = memory_.read(from, to);
+    // Not a plain load, which could be answered before the copy's.
+    if (address.fetch_add(0) != from) continue;
+    if (was_read) return true;
+    break;
+  }
+  in_.refuse_loan();
+  porch_.doorbell().ring_surely();
+  return false;
+}
+
+bool RingConnection::pull(std::uint64_t address, MutableBytes to) noexcept {
+  return error() == success && memory_.read(address, to);
+}
+
+}  // namespace oriel::transport
