@@ -43,7 +43,8 @@ int main(void) {
   check(oriel_node_create(NULL, &node));
   oriel_group* world = oriel_node_world(node);
   const bool is_first = oriel_group_rank(world) == 0;
-  check(oriel_window_allocate(world, is_first ? sizeof(uint64_t) : 0, NULL, &window, ORIEL_FOREVER));
+  check(
+      oriel_window_allocate(world, is_first ? sizeof(uint64_t) : 0, NULL, &window, ORIEL_FOREVER));
 
   const uint64_t ticket = draw(window);
   check(oriel_send(world, 0, ticket_tag, oriel_from(&ticket, sizeof ticket), ORIEL_FOREVER));

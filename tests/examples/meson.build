@@ -1,4 +1,20 @@
 foreach example, behaviours : {
+  'halo_exchange': [
+    'matches_serial_plate_on_shm',
+    'matches_serial_plate_on_memif',
+    'matches_serial_plate_despite_faults',
+    'exchanges_columns_longer_than_a_frame',
+    'takes_strips_of_one_column',
+    'leaves_the_plate_cold_after_no_steps',
+    'prints_usage_for_bad_arguments',
+    'names_a_bad_wire',
+  ],
+  'tickets': [
+    'draws_each_ticket_on_shm',
+    'draws_each_ticket_on_memif',
+    'runs_alone',
+    'names_a_bad_wire',
+  ],
   'tour': ['prints_visits_of_three_ranks', 'runs_alone'],
   'word_count': [
     'matches_serial_count_on_one_rank',
@@ -16,6 +32,14 @@ foreach example, behaviours : {
     'names_a_directory',
     'names_an_unreadable_file',
     'prints_usage_for_bad_arguments',
+  ],
+  'work_queue': [
+    'does_each_batch_once_on_shm',
+    'does_each_batch_once_on_memif',
+    'does_each_batch_once_despite_faults',
+    'takes_fewer_batches_than_ranks',
+    'prints_usage_for_bad_arguments',
+    'names_a_bad_wire',
   ],
 }
   script = find_program(example + '_test.sh')
