@@ -1,4 +1,5 @@
-// The epochs that are open on one window. In C++ the program's objects hold them; C leaves it to us.
+// The epochs that are open on one window. In C++ the program's objects hold them; C leaves it to
+// us.
 #pragma once
 
 #include <atomic>
@@ -96,8 +97,8 @@ class Epochs {
   bool await_exposure(Await await);
 
   detail::WindowState* window_;
-  std::vector<Slot> locks_;  // by rank
-  Slot wide_;                // of `lock_all`, `start` or a fence
+  std::vector<Slot> locks_;            // by rank
+  Slot wide_;                          // of `lock_all`, `start` or a fence
   std::atomic<bool> is_used_ = false;  // since the last fence
 
   std::mutex mutex_;

@@ -34,7 +34,9 @@ int oriel_node_free(oriel_node* node) {
   delete node;
   return guarded([&] {
     if (left == 0) return;
-    throw Error(Errc::windows_left, fmt::format("{} {}", left, oriel_error_text(ORIEL_WINDOWS_LEFT)));
+    throw Error(Errc::windows_left,
+                fmt::format("{} {} not freed; call oriel_window_free before oriel_node_free", left,
+                            left == 1 ? "window" : "windows"));
   });
 }
 
@@ -92,6 +94,6 @@ int oriel_allreduce(oriel_group* group, void* values, size_t size, int type, int
   return guarded([&] {
     check_whole(size, element_of(type));
     oriel::detail::Handles::reduce_all(group_of(group), bytes_of(values, size), element_of(type),
-                             reduction_of(reduction), after(timeout));
+                                       reduction_of(reduction), after(timeout));
   });
 }

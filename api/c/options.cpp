@@ -54,7 +54,8 @@ void with_field(Fields& fields, std::string_view wanted, Use use) {
     use(field);
   });
   if (is_found) return;
-  throw Error(Errc::bad_option, fmt::format("unknown option '{}'; choose from {}", wanted, choices));
+  throw Error(Errc::bad_option,
+              fmt::format("unknown option '{}'; choose from {}", wanted, choices));
 }
 
 template <class T>

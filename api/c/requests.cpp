@@ -107,13 +107,19 @@ int oriel_queue_wait(oriel_queue* queue, oriel_completed* completed, size_t room
                      int64_t timeout) {
   return guarded([&] {
     size_t& reported = required(count, "count");
+    reported = 0;
     const std::span<oriel_completed> reports = array_of(completed, room, "completed");
     std::array<oriel::Completed, 64> batch;
-    reported = queue_of(queue).wait({batch.data(), std::min(room, batch.size())}, after(timeout));
-    for (size_t i = 0; i < reported; ++i) {
-      reports[i] = {batch[i].context, {}, batch[i].error.value()};
-      report(batch[i].status, &reports[i].status);
-    }
+    size_t taken = 0;
+    do {
+      const std::span space(batch.data(), std::min(room - reported, batch.size()));
+      taken =
+          reported == 0 ? queue_of(queue).wait(space, after(timeout)) : queue_of(queue).poll(space);
+      for (const oriel::Completed& one : space.first(taken)) {
+        reports[reported] = {one.context, {}, one.error.value()};
+        report(one.status, &reports[reported++].status);
+      }
+    } while (taken == batch.size() && reported < room);
   });
 }
 

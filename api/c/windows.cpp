@@ -1,6 +1,8 @@
 // Windows and their epochs.
 #include "api/c/windows.hpp"
 
+#include <optional>
+
 #include "api/c/options.hpp"
 
 using namespace oriel::c;
@@ -14,11 +16,31 @@ void oriel::c::refuse_orphan() {
 
 namespace {
 
+/// Calls `collective` with the options in `list`. A rank that cannot read its list still takes
+/// part, with a value that is out of range, so that the others fail too and do not wait for it.
+template <class Collective>
+auto with_options(const char* const* list, Collective collective) {
+  oriel::WindowOptions options{.receive_buffers = 0};
+  std::optional<oriel::Error> unreadable;
+  try {
+    options = window_options(list);
+  } catch (const oriel::Error& failure) {
+    unreadable = failure;
+  }
+  try {
+    return collective(options);
+  } catch (const oriel::Error& failure) {
+    if (unreadable && failure.code() == oriel::Errc::bad_option) throw oriel::Error(*unreadable);
+    throw;
+  }
+}
+
 int make(oriel_group* group, const detail::WindowPlan& plan, const char* const* options,
          oriel_window** window, int64_t timeout) {
   return hand_over(window, [&] {
-    const detail::MadeWindow made =
-        detail::make_window(group_of(group), plan, window_options(options), after(timeout));
+    const detail::MadeWindow made = with_options(options, [&](const oriel::WindowOptions& chosen) {
+      return detail::make_window(group_of(group), plan, chosen, after(timeout));
+    });
     return new oriel_window(made, *group);
   });
 }
@@ -82,13 +104,15 @@ void* oriel_window_local(const oriel_window* window) {
 }
 
 int oriel_window_shared(oriel_window* window, int rank, void** base) {
-  return guarded(
-      [&] { required(base, "the place for the base") = detail::shared_base(state_of(window), rank); });
+  return guarded([&] {
+    required(base, "the place for the base") = detail::shared_base(state_of(window), rank);
+  });
 }
 
 int oriel_window_size(oriel_window* window, int rank, size_t* size) {
-  return guarded(
-      [&] { required(size, "the place for the size") = detail::window_size(state_of(window), rank); });
+  return guarded([&] {
+    required(size, "the place for the size") = detail::window_size(state_of(window), rank);
+  });
 }
 
 int oriel_window_displacement_unit(oriel_window* window, int rank, size_t* unit) {
@@ -106,10 +130,11 @@ int oriel_window_option(oriel_window* window, const char* name, size_t* value) {
 
 int oriel_window_set_options(oriel_window* window, const char* const* options, int64_t timeout) {
   return guarded([&] {
-    const oriel::WindowOptions changes = window_options(options);
     const oriel::Deadline deadline = after(timeout);
     epochs_of(window).close(deadline);
-    detail::set_window_options(window->state, changes, deadline);
+    with_options(options, [&](const oriel::WindowOptions& changes) {
+      detail::set_window_options(window->state, changes, deadline);
+    });
   });
 }
 
@@ -138,8 +163,9 @@ int oriel_unlock(oriel_window* window, int rank, int64_t timeout) {
 
 int oriel_lock_all(oriel_window* window, int acquire, unsigned promises, int64_t timeout) {
   return guarded([&] {
-    epochs_of(window).lock_all(constant_of(acquire, oriel::Acquire::in_rank_order, "way to acquire"),
-                               static_cast<Promise>(promises), after(timeout));
+    epochs_of(window).lock_all(
+        constant_of(acquire, oriel::Acquire::in_rank_order, "way to acquire"),
+        static_cast<Promise>(promises), after(timeout));
   });
 }
 
@@ -153,7 +179,8 @@ int oriel_fence(oriel_window* window, unsigned promises, int64_t timeout) {
 
 int oriel_start(oriel_window* window, const int* targets, size_t count, unsigned promises) {
   return guarded([&] {
-    epochs_of(window).start(array_of(targets, count, "the targets"), static_cast<Promise>(promises));
+    epochs_of(window).start(array_of(targets, count, "the targets"),
+                            static_cast<Promise>(promises));
   });
 }
 
@@ -186,7 +213,8 @@ int oriel_flush_local(oriel_window* window, int rank, int64_t timeout) {
 int oriel_wait_notification(oriel_window* window, int source, uint64_t tag, oriel_status* status,
                             int64_t timeout) {
   return guarded([&] {
-    report(detail::notifications(state_of(window)).receive(source, tag, {}, after(timeout)), status);
+    report(detail::notifications(state_of(window)).receive(source, tag, {}, after(timeout)),
+           status);
   });
 }
 

@@ -166,7 +166,7 @@ static inline oriel_place oriel_at(int rank, size_t index) {
 // The node.
 
 /// Joins the job. The options are the fields of `oriel::Options` and `oriel::WindowOptions`, with
-/// `join_timeout_ms` for `join_timeout`.
+/// `join_timeout_ms` for `join_timeout`, and without `displacement_unit`.
 int oriel_node_create(const char* const* options, oriel_node** node);
 /// Leaves the job whatever it returns. ORIEL_WINDOWS_LEFT means that some windows were not freed.
 int oriel_node_free(oriel_node* node);
@@ -288,8 +288,9 @@ int oriel_window_detach(oriel_window* window, size_t index);
 int oriel_window_sync(oriel_window* window);
 
 // Epochs are the window's state, as in MPI, and serve all threads. A rank accesses a window under
-// locks on single ranks, or `lock_all`, or `start`, or fences; beginning one of these during another
-// gives ORIEL_EPOCH_OPEN. A fence's epoch stands in the way only once it has had an operation.
+// locks on single ranks, or `lock_all`, or `start`, or fences; beginning one of these during
+// another gives ORIEL_EPOCH_OPEN. A fence's epoch stands in the way only once it has had an
+// operation.
 
 enum { ORIEL_SHARED, ORIEL_EXCLUSIVE };
 enum { ORIEL_ON_FIRST_USE, ORIEL_IN_RANK_ORDER };
