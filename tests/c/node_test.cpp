@@ -1,0 +1,105 @@
+// Joining and leaving. Each test has a node of its own.
+#include <array>
+
+#include "job.hpp"
+
+namespace oriel::test {
+namespace {
+
+class OwnNode : public ::testing::Test {
+ protected:
+  void join(const OptionList& options = {}) {
+    EXPECT_OK(oriel_node_create(options, &node));
+    world = oriel_node_world(node);
+    next = (oriel_group_rank(world) + 1) % oriel_group_size(world);
+  }
+
+  oriel_node* node = nullptr;
+  oriel_group* world = nullptr;
+  int next = 0;
+};
+
+TEST_F(OwnNode, ABadOptionIsNamedAndGivesNoNode) {
+  const std::array<std::pair<const char*, const char*>, 8> cases{{
+      {"wire", "name=value"},
+      {"wires=shm", "choose from wire"},
+      {"wire=carrier_pigeon", "carrier_pigeon"},
+      {"progress=never", "never"},
+      {"rank=first", "rank"},
+      {"join_timeout_ms=1s", "join_timeout_ms"},
+      {"receive_buffers=0", "receive_buffers"},
+      {"displacement_unit=8", "displacement_unit"},
+  }};
+  for (const auto& [bad, words] : cases) {
+    EXPECT_CODE_NAMING(ORIEL_BAD_OPTION, words, oriel_node_create(OptionList{bad}, &node));
+    EXPECT_EQ(node, nullptr);
+  }
+}
+
+TEST_F(OwnNode, ItsWindowOptionsAreDefaultsThatAWindowOverrides) {
+  join({"no_locks=on", "coalescing_size=100"});
+  oriel_window* window = nullptr;
+  EXPECT_OK(oriel_window_allocate(world, 8, OptionList{"coalescing_size=200"}, &window, forever));
+  std::size_t value = 0;
+  EXPECT_OK(oriel_window_option(window, "coalescing_size", &value));
+  EXPECT_EQ(value, 200U);
+  EXPECT_CODE(ORIEL_LOCKS_DISABLED, oriel_lock(window, next, ORIEL_SHARED, 0, forever));
+  EXPECT_OK(oriel_window_free(&window, forever));
+  EXPECT_OK(oriel_node_free(node));
+}
+
+TEST_F(OwnNode, WithoutAStandbyThreadPollingServesTheOthers) {
+  join({"progress=caller,standby=off"});
+  Word word = 0;
+  oriel_window* window = nullptr;
+  EXPECT_OK(oriel_window_create(world, &word, sizeof word, nullptr, &window, forever));
+  if (oriel_group_rank(world) == 0) {
+    bool has_moved = word != 0;  // the put may have come while the window was being made
+    while (word == 0) has_moved |= oriel_node_poll(node);
+    EXPECT_TRUE(has_moved);
+    EXPECT_EQ(word, 7U);
+  }
+  if (next == 0) {
+    EXPECT_OK(oriel_lock(window, 0, ORIEL_SHARED, 0, forever));
+    EXPECT_OK(oriel_put(window, word_at(0, 0), from(Word{7}), forever));
+    EXPECT_OK(oriel_unlock(window, 0, forever));
+  }
+  EXPECT_OK(oriel_window_free(&window, forever));
+  EXPECT_OK(oriel_node_free(node));
+}
+
+TEST_F(OwnNode, WindowsLeftAreCountedAndTheirHandlesStaySafe) {
+  join();
+  std::array<oriel_window*, 3> windows{};
+  for (oriel_window*& window : windows) {
+    EXPECT_OK(oriel_window_allocate(world, 8, nullptr, &window, forever));
+  }
+  EXPECT_OK(oriel_lock(windows[1], next, ORIEL_EXCLUSIVE, 0, forever));
+  EXPECT_OK(oriel_fence(windows[2], 0, forever));
+  EXPECT_OK(oriel_put(windows[1], word_at(next, 0), from(Word{7}), forever));
+  EXPECT_OK(oriel_flush(windows[1], next, forever));
+  EXPECT_OK(oriel_barrier(world, forever));
+
+  EXPECT_CODE_NAMING(ORIEL_WINDOWS_LEFT, "3 windows", oriel_node_free(node));
+  EXPECT_EQ(*static_cast<Word*>(oriel_window_local(windows[1])), 7U);
+  for (oriel_window*& window : windows) {
+    EXPECT_CODE(ORIEL_WINDOW_FREED, oriel_put(window, word_at(next, 0), from(Word{8}), forever));
+    EXPECT_CODE(ORIEL_WINDOW_FREED, oriel_unlock(window, next, forever));
+    EXPECT_CODE(ORIEL_WINDOW_FREED, oriel_window_free(&window, forever));
+    EXPECT_EQ(window, nullptr);
+  }
+}
+
+TEST_F(OwnNode, AWindowMayBeLeftBetweenPostAndWait) {
+  join();
+  oriel_window* window = nullptr;
+  EXPECT_OK(oriel_window_create_dynamic(world, nullptr, &window, forever));
+  EXPECT_OK(oriel_post(window, &next, 1, 0));
+  EXPECT_OK(oriel_start(window, &next, 1, 0));
+  EXPECT_OK(oriel_barrier(world, forever));
+  EXPECT_CODE_NAMING(ORIEL_WINDOWS_LEFT, "1 window not", oriel_node_free(node));
+  EXPECT_CODE(ORIEL_WINDOW_FREED, oriel_window_free(&window, forever));
+}
+
+}  // namespace
+}  // namespace oriel::test
