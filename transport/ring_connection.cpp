@@ -135,6 +135,7 @@ void RingConnection::check_liveness() noexcept {
 
 void RingConnection::fail(Errc cause) noexcept {
   if (error() != success) return;
+  forget_returned_loans();  // their cells may hold newer frames
   for (const Lent& lent : lent_) out_.move_loan(lent.ticket, nullptr);
   lent_.clear();
   mark_ended(cause);

@@ -74,7 +74,11 @@ bool RingConnection::read_loan(MutableBytes to) noexcept {
 }
 
 bool RingConnection::pull(std::uint64_t address, MutableBytes to) noexcept {
-  return error() == success && memory_.read(address, to);
+  if (error() != success) return false;
+  if (memory_.read(address, to)) return true;
+  // A bad address spoils one read. A refusal lasts, and the peer should offer no more.
+  if (!memory_.is_readable()) in_.set_takes_loans(false);
+  return false;
 }
 
 }  // namespace oriel::transport

@@ -122,9 +122,11 @@ Errc Mesh::offer(Slot to, std::uint64_t key, const Descriptor& segment) {
 
 Errc Mesh::collect(Slot from, std::uint64_t key, Descriptor& segment) {
   Link& link = links_[from];
+  const bool was_gone = is_gone(from);  // first, so that its last offer still counts
   for (std::size_t at = 0;; ++at) {
     if (at == link.offers.size()) {
-      if (const Errc outcome = receive_offer(link); outcome != success) return outcome;
+      const Errc outcome = receive_offer(link);
+      if (outcome != success) return was_gone ? Errc::peer_lost : outcome;
     }
     if (link.offers[at].first != key) continue;
     segment = std::move(link.offers[at].second);
@@ -148,6 +150,7 @@ Errc Mesh::receive_offer(Link& link) {
 
 // A child that the neighbour forked keeps the socket open after the neighbour's death.
 bool Mesh::is_gone(Slot slot) const noexcept {
+  if (slot >= size()) return true;  // from a lock word that a stray store has spoilt
   const Link& link = links_[slot];
   return slot != own_ && (has_hung_up(link.socket) ||
                           (link.process > 0 && ::kill(link.process, 0) != 0 && errno == ESRCH));
