@@ -27,9 +27,8 @@ void SharedLock::wait_with(Ticket ticket) noexcept {
   mine_.ticket.store(ticket, std::memory_order_relaxed);
 }
 
-// Only the first waiter can gain, and when it does, it announces that in turn.
-void SharedLock::announce() noexcept {
-  summary_.version.fetch_add(1, std::memory_order_release);
+// Only the first waiter can gain, and when it does, it wakes the next in turn.
+void SharedLock::wake_next() noexcept {
   const Ticket last_woken = closed_by() == success ? first_ticket() : latest_ticket;
   for (drivers::Slot slot = 0; slot < entries_.size(); ++slot) {
     const Ticket ticket = entries_[slot].ticket.load(std::memory_order_relaxed);
@@ -38,8 +37,12 @@ void SharedLock::announce() noexcept {
 }
 
 void SharedLock::close(Errc cause) noexcept {
-  summary_.closed_by.store(cause, std::memory_order_relaxed);
-  announce();
+  {
+    const Entered guard(*this);
+    summary_.closed_by.store(cause, std::memory_order_relaxed);
+    note_change();
+  }
+  wake_next();
 }
 
 // The system calls are made outside the guard.
@@ -60,7 +63,7 @@ void SharedLock::reap() noexcept {
       entry.ticket.store(no_ticket, std::memory_order_relaxed);
       recount();
     }
-    announce();
+    wake_next();
   }
 }
 
@@ -72,6 +75,7 @@ void SharedLock::recount() noexcept {
     if (entry.ticket.load(std::memory_order_relaxed) != no_ticket) ++summary_.waiters;
     summary_.has_writer |= entry.hold == Hold::exclusive;
   }
+  note_change();
 }
 
 }  // namespace oriel::rma

@@ -61,14 +61,17 @@ class SharedLock {
         --summary_.holders;
       }
       others_wait = has_waiters();
-      if (others_wait) wait_with(first_waiter);
+      if (others_wait) {
+        wait_with(first_waiter);
+        note_change();
+      }
     }
-    if (others_wait) announce();
+    if (others_wait) wake_next();
   }
 
   /// Changes whenever a waiter may have something to gain.
   [[nodiscard]] std::uint32_t version() const noexcept {
-    return summary_.version.load(std::memory_order_acquire);  // pairs with `announce`
+    return summary_.version.load(std::memory_order_acquire);  // pairs with `note_change`
   }
   /// Why nobody can take it any more, or `success`.
   [[nodiscard]] Errc closed_by() const noexcept {
@@ -108,7 +111,9 @@ class SharedLock {
   [[nodiscard]] bool has_waiters() const noexcept { return summary_.waiters != 0; }
   [[nodiscard]] Ticket first_ticket() const noexcept;
   void wait_with(Ticket ticket) noexcept;
-  void announce() noexcept;
+  /// Under the guard, so that a process cannot die between a change and its news unnoticed.
+  void note_change() noexcept { summary_.version.fetch_add(1, std::memory_order_release); }
+  void wake_next() noexcept;
   void recount() noexcept;
 
   Summary& summary_;
