@@ -76,6 +76,10 @@ void die_with(pid_t parent) {
   if (getppid() != parent) _exit(exit_status::launcher_failed);
 }
 
+// Yama, where a kernel has it, keeps siblings from each other's memory unless they name a common
+// ancestor. Any other kernel refuses the request, and needs none.
+void allow_cross_memory_attach(pid_t supervisor) { prctl(PR_SET_PTRACER, supervisor); }
+
 [[noreturn]] void execute(std::vector<std::string> command) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
@@ -107,6 +111,7 @@ pid_t start_rank(const Job& job, const JobDirectory& directory, int rank) {
     // No exception may leave here: it would unwind the child's copy of the whole job.
     try {
       die_with(parent);
+      allow_cross_memory_attach(parent);
       become_rank(job, directory, rank);
     } catch (const Failure& failure) {
       complaints.send_and_exit(failure.what(), failure.status());
