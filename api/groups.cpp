@@ -63,7 +63,8 @@ match::Members members_of(const match::Members& parent, std::vector<Rank> chosen
 }  // namespace
 
 // The barrier keeps each rank from using the group before all the others have made it.
-Group detail::derive_group(GroupState& parent, int colour, int key, const char* call, Deadline deadline) {
+Group detail::derive_group(GroupState& parent, int colour, int key, const char* call,
+                           Deadline deadline) {
   const std::vector<Application> all = exchange(parent, colour, key, call, deadline);
   const std::vector<Rank> chosen = choose(all, colour);
   std::vector<std::uint32_t> contexts;

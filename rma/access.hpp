@@ -39,7 +39,9 @@ struct AccessPool {
 class Access final : public transport::Source {
  public:
   Access(transport::Connection& connection, std::uint32_t slot, AccessPool& pool) noexcept
-      : requests_(connection, transport::Service::window_requests, slot), pool_(pool), slot_(slot) {}
+      : requests_(connection, transport::Service::window_requests, slot),
+        pool_(pool),
+        slot_(slot) {}
 
   [[nodiscard]] transport::Connection& connection() const noexcept {
     return requests_.connection();
@@ -53,11 +55,12 @@ class Access final : public transport::Source {
   [[nodiscard]] Rank target() const noexcept { return target_; }
   /// The request leaves with whatever follows it.
   void ask_for_lock(std::uint64_t window_key, LockKind kind) {
-    if (!ended_) requests_.post(RequestRecord::lock, static_cast<std::uint8_t>(kind), Le64(window_key));
+    if (!ended_)
+      requests_.post(RequestRecord::lock, static_cast<std::uint8_t>(kind), Le64(window_key));
   }
 
-  /// Starts a checked operation. Gives `would_block` if there is no room. If `followed` is given and
-  /// the operation still needs the caller's buffers, it gets an errand for the caller to hold.
+  /// Starts a checked operation. Gives `would_block` if there is no room. If `followed` is given
+  /// and the operation still needs the caller's buffers, it gets an errand for the caller to hold.
   Errc start(const Operation& operation, std::uint64_t offset, const Shapes& shapes = {},
              Errand** followed = nullptr);
   /// The fastest case alone: a contiguous put that fits in the open run.

@@ -13,12 +13,14 @@ using transport::RecordHeader;
 constexpr std::size_t most_queued = 1024;
 /// A queue that has copied this much takes no more. One operation may copy any amount.
 constexpr std::size_t most_copied = std::size_t{4} << 20;
-/// How much one system call reads from the target's process. The engine does nothing else meanwhile.
+/// How much one system call reads from the target's process. The engine does nothing else
+/// meanwhile.
 constexpr std::size_t largest_pull = std::size_t{2} << 20;
 
 }  // namespace
 
-// Small operands are copied, so that a plain call need not wait. Shaped ones are copied to pack them.
+// Small operands are copied, so that a plain call need not wait. Shaped ones are copied to pack
+// them.
 Errc Access::enqueue(const Heading& heading, const Operation& operation, const Shapes& shapes,
                      Errand** followed) {
   if (queued_ >= most_queued || copied_ >= most_copied) return Errc::would_block;

@@ -6,7 +6,8 @@ namespace oriel::rma {
 namespace {
 
 bool is_word(const std::byte* target, std::size_t size) noexcept {
-  return size <= sizeof(std::uint64_t) && (reinterpret_cast<std::uintptr_t>(target) & (size - 1)) == 0;
+  return size <= sizeof(std::uint64_t) &&
+         (reinterpret_cast<std::uintptr_t>(target) & (size - 1)) == 0;
 }
 
 template <class Act>

@@ -53,7 +53,8 @@ Errc Epoch::meet(Rank rank, const void* thread) {
   }
   if (kind_ != LockKind::none && must_wait_to_ask(thread)) return Errc::would_block;
 
-  const LockKind kind = kind_ == LockKind::overtaking && touched_.empty() ? LockKind::shared : kind_;
+  const LockKind kind =
+      kind_ == LockKind::overtaking && touched_.empty() ? LockKind::shared : kind_;
   Exposure* mapped = window_->parts[rank].mapped;
   contact.hold.kind = kind;
   if (mapped != nullptr && mapped->refusal(kind) == success &&
@@ -85,7 +86,8 @@ void Epoch::publish(Rank rank) noexcept {
 
 std::optional<Rank> Epoch::freed_target() const noexcept {
   for (const Rank rank : touched_) {
-    if (contacts_[rank].is_published && window_->parts[rank].mapped->refusal(LockKind::none) != success) {
+    if (contacts_[rank].is_published &&
+        window_->parts[rank].mapped->refusal(LockKind::none) != success) {
       return rank;
     }
   }

@@ -26,7 +26,8 @@ class Epoch : public detail::MappedEpoch {
   /// Epochs are pooled. Call this before the first use of each, with the size of the job.
   void prepare(Guest& guest, std::size_t most_ranks);
 
-  /// `window` must outlive this use. `overtaking` stands for shared locks, of which the first queues.
+  /// `window` must outlive this use. `overtaking` stands for shared locks, of which the first
+  /// queues.
   void begin(const Window& window, LockKind kind) noexcept {
     window_ = &window;
     kind_ = kind;

@@ -91,7 +91,8 @@ struct Heading {
   std::byte* write(std::byte* at, std::uint64_t position, std::size_t rest) const noexcept {
     at = transport::write_header(at, record, size() - sizeof(transport::RecordHeader) + rest,
                                  static_cast<std::uint8_t>(element));
-    if (form == Form::plain) return transport::write(at, Address{offset + position, reduction, form});
+    if (form == Form::plain)
+      return transport::write(at, Address{offset + position, reduction, form});
     at = transport::write(at, Address{offset, reduction, form});
     return transport::write(at, Whole{position, extent});
   }

@@ -14,7 +14,8 @@ class Signals {
     alarm,  ///< The sender has dropped out of step, so nobody should wait for it.
   };
 
-  explicit Signals(collective::Group& group) : group_(group), alarm_(expect(any_source, Kind::alarm)) {}
+  explicit Signals(collective::Group& group)
+      : group_(group), alarm_(expect(any_source, Kind::alarm)) {}
   Signals(const Signals&) = delete;
   Signals& operator=(const Signals&) = delete;
   ~Signals() { forget(alarm_); }

@@ -27,8 +27,9 @@ std::optional<std::size_t> size_of(const Heading& heading, Bytes body,
     if (size != 2 * element || !collective::is_integer(heading.element)) return std::nullopt;
     size = element;
   }
-  const bool is_sound = !heading.is_atomic() || ((size & (element - 1)) == 0 &&
-                                                 collective::supports(heading.element, heading.reduction));
+  const bool is_sound =
+      !heading.is_atomic() ||
+      ((size & (element - 1)) == 0 && collective::supports(heading.element, heading.reduction));
   return is_sound && size != 0 ? std::optional(size) : std::nullopt;
 }
 
@@ -124,7 +125,8 @@ bool Visit::operate(const Heading& heading, Spot spot, Bytes body, std::size_t s
     case RequestRecord::get:
     case RequestRecord::get_accumulate:
       reply_with(size, [&](MutableBytes piece, std::size_t done) {
-        heading.is_atomic() ? combine(done, piece.size(), piece.data()) : spot.after(done).read(piece);
+        heading.is_atomic() ? combine(done, piece.size(), piece.data())
+                            : spot.after(done).read(piece);
       });
       return true;
     case RequestRecord::compare_swap:

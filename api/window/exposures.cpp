@@ -83,7 +83,8 @@ EpochName start_access(WindowState* window, std::span<const Rank> targets, Promi
         begin_epoch(*window, EpochState::Kind::started, rma::LockKind::none, exceptions);
     state_of(name).restrict(*window->signals);
     for (auto& [rank, signal] : window->targets.emplace(std::move(partners))) {
-      if (!has(promises, Promise::no_check)) signal = &window->signals->expect(rank, Signal::posted);
+      if (!has(promises, Promise::no_check))
+        signal = &window->signals->expect(rank, Signal::posted);
       state_of(name).admit(rank, signal);
     }
     return name;

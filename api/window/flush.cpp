@@ -73,8 +73,9 @@ class Flush {
   // Once all has been seen to complete, an earlier timeout is no reason not to wait at the end.
   void note_completion() noexcept {
     EpochState& state = state_of(name_);
-    is_mapped_ = state.window().parts[name_.rank == every_rank ? state.owner->group.rank() : rank_]
-                     .mapped != nullptr;
+    is_mapped_ =
+        state.window().parts[name_.rank == every_rank ? state.owner->group.rank() : rank_].mapped !=
+        nullptr;
     if (reach_ == Reach::remote && (name_.rank == every_rank || state.touched() == 1)) {
       state.timed_out.store(false, std::memory_order_relaxed);
     }
@@ -94,11 +95,10 @@ class Flush {
 
 Failure await_flush(EpochName name, Reach reach, Deadline deadline) {
   Flush flush(name, reach);
-  const Errc outcome =
-      node_of(name, "flush")
-          .seat.run(
-              deadline, [&flush] { return flush.step(); },
-              [name] { let_go_after(name, Errc::timed_out); });
+  const Errc outcome = node_of(name, "flush")
+                           .seat.run(
+                               deadline, [&flush] { return flush.step(); },
+                               [name] { let_go_after(name, Errc::timed_out); });
   flush.finish_mapped();
   return {outcome, flush.rank()};
 }

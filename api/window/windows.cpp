@@ -147,7 +147,8 @@ void attach(WindowState* window, std::size_t index, std::span<std::byte> memory)
   const std::uint64_t offset = place_of(window, index, memory.size(), "attach");
   if (memory.empty()) throw Error(Errc::invalid_argument, "attach needs at least one byte");
   if (window->node->seat.call([=] { return window->own.regions->attach(offset, memory); })) return;
-  raise(Errc::already_attached, fmt::format("attach of {} bytes at index {}", memory.size(), index));
+  raise(Errc::already_attached,
+        fmt::format("attach of {} bytes at index {}", memory.size(), index));
 }
 
 void detach(WindowState* window, std::size_t index) {

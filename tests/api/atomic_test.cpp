@@ -19,7 +19,7 @@ class Atomics : public WindowJob {
     for (Word i = 0; i < all.size(); ++i) ASSERT_EQ(all[i], i);
   }
 };
-FOR_BOTH_FLAVOURS(Atomics);
+FOR_EVERY_FLAVOUR(Atomics);
 
 TEST_P(Atomics, EveryReductionAgreesWithASerialModel) {
   for_each_number([&]<class T>(T, const char* type) {
@@ -56,6 +56,32 @@ TEST_P(Atomics, EveryReductionAgreesWithASerialModel) {
       check(initial, &fetched[i * count], "fetched values");
     }
   });
+}
+
+TEST_P(Atomics, ComplexLogicalAndLocatedElementsCombineAcrossFrames) {
+  const auto check = [&]<class T>(const char* type, Reduction reduction, T initial, T operand,
+                                  T expected) {
+    constexpr std::size_t count = 1201;
+    for (const bool by_word : {false, true}) {
+      auto window = make_window<T>(count, {.word_atomics = by_word});
+      std::array<T, count> operands{};
+      std::array<T, count> before{};
+      operands.fill(operand);
+      std::fill_n(window.local().data(), count, initial);
+      window.fence()[next].get_accumulate(0, operands, before, reduction);
+      expect_as_modelled(std::count(before.begin(), before.end(), initial) == count, type,
+                         reduction, "fetched values");
+      expect_as_modelled(
+          std::count(&window.local()[0], &window.local()[0] + count, expected) == count, type,
+          reduction, "get_accumulate");
+    }
+  };
+  using enum Reduction;
+  check("complex float", product, std::complex(1.0F, 2.0F), {3, 4}, {-5, 10});
+  check("complex long double", sum, std::complex(1.0L, 2.0L), {3, 4}, {4, 6});
+  check("bool", logical_xor, true, true, false);
+  check("located int", min_loc, Located<int>{5, 9}, {5, 2}, {5, 2});
+  check("located double", max_loc, Located<double>{1.5, 1}, {2.5, 7}, {2.5, 7});
 }
 
 TEST_P(Atomics, OneEpochsReachTheTargetInOrderWhateverTheirSize) {

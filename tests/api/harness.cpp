@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -226,7 +227,12 @@ void Job::TearDown() {
 }
 
 void PrintTo(Flavour flavour, std::ostream* out) {
-  *out << (flavour == Flavour::allocate ? "allocate" : "create");
+  *out << std::array{"allocate", "create", "dynamic", "shared"}[static_cast<int>(flavour)];
+}
+
+// A program's memory need be aligned only for its type.
+void* WindowJob::find_memory(std::size_t count, std::size_t size) {
+  return count == 0 ? nullptr : &memory_.emplace_back((count + 1) * size).bytes()[size];
 }
 
 }  // namespace oriel::test

@@ -36,9 +36,12 @@
 #define REQUIRE_RANKS(count) \
   if (ranks < (count)) GTEST_SKIP() << "needs " << (count) << " ranks"
 
-#define FOR_BOTH_FLAVOURS(Suite)                                                           \
-  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values(Flavour::allocate, Flavour::create), \
+#define FOR_FLAVOURS(Suite, ...)                                    \
+  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values(__VA_ARGS__), \
                            ::testing::PrintToStringParamName())
+#define FOR_BOTH_FLAVOURS(Suite) FOR_FLAVOURS(Suite, Flavour::allocate, Flavour::create)
+#define FOR_EVERY_FLAVOUR(Suite) \
+  FOR_FLAVOURS(Suite, Flavour::allocate, Flavour::create, Flavour::dynamic, Flavour::shared)
 
 namespace oriel::test {
 
@@ -125,23 +128,46 @@ class Job : public ::testing::Test {
   const Rank previous = (me + ranks - 1) % ranks;
 };
 
-enum class Flavour { allocate, create };
+enum class Flavour { allocate, create, dynamic, shared };
 void PrintTo(Flavour flavour, std::ostream* out);
 
-/// A test that runs once with Oriel's memory and once with the program's.
+/// A window whose `local` is this rank's elements in every flavour, the dynamic one included.
+template <class T>
+class AnyWindow : public Window<T> {
+ public:
+  explicit AnyWindow(Window<T> window, std::span<T> attached = {})
+      : Window<T>(std::move(window)), attached_(attached) {}
+
+  [[nodiscard]] std::span<T> local() const {
+    return attached_.empty() ? Window<T>::local() : attached_;
+  }
+
+ private:
+  std::span<T> attached_;
+};
+
+/// A test that runs once for each flavour of window. The shared one needs all ranks on one host.
 class WindowJob : public Job, public ::testing::WithParamInterface<Flavour> {
  protected:
   /// A zero-filled window of the flavour under test.
   template <class T = Word>
-  Window<T> make_window(std::size_t count) {
-    if (GetParam() == Flavour::allocate) return Window<T>::allocate(world, count);
-    if (count == 0) return Window<T>::create(world, {});
-    // A program's memory need be aligned only for its type.
-    auto* pages = memory_.emplace_back((count + 1) * sizeof(T)).bytes().data();
-    return Window<T>::create(world, {reinterpret_cast<T*>(pages) + 1, count});
+  AnyWindow<T> make_window(std::size_t count, const WindowOptions& options = {}) {
+    using Made = Window<T>;
+    if (GetParam() == Flavour::allocate) return AnyWindow(Made::allocate(world, count, options));
+    if (GetParam() == Flavour::shared) {
+      return AnyWindow(Made::allocate_shared(world, count, options));
+    }
+    const std::span memory(static_cast<T*>(find_memory(count, sizeof(T))), count);
+    if (GetParam() == Flavour::create) return AnyWindow(Made::create(world, memory, options));
+    AnyWindow window(Made::create_dynamic(world, options), memory);
+    if (count != 0) window.attach(0, memory);
+    world.barrier();
+    return window;
   }
 
  private:
+  void* find_memory(std::size_t count, std::size_t size);
+
   std::list<Mapping> memory_;
 };
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include <optional>
+
 #include "harness.hpp"
 
 namespace oriel::test {
@@ -149,9 +151,49 @@ TEST_P(LimitsOfWindows, AMillionGetsInOneEpochUseBoundedMemory) {
   for (std::size_t i = 0; i < results.size(); ++i) ASSERT_EQ(results[i], scramble(next, i % count));
 }
 
+TEST_P(LimitsOfWindows, AMillionUnflushedWritesUseBoundedMemoryEvenBehindALock) {
+  constexpr Word count = 1'000'000;
+  auto window = make_window(2);
+  std::optional<Epoch<Word>> held;
+  in_threads(1, [&](int) { held.emplace(window.lock(me, Lock::exclusive)); });
+  world.barrier();
+  const std::size_t before = resident_bytes();
+  auto epoch = window.lock(next, Lock::shared);
+  Word done = 0;
+  const Word one = 1;
+  while (done < count && !epoch.try_accumulate(1, std::span(&one, 1), Reduction::sum)) ++done;
+  EXPECT_LT(done, count);
+  world.barrier();
+  held.reset();
+  for (; done < count; ++done) {
+    epoch.put(0, done);
+    epoch.accumulate(1, 1, Reduction::sum);
+  }
+  if (!ORIEL_TEST_SANITIZED) {
+    EXPECT_LT(resident_bytes(), before + 15 * mebibyte);
+  }
+  epoch.unlock();
+  world.barrier();
+  EXPECT_EQ(window.local()[0], count - 1);
+  EXPECT_EQ(window.local()[1], count);
+}
+
+TEST_P(LimitsOfWindows, MoreThanTwoToTheSixteenRequestsCanBeOpen) {
+  constexpr Word count = 65'537;
+  auto window = make_window(count);
+  for (Word i = 0; i < count; ++i) window.local()[i] = scramble(me, i);
+  world.barrier();
+  std::vector<Word> results(count);
+  std::vector<Request> requests;
+  auto epoch = window.lock(next, Lock::shared);
+  for (Word i = 0; i < count; ++i) requests.push_back(epoch.get_request(i, {&results[i], 1}));
+  wait_all(requests);
+  for (Word i = 0; i < count; ++i) ASSERT_EQ(results[i], scramble(next, i));
+}
+
 TEST_P(LimitsOfWindows, TenThousandLiveOnesStayApart) {
   constexpr Word count = 10'000;
-  std::vector<Window<Word>> windows;
+  std::vector<AnyWindow<Word>> windows;
   for (Word i = 0; i < count; ++i) windows.push_back(make_window(1));
   for (Word i = 0; i < count; ++i) windows[i].lock(next, Lock::exclusive).put(0, i);
   world.barrier();

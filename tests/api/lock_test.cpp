@@ -10,7 +10,11 @@
 namespace oriel::test {
 namespace {
 
-class Locks : public WindowJob {
+class Locks : public WindowJob {};
+FOR_EVERY_FLAVOUR(Locks);
+
+/// A shared window's locks are held on return, so it cannot show these.
+class DeferredLocks : public WindowJob {
  protected:
   /// Sends what `epoch` has waiting, and returns once `target` has had a later message from this
   /// rank. The target must call `wait_for_request`.
@@ -20,7 +24,7 @@ class Locks : public WindowJob {
   }
   void wait_for_request(Rank origin) { world.receive(origin, 1, {}); }
 };
-FOR_BOTH_FLAVOURS(Locks);
+FOR_FLAVOURS(DeferredLocks, Flavour::allocate, Flavour::create, Flavour::dynamic);
 
 /// Each rank holds its own part exclusively, so its epoch on the next rank cannot begin until
 /// `release`. The holder is another thread: a thread's own locks would order its later ones.
@@ -51,7 +55,7 @@ class BehindAHeldLock : public WindowJob {
     return bytes;
   }
 
-  std::optional<Window<std::uint8_t>> window;
+  std::optional<AnyWindow<std::uint8_t>> window;
 
  private:
   std::optional<Epoch<std::uint8_t>> held_;
@@ -65,7 +69,7 @@ class BehindAPeersLock : public BehindAHeldLock {
     BehindAHeldLock::SetUp();
   }
 };
-FOR_BOTH_FLAVOURS(BehindAHeldLock);
+FOR_EVERY_FLAVOUR(BehindAHeldLock);
 FOR_BOTH_FLAVOURS(BehindAPeersLock);
 
 /// Not atomic: only an exclusive lock makes it safe.
@@ -117,7 +121,7 @@ TEST_P(Locks, ReadersNeverSeeAWritersHalfDoneWork) {
   }
 }
 
-TEST_P(Locks, ALaterReaderDoesNotOvertakeAQueuedWriter) {
+TEST_P(DeferredLocks, ALaterReaderDoesNotOvertakeAQueuedWriter) {
   REQUIRE_RANKS(3);
   auto window = make_window(1);
   if (me == 0) {
@@ -171,7 +175,7 @@ TEST_P(Locks, WindowsTakenInAFixedOrderDoNotDeadlock) {
   EXPECT_EQ(second.lock(ranks - 1, Lock::shared).get(0), rounds * ranks);
 }
 
-TEST_P(Locks, LockAllEpochsCrossOverPastQueuedWriters) {
+TEST_P(DeferredLocks, LockAllEpochsCrossOverPastQueuedWriters) {
   REQUIRE_RANKS(2);
   for (const Rank first_target : {me, next}) {
     auto window = make_window(1);
@@ -200,7 +204,7 @@ TEST_P(Locks, LockAllEpochsCrossOverPastQueuedWriters) {
   }
 }
 
-TEST_P(Locks, LockAllInRankOrderHoldsEveryRankOnReturnButOnFirstUseNone) {
+TEST_P(DeferredLocks, LockAllInRankOrderHoldsEveryRankOnReturnButOnFirstUseNone) {
   auto window = make_window(1);
   for (const Acquire acquire : {Acquire::on_first_use, Acquire::in_rank_order}) {
     std::optional<EpochAll<Word>> all;
@@ -232,6 +236,19 @@ TEST_P(Locks, ATargetThatCallsNothingStillAnswers) {
     }
     window.lock(1, Lock::exclusive).put(target_may_return, 1);
   }
+}
+
+TEST_P(Locks, UnderNoCheckNoneIsTakenYetOperationsComplete) {
+  auto window = make_window(2);
+  std::optional<Epoch<Word>> held;
+  in_threads(1, [&](int) { held.emplace(window.lock(me, Lock::exclusive)); });
+  world.barrier();
+  window.lock(next, Lock::exclusive, Promise::no_check).put(0, 7);
+  window.lock_all(Promise::no_check)[next].accumulate(1, 8, Reduction::sum);
+  EXPECT_ERROR(invalid_argument, window.lock(next, Lock::shared, Promise::no_put));
+  world.barrier();
+  EXPECT_EQ(window.local()[0], 7U);
+  EXPECT_EQ(window.local()[1], 8U);
 }
 
 TEST_P(Locks, SyncShowsAFlagAndTheDataFlushedBeforeIt) {

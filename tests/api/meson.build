@@ -7,9 +7,11 @@ in_namespaces = find_program('in_namespaces')
 # Behaviours hold on every wire, and share one node.
 api_behaviours = executable(
   'api_behaviours',
+  'active_target_test.cpp',
   'atomic_test.cpp',
   'collective_test.cpp',
   'completion_test.cpp',
+  'flavour_test.cpp',
   'group_test.cpp',
   'limit_test.cpp',
   'lock_test.cpp',
@@ -17,6 +19,10 @@ api_behaviours = executable(
   'message_layout_test.cpp',
   'message_test.cpp',
   'request_test.cpp',
+  'window_layout_test.cpp',
+  'window_model_test.cpp',
+  'window_option_test.cpp',
+  'window_request_test.cpp',
   'window_test.cpp',
   link_whole: api_harness,
   dependencies: api_dependencies,
@@ -34,29 +40,34 @@ api_scenarios = executable(
 
 # A job has a `filter`, and is one of: alone; `ranks` on one host, joined by `local` (memif unless
 # given); or two hosts made of network namespaces and joined by `wire`, with optional `mtus` and
-# `ranks`. Any may have an `env`, and one on one host `faults`.
-everyday = {'program': api_behaviours, 'filter': '-Limits*'}
+# `ranks`. Any may have an `env`, and one on one host `faults` and a `seat`.
+sharing = {'program': api_behaviours, 'filter': '-Limits*'}
+apart = {'program': api_behaviours, 'filter': '-Limits*:*/shared'}
+limits = {'program': api_behaviours, 'filter': 'Limits*', 'ranks': 2, 'timeout': 900}
 api_jobs = {
-  'alone': everyday,
-  'shm_2': everyday + {'ranks': 2, 'local': 'auto'},
-  'shm_3': everyday + {'ranks': 3, 'local': 'shm'},
-  'shm_without_cma': everyday + {'ranks': 2, 'local': 'shm,cma=off'},
-  'shm_and_af_packet': everyday + {'ranks': 4, 'wire': 'shm+af_packet:wire0'},
-  'alone_on_memif': everyday + {'env': {'ORIEL_WIRE': 'memif'}},
-  'memif_2': everyday + {'ranks': 2},
-  'memif_3': everyday + {'ranks': 3},
-  'memif_3_faults': everyday + {
+  'alone': sharing,
+  'shm_2': sharing + {'ranks': 2, 'local': 'auto'},
+  'shm_3': sharing + {'ranks': 3, 'local': 'shm'},
+  'shm_without_cma': sharing + {'ranks': 2, 'local': 'shm,cma=off'},
+  'shm_pinned': sharing + {'ranks': 2, 'local': 'shm', 'seat': 'pinned'},
+  'shm_and_af_packet': apart + {'ranks': 4, 'wire': 'shm+af_packet:wire0'},
+  'alone_on_memif': sharing + {'env': {'ORIEL_WIRE': 'memif'}},
+  'memif_2': apart + {'ranks': 2},
+  'memif_3': apart + {'ranks': 3},
+  'memif_3_faults': apart + {
     'ranks': 3,
     'faults': 'drop=0.1,duplicate=0.1,reorder=0.1,corrupt=0.1,seed=1',
   },
-  'memif_small_pool': everyday + {'ranks': 2, 'env': {'ORIEL_POOL_FRAMES': '256'}},
-  'af_packet_unequal_mtus': everyday + {'wire': 'af_packet:wire0', 'mtus': ['1500', '1000']},
-  'af_xdp': everyday + {'wire': 'af_xdp:wire0'},
-  'af_xdp_faults': everyday + {
+  'memif_pinned': apart + {'ranks': 2, 'seat': 'pinned'},
+  'memif_small_pool': apart + {'ranks': 2, 'env': {'ORIEL_POOL_FRAMES': '256'}},
+  'af_packet_unequal_mtus': apart + {'wire': 'af_packet:wire0', 'mtus': ['1500', '1000']},
+  'af_xdp': apart + {'wire': 'af_xdp:wire0'},
+  'af_xdp_faults': apart + {
     'wire': 'af_xdp:wire0',
     'env': {'ORIEL_FAULTS': 'drop=0.1,duplicate=0.1,reorder=0.1,corrupt=0.1,seed=2'},
   },
-  'limits': {'program': api_behaviours, 'filter': 'Limits*', 'ranks': 2, 'timeout': 900},
+  'memif_limits': limits,
+  'shm_limits': limits + {'local': 'shm'},
 
   'library': {'filter': 'Library.*:AllocationCounter.*'},
   'successive_nodes_alone': {'filter': 'Joining.OneNodeCanFollowAnother'},
@@ -78,6 +89,9 @@ foreach name, filter : {
   'leaving_first': 'Leaving.ARankThatLeavesFirst*',
   'peer_lost': 'Leaving.ByAnException*',
   'window_unwound': 'Leaving.AWindowByAnException*',
+  'windows_left': 'Leaving.NamesTheWindows*',
+  'window_defaults': 'Joining.WindowDefaults*',
+  'broken_window': 'OutOfStep.AMissedFence*',
   'broken_group': 'OutOfStep.ATimedOutCollective*',
   'collective_deadlines': 'OutOfStep.EveryCollective*',
   'free_deadline': 'OutOfStep.Freeing*',
@@ -86,6 +100,13 @@ foreach name, filter : {
 }
   api_jobs += {name: {'filter': filter, 'ranks': 2}}
 endforeach
+
+# These differ where parts are mapped.
+foreach name : ['silence', 'polling', 'peer_lost', 'window_unwound', 'windows_left', 'broken_window',
+                'leaving_first', 'successive_nodes', 'flood']
+  api_jobs += {'shm_' + name: api_jobs[name] + {'local': 'shm'}}
+endforeach
+api_jobs += {'shm_cost': {'filter': 'Cost.TheWarm*:Cost.ARankHolds*', 'ranks': 2, 'local': 'shm'}}
 
 foreach kind : ['af_packet', 'af_xdp']
   api_jobs += {
@@ -117,6 +138,10 @@ foreach name, job : api_jobs
     arguments = ['run', '-n', job['ranks'].to_string(), '--wire', job.get('local', 'memif')]
     arguments += 'faults' in job ? ['--faults', job['faults']] : []
     arguments += ['--', program, filter]
+    if 'seat' in job
+      runner = find_program('../threads/in_seat')
+      arguments = [job['seat'], oriel_command] + arguments
+    endif
   else
     runner = program
     arguments = [filter]

@@ -131,6 +131,19 @@ TEST(Joining, RanksWithDifferentKeysCannotReachEachOther) {
   EXPECT_GT(dropped + trade_outside_oriel("dropped", dropped), 0U);
 }
 
+TEST(Joining, WindowDefaultsComeFromTheEnvironmentThenTheNodeThenTheWindow) {
+  setenv("ORIEL_WINDOW", "no_locks=on,word_atomics=on,coalescing_size=64,receive_buffers=3", 1);
+  Node node({.window = {.accumulate_ordering = false, .coalescing_size = 128}});
+  auto plain = Window<Word>::allocate(node.world(), 1);
+  EXPECT_EQ(plain.options().word_atomics, true);
+  EXPECT_EQ(plain.options().accumulate_ordering, false);
+  EXPECT_EQ(plain.options().coalescing_size, 128);
+  EXPECT_EQ(plain.options().receive_buffers, 3);
+  EXPECT_ERROR(locks_disabled, plain.lock_all());
+  auto lockable = Window<Word>::allocate(node.world(), 1, {.no_locks = false});
+  EXPECT_EQ(lockable.lock(0, Lock::shared).get(0), 0U);
+}
+
 TEST(Joining, OneNodeCanFollowAnother) {
   for (int turn = 0; turn < 3; ++turn) {
     Node node;
@@ -259,25 +272,62 @@ TEST(Leaving, ByAnExceptionDeliversWhatWasSentAndThenGivesPeerLost) {
   EXPECT_ERROR(peer_lost, world.barrier());
 }
 
-TEST(Leaving, AWindowByAnExceptionClosesItToOthersAndBreaksTheGroup) {
+TEST(Leaving, AWindowByAnExceptionClosesItToOthersAndTheGroupGoesOn) {
   Node node;
   Group& world = node.world();
-  unwind_from([&] {
-    auto window = Window<Word>::allocate(world, 1);
-    if (world.rank() == 0) {
-      notify(world, 1);
-      wait_for(world, 1);
-      // An epoch's destructor cannot throw, so the window's next call does.
-      const auto put_and_leave_scope = [&] { window.lock(1, Lock::exclusive).put(0, 1); };
-      EXPECT_ERROR(window_freed, (put_and_leave_scope(), window.sync()));
-      EXPECT_ERROR(window_freed, window.lock(1, Lock::shared).get(0));
-    } else {
+  if (world.rank() == 1) {
+    unwind_from([&] {
+      const auto window = Window<Word>::allocate(world, 1);
       wait_for(world, 0);
-    }
-    throw Unwind();
-  });
-  if (world.rank() == 1) notify(world, 0);
-  EXPECT_ERROR(group_broken, world.barrier());
+      throw Unwind();
+    });
+    notify(world, 0);
+  } else {
+    auto window = Window<Word>::allocate(world, 1);
+    notify(world, 1);
+    wait_for(world, 1);
+    // An epoch's destructor cannot throw, so the window's next call does.
+    const auto put_and_leave_scope = [&] { window.lock(1, Lock::exclusive).put(0, 1); };
+    EXPECT_ERROR(window_freed, (put_and_leave_scope(), window.sync()));
+    EXPECT_ERROR(window_freed, window.lock(1, Lock::shared).get(0));
+    EXPECT_ERROR(group_broken, window.free());
+  }
+  EXPECT_EQ(world.allreduce(1, Reduction::sum), 2);
+}
+
+TEST(Leaving, NamesTheWindowsThatWereNotFreed) {
+  std::vector<Window<Word>> left;
+  ::testing::internal::CaptureStderr();
+  {
+    Node node;
+    left.push_back(Window<Word>::allocate(node.world(), 3));
+    Window<Word>::allocate(node.world(), 1).free();
+    left.push_back(Window<Word>::create_dynamic(node.world()));
+  }
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(),
+            "oriel: rank " + std::to_string(launched_rank()) +
+                " left the job with 2 windows not freed: number 1 (allocated, 24 bytes), "
+                "number 3 (dynamic, 0 bytes)
+");
+  EXPECT_ERROR(window_freed, left[0].lock(0, Lock::shared));
+}
+
+TEST(OutOfStep, AMissedFenceOrExposureFailsThePartnerAndBreaksOnlyItsWindow) {
+  Node node;
+  Group& world = node.world();
+  const std::array other{1 - world.rank()};
+  auto fenced = Window<Word>::allocate(world, 1);
+  auto posted = Window<Word>::allocate(world, 1);
+  if (world.rank() == 0) {
+    EXPECT_ERROR(timed_out, fenced.fence(Promise::none, briefly));
+    EXPECT_ERROR(timed_out, posted.start(other).complete(briefly));
+    notify(world, 1);
+  } else {
+    wait_for(world, 0);
+    EXPECT_ERROR(group_broken, fenced.fence().fence());
+    EXPECT_ERROR(group_broken, posted.post(other).wait());
+  }
+  EXPECT_EQ(world.allreduce(1, Reduction::sum), 2);
 }
 
 TEST(OutOfStep, ATimedOutCollectiveBreaksLaterOnesButNotMessages) {
@@ -303,8 +353,8 @@ TEST(OutOfStep, EveryCollectiveKeepsItsDeadline) {
       [&](Group& world) { world.broadcast(1, words, briefly); },
       [&](Group& world) { world.allgather(std::span(words).first(1), words, briefly); },
       [&](Group& world) { world.allreduce(words, Reduction::sum, briefly); },
-      [&](Group& world) { (void)Window<Word>::allocate(world, 1, briefly); },
-      [&](Group& world) { (void)Window<Word>::create(world, words, briefly); }};
+      [&](Group& world) { (void)Window<Word>::allocate(world, 1, {}, briefly); },
+      [&](Group& world) { (void)Window<Word>::create(world, words, {}, briefly); }};
   for (const auto& call : calls) {
     Node node;
     if (node.world().rank() == 0) {

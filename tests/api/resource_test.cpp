@@ -142,6 +142,39 @@ TEST_F(Cost, SmallPutsShareFrames) {
   EXPECT_LT(node.counters().frames_sent - before.frames_sent, count / 4);
 }
 
+TEST_F(Cost, TheCoalescingSizeSaysHowManyPutsShareAFrame) {
+  constexpr Word count = 1000;
+  constexpr std::size_t record_size = 16;
+  auto window = Window<Word>::allocate(world, count);
+  for (const std::size_t sharing : {0, 10}) {
+    window.set_options({.coalescing_size = sharing * record_size});
+    if (me != 0) continue;
+    const Counters before = node.counters();
+    auto epoch = window.lock(1, Lock::exclusive);
+    for (Word i = 0; i < count; ++i) epoch.put(i, i);
+    epoch.unlock();
+    const Counters after = node.counters();
+    const Word frames = after.frames_sent - before.frames_sent;
+    EXPECT_GE(frames, count / (sharing + 1));
+    if (sharing != 0) {
+      EXPECT_LT(frames - (after.frames_resent - before.frames_resent), count / 2);
+    }
+  }
+}
+
+TEST_F(Cost, ALayoutTravelsAsADescriptionAndNotPieceByPiece) {
+  constexpr std::size_t count = 100'000;
+  const Bytes data = pattern(count, 1);
+  auto window = Window<std::uint8_t>::allocate(world, 2 * count);
+  if (me != 0) return;
+  const Counters before = node.counters();
+  window.lock(1, Lock::exclusive).put({0, Layout::strided<char>(count, 1, 2)}, data);
+  const Counters after = node.counters();
+  // Even one byte of address for each piece would double the frames.
+  EXPECT_LT(after.frames_sent - before.frames_sent - (after.frames_resent - before.frames_resent),
+            2 * count / 1500);
+}
+
 TEST_F(Cost, ALargeAsyncPutLeavesStraightFromTheProgramsMemory) {
   const Bytes data = pattern(mebibyte, 1);
   auto window = Window<std::uint8_t>::allocate(world, data.size());

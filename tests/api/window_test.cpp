@@ -14,7 +14,9 @@ namespace {
 
 class AllocatedWindows : public Job {};
 class Windows : public WindowJob {};
-FOR_BOTH_FLAVOURS(Windows);
+FOR_EVERY_FLAVOUR(Windows);
+class SizedWindows : public WindowJob {};
+FOR_FLAVOURS(SizedWindows, Flavour::allocate, Flavour::create, Flavour::shared);
 
 constexpr std::size_t largest_index = std::numeric_limits<std::size_t>::max();
 
@@ -74,7 +76,26 @@ TEST_F(AllocatedWindows, UnlikeCreatedOnesOwnTheirMemory) {
   EXPECT_EQ(memory, (std::array<Word, 2>{5, 7}));
 }
 
-TEST_P(Windows, SizesMayDifferByRankAndBeZero) {
+TEST_F(AllocatedWindows, OfUnlikeKindsOrElementsFailOnEveryRankAndTheGroupGoesOn) {
+  REQUIRE_RANKS(2);
+  EXPECT_ERROR_NAMING(
+      invalid_argument, "kind",
+      (me == 0 ? Window<Word>::allocate(world, 1) : Window<Word>::create(world, {})));
+  EXPECT_ERROR_NAMING(
+      invalid_argument, "size",
+      (me == 0 ? void(Window<Word>::allocate(world, 1)) : void(Window<char>::allocate(world, 8))));
+}
+
+TEST_F(AllocatedWindows, NameRanksOfTheirOwnGroupAndOutliveIt) {
+  Group reversed = world.split(0, -me);
+  auto window = Window<Word>::allocate(reversed, 1);
+  reversed = Group();
+  window.lock(ranks - 1 - next, Lock::exclusive).put(0, me + 1);
+  world.barrier();
+  EXPECT_EQ(window.local()[0], static_cast<Word>(previous + 1));
+}
+
+TEST_P(SizedWindows, SizesMayDifferByRankAndBeZero) {
   auto window = make_window(3 * me);
   EXPECT_EQ(window.local().size(), std::size_t{3} * me);
   auto all = window.lock_all();
@@ -88,7 +109,31 @@ TEST_P(Windows, SizesMayDifferByRankAndBeZero) {
   }
 }
 
-TEST_P(Windows, EmptyOnEveryRankStillLockAndTakeEmptyAccesses) {
+TEST_P(SizedWindows, IndicesCountTheTargetsOwnDisplacementUnit) {
+  const auto unit_at = [](Rank rank) { return std::size_t{3} * rank + 2; };
+  auto window = make_window<std::uint8_t>(10 * unit_at(me), {.displacement_unit = unit_at(me)});
+  EXPECT_EQ(window.displacement_unit(next), unit_at(next));
+  const Bytes data = pattern(2, 1);
+  auto epoch = window.lock(next, Lock::exclusive);
+  epoch.put(7, data);
+  epoch.accumulate(9, 5, Reduction::sum);
+  EXPECT_ERROR(out_of_range, epoch.put(10, 1));
+  epoch.unlock();
+  world.barrier();
+  Bytes expected(window.local().size());
+  std::ranges::copy(data, &expected[7 * unit_at(me)]);
+  expected[9 * unit_at(me)] = 5;
+  EXPECT_TRUE(same(window.local(), expected));
+}
+
+TEST_P(SizedWindows, RefuseTheCallsOfADynamicOne) {
+  auto window = make_window(1);
+  std::array<Word, 1> memory{};
+  EXPECT_ERROR(wrong_flavour, window.attach(5, memory));
+  EXPECT_ERROR(wrong_flavour, window.detach(0));
+}
+
+TEST_P(SizedWindows, EmptyOnEveryRankStillLockAndTakeEmptyAccesses) {
   auto window = make_window(0);
   EXPECT_TRUE(window.local().empty());
   auto epoch = window.lock(next, Lock::exclusive);
@@ -151,7 +196,7 @@ TEST_P(Windows, APlainGetHasItsResultOnReturn) {
   auto window = make_window<std::uint8_t>(mebibyte + 14);
   fill(window.local(), me);
   world.barrier();
-  const Bytes remote = pattern(window.size(next), next);
+  const Bytes remote = pattern(window.local().size(), next);
   auto epoch = window.lock(next, Lock::shared);
   EXPECT_EQ(epoch.get(mebibyte), remote[mebibyte]);
   for (const std::size_t size : {std::size_t{1}, std::size_t{1473}, eager_limit, eager_limit + 1,
@@ -227,7 +272,7 @@ TEST_P(Windows, NewPagesAtAnOldAddressPutTheirOwnBytes) {
   }
 }
 
-TEST_P(Windows, AnAccessPastTheEndChangesNothing) {
+TEST_P(SizedWindows, AnAccessPastTheEndChangesNothing) {
   constexpr std::size_t count = 4321;
   auto window = make_window(count);
   auto epoch = window.lock(next, Lock::exclusive);
@@ -282,7 +327,7 @@ TEST_P(Windows, AWrongRankChangesNothing) {
   EXPECT_EQ(window.local()[0], 0U);
 }
 
-TEST_P(Windows, AFreedOrMovedFromOneRefusesEveryCall) {
+TEST_P(SizedWindows, AFreedOrMovedFromOneRefusesEveryCall) {
   auto first = make_window(1);
   auto second = std::move(first);
   second.lock(next, Lock::exclusive).put(0, 7);
@@ -303,7 +348,7 @@ TEST_P(Windows, FreeingIsRefusedWhileAnEpochIsOpen) {
   auto window = make_window(1);
   auto epoch = window.lock(next, Lock::exclusive);
   if (me == 0) {
-    EXPECT_ERROR_NAMING(invalid_argument, "epoch", window.free());
+    EXPECT_ERROR_NAMING(epoch_open, "epoch", window.free());
   }
   EXPECT_EQ(epoch.fetch_add(0, 1), 0U);
   epoch.unlock();

@@ -99,17 +99,40 @@ TEST(Access, ASmallPutPassesABulkTransfer) {
   EXPECT_TRUE(std::equal(bulk.begin(), bulk.end(), network[1].window.begin()));
 }
 
+TEST(Access, ASmallAtomicPassesALargeOneOnlyWithoutOrdering) {
+  const Data operands = pattern(1'000'000);
+  const std::size_t last = operands.size() - 8;
+  rma::Operation large = put(operands);
+  large.kind = rma::Operation::Kind::accumulate;
+  large.element = collective::Element::u64;
+  large.reduction = Reduction::sum;
+  for (const bool is_ordered : {true, false}) {
+    Network network({.window_bytes = operands.size()});
+    const rma::Window window{{{}, {.peer = 1, .key = network[1].exposure.key}},
+                             {.orders_atomics = is_ordered}};
+    rma::Access& access =
+        *network[0].endpoint().guest.open(window, 1, LockKind::shared, nullptr, nullptr);
+    std::uint64_t before = 1;
+    ASSERT_EQ(network.start(access, large, 0), success);
+    ASSERT_EQ(network.start(access, increment(before), last), success);
+    ASSERT_EQ(network.unlock(access), success);
+    EXPECT_EQ(before, is_ordered ? word_at(operands, last) : 0);
+    EXPECT_EQ(word_at(network[1].window, last), word_at(operands, last) + 1);
+  }
+}
+
 void write_by_hand(transport::Channel& channel, RequestRecord record, std::uint64_t offset) {
-  constexpr std::uint8_t sum = rma::arithmetic(collective::Element::u64, Reduction::sum);
+  constexpr auto words = static_cast<std::uint8_t>(collective::Element::u64);
+  const rma::Address address{offset, Reduction::sum, rma::Form::plain};
   const Le64 ones = ~std::uint64_t{0};
   if (record == RequestRecord::put_near) {
     channel.post(record, 0, Le32(static_cast<std::uint32_t>(offset)), ones);
   } else if (record == RequestRecord::get) {
-    channel.post(record, 0, Le64(offset), Le32(8));
+    channel.post(record, 0, address, Le32(8));
   } else if (record == RequestRecord::compare_swap) {
-    channel.post(record, sum, Le64(offset), Le64(0), ones);
+    channel.post(record, words, address, Le64(0), ones);
   } else {
-    channel.post(record, sum, Le64(offset), ones);
+    channel.post(record, words, address, ones);
   }
 }
 
