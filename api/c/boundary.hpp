@@ -78,8 +78,8 @@ inline void report(const Status& found, oriel_status* status) noexcept {
 
 // A request lives in the caller's own memory, so that starting one allocates nothing. It is two
 // pointers that nothing points back to, and so survives being zeroed or copied by C.
-static_assert(sizeof(Request) == sizeof(oriel_request) &&
-              alignof(Request) == alignof(oriel_request));
+static_assert(sizeof(Request) == sizeof(oriel_request));
+static_assert(alignof(Request) == alignof(oriel_request));
 
 /// Puts an empty request in place of whatever was there.
 inline Request& new_request(oriel_request* place) {

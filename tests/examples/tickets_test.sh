@@ -17,6 +17,7 @@ draws_each_ticket_on_memif() { expect_tickets memif 3; }
 
 runs_alone() { "$example" | diff - <(echo '1 ranks drew tickets 0 to 0'); }
 
+# shellcheck disable=SC2119 # this example takes no arguments
 names_a_bad_wire() { expect_bad_wire_named; }
 
 "$3"
