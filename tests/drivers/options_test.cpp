@@ -10,7 +10,7 @@
 #include "drivers/fault_injector.hpp"
 #include "drivers/loopback.hpp"
 #include "drivers/settings.hpp"
-#include "drivers/wire.hpp"
+#include "drivers/wires.hpp"
 
 namespace oriel::drivers {
 namespace {
@@ -53,6 +53,26 @@ TEST(WireChoice, RefusesAnUnknownNameAndListsTheWires) {
   for (const char* name : {"", "tcp", "memif:x", "af_xdp", "af_packet:"}) {
     EXPECT_TRUE(is_refused([&] { Wire::choose(name, 2); }, "choose auto, shm, memif")) << name;
   }
+}
+
+TEST(WireChoice, AutoMeansSharedMemoryUnlessFaultsAreInjected) {
+  const Wires plain = Wires::choose("auto", 2, false);
+  EXPECT_TRUE(plain.shared && plain.shared->cross_memory_attach && !plain.datagrams);
+  const Wires faulty = Wires::choose("auto", 2, true);
+  EXPECT_TRUE(!faulty.shared && faulty.datagrams);
+}
+
+TEST(WireChoice, JoinsSharedMemoryAndOneOtherWireWithTheirOwnOptions) {
+  const Wires wires = Wires::choose("shm,cma=off+memif,mtu=1500", 2, false);
+  EXPECT_TRUE(wires.shared && !wires.shared->cross_memory_attach && wires.datagrams);
+}
+
+TEST(WireChoice, RefusesBadUsesOfSharedMemory) {
+  EXPECT_TRUE(is_refused([] { Wires::choose("shm+auto", 2, false); }, "joins too many"));
+  EXPECT_TRUE(is_refused([] { Wires::choose("memif+memif", 2, false); }, "joins too many"));
+  EXPECT_TRUE(is_refused([] { Wires::choose("shm+", 2, false); }, "unknown wire ''"));
+  EXPECT_TRUE(is_refused([] { Wires::choose("shm,cma=1", 2, false); }, "give on or off"));
+  EXPECT_TRUE(is_refused([] { Wires::choose("shm", 2, true); }, "loses no frames"));
 }
 
 TEST(WireChoice, RefusesBadOptions) {

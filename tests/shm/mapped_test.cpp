@@ -146,6 +146,63 @@ TEST(KilledHolder, OfASharedLockLetsTheWaiterIn) {
   });
 }
 
+// Each round's kill finds the victim somewhere else, at times inside a spin lock.
+TEST(KilledRank, AtAnyMomentLeavesItsPartAndItsLocksUsable) {
+  for (int round = 0; round < 8; ++round) {
+    const Flag is_busy;
+    const Flag is_dead;
+    Job job(2);
+    const auto body = [&](Node& node) {
+      const std::vector<Word> ones(round % 2 == 0 ? 1 : 8192, 1);
+      auto window = Window<Word>::allocate(node.world(), ones.size());
+      while (node.world().rank() == 1) {
+        window.lock(1, Lock::shared).accumulate(0, std::span(ones), Reduction::sum);
+        is_busy.raise();
+      }
+      is_dead.wait();
+      auto part = window.lock(1, Lock::exclusive);
+      const Word count = part.fetch_add(0, 1);
+      EXPECT_GT(count, 0U);
+      EXPECT_EQ(part.get(0), count + 1);
+      part.unlock();
+      EXPECT_EQ(error_of([&] { window.free(); }), Errc::peer_lost);
+    };
+    Child& survivor = job.start(0, body);
+    Child& victim = job.start(1, body);
+    is_busy.wait();
+    victim.kill();
+    is_dead.raise();
+    EXPECT_TRUE(survivor.passes());
+  }
+}
+
+TEST(KilledRank, StillDeliversWhatItHadSent) {
+  const Flag is_joined;
+  const Flag is_stopped;
+  const Flag is_sent;
+  Job job(2);
+  Child& receiver = job.start(0, [&](Node& node) {
+    is_joined.raise();
+    std::array<Word, 1> word{};
+    node.world().receive(1, 0, word);
+    EXPECT_EQ(word[0], 7U);
+    EXPECT_EQ(error_of([&] { node.world().receive(1, 0, word); }), Errc::peer_lost);
+  });
+  Child& sender = job.start(1, [&](Node& node) {
+    is_stopped.wait();
+    node.world().send(0, 0, std::array<Word, 1>{7});
+    is_sent.raise();
+    pause();
+  });
+  is_joined.wait();
+  receiver.stop();
+  is_stopped.raise();
+  is_sent.wait();
+  sender.kill();
+  receiver.resume();
+  EXPECT_TRUE(receiver.passes());
+}
+
 void keep_two_cores(Rank /*rank*/) {
   cpu_set_t cores;
   ASSERT_EQ(sched_getaffinity(0, sizeof cores, &cores), 0);
