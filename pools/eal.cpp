@@ -89,6 +89,11 @@ void start_eal() {
   if (failure) std::rethrow_exception(failure);
 }
 
+std::mutex& control_plane() noexcept {
+  static std::mutex mutex;
+  return mutex;
+}
+
 std::string take_eal_log() {
   Log& log = captured_log();
   const std::lock_guard lock(log.mutex);

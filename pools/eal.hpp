@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <string>
 
 namespace oriel::pools {
@@ -9,6 +10,10 @@ namespace oriel::pools {
 /// Starts the EAL once, or adopts the one that the program started. It needs neither root nor
 /// hugepages, and lives until the process ends. Throws `wire_unavailable`.
 void start_eal();
+
+/// Held while a port or a mempool is made or freed. DPDK's control plane is not thread-safe, a
+/// process may have several nodes, and ThreadSanitizer cannot see the lock on DPDK's heap.
+std::mutex& control_plane() noexcept;
 
 /// What the embedded EAL and its drivers have logged since the last call, on one line. They print
 /// nothing, so that this can explain an error instead.

@@ -20,6 +20,11 @@ constexpr std::uint16_t private_size = sizeof(Fragment) - sizeof(rte_mbuf);
                           take_eal_log()));
 }
 
+void free_mempool(rte_mempool* mempool) {
+  const std::lock_guard lock(control_plane());
+  rte_mempool_free(mempool);
+}
+
 }  // namespace
 
 [[gnu::noinline]] void MbufStack::release_chain(rte_mbuf* mbuf) noexcept { rte_pktmbuf_free(mbuf); }
@@ -84,6 +89,8 @@ void MbufStack::fill_through_dpdk(std::size_t buffer_size) {
   // The objects lie in one unbroken run, which is how af_xdp hands a pool to the kernel.
   static std::atomic<unsigned> pools_made;
   const std::string name = fmt::format("oriel{}", pools_made++);
+  mempool_ = {nullptr, free_mempool};
+  const std::lock_guard lock(control_plane());
   mempool_.reset(rte_mempool_create_empty(name.c_str(), static_cast<unsigned>(count),
                                           static_cast<unsigned>(sizeof(Fragment) + buffer_size), 0,
                                           sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY,

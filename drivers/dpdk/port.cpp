@@ -11,17 +11,11 @@
 #include "pools/eal.hpp"
 
 namespace oriel::drivers::dpdk {
-namespace {
-
-// DPDK's control plane is not thread-safe, and a process may have several nodes.
-std::mutex control_plane;
-
-}  // namespace
 
 Port::Port(std::string_view driver, const std::string& arguments, rte_mempool* receive_pool) {
   static std::atomic<unsigned> ports_made;
   name_ = fmt::format("{}_oriel{}", driver, ports_made++);
-  std::unique_lock lock(control_plane);
+  std::unique_lock lock(pools::control_plane());
   pools::take_eal_log();
   int result = rte_eal_hotplug_add("vdev", name_.c_str(), arguments.c_str());
   if (result == 0) result = rte_eth_dev_get_port_by_name(name_.c_str(), &id_);
@@ -55,7 +49,7 @@ int Port::start(rte_mempool* receive_pool) noexcept {
 }
 
 void Port::close() noexcept {
-  const std::lock_guard lock(control_plane);
+  const std::lock_guard lock(pools::control_plane());
   if (rte_eth_dev_get_port_by_name(name_.c_str(), &id_) != 0) return;
   rte_eth_dev_stop(id_);
   rte_eth_dev_close(id_);

@@ -17,12 +17,15 @@ namespace oriel {
 /// How a node joins its job. A field left unset takes the environment variable named beside it,
 /// and failing that its default.
 struct Options {
-  /// `ORIEL_WIRE`: `auto` (default), `memif`, `af_xdp:IFACE` or `af_packet:IFACE`. Each takes
-  /// `,mtu=BYTES`, and the last two `,port=UDP_PORT`.
+  /// `ORIEL_WIRE`: `auto` (default) or `shm`, which take `,cma=off`; or a datagram wire: `memif`,
+  /// `af_xdp:IFACE` or `af_packet:IFACE`. Those take `,mtu=BYTES`, and the last two
+  /// `,port=UDP_PORT`. With `shm+` before one, it serves only the ranks that `shm` does not reach.
   std::optional<std::string> wire{};
-  /// `ORIEL_PROGRESS`: `caller` (default), or `caller,standby=off` to start no standby thread.
+  /// `ORIEL_PROGRESS`: `caller` (default); `caller,standby=off` to start no standby thread; or
+  /// `pinned:CORES`, such as `pinned:2-5,8`, to run the engine on a thread pinned to one of those.
   std::optional<std::string> progress{};
-  /// `ORIEL_FAULTS`, such as `drop=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,seed=1`.
+  /// `ORIEL_FAULTS`, such as `drop=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,seed=1`. They need
+  /// a datagram wire, so with them `auto` means `memif`.
   std::optional<std::string> faults{};
   /// `ORIEL_RANK` and `ORIEL_SIZE`. With neither, the node is a job of one.
   std::optional<Rank> rank{};
@@ -43,6 +46,9 @@ struct Options {
 
 /// Joins the job when made, and leaves it when destroyed. Any thread may call a node, its groups
 /// and its windows. Everything that came from a node must be destroyed before it.
+///
+/// Each node has an engine of its own, and a process may have several. All ranks make a job's nodes
+/// in the same order, one at a time.
 class ORIEL_API Node {
  public:
   /// Blocks until every rank has arrived. Throws `bad_option`, `wire_unavailable`,
@@ -57,7 +63,8 @@ class ORIEL_API Node {
   /// All ranks of the job.
   [[nodiscard]] Group& world() noexcept;
 
-  /// Receives and sends one burst of frames without blocking. Returns whether any moved.
+  /// Receives and sends one burst of frames without blocking. Returns whether any moved: in the
+  /// `pinned` seat, since the last call.
   bool poll() noexcept;
 
   [[nodiscard]] Counters counters() const noexcept;

@@ -1,10 +1,38 @@
 // Several nodes, and so several engines, at once in one process.
+#include <sched.h>
+
 #include <array>
+#include <filesystem>
+#include <fstream>
+#include <set>
 
 #include "tests/api/harness.hpp"
 
 namespace oriel::test {
 namespace {
+
+/// The cores that a thread may run on. Thread 0 is the caller.
+std::vector<int> cores_of(pid_t thread) {
+  cpu_set_t allowed;
+  EXPECT_EQ(::sched_getaffinity(thread, sizeof allowed, &allowed), 0);
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+  }
+  return cores;
+}
+
+/// The cores of each pinned engine's thread that is not yet `known`, which it then is.
+std::vector<std::vector<int>> cores_of_new_engines(std::set<pid_t>& known) {
+  std::vector<std::vector<int>> cores;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    std::ifstream(task.path() / "comm") >> name;
+    const pid_t thread = std::stoi(task.path().filename());
+    if (name == "oriel-engine" && known.insert(thread).second) cores.push_back(cores_of(thread));
+  }
+  return cores;
+}
 
 class Engines : public Job {
  protected:
@@ -26,6 +54,52 @@ TEST_F(Engines, WorkAtOnceAndKeepTheirMessagesApart) {
   Node third;
   const std::array groups{&world, &second.world(), &third.world()};
   in_threads(groups.size(), [&](int thread) { exchange(*groups[thread], thread); });
+}
+
+TEST_F(Engines, PinnedOnesTakeTheListedCoresRankByRankAndThenWorkAtOnce) {
+  const std::vector<int> own = cores_of(0);
+  const int low = world.allreduce(own.front(), Reduction::min);
+  const int high = world.allreduce(own.back(), Reduction::max);
+  if (low == high) GTEST_SKIP() << "needs two cores";
+  const std::array listed{high, low, low, high};
+  std::string progress = "pinned";
+  for (const int core : listed)
+    progress += (progress == "pinned" ? ":" : ",") + std::to_string(core);
+
+  std::set<pid_t> known;
+  cores_of_new_engines(known);
+  Node first({.progress = progress});
+  EXPECT_EQ(cores_of_new_engines(known), std::vector(1, std::vector{listed[me % listed.size()]}));
+  Node second({.progress = progress});
+  EXPECT_EQ(cores_of_new_engines(known),
+            std::vector(1, std::vector{listed[(ranks + me) % listed.size()]}));
+  EXPECT_EQ(cores_of(0), own);
+  const std::array groups{&first.world(), &second.world()};
+  in_threads(groups.size(), [&](int thread) { exchange(*groups[thread], thread); });
+}
+
+TEST_F(Engines, OfOneJobMayBeInDifferentSeats) {
+  const std::array seats{"pinned:" + std::to_string(cores_of(0).back()),
+                         std::string("caller,standby=off"), std::string("caller")};
+  for (std::size_t shift = 0; shift < seats.size(); ++shift) {
+    Node mixed({.progress = seats[(me + shift) % seats.size()]});
+    exchange(mixed.world(), shift);
+  }
+}
+
+TEST_F(Engines, APinnedOneServesItsWindowWhileTheProgramCallsNothing) {
+  Node pinned({.progress = "pinned:" + std::to_string(cores_of(0).back())});
+  std::array<Word, 2> words{0, scramble(me, 0)};
+  auto window = Window<Word>::create(pinned.world(), words, {.word_atomics = true});
+  if (me != 0) {
+    auto epoch = window.lock(0, Lock::exclusive);
+    EXPECT_EQ(epoch.get(1), scramble(0, 0));
+    epoch.accumulate(0, 1, Reduction::sum);
+  } else {
+    spin_until(words[0], ranks - 1);
+  }
+  window.free();
+  EXPECT_EQ(words[0], me == 0 ? ranks - 1U : 0);
 }
 
 TEST_F(Engines, EachServesItsPeersWhileTheThreadWaitsInAnother) {

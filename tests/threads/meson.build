@@ -2,15 +2,18 @@
 # of their own.
 threads_test = executable(
   'threads_test',
+  'c_test.cpp',
+  'dpdk_suppressions.cpp',
   'engines_test.cpp',
   'message_test.cpp',
+  'window_test.cpp',
   include_directories: private_headers,
   link_whole: api_harness,
   dependencies: api_dependencies,
   override_options: ['optimization=0'],
 )
 
-foreach wire : ['auto', 'memif']
+foreach wire : ['shm', 'memif']
   foreach seat : ['caller', 'pinned']
     test(
       f'threads_@wire@_@seat@',
