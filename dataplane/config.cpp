@@ -55,11 +55,13 @@ WindowOptions window_defaults(const WindowOptions& options) {
     return drivers::parse_number(fmt::format("Options::window.{}", key), std::to_string(*option),
                                  least, most);
   };
-  return {.no_locks = flag(options.no_locks, "no_locks", false),
-          .accumulate_ordering = flag(options.accumulate_ordering, "accumulate_ordering", true),
-          .word_atomics = flag(options.word_atomics, "word_atomics", false),
-          .coalescing_size = size(options.coalescing_size, "coalescing_size", 1440, 0, rma::most_coalesced),
-          .receive_buffers = size(options.receive_buffers, "receive_buffers", 2, 1, rma::most_buffers)};
+  return {
+      .no_locks = flag(options.no_locks, "no_locks", false),
+      .accumulate_ordering = flag(options.accumulate_ordering, "accumulate_ordering", true),
+      .word_atomics = flag(options.word_atomics, "word_atomics", false),
+      .coalescing_size =
+          size(options.coalescing_size, "coalescing_size", 1440, 0, rma::most_coalesced),
+      .receive_buffers = size(options.receive_buffers, "receive_buffers", 2, 1, rma::most_buffers)};
 }
 
 std::string read_key(const std::string& path) {

@@ -37,7 +37,8 @@ Errc Access::enqueue(const Heading& heading, const Operation& operation, const S
   Errand& errand = begin_errand(operation, shapes, borrows ? followed : nullptr);
   errand.target_shape = shapes.target;
   errand.described = errand.asked = 0;
-  errand.may_pull = gets && !heading.is_atomic() && !shapes.target && !shapes.result && !terms_.is_dynamic;
+  errand.may_pull =
+      gets && !heading.is_atomic() && !shapes.target && !shapes.result && !terms_.is_dynamic;
   errand.borrows = borrows;
   errand.holds_up_atomics = heading.is_atomic() && terms_.orders_atomics;
   errand.copied = copy ? operation.bytes : 0;
