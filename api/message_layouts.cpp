@@ -89,7 +89,7 @@ Request Group::receive_async(Rank source, Tag tag, Buffer buffer, const Layout& 
   detail::check_source(*this, "receive from", source);
   auto staging = stage(buffer.bytes(), layout, layout.size());
   const auto start = [source, tag, &staging, &matcher = state_->group.messages()] {
-    return &matcher.receive(source, tag, std::move(staging));
+    return &matcher.receive_staged(source, tag, std::move(staging));
   };
   return Handles::request(state_->node, state_->node.seat.call(start));
 }

@@ -33,7 +33,7 @@ Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
   return sender.error();
 }
 
-Receive& Matcher::receive(Rank source, Tag tag, std::unique_ptr<Staging> staging) {
+Receive& Matcher::receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> staging) {
   Receive& request = new_receive(source, tag, Request::Kind::staged);
   request.stage(std::move(staging));
   inbox_.post(request);

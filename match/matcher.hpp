@@ -38,7 +38,7 @@ class Matcher {
     inbox_.post(request);
     return request;
   }
-  Receive& receive(Rank source, Tag tag, std::unique_ptr<Staging> staging);
+  Receive& receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> staging);
   Receive& claim(Rank source, Tag tag) { return receive(source, tag, {}, Request::Kind::claim); }
 
   /// `request` is done, and is not a claim that holds a message.

@@ -307,8 +307,7 @@ TEST(Leaving, NamesTheWindowsThatWereNotFreed) {
   EXPECT_EQ(::testing::internal::GetCapturedStderr(),
             "oriel: rank " + std::to_string(launched_rank()) +
                 " left the job with 2 windows not freed: number 1 (allocated, 24 bytes), "
-                "number 3 (dynamic, 0 bytes)
-");
+                "number 3 (dynamic, 0 bytes)\n");
   EXPECT_ERROR(window_freed, left[0].lock(0, Lock::shared));
 }
 

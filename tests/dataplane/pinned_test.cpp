@@ -89,7 +89,7 @@ TEST(Pinned, SlowParkedCommandsDoNotStarveThePoll) {
   const auto send = [&] { matcher.give_up(matcher.send(0, 1, {}, false)); };
   match::Request* receive = nullptr;
   const auto is_received = [&] { return receive != nullptr && receive->done; };
-  seated.seat.call([&] { receive = &matcher.receive(0, 1, MutableBytes()), send(); });  // connects
+  seated.seat.call([&] { receive = &matcher.receive(0, 1, {}), send(); });  // connects
   seated.seat.run({}, [&] { return is_received() ? success : Errc::would_block; });
   seated.release(*std::exchange(receive, nullptr));
 
@@ -101,7 +101,7 @@ TEST(Pinned, SlowParkedCommandsDoNotStarveThePoll) {
     if (receive != nullptr) {
       ++steps_in_flight;
     } else if (parked.size() == threads) {
-      receive = &matcher.receive(0, 1, MutableBytes());
+      receive = &matcher.receive(0, 1, {});
       send();
     }
     std::this_thread::sleep_for(100us);

@@ -190,7 +190,8 @@ TEST(KilledRank, StillDeliversWhatItHadSent) {
   });
   Child& sender = job.start(1, [&](Node& node) {
     is_stopped.wait();
-    node.world().send(0, 0, std::array<Word, 1>{7});
+    const std::array<Word, 1> word{7};
+    node.world().send(0, 0, word);
     is_sent.raise();
     pause();
   });
