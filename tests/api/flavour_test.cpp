@@ -147,7 +147,8 @@ TEST_F(SharedWindows, AreRefusedAcrossHostsAndOthersHaveNoNeighbours) {
   if (world.split_by_host().size() < ranks) {
     EXPECT_ERROR_NAMING(invalid_argument, "split_by_host", Window<Word>::allocate_shared(world, 1));
   }
-  EXPECT_ERROR(wrong_flavour, Window<Word>::allocate(world, 1).shared(me));
+  const auto allocated = Window<Word>::allocate(world, 1);
+  EXPECT_ERROR(wrong_flavour, allocated.shared(me));
 }
 
 }  // namespace

@@ -214,7 +214,8 @@ TEST(WithoutStandby, PollingAndTheTryFormsAloneMakeProgress) {
   constexpr Word rounds = 50;
   Node node({.progress = "caller,standby=off"});
   Group& world = node.world();
-  auto window = Window<Word>::allocate(world, 1);
+  std::array<Word, 1> memory{};
+  auto window = Window<Word>::create(world, memory);
   if (world.rank() == 0) {
     auto epoch = window.lock(1, Lock::exclusive);
     for (Word round = 1; round <= rounds; ++round) {
@@ -246,10 +247,11 @@ TEST(Leaving, ARankThatLeavesFirstStillDeliversWhatItGaveUp) {
 }
 
 TEST(Leaving, ByAnExceptionDeliversWhatWasSentAndThenGivesPeerLost) {
+  std::array<Word, 1> memory{};  // a mapped part would outlive its owner
   if (launched_rank() == 1) {
-    return unwind_from([] {
+    return unwind_from([&] {
       Node node;
-      const auto window = Window<Word>::allocate(node.world(), 1);
+      const auto window = Window<Word>::create(node.world(), memory);
       wait_for(node.world(), 0);
       send_word(node.world(), 0, 1, 7);
       throw Unwind();
@@ -257,7 +259,7 @@ TEST(Leaving, ByAnExceptionDeliversWhatWasSentAndThenGivesPeerLost) {
   }
   Node node;
   Group& world = node.world();
-  auto window = Window<Word>::allocate(world, 1);
+  auto window = Window<Word>::create(world, memory);
   auto epoch = window.lock(1, Lock::exclusive);
   epoch.flush();
   Request posted = world.receive_async(1, 2, {});
