@@ -10,6 +10,9 @@ project(
     'buildtype=release',
     'warning_level=2',
     'b_ndebug=if-release',
+    # Most of a source's time goes on DPDK's and Boost's headers, so each target reads them once.
+    'unity=on',
+    'unity_size=64',
   ],
 )
 

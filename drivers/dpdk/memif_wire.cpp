@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 
 constexpr int most_ranks = RTE_MAX_ETHPORTS + 1;
 constexpr unsigned log2_ring_size = 7;
-constexpr std::size_t window = 96;  // leaves room in the ring for acknowledgements
+constexpr std::size_t memif_window = 96;  // leaves room in the ring for acknowledgements
 constexpr std::string_view link_is_up = "up";
 
 // The links are point to point, so link-local addresses made from the ranks serve.
@@ -57,8 +57,8 @@ class MemifWire final : public Wire {
     pool_ = &pool;
     membership_ = membership;
     if (membership.size > 1) listener_ = listen_at(socket_of(membership.rank));
-    return driver_.emplace(EthdevConfig{station_of(membership.rank), mtu_, window, true}, pool,
-                           counters);
+    return driver_.emplace(EthdevConfig{station_of(membership.rank), mtu_, memif_window, true},
+                           pool, counters);
   }
 
   [[nodiscard]] std::string address() const override { return fmt::format("memif {}", mtu_); }

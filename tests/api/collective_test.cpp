@@ -10,7 +10,7 @@ namespace {
 
 class Collectives : public Job {};
 
-constexpr std::array<std::size_t, 6> sizes{0, 1, 1473, eager_limit, eager_limit + 1, 100'003};
+constexpr std::array<std::size_t, 6> block_sizes{0, 1, 1473, eager_limit, eager_limit + 1, 100'003};
 
 TEST_F(Collectives, EveryRankHasThePlaceThatItWasLaunchedWith) {
   EXPECT_EQ(me, launched_rank());
@@ -30,7 +30,7 @@ TEST_F(Collectives, NoRankLeavesABarrierBeforeAllHaveCome) {
 
 TEST_F(Collectives, BroadcastCopiesFromAnyRoot) {
   for (Rank root = 0; root < ranks; ++root) {
-    for (const std::size_t size : sizes) {
+    for (const std::size_t size : block_sizes) {
       Bytes data = pattern(size, size + me);
       world.broadcast(root, data);
       EXPECT_TRUE(same(data, pattern(size, size + root))) << "root " << root;
@@ -40,7 +40,7 @@ TEST_F(Collectives, BroadcastCopiesFromAnyRoot) {
 
 TEST_F(Collectives, AllgatherFillsInRankOrderAlsoInPlace) {
   for (const bool in_place : {false, true}) {
-    for (const std::size_t size : sizes) {
+    for (const std::size_t size : block_sizes) {
       Bytes all(size * ranks);
       Bytes apart(size);
       const auto mine = in_place ? std::span(all).subspan(me * size, size) : std::span(apart);

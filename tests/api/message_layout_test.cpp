@@ -29,13 +29,13 @@ struct Stripes {
 };
 
 /// Multiples of 35 that are empty, in one frame, in several, and past the eager limit.
-constexpr std::array<std::size_t, 5> sizes{0, 35, 7000, 70'000, 700'000};
+constexpr std::array<std::size_t, 5> packed_sizes{0, 35, 7000, 70'000, 700'000};
 
 Stripes fives(std::size_t size) { return {size / 5, 5, 8}; }
 Stripes sevens(std::size_t size) { return {size / 7, 7, 9}; }
 
 TEST_F(MessageLayouts, MayDifferOnTheTwoSidesWhetherOrNotTheReceiveIsPosted) {
-  for (const std::size_t size : sizes) {
+  for (const std::size_t size : packed_sizes) {
     const Bytes sent = fives(size).holding(pattern(size, me));
     const Bytes expected = sevens(size).holding(pattern(size, previous));
     Bytes early = sevens(size).holding({});
@@ -57,7 +57,7 @@ TEST_F(MessageLayouts, MayDifferOnTheTwoSidesWhetherOrNotTheReceiveIsPosted) {
 }
 
 TEST_F(MessageLayouts, MeetContiguousBuffersOnEitherSide) {
-  for (const std::size_t size : sizes) {
+  for (const std::size_t size : packed_sizes) {
     const Bytes packed = pattern(size, 1);
     const Bytes striped = fives(size).holding(packed);
     Bytes gathered(size);
@@ -98,7 +98,7 @@ TEST_F(MessageLayouts, AShortMessageFillsTheFirstBlocksAndALongOneIsTruncated) {
 }
 
 TEST_F(MessageLayouts, ReceiveAMatchedMessage) {
-  for (const std::size_t size : sizes) {
+  for (const std::size_t size : packed_sizes) {
     const Bytes sent = pattern(size, 1);
     Bytes received = fives(size + 35).holding({});
     Request send = world.send_async(next, 1, sent);

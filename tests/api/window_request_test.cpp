@@ -15,12 +15,13 @@ FOR_FLAVOURS(DeferredRequests, Flavour::allocate, Flavour::create, Flavour::dyna
 class Notifications : public WindowJob {};
 FOR_EVERY_FLAVOUR(Notifications);
 
-constexpr std::array sizes{std::size_t{1}, std::size_t{3001}, rendezvous_size, mebibyte / 4};
+constexpr std::array request_sizes{std::size_t{1}, std::size_t{3001}, rendezvous_size,
+                                   mebibyte / 4};
 
 TEST_P(WindowRequests, FreeAWritesBufferAndFillAReadsWithoutAFlush) {
-  auto window = make_window<std::uint8_t>(sizes.back());
+  auto window = make_window<std::uint8_t>(request_sizes.back());
   auto epoch = window.lock(next, Lock::exclusive);
-  for (const std::size_t size : sizes) {
+  for (const std::size_t size : request_sizes) {
     SCOPED_TRACE(size);
     Bytes expected = pattern(size, size);
     Bytes data = expected;
@@ -92,9 +93,9 @@ TEST_P(DeferredRequests, GivenUpLetAWriteLandWholeAndDropARead) {
 }
 
 TEST_P(Notifications, ComeOnlyOnceTheValuesAreInMemory) {
-  auto window = make_window<std::uint8_t>(sizes.back());
+  auto window = make_window<std::uint8_t>(request_sizes.back());
   auto all = window.lock_all();
-  for (const std::size_t size : sizes) {
+  for (const std::size_t size : request_sizes) {
     Bytes data = pattern(size, size + me);
     all[next].put_notify(0, data, size);
     scribble(data);

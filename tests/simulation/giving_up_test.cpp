@@ -11,13 +11,14 @@ namespace {
 
 using rma::LockKind;
 
-constexpr std::size_t large = 200'000;
+constexpr std::size_t large_size = 200'000;
 
 TEST(GivingUp, SeveralHalfReceivedMessagesGoBackInTheirOrder) {
   Network network;
   match::Matcher& receiver = network[1].messages();
-  const std::array<Data, 3> sent{pattern(large, 0), pattern(large, 1), pattern(large, 2)};
-  std::array<Data, 3> buffers{Data(large), Data(large), Data(large)};
+  const std::array<Data, 3> sent{pattern(large_size, 0), pattern(large_size, 1),
+                                 pattern(large_size, 2)};
+  std::array<Data, 3> buffers{Data(large_size), Data(large_size), Data(large_size)};
   for (const Data& message : sent) network[0].messages().send(1, 7, message, false);
   network.connect();
   network.settle();
@@ -28,40 +29,40 @@ TEST(GivingUp, SeveralHalfReceivedMessagesGoBackInTheirOrder) {
   for (const int which : {1, 0, 2}) receiver.give_up(*begun[which]);
 
   for (const Data& message : sent) {
-    Data buffer(large);
+    Data buffer(large_size);
     ASSERT_EQ(network.wait(receiver.receive(0, 7, buffer)), success);
     EXPECT_TRUE(buffer == message);
   }
 }
 
 TEST(GivingUp, AnEpochEndedEarlyIsFinishingUntilAllOfItsWriteHasLanded) {
-  Network network({.window_bytes = large});
+  Network network({.window_bytes = large_size});
   rma::Guest& guest = network[0].endpoint().guest;
-  const rma::Window window{{{}, {1, network[1].exposure.key, large}}};
+  const rma::Window window{{{}, {1, network[1].exposure.key, large_size}}};
   rma::Epoch epoch;
   epoch.prepare(guest, 2);
   epoch.begin(window, LockKind::exclusive);
-  Data data = pattern(large);
+  Data data = pattern(large_size);
   rma::Epoch::Started started;
   ASSERT_EQ(epoch.start(1, put(data), {}, nullptr, false, started), success);
   epoch.unlock();
   epoch.access_to(1)->let_go();
   epoch.end();
-  data = Data(large);
+  data = Data(large_size);
 
   EXPECT_TRUE(guest.is_finishing(&window));
   ASSERT_TRUE(network.run_until([&] { return !guest.is_finishing(&window); }));
-  EXPECT_TRUE(network[1].window == pattern(large));
+  EXPECT_TRUE(network[1].window == pattern(large_size));
 }
 
 TEST(GivingUp, ADroppedReadDoesNotFailALaterLargeWrite) {
-  Network network({.window_bytes = large});
+  Network network({.window_bytes = large_size});
   rma::Access& access = network.lock(0, 1);
   Data word(8);
   ASSERT_EQ(network.start(access, get(word), 0), success);
   access.let_go();
 
-  const Data data = pattern(large);
+  const Data data = pattern(large_size);
   rma::Errand* write = nullptr;
   ASSERT_EQ(access.start(put(data), 0, {}, &write), success);
   EXPECT_EQ(network.wait(*write), success);
@@ -125,7 +126,7 @@ TEST(ShortOfRoom, AJumboFrameCarriesNoEagerMessageOverTheLimit) {
   Counters counters;
   dataplane::Engine engine(pool, counters);
   dataplane::Endpoint& endpoint =
-      engine.add_endpoint({{{}, 0, 1, {1}}, {{&wire}}, std::chrono::seconds(1), large});
+      engine.add_endpoint({{{}, 0, 1, {1}}, {{&wire}}, std::chrono::seconds(1), large_size});
   endpoint.peers.connect(0);
   for (int poll = 0; poll < 8; ++poll) engine.poll({});
 

@@ -4,15 +4,14 @@
 #include <latch>
 #include <string>
 
-#include "tests/api/harness.hpp"
+#include "tests/threads/threads.hpp"
 
 #define EXPECT_OK(call) EXPECT_EQ(call, ORIEL_OK) << oriel_last_error()
 
 namespace oriel::test {
 namespace {
 
-constexpr int threads = 3;
-constexpr Word each = 20;
+constexpr Word tickets_each = 20;
 constexpr std::int64_t forever = ORIEL_FOREVER;
 
 class ThreadsInC : public ::testing::TestWithParam<Flavour> {
@@ -49,7 +48,7 @@ FOR_BOTH_FLAVOURS(ThreadsInC);
 
 TEST_P(ThreadsInC, UseAnEpochThatOneBeganAndAnotherEnds) {
   const auto add_everywhere = [&](int) {
-    for (Word turn = 0; turn < each * ranks; ++turn) {
+    for (Word turn = 0; turn < tickets_each * ranks; ++turn) {
       EXPECT_OK(add_one(static_cast<Rank>(turn % ranks)));
       if (turn % 5 != 0) continue;
       EXPECT_OK(oriel_flush(window, ORIEL_EVERY_RANK, forever));
@@ -61,12 +60,12 @@ TEST_P(ThreadsInC, UseAnEpochThatOneBeganAndAnotherEnds) {
   in_threads(1, [&](int) { EXPECT_OK(oriel_fence(window, 0, forever)); });
   in_threads(threads, add_everywhere);
   EXPECT_OK(oriel_fence(window, ORIEL_NO_SUCCEED, forever));
-  EXPECT_EQ(count(), 2 * each * threads * ranks);
+  EXPECT_EQ(count(), 2 * tickets_each * threads * ranks);
 }
 
 TEST_P(ThreadsInC, ThatRaceToLockOneRankHoldItInTurnAndAreToldWhenAnotherDoes) {
   in_threads(threads, [&](int) {
-    for (Word turn = 0; turn < each * ranks; ++turn) {
+    for (Word turn = 0; turn < tickets_each * ranks; ++turn) {
       const oriel_place place = oriel_at(static_cast<Rank>(turn % ranks), 0);
       retry([&] {
         const int outcome = oriel_lock(window, place.rank, ORIEL_EXCLUSIVE, 0, forever);
@@ -82,7 +81,7 @@ TEST_P(ThreadsInC, ThatRaceToLockOneRankHoldItInTurnAndAreToldWhenAnotherDoes) {
     }
   });
   EXPECT_OK(oriel_barrier(world, forever));
-  EXPECT_EQ(count(), each * threads * ranks);
+  EXPECT_EQ(count(), tickets_each * threads * ranks);
 }
 
 TEST_P(ThreadsInC, EachSeeTheirOwnLastError) {

@@ -4,14 +4,12 @@
 #include <array>
 #include <atomic>
 
-#include "tests/api/harness.hpp"
+#include "tests/threads/threads.hpp"
 
 namespace oriel::test {
 namespace {
 
 using Threads = Job;
-
-constexpr int threads = 3;
 
 std::size_t size_in(Word round) { return round % 8 == 0 ? rendezvous_size : round; }
 

@@ -9,14 +9,13 @@
 #include <optional>
 #include <thread>
 
-#include "tests/api/harness.hpp"
+#include "tests/threads/threads.hpp"
 
 namespace oriel::test {
 namespace {
 
 using Words = std::vector<Word>;
 
-constexpr int threads = 3;
 constexpr Word rounds = 6;
 /// Too long to be copied into frames as it is issued.
 constexpr std::size_t long_run = eager_limit / sizeof(Word) + 77;
