@@ -14,7 +14,6 @@ inline bool has_source(const Group& group, Rank source) noexcept {
   return has_rank(group, source) || (source == any_source && group.size() != 0);
 }
 
-[[noreturn]] void refuse_rank(const Group& group, const char* call, Rank rank);
 [[noreturn]] void refuse_any_tag();
 
 inline void check_send(const Group& group, Rank destination, Tag tag) {

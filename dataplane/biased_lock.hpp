@@ -25,7 +25,7 @@ class BiasedLock {
   BiasedLock() noexcept;
 
   /// The favourite's way in. Null if that is not this thread.
-  Flag* try_as_favourite() noexcept {
+  [[gnu::always_inline]] Flag* try_as_favourite() noexcept {
     Flag* flag = favourite_.load(std::memory_order_acquire);  // pairs with the store in `favour`
     if (flag == nullptr || flag->thread != this_thread()) return nullptr;
     flag->raised.store(true, std::memory_order_relaxed);

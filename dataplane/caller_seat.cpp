@@ -86,7 +86,7 @@ void CallerSeat::sleep(Wait& wait, Duration longest, BiasedLock::Flag*& flag) {
 
 // This turn may have finished what they wait for. Whoever comes after a sleeper is not the
 // favourite, so the favourite's path needs no such check.
-void CallerSeat::unlock_and_tell_sleepers() noexcept {
+[[gnu::noinline]] void CallerSeat::unlock_and_tell_sleepers() noexcept {
   const bool has_sleepers = sleepers_.load(std::memory_order_relaxed) != 0;
   lock_.unlock(nullptr);
   if (has_sleepers) doorbell_.ring();

@@ -28,11 +28,11 @@ class CallerSeat {
    public:
     explicit Turn(CallerSeat& seat) noexcept : seat_(seat), flag_(seat.lock_.lock()) {}
     /// `flag` is what `try_as_favourite` gave.
-    Turn(CallerSeat& seat, BiasedLock::Flag* flag) noexcept
+    [[gnu::always_inline]] Turn(CallerSeat& seat, BiasedLock::Flag* flag) noexcept
         : seat_(seat), flag_(flag != nullptr ? flag : seat.lock_.lock()) {}
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
-    ~Turn() { flag_ != nullptr ? BiasedLock::lower(*flag_) : seat_.unlock_and_tell_sleepers(); }
+    [[gnu::always_inline]] ~Turn() { flag_ != nullptr ? BiasedLock::lower(*flag_) : seat_.unlock_and_tell_sleepers(); }
 
     bool poll() { return seat_.poll_once(); }
 
@@ -41,8 +41,7 @@ class CallerSeat {
     [[gnu::noinline]] Errc keep_waiting(Deadline deadline, Step step, Expire expire) {
       for (Wait wait = seat_.start_wait(deadline);;) {
         // The clock and the step are slower than an empty poll, so most polls go without them.
-        bool moved = seat_.poll();
-        for (unsigned spins = wait.spins; !moved && spins > 0; --spins) moved = seat_.poll();
+        const bool moved = seat_.poll(wait.spins);
         const Errc outcome = step();
         if (outcome != Errc::would_block) return outcome;
         if (!seat_.pause(wait, moved, flag_)) break;
@@ -74,9 +73,9 @@ class CallerSeat {
     bool was_rung = false;
   };
 
-  bool poll() {
+  [[gnu::always_inline]] bool poll(unsigned spins = 0) {
     polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    return engine_.poll(now_);
+    return engine_.spin(now_, spins);
   }
   bool poll_once();
   Wait start_wait(Deadline deadline);

@@ -31,10 +31,28 @@ class Engine {
     if (worked) transmit();
     return moved || worked;
   }
+  /// Polls until anything happens, `1 + spins` times at most.
+  [[gnu::always_inline]] bool spin(Time now, unsigned spins) {
+    constexpr unsigned looks_for_a_poll = 8;
+    if (spins != 0 && awaits_only_rings(now)) {
+      if (transport_.await_ring(spins * looks_for_a_poll)) return true;
+      spins = 0;
+    }
+    bool moved = poll(now);
+    for (; !moved && spins > 0; --spins) moved = poll(now);
+    return moved;
+  }
   /// Sends what commands have written, without waiting for the next poll.
   void transmit() { transport_.transmit(); }
 
  private:
+  [[nodiscard]] bool awaits_only_rings(Time now) const noexcept {
+    for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
+      if (endpoint->host.watches_locks() || !endpoint->store.fading.empty()) return false;
+    }
+    return transport_.awaits_only_rings(now);
+  }
+
   transport::Transport transport_;
   std::vector<std::unique_ptr<Endpoint>> endpoints_;
 };

@@ -54,10 +54,21 @@ class Seat {
   /// Whether the engine polls while the program calls nothing.
   [[nodiscard]] bool polls_unasked() const noexcept { return pinned_ || caller_.has_standby(); }
 
-  /// The engine, if this thread can have it for two plain stores. Else null.
-  BiasedLock::Flag* try_as_favourite() noexcept { return caller_.lock().try_as_favourite(); }
+  /// Runs `attempt` here if this thread can have the engine for two plain stores, and returns its
+  /// result. Else gives false.
+  template <class Attempt>
+  [[gnu::always_inline]] bool call_if_cheap(Attempt attempt) {
+    BiasedLock::Flag* flag = try_as_favourite();
+    if (flag == nullptr) return false;
+    const CallerSeat::Turn turn(caller_, flag);
+    return attempt();
+  }
 
  private:
+  [[gnu::always_inline]] BiasedLock::Flag* try_as_favourite() noexcept {
+    return caller_.lock().try_as_favourite();
+  }
+
   CallerSeat caller_;  // with a pinned engine nobody takes its lock, so it has no favourite
   std::unique_ptr<PinnedSeat> pinned_;
 };

@@ -2,8 +2,11 @@ dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 boost = dependency('boost', version: '>=1.81', include_type: 'system')
 
 # One operation crosses five layers, and inlining across them takes a seventh off a round trip.
-is_optimised = get_option('optimization') in ['2', '3']
-whole_program = is_optimised and compiler.get_id() == 'gcc' ? ['-flto=auto'] : []
+# GCC's own budget for that runs out before it comes to some one-line functions.
+whole_program = []
+if get_option('optimization') in ['2', '3'] and compiler.get_id() == 'gcc'
+  whole_program = ['-flto=auto', '--param=inline-unit-growth=200']
+endif
 
 # What every internal layer is built with.
 layer = {

@@ -64,8 +64,8 @@ class Access final : public transport::Source {
   Errc start(const Operation& operation, std::uint64_t offset, const Shapes& shapes = {},
              Errand** followed = nullptr);
   /// The fastest case alone: a contiguous put that fits in the open run.
-  bool start_small_put(const Operation& operation, std::uint64_t offset) noexcept {
-    const std::size_t size = operation.bytes;
+  bool start_small_put(Bytes values, std::uint64_t offset) noexcept {
+    const std::size_t size = values.size();
     if (size - 1 >= eager_limit || near_overhead + size > requests_.room() ||
         !requests_.has_credit() || offset > std::numeric_limits<std::uint32_t>::max()) {
       return false;
@@ -74,10 +74,12 @@ class Access final : public transport::Source {
     requests_.spend(near_overhead + size);
     unflushed_ = true;
     at = transport::write_header(at, RequestRecord::put_near, sizeof(Le32) + size);
-    copy_bytes(transport::write(at, Le32(static_cast<std::uint32_t>(offset))),
-               {static_cast<const std::byte*>(operation.operand), size});
+    copy_bytes(transport::write(at, Le32(static_cast<std::uint32_t>(offset))), values);
     return true;
   }
+  /// Like `start`, for a contiguous operation of 1 to `eager_limit` bytes that nobody follows. False
+  /// if it has not started.
+  bool start_plain(const Operation& operation, std::uint64_t offset);
 
   /// Asks for a flush, unless one covers everything already. Returns a ticket for `flushed`.
   std::uint64_t flush();
@@ -132,7 +134,7 @@ class Access final : public transport::Source {
   }
 
   // Small operations, in access_operations.cpp.
-  Errc start_small(const Heading& heading, const Operation& operation, const Shapes& shapes);
+  Errc start_small(const Heading& heading, const Operation& operation, const pools::Shape* operand_shape);
   Errc write_now(const Heading& heading, Bytes operands);
   Errc write_read(const Heading& heading, std::uint64_t position, std::size_t size);
   Errand& begin_errand(const Operation& operation, const Shapes& shapes, Errand** followed);
@@ -141,7 +143,10 @@ class Access final : public transport::Source {
   Errc enqueue(const Heading& heading, const Operation& operation, const Shapes& shapes,
                Errand** followed);
   void push(Errand& errand, const Heading& heading);
-  void write_after_queue(RequestRecord record);
+  void write_after_queue(RequestRecord record) {
+    queue_.empty() ? requests_.post(record, 0) : queue_signal(record);
+  }
+  [[gnu::noinline]] void queue_signal(RequestRecord record);
   bool advance(Errand& errand);
   bool describe(Errand& errand);
   bool advance_get(Errand& errand);

@@ -40,7 +40,7 @@ Errc Access::start(const Operation& operation, std::uint64_t offset, const Shape
                         offset,
                         shapes.target ? shapes.target->extent() : operation.bytes};
   const bool is_small = operation.bytes <= eager_limit && !shapes.target;
-  const Errc outcome = is_small ? start_small(heading, operation, shapes)
+  const Errc outcome = is_small ? start_small(heading, operation, shapes.operand.get())
                                 : enqueue(heading, operation, shapes, followed);
   if (outcome != success) return outcome;
   unflushed_ = true;
@@ -55,21 +55,32 @@ Errc Access::start(const Operation& operation, std::uint64_t offset, const Shape
   return success;
 }
 
-Errc Access::start_small(const Heading& heading, const Operation& operation, const Shapes& shapes) {
+[[gnu::flatten]] bool Access::start_plain(const Operation& operation, std::uint64_t offset) {
+  const Heading heading{record_for(operation), operation.element, operation.reduction,
+                        terms_.is_dynamic ? Form::piece : Form::plain, offset, operation.bytes};
+  if (start_small(heading, operation, nullptr) != success) return false;
+  unflushed_ = true;
+  if (operation.result != nullptr) {
+    reads_.push({static_cast<std::byte*>(operation.result), operation.bytes, nullptr});
+  }
+  return true;
+}
+
+Errc Access::start_small(const Heading& heading, const Operation& operation, const pools::Shape* operand_shape) {
   if (!requests_.has_credit() || (unwritten_atomics_ != 0 && heading.is_atomic()) ||
       (operation.result != nullptr && !reads_.has_room())) {
     return Errc::would_block;
   }
   if (heading.record == RequestRecord::get) return write_read(heading, 0, operation.bytes);
   const auto* operands = static_cast<const std::byte*>(operation.operand);
-  if (shapes.operand) {
+  if (operand_shape != nullptr) {
     std::array<std::byte, eager_limit> packed;
-    shapes.operand->gather(operands, 0, {packed.data(), operation.bytes});
+    operand_shape->gather(operands, 0, {packed.data(), operation.bytes});
     return write_now(heading, {packed.data(), operation.bytes});
   }
   if (heading.record == RequestRecord::put && operation.bytes <= 64 &&
       requests_.make_room(near_overhead + operation.bytes, IfFull::refuse) &&
-      start_small_put(operation, heading.offset)) {
+      start_small_put({operands, operation.bytes}, heading.offset)) {
     return success;
   }
   const bool swaps = heading.record == RequestRecord::compare_swap;

@@ -56,10 +56,7 @@ Errc Access::enqueue(const Heading& heading, const Operation& operation, const S
   return success;
 }
 
-void Access::write_after_queue(RequestRecord record) {
-  if (queue_.empty()) return requests_.post(record, 0);
-  push(begin_errand({}, {}, nullptr), {record});
-}
+void Access::queue_signal(RequestRecord record) { push(begin_errand({}, {}, nullptr), {record}); }
 
 void Access::push(Errand& errand, const Heading& heading) {
   errand.heading = heading;

@@ -2,7 +2,7 @@
 
 namespace oriel::rma {
 
-void Epoch::prepare(Guest& guest, std::size_t most_ranks) {
+[[gnu::noinline]] void Epoch::prepare(Guest& guest, std::size_t most_ranks) {
   published_ = std::vector<detail::MappedTarget>(most_ranks);
   contacts_ = std::vector<Contact>(most_ranks);
   touched_.reserve(most_ranks);
@@ -23,9 +23,7 @@ Errc Epoch::start(Rank rank, const Operation& operation, const Shapes& shapes, c
 
   const Contact& contact = contacts_[rank];
   if (part.mapped == nullptr) {
-    recent_rank_ = rank;
-    recent_ = contact.access;
-    recent_part_ = part;
+    remember(rank);
   } else if (!contact.is_published && contact.access->is_at_rest()) {
     publish(rank);
     count_slow_targets(-1);
@@ -55,20 +53,46 @@ Errc Epoch::meet(Rank rank, const void* thread) {
 
   const LockKind kind =
       kind_ == LockKind::overtaking && touched_.empty() ? LockKind::shared : kind_;
-  Exposure* mapped = window_->parts[rank].mapped;
-  contact.hold.kind = kind;
-  if (mapped != nullptr && mapped->refusal(kind) == success &&
-      (kind == LockKind::none || mapped->lock.try_acquire(contact.hold))) {
-    publish(rank);
-  } else {
+  if (!try_hold(rank, kind)) {
     contact.access = guest_->open(*window_, rank, kind, thread, this);
     if (contact.access == nullptr) return Errc::out_of_memory;
     accesses_.push_back(contact.access);
     count_slow_targets(1);
+    if (window_->parts[rank].mapped == nullptr) remember(rank);
   }
-  contact.is_touched = true;
-  touched_.push_back(rank);
+  note_touched(rank);
   return success;
+}
+
+bool Epoch::hold_first(Rank rank, const void* thread) noexcept {
+  if (guest_->awaits_grant(thread, this) || !try_hold(rank, kind_)) return false;
+  note_touched(rank);
+  return true;
+}
+
+bool Epoch::try_hold(Rank rank, LockKind kind) noexcept {
+  Exposure* mapped = window_->parts[rank].mapped;
+  LockRequest& hold = contacts_[rank].hold;
+  hold.kind = kind;
+  if (mapped == nullptr || mapped->refusal(kind) != success ||
+      (kind != LockKind::none && !mapped->lock.try_acquire(hold))) {
+    return false;
+  }
+  publish(rank);
+  return true;
+}
+
+void Epoch::note_touched(Rank rank) noexcept {
+  contacts_[rank].is_touched = true;
+  touched_.push_back(rank);
+}
+
+// An operation that may not wait for the next one has to take the path that transmits it.
+void Epoch::remember(Rank rank) noexcept {
+  if (window_->terms.coalescing_size == 0) return;
+  recent_rank_ = rank;
+  recent_ = contacts_[rank].access;
+  recent_part_ = window_->parts[rank];
 }
 
 // Each store pairs with a load in oriel/detail/mapped.hpp, whose last load then sees the serial.
@@ -106,6 +130,21 @@ void Epoch::unlock() {
       window_->parts[rank].mapped->leave(contact.hold);
     }
   }
+}
+
+bool Epoch::end_if_held() noexcept {
+  if (touched_.size() != 1) return false;
+  const Rank rank = touched_.front();
+  Contact& contact = contacts_[rank];
+  Exposure* mapped = window_->parts[rank].mapped;
+  if (!contact.hold.hook.is_linked() || mapped->refusal(LockKind::none) != success) return false;
+  serial.store(serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  published_[rank].bytes.store(0, std::memory_order_release);
+  mapped->leave(contact.hold);
+  contact.is_touched = contact.is_published = false;
+  touched_.clear();
+  slow_targets.store(0, std::memory_order_release);
+  return true;
 }
 
 void Epoch::end() noexcept {

@@ -49,11 +49,19 @@ class Epoch : public detail::MappedEpoch {
     return static_cast<std::size_t>(rank) < window_->parts.size();
   }
 
-  /// The fastest case alone: a small contiguous put to the rank used last, on the software path.
-  bool start_small_put(Rank rank, const Operation& operation) noexcept {
+  // The fastest cases alone: contiguous operations of up to `eager_limit` bytes on the rank used
+  // last, on the software path. False means that nothing has been done.
+
+  bool start_small_put(Rank rank, std::size_t index, Bytes values) noexcept {
     std::uint64_t offset = 0;
-    return rank == recent_rank_ && locate(operation.index, operation.bytes, recent_part_, offset) &&
-           recent_->start_small_put(operation, offset);
+    return rank == recent_rank_ && locate(index, values.size(), recent_part_, offset) &&
+           recent_->start_small_put(values, offset);
+  }
+  bool start_plain(Rank rank, const Operation& operation) {
+    std::uint64_t offset = 0;
+    return rank == recent_rank_ && operation.bytes - 1 < eager_limit &&
+           locate(operation.index, operation.bytes, recent_part_, offset) &&
+           recent_->start_plain(operation, offset);
   }
 
   /// Checks where an operation lies, asks for the target's lock if need be, and starts it.
@@ -64,6 +72,9 @@ class Epoch : public detail::MappedEpoch {
   Errc touch(Rank rank, const void* thread) {
     return contacts_[rank].is_touched ? success : meet(rank, thread);
   }
+  /// The fastest case alone, for an epoch that takes locks and has touched nothing: holds a mapped
+  /// part whose lock is free. False means that nothing has been done.
+  bool hold_first(Rank rank, const void* thread) noexcept;
   /// Null for a rank that is held directly, or has not been touched.
   [[nodiscard]] Access* access_to(Rank rank) const noexcept { return contacts_[rank].access; }
   /// A mapped target whose owner has freed it under this epoch, if there is one.
@@ -73,6 +84,8 @@ class Epoch : public detail::MappedEpoch {
   void unlock();
   /// After `unlock`: lets the accesses that have not finished do so alone.
   void end() noexcept;
+  /// `unlock` and `end` at once, if all that the epoch has is one sound part that it holds directly.
+  bool end_if_held() noexcept;
 
  private:
   struct Contact {
@@ -91,6 +104,9 @@ class Epoch : public detail::MappedEpoch {
   }
   Errc meet(Rank rank, const void* thread);
   [[nodiscard]] bool must_wait_to_ask(const void* thread) const noexcept;
+  bool try_hold(Rank rank, LockKind kind) noexcept;
+  void note_touched(Rank rank) noexcept;
+  void remember(Rank rank) noexcept;
   void publish(Rank rank) noexcept;
   void count_slow_targets(int change) noexcept {
     slow_targets.store(slow_targets.load(std::memory_order_relaxed) + change,

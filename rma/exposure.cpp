@@ -15,7 +15,7 @@ bool Exposure::admit(LockRequest& request) noexcept {
 
 // A visit that gets the lock may unlock at once and call this again. The outer call does the work,
 // so that a long queue does not become a deep stack.
-void Exposure::grant() {
+[[gnu::noinline]] void Exposure::grant() {
   if (std::exchange(granting_, true)) return;
   while (LockRequest* next = closed_by_ == success ? lock.grant_next() : nullptr) {
     next->visit->on_granted();

@@ -7,7 +7,7 @@
 namespace oriel::rma {
 
 // A holder that takes this long has lost its core, and may need this one.
-bool Guard::contend(Word& word, const Tenant& tenant) noexcept {
+[[gnu::noinline]] bool Guard::contend(Word& word, const Tenant& tenant) noexcept {
   constexpr unsigned spins = 128;
   for (unsigned tries = 1;; ++tries) {
     std::uint32_t holder = word.load(std::memory_order_relaxed);

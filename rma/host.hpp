@@ -33,6 +33,8 @@ class Host {
     return worked;
   }
 
+  [[nodiscard]] bool watches_locks() const noexcept { return !exposures_.watched.empty(); }
+
   bool on_run(transport::Connection& from, std::uint32_t slot, Bytes records) {
     return slot < most_slots && visit(from, slot).on_records(records);
   }

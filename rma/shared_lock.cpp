@@ -12,7 +12,7 @@ Ticket SharedLock::join(LockKind kind) noexcept {
   return ticket;
 }
 
-Ticket SharedLock::first_ticket() const noexcept {
+[[gnu::noinline]] Ticket SharedLock::first_ticket() const noexcept {
   Ticket first = latest_ticket;
   for (const Entry& entry : entries_) {
     const Ticket ticket = entry.ticket.load(std::memory_order_relaxed);
@@ -28,7 +28,7 @@ void SharedLock::wait_with(Ticket ticket) noexcept {
 }
 
 // Only the first waiter can gain, and when it does, it wakes the next in turn.
-void SharedLock::wake_next() noexcept {
+[[gnu::noinline]] void SharedLock::wake_next() noexcept {
   const Ticket last_woken = closed_by() == success ? first_ticket() : latest_ticket;
   for (drivers::Slot slot = 0; slot < entries_.size(); ++slot) {
     const Ticket ticket = entries_[slot].ticket.load(std::memory_order_relaxed);
@@ -67,7 +67,7 @@ void SharedLock::reap() noexcept {
   }
 }
 
-void SharedLock::recount() noexcept {
+[[gnu::noinline]] void SharedLock::recount() noexcept {
   summary_.holders = summary_.waiters = 0;
   summary_.has_writer = false;
   for (const Entry& entry : entries_) {

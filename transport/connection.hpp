@@ -128,7 +128,8 @@ class Connection {
 
   [[nodiscard]] Transport& transport() const noexcept { return transport_; }
   [[nodiscard]] const Party& party() const noexcept { return party_; }
-  [[nodiscard]] bool has_unsent() const noexcept { return !outbox_.empty() || !sources_.empty(); }
+  [[nodiscard]] bool has_sources() const noexcept { return !sources_.empty(); }
+  [[nodiscard]] bool has_unsent() const noexcept { return !outbox_.empty() || has_sources(); }
 
   void mark_open(std::size_t max_payload) noexcept {
     error_ = success;

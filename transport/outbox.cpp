@@ -10,42 +10,56 @@ constexpr std::size_t small_record = 128;
 
 }  // namespace
 
-bool Channel::open_run(std::size_t size, IfFull if_full) {
-  return connection_->outbox().open_run(*this, size, if_full);
+// Most runs begin a frame, on a connection that has room.
+[[gnu::noinline]] bool Channel::open_run(std::size_t size, IfFull if_full) {
+  Outbox& outbox = connection_->outbox();
+  if (!outbox.empty() || !outbox.admit_frame()) return outbox.open_run(*this, size, if_full);
+  outbox.begin_run(*this, size);
+  return true;
 }
 
 void Channel::close_run() noexcept {
   if (cursor_ != nullptr) connection_->outbox().close_run();
 }
 
-bool Outbox::open_run(Channel& channel, std::size_t size, IfFull if_full) {
+[[gnu::noinline]] bool Outbox::open_run(Channel& channel, std::size_t size, IfFull if_full) {
   if (if_full == IfFull::refuse && !queued_.empty()) return false;
   close_run();
-  const std::size_t needed = sizeof(RunHeader) + size;
-  const std::size_t fill =
-      size <= small_record ? std::max<std::size_t>(channel.coalescing_size_, needed) : 0xffff;
-  if (end_of_runs_ - start_ + needed > std::min(fill, capacity_)) {
+  if (end_of_runs_ - start_ + sizeof(RunHeader) + size > fill_for(channel, size)) {
     seal();
-    if (!start_frame(if_full)) return false;
+    if (!queued_.empty() || !admit_frame()) [[unlikely]] {
+      if (if_full == IfFull::refuse) return false;
+      start_frame(queued_.emplace_back(connection_.max_payload() - sizeof(FrameHeader)).data());
+    }
   }
-  channel.cursor_ = write(end_of_runs_, RunHeader{channel.service_, 0, 0, channel.id_});
-  channel.limit_ = start_ + std::min(fill, capacity_);
-  open_channel_ = &channel;
+  begin_run(channel, size);
   return true;
 }
 
-bool Outbox::start_frame(IfFull if_full) {
-  const std::size_t capacity = connection_.max_payload() - sizeof(FrameHeader);
-  end_of_runs_ = queued_.empty() ? connection_.admit_frame() : nullptr;
-  is_admitted_ = end_of_runs_ != nullptr;
-  if (!is_admitted_) [[unlikely]] {
-    if (if_full == IfFull::refuse) return false;
-    end_of_runs_ = queued_.emplace_back(capacity).data();
-  }
-  start_ = end_of_runs_;
-  capacity_ = capacity;
-  connection_.wake();
+inline std::size_t Outbox::fill_for(const Channel& channel, std::size_t size) const noexcept {
+  if (size > small_record) return capacity_;
+  return std::min(std::max<std::size_t>(channel.coalescing_size_, sizeof(RunHeader) + size),
+                  capacity_);
+}
+
+inline void Outbox::begin_run(Channel& channel, std::size_t size) noexcept {
+  channel.limit_ = start_ + fill_for(channel, size);
+  open_channel_ = &channel;
+  channel.cursor_ = write(end_of_runs_, RunHeader{channel.service_, 0, 0, channel.id_});
+}
+
+inline bool Outbox::admit_frame() noexcept {
+  std::byte* frame = connection_.admit_frame();
+  if (frame == nullptr) return false;
+  is_admitted_ = true;
+  start_frame(frame);
   return true;
+}
+
+inline void Outbox::start_frame(std::byte* frame) noexcept {
+  start_ = end_of_runs_ = frame;
+  capacity_ = connection_.max_payload() - sizeof(FrameHeader);
+  connection_.wake();
 }
 
 void Outbox::close_run() noexcept {
@@ -68,12 +82,19 @@ void Outbox::seal(const Attachment& attachment) noexcept {
   finish_frame(attachment);
 }
 
-void Outbox::finish_frame(const Attachment& attachment) noexcept {
+std::size_t Outbox::end_frame() noexcept {
   close_run();
   const std::size_t size = end_of_runs_ - start_;
   start_ = end_of_runs_ = nullptr;
   capacity_ = 0;
-  if (std::exchange(is_admitted_, false)) [[likely]] {
+  is_admitted_ = false;
+  return size;
+}
+
+void Outbox::finish_frame(const Attachment& attachment) noexcept {
+  const bool was_admitted = is_admitted_;
+  const std::size_t size = end_frame();
+  if (was_admitted) [[likely]] {
     connection_.send_frame(size, attachment);
   } else {
     queued_.back().resize(size);
@@ -92,10 +113,7 @@ void Outbox::drain() noexcept {
 }
 
 void Outbox::clear() noexcept {
-  close_run();
-  start_ = end_of_runs_ = nullptr;
-  capacity_ = 0;
-  is_admitted_ = false;
+  end_frame();
   queued_.clear();
 }
 

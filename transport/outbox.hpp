@@ -28,19 +28,26 @@ class Outbox {
   /// Whether the frame being built is in the wire's memory, rather than queued.
   [[nodiscard]] bool can_attach() const noexcept { return is_admitted_; }
 
-  bool open_run(Channel& channel, std::size_t size, IfFull if_full);
-  void close_run() noexcept;
-
   /// Ends the frame being built and sends it. An attachment completes the open run's last record.
   void seal(const Attachment& attachment = {}) noexcept;
   /// Likewise, but the bytes are on loan with the frame and no part of it.
   void seal_with_loan(const Attachment& loan) noexcept { finish_frame(loan); }
+  /// Ends the frame being built and gives its size, for a connection that sends it unasked.
+  std::size_t end_frame() noexcept;
   /// Sends queued frames while the connection has room.
   void drain() noexcept;
   void clear() noexcept;
 
  private:
-  bool start_frame(IfFull if_full);
+  friend class Channel;
+
+  bool open_run(Channel& channel, std::size_t size, IfFull if_full);
+  /// How far a run that starts with a record of `size` bytes may fill the frame.
+  [[nodiscard]] std::size_t fill_for(const Channel& channel, std::size_t size) const noexcept;
+  void begin_run(Channel& channel, std::size_t size) noexcept;
+  void close_run() noexcept;
+  bool admit_frame() noexcept;
+  void start_frame(std::byte* frame) noexcept;
   void finish_frame(const Attachment& attachment) noexcept;
 
   Connection& connection_;

@@ -45,7 +45,15 @@ void RingConnection::announce() noexcept {
   ++transport().counters().frames_sent;
 }
 
-bool RingConnection::service() {
+// The usual case is one frame of small records. A connection that has ended admits none.
+[[gnu::flatten]] bool RingConnection::service() {
+  if (!outbox().can_attach() || has_sources() || !lent_.empty() || closing_) return serve_fully();
+  out_.publish(outbox().end_frame());
+  announce();
+  return false;
+}
+
+[[gnu::noinline]] bool RingConnection::serve_fully() {
   bulk_budget_ = drivers::burst_size;
   if (error() == success) [[likely]]
     send_ready();

@@ -67,6 +67,7 @@ class RingConnection final : public Connection {
   bool read_loan(MutableBytes to) noexcept;
   void announce() noexcept;
   void forget_returned_loans() noexcept;
+  bool serve_fully();
   bool attend_to_rest();
 
   drivers::shm::RingReader in_;

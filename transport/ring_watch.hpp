@@ -34,6 +34,24 @@ class RingWatch {
     return count;
   }
 
+  /// Looks up to `looks` times for the next frame, and delivers its ring's burst. Returns how many
+  /// frames that was. A knock ends it early.
+  [[gnu::always_inline]] std::size_t await_frame(unsigned looks) {
+    const drivers::shm::Porch& porch = *doors_.front().porch;
+    for (; looks > 0 && !porch.has_knocks(); --looks) {
+      for (RingConnection& connection : watched_) {
+        if (!connection.has_frame()) continue;
+        // The ring that was served goes last, so that a busy one starves no other.
+        if (&connection != &watched_.back()) {
+          watched_.splice(watched_.end(), watched_, watched_.iterator_to(connection));
+        }
+        return connection.receive();
+      }
+    }
+    return 0;
+  }
+  [[nodiscard]] bool has_one_door() const noexcept { return doors_.size() == 1; }
+
   /// Stops polling the rings that have been silent for a few milliseconds.
   void on_tick(Time now) noexcept;
 

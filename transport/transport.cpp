@@ -57,7 +57,7 @@ bool Transport::poll(Time now) {
     if (count == 0) continue;
     transmitter_.gather();
     for (std::size_t i = 0; i < count; ++i) on_frame(std::move(arrivals_[i]));
-    transmit();  // replies do not wait for the other drivers, or for the timers
+    serve_ready();  // replies do not wait for the other drivers, or for the timers
     received += count;
     counters_.frames_received += count;
   }
@@ -66,13 +66,13 @@ bool Transport::poll(Time now) {
     tick();
     if (received == 0 && now >= next_liveness_check_) check_liveness();
   }
-  if (!ready_.empty()) transmit();
+  transmit();
   return std::exchange(has_progressed_, false) || from_rings + received != 0 ||
          counters_.frames_sent != sent_before;
 }
 
 // A connection stays linked while it is served, so that its own writes do not queue it again.
-void Transport::transmit() {
+void Transport::serve_ready() {
   transmitter_.gather();
   for (auto connection = ready_.begin(); connection != ready_.end();) {
     connection = connection->service() ? std::next(connection) : ready_.erase(connection);

@@ -27,7 +27,22 @@ class Transport {
   /// frame moved.
   bool poll(Time now);
   /// Sends what has been written, without receiving.
-  void transmit();
+  void transmit() {
+    if (!ready_.empty()) serve_ready();
+  }
+
+  /// Whether a poll would find nothing to do, unless a ring brought it.
+  [[nodiscard]] bool awaits_only_rings(Time now) const noexcept {
+    return drivers_.empty() && ready_.empty() && now < next_tick_ && !has_progressed_ &&
+           rings_.has_one_door();
+  }
+  /// Stands in for up to `looks` such polls, and notices a frame far sooner than they would.
+  [[gnu::always_inline]] bool await_ring(unsigned looks) {
+    const std::size_t count = rings_.await_frame(looks);
+    transmit();
+    counters_.frames_received += count;
+    return count != 0;
+  }
 
   // For connections.
 
@@ -54,6 +69,7 @@ class Transport {
   }
 
  private:
+  void serve_ready();
   void on_frame(pools::FragmentPtr frame);
   void on_hello(Bytes body);
   void tick();

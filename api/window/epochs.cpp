@@ -5,7 +5,17 @@
 namespace oriel::detail {
 namespace {
 
-std::optional<Error> end(EpochName name, Ending ending) {
+// The commonest end, which can neither wait nor fail.
+[[gnu::flatten]] bool end_held(EpochState& state) {
+  return state.node->seat.call_if_cheap([&state] {
+    if (!state.end_if_held()) return false;
+    state.node->windows.epochs.release(state);
+    leave_window(*state.owner);
+    return true;
+  });
+}
+
+[[gnu::noinline]] std::optional<Error> end(EpochName name, Ending ending) {
   switch (state_of(name).kind) {
     case EpochState::Kind::fenced:
       return end_fenced(name, ending);
@@ -24,9 +34,7 @@ Error error_for(Failure failure, std::string_view call) {
   return error(failure.cause, fmt::format("{} on rank {}", call, failure.rank));
 }
 
-void check_promises(Promise given, Promise taken, const char* call) {
-  const unsigned others = static_cast<unsigned>(given) & ~static_cast<unsigned>(taken);
-  if (others == 0) return;
+void refuse_promises(unsigned others, const char* call) {
   throw Error(Errc::invalid_argument,
               fmt::format("{} does not take the promises {:#x}; leave them out", call, others));
 }
@@ -36,7 +44,7 @@ EpochName begin_epoch(WindowState& window, EpochState::Kind kind, rma::LockKind 
   throw_unreported(window);
   NodeState& node = *window.node;
   EpochState& state = node.windows.epochs.acquire();
-  if (state.node == nullptr) {
+  if (state.node == nullptr) [[unlikely]] {
     dataplane::Endpoint& endpoint = node.member.endpoint();
     state.prepare(endpoint.guest, endpoint.peers.size());
     state.node = &node;
@@ -65,7 +73,7 @@ void leave_window(WindowState& window, const std::optional<Error>& failure, Endi
     window.unreported.emplace(failure->code(),
                               fmt::format("an earlier epoch's {}", failure->what()));
   }
-  if (--window.open_epochs == 0 && window.is_freed) window.node->windows.sweep();
+  leave_window(window);
 }
 
 void retire(EpochState& state, const std::optional<Error>& failure, Ending ending) {
@@ -90,11 +98,13 @@ void let_go_after(EpochName name, Errc outcome) noexcept {
 
 void end_epoch(EpochName name, Deadline deadline) {
   if (name.state == nullptr || !is_current(name)) raise(Errc::no_epoch, "ending an epoch");
+  if (end_held(state_of(name))) return;
   if (const std::optional<Error> failure = end(name, {deadline})) throw Error(*failure);
 }
 
 void drop_epoch(EpochName name) noexcept {
-  const EpochState& state = state_of(name);
+  EpochState& state = state_of(name);
+  if (end_held(state)) return;
   const bool waits = !state.timed_out.load(std::memory_order_relaxed) &&
                      std::uncaught_exceptions() <= state.exceptions_at_start;
   end(name, waits ? Ending{Deadline(), true} : Ending{});

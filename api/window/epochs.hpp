@@ -13,8 +13,12 @@ struct Failure {
 };
 
 Error error_for(Failure failure, std::string_view call);
+[[noreturn]] void refuse_promises(unsigned others, const char* call);
 /// Throws `invalid_argument` for a promise that `call` does not take.
-void check_promises(Promise given, Promise taken, const char* call);
+inline void check_promises(Promise given, Promise taken, const char* call) {
+  const unsigned others = static_cast<unsigned>(given) & ~static_cast<unsigned>(taken);
+  if (others != 0) refuse_promises(others, call);
+}
 inline void check_fence_promises(Promise given) {
   check_promises(given,
                  Promise::no_store | Promise::no_put | Promise::no_precede | Promise::no_succeed,
@@ -54,6 +58,9 @@ void start_unlock(EpochState& state);
 /// After `start_unlock`: gives back all buffers, and lets what is unfinished go on alone.
 void let_finish_alone(EpochState& state);
 /// The last step of any epoch, exposures included. The window may be gone afterwards.
+inline void leave_window(WindowState& window) {
+  if (--window.open_epochs == 0 && window.is_freed) window.node->windows.sweep();
+}
 void leave_window(WindowState& window, const std::optional<Error>& failure, Ending ending);
 /// The last step of an epoch that has been unlocked.
 void retire(EpochState& state, const std::optional<Error>& failure = {}, Ending ending = {});

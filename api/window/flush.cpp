@@ -3,24 +3,10 @@
 namespace oriel::detail {
 namespace {
 
-/// One flush, as a command.
+/// What the flushes of one target and of all have in common, as commands.
 class Flush {
  public:
   Flush(EpochName name, Reach reach) noexcept : name_(name), reach_(reach), rank_(name.rank) {}
-
-  Errc step() {
-    const Errc outcome = !is_current(name_)         ? Errc::no_epoch
-                         : name_.rank == every_rank ? advance_all()
-                                                    : advance_one();
-    if (outcome == Errc::would_block) {
-      has_waited_ = true;
-    } else if (outcome == success || outcome == Errc::not_attached) {
-      note_completion();
-    } else {
-      let_go_after(name_, outcome);
-    }
-    return outcome;
-  }
 
   /// The target that the last step stopped at.
   [[nodiscard]] Rank rank() const noexcept { return rank_; }
@@ -32,27 +18,80 @@ class Flush {
     if (!has_waited_) state_of(name_).node->seat.poll();
   }
 
- private:
+ protected:
   Errc advance(rma::Access& access) {
     if (reach_ == Reach::local) return access.transferred();
     if (!ticket_) ticket_ = access.flush();
     return access.flushed(*ticket_);
   }
 
-  Errc advance_one() {
-    EpochState& state = state_of(name_);
-    if (!state.contains(rank_)) return Errc::invalid_rank;
-    if (reach_ == Reach::remote) {
-      if (const Errc asked = state.touch(rank_, thread_); asked != success) return asked;
+  Errc conclude(Errc outcome) noexcept {
+    if (outcome == Errc::would_block) {
+      has_waited_ = true;
+    } else if (outcome == success || outcome == Errc::not_attached) {
+      note_completion();
+    } else {
+      let_go_after(name_, outcome);
     }
-    rma::Access* access = state.access_to(rank_);
-    if (access == nullptr) return success;
-    const Errc outcome = advance(*access);
-    return outcome == success && access->take_refusal() ? Errc::not_attached : outcome;
+    return outcome;
   }
 
+  EpochName name_;
+  Reach reach_;
+  Rank rank_;
+  std::optional<std::uint64_t> ticket_;
+  bool has_waited_ = false;
+
+ private:
+  // Once all has been seen to complete, an earlier timeout is no reason not to wait at the end.
+  void note_completion() noexcept {
+    EpochState& state = state_of(name_);
+    const bool is_of_all = name_.rank == every_rank;
+    is_mapped_ = state.window().parts[is_of_all ? state.owner->group.rank() : rank_].mapped != nullptr;
+    if (reach_ == Reach::remote && (is_of_all || state.touched() == 1)) {
+      state.timed_out.store(false, std::memory_order_relaxed);
+    }
+  }
+
+  bool is_mapped_ = false;
+};
+
+class FlushOne : public Flush {
+ public:
+  using Flush::Flush;
+
+  [[gnu::always_inline]] Errc step() {
+    return conclude(is_current(name_) ? advance_target() : Errc::no_epoch);
+  }
+
+ private:
+  [[gnu::always_inline]] Errc advance_target() {
+    if (access_ == nullptr) {
+      EpochState& state = state_of(name_);
+      if (!state.contains(rank_)) return Errc::invalid_rank;
+      if (reach_ == Reach::remote) {
+        if (const Errc asked = state.touch(rank_, thread_); asked != success) return asked;
+      }
+      access_ = state.access_to(rank_);
+      if (access_ == nullptr) return success;
+    }
+    const Errc outcome = advance(*access_);
+    return outcome == success && access_->take_refusal() ? Errc::not_attached : outcome;
+  }
+
+  const void* thread_ = dataplane::this_thread();
+  rma::Access* access_ = nullptr;
+};
+
+class FlushAll : public Flush {
+ public:
+  using Flush::Flush;
+
+  Errc step() { return conclude(is_current(name_) ? advance_targets() : Errc::no_epoch); }
+
+ private:
   // Other threads may touch more ranks meanwhile, so the list is read anew each time.
-  Errc advance_all() {
+  Errc advance_targets() {
     const std::span<rma::Access* const> accesses = state_of(name_).accesses();
     if (reach_ == Reach::remote && !has_waited_) {
       for (rma::Access* access : accesses) access->flush();
@@ -70,37 +109,33 @@ class Flush {
     return outcome;
   }
 
-  // Once all has been seen to complete, an earlier timeout is no reason not to wait at the end.
-  void note_completion() noexcept {
-    EpochState& state = state_of(name_);
-    is_mapped_ =
-        state.window().parts[name_.rank == every_rank ? state.owner->group.rank() : rank_].mapped !=
-        nullptr;
-    if (reach_ == Reach::remote && (name_.rank == every_rank || state.touched() == 1)) {
-      state.timed_out.store(false, std::memory_order_relaxed);
-    }
-  }
-
-  EpochName name_;
-  Reach reach_;
-  Rank rank_;
-  const void* thread_ = dataplane::this_thread();
   std::size_t next_ = 0;
-  std::optional<std::uint64_t> ticket_;
-  bool has_waited_ = false;
-  bool is_mapped_ = false;
 };
+
+template <class Command>
+Failure await(EpochName name, Reach reach, Deadline deadline) {
+  Command flush(name, reach);
+  dataplane::Seat& seat = node_of(name, "flush").seat;
+  const Errc outcome = seat.run(
+      deadline, [&flush]() __attribute__((always_inline)) { return flush.step(); },
+      [name] { let_go_after(name, Errc::timed_out); });
+  flush.finish_mapped();
+  return {outcome, flush.rank()};
+}
+
+template <class Command>
+Errc attempt(EpochName name) noexcept {
+  Command flush(name, Reach::remote);
+  const Errc outcome = try_twice(state_of(name).node->seat, [&flush] { return flush.step(); });
+  flush.finish_mapped();
+  return outcome;
+}
 
 }  // namespace
 
 Failure await_flush(EpochName name, Reach reach, Deadline deadline) {
-  Flush flush(name, reach);
-  const Errc outcome = node_of(name, "flush")
-                           .seat.run(
-                               deadline, [&flush] { return flush.step(); },
-                               [name] { let_go_after(name, Errc::timed_out); });
-  flush.finish_mapped();
-  return {outcome, flush.rank()};
+  return name.rank == every_rank ? await<FlushAll>(name, reach, deadline)
+                                 : await<FlushOne>(name, reach, deadline);
 }
 
 void flush_slowly(EpochName name, Reach reach, Deadline deadline) {
@@ -110,10 +145,7 @@ void flush_slowly(EpochName name, Reach reach, Deadline deadline) {
 
 std::error_code try_flush(EpochName name) noexcept {
   if (name.state == nullptr) return Errc::no_epoch;
-  Flush flush(name, Reach::remote);
-  const Errc outcome = try_twice(state_of(name).node->seat, [&flush] { return flush.step(); });
-  flush.finish_mapped();
-  return code_of(outcome);
+  return code_of(name.rank == every_rank ? attempt<FlushAll>(name) : attempt<FlushOne>(name));
 }
 
 }  // namespace oriel::detail

@@ -27,11 +27,20 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
   return success;
 }
 
+// A mapped part whose lock is free. If it is not, `name` is an epoch that has touched nothing.
+[[gnu::flatten]] bool begin_held(WindowState& window, Rank rank, LockKind kind, int exceptions,
+                                 EpochName& name) {
+  return window.view.parts[rank].mapped != nullptr && window.node->seat.call_if_cheap([&] {
+    if (*window.options.no_locks) return false;
+    name = begin_epoch(window, EpochState::Kind::locked, kind, exceptions);
+    return state_of(name).hold_first(rank, dataplane::this_thread());
+  });
+}
+
 // If a lock cannot be had, the epoch ends before anyone has seen it.
-EpochName begin_locked(WindowState& window, Wanted wanted, Deadline deadline) {
+[[gnu::noinline]] EpochName begin_locked(WindowState& window, Wanted wanted, int exceptions,
+                                         Deadline deadline, EpochName name = {}) {
   const void* thread = dataplane::this_thread();
-  const int exceptions = std::uncaught_exceptions();
-  EpochName name;
   const auto give_up = [&name] {
     start_unlock(state_of(name));
     let_finish_alone(state_of(name));
@@ -102,8 +111,12 @@ EpochName lock(WindowState* window, Rank rank, Lock mode, Promise promises, Dead
   const LockKind kind = has(promises, Promise::no_check) ? LockKind::none
                         : mode == Lock::exclusive        ? LockKind::exclusive
                                                          : LockKind::shared;
-  const bool is_addressable = rank == window->group.rank() || window->flavour == Flavour::shared;
-  EpochName name = begin_locked(*window, {kind, rank, rank + 1, is_addressable}, deadline);
+  const int exceptions = std::uncaught_exceptions();
+  EpochName name;
+  if (!begin_held(*window, rank, kind, exceptions, name)) {
+    const bool is_addressable = rank == window->group.rank() || window->flavour == Flavour::shared;
+    name = begin_locked(*window, {kind, rank, rank + 1, is_addressable}, exceptions, deadline, name);
+  }
   name.rank = rank;
   return name;
 }
@@ -117,7 +130,7 @@ EpochName lock_all(WindowState* window, Acquire acquire, Promise promises, Deadl
   } else if (acquire == Acquire::in_rank_order || window->flavour == Flavour::shared) {
     wanted = {LockKind::shared, 0, size, true};
   }
-  return begin_locked(*window, wanted, deadline);
+  return begin_locked(*window, wanted, std::uncaught_exceptions(), deadline);
 }
 
 std::optional<Error> end_locked(EpochName name, Ending ending) {

@@ -9,7 +9,6 @@
 namespace oriel::detail {
 namespace {
 
-using dataplane::BiasedLock;
 using Kind = Operation::Kind;
 using Started = rma::Epoch::Started;
 
@@ -91,29 +90,32 @@ bool apply_if_mapped(EpochName name, const Operation& operation,
   return true;
 }
 
-// The two commonest cases: a small put by the thread that usually holds the engine, and an atomic
-// on one mapped word.
-[[gnu::always_inline]] inline bool do_quickly(EpochName name, const Operation& operation) noexcept {
-  if (name.state == nullptr || has_layouts(operation)) return false;
-  if (operation.kind == Kind::put) {
-    BiasedLock::Flag* flag = state_of(name).node->seat.try_as_favourite();
-    if (flag == nullptr) return false;
-    const bool written = is_current(name) && state_of(name).start_small_put(name.rank, operation);
-    BiasedLock::lower(*flag);
-    return written;
-  }
+// An atomic on one mapped word.
+[[gnu::always_inline]] inline bool apply_to_mapped_word(EpochName name,
+                                                        const Operation& operation) noexcept {
   if (operation.bytes != sizeof(std::uint64_t) ||
       (operation.kind != Kind::accumulate && operation.kind != Kind::get_accumulate)) {
     return false;
   }
   std::byte* place = mapped_address(name, operation.index, sizeof(std::uint64_t));
-  if (place == nullptr || !is_supported(operation)) return false;
+  if (place == nullptr) return false;
   rma::apply_to_word(operation, place, atomics_of(name));
   poll_if_needed(name, operation);
   return true;
 }
 
 enum class Until { started, followed, done_with_buffers };
+
+// The commonest cases, which need no command. A read that is waited for does.
+[[gnu::always_inline]] inline bool do_quickly(EpochName name, const Operation& operation,
+                                              Until until) {
+  if (name.state == nullptr || has_layouts(operation) || !is_supported(operation)) return false;
+  if (apply_to_mapped_word(name, operation)) return true;
+  return (until == Until::started || operation.result == nullptr) &&
+         state_of(name).node->seat.call_if_cheap([&] {
+           return is_current(name) && state_of(name).start_plain(name.rank, operation);
+         });
+}
 
 /// One operation, as a command.
 class Issue {
@@ -195,22 +197,34 @@ Failure await_order(EpochName name, Deadline deadline) {
 
 }  // namespace
 
+[[gnu::flatten]] bool join_frame(EpochName name, std::size_t index, const void* values,
+                                 std::size_t bytes) noexcept {
+  return name.state != nullptr && state_of(name).node->seat.call_if_cheap([=] {
+    return is_current(name) &&
+           state_of(name).start_small_put(name.rank, index,
+                                          {static_cast<const std::byte*>(values), bytes});
+  });
+}
+
 void perform(EpochName name, const Operation& operation, Deadline deadline) {
-  if (!do_quickly(name, operation)) run(name, operation, deadline, Until::done_with_buffers);
+  constexpr Until until = Until::done_with_buffers;
+  if (!do_quickly(name, operation, until)) run(name, operation, deadline, until);
 }
 
 void start(EpochName name, const Operation& operation, Deadline deadline) {
-  if (!do_quickly(name, operation)) run(name, operation, deadline, Until::started);
+  constexpr Until until = Until::started;
+  if (!do_quickly(name, operation, until)) run(name, operation, deadline, until);
 }
 
 Request request(EpochName name, const Operation& operation, Deadline deadline) {
+  constexpr Until until = Until::followed;
   rma::Errand* errand =
-      do_quickly(name, operation) ? nullptr : run(name, operation, deadline, Until::followed);
+      do_quickly(name, operation, until) ? nullptr : run(name, operation, deadline, until);
   return Handles::request(*state_of(name).node, errand);
 }
 
 std::error_code try_start(EpochName name, const Operation& operation) noexcept {
-  if (do_quickly(name, operation)) return {};
+  if (do_quickly(name, operation, Until::started)) return {};
   if (name.state == nullptr) return Errc::no_epoch;
   if (operation.bytes > eager_limit) return Errc::too_large;
   if (!is_supported(operation)) return Errc::unsupported_reduction;

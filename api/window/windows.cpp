@@ -61,7 +61,7 @@ void Windows::close(WindowState& window) {
   sweep();
 }
 
-void Windows::sweep() {
+[[gnu::noinline]] void Windows::sweep() {
   for (auto next = closed_.begin(); next != closed_.end();) {
     WindowState& window = *next++;
     if (window.open_epochs != 0 || is_finishing(window)) continue;
@@ -94,10 +94,8 @@ std::string Windows::close_all() {
 
 void refuse_freed_window() { raise(Errc::window_freed, "call on a Window"); }
 
-void check_rank(const WindowState& window, Rank rank, const char* call) {
-  if (rank >= 0 && rank < window.group.size()) return;
-  raise(Errc::invalid_rank,
-        fmt::format("{} rank {} in a group of {}", call, rank, window.group.size()));
+[[gnu::noinline]] void report_earlier_failure(WindowState& window) {
+  throw Error(*std::exchange(window.unreported, std::nullopt));
 }
 
 void check_no_epoch(const WindowState& window, const char* call) {

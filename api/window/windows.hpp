@@ -87,6 +87,7 @@ class Windows {
 };
 
 [[noreturn]] void refuse_freed_window();
+[[noreturn]] void refuse_rank(const Group& group, const char* call, Rank rank);
 
 /// Throws `window_freed` unless the window and its node are there.
 inline WindowState& live(WindowState* window) {
@@ -95,12 +96,15 @@ inline WindowState& live(WindowState* window) {
 }
 
 /// Throws `invalid_rank`.
-void check_rank(const WindowState& window, Rank rank, const char* call);
+inline void check_rank(const WindowState& window, Rank rank, const char* call) {
+  if (rank < 0 || rank >= window.group.size()) refuse_rank(window.group, call, rank);
+}
 /// Throws `epoch_open`.
 void check_no_epoch(const WindowState& window, const char* call);
 
+[[noreturn]] void report_earlier_failure(WindowState& window);
 inline void throw_unreported(WindowState& window) {
-  if (window.unreported) throw Error(*std::exchange(window.unreported, std::nullopt));
+  if (window.unreported) report_earlier_failure(window);
 }
 
 }  // namespace oriel::detail

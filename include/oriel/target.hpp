@@ -180,9 +180,12 @@ class Target {
     return detail::mapped_address(name_, at.index_, values.all_.size_bytes());
   }
   [[nodiscard, gnu::always_inline]] bool store(At at, Source values) const noexcept {
-    std::byte* place = mapped(at, values);
-    if (place != nullptr) copy(place, values.all_.data(), values.all_.size());
-    return place != nullptr;
+    if (std::byte* place = mapped(at, values)) [[likely]] {
+      copy(place, values.all_.data(), values.all_.size());
+      return true;
+    }
+    return at.layout_ == nullptr && values.layout_ == nullptr &&
+           detail::join_frame(name_, at.index_, values.all_.data(), values.all_.size_bytes());
   }
   [[nodiscard, gnu::always_inline]] bool load(At at, Sink values) const noexcept {
     const std::byte* place = mapped(at, values);

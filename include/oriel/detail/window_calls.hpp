@@ -99,6 +99,9 @@ ORIEL_API std::error_code try_flush(EpochName epoch) noexcept;
   if (reach == Reach::remote) __sync_synchronize();
 }
 
+/// Adds a small put to the frame being built, if that needs no more than a copy.
+ORIEL_API bool join_frame(EpochName epoch, std::size_t index, const void* values,
+                          std::size_t bytes) noexcept;
 /// Is done with the buffers on return.
 ORIEL_API void perform(EpochName epoch, const Operation& operation, Deadline deadline);
 /// Borrows the buffers until a flush.
