@@ -63,6 +63,10 @@ void report_failure(std::span<Request> requests) {
   }
 }
 
+[[gnu::noinline]] Status wait_longer(NodeState& node, match::Request& request, Deadline deadline) {
+  return detail::finish_request(node, deadline, [&request] { return &request; });
+}
+
 enum class AtDeadline { leave, give_up };
 
 std::optional<Completion> complete_any(std::span<Request> requests, Deadline deadline,
@@ -141,7 +145,17 @@ void detail::fail_request(match::Request& request, Errc cause) {
 
 Status Request::wait_for_state(Deadline deadline) {
   NodeState& node = *node_;
-  return detail::finish_request(node, deadline, [state = Handles::take(*this)] { return state; });
+  match::Request& state = *Handles::take(*this);
+  Status status;
+  const bool had_arrived = node.seat.call_if_cheap([&] {
+    if (!state.done || state.error != success || state.kind != match::Request::Kind::receive) {
+      return false;
+    }
+    status = state.status;
+    state.matcher->release(state);
+    return true;
+  });
+  return had_arrived ? status : wait_longer(node, state, deadline);
 }
 
 std::optional<Status> Request::test(Deadline until) {

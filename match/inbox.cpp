@@ -20,9 +20,8 @@ Origin& Inbox::add_origin(Rank source) {
   return *origins_[source];
 }
 
-void Inbox::post(Receive& receive) {
+[[gnu::noinline]] void Inbox::match_or_enqueue(Receive& receive) {
   const Status& pattern = receive.status;
-  receive.arrival = nullptr;
   if (!scanner_.is_idle()) [[unlikely]]
     scanner_.forget_sightings(pattern);
 
@@ -36,8 +35,7 @@ void Inbox::post(Receive& receive) {
   if (origin != nullptr && origin->error() != success) [[unlikely]] {
     return store_.finish(receive, origin->error());
   }
-  receive.posting = next_posting_++;
-  (origin != nullptr ? origin->posted : from_anyone_).push(receive);
+  enqueue(origin != nullptr ? origin->posted : from_anyone_, receive);
   if (!scanner_.is_idle()) [[unlikely]]
     scanner_.scan_for(pattern);
 }

@@ -20,7 +20,14 @@ class Inbox {
   // Commands.
 
   /// Matches a receive or claim whose pattern and buffer are set, or queues it.
-  void post(Receive& receive);
+  void post(Receive& receive) {
+    receive.arrival = nullptr;
+    const Rank source = receive.status.source;
+    Origin* origin = source == any_source ? nullptr : origins_[source].get();
+    const bool only_queues = origin != nullptr && origin->unexpected.empty() &&
+                             origin->error() == success && scanner_.is_idle();
+    only_queues ? enqueue(origin->posted, receive) : match_or_enqueue(receive);
+  }
   /// `would_block` if nothing matches yet.
   Errc probe(const Status& pattern, Status& found);
   /// Turns a claim into a receive.
@@ -50,6 +57,12 @@ class Inbox {
   }
   Origin& add_origin(Rank source);
 
+  void match_or_enqueue(Receive& receive);
+  void enqueue(PostedQueue& queue, Receive& receive) {
+    receive.posting = next_posting_++;
+    queue.push(receive);
+  }
+
   Receive* find_posted(Origin& origin, Tag tag) noexcept {
     Receive* named = origin.posted.find(tag);
     return from_anyone_.empty() ? named : PostedQueue::earlier(named, from_anyone_.find(tag));
@@ -58,6 +71,9 @@ class Inbox {
     const Rank source = receive.status.source;
     (source == any_source ? from_anyone_ : origins_[source]->posted).erase(receive);
   }
+
+  /// Unposts the receive that a message for `tag` matches, if it is neither a claim nor staged.
+  Receive* take_ordinary(Origin& origin, Tag tag) noexcept;
 
   bool on_record(Origin& origin, const transport::RecordHeader& header, Bytes body,
                  pools::Fragment* frame);

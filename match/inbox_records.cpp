@@ -18,6 +18,13 @@ MutableBytes room_for_piece(const Arrival& arrival, std::size_t size) {
 using transport::for_each;
 using transport::RecordHeader;
 
+[[gnu::noinline]] Receive* Inbox::take_ordinary(Origin& origin, Tag tag) noexcept {
+  Receive* receive = find_posted(origin, tag);
+  if (receive == nullptr || receive->kind != Request::Kind::receive) return nullptr;
+  unpost(*receive);
+  return receive;
+}
+
 // The common case, a whole message for a posted receive, goes from the frame to the buffer here.
 [[gnu::always_inline]] inline bool Inbox::on_record(Origin& origin, const RecordHeader& header,
                                                     Bytes body, pools::Fragment* frame) {
@@ -25,11 +32,12 @@ using transport::RecordHeader;
   const auto kind = static_cast<MessageRecord>(header.kind);
   if (tag == any_tag) [[unlikely]]
     return false;
-  Receive* receive = kind == MessageRecord::whole ? find_posted(origin, tag) : nullptr;
-  if (receive == nullptr || receive->kind != Request::Kind::receive) {
-    return on_other_record(origin, kind, tag, body, frame);
+  Receive* receive = nullptr;
+  if (kind == MessageRecord::whole) [[likely]] {
+    if (from_anyone_.empty()) receive = origin.posted.take_ordinary(tag);
+    if (receive == nullptr) receive = take_ordinary(origin, tag);
   }
-  unpost(*receive);
+  if (receive == nullptr) return on_other_record(origin, kind, tag, body, frame);
   const bool fits = body.size() <= receive->buffer.size();
   copy_bytes(receive->buffer.data(), fits ? body : body.first(receive->buffer.size()));
   receive->status = {origin.rank, tag, body.size()};
@@ -55,7 +63,7 @@ bool Inbox::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
   return sound && within_credit;
 }
 
-bool Inbox::on_kept_records(Origin& origin) {
+[[gnu::noinline]] bool Inbox::on_kept_records(Origin& origin) {
   for (auto kept = origin.out_of_order.take_next(); !kept.empty();
        kept = origin.out_of_order.take_next()) {
     Bytes body = kept;
@@ -66,7 +74,7 @@ bool Inbox::on_kept_records(Origin& origin) {
   return true;
 }
 
-bool Inbox::on_other_record(Origin& origin, MessageRecord kind, Tag tag, Bytes body,
+[[gnu::noinline]] bool Inbox::on_other_record(Origin& origin, MessageRecord kind, Tag tag, Bytes body,
                             pools::Fragment* frame) {
   switch (kind) {
     case MessageRecord::whole: {

@@ -2,14 +2,14 @@
 
 namespace oriel::match {
 
-Sender& Matcher::add_sender(Rank destination) {
+[[gnu::noinline]] Sender& Matcher::add_sender(Rank destination) {
   senders_[destination] =
       std::make_unique<Sender>(directory_.connect(destination), store_,
                                directory_.context_at(destination, space_of(context_)));
   return *senders_[destination];
 }
 
-Send& Matcher::send(Rank destination, Tag tag, Bytes data, bool synchronous) {
+[[gnu::noinline]] Send& Matcher::send(Rank destination, Tag tag, Bytes data, bool synchronous) {
   Sender& sender = sender_to(destination);
   Send& request = store_.new_send();
   ++sends_;
@@ -40,7 +40,7 @@ Receive& Matcher::receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> 
   return request;
 }
 
-void Matcher::release_other(Request& request) noexcept {
+[[gnu::noinline]] void Matcher::release_other(Request& request) noexcept {
   if (request.kind == Request::Kind::send) {
     store_.recycle(static_cast<Send&>(request));
     return let_go(sends_);

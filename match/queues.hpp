@@ -34,6 +34,13 @@ class PostedQueue {
     return with_any_tag_ == 0 ? exact : earlier(exact, table_.front(any_tag));
   }
 
+  /// Takes out the earliest receive for `tag`, if it is an ordinary one and no wildcard competes.
+  [[nodiscard]] Receive* take_ordinary(Tag tag) noexcept {
+    if (with_any_tag_ != 0) return nullptr;
+    return table_.pop_front_if(
+        tag, [](const Receive& receive) { return receive.kind == Request::Kind::receive; });
+  }
+
   static Receive* earlier(Receive* a, Receive* b) noexcept {
     return b == nullptr || (a != nullptr && a->posting < b->posting) ? a : b;
   }
@@ -47,6 +54,8 @@ class PostedQueue {
 template <TagHook<Arrival> Arrival::*ByTag, pools::ListHook Arrival::*ByAge>
 class UnexpectedQueue {
  public:
+  [[nodiscard]] bool empty() const noexcept { return by_tag_.empty(); }
+
   void push_back(Arrival& arrival) {
     by_tag_.push_back(arrival);
     by_age_.push_back(arrival);

@@ -18,7 +18,7 @@ Sender::Sender(transport::Connection& connection, Store& store, std::uint32_t co
 
 // A message that fits in one frame travels in one, so that it can be lent where it arrives. A
 // longer one is never left half written.
-bool Sender::write_eager_slowly(Tag tag, Bytes data) {
+[[gnu::noinline]] bool Sender::write_longer(Tag tag, Bytes data) {
   constexpr std::size_t frame_overhead =
       sizeof(transport::FrameHeader) + sizeof(transport::RunHeader) + overhead;
   if (data.size() > eager_limit) return false;

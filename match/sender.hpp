@@ -41,12 +41,12 @@ class Sender final : public transport::Source {
 
  private:
   static constexpr std::size_t overhead = sizeof(transport::RecordHeader) + sizeof(Envelope);
+  static constexpr std::size_t fits_any_frame = 256;
 
   bool write_eager(Tag tag, Bytes data) {
     if (!messages_.has_credit()) return false;
-    if (overhead + data.size() > messages_.room() || data.size() > eager_limit) {
-      return write_eager_slowly(tag, data);
-    }
+    if (data.size() > fits_any_frame) return write_longer(tag, data);
+    if (!messages_.make_room(overhead + data.size(), transport::IfFull::refuse)) return false;
     copy_bytes(start_record(MessageRecord::whole, tag, data.size()), data);
     messages_.spend(envelope_cost + data.size());
     return true;
@@ -58,7 +58,7 @@ class Sender final : public transport::Source {
                             Envelope{next_sequence_++, tag});
   }
 
-  bool write_eager_slowly(Tag tag, Bytes data);
+  bool write_longer(Tag tag, Bytes data);
   bool describe(MessageRecord kind, Send& send);
   void signal(MessageRecord kind);
   bool obey(ControlRecord kind, bool detail, const Control& control);

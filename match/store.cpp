@@ -11,7 +11,7 @@ void Store::pass_on(Request& request) noexcept {
   std::exchange(request.watcher, nullptr)->on_done();
 }
 
-void Store::release(Request& request) noexcept {
+[[gnu::flatten]] void Store::release(Request& request) noexcept {
   if (request.kind != Request::Kind::foreign) return request.matcher->release(request);
   auto& foreign = static_cast<Foreign&>(request);
   foreign.owner->release(foreign);

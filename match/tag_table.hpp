@@ -33,20 +33,17 @@ class TagTable {
     link = &entry;
   }
 
-  void erase(T& entry) noexcept {
-    T*& link = link_to(entry.status.tag);
-    const TagHook<T> own = hook(entry);
-    if (own.next == &entry) {
-      link = own.next_tag;
-      --tags_;
-      return;
-    }
-    hook(*own.previous).next = own.next;
-    hook(*own.next).previous = own.previous;
-    if (link == &entry) {
-      hook(*own.next).next_tag = own.next_tag;
-      link = own.next;
-    }
+  void erase(T& entry) noexcept { unlink(link_to(entry.status.tag), entry); }
+
+  /// `front` and `erase` in one lookup, if `is_wanted` says so of the entry. Else null.
+  template <class IsWanted>
+  T* pop_front_if(Tag tag, IsWanted is_wanted) noexcept {
+    if (empty()) return nullptr;
+    T*& link = link_to(tag);
+    T* entry = link;
+    if (entry == nullptr || !is_wanted(*entry)) return nullptr;
+    unlink(link, *entry);
+    return entry;
   }
 
   /// Empties the table, and then calls `visit` for each entry that it had.
@@ -72,6 +69,21 @@ class TagTable {
     T** link = &bucket_of(tag);
     while (*link != nullptr && (*link)->status.tag != tag) link = &hook(**link).next_tag;
     return *link;
+  }
+
+  void unlink(T*& link, T& entry) noexcept {
+    const TagHook<T>& own = hook(entry);
+    if (own.next == &entry) {
+      link = own.next_tag;
+      --tags_;
+      return;
+    }
+    hook(*own.previous).next = own.next;
+    hook(*own.next).previous = own.previous;
+    if (link == &entry) {
+      hook(*own.next).next_tag = own.next_tag;
+      link = own.next;
+    }
   }
 
   T*& insert(T& entry) {

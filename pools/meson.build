@@ -2,10 +2,11 @@ dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 boost = dependency('boost', version: '>=1.81', include_type: 'system')
 
 # One operation crosses five layers, and inlining across them takes a seventh off a round trip.
-# GCC's own budget for that runs out before it comes to some one-line functions.
+# GCC's own budget for that runs out before it comes to some one-line functions. Paired stores of pointers
+# would stall the loads that follow them.
 whole_program = []
 if get_option('optimization') in ['2', '3'] and compiler.get_id() == 'gcc'
-  whole_program = ['-flto=auto', '--param=inline-unit-growth=200']
+  whole_program = ['-flto=auto', '--param=inline-unit-growth=200', '-fno-tree-slp-vectorize']
 endif
 
 # What every internal layer is built with.

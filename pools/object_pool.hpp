@@ -14,16 +14,14 @@ template <class T>
 class ObjectPool {
  public:
   T& acquire() {
-    if (free_.empty()) [[unlikely]]
+    if (free_count_ == 0) [[unlikely]]
       grow();
-    T* object = free_.back();
-    free_.pop_back();
-    return *object;
+    return *free_[--free_count_];
   }
 
-  void release(T& object) noexcept { free_.push_back(&object); }
+  void release(T& object) noexcept { free_[free_count_++] = &object; }
 
-  [[nodiscard]] std::size_t in_use() const noexcept { return capacity() - free_.size(); }
+  [[nodiscard]] std::size_t in_use() const noexcept { return capacity() - free_count_; }
 
  private:
   static constexpr std::size_t slab_size = 64;
@@ -33,13 +31,14 @@ class ObjectPool {
 
   [[gnu::noinline]] void grow() {
     // Room for every object, so that `release` never allocates.
-    if (free_.capacity() < capacity() + slab_size) free_.reserve(2 * capacity() + slab_size);
+    free_.resize(capacity() + slab_size);
     Slab& slab = *slabs_.emplace_back(std::make_unique<Slab>());
-    for (auto object = slab.rbegin(); object != slab.rend(); ++object) free_.push_back(&*object);
+    for (auto object = slab.rbegin(); object != slab.rend(); ++object) release(*object);
   }
 
   std::vector<std::unique_ptr<Slab>> slabs_;
   std::vector<T*> free_;
+  std::size_t free_count_ = 0;
 };
 
 }  // namespace oriel::pools
