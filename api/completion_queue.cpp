@@ -131,8 +131,12 @@ void CompletionQueue::add(Request&& request, std::uint64_t context) {
 }
 
 std::size_t CompletionQueue::poll(std::span<Completed> completed) noexcept {
-  state_->node.seat.poll();
-  return state_->node.seat.call([&queue = *state_, completed] { return queue.take(completed); });
+  dataplane::Seat& seat = state_->node.seat;
+  const bool moved = seat.poll();
+  const std::size_t count =
+      seat.call([&queue = *state_, completed] { return queue.take(completed); });
+  if (moved && count == 0) seat.expect_absence();
+  return count;
 }
 
 // It transmits even if it need not wait, or a steady flow of completions would hold sends back.

@@ -32,6 +32,14 @@ inline match::Receive& claim_in(void* state) {
   return *static_cast<match::Receive*>(state);
 }
 
+/// What is thrown for a request, with the facts that C cannot get from the words.
+struct RequestError : Error {
+  RequestError(const Error& error, const Status& found) : Error(error), status(found) {}
+
+  Status status;
+  std::optional<std::size_t> index;  ///< In a wait for any.
+};
+
 // These three need the engine.
 
 inline Status status_of(const match::Request& request) noexcept {

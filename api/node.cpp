@@ -17,20 +17,27 @@ Node::Node(const Options& options)
 
 // After the barrier nobody needs anything but the frames in flight. A peer that does not
 // acknowledge them within the linger has gone without its farewell getting through.
-Node::~Node() {
+Errc detail::leave(NodeState& node, std::optional<Deadline> deadline) {
   constexpr std::chrono::seconds linger(5);
-  detail::NodeState& node = *state_;
+  if (std::exchange(node.has_left, true)) return success;
   const std::string left_open = node.seat.call([&node] {
-    detail::Handles::release(node.world);
-    return node.windows.close_all();
+    Handles::release(node.world);
+    return node.windows.abandon_open();
   });
   if (!left_open.empty()) std::fprintf(stderr, "oriel: %s\n", left_open.c_str());
-  if (std::uncaught_exceptions() <= node.exceptions_at_start) {
-    detail::try_barrier(node.world_state, {});
-  }
+  const Errc outcome = deadline ? try_barrier(node.world_state, *deadline) : success;
   transport::Peers& peers = node.member.endpoint().peers;
-  node.seat.call([&peers] { peers.close(); });
+  node.seat.call([&node, &peers] {
+    node.windows.close_all();
+    peers.close();
+  });
   node.seat.run(linger, [&peers] { return peers.is_closed() ? success : Errc::would_block; });
+  return outcome;
+}
+
+Node::~Node() {
+  const bool waits = std::uncaught_exceptions() <= state_->exceptions_at_start;
+  detail::leave(*state_, waits ? std::optional(Deadline()) : std::nullopt);
 }
 
 Group& Node::world() noexcept { return state_->world; }

@@ -81,8 +81,13 @@ std::optional<Completion> complete_any(std::span<Request> requests, Deadline dea
       return request.active() && progress_of(Handles::state(request)) == success;
     });
     if (found == requests.end()) return Errc::would_block;
-    completion = {static_cast<std::size_t>(found - requests.begin()),
-                  report(Handles::take(*found))};
+    const auto index = static_cast<std::size_t>(found - requests.begin());
+    try {
+      completion = {index, report(Handles::take(*found))};
+    } catch (detail::RequestError& failure) {
+      failure.index = index;
+      throw;
+    }
     return success;
   };
   node->seat.run(deadline, step, [=] {
@@ -138,9 +143,9 @@ std::string detail::describe(std::string_view call, const Status& status) {
 }
 
 void detail::fail_request(match::Request& request, Errc cause) {
-  const Error error = error_of(request, cause);
+  const RequestError error{error_of(request, cause), status_of(request)};
   Store::give_up(request);
-  throw Error(error);
+  throw RequestError(error);
 }
 
 Status Request::wait_for_state(Deadline deadline) {

@@ -75,8 +75,12 @@ struct NodeState {
   GroupState world_state{*this, member.endpoint().world};
   Group world = Handles::group(world_state);
   int exceptions_at_start = std::uncaught_exceptions();
+  bool has_left = false;
   dataplane::Seat seat;  // last, so that its thread runs only while the rest is whole
 };
+
+/// Leaves the job, once. Without a deadline it does not wait for the other ranks.
+Errc leave(NodeState& node, std::optional<Deadline> deadline);
 
 /// `what` says which call failed, and on what. The cause's own words follow it.
 Error error(Errc cause, std::string_view what);

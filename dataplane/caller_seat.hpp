@@ -32,9 +32,12 @@ class CallerSeat {
         : seat_(seat), flag_(flag != nullptr ? flag : seat.lock_.lock()) {}
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
-    [[gnu::always_inline]] ~Turn() { flag_ != nullptr ? BiasedLock::lower(*flag_) : seat_.unlock_and_tell_sleepers(); }
+    [[gnu::always_inline]] ~Turn() {
+      flag_ != nullptr ? BiasedLock::lower(*flag_) : seat_.unlock_and_tell_sleepers();
+    }
 
     bool poll() { return seat_.poll_once(); }
+    void expect_absence() noexcept { seat_.note_vain_look(); }
 
     /// The rest of `Seat::run`, after a first step that gave `would_block`.
     template <class Step, class Expire>

@@ -51,6 +51,11 @@ class Seat {
   /// since the last such call.
   bool poll() { return pinned_ ? pinned_->poll() : CallerSeat::Turn(caller_).poll(); }
 
+  /// Says that the program may go to sleep now, as a poll that moves nothing does.
+  void expect_absence() {
+    if (!pinned_) CallerSeat::Turn(caller_).expect_absence();
+  }
+
   /// Whether the engine polls while the program calls nothing.
   [[nodiscard]] bool polls_unasked() const noexcept { return pinned_ || caller_.has_standby(); }
 

@@ -35,7 +35,7 @@ Errc Epoch::start(Rank rank, const Operation& operation, const Shapes& shapes, c
 
 // An epoch that holds one lock passes the writers queued at the others; without that, two such
 // epochs could each wait behind a writer that waits for the other. So the first lock must be held
-// before a second is asked for.
+// before a second is asked for. A thread's epochs on several windows count as one in this.
 bool Epoch::must_wait_to_ask(const void* thread) const noexcept {
   const Access* first = touched_.empty() ? nullptr : access_to(touched_.front());
   return guest_->awaits_grant(thread, this) ||
@@ -51,8 +51,12 @@ Errc Epoch::meet(Rank rank, const void* thread) {
   }
   if (kind_ != LockKind::none && must_wait_to_ask(thread)) return Errc::would_block;
 
-  const LockKind kind =
-      kind_ == LockKind::overtaking && touched_.empty() ? LockKind::shared : kind_;
+  LockKind kind = kind_;
+  if (kind == LockKind::overtaking && touched_.empty()) {
+    lazy_holder_.thread = thread;
+    lazy_holder_.window = window_;
+    if (!guest_->add_lazy_holder(lazy_holder_)) kind = LockKind::shared;
+  }
   if (!try_hold(rank, kind)) {
     contact.access = guest_->open(*window_, rank, kind, thread, this);
     if (contact.access == nullptr) return Errc::out_of_memory;
@@ -121,6 +125,7 @@ std::optional<Rank> Epoch::freed_target() const noexcept {
 void Epoch::unlock() {
   serial.store(serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   recent_rank_ = no_rank;
+  lazy_holder_.hook.unlink();
   for (const Rank rank : touched_) {
     Contact& contact = contacts_[rank];
     published_[rank].bytes.store(0, std::memory_order_release);
@@ -133,7 +138,7 @@ void Epoch::unlock() {
 }
 
 bool Epoch::end_if_held() noexcept {
-  if (touched_.size() != 1) return false;
+  if (touched_.size() != 1 || kind_ == LockKind::overtaking) return false;
   const Rank rank = touched_.front();
   Contact& contact = contacts_[rank];
   Exposure* mapped = window_->parts[rank].mapped;

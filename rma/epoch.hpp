@@ -84,7 +84,8 @@ class Epoch : public detail::MappedEpoch {
   void unlock();
   /// After `unlock`: lets the accesses that have not finished do so alone.
   void end() noexcept;
-  /// `unlock` and `end` at once, if all that the epoch has is one sound part that it holds directly.
+  /// `unlock` and `end` at once, if all that the epoch has is one sound part that it holds
+  /// directly.
   bool end_if_held() noexcept;
 
  private:
@@ -123,6 +124,7 @@ class Epoch : public detail::MappedEpoch {
   const Window* window_ = nullptr;
   const Signals* signals_ = nullptr;
   LockKind kind_ = LockKind::shared;
+  LazyHolder lazy_holder_;
   std::vector<detail::MappedTarget> published_;
   std::vector<Contact> contacts_;
   std::vector<Rank> touched_;

@@ -13,6 +13,13 @@
 
 namespace oriel::rma {
 
+/// A `lock_all` epoch that takes its locks on first use, and has asked for one.
+struct LazyHolder {
+  const void* thread = nullptr;
+  const Window* window = nullptr;
+  pools::ListHook hook;
+};
+
 class Guest {
  public:
   Guest(transport::Peers& peers, Host& host, match::Store& store)
@@ -24,6 +31,16 @@ class Guest {
     return std::any_of(ungranted_.begin(), ungranted_.end(), [&](const Access& access) {
       return access.asked_by_thread == thread && access.asked_by_epoch != epoch;
     });
+  }
+
+  /// Counts `holder` until its hook is unlinked. Returns whether its thread is one on another
+  /// window.
+  bool add_lazy_holder(LazyHolder& holder) noexcept {
+    const bool has_another = std::ranges::any_of(lazy_holders_, [&](const LazyHolder& other) {
+      return other.thread == holder.thread && other.window != holder.window;
+    });
+    if (!holder.hook.is_linked()) lazy_holders_.push_back(holder);
+    return has_another;
   }
 
   /// Asks for the lock on the part at `target` in `window`. Null if `most_slots` accesses to that
@@ -92,6 +109,7 @@ class Guest {
   Errands errands_;
   pools::List<Access, &Access::ungranted_hook> ungranted_;
   pools::List<Access, &Access::finishing_hook> finishing_;
+  pools::List<LazyHolder, &LazyHolder::hook> lazy_holders_;
   std::vector<std::unique_ptr<AccessPool>> pools_;
 };
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdio>
 
+#include "api/messages.hpp"
 #include "collective/reduction.hpp"
 #include "pools/error.hpp"
 
@@ -28,9 +29,13 @@ int note(int code, const char* words) noexcept {
 }  // namespace
 
 // Short of an `Error`, the library throws only when the heap or the system refuses it something.
-int note_exception() noexcept {
+int note_exception(oriel_status* status, std::size_t* index) noexcept {
   try {
     throw;
+  } catch (const detail::RequestError& error) {
+    if (error.code() == Errc::truncated) report(error.status, status);
+    if (index != nullptr && error.index) *index = *error.index;
+    return note(error.code().value(), error.what());
   } catch (const Error& error) {
     const bool is_ours = error.code().category() == error_category();
     return note(is_ours ? error.code().value() : ORIEL_OUT_OF_MEMORY, error.what());

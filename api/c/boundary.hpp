@@ -16,11 +16,13 @@ struct oriel_layout {
 namespace oriel::c {
 
 /// Keeps the words of the exception being handled for `oriel_last_error`, and returns its code.
-int note_exception() noexcept;
+/// A failed request also fills in `status` and `index`, where it has them and they are not null.
+int note_exception(oriel_status* status, std::size_t* index) noexcept;
 
 /// Runs the body of a C function, which returns nothing or else whether it has finished.
 template <class Body>
-[[gnu::always_inline]] inline int guarded(Body body) noexcept {
+[[gnu::always_inline]] inline int guarded(Body body, oriel_status* status = nullptr,
+                                          std::size_t* index = nullptr) noexcept {
   try {
     if constexpr (std::is_void_v<decltype(body())>) {
       body();
@@ -29,7 +31,7 @@ template <class Body>
       return body() ? ORIEL_OK : ORIEL_WOULD_BLOCK;
     }
   } catch (...) {
-    return note_exception();
+    return note_exception(status, index);
   }
 }
 
@@ -69,7 +71,7 @@ inline Reduction reduction_of(int reduction) {
 }
 
 inline Deadline after(std::int64_t timeout) noexcept {
-  return timeout < 0 ? Deadline() : Deadline(std::chrono::nanoseconds(timeout));
+  return timeout == ORIEL_FOREVER ? Deadline() : Deadline(std::chrono::nanoseconds(timeout));
 }
 
 inline void report(const Status& found, oriel_status* status) noexcept {

@@ -3,24 +3,13 @@
 #include <algorithm>
 
 #include "api/window/epochs.hpp"
+#include "pools/at_exit.hpp"
 
 namespace oriel::c {
 
 using detail::raise;
+using pools::AtExit;
 using Guard = std::scoped_lock<std::mutex>;
-
-namespace {
-
-/// Runs `action` when the scope ends, however it does.
-template <class Action>
-struct AtExit {
-  ~AtExit() { action(); }
-  Action action;
-};
-template <class Action>
-AtExit(Action) -> AtExit<Action>;
-
-}  // namespace
 
 void Epochs::refuse_rank(Rank rank) const {
   raise(Errc::invalid_rank, fmt::format("rank {} in a window of {} ranks", rank, locks_.size()));
@@ -156,10 +145,18 @@ void Epochs::flush_all(detail::Reach reach, Deadline deadline) {
   const std::vector<Rank> locked = locked_;
   guard.unlock();
   if (locked.empty()) raise(Errc::no_epoch, "flush");
+  std::optional<Error> first_failure;
   for (const Rank rank : locked) {
     const Name name = locks_[rank].name();
-    if (name.state != nullptr) detail::flush({name.state, name.serial, rank}, reach, deadline);
+    try {
+      detail::flush({name.state, name.serial, rank}, reach, deadline);
+    } catch (const Error& failure) {
+      // Without an epoch, the lock is another thread's, which is still taking it or has released
+      // it.
+      if (!first_failure && failure.code() != Errc::no_epoch) first_failure = failure;
+    }
   }
+  if (first_failure) throw Error(*first_failure);
 }
 
 void Epochs::post(std::span<const Rank> origins, Promise promises) {

@@ -27,12 +27,15 @@ int oriel_node_create(const char* const* options, oriel_node** node) {
   return hand_over(node, [&] { return new oriel_node(node_options(options)); });
 }
 
-int oriel_node_free(oriel_node* node) {
+int oriel_node_free(oriel_node* node, int64_t timeout) {
   if (node == nullptr) return ORIEL_OK;
   const long left = node->is_there.use_count() - 1;
   *node->is_there = false;
-  delete node;
   return guarded([&] {
+    const std::unique_ptr<oriel_node> owned(node);
+    if (leave(oriel::detail::Handles::state(node->node), after(timeout)) == Errc::timed_out) {
+      oriel::detail::raise(Errc::timed_out, "waiting for the other ranks to leave");
+    }
     if (left == 0) return;
     throw Error(Errc::windows_left,
                 fmt::format("{} {} not freed; call oriel_window_free before oriel_node_free", left,

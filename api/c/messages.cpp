@@ -63,7 +63,7 @@ int oriel_receive(oriel_group* group, int source, uint64_t tag, oriel_sink buffe
   const auto receive = [&](const auto&... memory) {
     return group_of(group).receive(source, tag, memory..., after(timeout));
   };
-  return guarded([&] { report(with(buffer, receive), status); });
+  return guarded([&] { report(with(buffer, receive), status); }, status);
 }
 
 int oriel_receive_async(oriel_group* group, int source, uint64_t tag, oriel_sink buffer,

@@ -31,14 +31,16 @@ std::span<Status> statuses_of(oriel_status* statuses, size_t count) {
 
 template <class Complete>
 int complete_any(size_t* index, oriel_status* status, Complete complete) {
-  return guarded([&] {
-    size_t& which = required(index, "index");
-    const std::optional<oriel::Completion> completion = complete();
-    if (!completion) return false;
-    which = completion->index;
-    report(completion->status, status);
-    return true;
-  });
+  return guarded(
+      [&] {
+        size_t& which = required(index, "index");
+        const std::optional<oriel::Completion> completion = complete();
+        if (!completion) return false;
+        which = completion->index;
+        report(completion->status, status);
+        return true;
+      },
+      status, index);
 }
 
 oriel::CompletionQueue& queue_of(oriel_queue* queue) { return required(queue, "the queue").queue; }
@@ -46,15 +48,17 @@ oriel::CompletionQueue& queue_of(oriel_queue* queue) { return required(queue, "t
 }  // namespace
 
 int oriel_wait(oriel_request* request, oriel_status* status, int64_t timeout) {
-  return guarded([&] { report(request_of(request).wait(after(timeout)), status); });
+  return guarded([&] { report(request_of(request).wait(after(timeout)), status); }, status);
 }
 
 int oriel_test(oriel_request* request, oriel_status* status, int64_t timeout) {
-  return guarded([&] {
-    const std::optional<Status> found = request_of(request).test(after(timeout));
-    if (found) report(*found, status);
-    return found.has_value();
-  });
+  return guarded(
+      [&] {
+        const std::optional<Status> found = request_of(request).test(after(timeout));
+        if (found) report(*found, status);
+        return found.has_value();
+      },
+      status);
 }
 
 int oriel_wait_any(oriel_request* requests, size_t count, size_t* index, oriel_status* status,

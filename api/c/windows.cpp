@@ -56,16 +56,18 @@ int flush(oriel_window* window, int rank, detail::Reach reach, int64_t timeout) 
   });
 }
 
-// A failure of the last fence does not keep the window, unless it changed nothing.
-void free_with_fence(oriel_window& window, oriel::Deadline deadline) {
+// The other ranks go on to the collective even if the last fence fails here, unless it changed
+// nothing.
+template <class Collective>
+void after_last_fence(oriel_window& window, oriel::Deadline deadline, Collective collective) {
   try {
     window.epochs.close(deadline);
   } catch (const oriel::Error& failure) {
     if (failure.code() == oriel::Errc::epoch_open) throw;
-    guarded([&] { detail::free_window(window.state, deadline); });
+    guarded(collective);
     throw;
   }
-  detail::free_window(window.state, deadline);
+  collective();
 }
 
 }  // namespace
@@ -94,7 +96,11 @@ int oriel_window_free(oriel_window** window, int64_t timeout) {
   if (window == nullptr || *window == nullptr) return ORIEL_OK;
   oriel_window& handle = **window;
   if (!*handle.has_node) detail::drop_window(std::exchange(handle.state, nullptr));
-  const int outcome = guarded([&] { free_with_fence(window_of(&handle), after(timeout)); });
+  const oriel::Deadline deadline = after(timeout);
+  const int outcome = guarded([&] {
+    after_last_fence(window_of(&handle), deadline,
+                     [&] { detail::free_window(handle.state, deadline); });
+  });
   if (handle.state == nullptr) delete std::exchange(*window, nullptr);
   return outcome;
 }
@@ -131,9 +137,10 @@ int oriel_window_option(oriel_window* window, const char* name, size_t* value) {
 int oriel_window_set_options(oriel_window* window, const char* const* options, int64_t timeout) {
   return guarded([&] {
     const oriel::Deadline deadline = after(timeout);
-    epochs_of(window).close(deadline);
-    with_options(options, [&](const oriel::WindowOptions& changes) {
-      detail::set_window_options(window->state, changes, deadline);
+    after_last_fence(window_of(window), deadline, [&] {
+      with_options(options, [&](const oriel::WindowOptions& changes) {
+        detail::set_window_options(window->state, changes, deadline);
+      });
     });
   });
 }

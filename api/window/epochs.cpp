@@ -41,7 +41,7 @@ void refuse_promises(unsigned others, const char* call) {
 
 EpochName begin_epoch(WindowState& window, EpochState::Kind kind, rma::LockKind lock,
                       int exceptions) {
-  throw_unreported(window);
+  check_epoch_may_begin(window);
   NodeState& node = *window.node;
   EpochState& state = node.windows.epochs.acquire();
   if (state.node == nullptr) [[unlikely]] {

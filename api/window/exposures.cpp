@@ -121,7 +121,7 @@ int post(WindowState* window, std::span<const Rank> origins, Promise promises) {
   check_promises(promises, Promise::no_check | Promise::no_store | Promise::no_put, "post");
   window->node->seat.call([&] {
     check_can_begin(*window, window->origins, "post");
-    throw_unreported(*window);
+    check_epoch_may_begin(*window);
     ++window->open_epochs;
     for (auto& [rank, signal] : window->origins.emplace(std::move(partners))) {
       signal = &window->signals->expect(rank, Signal::completed);
@@ -147,6 +147,7 @@ void wait_exposure(WindowState* window, Deadline deadline) {
 }
 
 void drop_exposure(WindowState* window, int exceptions_at_start) noexcept {
+  if (window->node == nullptr) return;
   const bool waits = std::uncaught_exceptions() <= exceptions_at_start;
   end_exposure(*window,
                waits ? await_signals(*window, window->origins, {}) : Failure{Errc::timed_out},

@@ -112,9 +112,8 @@ enum class Until { started, followed, done_with_buffers };
   if (name.state == nullptr || has_layouts(operation) || !is_supported(operation)) return false;
   if (apply_to_mapped_word(name, operation)) return true;
   return (until == Until::started || operation.result == nullptr) &&
-         state_of(name).node->seat.call_if_cheap([&] {
-           return is_current(name) && state_of(name).start_plain(name.rank, operation);
-         });
+         state_of(name).node->seat.call_if_cheap(
+             [&] { return is_current(name) && state_of(name).start_plain(name.rank, operation); });
 }
 
 /// One operation, as a command.
@@ -237,10 +236,22 @@ std::error_code try_start(EpochName name, const Operation& operation) noexcept {
 
 void put_notify(EpochName name, const Operation& put, Tag tag, Deadline deadline) {
   if (tag == any_tag) refuse_any_tag();
+  NodeState& node = node_of(name, "put_notify");
+  const auto check = [](Failure failure) {
+    if (failure.cause != success) throw error_for(failure, "put_notify");
+  };
+  // An earlier access's miss must not pass for this put's, once the values are there.
+  if (is_current(name) && state_of(name).owner->flavour == Flavour::dynamic) {
+    check(await_flush(name, Reach::remote, deadline));
+  }
   perform(name, put, deadline);
-  const Failure failure = await_order(name, deadline);
-  if (failure.cause != success) throw error_for(failure, "put_notify");
-  state_of(name).owner->group.send(name.rank, tag, {}, deadline);
+  check(await_order(name, deadline));
+  try {
+    state_of(name).owner->group.send(name.rank, tag, {}, deadline);
+  } catch (const Error& failure) {
+    node.seat.call([&] { let_go_after(name, static_cast<Errc>(failure.code().value())); });
+    throw;
+  }
 }
 
 std::size_t covered(const Layout& layout, std::size_t room) {

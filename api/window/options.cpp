@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "api/window/together.hpp"
+#include "pools/at_exit.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -94,8 +95,10 @@ void set_window_options(WindowState* window, const WindowOptions& options, Deadl
   dataplane::Seat& seat = live(window).node->seat;
   const WindowOptions before = seat.call([&] {
     check_no_epoch(*window, call);
+    window->is_changing = true;
     return window->options;
   });
+  const pools::AtExit reopen{[&] { seat.call([window] { window->is_changing = false; }); }};
   const WindowOptions after = overlay(before, options);
   const std::optional<Error> fault = fault_in_change(before, after);
   count_votes(exchange(*window, vote_for(after, fault), call, deadline), fault, call);

@@ -23,8 +23,8 @@ Errc together(WindowState& window, Deadline deadline, Start start) {
     if (!started) outcome = signals.is_broken() ? Errc::group_broken : start(signals.group());
     started = outcome == success;
     if (started) outcome = signals.group().advance();
-    if (outcome == Errc::would_block && !signals.is_broken()) return outcome;
-    if (outcome != success) signals.raise_alarm();
+    if (outcome == Errc::would_block && !signals.is_collective_broken()) return outcome;
+    outcome == success ? signals.count_collective() : signals.raise_alarm();
     window.node->member.engine().transmit();
     return outcome == Errc::would_block ? Errc::group_broken : outcome;
   };

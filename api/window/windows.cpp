@@ -70,26 +70,30 @@ void Windows::close(WindowState& window) {
   }
 }
 
-std::string Windows::close_all() {
+std::string Windows::abandon_open() {
   constexpr std::size_t most_named = 8;
+  std::vector<std::string> names;
+  std::size_t count = 0;
+  for (WindowState& window : open_) {
+    if (count <= most_named) names.push_back(count < most_named ? describe(window) : "and more");
+    raise_alarm(window);
+    ++count;
+  }
+  if (count == 0) return {};
+  return fmt::format("rank {} left the job with {} {} not freed: {}",
+                     open_.front().node->member.endpoint().peers.rank(), count,
+                     count == 1 ? "window" : "windows", fmt::join(names, ", "));
+}
+
+void Windows::close_all() {
   closed_.clear_and_dispose([](WindowState* window) {
     dismantle(*window);
     delete window;
   });
-  std::vector<std::string> names;
-  std::size_t count = 0;
-  Rank rank = 0;
-  for (; !open_.empty(); ++count) {
-    WindowState& window = open_.front();
-    rank = window.node->member.endpoint().peers.rank();
-    if (count <= most_named) names.push_back(count < most_named ? describe(window) : "and more");
-    raise_alarm(window);
-    host_of(window).withdraw(window.own);
-    dismantle(window);
+  while (!open_.empty()) {
+    host_of(open_.front()).withdraw(open_.front().own);
+    dismantle(open_.front());
   }
-  if (count == 0) return {};
-  return fmt::format("rank {} left the job with {} {} not freed: {}", rank, count,
-                     count == 1 ? "window" : "windows", fmt::join(names, ", "));
 }
 
 void refuse_freed_window() { raise(Errc::window_freed, "call on a Window"); }
@@ -98,8 +102,13 @@ void refuse_freed_window() { raise(Errc::window_freed, "call on a Window"); }
   throw Error(*std::exchange(window.unreported, std::nullopt));
 }
 
+[[gnu::noinline]] void refuse_while_changing() {
+  throw Error(Errc::epoch_open,
+              "another thread is setting the window's options; begin the epoch afterwards");
+}
+
 void check_no_epoch(const WindowState& window, const char* call) {
-  if (window.open_epochs != 0) raise(Errc::epoch_open, call);
+  if (window.open_epochs != 0 || window.is_changing) raise(Errc::epoch_open, call);
 }
 
 void free_window(WindowState*& window, Deadline deadline) {

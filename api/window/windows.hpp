@@ -39,6 +39,7 @@ struct WindowState {
   rma::Window view;
 
   std::size_t open_epochs = 0;  ///< With the exposure, if there is one.
+  bool is_changing = false;     ///< Its options are being set, so no epoch may begin.
   bool is_fenced = false;
   std::optional<std::vector<Partner>> targets;  ///< From `start` until `complete`.
   std::optional<std::vector<Partner>> origins;  ///< From `post` until `wait`.
@@ -73,9 +74,11 @@ class Windows {
   void close(WindowState& window);
   /// Destroys the closed windows whose epochs have finished.
   void sweep();
-  /// Closes the windows that are still open, and names them in a line of text, which is empty if
-  /// there are none. Their handles keep only their memory.
-  std::string close_all();
+  /// Tells the other ranks not to wait for this one in the windows that are still open, though it
+  /// goes on serving them. Names them in a line of text, which is empty if there are none.
+  std::string abandon_open();
+  /// The handles of those windows keep only their memory.
+  void close_all();
 
   const WindowOptions defaults;
   pools::ObjectPool<EpochState> epochs;
@@ -105,6 +108,11 @@ void check_no_epoch(const WindowState& window, const char* call);
 [[noreturn]] void report_earlier_failure(WindowState& window);
 inline void throw_unreported(WindowState& window) {
   if (window.unreported) report_earlier_failure(window);
+}
+[[noreturn]] void refuse_while_changing();
+inline void check_epoch_may_begin(WindowState& window) {
+  if (window.is_changing) refuse_while_changing();
+  throw_unreported(window);
 }
 
 }  // namespace oriel::detail

@@ -51,6 +51,6 @@ int main(void) {
   if (is_first) collect(world);
 
   check(oriel_window_free(&window, ORIEL_FOREVER));
-  check(oriel_node_free(node));
+  check(oriel_node_free(node, ORIEL_FOREVER));
   return EXIT_SUCCESS;
 }

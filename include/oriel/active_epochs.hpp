@@ -44,8 +44,8 @@ class AccessEpoch : public detail::Targets<T> {
 };
 
 /// This rank's part, open to the ranks named in `Window::post`. Leaving its scope waits, unless an
-/// exception is unwinding. One thread uses it at a time, and once it has ended it throws
-/// `no_epoch`.
+/// exception is unwinding, so declare it before an `AccessEpoch` of the same scope. One thread uses
+/// it at a time, and once it has ended it throws `no_epoch`.
 class ExposureEpoch {
  public:
   ExposureEpoch(ExposureEpoch&& other) noexcept

@@ -33,8 +33,9 @@ class ORIEL_API Group {
     Group(std::move(other)).swap(*this);
     return *this;
   }
-  /// Waits for nobody. The group's requests, matched messages and windows go on. Messages that
-  /// nothing has matched are dropped, and a send that waits for this rank gives `peer_lost`.
+  /// Waits for nobody. The group's requests, matched messages and windows go on. Once its last
+  /// receive and `Message` are gone, messages that nothing has matched are dropped, and a send that
+  /// waits for this rank gives `peer_lost`.
   ~Group() {
     if (state_ != nullptr) leave();
   }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <oriel/detail/window_calls.hpp>
 #include <oriel/layout.hpp>
+#include <oriel/types.hpp>
 #include <span>
 #include <utility>
 
@@ -25,17 +26,20 @@ class At {
   const Layout* layout_ = nullptr;
 };
 
-/// The caller's elements: anything that converts to a span, or `{span, layout}` for those that a
-/// layout picks from it. It is only for passing to a call.
+/// The caller's elements: a span or a named array or vector, or `{those, layout}` for the ones that
+/// a layout picks. It is only for passing to a call.
 template <class T>
 class Elements {
  public:
   constexpr Elements() noexcept = default;
-  template <std::convertible_to<std::span<T>> Range>
+  template <Memory Range>
+  requires std::convertible_to<Range, std::span<T>>
   // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): the concept excludes this class
   constexpr Elements(Range&& range) noexcept : all_(std::forward<Range>(range)) {}
   constexpr Elements(T* first, std::size_t count) noexcept : all_(first, count) {}
-  Elements(std::span<T> all, const Layout& layout) noexcept : all_(all), layout_(&layout) {}
+  template <Memory Range>
+  requires std::convertible_to<Range, std::span<T>> Elements(Range&& all, const Layout& layout)
+  noexcept : all_(std::forward<Range>(all)), layout_(&layout) {}
 
  private:
   template <class>

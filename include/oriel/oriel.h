@@ -3,9 +3,9 @@
 //
 // - A call that can fail returns ORIEL_OK or an error, and `oriel_last_error` then has the details.
 // - Sizes, offsets and strides are in bytes.
-// - `timeout` is in nanoseconds. 0 looks once, and ORIEL_FOREVER never gives up.
+// - `timeout` is in nanoseconds. 0 or less looks once, and ORIEL_FOREVER never gives up.
 // - `options` is null, or a list of "name=value" strings that ends with a null.
-// - A `status` may be null. It is written only on success.
+// - A `status` may be null. It is written only on success, and for ORIEL_TRUNCATED.
 // - Any thread may call anything. Free all that came from a node before the node.
 #ifndef ORIEL_ORIEL_H
 #define ORIEL_ORIEL_H
@@ -27,7 +27,7 @@ typedef struct oriel_message oriel_message;
 typedef struct oriel_queue oriel_queue;
 typedef struct oriel_window oriel_window;
 
-#define ORIEL_FOREVER INT64_C(-1)
+#define ORIEL_FOREVER INT64_MAX
 #define ORIEL_ANY_SOURCE (-1)
 #define ORIEL_ANY_TAG UINT64_MAX
 #define ORIEL_EVERY_RANK (-2)
@@ -168,8 +168,9 @@ static inline oriel_place oriel_at(int rank, size_t index) {
 /// Joins the job. The options are the fields of `oriel::Options` and `oriel::WindowOptions`, with
 /// `join_timeout_ms` for `join_timeout`, and without `displacement_unit`.
 int oriel_node_create(const char* const* options, oriel_node** node);
-/// Leaves the job whatever it returns. ORIEL_WINDOWS_LEFT means that some windows were not freed.
-int oriel_node_free(oriel_node* node);
+/// Waits for the other ranks, and leaves the job whatever it returns. After ORIEL_TIMED_OUT they
+/// get ORIEL_PEER_LOST. ORIEL_WINDOWS_LEFT means that some windows were not freed.
+int oriel_node_free(oriel_node* node, int64_t timeout);
 /// The node keeps it: freeing it does nothing.
 oriel_group* oriel_node_world(oriel_node* node);
 bool oriel_node_poll(oriel_node* node);
@@ -206,7 +207,8 @@ typedef struct oriel_request {
 } oriel_request;
 
 // A wait that times out gives its unfinished requests up. A test returns ORIEL_WOULD_BLOCK instead,
-// and they go on. A request that has been reported, or has failed, is empty.
+// and they go on. A request that has been reported, or has failed, is empty. The `_any` calls
+// give the `index` of one that has failed too.
 
 int oriel_wait(oriel_request* request, oriel_status* status, int64_t timeout);
 int oriel_test(oriel_request* request, oriel_status* status, int64_t timeout);

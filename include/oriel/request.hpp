@@ -113,8 +113,8 @@ class ORIEL_API Message {
   [[nodiscard]] const Status& status() const noexcept { return status_; }
 
   /// Lends the payload, unaligned, for as long as this object holds the message. One that fits in a
-  /// frame is read where it arrived, with no copy. A longer one is first fetched into Oriel's
-  /// memory, which may block.
+  /// frame is read where it arrived, with no copy, or on `shm` after one out of the ring. A longer
+  /// one is first fetched into Oriel's memory, which may block.
   std::span<const std::byte> bytes(Deadline deadline = {});
 
   /// Receives the message, as `Group::receive` does, and leaves this object empty. If the receive

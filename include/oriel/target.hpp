@@ -26,7 +26,7 @@ class Targets;
 /// - The plain calls are done with their buffers on return, and reads have their result.
 /// - The `_async` calls borrow their buffers until a flush or the epoch's end.
 /// - The `_request` calls borrow them until then, or until their request is empty. Giving the
-///   request up lets a write go on from a copy, and drops a read.
+///   request up lets a write go on from a copy, and drops a read, and concerns no other operation.
 /// - All of those wait for room when the target is behind. The `try_` calls return `would_block`
 ///   instead, never throw, and refuse more than `eager_limit` bytes with `too_large`.
 ///

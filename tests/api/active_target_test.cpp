@@ -46,11 +46,11 @@ TEST_P(Fences, KeepAPutFromATargetThatHasNotReachedThem) {
   }
 }
 
-// Where frames are dropped, some of these rounds lose the put's last one.
+// Where frames are dropped, about one put in five loses its last one.
 TEST_P(Fences, WaitForTheLastByteOfALargePut) {
   auto window = make_window<std::uint8_t>(rendezvous_size);
   auto epoch = window.fence();
-  for (Word round = 0; round < 12; ++round) {
+  for (Word round = 0; round < 30; ++round) {
     const Bytes data = pattern(rendezvous_size, round);
     epoch[next].put_async(0, data);
     epoch.fence();
@@ -70,6 +70,13 @@ TEST_P(Fences, EndTheirEpochUnderNoSucceed) {
   EXPECT_ERROR(no_epoch, epoch.fence());
   EXPECT_ERROR(no_epoch, window.fence(Promise::no_precede | Promise::no_succeed)[next].get(0));
   EXPECT_EQ(window.lock(next, Lock::shared).get(0), 7U);
+}
+
+TEST_P(Fences, ThatEndNothingAndBeginNothingWaitForNobody) {
+  auto window = make_window(1);
+  if (me != 0) wait_for(world, me - 1);
+  EXPECT_NO_THROW((void)window.fence(Promise::no_precede | Promise::no_succeed));
+  if (next != 0) notify(world, next);
 }
 
 TEST_P(Fences, RefuseASecondEpochAndAPromiseOfAnotherCall) {

@@ -34,11 +34,6 @@ bool is_readable(int descriptor, int milliseconds) {
   return ::poll(&watched, 1, milliseconds) == 1;
 }
 
-bool has_no_standby() {
-  const char* progress = std::getenv("ORIEL_PROGRESS");
-  return progress != nullptr && std::string_view(progress).ends_with("standby=off");
-}
-
 TEST_F(Completions, ComeInTheOrderOfFinishingWithTheirContextAndStatus) {
   for (const Tag tag : {1, 2, 3}) post(tag);
   EXPECT_TRUE(has_none());

@@ -93,6 +93,30 @@ TEST_F(DynamicWindows, ReportASkippedAccessAtAFenceOrACompleteAndStayInStep) {
   EXPECT_EQ(memory, (std::array<Word, 8>{7, 8}));
 }
 
+TEST_F(DynamicWindows, NeitherPutNorNotifyAfterAnEarlierAccessWasSkipped) {
+  window.attach(0, memory);
+  world.barrier();
+  const std::array<Word, 1> seven{7};
+  auto epoch = window.lock(next, Lock::exclusive);
+  epoch.put(memory.size(), 1);
+  EXPECT_ERROR(not_attached, epoch.put_notify(0, seven, 1));
+  epoch.put_notify(1, seven, 2);
+  epoch.unlock();
+  EXPECT_EQ(window.wait_notification(any_source, any_tag).tag, 2U);
+  EXPECT_EQ(memory, (std::array<Word, 8>{0, 7}));
+}
+
+TEST_F(DynamicWindows, LetAFenceThatReportsADestructorsFailureBeRepeated) {
+  window.attach(0, memory);
+  world.barrier();
+  if (me == 0) {
+    window.lock(next, Lock::shared).put(memory.size(), 1);
+    EXPECT_ERROR(not_attached, window.fence());
+  }
+  window.fence()[next].put(0, 7);
+  EXPECT_EQ(memory[0], 7U);
+}
+
 TEST_F(DynamicWindows, NeverTouchDetachedMemoryAndServeWhatTakesItsPlace) {
   auto epoch = window.lock(next, Lock::shared);
   {

@@ -192,6 +192,11 @@ void spin_until(const Word& word, Word value) {
   while (__atomic_load_n(&word, __ATOMIC_ACQUIRE) != value) std::this_thread::yield();
 }
 
+bool has_no_standby() {
+  const char* progress = std::getenv("ORIEL_PROGRESS");
+  return progress != nullptr && std::string_view(progress).ends_with("standby=off");
+}
+
 Rank launched_rank() { return environment_number("ORIEL_RANK", 0); }
 
 std::size_t proc_figure(const char* path, std::string_view label) {

@@ -67,7 +67,7 @@ class LimitsOfLength : public Job {
 
 class LimitsOfMessages : public Job {};
 class LimitsOfWindows : public WindowJob {};
-FOR_BOTH_FLAVOURS(LimitsOfWindows);
+FOR_FLAVOURS(LimitsOfWindows, Flavour::allocate, Flavour::create, Flavour::dynamic);
 
 TEST_F(LimitsOfLength, MessagesAroundTwoAndFourGibibytesArriveIntact) {
   const Mapping inbox(huge_size);
@@ -108,7 +108,9 @@ TEST_P(LimitsOfWindows, OffsetsAroundTwoAndFourGibibytesReachTheRightBytes) {
     offsets.insert(offsets.end(), {boundary - 2 * piece, boundary - piece / 2, boundary + piece});
   }
   auto window = make_window<std::uint8_t>(me == ranks - 1 ? huge_size : 0);
-  EXPECT_EQ(window.size(ranks - 1), huge_size);
+  if (GetParam() != Flavour::dynamic) {
+    EXPECT_EQ(window.size(ranks - 1), huge_size);
+  }
   if (me == 0) {
     auto epoch = window.lock(ranks - 1, Lock::exclusive);
     for (const std::size_t offset : offsets) {

@@ -204,6 +204,37 @@ TEST_P(DeferredLocks, LockAllEpochsCrossOverPastQueuedWriters) {
   }
 }
 
+TEST_P(DeferredLocks, LockAllEpochsOnTwoWindowsCrossOverPastQueuedWriters) {
+  REQUIRE_RANKS(2);
+  auto first = make_window(1);
+  auto second = make_window(1);
+  auto on_first = first.lock_all();
+  auto on_second = second.lock_all();
+  EXPECT_EQ(on_first[me].get(0), 0U);
+  std::optional<Epoch<Word>> reader;
+  in_threads(1, [&](int) { reader.emplace(second.lock(me, Lock::shared)); });
+  world.barrier();
+
+  std::latch queued(1);
+  std::jthread writer([&] {
+    auto epoch = second.lock(next, Lock::exclusive);
+    epoch.put(0, 7);
+    queue_request(epoch, next);
+    queued.count_down();
+  });
+  wait_for_request(previous);
+  queued.wait();
+  world.barrier();
+
+  EXPECT_EQ(on_second[next].get(0), 0U);
+  world.barrier();
+  on_second.unlock();
+  reader.reset();
+  writer.join();
+  world.barrier();
+  EXPECT_EQ(second.local()[0], 7U);
+}
+
 TEST_P(DeferredLocks, LockAllInRankOrderHoldsEveryRankOnReturnButOnFirstUseNone) {
   auto window = make_window(1);
   for (const Acquire acquire : {Acquire::on_first_use, Acquire::in_rank_order}) {
@@ -223,6 +254,7 @@ TEST_P(DeferredLocks, LockAllInRankOrderHoldsEveryRankOnReturnButOnFirstUseNone)
 
 TEST_P(Locks, ATargetThatCallsNothingStillAnswers) {
   REQUIRE_RANKS(2);
+  if (has_no_standby()) GTEST_SKIP() << "needs an engine that polls unasked";
   enum Index { target_is_away, target_may_return, counter };
   auto window = make_window(3);
   if (me == 1) {

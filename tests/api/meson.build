@@ -50,6 +50,8 @@ api_jobs = {
   'shm_3': sharing + {'ranks': 3, 'local': 'shm'},
   'shm_without_cma': sharing + {'ranks': 2, 'local': 'shm,cma=off'},
   'shm_pinned': sharing + {'ranks': 2, 'local': 'shm', 'seat': 'pinned'},
+  'shm_without_standby': sharing + {'ranks': 2, 'local': 'shm', 'seat': 'caller,standby=off'},
+  'shm_and_af_xdp': apart + {'wire': 'shm+af_xdp:wire0'},
   'shm_and_af_packet': apart + {'ranks': 4, 'wire': 'shm+af_packet:wire0'},
   'alone_on_memif': sharing + {'env': {'ORIEL_WIRE': 'memif'}},
   'memif_2': apart + {'ranks': 2},
@@ -59,6 +61,8 @@ api_jobs = {
     'faults': 'drop=0.1,duplicate=0.1,reorder=0.1,corrupt=0.1,seed=1',
   },
   'memif_pinned': apart + {'ranks': 2, 'seat': 'pinned'},
+  'memif_pinned_faults': apart + {'ranks': 2, 'seat': 'pinned', 'faults': 'drop=0.05,reorder=0.05,seed=3'},
+  'memif_without_standby': apart + {'ranks': 2, 'seat': 'caller,standby=off'},
   'memif_small_pool': apart + {'ranks': 2, 'env': {'ORIEL_POOL_FRAMES': '256'}},
   'af_packet_unequal_mtus': apart + {'wire': 'af_packet:wire0', 'mtus': ['1500', '1000']},
   'af_xdp': apart + {'wire': 'af_xdp:wire0'},
@@ -90,6 +94,8 @@ foreach name, filter : {
   'peer_lost': 'Leaving.ByAnException*',
   'window_unwound': 'Leaving.AWindowByAnException*',
   'windows_left': 'Leaving.NamesTheWindows*',
+  'windows_served': 'Leaving.ServesAWindow*',
+  'coalescing': 'WithoutStandby.TheCoalescing*',
   'window_defaults': 'Joining.WindowDefaults*',
   'broken_window': 'OutOfStep.AMissedFence*',
   'broken_group': 'OutOfStep.ATimedOutCollective*',
@@ -103,8 +109,12 @@ endforeach
 
 # These differ where parts are mapped.
 foreach name : ['silence', 'polling', 'peer_lost', 'window_unwound', 'windows_left', 'broken_window',
-                'leaving_first', 'successive_nodes', 'flood']
+                'leaving_first', 'successive_nodes', 'flood', 'windows_served', 'coalescing']
   api_jobs += {'shm_' + name: api_jobs[name] + {'local': 'shm'}}
+endforeach
+foreach name : ['leaving_first', 'peer_lost', 'window_unwound', 'windows_served', 'broken_window',
+                'broken_group', 'free_deadline']
+  api_jobs += {'pinned_' + name: api_jobs[name] + {'seat': 'pinned'}}
 endforeach
 api_jobs += {'shm_cost': {'filter': 'Cost.TheWarm*:Cost.ARankHolds*', 'ranks': 2, 'local': 'shm'}}
 

@@ -313,6 +313,42 @@ TEST(Leaving, NamesTheWindowsThatWereNotFreed) {
   EXPECT_ERROR(window_freed, left[0].lock(0, Lock::shared));
 }
 
+TEST(Leaving, ServesAWindowThatWasNotFreedUntilAllHaveLeft) {
+  std::optional<Window<Word>> window;
+  Node node;
+  window = Window<Word>::allocate(node.world(), 1);
+  if (node.world().rank() == 0) return;
+  // This fails only once rank 0 is leaving.
+  EXPECT_ERROR(group_broken, window->fence());
+  auto epoch = window->lock(0, Lock::exclusive);
+  epoch.put(0, 7);
+  epoch.flush();
+  EXPECT_EQ(epoch.get(0), 7U);
+}
+
+TEST(WithoutStandby, TheCoalescingSizeSaysHowManyFramesSmallPutsTake) {
+  constexpr Word puts = 400;
+  Options options;
+  options.progress = "caller,standby=off";
+  Node node(options);
+  std::array<Word, 1> memory{};
+  auto window = Window<Word>::create(node.world(), memory);
+  const auto frames_under = [&](std::size_t size) {
+    window.set_options({.coalescing_size = size});
+    auto epoch = window.lock(1 - node.world().rank(), Lock::shared);
+    const Word before = node.counters().frames_sent;
+    for (Word word = 0; word < puts && node.world().rank() == 0; ++word) epoch.put(0, word);
+    epoch.unlock();
+    return node.counters().frames_sent - before;
+  };
+  const std::array frames{frames_under(0), frames_under(100), frames_under(1440)};
+  if (node.world().rank() != 0) return;
+  EXPECT_GE(frames[0], puts);
+  EXPECT_GT(frames[1], puts * sizeof(Word) / 100);
+  EXPECT_LT(frames[1], puts / 2);
+  EXPECT_LT(frames[2], frames[1] / 3);
+}
+
 TEST(OutOfStep, AMissedFenceOrExposureFailsThePartnerAndBreaksOnlyItsWindow) {
   Node node;
   Group& world = node.world();

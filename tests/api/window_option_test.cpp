@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <optional>
+#include <thread>
 
 #include "harness.hpp"
 
@@ -61,6 +62,23 @@ TEST_P(WindowSettings, ThatAreWrongOnOneRankFailOnAllAndChangeNothing) {
   EXPECT_EQ(window.options().coalescing_size, 1440);
 }
 
+TEST_P(WindowSettings, KeepEpochsOutWhileTheyAreBeingSet) {
+  REQUIRE_RANKS(2);
+  auto window = make_window(1);
+  const auto is_refused = [](const std::function<void()>& call) {
+    return static_cast<bool>(fails_with(Errc::epoch_open, "", call));
+  };
+  // Rank 0's call cannot end until the others make theirs, and cannot begin inside an epoch.
+  std::jthread locker([&] {
+    if (me != 0) return;
+    while (!is_refused([&] { window.lock(me, Lock::shared).flush(); })) std::this_thread::yield();
+    for (Rank rank = 1; rank < ranks; ++rank) notify(world, rank);
+  });
+  if (me != 0) wait_for(world, 0);
+  while (is_refused([&] { window.set_options({.no_locks = true}); })) std::this_thread::yield();
+  EXPECT_ERROR(locks_disabled, window.lock(me, Lock::shared));
+}
+
 TEST_P(WindowSettings, NoLocksRefusesLocksUntilItIsTakenBack) {
   auto window = make_window(1, {.no_locks = true});
   EXPECT_ERROR_NAMING(locks_disabled, "no_locks", window.lock(next, Lock::shared));
@@ -99,6 +117,21 @@ TEST_P(SettingsBehindALock, ReceiveBuffersSayHowMuchMayWaitForIt) {
     total += buffers;
     EXPECT_EQ(window.local().back(), total);
   }
+}
+
+TEST_P(SettingsBehindALock, WithoutOrderingASmallAtomicPassesALargeOne) {
+  const std::vector<Word> ones(rendezvous_size, 1);
+  auto window = make_window(ones.size());
+  for (const bool is_ordered : {true, false}) {
+    window.set_options({.accumulate_ordering = is_ordered});
+    while_held(window, [&](Epoch<Word>& epoch) {
+      epoch.accumulate_async(0, ones, Reduction::sum);
+      EXPECT_EQ(epoch.try_accumulate(0, {ones.data(), 1}, Reduction::sum) == Errc::would_block,
+                is_ordered);
+    });
+  }
+  EXPECT_EQ(window.local().front(), 3U);
+  EXPECT_EQ(window.local().back(), 2U);
 }
 
 }  // namespace

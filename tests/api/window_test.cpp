@@ -18,6 +18,12 @@ FOR_EVERY_FLAVOUR(Windows);
 class SizedWindows : public WindowJob {};
 FOR_FLAVOURS(SizedWindows, Flavour::allocate, Flavour::create, Flavour::shared);
 
+// An operation may borrow its elements, so it takes no temporary.
+static_assert(std::convertible_to<std::vector<Word>&, Elements<const Word>>);
+static_assert(std::convertible_to<std::span<Word>, Elements<const Word>>);
+static_assert(!std::convertible_to<std::vector<Word>, Elements<const Word>>);
+static_assert(!std::constructible_from<Elements<const Word>, std::vector<Word>, const Layout&>);
+
 constexpr std::size_t largest_index = std::numeric_limits<std::size_t>::max();
 
 /// Calls `visit(offset, size)` for pieces of every boundary size, one byte apart, and returns the
@@ -383,6 +389,19 @@ TEST_P(Windows, SurviveAForkInParentAndChild) {
   window.lock(next, Lock::exclusive).put(0, after);
   world.barrier();
   EXPECT_TRUE(same(window.local(), after));
+}
+
+TEST_F(AllocatedWindows, OneThatUnwindsAtOnceDoesNotFailItsMakingElsewhere) {
+  for (int round = 0; round < 30; ++round) {
+    bool is_made = false;
+    try {
+      const auto window = Window<Word>::allocate(world, 1);
+      is_made = true;
+      throw Unwind{};
+    } catch (const Unwind&) {
+    }
+    ASSERT_TRUE(is_made);
+  }
 }
 
 }  // namespace

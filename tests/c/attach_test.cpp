@@ -54,6 +54,27 @@ TEST_F(Attaching, AMissFailsTheNextFlushAndNoLaterOne) {
   EXPECT_OK(unlock());
 }
 
+TEST_F(Attaching, AMissAtOneRankDoesNotKeepAFlushFromTheOthers) {
+  REQUIRE_RANKS(3);
+  Word seen = 9;
+  for (const int rank : {next, previous}) {
+    EXPECT_OK(oriel_lock(window, rank, ORIEL_SHARED, 0, forever));
+  }
+  put(50, {99});
+  EXPECT_OK(oriel_get_async(window, word_at(previous, 0), into(seen), nullptr, forever));
+  EXPECT_CODE(ORIEL_NOT_ATTACHED, oriel_flush(window, ORIEL_EVERY_RANK, forever));
+  EXPECT_EQ(seen, 0U);
+  for (const int rank : {next, previous}) EXPECT_OK(oriel_unlock(window, rank, forever));
+}
+
+TEST_F(Attaching, AMissFailsTheSettingOfOptionsOnlyAtItsOrigin) {
+  EXPECT_OK(oriel_fence(window, 0, forever));
+  if (me == 0) put(50, {99});
+  EXPECT_CODE(me == 0 ? ORIEL_NOT_ATTACHED : ORIEL_OK,
+              oriel_window_set_options(window, OptionList{"no_locks=on"}, forever));
+  EXPECT_CODE(ORIEL_LOCKS_DISABLED, oriel_lock(window, next, ORIEL_SHARED, 0, forever));
+}
+
 TEST_F(Attaching, AMissFailsTheUnlockWhichStillUnlocks) {
   lock();
   miss_once(1);

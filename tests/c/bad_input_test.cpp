@@ -331,7 +331,7 @@ TEST_F(NullHandles, AreEmptyWhereACallCannotFail) {
   EXPECT_FALSE(oriel_request_cancel(nullptr));
   EXPECT_FALSE(oriel_queue_cancel(nullptr, 0));
   EXPECT_EQ(oriel_window_local(nullptr), nullptr);
-  EXPECT_OK(oriel_node_free(nullptr));
+  EXPECT_OK(oriel_node_free(nullptr, ORIEL_FOREVER));
   EXPECT_OK(oriel_window_free(nullptr, forever));
   oriel_group_free(nullptr);
   oriel_layout_free(nullptr);

@@ -8,7 +8,7 @@ namespace {
 oriel_node* process_node = nullptr;
 
 class FreeNode : public ::testing::Environment {
-  void TearDown() override { EXPECT_OK(oriel_node_free(process_node)); }
+  void TearDown() override { EXPECT_OK(oriel_node_free(process_node, ORIEL_FOREVER)); }
 };
 
 const auto* const free_node = ::testing::AddGlobalTestEnvironment(new FreeNode);

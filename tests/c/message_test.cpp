@@ -32,7 +32,9 @@ TEST_F(Messages, AnEmptyOneNeedsNoBuffer) {
 TEST_F(Messages, ALongOneFillsTheBufferAndIsTruncated) {
   EXPECT_OK(oriel_send(group, next, 1, from(Words{5, 6}), forever));
   Word word = 0;
-  EXPECT_CODE(ORIEL_TRUNCATED, oriel_receive(group, previous, 1, into(word), nullptr, forever));
+  oriel_status status{};
+  EXPECT_CODE(ORIEL_TRUNCATED, oriel_receive(group, previous, 1, into(word), &status, forever));
+  EXPECT_TRUE(describes(status, previous, 1, 16));
   EXPECT_EQ(word, 5U);
 }
 
@@ -183,6 +185,21 @@ TEST_F(Requests, AnyReportsTheOneThatIsComplete) {
   EXPECT_EQ(index, 1U);
   EXPECT_EQ(words, (Words{0, 11, 12}));
   EXPECT_CODE(ORIEL_INVALID_ARGUMENT, oriel_wait_any(requests.data(), 3, &index, nullptr, forever));
+}
+
+TEST_F(Requests, AnyNamesTheOneThatFailed) {
+  std::size_t index = 9;
+  start(2);
+  EXPECT_OK(oriel_send(group, next, 2, from(Words{5, 6}), forever));
+  EXPECT_CODE(ORIEL_TRUNCATED, oriel_wait_any(requests.data(), 3, &index, &status, forever));
+  EXPECT_EQ(index, 2U);
+  EXPECT_TRUE(describes(status, previous, 2, 16));
+}
+
+TEST_F(Requests, ATimeoutThatHasRunOutLooksOnce) {
+  start(0);
+  EXPECT_CODE(ORIEL_WOULD_BLOCK, oriel_test(&requests[0], nullptr, -1));
+  EXPECT_CODE(ORIEL_TIMED_OUT, oriel_wait(&requests[0], nullptr, INT64_MIN));
 }
 
 TEST_F(Requests, AllReportsEveryOneOrNone) {

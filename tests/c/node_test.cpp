@@ -45,7 +45,7 @@ TEST_F(OwnNode, ItsWindowOptionsAreDefaultsThatAWindowOverrides) {
   EXPECT_EQ(value, 200U);
   EXPECT_CODE(ORIEL_LOCKS_DISABLED, oriel_lock(window, next, ORIEL_SHARED, 0, forever));
   EXPECT_OK(oriel_window_free(&window, forever));
-  EXPECT_OK(oriel_node_free(node));
+  EXPECT_OK(oriel_node_free(node, ORIEL_FOREVER));
 }
 
 TEST_F(OwnNode, WithoutAStandbyThreadPollingServesTheOthers) {
@@ -65,7 +65,7 @@ TEST_F(OwnNode, WithoutAStandbyThreadPollingServesTheOthers) {
     EXPECT_OK(oriel_unlock(window, 0, forever));
   }
   EXPECT_OK(oriel_window_free(&window, forever));
-  EXPECT_OK(oriel_node_free(node));
+  EXPECT_OK(oriel_node_free(node, ORIEL_FOREVER));
 }
 
 TEST_F(OwnNode, WindowsLeftAreCountedAndTheirHandlesStaySafe) {
@@ -80,7 +80,7 @@ TEST_F(OwnNode, WindowsLeftAreCountedAndTheirHandlesStaySafe) {
   EXPECT_OK(oriel_flush(windows[1], next, forever));
   EXPECT_OK(oriel_barrier(world, forever));
 
-  EXPECT_CODE_NAMING(ORIEL_WINDOWS_LEFT, "3 windows", oriel_node_free(node));
+  EXPECT_CODE_NAMING(ORIEL_WINDOWS_LEFT, "3 windows", oriel_node_free(node, ORIEL_FOREVER));
   EXPECT_EQ(*static_cast<Word*>(oriel_window_local(windows[1])), 7U);
   for (oriel_window*& window : windows) {
     EXPECT_CODE(ORIEL_WINDOW_FREED, oriel_put(window, word_at(next, 0), from(Word{8}), forever));
@@ -97,8 +97,19 @@ TEST_F(OwnNode, AWindowMayBeLeftBetweenPostAndWait) {
   EXPECT_OK(oriel_post(window, &next, 1, 0));
   EXPECT_OK(oriel_start(window, &next, 1, 0));
   EXPECT_OK(oriel_barrier(world, forever));
-  EXPECT_CODE_NAMING(ORIEL_WINDOWS_LEFT, "1 window not", oriel_node_free(node));
+  EXPECT_CODE_NAMING(ORIEL_WINDOWS_LEFT, "1 window not", oriel_node_free(node, ORIEL_FOREVER));
   EXPECT_CODE(ORIEL_WINDOW_FREED, oriel_window_free(&window, forever));
+}
+
+TEST_F(OwnNode, LeavingWithoutWaitingFailsThoseWhoNeedThisRank) {
+  join();
+  EXPECT_OK(oriel_barrier(world, forever));
+  if (next == 1) {
+    EXPECT_CODE_NAMING(ORIEL_TIMED_OUT, "other ranks", oriel_node_free(node, 0));
+  } else {
+    EXPECT_CODE(ORIEL_PEER_LOST, oriel_probe(world, 0, 1, nullptr, forever));
+    EXPECT_OK(oriel_node_free(node, forever));
+  }
 }
 
 }  // namespace

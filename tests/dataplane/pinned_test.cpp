@@ -52,7 +52,7 @@ TEST(Pinned, TheThreadIsNamedAndTakesNoSignals) {
 TEST(Pinned, NobodyIsTheFavourite) {
   Seated seated(pinned_to(allowed_cores()));
   for (int call = 0; call < 1000; ++call) seated.seat.call([] {});
-  EXPECT_EQ(seated.seat.try_as_favourite(), nullptr);
+  EXPECT_FALSE(seated.seat.call_if_cheap([] { return true; }));
 }
 
 TEST(Pinned, EnginesTakeTheCoresInTurnAndGiveThemBack) {

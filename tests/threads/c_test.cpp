@@ -27,7 +27,7 @@ class ThreadsInC : public ::testing::TestWithParam<Flavour> {
   }
   void TearDown() override {
     EXPECT_OK(oriel_window_free(&window, forever));
-    EXPECT_OK(oriel_node_free(node));
+    EXPECT_OK(oriel_node_free(node, ORIEL_FOREVER));
   }
 
   [[nodiscard]] int add_one(Rank rank) const {

@@ -51,7 +51,8 @@ class Tour {
   void lock() {
     for (Word round = 0; round < rounds; ++round) {
       auto epoch = window_.lock(next_, round % 2 == 0 ? Lock::exclusive : Lock::shared);
-      epoch.put(base_, values(me_, 1, round));
+      const Words sent = values(me_, 1, round);
+      epoch.put(base_, sent);
       epoch.unlock();
       group_.barrier();
       auto own = window_.lock(me_, Lock::shared);
@@ -107,7 +108,8 @@ class Tour {
   }
   void access(Word round) {
     auto epoch = window_.start({&next_, 1});
-    epoch[next_].put(base_, values(me_, 4, round));
+    const Words sent = values(me_, 4, round);
+    epoch[next_].put(base_, sent);
     epoch.complete();
   }
 
@@ -415,7 +417,8 @@ TEST_P(ThreadWindows, ThatCompeteForNotificationsGetEachOnceAndAfterItsValues) {
   auto all = window.lock_all();
   in_threads(threads, [&](int thread) {
     for (Tag tag = thread * rounds; tag < (thread + 1) * rounds; ++tag) {
-      all[next].put_notify(tag * long_run, values(tag), tag);
+      const std::vector<Word> sent = values(tag);
+      all[next].put_notify(tag * long_run, sent, tag);
       const Status status = tag % 2 == 0 ? window.wait_notification(any_source, any_tag)
                                          : window.notification_request(previous, any_tag).wait();
       ++deliveries.at(status.tag);
