@@ -96,6 +96,7 @@ foreach name, filter : {
   'windows_left': 'Leaving.NamesTheWindows*',
   'windows_served': 'Leaving.ServesAWindow*',
   'coalescing': 'WithoutStandby.TheCoalescing*',
+  'atomic_order': 'WithoutStandby.OnlyWithoutOrdering*',
   'window_defaults': 'Joining.WindowDefaults*',
   'broken_window': 'OutOfStep.AMissedFence*',
   'broken_group': 'OutOfStep.ATimedOutCollective*',

@@ -210,6 +210,43 @@ TEST(WithoutStandby, NoThreadIsStartedForIt) {
   EXPECT_LT(without, threads_with("caller"));
 }
 
+TEST(WithoutStandby, TheCoalescingSizeSaysHowManyFramesSmallPutsTake) {
+  constexpr Word puts = 400;
+  Node node({.progress = "caller,standby=off"});
+  std::array<Word, 1> memory{};
+  auto window = Window<Word>::create(node.world(), memory);
+  const auto frames_under = [&](std::size_t size) {
+    window.set_options({.coalescing_size = size});
+    auto epoch = window.lock(1 - node.world().rank(), Lock::shared);
+    const Word before = node.counters().frames_sent;
+    for (Word word = 0; word < puts && node.world().rank() == 0; ++word) epoch.put(0, word);
+    epoch.unlock();
+    return node.counters().frames_sent - before;
+  };
+  const std::array frames{frames_under(0), frames_under(100), frames_under(1440)};
+  if (node.world().rank() != 0) return;
+  EXPECT_GE(frames[0], puts);
+  EXPECT_GT(frames[1], puts * sizeof(Word) / 100);
+  EXPECT_LT(frames[1], puts / 2);
+  EXPECT_LT(frames[2], frames[1] / 3);
+}
+
+// No engine runs between the two calls, so the large one cannot be over when the small one starts.
+TEST(WithoutStandby, OnlyWithoutOrderingDoesASmallAtomicPassALargeOne) {
+  Node node({.progress = "caller,standby=off"});
+  const std::vector<Word> ones(mebibyte, 1);
+  for (const bool is_ordered : {true, false}) {
+    std::vector<Word> memory(ones.size());
+    auto window = Window<Word>::create(node.world(), memory, {.accumulate_ordering = is_ordered});
+    if (node.world().rank() != 0) continue;
+    auto epoch = window.lock(1, Lock::exclusive);
+    epoch.accumulate_async(0, ones, Reduction::sum);
+    EXPECT_EQ(epoch.fetch_add(ones.size() - 1, 1), is_ordered ? 1U : 0U);
+    epoch.flush();
+    EXPECT_EQ(epoch.get(ones.size() - 1), 2U);
+  }
+}
+
 TEST(WithoutStandby, PollingAndTheTryFormsAloneMakeProgress) {
   constexpr Word rounds = 50;
   Node node({.progress = "caller,standby=off"});
@@ -324,29 +361,6 @@ TEST(Leaving, ServesAWindowThatWasNotFreedUntilAllHaveLeft) {
   epoch.put(0, 7);
   epoch.flush();
   EXPECT_EQ(epoch.get(0), 7U);
-}
-
-TEST(WithoutStandby, TheCoalescingSizeSaysHowManyFramesSmallPutsTake) {
-  constexpr Word puts = 400;
-  Options options;
-  options.progress = "caller,standby=off";
-  Node node(options);
-  std::array<Word, 1> memory{};
-  auto window = Window<Word>::create(node.world(), memory);
-  const auto frames_under = [&](std::size_t size) {
-    window.set_options({.coalescing_size = size});
-    auto epoch = window.lock(1 - node.world().rank(), Lock::shared);
-    const Word before = node.counters().frames_sent;
-    for (Word word = 0; word < puts && node.world().rank() == 0; ++word) epoch.put(0, word);
-    epoch.unlock();
-    return node.counters().frames_sent - before;
-  };
-  const std::array frames{frames_under(0), frames_under(100), frames_under(1440)};
-  if (node.world().rank() != 0) return;
-  EXPECT_GE(frames[0], puts);
-  EXPECT_GT(frames[1], puts * sizeof(Word) / 100);
-  EXPECT_LT(frames[1], puts / 2);
-  EXPECT_LT(frames[2], frames[1] / 3);
 }
 
 TEST(OutOfStep, AMissedFenceOrExposureFailsThePartnerAndBreaksOnlyItsWindow) {

@@ -119,20 +119,5 @@ TEST_P(SettingsBehindALock, ReceiveBuffersSayHowMuchMayWaitForIt) {
   }
 }
 
-TEST_P(SettingsBehindALock, WithoutOrderingASmallAtomicPassesALargeOne) {
-  const std::vector<Word> ones(rendezvous_size, 1);
-  auto window = make_window(ones.size());
-  for (const bool is_ordered : {true, false}) {
-    window.set_options({.accumulate_ordering = is_ordered});
-    while_held(window, [&](Epoch<Word>& epoch) {
-      epoch.accumulate_async(0, ones, Reduction::sum);
-      EXPECT_EQ(epoch.try_accumulate(0, {ones.data(), 1}, Reduction::sum) == Errc::would_block,
-                is_ordered);
-    });
-  }
-  EXPECT_EQ(window.local().front(), 3U);
-  EXPECT_EQ(window.local().back(), 2U);
-}
-
 }  // namespace
 }  // namespace oriel::test
