@@ -101,22 +101,7 @@ constexpr Kernels kernels_over() {
 
 class KernelTable {
  public:
-  constexpr KernelTable() {
-    using enum Reduction;
-    add_integers<std::uint8_t>();
-    add_integers<std::uint16_t>();
-    add_integers<std::uint32_t>();
-    add_integers<std::uint64_t>();
-    add_floating<float>();
-    add_floating<double>();
-    add_floating<long double>();
-    add_scalar<bool, std::uint8_t, logical_and, logical_or, logical_xor>();
-    add_located<short, int, long long, float, double, long double>();
-    for (auto& row : rows_) {
-      row[std::size_t(replace)] = {replace_all};
-      row[std::size_t(no_op)] = {keep_all};
-    }
-  }
+  constexpr KernelTable();
 
   [[nodiscard]] const Kernels& find(Element element, Reduction reduction) const noexcept {
     assert(supports(element, reduction));
@@ -162,6 +147,23 @@ class KernelTable {
 
   std::array<std::array<Kernels, reduction_count>, element_count> rows_{};
 };
+
+constexpr KernelTable::KernelTable() {
+  using enum Reduction;
+  add_integers<std::uint8_t>();
+  add_integers<std::uint16_t>();
+  add_integers<std::uint32_t>();
+  add_integers<std::uint64_t>();
+  add_floating<float>();
+  add_floating<double>();
+  add_floating<long double>();
+  add_scalar<bool, std::uint8_t, logical_and, logical_or, logical_xor>();
+  add_located<short, int, long long, float, double, long double>();
+  for (auto& row : rows_) {
+    row[std::size_t(replace)] = {replace_all};
+    row[std::size_t(no_op)] = {keep_all};
+  }
+}
 
 constexpr KernelTable table;
 

@@ -74,8 +74,8 @@ bool Inbox::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
   return true;
 }
 
-[[gnu::noinline]] bool Inbox::on_other_record(Origin& origin, MessageRecord kind, Tag tag, Bytes body,
-                            pools::Fragment* frame) {
+[[gnu::noinline]] bool Inbox::on_other_record(Origin& origin, MessageRecord kind, Tag tag,
+                                              Bytes body, pools::Fragment* frame) {
   switch (kind) {
     case MessageRecord::whole: {
       Arrival& arrival = store_.new_arrival(origin, {origin.rank, tag, body.size()});

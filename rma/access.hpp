@@ -77,8 +77,8 @@ class Access final : public transport::Source {
     copy_bytes(transport::write(at, Le32(static_cast<std::uint32_t>(offset))), values);
     return true;
   }
-  /// Like `start`, for a contiguous operation of 1 to `eager_limit` bytes that nobody follows. False
-  /// if it has not started.
+  /// Like `start`, for a contiguous operation of 1 to `eager_limit` bytes that nobody follows.
+  /// False if it has not started.
   bool start_plain(const Operation& operation, std::uint64_t offset);
 
   /// Asks for a flush, unless one covers everything already. Returns a ticket for `flushed`.
@@ -134,7 +134,8 @@ class Access final : public transport::Source {
   }
 
   // Small operations, in access_operations.cpp.
-  Errc start_small(const Heading& heading, const Operation& operation, const pools::Shape* operand_shape);
+  Errc start_small(const Heading& heading, const Operation& operation,
+                   const pools::Shape* operand_shape);
   Errc write_now(const Heading& heading, Bytes operands);
   Errc write_read(const Heading& heading, std::uint64_t position, std::size_t size);
   Errand& begin_errand(const Operation& operation, const Shapes& shapes, Errand** followed);

@@ -56,8 +56,12 @@ Errc Access::start(const Operation& operation, std::uint64_t offset, const Shape
 }
 
 [[gnu::flatten]] bool Access::start_plain(const Operation& operation, std::uint64_t offset) {
-  const Heading heading{record_for(operation), operation.element, operation.reduction,
-                        terms_.is_dynamic ? Form::piece : Form::plain, offset, operation.bytes};
+  const Heading heading{record_for(operation),
+                        operation.element,
+                        operation.reduction,
+                        terms_.is_dynamic ? Form::piece : Form::plain,
+                        offset,
+                        operation.bytes};
   if (start_small(heading, operation, nullptr) != success) return false;
   unflushed_ = true;
   if (operation.result != nullptr) {
@@ -66,7 +70,8 @@ Errc Access::start(const Operation& operation, std::uint64_t offset, const Shape
   return true;
 }
 
-Errc Access::start_small(const Heading& heading, const Operation& operation, const pools::Shape* operand_shape) {
+Errc Access::start_small(const Heading& heading, const Operation& operation,
+                         const pools::Shape* operand_shape) {
   if (!requests_.has_credit() || (unwritten_atomics_ != 0 && heading.is_atomic()) ||
       (operation.result != nullptr && !reads_.has_room())) {
     return Errc::would_block;

@@ -115,7 +115,8 @@ EpochName lock(WindowState* window, Rank rank, Lock mode, Promise promises, Dead
   EpochName name;
   if (!begin_held(*window, rank, kind, exceptions, name)) {
     const bool is_addressable = rank == window->group.rank() || window->flavour == Flavour::shared;
-    name = begin_locked(*window, {kind, rank, rank + 1, is_addressable}, exceptions, deadline, name);
+    name =
+        begin_locked(*window, {kind, rank, rank + 1, is_addressable}, exceptions, deadline, name);
   }
   name.rank = rank;
   return name;

@@ -128,6 +128,8 @@ struct Located {
 
   friend bool operator==(const Located&, const Located&) = default;
 };
+template <class V>
+Located(V, int) -> Located<V>;
 
 namespace detail {
 

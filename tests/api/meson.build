@@ -13,6 +13,7 @@ api_behaviours = executable(
   'completion_test.cpp',
   'flavour_test.cpp',
   'group_test.cpp',
+  'layout_test.cpp',
   'limit_test.cpp',
   'lock_test.cpp',
   'matching_model_test.cpp',

@@ -88,7 +88,10 @@ TEST_P(LargeTransfer, GoesThroughTheRingWhereTheKernelForbidsThat) {
       [](Node& node) {
         Mover mover(node, GetParam());
         mover.move();
-        EXPECT_EQ(mover.filled_the_ring(), mover.is_source());
+        // How many frames a get's requests take depends on when its replies come.
+        if (mover.is_source() || GetParam() != Transfer::get) {
+          EXPECT_EQ(mover.filled_the_ring(), mover.is_source());
+        }
         EXPECT_EQ(bytes_read_across(), 0U);
         EXPECT_GT(reads_refused(), 0U);
       },
