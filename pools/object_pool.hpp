@@ -21,6 +21,14 @@ class ObjectPool {
 
   void release(T& object) noexcept { free_[free_count_++] = &object; }
 
+  /// Visits every object, acquired or not.
+  template <class Visit>
+  void for_each(Visit visit) {
+    for (const auto& slab : slabs_) {
+      for (T& object : *slab) visit(object);
+    }
+  }
+
   [[nodiscard]] std::size_t in_use() const noexcept { return capacity() - free_count_; }
 
  private:

@@ -83,6 +83,12 @@ void retire(EpochState& state, const std::optional<Error>& failure, Ending endin
   leave_window(*state.owner, failure, ending);
 }
 
+void abandon(EpochState& state) {
+  start_unlock(state);
+  let_finish_alone(state);
+  retire(state);
+}
+
 void let_go_after(EpochName name, Errc outcome) noexcept {
   if (outcome == success || outcome == Errc::would_block || outcome == Errc::invalid_rank ||
       outcome == Errc::out_of_range || outcome == Errc::not_attached) {

@@ -41,11 +41,7 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
 [[gnu::noinline]] EpochName begin_locked(WindowState& window, Wanted wanted, int exceptions,
                                          Deadline deadline, EpochName name = {}) {
   const void* thread = dataplane::this_thread();
-  const auto give_up = [&name] {
-    start_unlock(state_of(name));
-    let_finish_alone(state_of(name));
-    retire(state_of(name));
-  };
+  const auto give_up = [&name] { abandon(state_of(name)); };
   const auto step = [&] {
     if (name.state == nullptr) {
       if (*window.options.no_locks) raise(Errc::locks_disabled, "lock");

@@ -4,6 +4,7 @@
 #include <array>
 #include <exception>
 
+#include "api/window/epochs.hpp"
 #include "api/window/together.hpp"
 
 namespace oriel::detail {
@@ -11,11 +12,15 @@ namespace {
 
 rma::Host& host_of(const WindowState& window) { return window.node->member.endpoint().host; }
 
+void leave_group(WindowState& window) {
+  window.signals.reset();
+  Handles::release(window.group);
+}
+
 // Leaves nothing of the window in the engine.
 void dismantle(WindowState& window) {
   for (rma::Exposure& neighbour : window.neighbours) host_of(window).withdraw(neighbour);
-  window.signals.reset();
-  Handles::release(window.group);
+  leave_group(window);
   window.hook.unlink();
   window.node = nullptr;
 }
@@ -72,11 +77,15 @@ void Windows::close(WindowState& window) {
 
 std::string Windows::abandon_open() {
   constexpr std::size_t most_named = 8;
+  epochs.for_each([](EpochState& epoch) {
+    if (epoch.touched() != 0 && epoch.takes_locks()) abandon(epoch);
+  });
   std::vector<std::string> names;
   std::size_t count = 0;
   for (WindowState& window : open_) {
     if (count <= most_named) names.push_back(count < most_named ? describe(window) : "and more");
     raise_alarm(window);
+    leave_group(window);
     ++count;
   }
   if (count == 0) return {};

@@ -74,8 +74,9 @@ class Windows {
   void close(WindowState& window);
   /// Destroys the closed windows whose epochs have finished.
   void sweep();
-  /// Tells the other ranks not to wait for this one in the windows that are still open, though it
-  /// goes on serving them. Names them in a line of text, which is empty if there are none.
+  /// Releases this rank's locks in the windows that are still open, and tells the other ranks not
+  /// to wait for it there, though it goes on serving them. Names them in a line of text, which is
+  /// empty if there are none.
   std::string abandon_open();
   /// The handles of those windows keep only their memory.
   void close_all();

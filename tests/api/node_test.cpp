@@ -361,6 +361,13 @@ TEST(Leaving, ServesAWindowThatWasNotFreedUntilAllHaveLeft) {
   epoch.put(0, 7);
   epoch.flush();
   EXPECT_EQ(epoch.get(0), 7U);
+
+  // More notifications than any rank would hold unread.
+  const std::array<Word, 1> word{};
+  const auto flood = [&] {
+    for (int count = 0; count < 1'000'000; ++count) epoch.put_notify(0, word, 1);
+  };
+  EXPECT_ERROR(peer_lost, flood());
 }
 
 TEST(OutOfStep, AMissedFenceOrExposureFailsThePartnerAndBreaksOnlyItsWindow) {

@@ -90,6 +90,29 @@ TEST_F(OwnNode, WindowsLeftAreCountedAndTheirHandlesStaySafe) {
   }
 }
 
+TEST_F(OwnNode, LeavingReleasesTheLocksThatWereStillHeld) {
+  join();
+  oriel_window* window = nullptr;
+  EXPECT_OK(oriel_window_allocate(world, sizeof(Word), nullptr, &window, forever));
+  const bool leaves_first = next == 1;
+  const auto lock_and_count = [&](int rank) {
+    Word before = 9;
+    EXPECT_OK(oriel_lock(window, rank, ORIEL_EXCLUSIVE, 0, forever));
+    EXPECT_OK(oriel_get_accumulate(window, word_at(rank, 0), from(Word{1}), into(before),
+                                   ORIEL_UINT64, ORIEL_SUM, forever));
+    EXPECT_EQ(before, leaves_first ? 0U : 1U);
+  };
+  if (!leaves_first) {
+    EXPECT_OK(oriel_barrier(world, forever));
+  }
+  for (const int rank : {0, 1}) lock_and_count(rank);
+  if (leaves_first) {
+    EXPECT_OK(oriel_barrier(world, forever));
+  }
+  EXPECT_CODE(ORIEL_WINDOWS_LEFT, oriel_node_free(node, forever));
+  EXPECT_CODE(ORIEL_WINDOW_FREED, oriel_window_free(&window, forever));
+}
+
 TEST_F(OwnNode, AWindowMayBeLeftBetweenPostAndWait) {
   join();
   oriel_window* window = nullptr;
