@@ -1,6 +1,7 @@
 // Locks and epochs: exclusion, fairness, progress, and deadlines behind a held lock.
 #include <algorithm>
 #include <array>
+#include <future>
 #include <latch>
 #include <optional>
 #include <thread>
@@ -23,6 +24,22 @@ class DeferredLocks : public WindowJob {
     world.send_synchronous(target, 1, {});
   }
   void wait_for_request(Rank origin) { world.receive(origin, 1, {}); }
+
+  /// Collective. The thread waits in the next rank's queue to put a 7.
+  std::jthread queue_writer(Window<Word>& window) {
+    std::promise<void> queued;
+    const std::future<void> is_queued = queued.get_future();
+    std::jthread writer([this, &window, queued = std::move(queued)]() mutable {
+      auto epoch = window.lock(next, Lock::exclusive);
+      epoch.put(0, 7);
+      queue_request(epoch, next);
+      queued.set_value();
+    });
+    wait_for_request(previous);
+    is_queued.wait();
+    world.barrier();
+    return writer;
+  }
 };
 FOR_FLAVOURS(DeferredLocks, Flavour::allocate, Flavour::create, Flavour::dynamic);
 
@@ -184,16 +201,7 @@ TEST_P(DeferredLocks, LockAllEpochsCrossOverPastQueuedWriters) {
     EXPECT_EQ(all[first_target].get(0), 0U);
     world.barrier();
 
-    std::latch queued(1);
-    std::jthread writer([&] {
-      auto epoch = window.lock(next, Lock::exclusive);
-      epoch.put(0, 7);
-      queue_request(epoch, next);
-      queued.count_down();
-    });
-    wait_for_request(previous);
-    queued.wait();
-    world.barrier();
+    std::jthread writer = queue_writer(window);
 
     for (Rank rank = 0; rank < ranks; ++rank) EXPECT_EQ(all[rank].get(0), 0U);
     world.barrier();
@@ -215,16 +223,7 @@ TEST_P(DeferredLocks, LockAllEpochsOnTwoWindowsCrossOverPastQueuedWriters) {
   in_threads(1, [&](int) { reader.emplace(second.lock(me, Lock::shared)); });
   world.barrier();
 
-  std::latch queued(1);
-  std::jthread writer([&] {
-    auto epoch = second.lock(next, Lock::exclusive);
-    epoch.put(0, 7);
-    queue_request(epoch, next);
-    queued.count_down();
-  });
-  wait_for_request(previous);
-  queued.wait();
-  world.barrier();
+  std::jthread writer = queue_writer(second);
 
   EXPECT_EQ(on_second[next].get(0), 0U);
   world.barrier();

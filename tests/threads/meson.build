@@ -6,6 +6,7 @@ threads_test = executable(
   'dpdk_suppressions.cpp',
   'engines_test.cpp',
   'message_test.cpp',
+  'region_test.cpp',
   'window_test.cpp',
   include_directories: private_headers,
   link_whole: api_harness,
