@@ -2,7 +2,7 @@
 #include <pthread.h>
 
 #include "dataplane/caller_seat.hpp"
-#include "pools/eal.hpp"
+#include "pools/thread.hpp"
 
 namespace oriel::dataplane {
 
@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 CallerSeat::CallerSeat(Member& member, bool with_standby)
     : engine_(member.engine()), doorbell_(member.doorbell()), is_rung_(member.rings_doorbell()) {
   if (!with_standby) return;
-  pools::with_signals_blocked([this] { standby_ = std::thread(&CallerSeat::stand_by, this); });
+  standby_ = pools::start_thread([this] { stand_by(); });
   ::pthread_setname_np(standby_.native_handle(), "oriel-standby");
 }
 

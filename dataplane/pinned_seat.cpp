@@ -5,7 +5,7 @@
 #include <sched.h>
 
 #include "dataplane/pinned_loop.hpp"
-#include "pools/eal.hpp"
+#include "pools/thread.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -51,11 +51,9 @@ PinnedSeat::PinnedSeat(Member& member, const std::vector<int>& cores)
       doorbell_(member.doorbell()),
       lanes_(std::make_unique<Lanes>()),
       loop_(std::make_unique<PinnedLoop>(member, *lanes_)) {
-  pools::with_signals_blocked([this] {
-    thread_ = std::thread([loop = loop_.get()] {
-      ask_for_short_slices();
-      loop->run();
-    });
+  thread_ = pools::start_thread([loop = loop_.get()] {
+    ask_for_short_slices();
+    loop->run();
   });
   ::pthread_setname_np(thread_.native_handle(), "oriel-engine");
   if (!pin(thread_.native_handle(), lease_.core())) {

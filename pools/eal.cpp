@@ -9,14 +9,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstdio>
-#include <memory>
 #include <mutex>
 #include <oriel/error.hpp>
-#include <thread>
 #include <utility>
 #include <vector>
+
+#include "pools/thread.hpp"
 
 namespace oriel::pools {
 namespace {
@@ -70,15 +69,13 @@ std::exception_ptr start_once() {
   std::exception_ptr failure;
   if (rte_lcore_count() != 0) return failure;
   // rte_eal_init pins the thread that calls it, so that thread is not the program's.
-  with_signals_blocked([&] {
-    std::thread([&] {
-      try {
-        initialise();
-      } catch (...) {
-        failure = std::current_exception();
-      }
-    }).join();
-  });
+  start_thread([&] {
+    try {
+      initialise();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }).join();
   return failure;
 }
 
@@ -99,16 +96,6 @@ std::string take_eal_log() {
   const std::lock_guard lock(log.mutex);
   std::replace(log.text.begin(), log.text.end(), '\n', ' ');
   return std::exchange(log.text, {});
-}
-
-void with_signals_blocked(const std::function<void()>& work) {
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  const auto restore = [](sigset_t* mask) { ::pthread_sigmask(SIG_SETMASK, mask, nullptr); };
-  const std::unique_ptr<sigset_t, decltype(restore)> restored(&before, restore);
-  work();
 }
 
 }  // namespace oriel::pools

@@ -1,7 +1,6 @@
 // Starts DPDK's environment inside the process, without disturbing the program.
 #pragma once
 
-#include <functional>
 #include <mutex>
 #include <string>
 
@@ -18,8 +17,5 @@ std::mutex& control_plane() noexcept;
 /// What the embedded EAL and its drivers have logged since the last call, on one line. They print
 /// nothing, so that this can explain an error instead.
 std::string take_eal_log();
-
-/// Runs `work` with every signal blocked, so that threads it starts never take the program's.
-void with_signals_blocked(const std::function<void()>& work);
 
 }  // namespace oriel::pools

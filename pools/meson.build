@@ -26,6 +26,7 @@ layers = [
     'mbuf_stack.cpp',
     'segment.cpp',
     'shape.cpp',
+    'thread.cpp',
     kwargs: layer,
   ),
 ]

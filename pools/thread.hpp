@@ -1,0 +1,13 @@
+// Starts the library's own threads.
+#pragma once
+
+#include <functional>
+#include <thread>
+
+namespace oriel::pools {
+
+/// The thread blocks every signal, so it never takes the program's. It is running on return, so
+/// what its start costs does not fall in the midst of the program's traffic.
+std::thread start_thread(std::function<void()> work);
+
+}  // namespace oriel::pools
