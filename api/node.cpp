@@ -44,6 +44,18 @@ Group& Node::world() noexcept { return state_->world; }
 
 bool Node::poll() noexcept { return state_->seat.poll(); }
 
+Registration Node::register_memory(Buffer memory) {
+  Registration registration;
+  if (memory.bytes().empty()) return registration;
+  state_->seat.call([&] { registration.pin_ = state_->member.pin(memory.bytes()); });
+  registration.node_ = state_.get();
+  return registration;
+}
+
+Registration::~Registration() {
+  if (pin_) node_->seat.call([this] { pin_.reset(); });
+}
+
 Counters Node::counters() const noexcept {
   return state_->seat.call([&member = state_->member] { return member.counters(); });
 }

@@ -40,6 +40,8 @@ class Member {
   [[nodiscard]] bool rings_doorbell() const noexcept { return rings_doorbell_; }
   /// Null unless the wire includes shared memory.
   [[nodiscard]] drivers::Neighbours* neighbours() const noexcept { return mesh_.get(); }
+  /// See `Wire::pin`.
+  std::shared_ptr<void> pin(MutableBytes memory) { return wire_ ? wire_->pin(memory) : nullptr; }
   [[nodiscard]] HostPlace host_place() const noexcept { return host_place_; }
 
  private:

@@ -42,6 +42,10 @@ class Wire {
   /// The route to each rank but this one, given all their addresses. The address is empty for
   /// a rank that is reached another way.
   virtual std::vector<Route> connect(std::span<const std::string> addresses, Time deadline) = 0;
+
+  /// Lets the device reach `memory` while the result lasts. Null if the wire has no use for that.
+  /// Both this and the result's end need the engine. Throws `cannot_pin`.
+  virtual std::shared_ptr<void> pin(MutableBytes /*memory*/) { return nullptr; }
 };
 
 }  // namespace oriel::drivers

@@ -58,6 +58,12 @@ const char* words_for(Errc cause) noexcept {
              "a neighbour's memory a shared one";
     case Errc::windows_left:
       return "windows were not freed; free each before leaving the job";
+    case Errc::cannot_pin:
+      return "the network device could not pin the memory; raise the memlock limit (ulimit -l), "
+             "and pass only memory that is mapped and writable";
+    case Errc::link_failed:
+      return "the RDMA queue pair to that rank is in error, or its port is down; see 'oriel "
+             "doctor' and the kernel's log on both hosts";
   }
   return "unknown error";
 }

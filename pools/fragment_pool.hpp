@@ -70,6 +70,8 @@ class FragmentPool {
            user_.capacity() - user_.available();
   }
   [[nodiscard]] bool on_hugepages() const noexcept { return max_.on_hugepages(); }
+  /// Where all max fragments lie.
+  [[nodiscard]] MutableBytes frame_memory() const noexcept { return max_.memory(); }
   /// What ports receive into.
   [[nodiscard]] rte_mempool* receive_pool() const noexcept { return max_.mempool(); }
 

@@ -26,6 +26,7 @@ class MbufStack {
   [[nodiscard]] std::size_t capacity() const noexcept { return slots_.size(); }
   [[nodiscard]] std::size_t available() const noexcept { return available_; }
   [[nodiscard]] rte_mempool* mempool() const noexcept { return mempool_.get(); }
+  [[nodiscard]] MutableBytes memory() const noexcept { return memory_.bytes(); }
   [[nodiscard]] bool on_hugepages() const noexcept { return memory_.on_hugepages(); }
 
   /// The stack must not be empty.

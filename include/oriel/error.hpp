@@ -37,6 +37,8 @@ enum class Errc : int {
   already_attached = 23,
   wrong_flavour = 24,
   windows_left = 25,
+  cannot_pin = 26,
+  link_failed = 27,
 };
 
 /// The category of every `Errc`. Its messages give the cause and the usual remedy.

@@ -8,6 +8,7 @@
 #include <oriel/counters.hpp>
 #include <oriel/error.hpp>
 #include <oriel/group.hpp>
+#include <oriel/registration.hpp>
 #include <oriel/types.hpp>
 #include <oriel/window_options.hpp>
 #include <string>
@@ -52,7 +53,7 @@ struct Options {
 class ORIEL_API Node {
  public:
   /// Blocks until every rank has arrived. Throws `bad_option`, `wire_unavailable`,
-  /// `permission_denied`, `out_of_memory`, `peer_unreachable` or `peer_lost`.
+  /// `permission_denied`, `out_of_memory`, `cannot_pin`, `peer_unreachable` or `peer_lost`.
   explicit Node(const Options& options = {});
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
@@ -66,6 +67,11 @@ class ORIEL_API Node {
   /// Receives and sends one burst of frames without blocking. Returns whether any moved: in the
   /// `pinned` seat, since the last call.
   bool poll() noexcept;
+
+  /// Pins `memory` for the `verbs` or `pci` wire's device, so that large transfers use it with no
+  /// copy and no further system call. No call needs this, and on other wires it does nothing.
+  /// Throws `cannot_pin`.
+  [[nodiscard]] Registration register_memory(Buffer memory);
 
   [[nodiscard]] Counters counters() const noexcept;
 

@@ -60,7 +60,9 @@ enum {
   ORIEL_NOT_ATTACHED,
   ORIEL_ALREADY_ATTACHED,
   ORIEL_WRONG_FLAVOUR,
-  ORIEL_WINDOWS_LEFT
+  ORIEL_WINDOWS_LEFT,
+  ORIEL_CANNOT_PIN,
+  ORIEL_LINK_FAILED
 };
 
 /// An error's cause and its usual remedy. The text lasts for ever.

@@ -40,6 +40,8 @@ static_assert(agree<Errc>({
     {ORIEL_ALREADY_ATTACHED, Errc::already_attached},
     {ORIEL_WRONG_FLAVOUR, Errc::wrong_flavour},
     {ORIEL_WINDOWS_LEFT, Errc::windows_left},
+    {ORIEL_CANNOT_PIN, Errc::cannot_pin},
+    {ORIEL_LINK_FAILED, Errc::link_failed},
 }));
 
 static_assert(agree<detail::Element>({
@@ -103,11 +105,11 @@ static_assert(agree<Promise>({
 
 TEST(Constants, EachErrorHasItsOwnText) {
   std::set<std::string> texts;
-  for (int error = ORIEL_OK; error <= ORIEL_WINDOWS_LEFT; ++error) {
+  for (int error = ORIEL_OK; error <= ORIEL_LINK_FAILED; ++error) {
     EXPECT_TRUE(texts.insert(oriel_error_text(error)).second) << error;
   }
   EXPECT_FALSE(texts.contains("unknown error"));
-  EXPECT_STREQ(oriel_error_text(ORIEL_WINDOWS_LEFT + 1), "unknown error");
+  EXPECT_STREQ(oriel_error_text(ORIEL_LINK_FAILED + 1), "unknown error");
   EXPECT_STREQ(oriel_error_text(-1), "unknown error");
 }
 
