@@ -6,10 +6,9 @@
 #include <algorithm>
 #include <mutex>
 #include <set>
-#include <thread>
 
 #include "drivers/settings.hpp"
-#include "pools/eal.hpp"
+#include "pools/thread.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -32,8 +31,7 @@ void add_range(std::string_view what, std::string_view range, std::vector<int>& 
 void check_usable(std::string_view what, const std::vector<int>& cores) {
   const auto is_usable = [](int core) { return pin(::pthread_self(), core); };
   auto refused = cores.end();
-  pools::with_signals_blocked(
-      [&] { std::thread([&] { refused = std::ranges::find_if_not(cores, is_usable); }).join(); });
+  pools::start_thread([&] { refused = std::ranges::find_if_not(cores, is_usable); }).join();
   if (refused == cores.end()) return;
   throw Error(Errc::bad_option,
               fmt::format("core {} in {} does not exist, is offline or is outside this process's "
