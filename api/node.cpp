@@ -15,7 +15,7 @@ void detail::raise(Errc cause, std::string_view what) { throw error(cause, what)
 Node::Node(const Options& options)
     : state_(std::make_unique<detail::NodeState>(dataplane::Config::from(options))) {}
 
-// After the barrier nobody needs anything but the frames in flight. A peer that does not
+// After the barrier nobody needs anything but the frames and works in flight. A peer that does not
 // acknowledge them within the linger has gone without its farewell getting through.
 Errc detail::leave(NodeState& node, std::optional<Deadline> deadline) {
   constexpr std::chrono::seconds linger(5);
@@ -27,6 +27,8 @@ Errc detail::leave(NodeState& node, std::optional<Deadline> deadline) {
   if (!left_open.empty()) std::fprintf(stderr, "oriel: %s\n", left_open.c_str());
   const Errc outcome = deadline ? try_barrier(node.world_state, *deadline) : success;
   transport::Peers& peers = node.member.endpoint().peers;
+  const rma::Guest& guest = node.member.endpoint().guest;
+  node.seat.run(linger, [&guest] { return guest.is_busy() ? Errc::would_block : success; });
   node.seat.call([&node, &peers] {
     node.windows.close_all();
     peers.close();

@@ -5,11 +5,12 @@ namespace oriel::dataplane {
 using transport::Service;
 
 Endpoint::Endpoint(transport::Transport& transport, const EndpointConfig& config)
-    : peers(transport.add_endpoint({config.identity, *this, config.connect_timeout}, config.paths)),
+    : peers(transport.add_endpoint({config.identity, *this, config.connect_timeout}, config.paths,
+                                   config.device)),
       store(transport.pool(), config.unexpected_limit, transport.counters().unexpected_bytes),
       groups(peers, store),
       host(peers.size()),
-      guest(peers, host, store) {}
+      guest(peers, host, store, config.device) {}
 
 bool Endpoint::on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
                       pools::Fragment* frame) {

@@ -16,6 +16,7 @@ struct EndpointConfig {
   std::vector<transport::Path> paths;  ///< To each rank, this one included.
   Duration connect_timeout;
   std::size_t unexpected_limit;
+  drivers::rdma::Device* device = nullptr;
 };
 
 /// The members' calls are the engine's commands. None blocks: those that cannot finish give

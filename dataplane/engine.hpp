@@ -27,6 +27,10 @@ class Engine {
     for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
       worked |= endpoint->host.poll(now);
       worked |= endpoint->groups.sweep();
+      if (endpoint->guest.is_busy()) [[unlikely]] {
+        worked |= endpoint->guest.poll(now);
+        transmit();
+      }
     }
     if (worked) transmit();
     return moved || worked;

@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
-#include "dataplane/roster.hpp"
 #include "drivers/settings.hpp"
+#include "pools/error.hpp"
 
 namespace oriel::dataplane {
 namespace {
 
 pools::PoolSizes pool_sizes(const drivers::Wires& wires, std::size_t frames) {
   if (wires.datagrams) return wires.datagrams->pool_sizes(frames);
+  if (wires.rdma)
+    return {frames, drivers::rdma::largest_frame, drivers::rdma::receive_depth, false};
   return {.frames = frames, .for_ports = false};
 }
 
@@ -22,12 +24,14 @@ HostPlace place_among(const std::vector<std::string>& machines, Rank rank) {
 
 }  // namespace
 
-/// By rank. Its line in the roster has all three, and those of wires that it lacks are empty.
+/// By rank. Its line in the roster has all four, and those of wires that it lacks are empty.
 struct Member::Addresses {
   explicit Addresses(const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
       const auto [machine, wires] = drivers::split(line, ';');
-      const auto [by_memory, by_datagram] = drivers::split(wires, ';');
+      const auto [by_memory, others] = drivers::split(wires, ';');
+      const auto [by_datagram, by_rdma] = drivers::split(others, ';');
+      rdma.emplace_back(by_rdma);
       machines.emplace_back(machine);
       shared.emplace_back(by_memory);
       datagrams.emplace_back(by_datagram);
@@ -37,12 +41,15 @@ struct Member::Addresses {
   std::vector<std::string> machines;
   std::vector<std::string> shared;
   std::vector<std::string> datagrams;
+  std::vector<std::string> rdma;
 };
 
 Member::Member(const Config& config, drivers::Wires wires)
+    : Member(config, wires, Roster(config.job_directory, config.rank, config.size)) {}
+
+Member::Member(const Config& config, drivers::Wires& wires, const Roster& roster) try
     : pool_(pool_sizes(wires, config.pool_frames)), wire_(std::move(wires.datagrams)) {
   const Bytes key = std::as_bytes(std::span(config.key));
-  const Roster roster(config.job_directory, config.rank, config.size);
   std::optional<drivers::shm::Reception> reception;
   if (wires.shared) reception.emplace(key, config.rank);
   drivers::Driver* driver = nullptr;
@@ -50,12 +57,18 @@ Member::Member(const Config& config, drivers::Wires wires)
     driver = &wire_->open(pool_, counters_, {config.rank, config.size, roster.meeting_place()});
     if (config.faults.any()) driver = &faults_.emplace(*driver, pool_, config.faults, config.rank);
   }
+  if (wires.rdma) {
+    device_ = drivers::verbs::open(*wires.rdma, pool_,
+                                   {config.rank, config.size, key, config.join_timeout});
+  }
 
   const Time deadline = Clock::now() + config.join_timeout;
-  Addresses addresses(roster.exchange(
-      fmt::format("{};{};{}", drivers::shm::this_machine(), reception ? reception->address() : "",
-                  wire_ ? wire_->address() : ""),
-      deadline));
+  Addresses addresses(
+      roster.exchange(fmt::format("{};{};{};{}", drivers::shm::this_machine(),
+                                  reception ? reception->address() : "",
+                                  wire_ ? wire_->address() : "", device_ ? device_->address() : ""),
+                      deadline));
+  if (device_) device_->meet(addresses.rdma);
   host_place_ = place_among(addresses.machines, config.rank);
   if (reception && wires.shared) {
     mesh_ =
@@ -66,7 +79,16 @@ Member::Member(const Config& config, drivers::Wires wires)
   const transport::Identity identity(key, config.rank, roster.meeting(),
                                      transport::Identity::random_nonce());
   endpoint_ = &engine_.add_endpoint({identity, find_paths(config, driver, addresses, deadline),
-                                     config.join_timeout, config.unexpected_limit});
+                                     config.join_timeout, config.unexpected_limit, device_.get()});
+} catch (const Error& error) {
+  roster.excuse(error);
+}
+
+std::shared_ptr<void> Member::pin(MutableBytes memory) {
+  if (!device_) return wire_ ? wire_->pin(memory) : nullptr;
+  if (std::shared_ptr<void> kept = device_->cache().keep(memory)) return kept;
+  throw Error(Errc::cannot_pin,
+              fmt::format("registering {} bytes: {}", memory.size(), words_for(Errc::cannot_pin)));
 }
 
 // Before the engine frees what may still be on loan.
@@ -85,11 +107,13 @@ std::vector<transport::Path> Member::find_paths(const Config& config, drivers::D
       paths[rank] = {&loopback_};
     } else if (wire_ && !addresses.datagrams[rank].empty()) {
       paths[rank] = {driver};
+    } else if (device_ && !addresses.rdma[rank].empty()) {
+      paths[rank] = {.device = device_.get()};
     } else if (mesh_ && !addresses.shared[rank].empty()) {
       throw Error(Errc::bad_option,
                   fmt::format("rank {} is on another host or in another network namespace, where "
                               "shared memory does not reach; give all ranks a wire between hosts: "
-                              "shm+af_xdp:IFACE or shm+af_packet:IFACE",
+                              "shm+verbs, shm+af_xdp:IFACE or shm+af_packet:IFACE",
                               rank));
     } else {
       throw Error(Errc::bad_option,

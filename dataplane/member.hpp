@@ -6,6 +6,7 @@
 
 #include "dataplane/config.hpp"
 #include "dataplane/engine.hpp"
+#include "dataplane/roster.hpp"
 #include "drivers/loopback.hpp"
 #include "drivers/neighbours.hpp"
 #include "drivers/wires.hpp"
@@ -41,13 +42,16 @@ class Member {
   /// Null unless the wire includes shared memory.
   [[nodiscard]] drivers::Neighbours* neighbours() const noexcept { return mesh_.get(); }
   /// See `Wire::pin`.
-  std::shared_ptr<void> pin(MutableBytes memory) { return wire_ ? wire_->pin(memory) : nullptr; }
+  std::shared_ptr<void> pin(MutableBytes memory);
+  /// Null unless the wire includes verbs.
+  [[nodiscard]] drivers::rdma::Device* device() const noexcept { return device_.get(); }
   [[nodiscard]] HostPlace host_place() const noexcept { return host_place_; }
 
  private:
   struct Addresses;
 
   Member(const Config& config, drivers::Wires wires);
+  Member(const Config& config, drivers::Wires& wires, const Roster& roster);
   std::vector<transport::Path> find_paths(const Config& config, drivers::Driver* driver,
                                           Addresses& addresses, Time deadline);
 
@@ -59,6 +63,7 @@ class Member {
   std::unique_ptr<drivers::shm::Mesh> mesh_;
   pools::FragmentPool pool_;
   std::unique_ptr<drivers::Wire> wire_;
+  std::unique_ptr<drivers::rdma::Device> device_;
   std::optional<drivers::FaultInjector> faults_;
   drivers::Loopback loopback_{pool_};
   Engine engine_{pool_, counters_};

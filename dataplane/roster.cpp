@@ -6,6 +6,8 @@
 #include <fstream>
 #include <thread>
 
+#include "drivers/settings.hpp"
+
 namespace oriel::dataplane {
 namespace {
 
@@ -13,6 +15,14 @@ namespace {
   throw Error(Errc::bad_option,
               fmt::format("cannot write in the job directory '{}': {}; check ORIEL_JOB_DIR",
                           directory, std::generic_category().message(errno)));
+}
+
+constexpr char excuse_mark = '!';
+
+[[noreturn]] void pass_on(Rank rank, std::string_view excuse) {
+  const auto [cause, words] = drivers::split(excuse.substr(1), ' ');
+  throw Error(static_cast<Errc>(drivers::parse_number("a rank's error", cause, 1, 255)),
+              fmt::format("rank {} could not join the job: {}", rank, words));
 }
 
 }  // namespace
@@ -43,8 +53,15 @@ std::vector<std::string> Roster::exchange(const std::string& address, Time deadl
       }
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
+    if (addresses[rank].starts_with(excuse_mark)) pass_on(rank, addresses[rank]);
   }
   return addresses;
+}
+
+void Roster::excuse(const Error& error) const {
+  if (size_ == 1 || ::access(file_of(rank_).c_str(), F_OK) == 0) return;
+  std::ofstream(file_of(rank_)) << fmt::format("{}{} {}\n", excuse_mark, error.code().value(),
+                                               error.what());
 }
 
 }  // namespace oriel::dataplane

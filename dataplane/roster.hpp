@@ -21,8 +21,11 @@ class Roster {
   /// The path with which this meeting's files start.
   [[nodiscard]] std::string meeting_place() const;
 
-  /// Leaves this rank's address, and waits for all. Throws `bad_option` or `peer_unreachable`.
+  /// Leaves this rank's address, and waits for all. Throws `bad_option`, `peer_unreachable`, or
+  /// another rank's excuse.
   [[nodiscard]] std::vector<std::string> exchange(const std::string& address, Time deadline) const;
+  /// Tells the others why this rank will leave no address, unless it has left one.
+  void excuse(const Error& error) const;
 
  private:
   [[nodiscard]] std::string file_of(Rank rank) const;

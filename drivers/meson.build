@@ -24,3 +24,6 @@ layers += static_library(
   'wires.cpp',
   kwargs: layer,
 )
+
+subdir('rdma')
+subdir('verbs')

@@ -16,12 +16,14 @@ Wires Wires::choose(std::string_view names, int job_size, bool injects_faults) {
     names = rest;
     const auto [kind, options] = split(name, ',');
     const bool is_shared = kind == "shm" || kind == "auto";
-    if (is_shared ? wires.shared.has_value() : wires.datagrams != nullptr) {
+    if (is_shared ? wires.shared.has_value() : wires.datagrams || wires.rdma) {
       throw refuse("joins too many; give shm, one other wire, or both");
     }
     if (is_shared) {
       const Settings settings(fmt::format("the wire '{}'", name), options, {"cma"});
       wires.shared = {.cross_memory_attach = settings.is_on("cma", true)};
+    } else if (split(kind, ':').first == "verbs") {
+      wires.rdma = verbs::Options::parse(name);
     } else {
       wires.datagrams = Wire::choose(name, job_size);
     }

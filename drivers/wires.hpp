@@ -6,14 +6,16 @@
 #include <string_view>
 
 #include "drivers/shm/mesh.hpp"
+#include "drivers/verbs/wire.hpp"
 #include "drivers/wire.hpp"
 
 namespace oriel::drivers {
 
-/// At least one is set. Shared memory serves the ranks that it reaches, and datagrams the rest.
+/// At least one is set. Shared memory serves the ranks that it reaches, and one other the rest.
 struct Wires {
   std::optional<shm::MeshOptions> shared;
   std::unique_ptr<Wire> datagrams;
+  std::optional<verbs::Options> rdma;
 
   /// Checks the names and their options, and opens nothing yet. Faults need a datagram wire, so
   /// with them `auto` alone means memif.

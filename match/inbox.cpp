@@ -100,6 +100,7 @@ void Inbox::give_up(Receive& receive) {
   if (withdraw(receive)) return;
   Arrival& arrival = *receive.arrival;
   arrival.receive = nullptr;
+  Store::recall_loan(arrival);
   // A message that was being truncated cannot be made whole again.
   const bool truncated = arrival.place.size() < arrival.status.bytes;
   if (!truncated && Store::move_to_heap(arrival)) {

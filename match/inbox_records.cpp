@@ -167,7 +167,8 @@ bool Inbox::on_loan(Arrival& arrival) {
   transport::Connection& connection = arrival.origin->control.connection();
   const std::size_t size = connection.loan_size();
   if (size == 0 || size > arrival.expected - arrival.received) return false;
-  if (connection.take_loan(room_for_piece(arrival, size))) count_piece(arrival, size);
+  arrival.is_borrowing = !connection.take_loan(room_for_piece(arrival, size));
+  if (!arrival.is_borrowing) count_piece(arrival, size);
   return true;
 }
 

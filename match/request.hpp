@@ -106,7 +106,8 @@ struct Arrival {
   std::uint32_t id = 0;
   bool announced = false;  ///< Its payload has not been asked for.
   bool discarded = false;
-  bool shelved = false;  ///< Whether `fragment` holds copies, and is not a frame.
+  bool is_borrowing = false;  ///< Whether its connection is reading a loan into `place`.
+  bool shelved = false;       ///< Whether `fragment` holds copies, and is not a frame.
   Errc error = success;
   Receive* receive = nullptr;  ///< Whose buffer `place` is in.
 

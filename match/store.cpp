@@ -104,6 +104,7 @@ void Store::charge(Arrival& arrival, std::size_t cost) noexcept {
 }
 
 void Store::unload(Arrival& arrival) {
+  recall_loan(arrival);
   arrival.place = {};
   arrival.fragment.reset();
   arrival.heap.reset();

@@ -51,6 +51,13 @@ class Store {
   void keep(Arrival& arrival, Bytes payload, pools::Fragment* frame);
   /// Gives `arrival` a heap buffer for its whole payload, with what has come so far in it.
   [[nodiscard]] static bool move_to_heap(Arrival& arrival) noexcept;
+  /// Makes sure that no device is writing to `arrival`'s place. The loan comes again.
+  static void recall_loan(Arrival& arrival) noexcept {
+    if (arrival.is_borrowing) [[unlikely]] {
+      arrival.is_borrowing = false;
+      arrival.origin->control.connection().recall_loan();
+    }
+  }
   /// Takes away `arrival`'s own buffer, and its charge.
   void unload(Arrival& arrival);
 

@@ -24,9 +24,11 @@ layers = [
     'error.cpp',
     'mapping.cpp',
     'mbuf_stack.cpp',
+    'registration_cache.cpp',
     'segment.cpp',
     'shape.cpp',
     'thread.cpp',
+    'unmap_watch.cpp',
     kwargs: layer,
   ),
 ]

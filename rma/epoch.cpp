@@ -33,6 +33,14 @@ Errc Epoch::start(Rank rank, const Operation& operation, const Shapes& shapes, c
   return contact.access->start(operation, offset, shapes, follows ? &started.errand : nullptr);
 }
 
+[[gnu::noinline]] bool Epoch::start_plain_in_hardware(Rank rank,
+                                                      const Operation& operation) noexcept {
+  std::uint64_t offset = 0;
+  return static_cast<std::size_t>(rank) < window_->remote.size() && contacts_[rank].is_touched &&
+         locate(operation.index, operation.bytes, window_->parts[rank], offset) &&
+         static_cast<HardwareAccess*>(contacts_[rank].access)->start_plain(operation, offset);
+}
+
 // An epoch that holds one lock passes the writers queued at the others; without that, two such
 // epochs could each wait behind a writer that waits for the other. So the first lock must be held
 // before a second is asked for. A thread's epochs on several windows count as one in this.
@@ -58,7 +66,11 @@ Errc Epoch::meet(Rank rank, const void* thread) {
     if (!guest_->add_lazy_holder(lazy_holder_)) kind = LockKind::shared;
   }
   if (!try_hold(rank, kind)) {
-    contact.access = guest_->open(*window_, rank, kind, thread, this);
+    if (window_->remote.empty()) {
+      contact.access = guest_->open(*window_, rank, kind, thread, this);
+    } else {
+      contact.access = &guest_->open_hardware(*window_, rank, kind, thread, this);
+    }
     if (contact.access == nullptr) return Errc::out_of_memory;
     accesses_.push_back(contact.access);
     count_slow_targets(1);
@@ -93,9 +105,9 @@ void Epoch::note_touched(Rank rank) noexcept {
 
 // An operation that may not wait for the next one has to take the path that transmits it.
 void Epoch::remember(Rank rank) noexcept {
-  if (window_->terms.coalescing_size == 0) return;
+  if (window_->terms.coalescing_size == 0 || !window_->remote.empty()) return;
   recent_rank_ = rank;
-  recent_ = contacts_[rank].access;
+  recent_ = static_cast<SoftwareAccess*>(contacts_[rank].access);
   recent_part_ = window_->parts[rank];
 }
 

@@ -50,7 +50,8 @@ class Epoch : public detail::MappedEpoch {
   }
 
   // The fastest cases alone: contiguous operations of up to `eager_limit` bytes on the rank used
-  // last, on the software path. False means that nothing has been done.
+  // last, on the software path, or on any that is touched, on the hardware path. False means that
+  // nothing has been done.
 
   bool start_small_put(Rank rank, std::size_t index, Bytes values) noexcept {
     std::uint64_t offset = 0;
@@ -58,9 +59,10 @@ class Epoch : public detail::MappedEpoch {
            recent_->start_small_put(values, offset);
   }
   bool start_plain(Rank rank, const Operation& operation) {
+    if (operation.bytes - 1 >= eager_limit) return false;
+    if (rank != recent_rank_) return start_plain_in_hardware(rank, operation);
     std::uint64_t offset = 0;
-    return rank == recent_rank_ && operation.bytes - 1 < eager_limit &&
-           locate(operation.index, operation.bytes, recent_part_, offset) &&
+    return locate(operation.index, operation.bytes, recent_part_, offset) &&
            recent_->start_plain(operation, offset);
   }
 
@@ -103,6 +105,7 @@ class Epoch : public detail::MappedEpoch {
     return !__builtin_mul_overflow(index, part.unit, &offset) && offset <= part.bytes &&
            extent <= part.bytes - offset;
   }
+  bool start_plain_in_hardware(Rank rank, const Operation& operation) noexcept;
   Errc meet(Rank rank, const void* thread);
   [[nodiscard]] bool must_wait_to_ask(const void* thread) const noexcept;
   bool try_hold(Rank rank, LockKind kind) noexcept;
@@ -117,7 +120,7 @@ class Epoch : public detail::MappedEpoch {
   static constexpr std::int64_t no_rank = std::numeric_limits<std::int64_t>::min();
 
   std::int64_t recent_rank_ = no_rank;  // wider than `Rank`, so that no caller can name `no_rank`
-  Access* recent_ = nullptr;
+  SoftwareAccess* recent_ = nullptr;
   Part recent_part_;
 
   Guest* guest_ = nullptr;

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "rma/atomics.hpp"
+#include "rma/hardware/pinned_part.hpp"
 #include "rma/lock_queue.hpp"
 #include "rma/regions.hpp"
 
@@ -16,7 +17,8 @@ namespace oriel::rma {
 class Exposure {
  public:
   MutableBytes memory;
-  std::unique_ptr<Regions> regions;  ///< In place of `memory`, in a dynamic window.
+  std::unique_ptr<Regions> regions;    ///< In place of `memory`, in a dynamic window.
+  std::unique_ptr<PinnedPart> pinned;  ///< On the hardware path, where no visit comes.
   std::uint64_t key = 0;
   std::size_t credit = default_credit;  ///< What each origin may send before it has the lock.
   bool is_own = true;

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "rma/access.hpp"
 #include "rma/host.hpp"
+#include "rma/software_access.hpp"
 #include "rma/window.hpp"
 #include "transport/peers.hpp"
 
@@ -22,8 +22,13 @@ struct LazyHolder {
 
 class Guest {
  public:
-  Guest(transport::Peers& peers, Host& host, match::Store& store)
-      : peers_(peers), host_(host), errands_(store), pools_(peers.size()) {}
+  /// `device` is null unless the wire has one.
+  Guest(transport::Peers& peers, Host& host, match::Store& store, drivers::rdma::Device* device)
+      : peers_(peers),
+        host_(host),
+        errands_(store),
+        pools_(peers.size()),
+        hardware_{device, peers.rank(), Errands<Transfer>(store)} {}
 
   /// Whether `thread` has asked for a lock, outside `epoch`, that it may not hold yet. To ask for
   /// another now could take the two out of order.
@@ -45,14 +50,12 @@ class Guest {
 
   /// Asks for the lock on the part at `target` in `window`. Null if `most_slots` accesses to that
   /// peer are open.
-  Access* open(const Window& window, Rank target, LockKind kind, const void* thread,
-               const void* epoch) {
+  SoftwareAccess* open(const Window& window, Rank target, LockKind kind, const void* thread,
+                       const void* epoch) {
     const Part& part = window.parts[target];
-    Access* access = acquire(part.mapped != nullptr ? peers_.rank() : part.peer);
+    SoftwareAccess* access = acquire(part.mapped != nullptr ? peers_.rank() : part.peer);
     if (access == nullptr) return nullptr;
-    access->asked_by_thread = thread;
-    access->asked_by_epoch = epoch;
-    if (kind != LockKind::none) ungranted_.push_back(*access);
+    note_asking(*access, kind, thread, epoch);
     access->open(target, kind, window.terms);
     if (part.mapped == nullptr) {
       access->ask_for_lock(part.key, kind);
@@ -61,6 +64,33 @@ class Guest {
       host_.visit(access->connection(), access->slot()).on_lock(part.mapped->key, kind);
     }
     return access;
+  }
+
+  /// The same for a window on the hardware path.
+  HardwareAccess& open_hardware(const Window& window, Rank target, LockKind kind,
+                                const void* thread, const void* epoch) {
+    if (hardware_.free.empty()) {
+      hardware_.all.push_back(std::make_unique<HardwareAccess>(hardware_));
+      hardware_.free.reserve(hardware_.all.capacity());  // so that retiring never allocates
+      hardware_.free.push_back(hardware_.all.back().get());
+    }
+    HardwareAccess& access = *hardware_.free.back();
+    hardware_.free.pop_back();
+    note_asking(access, kind, thread, epoch);
+    access.open(target, window.parts[target].peer, window.remote[target], kind, window.terms);
+    return access;
+  }
+
+  /// Whether an access on the hardware path has work left.
+  [[nodiscard]] bool is_busy() const noexcept { return !hardware_.busy.empty(); }
+  /// Advances those. Returns whether any has got further.
+  [[gnu::noinline]] bool poll(Time now) {
+    hardware_.now = now;
+    bool worked = false;
+    for (auto next = hardware_.busy.begin(); next != hardware_.busy.end();) {
+      worked |= next++->advance();
+    }
+    return worked;
   }
 
   /// `access` has been told to unlock. If it has not finished, it does so in the background.
@@ -80,17 +110,24 @@ class Guest {
            pool->by_slot[slot]->on_replies(records);
   }
 
-  void on_lost(Rank peer, Errc cause) noexcept {
+  void on_lost(Rank peer, Errc cause) {
+    for (const auto& access : hardware_.all) access->on_lost(peer, cause);
     if (!pools_[peer]) return;
     for (const auto& access : pools_[peer]->by_slot) access->on_lost(cause);
   }
 
  private:
-  Access* acquire(Rank peer) {
+  void note_asking(Access& access, LockKind kind, const void* thread, const void* epoch) noexcept {
+    access.asked_by_thread = thread;
+    access.asked_by_epoch = epoch;
+    if (kind != LockKind::none) ungranted_.push_back(access);
+  }
+
+  SoftwareAccess* acquire(Rank peer) {
     if (!pools_[peer]) pools_[peer] = std::make_unique<AccessPool>(AccessPool{errands_});
     AccessPool& pool = *pools_[peer];
     if (pool.free.empty() && !grow(pool, peer)) return nullptr;
-    Access* access = pool.free.back();
+    SoftwareAccess* access = pool.free.back();
     pool.free.pop_back();
     return access;
   }
@@ -98,7 +135,7 @@ class Guest {
   bool grow(AccessPool& pool, Rank peer) {
     const auto slot = static_cast<std::uint32_t>(pool.by_slot.size());
     if (slot == most_slots) return false;
-    pool.by_slot.push_back(std::make_unique<Access>(peers_.connect(peer), slot, pool));
+    pool.by_slot.push_back(std::make_unique<SoftwareAccess>(peers_.connect(peer), slot, pool));
     pool.free.reserve(pool.by_slot.capacity());  // so that retiring never allocates
     pool.free.push_back(pool.by_slot.back().get());
     return true;
@@ -106,11 +143,12 @@ class Guest {
 
   transport::Peers& peers_;
   Host& host_;
-  Errands errands_;
+  Errands<SoftwareErrand> errands_;
   pools::List<Access, &Access::ungranted_hook> ungranted_;
   pools::List<Access, &Access::finishing_hook> finishing_;
   pools::List<LazyHolder, &LazyHolder::hook> lazy_holders_;
   std::vector<std::unique_ptr<AccessPool>> pools_;
+  HardwarePool hardware_;
 };
 
 }  // namespace oriel::rma

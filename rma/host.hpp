@@ -22,6 +22,7 @@ class Host {
     exposures_.by_key.erase(exposure.key);
     exposure.close(Errc::window_freed);
     exposure.watched_hook.unlink();
+    exposure.pinned.reset();
   }
 
   /// Passes on the locks that other processes have released. Returns whether anything happened.
@@ -54,6 +55,9 @@ class Host {
     }
     for (const auto& visit : visits_[peer]) {
       if (visit) visit->on_lost();
+    }
+    for (const auto& [key, exposure] : exposures_.by_key) {
+      if (exposure->pinned) exposure->pinned->on_lost(peer);
     }
   }
 

@@ -17,7 +17,7 @@ class ReadQueue {
   struct Read {
     std::byte* to;
     std::size_t size;
-    struct Errand* errand;
+    struct SoftwareErrand* errand;
   };
 
   [[nodiscard]] bool empty() const noexcept { return oldest_ == reads_.size(); }

@@ -22,7 +22,7 @@ std::optional<std::size_t> size_of(const Heading& heading, Bytes body,
     }
     size = *field;
   } else if (heading.record == RequestRecord::put_lent) {
-    size = connection.loan_size();
+    size = connection.reads_at_once() ? connection.loan_size() : 0;
   } else if (heading.record == RequestRecord::compare_swap) {
     if (size != 2 * element || !collective::is_integer(heading.element)) return std::nullopt;
     size = element;
@@ -116,7 +116,7 @@ bool Visit::operate(const Heading& heading, Spot spot, Bytes body, std::size_t s
       return true;
     case RequestRecord::locate: {
       const auto address = reinterpret_cast<std::uintptr_t>(spot.base + spot.position);
-      replies_.post(ReplyRecord::located, 0, Le64(connection.lends() ? address : 0));
+      replies_.post(ReplyRecord::located, 0, Le64(connection.lends_at_once() ? address : 0));
       return true;
     }
     case RequestRecord::accumulate:

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "rma/access.hpp"
 #include "rma/exposure.hpp"
+#include "rma/hardware/hardware_access.hpp"
 
 namespace oriel::rma {
 
@@ -14,7 +14,7 @@ struct Part {
   std::uint64_t key = 0;
   std::uint64_t bytes = 0;  ///< As many as there can be, in a dynamic window.
   std::uint32_t unit = 1;
-  Exposure* mapped = nullptr;  ///< Null on the software path.
+  Exposure* mapped = nullptr;  ///< Null on the other paths.
   /// Whether a program that spins on it must also poll: others need this engine meanwhile.
   bool needs_polling = false;
 };
@@ -22,6 +22,9 @@ struct Part {
 struct Window {
   std::vector<Part> parts;  ///< By rank in the window's group.
   Terms terms{};
+  /// Likewise, on the hardware path. That is all parts' path or none's, since the device's atomics
+  /// do not mix with a CPU's.
+  std::vector<RemotePart> remote{};
 };
 
 }  // namespace oriel::rma

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <oriel/types.hpp>
 
 #include "pools/fragment.hpp"
@@ -43,6 +44,8 @@ struct Party {
   Duration connect_timeout;
 };
 
+inline constexpr std::size_t no_loans = ~std::size_t{0};
+
 /// Names a frame that a connection has sent.
 using Ticket = std::uint64_t;
 
@@ -73,13 +76,22 @@ class Connection {
   /// Ends the connection and drops what it holds. The layers above hear of it in the next poll.
   virtual void fail(Errc cause) noexcept = 0;
 
-  /// Whether a stream may lend its bytes for the peer to read, rather than copy them into frames.
-  [[nodiscard]] virtual bool lends() const noexcept { return false; }
+  /// From what size a stream lends its bytes for the peer to read, rather than copy them into
+  /// frames.
+  [[nodiscard]] virtual std::size_t least_loan() const noexcept { return no_loans; }
+  /// Whether each side reads the other's memory within one call, if at all.
+  [[nodiscard]] virtual bool reads_at_once() const noexcept { return false; }
+  [[nodiscard]] bool lends_at_once() const noexcept {
+    return reads_at_once() && least_loan() != no_loans;
+  }
   /// How many bytes are on loan with the frame being delivered.
   [[nodiscard]] virtual std::size_t loan_size() const noexcept { return 0; }
   /// Copies the start of that loan. False means "not now": the handler returns true having changed
-  /// nothing but `to`, and gets the same frame again later.
+  /// nothing but `to`, and gets the same frame again later. Meanwhile `to` may be written, unless
+  /// the connection `reads_at_once`.
   [[nodiscard]] virtual bool take_loan(MutableBytes /*to*/) noexcept { return false; }
+  /// Ends that writing.
+  virtual void recall_loan() noexcept {}
   /// Reads the peer's memory. False if that is refused.
   [[nodiscard]] virtual bool pull(std::uint64_t /*address*/, MutableBytes /*to*/) noexcept {
     return false;
@@ -88,8 +100,11 @@ class Connection {
   // For streams, whose bytes stay attached to frames or on loan with them.
 
   [[nodiscard]] virtual bool attaches_user_memory() const noexcept { return false; }
-  /// The most that the next frame may lend. Zero while enough is on loan.
-  [[nodiscard]] virtual std::size_t room_for_loan() noexcept { return 0; }
+  /// How much of `rest` the next frame may lend. Zero while enough is on loan, and nothing if these
+  /// bytes cannot be lent.
+  [[nodiscard]] virtual std::optional<std::size_t> room_for_loan(Bytes /*rest*/) noexcept {
+    return std::nullopt;
+  }
   /// Of the frame being built.
   [[nodiscard]] virtual Ticket next_ticket() const noexcept = 0;
   /// Has the peer acknowledge the frame being built without delay.

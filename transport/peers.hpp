@@ -5,16 +5,18 @@
 #include <vector>
 
 #include "drivers/driver.hpp"
+#include "drivers/rdma/device.hpp"
 #include "drivers/shm/mesh.hpp"
 #include "transport/connection.hpp"
 
 namespace oriel::transport {
 
-/// The way to a peer: through a datagram driver, or else by the rings of a mesh.
+/// The way to a peer: through a datagram driver, by the rings of a mesh, or over an RDMA device.
 struct Path {
   drivers::Driver* driver = nullptr;
   drivers::Route route = 0;  ///< In a mesh, the peer's slot.
   drivers::shm::Mesh* mesh = nullptr;
+  drivers::rdma::Device* device = nullptr;
 };
 
 class Peers {
@@ -31,6 +33,7 @@ class Peers {
   [[nodiscard]] bool contains(Rank rank) const noexcept {
     return static_cast<std::size_t>(rank) < paths_.size();
   }
+  [[nodiscard]] const Path& path_to(Rank rank) const noexcept { return paths_[rank]; }
   [[nodiscard]] Transport& transport() const noexcept { return transport_; }
 
   /// The connection to `rank`, which starts its handshake if need be.

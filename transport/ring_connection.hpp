@@ -20,12 +20,15 @@ class RingConnection final : public Connection {
   void close() noexcept override;
   void fail(Errc cause) noexcept override;
 
-  [[nodiscard]] bool lends() const noexcept override { return may_lend_ && out_.takes_loans(); }
+  [[nodiscard]] std::size_t least_loan() const noexcept override {
+    return may_lend_ && out_.takes_loans() ? std::size_t{32} << 10 : no_loans;
+  }
+  [[nodiscard]] bool reads_at_once() const noexcept override { return true; }
   [[nodiscard]] std::size_t loan_size() const noexcept override { return loan_size_; }
   [[nodiscard]] bool take_loan(MutableBytes to) noexcept override;
   [[nodiscard]] bool pull(std::uint64_t address, MutableBytes to) noexcept override;
 
-  [[nodiscard]] std::size_t room_for_loan() noexcept override;
+  [[nodiscard]] std::optional<std::size_t> room_for_loan(Bytes rest) noexcept override;
   [[nodiscard]] Ticket next_ticket() const noexcept override { return out_.written() + 1; }
   [[nodiscard]] bool has_released(Ticket ticket) noexcept override;
   [[nodiscard]] const std::byte* first_attached(const void* borrower) noexcept override;

@@ -16,9 +16,9 @@ void RingConnection::forget_returned_loans() noexcept {
   }
 }
 
-std::size_t RingConnection::room_for_loan() noexcept {
+std::optional<std::size_t> RingConnection::room_for_loan(Bytes rest) noexcept {
   forget_returned_loans();
-  return lent_.size() < lent_.capacity() ? drivers::shm::largest_loan : 0;
+  return lent_.size() < lent_.capacity() ? std::min(rest.size(), drivers::shm::largest_loan) : 0;
 }
 
 bool RingConnection::has_released(Ticket ticket) noexcept {

@@ -15,6 +15,7 @@ class Stream {
   void start(Bytes bytes) noexcept {
     rest_ = bytes;
     sent_ = 0;
+    may_lend_ = true;
     last_attached_.reset();
     copy_.reset();
   }
@@ -68,12 +69,15 @@ class Stream {
   template <class WriteHeaders, class WriteLoan>
   bool advance(Channel& channel, std::size_t overhead, WriteHeaders write_headers,
                WriteLoan write_loan) {
-    constexpr std::size_t worth_lending = std::size_t{32} << 10;
     constexpr std::size_t largest_loan_record = 256;
     Connection& connection = channel.connection();
-    while (rest_.size() >= worth_lending && connection.lends()) {
-      const Bytes piece = rest_.first(std::min(rest_.size(), connection.room_for_loan()));
-      if (piece.empty() || !channel.has_credit() || !connection.has_room_for_bulk()) return false;
+    while (may_lend_ && rest_.size() >= connection.least_loan()) {
+      if (!channel.has_credit() || !connection.has_room_for_bulk()) return false;
+      const std::optional<std::size_t> room = connection.room_for_loan(rest_);
+      may_lend_ = room.has_value();
+      if (!room) break;
+      const Bytes piece = rest_.first(*room);
+      if (piece.empty()) return false;
       connection.outbox().seal();
       if (!channel.make_room(largest_loan_record, IfFull::refuse)) return false;
       write_loan(sent_, piece.size());
@@ -102,6 +106,7 @@ class Stream {
  private:
   Bytes rest_;
   std::size_t sent_ = 0;
+  bool may_lend_ = true;
   std::optional<Ticket> last_attached_;
   pools::HeapBytes copy_;
 };

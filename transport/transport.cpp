@@ -14,21 +14,28 @@ constexpr Duration liveness_interval = std::chrono::milliseconds(100);
 
 }  // namespace
 
-Peers& Transport::add_endpoint(const Party& party, std::vector<Path> paths) {
+Peers& Transport::add_endpoint(const Party& party, std::vector<Path> paths,
+                               drivers::rdma::Device* device) {
   drivers::shm::Mesh* mesh = nullptr;
   for (const Path& path : paths) {
-    if (path.driver == nullptr) {
+    if (path.mesh != nullptr) {
       mesh = path.mesh;
-    } else if (std::find(drivers_.begin(), drivers_.end(), path.driver) == drivers_.end()) {
+    } else if (path.driver != nullptr &&
+               std::find(drivers_.begin(), drivers_.end(), path.driver) == drivers_.end()) {
       drivers_.push_back(path.driver);
     }
   }
   Peers& peers = *endpoints_.emplace_back(std::make_unique<Peers>(*this, party, std::move(paths)));
   if (mesh != nullptr) rings_.add(*mesh, peers);
+  if (device != nullptr) links_.attach(*device, peers);
   return peers;
 }
 
 Connection& Transport::add_connection(const Party& party, Rank peer, Path path) {
+  if (path.device != nullptr) {
+    return *connections_.emplace_back(
+        std::make_unique<RdmaConnection>(*this, party, path.device->link_to(peer)));
+  }
   if (path.driver == nullptr) {
     return *connections_.emplace_back(
         std::make_unique<RingConnection>(*this, party, *path.mesh, path.route));
@@ -45,10 +52,12 @@ bool Transport::poll(Time now) {
   if (unstamped_ != nullptr) std::exchange(unstamped_, nullptr)->start_measuring(now);
   const std::uint64_t sent_before = counters_.frames_sent;
 
-  const std::size_t from_rings = rings_.receive();
-  if (from_rings != 0) {
+  std::size_t delivered = rings_.receive();
+  if (links_.device() != nullptr) [[unlikely]]
+    delivered += links_.receive();
+  if (delivered != 0) {
     transmit();
-    counters_.frames_received += from_rings;
+    counters_.frames_received += delivered;
   }
 
   std::size_t received = 0;
@@ -67,7 +76,7 @@ bool Transport::poll(Time now) {
     if (received == 0 && now >= next_liveness_check_) check_liveness();
   }
   transmit();
-  return std::exchange(has_progressed_, false) || from_rings + received != 0 ||
+  return std::exchange(has_progressed_, false) || delivered + received != 0 ||
          counters_.frames_sent != sent_before;
 }
 
@@ -79,6 +88,8 @@ void Transport::serve_ready() {
   }
   transmitter_.finish();
 }
+
+[[gnu::noinline]] void Transport::post_works() noexcept { links_.device()->post(); }
 
 void Transport::on_frame(pools::FragmentPtr frame) {
   Bytes body = frame->bytes();
@@ -110,6 +121,7 @@ void Transport::on_hello(Bytes body) {
 void Transport::tick() {
   next_tick_ = now_ + tick_interval;
   rings_.on_tick(now_);
+  if (links_.device() != nullptr) links_.device()->on_tick(now_);
   for (auto connection = timed_.begin(); connection != timed_.end();) {
     const bool stays = connection->on_tick(now_) || connection->ready_hook.is_linked();
     connection = stays ? std::next(connection) : timed_.erase(connection);

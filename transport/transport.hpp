@@ -8,6 +8,7 @@
 
 #include "pools/fragment_pool.hpp"
 #include "transport/datagram_connection.hpp"
+#include "transport/link_watch.hpp"
 #include "transport/peers.hpp"
 #include "transport/ring_watch.hpp"
 #include "transport/transmitter.hpp"
@@ -20,8 +21,10 @@ class Transport {
   Transport(pools::FragmentPool& pool, Counters& counters) noexcept
       : pool_(pool), counters_(counters), transmitter_(counters) {}
 
-  /// Adds an endpoint, and polls the drivers and the mesh on its paths from now on.
-  Peers& add_endpoint(const Party& party, std::vector<Path> paths);
+  /// Adds an endpoint, and polls the drivers and the mesh on its paths from now on, and `device`.
+  /// One endpoint at most has a device.
+  Peers& add_endpoint(const Party& party, std::vector<Path> paths,
+                      drivers::rdma::Device* device = nullptr);
 
   /// Receives a burst from each driver and ring, fires timers and transmits. Returns whether a
   /// frame moved.
@@ -29,12 +32,14 @@ class Transport {
   /// Sends what has been written, without receiving.
   void transmit() {
     if (!ready_.empty()) serve_ready();
+    if (links_.device() != nullptr) [[unlikely]]
+      post_works();
   }
 
   /// Whether a poll would find nothing to do, unless a ring brought it.
   [[nodiscard]] bool awaits_only_rings(Time now) const noexcept {
     return drivers_.empty() && ready_.empty() && now < next_tick_ && !has_progressed_ &&
-           rings_.has_one_door();
+           rings_.has_one_door() && links_.device() == nullptr;
   }
   /// Stands in for up to `looks` such polls, and notices a frame far sooner than they would.
   [[gnu::always_inline]] bool await_ring(unsigned looks) {
@@ -51,6 +56,7 @@ class Transport {
   [[nodiscard]] Counters& counters() const noexcept { return counters_; }
   [[nodiscard]] Transmitter& transmitter() noexcept { return transmitter_; }
   [[nodiscard]] RingWatch& rings() noexcept { return rings_; }
+  [[nodiscard]] LinkWatch& links() noexcept { return links_; }
   [[nodiscard]] Time now() const noexcept { return now_; }
   /// Makes the poll say that something moved, although no frame did.
   void note_progress() noexcept { has_progressed_ = true; }
@@ -70,6 +76,7 @@ class Transport {
 
  private:
   void serve_ready();
+  void post_works() noexcept;
   void on_frame(pools::FragmentPtr frame);
   void on_hello(Bytes body);
   void tick();
@@ -81,6 +88,7 @@ class Transport {
   std::array<pools::FragmentPtr, drivers::burst_size> arrivals_;
   std::vector<drivers::Driver*> drivers_;
   RingWatch rings_;
+  LinkWatch links_;
   std::vector<std::unique_ptr<Peers>> endpoints_;
   pools::List<Connection, &Connection::ready_hook> ready_;
   pools::List<Connection, &Connection::timed_hook> timed_;

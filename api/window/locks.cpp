@@ -20,7 +20,7 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
   for (; wanted.next < wanted.end; ++wanted.next) {
     Errc outcome = state.touch(wanted.next, thread);
     if (const rma::Access* access = state.access_to(wanted.next)) {
-      outcome = wanted.awaits_grants ? access->granted() : access->error();
+      outcome = wanted.awaits_grants ? access->granted() : access->placed();
     }
     if (outcome != success) return outcome;
   }
@@ -51,8 +51,13 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
     if (outcome != success && outcome != Errc::would_block) give_up();
     return outcome;
   };
-  const Errc outcome = window.node->seat.run(deadline, step, give_up);
-  if (outcome != success) throw error_for({outcome, wanted.next}, "lock");
+  // A request that is merely not in the target's queue yet gets there by itself.
+  bool is_asked = false;
+  const Errc outcome = window.node->seat.run(deadline, step, [&] {
+    is_asked = !wanted.awaits_grants && state_of(name).touched() != 0;
+    if (!is_asked) give_up();
+  });
+  if (outcome != success && !is_asked) throw error_for({outcome, wanted.next}, "lock");
   return name;
 }
 

@@ -1,4 +1,4 @@
-// Making a window: the ranks agree on it, and those that share a host map each other's parts.
+// Making a window: the ranks agree on it, and on the paths to its parts.
 #include <algorithm>
 #include <limits>
 #include <memory>
@@ -7,6 +7,7 @@
 #include "api/window/together.hpp"
 #include "pools/segment.hpp"
 #include "rma/host_segment.hpp"
+#include "transport/rdma_format.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -24,6 +25,8 @@ struct Announcement {
   Le32 unit;
   Le32 flavour;
   Vote vote;
+  transport::WirePlace control;  ///< Of the hardware path. Its address is 0 if the rank has none.
+  transport::WirePlace memory;
 };
 
 /// A member of the group that shares memory with this rank, or this rank itself.
@@ -55,6 +58,37 @@ std::optional<Error> find_memory(WindowState& window, const WindowPlan& plan) {
   return std::nullopt;
 }
 
+// Ranks that all share memory have no use for a device. Needs the engine.
+std::optional<Error> pin_part(WindowState& window) {
+  dataplane::Member& member = window.node->member;
+  drivers::rdma::Device* device = member.device();
+  if (device == nullptr || !device->facts().has_atomics) return std::nullopt;
+  const auto is_neighbour = [&](Rank rank) {
+    return member.neighbours() && member.neighbours()->slot_of(window.group.job_rank(rank));
+  };
+  Rank rank = 0;
+  while (rank < window.group.size() && is_neighbour(rank)) ++rank;
+  if (rank == window.group.size()) return std::nullopt;
+  window.own.pinned = rma::PinnedPart::make(*device, window.own.memory);
+  if (window.own.pinned) return std::nullopt;
+  return error(Errc::cannot_pin, fmt::format("{} of {} bytes failed on rank {}", making,
+                                             window.own.memory.size(), window.group.rank()));
+}
+
+void choose_hardware(WindowState& window, std::span<const Announcement> all) {
+  if (std::ranges::any_of(all, [](const Announcement& one) { return one.control.address == 0; })) {
+    if (window.own.pinned) window.node->seat.call([&window] { window.own.pinned.reset(); });
+    return;
+  }
+  for (const Announcement& one : all) {
+    rma::RemotePart& part = window.view.remote.emplace_back(
+        rma::RemotePart{one.control.place(), one.memory.place(), nullptr});
+    if (window.flavour != Flavour::dynamic) continue;
+    part.regions =
+        std::make_shared<rma::RegionMirror>(part.control + offsetof(rma::ControlBlock, regions));
+  }
+}
+
 void check_alike(std::span<const Announcement> all) {
   for (std::size_t rank = 1; rank < all.size(); ++rank) {
     const bool is_same_flavour = all[rank].flavour == all[0].flavour;
@@ -68,12 +102,16 @@ void check_alike(std::span<const Announcement> all) {
 // The part is served before the others learn its key, so no access can come too early.
 void announce(WindowState& window, const WindowOptions& options, const std::optional<Error>& fault,
               Deadline deadline) {
-  const Announcement mine{window.own.memory.size(),
-                          window.own.key,
-                          window.element_size,
-                          static_cast<std::uint32_t>(*options.displacement_unit),
-                          static_cast<std::uint32_t>(window.flavour),
-                          vote_for(options, fault)};
+  const rma::PinnedPart* pinned = window.own.pinned.get();
+  const Announcement mine{
+      window.own.memory.size(),
+      window.own.key,
+      window.element_size,
+      static_cast<std::uint32_t>(*options.displacement_unit),
+      static_cast<std::uint32_t>(window.flavour),
+      vote_for(options, fault),
+      transport::WirePlace::of(pinned != nullptr ? pinned->control() : pools::Place()),
+      transport::WirePlace::of(pinned != nullptr ? pinned->memory() : pools::Place())};
   const std::vector<Announcement> all = exchange(window, mine, making, deadline);
   std::vector<Vote> votes(all.size());
   std::ranges::transform(all, votes.begin(), &Announcement::vote);
@@ -87,6 +125,7 @@ void announce(WindowState& window, const WindowOptions& options, const std::opti
                                               : all[rank].bytes.value(),
                                  .unit = all[rank].unit});
   }
+  choose_hardware(window, all);
 }
 
 std::vector<Lodger> lodgers_of(const WindowState& window) {
@@ -173,6 +212,7 @@ void share_memory(WindowState& window, const WindowOptions& options, Deadline de
                 "a shared window's ranks must all share memory; use a wire that includes shm, and "
                 "a group from split_by_host");
   }
+  if (!window.view.remote.empty()) return;
   const Errc outcome = lodgers.empty() ? success : map_parts(window, lodgers, deadline);
   std::optional<Error> fault;
   if (outcome != success) fault = error(outcome, "mapping a window's parts");
@@ -201,6 +241,7 @@ MadeWindow make_window(Group& group, const WindowPlan& plan, const WindowOptions
     node.windows.sweep();
     window.signals.emplace(Handles::state(window.group).group);
     put_in_force(window, chosen);
+    if (!fault) fault = pin_part(window);
     node.member.endpoint().host.expose(window.own);
     node.windows.add(*made.release());
   });

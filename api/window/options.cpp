@@ -80,7 +80,8 @@ void put_in_force(WindowState& window, const WindowOptions& options) noexcept {
   window.view.terms = {.credit = credit,
                        .coalescing_size = *options.coalescing_size,
                        .orders_atomics = *options.accumulate_ordering,
-                       .is_dynamic = window.flavour == Flavour::dynamic};
+                       .is_dynamic = window.flavour == Flavour::dynamic,
+                       .by_word = *options.word_atomics};
   window.own.credit = credit;
   for (rma::Exposure& neighbour : window.neighbours) neighbour.credit = credit;
 }

@@ -153,6 +153,11 @@ std::size_t displacement_unit(WindowState* window, Rank rank) {
   return part_at(window, rank, "the displacement unit at").unit;
 }
 
+Path window_path(WindowState* window, Rank rank) {
+  if (part_at(window, rank, "the path to").mapped != nullptr) return Path::mapped;
+  return window->view.remote.empty() ? Path::software : Path::hardware;
+}
+
 void* shared_base(WindowState* window, Rank rank) {
   const rma::Part& part = part_at(window, rank, "the shared memory of");
   if (window->flavour != Flavour::shared) raise(Errc::wrong_flavour, "a neighbour's memory");
@@ -162,14 +167,24 @@ void* shared_base(WindowState* window, Rank rank) {
 void attach(WindowState* window, std::size_t index, std::span<std::byte> memory) {
   const std::uint64_t offset = place_of(window, index, memory.size(), "attach");
   if (memory.empty()) throw Error(Errc::invalid_argument, "attach needs at least one byte");
-  if (window->node->seat.call([=] { return window->own.regions->attach(offset, memory); })) return;
-  raise(Errc::already_attached,
-        fmt::format("attach of {} bytes at index {}", memory.size(), index));
+  const Errc outcome = window->node->seat.call([=, &own = window->own] {
+    if (!own.regions->attach(offset, memory)) return Errc::already_attached;
+    if (!own.pinned || own.pinned->attach(offset, memory)) return success;
+    own.regions->detach(offset);
+    return Errc::cannot_pin;
+  });
+  if (outcome == success) return;
+  raise(outcome, fmt::format("attach of {} bytes at index {}", memory.size(), index));
 }
 
 void detach(WindowState* window, std::size_t index) {
   const std::uint64_t offset = place_of(window, index, 0, "detach");
-  if (window->node->seat.call([=] { return window->own.regions->detach(offset); })) return;
+  const bool was_attached = window->node->seat.call([offset, &own = window->own] {
+    if (!own.regions->detach(offset)) return false;
+    if (own.pinned) own.pinned->detach(offset);
+    return true;
+  });
+  if (was_attached) return;
   throw Error(Errc::not_attached,
               fmt::format("detach at index {}: no region was attached at that index", index));
 }

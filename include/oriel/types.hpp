@@ -158,6 +158,13 @@ concept Number = (std::integral<T> && sizeof(T) <= sizeof(std::uint64_t)) || det
 /// Any number of epochs may hold a shared lock together; an exclusive lock has one holder.
 enum class Lock : std::uint8_t { shared, exclusive };
 
+/// How a window's operations reach a rank's part.
+enum class Path : std::uint8_t {
+  mapped,    ///< With the caller's own loads and stores.
+  hardware,  ///< By RDMA, without the target's CPU.
+  software,  ///< As records that the target's engine applies.
+};
+
 /// When `lock_all` takes each rank's lock.
 enum class Acquire : std::uint8_t {
   on_first_use,  ///< Ranks that the epoch never touches cost nothing.

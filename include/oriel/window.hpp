@@ -18,8 +18,9 @@ namespace oriel {
 /// An array of `T` on each rank of a group, which the others reach through epochs.
 ///
 /// Making and freeing a window are collective. If making it fails on one rank, it throws on all,
-/// and the group goes on. From then on the window does not need the group. A window that was freed
-/// or moved from, or has outlived its `Node`, throws `window_freed`.
+/// and the group goes on; on the hardware path that includes `cannot_pin`. From then on the window
+/// does not need the group. A window that was freed or moved from, or has outlived its `Node`,
+/// throws `window_freed`.
 template <class T>
 class Window {
   static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
@@ -85,6 +86,8 @@ class Window {
   [[nodiscard]] std::size_t displacement_unit(Rank rank) const {
     return detail::displacement_unit(state_, rank);
   }
+  /// How this rank reaches `rank`'s part. It is fixed once the window is made.
+  [[nodiscard]] Path path(Rank rank) const { return detail::window_path(state_, rank); }
 
   /// The options in force here, with every field set.
   [[nodiscard]] WindowOptions options() const { return detail::window_options(state_); }
@@ -95,9 +98,9 @@ class Window {
   }
 
   /// Borrows `memory`, and puts it at `index` in this rank's part of a dynamic window. Throws
-  /// `wrong_flavour`, or `already_attached` if its indices or its bytes overlap another region's.
-  /// An access that no one region holds is skipped, and the call that completes it throws
-  /// `not_attached`.
+  /// `wrong_flavour`, `cannot_pin`, or `already_attached` if its indices or its bytes overlap
+  /// another region's. An access that no one region holds is skipped, and the call that completes
+  /// it throws `not_attached`.
   void attach(std::size_t index, std::span<T> memory) {
     detail::attach(state_, index, std::as_writable_bytes(memory));
   }

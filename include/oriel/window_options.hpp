@@ -14,9 +14,9 @@ struct WindowOptions {
   /// Whether one epoch's atomics reach a target in order. Without it, small ones pass large ones.
   /// Default true.
   std::optional<bool> accumulate_ordering{};
-  /// Applies atomics with the CPU's own, element by element, and not under a lock. Single elements
-  /// get faster and arrays slower, and the owner may use `std::atomic_ref` on its part. It is fixed
-  /// once the window is made. Default false.
+  /// Applies atomics with the CPU's or the RDMA device's own, element by element, and not under a
+  /// lock. Single elements get faster and arrays slower. Unless the path is `hardware`, the owner
+  /// may use `std::atomic_ref` on its part. It is fixed once the window is made. Default false.
   std::optional<bool> word_atomics{};
   /// How many bytes of small operations gather before they leave for a target that is not mapped,
   /// from 0 (each leaves at once) to 65,536. A frame's size limits it too. Default 1,440.

@@ -94,7 +94,11 @@ TEST_P(WindowSettings, WordAtomicsAreAtomicAgainstArraysAndTheOwnersOwn) {
   auto window = make_window(ones.size(), {.word_atomics = true});
   auto epoch = window.lock(0, Lock::shared);
   for (Word round = 0; round < rounds; ++round) {
-    if (me == 0) std::atomic_ref(window.local()[1]).fetch_add(1);
+    if (me == 0 && window.path(0) == Path::hardware) {
+      epoch.fetch_add(1, 1);  // a CPU's atomics and a device's do not mix
+    } else if (me == 0) {
+      std::atomic_ref(window.local()[1]).fetch_add(1);
+    }
     epoch.accumulate(0, ones, Reduction::sum);
     if (round % 10 == 0) epoch.fetch_add(1, 10);
   }

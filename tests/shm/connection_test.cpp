@@ -160,7 +160,7 @@ TEST_F(Loans, WithdrawingSparesTheFrameThatTookAReturnedLoansCell) {
 
 TEST_F(Loans, APullFromABadAddressFailsAndLendingGoesOn) {
   EXPECT_FALSE(connection.pull(1, buffer));
-  EXPECT_TRUE(connection.lends());
+  EXPECT_TRUE(connection.lends_at_once());
 }
 
 TEST_F(Loans, NothingIsReadFromAPeerThatHasLeft) {

@@ -60,6 +60,7 @@ ORIEL_API void drop_window(WindowState* window) noexcept;
 /// In elements.
 ORIEL_API std::size_t window_size(WindowState* window, Rank rank);
 ORIEL_API std::size_t displacement_unit(WindowState* window, Rank rank);
+ORIEL_API Path window_path(WindowState* window, Rank rank);
 ORIEL_API void* shared_base(WindowState* window, Rank rank);
 ORIEL_API WindowOptions window_options(WindowState* window);
 ORIEL_API void set_window_options(WindowState* window, const WindowOptions& options,

@@ -1,5 +1,5 @@
-// An access's life: the lock, flushes, replies, failure and the end.
-#include "rma/access.hpp"
+// A software access's life: the lock, replies, failure and the end.
+#include "rma/software_access.hpp"
 
 namespace oriel::rma {
 namespace {
@@ -10,33 +10,15 @@ constexpr std::int64_t unlimited_credit = std::numeric_limits<std::int64_t>::max
 
 }  // namespace
 
-void Access::open(Rank target, LockKind kind, const Terms& terms) {
-  target_ = target;
-  terms_ = terms;
-  granted_ = kind == LockKind::none;
-  unflushed_ = unlocking_ = ended_ = retired_ = dropped_reads_ = refused_ = false;
-  error_ = success;
-  flushes_asked_ = flushes_answered_ = 0;
+void SoftwareAccess::open(Rank target, LockKind kind, const Terms& terms) {
+  begin(target, kind, terms);
+  placed_ = true;  // the request and later messages share a connection
   requests_.set_credit(granted_ ? unlimited_credit : static_cast<std::int64_t>(terms.credit));
   requests_.set_coalescing_size(terms.coalescing_size);
   if (const Errc cause = connection().error(); cause != success) on_lost(cause);
 }
 
-std::uint64_t Access::flush() {
-  if (std::exchange(unflushed_, false) && error_ == success) {
-    ++flushes_asked_;
-    write_after_queue(RequestRecord::flush);
-  }
-  return flushes_asked_;
-}
-
-void Access::unlock() {
-  ungranted_hook.unlink();  // a lock that goes as soon as it comes is in nobody's way
-  unlocking_ = true;
-  if (!ended_) write_after_queue(RequestRecord::unlock);
-}
-
-bool Access::on_replies(Bytes records) {
+bool SoftwareAccess::on_replies(Bytes records) {
   const bool sound =
       transport::for_each<RecordHeader>(records, [this](const RecordHeader& header, Bytes body) {
         if (ended_) return false;
@@ -73,10 +55,10 @@ bool Access::on_replies(Bytes records) {
 }
 
 // Null `data` stands for bytes that the target refused.
-bool Access::on_answer(std::size_t size, const std::byte* data) noexcept {
+bool SoftwareAccess::on_answer(std::size_t size, const std::byte* data) noexcept {
   ReadQueue::Read read{};
   if (!reads_.take(size, read)) return false;
-  Errand* errand = read.errand;
+  SoftwareErrand* errand = read.errand;
   if (data == nullptr) {
     (errand != nullptr && errand->is_held && !errand->done ? errand->was_refused : refused_) = true;
   } else if (read.to != nullptr) {
@@ -92,13 +74,15 @@ bool Access::on_answer(std::size_t size, const std::byte* data) noexcept {
   return true;
 }
 
-void Access::end_if_over(Errand& errand) noexcept {
+void SoftwareAccess::end_if_over(SoftwareErrand& errand) noexcept {
   if (errand.awaited != 0 || errand.queued_hook.is_linked()) return;
   pool_.errands.complete(errand, errand.was_refused ? Errc::not_attached : error_);
+  errand.result_shape.reset();
   pool_.errands.end(errand);
 }
 
-void Access::give_back(Errand& errand) noexcept {
+void SoftwareAccess::give_back(Errand& given) noexcept {
+  auto& errand = static_cast<SoftwareErrand&>(given);
   errand.result.base = nullptr;
   errand.still_to_get = 0;
   if (!std::exchange(errand.borrows, false)) return;
@@ -106,9 +90,10 @@ void Access::give_back(Errand& errand) noexcept {
   errand.operands.give_back(connection());
 }
 
-void Access::let_go() noexcept {
+void SoftwareAccess::let_go() noexcept {
   dropped_reads_ |= reads_.discard_answers();
-  for (Errand& errand : errands_) {
+  for (Errand& running : errands_) {
+    auto& errand = static_cast<SoftwareErrand&>(running);
     const bool drops = errand.result.base != nullptr;
     dropped_reads_ |= drops;
     give_back(errand);
@@ -117,11 +102,11 @@ void Access::let_go() noexcept {
 }
 
 // Without credit, no operation gets past the fast path to be written.
-void Access::fail(Errc cause) noexcept {
+void SoftwareAccess::fail(Errc cause) noexcept {
   error_ = cause;
   requests_.set_credit(0);
   ungranted_hook.unlink();
-  for (Errand& errand : queue_) {
+  for (SoftwareErrand& errand : queue_) {
     errand.operands.truncate(0);
     errand.target_shape.reset();
   }
@@ -129,32 +114,24 @@ void Access::fail(Errc cause) noexcept {
   reads_.clear();
   locating_ = nullptr;
   for (auto next = errands_.begin(); next != errands_.end();) {
-    Errand& errand = *next++;
+    auto& errand = static_cast<SoftwareErrand&>(*next++);
     errand.awaited = 0;
     end_if_over(errand);
   }
 }
 
-void Access::on_lost(Errc cause) noexcept {
+void SoftwareAccess::on_lost(Errc cause) noexcept {
   if (ended_) return;
   fail(cause);
   end();
 }
 
 // Whatever the errands attached has been acknowledged, or dropped with the connection.
-void Access::end() noexcept {
+void SoftwareAccess::end() noexcept {
   while (!queue_.empty()) dequeue(queue_.front());
   described_.reset();
   scheduled.unlink();
-  finishing_hook.unlink();
-  ended_ = true;
-  if (retired_) pool_.free.push_back(this);
-}
-
-bool Access::retire() noexcept {
-  retired_ = true;
-  if (ended_) pool_.free.push_back(this);
-  return ended_;
+  mark_ended();
 }
 
 }  // namespace oriel::rma

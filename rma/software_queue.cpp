@@ -1,7 +1,7 @@
 // An access's large and shaped operations, written piece by piece as the connection has room.
 #include <algorithm>
 
-#include "rma/access.hpp"
+#include "rma/software_access.hpp"
 
 namespace oriel::rma {
 namespace {
@@ -10,9 +10,6 @@ using transport::Channel;
 using transport::IfFull;
 using transport::RecordHeader;
 
-constexpr std::size_t most_queued = 1024;
-/// A queue that has copied this much takes no more. One operation may copy any amount.
-constexpr std::size_t most_copied = std::size_t{4} << 20;
 /// How much one system call reads from the target's process. The engine does nothing else
 /// meanwhile.
 constexpr std::size_t largest_pull = std::size_t{2} << 20;
@@ -21,8 +18,8 @@ constexpr std::size_t largest_pull = std::size_t{2} << 20;
 
 // Small operands are copied, so that a plain call need not wait. Shaped ones are copied to pack
 // them.
-Errc Access::enqueue(const Heading& heading, const Operation& operation, const Shapes& shapes,
-                     Errand** followed) {
+Errc SoftwareAccess::enqueue(const Heading& heading, const Operation& operation,
+                             const Shapes& shapes, Errand** followed) {
   if (queued_ >= most_queued || copied_ >= most_copied) return Errc::would_block;
   const bool gets = heading.record == RequestRecord::get;
   const ConstSpot operands{static_cast<const std::byte*>(operation.operand), shapes.operand.get()};
@@ -34,7 +31,7 @@ Errc Access::enqueue(const Heading& heading, const Operation& operation, const S
   }
 
   const bool borrows = !copy || operation.result != nullptr;
-  Errand& errand = begin_errand(operation, shapes, borrows ? followed : nullptr);
+  SoftwareErrand& errand = begin_errand(operation, shapes, borrows ? followed : nullptr);
   errand.target_shape = shapes.target;
   errand.described = errand.asked = 0;
   errand.may_pull =
@@ -56,16 +53,18 @@ Errc Access::enqueue(const Heading& heading, const Operation& operation, const S
   return success;
 }
 
-void Access::queue_signal(RequestRecord record) { push(begin_errand({}, {}, nullptr), {record}); }
+void SoftwareAccess::queue_signal(RequestRecord record) {
+  push(begin_errand({}, {}, nullptr), {record});
+}
 
-void Access::push(Errand& errand, const Heading& heading) {
+void SoftwareAccess::push(SoftwareErrand& errand, const Heading& heading) {
   errand.heading = heading;
   queue_.push_back(errand);
   ++queued_;
   connection().schedule(*this);
 }
 
-void Access::dequeue(Errand& errand) noexcept {
+void SoftwareAccess::dequeue(SoftwareErrand& errand) noexcept {
   --queued_;
   borrowers_ -= std::exchange(errand.borrows, false) ? 1 : 0;
   unwritten_atomics_ -= std::exchange(errand.holds_up_atomics, false) ? 1 : 0;
@@ -76,9 +75,9 @@ void Access::dequeue(Errand& errand) noexcept {
   end_if_over(errand);
 }
 
-void Access::pump() {
+void SoftwareAccess::pump() {
   for (auto next = queue_.begin(); next != queue_.end();) {
-    Errand& errand = *next++;
+    SoftwareErrand& errand = *next++;
     if (!advance(errand)) break;
     unwritten_atomics_ -= std::exchange(errand.holds_up_atomics, false) ? 1 : 0;
     if (errand.operands.is_done(connection())) dequeue(errand);
@@ -89,7 +88,7 @@ void Access::pump() {
 }
 
 // Returns whether all of it is written. A flush or unlock attaches nothing, so it goes right after.
-bool Access::advance(Errand& errand) {
+bool SoftwareAccess::advance(SoftwareErrand& errand) {
   const RequestRecord record = errand.heading.record;
   if (record == RequestRecord::flush || record == RequestRecord::unlock) {
     requests_.post(record, 0);
@@ -100,7 +99,7 @@ bool Access::advance(Errand& errand) {
 }
 
 // The target keeps the last shape, so a run of operations with one layout describes it once.
-bool Access::describe(Errand& errand) {
+bool SoftwareAccess::describe(SoftwareErrand& errand) {
   constexpr std::size_t overhead = sizeof(RecordHeader) + sizeof(Le32);
   const Bytes description = errand.target_shape->description();
   while (errand.target_shape != described_ && errand.described < description.size()) {
@@ -120,10 +119,10 @@ bool Access::describe(Errand& errand) {
 }
 
 // A pull holds up the queue, so that no unlock passes it.
-bool Access::advance_get(Errand& errand) {
+bool SoftwareAccess::advance_get(SoftwareErrand& errand) {
   while (errand.still_to_get != 0 && locating_ == nullptr) {
     if (!requests_.has_credit()) return false;
-    errand.may_pull &= errand.still_to_get > largest_get && connection().lends();
+    errand.may_pull &= errand.still_to_get > largest_get && connection().lends_at_once();
     if (errand.may_pull) {
       Heading heading = errand.heading;
       heading.record = RequestRecord::locate;
@@ -143,11 +142,11 @@ bool Access::advance_get(Errand& errand) {
   return locating_ != &errand;
 }
 
-bool Access::on_located(Bytes body) {
+bool SoftwareAccess::on_located(Bytes body) {
   const auto* field = take<Le64>(body);
   if (field == nullptr || locating_ == nullptr) return false;
   const std::uint64_t address = *field;
-  Errand& errand = *std::exchange(locating_, nullptr);
+  SoftwareErrand& errand = *std::exchange(locating_, nullptr);
   const std::size_t size = std::min<std::uint64_t>(errand.still_to_get, largest_pull);
   errand.may_pull = address != 0 && size != 0 &&
                     connection().pull(address, {errand.result.base + errand.asked, size});
@@ -159,8 +158,8 @@ bool Access::on_located(Bytes body) {
   return true;
 }
 
-// A loan cannot be parked, so it waits for the grant.
-bool Access::advance_operands(Errand& errand) {
+// A loan cannot be parked, so it waits for the grant. Nor may the window go while it is being read.
+bool SoftwareAccess::advance_operands(SoftwareErrand& errand) {
   const Heading& heading = errand.heading;
   const bool fetches = heading.record == RequestRecord::get_accumulate;
   if (fetches && !errand.operands.rest().empty() && !reads_.has_room_for_bulk()) return false;
@@ -170,7 +169,8 @@ bool Access::advance_operands(Errand& errand) {
     reads_.push({nullptr, size, &errand});
     errand.awaited += size;
   };
-  if (heading.record != RequestRecord::put || heading.form == Form::shaped || !granted_) {
+  if (heading.record != RequestRecord::put || heading.form == Form::shaped || !granted_ ||
+      !connection().reads_at_once()) {
     return errand.operands.advance(requests_, heading.size(), write_headers);
   }
   const auto write_loan = [&](std::size_t done, std::size_t /*size*/) {

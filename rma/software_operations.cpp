@@ -1,7 +1,7 @@
 // How an access starts an operation, and writes a small one at once.
 #include <array>
 
-#include "rma/access.hpp"
+#include "rma/software_access.hpp"
 
 namespace oriel::rma {
 namespace {
@@ -28,9 +28,8 @@ RequestRecord record_for(const Operation& operation) {
 
 }  // namespace
 
-Errc Access::start(const Operation& operation, std::uint64_t offset, const Shapes& shapes,
-                   Errand** followed) {
-  if (error_ != success || operation.bytes == 0) return error_;
+Errc SoftwareAccess::start_sound(const Operation& operation, std::uint64_t offset,
+                                 const Shapes& shapes, Errand** followed) {
   const Heading heading{record_for(operation),
                         operation.element,
                         operation.reduction,
@@ -48,14 +47,15 @@ Errc Access::start(const Operation& operation, std::uint64_t offset, const Shape
   if (followed == nullptr && !shapes.result) {
     reads_.push({static_cast<std::byte*>(operation.result), operation.bytes, nullptr});
   } else {
-    Errand& errand = begin_errand(operation, shapes, followed);
+    SoftwareErrand& errand = begin_errand(operation, shapes, followed);
     errand.awaited = operation.bytes;
     reads_.push({nullptr, operation.bytes, &errand});
   }
   return success;
 }
 
-[[gnu::flatten]] bool Access::start_plain(const Operation& operation, std::uint64_t offset) {
+[[gnu::flatten]] bool SoftwareAccess::start_plain(const Operation& operation,
+                                                  std::uint64_t offset) {
   const Heading heading{record_for(operation),
                         operation.element,
                         operation.reduction,
@@ -70,8 +70,8 @@ Errc Access::start(const Operation& operation, std::uint64_t offset, const Shape
   return true;
 }
 
-Errc Access::start_small(const Heading& heading, const Operation& operation,
-                         const pools::Shape* operand_shape) {
+Errc SoftwareAccess::start_small(const Heading& heading, const Operation& operation,
+                                 const pools::Shape* operand_shape) {
   if (!requests_.has_credit() || (unwritten_atomics_ != 0 && heading.is_atomic()) ||
       (operation.result != nullptr && !reads_.has_room())) {
     return Errc::would_block;
@@ -93,7 +93,7 @@ Errc Access::start_small(const Heading& heading, const Operation& operation,
 }
 
 // Only the first piece can be refused, so an operation is never left half written.
-Errc Access::write_now(const Heading& heading, Bytes operands) {
+Errc SoftwareAccess::write_now(const Heading& heading, Bytes operands) {
   const std::size_t overhead = heading.size();
   for (std::size_t done = 0; done < operands.size();) {
     const std::size_t size = requests_.make_room_for_piece(
@@ -107,7 +107,7 @@ Errc Access::write_now(const Heading& heading, Bytes operands) {
   return success;
 }
 
-Errc Access::write_read(const Heading& heading, std::uint64_t position, std::size_t size) {
+Errc SoftwareAccess::write_read(const Heading& heading, std::uint64_t position, std::size_t size) {
   const std::size_t record_size = heading.size() + sizeof(Le32);
   if (!requests_.make_room(record_size, IfFull::refuse)) return Errc::would_block;
   transport::write(heading.write(requests_.claim(record_size), position, sizeof(Le32)),
@@ -116,8 +116,11 @@ Errc Access::write_read(const Heading& heading, std::uint64_t position, std::siz
   return success;
 }
 
-Errand& Access::begin_errand(const Operation& operation, const Shapes& shapes, Errand** followed) {
-  Errand& errand = pool_.errands.begin(*this, target_, followed != nullptr);
+SoftwareErrand& SoftwareAccess::begin_errand(const Operation& operation, const Shapes& shapes,
+                                             Errand** followed) {
+  SoftwareErrand& errand = pool_.errands.begin(*this, followed != nullptr);
+  errand.was_refused = false;
+  errand.awaited = errand.still_to_get = 0;
   errand.result = {static_cast<std::byte*>(operation.result), shapes.result.get()};
   if (shapes.result) errand.result_shape = shapes.result;
   errands_.push_back(errand);

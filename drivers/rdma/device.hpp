@@ -1,0 +1,97 @@
+// What the transport and the windows need from an RDMA device.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "drivers/rdma/link.hpp"
+#include "pools/fragment_pool.hpp"
+#include "pools/registration_cache.hpp"
+
+namespace oriel::drivers::rdma {
+
+/// A message at the eager limit, with its headers.
+inline constexpr std::size_t largest_frame = eager_limit + 128;
+/// The frames that wait in the shared receive queue, if the device has room for as many.
+inline constexpr std::size_t receive_depth = 512;
+
+/// Who may do what with pinned memory.
+enum class Rights {
+  local,
+  read_only,  ///< Both devices read it.
+  buffer,     ///< This device writes it too.
+  window,     ///< Peers do anything, at an address that no other pin has had or will have.
+};
+
+struct Facts {
+  std::uint32_t frame_key = 0;  ///< Of the fragment pool.
+  std::size_t largest_inline = 0;
+  std::size_t largest_work = 0;
+  bool has_atomics = false;
+};
+
+/// It makes no calls to the layers above: it fills links' queues and receipts, and lists the links
+/// that have news.
+class Device {
+ public:
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  /// One line of text that tells the other ranks how to reach this one.
+  [[nodiscard]] virtual std::string address() const = 0;
+  /// Takes all ranks' addresses, empty for one that has no device. Throws `bad_option`.
+  virtual void meet(std::span<const std::string> addresses) = 0;
+
+  [[nodiscard]] const Facts& facts() const noexcept { return facts_; }
+  /// Starts to connect, if there has been no contact. `peer` may be this rank.
+  virtual Link& link_to(Rank peer) = 0;
+
+  /// Takes a burst of completions.
+  virtual void collect() noexcept = 0;
+  /// Repeats unanswered greetings, and reads the device's events.
+  virtual void on_tick(Time now) noexcept = 0;
+  /// Rings the doorbell for the works that are waiting.
+  void post() noexcept {
+    while (!unposted_.empty()) {
+      Link& link = unposted_.front();
+      unposted_.pop_front();
+      link.frames.post();
+      link.memory.post();
+    }
+  }
+  /// The next link that has opened, failed or got frames, or null.
+  Link* take_news() noexcept {
+    if (news_.empty()) return nullptr;
+    Link& link = news_.front();
+    news_.pop_front();
+    return &link;
+  }
+
+  [[nodiscard]] Pin pin(Bytes memory, Rights rights) {
+    return cache_.with_room([&] { return pin_now(memory, rights); });
+  }
+  /// For the program's buffers.
+  [[nodiscard]] pools::RegistrationCache& cache() noexcept { return cache_; }
+
+ protected:
+  explicit Device(std::size_t cache_capacity)
+      : cache_(cache_capacity, [this](Bytes memory, pools::RegistrationCache::Use use) {
+          const bool writes = use == pools::RegistrationCache::Use::write;
+          return pin_now(memory, writes ? Rights::buffer : Rights::read_only);
+        }) {}
+
+  void set_facts(const Facts& facts) noexcept { facts_ = facts; }
+
+ private:
+  friend class Link;
+
+  virtual Pin pin_now(Bytes memory, Rights rights) = 0;
+
+  Facts facts_;
+  pools::RegistrationCache cache_;
+  pools::List<Link, &Link::unposted_hook> unposted_;
+  pools::List<Link, &Link::news_hook> news_;
+};
+
+}  // namespace oriel::drivers::rdma

@@ -1,0 +1,43 @@
+#include "drivers/rdma/frame_queue.hpp"
+
+#include "drivers/rdma/device.hpp"
+
+namespace oriel::drivers::rdma {
+
+void FrameQueue::push(Work::Kind kind, pools::FragmentPtr frame, Place to) noexcept {
+  if (link_.error() != success) return;
+  Work& work = chain_[chained_++] = {.kind = kind, .number = next_, .remote = to};
+  if (frame) {
+    work.local = frame->data();
+    work.size = static_cast<std::uint32_t>(frame->size());
+    work.local_key = link_.device().facts().frame_key;
+  }
+  wants_signal_ |= ++unsignalled_ >= signal_interval || !frame || work.size > small_frame;
+  held_[next_++ % lane_depth] = std::move(frame);
+  chained_ == longest_chain ? post() : link_.note_unposted();
+}
+
+// The device has copied an inline frame by the time that it is posted.
+void FrameQueue::post() noexcept {
+  if (chained_ == 0) return;
+  const std::span chain(chain_.data(), std::exchange(chained_, 0));
+  if (std::exchange(wants_signal_, false)) {
+    chain.back().is_signalled = true;
+    unsignalled_ = 0;
+  }
+  link_.post(Lane::frames, chain);
+  for (const Work& work : chain) {
+    if (work.size <= link_.device().facts().largest_inline) held_[work.number % lane_depth].reset();
+  }
+}
+
+void FrameQueue::complete(std::uint32_t number) noexcept {
+  while (oldest_ != number + 1) held_[oldest_++ % lane_depth].reset();
+}
+
+void FrameQueue::clear() noexcept {
+  chained_ = 0;
+  complete(next_ - 1);
+}
+
+}  // namespace oriel::drivers::rdma

@@ -1,0 +1,56 @@
+// The frames on their way out through one link.
+#pragma once
+
+#include <array>
+
+#include "drivers/rdma/work.hpp"
+#include "pools/fragment.hpp"
+
+namespace oriel::drivers::rdma {
+
+class Link;
+
+class FrameQueue {
+ public:
+  /// A frame up to this size is never the reason for a completion.
+  static constexpr std::size_t small_frame = 256;
+
+  explicit FrameQueue(Link& link) noexcept : link_(link) {}
+
+  [[nodiscard]] bool has_room(std::uint32_t frames) const noexcept {
+    return next_ - oldest_ + frames <= lane_depth;
+  }
+  /// Whether the peer's device is known to have every frame.
+  [[nodiscard]] bool is_drained() const noexcept { return next_ == oldest_; }
+
+  // Each of these three takes one place.
+
+  /// To the peer's shared receive queue.
+  void send(pools::FragmentPtr frame) noexcept { push(Work::Kind::send, std::move(frame), {}); }
+  /// Straight into the peer's memory.
+  void write(pools::FragmentPtr frame, Place to) noexcept {
+    push(Work::Kind::write, std::move(frame), to);
+  }
+  /// Has the peer's device answer. That drains the queue, or shows that the peer is gone.
+  void probe() noexcept { push(Work::Kind::write, nullptr, {}); }
+
+  // For the link.
+
+  void post() noexcept;
+  void complete(std::uint32_t number) noexcept;
+  void clear() noexcept;
+
+ private:
+  void push(Work::Kind kind, pools::FragmentPtr frame, Place to) noexcept;
+
+  Link& link_;
+  std::array<Work, longest_chain> chain_;
+  std::uint32_t chained_ = 0;
+  std::uint32_t unsignalled_ = 0;
+  bool wants_signal_ = false;
+  std::array<pools::FragmentPtr, lane_depth> held_;
+  std::uint32_t oldest_ = 0;
+  std::uint32_t next_ = 0;
+};
+
+}  // namespace oriel::drivers::rdma

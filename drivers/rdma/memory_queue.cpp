@@ -1,0 +1,226 @@
+#include "drivers/rdma/memory_queue.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "drivers/rdma/device.hpp"
+
+namespace oriel::drivers::rdma {
+namespace {
+
+using Kind = Work::Kind;
+
+// Enough to keep a fast wire busy, and little enough that a small work or a recall waits briefly.
+constexpr std::size_t largest_borrowing = std::size_t{1} << 20;
+constexpr std::size_t most_borrowed = 4 * largest_borrowing;
+
+}  // namespace
+
+struct MemoryQueue::Ledger {
+  std::array<Work, lane_depth> works;
+  std::array<Note, lane_depth> notes;
+  pools::Mapping staging = pools::Mapping::anonymous(staging_size);
+  Pin pin;
+};
+
+MemoryQueue::MemoryQueue(Link& link) noexcept : link_(link) {}
+MemoryQueue::~MemoryQueue() = default;
+
+Work& MemoryQueue::work(std::uint32_t number) const noexcept {
+  return ledger_->works[number % lane_depth];
+}
+MemoryQueue::Note& MemoryQueue::note(std::uint32_t number) const noexcept {
+  return ledger_->notes[number % lane_depth];
+}
+
+[[gnu::noinline]] bool MemoryQueue::prepare() noexcept {
+  if (link_.error() != success) return false;
+  auto ledger = std::make_unique<Ledger>();
+  ledger->pin = link_.device().pin(ledger->staging.bytes(), Rights::local);
+  if (!ledger->pin) {
+    link_.fail(Errc::cannot_pin);
+    return false;
+  }
+  ledger_ = std::move(ledger);
+  return true;
+}
+
+bool MemoryQueue::has_room_for_bulk() noexcept {
+  return has_room() && next_ - oldest_ < lane_depth * 3 / 4 && borrowed_ < most_borrowed &&
+         staged_ - unstaged_ <= staging_size / 2;
+}
+
+// A full chain is posted before the next work joins it, and so never with one half made.
+Work& MemoryQueue::add(Kind kind, Place remote, Receipt& receipt) noexcept {
+  if (next_ - posted_ >= longest_chain) post();
+  link_.note_unposted();
+  wants_signal_ |= kind != Kind::write;
+  ++receipt.pending;
+  note(next_) = {&receipt, nullptr, staged_, 0};
+  Work& added = work(next_);
+  added = {.kind = kind,
+           .is_fenced = std::exchange(is_fenced_, false),
+           .number = next_++,
+           .remote = remote};
+  return added;
+}
+
+Work& MemoryQueue::add_staged(Kind kind, Place remote, std::size_t size, void* landing,
+                              Receipt& receipt) noexcept {
+  Work& added = add(kind, remote, receipt);
+  const std::size_t left = staging_size - staged_ % staging_size;
+  if (size > left) staged_ += left;
+  added.local = &ledger_->staging.bytes()[staged_ % staging_size];
+  added.size = static_cast<std::uint32_t>(size);
+  added.local_key = ledger_->pin->local_key;
+  staged_ += (size + 7) / 8 * 8;  // an atomic's result must be aligned
+  note(added.number).staged_end = staged_;
+  note(added.number).landing = static_cast<std::byte*>(landing);
+  return added;
+}
+
+std::size_t MemoryQueue::add_borrowing(Kind kind, Place remote, Bytes local, const Pinned& pinned,
+                                       Receipt& receipt) noexcept {
+  Work& added = add(kind, remote, receipt);
+  added.local = local.data();
+  added.size = static_cast<std::uint32_t>(
+      std::min({local.size(), largest_borrowing, link_.device().facts().largest_work}));
+  added.local_key = pinned.local_key;
+  borrowed_ += note(added.number).borrowed = added.size;
+  return added.size;
+}
+
+void MemoryQueue::write(Place to, Bytes from, Receipt& receipt) noexcept {
+  const Work& added = add_staged(Kind::write, to, from.size(), nullptr, receipt);
+  copy_bytes(const_cast<std::byte*>(added.local), from);
+}
+
+void MemoryQueue::read(Place from, void* to, std::size_t size, Receipt& receipt) noexcept {
+  add_staged(Kind::read, from, size, to, receipt);
+}
+
+void MemoryQueue::fetch_add(Place word, std::uint64_t operand, void* before,
+                            Receipt& receipt) noexcept {
+  add_staged(Kind::fetch_add, word, sizeof operand, before, receipt).operand = operand;
+}
+
+void MemoryQueue::compare_swap(Place word, std::uint64_t expected, std::uint64_t desired,
+                               void* before, Receipt& receipt) noexcept {
+  Work& added = add_staged(Kind::compare_swap, word, sizeof desired, before, receipt);
+  added.operand = expected;
+  added.desired = desired;
+}
+
+std::size_t MemoryQueue::write_some(Place to, Bytes from, const Pinned* pinned,
+                                    Receipt& receipt) noexcept {
+  if (!has_room_for_bulk()) return 0;
+  std::size_t size = std::min(from.size(), largest_staged);
+  if (pinned != nullptr) {
+    size = add_borrowing(Kind::write, to, from, *pinned, receipt);
+  } else {
+    write(to, from.first(size), receipt);
+  }
+  wants_signal_ = true;
+  return size;
+}
+
+std::size_t MemoryQueue::read_some(Place from, MutableBytes to, const Pinned* pinned,
+                                   Receipt& receipt) noexcept {
+  if (!has_room_for_bulk()) return 0;
+  if (pinned != nullptr) return add_borrowing(Kind::read, from, to, *pinned, receipt);
+  const std::size_t size = std::min(to.size(), largest_staged);
+  read(from, to.data(), size, receipt);
+  return size;
+}
+
+void MemoryQueue::post() noexcept {
+  if (!is_ready_ || posted_ == next_) return;
+  if (std::exchange(wants_signal_, false) || next_ - signalled_ >= signal_interval ||
+      staged_ - staged_at_signal_ >= staging_size / 4) {
+    work(next_ - 1).is_signalled = true;
+    signalled_ = next_;
+    staged_at_signal_ = staged_;
+  }
+  while (posted_ != next_) {
+    const std::span chain(&work(posted_),
+                          std::min(next_ - posted_, lane_depth - posted_ % lane_depth));
+    posted_ += static_cast<std::uint32_t>(chain.size());
+    link_.post(Lane::memory, chain);
+  }
+}
+
+void MemoryQueue::complete(std::uint32_t number) noexcept {
+  for (; oldest_ != number + 1; ++oldest_) {
+    const Note& done = note(oldest_);
+    if (done.landing != nullptr)
+      copy_bytes(done.landing, {work(oldest_).local, work(oldest_).size});
+    unstaged_ = done.staged_end;
+    borrowed_ -= done.borrowed;
+    --done.receipt->pending;
+  }
+}
+
+// It keeps its place, so that its receipt is settled in turn.
+void MemoryQueue::annul(std::uint32_t number) noexcept {
+  work(number) = {.is_signalled = work(number).is_signalled, .number = number};
+  note(number).landing = nullptr;
+  borrowed_ -= std::exchange(note(number).borrowed, 0);
+}
+
+void MemoryQueue::refuse(std::uint32_t number) noexcept {
+  complete(number - 1);
+  const std::uint32_t revoked = work(number).remote.key;
+  for (; number != next_; ++number) {
+    if (work(number).remote.key != revoked) continue;
+    annul(number);
+    note(number).receipt->was_refused = true;
+  }
+  posted_ = oldest_;
+  is_ready_ = false;
+  wants_signal_ = true;
+}
+
+void MemoryQueue::resume() noexcept {
+  is_ready_ = true;
+  post();
+}
+
+void MemoryQueue::clear() noexcept {
+  is_ready_ = false;
+  for (std::uint32_t number = oldest_; number != next_; ++number) annul(number);
+  complete(next_ - 1);
+  posted_ = next_;
+}
+
+// This is the one place where the engine waits. It waits for the two devices alone, and if the
+// peer's is silent, the link fails.
+bool MemoryQueue::recall(Receipt& receipt) noexcept {
+  if (receipt.pending == 0) return false;
+  const auto count_borrowers = [&] {
+    std::size_t count = 0;
+    for (std::uint32_t number = oldest_; number != next_; ++number) {
+      if (note(number).receipt != &receipt) continue;
+      note(number).landing = nullptr;
+      if (!is_ready_ && work(number).kind == Kind::read) annul(number);
+      count += note(number).borrowed != 0 ? 1 : 0;
+    }
+    return count;
+  };
+  post();
+  while (count_borrowers() != 0) {
+    if (!is_ready_) return true;
+    link_.device().collect();
+  }
+  return false;
+}
+
+void MemoryQueue::move_source(const Receipt& receipt, const std::byte* from, const std::byte* to,
+                              const Pinned& pinned) noexcept {
+  for (std::uint32_t number = oldest_; number != next_; ++number) {
+    if (note(number).receipt != &receipt || note(number).borrowed == 0) continue;
+    work(number).local = to + (work(number).local - from);
+    work(number).local_key = pinned.local_key;
+  }
+}
+
+}  // namespace oriel::drivers::rdma

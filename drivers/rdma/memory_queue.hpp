@@ -1,0 +1,114 @@
+// The reads, writes and atomics on their way to one peer's memory.
+#pragma once
+
+#include <memory>
+
+#include "drivers/rdma/work.hpp"
+#include "pools/mapping.hpp"
+
+namespace oriel::drivers::rdma {
+
+class Link;
+
+/// How some works are going. It must stay where it is until none is pending.
+struct Receipt {
+  std::uint32_t pending = 0;
+  bool was_refused = false;  ///< The peer has revoked the key of one of them.
+};
+
+/// The peer's device carries the works out in order. Small ones go through a staging ring, so the
+/// caller's memory need not be pinned, and what they read is copied out on completion.
+///
+/// A revoked key breaks the queue pair, and the device drops all that follows. So each work is kept
+/// until it is complete, and once the link has a new pair, the innocent ones are posted again.
+///
+/// When the link fails, every work stops being pending: look at its error before any result.
+class MemoryQueue {
+ public:
+  static constexpr std::size_t largest_staged = std::size_t{16} << 10;
+
+  explicit MemoryQueue(Link& link) noexcept;
+  MemoryQueue(const MemoryQueue&) = delete;
+  MemoryQueue& operator=(const MemoryQueue&) = delete;
+  ~MemoryQueue();
+
+  /// Whether four works, of `largest_staged` bytes in all, may be added.
+  [[nodiscard]] bool has_room() noexcept {
+    return (ledger_ || prepare()) && is_ready_ && next_ - oldest_ + 4 <= lane_depth &&
+           staged_ - unstaged_ + 2 * largest_staged <= staging_size;
+  }
+
+  // These need room. Each but `write` has its completion reported.
+
+  void write(Place to, Bytes from, Receipt& receipt) noexcept;
+  /// A null `to` only proves that the writes before it are in the peer's memory.
+  void read(Place from, void* to, std::size_t size, Receipt& receipt) noexcept;
+  void fetch_add(Place word, std::uint64_t operand, void* before, Receipt& receipt) noexcept;
+  void compare_swap(Place word, std::uint64_t expected, std::uint64_t desired, void* before,
+                    Receipt& receipt) noexcept;
+  /// Keeps the next work from passing the reads before it.
+  void fence() noexcept { is_fenced_ = true; }
+
+  // These take the start of any amount, and return its size: 0 if there is no room, of which they
+  // leave some for small works. With `pinned`, the device borrows the caller's memory itself.
+
+  std::size_t write_some(Place to, Bytes from, const Pinned* pinned, Receipt& receipt) noexcept;
+  std::size_t read_some(Place from, MutableBytes to, const Pinned* pinned,
+                        Receipt& receipt) noexcept;
+
+  /// Drops the results of `receipt`'s works, and waits until the device has let go of what they
+  /// borrow: at most a few megabytes' time on the wire. Returns whether some writes are still to be
+  /// posted again, and so need `move_source`.
+  bool recall(Receipt& receipt) noexcept;
+  /// The bytes that those writes had at `from` and after are now at `to`, within `pinned`.
+  void move_source(const Receipt& receipt, const std::byte* from, const std::byte* to,
+                   const Pinned& pinned) noexcept;
+
+  // For the link.
+
+  /// It has a queue pair that works.
+  void resume() noexcept;
+  void post() noexcept;
+  void complete(std::uint32_t number) noexcept;
+  /// That work broke the queue pair.
+  void refuse(std::uint32_t number) noexcept;
+  void clear() noexcept;
+
+ private:
+  static constexpr std::size_t staging_size = 8 * largest_staged;
+
+  struct Note {
+    Receipt* receipt;
+    std::byte* landing;        // where a staged result goes, if anywhere
+    std::uint64_t staged_end;  // of the ring, with this work
+    std::uint32_t borrowed;    // bytes of the caller's memory
+  };
+  struct Ledger;
+
+  bool prepare() noexcept;
+  [[nodiscard]] bool has_room_for_bulk() noexcept;
+  Work& add(Work::Kind kind, Place remote, Receipt& receipt) noexcept;
+  Work& add_staged(Work::Kind kind, Place remote, std::size_t size, void* landing,
+                   Receipt& receipt) noexcept;
+  std::size_t add_borrowing(Work::Kind kind, Place remote, Bytes local, const Pinned& pinned,
+                            Receipt& receipt) noexcept;
+  void annul(std::uint32_t number) noexcept;
+  [[nodiscard]] Work& work(std::uint32_t number) const noexcept;
+  [[nodiscard]] Note& note(std::uint32_t number) const noexcept;
+
+  Link& link_;
+  std::unique_ptr<Ledger> ledger_;  // made on first use
+  bool is_ready_ = false;
+  bool is_fenced_ = false;
+  bool wants_signal_ = false;
+  std::uint32_t oldest_ = 0;
+  std::uint32_t posted_ = 0;
+  std::uint32_t next_ = 0;
+  std::uint32_t signalled_ = 0;  // one past the last that was
+  std::uint64_t staged_ = 0;     // these three count bytes through the ring
+  std::uint64_t staged_at_signal_ = 0;
+  std::uint64_t unstaged_ = 0;
+  std::size_t borrowed_ = 0;
+};
+
+}  // namespace oriel::drivers::rdma

@@ -1,0 +1,41 @@
+// One request to an RDMA device, in terms that need none of its headers.
+#pragma once
+
+#include <cstdint>
+
+#include "pools/pinned.hpp"
+
+namespace oriel::drivers::rdma {
+
+using pools::Pin;
+using pools::Pinned;
+using pools::Place;
+
+/// A link's two send queues. Apart, a peer that has stopped receiving holds up no window, and an
+/// access that it refuses loses no frame.
+enum class Lane : std::uint8_t { frames, memory };
+
+/// As it is made, it is a write of nothing, which needs no key and only asks for an answer.
+struct Work {
+  enum class Kind : std::uint8_t { write, send, read, fetch_add, compare_swap };
+
+  Kind kind = Kind::write;
+  bool is_signalled = false;  ///< Its completion is reported, and stands for all before it.
+  bool is_fenced = false;     ///< It starts only once the reads before it have finished.
+  std::uint32_t number = 0;   ///< Counts its lane's works, and wraps.
+  const std::byte* local = nullptr;
+  std::uint32_t size = 0;
+  std::uint32_t local_key = 0;
+  Place remote{};
+  std::uint64_t operand = 0;  ///< What is added, or compared.
+  std::uint64_t desired = 0;
+};
+
+/// How many works a lane holds.
+inline constexpr std::uint32_t lane_depth = 128;
+/// Works wait for each other, to share a doorbell, until there are this many or the poll ends.
+inline constexpr std::uint32_t longest_chain = 16;
+/// At least one work in this many is signalled, or a lane could not tell that it has room.
+inline constexpr std::uint32_t signal_interval = 32;
+
+}  // namespace oriel::drivers::rdma

@@ -1,0 +1,92 @@
+// An open port with what all of its queue pairs share, and the making of those pairs.
+#pragma once
+
+#include <array>
+#include <boost/endian/arithmetic.hpp>
+#include <span>
+
+#include "drivers/verbs/port.hpp"
+
+namespace oriel::drivers::verbs {
+
+using Le32 = boost::endian::little_uint32_t;
+
+/// What a rank tells all the others when it joins.
+struct Address {
+  std::array<std::uint8_t, 16> gid;
+  std::array<std::uint8_t, 16> nonce;  ///< New for each node.
+  Le32 greeting_pair;
+  boost::endian::little_uint16_t lid;
+  std::uint8_t mtu;  ///< An `ibv_mtu`.
+  std::uint8_t reads_served;
+};
+static_assert(sizeof(Address) == 40);
+
+/// One end of a reliable connection.
+struct End {
+  Le32 pair;
+  Le32 first_packet;
+};
+
+/// Says, in the low bits of a work request's id, what has completed. The first two are a fragment.
+enum class Purpose : std::uint8_t { receive, greeting, frames, memory };
+
+inline Purpose purpose_of(const ibv_wc& completion) noexcept {
+  return static_cast<Purpose>(completion.wr_id & 3);
+}
+
+class Adapter {
+ public:
+  enum class Role {
+    frames,     ///< Both ways.
+    requester,  ///< For this rank's accesses to the peer's memory.
+    responder,  ///< For the peer's. It has no queues.
+  };
+
+  /// Throws as `open` does.
+  Adapter(const Options& options, pools::FragmentPool& pool, int job_size);
+
+  [[nodiscard]] const Port& port() const noexcept { return port_; }
+  [[nodiscard]] const Address& address() const noexcept { return address_; }
+  [[nodiscard]] const rdma::Facts& facts() const noexcept { return facts_; }
+  [[nodiscard]] bool is_greeting(const ibv_wc& completion) const noexcept {
+    return completion.qp_num == greetings_->qp_num;
+  }
+
+  // Each of these gives null or false if the device refuses.
+
+  [[nodiscard]] rdma::Pin pin(Bytes memory, rdma::Rights rights);
+  [[nodiscard]] Handle<ibv_qp> make_pair(Role role, void* owner) const noexcept;
+  /// On RoCE this and the next may wait for the kernel to resolve the peer's MAC address.
+  [[nodiscard]] bool connect(ibv_qp& pair, End own, const Address& peer, End theirs) const noexcept;
+  [[nodiscard]] Handle<ibv_ah> make_route(const Address& peer) const noexcept;
+
+  [[nodiscard]] bool places_in_order(ibv_qp& pair) const noexcept;
+  /// Sends one datagram, which may be lost.
+  void greet(ibv_ah& route, const Address& peer, Bytes greeting) noexcept;
+  /// Fills the front of `completions`, and returns it.
+  std::span<ibv_wc> poll(std::span<ibv_wc> completions) noexcept;
+  /// Takes back the fragment of a receive or a greeting.
+  pools::FragmentPtr reclaim(const ibv_wc& completion) noexcept;
+
+ private:
+  void make_greeting_pair();
+  [[nodiscard]] ibv_ah_attr path_to(const Address& peer) const noexcept;
+  void restock() noexcept;
+
+  Options options_;
+  pools::FragmentPool& pool_;
+  Port port_;
+  std::shared_ptr<ibv_pd> domain_;  // pins hold it too, and it holds the context
+  rdma::Pin frames_;
+  Handle<ibv_cq> completions_;
+  Handle<ibv_srq> receives_;
+  Handle<ibv_qp> greetings_;
+  Address address_{};
+  rdma::Facts facts_;
+  std::size_t missing_receives_ = 0;
+  std::size_t greetings_out_ = 0;
+  std::uint64_t next_window_address_ = 0;
+};
+
+}  // namespace oriel::drivers::verbs

@@ -1,0 +1,10 @@
+# 1.14.35 is the first to tell whether a device places data in order.
+ibverbs = dependency('libibverbs', version: '>=1.14.35', required: get_option('verbs'), include_type: 'system')
+layer += {'dependencies': layer['dependencies'] + [ibverbs]}
+
+layers += static_library(
+  'verbs',
+  'options.cpp',
+  ibverbs.found() ? ['adapter.cpp', 'port.cpp', 'verbs_link.cpp', 'wire.cpp'] : 'absent.cpp',
+  kwargs: layer,
+)

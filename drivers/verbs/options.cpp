@@ -1,0 +1,52 @@
+#include <arpa/inet.h>
+
+#include <bit>
+
+#include "drivers/settings.hpp"
+#include "drivers/verbs/wire.hpp"
+
+namespace oriel::drivers::verbs {
+namespace {
+
+in6_addr parse_ip(const std::string& what, std::string_view text) {
+  const bool is_v6 = text.find(':') != std::string_view::npos;
+  in6_addr address{};
+  if (::inet_pton(AF_INET6, fmt::format("{}{}", is_v6 ? "" : "::ffff:", text).c_str(), &address) !=
+      1) {
+    throw Error(Errc::bad_option,
+                fmt::format("'ip' in {} is '{}'; give an IPv4 or IPv6 address", what, text));
+  }
+  return address;
+}
+
+}  // namespace
+
+Options Options::parse(std::string_view wire) {
+  const auto [head, rest] = split(wire, ',');
+  const std::string what = fmt::format("the wire '{}'", wire);
+  const Settings settings(
+      what, rest,
+      {"port", "gid", "ip", "mtu", "service_level", "traffic_class", "rings", "atomics", "cache"});
+  const auto has = [&](std::string_view key) { return settings.text(key, {}).data() != nullptr; };
+
+  Options options;
+  options.device = split(head, ':').second;
+  if (has("port")) options.port = settings.number("port", 1U, 1U, 255U);
+  if (has("gid")) options.gid = settings.number("gid", 0U, 0U, 255U);
+  if (has("ip")) options.ip = parse_ip(what, settings.text("ip", ""));
+  options.mtu = settings.number<std::size_t>("mtu", 4096, 256, 4096);
+  if (!std::has_single_bit(options.mtu)) {
+    throw Error(
+        Errc::bad_option,
+        fmt::format("'mtu' in {} is {}; give 256, 512, 1024, 2048 or 4096", what, options.mtu));
+  }
+  options.service_level = static_cast<std::uint8_t>(settings.number("service_level", 0, 0, 15));
+  options.traffic_class = static_cast<std::uint8_t>(settings.number("traffic_class", 0, 0, 255));
+  if (has("rings")) options.places_in_order = settings.is_on("rings", false);
+  options.uses_atomics = settings.is_on("atomics", true);
+  options.cache_capacity =
+      settings.number<std::size_t>("cache", 256 << 20, 0, std::size_t{1} << 40);
+  return options;
+}
+
+}  // namespace oriel::drivers::verbs

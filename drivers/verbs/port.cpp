@@ -1,0 +1,116 @@
+#include "drivers/verbs/port.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace oriel::drivers::verbs {
+namespace {
+
+/// Why the ports that were tried will not do.
+struct Objections {
+  std::vector<std::string> lines;
+  Errc cause = Errc::wire_unavailable;
+};
+
+// On Ethernet the first GIDs are link-local, and RoCE v1 does not cross a router.
+int merit_of(const ibv_gid_entry& entry) {
+  if (entry.gid_type == IBV_GID_TYPE_IB) return 0;
+  in6_addr address{};
+  std::memcpy(&address, entry.gid.raw, sizeof address);
+  const bool is_v4 = IN6_IS_ADDR_V4MAPPED(&address);
+  const bool is_link_local = is_v4 ? address.s6_addr[12] == 169 && address.s6_addr[13] == 254
+                                   : IN6_IS_ADDR_LINKLOCAL(&address);
+  return (is_link_local ? 0 : 4) + (entry.gid_type == IBV_GID_TYPE_ROCE_V2 ? 2 : 0) +
+         (is_v4 ? 1 : 0);
+}
+
+bool choose_gid(Port& port, const Options& options) {
+  std::optional<ibv_gid_entry> best;
+  // A route names its GID in one byte.
+  for (unsigned index = 0; index < std::min<unsigned>(port.attributes.gid_tbl_len, 256); ++index) {
+    ibv_gid_entry entry{};
+    if (options.gid.value_or(index) != index ||
+        ibv_query_gid_ex(port.context.get(), port.number, index, &entry, 0) != 0 ||
+        (options.ip && std::memcmp(entry.gid.raw, &*options.ip, sizeof(in6_addr)) != 0)) {
+      continue;
+    }
+    if (!best || merit_of(entry) > merit_of(*best)) best = entry;
+  }
+  if (best) port.gid = *best;
+  return best.has_value();
+}
+
+bool choose_port(Port& port, const Options& options, Objections& objections) {
+  if (options.port > port.limits.phys_port_cnt) {
+    objections.lines.push_back(fmt::format("{} has no port {}", port.name, *options.port));
+  }
+  for (unsigned number = 1; number <= port.limits.phys_port_cnt; ++number) {
+    if (options.port.value_or(number) != number) continue;
+    port.number = static_cast<std::uint8_t>(number);
+    if (ibv_query_port(port.context.get(), port.number, &port.attributes) != 0 ||
+        port.attributes.state != IBV_PORT_ACTIVE) {
+      objections.lines.push_back(fmt::format(
+          "port {} of {} is down: bring its interface up, and check its cable and subnet manager",
+          number, port.name));
+    } else if (!choose_gid(port, options)) {
+      objections.lines.push_back(
+          fmt::format("port {} of {} has no such GID or address", number, port.name));
+    } else {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::optional<Port> try_device(ibv_device* device, const Options& options, Objections& objections) {
+  Port port{Handle<ibv_context>(ibv_open_device(device)), ibv_get_device_name(device)};
+  if (!port.context || ibv_query_device(port.context.get(), &port.limits) != 0) {
+    if (errno == EACCES || errno == EPERM) objections.cause = Errc::permission_denied;
+    objections.lines.push_back(fmt::format("{} cannot be opened through /dev/infiniband: {}",
+                                           port.name, std::generic_category().message(errno)));
+  } else if (device->transport_type != IBV_TRANSPORT_IB || port.limits.max_srq == 0) {
+    objections.lines.push_back(fmt::format(
+        "{} is not an InfiniBand or RoCE device with a shared receive queue", port.name));
+  } else if (choose_port(port, options, objections)) {
+    return port;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Port Port::choose(const Options& options) {
+  // Does nothing on a kernel that keeps pinned pages with the parent by itself.
+  ibv_fork_init();
+  int count = 0;
+  const Handle<ibv_device*> list(ibv_get_device_list(&count));
+  std::vector<ibv_device*> devices(list.get(), list.get() + (list ? count : 0));
+  std::ranges::sort(devices, {}, [](ibv_device* device) {
+    return std::string_view(ibv_get_device_name(device));
+  });
+
+  Objections objections;
+  std::vector<std::string_view> names;
+  for (ibv_device* device : devices) {
+    names.emplace_back(ibv_get_device_name(device));
+    if (!options.device.empty() && options.device != names.back()) continue;
+    if (std::optional<Port> port = try_device(device, options, objections)) return std::move(*port);
+  }
+  if (devices.empty()) {
+    objections.lines.emplace_back("this host has no RDMA device, or no provider for it");
+  } else if (objections.lines.empty()) {
+    objections.lines.push_back(fmt::format("there is no RDMA device '{}', only {}", options.device,
+                                           fmt::join(names, ", ")));
+  }
+  throw Error(objections.cause, fmt::format("the verbs wire cannot open: {}; see 'oriel doctor'",
+                                            fmt::join(objections.lines, "; ")));
+}
+
+bool Port::is_active() const noexcept {
+  ibv_port_attr now{};
+  return ibv_query_port(context.get(), number, &now) == 0 && now.state == IBV_PORT_ACTIVE;
+}
+
+}  // namespace oriel::drivers::verbs

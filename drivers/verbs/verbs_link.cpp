@@ -1,0 +1,178 @@
+#include "drivers/verbs/verbs_link.hpp"
+
+#include <algorithm>
+
+namespace oriel::drivers::verbs {
+namespace {
+
+using rdma::Lane;
+using rdma::Work;
+using namespace std::chrono_literals;
+
+/// The id of a lane's work request.
+struct WorkId {
+  std::uint64_t purpose : 2;
+  std::uint64_t peer : 20;
+  std::uint64_t generation : 10;
+  std::uint64_t number : 32;
+};
+constexpr std::uint32_t generation_mask = (1 << 10) - 1;
+constexpr std::uint32_t peer_mask = (1 << 20) - 1;
+
+void describe(const Work& work, std::size_t largest_inline, ibv_send_wr& request, ibv_sge& piece) {
+  constexpr std::array opcodes{IBV_WR_RDMA_WRITE, IBV_WR_SEND, IBV_WR_RDMA_READ,
+                               IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP};
+  piece = {reinterpret_cast<std::uintptr_t>(work.local), work.size, work.local_key};
+  request.sg_list = &piece;
+  request.num_sge = work.size != 0 ? 1 : 0;  // some devices read a length of 0 as 2 GiB
+  request.opcode = opcodes[static_cast<std::size_t>(work.kind)];
+  const bool is_inline = work.kind <= Work::Kind::send && work.size - 1 < largest_inline;
+  request.send_flags = (work.is_signalled ? IBV_SEND_SIGNALED : 0) |
+                       (work.is_fenced ? IBV_SEND_FENCE : 0) | (is_inline ? IBV_SEND_INLINE : 0);
+  if (work.kind >= Work::Kind::fetch_add) {
+    request.wr.atomic = {work.remote.address, work.operand, work.desired, work.remote.key};
+  } else {
+    request.wr.rdma = {work.remote.address, work.remote.key};
+  }
+}
+
+}  // namespace
+
+Rank VerbsLink::peer_of(const ibv_wc& completion) noexcept {
+  return std::bit_cast<WorkId>(completion.wr_id).peer;
+}
+
+VerbsLink::VerbsLink(rdma::Device& device, Exchange& exchange, Rank peer, const Address& address)
+    : Link(device, peer), exchange_(exchange), address_(address) {
+  if (renew(frames_, Adapter::Role::frames)) start_requester();
+}
+
+bool VerbsLink::renew(Pair& pair, Adapter::Role role) noexcept {
+  constexpr std::uint32_t packet_numbers = 1 << 24;
+  pair = {};
+  pair.handle = exchange_.adapter.make_pair(role, this);
+  if (!pair.handle) {
+    fail(errno == ENOMEM ? Errc::cannot_pin : Errc::link_failed);
+    return false;
+  }
+  pair.end = {pair.handle->qp_num, randombytes_uniform(packet_numbers)};
+  return true;
+}
+
+bool VerbsLink::connect(Pair& pair, End theirs) noexcept {
+  pair.is_connected = exchange_.adapter.connect(*pair.handle, pair.end, address_, theirs);
+  if (!pair.is_connected) fail(Errc::link_failed);
+  return pair.is_connected;
+}
+
+void VerbsLink::start_requester() noexcept {
+  ++generation_;
+  waiting_since_.reset();
+  exchange_.greeting.push_back(*this);
+  if (renew(requester_, Adapter::Role::requester)) greet();
+}
+
+void VerbsLink::greet() noexcept {
+  if (!route_ && error() == success) route_ = exchange_.adapter.make_route(address_);
+  if (!route_) return;
+  Greeting greeting{static_cast<std::uint32_t>(exchange_.rank),
+                    greeting_version,
+                    static_cast<std::uint8_t>(greeting_hook.is_linked()),
+                    static_cast<std::uint8_t>(error()),
+                    0,
+                    frames_.end,
+                    requester_.end,
+                    generation_,
+                    responder_.end,
+                    answered_,
+                    {}};
+  exchange_.notary.sign(greeting, exchange_.adapter.address(), address_);
+  exchange_.adapter.greet(*route_, address_, std::as_bytes(std::span(&greeting, 1)));
+}
+
+void VerbsLink::on_greeting(const Greeting& greeting) noexcept {
+  if (greeting.ended != 0) {
+    const auto cause = static_cast<Errc>(greeting.ended);
+    return fail(cause == Errc::link_failed || cause == Errc::cannot_pin ? cause : Errc::peer_lost);
+  }
+  if (error() == success && !frames_.is_connected) connect(frames_, greeting.frames);
+  if (error() == success && greeting.generation > answered_) {
+    answered_ = greeting.generation;
+    if (renew(responder_, Adapter::Role::responder)) connect(responder_, greeting.requester);
+  }
+  if (greeting_hook.is_linked() && greeting.answered == generation_ &&
+      connect(requester_, greeting.responder)) {
+    greeting_hook.unlink();
+    if (!is_open()) mark_open(exchange_.adapter.places_in_order(*frames_.handle));
+    memory.resume();
+  }
+  if (greeting.asks != 0) greet();
+}
+
+// A peer that has answered once may be slow for any time. If it dies, the frames lane finds out.
+void VerbsLink::on_tick(Time now) noexcept {
+  if (!waiting_since_) {
+    waiting_since_ = now;
+    greet_at_ = now + 2ms;
+  }
+  const Duration waited = now - *waiting_since_;
+  if (!is_open() && waited >= exchange_.connect_timeout) {
+    fail(exchange_.adapter.port().is_active() ? Errc::peer_unreachable : Errc::link_failed);
+  } else if (now >= greet_at_) {
+    greet();
+    greet_at_ = now + std::min<Duration>(waited, 250ms);
+  }
+}
+
+void VerbsLink::post(Lane lane, std::span<const Work> chain) noexcept {
+  ibv_qp* pair = (lane == Lane::frames ? frames_ : requester_).handle.get();
+  WorkId id{
+      static_cast<std::uint64_t>(lane == Lane::frames ? Purpose::frames : Purpose::memory) & 3,
+      static_cast<std::uint32_t>(peer()) & peer_mask, generation_ & generation_mask, 0};
+  std::array<ibv_send_wr, rdma::longest_chain> requests;
+  std::array<ibv_sge, rdma::longest_chain> pieces;
+  while (!chain.empty() && !spurned_hook.is_linked()) {
+    const std::size_t count = std::min(chain.size(), requests.size());
+    for (std::size_t i = 0; i < count; ++i) {
+      id.number = chain[i].number;
+      requests[i].wr_id = std::bit_cast<std::uint64_t>(id);
+      requests[i].next = i + 1 < count ? &requests[i + 1] : nullptr;
+      describe(chain[i], exchange_.adapter.facts().largest_inline, requests[i], pieces[i]);
+    }
+    ibv_send_wr* refused = nullptr;
+    if (ibv_post_send(pair, requests.data(), &refused) != 0) exchange_.spurned.push_back(*this);
+    chain = chain.subspan(count);
+  }
+}
+
+void VerbsLink::on_completion(const ibv_wc& completion) noexcept {
+  const auto id = std::bit_cast<WorkId>(completion.wr_id);
+  const bool is_of_memory = purpose_of(completion) == Purpose::memory;
+  if (error() != success || (is_of_memory && id.generation != (generation_ & generation_mask))) {
+    return;
+  }
+  if (completion.status == IBV_WC_SUCCESS) [[likely]] {
+    is_of_memory ? memory.complete(id.number) : frames.complete(id.number);
+  } else if (is_of_memory && completion.status == IBV_WC_REM_ACCESS_ERR) {
+    memory.refuse(id.number);
+    start_requester();
+  } else {
+    const bool is_silent =
+        completion.status == IBV_WC_RETRY_EXC_ERR && exchange_.adapter.port().is_active();
+    fail(is_silent ? Errc::peer_lost : Errc::link_failed);
+  }
+}
+
+// Destroying the frames pair could lose the receives that it has taken from the shared queue.
+void VerbsLink::shut_down() noexcept {
+  greeting_hook.unlink();
+  spurned_hook.unlink();
+  requester_ = {};
+  responder_ = {};
+  ibv_qp_attr state{};
+  state.qp_state = IBV_QPS_ERR;
+  if (frames_.handle) ibv_modify_qp(frames_.handle.get(), &state, IBV_QP_STATE);
+  greet();
+}
+
+}  // namespace oriel::drivers::verbs

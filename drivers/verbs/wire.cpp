@@ -1,0 +1,150 @@
+#include "drivers/verbs/wire.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <vector>
+
+#include "drivers/verbs/verbs_link.hpp"
+
+namespace oriel::drivers::verbs {
+namespace {
+
+using namespace std::chrono_literals;
+
+class VerbsDevice final : public rdma::Device {
+ public:
+  VerbsDevice(const Options& options, pools::FragmentPool& pool, const Owner& owner)
+      : Device(options.cache_capacity),
+        exchange_{
+            {options, pool, owner.job_size}, Notary(owner.key), owner.rank, owner.connect_timeout},
+        addresses_(owner.job_size),
+        links_(owner.job_size) {
+    set_facts(exchange_.adapter.facts());
+  }
+
+  [[nodiscard]] std::string address() const override {
+    std::array<char, 2 * sizeof(Address) + 1> text{};
+    return sodium_bin2hex(text.data(), text.size(),
+                          reinterpret_cast<const unsigned char*>(&exchange_.adapter.address()),
+                          sizeof(Address));
+  }
+
+  void meet(std::span<const std::string> addresses) override {
+    for (std::size_t rank = 0; rank < addresses.size(); ++rank) {
+      const std::string& text = addresses[rank];
+      if (!text.empty() &&
+          (text.size() != 2 * sizeof(Address) ||
+           sodium_hex2bin(reinterpret_cast<unsigned char*>(&addresses_[rank]), sizeof(Address),
+                          text.data(), text.size(), nullptr, nullptr, nullptr) != 0)) {
+        throw Error(Errc::bad_option,
+                    fmt::format("rank {} gave the verbs address '{}'; run one release of Oriel on "
+                                "all ranks",
+                                rank, text));
+      }
+    }
+  }
+
+  VerbsLink& link_to(Rank peer) override {
+    std::unique_ptr<VerbsLink>& link = links_[peer];
+    if (!link) {
+      link = std::make_unique<VerbsLink>(*this, exchange_, peer, addresses_[peer]);
+      by_frames_number_.emplace(link->frames_number(), link.get());
+    }
+    return *link;
+  }
+
+  void collect() noexcept override {
+    while (!exchange_.spurned.empty()) exchange_.spurned.front().fail(Errc::link_failed);
+    std::array<ibv_wc, burst_size> room;
+    for (const ibv_wc& completion : exchange_.adapter.poll(room)) {
+      if (purpose_of(completion) >= Purpose::frames) {
+        links_[VerbsLink::peer_of(completion)]->on_completion(completion);
+        continue;
+      }
+      pools::FragmentPtr frame = exchange_.adapter.reclaim(completion);
+      if (purpose_of(completion) == Purpose::receive) on_receive(completion, std::move(frame));
+    }
+  }
+
+  void on_tick(Time now) noexcept override {
+    for (auto next = exchange_.greeting.begin(); next != exchange_.greeting.end();) {
+      next++->on_tick(now);
+    }
+    if (now < next_events_) return;
+    next_events_ = now + 100ms;
+    read_events();
+  }
+
+ private:
+  static constexpr std::size_t burst_size = 32;
+
+  rdma::Pin pin_now(Bytes memory, rdma::Rights rights) override {
+    return exchange_.adapter.pin(memory, rights);
+  }
+
+  void on_receive(const ibv_wc& completion, pools::FragmentPtr frame) {
+    const bool is_sound = completion.status == IBV_WC_SUCCESS;
+    if (is_sound) frame->resize(completion.byte_len);
+    if (exchange_.adapter.is_greeting(completion)) {
+      if (is_sound) on_greeting(frame->bytes());
+      return;
+    }
+    const auto found = by_frames_number_.find(completion.qp_num);
+    if (found == by_frames_number_.end()) return;
+    VerbsLink& link = *found->second;
+    if (is_sound) {
+      link.arrivals.push_back(std::move(frame));
+      link.note_news();
+    } else {
+      link.fail(Errc::link_failed);
+    }
+  }
+
+  // A datagram lands after room for its routing header.
+  void on_greeting(Bytes datagram) {
+    if (datagram.size() != sizeof(ibv_grh) + sizeof(Greeting)) return;
+    datagram = datagram.subspan(sizeof(ibv_grh));
+    const Greeting& greeting = *take<Greeting>(datagram);
+    if (greeting.version == greeting_version && greeting.from < links_.size() &&
+        exchange_.notary.is_authentic(greeting, addresses_[greeting.from],
+                                      exchange_.adapter.address())) {
+      link_to(static_cast<Rank>(greeting.from)).on_greeting(greeting);
+    }
+  }
+
+  // A refused access is the origin's to mend, and a port that is down may come back in time. An
+  // event must be acknowledged before its queue pair can be destroyed.
+  void read_events() noexcept {
+    ibv_async_event event{};
+    while (ibv_get_async_event(exchange_.adapter.port().context.get(), &event) == 0) {
+      const ibv_event_type type = event.event_type;
+      void* owner = type == IBV_EVENT_QP_FATAL ? event.element.qp->qp_context : nullptr;
+      ibv_ack_async_event(&event);
+      if (owner != nullptr) {
+        static_cast<VerbsLink*>(owner)->fail(Errc::link_failed);
+      } else if (type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_CQ_ERR ||
+                 type == IBV_EVENT_SRQ_ERR || type == IBV_EVENT_DEVICE_FATAL) {
+        for (const std::unique_ptr<VerbsLink>& link : links_) {
+          if (link) link->fail(Errc::link_failed);
+        }
+      }
+    }
+  }
+
+  Exchange exchange_;
+  std::vector<Address> addresses_;
+  std::vector<std::unique_ptr<VerbsLink>> links_;
+  boost::unordered_flat_map<std::uint32_t, VerbsLink*> by_frames_number_;
+  Time next_events_;
+};
+
+}  // namespace
+
+std::unique_ptr<rdma::Device> open(const Options& options, pools::FragmentPool& pool,
+                                   const Owner& owner) {
+  [[maybe_unused]] const int started = sodium_init();  // only picks the fastest implementation
+  return std::make_unique<VerbsDevice>(options, pool, owner);
+}
+
+}  // namespace oriel::drivers::verbs

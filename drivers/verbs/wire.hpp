@@ -1,0 +1,46 @@
+// The `verbs` wire: InfiniBand and RoCE, through rdma-core.
+#pragma once
+
+#include <netinet/in.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "drivers/rdma/device.hpp"
+
+namespace oriel::drivers::verbs {
+
+struct Options {
+  /// Reads `verbs[:DEVICE][,key=value...]`. Throws `bad_option`.
+  static Options parse(std::string_view wire);
+
+  // Each that is set narrows the choice of a port.
+  std::string device;
+  std::optional<unsigned> port;
+  std::optional<unsigned> gid;
+  std::optional<in6_addr> ip;  ///< As a GID, in which an IPv4 address is mapped.
+
+  std::size_t mtu = 4096;  ///< At most.
+  std::uint8_t service_level = 0;
+  std::uint8_t traffic_class = 0;
+  std::optional<bool> places_in_order;  ///< In place of the device's own word.
+  bool uses_atomics = true;
+  std::size_t cache_capacity = 0;
+};
+
+/// Who opens a device.
+struct Owner {
+  Rank rank = 0;
+  int job_size = 1;
+  Bytes key;
+  Duration connect_timeout{};
+};
+
+/// The pool must outlive the result. Throws `wire_unavailable`, `permission_denied` or
+/// `cannot_pin`.
+std::unique_ptr<rdma::Device> open(const Options& options, pools::FragmentPool& pool,
+                                   const Owner& owner);
+
+}  // namespace oriel::drivers::verbs

@@ -1,0 +1,41 @@
+// Memory that an RDMA device may reach.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "pools/basics.hpp"
+
+namespace oriel::pools {
+
+/// Where in some rank's pinned memory, as its device knows it.
+struct Place {
+  std::uint64_t address = 0;
+  std::uint32_t key = 0;
+
+  [[nodiscard]] Place operator+(std::uint64_t bytes) const noexcept {
+    return {address + bytes, key};
+  }
+};
+
+struct Pinned {
+  [[nodiscard]] bool holds(Bytes part) const noexcept {
+    const std::uintptr_t offset = offset_of(part.data());
+    return offset <= memory.size() && part.size() <= memory.size() - offset;
+  }
+  [[nodiscard]] Place place_of(const void* byte) const noexcept { return place + offset_of(byte); }
+
+  Bytes memory;
+  Place place;
+  std::uint32_t local_key = 0;
+
+ private:
+  [[nodiscard]] std::uintptr_t offset_of(const void* byte) const noexcept {
+    return reinterpret_cast<std::uintptr_t>(byte) - reinterpret_cast<std::uintptr_t>(memory.data());
+  }
+};
+
+/// The device loses its access when the last copy goes. Null if the memory could not be pinned.
+using Pin = std::shared_ptr<const Pinned>;
+
+}  // namespace oriel::pools

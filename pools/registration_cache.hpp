@@ -1,0 +1,66 @@
+// Keeps the program's buffers pinned from one transfer to the next.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "pools/pinned.hpp"
+#include "pools/unmap_watch.hpp"
+
+namespace oriel::pools {
+
+/// It keeps only what an `UnmapWatch` can vouch for. Other memory is pinned for each transfer.
+class RegistrationCache {
+ public:
+  static constexpr std::size_t most_entries = 1024;
+
+  enum class Use { read, write };
+  using Pinner = std::function<Pin(Bytes, Use)>;
+
+  /// `capacity` bounds the bytes that stay pinned between transfers.
+  RegistrationCache(std::size_t capacity, Pinner pinner)
+      : capacity_(capacity), pinner_(std::move(pinner)) {}
+
+  /// A pin that holds `memory`, which is not empty.
+  [[nodiscard]] Pin lease(Bytes memory, Use use);
+  /// Serves leases within `memory`, unchecked, while the result lasts. Null if it cannot be pinned.
+  [[nodiscard]] std::shared_ptr<void> keep(MutableBytes memory);
+
+  /// Calls `pin`, and if that fails, again without the entries that may have used up the limit.
+  template <class MakePin>
+  Pin with_room(MakePin make_pin) {
+    Pin pin = make_pin();
+    if (pin || entries_.empty()) return pin;
+    entries_.clear();
+    bytes_ = 0;
+    return make_pin();
+  }
+
+ private:
+  struct Entry {
+    Entry() = default;
+    Entry(const Entry&) = delete;
+    Entry& operator=(const Entry&) = delete;
+    ~Entry() {
+      if (watch != nullptr) watch->remove(range);
+    }
+
+    UnmapWatch* watch = nullptr;
+    UnmapWatch::Range range;
+    Pin pin;
+    ListHook by_use;
+  };
+
+  Pin find(Bytes memory);
+  void insert(std::unique_ptr<Entry> entry);
+  void evict(const std::byte* start);
+
+  std::size_t capacity_;
+  Pinner pinner_;
+  std::multimap<const std::byte*, Pin> kept_;
+  std::map<const std::byte*, std::unique_ptr<Entry>> entries_;
+  List<Entry, &Entry::by_use> by_use_;  // the least recent first
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace oriel::pools

@@ -1,0 +1,105 @@
+// An access on the hardware path: the device does it all, and the target's CPU nothing.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "drivers/rdma/device.hpp"
+#include "rma/errands.hpp"
+#include "rma/hardware/region_mirror.hpp"
+#include "rma/hardware/remote_atomics.hpp"
+
+namespace oriel::rma {
+
+/// How an origin's device reaches a part.
+struct RemotePart {
+  Place control;
+  Place memory;
+  std::shared_ptr<RegionMirror> regions;  ///< In place of `memory`, in a dynamic window.
+};
+
+struct HardwarePool;
+
+/// Once the lock is held, a small put or get goes straight to the link. All else is a transfer,
+/// and transfers are posted in order. The link completes them in order too.
+class HardwareAccess final : public Access {
+ public:
+  explicit HardwareAccess(HardwarePool& pool) noexcept : pool_(pool) {}
+
+  /// Asks for the lock. `peer` is the target's rank in the job.
+  void open(Rank target, Rank peer, const RemotePart& part, LockKind kind, const Terms& terms);
+  /// The fastest case alone: a contiguous put or get of 1 to `eager_limit` bytes that nobody
+  /// follows. False if it has not started.
+  bool start_plain(const Operation& operation, std::uint64_t offset) noexcept;
+
+  [[nodiscard]] Errc ordered() override { return flushed(flush()); }
+  void let_go() noexcept override;
+  void give_back(Errand& errand) noexcept override;
+
+  /// Looks at what has completed, and posts what may follow. Returns whether a waiter could care.
+  bool advance();
+  void on_lost(Rank peer, Errc cause);
+
+  pools::ListHook busy_hook;
+
+ private:
+  using Step = Transfer::Step;
+  using Transfers = pools::List<Errand, &Errand::running_hook>;
+
+  // Taking operations and giving back their buffers, in hardware_operations.cpp.
+  Errc start_sound(const Operation& operation, std::uint64_t offset, const Shapes& shapes,
+                   Errand** followed) override;
+  bool prepare(Transfer& transfer, const Operation& operation, const Shapes& shapes) noexcept;
+  void ask_for_flush() override { push(Step::flush); }
+  void ask_to_unlock() override { push(Step::unlock); }
+  void push(Step step);
+  [[nodiscard]] bool borrows() const noexcept override {
+    return borrowers_ != 0 || reads_.pending != 0;
+  }
+  void go_on_from_copy(Transfer& transfer, bool is_queued_to_repeat) noexcept;
+
+  // Moving them along, in hardware_access.cpp.
+  void advance_lock() noexcept;
+  Errc post(Transfer& transfer);
+  Errc post_data(Transfer& transfer) noexcept;
+  Errc post_completion(Transfer& transfer) noexcept;
+  Errc locate(Transfer& transfer);
+  void retire_completed() noexcept;
+  void finish(Transfer& transfer) noexcept;
+  void fail(Errc cause) noexcept;
+  [[nodiscard]] bool is_quiet() const noexcept;
+  void recycle() noexcept override;
+  void stay_busy() noexcept;
+
+  HardwarePool& pool_;
+  drivers::rdma::Link* link_ = nullptr;
+  RemotePart part_;
+  RemoteLock lock_;
+  RemoteAtomics atomics_;
+  bool has_written_ = false;  // since the last work that proves writes to be in memory
+  bool has_read_regions_ = false;
+  std::uint64_t steps_ = 0;  // of progress
+
+  // Of the small puts and gets.
+  drivers::rdma::Receipt writes_;
+  drivers::rdma::Receipt reads_;
+
+  Transfers waiting_;
+  Transfers posted_;
+  std::size_t transfers_ = 0;
+  std::size_t borrowers_ = 0;
+  std::size_t copied_ = 0;
+};
+
+/// An endpoint's accesses on the hardware path.
+struct HardwarePool {
+  drivers::rdma::Device* device;
+  Rank rank;
+  Errands<Transfer> transfers;
+  Time now{};
+  std::vector<std::unique_ptr<HardwareAccess>> all{};
+  std::vector<HardwareAccess*> free{};
+  pools::List<HardwareAccess, &HardwareAccess::busy_hook> busy{};  ///< Those that a poll advances.
+};
+
+}  // namespace oriel::rma

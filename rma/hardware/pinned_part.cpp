@@ -1,0 +1,73 @@
+#include "rma/hardware/pinned_part.hpp"
+
+#include <atomic>
+
+namespace oriel::rma {
+namespace {
+
+using drivers::rdma::Rights;
+
+LogEntry entry_for(std::uint64_t offset, const pools::Pinned& region) noexcept {
+  return {offset, region.memory.size(), region.place.address, region.place.key};
+}
+
+}  // namespace
+
+std::unique_ptr<PinnedPart> PinnedPart::make(drivers::rdma::Device& device, Bytes memory) {
+  std::unique_ptr<PinnedPart> part(new PinnedPart(device));
+  part->block_pin_ = device.pin(std::as_bytes(std::span(&part->block_, 1)), Rights::window);
+  if (!memory.empty()) part->memory_ = device.pin(memory, Rights::window);
+  return part->block_pin_ && (part->memory_ || memory.empty()) ? std::move(part) : nullptr;
+}
+
+bool PinnedPart::attach(std::uint64_t offset, Bytes memory) {
+  pools::Pin region = device_.pin(memory, Rights::window);
+  if (!region || (log_.size() + regions_.size() + 2 > log_.capacity() && !rewrite_log())) {
+    return false;
+  }
+  log_.push_back(entry_for(offset, *region));
+  regions_.emplace(offset, std::move(region));
+  publish_log();
+  return true;
+}
+
+// The log goes first, so that an origin whose access is refused finds the reason there.
+void PinnedPart::detach(std::uint64_t offset) noexcept {
+  log_.push_back({offset, 0, 0, 0});
+  publish_log();
+  regions_.erase(offset);
+}
+
+bool PinnedPart::rewrite_log() {
+  std::vector<LogEntry> log;
+  log.reserve(4 * regions_.size() + 128);
+  pools::Pin pin =
+      device_.pin(std::as_bytes(std::span(log.data(), log.capacity())), Rights::window);
+  if (!pin) return false;
+  for (const auto& [offset, region] : regions_) log.push_back(entry_for(offset, *region));
+  log_.swap(log);
+  log_pin_.swap(pin);
+  publish_log();
+  return true;
+}
+
+void PinnedPart::publish_log() noexcept {
+  LogHead head{log_pin_->place.address, log_pin_->place.key, log_.size()};
+  head.check = head.sum();
+  __sync_synchronize();
+  block_.regions = head;
+  __sync_synchronize();
+}
+
+void PinnedPart::on_lost(Rank peer) noexcept {
+  using Verdict = LockWords::Verdict;
+  for (LockWords* lock : {&block_.epochs, &block_.atomics}) {
+    const LockWords seen{std::atomic_ref(lock->gate).load()};
+    const Verdict verdict = seen.is_written_by(peer)               ? Verdict::torn
+                            : seen.readers() + seen.waiters() != 0 ? Verdict::doubted
+                                                                   : Verdict::sound;
+    if (verdict > lock->verdict) std::atomic_ref(lock->verdict).store(verdict);
+  }
+}
+
+}  // namespace oriel::rma

@@ -1,0 +1,47 @@
+// The target's side of the hardware path: a part that peers' devices reach while this lasts.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "drivers/rdma/device.hpp"
+#include "rma/hardware/control_block.hpp"
+
+namespace oriel::rma {
+
+class PinnedPart {
+ public:
+  /// Null if the device cannot pin `memory`, which may be empty.
+  static std::unique_ptr<PinnedPart> make(drivers::rdma::Device& device, Bytes memory);
+
+  [[nodiscard]] Place control() const noexcept { return block_pin_->place; }
+  [[nodiscard]] Place memory() const noexcept { return memory_ ? memory_->place : Place(); }
+
+  /// Opens a region of a dynamic window. False if the device cannot pin it.
+  bool attach(std::uint64_t offset, Bytes memory);
+  /// No peer's access reaches the region afterwards.
+  void detach(std::uint64_t offset) noexcept;
+
+  /// Tells those who wait for the locks that `peer` will release nothing more.
+  void on_lost(Rank peer) noexcept;
+
+ private:
+  explicit PinnedPart(drivers::rdma::Device& device) noexcept : device_(device) {}
+
+  bool rewrite_log();
+  void publish_log() noexcept;
+
+  ControlBlock block_;
+  drivers::rdma::Device& device_;
+  pools::Pin block_pin_;
+  pools::Pin memory_;
+
+  // Origins learn of regions from a log that only grows, so each reads only what is new. It always
+  // has room for every region's detach, and is replaced by a fresh one when it would not.
+  std::map<std::uint64_t, pools::Pin> regions_;
+  std::vector<LogEntry> log_;
+  pools::Pin log_pin_;
+};
+
+}  // namespace oriel::rma

@@ -1,0 +1,136 @@
+#include "rma/hardware/remote_atomics.hpp"
+
+#include <algorithm>
+
+namespace oriel::rma {
+namespace {
+
+constexpr std::size_t word_size = sizeof(std::uint64_t);
+
+std::uint64_t word_at(const std::byte* bytes) noexcept {
+  std::uint64_t word = 0;
+  std::memcpy(&word, bytes, word_size);
+  return word;
+}
+
+}  // namespace
+
+// A shape keeps elements whole, so its stretches are all aligned as its base is.
+bool RemoteAtomics::takes_words(const Transfer& transfer) const noexcept {
+  return by_word_ && collective::size_of(transfer.element) == word_size &&
+         transfer.place.address % word_size == 0;
+}
+
+Errc RemoteAtomics::advance(Transfer& transfer, Queue& queue, Time now) {
+  if (takes_words(transfer)) return advance_words(transfer, queue) ? success : Errc::would_block;
+  while (transfer.posted != transfer.size) {
+    if (const Errc outcome = advance_piece(transfer, queue, now); outcome != success)
+      return outcome;
+  }
+  return success;
+}
+
+bool RemoteAtomics::advance_words(Transfer& transfer, Queue& queue) noexcept {
+  const bool adds =
+      transfer.reduction == Reduction::sum && collective::is_integer(transfer.element);
+  const auto post = [&](Place word, std::uint64_t position, std::size_t) -> std::size_t {
+    if (!queue.has_room()) return 0;
+    std::byte* before = transfer.result != nullptr ? transfer.result + position : nullptr;
+    if (transfer.step == Transfer::Step::compare_swap) {
+      queue.compare_swap(word, word_at(transfer.operands), word_at(transfer.operands + word_size),
+                         before, transfer.receipt);
+    } else if (adds || transfer.reduction == Reduction::no_op) {
+      queue.fetch_add(word, adds ? word_at(transfer.operands + position) : 0, before,
+                      transfer.receipt);
+    } else if (!transfer.receipt.was_refused && !swap_in_turn(transfer, queue, word)) {
+      return 0;
+    }
+    return word_size;
+  };
+  return transfer.post_stretches(transfer.posted, transfer.size, post);
+}
+
+// Returns whether the element at `posted` is done. A wrong guess fetches the right one.
+bool RemoteAtomics::swap_in_turn(Transfer& transfer, Queue& queue, Place word) noexcept {
+  if (stage_ == Stage::swapping) {
+    if (answer_.pending != 0) return false;
+    transfer.receipt.was_refused = std::exchange(answer_.was_refused, false);
+    if (transfer.receipt.was_refused || found_ == expected_) {
+      if (!transfer.receipt.was_refused && transfer.result != nullptr) {
+        std::memcpy(transfer.result + transfer.posted, &found_, word_size);
+      }
+      stage_ = Stage::idle;
+      return true;
+    }
+  }
+  std::uint64_t desired = expected_ = found_;
+  collective::reduce(transfer.element, transfer.reduction, reinterpret_cast<std::byte*>(&desired),
+                     {transfer.operands + transfer.posted, word_size});
+  queue.compare_swap(word, expected_, desired, &found_, answer_);
+  stage_ = Stage::swapping;
+  return false;
+}
+
+// The read follows the first attempt at the lock without waiting, and is repeated if that fails.
+Errc RemoteAtomics::advance_piece(Transfer& transfer, Queue& queue, Time now) {
+  if (stage_ == Stage::idle) {
+    piece_.resize(std::min(transfer.size - transfer.posted, Queue::largest_staged));
+    position_ = transfer.posted;
+    lock_.ask(lock_words_, LockKind::exclusive, rank_);
+    stage_ = Stage::locking;
+  }
+  if (stage_ == Stage::locking) {
+    const Errc outcome = lock_.advance(queue, now);
+    if (lock_.is_trying() && !transfer.target_shape) read_piece(transfer, queue);
+    if (outcome != success) return outcome;
+    if (lock_.was_contended()) position_ = transfer.posted;
+    stage_ = Stage::reading;
+  }
+  if (stage_ == Stage::reading) {
+    if (!read_piece(transfer, queue) || answer_.pending != 0) return Errc::would_block;
+    transfer.receipt.was_refused |= std::exchange(answer_.was_refused, false);
+    if (!transfer.receipt.was_refused && combine_piece(transfer)) position_ = transfer.posted;
+    stage_ = Stage::writing;
+  }
+  const std::uint64_t end = transfer.posted + piece_.size();
+  const auto write = [&](Place to, std::uint64_t position, std::size_t size) {
+    return queue.write_some(to, {&piece_[position - transfer.posted], size}, nullptr,
+                            transfer.receipt);
+  };
+  if (!transfer.post_stretches(position_, end, write) || !queue.has_room())
+    return Errc::would_block;
+  lock_.release(queue);
+  stage_ = Stage::idle;
+  transfer.posted = transfer.receipt.was_refused ? transfer.size : end;
+  return success;
+}
+
+// The fence keeps the read behind the atomic that takes the lock.
+bool RemoteAtomics::read_piece(const Transfer& transfer, Queue& queue) noexcept {
+  const auto read = [&](Place from, std::uint64_t position, std::size_t size) {
+    if (lock_.is_trying()) queue.fence();
+    return queue.read_some(from, {&piece_[position - transfer.posted], size}, nullptr, answer_);
+  };
+  return transfer.post_stretches(position_, transfer.posted + piece_.size(), read);
+}
+
+// Returns whether the piece has changed.
+bool RemoteAtomics::combine_piece(Transfer& transfer) noexcept {
+  const bool swaps = transfer.step == Transfer::Step::compare_swap;
+  const bool changes = swaps ? std::memcmp(piece_.data(), transfer.operands, piece_.size()) == 0
+                             : transfer.reduction != Reduction::no_op;
+  // The result may be the very memory of the operands.
+  std::array<std::byte, Queue::largest_staged> before;
+  if (transfer.result != nullptr) copy_bytes(before.data(), piece_);
+  if (changes) {
+    const std::byte* operands = transfer.operands + (swaps ? piece_.size() : transfer.posted);
+    collective::reduce(transfer.element, swaps ? Reduction::replace : transfer.reduction,
+                       piece_.data(), {operands, piece_.size()});
+  }
+  if (transfer.result != nullptr) {
+    copy_bytes(transfer.result + transfer.posted, {before.data(), piece_.size()});
+  }
+  return changes;
+}
+
+}  // namespace oriel::rma

@@ -1,0 +1,65 @@
+// Applies one access's atomics to a part on the hardware path, one after another.
+#pragma once
+
+#include <vector>
+
+#include "rma/hardware/remote_lock.hpp"
+#include "rma/hardware/transfer.hpp"
+
+namespace oriel::rma {
+
+/// The device's atomics, on 8 bytes, are not atomic against its writes or the target's CPU. So by
+/// default each piece is read, combined here and written back, under the part's lock for atomics.
+/// Under `word_atomics` an aligned element of 8 bytes takes the device's atomics instead; its type
+/// and address decide that, so all who reach it decide alike.
+class RemoteAtomics {
+ public:
+  using Queue = drivers::rdma::MemoryQueue;
+
+  void open(Place lock_words, Rank rank, bool by_word) noexcept {
+    lock_words_ = lock_words;
+    rank_ = rank;
+    by_word_ = by_word;
+  }
+
+  /// Gives `success` once all of `transfer` is posted, or its receipt shows a refusal. After
+  /// `would_block` the next call must be for the same one.
+  Errc advance(Transfer& transfer, Queue& queue, Time now);
+  /// Whether `transfer`, which has been located, leaves writes that a flush must wait for.
+  [[nodiscard]] bool writes(const Transfer& transfer) const noexcept {
+    return !takes_words(transfer) && transfer.reduction != Reduction::no_op;
+  }
+  /// After a failure.
+  void forget() noexcept {
+    stage_ = Stage::idle;
+    lock_.forget();
+  }
+  [[nodiscard]] bool is_at_rest() const noexcept {
+    return answer_.pending == 0 && lock_.is_at_rest();
+  }
+
+ private:
+  enum class Stage : std::uint8_t { idle, locking, reading, writing, swapping };
+
+  [[nodiscard]] bool takes_words(const Transfer& transfer) const noexcept;
+  bool advance_words(Transfer& transfer, Queue& queue) noexcept;
+  bool swap_in_turn(Transfer& transfer, Queue& queue, Place word) noexcept;
+  Errc advance_piece(Transfer& transfer, Queue& queue, Time now);
+  bool read_piece(const Transfer& transfer, Queue& queue) noexcept;
+  bool combine_piece(Transfer& transfer) noexcept;
+
+  Place lock_words_;
+  Rank rank_ = 0;
+  bool by_word_ = false;
+  Stage stage_ = Stage::idle;
+  drivers::rdma::Receipt answer_;
+
+  RemoteLock lock_;
+  std::vector<std::byte> piece_;  // from the transfer's `posted` on
+  std::uint64_t position_ = 0;    // how far it has been read, or written
+
+  std::uint64_t expected_ = 0;
+  std::uint64_t found_ = 0;
+};
+
+}  // namespace oriel::rma

@@ -1,0 +1,118 @@
+#include "rma/hardware/remote_lock.hpp"
+
+#include <algorithm>
+
+namespace oriel::rma {
+
+void RemoteLock::ask(Place words, LockKind kind, Rank rank) noexcept {
+  stage_ = Stage::wanted;
+  gate_ = words;
+  kind_ = kind;
+  mine_ = kind == LockKind::exclusive ? LockWords::writer(rank) : LockWords::reader;
+  is_counted_ = was_contended_ = answer_.was_refused = false;
+}
+
+Errc RemoteLock::advance(Queue& queue, Time now) noexcept {
+  if (stage_ == Stage::held) return success;
+  if (answer_.was_refused) return Errc::window_freed;
+  if (answer_.pending != 0 || !queue.has_room()) return Errc::would_block;
+  switch (stage_) {
+    case Stage::wanted:
+      kind_ == LockKind::exclusive ? queue.compare_swap(gate_, 0, mine_, &seen_.gate, answer_)
+                                   : queue.fetch_add(gate_, mine_, &seen_.gate, answer_);
+      stage_ = Stage::trying;
+      break;
+    case Stage::trying:
+      changed_at_ = now;
+      on_first_answer(queue);
+      break;
+    case Stage::joining:
+    case Stage::looking:
+      return on_look(queue, now);
+    case Stage::pausing:
+      if (now >= look_at_) look(queue, Stage::looking);
+      break;
+    case Stage::taking:
+      if (seen_.gate != expected_gate_) {
+        look(queue, Stage::looking);
+        break;
+      }
+      serve_next(queue);
+      stage_ = Stage::held;
+      break;
+    case Stage::free:
+    case Stage::held:
+      break;
+  }
+  return stage_ == Stage::held ? success : Errc::would_block;
+}
+
+void RemoteLock::on_first_answer(Queue& queue) noexcept {
+  const bool writes = kind_ == LockKind::exclusive;
+  is_counted_ = !writes && (kind_ == LockKind::overtaking || seen_.waiters() == 0);
+  if (writes ? seen_.gate == 0 : is_counted_ && !seen_.has_writer()) {
+    stage_ = Stage::held;
+    return;
+  }
+  was_contended_ = true;
+  if (!is_counted_) {
+    queue.fetch_add(gate_, LockWords::waiter - (writes ? 0 : mine_), nullptr, answer_);
+    queue.fetch_add(gate_ + offsetof(LockWords, next_ticket), 1, &ticket_, answer_);
+  }
+  look(queue, Stage::joining);
+}
+
+// A read may be torn. That can cost a ticket its turn, but exclusion rests on the atomics, and on
+// the writer's name, which stays the same for as long as it holds.
+Errc RemoteLock::on_look(Queue& queue, Time now) noexcept {
+  using namespace std::chrono_literals;
+  // Readers and waiters are not named, so only time shows that a lost peer was among them.
+  constexpr Duration patience_in_doubt = 5s;
+  if (is_counted_ && !seen_.has_writer()) {
+    stage_ = Stage::held;
+    return success;
+  }
+  const bool is_served = !is_counted_ && seen_.serving >= ticket_;
+  if (is_served && kind_ != LockKind::exclusive) {
+    queue.fetch_add(gate_, mine_ - LockWords::waiter, nullptr, answer_);
+    serve_next(queue);
+    is_counted_ = true;
+    look(queue, Stage::looking);
+  } else if (is_served && !seen_.has_writer() && seen_.readers() == 0) {
+    expected_gate_ = seen_.gate;
+    queue.compare_swap(gate_, expected_gate_, expected_gate_ - LockWords::waiter + mine_,
+                       &seen_.gate, answer_);
+    stage_ = Stage::taking;
+  } else {
+    if (seen_.gate != last_change_.gate || seen_.serving != last_change_.serving) changed_at_ = now;
+    last_change_ = seen_;
+    const Duration stillness = now - changed_at_;
+    if (seen_.verdict == LockWords::Verdict::torn ||
+        (seen_.verdict == LockWords::Verdict::doubted && stillness >= patience_in_doubt)) {
+      return Errc::peer_lost;
+    }
+    look_at_ = now + std::min<Duration>(stillness / 4, 1ms);
+    stage_ = Stage::pausing;
+  }
+  return Errc::would_block;
+}
+
+// Fenced, since it must see this party's own atomics.
+void RemoteLock::look(Queue& queue, Stage stage) noexcept {
+  queue.fence();
+  queue.read(gate_, &seen_, sizeof seen_, answer_);
+  stage_ = stage;
+}
+
+void RemoteLock::serve_next(Queue& queue) noexcept {
+  queue.fetch_add(gate_ + offsetof(LockWords, serving), 1, nullptr, chores_);
+}
+
+// The writes before it are in memory by the time that it is.
+void RemoteLock::release(Queue& queue) noexcept {
+  queue.fence();
+  queue.fetch_add(gate_, -mine_, nullptr, chores_);
+  stage_ = Stage::free;
+}
+
+}  // namespace oriel::rma

@@ -1,0 +1,66 @@
+// One party's steps to take and release `LockWords`, with the device's atomics alone.
+#pragma once
+
+#include <oriel/types.hpp>
+
+#include "drivers/rdma/memory_queue.hpp"
+#include "rma/hardware/control_block.hpp"
+#include "rma/records.hpp"
+
+namespace oriel::rma {
+
+/// A free lock takes one atomic at the gate: a writer swaps its name in, and a reader counts
+/// itself. Otherwise the party counts as a waiter, which shuts the gate to newcomers, and draws a
+/// ticket. Only the holder of the ticket being served tries the gate again, and it then serves the
+/// next.
+///
+/// A reader that finds nobody queued, or that may overtake, stays counted. That keeps further
+/// writers out, so it need only wait for the present one.
+class RemoteLock {
+ public:
+  using Queue = drivers::rdma::MemoryQueue;
+
+  /// It is not held or wanted. `rank` is this one's in the job.
+  void ask(Place words, LockKind kind, Rank rank) noexcept;
+  /// Takes the next step, if it is due. Gives `success` once the lock is held, `would_block`, or
+  /// why it never will be.
+  Errc advance(Queue& queue, Time now) noexcept;
+  /// It is held, and the queue has room. The lock may be asked for again at once.
+  void release(Queue& queue) noexcept;
+  /// Stops holding or waiting, without a word to the target.
+  void forget() noexcept { stage_ = Stage::free; }
+
+  [[nodiscard]] bool is_held() const noexcept { return stage_ == Stage::held; }
+  /// Whether the first attempt is on its way.
+  [[nodiscard]] bool is_trying() const noexcept { return stage_ == Stage::trying; }
+  [[nodiscard]] bool was_contended() const noexcept { return was_contended_; }
+  /// Whether nobody who asks from now on can get ahead, unless by overtaking.
+  [[nodiscard]] bool is_placed() const noexcept { return stage_ > Stage::joining; }
+  [[nodiscard]] bool is_at_rest() const noexcept { return answer_.pending + chores_.pending == 0; }
+
+ private:
+  enum class Stage : std::uint8_t { free, wanted, trying, joining, looking, pausing, taking, held };
+
+  void on_first_answer(Queue& queue) noexcept;
+  Errc on_look(Queue& queue, Time now) noexcept;
+  void look(Queue& queue, Stage stage) noexcept;
+  void serve_next(Queue& queue) noexcept;
+
+  Stage stage_ = Stage::free;
+  Place gate_;
+  LockKind kind_ = LockKind::shared;
+  std::uint64_t mine_ = 0;  // what holding adds to the gate
+  bool is_counted_ = false;
+  bool was_contended_ = false;
+  std::uint64_t ticket_ = 0;
+  LockWords seen_;
+  std::uint64_t expected_gate_ = 0;
+  drivers::rdma::Receipt answer_;
+  drivers::rdma::Receipt chores_;  // whose results nobody needs
+
+  LockWords last_change_;
+  Time changed_at_;
+  Time look_at_;
+};
+
+}  // namespace oriel::rma

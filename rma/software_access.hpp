@@ -1,0 +1,125 @@
+// An access on the software path: records that the target's engine applies.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "rma/errands.hpp"
+#include "rma/read_queue.hpp"
+#include "rma/records.hpp"
+#include "rma/software_errand.hpp"
+
+namespace oriel::rma {
+
+/// What an endpoint's accesses to one peer share.
+struct AccessPool {
+  Errands<SoftwareErrand>& errands;
+  std::vector<std::unique_ptr<class SoftwareAccess>> by_slot{};
+  std::vector<SoftwareAccess*> free{};
+};
+
+/// Operations of up to `eager_limit` bytes are copied into frames as they are issued. Larger ones,
+/// and those with a shape at the target, queue as errands, which small puts and gets pass.
+class SoftwareAccess final : public Access, public transport::Source {
+ public:
+  SoftwareAccess(transport::Connection& connection, std::uint32_t slot, AccessPool& pool) noexcept
+      : requests_(connection, transport::Service::window_requests, slot),
+        pool_(pool),
+        slot_(slot) {}
+
+  [[nodiscard]] transport::Connection& connection() const noexcept {
+    return requests_.connection();
+  }
+  [[nodiscard]] std::uint32_t slot() const noexcept { return slot_; }
+
+  void open(Rank target, LockKind kind, const Terms& terms);
+  /// The request leaves with whatever follows it.
+  void ask_for_lock(std::uint64_t window_key, LockKind kind) {
+    if (!ended_)
+      requests_.post(RequestRecord::lock, static_cast<std::uint8_t>(kind), Le64(window_key));
+  }
+
+  /// The fastest case alone: a contiguous put that fits in the open run.
+  bool start_small_put(Bytes values, std::uint64_t offset) noexcept {
+    const std::size_t size = values.size();
+    if (size - 1 >= eager_limit || near_overhead + size > requests_.room() ||
+        !requests_.has_credit() || offset > std::numeric_limits<std::uint32_t>::max()) {
+      return false;
+    }
+    std::byte* at = requests_.claim(near_overhead + size);
+    requests_.spend(near_overhead + size);
+    unflushed_ = true;
+    at = transport::write_header(at, RequestRecord::put_near, sizeof(Le32) + size);
+    copy_bytes(transport::write(at, Le32(static_cast<std::uint32_t>(offset))), values);
+    return true;
+  }
+  /// Like `start`, for a contiguous operation of 1 to `eager_limit` bytes that nobody follows.
+  /// False if it has not started.
+  bool start_plain(const Operation& operation, std::uint64_t offset);
+
+  [[nodiscard]] Errc ordered() override { return outcome(granted_ && queue_.empty(), error_); }
+  void let_go() noexcept override;
+  void give_back(Errand& errand) noexcept override;
+
+  bool on_replies(Bytes records);
+  void on_lost(Errc cause) noexcept;
+  void pump() override;
+
+ private:
+  static constexpr std::size_t near_overhead = sizeof(transport::RecordHeader) + sizeof(Le32);
+
+  void ask_for_flush() override { write_after_queue(RequestRecord::flush); }
+  void ask_to_unlock() override { write_after_queue(RequestRecord::unlock); }
+  [[nodiscard]] bool borrows() const noexcept override {
+    return borrowers_ != 0 || !reads_.empty();
+  }
+  void recycle() noexcept override { pool_.free.push_back(this); }
+
+  // Small operations, in software_operations.cpp.
+  Errc start_sound(const Operation& operation, std::uint64_t offset, const Shapes& shapes,
+                   Errand** followed) override;
+  Errc start_small(const Heading& heading, const Operation& operation,
+                   const pools::Shape* operand_shape);
+  Errc write_now(const Heading& heading, Bytes operands);
+  Errc write_read(const Heading& heading, std::uint64_t position, std::size_t size);
+  SoftwareErrand& begin_errand(const Operation& operation, const Shapes& shapes, Errand** followed);
+
+  // The queue, in software_queue.cpp.
+  Errc enqueue(const Heading& heading, const Operation& operation, const Shapes& shapes,
+               Errand** followed);
+  void push(SoftwareErrand& errand, const Heading& heading);
+  void write_after_queue(RequestRecord record) {
+    queue_.empty() ? requests_.post(record, 0) : queue_signal(record);
+  }
+  [[gnu::noinline]] void queue_signal(RequestRecord record);
+  bool advance(SoftwareErrand& errand);
+  bool describe(SoftwareErrand& errand);
+  bool advance_get(SoftwareErrand& errand);
+  bool advance_operands(SoftwareErrand& errand);
+  bool on_located(Bytes body);
+  void dequeue(SoftwareErrand& errand) noexcept;
+
+  // Replies and the end, in software_access.cpp.
+  bool on_answer(std::size_t size, const std::byte* data) noexcept;
+  void end_if_over(SoftwareErrand& errand) noexcept;
+  void fail(Errc cause) noexcept;
+  void end() noexcept;
+
+  transport::Channel requests_;
+  ReadQueue reads_;
+
+  AccessPool& pool_;
+  std::uint32_t slot_;
+  pools::List<Errand, &Errand::running_hook> errands_;
+  pools::List<SoftwareErrand, &SoftwareErrand::queued_hook> queue_;  // to be written, in order
+  std::size_t queued_ = 0;
+  std::size_t borrowers_ = 0;  // of those, the ones that came with buffers of the caller's
+  std::size_t copied_ = 0;     // their bytes on the heap
+  std::size_t unwritten_atomics_ = 0;
+  SoftwareErrand* locating_ = nullptr;
+  std::shared_ptr<const pools::Shape> described_;
+};
+
+}  // namespace oriel::rma

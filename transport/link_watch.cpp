@@ -1,0 +1,43 @@
+#include "transport/link_watch.hpp"
+
+#include "transport/peers.hpp"
+
+namespace oriel::transport {
+
+// A link to a neighbour, or to this rank itself, serves windows alone.
+std::size_t LinkWatch::receive() {
+  device_->collect();
+  while (drivers::rdma::Link* link = device_->take_news()) {
+    if (peers_->path_to(link->peer()).device == nullptr) {
+      link->arrivals.clear();
+      continue;
+    }
+    auto& connection = static_cast<RdmaConnection&>(peers_->connect(link->peer()));
+    if (!connection.polled_hook.is_linked()) polled_.push_back(connection);
+  }
+  std::size_t count = 0;
+  for (auto connection = polled_.begin(); connection != polled_.end();) {
+    count += connection->receive();
+    connection = connection->needs_polling() ? std::next(connection) : polled_.erase(connection);
+  }
+  return count;
+}
+
+pools::EagerRing* LinkWatch::take_ring() {
+  if (rings_.empty()) {
+    rings_ = std::vector<pools::EagerRing>(ring_count);
+    pin_ = device_->pin(std::as_bytes(std::span(rings_)), drivers::rdma::Rights::window);
+    for (pools::EagerRing& ring : rings_) free_.push_back(&ring);
+  }
+  if (!pin_ || free_.empty()) return nullptr;
+  pools::EagerRing* ring = free_.back();
+  free_.pop_back();
+  return ring;
+}
+
+void LinkWatch::give_back(pools::EagerRing& ring) noexcept {
+  ring.clear();
+  free_.push_back(&ring);
+}
+
+}  // namespace oriel::transport

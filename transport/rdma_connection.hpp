@@ -1,0 +1,104 @@
+// A connection over an RDMA link.
+#pragma once
+
+#include <optional>
+
+#include "pools/eager_ring.hpp"
+#include "transport/connection.hpp"
+#include "transport/rdma_loans.hpp"
+
+namespace oriel::transport {
+
+/// The link loses nothing, but a frame has two ways to come: through the shared receive queue, or
+/// written into an eager ring. Both share one sequence, which keeps their order, and one window of
+/// credit, which is the ring's size: so a frame's slot is free whenever it may be sent at all.
+class RdmaConnection final : public Connection {
+ public:
+  RdmaConnection(Transport& transport, const Party& party, drivers::rdma::Link& link);
+
+  [[nodiscard]] bool has_room_for_bulk() noexcept override {
+    return bulk_budget_ > 0 && link_.is_open() && next_ - acknowledged_ < window - window / 8;
+  }
+  void close() noexcept override;
+  void fail(Errc cause) noexcept override;
+
+  [[nodiscard]] std::size_t least_loan() const noexcept override { return eager_limit + 1; }
+  [[nodiscard]] std::size_t loan_size() const noexcept override { return loan_.size; }
+  [[nodiscard]] bool take_loan(MutableBytes to) noexcept override;
+  void recall_loan() noexcept override { borrower_.recall(); }
+
+  [[nodiscard]] std::optional<std::size_t> room_for_loan(Bytes rest) noexcept override;
+  [[nodiscard]] Ticket next_ticket() const noexcept override { return next_; }
+  [[nodiscard]] bool has_released(Ticket ticket) noexcept override {
+    return lender_.has_released(static_cast<Sequence>(ticket));
+  }
+  [[nodiscard]] const std::byte* first_attached(const void* borrower) noexcept override {
+    return lender_.first_attached(borrower);
+  }
+  void move_attached(const void* borrower, const std::byte* from,
+                     const std::byte* to) noexcept override {
+    if (!lender_.move(borrower, from, to)) fail(Errc::cannot_pin);
+  }
+
+  std::byte* admit_frame() noexcept override;
+  void send_frame(std::size_t size, const Attachment& attachment) noexcept override;
+
+  bool service() override;
+  void check_liveness() noexcept override;
+
+  // For the link watch.
+
+  /// Delivers a burst, and returns how many frames that was.
+  std::size_t receive();
+  /// Whether frames may turn up with no news from the link.
+  [[nodiscard]] bool needs_polling() const noexcept {
+    return ring_ != nullptr || !waiting_.empty();
+  }
+
+  pools::ListHook polled_hook;
+
+ private:
+  static constexpr Sequence window = pools::EagerRing::slot_count;
+
+  // Sending, and the end, in rdma_send.cpp.
+  void post(pools::FragmentPtr frame, std::size_t size, RdmaFrame kind) noexcept;
+  bool post_control(RdmaFrame kind, Bytes body = {}) noexcept;
+  bool post_what_is_owed() noexcept;
+
+  // Receiving, in rdma_receive.cpp.
+  void take_arrivals();
+  bool on_acknowledgement(Sequence acknowledged) noexcept;
+  bool on_frame(Bytes frame, pools::Fragment* fragment);
+  bool on_body(RdmaFrame kind, Bytes body, pools::Fragment* fragment);
+  void give_up_ring() noexcept;
+
+  drivers::rdma::Link& link_;
+
+  pools::FragmentPtr building_;
+  Sequence next_ = first_sequence;
+  Sequence acknowledged_ = first_sequence;
+  int bulk_budget_ = 0;
+  std::optional<pools::Place> peers_ring_;
+  bool has_sent_ = false;  // since the last check of liveness
+  bool closing_ = false;
+  bool has_said_farewell_ = false;
+  Lender lender_;
+
+  pools::FragmentQueue waiting_;  // from the receive queue, for their turn
+  Sequence expected_ = first_sequence;
+  Sequence reported_ = first_sequence;
+  bool owes_acknowledgement_ = false;
+  bool owes_ring_return_ = false;
+
+  pools::EagerRing* ring_ = nullptr;
+  std::optional<RdmaFrame> ring_news_;  // an offer or a recall, to be sent
+  bool has_recalled_ring_ = false;
+  unsigned heat_ = 0;  // small frames received, halved at each check of liveness
+
+  // Of the frame being delivered.
+  LoanNote loan_{};
+  bool is_deferred_ = false;
+  Borrower borrower_;
+};
+
+}  // namespace oriel::transport

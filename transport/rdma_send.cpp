@@ -1,0 +1,125 @@
+// An RDMA connection's sending side, and its end.
+#include "transport/rdma_connection.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::transport {
+
+RdmaConnection::RdmaConnection(Transport& transport, const Party& party, drivers::rdma::Link& link)
+    : Connection(transport, party, link.peer()),
+      link_(link),
+      lender_(link.device()),
+      borrower_(link) {
+  static_assert(sizeof(Footer) <= sizeof(FrameHeader), "the footer takes the header's room");
+  mark_open(drivers::rdma::largest_frame);
+  link.note_news();  // it may have failed already
+}
+
+// A frame's place in the queue is kept from control frames, which ask for one more than they use.
+std::byte* RdmaConnection::admit_frame() noexcept {
+  if (!link_.is_open() || next_ - acknowledged_ >= window || !link_.frames.has_room(8)) {
+    return nullptr;
+  }
+  building_ = transport().pool().take_max(pools::Purpose::data);
+  return building_ ? building_->data() : nullptr;
+}
+
+void RdmaConnection::send_frame(std::size_t size, const Attachment& attachment) noexcept {
+  --bulk_budget_;
+  if (attachment.bytes.empty()) [[likely]]
+    return post(std::move(building_), size, RdmaFrame::runs);
+  write(building_->data() + size, lender_.lend(next_, attachment));
+  post(std::move(building_), size + sizeof(LoanNote), RdmaFrame::loan);
+  ++transport().counters().frames_attached;
+}
+
+std::optional<std::size_t> RdmaConnection::room_for_loan(Bytes rest) noexcept {
+  if (lender_.is_full()) return 0;
+  const std::size_t size = lender_.prepare(rest);
+  return size != 0 ? std::optional(size) : std::nullopt;
+}
+
+// Control frames ignore the window, so one may have taken this frame's credit meanwhile.
+void RdmaConnection::post(pools::FragmentPtr frame, std::size_t size, RdmaFrame kind) noexcept {
+  write(frame->data() + size,
+        Footer{next_, expected_, static_cast<std::uint16_t>(size), wire_version, kind});
+  frame->resize(size + sizeof(Footer));
+  if (peers_ring_ && kind == RdmaFrame::runs && frame->size() <= pools::EagerRing::slot_size &&
+      next_ - acknowledged_ < window) {
+    const std::size_t offset = pools::EagerRing::offset_of(next_, frame->size());
+    link_.frames.write(std::move(frame), *peers_ring_ + offset);
+  } else {
+    link_.frames.send(std::move(frame));
+  }
+  if (kind != RdmaFrame::acknowledgement) ++next_;
+  reported_ = expected_;
+  owes_acknowledgement_ = false;
+  has_sent_ = true;
+  ++transport().counters().frames_sent;
+}
+
+bool RdmaConnection::post_control(RdmaFrame kind, Bytes body) noexcept {
+  if (!link_.is_open() || !link_.frames.has_room(4)) return false;
+  pools::FragmentPtr frame = transport().pool().take_copy(body);
+  if (!frame) return false;
+  post(std::move(frame), body.size(), kind);
+  return true;
+}
+
+// Returns whether nothing is left.
+bool RdmaConnection::post_what_is_owed() noexcept {
+  if (owes_ring_return_ && post_control(RdmaFrame::ring_return)) owes_ring_return_ = false;
+  if (ring_news_) {
+    const WirePlace place = WirePlace::of(transport().links().place_of(*ring_));
+    if (post_control(*ring_news_, std::as_bytes(std::span(&place, 1)))) ring_news_.reset();
+  }
+  if (owes_acknowledgement_) post_control(RdmaFrame::acknowledgement);
+  return !owes_ring_return_ && !ring_news_ && !owes_acknowledgement_;
+}
+
+bool RdmaConnection::service() {
+  if (error() != success) [[unlikely]] {
+    report_loss();
+    return false;
+  }
+  bulk_budget_ = drivers::burst_size;
+  send_ready();
+  const bool is_settled = post_what_is_owed() && !has_unsent();
+  if (!closing_) [[likely]]
+    return !is_settled || error() != success;
+
+  // Once the peer's device has the farewell, it has everything.
+  if (has_said_farewell_ ? link_.frames.is_drained() : is_settled && !link_.is_open()) {
+    if (link_.error() == success) fail(Errc::peer_lost);
+  } else if (!has_said_farewell_ && is_settled && post_control(RdmaFrame::close)) {
+    has_said_farewell_ = true;
+    link_.frames.probe();
+  }
+  return true;
+}
+
+void RdmaConnection::close() noexcept {
+  closing_ = true;
+  wake();
+}
+
+// The peer's device answers a probe for as long as its process lives, stopped or not.
+void RdmaConnection::check_liveness() noexcept {
+  if (!link_.is_open()) return;
+  if (!std::exchange(has_sent_, false) && link_.frames.has_room(8)) link_.frames.probe();
+  heat_ /= 2;
+  if (ring_ != nullptr && heat_ == 0 && !ring_news_ && !std::exchange(has_recalled_ring_, true)) {
+    ring_news_ = RdmaFrame::ring_recall;
+    wake();
+  }
+}
+
+void RdmaConnection::fail(Errc cause) noexcept {
+  if (error() != success) return;
+  link_.fail(cause);
+  mark_ended(cause);
+  building_.reset();
+  lender_.clear();
+  borrower_.recall();
+}
+
+}  // namespace oriel::transport
