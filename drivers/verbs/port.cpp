@@ -82,8 +82,8 @@ std::optional<Port> try_device(ibv_device* device, const Options& options, Objec
 }  // namespace
 
 Port Port::choose(const Options& options) {
-  // Does nothing on a kernel that keeps pinned pages with the parent by itself.
-  ibv_fork_init();
+  // That hides pinned pages from a child, so it is only for a kernel that would not copy them.
+  if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
   int count = 0;
   const Handle<ibv_device*> list(ibv_get_device_list(&count));
   std::vector<ibv_device*> devices(list.get(), list.get() + (list ? count : 0));

@@ -37,6 +37,7 @@ bool HardwareAccess::advance() {
     posted_.splice(posted_.end(), waiting_, waiting_.begin());
     ++steps_;
   }
+  atomics_.pause(link_->memory);
   retire_completed();
 
   const bool is_done = transfers_ == 0 && is_quiet() && (granted_ || error_ != success);
@@ -84,9 +85,10 @@ Errc HardwareAccess::post(Transfer& transfer) {
   const Errc outcome = atomics_.advance(transfer, link_->memory, pool_.now);
   has_written_ |= atomics_.writes(transfer);
   steps_ += transfer.posted - before;
-  // If it has to start again, the next one must not have passed it.
-  const bool is_open = part_.regions && (transfer.receipt.pending != 0 || transfer.receipt.was_refused);
-  return outcome == success && is_open ? Errc::would_block : outcome;
+  // If it has to start again, the next one must not have passed it. One that writes has read first.
+  const bool may_start_again = transfer.receipt.was_refused ||
+                               (transfer.receipt.pending != 0 && !atomics_.writes(transfer));
+  return outcome == success && part_.regions && may_start_again ? Errc::would_block : outcome;
 }
 
 Errc HardwareAccess::post_data(Transfer& transfer) noexcept {
@@ -164,13 +166,13 @@ void HardwareAccess::retire_completed() noexcept {
   while (!posted_.empty()) {
     auto& transfer = static_cast<Transfer&>(posted_.front());
     const bool is_refused = transfer.receipt.was_refused && error_ == success;
-    const bool starts_again = is_refused && part_.regions && transfer.step <= Step::get;
-    if (is_refused && !starts_again) fail(Errc::window_freed);
+    if (is_refused && (!part_.regions || transfer.step >= Step::flush)) fail(Errc::window_freed);
     if (transfer.receipt.pending != 0) return;
-    if (starts_again) {
+    if (is_refused && error_ == success && transfer.step <= Step::get) {
       transfer.posted = transfer.size;
       waiting_.splice(waiting_.begin(), posted_, posted_.begin());
     } else {
+      transfer.is_skipped |= is_refused && error_ == success;
       finish(transfer);
     }
     ++steps_;

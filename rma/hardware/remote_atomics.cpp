@@ -6,6 +6,9 @@ namespace oriel::rma {
 namespace {
 
 constexpr std::size_t word_size = sizeof(std::uint64_t);
+// Others get the lock after about 64 KiB, or 32 small operations.
+constexpr std::size_t longest_turn = std::size_t{64} << 10;
+constexpr std::size_t cost_of_a_piece = longest_turn / 32;
 
 std::uint64_t word_at(const std::byte* bytes) noexcept {
   std::uint64_t word = 0;
@@ -76,8 +79,11 @@ Errc RemoteAtomics::advance_piece(Transfer& transfer, Queue& queue, Time now) {
   if (stage_ == Stage::idle) {
     piece_.resize(std::min(transfer.size - transfer.posted, Queue::largest_staged));
     position_ = transfer.posted;
-    lock_.ask(lock_words_, LockKind::exclusive, rank_);
-    stage_ = Stage::locking;
+    stage_ = lock_.is_held() ? Stage::reading : Stage::locking;
+    if (!lock_.is_held()) {
+      lock_.ask(lock_words_, LockKind::exclusive, rank_);
+      spent_ = 0;
+    }
   }
   if (stage_ == Stage::locking) {
     const Errc outcome = lock_.advance(queue, now);
@@ -99,8 +105,9 @@ Errc RemoteAtomics::advance_piece(Transfer& transfer, Queue& queue, Time now) {
   };
   if (!transfer.post_stretches(position_, end, write) || !queue.has_room())
     return Errc::would_block;
-  lock_.release(queue);
   stage_ = Stage::idle;
+  spent_ += cost_of_a_piece + piece_.size();
+  if (spent_ >= longest_turn) pause(queue);
   transfer.posted = transfer.receipt.was_refused ? transfer.size : end;
   return success;
 }

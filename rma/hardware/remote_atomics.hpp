@@ -29,13 +29,17 @@ class RemoteAtomics {
   [[nodiscard]] bool writes(const Transfer& transfer) const noexcept {
     return !takes_words(transfer) && transfer.reduction != Reduction::no_op;
   }
+  /// Releases the lock, which is kept from one piece to the next, unless a piece is under way.
+  void pause(Queue& queue) noexcept {
+    if (stage_ == Stage::idle && lock_.is_held() && queue.has_room()) lock_.release(queue);
+  }
   /// After a failure.
   void forget() noexcept {
     stage_ = Stage::idle;
     lock_.forget();
   }
   [[nodiscard]] bool is_at_rest() const noexcept {
-    return answer_.pending == 0 && lock_.is_at_rest();
+    return answer_.pending == 0 && lock_.is_at_rest() && !lock_.is_held();
   }
 
  private:
@@ -55,6 +59,7 @@ class RemoteAtomics {
   drivers::rdma::Receipt answer_;
 
   RemoteLock lock_;
+  std::size_t spent_ = 0;  // of this turn with the lock
   std::vector<std::byte> piece_;  // from the transfer's `posted` on
   std::uint64_t position_ = 0;    // how far it has been read, or written
 
