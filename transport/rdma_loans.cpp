@@ -67,7 +67,7 @@ bool Borrower::take(const LoanNote& note, MutableBytes to) {
   return false;
 }
 
-// Returns whether all are asked for, and there is room to ask for more.
+// Returns whether all have come, and there is room to ask for more.
 bool Borrower::ask_for_bytes() noexcept {
   while (asked_ < to_.size()) {
     const std::size_t size = link_.memory.read_some(note_.bytes.place() + asked_,
@@ -75,7 +75,7 @@ bool Borrower::ask_for_bytes() noexcept {
     if (size == 0) return false;
     asked_ += size;
   }
-  return link_.memory.has_room();
+  return receipt_.pending == 0 && link_.memory.has_room();
 }
 
 // The forwarding is read once more after it is seen to be set, as that read may have been torn.
@@ -83,7 +83,6 @@ bool Borrower::advance() noexcept {
   if (receipt_.was_refused) link_.fail(Errc::peer_lost);  // a lender revokes only as it ends
   if (link_.error() != success) recall();
   const auto read_forwarding = [this](Stage next) {
-    link_.memory.fence();
     link_.memory.read(note_.forwarding.place(), &forwarding_, sizeof forwarding_, receipt_);
     stage_ = next;
   };

@@ -58,10 +58,7 @@ Work& MemoryQueue::add(Kind kind, Place remote, Receipt& receipt) noexcept {
   ++receipt.pending;
   note(next_) = {&receipt, nullptr, staged_, 0};
   Work& added = work(next_);
-  added = {.kind = kind,
-           .is_fenced = std::exchange(is_fenced_, false),
-           .number = next_++,
-           .remote = remote};
+  added = {.kind = kind, .number = next_++, .remote = remote};
   return added;
 }
 

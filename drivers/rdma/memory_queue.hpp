@@ -16,7 +16,11 @@ struct Receipt {
   bool was_refused = false;  ///< The peer has revoked the key of one of them.
 };
 
-/// The peer's device carries the works out in order. Small ones go through a staging ring, so the
+/// The peer's device carries the works out in order, except that a read may happen, or happen
+/// again, after later works: what must follow one waits for its completion. The device's own fence
+/// would spare that wait, but Soft-RoCE can stall on it for good.
+///
+/// Small works go through a staging ring, so the
 /// caller's memory need not be pinned, and what they read is copied out on completion.
 ///
 /// A revoked key breaks the queue pair, and the device drops all that follows. So each work is kept
@@ -46,8 +50,6 @@ class MemoryQueue {
   void fetch_add(Place word, std::uint64_t operand, void* before, Receipt& receipt) noexcept;
   void compare_swap(Place word, std::uint64_t expected, std::uint64_t desired, void* before,
                     Receipt& receipt) noexcept;
-  /// Keeps the next work from passing the reads before it.
-  void fence() noexcept { is_fenced_ = true; }
 
   // These take the start of any amount, and return its size: 0 if there is no room, of which they
   // leave some for small works. With `pinned`, the device borrows the caller's memory itself.
@@ -99,7 +101,6 @@ class MemoryQueue {
   Link& link_;
   std::unique_ptr<Ledger> ledger_;  // made on first use
   bool is_ready_ = false;
-  bool is_fenced_ = false;
   bool wants_signal_ = false;
   std::uint32_t oldest_ = 0;
   std::uint32_t posted_ = 0;

@@ -21,7 +21,6 @@ struct Work {
 
   Kind kind = Kind::write;
   bool is_signalled = false;  ///< Its completion is reported, and stands for all before it.
-  bool is_fenced = false;     ///< It starts only once the reads before it have finished.
   std::uint32_t number = 0;   ///< Counts its lane's works, and wraps.
   const std::byte* local = nullptr;
   std::uint32_t size = 0;

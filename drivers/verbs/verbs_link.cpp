@@ -27,8 +27,8 @@ void describe(const Work& work, std::size_t largest_inline, ibv_send_wr& request
   request.num_sge = work.size != 0 ? 1 : 0;  // some devices read a length of 0 as 2 GiB
   request.opcode = opcodes[static_cast<std::size_t>(work.kind)];
   const bool is_inline = work.kind <= Work::Kind::send && work.size - 1 < largest_inline;
-  request.send_flags = (work.is_signalled ? IBV_SEND_SIGNALED : 0) |
-                       (work.is_fenced ? IBV_SEND_FENCE : 0) | (is_inline ? IBV_SEND_INLINE : 0);
+  request.send_flags =
+      (work.is_signalled ? IBV_SEND_SIGNALED : 0) | (is_inline ? IBV_SEND_INLINE : 0);
   if (work.kind >= Work::Kind::fetch_add) {
     request.wr.atomic = {work.remote.address, work.operand, work.desired, work.remote.key};
   } else {

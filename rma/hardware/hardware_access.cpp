@@ -86,8 +86,8 @@ Errc HardwareAccess::post(Transfer& transfer) {
   has_written_ |= atomics_.writes(transfer);
   steps_ += transfer.posted - before;
   // If it has to start again, the next one must not have passed it. One that writes has read first.
-  const bool may_start_again = transfer.receipt.was_refused ||
-                               (transfer.receipt.pending != 0 && !atomics_.writes(transfer));
+  const bool may_start_again =
+      transfer.receipt.was_refused || (transfer.receipt.pending != 0 && !atomics_.writes(transfer));
   return outcome == success && part_.regions && may_start_again ? Errc::would_block : outcome;
 }
 
@@ -120,7 +120,10 @@ Errc HardwareAccess::post_data(Transfer& transfer) noexcept {
 Errc HardwareAccess::post_completion(Transfer& transfer) noexcept {
   drivers::rdma::MemoryQueue& queue = link_->memory;
   if (link_->error() != success) return success;
-  if ((part_.regions && !posted_.empty()) || !queue.has_room()) return Errc::would_block;
+  // An unlock must not pass a read, nor either a transfer that may start again.
+  const bool is_early = transfer.step == Step::unlock ? !posted_.empty() || reads_.pending != 0
+                                                      : !posted_.empty() && part_.regions;
+  if (is_early || !queue.has_room()) return Errc::would_block;
   if (transfer.step == Step::unlock && lock_.is_held()) {
     lock_.release(queue);
   } else if (has_written_ || reads_.pending != 0) {

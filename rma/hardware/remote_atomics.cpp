@@ -112,10 +112,8 @@ Errc RemoteAtomics::advance_piece(Transfer& transfer, Queue& queue, Time now) {
   return success;
 }
 
-// The fence keeps the read behind the atomic that takes the lock.
 bool RemoteAtomics::read_piece(const Transfer& transfer, Queue& queue) noexcept {
   const auto read = [&](Place from, std::uint64_t position, std::size_t size) {
-    if (lock_.is_trying()) queue.fence();
     return queue.read_some(from, {&piece_[position - transfer.posted], size}, nullptr, answer_);
   };
   return transfer.post_stretches(position_, transfer.posted + piece_.size(), read);

@@ -97,9 +97,7 @@ Errc RemoteLock::on_look(Queue& queue, Time now) noexcept {
   return Errc::would_block;
 }
 
-// Fenced, since it must see this party's own atomics.
 void RemoteLock::look(Queue& queue, Stage stage) noexcept {
-  queue.fence();
   queue.read(gate_, &seen_, sizeof seen_, answer_);
   stage_ = stage;
 }
@@ -110,7 +108,6 @@ void RemoteLock::serve_next(Queue& queue) noexcept {
 
 // The writes before it are in memory by the time that it is.
 void RemoteLock::release(Queue& queue) noexcept {
-  queue.fence();
   queue.fetch_add(gate_, -mine_, nullptr, chores_);
   stage_ = Stage::free;
 }

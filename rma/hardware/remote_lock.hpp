@@ -25,7 +25,8 @@ class RemoteLock {
   /// Takes the next step, if it is due. Gives `success` once the lock is held, `would_block`, or
   /// why it never will be.
   Errc advance(Queue& queue, Time now) noexcept;
-  /// It is held, and the queue has room. The lock may be asked for again at once.
+  /// It is held, no read is on its way, and the queue has room. The lock may be asked for again at
+  /// once.
   void release(Queue& queue) noexcept;
   /// Stops holding or waiting, without a word to the target.
   void forget() noexcept { stage_ = Stage::free; }
