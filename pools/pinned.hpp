@@ -24,15 +24,13 @@ struct Pinned {
     return offset <= memory.size() && part.size() <= memory.size() - offset;
   }
   [[nodiscard]] Place place_of(const void* byte) const noexcept { return place + offset_of(byte); }
+  [[nodiscard]] std::uintptr_t offset_of(const void* byte) const noexcept {
+    return reinterpret_cast<std::uintptr_t>(byte) - reinterpret_cast<std::uintptr_t>(memory.data());
+  }
 
   Bytes memory;
   Place place;
   std::uint32_t local_key = 0;
-
- private:
-  [[nodiscard]] std::uintptr_t offset_of(const void* byte) const noexcept {
-    return reinterpret_cast<std::uintptr_t>(byte) - reinterpret_cast<std::uintptr_t>(memory.data());
-  }
 };
 
 /// The device loses its access when the last copy goes. Null if the memory could not be pinned.

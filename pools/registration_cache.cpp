@@ -1,16 +1,6 @@
 #include "pools/registration_cache.hpp"
 
 namespace oriel::pools {
-namespace {
-
-/// The value with the greatest key up to `key`, or null.
-template <class Map>
-auto* at_or_before(Map& map, const std::byte* key) {
-  const auto after = map.upper_bound(key);
-  return after == map.begin() ? nullptr : &std::prev(after)->second;
-}
-
-}  // namespace
 
 // Only a writable pin is cached. A read-only one may hold the shared zero page, which the program's
 // next store replaces.
@@ -31,12 +21,15 @@ Pin RegistrationCache::lease(Bytes memory, Use use) {
 }
 
 Pin RegistrationCache::find(Bytes memory) {
-  if (const Pin* kept = at_or_before(kept_, memory.data()); kept && (*kept)->holds(memory)) {
-    return *kept;
+  // Kept regions may overlap, so the nearest is not the only one that could hold it.
+  for (auto kept = kept_.upper_bound(memory.data()); kept != kept_.begin();) {
+    const Pin& pin = (--kept)->second;
+    if (pin->holds(memory)) return pin;
+    if (pin->offset_of(memory.data()) >= largest_kept_) break;
   }
-  const auto* found = at_or_before(entries_, memory.data());
-  if (found == nullptr) return nullptr;
-  Entry& entry = **found;
+  const auto after = entries_.upper_bound(memory.data());
+  if (after == entries_.begin()) return nullptr;
+  Entry& entry = *std::prev(after)->second;
   if (!entry.pin->holds(memory) || !entry.watch->is_intact(entry.range)) return nullptr;
   by_use_.splice(by_use_.end(), by_use_, by_use_.iterator_to(entry));
   return entry.pin;
@@ -63,6 +56,7 @@ void RegistrationCache::evict(const std::byte* start) {
 std::shared_ptr<void> RegistrationCache::keep(MutableBytes memory) {
   Pin pin = with_room([&] { return pinner_(memory, Use::write); });
   if (!pin) return nullptr;
+  largest_kept_ = std::max(largest_kept_, memory.size());
   const auto kept = kept_.emplace(memory.data(), std::move(pin));
   return {memory.data(), [this, kept](void*) { kept_.erase(kept); }};
 }

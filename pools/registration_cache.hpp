@@ -58,6 +58,7 @@ class RegistrationCache {
   std::size_t capacity_;
   Pinner pinner_;
   std::multimap<const std::byte*, Pin> kept_;
+  std::size_t largest_kept_ = 0;
   std::map<const std::byte*, std::unique_ptr<Entry>> entries_;
   List<Entry, &Entry::by_use> by_use_;  // the least recent first
   std::size_t bytes_ = 0;

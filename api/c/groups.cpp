@@ -47,6 +47,15 @@ oriel_group* oriel_node_world(oriel_node* node) { return node != nullptr ? &node
 
 bool oriel_node_poll(oriel_node* node) { return node != nullptr && node->node.poll(); }
 
+int oriel_register_memory(oriel_node* node, void* base, size_t size, oriel_registration** made) {
+  return hand_over(made, [&] {
+    return new oriel_registration{
+        required(node, "the node").node.register_memory(bytes_of(base, size))};
+  });
+}
+
+void oriel_registration_free(oriel_registration* registration) { delete registration; }
+
 int oriel_group_rank(const oriel_group* group) {
   return group != nullptr ? group->group.rank() : 0;
 }

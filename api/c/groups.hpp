@@ -27,6 +27,10 @@ struct oriel_node {
   oriel::c::Tally is_there = std::make_shared<bool>(true);
 };
 
+struct oriel_registration {
+  oriel::Registration registration;
+};
+
 namespace oriel::c {
 
 inline Group& group_of(const oriel_group* group) { return required(group, "the group").group; }

@@ -121,6 +121,13 @@ int oriel_window_size(oriel_window* window, int rank, size_t* size) {
   });
 }
 
+int oriel_window_path(oriel_window* window, int rank, int* path) {
+  return guarded([&] {
+    required(path, "the place for the path") =
+        static_cast<int>(detail::window_path(state_of(window), rank));
+  });
+}
+
 int oriel_window_displacement_unit(oriel_window* window, int rank, size_t* unit) {
   return guarded([&] {
     required(unit, "the place for the unit") = detail::displacement_unit(state_of(window), rank);

@@ -25,6 +25,7 @@ typedef struct oriel_group oriel_group;
 typedef struct oriel_layout oriel_layout;
 typedef struct oriel_message oriel_message;
 typedef struct oriel_queue oriel_queue;
+typedef struct oriel_registration oriel_registration;
 typedef struct oriel_window oriel_window;
 
 #define ORIEL_FOREVER INT64_MAX
@@ -176,6 +177,9 @@ int oriel_node_free(oriel_node* node, int64_t timeout);
 /// The node keeps it: freeing it does nothing.
 oriel_group* oriel_node_world(oriel_node* node);
 bool oriel_node_poll(oriel_node* node);
+/// Pins memory for the wire's device. Free the result before the memory, and before the node.
+int oriel_register_memory(oriel_node* node, void* base, size_t size, oriel_registration** made);
+void oriel_registration_free(oriel_registration* registration);
 
 // Groups and their collectives.
 
@@ -283,6 +287,8 @@ void* oriel_window_local(const oriel_window* window);
 int oriel_window_shared(oriel_window* window, int rank, void** base);
 int oriel_window_size(oriel_window* window, int rank, size_t* size);
 int oriel_window_displacement_unit(oriel_window* window, int rank, size_t* unit);
+enum { ORIEL_MAPPED, ORIEL_HARDWARE, ORIEL_SOFTWARE };
+int oriel_window_path(oriel_window* window, int rank, int* path);
 /// The value in force, which for a flag is 0 or 1.
 int oriel_window_option(oriel_window* window, const char* name, size_t* value);
 /// Ends a fence's epoch first.

@@ -101,6 +101,27 @@ TEST_F(AllocatedWindows, NameRanksOfTheirOwnGroupAndOutliveIt) {
   EXPECT_EQ(window.local()[0], static_cast<Word>(previous + 1));
 }
 
+TEST_P(Windows, SayWhichPathTheyTake) {
+  auto window = make_window(1);
+  const char* variable = std::getenv("ORIEL_WIRE");
+  const std::string_view wire = variable != nullptr ? variable : "shm";
+  const bool maps = (wire.starts_with("shm") || wire == "auto") &&
+                    (GetParam() == Flavour::allocate || GetParam() == Flavour::shared);
+  const bool has_atomics = wire.starts_with("verbs") && !wire.ends_with("atomics=off");
+  EXPECT_EQ(window.path(me), has_atomics ? Path::hardware : maps ? Path::mapped : Path::software);
+  EXPECT_ERROR(invalid_rank, window.path(ranks));
+}
+
+TEST_P(Windows, TakeRegisteredMemoryLikeAnyOther) {
+  Bytes data = pattern(rendezvous_size, 1);
+  Registration registration = node.register_memory({});
+  registration = node.register_memory(data);
+  auto window = make_window<std::uint8_t>(data.size());
+  window.lock(next, Lock::exclusive).put(0, data);
+  world.barrier();
+  EXPECT_TRUE(same(window.local(), data));
+}
+
 TEST_P(SizedWindows, SizesMayDifferByRankAndBeZero) {
   auto window = make_window(3 * me);
   EXPECT_EQ(window.local().size(), std::size_t{3} * me);

@@ -44,6 +44,12 @@ static_assert(agree<Errc>({
     {ORIEL_LINK_FAILED, Errc::link_failed},
 }));
 
+static_assert(agree<Path>({
+    {ORIEL_MAPPED, Path::mapped},
+    {ORIEL_HARDWARE, Path::hardware},
+    {ORIEL_SOFTWARE, Path::software},
+}));
+
 static_assert(agree<detail::Element>({
     {ORIEL_INT8, detail::element_of<std::int8_t>()},
     {ORIEL_UINT8, detail::element_of<std::uint8_t>()},

@@ -34,6 +34,27 @@ TEST_P(Windows, SizesAndDisplacementUnitsMayDifferByRank) {
   EXPECT_EQ(contents(), (is_odd ? Words{0, 0, 7, 0} : Words{0, 7, 0}));
 }
 
+TEST_P(Windows, SayTheirPathAndTakeRegisteredMemory) {
+  open(1, {});
+  int path = -1;
+  EXPECT_OK(oriel_window_path(window, next, &path));
+  if (GetParam() == Kind::dynamic) {
+    EXPECT_EQ(path, ORIEL_SOFTWARE);
+  }
+  EXPECT_CODE(ORIEL_INVALID_RANK, oriel_window_path(window, -1, &path));
+  EXPECT_CODE(ORIEL_INVALID_ARGUMENT, oriel_window_path(window, next, nullptr));
+
+  Word word = 7;
+  oriel_registration* registration = nullptr;
+  EXPECT_CODE(ORIEL_INVALID_ARGUMENT, oriel_register_memory(node, nullptr, 8, &registration));
+  EXPECT_OK(oriel_register_memory(node, &word, sizeof word, &registration));
+  EXPECT_OK(oriel_lock(window, next, ORIEL_SHARED, 0, forever));
+  EXPECT_OK(oriel_put(window, word_at(next, 0), from(word), forever));
+  EXPECT_OK(oriel_unlock(window, next, forever));
+  oriel_registration_free(registration);
+  EXPECT_EQ(contents(), Words{7});
+}
+
 TEST_P(Windows, OptionsAreReadBackAsTheyWereSet) {
   open(1, {"word_atomics=on", "coalescing_size=64", "accumulate_ordering=off"});
   EXPECT_EQ(option(window, "word_atomics"), 1U);

@@ -4,6 +4,7 @@ test(
     'pools_test',
     'eal_test.cpp',
     'pool_test.cpp',
+    'registration_cache_test.cpp',
     dependencies: [layers_dep, gtest],
     override_options: ['optimization=0'],
   ),

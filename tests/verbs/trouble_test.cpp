@@ -1,0 +1,152 @@
+// Each way in which the device can fail gives every rank concerned an error that names it.
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <fstream>
+
+#include "../api/harness.hpp"
+#include "spy.hpp"
+
+namespace oriel::test {
+namespace {
+
+/// For the rest of the process's life, in this thread and those that it starts.
+void limit_memlock(std::size_t bytes) {
+  const rlimit limit{bytes, bytes};
+  ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> capabilities{};
+  ASSERT_EQ(syscall(SYS_capget, &header, capabilities.data()), 0);
+  capabilities[0].effective &= ~(1U << CAP_IPC_LOCK);
+  ASSERT_EQ(syscall(SYS_capset, &header, capabilities.data()), 0);
+}
+
+void set_lab_interface(const std::string& state) {
+  ASSERT_TRUE(std::ifstream("/run/lab/command")) << "this is for scripts/lab alone";
+  ASSERT_EQ(std::system(("ip link set d0 " + state).c_str()), 0);  // NOLINT(cert-env33-c)
+}
+
+TEST(Trouble, ADeviceThatOneRankLacksIsNamedOnAll) {
+  for (const auto& [wire, words] : {std::pair{"verbs:nonesuch", "no RDMA device 'nonesuch', only"},
+                                    {"verbs,port=9", "rxe0 has no port 9"},
+                                    {"verbs,ip=198.18.9.9", "no such GID or address"}}) {
+    const Options options{.wire = launched_rank() == 1 ? wire : "verbs"};
+    EXPECT_ERROR_NAMING(wire_unavailable, words, Node(options));
+  }
+}
+
+TEST(Trouble, RanksWithDifferentKeysDoNotConnect) {
+  const std::string key_file =
+      std::getenv("ORIEL_JOB_DIR") + ("/test-key-" + std::to_string(launched_rank()));
+  std::ofstream(key_file) << key_file;
+  Node node({.key_file = key_file, .join_timeout = std::chrono::seconds(2)});
+  EXPECT_ERROR(peer_unreachable, node.world().barrier());
+}
+
+TEST(Trouble, AQueuePairInErrorFailsWhatWaitsOnBothRanks) {
+  for (const bool of_frames : {true, false}) {
+    Node node;
+    Group& world = node.world();
+    const Rank peer = 1 - world.rank();
+    auto window = Window<Word>::allocate(world, 1);
+    auto epoch = window.lock(peer, Lock::exclusive);
+    Request receive = world.receive_async(peer, 1, {});
+    epoch.flush();
+    if (world.rank() == 1) {
+      notify(world, 0);
+    } else {
+      wait_for(world, 1);
+      ibv_qp_attr state{};
+      state.qp_state = IBV_QPS_ERR;
+      for (ibv_qp* pair : reliable_pairs()) {
+        if ((pair->srq != nullptr) != of_frames) continue;
+        ASSERT_EQ(ibv_modify_qp(pair, &state, IBV_QP_STATE), 0);
+      }
+      if (!of_frames) {
+        EXPECT_ERROR(link_failed, epoch.get(0));
+      }
+    }
+    EXPECT_ERROR_NAMING(link_failed, "queue pair", receive.wait());
+    EXPECT_ERROR(link_failed, epoch.get(0));
+    EXPECT_ERROR(link_failed, epoch.unlock());
+  }
+}
+
+TEST(SmallMemlock, FailsAWindowOnEveryRankButNoTransfer) {
+  constexpr std::size_t size = 3 * mebibyte;
+  if (launched_rank() == 1) limit_memlock(10 * mebibyte);
+  Node node({.pool_frames = 256});
+  Group& world = node.world();
+  EXPECT_ERROR_NAMING(cannot_pin, "memlock", Window<std::uint8_t>::allocate(world, 4 * size));
+  auto dynamic = Window<std::uint8_t>::create_dynamic(world);
+  auto window = Window<std::uint8_t>::allocate(world, world.rank() == 0 ? size : 0);
+  window.lock(0, Lock::shared).flush();
+
+  Bytes data = pattern(size, 1);
+  Bytes inbox(size);
+  if (world.rank() == 0) {
+    world.send(1, 1, data);
+    world.receive(1, 1, inbox);
+  } else {
+    limit_memlock(0);
+    EXPECT_ERROR_NAMING(cannot_pin, "memlock", dynamic.attach(0, data));
+    EXPECT_ERROR(not_attached, dynamic.detach(0));
+    world.receive(0, 1, inbox);
+    EXPECT_TRUE(same(inbox, data));
+    world.send(0, 1, data);
+    window.lock(0, Lock::exclusive).put(0, data);
+    scribble(inbox);
+    window.lock(0, Lock::exclusive).get(0, inbox);
+  }
+  EXPECT_TRUE(same(inbox, data));
+}
+
+TEST(SmallMemlock, ThatTheFramesExceedIsNamedOnEveryRank) {
+  if (launched_rank() == 1) limit_memlock(0);
+  EXPECT_ERROR_NAMING(cannot_pin, "the memlock limit is 0 KiB", Node());
+}
+
+TEST(PortDown, FailsWhatWaitsAndThenRefusesANewNode) {
+  {
+    Node node;
+    Group& world = node.world();
+    if (world.rank() == 0) {
+      wait_for(world, 1);
+      set_lab_interface("down");
+    } else {
+      notify(world, 0);
+    }
+    EXPECT_ERROR_NAMING(link_failed, "port is down", world.receive(1 - world.rank(), 1, {}));
+  }
+  EXPECT_ERROR_NAMING(wire_unavailable, "port 1 of rxe0 is down", Node());
+}
+
+// Rank 2 ends without a word. The launcher takes its status for a success.
+TEST(Vanishing, AHolderFailsThoseWhoWaitForItsLocks) {
+  Node node;
+  Group& world = node.world();
+  auto written = Window<Word>::allocate(world, 1);
+  auto read = Window<Word>::allocate(world, 1);
+  auto untouched = Window<Word>::allocate(world, 1);
+  if (world.rank() == 2) {
+    auto writer = written.lock(0, Lock::exclusive);
+    auto reader = read.lock(0, Lock::shared);
+    reader.flush();
+    for (const Rank rank : {0, 1}) world.send_synchronous(rank, 1, {});
+    _exit(0);
+  }
+  world.receive(2, 1, {});
+  EXPECT_ERROR(peer_lost, written.lock(0, Lock::exclusive).get(0));
+  EXPECT_ERROR(peer_lost, read.lock(0, Lock::exclusive).get(0));
+  EXPECT_ERROR(peer_lost, untouched.lock(2, Lock::shared).get(0));
+  EXPECT_EQ(untouched.lock(0, Lock::exclusive).get(0), 0U);
+  notify(world, 1 - world.rank());
+  wait_for(world, 1 - world.rank());
+}
+
+}  // namespace
+}  // namespace oriel::test
