@@ -18,9 +18,9 @@ namespace oriel {
 /// How a node joins its job. A field left unset takes the environment variable named beside it,
 /// and failing that its default.
 struct Options {
-  /// `ORIEL_WIRE`: `auto` (default) or `shm`, which take `,cma=off`; or a datagram wire: `memif`,
-  /// `af_xdp:IFACE` or `af_packet:IFACE`. Those take `,mtu=BYTES`, and the last two
-  /// `,port=UDP_PORT`. With `shm+` before one, it serves only the ranks that `shm` does not reach.
+  /// `ORIEL_WIRE`: `auto` (default) or `shm`; `verbs[:DEVICE]`; or a datagram wire: `memif`,
+  /// `af_xdp:IFACE`, `af_packet:IFACE` or `pci:ADDRESS,ip=CIDR`. Options follow as `,key=value`. With
+  /// `shm+` before it, a wire serves only the ranks that `shm` does not reach.
   std::optional<std::string> wire{};
   /// `ORIEL_PROGRESS`: `caller` (default); `caller,standby=off` to start no standby thread; or
   /// `pinned:CORES`, such as `pinned:2-5,8`, to run the engine on a thread pinned to one of those.
