@@ -36,6 +36,7 @@ class Endpoint final : transport::Receiver {
   bool on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
               pools::Fragment* frame) override;
   void on_lost(Rank peer, Errc cause) override;
+  void on_memory_link_lost(Rank peer) override { host.judge_locks(peer); }
 };
 
 }  // namespace oriel::dataplane

@@ -30,10 +30,12 @@ class RegistrationCache {
   template <class MakePin>
   Pin with_room(MakePin make_pin) {
     Pin pin = make_pin();
-    if (pin || entries_.empty()) return pin;
-    entries_.clear();
+    return pin || !clear() ? pin : make_pin();
+  }
+  /// Drops every entry, and returns whether there were any.
+  bool clear() noexcept {
     bytes_ = 0;
-    return make_pin();
+    return !std::exchange(entries_, {}).empty();
   }
 
  private:

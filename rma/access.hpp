@@ -76,8 +76,6 @@ class Access {
   /// The request for the lock is ahead of any that this rank's later messages could prompt.
   [[nodiscard]] Errc placed() const noexcept { return outcome(placed_, error_); }
   [[nodiscard]] Errc granted() const noexcept { return outcome(granted_, error_); }
-  /// The target will have applied every operation before anything that is sent to it from now on.
-  [[nodiscard]] virtual Errc ordered() = 0;
   [[nodiscard]] Errc transferred() const noexcept { return outcome(!borrows(), failure()); }
   [[nodiscard]] Errc flushed(std::uint64_t ticket) const noexcept {
     return outcome(granted_ && flushes_answered_ >= ticket, failure());

@@ -56,6 +56,10 @@ class Host {
     for (const auto& visit : visits_[peer]) {
       if (visit) visit->on_lost();
     }
+    judge_locks(peer);
+  }
+  /// The same on the hardware path, where the peer's visits are not known.
+  void judge_locks(Rank peer) {
     for (const auto& [key, exposure] : exposures_.by_key) {
       if (exposure->pinned) exposure->pinned->on_lost(peer);
     }

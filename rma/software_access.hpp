@@ -59,7 +59,10 @@ class SoftwareAccess final : public Access, public transport::Source {
   /// False if it has not started.
   bool start_plain(const Operation& operation, std::uint64_t offset);
 
-  [[nodiscard]] Errc ordered() override { return outcome(granted_ && queue_.empty(), error_); }
+  /// The target will have applied every operation before anything that is sent to it from now on.
+  [[nodiscard]] Errc ordered() const noexcept {
+    return outcome(granted_ && queue_.empty(), error_);
+  }
   void let_go() noexcept override;
   void give_back(Errand& errand) noexcept override;
 

@@ -25,6 +25,8 @@ class Receiver {
                       pools::Fragment* frame) = 0;
   /// Nothing more will arrive from this incarnation of the peer, and nothing is still attached.
   virtual void on_lost(Rank peer, Errc cause) = 0;
+  /// The peer's device reaches this rank's memory no more, although its frames come another way.
+  virtual void on_memory_link_lost(Rank /*peer*/) {}
 };
 
 /// Work that waits for room on a connection. It writes only after the small records have.

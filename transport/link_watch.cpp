@@ -10,6 +10,8 @@ std::size_t LinkWatch::receive() {
   while (drivers::rdma::Link* link = device_->take_news()) {
     if (peers_->path_to(link->peer()).device == nullptr) {
       link->arrivals.clear();
+      peers_->connect(link->peer());  // which notices a neighbour's death
+      if (link->error() != success) peers_->receiver().on_memory_link_lost(link->peer());
       continue;
     }
     auto& connection = static_cast<RdmaConnection&>(peers_->connect(link->peer()));
@@ -23,12 +25,14 @@ std::size_t LinkWatch::receive() {
   return count;
 }
 
-pools::EagerRing* LinkWatch::take_ring() {
-  if (rings_.empty()) {
+pools::EagerRing* LinkWatch::take_ring(unsigned heat) {
+  const std::size_t ring_count = device_->facts().ring_count;
+  if (rings_.size() != ring_count) {
     rings_ = std::vector<pools::EagerRing>(ring_count);
     pin_ = device_->pin(std::as_bytes(std::span(rings_)), drivers::rdma::Rights::window);
     for (pools::EagerRing& ring : rings_) free_.push_back(&ring);
   }
+  if (free_.empty()) hottest_refused_ = std::max(hottest_refused_, heat);
   if (!pin_ || free_.empty()) return nullptr;
   pools::EagerRing* ring = free_.back();
   free_.pop_back();

@@ -12,9 +12,6 @@ class Peers;
 
 class LinkWatch {
  public:
-  /// A poll looks at each ring that is lent, so they are few.
-  static constexpr std::size_t ring_count = 16;
-
   /// Gives `device`'s news to `peers` from now on.
   void attach(drivers::rdma::Device& device, Peers& peers) noexcept {
     device_ = &device;
@@ -26,8 +23,12 @@ class LinkWatch {
   /// Delivers a burst from each connection, and returns how many frames that was.
   std::size_t receive();
 
-  /// Null if none is free, or they cannot be pinned.
-  pools::EagerRing* take_ring();
+  /// For a peer that sends at the rate `heat`. Null if none is free, or they cannot be pinned.
+  pools::EagerRing* take_ring(unsigned heat);
+  /// Whether a peer far busier than this has gone without. The caller then recalls its own ring.
+  bool claims_ring(unsigned heat) noexcept {
+    return hottest_refused_ / 4 > heat && std::exchange(hottest_refused_, 0) != 0;
+  }
   /// No device writes to it any more.
   void give_back(pools::EagerRing& ring) noexcept;
   [[nodiscard]] pools::Place place_of(const pools::EagerRing& ring) const noexcept {
@@ -41,6 +42,7 @@ class LinkWatch {
   std::vector<pools::EagerRing> rings_;
   pools::Pin pin_;
   std::vector<pools::EagerRing*> free_;
+  unsigned hottest_refused_ = 0;
 };
 
 }  // namespace oriel::transport

@@ -28,6 +28,7 @@ class Peers {
   ~Peers() = default;
 
   [[nodiscard]] const Identity& identity() const noexcept { return party_.identity; }
+  [[nodiscard]] Receiver& receiver() const noexcept { return party_.receiver; }
   [[nodiscard]] Rank rank() const noexcept { return party_.identity.rank(); }
   [[nodiscard]] int size() const noexcept { return static_cast<int>(paths_.size()); }
   [[nodiscard]] bool contains(Rank rank) const noexcept {

@@ -99,7 +99,8 @@ bool Borrower::advance() noexcept {
     stage_ = Stage::reading;
   }
   if (stage_ == Stage::reading && ask_for_bytes()) read_forwarding(Stage::checking);
-  return stage_ != Stage::idle && stage_ != Stage::done;
+  // Even a recalled read needs the lender's pin, so the loan cannot be returned before it ends.
+  return receipt_.pending != 0 || (stage_ != Stage::idle && stage_ != Stage::done);
 }
 
 void Borrower::recall() noexcept {

@@ -81,11 +81,12 @@ bool RdmaConnection::on_frame(Bytes frame, pools::Fragment* fragment) {
 
 bool RdmaConnection::on_body(RdmaFrame kind, Bytes body, pools::Fragment* fragment) {
   constexpr unsigned heat_for_a_ring = 16;
+  constexpr unsigned most_heat = 1 << 16;
   switch (kind) {
     case RdmaFrame::runs:
-      if (body.size() + sizeof(Footer) <= pools::EagerRing::slot_size && heat_ < 1024 &&
+      if (body.size() + sizeof(Footer) <= pools::EagerRing::slot_size && heat_ < most_heat &&
           ++heat_ >= heat_for_a_ring && ring_ == nullptr && link_.places_in_order() &&
-          (ring_ = transport().links().take_ring()) != nullptr) {
+          (ring_ = transport().links().take_ring(heat_)) != nullptr) {
         ring_news_ = RdmaFrame::ring_offer;
         wake();
       }

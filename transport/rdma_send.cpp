@@ -106,11 +106,13 @@ void RdmaConnection::close() noexcept {
 void RdmaConnection::check_liveness() noexcept {
   if (!link_.is_open()) return;
   if (!std::exchange(has_sent_, false) && link_.frames.has_room(8)) link_.frames.probe();
-  heat_ /= 2;
-  if (ring_ != nullptr && heat_ == 0 && !ring_news_ && !std::exchange(has_recalled_ring_, true)) {
+  if (ring_ != nullptr && !ring_news_ && !has_recalled_ring_ &&
+      (heat_ == 0 || transport().links().claims_ring(heat_))) {
+    has_recalled_ring_ = true;
     ring_news_ = RdmaFrame::ring_recall;
     wake();
   }
+  heat_ /= 2;
 }
 
 void RdmaConnection::fail(Errc cause) noexcept {

@@ -63,13 +63,15 @@ std::optional<Error> pin_part(WindowState& window) {
   dataplane::Member& member = window.node->member;
   drivers::rdma::Device* device = member.device();
   if (device == nullptr || !device->facts().has_atomics) return std::nullopt;
+  std::vector<Rank> origins(window.group.size());
+  for (Rank rank = 0; rank < window.group.size(); ++rank)
+    origins[rank] = window.group.job_rank(rank);
   const auto is_neighbour = [&](Rank rank) {
-    return member.neighbours() && member.neighbours()->slot_of(window.group.job_rank(rank));
+    return member.neighbours()->slot_of(rank).has_value();
   };
-  Rank rank = 0;
-  while (rank < window.group.size() && is_neighbour(rank)) ++rank;
-  if (rank == window.group.size()) return std::nullopt;
-  window.own.pinned = rma::PinnedPart::make(*device, window.own.memory);
+  if (member.neighbours() != nullptr && std::ranges::all_of(origins, is_neighbour))
+    return std::nullopt;
+  window.own.pinned = rma::PinnedPart::make(*device, window.own.memory, std::move(origins));
   if (window.own.pinned) return std::nullopt;
   return error(Errc::cannot_pin, fmt::format("{} of {} bytes failed on rank {}", making,
                                              window.own.memory.size(), window.group.rank()));

@@ -177,16 +177,17 @@ class Issue {
 }
 
 // A message follows the put on its connection, and so needs to wait only until the put is written.
-// That does not hold for a mapped part, and would not tell whether a dynamic window took the put.
+// That holds only on the software path, and would not tell whether a dynamic window took the put.
 Failure await_order(EpochName name, Deadline deadline) {
   if (is_all_mapped(name)) return {};
   EpochState& state = state_of(name);
   const WindowState& window = *state.owner;
-  if (window.view.parts[name.rank].mapped != nullptr || window.flavour == Flavour::dynamic) {
+  if (window_path(state.owner, name.rank) != Path::software || window.flavour == Flavour::dynamic) {
     return await_flush(name, Reach::remote, deadline);
   }
   const auto step = [&state, name] {
-    const Errc outcome = is_current(name) ? state.access_to(name.rank)->ordered() : Errc::no_epoch;
+    const auto* access = static_cast<const rma::SoftwareAccess*>(state.access_to(name.rank));
+    const Errc outcome = is_current(name) ? access->ordered() : Errc::no_epoch;
     let_go_after(name, outcome);
     return outcome;
   };

@@ -15,6 +15,9 @@ inline constexpr std::size_t largest_frame = eager_limit + 128;
 /// The frames that wait in the shared receive queue, if the device has room for as many.
 inline constexpr std::size_t receive_depth = 512;
 
+/// The addresses of two pins with a window's rights never fall in the same block of this size.
+inline constexpr std::uint64_t window_spacing = std::uint64_t{2} << 20;
+
 /// Who may do what with pinned memory.
 enum class Rights {
   local,
@@ -28,6 +31,7 @@ struct Facts {
   std::size_t largest_inline = 0;
   std::size_t largest_work = 0;
   bool has_atomics = false;
+  std::size_t ring_count = 0;  ///< Of eager rings. A poll looks at each that is lent.
 };
 
 /// It makes no calls to the layers above: it fills links' queues and receipts, and lists the links
@@ -49,7 +53,9 @@ class Device {
 
   /// Takes a burst of completions.
   virtual void collect() noexcept = 0;
-  /// Repeats unanswered greetings, and reads the device's events.
+  /// Fails the links that the device has given up without a completion. A system call.
+  virtual void read_events() noexcept = 0;
+  /// Repeats unanswered greetings, and now and then reads the events.
   virtual void on_tick(Time now) noexcept = 0;
   /// Rings the doorbell for the works that are waiting.
   void post() noexcept {

@@ -49,8 +49,8 @@ class FrameQueue {
   std::uint32_t unsignalled_ = 0;
   bool wants_signal_ = false;
   std::array<pools::FragmentPtr, lane_depth> held_;
-  std::uint32_t oldest_ = 0;
-  std::uint32_t next_ = 0;
+  std::uint32_t oldest_ = first_work;
+  std::uint32_t next_ = first_work;
 };
 
 }  // namespace oriel::drivers::rdma

@@ -14,6 +14,12 @@ using Kind = Work::Kind;
 constexpr std::size_t largest_borrowing = std::size_t{1} << 20;
 constexpr std::size_t most_borrowed = 4 * largest_borrowing;
 
+// Devices reuse keys, but never addresses. Two places far
+// apart in one pin pass for different, which costs only time.
+bool is_same_pin(Place a, Place b) noexcept {
+  return a.key == b.key && a.address / window_spacing == b.address / window_spacing;
+}
+
 }  // namespace
 
 struct MemoryQueue::Ledger {
@@ -55,6 +61,7 @@ Work& MemoryQueue::add(Kind kind, Place remote, Receipt& receipt) noexcept {
   if (next_ - posted_ >= longest_chain) post();
   link_.note_unposted();
   wants_signal_ |= kind != Kind::write;
+  has_unposted_atomic_ |= kind >= Kind::fetch_add;
   ++receipt.pending;
   note(next_) = {&receipt, nullptr, staged_, 0};
   Work& added = work(next_);
@@ -130,17 +137,36 @@ std::size_t MemoryQueue::read_some(Place from, MutableBytes to, const Pinned* pi
   return size;
 }
 
+// A read can be refused after later works have been carried out, and those are then posted again.
+// An atomic must not be, so it waits for the reads before it, unless it would share their fate.
+std::uint32_t MemoryQueue::first_held_back() const noexcept {
+  const Work* first_read = nullptr;
+  bool reads_several = false;
+  for (std::uint32_t number = oldest_; number != next_; ++number) {
+    const Work& next = work(number);
+    const bool differs = first_read != nullptr && !is_same_pin(first_read->remote, next.remote);
+    if (next.kind >= Kind::fetch_add && (differs || reads_several)) return number;
+    if (next.kind != Kind::read) continue;
+    reads_several |= differs;
+    if (first_read == nullptr) first_read = &next;
+  }
+  return next_;
+}
+
 void MemoryQueue::post() noexcept {
   if (!is_ready_ || posted_ == next_) return;
-  if (std::exchange(wants_signal_, false) || next_ - signalled_ >= signal_interval ||
+  const std::uint32_t end = has_unposted_atomic_ ? first_held_back() : next_;
+  if (end == posted_) return;
+  if (wants_signal_ || end - signalled_ >= signal_interval ||
       staged_ - staged_at_signal_ >= staging_size / 4) {
-    work(next_ - 1).is_signalled = true;
-    signalled_ = next_;
+    work(end - 1).is_signalled = true;
+    signalled_ = end;
     staged_at_signal_ = staged_;
   }
-  while (posted_ != next_) {
+  wants_signal_ = has_unposted_atomic_ = end != next_;
+  while (posted_ != end) {
     const std::span chain(&work(posted_),
-                          std::min(next_ - posted_, lane_depth - posted_ % lane_depth));
+                          std::min(end - posted_, lane_depth - posted_ % lane_depth));
     posted_ += static_cast<std::uint32_t>(chain.size());
     link_.post(Lane::memory, chain);
   }
@@ -153,8 +179,10 @@ void MemoryQueue::complete(std::uint32_t number) noexcept {
       copy_bytes(done.landing, {work(oldest_).local, work(oldest_).size});
     unstaged_ = done.staged_end;
     borrowed_ -= done.borrowed;
+    done.receipt->has_landed |= work(oldest_).size != 0;
     --done.receipt->pending;
   }
+  if (posted_ != next_) link_.note_unposted();
 }
 
 // It keeps its place, so that its receipt is settled in turn.
@@ -166,15 +194,15 @@ void MemoryQueue::annul(std::uint32_t number) noexcept {
 
 void MemoryQueue::refuse(std::uint32_t number) noexcept {
   complete(number - 1);
-  const std::uint32_t revoked = work(number).remote.key;
+  const Place revoked = work(number).remote;
   for (; number != next_; ++number) {
-    if (work(number).remote.key != revoked) continue;
+    if (!is_same_pin(work(number).remote, revoked)) continue;
     annul(number);
     note(number).receipt->was_refused = true;
   }
   posted_ = oldest_;
   is_ready_ = false;
-  wants_signal_ = true;
+  wants_signal_ = has_unposted_atomic_ = true;
 }
 
 void MemoryQueue::resume() noexcept {
@@ -203,10 +231,11 @@ bool MemoryQueue::recall(Receipt& receipt) noexcept {
     }
     return count;
   };
-  post();
   while (count_borrowers() != 0) {
     if (!is_ready_) return true;
+    post();
     link_.device().collect();
+    link_.device().read_events();
   }
   return false;
 }

@@ -13,6 +13,7 @@ class Link;
 /// How some works are going. It must stay where it is until none is pending.
 struct Receipt {
   std::uint32_t pending = 0;
+  bool has_landed = false;   ///< One of them is known to have been carried out.
   bool was_refused = false;  ///< The peer has revoked the key of one of them.
 };
 
@@ -94,6 +95,7 @@ class MemoryQueue {
                    Receipt& receipt) noexcept;
   std::size_t add_borrowing(Work::Kind kind, Place remote, Bytes local, const Pinned& pinned,
                             Receipt& receipt) noexcept;
+  [[nodiscard]] std::uint32_t first_held_back() const noexcept;
   void annul(std::uint32_t number) noexcept;
   [[nodiscard]] Work& work(std::uint32_t number) const noexcept;
   [[nodiscard]] Note& note(std::uint32_t number) const noexcept;
@@ -102,11 +104,12 @@ class MemoryQueue {
   std::unique_ptr<Ledger> ledger_;  // made on first use
   bool is_ready_ = false;
   bool wants_signal_ = false;
-  std::uint32_t oldest_ = 0;
-  std::uint32_t posted_ = 0;
-  std::uint32_t next_ = 0;
-  std::uint32_t signalled_ = 0;  // one past the last that was
-  std::uint64_t staged_ = 0;     // these three count bytes through the ring
+  bool has_unposted_atomic_ = false;
+  std::uint32_t oldest_ = first_work;
+  std::uint32_t posted_ = first_work;
+  std::uint32_t next_ = first_work;
+  std::uint32_t signalled_ = first_work;  // one past the last that was
+  std::uint64_t staged_ = 0;              // these three count bytes through the ring
   std::uint64_t staged_at_signal_ = 0;
   std::uint64_t unstaged_ = 0;
   std::size_t borrowed_ = 0;

@@ -30,6 +30,8 @@ struct Work {
   std::uint64_t desired = 0;
 };
 
+/// Just short of the wrap, so that every job crosses it.
+inline constexpr std::uint32_t first_work = 0xffff'ffc0;
 /// How many works a lane holds.
 inline constexpr std::uint32_t lane_depth = 128;
 /// Works wait for each other, to share a doorbell, until there are this many or the poll ends.

@@ -60,6 +60,7 @@ Adapter::Adapter(const Options& options, pools::FragmentPool& pool, int job_size
   ibv_context* context = port_.context.get();
   const ibv_device_attr& limits = port_.limits;
   ::fcntl(context->async_fd, F_SETFL, ::fcntl(context->async_fd, F_GETFL) | O_NONBLOCK);
+  facts_.ring_count = options.ring_count;
   facts_.largest_work = port_.attributes.max_msg_sz;
   facts_.has_atomics = options.uses_atomics && limits.atomic_cap != IBV_ATOMIC_NONE;
 
@@ -84,11 +85,12 @@ Adapter::Adapter(const Options& options, pools::FragmentPool& pool, int job_size
   require(receives_ != nullptr, port_, "a shared receive queue");
   restock();
 
-  // No call tells how much a device sends inline: it only refuses a queue pair that asks for more.
+  // No call tells how much a device sends inline. It refuses a pair that asks for more, or grants
+  // less.
   facts_.largest_inline = rdma::FrameQueue::small_frame;
   while (!make_pair(Role::frames, nullptr)) {
     require(facts_.largest_inline != 0, port_, "a reliable queue pair");
-    facts_.largest_inline -= 32;
+    facts_.largest_inline = (facts_.largest_inline - 1) / 32 * 32;
   }
   make_greeting_pair();
 
@@ -113,6 +115,7 @@ void Adapter::make_greeting_pair() {
 
   ibv_qp_attr state{};
   state.port_num = port_.number;
+  state.pkey_index = port_.partition;
   state.qkey = greeting_key;
   const auto enter = [&](ibv_qp_state next, int fields) {
     state.qp_state = next;
@@ -126,7 +129,7 @@ void Adapter::make_greeting_pair() {
 // Devices reuse keys, so a window's address is what makes sure that a stale access is refused. It
 // keeps the memory's offset within a hugepage, which lets the device use large pages.
 rdma::Pin Adapter::pin(Bytes memory, Rights rights) {
-  constexpr std::uint64_t hugepage = std::uint64_t{2} << 20;
+  constexpr std::uint64_t hugepage = rdma::window_spacing;
   std::uint64_t address = reinterpret_cast<std::uintptr_t>(memory.data());
   if (rights == Rights::window) {
     address = next_window_address_ + hugepage + address % hugepage;
@@ -146,7 +149,7 @@ rdma::Pin Adapter::pin(Bytes memory, Rights rights) {
   return region;
 }
 
-Handle<ibv_qp> Adapter::make_pair(Role role, void* owner) const noexcept {
+Handle<ibv_qp> Adapter::make_pair(Role role, void* owner) noexcept {
   ibv_qp_init_attr shape{};
   shape.qp_context = owner;
   shape.send_cq = shape.recv_cq = completions_.get();
@@ -157,7 +160,11 @@ Handle<ibv_qp> Adapter::make_pair(Role role, void* owner) const noexcept {
     shape.cap.max_inline_data = static_cast<std::uint32_t>(facts_.largest_inline);
   }
   shape.qp_type = IBV_QPT_RC;
-  return Handle<ibv_qp>(ibv_create_qp(domain_.get(), &shape));
+  Handle<ibv_qp> pair(ibv_create_qp(domain_.get(), &shape));
+  if (pair && role != Role::responder) {
+    facts_.largest_inline = std::min<std::size_t>(facts_.largest_inline, shape.cap.max_inline_data);
+  }
+  return pair;
 }
 
 ibv_ah_attr Adapter::path_to(const Address& peer) const noexcept {
@@ -181,6 +188,7 @@ ibv_ah_attr Adapter::path_to(const Address& peer) const noexcept {
 bool Adapter::connect(ibv_qp& pair, End own, const Address& peer, End theirs) const noexcept {
   ibv_qp_attr state{};
   state.port_num = port_.number;
+  state.pkey_index = port_.partition;
   state.qp_access_flags = access_for(Rights::window, facts_.has_atomics) & ~IBV_ACCESS_LOCAL_WRITE;
   state.ah_attr = path_to(peer);
   state.path_mtu = static_cast<ibv_mtu>(std::min(address_.mtu, peer.mtu));
@@ -190,10 +198,10 @@ bool Adapter::connect(ibv_qp& pair, End own, const Address& peer, End theirs) co
   state.max_dest_rd_atomic = address_.reads_served;
   state.max_rd_atomic =
       static_cast<std::uint8_t>(std::min<int>(peer.reads_served, port_.limits.max_qp_init_rd_atom));
-  // A silent device is given up after eight tries of 0.27 s. One that only lacks a free receive
+  // A silent device is given up after seven tries of 0.27 s. One that only lacks a free receive
   // belongs to a rank that is computing, and is asked again every 0.64 ms, for ever.
   state.timeout = 16;
-  state.retry_cnt = 7;
+  state.retry_cnt = 6;  // Soft-RoCE takes 7 to mean for ever
   state.min_rnr_timer = 12;
   state.rnr_retry = 7;
   const auto enter = [&](ibv_qp_state next, int fields) {
@@ -260,11 +268,12 @@ void Adapter::restock() noexcept {
   }
 }
 
-std::span<ibv_wc> Adapter::poll(std::span<ibv_wc> completions) noexcept {
+std::optional<std::span<ibv_wc>> Adapter::poll(std::span<ibv_wc> completions) noexcept {
   const int count =
       ibv_poll_cq(completions_.get(), static_cast<int>(completions.size()), completions.data());
+  if (count < 0) return std::nullopt;
   restock();
-  return completions.first(std::max(count, 0));
+  return completions.first(count);
 }
 
 pools::FragmentPtr Adapter::reclaim(const ibv_wc& completion) noexcept {

@@ -56,7 +56,7 @@ class Adapter {
   // Each of these gives null or false if the device refuses.
 
   [[nodiscard]] rdma::Pin pin(Bytes memory, rdma::Rights rights);
-  [[nodiscard]] Handle<ibv_qp> make_pair(Role role, void* owner) const noexcept;
+  [[nodiscard]] Handle<ibv_qp> make_pair(Role role, void* owner) noexcept;
   /// On RoCE this and the next may wait for the kernel to resolve the peer's MAC address.
   [[nodiscard]] bool connect(ibv_qp& pair, End own, const Address& peer, End theirs) const noexcept;
   [[nodiscard]] Handle<ibv_ah> make_route(const Address& peer) const noexcept;
@@ -64,8 +64,8 @@ class Adapter {
   [[nodiscard]] bool places_in_order(ibv_qp& pair) const noexcept;
   /// Sends one datagram, which may be lost.
   void greet(ibv_ah& route, const Address& peer, Bytes greeting) noexcept;
-  /// Fills the front of `completions`, and returns it.
-  std::span<ibv_wc> poll(std::span<ibv_wc> completions) noexcept;
+  /// Fills the front of `completions`, and returns it. Nothing if the queue has failed.
+  std::optional<std::span<ibv_wc>> poll(std::span<ibv_wc> completions) noexcept;
   /// Takes back the fragment of a receive or a greeting.
   pools::FragmentPtr reclaim(const ibv_wc& completion) noexcept;
 

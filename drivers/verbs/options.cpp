@@ -24,9 +24,9 @@ in6_addr parse_ip(const std::string& what, std::string_view text) {
 Options Options::parse(std::string_view wire) {
   const auto [head, rest] = split(wire, ',');
   const std::string what = fmt::format("the wire '{}'", wire);
-  const Settings settings(
-      what, rest,
-      {"port", "gid", "ip", "mtu", "service_level", "traffic_class", "rings", "atomics", "cache"});
+  const Settings settings(what, rest,
+                          {"port", "gid", "ip", "mtu", "pkey_index", "service_level",
+                           "traffic_class", "rings", "ring_count", "atomics", "cache"});
   const auto has = [&](std::string_view key) { return settings.text(key, {}).data() != nullptr; };
 
   Options options;
@@ -40,9 +40,12 @@ Options Options::parse(std::string_view wire) {
         Errc::bad_option,
         fmt::format("'mtu' in {} is {}; give 256, 512, 1024, 2048 or 4096", what, options.mtu));
   }
+  if (has("pkey_index"))
+    options.partition = settings.number<std::uint16_t>("pkey_index", 0, 0, 65535);
   options.service_level = static_cast<std::uint8_t>(settings.number("service_level", 0, 0, 15));
   options.traffic_class = static_cast<std::uint8_t>(settings.number("traffic_class", 0, 0, 255));
   if (has("rings")) options.places_in_order = settings.is_on("rings", false);
+  options.ring_count = settings.number<std::size_t>("ring_count", 16, 0, 256);
   options.uses_atomics = settings.is_on("atomics", true);
   options.cache_capacity =
       settings.number<std::size_t>("cache", 256 << 20, 0, std::size_t{1} << 40);

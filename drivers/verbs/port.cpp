@@ -42,6 +42,19 @@ bool choose_gid(Port& port, const Options& options) {
   return best.has_value();
 }
 
+// Two limited members of a partition cannot reach each other.
+std::uint16_t first_full_partition(const Port& port) {
+  constexpr std::uint16_t full_member = 0x8000;
+  for (std::uint16_t index = 0; index < port.attributes.pkey_tbl_len; ++index) {
+    __be16 key = 0;
+    if (ibv_query_pkey(port.context.get(), port.number, index, &key) == 0 &&
+        ntohs(key) > full_member) {
+      return index;
+    }
+  }
+  return 0;
+}
+
 bool choose_port(Port& port, const Options& options, Objections& objections) {
   if (options.port > port.limits.phys_port_cnt) {
     objections.lines.push_back(fmt::format("{} has no port {}", port.name, *options.port));
@@ -58,6 +71,7 @@ bool choose_port(Port& port, const Options& options, Objections& objections) {
       objections.lines.push_back(
           fmt::format("port {} of {} has no such GID or address", number, port.name));
     } else {
+      port.partition = options.partition ? *options.partition : first_full_partition(port);
       return true;
     }
   }
@@ -70,9 +84,11 @@ std::optional<Port> try_device(ibv_device* device, const Options& options, Objec
     if (errno == EACCES || errno == EPERM) objections.cause = Errc::permission_denied;
     objections.lines.push_back(fmt::format("{} cannot be opened through /dev/infiniband: {}",
                                            port.name, std::generic_category().message(errno)));
-  } else if (device->transport_type != IBV_TRANSPORT_IB || port.limits.max_srq == 0) {
+  } else if (device->transport_type != IBV_TRANSPORT_IB || port.limits.max_srq == 0 ||
+             port.limits.max_qp_wr < static_cast<int>(rdma::lane_depth)) {
     objections.lines.push_back(fmt::format(
-        "{} is not an InfiniBand or RoCE device with a shared receive queue", port.name));
+        "{} is not an InfiniBand or RoCE device with a shared receive queue and send queues of {}",
+        port.name, rdma::lane_depth));
   } else if (choose_port(port, options, objections)) {
     return port;
   }

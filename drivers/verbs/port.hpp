@@ -22,6 +22,7 @@ struct Port {
   std::uint8_t number = 0;
   ibv_port_attr attributes{};
   ibv_gid_entry gid{};
+  std::uint16_t partition = 0;
 };
 
 }  // namespace oriel::drivers::verbs

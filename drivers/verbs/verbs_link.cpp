@@ -51,6 +51,9 @@ bool VerbsLink::renew(Pair& pair, Adapter::Role role) noexcept {
   constexpr std::uint32_t packet_numbers = 1 << 24;
   pair = {};
   pair.handle = exchange_.adapter.make_pair(role, this);
+  if (!pair.handle && device().cache().clear()) {  // its queues are pinned too
+    pair.handle = exchange_.adapter.make_pair(role, this);
+  }
   if (!pair.handle) {
     fail(errno == ENOMEM ? Errc::cannot_pin : Errc::link_failed);
     return false;
@@ -73,7 +76,8 @@ void VerbsLink::start_requester() noexcept {
 }
 
 void VerbsLink::greet() noexcept {
-  if (!route_ && error() == success) route_ = exchange_.adapter.make_route(address_);
+  const bool may_listen = error() != Errc::peer_lost && error() != Errc::peer_unreachable;
+  if (!route_ && may_listen) route_ = exchange_.adapter.make_route(address_);
   if (!route_) return;
   Greeting greeting{static_cast<std::uint32_t>(exchange_.rank),
                     greeting_version,

@@ -57,7 +57,9 @@ class VerbsDevice final : public rdma::Device {
   void collect() noexcept override {
     while (!exchange_.spurned.empty()) exchange_.spurned.front().fail(Errc::link_failed);
     std::array<ibv_wc, burst_size> room;
-    for (const ibv_wc& completion : exchange_.adapter.poll(room)) {
+    const auto completions = exchange_.adapter.poll(room);
+    if (!completions) return fail_all();
+    for (const ibv_wc& completion : *completions) {
       if (purpose_of(completion) >= Purpose::frames) {
         links_[VerbsLink::peer_of(completion)]->on_completion(completion);
         continue;
@@ -74,6 +76,23 @@ class VerbsDevice final : public rdma::Device {
     if (now < next_events_) return;
     next_events_ = now + 100ms;
     read_events();
+  }
+
+  // A refused access is the origin's to mend, and a port that is down may come back in time. An
+  // event must be acknowledged before its queue pair can be destroyed.
+  void read_events() noexcept override {
+    ibv_async_event event{};
+    while (ibv_get_async_event(exchange_.adapter.port().context.get(), &event) == 0) {
+      const ibv_event_type type = event.event_type;
+      void* owner = type == IBV_EVENT_QP_FATAL ? event.element.qp->qp_context : nullptr;
+      ibv_ack_async_event(&event);
+      if (owner != nullptr) {
+        static_cast<VerbsLink*>(owner)->fail(Errc::link_failed);
+      } else if (type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_CQ_ERR ||
+                 type == IBV_EVENT_SRQ_ERR || type == IBV_EVENT_DEVICE_FATAL) {
+        fail_all();
+      }
+    }
   }
 
  private:
@@ -113,22 +132,9 @@ class VerbsDevice final : public rdma::Device {
     }
   }
 
-  // A refused access is the origin's to mend, and a port that is down may come back in time. An
-  // event must be acknowledged before its queue pair can be destroyed.
-  void read_events() noexcept {
-    ibv_async_event event{};
-    while (ibv_get_async_event(exchange_.adapter.port().context.get(), &event) == 0) {
-      const ibv_event_type type = event.event_type;
-      void* owner = type == IBV_EVENT_QP_FATAL ? event.element.qp->qp_context : nullptr;
-      ibv_ack_async_event(&event);
-      if (owner != nullptr) {
-        static_cast<VerbsLink*>(owner)->fail(Errc::link_failed);
-      } else if (type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_CQ_ERR ||
-                 type == IBV_EVENT_SRQ_ERR || type == IBV_EVENT_DEVICE_FATAL) {
-        for (const std::unique_ptr<VerbsLink>& link : links_) {
-          if (link) link->fail(Errc::link_failed);
-        }
-      }
+  void fail_all() noexcept {
+    for (const std::unique_ptr<VerbsLink>& link : links_) {
+      if (link) link->fail(Errc::link_failed);
     }
   }
 

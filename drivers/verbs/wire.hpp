@@ -22,10 +22,12 @@ struct Options {
   std::optional<unsigned> gid;
   std::optional<in6_addr> ip;  ///< As a GID, in which an IPv4 address is mapped.
 
-  std::size_t mtu = 4096;  ///< At most.
+  std::size_t mtu = 4096;                  ///< At most.
+  std::optional<std::uint16_t> partition;  ///< An index into the port's keys.
   std::uint8_t service_level = 0;
   std::uint8_t traffic_class = 0;
   std::optional<bool> places_in_order;  ///< In place of the device's own word.
+  std::size_t ring_count = 0;
   bool uses_atomics = true;
   std::size_t cache_capacity = 0;
 };

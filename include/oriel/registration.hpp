@@ -9,7 +9,7 @@
 namespace oriel {
 
 /// Keeps memory pinned for a node's device; see `Node::register_memory`. Destroy it before the
-/// memory is freed, and once no operation borrows that memory.
+/// memory and the node, and once no operation borrows that memory.
 class ORIEL_API Registration {
  public:
   Registration() noexcept = default;

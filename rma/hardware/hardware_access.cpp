@@ -146,6 +146,9 @@ Errc HardwareAccess::locate(Transfer& transfer) {
   }
   if (transfer.is_located) {
     if (transfer.receipt.pending != 0) return Errc::would_block;
+    // An atomic that has been applied in part is not applied again.
+    transfer.is_skipped = transfer.step > Step::get && transfer.receipt.has_landed;
+    if (transfer.is_skipped) return success;
     transfer.is_located = transfer.receipt.was_refused = has_read_regions_ = false;
     transfer.posted = 0;
     transfer.reading.reset();

@@ -32,7 +32,6 @@ class HardwareAccess final : public Access {
   /// follows. False if it has not started.
   bool start_plain(const Operation& operation, std::uint64_t offset) noexcept;
 
-  [[nodiscard]] Errc ordered() override { return flushed(flush()); }
   void let_go() noexcept override;
   void give_back(Errand& errand) noexcept override;
 
@@ -54,7 +53,9 @@ class HardwareAccess final : public Access {
   void ask_to_unlock() override { push(Step::unlock); }
   void push(Step step);
   [[nodiscard]] bool borrows() const noexcept override {
-    return borrowers_ != 0 || reads_.pending != 0;
+    // A link's failure ends the reads before this access has heard of it.
+    return borrowers_ != 0 || reads_.pending != 0 ||
+           (link_->error() != success && busy_hook.is_linked());
   }
   void go_on_from_copy(Transfer& transfer, bool is_queued_to_repeat) noexcept;
 

@@ -1,5 +1,6 @@
 #include "rma/hardware/pinned_part.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 namespace oriel::rma {
@@ -13,8 +14,10 @@ LogEntry entry_for(std::uint64_t offset, const pools::Pinned& region) noexcept {
 
 }  // namespace
 
-std::unique_ptr<PinnedPart> PinnedPart::make(drivers::rdma::Device& device, Bytes memory) {
+std::unique_ptr<PinnedPart> PinnedPart::make(drivers::rdma::Device& device, Bytes memory,
+                                             std::vector<Rank> origins) {
   std::unique_ptr<PinnedPart> part(new PinnedPart(device));
+  part->origins_ = std::move(origins);
   part->block_pin_ = device.pin(std::as_bytes(std::span(&part->block_, 1)), Rights::window);
   if (!memory.empty()) part->memory_ = device.pin(memory, Rights::window);
   return part->block_pin_ && (part->memory_ || memory.empty()) ? std::move(part) : nullptr;
@@ -61,6 +64,7 @@ void PinnedPart::publish_log() noexcept {
 
 void PinnedPart::on_lost(Rank peer) noexcept {
   using Verdict = LockWords::Verdict;
+  if (std::ranges::find(origins_, peer) == origins_.end()) return;
   for (LockWords* lock : {&block_.epochs, &block_.atomics}) {
     const LockWords seen{std::atomic_ref(lock->gate).load()};
     const Verdict verdict = seen.is_written_by(peer)               ? Verdict::torn

@@ -12,8 +12,9 @@ namespace oriel::rma {
 
 class PinnedPart {
  public:
-  /// Null if the device cannot pin `memory`, which may be empty.
-  static std::unique_ptr<PinnedPart> make(drivers::rdma::Device& device, Bytes memory);
+  /// Null if the device cannot pin `memory`, which may be empty. `origins` are ranks of the job.
+  static std::unique_ptr<PinnedPart> make(drivers::rdma::Device& device, Bytes memory,
+                                          std::vector<Rank> origins);
 
   [[nodiscard]] Place control() const noexcept { return block_pin_->place; }
   [[nodiscard]] Place memory() const noexcept { return memory_ ? memory_->place : Place(); }
@@ -34,6 +35,7 @@ class PinnedPart {
 
   ControlBlock block_;
   drivers::rdma::Device& device_;
+  std::vector<Rank> origins_;
   pools::Pin block_pin_;
   pools::Pin memory_;
 

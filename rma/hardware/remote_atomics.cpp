@@ -62,6 +62,7 @@ bool RemoteAtomics::swap_in_turn(Transfer& transfer, Queue& queue, Place word) n
       if (!transfer.receipt.was_refused && transfer.result != nullptr) {
         std::memcpy(transfer.result + transfer.posted, &found_, word_size);
       }
+      transfer.receipt.has_landed |= !transfer.receipt.was_refused;
       stage_ = Stage::idle;
       return true;
     }

@@ -20,6 +20,7 @@ class RemoteAtomics {
     lock_words_ = lock_words;
     rank_ = rank;
     by_word_ = by_word;
+    answer_ = {};
   }
 
   /// Gives `success` once all of `transfer` is posted, or its receipt shows a refusal. After
@@ -59,7 +60,7 @@ class RemoteAtomics {
   drivers::rdma::Receipt answer_;
 
   RemoteLock lock_;
-  std::size_t spent_ = 0;  // of this turn with the lock
+  std::size_t spent_ = 0;         // of this turn with the lock
   std::vector<std::byte> piece_;  // from the transfer's `posted` on
   std::uint64_t position_ = 0;    // how far it has been read, or written
 

@@ -116,6 +116,56 @@ TEST_F(Revoking, ADetachedRegionIsUntouchedAndAccessesBehindItHappenOnce) {
   EXPECT_TRUE(std::ranges::equal(other.local().subspan(1), large));
 }
 
+TEST_F(Revoking, AGetFollowsItsRegionAndOneThatFindsNoneChangesNothing) {
+  std::array<Word, 2> memory{5, 6};
+  auto window = Window<Word>::create_dynamic(world);
+  auto other = Window<Word>::allocate(world, 1, {.word_atomics = true});
+  auto epoch = window.lock(next, Lock::shared);
+  auto other_epoch = other.lock(next, Lock::shared);
+  Word seen = 0;
+  const auto get_and_count = [&] {
+    world.barrier();
+    epoch.get_async(0, {&seen, 1});
+    other_epoch.fetch_add(0, 1);
+  };
+  for (Word& region : memory) {
+    window.attach(0, {&region, 1});
+    get_and_count();
+    epoch.flush_local();
+    EXPECT_EQ(std::exchange(seen, 0), region);
+    world.barrier();
+    window.detach(0);
+  }
+  get_and_count();
+  EXPECT_ERROR(not_attached, epoch.flush_local());
+  EXPECT_EQ(seen, 0U);
+  EXPECT_EQ(other_epoch.fetch_add(0, 0), 3U);
+}
+
+TEST_F(Revoking, AnAtomicOnAFreedWindowSpoilsNoLaterOne) {
+  auto healthy = Window<Word>::allocate(world, 1);
+  if (me == 1) {
+    const auto make_and_unwind = [&] {
+      const auto window = Window<Word>::allocate(world, 1);
+      wait_for(world, 0);
+      throw Unwind();
+    };
+    EXPECT_THROW(make_and_unwind(), Unwind);
+    notify(world, 0);
+    return;
+  }
+  {
+    auto window = Window<Word>::allocate(world, 1);
+    auto epoch = window.lock(1, Lock::shared);
+    notify(world, 1);
+    wait_for(world, 1);
+    EXPECT_ERROR(window_freed, epoch.fetch_add(0, 1));
+  }
+  for (Word round = 0; round < 2; ++round) {
+    EXPECT_EQ(healthy.lock(1, Lock::shared).fetch_add(0, 1), round);
+  }
+}
+
 TEST_F(Revoking, RegionsThatComeAndGoAreFollowedFromLogToLog) {
   std::array<Word, 2> memory{};
   auto window = Window<Word>::create_dynamic(world);

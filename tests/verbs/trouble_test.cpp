@@ -14,10 +14,13 @@
 namespace oriel::test {
 namespace {
 
-/// For the rest of the process's life, in this thread and those that it starts.
 void limit_memlock(std::size_t bytes) {
-  const rlimit limit{bytes, bytes};
+  const rlimit limit{bytes, RLIM_INFINITY};
   ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+}
+
+/// In this thread and those that it starts. An open device would refuse the changed credentials.
+void become_subject_to_memlock() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, 2> capabilities{};
   ASSERT_EQ(syscall(SYS_capget, &header, capabilities.data()), 0);
@@ -78,6 +81,7 @@ TEST(Trouble, AQueuePairInErrorFailsWhatWaitsOnBothRanks) {
 
 TEST(SmallMemlock, FailsAWindowOnEveryRankButNoTransfer) {
   constexpr std::size_t size = 3 * mebibyte;
+  become_subject_to_memlock();
   if (launched_rank() == 1) limit_memlock(10 * mebibyte);
   Node node({.pool_frames = 256});
   Group& world = node.world();
@@ -105,7 +109,23 @@ TEST(SmallMemlock, FailsAWindowOnEveryRankButNoTransfer) {
   EXPECT_TRUE(same(inbox, data));
 }
 
+TEST(SmallMemlock, ThatALinksOwnMemoryExceedsIsNamedOnBothRanks) {
+  become_subject_to_memlock();
+  limit_memlock(RLIM_INFINITY);
+  Node node;
+  auto window = Window<Word>::allocate(node.world(), 1);
+  if (node.world().rank() == 0) {
+    notify(node.world(), 1);
+    EXPECT_ERROR_NAMING(cannot_pin, "memlock", wait_for(node.world(), 1));
+  } else {
+    wait_for(node.world(), 0);
+    limit_memlock(0);
+    EXPECT_ERROR_NAMING(cannot_pin, "memlock", window.lock(0, Lock::shared).get(0));
+  }
+}
+
 TEST(SmallMemlock, ThatTheFramesExceedIsNamedOnEveryRank) {
+  become_subject_to_memlock();
   if (launched_rank() == 1) limit_memlock(0);
   EXPECT_ERROR_NAMING(cannot_pin, "the memlock limit is 0 KiB", Node());
 }
@@ -114,9 +134,12 @@ TEST(PortDown, FailsWhatWaitsAndThenRefusesANewNode) {
   {
     Node node;
     Group& world = node.world();
+    auto window = Window<Word>::allocate(world, 1);
+    auto epoch = window.lock(1 - world.rank(), Lock::exclusive);
     if (world.rank() == 0) {
       wait_for(world, 1);
       set_lab_interface("down");
+      EXPECT_ERROR(link_failed, epoch.get(0));
     } else {
       notify(world, 0);
     }
@@ -125,23 +148,24 @@ TEST(PortDown, FailsWhatWaitsAndThenRefusesANewNode) {
   EXPECT_ERROR_NAMING(wire_unavailable, "port 1 of rxe0 is down", Node());
 }
 
-// Rank 2 ends without a word. The launcher takes its status for a success.
+// Rank 2 ends without a word. The launcher takes its status for a success. Rank 0 shares memory
+// with it, and rank 1 knows it by the device alone.
 TEST(Vanishing, AHolderFailsThoseWhoWaitForItsLocks) {
-  Node node;
+  Node node({.wire = launched_rank() == 1 ? "verbs" : "shm+verbs"});
   Group& world = node.world();
   auto written = Window<Word>::allocate(world, 1);
   auto read = Window<Word>::allocate(world, 1);
   auto untouched = Window<Word>::allocate(world, 1);
   if (world.rank() == 2) {
     auto writer = written.lock(0, Lock::exclusive);
-    auto reader = read.lock(0, Lock::shared);
+    auto reader = read.lock(1, Lock::shared);
     reader.flush();
     for (const Rank rank : {0, 1}) world.send_synchronous(rank, 1, {});
     _exit(0);
   }
   world.receive(2, 1, {});
   EXPECT_ERROR(peer_lost, written.lock(0, Lock::exclusive).get(0));
-  EXPECT_ERROR(peer_lost, read.lock(0, Lock::exclusive).get(0));
+  EXPECT_ERROR(peer_lost, read.lock(1, Lock::exclusive).get(0));
   EXPECT_ERROR(peer_lost, untouched.lock(2, Lock::shared).get(0));
   EXPECT_EQ(untouched.lock(0, Lock::exclusive).get(0), 0U);
   notify(world, 1 - world.rank());

@@ -224,6 +224,36 @@ TEST(OwnNode, ABusyPeerGetsARingThatKeepsOrderAndAnIdleOneLosesIt) {
   }
 }
 
+// Rank 1 gets rank 0's only ring and never rests, but rank 2 then sends far more.
+TEST(Rings, GoToTheBusiestPeers) {
+  Node node({.wire = "verbs,rings=on,ring_count=1"});
+  Group& world = node.world();
+  // Each of a rank's words says whether its last one went through the ring.
+  const auto run_until_written_by = [&](Rank wanted, std::array<int, 3> shares) {
+    for (Word is_done = 0, was_written = 0; is_done == 0;
+         world.broadcast(0, std::span(&is_done, 1))) {
+      for (int i = 0; i < shares[world.rank()]; ++i) {
+        was_written =
+            count_of(posts_during([&] { send_word(world, 0, 1, was_written); }), IBV_WR_RDMA_WRITE);
+      }
+      for (Rank rank = 1; rank < 3 && world.rank() == 0; ++rank) {
+        for (int i = 0; i < shares[rank]; ++i) {
+          const Word word = receive_word(world, rank, 1);
+          if (rank == wanted) is_done |= word;
+        }
+      }
+    }
+    world.barrier();
+  };
+  run_until_written_by(1, {0, 4, 0});
+  if (world.rank() == 2) {
+    EXPECT_EQ(count_of(posts_during([&] { notify(world, 0); }), IBV_WR_RDMA_WRITE), 0U);
+  } else if (world.rank() == 0) {
+    wait_for(world, 2);
+  }
+  run_until_written_by(2, {0, 4, 60});
+}
+
 TEST(OwnNode, WithoutAtomicsOnOneRankWindowsTakeTheSoftwarePath) {
   Node node({.wire = launched_rank() == 0 ? "verbs,atomics=off" : "verbs"});
   Group& world = node.world();
