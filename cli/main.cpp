@@ -14,6 +14,7 @@
 
 #include "bench/command.hpp"
 #include "cli/cores.hpp"
+#include "cli/doctor.hpp"
 #include "cli/failure.hpp"
 #include "cli/job.hpp"
 #include "cli/launcher.hpp"
@@ -31,7 +32,9 @@ class RunCommand {
         ->check(CLI::Range(1, max_ranks));
     parser_
         ->add_option("--wire", job_.wire,
-                     "auto, shm, [shm+]memif, [shm+]af_xdp:IFACE or [shm+]af_packet:IFACE")
+                     "auto, shm, or one of these, alone or after shm+:\n"
+                     "memif, af_xdp:IFACE, af_packet:IFACE,\n"
+                     "pci:ADDRESS,ip=CIDR[,gateway=IP], verbs[:DEVICE]")
         ->type_name("WIRE");
     parser_
         ->add_option("--cores", cores_,
@@ -97,12 +100,20 @@ class BenchCommand {
   std::string window_ = "allocate";
 };
 
+int run_doctor(std::span<char*> program) {
+  if (!program.empty()) throw Failure(exit_status::bad_usage, "doctor takes nothing after '--'");
+  std::fputs(diagnose(drivers::survey::Machine(), usable_interfaces()).c_str(), stdout);
+  return EXIT_SUCCESS;
+}
+
 int run_command_line(std::span<char*> words) {
   CLI::App app("Oriel: one-sided memory access and tagged messages, bypassing the kernel", "oriel");
   app.set_version_flag("--version", std::string("oriel ") + version());
   app.require_subcommand(0, 1);
   RunCommand run(app);
   BenchCommand bench(app);
+  const CLI::App* doctor = app.add_subcommand(
+      "doctor", "List the wires that this machine can use, and what the others lack");
 
   // CLI11 never sees the program's words: it would reinterpret some, such as `[a,b]` and `++`.
   const auto separator = std::ranges::find(words, std::string_view("--"));
@@ -119,6 +130,7 @@ int run_command_line(std::span<char*> words) {
     std::fputs(app.help().c_str(), stderr);
     return exit_status::bad_usage;
   }
+  if (doctor->parsed()) return run_doctor(program);
   return run.chosen() ? run.run(program) : bench.run(program);
 }
 

@@ -1,6 +1,7 @@
 launcher = static_library(
   'launcher',
   'cores.cpp',
+  'doctor.cpp',
   'job_directory.cpp',
   'launcher.cpp',
   'leftovers.cpp',
@@ -9,6 +10,8 @@ launcher = static_library(
   'signals.cpp',
   'start_rank.cpp',
   'supervisor.cpp',
+  'verbs_ports.cpp',
+  survey_sources,
   include_directories: private_headers,
   dependencies: fmt,
 )

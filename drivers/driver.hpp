@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "pools/fragment.hpp"
@@ -14,33 +15,26 @@ inline constexpr std::size_t burst_size = 32;
 /// A driver's own number for the way to one peer.
 using Route = std::uint32_t;
 
+/// The program's memory that a NIC can send from.
+class PinnedMemory {
+ public:
+  virtual ~PinnedMemory() = default;
+
+  [[nodiscard]] virtual bool empty() const noexcept = 0;
+  /// Nothing unless the device can read all of `piece`.
+  [[nodiscard]] virtual std::optional<std::uint64_t> device_address(Bytes piece) noexcept = 0;
+  /// Says that a frame with `piece` attached gave it up unacknowledged, and so may still be queued.
+  virtual void abandon(Bytes piece) noexcept = 0;
+};
+
 struct Capabilities {
   std::size_t max_payload = 0;     ///< The largest frame, without the wire's own headers.
   std::size_t receive_frames = 0;  ///< How many one peer may send before this side must poll.
   /// Whether a frame may end in a user fragment. If so, `transmit` is done with it on return.
   bool attaches_user_memory = false;
-};
-
-/// Reaches a peer's memory without its CPU, on wires that can. Operations complete during
-/// `Driver::receive`, by counting down `pending`.
-class RemoteMemory {
- public:
-  /// Where in a peer's registered memory.
-  struct Place {
-    Route route;
-    std::uint64_t key;
-    std::uint64_t offset;
-  };
-
-  virtual ~RemoteMemory() = default;
-  /// The peer's memory in this address space, or nothing if it cannot be mapped.
-  virtual MutableBytes map(Place place, std::size_t size) = 0;
-  virtual Errc read(Place from, MutableBytes to, std::size_t& pending) = 0;
-  virtual Errc write(Place to, Bytes from, std::size_t& pending) = 0;
-  virtual Errc fetch_add(Place word, std::uint64_t operand, std::uint64_t& before,
-                         std::size_t& pending) = 0;
-  virtual Errc compare_swap(Place word, std::uint64_t expected, std::uint64_t desired,
-                            std::uint64_t& before, std::size_t& pending) = 0;
+  /// If not, it still may where this gives an address. The device then reads the memory at any time
+  /// until the frame arrives.
+  PinnedMemory* pinned_memory = nullptr;
 };
 
 /// Moves bursts of frames, and may lose, repeat, reorder or damage them. Never blocks.
@@ -63,11 +57,8 @@ class Driver {
   /// Whether the wire knows that the process at the end of `route` is gone. May be a system call.
   virtual bool lost(Route /*route*/) noexcept { return false; }
 
-  /// Null on a wire that only moves frames.
-  virtual RemoteMemory* remote_memory() noexcept { return nullptr; }
-
-  /// Becomes readable when frames arrive; -1 where a sleeper must use a timer instead.
-  [[nodiscard]] virtual int sleep_descriptor() const noexcept { return -1; }
+  /// Whether this side's link has been down for longer than the wire waits. May be a system call.
+  virtual bool link_failed(Time /*now*/) noexcept { return false; }
 };
 
 }  // namespace oriel::drivers

@@ -33,6 +33,7 @@ class FaultInjector final : public Driver {
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override { return wire_.lost(route); }
+  bool link_failed(Time now) noexcept override { return wire_.link_failed(now); }
 
  private:
   bool happens(double chance) noexcept { return std::bernoulli_distribution(chance)(random_); }

@@ -6,14 +6,23 @@ layer += {
   ],
 }
 
+# These need no DPDK, and 'oriel doctor' has them too.
+survey_sources = files('survey/machine.cpp', 'survey/nic.cpp')
+
 layers += static_library(
   'drivers',
+  'dpdk/dma_map.cpp',
   'dpdk/ethdev_driver.cpp',
   'dpdk/host_protocols.cpp',
   'dpdk/interface.cpp',
   'dpdk/interface_wire.cpp',
   'dpdk/memif_wire.cpp',
+  'dpdk/pci_options.cpp',
+  'dpdk/pci_wire.cpp',
   'dpdk/port.cpp',
+  'dpdk/port_dma.cpp',
+  'dpdk/port_nic.cpp',
+  'dpdk/udp_address.cpp',
   'fault_injector.cpp',
   'local_socket.cpp',
   'settings.cpp',
@@ -22,6 +31,7 @@ layers += static_library(
   'shm/reception.cpp',
   'wire.cpp',
   'wires.cpp',
+  survey_sources,
   kwargs: layer,
 )
 

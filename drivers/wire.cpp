@@ -2,6 +2,7 @@
 
 #include "drivers/dpdk/interface_wire.hpp"
 #include "drivers/dpdk/memif_wire.hpp"
+#include "drivers/dpdk/pci_wire.hpp"
 #include "drivers/settings.hpp"
 
 namespace oriel::drivers {
@@ -18,9 +19,11 @@ std::unique_ptr<Wire> Wire::choose(std::string_view name, int job_size) {
         kind == "af_xdp" ? dpdk::SocketKind::af_xdp : dpdk::SocketKind::af_packet,
         std::string(interface), Settings(std::move(what), options, {"mtu", "port"}));
   }
+  if (kind == "pci") return dpdk::make_pci_wire(dpdk::PciOptions::parse(what, interface, options));
   throw Error(Errc::bad_option,
-              fmt::format("unknown wire '{}'; choose auto, shm, memif, af_xdp:IFACE or "
-                          "af_packet:IFACE, or shm+ before one of the last three",
+              fmt::format("unknown wire '{}'; choose auto, shm, memif, af_xdp:IFACE, "
+                          "af_packet:IFACE, pci:ADDRESS,ip=CIDR or verbs[:DEVICE], or shm+ before "
+                          "one of the last five",
                           name));
 }
 

@@ -10,7 +10,9 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <filesystem>
 #include <mutex>
+#include <optional>
 #include <oriel/error.hpp>
 #include <utility>
 #include <vector>
@@ -36,23 +38,40 @@ ssize_t capture(void* /*cookie*/, const char* text, std::size_t size) {
   Log& log = captured_log();
   const std::lock_guard lock(log.mutex);
   log.text.append(text, size);
-  if (log.text.size() > kept) log.text.erase(0, log.text.size() - kept);
+  // The first lines tend to give the cause, and the last ones the outcome.
+  if (log.text.size() > kept) log.text.erase(kept / 2, log.text.size() - kept);
   return static_cast<ssize_t>(size);
 }
 
-// The heap serves only the ports' own structures. Pools map their memory themselves, which lets
-// them use hugepages without a hugetlbfs mount, and do without when another rank took the last.
-void initialise() {
+bool has_subfunctions() {
+  std::error_code ignored;
+  return std::ranges::any_of(
+      std::filesystem::directory_iterator("/sys/bus/auxiliary/devices", ignored),
+      [](const auto& device) {
+        return device.path().filename().string().starts_with("mlx5_core.sf.");
+      });
+}
+
+// Without a NIC, the heap serves only the ports' own structures. Pools map their memory themselves,
+// which lets them use hugepages where there are some, and do without when another rank took the
+// last.
+std::vector<std::string> memory_options(std::optional<rte_iova_mode> nic_mode) {
+  if (!nic_mode) return {"--no-huge", "--no-pci", "--no-shconf", "-m32"};
+  // Hugepages are taken as they are needed, with no hugetlbfs mount. Allowing only a device that
+  // cannot exist keeps the EAL off all others, until a port asks for its own.
+  std::vector<std::string> words{"--in-memory", "--allow=ffff:ff:1f.7",
+                                 *nic_mode == RTE_IOVA_PA ? "--iova-mode=pa" : "--iova-mode=va"};
+  // mlx5's are on another bus, whose driver need not be installed elsewhere.
+  if (has_subfunctions()) words.emplace_back("--allow=auxiliary:");
+  return words;
+}
+
+void initialise(std::optional<rte_iova_mode> nic_mode) {
   rte_openlog_stream(::fopencookie(nullptr, "w", {nullptr, capture, nullptr, nullptr}));
-  std::vector<std::string> words{"oriel",
-                                 "--no-huge",
-                                 "--no-pci",
-                                 "--no-shconf",
-                                 "--no-telemetry",
-                                 "--log-level=*:error",
-                                 "-m32",
-                                 fmt::format("--lcores=0@{}", ::sched_getcpu()),
-                                 fmt::format("--file-prefix=oriel{}", ::getpid())};
+  std::vector<std::string> words = memory_options(nic_mode);
+  words.insert(words.begin(), {"oriel", "--no-telemetry", "--log-level=*:error",
+                               fmt::format("--lcores=0@{}", ::sched_getcpu()),
+                               fmt::format("--file-prefix=oriel{}", ::getpid())});
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());
@@ -65,13 +84,13 @@ void initialise() {
   }
 }
 
-std::exception_ptr start_once() {
+std::exception_ptr try_to_start(std::optional<rte_iova_mode> nic_mode) {
   std::exception_ptr failure;
   if (rte_lcore_count() != 0) return failure;
   // rte_eal_init pins the thread that calls it, so that thread is not the program's.
   start_thread([&] {
     try {
-      initialise();
+      initialise(nic_mode);
     } catch (...) {
       failure = std::current_exception();
     }
@@ -79,11 +98,27 @@ std::exception_ptr start_once() {
   return failure;
 }
 
+void start_once(std::optional<rte_iova_mode> nic_mode) {
+  static const std::exception_ptr failure = try_to_start(nic_mode);
+  if (failure) std::rethrow_exception(failure);
+}
+
 }  // namespace
 
-void start_eal() {
-  static const std::exception_ptr failure = start_once();
-  if (failure) std::rethrow_exception(failure);
+void start_eal() { start_once(std::nullopt); }
+
+void start_eal_for_nic(rte_iova_mode mode) {
+  start_once(mode);
+  if (rte_eal_has_hugepages() == 0 || rte_eal_has_pci() == 0) {
+    throw Error(Errc::wire_unavailable,
+                "DPDK already runs in this process without hugepages or without PCI, and starts "
+                "only once; make the node on the pci wire before any on another DPDK wire");
+  }
+  if (mode == RTE_IOVA_PA && rte_eal_iova_mode() != RTE_IOVA_PA) {
+    throw Error(Errc::wire_unavailable,
+                "DPDK already runs in this process on virtual addresses, which need an IOMMU; make "
+                "the node for the NIC that has none first");
+  }
 }
 
 std::mutex& control_plane() noexcept {

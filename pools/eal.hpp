@@ -1,6 +1,8 @@
 // Starts DPDK's environment inside the process, without disturbing the program.
 #pragma once
 
+#include <rte_eal.h>
+
 #include <mutex>
 #include <string>
 
@@ -9,6 +11,10 @@ namespace oriel::pools {
 /// Starts the EAL once, or adopts the one that the program started. It needs neither root nor
 /// hugepages, and lives until the process ends. Throws `wire_unavailable`.
 void start_eal();
+
+/// The same for a PCI device, which needs the EAL's heap on hugepages and addressed in `mode`. Also
+/// throws if the EAL already runs in a way that does not serve.
+void start_eal_for_nic(rte_iova_mode mode);
 
 /// Held while a port or a mempool is made or freed. DPDK's control plane is not thread-safe, a
 /// process may have several nodes, and ThreadSanitizer cannot see the lock on DPDK's heap.

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <optional>
 
 #include "pools/fragment.hpp"
 #include "pools/mbuf_stack.hpp"
@@ -15,8 +17,11 @@ enum class Purpose { data, control };
 struct PoolSizes {
   std::size_t frames = 2048;
   std::size_t frame_capacity = 2048;  ///< Bytes after the mbuf's headroom.
-  std::size_t held_by_ports = 0;      ///< Extra frames that stay in receive rings.
+  std::size_t held_by_ports = 0;      ///< Extra frames that stay in the ports' rings.
   bool for_ports = true;  ///< If not, the pool has only max fragments and DPDK is not started.
+  /// For a PCI device. The pool calls it first, with the bytes that it will take. It starts DPDK as
+  /// the device needs, or throws, and gives the device's NUMA node.
+  std::function<int(std::size_t)> prepare_nic{};
 };
 
 class FragmentPool {
@@ -25,12 +30,15 @@ class FragmentPool {
   static constexpr std::size_t reserve = 96;
 
   explicit FragmentPool(const PoolSizes& sizes)
-      : max_(sizes.frames + sizes.held_by_ports, RTE_PKTMBUF_HEADROOM + sizes.frame_capacity,
-             sizes.for_ports),
-        eager_(sizes.for_ports ? sizes.frames : 0, RTE_PKTMBUF_HEADROOM + eager_capacity,
-               sizes.for_ports),
-        user_(sizes.for_ports ? sizes.frames : 0, 0, sizes.for_ports),
-        low_mark_(sizes.frames / 2) {}
+      : FragmentPool(sizes, sizes.prepare_nic ? std::optional(sizes.prepare_nic(bytes_for(sizes)))
+                                              : std::nullopt) {}
+
+  /// No less than a pool for ports takes, with what DPDK puts around each mbuf.
+  static std::size_t bytes_for(const PoolSizes& sizes) noexcept {
+    constexpr std::size_t around = sizeof(Fragment) + RTE_PKTMBUF_HEADROOM + 256;
+    return (sizes.frames + sizes.held_by_ports) * (around + sizes.frame_capacity) +
+           sizes.frames * (2 * around + eager_capacity);
+  }
 
   /// Room for one full frame. Like the other classes, null when there is none to spare.
   FragmentPtr take_max(Purpose purpose) noexcept {
@@ -76,6 +84,14 @@ class FragmentPool {
   [[nodiscard]] rte_mempool* receive_pool() const noexcept { return max_.mempool(); }
 
  private:
+  FragmentPool(const PoolSizes& sizes, std::optional<int> nic_node)
+      : max_(sizes.frames + sizes.held_by_ports, RTE_PKTMBUF_HEADROOM + sizes.frame_capacity,
+             sizes.for_ports, nic_node),
+        eager_(sizes.for_ports ? sizes.frames : 0, RTE_PKTMBUF_HEADROOM + eager_capacity,
+               sizes.for_ports, nic_node),
+        user_(sizes.for_ports ? sizes.frames : 0, 0, sizes.for_ports, nic_node),
+        low_mark_(sizes.frames / 2) {}
+
   static FragmentPtr take(MbufStack& stack, std::size_t leaving) noexcept {
     return stack.available() > leaving ? Fragment::adopt(stack.pop()) : nullptr;
   }

@@ -57,7 +57,9 @@ void MbufStack::register_operations() {
   }
 }
 
-MbufStack::MbufStack(std::size_t count, std::size_t buffer_size, bool for_ports) : slots_(count) {
+MbufStack::MbufStack(std::size_t count, std::size_t buffer_size, bool for_ports,
+                     std::optional<int> nic_node)
+    : slots_(count), nic_node_(nic_node) {
   for_ports ? fill_through_dpdk(buffer_size) : fill_alone(buffer_size);
 }
 
@@ -86,20 +88,37 @@ void MbufStack::fill_through_dpdk(std::size_t buffer_size) {
   static std::once_flag registered;
   std::call_once(registered, register_operations);
 
-  // The objects lie in one unbroken run, which is how af_xdp hands a pool to the kernel.
+  // For af_xdp the objects lie in one unbroken run, which is how it hands a pool to the kernel. For
+  // a NIC none may cross a break in the device's addresses, and mlx5 registers no other kind.
+  const unsigned flags = nic_node_ ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG;
   static std::atomic<unsigned> pools_made;
   const std::string name = fmt::format("oriel{}", pools_made++);
   mempool_ = {nullptr, free_mempool};
   const std::lock_guard lock(control_plane());
   mempool_.reset(rte_mempool_create_empty(name.c_str(), static_cast<unsigned>(count),
                                           static_cast<unsigned>(sizeof(Fragment) + buffer_size), 0,
-                                          sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY,
-                                          RTE_MEMPOOL_F_NO_IOVA_CONTIG));
+                                          sizeof(rte_pktmbuf_pool_private),
+                                          nic_node_.value_or(SOCKET_ID_ANY), flags));
   rte_mempool* pool = mempool_.get();
   if (pool == nullptr || rte_mempool_set_ops_byname(pool, "oriel_stack", this) != 0) refuse(count);
 
   rte_pktmbuf_pool_private layout{static_cast<std::uint16_t>(buffer_size), private_size, 0};
   rte_pktmbuf_pool_init(pool, &layout);
+  nic_node_ ? populate_from_heap() : populate_from_mapping();
+  rte_mempool_obj_iter(pool, rte_pktmbuf_init, nullptr);
+}
+
+void MbufStack::populate_from_heap() {
+  if (rte_mempool_populate_default(mempool_.get()) == static_cast<int>(capacity())) return;
+  throw Error(Errc::out_of_memory,
+              fmt::format("the hugepages ran out for a pool of {} frames; reserve enough for every "
+                          "rank on this host (see 'oriel doctor'), or lower ORIEL_POOL_FRAMES. {}",
+                          capacity(), take_eal_log()));
+}
+
+void MbufStack::populate_from_mapping() {
+  const std::size_t count = capacity();
+  rte_mempool* pool = mempool_.get();
   memory_ =
       Mapping::for_devices((count + 1) * (pool->header_size + pool->elt_size + pool->trailer_size));
   const MutableBytes memory = memory_.bytes();
@@ -109,7 +128,6 @@ void MbufStack::fill_through_dpdk(std::size_t buffer_size) {
                                 nullptr) != static_cast<int>(count)) {
     refuse(count);
   }
-  rte_mempool_obj_iter(pool, rte_pktmbuf_init, nullptr);
 }
 
 }  // namespace oriel::pools

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "pools/mapping.hpp"
@@ -18,7 +19,10 @@ class MbufStack {
  public:
   /// Throws `out_of_memory`, or `wire_unavailable` if DPDK does not start. Unless `for_ports`,
   /// DPDK does not know the pool, and its mbufs must stay out of chains and of DPDK's hands.
-  MbufStack(std::size_t count, std::size_t buffer_size, bool for_ports);
+  /// With `nic_node`, they lie in DPDK's own hugepages, which it maps for PCI devices, on that NUMA
+  /// node or on any for -1.
+  MbufStack(std::size_t count, std::size_t buffer_size, bool for_ports,
+            std::optional<int> nic_node = std::nullopt);
   MbufStack(const MbufStack&) = delete;
   MbufStack& operator=(const MbufStack&) = delete;
   ~MbufStack() = default;
@@ -26,8 +30,9 @@ class MbufStack {
   [[nodiscard]] std::size_t capacity() const noexcept { return slots_.size(); }
   [[nodiscard]] std::size_t available() const noexcept { return available_; }
   [[nodiscard]] rte_mempool* mempool() const noexcept { return mempool_.get(); }
+  /// Empty for a NIC's stack, which need not lie in one piece.
   [[nodiscard]] MutableBytes memory() const noexcept { return memory_.bytes(); }
-  [[nodiscard]] bool on_hugepages() const noexcept { return memory_.on_hugepages(); }
+  [[nodiscard]] bool on_hugepages() const noexcept { return nic_node_ || memory_.on_hugepages(); }
 
   /// The stack must not be empty.
   rte_mbuf* pop() noexcept {
@@ -55,6 +60,8 @@ class MbufStack {
     return *static_cast<MbufStack*>(mempool->pool_config);
   }
   void fill_through_dpdk(std::size_t buffer_size);
+  void populate_from_mapping();
+  void populate_from_heap();
   void fill_alone(std::size_t buffer_size);
   static void release_chain(rte_mbuf* mbuf) noexcept;
   static void register_operations();
@@ -63,6 +70,7 @@ class MbufStack {
 
   std::size_t available_ = 0;
   std::vector<void*> slots_;
+  std::optional<int> nic_node_;
   Mapping memory_;
   std::unique_ptr<rte_mempool, decltype(&rte_mempool_free)> mempool_{nullptr, rte_mempool_free};
 };

@@ -27,7 +27,8 @@ class DatagramConnection final : public Connection {
   void fail(Errc cause) noexcept override;
 
   [[nodiscard]] bool attaches_user_memory() const noexcept override {
-    return wire_.attaches_user_memory;
+    return wire_.attaches_user_memory ||
+           (wire_.pinned_memory != nullptr && !wire_.pinned_memory->empty());
   }
   [[nodiscard]] Ticket next_ticket() const noexcept override { return window_.next(); }
   void request_acknowledgement() noexcept override { next_kind_ = FrameKind::urgent_data; }
@@ -69,6 +70,8 @@ class DatagramConnection final : public Connection {
   void stamp(pools::Fragment& frame, FrameKind kind, Sequence sequence, Bytes attached) noexcept;
   pools::FragmentPtr keep_for_resending(pools::Fragment& frame,
                                         const Attachment& attachment) noexcept;
+  pools::FragmentPtr describe(Bytes attached) noexcept;
+  void abandon_attached(const pools::Fragment& kept) const noexcept;
   void resend(const pools::Fragment& kept) noexcept;
   void send_control(FrameKind kind, Bytes body = {}) noexcept;
   void send_hello(const Nonce& echo) noexcept;

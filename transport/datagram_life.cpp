@@ -114,6 +114,7 @@ void DatagramConnection::close() noexcept {
 void DatagramConnection::check_liveness() noexcept {
   if (state_ == State::idle || state_ == State::ended) return;
   if (seems_lost_) return fail(Errc::peer_lost);
+  if (driver_.link_failed(transport().now())) return fail(Errc::link_failed);
   seems_lost_ = driver_.lost(route_);
 }
 
@@ -127,6 +128,7 @@ void DatagramConnection::fail(Errc cause) noexcept {
   owed_ = Owed::nothing;
   measured_frame_.reset();
   building_.reset();
+  window_.for_each_attached([this](const pools::Fragment& kept) { abandon_attached(kept); });
   window_.reset();
   reorder_.reset();
 }

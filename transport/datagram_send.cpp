@@ -38,7 +38,7 @@ FragmentPtr DatagramConnection::keep_for_resending(Fragment& frame,
   FragmentPtr kept = frame.size() <= FragmentPool::eager_capacity ? pool.take_eager() : nullptr;
   Bytes attached = attachment.bytes;
   if (!attached.empty()) {
-    if (FragmentPtr user = kept ? pool.take_user(attached) : nullptr) {
+    if (FragmentPtr user = kept ? describe(attached) : nullptr) {
       frame.chain(std::move(user));
       ++transport().counters().frames_attached;
     } else {
@@ -60,6 +60,22 @@ FragmentPtr DatagramConnection::keep_for_resending(Fragment& frame,
   kept->attached_size = static_cast<std::uint16_t>(attached.size());
   kept->borrower = attachment.borrower;
   return kept;
+}
+
+// Null if the wire cannot send from that memory, or the pool has no fragment for it.
+FragmentPtr DatagramConnection::describe(Bytes attached) noexcept {
+  FragmentPool& pool = transport().pool();
+  if (wire_.pinned_memory == nullptr) return pool.take_user(attached);
+  const auto address = wire_.pinned_memory->device_address(attached);
+  FragmentPtr user = address ? pool.take_user(attached) : nullptr;
+  if (user) rte_mbuf_iova_set(&user->mbuf, *address);
+  return user;
+}
+
+// If the owner changes the memory before a NIC has read it, the frame fails its CRC and is resent.
+void DatagramConnection::abandon_attached(const Fragment& kept) const noexcept {
+  if (wire_.pinned_memory == nullptr) return;
+  wire_.pinned_memory->abandon({kept.attached, kept.attached_size});
 }
 
 // Every frame also carries the acknowledgement that is owed.
@@ -122,8 +138,10 @@ const std::byte* DatagramConnection::first_attached(const void* borrower) noexce
 
 void DatagramConnection::move_attached(const void* borrower, const std::byte* from,
                                        const std::byte* to) noexcept {
-  window_.for_each_attached(
-      borrower, [&](Fragment& frame) { frame.attached = to + (frame.attached - from); });
+  window_.for_each_attached(borrower, [&](Fragment& frame) {
+    abandon_attached(frame);
+    frame.attached = to + (frame.attached - from);
+  });
 }
 
 }  // namespace oriel::transport

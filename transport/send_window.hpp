@@ -77,12 +77,20 @@ class SendWindow {
     }
   }
 
-  /// Calls `visit` for each frame that has `borrower`'s memory attached, oldest first.
+  /// Calls `visit` for each frame that has memory attached, oldest first.
+  template <class Visit>
+  void for_each_attached(Visit visit) {
+    for (pools::Fragment* frame = frames_.front(); frame != nullptr; frame = frame->next_queued) {
+      if (frame->attached_size != 0) visit(*frame);
+    }
+  }
+
+  /// Likewise, for `borrower`'s memory alone.
   template <class Visit>
   void for_each_attached(const void* borrower, Visit visit) {
-    for (pools::Fragment* frame = frames_.front(); frame != nullptr; frame = frame->next_queued) {
-      if (frame->attached_size != 0 && frame->borrower == borrower) visit(*frame);
-    }
+    for_each_attached([&](pools::Fragment& frame) {
+      if (frame.borrower == borrower) visit(frame);
+    });
   }
 
   void reset() noexcept {

@@ -12,6 +12,16 @@ namespace oriel::drivers::dpdk {
 using pools::Fragment;
 using pools::FragmentPtr;
 
+namespace {
+
+// e1000 fills only a power of two of each buffer, so it splits a jumbo frame that the first one
+// could hold. A frame that is really too long stays split, and counts as malformed.
+[[gnu::noinline]] void join_segments(Fragment& frame) noexcept {
+  rte_pktmbuf_linearize(&frame.mbuf);
+}
+
+}  // namespace
+
 std::size_t EthdevDriver::add_port(std::unique_ptr<Port> port) {
   links_.push_back(
       {port->id(), {port->mac(), config_.self.ip, config_.self.port}, std::move(port)});
@@ -19,12 +29,19 @@ std::size_t EthdevDriver::add_port(std::unique_ptr<Port> port) {
 }
 
 Route EthdevDriver::add_route(std::size_t port, const Station& peer, pools::Descriptor lifeline) {
-  neighbours_.push_back({port, peer, std::nullopt, nullptr, std::move(lifeline)});
+  neighbours_.push_back({port, peer, peer.ip, std::nullopt, nullptr, std::move(lifeline)});
   return static_cast<Route>(neighbours_.size() - 1);
 }
 
+Route EthdevDriver::add_route_through(rte_be32_t gateway, std::size_t port, const Station& peer) {
+  const Route route = add_route(port, peer);
+  neighbours_[route].next_hop = gateway;
+  return route;
+}
+
 Capabilities EthdevDriver::capabilities() const noexcept {
-  return {config_.mtu - udp_overhead, config_.receive_frames, config_.attaches_user_memory};
+  return {config_.mtu - udp_overhead, config_.receive_frames, config_.attaches_user_memory,
+          config_.pinned_memory};
 }
 
 std::size_t EthdevDriver::receive(std::span<FragmentPtr> frames) noexcept {
@@ -44,7 +61,10 @@ std::size_t EthdevDriver::receive_from(std::size_t link, std::span<FragmentPtr> 
                        static_cast<std::uint16_t>(std::min(frames.size(), burst_size)));
   std::size_t count = 0;
   for (std::size_t i = 0; i < arrived; ++i) {
+    has_heard_ = true;
     FragmentPtr frame = Fragment::adopt(mbufs[i]);
+    if (frame->mbuf.nb_segs != 1) [[unlikely]]
+      join_segments(*frame);
     const Arrival arrival = unwrap(*frame, links_[link].self);
     if (arrival == Arrival::datagram) [[likely]] {
       frames[count++] = std::move(frame);
@@ -95,14 +115,14 @@ void EthdevDriver::transmit(std::span<FragmentPtr> frames) noexcept {
 void EthdevDriver::resolve(Neighbour& neighbour, const Fragment& frame) noexcept {
   neighbour.waiting = pool_.take_copy(frame.bytes(), frame.tail());
   if (FragmentPtr request = pool_.take_max(pools::Purpose::control)) {
-    write_arp_request(*request, links_[neighbour.link].self, neighbour.peer.ip);
+    write_arp_request(*request, links_[neighbour.link].self, neighbour.next_hop);
     send(neighbour.link, std::move(request));
   }
 }
 
 void EthdevDriver::learn(std::size_t link, const Station& sender) noexcept {
   for (Neighbour& neighbour : neighbours_) {
-    if (neighbour.link != link || neighbour.peer.ip != sender.ip) continue;
+    if (neighbour.link != link || neighbour.next_hop != sender.ip) continue;
     neighbour.peer.mac = sender.mac;
     neighbour.headers.emplace(links_[link].self, neighbour.peer, links_[link].port->offloads());
     if (neighbour.waiting) {
@@ -117,6 +137,7 @@ void EthdevDriver::learn(std::size_t link, const Station& sender) noexcept {
 void EthdevDriver::send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept {
   const std::size_t sent =
       rte_eth_tx_burst(links_[link].id, 0, mbufs.data(), static_cast<std::uint16_t>(mbufs.size()));
+  links_[link].port->count_taken(sent);
   for (rte_mbuf* refused : mbufs.subspan(sent)) {
     rte_pktmbuf_free(refused);
     ++counters_.dropped_no_room;
@@ -131,6 +152,22 @@ void EthdevDriver::send(std::size_t link, FragmentPtr frame) noexcept {
 bool EthdevDriver::lost(Route route) noexcept {
   pollfd watched{neighbours_[route].lifeline.get(), POLLRDHUP, 0};
   return watched.fd >= 0 && ::poll(&watched, 1, 0) > 0;
+}
+
+bool EthdevDriver::link_failed(Time now) noexcept {
+  if (!config_.link_timeout) return false;
+  // A driver may wait for its firmware's answer, so it is asked seldom, and only after a silence.
+  if (now >= next_link_check_) {
+    next_link_check_ = now + std::chrono::seconds(1);
+    const bool has_heard = std::exchange(has_heard_, false);
+    if (has_heard || links_.front().port->link_up()) {
+      link_down_since_.reset();
+    } else if (!link_down_since_) {
+      link_down_since_ = now;
+    }
+    has_link_failed_ = link_down_since_ && now - *link_down_since_ >= *config_.link_timeout;
+  }
+  return has_link_failed_ && !has_heard_;
 }
 
 }  // namespace oriel::drivers::dpdk

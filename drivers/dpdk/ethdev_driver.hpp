@@ -21,6 +21,9 @@ struct EthdevConfig {
   bool attaches_user_memory = false;
   /// False where the kernel also sees the frames, and answers ARP and ping itself.
   bool owns_address = true;
+  PinnedMemory* pinned_memory = nullptr;
+  /// How long the first port's link may stay down. Without this, nobody watches it.
+  std::optional<Duration> link_timeout{};
 };
 
 class EthdevDriver final : public Driver {
@@ -34,11 +37,14 @@ class EthdevDriver final : public Driver {
   /// peer's process ends, where the wire has one.
   Route add_route(std::size_t port, const Station& peer,
                   pools::Descriptor lifeline = pools::Descriptor());
+  /// For a peer on another link, whose frames go to the router at `gateway`.
+  Route add_route_through(rte_be32_t gateway, std::size_t port, const Station& peer);
 
   [[nodiscard]] Capabilities capabilities() const noexcept override;
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override;
+  bool link_failed(Time now) noexcept override;
 
  private:
   struct Link {
@@ -49,6 +55,7 @@ class EthdevDriver final : public Driver {
   struct Neighbour {
     std::size_t link;
     Station peer;
+    rte_be32_t next_hop;                 // whose MAC address its frames bear
     std::optional<UdpTemplate> headers;  // known once ARP has answered
     pools::FragmentPtr waiting;          // the latest frame, until then
     pools::Descriptor lifeline;
@@ -67,6 +74,10 @@ class EthdevDriver final : public Driver {
   std::vector<Link> links_;
   std::vector<Neighbour> neighbours_;
   std::size_t next_link_ = 0;
+  bool has_heard_ = false;  // since the link was last checked
+  bool has_link_failed_ = false;
+  Time next_link_check_;
+  std::optional<Time> link_down_since_;
 };
 
 }  // namespace oriel::drivers::dpdk

@@ -6,12 +6,12 @@
 #include <sys/socket.h>
 #include <xdp/libxdp.h>
 
-#include <array>
 #include <bit>
 #include <optional>
 
 #include "drivers/dpdk/ethdev_driver.hpp"
 #include "drivers/dpdk/interface.hpp"
+#include "drivers/dpdk/udp_address.hpp"
 
 namespace oriel::drivers::dpdk {
 namespace {
@@ -24,11 +24,6 @@ constexpr std::size_t xdp_headroom = 256;
 constexpr std::size_t xdp_fill_ring = 2048;
 constexpr std::size_t packet_ring_header = 128;
 constexpr std::size_t window = 128;
-
-std::string text_of(in_addr_t address) {
-  std::array<char, INET_ADDRSTRLEN> text{};
-  return ::inet_ntop(AF_INET, &address, text.data(), text.size());
-}
 
 // libxdp and libbpf, which DPDK's driver calls, write to stderr unless told otherwise.
 class QuietLibraries {
@@ -84,15 +79,13 @@ class InterfaceWire final : public Wire {
     return *driver_;
   }
 
-  [[nodiscard]] std::string address() const override {
-    return fmt::format("udp {}:{}", text_of(self_.ip), ntohs(self_.port));
-  }
+  [[nodiscard]] std::string address() const override { return udp_address_of(self_); }
 
   std::vector<Route> connect(std::span<const std::string> addresses, Time /*deadline*/) override {
     std::vector<Route> routes(addresses.size());
     for (Rank rank = 0; rank < std::ssize(addresses); ++rank) {
       if (rank == rank_ || addresses[rank].empty()) continue;
-      routes[rank] = driver_->add_route(0, station_at(rank, addresses[rank]));
+      routes[rank] = driver_->add_route(0, neighbour_at(rank, addresses[rank]));
     }
     return routes;
   }
@@ -149,16 +142,11 @@ class InterfaceWire final : public Wire {
     self_ = {.ip = interface_.address, .port = name.sin_port};
   }
 
-  [[nodiscard]] Station station_at(Rank rank, const std::string& address) const {
+  [[nodiscard]] Station neighbour_at(Rank rank, const std::string& address) const {
     const auto refuse = [&](Errc cause, std::string_view why) {
       return Error(cause, fmt::format("rank {} is at '{}', {}", rank, address, why));
     };
-    const auto [kind, where] = split(address, ' ');
-    const auto [host, port] = split(where, ':');
-    Station peer;
-    if (kind != "udp" || ::inet_pton(AF_INET, std::string(host).c_str(), &peer.ip) != 1) {
-      throw refuse(Errc::bad_option, "on another wire; give all ranks one wire");
-    }
+    const Station peer = station_at(rank, address);
     if (peer.ip == self_.ip) {
       throw refuse(
           Errc::peer_unreachable,
@@ -167,7 +155,6 @@ class InterfaceWire final : public Wire {
     if (((peer.ip ^ self_.ip) & interface_.netmask) != 0) {
       throw refuse(Errc::peer_unreachable, "outside this interface's subnet; put all ranks in one");
     }
-    peer.port = htons(parse_number<std::uint16_t>("a rank's port", port, 1, 65535));
     return peer;
   }
 

@@ -14,12 +14,12 @@ namespace oriel::drivers::dpdk {
 
 Port::Port(std::string_view driver, const std::string& arguments, rte_mempool* receive_pool) {
   static std::atomic<unsigned> ports_made;
-  name_ = fmt::format("{}_oriel{}", driver, ports_made++);
+  const std::string name = fmt::format("{}_oriel{}", driver, ports_made++);
   std::unique_lock lock(pools::control_plane());
   pools::take_eal_log();
-  int result = rte_eal_hotplug_add("vdev", name_.c_str(), arguments.c_str());
-  if (result == 0) result = rte_eth_dev_get_port_by_name(name_.c_str(), &id_);
-  if (result == 0) result = start(receive_pool);
+  int result = rte_eal_hotplug_add("vdev", name.c_str(), arguments.c_str());
+  if (result == 0) result = rte_eth_dev_get_port_by_name(name.c_str(), &id_);
+  if (result == 0) result = start_virtual(receive_pool);
   if (result == 0) return;
 
   const std::string log = pools::take_eal_log();
@@ -29,10 +29,10 @@ Port::Port(std::string_view driver, const std::string& arguments, rte_mempool* r
               fmt::format("DPDK could not start {} ({}). {}", driver, arguments, log));
 }
 
-int Port::start(rte_mempool* receive_pool) noexcept {
-  constexpr std::uint16_t descriptors = 1024;
+int Port::start_virtual(rte_mempool* receive_pool) noexcept {
   rte_eth_dev_info info{};
   int result = rte_eth_dev_info_get(id_, &info);
+  device_ = info.device;
   rte_eth_conf config{};
   config.txmode.offloads =
       info.tx_offload_capa & (RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM |
@@ -43,17 +43,28 @@ int Port::start(rte_mempool* receive_pool) noexcept {
   const auto socket = static_cast<unsigned>(SOCKET_ID_ANY);
   if (result == 0) result = rte_eth_dev_configure(id_, 1, 1, &config);
   if (result == 0)
-    result = rte_eth_rx_queue_setup(id_, 0, descriptors, socket, nullptr, receive_pool);
-  if (result == 0) result = rte_eth_tx_queue_setup(id_, 0, descriptors, socket, nullptr);
+    result = rte_eth_rx_queue_setup(id_, 0, ring_size, socket, nullptr, receive_pool);
+  if (result == 0) result = rte_eth_tx_queue_setup(id_, 0, ring_size, socket, nullptr);
   return result == 0 ? rte_eth_dev_start(id_) : result;
 }
 
-void Port::close() noexcept {
+void Port::stop() noexcept {
   const std::lock_guard lock(pools::control_plane());
-  if (rte_eth_dev_get_port_by_name(name_.c_str(), &id_) != 0) return;
+  rte_eth_dev_stop(id_);
+}
+
+void Port::close() noexcept {
+  if (device_ == nullptr) return;
+  const std::lock_guard lock(pools::control_plane());
   rte_eth_dev_stop(id_);
   rte_eth_dev_close(id_);
-  rte_eal_hotplug_remove("vdev", name_.c_str());
+  rte_dev_remove(device_);
+}
+
+std::size_t Port::mtu() const noexcept {
+  std::uint16_t mtu = 0;
+  rte_eth_dev_get_mtu(id_, &mtu);
+  return mtu;
 }
 
 rte_ether_addr Port::mac() const noexcept {

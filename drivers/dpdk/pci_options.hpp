@@ -1,0 +1,32 @@
+// What `pci:ADDRESS,ip=CIDR,...` says.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "drivers/dpdk/udp.hpp"
+
+namespace oriel::drivers::dpdk {
+
+struct PciOptions {
+  static constexpr std::size_t largest_mtu = 9000;
+
+  std::string address;  ///< As sysfs spells it.
+  Station self;
+  rte_be32_t netmask = 0;
+  std::optional<rte_be32_t> gateway;
+  std::size_t mtu = 0;  ///< Zero if not given.
+  std::chrono::milliseconds link_timeout{};
+
+  /// `what` names the wire in errors. Throws `bad_option`.
+  static PciOptions parse(const std::string& what, std::string_view address,
+                          std::string_view options);
+
+  [[nodiscard]] bool is_in_subnet(rte_be32_t ip) const noexcept {
+    return ((ip ^ self.ip) & netmask) == 0;
+  }
+};
+
+}  // namespace oriel::drivers::dpdk
