@@ -4,6 +4,7 @@ test(
     'cli_test',
     'command.cpp',
     'cores_test.cpp',
+    'doctor_test.cpp',
     'ending_test.cpp',
     'start_test.cpp',
     'usage_test.cpp',

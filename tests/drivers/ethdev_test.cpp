@@ -178,6 +178,31 @@ TEST_F(Ethdev, AsksAgainAndKeepsTheLatestFrameUntilTheRightHostReplies) {
   EXPECT_EQ(on_wire(), Frames{udp_frame(self, peer, pattern(40))});
 }
 
+TEST_F(Ethdev, SendsThroughAGatewayToItsMacAddressAndThePeersIp) {
+  const Station& gateway = stranger;
+  route = driver->add_route_through(gateway.ip, 0, {{}, peer.ip, peer.port});
+  send(fragment(pattern(32)));
+  EXPECT_EQ(on_wire(), Frames{arp_frame(self, gateway, arp_request)});
+  resolve();
+  EXPECT_EQ(on_wire(), Frames{});
+  deliver(arp_frame(gateway, self, arp_reply));
+  EXPECT_EQ(on_wire(), Frames{udp_frame(self, {gateway.mac, peer.ip, peer.port}, pattern(32))});
+}
+
+TEST_F(Ethdev, JoinsAFrameThatThePortSplitUnlessItIsTooLong) {
+  for (const std::size_t size : {1500, 2500}) {
+    const Octets whole = udp_frame(peer, self, pattern(size));
+    FragmentPtr split = fragment(octets(whole.data(), 1024));
+    split->chain(fragment(octets(&whole[1024], whole.size() - 1024)));
+    rte_mbuf* mbuf = &split.release()->mbuf;
+    ASSERT_EQ(rte_eth_tx_burst(port_id, 0, &mbuf, 1), 1);
+  }
+  std::array<FragmentPtr, burst_size> arrivals;
+  ASSERT_EQ(driver->receive(arrivals), 1U);
+  EXPECT_EQ(octets(arrivals[0]->bytes()), pattern(1500));
+  EXPECT_EQ(counters.dropped_malformed, 1U);
+}
+
 TEST_F(Ethdev, AnswersArpForItsOwnAddressOnly) {
   deliver(arp_frame(peer, stranger, arp_request));
   EXPECT_EQ(on_wire(), Frames{});

@@ -2,6 +2,7 @@ test(
   'drivers',
   executable(
     'drivers_test',
+    'dma_map_test.cpp',
     'ethdev_test.cpp',
     'options_test.cpp',
     dependencies: [layers_dep, gtest],

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <vector>
 
+#include "drivers/dpdk/pci_options.hpp"
 #include "drivers/fault_injector.hpp"
 #include "drivers/loopback.hpp"
 #include "drivers/settings.hpp"
@@ -83,6 +84,48 @@ TEST(WireChoice, RefusesBadOptions) {
 TEST(WireChoice, RefusesAnInterfaceThatDoesNotExist) {
   EXPECT_TRUE(is_refused([] { Wire::choose("af_packet:longer-than-any-interface", 2); },
                          "does not exist", Errc::wire_unavailable));
+}
+
+TEST(PciOptions, AreReadWithTheirDefaults) {
+  const auto plain = dpdk::PciOptions::parse("it", "3B:00.1", "ip=192.0.2.7/25");
+  EXPECT_EQ(plain.address, "0000:3b:00.1");
+  EXPECT_EQ(plain.self.ip, rte_cpu_to_be_32(RTE_IPV4(192, 0, 2, 7)));
+  EXPECT_EQ(plain.self.port, rte_cpu_to_be_16(49152));
+  EXPECT_TRUE(plain.is_in_subnet(rte_cpu_to_be_32(RTE_IPV4(192, 0, 2, 126))));
+  EXPECT_FALSE(plain.is_in_subnet(rte_cpu_to_be_32(RTE_IPV4(192, 0, 2, 129))));
+  EXPECT_FALSE(plain.gateway);
+
+  const auto lone = dpdk::PciOptions::parse("it", "0001:00:04.0",
+                                            "ip=192.0.2.7/32,gateway=192.0.2.1,mtu=9000,port=7");
+  EXPECT_EQ(lone.gateway, rte_cpu_to_be_32(RTE_IPV4(192, 0, 2, 1)));
+  EXPECT_EQ(lone.mtu, 9000U);
+  EXPECT_EQ(lone.self.port, rte_cpu_to_be_16(7));
+}
+
+TEST(PciOptions, ThatAreBadAreNamed) {
+  const std::string device = "pci:0000:3b:00.0";
+  const std::string good = device + ",ip=192.0.2.7/24";
+  for (const auto& bad : std::vector<std::pair<std::string, const char*>>{
+           {"pci", "needs a PCI address"},
+           {"pci:eth0,ip=192.0.2.7/24", "needs a PCI address"},
+           {"pci:../0000:3b:00.0,ip=192.0.2.7/24", "needs a PCI address"},
+           {device, "as in ip="},
+           {device + ",ip=192.0.2.7", "as in ip="},
+           {device + ",ip=192.0.2/24", "as in ip="},
+           {device + ",ip=192.0.2.7/33", "from 1 to 32"},
+           {device + ",ip=192.0.2.0/24", "no host may have"},
+           {device + ",ip=192.0.2.255/24", "no host may have"},
+           {device + ",ip=224.0.0.1/24", "no host may have"},
+           {good + ",gateway=", "bad gateway"},
+           {good + ",gateway=none", "bad gateway"},
+           {good + ",gateway=192.0.2.7", "bad gateway"},
+           {good + ",gateway=198.51.100.1", "bad gateway"},
+           {good + ",mtu=9001", "from 576 to 9000"},
+           {good + ",port=0", "from 1 to 65535"},
+           {good + ",link_timeout_ms=0", "'link_timeout_ms'"},
+           {good + ",queue=1", "unknown key 'queue'"}}) {
+    EXPECT_TRUE(is_refused([&] { Wire::choose(bad.first, 2); }, bad.second)) << bad.first;
+  }
 }
 
 TEST(WireChoice, LimitsMemifToOneMoreRankThanDpdkHasPorts) {

@@ -1,0 +1,27 @@
+# Tests that need devices, which scripts/lab emulates. They share one guest, since a boot is slow.
+
+lab_scenarios = executable(
+  'lab_scenarios',
+  'refusal_test.cpp',  # First, since the others' shared node keeps the NIC.
+  'nic_test.cpp',
+  include_directories: private_headers,
+  link_whole: api_harness,
+  dependencies: api_dependencies,
+  override_options: ['optimization=0'],
+  build_by_default: get_option('b_sanitize') == 'none',
+)
+
+# A sanitizer makes the emulation too slow for every run.
+if get_option('b_sanitize') == 'none'
+  test(
+    'nics',
+    find_program('../../scripts/lab'),
+    args: [
+      ['--rdma', '--nics', 'virtio-net-pci e1000 virtio-net-pci', '--timeout', '400', '--'],
+      [files('in_guest'), oriel_command, api_behaviours, lab_scenarios],
+    ],
+    suite: 'lab',
+    is_parallel: false,
+    timeout: 420,
+  )
+endif
