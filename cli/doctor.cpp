@@ -45,7 +45,7 @@ std::vector<Finding> examine_nics(const survey::Machine& machine) {
   std::vector<Finding> findings;
   for (const survey::Nic& nic : survey::Nic::all(machine)) {
     findings.push_back({fmt::format("pci:{},ip=CIDR", nic.address),
-                        obstacles_to(nic, machine, survey::usual_pool_bytes)});
+                        obstacles_to(nic, machine, usual_pool_bytes(nic))});
   }
   if (findings.empty()) {
     findings.push_back({"pci"});

@@ -38,7 +38,8 @@ std::optional<Obstacle> check_state(const Machine& machine, const std::string& d
   if (machine.text(port_path + "/link_layer") == "Ethernet") {
     const std::string name = interface_under(machine, device_path, std::stoi(port));
     return Obstacle{"the port is down; its interface must be up, with a cable in",
-                    {machine.as_root(fmt::format("ip link set {} up", name))}};
+                    {machine.as_root(fmt::format("ip link set dev {} up",
+                                                 drivers::survey::shell_quoted(name)))}};
   }
   if (state.ends_with("DOWN")) return Obstacle{"the port is down; check its cable and the switch"};
   return Obstacle{"the port waits for a subnet manager, which one host of the fabric must run",

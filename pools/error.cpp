@@ -62,7 +62,7 @@ const char* words_for(Errc cause) noexcept {
       return "the network device could not pin the memory; raise the memlock limit (ulimit -l), "
              "and pass only memory that is mapped and writable";
     case Errc::link_failed:
-      return "the RDMA queue pair to that rank is in error, or its port is down; see 'oriel "
+      return "the port is down, or the RDMA queue pair to that rank is in error; see 'oriel "
              "doctor' and the kernel's log on both hosts";
   }
   return "unknown error";

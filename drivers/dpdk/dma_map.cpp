@@ -37,9 +37,18 @@ void DmaMap::map_gaps(const Pages& registration) {
   }
 }
 
+// Another registration's frames may refer to a run. It inherits one that it holds whole.
 void DmaMap::release(std::list<Pages>::iterator registration) noexcept {
   for (auto& [end, run] : runs_) {
-    if (run.owner == &*registration) run.owner = nullptr;
+    if (run.owner != &*registration) continue;
+    run.owner = nullptr;
+    bool is_shared = false;
+    for (const Pages& other : registrations_) {
+      if (&other == &*registration || other.end <= run.pages.start || other.start >= end) continue;
+      is_shared = true;
+      if (other.start <= run.pages.start && other.end >= end) run.owner = &other;
+    }
+    if (is_shared && run.owner == nullptr) abandon(run.pages.bytes());
   }
   registrations_.erase(registration);
   unmap_unused();

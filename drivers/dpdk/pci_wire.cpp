@@ -133,7 +133,8 @@ class PciWire final : public Wire {
       const std::string& name = nic().interfaces.front();
       obstacles.push_back(
           {fmt::format("{} has an MTU of only {}", name, port_mtu()),
-           {machine.as_root(fmt::format("ip link set {} mtu {}", name, options_.mtu))}});
+           {machine.as_root(fmt::format("ip link set dev {} mtu {}", survey::shell_quoted(name),
+                                        options_.mtu))}});
     }
     if (!obstacles.empty()) throw unusable(nic(), obstacles);
     pools::start_eal_for_nic(nic().access == Nic::Access::physical ? RTE_IOVA_PA : RTE_IOVA_VA);

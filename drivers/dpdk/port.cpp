@@ -74,6 +74,7 @@ rte_ether_addr Port::mac() const noexcept {
 }
 
 bool Port::link_up() const noexcept {
+  if (!knows_link_) return true;
   rte_eth_link link{};
   return rte_eth_link_get_nowait(id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
 }

@@ -63,6 +63,7 @@ class Port {
   std::uint16_t id_ = 0;
   Offloads offloads_;
   bool sends_chains_ = false;
+  bool knows_link_ = true;
   std::uint64_t frames_taken_ = 0;
 };
 

@@ -38,17 +38,22 @@ std::uint16_t choose_mtu(const NicSetup& nic, const rte_eth_dev_info& info) {
                                                  : std::min<std::size_t>(most, RTE_ETHER_MTU));
 }
 
+bool is_ena(const rte_eth_dev_info& info) {
+  return std::string_view(info.driver_name) == "net_ena";
+}
+
 // No checksum is offloaded on the way out. Drivers disagree on what the field must hold first, the
 // IP checksum takes two additions, and the payload has a CRC. Nor is fast freeing asked for: it
 // needs frames of one pool and with one reference.
 //
 // The link is polled. Its interrupt does not always come, and virtio's handler for it may take an
-// mbuf, while only the engine's holder may touch the pool.
+// mbuf, while only the engine's holder may touch the pool. ena learns of its link in no other way.
 rte_eth_conf configuration_for(const NicSetup& nic, const rte_eth_dev_info& info) {
   rte_eth_conf config{};
   config.rxmode.mtu = choose_mtu(nic, info);
   config.rxmode.offloads = info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_IPV4_CKSUM;
   config.txmode.offloads = info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
+  config.intr_conf.lsc = is_ena(info) && (*info.dev_flags & RTE_ETH_DEV_INTR_LSC) != 0 ? 1 : 0;
   return config;
 }
 
@@ -97,6 +102,7 @@ void Port::start_nic(const NicSetup& nic, rte_mempool* receive_pool) {
   check(rte_eth_dev_info_get(id_, &info), "query");
   const rte_eth_conf config = configuration_for(nic, info);
   sends_chains_ = (config.txmode.offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0;
+  knows_link_ = !is_ena(info) || config.intr_conf.lsc != 0;
   check(rte_eth_dev_configure(id_, 1, 1, &config), "configure");
 
   std::uint16_t receiving = ring_size;

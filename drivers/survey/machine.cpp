@@ -14,6 +14,8 @@ namespace {
 
 const char* name_of(Capability capability) {
   switch (capability) {
+    case Capability::dac_read_search:
+      return "cap_dac_read_search";
     case Capability::net_admin:
       return "cap_net_admin";
     case Capability::net_raw:
@@ -77,6 +79,16 @@ std::string Machine::field(const std::string& path, std::string_view label) cons
     if (line.starts_with(label)) std::istringstream(line.substr(label.size())) >> word;
   }
   return word;
+}
+
+std::string shell_quoted(std::string_view word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-';
+  };
+  if (std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return quoted + "'";
 }
 
 std::string Machine::as_root(const std::string& command) const {

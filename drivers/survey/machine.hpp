@@ -28,12 +28,16 @@ class Obstacles : public std::vector<Obstacle> {
 
 /// Numbered as the kernel does.
 enum class Capability {
+  dac_read_search = 2,
   net_admin = 12,
   net_raw = 13,
   ipc_lock = 14,
   sys_rawio = 17,
   sys_admin = 21
 };
+
+/// `word` as a shell takes it literally.
+std::string shell_quoted(std::string_view word);
 
 /// Paths are absolute, and are looked up under `root`. What is missing reads as empty.
 class Machine {

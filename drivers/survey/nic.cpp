@@ -59,12 +59,17 @@ std::string cost_of_binding(const Nic& nic, const Machine& machine) {
   return fmt::format("binding removes {}, which is down", fmt::join(nic.interfaces, " and "));
 }
 
-Obstacle binding(const Nic& nic, const Machine& machine) {
-  Obstacle obstacle{"it is not bound to vfio-pci",
-                    {machine.as_root("modprobe vfio-pci"),
-                     machine.writing("vfio-pci", device_path(nic.address, "driver_override"))}};
+// DPDK drives these only through the kernel's driver.
+bool is_mellanox(const Nic& nic, const Machine& machine) {
+  return machine.number(device_path(nic.address, "vendor")) == 0x15b3;
+}
+
+Obstacle binding(const Nic& nic, const Machine& machine, const std::string& driver = "vfio-pci") {
+  Obstacle obstacle{"it is not bound to " + driver,
+                    {machine.as_root("modprobe " + driver),
+                     machine.writing(driver, device_path(nic.address, "driver_override"))}};
   if (!nic.driver.empty()) {
-    obstacle.problem = fmt::format("it is bound to {}, not to vfio-pci; {}", nic.driver,
+    obstacle.problem = fmt::format("it is bound to {}, not to {}; {}", nic.driver, driver,
                                    cost_of_binding(nic, machine));
     obstacle.commands.push_back(
         machine.writing(nic.address, device_path(nic.address, "driver/unbind")));
@@ -107,10 +112,11 @@ void check_vfio(const Nic& nic, const Machine& machine, Obstacles& obstacles) {
 
 // Physical addresses would miss the memory if an IOMMU translated them.
 std::optional<Obstacle> check_uio(const Nic& nic, const Machine& machine) {
-  if (!machine.text(device_path(nic.address, "iommu_group/type")).starts_with("DMA")) {
-    return std::nullopt;
+  if (machine.text(device_path(nic.address, "iommu_group/type")).starts_with("DMA")) {
+    return binding(nic, machine);
   }
-  return binding(nic, machine);
+  if (!machine.check_access(device_path(nic.address, "config"))) return std::nullopt;
+  return Obstacle{"UIO's files are root's; run as root, or bind the device to vfio-pci"};
 }
 
 // DPDK steers all that comes for the port's MAC address to itself, and away from the kernel.
@@ -185,9 +191,17 @@ std::vector<Nic> Nic::all(const Machine& machine) {
   return nics;
 }
 
+// A bifurcated port has its interface's MTU, and some 4,200 buffers grow with that.
+std::size_t usual_pool_bytes(const Nic& nic) {
+  const bool is_jumbo = nic.access == Nic::Access::bifurcated && nic.kernel_mtu > 1984;
+  return 16 * mebibyte + (is_jumbo ? 4200 * (nic.kernel_mtu - 960) : 0);
+}
+
 Obstacles obstacles_to(const Nic& nic, const Machine& machine, std::size_t pool_bytes) {
   Obstacles obstacles;
-  if (nic.access == Nic::Access::none) {
+  if (nic.access != Nic::Access::bifurcated && is_mellanox(nic, machine)) {
+    obstacles.push_back(binding(nic, machine, "mlx5_core"));
+  } else if (nic.access == Nic::Access::none) {
     obstacles.add(check_group(nic, machine));
     obstacles.push_back(binding(nic, machine));
   } else if (nic.access == Nic::Access::bifurcated) {
@@ -200,7 +214,8 @@ Obstacles obstacles_to(const Nic& nic, const Machine& machine, std::size_t pool_
   const std::size_t pinned = check_hugepages(nic, machine, pool_bytes + driver_bytes, obstacles);
   // Without an IOMMU nothing counts as pinned, but the process must read its pages' addresses.
   obstacles.add(nic.access == Nic::Access::physical
-                    ? machine.check_capabilities({Capability::sys_admin, Capability::sys_rawio})
+                    ? machine.check_capabilities({Capability::dac_read_search, Capability::ipc_lock,
+                                                  Capability::sys_admin, Capability::sys_rawio})
                     : machine.check_memlock(pinned));
   return obstacles;
 }

@@ -9,9 +9,6 @@
 
 namespace oriel::drivers::survey {
 
-/// What a rank's pool takes at the default size and MTU.
-inline constexpr std::size_t usual_pool_bytes = 16 * mebibyte;
-
 struct Nic {
   /// How DPDK reaches the device.
   enum class Access {
@@ -33,6 +30,8 @@ struct Nic {
   static std::vector<Nic> all(const Machine& machine);
 };
 
+/// No less than a rank's pool takes with the default options.
+std::size_t usual_pool_bytes(const Nic& nic);
 /// What one rank with a pool of `pool_bytes` lacks to use `nic`.
 Obstacles obstacles_to(const Nic& nic, const Machine& machine, std::size_t pool_bytes);
 

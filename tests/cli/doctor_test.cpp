@@ -128,8 +128,10 @@ TEST_F(DoctorOn, ANicWithoutAnIommuAsksForCapabilitiesInsteadOfMemlock) {
   link(nic + "driver", "/vfio-pci");
   write("/sys/module/vfio/parameters/enable_unsafe_noiommu_mode", "Y");
   become_a_user();
-  EXPECT_THAT(report(), AllOf(HasSubstr("setcap cap_sys_admin,cap_sys_rawio+ep"),
-                              Not(HasSubstr("at least 48"))));
+  EXPECT_THAT(
+      report(),
+      AllOf(HasSubstr("setcap cap_dac_read_search,cap_ipc_lock,cap_sys_admin,cap_sys_rawio+ep"),
+            Not(HasSubstr("at least 48"))));
 }
 
 TEST_F(DoctorOn, ANicOnUioBehindAnIommuAsksForVfio) {
@@ -150,6 +152,23 @@ TEST_F(DoctorOn, ABifurcatedNicNeverUnbindsItOrTakesTheKernelsTraffic) {
   EXPECT_THAT(report(), HasSubstr(nic_is_ready));
   write("/proc/net/route", "Iface\tDestination\neth3\t00000000");
   EXPECT_THAT(report(), HasSubstr("eth3 is IN USE by the kernel"));
+}
+
+TEST_F(DoctorOn, ABifurcatedNicNeedsItsKernelDriverAndPagesForItsMtu) {
+  write(nic + "vendor", "0x15b3");
+  EXPECT_THAT(report(), AllOf(HasSubstr("not bound to mlx5_core"), Not(HasSubstr("vfio"))));
+  link(nic + "driver", "/mlx5_core");
+  write(nic + "net/eth3/mtu", "9000");
+  write("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages", "24");
+  EXPECT_THAT(report(), HasSubstr("each rank needs 41 free hugepages"));
+}
+
+TEST_F(DoctorOn, AnInterfaceWithAnOddNameQuotesIt) {
+  const std::string device = "/sys/class/infiniband/rxe0/";
+  write(device + "parent", "a;b'c");
+  write(device + "ports/1/state", "1: DOWN");
+  write(device + "ports/1/link_layer", "Ethernet");
+  EXPECT_THAT(report(), HasSubstr(R"($ ip link set dev 'a;b'\''c' up)"));
 }
 
 TEST_F(DoctorOn, AnRdmaDeviceJudgesEachPort) {

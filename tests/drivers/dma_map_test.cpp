@@ -91,9 +91,15 @@ TEST_F(PinnedPages, ThatTwoRegistrationsShareStayUntilBothAreGone) {
   auto outer = pinned->pin(pages(10, 20));
   EXPECT_EQ(mapped(), (Runs{{10, 14}, {14, 16}, {16, 20}}));
   const auto late = pinned->pin(pages(15, 18));
+  const auto address = pinned->device_address(pages(14, 15));
   inner.reset();
-  EXPECT_TRUE(is_attachable(pages(14, 15)));
+  EXPECT_EQ(pinned->device_address(pages(14, 15)), address);
+
+  taken = 5;
   outer.reset();
+  EXPECT_EQ(mapped(), (Runs{{14, 16}, {16, 20}}));
+  sent = 5;
+  pinned->pin(pages(30, 31));
   EXPECT_EQ(mapped(), (Runs{{15, 18}}));
 }
 

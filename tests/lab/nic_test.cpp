@@ -29,7 +29,7 @@ void move_own_cable(const char* way) {
 }
 
 // This comes first, since the later tests' node keeps the NIC. They show that it works again.
-TEST(Link, ThatGoesDownEndsEveryWait) {
+TEST(Link, ThatGoesDownEndsTheWaitsForAPeer) {
   Node node({.wire = std::getenv("ORIEL_WIRE") + std::string(",link_timeout_ms=3000")});
   Group& world = node.world();
   const Rank peer = 1 - world.rank();
