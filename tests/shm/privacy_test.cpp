@@ -46,7 +46,7 @@ void intrude_on_a_meeting(const std::function<void(int socket)>& intrusion,
   Child& first = job.start(0, meet_the_other);
   const std::string line = address_of(job, 0);
   const std::size_t start = line.find('/') + 1;
-  const std::string name = line.substr(start, line.rfind(';') - start);
+  const std::string name = line.substr(start, line.find(';', start) - start);
 
   Child intruder([&] {
     if (prepare) prepare();
