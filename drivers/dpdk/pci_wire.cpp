@@ -127,8 +127,10 @@ class PciWire final : public Wire {
 
   // DPDK starts only once, so nothing may be amiss by then.
   [[nodiscard]] int prepare(std::size_t pool_bytes) const {
+    // Once it runs, it holds these of the hugepages that a rank is reckoned to need.
+    const std::size_t held = rte_lcore_count() != 0 ? 4 * survey::mebibyte : 0;
     const survey::Machine machine;
-    survey::Obstacles obstacles = obstacles_to(nic(), machine, pool_bytes);
+    survey::Obstacles obstacles = obstacles_to(nic(), machine, pool_bytes - held);
     if (options_.mtu > port_mtu()) {
       const std::string& name = nic().interfaces.front();
       obstacles.push_back(

@@ -159,6 +159,7 @@ TEST_F(DoctorOn, ABifurcatedNicNeedsItsKernelDriverAndPagesForItsMtu) {
   EXPECT_THAT(report(), AllOf(HasSubstr("not bound to mlx5_core"), Not(HasSubstr("vfio"))));
   link(nic + "driver", "/mlx5_core");
   write(nic + "net/eth3/mtu", "9000");
+  write("/sys/class/net/eth3/mtu", "9000");
   write("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages", "24");
   EXPECT_THAT(report(), HasSubstr("each rank needs 41 free hugepages"));
 }
