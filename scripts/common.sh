@@ -18,6 +18,8 @@ build_packages=(g++ meson ninja-build pkg-config libdpdk-dev libsodium-dev libis
 lab_packages=(qemu-system-x86 busybox-static cpio kmod)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 iputils-ping util-linux binutils
   python3 ibverbs-providers "${lab_packages[@]}")
+# shellcheck disable=SC2034 # It is for those who source this.
+lint_packages=(clang-format-14 clang-tidy-14 shellcheck)
 
 announce() { printf '\n== %s\n' "$*" >&2; }
 

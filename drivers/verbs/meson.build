@@ -8,3 +8,8 @@ layers += static_library(
   ibverbs.found() ? ['adapter.cpp', 'port.cpp', 'verbs_link.cpp', 'wire.cpp'] : 'absent.cpp',
   kwargs: layer,
 )
+
+# Nothing links it, but the compiler and the lint see it.
+if ibverbs.found()
+  static_library('verbs_absent', 'absent.cpp', kwargs: layer)
+endif

@@ -4,6 +4,9 @@ api_dependencies = [oriel_dep, gtest_without_main, threads]
 api_harness = static_library('api_harness', 'harness.cpp', dependencies: api_dependencies)
 in_namespaces = find_program('in_namespaces')
 
+# Optimised, the assertions take minutes to instrument. The release build tests the inlined calls.
+unoptimised_if_sanitized = get_option('b_sanitize') == 'none' ? [] : ['optimization=0']
+
 # Behaviours hold on every wire, and share one node.
 api_behaviours = executable(
   'api_behaviours',
@@ -27,6 +30,7 @@ api_behaviours = executable(
   'window_test.cpp',
   link_whole: api_harness,
   dependencies: api_dependencies,
+  override_options: unoptimised_if_sanitized,
 )
 
 # Scenarios each need a job of their own, and are chosen by a filter.
@@ -37,6 +41,7 @@ api_scenarios = executable(
   cpp_args: '-DORIEL_TEST_VERSION="@0@"'.format(meson.project_version()),
   link_whole: api_harness,
   dependencies: api_dependencies,
+  override_options: unoptimised_if_sanitized,
 )
 
 # A job has a `filter`, and is one of: alone; `ranks` on one host, joined by `local` (memif unless

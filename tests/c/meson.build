@@ -15,6 +15,7 @@ c_behaviours = executable(
   cpp_args: '-DORIEL_TEST_VERSION="@0@"'.format(meson.project_version()),
   link_whole: api_harness,
   dependencies: api_dependencies,
+  override_options: ['optimization=0'],
 )
 
 # The tests of `OwnNode` each join the job anew, so they cannot run beside the shared node.
