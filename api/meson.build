@@ -7,6 +7,7 @@ liboriel = shared_library(
   'oriel',
   'collectives.cpp',
   'completion_queue.cpp',
+  'daemon.cpp',
   'groups.cpp',
   'layout.cpp',
   'message_layouts.cpp',

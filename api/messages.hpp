@@ -5,6 +5,8 @@
 
 namespace oriel::detail {
 
+[[noreturn]] void refuse_rank(const Group& group, const char* call, Rank rank);
+
 // An empty group has no ranks, so these checks refuse it at no further cost.
 
 inline bool has_rank(const Group& group, Rank rank) noexcept {

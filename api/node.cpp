@@ -1,4 +1,5 @@
-// Joining and leaving a job.
+// Joining and leaving a job or a service.
+#include <atomic>
 #include <cstdio>
 #include <exception>
 
@@ -11,6 +12,60 @@ Error detail::error(Errc cause, std::string_view what) {
 }
 
 void detail::raise(Errc cause, std::string_view what) { throw error(cause, what); }
+
+// A freed window's memory comes back only once the dataplane has let go of it.
+std::shared_ptr<pools::Mapping> detail::allocate_shared(NodeState& node, std::size_t bytes,
+                                                        std::string_view what) {
+  transport::Relay& relay = *node.member.relay();
+  if (auto pages = relay.arena().allocate(bytes)) return pages;
+  const std::uint64_t ticket = node.seat.call([&] { return relay.echo(); });
+  node.seat.run(relay.patience(), [&] {
+    return relay.has_echoed(ticket) || relay.error() != success ? success : Errc::would_block;
+  });
+  if (auto pages = relay.arena().allocate(bytes)) return pages;
+  throw Error(
+      Errc::out_of_memory,
+      fmt::format("{}: a program shares at most {} MiB with this dataplane, in {} pieces; free "
+                  "some, or raise the dataplane's client_memory_mib",
+                  what, relay.arena().size() >> 20, pools::Arena::most_pieces));
+}
+
+void detail::refuse_collective_in_service() {
+  throw Error(Errc::invalid_argument,
+              "a server and its clients have no collectives; use messages and named windows");
+}
+
+detail::NodeState::NodeState(const dataplane::Config& config)
+    : member(config), windows(config.window), seat(member, config) {
+  static std::atomic<unsigned> nodes_made;
+  if (!config.telemetry) return;
+  pools::start_telemetry(*config.telemetry);
+  const pools::Labels labels{{"node", std::to_string(++nodes_made)},
+                             {"rank", std::to_string(config.rank)}};
+  publication.emplace([this, labels](const pools::Report& report) {
+    seat.call([&] { member.describe({report.rows, labels}); });
+  });
+}
+
+Node::Node(std::unique_ptr<detail::NodeState> state) noexcept : state_(std::move(state)) {}
+
+Node Node::listen(std::string_view address, const Options& options) {
+  return Node(std::make_unique<detail::NodeState>(
+      dataplane::Config::from(options, transport::Role::server, address)));
+}
+
+Node Node::connect(std::string_view address, const Options& options) {
+  auto state = std::make_unique<detail::NodeState>(
+      dataplane::Config::from(options, transport::Role::client, address));
+  const Errc outcome = state->seat.run({}, [&peers = state->member.endpoint().peers] {
+    const transport::Connection& server = peers.connect(transport::server_rank);
+    return server.error() != success || server.has_opened() ? server.error() : Errc::would_block;
+  });
+  if (outcome == success) return Node(std::move(state));
+  const std::string what = fmt::format("connecting to '{}'", address);
+  if (outcome != Errc::peer_unreachable) detail::raise(outcome, what);
+  throw Error(outcome, what + ": no server answered; check that one listens there");
+}
 
 Node::Node(const Options& options)
     : state_(std::make_unique<detail::NodeState>(dataplane::Config::from(options))) {}
@@ -25,7 +80,8 @@ Errc detail::leave(NodeState& node, std::optional<Deadline> deadline) {
     return node.windows.abandon_open();
   });
   if (!left_open.empty()) std::fprintf(stderr, "oriel: %s\n", left_open.c_str());
-  const Errc outcome = deadline ? try_barrier(node.world_state, *deadline) : success;
+  const bool is_in_job = node.member.role() == transport::Role::rank;
+  const Errc outcome = deadline && is_in_job ? try_barrier(node.world_state, *deadline) : success;
   transport::Peers& peers = node.member.endpoint().peers;
   const rma::Guest& guest = node.member.endpoint().guest;
   node.seat.run(linger, [&guest] { return guest.is_busy() ? Errc::would_block : success; });
@@ -52,6 +108,19 @@ Registration Node::register_memory(Buffer memory) {
   state_->seat.call([&] { registration.pin_ = state_->member.pin(memory.bytes()); });
   registration.node_ = state_.get();
   return registration;
+}
+
+Allocation Node::allocate(std::size_t bytes) {
+  Allocation allocation;
+  if (bytes == 0) return allocation;
+  const std::string what = fmt::format("allocating {} bytes", bytes);
+  // The system checks this size against what it can provide, and would not check a segment's.
+  auto pages = std::make_shared<pools::Mapping>(pools::Mapping::anonymous(bytes));
+  if (pages->bytes().empty()) detail::raise(Errc::out_of_memory, what);
+  if (state_->member.relay() != nullptr) pages = detail::allocate_shared(*state_, bytes, what);
+  allocation.bytes_ = pages->bytes().first(bytes);
+  allocation.pages_ = std::move(pages);
+  return allocation;
 }
 
 Registration::~Registration() {

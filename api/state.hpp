@@ -11,6 +11,7 @@
 #include "api/window/windows.hpp"
 #include "dataplane/member.hpp"
 #include "dataplane/seat.hpp"
+#include "pools/telemetry.hpp"
 
 namespace oriel::detail {
 
@@ -67,8 +68,7 @@ struct Handles {
 };
 
 struct NodeState {
-  explicit NodeState(const dataplane::Config& config)
-      : member(config), windows(config.window), seat(member, config) {}
+  explicit NodeState(const dataplane::Config& config);
 
   dataplane::Member member;
   Windows windows;
@@ -76,7 +76,9 @@ struct NodeState {
   Group world = Handles::group(world_state);
   int exceptions_at_start = std::uncaught_exceptions();
   bool has_left = false;
-  dataplane::Seat seat;  // last, so that its thread runs only while the rest is whole
+  // Last, so that their threads run only while the rest is whole.
+  dataplane::Seat seat;
+  std::optional<pools::Publication> publication;
 };
 
 /// Leaves the job, once. Without a deadline it does not wait for the other ranks.
@@ -85,6 +87,10 @@ Errc leave(NodeState& node, std::optional<Deadline> deadline);
 /// `what` says which call failed, and on what. The cause's own words follow it.
 Error error(Errc cause, std::string_view what);
 [[noreturn]] void raise(Errc cause, std::string_view what);
+
+/// Pages that the node's dataplane maps too. Throws `out_of_memory`, and says `what` failed.
+std::shared_ptr<pools::Mapping> allocate_shared(NodeState& node, std::size_t bytes,
+                                                std::string_view what);
 
 inline std::error_code code_of(Errc outcome) noexcept {
   return outcome == success ? std::error_code() : make_error_code(outcome);
@@ -103,9 +109,12 @@ Errc try_twice(dataplane::Seat& seat, Attempt attempt) {
 std::string describe(std::string_view call, const Status& status);
 Error collective_error(const collective::Group& group, Errc cause, std::string_view call);
 
+[[noreturn]] void refuse_collective_in_service();
+
 /// Starts a collective with `start(group)`, and sees it through.
 template <class Start>
 Errc try_collective(GroupState& state, Deadline deadline, Start start) {
+  if (state.node.member.role() != transport::Role::rank) refuse_collective_in_service();
   const auto step = [&state, start, started = false]() mutable {
     Errc outcome = std::exchange(started, true) ? success : start(state.group);
     if (outcome == success) outcome = state.group.advance();

@@ -14,10 +14,13 @@
 
 #include "bench/command.hpp"
 #include "cli/cores.hpp"
+#include "cli/dataplane_command.hpp"
 #include "cli/doctor.hpp"
 #include "cli/failure.hpp"
 #include "cli/job.hpp"
 #include "cli/launcher.hpp"
+#include "cli/serve_command.hpp"
+#include "cli/stat/stat_command.hpp"
 
 namespace oriel::cli {
 namespace {
@@ -89,8 +92,7 @@ class BenchCommand {
     parser->footer("Start it as a job:\n  oriel run -n 2 --wire memif -- oriel bench");
   }
 
-  int run(std::span<char*> program) {
-    if (!program.empty()) throw Failure(exit_status::bad_usage, "bench takes nothing after '--'");
+  int run() {
     settings_.create_window = window_ == "create";
     return bench::run(settings_);
   }
@@ -100,8 +102,7 @@ class BenchCommand {
   std::string window_ = "allocate";
 };
 
-int run_doctor(std::span<char*> program) {
-  if (!program.empty()) throw Failure(exit_status::bad_usage, "doctor takes nothing after '--'");
+int run_doctor() {
   std::fputs(diagnose(drivers::survey::Machine(), usable_interfaces()).c_str(), stdout);
   return EXIT_SUCCESS;
 }
@@ -112,6 +113,9 @@ int run_command_line(std::span<char*> words) {
   app.require_subcommand(0, 1);
   RunCommand run(app);
   BenchCommand bench(app);
+  DataplaneCommand dataplane(app);
+  ServeCommand serve(app);
+  StatCommand stat(app);
   const CLI::App* doctor = app.add_subcommand(
       "doctor", "List the wires that this machine can use, and what the others lack");
 
@@ -130,8 +134,15 @@ int run_command_line(std::span<char*> words) {
     std::fputs(app.help().c_str(), stderr);
     return exit_status::bad_usage;
   }
-  if (doctor->parsed()) return run_doctor(program);
-  return run.chosen() ? run.run(program) : bench.run(program);
+  if (run.chosen()) return run.run(program);
+  if (!program.empty()) {
+    throw Failure(exit_status::bad_usage, fmt::format("{} takes nothing after '--'",
+                                                      app.get_subcommands().front()->get_name()));
+  }
+  if (dataplane.chosen()) return dataplane.run();
+  if (serve.chosen()) return serve.run();
+  if (stat.chosen()) return stat.run();
+  return doctor->parsed() ? run_doctor() : bench.run();
 }
 
 int complain(const std::exception& error, int status) noexcept {

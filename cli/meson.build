@@ -32,10 +32,25 @@ bindir_to_libdir = run_command(
   check: true,
 ).stdout().strip()
 
+json = dependency('nlohmann_json')
 oriel_command = executable(
   'oriel',
+  'dataplane_command.cpp',
+  'dataplane_settings.cpp',
   'main.cpp',
-  dependencies: [launcher_dep, bench_command_dep, oriel_dep, dependency('CLI11')],
+  'serve_command.cpp',
+  'stat/rows.cpp',
+  'stat/stat_command.cpp',
+  'stat/telemetry_client.cpp',
+  dependencies: [
+    launcher_dep,
+    bench_command_dep,
+    oriel_dep,
+    dependency('CLI11'),
+    json,
+    dependency('tomlplusplus'),
+  ],
+  override_options: ['optimization=0'],  # It only parses and prints, with libraries that are slow to optimise.
   install: true,
   install_rpath: '$ORIGIN' / bindir_to_libdir,
 )

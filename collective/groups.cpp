@@ -92,6 +92,12 @@ bool Groups::on_refusals(Rank peer, Bytes records) {
       });
 }
 
+void Groups::on_cut_off(Errc cause) {
+  store_.cut_off = cause;
+  world_.messages().inbox().on_cut_off();
+  for (const auto& [first_context, group] : groups_) group->messages().inbox().on_cut_off();
+}
+
 // A new incarnation of the peer joins the world again, but knows nothing of the other groups.
 void Groups::on_lost(Rank peer, Errc cause) {
   world_.messages().on_lost(peer, cause);

@@ -40,6 +40,7 @@ class Groups {
     return world_.matcher_of(context).on_run(from.peer(), run.service, records, frame);
   }
   void on_lost(Rank peer, Errc cause);
+  void on_cut_off(Errc cause);
 
  private:
   static constexpr std::uint32_t contexts_per_group = 2;

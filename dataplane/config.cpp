@@ -4,6 +4,8 @@
 #include <fstream>
 
 #include "dataplane/cores.hpp"
+#include "dataplane/daemon/options.hpp"
+#include "drivers/dpdk/udp_address.hpp"
 #include "drivers/settings.hpp"
 #include "rma/access.hpp"
 #include "transport/wire_format.hpp"
@@ -31,11 +33,13 @@ void choose_seat(Config& config, const std::string& progress) {
     config.standby = false;
     return;
   }
-  const auto [seat, options] = drivers::split(progress, ',');
-  if (seat != "caller") {
+  const auto [place, options] = drivers::split(progress, ',');
+  if (const auto [seat, socket] = drivers::split(place, ':'); seat == "dataplane") {
+    config.dataplane = socket.empty() ? detail::default_dataplane_socket : socket;
+  } else if (place != "caller") {
     throw Error(Errc::bad_option,
-                fmt::format("unknown progress '{}'; choose caller, caller,standby=off or "
-                            "pinned:CORES",
+                fmt::format("unknown progress '{}'; choose caller, caller,standby=off, "
+                            "pinned:CORES or dataplane[:SOCKET]",
                             progress));
   }
   config.standby = drivers::Settings(what, options, {"standby"}).is_on("standby", true);
@@ -83,17 +87,64 @@ std::string read_key(const std::string& path) {
   return key;
 }
 
-}  // namespace
-
-Config Config::from(const Options& options) {
-  using Milliseconds = std::chrono::milliseconds;
-  Config config;
-  config.wire = text(options.wire, "ORIEL_WIRE", "auto");
-  choose_seat(config, text(options.progress, "ORIEL_PROGRESS", "caller"));
-  config.faults = drivers::Faults::parse(text(options.faults, "ORIEL_FAULTS"));
+void choose_job(Config& config, const Options& options) {
   config.size = number<int>(options.size, "ORIEL_SIZE", 1, 1, transport::token_index_mask);
   config.rank = number(options.rank, "ORIEL_RANK", any_source, 0, config.size - 1);
   config.job_directory = text(options.job_directory, "ORIEL_JOB_DIR");
+  if (config.size == 1) {
+    config.rank = 0;
+  } else if (config.rank == any_source || config.key.empty() || config.job_directory.empty()) {
+    throw Error(Errc::bad_option,
+                "a job of several ranks needs a rank (ORIEL_RANK), a key file (ORIEL_KEY_FILE) and "
+                "a job directory (ORIEL_JOB_DIR); 'oriel run' sets them");
+  }
+}
+
+void choose_service(Config& config, const Options& options, std::string_view address) {
+  const bool serves = config.role == transport::Role::server;
+  config.address = address.empty() && serves ? text({}, "ORIEL_LISTEN") : address;
+  if (config.address.empty() && serves) {
+    throw Error(Errc::bad_option, "a server needs an address; give it one, or set ORIEL_LISTEN");
+  }
+  if (config.has_local_address()) {
+    config.dataplane.clear();
+  } else {
+    drivers::dpdk::server_at(config.address);
+  }
+  if (config.key.empty()) {
+    throw Error(
+        Errc::bad_option,
+        "a server and its clients need a key; put 32 bytes from /dev/urandom in a file, and "
+        "name it in ORIEL_KEY_FILE");
+  }
+  config.rank = serves ? transport::server_rank : transport::client_rank;
+  config.size =
+      1 + (serves ? number(options.max_clients, "ORIEL_MAX_CLIENTS", 256, 1, most_served_ranks - 1)
+                  : 1);
+}
+
+}  // namespace
+
+std::optional<std::string> parse_telemetry(std::string_view what, const std::string& text) {
+  if (text == "off") return std::nullopt;
+  if (text == "on") return "";
+  if (text.find('/') != std::string::npos) return text;
+  throw Error(
+      Errc::bad_option,
+      fmt::format("{} is '{}'; give on, off, or a directory's path with a '/' in it", what, text));
+}
+
+Config Config::from(const Options& options, transport::Role role, std::string_view address) {
+  using Milliseconds = std::chrono::milliseconds;
+  Config config;
+  config.role = role;
+  config.wire = text(options.wire, "ORIEL_WIRE", "auto");
+  choose_seat(config, text(options.progress, "ORIEL_PROGRESS", "caller"));
+  config.fault_list = text(options.faults, "ORIEL_FAULTS");
+  config.faults = drivers::Faults::parse(config.fault_list);
+  const bool may_start_threads = config.standby || !config.cores.empty();
+  config.telemetry = parse_telemetry("ORIEL_TELEMETRY", text(options.telemetry, "ORIEL_TELEMETRY",
+                                                             may_start_threads ? "on" : "off"));
   const auto timeout =
       options.join_timeout ? std::optional(options.join_timeout->count()) : std::nullopt;
   config.join_timeout = Milliseconds(
@@ -106,13 +157,8 @@ Config Config::from(const Options& options) {
 
   const std::string key_file = text(options.key_file, "ORIEL_KEY_FILE");
   if (!key_file.empty()) config.key = read_key(key_file);
-  if (config.size == 1) {
-    config.rank = 0;
-  } else if (config.rank == any_source || key_file.empty() || config.job_directory.empty()) {
-    throw Error(Errc::bad_option,
-                "a job of several ranks needs a rank (ORIEL_RANK), a key file (ORIEL_KEY_FILE) and "
-                "a job directory (ORIEL_JOB_DIR); 'oriel run' sets them");
-  }
+  role == transport::Role::rank ? choose_job(config, options)
+                                : choose_service(config, options, address);
   return config;
 }
 

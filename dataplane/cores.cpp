@@ -55,7 +55,7 @@ Turns& turns() {
 std::vector<int> parse_cores(std::string_view what, std::string_view list) {
   if (list.empty()) {
     throw Error(Errc::bad_option,
-                fmt::format("{} names no core; write a list such as pinned:2-5,8", what));
+                fmt::format("{} names no core; write a list such as 2-5,8", what));
   }
   std::vector<int> cores;
   for (std::size_t start = 0; start <= list.size();) {

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "collective/groups.hpp"
+#include "rma/budget.hpp"
+#include "rma/catalogue.hpp"
 #include "rma/guest.hpp"
 #include "rma/host.hpp"
 #include "transport/transport.hpp"
@@ -17,6 +20,7 @@ struct EndpointConfig {
   Duration connect_timeout;
   std::size_t unexpected_limit;
   drivers::rdma::Device* device = nullptr;
+  transport::Role role = transport::Role::rank;
 };
 
 /// The members' calls are the engine's commands. None blocks: those that cannot finish give
@@ -31,12 +35,18 @@ class Endpoint final : transport::Receiver {
   collective::Group& world = groups.world();
   rma::Host host;
   rma::Guest guest;
+  rma::Inquiries inquiries;
 
  private:
   bool on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
               pools::Fragment* frame) override;
   void on_lost(Rank peer, Errc cause) override;
   void on_memory_link_lost(Rank peer) override { host.judge_locks(peer); }
+  void on_cut_off(Errc cause) override { groups.on_cut_off(cause); }
+  bool on_clients_messages(transport::Connection& from, const transport::RunHeader& run,
+                           Bytes records, pools::Fragment* frame);
+
+  std::optional<rma::Budget> budget_;  // a server's
 };
 
 }  // namespace oriel::dataplane

@@ -3,16 +3,32 @@
 #include <algorithm>
 
 #include "drivers/settings.hpp"
-#include "pools/error.hpp"
+#include "transport/figures.hpp"
 
 namespace oriel::dataplane {
 namespace {
 
-pools::PoolSizes pool_sizes(const drivers::Wires& wires, std::size_t frames) {
-  if (wires.datagrams) return wires.datagrams->pool_sizes(frames);
-  if (wires.rdma)
-    return {frames, drivers::rdma::largest_frame, drivers::rdma::receive_depth, false};
-  return {.frames = frames, .for_ports = false};
+/// By rank. Its line in the roster has all three.
+struct Addresses {
+  explicit Addresses(const std::vector<std::string>& lines) {
+    for (const std::string& line : lines) {
+      const auto [machine, ways] = drivers::split(line, ';');
+      const auto [by_memory, by_wire] = drivers::split(ways, ';');
+      machines.emplace_back(machine);
+      shared.emplace_back(by_memory);
+      wires.push_back(WireAddress::parse(by_wire));
+    }
+  }
+
+  std::vector<std::string> machines;
+  std::vector<std::string> shared;
+  std::vector<WireAddress> wires;
+};
+
+drivers::Wires wires_for(const Config& config) {
+  if (config.has_local_address() || !config.dataplane.empty()) return {};
+  const int ranks = config.role == transport::Role::rank ? config.size : 1;
+  return drivers::Wires::choose(config.wire, ranks, config.faults.any());
 }
 
 HostPlace place_among(const std::vector<std::string>& machines, Rank rank) {
@@ -22,111 +38,116 @@ HostPlace place_among(const std::vector<std::string>& machines, Rank rank) {
   return {count_until(rank), count_until(machines.size())};
 }
 
-}  // namespace
-
-/// By rank. Its line in the roster has all four, and those of wires that it lacks are empty.
-struct Member::Addresses {
-  explicit Addresses(const std::vector<std::string>& lines) {
-    for (const std::string& line : lines) {
-      const auto [machine, wires] = drivers::split(line, ';');
-      const auto [by_memory, others] = drivers::split(wires, ';');
-      const auto [by_datagram, by_rdma] = drivers::split(others, ';');
-      rdma.emplace_back(by_rdma);
-      machines.emplace_back(machine);
-      shared.emplace_back(by_memory);
-      datagrams.emplace_back(by_datagram);
-    }
+Error out_of_reach(Rank rank, bool both_share_memory, const std::string& wire) {
+  if (both_share_memory) {
+    return {Errc::bad_option,
+            fmt::format("rank {} is on another host or in another network namespace, where "
+                        "shared memory does not reach; give all ranks a wire between hosts: "
+                        "shm+verbs, shm+af_xdp:IFACE or shm+af_packet:IFACE",
+                        rank)};
   }
-
-  std::vector<std::string> machines;
-  std::vector<std::string> shared;
-  std::vector<std::string> datagrams;
-  std::vector<std::string> rdma;
-};
-
-Member::Member(const Config& config, drivers::Wires wires)
-    : Member(config, wires, Roster(config.job_directory, config.rank, config.size)) {}
-
-Member::Member(const Config& config, drivers::Wires& wires, const Roster& roster) try
-    : pool_(pool_sizes(wires, config.pool_frames)), wire_(std::move(wires.datagrams)) {
-  const Bytes key = std::as_bytes(std::span(config.key));
-  std::optional<drivers::shm::Reception> reception;
-  if (wires.shared) reception.emplace(key, config.rank);
-  drivers::Driver* driver = nullptr;
-  if (wire_) {
-    driver = &wire_->open(pool_, counters_, {config.rank, config.size, roster.meeting_place()});
-    if (config.faults.any()) driver = &faults_.emplace(*driver, pool_, config.faults, config.rank);
-  }
-  if (wires.rdma) {
-    device_ = drivers::verbs::open(*wires.rdma, pool_,
-                                   {config.rank, config.size, key, config.join_timeout});
-  }
-
-  const Time deadline = Clock::now() + config.join_timeout;
-  Addresses addresses(
-      roster.exchange(fmt::format("{};{};{};{}", drivers::shm::this_machine(),
-                                  reception ? reception->address() : "",
-                                  wire_ ? wire_->address() : "", device_ ? device_->address() : ""),
-                      deadline));
-  if (device_) device_->meet(addresses.rdma);
-  host_place_ = place_among(addresses.machines, config.rank);
-  if (reception && wires.shared) {
-    mesh_ =
-        std::make_unique<drivers::shm::Mesh>(*reception, addresses.shared, *wires.shared, deadline);
-    rings_doorbell_ = static_cast<int>(mesh_->size()) == config.size;
-  }
-
-  const transport::Identity identity(key, config.rank, roster.meeting(),
-                                     transport::Identity::random_nonce());
-  endpoint_ = &engine_.add_endpoint({identity, find_paths(config, driver, addresses, deadline),
-                                     config.join_timeout, config.unexpected_limit, device_.get()});
-} catch (const Error& error) {
-  roster.excuse(error);
+  return {Errc::bad_option,
+          fmt::format("rank {} is not on the wire '{}'; give all ranks one wire", rank, wire)};
 }
 
-std::shared_ptr<void> Member::pin(MutableBytes memory) {
-  if (!device_) return wire_ ? wire_->pin(memory) : nullptr;
-  if (std::shared_ptr<void> kept = device_->cache().keep(memory)) return kept;
-  throw Error(Errc::cannot_pin,
-              fmt::format("registering {} bytes: {}", memory.size(), words_for(Errc::cannot_pin)));
+}  // namespace
+
+Member::Member(const Config& config) : Member(config, wires_for(config)) {}
+
+Member::Member(const Config& config, drivers::Wires wires)
+    : Member(config, wires,
+             Roster(config.job_directory, config.rank,
+                    config.role == transport::Role::rank ? config.size : 1)) {}
+
+Member::Member(const Config& config, drivers::Wires& wires, const Roster& roster) try
+    : wire_name_(config.has_local_address() ? "shm" : config.wire),
+      pool_(OwnWire::pool_sizes(config, wires)),
+      wire_(config, wires, roster.meeting_place(), pool_, counters_) {
+  std::unique_ptr<DaemonLink> link;
+  if (!config.dataplane.empty()) {
+    link = std::make_unique<DaemonLink>(config, roster);
+    wire_name_ = link->wire();
+    wires.shared = link->shared();
+  }
+  Paths paths = config.role == transport::Role::rank
+                    ? join_job(config, wires.shared, link.get(), roster)
+                    : join_service(config, link.get());
+  const transport::Identity identity(config.secret(), config.rank, roster.meeting(),
+                                     transport::Identity::random_nonce());
+  endpoint_ = &engine_.add_endpoint({identity, std::move(paths), config.join_timeout,
+                                     config.unexpected_limit, device(), config.role});
+} catch (const Error& error) {
+  roster.excuse(error);
 }
 
 // Before the engine frees what may still be on loan.
 Member::~Member() {
   if (mesh_) mesh_->leave();
+  if (relay_) relay_->hang_up();
 }
 
-std::vector<transport::Path> Member::find_paths(const Config& config, drivers::Driver* driver,
-                                                Addresses& addresses, Time deadline) {
-  std::vector<transport::Path> paths(config.size);
+// A rank's way to itself leads through its dataplane, which has the locks of its windows.
+Member::Paths Member::join_job(const Config& config,
+                               std::optional<drivers::shm::MeshOptions> shared, DaemonLink* link,
+                               const Roster& roster) {
+  std::optional<drivers::shm::Reception> reception;
+  if (shared) reception.emplace(config.secret(), config.rank);
+  const WireAddress own = link != nullptr ? link->address() : wire_.address();
+  const Time deadline = Clock::now() + config.join_timeout;
+  Addresses addresses(
+      roster.exchange(fmt::format("{};{};{}", drivers::shm::this_machine(),
+                                  reception ? reception->address() : "", own.spell()),
+                      deadline));
+  host_place_ = place_among(addresses.machines, config.rank);
+  if (reception && shared) {
+    mesh_ = std::make_unique<drivers::shm::Mesh>(*reception, addresses.shared, *shared, deadline);
+  }
+
+  Paths paths(config.size);
   for (Rank rank = 0; rank < config.size; ++rank) {
     if (const auto slot = mesh_ ? mesh_->slot_of(rank) : std::nullopt) {
       paths[rank] = {.route = *slot, .mesh = mesh_.get()};
-      addresses.datagrams[rank].clear();
+      if (link != nullptr) addresses.wires[rank] = {};
     } else if (rank == config.rank) {
-      paths[rank] = {&loopback_};
-    } else if (wire_ && !addresses.datagrams[rank].empty()) {
-      paths[rank] = {driver};
-    } else if (device_ && !addresses.rdma[rank].empty()) {
-      paths[rank] = {.device = device_.get()};
-    } else if (mesh_ && !addresses.shared[rank].empty()) {
-      throw Error(Errc::bad_option,
-                  fmt::format("rank {} is on another host or in another network namespace, where "
-                              "shared memory does not reach; give all ranks a wire between hosts: "
-                              "shm+verbs, shm+af_xdp:IFACE or shm+af_packet:IFACE",
-                              rank));
-    } else {
-      throw Error(Errc::bad_option,
-                  fmt::format("rank {} is not on the wire '{}'; give all ranks one wire", rank,
-                              config.wire));
+      if (link == nullptr) paths[rank] = {&loopback_};
+    } else if (!own.reaches(addresses.wires[rank])) {
+      throw out_of_reach(rank, mesh_ && !addresses.shared[rank].empty(), wire_name_);
     }
   }
-  if (!wire_) return paths;
-  const std::vector<drivers::Route> routes = wire_->connect(addresses.datagrams, deadline);
-  for (Rank rank = 0; rank < config.size; ++rank) {
-    if (paths[rank].driver == driver) paths[rank].route = routes[rank];
-  }
+  link != nullptr ? attach(*link, addresses.wires, paths)
+                  : wire_.reach(addresses.wires, paths, deadline);
   return paths;
+}
+
+Member::Paths Member::join_service(const Config& config, DaemonLink* link) {
+  if (link == nullptr) return service_paths(config, wire_.reach_across(config), {&loopback_});
+  Paths paths(config.size);
+  attach(*link, {}, paths);
+  return paths;
+}
+
+void Member::attach(DaemonLink& link, std::span<const WireAddress> ranks, Paths& paths) {
+  relay_ = std::make_unique<transport::Relay>(std::move(link).finish(ranks));
+  for (transport::Path& path : paths) {
+    if (!path.exists()) path.relay = relay_.get();
+  }
+}
+
+pools::Doorbell& Member::doorbell() noexcept {
+  if (mesh_) return mesh_->porch(mesh_->own_slot()).doorbell();
+  if (relay_) return relay_->doorbell();
+  return wire_.doorbell() != nullptr ? *wire_.doorbell() : doorbell_;
+}
+
+bool Member::rings_doorbell() const noexcept {
+  if (mesh_) return static_cast<int>(mesh_->size()) == endpoint_->peers.size();
+  return relay_ || wire_.doorbell() != nullptr;
+}
+
+void Member::describe(const pools::Report& report) const {
+  report.add(transport::port_row(wire_name_, counters_, pool_));
+  transport::describe_peers(endpoint_->peers, report);
+  endpoint_->host.describe(report);
 }
 
 }  // namespace oriel::dataplane

@@ -1,15 +1,17 @@
-// Joins a job: opens the wires, meets the other ranks, and builds an engine with one endpoint.
+// Joins a job or a service: opens the wires, meets the others, and builds an engine with one
+// endpoint.
 #pragma once
 
 #include <memory>
 #include <optional>
 
 #include "dataplane/config.hpp"
+#include "dataplane/daemon_link.hpp"
 #include "dataplane/engine.hpp"
+#include "dataplane/own_wire.hpp"
 #include "dataplane/roster.hpp"
 #include "drivers/loopback.hpp"
 #include "drivers/neighbours.hpp"
-#include "drivers/wires.hpp"
 #include "pools/doorbell.hpp"
 
 namespace oriel::dataplane {
@@ -22,49 +24,53 @@ struct HostPlace {
 
 class Member {
  public:
-  /// Blocks until every rank has arrived. Throws as `Node` does.
-  explicit Member(const Config& config)
-      : Member(config, drivers::Wires::choose(config.wire, config.size, config.faults.any())) {}
+  /// Blocks until every rank of a job has arrived. Throws as `Node` does.
+  explicit Member(const Config& config);
   Member(const Member&) = delete;
   Member& operator=(const Member&) = delete;
   ~Member();
 
   [[nodiscard]] Engine& engine() noexcept { return engine_; }
   [[nodiscard]] Endpoint& endpoint() const noexcept { return *endpoint_; }
+  [[nodiscard]] transport::Role role() const noexcept { return endpoint_->peers.role(); }
   [[nodiscard]] const Counters& counters() const noexcept { return counters_; }
+  /// Needs the engine.
+  void describe(const pools::Report& report) const;
 
   /// This rank's. Neighbours ring it after they publish a frame.
-  [[nodiscard]] pools::Doorbell& doorbell() noexcept {
-    return mesh_ ? mesh_->porch(mesh_->own_slot()).doorbell() : doorbell_;
-  }
+  [[nodiscard]] pools::Doorbell& doorbell() noexcept;
   /// Whether every wire in use rings the doorbell.
-  [[nodiscard]] bool rings_doorbell() const noexcept { return rings_doorbell_; }
+  [[nodiscard]] bool rings_doorbell() const noexcept;
   /// Null unless the wire includes shared memory.
   [[nodiscard]] drivers::Neighbours* neighbours() const noexcept { return mesh_.get(); }
   /// See `Wire::pin`.
-  std::shared_ptr<void> pin(MutableBytes memory);
-  /// Null unless the wire includes verbs.
-  [[nodiscard]] drivers::rdma::Device* device() const noexcept { return device_.get(); }
+  std::shared_ptr<void> pin(MutableBytes memory) { return wire_.pin(memory); }
+  /// Null unless the wire includes verbs, and is this process's own.
+  [[nodiscard]] drivers::rdma::Device* device() const noexcept { return wire_.device(); }
+  /// Null outside the `dataplane` seat.
+  [[nodiscard]] transport::Relay* relay() const noexcept { return relay_.get(); }
   [[nodiscard]] HostPlace host_place() const noexcept { return host_place_; }
 
  private:
-  struct Addresses;
+  using Paths = std::vector<transport::Path>;
 
   Member(const Config& config, drivers::Wires wires);
   Member(const Config& config, drivers::Wires& wires, const Roster& roster);
-  std::vector<transport::Path> find_paths(const Config& config, drivers::Driver* driver,
-                                          Addresses& addresses, Time deadline);
+  Paths join_job(const Config& config, std::optional<drivers::shm::MeshOptions> shared,
+                 DaemonLink* link, const Roster& roster);
+  Paths join_service(const Config& config, DaemonLink* link);
+  /// Keeps the paths that exist, and has the dataplane serve the rest.
+  void attach(DaemonLink& link, std::span<const WireAddress> ranks, Paths& paths);
 
   // Each member holds fragments of those above it, and so is destroyed before them.
   Counters counters_;
   pools::Doorbell doorbell_;
-  bool rings_doorbell_ = false;
   HostPlace host_place_;
+  std::string wire_name_;
   std::unique_ptr<drivers::shm::Mesh> mesh_;
+  std::unique_ptr<transport::Relay> relay_;
   pools::FragmentPool pool_;
-  std::unique_ptr<drivers::Wire> wire_;
-  std::unique_ptr<drivers::rdma::Device> device_;
-  std::optional<drivers::FaultInjector> faults_;
+  OwnWire wire_;
   drivers::Loopback loopback_{pool_};
   Engine engine_{pool_, counters_};
   Endpoint* endpoint_ = nullptr;

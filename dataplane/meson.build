@@ -4,16 +4,21 @@ layers += static_library(
   'caller_seat.cpp',
   'caller_seat_standby.cpp',
   'config.cpp',
+  'conversation.cpp',
   'cores.cpp',
+  'daemon_link.cpp',
   'endpoint.cpp',
   'lanes.cpp',
   'member.cpp',
+  'own_wire.cpp',
   'pacing.cpp',
   'pinned_loop.cpp',
   'pinned_seat.cpp',
   'roster.cpp',
   kwargs: layer,
 )
+
+subdir('daemon')
 
 # For the tests and benchmarks of the layers themselves.
 layers_dep = declare_dependency(

@@ -59,6 +59,23 @@ class Driver {
 
   /// Whether this side's link has been down for longer than the wire waits. May be a system call.
   virtual bool link_failed(Time /*now*/) noexcept { return false; }
+
+  // For a server, whose peers are not known beforehand.
+
+  /// Lets in those who must be set up before they can send. May be a system call.
+  virtual void greet_callers(Time /*now*/) {}
+  /// A new route to the sender of a frame that `receive` has just given, if there can be one.
+  virtual std::optional<Route> route_back(const pools::Fragment& /*frame*/) { return std::nullopt; }
+  /// Frees such a route. Frames that still take it go nowhere, or to a stranger.
+  virtual void forget(Route /*route*/) noexcept {}
+  /// Answers the sender of such a frame, who may ask again if the answer is lost.
+  virtual void turn_away(const pools::Fragment& frame, pools::FragmentPtr answer) {
+    const std::optional<Route> route = route_back(frame);
+    if (!route) return;
+    answer->route = *route;
+    transmit({&answer, 1});
+    forget(*route);
+  }
 };
 
 }  // namespace oriel::drivers

@@ -34,6 +34,14 @@ class FaultInjector final : public Driver {
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override { return wire_.lost(route); }
   bool link_failed(Time now) noexcept override { return wire_.link_failed(now); }
+  void greet_callers(Time now) override { wire_.greet_callers(now); }
+  std::optional<Route> route_back(const pools::Fragment& frame) override {
+    return wire_.route_back(frame);
+  }
+  void forget(Route route) noexcept override { wire_.forget(route); }
+  void turn_away(const pools::Fragment& frame, pools::FragmentPtr answer) override {
+    wire_.turn_away(frame, std::move(answer));
+  }
 
  private:
   bool happens(double chance) noexcept { return std::bernoulli_distribution(chance)(random_); }

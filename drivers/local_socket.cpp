@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 #include <algorithm>
 #include <array>
@@ -26,17 +24,9 @@ using pools::Descriptor;
 
 template <class Call>
 Descriptor open_socket(const std::string& address, std::string_view action, Call call) {
-  sockaddr_un name{AF_UNIX, {}};
-  if (address.size() >= sizeof name.sun_path) {
-    throw Error(Errc::bad_option, fmt::format("the socket path {} is too long; choose a shorter "
-                                              "ORIEL_JOB_DIR",
-                                              address));
-  }
-  address.copy(name.sun_path, address.size());
-  if (address.starts_with('@')) name.sun_path[0] = '\0';
-  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + address.size());
+  const SocketName name(address);
   Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
-  if (!socket || call(socket.get(), reinterpret_cast<const sockaddr*>(&name), size) != 0) {
+  if (!socket || call(socket.get(), name.get(), name.size) != 0) {
     fail(Errc::wire_unavailable, action, address);
   }
   return socket;
@@ -86,7 +76,7 @@ Errc send(const Descriptor& socket, Bytes bytes, const Descriptor& enclosed, int
 
 // A peer that closes with messages unread causes one reset, ahead of what it had sent.
 Errc receive(const Descriptor& socket, Parcel& parcel, int flags) {
-  std::array<char, 256> bytes;
+  std::array<char, largest_parcel> bytes;
   Envelope envelope(bytes.data(), bytes.size());
   ssize_t size = 0;
   do {
@@ -104,6 +94,19 @@ Errc receive(const Descriptor& socket, Parcel& parcel, int flags) {
 }
 
 }  // namespace
+
+SocketName::SocketName(const std::string& address)
+    : size(static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + address.size())) {
+  if (address.size() >= sizeof name.sun_path) {
+    throw Error(
+        Errc::bad_option,
+        fmt::format("the socket path {} is too long; keep it under {} bytes, with a shorter "
+                    "ORIEL_JOB_DIR if it is in that",
+                    address, sizeof name.sun_path));
+  }
+  address.copy(name.sun_path, address.size());
+  if (address.starts_with('@')) name.sun_path[0] = '\0';
+}
 
 Descriptor listen_at(const std::string& address) {
   if (!address.starts_with('@')) ::unlink(address.c_str());  // left by a node that failed to join
@@ -173,5 +176,7 @@ bool has_hung_up(const Descriptor& socket) noexcept {
 }
 
 pid_t peer_process(const Descriptor& socket) noexcept { return credentials_of(socket).pid; }
+
+uid_t peer_user(const Descriptor& socket) noexcept { return credentials_of(socket).uid; }
 
 }  // namespace oriel::drivers

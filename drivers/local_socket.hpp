@@ -1,7 +1,9 @@
 // Unix sequenced-packet sockets, over which the ranks on one host pass descriptors.
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/types.h>
+#include <sys/un.h>
 
 #include <string>
 
@@ -9,6 +11,19 @@
 #include "pools/descriptor.hpp"
 
 namespace oriel::drivers {
+
+/// An address as the kernel takes it. Throws `bad_option` if it is too long.
+struct SocketName {
+  explicit SocketName(const std::string& address);
+  [[nodiscard]] const sockaddr* get() const noexcept {
+    return reinterpret_cast<const sockaddr*>(&name);
+  }
+
+  sockaddr_un name{AF_UNIX, {}};
+  socklen_t size;
+};
+
+inline constexpr std::size_t largest_parcel = 16 << 10;
 
 /// A message with the descriptor that it carries, if any.
 struct Parcel {
@@ -41,5 +56,6 @@ Errc try_receive_parcel(const pools::Descriptor& socket, Parcel& parcel);
 [[nodiscard]] bool has_hung_up(const pools::Descriptor& socket) noexcept;
 /// The process at the other end, or 0 if it is outside this one's PID namespace.
 [[nodiscard]] pid_t peer_process(const pools::Descriptor& socket) noexcept;
+[[nodiscard]] uid_t peer_user(const pools::Descriptor& socket) noexcept;
 
 }  // namespace oriel::drivers

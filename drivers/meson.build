@@ -11,6 +11,7 @@ survey_sources = files('survey/machine.cpp', 'survey/nic.cpp')
 
 layers += static_library(
   'drivers',
+  'dpdk/capture.cpp',
   'dpdk/dma_map.cpp',
   'dpdk/ethdev_driver.cpp',
   'dpdk/host_protocols.cpp',
@@ -22,10 +23,15 @@ layers += static_library(
   'dpdk/port.cpp',
   'dpdk/port_dma.cpp',
   'dpdk/port_nic.cpp',
+  'dpdk/switch.cpp',
+  'dpdk/switchboard.cpp',
   'dpdk/udp_address.cpp',
+  'dpdk/udp_wire.cpp',
   'fault_injector.cpp',
   'local_socket.cpp',
+  'public_socket.cpp',
   'settings.cpp',
+  'shm/lobby.cpp',
   'shm/mesh.cpp',
   'shm/peer_memory.cpp',
   'shm/reception.cpp',

@@ -32,8 +32,8 @@ Origin& Inbox::add_origin(Rank source) {
     unexpected_.erase(*arrival);
     return deliver(*arrival, receive);
   }
-  if (origin != nullptr && origin->error() != success) [[unlikely]] {
-    return store_.finish(receive, origin->error());
+  if (const Errc error = error_from(origin); error != success) [[unlikely]] {
+    return store_.finish(receive, error);
   }
   enqueue(origin != nullptr ? origin->posted : from_anyone_, receive);
   if (!scanner_.is_idle()) [[unlikely]]
@@ -47,9 +47,7 @@ Errc Inbox::probe(const Status& pattern, Status& found) {
     found = arrival->status;
     return success;
   }
-  if (origin != nullptr && origin->error() != success) {
-    return origin->error();
-  }
+  if (const Errc error = error_from(origin); error != success) return error;
   const std::optional<Status> sighting = scanner_.probe(pattern);
   if (!sighting) return Errc::would_block;
   found = *sighting;
@@ -101,6 +99,7 @@ void Inbox::give_up(Receive& receive) {
   Arrival& arrival = *receive.arrival;
   arrival.receive = nullptr;
   Store::recall_loan(arrival);
+  if (arrival.is_expected) arrival.origin->control.connection().recall(flow_of(arrival));
   // A message that was being truncated cannot be made whole again.
   const bool truncated = arrival.place.size() < arrival.status.bytes;
   if (!truncated && Store::move_to_heap(arrival)) {
@@ -161,13 +160,15 @@ void Inbox::put_back(Arrival& arrival) {
 void Inbox::deliver(Arrival& arrival, Receive& receive) {
   receive.status = arrival.status;
   receive.arrival = &arrival;
+  arrival.origin->heard_life = arrival.origin_life;
   if (receive.kind == Request::Kind::claim) return store_.finish(receive, success);
 
   const MutableBytes place =
       receive.buffer.first(std::min(receive.buffer.size(), arrival.status.bytes));
   arrival.error = error_of(arrival);
   if (arrival.error == success) {
-    copy_bytes(place.data(), arrival.place.first(std::min(arrival.received, place.size())));
+    const Bytes filled = arrival.filled();
+    copy_bytes(place.data(), filled.first(std::min(filled.size(), place.size())));
   }
   store_.unload(arrival);
   arrival.place = place;
@@ -176,9 +177,16 @@ void Inbox::deliver(Arrival& arrival, Receive& receive) {
   if (arrival.error != success || arrival.received == arrival.expected) conclude(arrival);
 }
 
+transport::Flow Inbox::flow_of(const Arrival& arrival) const noexcept {
+  const Rank own = directory_.members.rank_of(directory_.peers.rank());
+  return {transport::Service::message_data, directory_.context_at(own, space_), arrival.id};
+}
+
 void Inbox::fetch(Arrival& arrival) {
   arrival.announced = false;
   arrival.expected = arrival.place.size();
+  arrival.is_expected =
+      arrival.origin->control.connection().expect(flow_of(arrival), 0, arrival.place);
   arrival.origin->tell(ControlRecord::clear_to_send, false, arrival.expected, arrival.id);
   if (arrival.expected != 0) arrival.origin->fetching.emplace(arrival.id, &arrival);
 }

@@ -9,6 +9,7 @@
 #include "match/origin.hpp"
 #include "match/scanner.hpp"
 #include "match/store.hpp"
+#include "transport/relay_format.hpp"
 
 namespace oriel::match {
 
@@ -43,6 +44,16 @@ class Inbox {
   /// and no more records may come.
   void close();
 
+  /// Whether the last message matched from `source` came from the process that has that rank now.
+  [[nodiscard]] bool has_heard(Rank source) const noexcept {
+    return origins_[source] && origins_[source]->heard_life == origins_[source]->life;
+  }
+  /// Whether a message waits from a process that had that rank before.
+  [[nodiscard]] bool has_leftovers(Rank source) noexcept {
+    const Arrival* oldest = origins_[source] ? origins_[source]->unexpected.find(any_tag) : nullptr;
+    return oldest != nullptr && oldest->origin_life != oldest->origin->life;
+  }
+
   // From the transport. False means that the records broke the protocol.
 
   bool on_messages(Rank source, Bytes records, pools::Fragment* frame);
@@ -50,8 +61,18 @@ class Inbox {
   void on_lost(Rank source, Errc cause);
   /// Call after `on_lost`, if not even a new incarnation of `source` can send here.
   void on_gone(Rank source, Errc cause) { origin_of(source).gone = cause; }
+  /// Fails the wildcard receives, once the store is cut off.
+  void on_cut_off() {
+    from_anyone_.drain([this](Receive& receive) { store_.finish(receive, store_.cut_off); });
+  }
 
  private:
+  [[nodiscard]] Errc error_from(const Origin* origin) const noexcept {
+    if (origin != nullptr) return origin->error();
+    return space_ == Space::messages ? store_.cut_off : success;
+  }
+  [[nodiscard]] transport::Flow flow_of(const Arrival& arrival) const noexcept;
+
   Origin& origin_of(Rank source) {
     return origins_[source] ? *origins_[source] : add_origin(source);
   }
@@ -83,6 +104,7 @@ class Inbox {
   bool on_described(Origin& origin, MessageRecord kind, Tag tag, Bytes body);
   bool on_piece(Arrival& arrival, Bytes piece);
   bool on_loan(Arrival& arrival);
+  bool on_placed(Arrival& arrival, Bytes body);
   void count_piece(Arrival& arrival, std::size_t size);
 
   enum class Age { newest, returning };

@@ -41,6 +41,7 @@ using transport::RecordHeader;
   const bool fits = body.size() <= receive->buffer.size();
   copy_bytes(receive->buffer.data(), fits ? body : body.first(receive->buffer.size()));
   receive->status = {origin.rank, tag, body.size()};
+  origin.heard_life = origin.life;
   origin.owed += envelope_cost + body.size();
   store_.finish(*receive, fits ? success : Errc::truncated);
   return true;
@@ -149,6 +150,8 @@ bool Inbox::on_data(Rank source, Bytes records) {
         return on_piece(*found->second, body);
       case DataRecord::loan:
         return on_loan(*found->second);
+      case DataRecord::placed:
+        return on_placed(*found->second, body);
     }
     return false;
   });
@@ -169,6 +172,15 @@ bool Inbox::on_loan(Arrival& arrival) {
   if (size == 0 || size > arrival.expected - arrival.received) return false;
   arrival.is_borrowing = !connection.take_loan(room_for_piece(arrival, size));
   if (!arrival.is_borrowing) count_piece(arrival, size);
+  return true;
+}
+
+bool Inbox::on_placed(Arrival& arrival, Bytes body) {
+  const auto* size = take<Le32>(body);
+  if (size == nullptr || !arrival.is_expected || *size > arrival.expected - arrival.received) {
+    return false;
+  }
+  count_piece(arrival, *size);
   return true;
 }
 

@@ -17,15 +17,13 @@ namespace oriel::match {
   request.status = {destination, tag, data.size()};
   request.synchronous = synchronous;
   request.stream.start(data);
-  if (sender.error() == success) {
-    sender.enqueue(request);
-  } else {
-    store_.finish(request, sender.error());
-  }
+  const Errc error = is_stranger(destination) ? Errc::peer_lost : sender.error();
+  error == success ? sender.enqueue(request) : store_.finish(request, error);
   return request;
 }
 
 Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
+  if (is_stranger(destination)) return Errc::peer_lost;
   Sender& sender = sender_to(destination);
   if (sender.send_now(tag, data)) return success;
   if (sender.has_backlog()) return Errc::would_block;

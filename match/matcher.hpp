@@ -21,11 +21,12 @@ class Matcher {
         senders_(directory.members.size()),
         inbox_(directory, store, space_of(context)),
         directory_(directory),
-        context_(context) {}
+        context_(context),
+        is_servers_(directory.peers.role() == transport::Role::server) {}
 
   /// Sends an eager message if that needs no waiting, and is then done with `data`.
   bool send_now(Rank destination, Tag tag, Bytes data) {
-    return sender_to(destination).send_now(tag, data);
+    return !is_stranger(destination) && sender_to(destination).send_now(tag, data);
   }
   Send& send(Rank destination, Tag tag, Bytes data, bool synchronous);
   /// Like `send_now`, but one message may also wait here as a copy, where a scan can find it.
@@ -82,6 +83,10 @@ class Matcher {
   }
 
  private:
+  /// A server's rank may pass to a new client at any time, who must not get the old one's answer.
+  [[nodiscard]] bool is_stranger(Rank rank) const noexcept {
+    return is_servers_ && rank != transport::server_rank && !inbox_.has_heard(rank);
+  }
   Sender& sender_to(Rank destination) {
     return senders_[destination] ? *senders_[destination] : add_sender(destination);
   }
@@ -108,6 +113,7 @@ class Matcher {
   Inbox inbox_;
   const Directory& directory_;
   std::uint32_t context_;
+  bool is_servers_;
   bool deaf_ = false;
 };
 

@@ -28,8 +28,9 @@ struct Origin {
 
   transport::Channel control;
   Rank rank;
-  Errc gone = success;     ///< Set once the peer has left the context for good.
-  std::uint32_t life = 0;  ///< How many incarnations of the peer have been lost.
+  Errc gone = success;             ///< Set once the peer has left the context for good.
+  std::uint32_t life = 0;          ///< How many incarnations of the peer have been lost.
+  std::uint32_t heard_life = ~0U;  ///< That of the message last matched.
 
   PostedQueue posted;
   UnexpectedFromOne unexpected;

@@ -94,7 +94,9 @@ class OutOfOrderQueue {
   /// Copies a record, header included. Returns false if it is a repeat or absurdly early.
   bool keep(transport::Sequence sequence, Bytes record) {
     constexpr transport::Sequence reach = 1 << 16;
-    return sequence - expected_ < reach &&
+    constexpr std::size_t most_bytes = std::size_t{4} << 20;
+    bytes_ += record.size();
+    return sequence - expected_ < reach && bytes_ <= most_bytes &&
            early_.try_emplace(sequence, record.begin(), record.end()).second;
   }
 
@@ -110,12 +112,14 @@ class OutOfOrderQueue {
     if (found == early_.end()) return {};
     std::vector<std::byte> record = std::move(found->second);
     early_.erase(found);
+    bytes_ -= record.size();
     return record;
   }
 
  private:
   transport::Sequence expected_ = transport::first_sequence;
   boost::unordered_flat_map<transport::Sequence, std::vector<std::byte>> early_;
+  std::size_t bytes_ = 0;
 };
 
 }  // namespace oriel::match

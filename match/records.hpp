@@ -36,8 +36,9 @@ inline constexpr std::uint32_t no_context = ~std::uint32_t{0};
 
 /// Sender to receiver, in `Service::message_data`: each starts with the message's id.
 enum class DataRecord : std::uint8_t {
-  piece,  ///< Then its next bytes.
-  loan,   ///< Its next bytes are on loan with the frame.
+  piece,   ///< Then its next bytes.
+  loan,    ///< Its next bytes are on loan with the frame.
+  placed,  ///< Then the 32-bit size of its next bytes, which a dataplane has put in their place.
 };
 
 struct Envelope {

@@ -99,6 +99,11 @@ struct Send : Request {
 
 /// A message that could not go straight into a posted receive's buffer.
 struct Arrival {
+  /// What of `place` must go along when the message moves.
+  [[nodiscard]] Bytes filled() const noexcept {
+    return is_expected ? place : place.first(std::min(received, place.size()));
+  }
+
   Status status;
   Origin* origin = nullptr;
   std::uint64_t number = 0;  ///< In the order of arrival.
@@ -107,6 +112,7 @@ struct Arrival {
   bool announced = false;  ///< Its payload has not been asked for.
   bool discarded = false;
   bool is_borrowing = false;  ///< Whether its connection is reading a loan into `place`.
+  bool is_expected = false;   ///< Whether `place` may hold more than has been `received`.
   bool shelved = false;       ///< Whether `fragment` holds copies, and is not a frame.
   Errc error = success;
   Receive* receive = nullptr;  ///< Whose buffer `place` is in.

@@ -33,7 +33,7 @@ Arrival& Store::new_arrival(Origin& origin, const Status& status) {
   arrival.origin = &origin;
   arrival.number = arrived_++;
   arrival.origin_life = origin.life;
-  arrival.announced = arrival.discarded = false;
+  arrival.announced = arrival.discarded = arrival.is_expected = false;
   arrival.error = success;
   arrival.receive = nullptr;
   arrival.expected = status.bytes;
@@ -87,8 +87,7 @@ bool Store::shelve(Arrival& arrival) noexcept {
 }
 
 bool Store::move_to_heap(Arrival& arrival) noexcept {
-  pools::HeapBytes heap =
-      pools::private_copy(arrival.place.first(arrival.received), arrival.status.bytes);
+  pools::HeapBytes heap = pools::private_copy(arrival.filled(), arrival.status.bytes);
   if (!heap) return false;
   arrival.heap = std::move(heap);
   arrival.place = {arrival.heap.get(), arrival.status.bytes};

@@ -32,6 +32,11 @@ class Store {
   /// How many requests have failed: spares a wait on many from looking at each.
   [[nodiscard]] std::uint64_t failures() const noexcept { return failures_; }
 
+  /// Whether more is waiting than the cap and the credit of this many ranks can account for.
+  [[nodiscard]] bool is_swamped(std::size_t ranks) const noexcept {
+    return used_ > limit_ + ranks * 2 * initial_credit;
+  }
+
   // These take a request of any kind to its matcher or its owner. See `Matcher`.
   static void release(Request& request) noexcept;
   static bool cancel(Request& request) noexcept;
@@ -70,6 +75,8 @@ class Store {
     }
   }
 
+  /// Why no more messages can come from anyone, or `success`.
+  Errc cut_off = success;
   /// The contexts that have been retired, and have just lost their last receive or send.
   std::vector<std::uint32_t> fading;
 

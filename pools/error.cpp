@@ -54,8 +54,8 @@ const char* words_for(Errc cause) noexcept {
     case Errc::already_attached:
       return "the region overlaps one that is attached; detach that one first";
     case Errc::wrong_flavour:
-      return "this kind of window has no such call; attach and detach need a dynamic window, and "
-             "a neighbour's memory a shared one";
+      return "this kind of window has no such call; attach and detach need a dynamic window, "
+             "a neighbour's memory a shared one, and a named one has only locks";
     case Errc::windows_left:
       return "windows were not freed; free each before leaving the job";
     case Errc::cannot_pin:
@@ -64,6 +64,20 @@ const char* words_for(Errc cause) noexcept {
     case Errc::link_failed:
       return "the port is down, or the RDMA queue pair to that rank is in error; see 'oriel "
              "doctor' and the kernel's log on both hosts";
+    case Errc::dataplane_lost:
+      return "the dataplane process has stopped, or has dropped this program; its log should say "
+             "why";
+    case Errc::too_many_clients:
+      return "no more clients are taken; try again once one has left, or raise the limit";
+    case Errc::wrong_key:
+      return "the server has another key; give both sides the same ORIEL_KEY_FILE";
+    case Errc::unknown_name:
+      return "the server has no window of that name; check the spelling, or ask again later";
+    case Errc::read_only:
+      return "clients may only read this window; take a shared lock, and write nothing";
+    case Errc::owner_died:
+      return "a client died with the exclusive lock, and may have left a change half made; lock "
+             "with Lock::repair, and put the window right";
   }
   return "unknown error";
 }

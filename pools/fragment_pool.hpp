@@ -77,6 +77,9 @@ class FragmentPool {
     return max_.capacity() - max_.available() + eager_.capacity() - eager_.available() +
            user_.capacity() - user_.available();
   }
+  /// Of max fragments.
+  [[nodiscard]] std::size_t capacity() const noexcept { return max_.capacity(); }
+  [[nodiscard]] std::size_t available() const noexcept { return max_.available(); }
   [[nodiscard]] bool on_hugepages() const noexcept { return max_.on_hugepages(); }
   /// Where all max fragments lie.
   [[nodiscard]] MutableBytes frame_memory() const noexcept { return max_.memory(); }

@@ -1,9 +1,11 @@
 #include "pools/mapping.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/mman.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 namespace oriel::pools {
 
@@ -38,7 +40,10 @@ Mapping Mapping::shared(const Descriptor& segment, std::size_t size, std::size_t
   Mapping mapping;
   const int seals = ::fcntl(segment.get(), F_GET_SEALS);
   struct stat status {};
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(segment.get(), &status) != 0) {
+  struct statfs system {};
+  // A segment of hugepages can run out of them, which would kill whoever touches it.
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(segment.get(), &status) != 0 ||
+      ::fstatfs(segment.get(), &system) != 0 || system.f_type != TMPFS_MAGIC) {
     return mapping;
   }
   const auto available = static_cast<std::size_t>(status.st_size);

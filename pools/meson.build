@@ -20,6 +20,7 @@ layer = {
 layers = [
   static_library(
     'pools',
+    'arena.cpp',
     'eal.cpp',
     'error.cpp',
     'mapping.cpp',
@@ -27,6 +28,7 @@ layers = [
     'registration_cache.cpp',
     'segment.cpp',
     'shape.cpp',
+    'telemetry.cpp',
     'thread.cpp',
     'unmap_watch.cpp',
     kwargs: layer,

@@ -134,6 +134,11 @@ std::optional<Rank> Epoch::freed_target() const noexcept {
   return std::nullopt;
 }
 
+void Epoch::mend() {
+  if (kind_ != LockKind::repairing) return;
+  for (Access* access : accesses()) static_cast<SoftwareAccess*>(access)->mend();
+}
+
 void Epoch::unlock() {
   serial.store(serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   recent_rank_ = no_rank;

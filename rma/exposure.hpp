@@ -4,6 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "rma/atomics.hpp"
 #include "rma/hardware/pinned_part.hpp"
@@ -24,6 +25,11 @@ class Exposure {
   bool is_own = true;
   Atomics atomics;
   LockQueue lock;
+
+  // A server's window outlasts its clients.
+  std::string name;
+  bool is_read_only = false;  ///< For all but the server.
+  bool is_torn = false;       ///< From a writer's death until a repair ends.
 
   /// Why a request of this kind would be refused, or `success`. A writer that died may have torn
   /// the part, which the lock tells all who come for it later.
@@ -62,6 +68,7 @@ class Exposure {
 /// What a host serves.
 struct Exposures {
   boost::unordered_flat_map<std::uint64_t, Exposure*> by_key;
+  boost::unordered_flat_map<std::string, Exposure*> by_name;
   pools::List<Exposure, &Exposure::watched_hook> watched;
 };
 

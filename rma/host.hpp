@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "pools/report.hpp"
 #include "rma/visit.hpp"
 
 namespace oriel::rma {
@@ -16,10 +17,15 @@ class Host {
   /// Gives `exposure` a key, which no other will ever have, and serves it until it is withdrawn.
   void expose(Exposure& exposure) {
     exposure.key = next_key_++;
+    adopt(exposure);
+  }
+  /// The same for one that has its key from another host.
+  void adopt(Exposure& exposure) {
     exposures_.by_key.emplace(exposure.key, &exposure);
+    if (!exposure.name.empty()) exposures_.by_name.emplace(exposure.name, &exposure);
   }
   void withdraw(Exposure& exposure) {
-    exposures_.by_key.erase(exposure.key);
+    if (exposures_.by_key.erase(exposure.key) != 0) exposures_.by_name.erase(exposure.name);
     exposure.close(Errc::window_freed);
     exposure.watched_hook.unlink();
     exposure.pinned.reset();
@@ -35,6 +41,14 @@ class Host {
   }
 
   [[nodiscard]] bool watches_locks() const noexcept { return !exposures_.watched.empty(); }
+
+  [[nodiscard]] const Exposures& exposures() const noexcept { return exposures_; }
+  /// Whether a run belongs to a visit here, or begins one. For a host that has only some of an
+  /// endpoint's windows.
+  [[nodiscard]] bool takes(Rank from, std::uint32_t slot, Bytes records) const noexcept;
+  /// The heap that a peer's visits hold.
+  [[nodiscard]] std::size_t footprint(Rank peer) const noexcept;
+  void describe(const pools::Report& report) const;
 
   bool on_run(transport::Connection& from, std::uint32_t slot, Bytes records) {
     return slot < most_slots && visit(from, slot).on_records(records);
@@ -56,6 +70,7 @@ class Host {
     for (const auto& visit : visits_[peer]) {
       if (visit) visit->on_lost();
     }
+    visits_[peer] = std::vector<std::unique_ptr<Visit>>();
     judge_locks(peer);
   }
   /// The same on the hardware path, where the peer's visits are not known.

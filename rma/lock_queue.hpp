@@ -31,11 +31,13 @@ class LockQueue {
       return false;
     }
     holders_.push_back(request);
+    ++grants_;
     return true;
   }
   /// Returns whether `request` holds the lock now. If not, it waits.
   bool acquire(LockRequest& request) noexcept {
     if (try_acquire(request)) return true;
+    ++waits_;
     if (shared_) request.ticket = shared_->join(request.kind);
     const bool overtakes = request.kind == LockKind::overtaking;
     waiting_.insert(overtakes ? waiting_.begin() : waiting_.end(), request);
@@ -52,6 +54,7 @@ class LockQueue {
   LockRequest* grant_next() noexcept {
     if (waiting_.empty() || !take(waiting_.front(), waiting_.front().ticket)) return nullptr;
     holders_.splice(holders_.end(), waiting_, waiting_.begin());
+    ++grants_;
     settle();
     return &holders_.back();
   }
@@ -62,6 +65,12 @@ class LockQueue {
     if (!waiting_.empty()) return &waiting_.front();
     return holders_.empty() ? nullptr : &holders_.front();
   }
+
+  // For telemetry.
+  [[nodiscard]] std::uint64_t grants() const noexcept { return grants_; }
+  [[nodiscard]] std::uint64_t waits() const noexcept { return waits_; }
+  [[nodiscard]] std::size_t holder_count() const noexcept { return holders_.size(); }
+  [[nodiscard]] std::size_t waiter_count() const noexcept { return waiting_.size(); }
 
  private:
   bool take(const LockRequest& request, Ticket ticket) noexcept {
@@ -76,7 +85,9 @@ class LockQueue {
 
   pools::List<LockRequest, &LockRequest::hook> holders_;
   pools::List<LockRequest, &LockRequest::hook> waiting_;
+  std::uint64_t grants_ = 0;
   std::optional<SharedLock> shared_;
+  std::uint64_t waits_ = 0;
 };
 
 }  // namespace oriel::rma

@@ -1,6 +1,8 @@
 layers += static_library(
   'rma',
   'atomics.cpp',
+  'budget.cpp',
+  'catalogue.cpp',
   'epoch.cpp',
   'exposure.cpp',
   'guard.cpp',
@@ -10,6 +12,7 @@ layers += static_library(
   'hardware/region_mirror.cpp',
   'hardware/remote_atomics.cpp',
   'hardware/remote_lock.cpp',
+  'host.cpp',
   'host_segment.cpp',
   'mapped.cpp',
   'shared_lock.cpp',

@@ -27,7 +27,11 @@ class ReadQueue {
     return outstanding_ < std::size_t{192} << 10;
   }
 
+  /// The bytes asked for since `clear`.
+  [[nodiscard]] std::uint64_t asked() const noexcept { return asked_; }
+
   void push(const Read& read) {
+    asked_ += read.size;
     reads_.push_back(read);
     outstanding_ += read.size + cost_of_each;
   }
@@ -54,7 +58,7 @@ class ReadQueue {
   }
   void clear() noexcept {
     reads_.clear();
-    oldest_ = outstanding_ = 0;
+    oldest_ = outstanding_ = asked_ = 0;
   }
 
  private:
@@ -70,6 +74,7 @@ class ReadQueue {
   std::vector<Read> reads_;
   std::size_t oldest_ = 0;
   std::size_t outstanding_ = 0;
+  std::uint64_t asked_ = 0;
 };
 
 }  // namespace oriel::rma

@@ -30,6 +30,7 @@ enum class RequestRecord : std::uint8_t {
   accumulate,      ///< The operands.
   get_accumulate,  ///< The same.
   compare_swap,    ///< The expected element and the desired one.
+  mend,            ///< No body. A `repairing` epoch has done its work.
 };
 
 /// Target to origin, in `Service::window_replies`, in the order of the requests.
@@ -41,6 +42,7 @@ enum class ReplyRecord : std::uint8_t {
   failed,   ///< `detail` is an `Errc`. From here on the target answers only `unlock`.
   refused,  ///< Nothing is attached there. The 32-bit size of the `data` that it replaces, or 0.
   located,  ///< A 64-bit address in the target's process, or 0 for "send a `get`".
+  placed,   ///< The 32-bit size of `data` that a dataplane has put in its place.
 };
 
 enum class LockKind : std::uint8_t {
@@ -48,6 +50,7 @@ enum class LockKind : std::uint8_t {
   exclusive,
   overtaking,  ///< Shared, and ahead of those who wait.
   none,        ///< The program keeps conflicts away by other means. There is no `granted`.
+  repairing,   ///< Exclusive, on a named window, and in spite of a holder's death.
 };
 
 /// How a record's bytes lie in the window.

@@ -12,6 +12,7 @@ constexpr std::int64_t unlimited_credit = std::numeric_limits<std::int64_t>::max
 
 void SoftwareAccess::open(Rank target, LockKind kind, const Terms& terms) {
   begin(target, kind, terms);
+  reads_.clear();
   placed_ = true;  // the request and later messages share a connection
   requests_.set_credit(granted_ ? unlimited_credit : static_cast<std::int64_t>(terms.credit));
   requests_.set_coalescing_size(terms.coalescing_size);
@@ -29,7 +30,7 @@ bool SoftwareAccess::on_replies(Bytes records) {
             if (error_ == success) requests_.set_credit(unlimited_credit);
             return true;
           case ReplyRecord::data:
-            return on_answer(body.size(), body.data());
+            return on_answer(Answer::given, body.size(), body.data());
           case ReplyRecord::flushed:
             return ++flushes_answered_ <= flushes_asked_;
           case ReplyRecord::unlocked:
@@ -43,10 +44,14 @@ bool SoftwareAccess::on_replies(Bytes records) {
           case ReplyRecord::refused: {
             const auto* size = take<Le32>(body);
             refused_ |= size != nullptr && *size == 0;
-            return size != nullptr && (*size == 0 || on_answer(*size, nullptr));
+            return size != nullptr && (*size == 0 || on_answer(Answer::refused, *size));
           }
           case ReplyRecord::located:
             return on_located(body);
+          case ReplyRecord::placed: {
+            const auto* size = take<Le32>(body);
+            return size != nullptr && on_answer(Answer::placed, *size);
+          }
         }
         return false;
       });
@@ -54,12 +59,13 @@ bool SoftwareAccess::on_replies(Bytes records) {
   return sound;
 }
 
-// Null `data` stands for bytes that the target refused.
-bool SoftwareAccess::on_answer(std::size_t size, const std::byte* data) noexcept {
+bool SoftwareAccess::on_answer(Answer answer, std::size_t size, const std::byte* data) noexcept {
   ReadQueue::Read read{};
   if (!reads_.take(size, read)) return false;
   SoftwareErrand* errand = read.errand;
-  if (data == nullptr) {
+  if (answer == Answer::placed) [[unlikely]] {
+    if (errand == nullptr || !errand->is_expected) return false;
+  } else if (answer == Answer::refused) {
     (errand != nullptr && errand->is_held && !errand->done ? errand->was_refused : refused_) = true;
   } else if (read.to != nullptr) {
     copy_bytes(read.to, {data, size});
@@ -83,6 +89,7 @@ void SoftwareAccess::end_if_over(SoftwareErrand& errand) noexcept {
 
 void SoftwareAccess::give_back(Errand& given) noexcept {
   auto& errand = static_cast<SoftwareErrand&>(given);
+  if (errand.is_expected && errand.result.base != nullptr) connection().recall(flow());
   errand.result.base = nullptr;
   errand.still_to_get = 0;
   if (!std::exchange(errand.borrows, false)) return;

@@ -10,6 +10,7 @@
 #include "rma/read_queue.hpp"
 #include "rma/records.hpp"
 #include "rma/software_errand.hpp"
+#include "transport/relay_format.hpp"
 
 namespace oriel::rma {
 
@@ -64,7 +65,12 @@ class SoftwareAccess final : public Access, public transport::Source {
     return outcome(granted_ && queue_.empty(), error_);
   }
   void let_go() noexcept override;
-  void give_back(Errand& errand) noexcept override;
+  void give_back(Errand& given) noexcept override;
+
+  /// Tells the target that a repair is complete.
+  void mend() {
+    if (error_ == success) write_after_queue(RequestRecord::mend);
+  }
 
   bool on_replies(Bytes records);
   void on_lost(Errc cause) noexcept;
@@ -105,7 +111,11 @@ class SoftwareAccess final : public Access, public transport::Source {
   void dequeue(SoftwareErrand& errand) noexcept;
 
   // Replies and the end, in software_access.cpp.
-  bool on_answer(std::size_t size, const std::byte* data) noexcept;
+  enum class Answer : std::uint8_t { given, refused, placed };
+  bool on_answer(Answer answer, std::size_t size, const std::byte* data = nullptr) noexcept;
+  [[nodiscard]] transport::Flow flow() const noexcept {
+    return {transport::Service::window_replies, slot_, 0};
+  }
   void end_if_over(SoftwareErrand& errand) noexcept;
   void fail(Errc cause) noexcept;
   void end() noexcept;

@@ -26,6 +26,7 @@ struct SoftwareErrand : Errand {
   std::uint64_t still_to_get = 0;
   std::uint64_t awaited = 0;  ///< Asked for, and not yet answered.
   bool may_pull = false;
+  bool is_expected = false;  ///< See `Connection::expect`.
   bool was_refused = false;
 
   pools::ListHook queued_hook;

@@ -119,7 +119,7 @@ Errc SoftwareAccess::write_read(const Heading& heading, std::uint64_t position, 
 SoftwareErrand& SoftwareAccess::begin_errand(const Operation& operation, const Shapes& shapes,
                                              Errand** followed) {
   SoftwareErrand& errand = pool_.errands.begin(*this, followed != nullptr);
-  errand.was_refused = false;
+  errand.was_refused = errand.is_expected = false;
   errand.awaited = errand.still_to_get = 0;
   errand.result = {static_cast<std::byte*>(operation.result), shapes.result.get()};
   if (shapes.result) errand.result_shape = shapes.result;

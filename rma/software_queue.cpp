@@ -90,7 +90,8 @@ void SoftwareAccess::pump() {
 // Returns whether all of it is written. A flush or unlock attaches nothing, so it goes right after.
 bool SoftwareAccess::advance(SoftwareErrand& errand) {
   const RequestRecord record = errand.heading.record;
-  if (record == RequestRecord::flush || record == RequestRecord::unlock) {
+  if (record == RequestRecord::flush || record == RequestRecord::unlock ||
+      record == RequestRecord::mend) {
     requests_.post(record, 0);
     return true;
   }
@@ -133,6 +134,10 @@ bool SoftwareAccess::advance_get(SoftwareErrand& errand) {
     const std::size_t size = std::min<std::uint64_t>(errand.still_to_get, largest_get);
     if (!reads_.has_room_for_bulk() || write_read(errand.heading, errand.asked, size) != success) {
       return false;
+    }
+    if (!errand.result_shape && !terms_.is_dynamic) {
+      errand.is_expected |=
+          connection().expect(flow(), reads_.asked(), {errand.result.base + errand.asked, size});
     }
     reads_.push({nullptr, size, &errand});
     errand.asked += size;

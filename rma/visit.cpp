@@ -13,7 +13,7 @@ bool Visit::on_records(Bytes records) {
     }
     const auto* offset = take<Le32>(body);
     if (offset == nullptr) return false;
-    std::byte* place = find(*offset, body.size());
+    std::byte* place = may_write_ ? find(*offset, body.size()) : nullptr;
     place != nullptr ? copy_bytes(place, body) : refuse(RequestRecord::put_near, body.size());
     return true;
   });
@@ -24,7 +24,7 @@ bool Visit::on_record_without_lock(const RecordHeader& header, Bytes body) {
   if (state_ == State::idle) {
     const auto* key = take<Le64>(body);
     const auto kind = static_cast<LockKind>(header.detail);
-    return record == RequestRecord::lock && key != nullptr && kind <= LockKind::none &&
+    return record == RequestRecord::lock && key != nullptr && kind <= LockKind::repairing &&
            on_lock(*key, kind);
   }
   if (state_ == State::waiting) {
@@ -38,9 +38,14 @@ bool Visit::on_record_without_lock(const RecordHeader& header, Bytes body) {
 
 bool Visit::on_lock(std::uint64_t key, LockKind kind) {
   if (state_ != State::idle) return false;
+  repairs_ = kind == LockKind::repairing;
+  if (repairs_) kind = LockKind::exclusive;
   const auto found = exposures_.by_key.find(key);
-  const Errc refusal =
+  Errc refusal =
       found == exposures_.by_key.end() ? Errc::window_freed : found->second->refusal(kind);
+  may_write_ = refusal != success || !found->second->is_read_only ||
+               replies_.connection().peer() == transport::server_rank;
+  if (!may_write_ && kind == LockKind::exclusive) refusal = Errc::read_only;
   if (refusal != success) {
     fail(refusal);
     return true;
@@ -58,6 +63,8 @@ bool Visit::on_lock(std::uint64_t key, LockKind kind) {
 }
 
 void Visit::on_granted() {
+  if (exposure_->is_torn && !repairs_ && request_.kind != LockKind::none) [[unlikely]]
+    return on_closed(Errc::owner_died);
   state_ = State::holding;
   if (request_.kind != LockKind::none) replies_.post(ReplyRecord::granted, 0);
   if (!parked_.empty()) resume();
@@ -103,7 +110,10 @@ void Visit::stop_waiting() noexcept {
 // The part is closed while the lock is still held, so that no other process slips in between.
 void Visit::on_lost() {
   parked_.clear();
-  if (state_ == State::holding && request_.kind == LockKind::exclusive) {
+  const bool was_writing = state_ == State::holding && request_.kind == LockKind::exclusive;
+  if (was_writing && !exposure_->name.empty()) {
+    exposure_->is_torn = true;
+  } else if (was_writing) {
     request_.visit = nullptr;  // nobody is left to tell
     exposure_->close(Errc::peer_lost);
     request_.visit = this;

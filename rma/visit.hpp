@@ -26,6 +26,12 @@ class Visit {
   void stop_waiting() noexcept;
   void on_lost();
 
+  [[nodiscard]] bool is_idle() const noexcept { return state_ == State::idle; }
+  [[nodiscard]] std::size_t footprint() const noexcept {
+    return sizeof *this + parked_.capacity() + description_.capacity() +
+           (shape_ ? 4 * shape_->description().size() : 0);
+  }
+
  private:
   enum class State : std::uint8_t { idle, waiting, holding, failed };
 
@@ -51,6 +57,8 @@ class Visit {
   void reply_with(std::size_t size, Fill fill);
 
   State state_ = State::idle;
+  bool may_write_ = true;
+  bool repairs_ = false;
   MutableBytes memory_;
   transport::Channel replies_;
   Exposure* exposure_ = nullptr;

@@ -67,6 +67,10 @@ bool Visit::apply(const RecordHeader& header, Bytes body) {
     return true;
   }
   if (record == RequestRecord::describe) return on_description(body);
+  if (record == RequestRecord::mend) {
+    if (repairs_) exposure_->is_torn = false;
+    return repairs_;
+  }
 
   const auto* field = take<Address>(body);
   if (field == nullptr || record < RequestRecord::put || record > RequestRecord::compare_swap) {
@@ -92,7 +96,8 @@ bool Visit::apply(const RecordHeader& header, Bytes body) {
   }
   if (spot.position > covered || *size > covered - spot.position) return false;
 
-  spot.base = find(heading.offset, heading.extent);
+  const bool only_reads = record == RequestRecord::get || record == RequestRecord::locate;
+  if (only_reads || may_write_) spot.base = find(heading.offset, heading.extent);
   if (spot.base != nullptr) return operate(heading, spot, body, *size);
   refuse(record, *size);
   return true;
@@ -128,7 +133,7 @@ bool Visit::operate(const Heading& heading, Spot spot, Bytes body, std::size_t s
         heading.is_atomic() ? combine(done, piece.size(), piece.data())
                             : spot.after(done).read(piece);
       });
-      return true;
+      return !connection.is_overdrawn();
     case RequestRecord::compare_swap:
       reply_with(size, [&](MutableBytes before, std::size_t) {
         atomics.compare_swap(size, spot.base + spot.position, body.data(), before.data());
@@ -155,6 +160,7 @@ bool Visit::on_description(Bytes body) {
 
 // An origin cannot know what is attached, so in a dynamic window only this one access is lost.
 void Visit::refuse(RequestRecord record, std::size_t size) {
+  if (!may_write_ && record != RequestRecord::get) return fail(Errc::read_only);
   if (!exposure_->regions) return fail(Errc::out_of_range);
   if (record == RequestRecord::locate) return replies_.post(ReplyRecord::located, 0, Le64(0));
   replies_.post(ReplyRecord::refused, 0,

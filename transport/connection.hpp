@@ -13,6 +13,7 @@
 namespace oriel::transport {
 
 class Transport;
+struct Flow;
 
 /// The layers above, as one endpoint's connections see them.
 class Receiver {
@@ -27,6 +28,9 @@ class Receiver {
   virtual void on_lost(Rank peer, Errc cause) = 0;
   /// The peer's device reaches this rank's memory no more, although its frames come another way.
   virtual void on_memory_link_lost(Rank /*peer*/) {}
+  virtual void on_opened(Connection& /*connection*/) {}
+  /// The way to the peers has gone for good, and with it whatever a wildcard might have matched.
+  virtual void on_cut_off(Errc /*cause*/) {}
 };
 
 /// Work that waits for room on a connection. It writes only after the small records have.
@@ -39,11 +43,32 @@ class Source {
   pools::ListHook scheduled;
 };
 
+/// A server is rank 0, and has a rank for each client that it can take. Each client sees a job of
+/// two, in which it is rank 1.
+enum class Role : std::uint8_t { rank, server, client };
+inline constexpr Rank server_rank = 0;
+inline constexpr Rank client_rank = 1;
+
 /// What all of an endpoint's connections have in common.
 struct Party {
   Identity identity;
   Receiver& receiver;
   Duration connect_timeout;
+  Role role = Role::rank;
+  /// Of replies that wait for one peer. One that keeps to its credits cannot ask for so many.
+  std::size_t most_queued_bytes = std::size_t{1} << 30;
+};
+
+/// How readily a connection takes the peer's frames.
+enum class Intake : std::uint8_t { free, slow, shut };
+
+/// For telemetry. Only datagrams are resent or timed.
+struct Traffic {
+  std::uint64_t frames_sent = 0;  ///< With runs in them, each counted once.
+  std::uint64_t frames_received = 0;
+  std::uint64_t frames_resent = 0;
+  Duration round_trip{};
+  std::size_t frames_in_flight = 0;
 };
 
 inline constexpr std::size_t no_loans = ~std::size_t{0};
@@ -66,7 +91,16 @@ class Connection {
   [[nodiscard]] Errc error() const noexcept { return error_; }
   /// The largest frame, counting a `FrameHeader` even where the wire needs none.
   [[nodiscard]] std::size_t max_payload() const noexcept { return max_payload_; }
+  /// Whether the handshake has ever finished.
+  [[nodiscard]] bool has_opened() const noexcept { return has_opened_; }
   Outbox& outbox() noexcept { return outbox_; }
+  [[nodiscard]] std::size_t queued_bytes() const noexcept {
+    return outbox_.queued_frames() * max_payload_;
+  }
+  [[nodiscard]] bool is_overdrawn() const noexcept {
+    return outbox_.queued_frames() != 0 && queued_bytes() > party_.most_queued_bytes;
+  }
+  [[nodiscard]] bool has_unsent() const noexcept { return !outbox_.empty() || has_sources(); }
 
   /// Starts the handshake, if the wire has one and it has not started.
   virtual void connect() noexcept {}
@@ -77,6 +111,20 @@ class Connection {
   virtual void close() noexcept = 0;
   /// Ends the connection and drops what it holds. The layers above hear of it in the next poll.
   virtual void fail(Errc cause) noexcept = 0;
+  /// For a server's rank that no client has: it counts as lost, until one comes.
+  virtual void vacate() noexcept {}
+  /// Holds the peer back, for a receiver that has nowhere to put more.
+  virtual void set_intake(Intake /*intake*/) noexcept {}
+  [[nodiscard]] virtual Traffic traffic() const noexcept = 0;
+
+  /// Says where a flow's bytes from `position` on belong. If that gives true, any of them may be
+  /// written there before their turn, and then come as a `placed` record.
+  [[nodiscard]] virtual bool expect(const Flow& /*flow*/, std::uint64_t /*position*/,
+                                    MutableBytes /*to*/) {
+    return false;
+  }
+  /// Ends that writing, for the whole flow.
+  virtual void recall(const Flow& /*flow*/) noexcept {}
 
   /// From what size a stream lends its bytes for the peer to read, rather than copy them into
   /// frames.
@@ -146,12 +194,14 @@ class Connection {
   [[nodiscard]] Transport& transport() const noexcept { return transport_; }
   [[nodiscard]] const Party& party() const noexcept { return party_; }
   [[nodiscard]] bool has_sources() const noexcept { return !sources_.empty(); }
-  [[nodiscard]] bool has_unsent() const noexcept { return !outbox_.empty() || has_sources(); }
 
   void mark_open(std::size_t max_payload) noexcept {
     error_ = success;
     max_payload_ = max_payload;
+    has_opened_ = true;
+    party_.receiver.on_opened(*this);
   }
+  void mark_vacant() noexcept { error_ = Errc::peer_lost; }
   void mark_ended(Errc cause) noexcept;
   void report_loss();
 
@@ -165,13 +215,10 @@ class Connection {
 
   /// Hands a frame's runs to the layers above. False if they broke the protocol.
   [[gnu::always_inline]] bool deliver(Bytes runs, pools::Fragment* frame) {
-    // A peer that keeps to its credits cannot ask for this many replies at once.
-    constexpr std::size_t most_queued_bytes = std::size_t{1} << 30;
     const auto visit = [&](const RunHeader& run, Bytes records) {
       return party_.receiver.on_run(*this, RunHeader(run), records, frame);
     };
-    return for_each<RunHeader>(runs, visit) &&
-           outbox_.queued_frames() * max_payload_ <= most_queued_bytes;
+    return for_each<RunHeader>(runs, visit) && !is_overdrawn();
   }
   [[gnu::cold]] void reject_frame() noexcept;
 
@@ -183,6 +230,7 @@ class Connection {
   Rank peer_;
   Errc error_ = success;
   bool loss_unreported_ = false;
+  bool has_opened_ = false;
   std::size_t max_payload_ = least_max_payload;
   Outbox outbox_{*this};
   pools::List<Source, &Source::scheduled> sources_;

@@ -25,6 +25,9 @@ class DatagramConnection final : public Connection {
   }
   void close() noexcept override;
   void fail(Errc cause) noexcept override;
+  void vacate() noexcept override;
+  void set_intake(Intake intake) noexcept override;
+  [[nodiscard]] Traffic traffic() const noexcept override;
 
   [[nodiscard]] bool attaches_user_memory() const noexcept override {
     return wire_.attaches_user_memory ||
@@ -55,6 +58,9 @@ class DatagramConnection final : public Connection {
   void on_frame(pools::FragmentPtr frame);
   /// `hello` is authentic.
   void on_hello(const Hello& hello);
+  /// Gives a vacant connection to the client that has sent `hello`.
+  void admit(drivers::Route route, const Hello& hello);
+  [[nodiscard]] bool has_met() const noexcept { return peer_incarnation_ != 0; }
   void start_measuring(Time now) noexcept { measured_since_ = now; }
 
  private:
@@ -82,6 +88,8 @@ class DatagramConnection final : public Connection {
   std::uint32_t index_;
 
   State state_ = State::idle;
+  Intake intake_ = Intake::free;
+  std::uint16_t credit_ = static_cast<std::uint16_t>(wire_.receive_frames);  // for the peer
   bool confirmed_ = false;  // the peer is known to have finished the handshake too
   bool closing_ = false;
   bool seems_lost_ = false;
@@ -99,6 +107,10 @@ class DatagramConnection final : public Connection {
   ReorderQueue reorder_;
   Owed owed_ = Owed::nothing;
   unsigned unacknowledged_ = 0;
+
+  std::uint64_t frames_sent_ = 0;
+  std::uint64_t frames_received_ = 0;
+  std::uint64_t frames_resent_ = 0;
 
   RoundTrip round_trip_;
   std::optional<Sequence> measured_frame_;

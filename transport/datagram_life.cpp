@@ -28,7 +28,8 @@ void DatagramConnection::connect() noexcept {
 
 void DatagramConnection::send_hello(const Nonce& echo) noexcept {
   Hello hello{};
-  hello.to = static_cast<std::uint32_t>(peer());
+  const bool is_to_client = party().role == Role::server && peer() != server_rank;
+  hello.to = static_cast<std::uint32_t>(is_to_client ? client_rank : peer());
   hello.echo = echo;
   hello.connection_index = index_;
   hello.max_payload = static_cast<std::uint16_t>(wire_.max_payload);
@@ -46,6 +47,24 @@ void DatagramConnection::on_hello(const Hello& hello) {
   } else if (!fresh || state_ == State::open) {
     send_hello(hello.nonce);
   }
+}
+
+void DatagramConnection::vacate() noexcept {
+  state_ = State::ended;
+  peer_incarnation_ = frames_sent_ = frames_received_ = frames_resent_ = 0;
+  round_trip_ = {};
+  if (error() == success) mark_vacant();
+}
+
+void DatagramConnection::admit(drivers::Route route, const Hello& hello) {
+  route_ = route;
+  closing_ = false;
+  farewells_ = 0;
+  on_hello(hello);
+}
+
+Traffic DatagramConnection::traffic() const noexcept {
+  return {frames_sent_, frames_received_, frames_resent_, round_trip_.mean(), window_.in_flight()};
 }
 
 void DatagramConnection::establish(const Hello& hello) {

@@ -47,13 +47,14 @@ void DatagramConnection::on_acknowledgement(const FrameHeader& header) noexcept 
 
 void DatagramConnection::on_data(pools::FragmentPtr frame) {
   const Sequence sequence = header_of(*frame).sequence;
-  if (sequence != reorder_.expected()) [[unlikely]] {
+  if (sequence != reorder_.expected() || intake_ == Intake::shut) [[unlikely]] {
     return on_out_of_turn(sequence, std::move(frame));
   }
   const bool fills_gap = !reorder_.empty();
   do {
     // Counted first, so that a reply acknowledges the frame that asked for it.
     pools::FragmentPtr next = reorder_.advance();
+    ++frames_received_;
     const bool urgent = fills_gap || header_of(*frame).kind == FrameKind::urgent_data ||
                         ++unacknowledged_ >= wire_.receive_frames / 4;
     owed_ = urgent ? Owed::now : std::max(owed_, Owed::soon);
@@ -63,6 +64,15 @@ void DatagramConnection::on_data(pools::FragmentPtr frame) {
   } while (frame && state_ == State::open);
 }
 
+// A credit of one still lets the peer's resends find out when there is room again.
+void DatagramConnection::set_intake(Intake intake) noexcept {
+  if (std::exchange(intake_, intake) == intake) return;
+  credit_ = static_cast<std::uint16_t>(intake == Intake::free ? wire_.receive_frames : 1);
+  if (state_ != State::open) return;
+  owed_ = Owed::now;
+  wake();
+}
+
 void DatagramConnection::on_out_of_turn(Sequence sequence, pools::FragmentPtr frame) noexcept {
   Counters& counters = transport().counters();
   owed_ = Owed::now;
@@ -70,7 +80,7 @@ void DatagramConnection::on_out_of_turn(Sequence sequence, pools::FragmentPtr fr
     ++counters.dropped_duplicate;
   } else if (sequence - reorder_.expected() >= wire_.receive_frames) {
     ++counters.dropped_malformed;
-  } else if (transport().pool().exhausted()) {
+  } else if (!transport().keeps_early_frames() || intake_ == Intake::shut) {
     ++counters.dropped_no_room;  // the frame that is missing must find room
   } else {
     ++(reorder_.insert(sequence, std::move(frame)) ? counters.frames_reordered

@@ -14,7 +14,10 @@ std::byte* DatagramConnection::admit_frame() noexcept {
   constexpr std::size_t window_when_short = 8;
   FragmentPool& pool = transport().pool();
   const std::size_t in_flight = window_.in_flight();
-  if (in_flight >= peer_credit_ || (in_flight >= window_when_short && pool.low())) return nullptr;
+  if (in_flight >= peer_credit_ ||
+      (pool.low() && (in_flight >= window_when_short || transport().holds_its_share()))) {
+    return nullptr;
+  }
   building_ = pool.take_max(pools::Purpose::data);
   return building_ ? building_->data() + sizeof(FrameHeader) : nullptr;
 }
@@ -28,6 +31,7 @@ void DatagramConnection::send_frame(std::size_t size, const Attachment& attachme
   if (!measured_frame_ && transport().stamp_next_poll(*this)) measured_frame_ = window_.next();
   window_.push(std::move(kept));
   --bulk_budget_;
+  ++frames_sent_;
 }
 
 // A small frame is kept as an eager copy, which frees the large buffer and spares the port a locked
@@ -84,7 +88,7 @@ void DatagramConnection::stamp(Fragment& frame, FrameKind kind, Sequence sequenc
   auto* header = new (frame.data()) FrameHeader{0,
                                                 wire_version,
                                                 kind,
-                                                static_cast<std::uint16_t>(wire_.receive_frames),
+                                                credit_,
                                                 kind == FrameKind::hello ? 0 : outbound_token_,
                                                 sequence,
                                                 reorder_.expected(),
@@ -106,6 +110,7 @@ void DatagramConnection::resend(const Fragment& kept) noexcept {
   stamp(*frame, FrameKind::urgent_data, kept.sequence, {});
   transport().transmitter().stage(driver_, std::move(frame));
   ++transport().counters().frames_resent;
+  ++frames_resent_;
   measured_frame_.reset();  // its acknowledgement no longer shows a round trip
 }
 

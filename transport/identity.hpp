@@ -18,6 +18,9 @@ class Identity {
 
   static Nonce random_nonce() noexcept;
 
+  void renew(const Nonce& nonce) noexcept { nonce_ = nonce; }
+
+  [[nodiscard]] const Nonce& nonce() const noexcept { return nonce_; }
   [[nodiscard]] Rank rank() const noexcept { return rank_; }
   [[nodiscard]] std::uint64_t job() const noexcept { return job_; }
 

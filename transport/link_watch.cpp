@@ -10,7 +10,8 @@ std::size_t LinkWatch::receive() {
   while (drivers::rdma::Link* link = device_->take_news()) {
     if (peers_->path_to(link->peer()).device == nullptr) {
       link->arrivals.clear();
-      peers_->connect(link->peer());  // which notices a neighbour's death
+      // The connection notices a neighbour's death.
+      if (peers_->path_to(link->peer()).exists()) peers_->connect(link->peer());
       if (link->error() != success) peers_->receiver().on_memory_link_lost(link->peer());
       continue;
     }

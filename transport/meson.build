@@ -2,10 +2,12 @@ layer += {'dependencies': layer['dependencies'] + [dependency('libisal')]}
 
 layers += static_library(
   'transport',
+  'admission.cpp',
   'connection.cpp',
   'datagram_life.cpp',
   'datagram_receive.cpp',
   'datagram_send.cpp',
+  'figures.cpp',
   'identity.cpp',
   'link_watch.cpp',
   'outbox.cpp',
@@ -13,6 +15,8 @@ layers += static_library(
   'rdma_loans.cpp',
   'rdma_receive.cpp',
   'rdma_send.cpp',
+  'relay.cpp',
+  'relay_connection.cpp',
   'ring_connection.cpp',
   'ring_loans.cpp',
   'ring_watch.cpp',

@@ -7,11 +7,19 @@
 namespace oriel::transport {
 
 Peers::Peers(Transport& transport, const Party& party, std::vector<Path> paths)
-    : transport_(transport), party_(party), paths_(std::move(paths)), connections_(paths_.size()) {}
+    : transport_(transport), party_(party), paths_(std::move(paths)), connections_(paths_.size()) {
+  if (role() == Role::server && paths_.back().driver != nullptr) {
+    admission_ = std::make_unique<Admission>(*this, party, *paths_.back().driver);
+  }
+}
 
 Connection& Peers::connection_to(Rank rank) {
   Connection*& connection = connections_[rank];
-  if (connection == nullptr) connection = &transport_.add_connection(party_, rank, paths_[rank]);
+  if (connection != nullptr) return *connection;
+  const bool is_clients = role() == Role::server && rank != server_rank;
+  connection = &transport_.add_connection(
+      is_clients && admission_ ? admission_->party_for(rank) : party_, rank, paths_[rank]);
+  if (is_clients) connection->vacate();
   return *connection;
 }
 
@@ -21,17 +29,33 @@ Connection& Peers::connect(Rank rank) {
   return connection;
 }
 
-bool Peers::on_hello(const Hello& hello) {
-  if (hello.job != identity().job() || !identity().is_authentic(hello) ||
-      hello.from >= paths_.size() || paths_[hello.from].driver == nullptr ||
-      hello.incarnation == 0 || hello.max_payload < least_max_payload) {
-    return false;
+bool Peers::is_sound(const Hello& hello) const noexcept {
+  return hello.job == identity().job() && identity().is_authentic(hello) &&
+         hello.from < paths_.size() && paths_[hello.from].driver != nullptr &&
+         hello.incarnation != 0 && hello.max_payload >= least_max_payload;
+}
+
+void Peers::on_refusal(const Refusal& refusal) noexcept {
+  const auto cause = static_cast<Errc>(refusal.cause);
+  Connection* server = role() == Role::client ? find(server_rank) : nullptr;
+  if (server != nullptr && !server->has_opened() && refusal.echo == identity().nonce() &&
+      (cause == Errc::wrong_key || cause == Errc::too_many_clients)) {
+    server->fail(cause);
   }
+}
+
+bool Peers::on_hello(const Hello& hello, const pools::Fragment& frame) {
+  // Only the server's own hellos to itself have its nonce.
+  if (admission_ && hello.nonce != identity().nonce()) {
+    return is_closing_ || admission_->on_hello(hello, frame);
+  }
+  if (!is_sound(hello)) return false;
   static_cast<DatagramConnection&>(connection_to(static_cast<Rank>(hello.from))).on_hello(hello);
   return true;
 }
 
 void Peers::close() noexcept {
+  is_closing_ = true;
   for (Connection* connection : connections_) {
     if (connection != nullptr) connection->close();
   }

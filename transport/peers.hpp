@@ -1,22 +1,32 @@
 // One endpoint's connections, made on first use.
 #pragma once
 
+#include <memory>
 #include <oriel/types.hpp>
 #include <vector>
 
 #include "drivers/driver.hpp"
 #include "drivers/rdma/device.hpp"
 #include "drivers/shm/mesh.hpp"
+#include "transport/admission.hpp"
 #include "transport/connection.hpp"
 
 namespace oriel::transport {
 
-/// The way to a peer: through a datagram driver, by the rings of a mesh, or over an RDMA device.
+class Relay;
+
+/// The way to a peer: through a datagram driver, by the rings of a mesh, over an RDMA device, or by
+/// way of a dataplane process.
 struct Path {
   drivers::Driver* driver = nullptr;
   drivers::Route route = 0;  ///< In a mesh, the peer's slot.
   drivers::shm::Mesh* mesh = nullptr;
   drivers::rdma::Device* device = nullptr;
+  Relay* relay = nullptr;
+
+  [[nodiscard]] bool exists() const noexcept {
+    return driver != nullptr || mesh != nullptr || device != nullptr || relay != nullptr;
+  }
 };
 
 class Peers {
@@ -29,6 +39,7 @@ class Peers {
 
   [[nodiscard]] const Identity& identity() const noexcept { return party_.identity; }
   [[nodiscard]] Receiver& receiver() const noexcept { return party_.receiver; }
+  [[nodiscard]] Role role() const noexcept { return party_.role; }
   [[nodiscard]] Rank rank() const noexcept { return party_.identity.rank(); }
   [[nodiscard]] int size() const noexcept { return static_cast<int>(paths_.size()); }
   [[nodiscard]] bool contains(Rank rank) const noexcept {
@@ -39,22 +50,29 @@ class Peers {
 
   /// The connection to `rank`, which starts its handshake if need be.
   Connection& connect(Rank rank);
+  /// The same, without a handshake.
+  Connection& connection_to(Rank rank);
   /// Null if there has been no contact with `rank`.
   [[nodiscard]] Connection* find(Rank rank) const noexcept { return connections_[rank]; }
 
   /// Returns whether the hello proves that its sender belongs to this job.
-  bool on_hello(const Hello& hello);
+  bool on_hello(const Hello& hello, const pools::Fragment& frame);
+  [[nodiscard]] bool is_sound(const Hello& hello) const noexcept;
+  void on_refusal(const Refusal& refusal) noexcept;
+  void on_tick(Time now) {
+    if (admission_) admission_->on_tick(now);
+  }
 
   void close() noexcept;
   [[nodiscard]] bool is_closed() const noexcept;
 
  private:
-  Connection& connection_to(Rank rank);
-
   Transport& transport_;
   Party party_;
   std::vector<Path> paths_;
   std::vector<Connection*> connections_;
+  std::unique_ptr<Admission> admission_;
+  bool is_closing_ = false;
 };
 
 }  // namespace oriel::transport

@@ -21,6 +21,10 @@ class RdmaConnection final : public Connection {
   }
   void close() noexcept override;
   void fail(Errc cause) noexcept override;
+  void set_intake(Intake intake) noexcept override { is_shut_ = intake != Intake::free; }
+  [[nodiscard]] Traffic traffic() const noexcept override {
+    return {frames_sent_, frames_received_, 0, {}, next_ - acknowledged_};
+  }
 
   [[nodiscard]] std::size_t least_loan() const noexcept override { return eager_limit + 1; }
   [[nodiscard]] std::size_t loan_size() const noexcept override { return loan_.size; }
@@ -89,6 +93,9 @@ class RdmaConnection final : public Connection {
   Sequence reported_ = first_sequence;
   bool owes_acknowledgement_ = false;
   bool owes_ring_return_ = false;
+  bool is_shut_ = false;
+  std::uint64_t frames_sent_ = 0;
+  std::uint64_t frames_received_ = 0;
 
   pools::EagerRing* ring_ = nullptr;
   std::optional<RdmaFrame> ring_news_;  // an offer or a recall, to be sent

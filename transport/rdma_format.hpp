@@ -6,6 +6,8 @@
 
 namespace oriel::transport {
 
+inline constexpr std::size_t largest_rdma_loan = std::size_t{2} << 20;
+
 /// None is zero, since it is the byte that shows a ring's slot to be full.
 enum class RdmaFrame : std::uint8_t {
   runs = 1,

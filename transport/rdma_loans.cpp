@@ -8,12 +8,11 @@ using Use = pools::RegistrationCache::Use;
 
 std::size_t Lender::prepare(Bytes rest) {
   // The frames behind a loan wait until it has been read.
-  constexpr std::size_t largest_loan = std::size_t{2} << 20;
   if (!forwardings_pin_) {
     forwardings_pin_ =
         device_.pin(std::as_bytes(std::span(forwardings_)), drivers::rdma::Rights::buffer);
   }
-  const Bytes piece = rest.first(std::min(rest.size(), largest_loan));
+  const Bytes piece = rest.first(std::min(rest.size(), largest_rdma_loan));
   prepared_ = forwardings_pin_ ? device_.cache().lease(piece, Use::read) : nullptr;
   return prepared_ ? piece.size() : 0;
 }

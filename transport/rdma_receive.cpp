@@ -15,9 +15,10 @@ Footer footer_of(Bytes frame) noexcept {
 // What arrived before the link failed is delivered first.
 std::size_t RdmaConnection::receive() {
   take_arrivals();
+  if (link_.error() != success) is_shut_ = false;
   std::size_t count = 0;
   bool is_reading = borrower_.advance();
-  for (; count < drivers::burst_size && error() == success && !is_reading; ++count) {
+  for (; count < drivers::burst_size && error() == success && !is_reading && !is_shut_; ++count) {
     if (!waiting_.empty() && footer_of(waiting_.front()->bytes()).sequence == expected_) {
       is_reading = !on_frame(waiting_.front()->bytes(), waiting_.front());
       if (is_reading) break;
@@ -29,6 +30,7 @@ std::size_t RdmaConnection::receive() {
       break;
     }
   }
+  frames_received_ += count;
   if (link_.error() != success && count == 0) fail(link_.error());
   if (error() != success) {
     waiting_.clear();

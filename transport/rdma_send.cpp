@@ -24,6 +24,7 @@ std::byte* RdmaConnection::admit_frame() noexcept {
 }
 
 void RdmaConnection::send_frame(std::size_t size, const Attachment& attachment) noexcept {
+  ++frames_sent_;
   --bulk_budget_;
   if (attachment.bytes.empty()) [[likely]]
     return post(std::move(building_), size, RdmaFrame::runs);

@@ -19,6 +19,9 @@ class RingConnection final : public Connection {
   }
   void close() noexcept override;
   void fail(Errc cause) noexcept override;
+  [[nodiscard]] Traffic traffic() const noexcept override {
+    return {.frames_sent = out_.written(), .frames_received = in_.read()};
+  }
 
   [[nodiscard]] std::size_t least_loan() const noexcept override {
     return may_lend_ && out_.takes_loans() ? std::size_t{32} << 10 : no_loans;

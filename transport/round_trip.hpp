@@ -28,6 +28,9 @@ class RoundTrip {
     mean_ += (sample - mean_) / 8;
   }
 
+  /// Zero until there has been a sample.
+  [[nodiscard]] Duration mean() const noexcept { return measured_ ? mean_ : Duration(); }
+
   /// Doubles with each timeout in a row.
   [[nodiscard]] Duration timeout(unsigned timeouts) const noexcept {
     const Duration first = std::max(least_timeout, mean_ + 4 * deviation_ + acknowledgement_delay);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "transport/checksum.hpp"
+#include "transport/relay_connection.hpp"
 
 namespace oriel::transport {
 namespace {
@@ -17,9 +18,12 @@ constexpr Duration liveness_interval = std::chrono::milliseconds(100);
 Peers& Transport::add_endpoint(const Party& party, std::vector<Path> paths,
                                drivers::rdma::Device* device) {
   drivers::shm::Mesh* mesh = nullptr;
+  Relay* relay = nullptr;
   for (const Path& path : paths) {
     if (path.mesh != nullptr) {
       mesh = path.mesh;
+    } else if (path.relay != nullptr) {
+      relay = path.relay;
     } else if (path.driver != nullptr &&
                std::find(drivers_.begin(), drivers_.end(), path.driver) == drivers_.end()) {
       drivers_.push_back(path.driver);
@@ -28,10 +32,15 @@ Peers& Transport::add_endpoint(const Party& party, std::vector<Path> paths,
   Peers& peers = *endpoints_.emplace_back(std::make_unique<Peers>(*this, party, std::move(paths)));
   if (mesh != nullptr) rings_.add(*mesh, peers);
   if (device != nullptr) links_.attach(*device, peers);
+  if (relay != nullptr) (relay_ = relay)->serve(peers);
   return peers;
 }
 
 Connection& Transport::add_connection(const Party& party, Rank peer, Path path) {
+  if (path.relay != nullptr) {
+    return *connections_.emplace_back(
+        std::make_unique<RelayConnection>(*this, party, peer, *path.relay));
+  }
   if (path.device != nullptr) {
     return *connections_.emplace_back(
         std::make_unique<RdmaConnection>(*this, party, path.device->link_to(peer)));
@@ -55,6 +64,7 @@ bool Transport::poll(Time now) {
   std::size_t delivered = rings_.receive();
   if (links_.device() != nullptr) [[unlikely]]
     delivered += links_.receive();
+  if (relay_ != nullptr) delivered += relay_->receive();
   if (delivered != 0) {
     transmit();
     counters_.frames_received += delivered;
@@ -97,9 +107,8 @@ void Transport::on_frame(pools::FragmentPtr frame) {
   if (header == nullptr) return drop(counters_.dropped_malformed);
   if (header->crc != frame_crc(frame->bytes())) return drop(counters_.dropped_corrupt);
   if (header->version != wire_version) return drop(counters_.dropped_foreign);
-  if (header->kind > FrameKind::closed) return drop(counters_.dropped_malformed);
-  if (header->kind == FrameKind::hello) [[unlikely]]
-    return on_hello(body);
+  if (header->kind > FrameKind::closed || header->kind == FrameKind::hello) [[unlikely]]
+    return on_tokenless(*frame, header->kind, body);
 
   const std::size_t index = header->token & token_index_mask;
   if (index >= by_token_index_.size() || !by_token_index_[index]->accepts(header->token)) {
@@ -108,20 +117,30 @@ void Transport::on_frame(pools::FragmentPtr frame) {
   by_token_index_[index]->on_frame(std::move(frame));
 }
 
-void Transport::on_hello(Bytes body) {
-  const auto* hello = take<Hello>(body);
-  if (hello == nullptr) {
+void Transport::on_tokenless(const pools::Fragment& frame, FrameKind kind, Bytes body) {
+  if (const auto* hello = kind == FrameKind::hello ? take<Hello>(body) : nullptr) {
+    const auto takes_it = [&](const auto& peers) { return peers->on_hello(*hello, frame); };
+    if (std::ranges::none_of(endpoints_, takes_it)) ++counters_.dropped_wrong_key;
+  } else if (const auto* refusal = kind == FrameKind::refusal ? take<Refusal>(body) : nullptr) {
+    for (const auto& peers : endpoints_) peers->on_refusal(*refusal);
+  } else {
     ++counters_.dropped_malformed;
-  } else if (std::none_of(endpoints_.begin(), endpoints_.end(),
-                          [&](const auto& peers) { return peers->on_hello(*hello); })) {
-    ++counters_.dropped_wrong_key;
   }
+}
+
+[[gnu::noinline]] bool Transport::holds_its_share() const noexcept {
+  if (!share_) return false;
+  std::size_t held = 0;
+  for (const Connection& connection : timed_) held += connection.traffic().frames_in_flight;
+  return held >= *share_;
 }
 
 void Transport::tick() {
   next_tick_ = now_ + tick_interval;
   rings_.on_tick(now_);
   if (links_.device() != nullptr) links_.device()->on_tick(now_);
+  if (relay_ != nullptr) relay_->on_tick(now_);
+  for (const auto& peers : endpoints_) peers->on_tick(now_);
   for (auto connection = timed_.begin(); connection != timed_.end();) {
     const bool stays = connection->on_tick(now_) || connection->ready_hook.is_linked();
     connection = stays ? std::next(connection) : timed_.erase(connection);
@@ -131,8 +150,10 @@ void Transport::tick() {
 // A few at a time, so that the cost does not grow with the number of peers.
 void Transport::check_liveness() noexcept {
   next_liveness_check_ = now_ + liveness_interval;
-  for (std::size_t left = std::min<std::size_t>(connections_.size(), 16); left > 0; --left) {
-    connections_[next_to_check_++ % connections_.size()]->check_liveness();
+  for (std::size_t left = connections_.size(), checked = 0; left > 0 && checked < 16; --left) {
+    Connection& connection = *connections_[next_to_check_++ % connections_.size()];
+    checked += connection.error() == success ? 1 : 0;
+    connection.check_liveness();
   }
 }
 

@@ -22,7 +22,7 @@ class Transport {
       : pool_(pool), counters_(counters), transmitter_(counters) {}
 
   /// Adds an endpoint, and polls the drivers and the mesh on its paths from now on, and `device`.
-  /// One endpoint at most has a device.
+  /// One endpoint at most has a device, or a relay.
   Peers& add_endpoint(const Party& party, std::vector<Path> paths,
                       drivers::rdma::Device* device = nullptr);
 
@@ -39,7 +39,7 @@ class Transport {
   /// Whether a poll would find nothing to do, unless a ring brought it.
   [[nodiscard]] bool awaits_only_rings(Time now) const noexcept {
     return drivers_.empty() && ready_.empty() && now < next_tick_ && !has_progressed_ &&
-           rings_.has_one_door() && links_.device() == nullptr;
+           rings_.has_one_door() && links_.device() == nullptr && relay_ == nullptr;
   }
   /// Stands in for up to `looks` such polls, and notices a frame far sooner than they would.
   [[gnu::always_inline]] bool await_ring(unsigned looks) {
@@ -49,8 +49,17 @@ class Transport {
     return count != 0;
   }
 
+  /// For a pool that other transports use too: while it is low, this one keeps at most `frames` for
+  /// resending.
+  void set_share(std::size_t frames) noexcept { share_ = frames; }
+
   // For connections.
 
+  [[nodiscard]] bool holds_its_share() const noexcept;
+  /// Whether the pool can spare a frame that has come early.
+  [[nodiscard]] bool keeps_early_frames() const noexcept {
+    return share_ ? !pool_.low() : !pool_.exhausted();
+  }
   Connection& add_connection(const Party& party, Rank peer, Path path);
   [[nodiscard]] pools::FragmentPool& pool() const noexcept { return pool_; }
   [[nodiscard]] Counters& counters() const noexcept { return counters_; }
@@ -78,7 +87,7 @@ class Transport {
   void serve_ready();
   void post_works() noexcept;
   void on_frame(pools::FragmentPtr frame);
-  void on_hello(Bytes body);
+  void on_tokenless(const pools::Fragment& frame, FrameKind kind, Bytes body);
   void tick();
   void check_liveness() noexcept;
 
@@ -89,6 +98,7 @@ class Transport {
   std::vector<drivers::Driver*> drivers_;
   RingWatch rings_;
   LinkWatch links_;
+  Relay* relay_ = nullptr;
   std::vector<std::unique_ptr<Peers>> endpoints_;
   pools::List<Connection, &Connection::ready_hook> ready_;
   pools::List<Connection, &Connection::timed_hook> timed_;
@@ -100,6 +110,7 @@ class Transport {
   Time next_tick_;
   Time next_liveness_check_;
   std::size_t next_to_check_ = 0;
+  std::optional<std::size_t> share_;
 };
 
 }  // namespace oriel::transport

@@ -36,6 +36,7 @@ enum class FrameKind : std::uint8_t {
   hello,
   close,
   closed,
+  refusal,
 };
 
 struct FrameHeader {
@@ -73,6 +74,12 @@ struct Hello {
 };
 static_assert(sizeof(Hello) == 80);
 
+/// A server's answer to a hello that it turns down. It proves only that the hello was seen.
+struct Refusal {
+  Nonce echo;
+  std::uint8_t cause;  ///< An `Errc`.
+};
+
 /// Which part of the receiver reads a run.
 enum class Service : std::uint8_t {
   messages,
@@ -80,6 +87,8 @@ enum class Service : std::uint8_t {
   message_data,
   window_requests,
   window_replies,
+  name_requests,
+  name_replies,
 };
 
 struct RunHeader {

@@ -21,10 +21,27 @@ int derive(oriel_group* parent, oriel_group** made, Make make) {
   });
 }
 
+template <class Make>
+int make_node(oriel_node** node, Make make) {
+  return hand_over(node, [&] { return new oriel_node(std::in_place, make); });
+}
+
 }  // namespace
 
 int oriel_node_create(const char* const* options, oriel_node** node) {
-  return hand_over(node, [&] { return new oriel_node(node_options(options)); });
+  return make_node(node, [&] { return oriel::Node(node_options(options)); });
+}
+
+int oriel_node_listen(const char* address, const char* const* options, oriel_node** node) {
+  return make_node(node, [&] {
+    return oriel::Node::listen(address != nullptr ? address : "", node_options(options));
+  });
+}
+
+int oriel_node_connect(const char* address, const char* const* options, oriel_node** node) {
+  return make_node(node, [&] {
+    return oriel::Node::connect(&required(address, "the address"), node_options(options));
+  });
 }
 
 int oriel_node_free(oriel_node* node, int64_t timeout) {
@@ -55,6 +72,17 @@ int oriel_register_memory(oriel_node* node, void* base, size_t size, oriel_regis
 }
 
 void oriel_registration_free(oriel_registration* registration) { delete registration; }
+
+int oriel_allocate(oriel_node* node, size_t size, oriel_allocation** made) {
+  return hand_over(
+      made, [&] { return new oriel_allocation{required(node, "the node").node.allocate(size)}; });
+}
+
+void* oriel_allocation_base(const oriel_allocation* allocation) {
+  return allocation != nullptr ? allocation->allocation.bytes().data() : nullptr;
+}
+
+void oriel_allocation_free(oriel_allocation* allocation) { delete allocation; }
 
 int oriel_group_rank(const oriel_group* group) {
   return group != nullptr ? group->group.rank() : 0;

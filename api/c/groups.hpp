@@ -20,11 +20,16 @@ struct oriel_group {
 };
 
 struct oriel_node {
-  explicit oriel_node(const oriel::Options& options) : node(options) {}
+  template <class Make>
+  oriel_node(std::in_place_t /*tag*/, Make make) : node(make()) {}
 
   oriel::Node node;
   oriel_group world{*this, {}, node.world()};
   oriel::c::Tally is_there = std::make_shared<bool>(true);
+};
+
+struct oriel_allocation {
+  oriel::Allocation allocation;
 };
 
 struct oriel_registration {

@@ -39,6 +39,8 @@ void visit_fields(Options& options, Visit visit) {
   visit("join_timeout_ms", options.join_timeout);
   visit("unexpected_limit", options.unexpected_limit);
   visit("pool_frames", options.pool_frames);
+  visit("max_clients", options.max_clients);
+  visit("telemetry", options.telemetry);
   visit_window_fields(options.window, visit);
 }
 

@@ -41,7 +41,7 @@ int make(oriel_group* group, const detail::WindowPlan& plan, const char* const* 
     const detail::MadeWindow made = with_options(options, [&](const oriel::WindowOptions& chosen) {
       return detail::make_window(group_of(group), plan, chosen, after(timeout));
     });
-    return new oriel_window(made, *group);
+    return new oriel_window(made, group->node, group->group.size());
   });
 }
 
@@ -90,6 +90,26 @@ int oriel_window_create(oriel_group* group, void* base, size_t size, const char*
 int oriel_window_create_dynamic(oriel_group* group, const char* const* options,
                                 oriel_window** window, int64_t timeout) {
   return make(group, {Flavour::dynamic}, options, window, timeout);
+}
+
+int oriel_window_serve(oriel_node* server, const char* name, size_t size, int rights,
+                       const char* const* options, oriel_window** window) {
+  return hand_over(window, [&] {
+    const detail::MadeWindow made = detail::serve_window(
+        required(server, "the node").node, &required(name, "the name"), {Flavour::named, 1, size},
+        constant_of(rights, oriel::Rights::read_only, "kind of rights"), window_options(options));
+    return new oriel_window(made, *server, 1);
+  });
+}
+
+int oriel_window_open(oriel_node* client, const char* name, const char* const* options,
+                      oriel_window** window, int64_t timeout) {
+  return hand_over(window, [&] {
+    const detail::MadeWindow made =
+        detail::open_window(required(client, "the node").node, &required(name, "the name"), 1,
+                            window_options(options), after(timeout));
+    return new oriel_window(made, *client, 1);
+  });
 }
 
 int oriel_window_free(oriel_window** window, int64_t timeout) {
@@ -166,7 +186,7 @@ int oriel_window_sync(oriel_window* window) {
 
 int oriel_lock(oriel_window* window, int rank, int mode, unsigned promises, int64_t timeout) {
   return guarded([&] {
-    epochs_of(window).lock(rank, constant_of(mode, oriel::Lock::exclusive, "lock mode"),
+    epochs_of(window).lock(rank, constant_of(mode, oriel::Lock::repair, "lock mode"),
                            static_cast<Promise>(promises), after(timeout));
   });
 }

@@ -5,11 +5,8 @@
 #include "api/c/groups.hpp"
 
 struct oriel_window {
-  oriel_window(const oriel::detail::MadeWindow& made, const oriel_group& group)
-      : state(made.state),
-        base(made.base),
-        has_node(group.node.is_there),
-        epochs(made.state, group.group.size()) {}
+  oriel_window(const oriel::detail::MadeWindow& made, const oriel_node& node, int ranks)
+      : state(made.state), base(made.base), has_node(node.is_there), epochs(made.state, ranks) {}
 
   oriel::detail::WindowState* state;
   void* base;

@@ -75,7 +75,8 @@ WindowState& exposed(WindowState* window) {
 }  // namespace
 
 EpochName start_access(WindowState* window, std::span<const Rank> targets, Promise promises) {
-  std::vector<Partner> partners = partners_of(live(window), targets, "start with");
+  std::vector<Partner> partners =
+      partners_of(live_in_group(window, "start"), targets, "start with");
   check_promises(promises, Promise::no_check, "start");
   return window->node->seat.call([&, exceptions = std::uncaught_exceptions()] {
     check_can_begin(*window, window->targets, "start");
@@ -117,7 +118,7 @@ std::optional<Error> end_started(EpochName name, Ending ending) {
 }
 
 int post(WindowState* window, std::span<const Rank> origins, Promise promises) {
-  std::vector<Partner> partners = partners_of(live(window), origins, "post to");
+  std::vector<Partner> partners = partners_of(live_in_group(window, "post"), origins, "post to");
   check_promises(promises, Promise::no_check | Promise::no_store | Promise::no_put, "post");
   window->node->seat.call([&] {
     check_can_begin(*window, window->origins, "post");

@@ -40,7 +40,7 @@ void close(EpochState& state, const std::optional<Error>& failure, Ending ending
 }  // namespace
 
 EpochName first_fence(WindowState* window, Promise promises, Deadline deadline) {
-  NodeState& node = *live(window).node;
+  NodeState& node = *live_in_group(window, "fence").node;
   check_fence_promises(promises);
   EpochName name = node.seat.call([window, exceptions = std::uncaught_exceptions()] {
     if (window->is_fenced) raise(Errc::epoch_open, "a first fence");

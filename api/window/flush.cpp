@@ -47,8 +47,8 @@ class Flush {
   void note_completion() noexcept {
     EpochState& state = state_of(name_);
     const bool is_of_all = name_.rank == every_rank;
-    is_mapped_ =
-        state.window().parts[is_of_all ? state.owner->group.rank() : rank_].mapped != nullptr;
+    const Rank sample = is_of_all ? state.owner->group.rank() : rank_;
+    is_mapped_ = state.contains(sample) && state.window().parts[sample].mapped != nullptr;
     if (reach_ == Reach::remote && (is_of_all || state.touched() == 1)) {
       state.timed_out.store(false, std::memory_order_relaxed);
     }

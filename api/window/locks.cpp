@@ -69,6 +69,7 @@ class Unlock {
   Errc step() {
     if (!std::exchange(has_begun_, true)) {
       if (const std::optional<Rank> rank = state_.freed_target()) note({Errc::window_freed, *rank});
+      if (ending_.deadline) state_.mend();
       start_unlock(state_);
     }
     for (const auto accesses = state_.accesses(); next_ < accesses.size(); ++next_) {
@@ -106,25 +107,30 @@ class Unlock {
 }  // namespace
 
 // Loads and stores ask nobody, so the lock on memory that the program can address is waited for.
+// So is a repair's, which would otherwise vouch for damage that is yet to be done.
 EpochName lock(WindowState* window, Rank rank, Lock mode, Promise promises, Deadline deadline) {
   check_rank(live(window), rank, "lock on");
   check_promises(promises, Promise::no_check, "lock");
+  if (mode == Lock::repair && window->flavour != Flavour::named) [[unlikely]] {
+    throw Error(Errc::wrong_flavour, "Lock::repair is for named windows; use Lock::exclusive");
+  }
   const LockKind kind = has(promises, Promise::no_check) ? LockKind::none
                         : mode == Lock::exclusive        ? LockKind::exclusive
+                        : mode == Lock::repair           ? LockKind::repairing
                                                          : LockKind::shared;
   const int exceptions = std::uncaught_exceptions();
   EpochName name;
   if (!begin_held(*window, rank, kind, exceptions, name)) {
-    const bool is_addressable = rank == window->group.rank() || window->flavour == Flavour::shared;
-    name =
-        begin_locked(*window, {kind, rank, rank + 1, is_addressable}, exceptions, deadline, name);
+    const bool waits =
+        rank == window->group.rank() || window->flavour == Flavour::shared || mode == Lock::repair;
+    name = begin_locked(*window, {kind, rank, rank + 1, waits}, exceptions, deadline, name);
   }
   name.rank = rank;
   return name;
 }
 
 EpochName lock_all(WindowState* window, Acquire acquire, Promise promises, Deadline deadline) {
-  const int size = live(window).group.size();
+  const auto size = static_cast<int>(live(window).view.parts.size());
   check_promises(promises, Promise::no_check, "lock_all");
   Wanted wanted{LockKind::overtaking, 0, 0, true};
   if (has(promises, Promise::no_check)) {

@@ -3,6 +3,7 @@
 #include <limits>
 #include <memory>
 
+#include "api/window/lodging.hpp"
 #include "api/window/options.hpp"
 #include "api/window/together.hpp"
 #include "pools/segment.hpp"
@@ -35,8 +36,6 @@ struct Lodger {
   drivers::Slot slot;
 };
 
-// A part that is to be mapped starts out private too: the system checks that size against what it
-// can provide, and would not check a segment's.
 std::optional<Error> find_memory(WindowState& window, const WindowPlan& plan) {
   std::size_t bytes = 0;
   const bool overflows = __builtin_mul_overflow(plan.count, plan.element_size, &bytes);
@@ -47,13 +46,8 @@ std::optional<Error> find_memory(WindowState& window, const WindowPlan& plan) {
       return Error(Errc::invalid_argument, "a window over the program's memory needs an address");
     }
     window.own.memory = {static_cast<std::byte*>(plan.base), bytes};
-  } else if (plan.count != 0) {
-    if (!overflows) window.memory = pools::Mapping::anonymous(bytes);
-    window.own.memory = window.memory.bytes();
-    if (window.own.memory.empty()) {
-      return error(Errc::out_of_memory, fmt::format("{} of {} elements failed on rank {}", making,
-                                                    plan.count, window.group.rank()));
-    }
+  } else {
+    return allocate_part(window, plan.count);
   }
   return std::nullopt;
 }
@@ -245,6 +239,7 @@ MadeWindow make_window(Group& group, const WindowPlan& plan, const WindowOptions
     put_in_force(window, chosen);
     if (!fault) fault = pin_part(window);
     node.member.endpoint().host.expose(window.own);
+    lodge(window);
     node.windows.add(*made.release());
   });
 

@@ -61,7 +61,7 @@ rma::Shapes shapes_of(const Operation& operation) {
                         reach / window.element_size, operation.index,
                         window.view.parts[name.rank].bytes / window.element_size);
   } else if (cause == Errc::invalid_rank) {
-    what += fmt::format(" in a group of {}", state_of(name).owner->group.size());
+    what += fmt::format(" in a group of {}", state_of(name).window().parts.size());
   }
   raise(cause, what);
 }
@@ -238,6 +238,7 @@ std::error_code try_start(EpochName name, const Operation& operation) noexcept {
 void put_notify(EpochName name, const Operation& put, Tag tag, Deadline deadline) {
   if (tag == any_tag) refuse_any_tag();
   NodeState& node = node_of(name, "put_notify");
+  if (node.member.role() != transport::Role::rank) raise(Errc::wrong_flavour, "put_notify");
   const auto check = [](Failure failure) {
     if (failure.cause != success) throw error_for(failure, "put_notify");
   };

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "api/window/lodging.hpp"
 #include "api/window/together.hpp"
 #include "pools/at_exit.hpp"
 
@@ -93,7 +94,7 @@ WindowOptions window_options(WindowState* window) {
 // The barrier keeps each origin from using a credit that its target has not raised yet.
 void set_window_options(WindowState* window, const WindowOptions& options, Deadline deadline) {
   const char* const call = "setting a window's options";
-  dataplane::Seat& seat = live(window).node->seat;
+  dataplane::Seat& seat = live_in_group(window, call).node->seat;
   const WindowOptions before = seat.call([&] {
     check_no_epoch(*window, call);
     window->is_changing = true;
@@ -103,7 +104,10 @@ void set_window_options(WindowState* window, const WindowOptions& options, Deadl
   const WindowOptions after = overlay(before, options);
   const std::optional<Error> fault = fault_in_change(before, after);
   count_votes(exchange(*window, vote_for(after, fault), call, deadline), fault, call);
-  seat.call([&] { put_in_force(*window, after); });
+  seat.call([&] {
+    put_in_force(*window, after);
+    lodge(*window);
+  });
   const Errc outcome = try_barrier(*window, deadline);
   if (outcome != success) throw error_together(*window, outcome, call);
 }

@@ -5,12 +5,18 @@
 #include <exception>
 
 #include "api/window/epochs.hpp"
+#include "api/window/lodging.hpp"
 #include "api/window/together.hpp"
 
 namespace oriel::detail {
 namespace {
 
 rma::Host& host_of(const WindowState& window) { return window.node->member.endpoint().host; }
+
+void stop_serving(WindowState& window) {
+  host_of(window).withdraw(window.own);
+  unlodge(window);
+}
 
 void leave_group(WindowState& window) {
   window.signals.reset();
@@ -26,12 +32,13 @@ void dismantle(WindowState& window) {
 }
 
 std::string describe(const WindowState& window) {
-  constexpr std::array flavours{"allocated", "created", "shared", "dynamic"};
+  constexpr std::array flavours{"allocated", "created", "shared", "dynamic", "named"};
   return fmt::format("number {} ({}, {} bytes)", window.number,
                      flavours[static_cast<std::size_t>(window.flavour)], window.own.memory.size());
 }
 
 Errc wait_until_unused(WindowState& window, Deadline deadline) {
+  if (window.flavour == Flavour::named) return success;
   return together(window, deadline, [&window](collective::Group& group) {
     return is_finishing(window) ? Errc::would_block : group.start_barrier();
   });
@@ -58,7 +65,7 @@ std::uint64_t place_of(WindowState* window, std::size_t index, std::size_t bytes
 }  // namespace
 
 void Windows::close(WindowState& window) {
-  host_of(window).withdraw(window.own);
+  stop_serving(window);
   window.node->member.engine().transmit();
   window.is_freed = true;
   window.hook.unlink();
@@ -84,7 +91,7 @@ std::string Windows::abandon_open() {
   std::size_t count = 0;
   for (WindowState& window : open_) {
     if (count <= most_named) names.push_back(count < most_named ? describe(window) : "and more");
-    raise_alarm(window);
+    if (window.signals) raise_alarm(window);
     leave_group(window);
     ++count;
   }
@@ -100,12 +107,22 @@ void Windows::close_all() {
     delete window;
   });
   while (!open_.empty()) {
-    host_of(open_.front()).withdraw(open_.front().own);
+    stop_serving(open_.front());
     dismantle(open_.front());
   }
 }
 
 void refuse_freed_window() { raise(Errc::window_freed, "call on a Window"); }
+
+void refuse_part(const WindowState& window, const char* call, Rank rank) {
+  raise(Errc::invalid_rank,
+        fmt::format("{} rank {} in a group of {}", call, rank, window.view.parts.size()));
+}
+
+WindowState& live_in_group(WindowState* window, const char* call) {
+  if (live(window).flavour == Flavour::named) raise(Errc::wrong_flavour, call);
+  return *window;
+}
 
 [[gnu::noinline]] void report_earlier_failure(WindowState& window) {
   throw Error(*std::exchange(window.unreported, std::nullopt));
@@ -139,7 +156,7 @@ void drop_window(WindowState* window) noexcept {
   const bool waits = std::uncaught_exceptions() <= window->exceptions_at_start;
   if (waits) wait_until_unused(*window, {});
   node->seat.call([=] {
-    if (!waits) raise_alarm(*window);
+    if (!waits && window->signals) raise_alarm(*window);
     node->windows.close(*window);
   });
 }
@@ -198,6 +215,6 @@ void sync_window(WindowState* window) {
   __sync_synchronize();
 }
 
-Group& notifications(WindowState* window) { return live(window).group; }
+Group& notifications(WindowState* window) { return live_in_group(window, "a notification").group; }
 
 }  // namespace oriel::detail

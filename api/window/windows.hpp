@@ -25,15 +25,18 @@ struct Partner {
 struct WindowState {
   // Constant from when the window is made until it, or its node, has gone.
   NodeState* node = nullptr;
-  Group group;  ///< Its own, so that no other collective or message can mix with the window's.
+  /// Its own, so that no other collective or message can mix with the window's. A named window has
+  /// no collectives, and only borrows the world.
+  Group group;
   Flavour flavour = Flavour::allocated;
   std::size_t element_size = 1;
   std::size_t number = 0;  ///< From 1, in the order in which this rank made them.
   int exceptions_at_start = std::uncaught_exceptions();
   pools::Mapping memory;
+  std::shared_ptr<pools::Mapping> lodging;  ///< In its place, where a dataplane serves the part.
 
   WindowOptions options;
-  std::optional<rma::Signals> signals;
+  std::optional<rma::Signals> signals;  ///< None in a named window.
   rma::Exposure own;
   std::deque<rma::Exposure> neighbours;
   rma::Window view;
@@ -91,7 +94,7 @@ class Windows {
 };
 
 [[noreturn]] void refuse_freed_window();
-[[noreturn]] void refuse_rank(const Group& group, const char* call, Rank rank);
+[[noreturn]] void refuse_part(const WindowState& window, const char* call, Rank rank);
 
 /// Throws `window_freed` unless the window and its node are there.
 inline WindowState& live(WindowState* window) {
@@ -101,8 +104,10 @@ inline WindowState& live(WindowState* window) {
 
 /// Throws `invalid_rank`.
 inline void check_rank(const WindowState& window, Rank rank, const char* call) {
-  if (rank < 0 || rank >= window.group.size()) refuse_rank(window.group, call, rank);
+  if (static_cast<std::size_t>(rank) >= window.view.parts.size()) refuse_part(window, call, rank);
 }
+/// `live`, for a call that a named window lacks. Also throws `wrong_flavour`.
+WindowState& live_in_group(WindowState* window, const char* call);
 /// Throws `epoch_open`.
 void check_no_epoch(const WindowState& window, const char* call);
 

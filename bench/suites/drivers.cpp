@@ -18,7 +18,8 @@ void bursts(benchmark::State& state) {
   pools::FragmentPool pool({});
   EthdevDriver driver({.self = self}, pool, counters);
   const Route route = driver.add_route(
-      driver.add_port(std::make_unique<Port>("net_ring", "", pool.receive_pool())), self);
+      driver.add_port(std::make_unique<Port>("net_ring", "", ReceivePools{pool.receive_pool()})),
+      self);
   std::vector<FragmentPtr> frames(state.range(0));
   const auto send = [&](std::span<FragmentPtr> burst) {
     for (FragmentPtr& frame : burst) {

@@ -5,14 +5,17 @@ endif
 
 oriel_suites = executable(
   'oriel_suites',
+  'dataplane.cpp',
   'drivers.cpp',
+  'far_side.cpp',
+  'main.cpp',
   'matching.cpp',
   'pools.cpp',
   'reductions.cpp',
   'seats.cpp',
   'transport.cpp',
   'windows.cpp',
-  dependencies: [layers_dep, oriel_dep, google_benchmark, compiler.find_library('benchmark_main')],
+  dependencies: [layers_dep, oriel_dep, google_benchmark],
 )
 
 test('suites_smoke', find_program('smoke_test.sh'), args: oriel_suites, suite: 'bench', timeout: 120)

@@ -1,93 +1,13 @@
 // What the pinned seat adds to a call, and how work grows with the number of engines.
-//
-// A virtual machine's cores move, and the time between them with them. So each iteration measures
-// both sides of a comparison, one straight after the other, and `ratio` is the median of the pairs.
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
-#include <sched.h>
 
-#include <algorithm>
 #include <array>
-#include <atomic>
-#include <future>
-#include <thread>
-#include <vector>
 
-#include "dataplane/seat.hpp"
+#include "bench/suites/two_cores.hpp"
 
 namespace oriel::dataplane {
 namespace {
-
-using Seconds = std::chrono::duration<double>;
-
-/// A job of one.
-struct Seated {
-  explicit Seated(const std::string& progress)
-      : config(Config::from({.progress = progress, .rank = 0, .size = 1})) {}
-
-  Config config;
-  Member member{config};
-  Seat seat{member, config};
-};
-
-std::vector<int> allowed_cores() {
-  cpu_set_t allowed;
-  ::sched_getaffinity(0, sizeof allowed, &allowed);
-  std::vector<int> cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
-  }
-  return cores;
-}
-
-/// Starts `work` on a thread of its own, so that the benchmark's keeps its affinity.
-template <class Work>
-auto on_core(int core, Work work) {
-  return std::async(std::launch::async, [=] {
-    pin(::pthread_self(), core);
-    return work();
-  });
-}
-
-template <class Work>
-double seconds_for(int count, Work work) {
-  const Time start = Clock::now();
-  for (int done = 0; done < count; ++done) work();
-  return Seconds(Clock::now() - start).count() / count;
-}
-
-double median(std::vector<double> samples) {
-  std::ranges::sort(samples);
-  return samples[samples.size() / 2];
-}
-
-constexpr int trips = 5000;
-
-// The engine's own thread echoes, as one long command, so both figures are for the same two
-// threads.
-double time_bare_trips(Seat& seat, int core) {
-  alignas(128) static std::atomic<int> ping;
-  alignas(128) static std::atomic<int> pong;
-  ping = pong = -1;
-  const auto echo = on_core(core, [&seat] {
-    seat.call([] {
-      for (int trip = 0; trip <= trips; ++trip) {
-        while (ping.load(std::memory_order_acquire) != trip) {
-        }
-        pong.store(trip, std::memory_order_release);
-      }
-    });
-  });
-  int trip = 0;
-  const auto bounce = [&trip] {
-    ping.store(trip, std::memory_order_release);
-    while (pong.load(std::memory_order_acquire) != trip) {
-    }
-    ++trip;
-  };
-  bounce();
-  return seconds_for(trips, bounce);
-}
 
 /// Each command carries an argument there and a result back.
 double time_commands(Seat& seat) {
@@ -103,7 +23,8 @@ void pinned_round_trip(benchmark::State& state) {
   std::vector<double> bare, commands, ratios;
   for ([[maybe_unused]] auto iteration : state) {
     on_core(cores[0], [&] {
-      bare.push_back(time_bare_trips(engine.seat, cores[1]));
+      // The engine's own thread echoes, so that both figures are for the same two threads.
+      bare.push_back(time_bare_trips(cores[1], [&](auto echo) { engine.seat.call(echo); }));
       commands.push_back(time_commands(engine.seat));
     }).get();
     ratios.push_back(commands.back() / bare.back());

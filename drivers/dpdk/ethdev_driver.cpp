@@ -23,19 +23,46 @@ namespace {
 }  // namespace
 
 std::size_t EthdevDriver::add_port(std::unique_ptr<Port> port) {
-  links_.push_back(
-      {port->id(), {port->mac(), config_.self.ip, config_.self.port}, std::move(port)});
+  links_.push_back({port->id(),
+                    {port->mac(), config_.self.ip, config_.self.port},
+                    port->offloads(),
+                    std::move(port)});
   return links_.size() - 1;
+}
+
+void EthdevDriver::add_tap(Tap& tap) {
+  tap_ = &tap;
+  links_.push_back({0, config_.self, {}, nullptr});
 }
 
 Route EthdevDriver::add_route(std::size_t port, const Station& peer, pools::Descriptor lifeline) {
   neighbours_.push_back({port, peer, peer.ip, std::nullopt, nullptr, std::move(lifeline)});
+  if (tap_ != nullptr && peer.ip == config_.self.ip) {
+    neighbours_.back().headers.emplace(config_.self, peer, Offloads{});
+  }
   return static_cast<Route>(neighbours_.size() - 1);
 }
 
 Route EthdevDriver::add_route_through(rte_be32_t gateway, std::size_t port, const Station& peer) {
   const Route route = add_route(port, peer);
   neighbours_[route].next_hop = gateway;
+  return route;
+}
+
+// The headers are still there, before the payload. Answers retrace the frame's last hop.
+std::optional<Route> EthdevDriver::route_back(const Fragment& frame) {
+  const auto& headers = *reinterpret_cast<const UdpHeaders*>(frame.data() - sizeof(UdpHeaders));
+  const Station peer{headers.ether.src_addr, headers.ip.src_addr, headers.udp.src_port};
+  if (forgotten_.empty()) {
+    forgotten_.reserve(neighbours_.size() + 1);  // so that forgetting never allocates
+    forgotten_.push_back(add_route(0, peer));
+  }
+  const Route route = forgotten_.back();
+  forgotten_.pop_back();
+  Neighbour& neighbour = neighbours_[route];
+  neighbour.peer = peer;
+  neighbour.next_hop = peer.ip;
+  neighbour.headers.emplace(links_.front().self, peer, links_.front().offloads);
   return route;
 }
 
@@ -56,9 +83,10 @@ std::size_t EthdevDriver::receive(std::span<FragmentPtr> frames) noexcept {
 
 std::size_t EthdevDriver::receive_from(std::size_t link, std::span<FragmentPtr> frames) noexcept {
   std::array<rte_mbuf*, burst_size> mbufs;
-  const std::size_t arrived =
-      rte_eth_rx_burst(links_[link].id, 0, mbufs.data(),
-                       static_cast<std::uint16_t>(std::min(frames.size(), burst_size)));
+  const auto room = static_cast<std::uint16_t>(std::min(frames.size(), burst_size));
+  const std::size_t arrived = tap_ != nullptr
+                                  ? tap_->receive({mbufs.data(), room})
+                                  : rte_eth_rx_burst(links_[link].id, 0, mbufs.data(), room);
   std::size_t count = 0;
   for (std::size_t i = 0; i < arrived; ++i) {
     has_heard_ = true;
@@ -124,7 +152,7 @@ void EthdevDriver::learn(std::size_t link, const Station& sender) noexcept {
   for (Neighbour& neighbour : neighbours_) {
     if (neighbour.link != link || neighbour.next_hop != sender.ip) continue;
     neighbour.peer.mac = sender.mac;
-    neighbour.headers.emplace(links_[link].self, neighbour.peer, links_[link].port->offloads());
+    neighbour.headers.emplace(links_[link].self, neighbour.peer, links_[link].offloads);
     if (neighbour.waiting) {
       neighbour.headers->wrap(*neighbour.waiting);
       send(link, std::move(neighbour.waiting));
@@ -135,6 +163,7 @@ void EthdevDriver::learn(std::size_t link, const Station& sender) noexcept {
 // Rings hold more than a peer's window, so a full one means that the peer has stopped polling. To
 // keep the frames would hold up other peers, and outlast the memory attached to them.
 void EthdevDriver::send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept {
+  if (tap_ != nullptr) return tap_->transmit(mbufs);
   const std::size_t sent =
       rte_eth_tx_burst(links_[link].id, 0, mbufs.data(), static_cast<std::uint16_t>(mbufs.size()));
   links_[link].port->count_taken(sent);
@@ -150,6 +179,7 @@ void EthdevDriver::send(std::size_t link, FragmentPtr frame) noexcept {
 }
 
 bool EthdevDriver::lost(Route route) noexcept {
+  if (tap_ != nullptr) return tap_->is_gone(neighbours_[route].peer);
   pollfd watched{neighbours_[route].lifeline.get(), POLLRDHUP, 0};
   return watched.fd >= 0 && ::poll(&watched, 1, 0) > 0;
 }
@@ -160,7 +190,7 @@ bool EthdevDriver::link_failed(Time now) noexcept {
   if (now >= next_link_check_) {
     next_link_check_ = now + std::chrono::seconds(1);
     const bool has_heard = std::exchange(has_heard_, false);
-    if (has_heard || links_.front().port->link_up()) {
+    if (has_heard || (tap_ != nullptr ? tap_->link_up() : links_.front().port->link_up())) {
       link_down_since_.reset();
     } else if (!link_down_since_) {
       link_down_since_ = now;

@@ -26,6 +26,18 @@ struct EthdevConfig {
   std::optional<Duration> link_timeout{};
 };
 
+/// Stands in for a port that several drivers share.
+class Tap {
+ public:
+  virtual ~Tap() = default;
+  virtual std::size_t receive(std::span<rte_mbuf*> mbufs) noexcept = 0;
+  /// Takes them all.
+  virtual void transmit(std::span<rte_mbuf*> mbufs) noexcept = 0;
+  /// Whether `peer` shared the port too, and has gone.
+  [[nodiscard]] virtual bool is_gone(const Station& peer) const noexcept = 0;
+  [[nodiscard]] virtual bool link_up() const noexcept = 0;
+};
+
 class EthdevDriver final : public Driver {
  public:
   EthdevDriver(const EthdevConfig& config, pools::FragmentPool& pool, Counters& counters) noexcept
@@ -33,6 +45,8 @@ class EthdevDriver final : public Driver {
 
   /// Returns the port's index, for `add_route`.
   std::size_t add_port(std::unique_ptr<Port> port);
+  /// In place of all ports, with the index 0 and the MAC address in the configuration.
+  void add_tap(Tap& tap);
   /// ARP finds the peer's MAC address on first use. `lifeline` is a socket that closes when the
   /// peer's process ends, where the wire has one.
   Route add_route(std::size_t port, const Station& peer,
@@ -45,11 +59,14 @@ class EthdevDriver final : public Driver {
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override;
   bool link_failed(Time now) noexcept override;
+  std::optional<Route> route_back(const pools::Fragment& frame) override;
+  void forget(Route route) noexcept override { forgotten_.push_back(route); }
 
  private:
   struct Link {
     std::uint16_t id;
     Station self;
+    Offloads offloads;
     std::unique_ptr<Port> port;
   };
   struct Neighbour {
@@ -71,8 +88,10 @@ class EthdevDriver final : public Driver {
   EthdevConfig config_;
   pools::FragmentPool& pool_;
   Counters& counters_;
+  Tap* tap_ = nullptr;
   std::vector<Link> links_;
   std::vector<Neighbour> neighbours_;
+  std::vector<Route> forgotten_;
   std::size_t next_link_ = 0;
   bool has_heard_ = false;  // since the link was last checked
   bool has_link_failed_ = false;

@@ -1,6 +1,8 @@
 #include "drivers/dpdk/interface.hpp"
 
 #include <fmt/format.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -52,6 +54,10 @@ Interface Interface::find(const std::string& name) {
   if (ask(SIOCGIFNETMASK)) interface.netmask = address_in(request.ifr_netmask);
   if (ask(SIOCGIFMTU)) interface.mtu = request.ifr_mtu;
   if (interface.mtu < 576) throw refuse("has an MTU under 576; raise it with 'ip link set'");
+  ethtool_channels channels{};
+  channels.cmd = ETHTOOL_GCHANNELS;
+  request.ifr_data = reinterpret_cast<char*>(&channels);
+  if (ask(SIOCETHTOOL)) interface.queues = std::max(channels.combined_count, 1U);
   return interface;
 }
 

@@ -9,9 +9,8 @@
 #include <bit>
 #include <optional>
 
-#include "drivers/dpdk/ethdev_driver.hpp"
 #include "drivers/dpdk/interface.hpp"
-#include "drivers/dpdk/udp_address.hpp"
+#include "drivers/dpdk/udp_wire.hpp"
 
 namespace oriel::drivers::dpdk {
 namespace {
@@ -23,6 +22,7 @@ constexpr std::size_t largest_xdp_mtu = 3000;
 constexpr std::size_t xdp_headroom = 256;
 constexpr std::size_t xdp_fill_ring = 2048;
 constexpr std::size_t packet_ring_header = 128;
+constexpr std::size_t most_packet_sockets = 16;
 constexpr std::size_t window = 128;
 
 // libxdp and libbpf, which DPDK's driver calls, write to stderr unless told otherwise.
@@ -41,14 +41,18 @@ class QuietLibraries {
   libbpf_print_fn_t bpf_ = libbpf_set_print(nullptr);
 };
 
-class InterfaceWire final : public Wire {
+class InterfaceWire final : public UdpWire {
  public:
   InterfaceWire(SocketKind kind, const std::string& interface, const Settings& settings)
-      : is_xdp_(kind == SocketKind::af_xdp), interface_(Interface::find(interface)) {
+      : is_xdp_(kind == SocketKind::af_xdp),
+        interface_(Interface::find(interface)),
+        capture_(settings.text("capture", "")) {
     const std::size_t most = std::min(interface_.mtu, is_xdp_ ? largest_xdp_mtu : 9000);
     mtu_ = settings.number<std::size_t>("mtu", most, 576, most);
     check_privilege();
-    reserve_port(settings.number<std::uint16_t>("port", 0, 1, 65535));
+    self_ = {.ip = interface_.address,
+             .port = htons(settings.number<std::uint16_t>("port", 0, 1, 65535))};
+    reservation_ = reserve(self_.port);
   }
   InterfaceWire(const InterfaceWire&) = delete;
   InterfaceWire& operator=(const InterfaceWire&) = delete;
@@ -61,33 +65,57 @@ class InterfaceWire final : public Wire {
     return {frames, buffer_size(), is_xdp_ ? xdp_fill_ring + window : 0};
   }
 
-  Driver& open(pools::FragmentPool& pool, Counters& counters,
-               const Membership& membership) override {
-    rank_ = membership.rank;
-    // DPDK 22.11's af_xdp sends only a frame's first segment, so it gets no attached memory.
-    driver_.emplace(EthdevConfig{self_, mtu_, window, !is_xdp_, is_xdp_}, pool, counters);
+  std::unique_ptr<Port> start(const ReceivePools& pools) override {
+    std::unique_ptr<Port> port;
     try {
       const QuietLibraries quiet;
-      driver_->add_port(std::make_unique<Port>(is_xdp_ ? "net_af_xdp" : "net_af_packet",
-                                               device_arguments(), pool.receive_pool()));
+      port = std::make_unique<Port>(is_xdp_ ? "net_af_xdp" : "net_af_packet",
+                                    device_arguments(pools.size()), pools);
     } catch (const Error& error) {
       if (!is_xdp_) throw;
       throw Error(error.code(), fmt::format("{}af_xdp serves one rank on an interface, and needs "
-                                            "{}. Or try af_packet:{}",
+                                            "{}. Or try af_packet:{}, or 'oriel dataplane'",
                                             error.what(), privileges(), interface_.name));
     }
-    return *driver_;
+    port->capture(capture_);
+    return port;
   }
 
-  [[nodiscard]] std::string address() const override { return udp_address_of(self_); }
+  // DPDK 22.11's af_xdp sends only a frame's first segment, so it gets no attached memory.
+  [[nodiscard]] EthdevConfig config_for(const Port& /*port*/) const override {
+    return {self_, mtu_, window, !is_xdp_, is_xdp_};
+  }
 
-  std::vector<Route> connect(std::span<const std::string> addresses, Time /*deadline*/) override {
-    std::vector<Route> routes(addresses.size());
-    for (Rank rank = 0; rank < std::ssize(addresses); ++rank) {
-      if (rank == rank_ || addresses[rank].empty()) continue;
-      routes[rank] = driver_->add_route(0, neighbour_at(rank, addresses[rank]));
+  [[nodiscard]] rte_be32_t next_hop(std::string_view who, const Station& peer) const override {
+    if (peer.ip == self_.ip) {
+      throw unreachable(
+          who, peer,
+          "on this rank's own interface; give each rank its own, or put shm+ before the wire");
     }
-    return routes;
+    if (((peer.ip ^ self_.ip) & interface_.netmask) != 0) {
+      throw unreachable(who, peer, "outside this interface's subnet; put all ranks in one");
+    }
+    return peer.ip;
+  }
+
+  // A kernel socket keeps the port for this rank, and stops the kernel from answering the frames
+  // that it also sees with "port unreachable". Its filter discards them.
+  [[nodiscard]] Descriptor reserve(rte_be16_t& port) const override {
+    Descriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    sock_filter discard BPF_STMT(BPF_RET | BPF_K, 0);
+    const sock_fprog filter{1, &discard};
+    sockaddr_in name{AF_INET, port, {interface_.address}, {}};
+    socklen_t size = sizeof name;
+    auto* generic = reinterpret_cast<sockaddr*>(&name);
+    if (::setsockopt(socket.get(), SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) != 0 ||
+        ::bind(socket.get(), generic, size) != 0 ||
+        ::getsockname(socket.get(), generic, &size) != 0) {
+      throw Error(Errc::wire_unavailable,
+                  fmt::format("cannot take UDP port {} on '{}': {}; choose another", ntohs(port),
+                              interface_.name, std::generic_category().message(errno)));
+    }
+    port = name.sin_port;
+    return socket;
   }
 
  private:
@@ -99,10 +127,14 @@ class InterfaceWire final : public Wire {
 
   // Without busy polling an empty receive makes no system call. The driver could then block if its
   // fill ring ran dry, but it refills the ring before it hands over a frame.
-  [[nodiscard]] std::string device_arguments() const {
-    if (is_xdp_) return fmt::format("iface={},busy_budget=0", interface_.name);
-    return fmt::format("iface={},framesz={},blocksz={},framecnt=1024", interface_.name,
-                       buffer_size(), std::max<std::size_t>(buffer_size(), 4096));
+  [[nodiscard]] std::string device_arguments(std::size_t queues) const {
+    if (is_xdp_) {
+      return fmt::format("iface={},busy_budget=0,queue_count={}", interface_.name,
+                         std::min(queues, interface_.queues));
+    }
+    return fmt::format("iface={},framesz={},blocksz={},framecnt=1024,qpairs={}", interface_.name,
+                       buffer_size(), std::max<std::size_t>(buffer_size(), 4096),
+                       std::min(queues, most_packet_sockets));
   }
 
   [[nodiscard]] const char* privileges() const {
@@ -122,49 +154,10 @@ class InterfaceWire final : public Wire {
                             kind, interface_.name, privileges()));
   }
 
-  // A kernel socket keeps the port for this rank, and stops the kernel from answering the frames
-  // that it also sees with "port unreachable". Its filter discards them.
-  void reserve_port(std::uint16_t wanted) {
-    reservation_ = Descriptor(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    sock_filter discard BPF_STMT(BPF_RET | BPF_K, 0);
-    const sock_fprog filter{1, &discard};
-    sockaddr_in name{AF_INET, htons(wanted), {interface_.address}, {}};
-    socklen_t size = sizeof name;
-    auto* generic = reinterpret_cast<sockaddr*>(&name);
-    if (::setsockopt(reservation_.get(), SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) !=
-            0 ||
-        ::bind(reservation_.get(), generic, size) != 0 ||
-        ::getsockname(reservation_.get(), generic, &size) != 0) {
-      throw Error(Errc::wire_unavailable,
-                  fmt::format("cannot take UDP port {} on '{}': {}; choose another with ',port='",
-                              wanted, interface_.name, std::generic_category().message(errno)));
-    }
-    self_ = {.ip = interface_.address, .port = name.sin_port};
-  }
-
-  [[nodiscard]] Station neighbour_at(Rank rank, const std::string& address) const {
-    const auto refuse = [&](Errc cause, std::string_view why) {
-      return Error(cause, fmt::format("rank {} is at '{}', {}", rank, address, why));
-    };
-    const Station peer = station_at(rank, address);
-    if (peer.ip == self_.ip) {
-      throw refuse(
-          Errc::peer_unreachable,
-          "on this rank's own interface; give each rank its own, or put shm+ before the wire");
-    }
-    if (((peer.ip ^ self_.ip) & interface_.netmask) != 0) {
-      throw refuse(Errc::peer_unreachable, "outside this interface's subnet; put all ranks in one");
-    }
-    return peer;
-  }
-
   bool is_xdp_;
   Interface interface_;
+  std::string capture_;
   std::size_t mtu_ = 0;
-  Descriptor reservation_;
-  Station self_;
-  Rank rank_ = 0;
-  std::optional<EthdevDriver> driver_;
 };
 
 }  // namespace

@@ -46,7 +46,7 @@ void relay(const Port& port, const Descriptor& own_port, const Descriptor& peer,
 
 class MemifWire final : public Wire {
  public:
-  explicit MemifWire(std::size_t mtu) : mtu_(mtu) {}
+  MemifWire(std::size_t mtu, std::string_view capture) : mtu_(mtu), capture_(capture) {}
 
   [[nodiscard]] pools::PoolSizes pool_sizes(std::size_t frames) const override {
     return {frames, buffer_size()};
@@ -107,7 +107,8 @@ class MemifWire final : public Wire {
         "net_memif",
         fmt::format("role={},socket={},bsize={},rsize={}", is_client ? "client" : "server", name,
                     buffer_size(), log2_ring_size),
-        pool_->receive_pool());
+        ReceivePools{pool_->receive_pool()});
+    port->capture(capture_);
     control_ends_.push_back(is_client ? accept_from(listener, deadline) : connect_to("@" + name));
     relay(*port, control_ends_.back(), peer, is_client, deadline);
     return driver_->add_route(driver_->add_port(std::move(port)), station_of(rank),
@@ -115,6 +116,7 @@ class MemifWire final : public Wire {
   }
 
   std::size_t mtu_;
+  std::string capture_;
   pools::FragmentPool* pool_ = nullptr;
   Membership membership_;
   Descriptor listener_;
@@ -131,7 +133,8 @@ std::unique_ptr<Wire> make_memif_wire(const Settings& settings, int job_size) {
                             "has {}; start fewer",
                             most_ranks, RTE_MAX_ETHPORTS, job_size));
   }
-  return std::make_unique<MemifWire>(settings.number<std::size_t>("mtu", 4082, 576, 9000));
+  return std::make_unique<MemifWire>(settings.number<std::size_t>("mtu", 4082, 576, 9000),
+                                     settings.text("capture", ""));
 }
 
 }  // namespace oriel::drivers::dpdk

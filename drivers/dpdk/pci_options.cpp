@@ -31,7 +31,8 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
   const auto refuse = [&](std::string_view why) {
     return Error(Errc::bad_option, fmt::format("{} {}", what, why));
   };
-  const Settings settings(what, options, {"ip", "gateway", "mtu", "port", "link_timeout_ms"});
+  const Settings settings(what, options,
+                          {"ip", "gateway", "mtu", "port", "link_timeout_ms", "capture"});
   PciOptions parsed;
 
   const auto device = full_pci_address(address);
@@ -62,6 +63,7 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
   // Copper can take nine seconds to negotiate.
   parsed.link_timeout =
       std::chrono::milliseconds(settings.number("link_timeout_ms", 15'000, 1, 86'400'000));
+  parsed.capture = settings.text("capture", "");
   return parsed;
 }
 

@@ -6,9 +6,8 @@
 
 #include <thread>
 
-#include "drivers/dpdk/ethdev_driver.hpp"
 #include "drivers/dpdk/port_dma.hpp"
-#include "drivers/dpdk/udp_address.hpp"
+#include "drivers/dpdk/udp_wire.hpp"
 #include "drivers/survey/nic.hpp"
 #include "pools/eal.hpp"
 
@@ -51,14 +50,18 @@ pools::Descriptor claim(const std::string& address) {
   return directory;
 }
 
-class PciWire final : public Wire {
+class PciWire final : public UdpWire {
  public:
   explicit PciWire(PciOptions options)
-      : options_(std::move(options)), nic_(Nic::find(survey::Machine(), options_.address)) {}
+      : options_(std::move(options)), nic_(Nic::find(survey::Machine(), options_.address)) {
+    self_ = options_.self;
+  }
   PciWire(const PciWire&) = delete;
   PciWire& operator=(const PciWire&) = delete;
   ~PciWire() override {
     if (port_ != nullptr) port_->stop();  // before its memory is unmapped
+    pinned_.reset();
+    driver_.reset();
   }
 
   // Sent frames stay in their ring until the driver needs the room, and ice keeps two more bursts.
@@ -69,38 +72,30 @@ class PciWire final : public Wire {
             .prepare_nic = [this](std::size_t pool_bytes) { return prepare(pool_bytes); }};
   }
 
-  Driver& open(pools::FragmentPool& pool, Counters& counters,
-               const Membership& membership) override {
-    rank_ = membership.rank;
+  std::unique_ptr<Port> start(const ReceivePools& pools) override {
     claim_ = claim(options_.address);
-    auto port = std::make_unique<Port>(NicSetup{options_.address, nic().numa_node, port_mtu()},
-                                       pool.receive_pool());
+    auto port =
+        std::make_unique<Port>(NicSetup{options_.address, nic().numa_node, port_mtu()}, pools);
+    port->capture(options_.capture);
     await_link(*port);
-    // Physical addresses are known only for DPDK's own hugepages.
-    if (rte_eal_iova_mode() == RTE_IOVA_VA && port->sends_chains()) {
-      pinned_.emplace(dma_.emplace(*port));
-    }
-    const std::size_t most = options_.mtu != 0 ? options_.mtu : PciOptions::largest_mtu;
-    driver_.emplace(EthdevConfig{.self = options_.self,
-                                 .mtu = std::min(most, port->mtu()),
-                                 .receive_frames = nic_window,
-                                 .pinned_memory = pinned_ ? &*pinned_ : nullptr,
-                                 .link_timeout = options_.link_timeout},
-                    pool, counters);
-    Port* started = port.get();
-    driver_->add_port(std::move(port));
-    port_ = started;
-    return *driver_;
+    return port;
   }
 
-  [[nodiscard]] std::string address() const override { return udp_address_of(options_.self); }
+  [[nodiscard]] EthdevConfig config_for(const Port& port) const override {
+    const std::size_t most = options_.mtu != 0 ? options_.mtu : PciOptions::largest_mtu;
+    return {.self = self_,
+            .mtu = std::min(most, port.mtu()),
+            .receive_frames = nic_window,
+            .link_timeout = options_.link_timeout};
+  }
 
-  std::vector<Route> connect(std::span<const std::string> addresses, Time /*deadline*/) override {
-    std::vector<Route> routes(addresses.size());
-    for (Rank rank = 0; rank < std::ssize(addresses); ++rank) {
-      if (rank != rank_ && !addresses[rank].empty()) routes[rank] = route_to(rank, addresses[rank]);
+  [[nodiscard]] rte_be32_t next_hop(std::string_view who, const Station& peer) const override {
+    if (peer.ip == self_.ip) {
+      throw unreachable(who, peer, "as this rank is; give each rank its own ',ip='");
     }
-    return routes;
+    if (options_.is_in_subnet(peer.ip)) return peer.ip;
+    if (options_.gateway) return *options_.gateway;
+    throw unreachable(who, peer, "outside this rank's subnet; give the wire a ',gateway='");
   }
 
   std::shared_ptr<void> pin(MutableBytes memory) override {
@@ -108,6 +103,13 @@ class PciWire final : public Wire {
   }
 
  private:
+  // Physical addresses are known only for DPDK's own hugepages.
+  PinnedMemory* pin_through(Port& port) override {
+    port_ = &port;
+    if (rte_eal_iova_mode() != RTE_IOVA_VA || !port.sends_chains()) return nullptr;
+    return &pinned_.emplace(dma_.emplace(port));
+  }
+
   [[nodiscard]] const Nic& nic() const {
     if (!nic_) throw no_such_nic(options_.address);
     return *nic_;
@@ -156,24 +158,9 @@ class PciWire final : public Wire {
     }
   }
 
-  Route route_to(Rank rank, const std::string& address) {
-    const auto refuse = [&](std::string_view why) {
-      return Error(Errc::peer_unreachable,
-                   fmt::format("rank {} is at '{}', {}", rank, address, why));
-    };
-    const Station peer = station_at(rank, address);
-    if (peer.ip == options_.self.ip) throw refuse("as this rank is; give each rank its own ',ip='");
-    if (options_.is_in_subnet(peer.ip)) return driver_->add_route(0, peer);
-    if (!options_.gateway) throw refuse("outside this rank's subnet; give the wire a ',gateway='");
-    return driver_->add_route_through(*options_.gateway, 0, peer);
-  }
-
   PciOptions options_;
   std::optional<Nic> nic_;
-  Rank rank_ = 0;
-  // Each of these needs those above it.
   pools::Descriptor claim_;
-  std::optional<EthdevDriver> driver_;
   Port* port_ = nullptr;
   std::optional<PortDma> dma_;
   std::optional<DmaMap> pinned_;

@@ -1,14 +1,17 @@
-// Owns one started ethdev port, with one queue each way.
+// Owns one started ethdev port.
 #pragma once
 
 #include <rte_ether.h>
 #include <rte_mempool.h>
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 struct rte_device;
+struct rte_eth_dev_info;
 
 namespace oriel::drivers::dpdk {
 
@@ -17,6 +20,11 @@ struct Offloads {
   bool ip_checksum = false;
   bool udp_checksum = false;
 };
+
+/// A port has a pair of queues for each, as far as the device allows.
+using ReceivePools = std::vector<rte_mempool*>;
+
+class Capture;
 
 struct NicSetup {
   std::string address;
@@ -31,14 +39,15 @@ class Port {
   static constexpr std::uint16_t ring_size = 1024;
 
   /// Makes a virtual device, such as `net_memif`, and starts it. Throws `wire_unavailable`.
-  Port(std::string_view driver, const std::string& arguments, rte_mempool* receive_pool);
+  Port(std::string_view driver, const std::string& arguments, const ReceivePools& pools);
   /// Takes a PCI device and starts it. Throws that too, or `bad_option` for the MTU.
-  Port(const NicSetup& nic, rte_mempool* receive_pool);
+  Port(const NicSetup& nic, const ReceivePools& pools);
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;
-  ~Port() { close(); }
+  ~Port();
 
   [[nodiscard]] std::uint16_t id() const noexcept { return id_; }
+  [[nodiscard]] std::uint16_t queues() const noexcept { return queues_; }
   [[nodiscard]] Offloads offloads() const noexcept { return offloads_; }
   [[nodiscard]] bool sends_chains() const noexcept { return sends_chains_; }
   [[nodiscard]] rte_device* device() const noexcept { return device_; }
@@ -50,21 +59,30 @@ class Port {
   void count_taken(std::size_t frames) noexcept { frames_taken_ += frames; }
   [[nodiscard]] std::uint64_t frames_taken() const noexcept { return frames_taken_; }
 
+  /// Has the device put a UDP port's frames on `queue` while the result lasts. Null if it cannot.
+  [[nodiscard]] std::shared_ptr<void> steer(rte_be32_t ip, rte_be16_t port,
+                                            std::uint16_t queue) const;
+  /// Copies all frames to a file in `directory`, unless that is empty. Throws `bad_option`.
+  void capture(std::string_view directory);
+
   /// Stops the queues, and leaves the device attached, as unmapping its memory needs.
   void stop() noexcept;
 
  private:
-  int start_virtual(rte_mempool* receive_pool) noexcept;
+  int start_virtual(const ReceivePools& pools) noexcept;
   void attach(const std::string& address);
-  void start_nic(const NicSetup& nic, rte_mempool* receive_pool);
+  void start_nic(const NicSetup& nic, const ReceivePools& pools);
+  void choose_queues(const rte_eth_dev_info& info, const ReceivePools& pools) noexcept;
   void close() noexcept;
 
   rte_device* device_ = nullptr;
   std::uint16_t id_ = 0;
+  std::uint16_t queues_ = 1;
   Offloads offloads_;
   bool sends_chains_ = false;
   bool knows_link_ = true;
   std::uint64_t frames_taken_ = 0;
+  std::shared_ptr<Capture> capture_;
 };
 
 }  // namespace oriel::drivers::dpdk

@@ -59,12 +59,12 @@ rte_eth_conf configuration_for(const NicSetup& nic, const rte_eth_dev_info& info
 
 }  // namespace
 
-Port::Port(const NicSetup& nic, rte_mempool* receive_pool) {
+Port::Port(const NicSetup& nic, const ReceivePools& pools) {
   try {
     const std::lock_guard lock(pools::control_plane());
     pools::take_eal_log();
     attach(nic.address);
-    start_nic(nic, receive_pool);
+    start_nic(nic, pools);
   } catch (...) {
     close();
     throw;
@@ -91,7 +91,7 @@ void Port::attach(const std::string& address) {
   device_ = info.device;
 }
 
-void Port::start_nic(const NicSetup& nic, rte_mempool* receive_pool) {
+void Port::start_nic(const NicSetup& nic, const ReceivePools& pools) {
   const auto check = [&](int result, std::string_view step) {
     if (result == 0) return;
     throw Error(Errc::wire_unavailable,
@@ -103,7 +103,8 @@ void Port::start_nic(const NicSetup& nic, rte_mempool* receive_pool) {
   const rte_eth_conf config = configuration_for(nic, info);
   sends_chains_ = (config.txmode.offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0;
   knows_link_ = !is_ena(info) || config.intr_conf.lsc != 0;
-  check(rte_eth_dev_configure(id_, 1, 1, &config), "configure");
+  choose_queues(info, pools);
+  check(rte_eth_dev_configure(id_, queues_, queues_, &config), "configure");
 
   std::uint16_t receiving = ring_size;
   std::uint16_t sending = ring_size;
@@ -112,9 +113,11 @@ void Port::start_nic(const NicSetup& nic, rte_mempool* receive_pool) {
   rte_eth_rxconf queue = info.default_rxconf;
   queue.rx_free_thresh = 32;
   const auto socket = static_cast<unsigned>(nic.numa_node);
-  check(rte_eth_rx_queue_setup(id_, 0, receiving, socket, &queue, receive_pool),
-        "make a receive queue on");
-  check(rte_eth_tx_queue_setup(id_, 0, sending, socket, nullptr), "make a transmit queue on");
+  for (std::uint16_t index = 0; index < queues_; ++index) {
+    check(rte_eth_rx_queue_setup(id_, index, receiving, socket, &queue, pools[index]),
+          "make a receive queue on");
+    check(rte_eth_tx_queue_setup(id_, index, sending, socket, nullptr), "make a transmit queue on");
+  }
 
   // ena tells its device the MTU only here.
   const int result = rte_eth_dev_set_mtu(id_, static_cast<std::uint16_t>(config.rxmode.mtu));

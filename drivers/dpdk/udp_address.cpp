@@ -14,22 +14,42 @@ std::optional<rte_be32_t> parse_ip(std::string_view text) {
   return ip;
 }
 
-std::string udp_address_of(const Station& station) {
+std::string spell_ip(rte_be32_t ip) {
   std::array<char, INET_ADDRSTRLEN> text{};
-  return fmt::format("udp {}:{}", ::inet_ntop(AF_INET, &station.ip, text.data(), text.size()),
-                     ntohs(station.port));
+  return ::inet_ntop(AF_INET, &ip, text.data(), text.size());
+}
+
+namespace {
+
+std::optional<Station> parse_station(std::string_view text) {
+  const auto [host, digits] = split(text, ':');
+  const auto ip = parse_ip(host);
+  std::uint16_t port = 0;
+  const char* const end = digits.data() + digits.size();
+  if (!ip || std::from_chars(digits.data(), end, port).ptr != end || port == 0) return std::nullopt;
+  return Station{.ip = *ip, .port = htons(port)};
+}
+
+}  // namespace
+
+Station server_at(std::string_view address) {
+  if (const auto station = parse_station(address)) return *station;
+  throw Error(Errc::bad_option,
+              fmt::format("the server's address is '{}'; give IP:PORT, a socket's path with a '/' "
+                          "in it, or @NAME",
+                          address));
+}
+
+std::string udp_address_of(const Station& station) {
+  return fmt::format("udp {}:{}", spell_ip(station.ip), ntohs(station.port));
 }
 
 Station station_at(Rank rank, const std::string& address) {
   const auto [kind, where] = split(address, ' ');
-  const auto [host, port] = split(where, ':');
-  const auto ip = parse_ip(host);
-  if (kind != "udp" || !ip) {
-    throw Error(
-        Errc::bad_option,
-        fmt::format("rank {} is at '{}', on another wire; give all ranks one wire", rank, address));
-  }
-  return {.ip = *ip, .port = htons(parse_number<std::uint16_t>("a rank's port", port, 1, 65535))};
+  if (const auto station = parse_station(where); station && kind == "udp") return *station;
+  throw Error(
+      Errc::bad_option,
+      fmt::format("rank {} is at '{}', on another wire; give all ranks one wire", rank, address));
 }
 
 }  // namespace oriel::drivers::dpdk

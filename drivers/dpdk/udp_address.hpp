@@ -12,6 +12,9 @@ namespace oriel::drivers::dpdk {
 
 /// Reads dotted decimal.
 std::optional<rte_be32_t> parse_ip(std::string_view text);
+std::string spell_ip(rte_be32_t ip);
+/// Reads `IP:PORT`. Throws `bad_option`.
+Station server_at(std::string_view address);
 
 /// What `Wire::address` gives.
 std::string udp_address_of(const Station& station);

@@ -100,9 +100,12 @@ class RingWriter {
     label(CellKind::small, size);
   }
   void publish(std::size_t size, Bytes lent) noexcept {
+    publish(size, reinterpret_cast<std::uintptr_t>(lent.data()), lent.size());
+  }
+  void publish(std::size_t size, std::uint64_t address, std::size_t loan_size) noexcept {
     Loan& loan = cell(cells_ + 1).loan();
-    loan.address.store(reinterpret_cast<std::uintptr_t>(lent.data()), std::memory_order_relaxed);
-    loan.size.store(lent.size(), std::memory_order_relaxed);
+    loan.address.store(address, std::memory_order_relaxed);
+    loan.size.store(loan_size, std::memory_order_relaxed);
     publish_in_data(CellKind::loan, size);
   }
   void end() noexcept { label(CellKind::end, 0); }
@@ -181,6 +184,8 @@ class RingReader {
     return static_cast<std::uint32_t>(front_->label.load(std::memory_order_relaxed)) !=
            static_cast<std::uint32_t>(number_);
   }
+
+  [[nodiscard]] std::uint64_t read() const noexcept { return number_ - 1; }
 
   // These are about the front frame, so the ring must not be empty.
 

@@ -39,6 +39,12 @@ enum class Errc : int {
   windows_left = 25,
   cannot_pin = 26,
   link_failed = 27,
+  dataplane_lost = 28,
+  too_many_clients = 29,
+  wrong_key = 30,
+  unknown_name = 31,
+  read_only = 32,
+  owner_died = 33,
 };
 
 /// The category of every `Errc`. Its messages give the cause and the usual remedy.

@@ -1,10 +1,11 @@
-// A process's membership of a job.
+// A process's membership of a job, or its side of a service.
 #pragma once
 
 #include <chrono>
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <oriel/allocation.hpp>
 #include <oriel/counters.hpp>
 #include <oriel/error.hpp>
 #include <oriel/group.hpp>
@@ -12,6 +13,7 @@
 #include <oriel/types.hpp>
 #include <oriel/window_options.hpp>
 #include <string>
+#include <string_view>
 
 namespace oriel {
 
@@ -19,11 +21,12 @@ namespace oriel {
 /// and failing that its default.
 struct Options {
   /// `ORIEL_WIRE`: `auto` (default) or `shm`; `verbs[:DEVICE]`; or a datagram wire: `memif`,
-  /// `af_xdp:IFACE`, `af_packet:IFACE` or `pci:ADDRESS,ip=CIDR`. Options follow as `,key=value`. With
-  /// `shm+` before it, a wire serves only the ranks that `shm` does not reach.
+  /// `af_xdp:IFACE`, `af_packet:IFACE` or `pci:ADDRESS,ip=CIDR`. Options follow as `,key=value`.
+  /// With `shm+` before it, a wire serves only the ranks that `shm` does not reach.
   std::optional<std::string> wire{};
-  /// `ORIEL_PROGRESS`: `caller` (default); `caller,standby=off` to start no standby thread; or
-  /// `pinned:CORES`, such as `pinned:2-5,8`, to run the engine on a thread pinned to one of those.
+  /// `ORIEL_PROGRESS`: `caller` (default); `caller,standby=off` to start no standby thread;
+  /// `pinned:CORES`, such as `pinned:2-5,8`, to run the engine on a thread pinned to one of those;
+  /// or `dataplane[:SOCKET]`, to use the wire of an `oriel dataplane` process in place of `wire`.
   std::optional<std::string> progress{};
   /// `ORIEL_FAULTS`, such as `drop=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,seed=1`. They need
   /// a datagram wire, so with them `auto` means `memif`.
@@ -31,7 +34,8 @@ struct Options {
   /// `ORIEL_RANK` and `ORIEL_SIZE`. With neither, the node is a job of one.
   std::optional<Rank> rank{};
   std::optional<int> size{};
-  /// `ORIEL_KEY_FILE`: a file of 16 to 4,096 secret bytes, the same for all ranks.
+  /// `ORIEL_KEY_FILE`: a file of 16 to 4,096 secret bytes, the same for all ranks, or for a
+  /// server and its clients.
   std::optional<std::string> key_file{};
   /// `ORIEL_JOB_DIR`: a directory that all ranks share, where they leave their addresses.
   std::optional<std::string> job_directory{};
@@ -43,6 +47,11 @@ struct Options {
   std::optional<std::size_t> pool_frames{};
   /// `ORIEL_WINDOW`, such as `no_locks=on,coalescing_size=512`: the defaults of all windows.
   WindowOptions window{};
+  /// `ORIEL_MAX_CLIENTS`: how many clients a server takes at once, from 1 to 4,095. Default 256.
+  std::optional<int> max_clients{};
+  /// `ORIEL_TELEMETRY`: `on` lets `oriel stat` read the counters, and a directory's path also puts
+  /// the socket there. Default `on`, or with `standby=off` it is `off`, which starts no thread.
+  std::optional<std::string> telemetry{};
 };
 
 /// Joins the job when made, and leaves it when destroyed. Any thread may call a node, its groups
@@ -55,10 +64,20 @@ class ORIEL_API Node {
   /// Blocks until every rank has arrived. Throws `bad_option`, `wire_unavailable`,
   /// `permission_denied`, `out_of_memory`, `cannot_pin`, `peer_unreachable` or `peer_lost`.
   explicit Node(const Options& options = {});
+
+  /// A server, whose clients come and go. `address` is `IP:PORT`, or on one host a socket's path or
+  /// `@NAME`; if empty, it is `ORIEL_LISTEN`. The server is rank 0 of its world, and gives each
+  /// client one of the other ranks. That world has messages, but no collectives.
+  [[nodiscard]] static Node listen(std::string_view address = {}, const Options& options = {});
+  /// A client of that server, with a world of two: the server is rank 0. Blocks until the server
+  /// has answered, and may also throw `wrong_key` or `too_many_clients`.
+  [[nodiscard]] static Node connect(std::string_view address, const Options& options = {});
+
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   /// Waits until every rank is leaving, serving them meanwhile. While an exception unwinds it only
-  /// delivers what was sent, and the other ranks' calls on this one fail with `peer_lost`.
+  /// delivers what was sent, and the other ranks' calls on this one fail with `peer_lost`. A server
+  /// or a client always leaves in that way.
   ~Node();
 
   /// All ranks of the job.
@@ -73,10 +92,16 @@ class ORIEL_API Node {
   /// Throws `cannot_pin`.
   [[nodiscard]] Registration register_memory(Buffer memory);
 
+  /// Memory that a dataplane process reads and writes in place, where it would stage other buffers.
+  /// In the other seats it is ordinary memory. Throws `out_of_memory`.
+  [[nodiscard]] Allocation allocate(std::size_t bytes);
+
   [[nodiscard]] Counters counters() const noexcept;
 
  private:
   friend struct detail::Handles;
+
+  explicit Node(std::unique_ptr<detail::NodeState> state) noexcept;
 
   std::unique_ptr<detail::NodeState> state_;
 };

@@ -20,6 +20,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 // NOLINTBEGIN(readability-identifier-naming, modernize-use-nullptr): this is C
 
+typedef struct oriel_allocation oriel_allocation;
 typedef struct oriel_node oriel_node;
 typedef struct oriel_group oriel_group;
 typedef struct oriel_layout oriel_layout;
@@ -63,7 +64,13 @@ enum {
   ORIEL_WRONG_FLAVOUR,
   ORIEL_WINDOWS_LEFT,
   ORIEL_CANNOT_PIN,
-  ORIEL_LINK_FAILED
+  ORIEL_LINK_FAILED,
+  ORIEL_DATAPLANE_LOST,
+  ORIEL_TOO_MANY_CLIENTS,
+  ORIEL_WRONG_KEY,
+  ORIEL_UNKNOWN_NAME,
+  ORIEL_READ_ONLY,
+  ORIEL_OWNER_DIED
 };
 
 /// An error's cause and its usual remedy. The text lasts for ever.
@@ -171,6 +178,9 @@ static inline oriel_place oriel_at(int rank, size_t index) {
 /// Joins the job. The options are the fields of `oriel::Options` and `oriel::WindowOptions`, with
 /// `join_timeout_ms` for `join_timeout`, and without `displacement_unit`.
 int oriel_node_create(const char* const* options, oriel_node** node);
+/// A null `address` means `ORIEL_LISTEN`.
+int oriel_node_listen(const char* address, const char* const* options, oriel_node** node);
+int oriel_node_connect(const char* address, const char* const* options, oriel_node** node);
 /// Waits for the other ranks, and leaves the job whatever it returns. After ORIEL_TIMED_OUT they
 /// get ORIEL_PEER_LOST. ORIEL_WINDOWS_LEFT means that some windows were not freed.
 int oriel_node_free(oriel_node* node, int64_t timeout);
@@ -180,6 +190,10 @@ bool oriel_node_poll(oriel_node* node);
 /// Pins memory for the wire's device. Free the result before the memory, and before the node.
 int oriel_register_memory(oriel_node* node, void* base, size_t size, oriel_registration** made);
 void oriel_registration_free(oriel_registration* registration);
+/// The memory may outlive the node.
+int oriel_allocate(oriel_node* node, size_t size, oriel_allocation** made);
+void* oriel_allocation_base(const oriel_allocation* allocation);
+void oriel_allocation_free(oriel_allocation* allocation);
 
 // Groups and their collectives.
 
@@ -279,6 +293,11 @@ int oriel_window_create(oriel_group* group, void* base, size_t size, const char*
                         oriel_window** window, int64_t timeout);
 int oriel_window_create_dynamic(oriel_group* group, const char* const* options,
                                 oriel_window** window, int64_t timeout);
+enum { ORIEL_CLIENTS_WRITE, ORIEL_CLIENTS_ONLY_READ };
+int oriel_window_serve(oriel_node* server, const char* name, size_t size, int rights,
+                       const char* const* options, oriel_window** window);
+int oriel_window_open(oriel_node* client, const char* name, const char* const* options,
+                      oriel_window** window, int64_t timeout);
 /// Ends a fence's epoch first. Nulls `*window` once it is gone, which may be so despite an error.
 int oriel_window_free(oriel_window** window, int64_t timeout);
 
@@ -302,7 +321,7 @@ int oriel_window_sync(oriel_window* window);
 // another gives ORIEL_EPOCH_OPEN. A fence's epoch stands in the way only once it has had an
 // operation.
 
-enum { ORIEL_SHARED, ORIEL_EXCLUSIVE };
+enum { ORIEL_SHARED, ORIEL_EXCLUSIVE, ORIEL_REPAIR };
 enum { ORIEL_ON_FIRST_USE, ORIEL_IN_RANK_ORDER };
 /// Promises. Combine them with `|`, or pass 0.
 enum {

@@ -1,6 +1,7 @@
 // All of Oriel's C++ API.
 #pragma once
 
+#include <oriel/allocation.hpp>
 #include <oriel/completion_queue.hpp>
 #include <oriel/counters.hpp>
 #include <oriel/epoch.hpp>

@@ -156,7 +156,16 @@ concept Number = (std::integral<T> && sizeof(T) <= sizeof(std::uint64_t)) || det
                  detail::Complex<T> || detail::Pair<T>;
 
 /// Any number of epochs may hold a shared lock together; an exclusive lock has one holder.
-enum class Lock : std::uint8_t { shared, exclusive };
+enum class Lock : std::uint8_t {
+  shared,
+  exclusive,
+  /// For a named window: exclusive, and granted in spite of `owner_died`. Its unlock clears that,
+  /// unless an exception is unwinding.
+  repair,
+};
+
+/// What a named window's clients may do. Its server may do anything.
+enum class Rights : std::uint8_t { read_write, read_only };
 
 /// How a window's operations reach a rank's part.
 enum class Path : std::uint8_t {

@@ -10,6 +10,7 @@
 #include <oriel/types.hpp>
 #include <oriel/window_options.hpp>
 #include <span>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -51,6 +52,23 @@ class Window {
   [[nodiscard]] static Window create_dynamic(Group& group, const WindowOptions& options = {},
                                              Deadline deadline = {}) {
     return Window(group, {Flavour::dynamic, sizeof(T)}, options, deadline);
+  }
+
+  /// A server's window of `count` zero-filled elements, which its clients may open from now on. It
+  /// has one part, at rank 0, only passive-target epochs and no notifications. Nothing is
+  /// collective. `name` is 1 to 100 printable ASCII characters. Throws `invalid_argument` or
+  /// `out_of_memory`.
+  [[nodiscard]] static Window serve(Node& server, std::string_view name, std::size_t count,
+                                    Rights rights = Rights::read_write,
+                                    const WindowOptions& options = {}) {
+    return {detail::serve_window(server, name, {Flavour::named, sizeof(T), count}, rights, options),
+            count};
+  }
+  /// A client's view of that window, whose `word_atomics` and `receive_buffers` it takes. Throws
+  /// `unknown_name`. A write to a read-only one fails its epoch with `read_only`.
+  [[nodiscard]] static Window open(Node& client, std::string_view name,
+                                   const WindowOptions& options = {}, Deadline deadline = {}) {
+    return {detail::open_window(client, name, sizeof(T), options, deadline), 0};
   }
 
   Window(Window&& other) noexcept
@@ -162,11 +180,10 @@ class Window {
 
  private:
   Window(Group& group, const detail::WindowPlan& plan, const WindowOptions& options,
-         Deadline deadline) {
-    const detail::MadeWindow made = detail::make_window(group, plan, options, deadline);
-    state_ = made.state;
-    local_ = {static_cast<T*>(made.base), plan.count};
-  }
+         Deadline deadline)
+      : Window(detail::make_window(group, plan, options, deadline), plan.count) {}
+  Window(const detail::MadeWindow& made, std::size_t count) noexcept
+      : state_(made.state), local_(static_cast<T*>(made.base), count) {}
 
   detail::WindowState* state_ = nullptr;
   std::span<T> local_;

@@ -22,9 +22,8 @@ bool HardwareAccess::advance() {
   const std::uint64_t before = steps_;
   if (link_->error() != success) {
     fail(link_->error());
-  } else if (writes_.was_refused || reads_.was_refused) {
-    fail(Errc::window_freed);
-  } else if (part_.regions && part_.regions->advance(link_->memory) != success) {
+  } else if (writes_.was_refused || reads_.was_refused ||
+             (part_.regions && part_.regions->advance(link_->memory) != success)) {
     fail(Errc::window_freed);
   }
   if (!granted_ && error_ == success) advance_lock();

@@ -3,6 +3,7 @@
 api_dependencies = [oriel_dep, gtest_without_main, threads]
 api_harness = static_library('api_harness', 'harness.cpp', dependencies: api_dependencies)
 in_namespaces = find_program('in_namespaces')
+with_dataplane = find_program('../daemon/with_dataplane')
 
 # Optimised, the assertions take minutes to instrument. The release build tests the inlined calls.
 unoptimised_if_sanitized = get_option('b_sanitize') == 'none' ? [] : ['optimization=0']
@@ -38,6 +39,7 @@ api_scenarios = executable(
   'api_scenarios',
   'node_test.cpp',
   'resource_test.cpp',
+  'service_test.cpp',
   cpp_args: '-DORIEL_TEST_VERSION="@0@"'.format(meson.project_version()),
   link_whole: api_harness,
   dependencies: api_dependencies,
@@ -46,7 +48,8 @@ api_scenarios = executable(
 
 # A job has a `filter`, and is one of: alone; `ranks` on one host, joined by `local` (memif unless
 # given); or two hosts made of network namespaces and joined by `wire`, with optional `mtus` and
-# `ranks`. Any may have an `env`, and one on one host `faults` and a `seat`.
+# `ranks`. Any may have an `env`, and one on one host `faults`, and a `seat` or a `dataplane`
+# on the `local` wire.
 sharing = {'program': api_behaviours, 'filter': '-Limits*'}
 apart = {'program': api_behaviours, 'filter': '-Limits*:*/shared'}
 limits = {'program': api_behaviours, 'filter': 'Limits*', 'ranks': 2, 'timeout': 900}
@@ -75,6 +78,21 @@ api_jobs = {
   'af_xdp_faults': apart + {
     'wire': 'af_xdp:wire0',
     'env': {'ORIEL_FAULTS': 'drop=0.1,duplicate=0.1,reorder=0.1,corrupt=0.1,seed=2'},
+  },
+  'dataplane_alone': sharing + {'ranks': 1, 'dataplane': true},
+  'dataplane_2': apart + {'ranks': 2, 'dataplane': true},
+  'dataplane_3_faults': apart + {
+    'ranks': 3,
+    'dataplane': true,
+    'faults': 'drop=0.05,duplicate=0.05,reorder=0.05,corrupt=0.05,seed=4',
+  },
+  'dataplane_on_shm': sharing + {'ranks': 2, 'local': 'shm', 'dataplane': true},
+  'two_dataplanes_on_af_xdp': apart + {'ranks': 4, 'wire': 'af_xdp:wire0', 'env': {'DATAPLANES': '0 1'}},
+  'dataplane_and_linked_on_af_packet': apart + {'wire': 'af_packet:wire0', 'env': {'DATAPLANES': '0'}},
+  'dataplanes_on_shm_and_af_packet': apart + {
+    'ranks': 4,
+    'wire': 'shm+af_packet:wire0',
+    'env': {'DATAPLANES': '0 1'},
   },
   'memif_limits': limits,
   'shm_limits': limits + {'local': 'shm'},
@@ -122,6 +140,15 @@ endforeach
 foreach name : ['leaving_first', 'peer_lost', 'window_unwound', 'windows_served', 'broken_window',
                 'broken_group', 'free_deadline']
   api_jobs += {'pinned_' + name: api_jobs[name] + {'seat': 'pinned'}}
+  api_jobs += {'dataplane_' + name: api_jobs[name] + {'dataplane': true}}
+endforeach
+foreach name : ['silence', 'signals_and_affinity', 'successive_nodes', 'flood']
+  api_jobs += {'dataplane_' + name: api_jobs[name] + {'dataplane': true}}
+endforeach
+foreach name, hosts : {'linked': '', 'dataplane_server': '0', 'dataplane_client': '1'}
+  api_jobs += {
+    'service_' + name: {'filter': 'AcrossHosts.*', 'wire': 'af_xdp:wire0', 'env': {'DATAPLANES': hosts}},
+  }
 endforeach
 api_jobs += {'shm_cost': {'filter': 'Cost.TheWarm*:Cost.ARankHolds*', 'ranks': 2, 'local': 'shm'}}
 
@@ -158,6 +185,9 @@ foreach name, job : api_jobs
     if 'seat' in job
       runner = find_program('../threads/in_seat')
       arguments = [job['seat'], oriel_command] + arguments
+    elif 'dataplane' in job
+      runner = with_dataplane
+      arguments = ['ORIEL_PROGRESS', oriel_command, job.get('local', 'memif'), '1', oriel_command] + arguments
     endif
   else
     runner = program

@@ -160,7 +160,8 @@ TEST(GoodGuest, PrintsNothing) {
   ::testing::internal::CaptureStdout();
   ::testing::internal::CaptureStderr();
   // Failures are kept for later, because a report made now would be captured too.
-  const auto refused = fails_with(Errc::bad_option, "", [] { Node({.wire = "pigeon"}); });
+  const auto refused =
+      fails_with(Errc::bad_option, "", [] { Node({.wire = "pigeon", .progress = "caller"}); });
   std::string failure;
   try {
     Node node;

@@ -42,6 +42,12 @@ static_assert(agree<Errc>({
     {ORIEL_WINDOWS_LEFT, Errc::windows_left},
     {ORIEL_CANNOT_PIN, Errc::cannot_pin},
     {ORIEL_LINK_FAILED, Errc::link_failed},
+    {ORIEL_DATAPLANE_LOST, Errc::dataplane_lost},
+    {ORIEL_TOO_MANY_CLIENTS, Errc::too_many_clients},
+    {ORIEL_WRONG_KEY, Errc::wrong_key},
+    {ORIEL_UNKNOWN_NAME, Errc::unknown_name},
+    {ORIEL_READ_ONLY, Errc::read_only},
+    {ORIEL_OWNER_DIED, Errc::owner_died},
 }));
 
 static_assert(agree<Path>({
@@ -94,6 +100,7 @@ static_assert(agree<Reduction>({
 static_assert(agree<Lock>({
     {ORIEL_SHARED, Lock::shared},
     {ORIEL_EXCLUSIVE, Lock::exclusive},
+    {ORIEL_REPAIR, Lock::repair},
 }));
 
 static_assert(agree<Acquire>({
@@ -111,11 +118,11 @@ static_assert(agree<Promise>({
 
 TEST(Constants, EachErrorHasItsOwnText) {
   std::set<std::string> texts;
-  for (int error = ORIEL_OK; error <= ORIEL_LINK_FAILED; ++error) {
+  for (int error = ORIEL_OK; error <= ORIEL_OWNER_DIED; ++error) {
     EXPECT_TRUE(texts.insert(oriel_error_text(error)).second) << error;
   }
   EXPECT_FALSE(texts.contains("unknown error"));
-  EXPECT_STREQ(oriel_error_text(ORIEL_LINK_FAILED + 1), "unknown error");
+  EXPECT_STREQ(oriel_error_text(ORIEL_OWNER_DIED + 1), "unknown error");
   EXPECT_STREQ(oriel_error_text(-1), "unknown error");
 }
 

@@ -115,7 +115,7 @@ class Ethdev : public testing::Test {
     driver = std::make_unique<EthdevDriver>(
         EthdevConfig{.self = self, .attaches_user_memory = true, .owns_address = owns_address},
         pool, counters);
-    auto port = std::make_unique<Port>("net_ring", "", pool.receive_pool());
+    auto port = std::make_unique<Port>("net_ring", "", ReceivePools{pool.receive_pool()});
     port_id = port->id();
     self.mac = port->mac();
     route = driver->add_route(driver->add_port(std::move(port)), {{}, peer.ip, peer.port});

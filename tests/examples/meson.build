@@ -9,6 +9,11 @@ foreach example, behaviours : {
     'prints_usage_for_bad_arguments',
     'names_a_bad_wire',
   ],
+  'key_value': [
+    'keeps_what_clients_at_once_have_set',
+    'replaces_erases_and_fills_up',
+    'names_what_it_refuses',
+  ],
   'tickets': [
     'draws_each_ticket_on_shm',
     'draws_each_ticket_on_memif',

@@ -48,6 +48,7 @@ class Flag {
   ~Flag();
 
   void raise() const noexcept { *is_raised_ = true; }
+  [[nodiscard]] bool is_raised() const noexcept { return *is_raised_; }
   void wait() const;
 
  private:

@@ -26,3 +26,15 @@ foreach wire : ['shm', 'memif']
     )
   endforeach
 endforeach
+
+test(
+  'threads_dataplane',
+  with_dataplane,
+  args: [
+    ['ORIEL_PROGRESS', oriel_command, 'memif', '2'],
+    [oriel_command, 'run', '-n', '2', '--', threads_test],
+  ],
+  suite: 'threads',
+  is_parallel: false,
+  timeout: 120,
+)

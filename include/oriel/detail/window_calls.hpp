@@ -8,12 +8,14 @@
 #include <oriel/types.hpp>
 #include <oriel/window_options.hpp>
 #include <span>
+#include <string_view>
 #include <system_error>
 
 namespace oriel {
 
 class Group;
 class Layout;
+class Node;
 class Request;
 
 namespace detail {
@@ -37,7 +39,7 @@ struct Operation {
 };
 
 enum class Reach : std::uint8_t { local, remote };
-enum class Flavour : std::uint8_t { allocated, created, shared, dynamic };
+enum class Flavour : std::uint8_t { allocated, created, shared, dynamic, named };
 
 struct WindowPlan {
   Flavour flavour = Flavour::allocated;
@@ -53,6 +55,10 @@ struct MadeWindow {
 
 ORIEL_API MadeWindow make_window(Group& group, const WindowPlan& plan, const WindowOptions& options,
                                  Deadline deadline);
+ORIEL_API MadeWindow serve_window(Node& server, std::string_view name, const WindowPlan& plan,
+                                  Rights rights, const WindowOptions& options);
+ORIEL_API MadeWindow open_window(Node& client, std::string_view name, std::size_t element_size,
+                                 const WindowOptions& options, Deadline deadline);
 /// Nulls `window` once it is gone, which may be so although the call throws.
 ORIEL_API void free_window(WindowState*& window, Deadline deadline);
 ORIEL_API void drop_window(WindowState* window) noexcept;

@@ -1,0 +1,48 @@
+#include "api/window/lodging.hpp"
+
+namespace oriel::detail {
+
+// A part that is to be shared starts out private too: the system checks that size against what it
+// can provide, and would not check a segment's. Neighbours keep the locks of the parts that they
+// map among themselves, where no dataplane can join in.
+std::optional<Error> allocate_part(WindowState& window, std::size_t count) {
+  if (count == 0) return std::nullopt;
+  const std::string what =
+      fmt::format("making a window of {} elements failed on rank {}", count, window.group.rank());
+  std::size_t bytes = 0;
+  if (!__builtin_mul_overflow(count, window.element_size, &bytes)) {
+    window.memory = pools::Mapping::anonymous(bytes);
+  }
+  window.own.memory = window.memory.bytes();
+  if (window.own.memory.empty()) return error(Errc::out_of_memory, what);
+
+  const dataplane::Member& member = window.node->member;
+  if (member.relay() == nullptr || member.neighbours() != nullptr) return std::nullopt;
+  try {
+    window.lodging = allocate_shared(*window.node, bytes, what);
+  } catch (const Error& refusal) {
+    return refusal;
+  }
+  window.own.memory = window.lodging->bytes().first(bytes);
+  window.memory = pools::Mapping();
+  return std::nullopt;
+}
+
+void lodge(const WindowState& window) {
+  if (!window.lodging) return;
+  transport::Relay& relay = *window.node->member.relay();
+  const rma::Exposure& own = window.own;
+  relay.post({transport::Note::lodge}, std::as_bytes(std::span(own.name)),
+             transport::Lodging{own.key, relay.arena().offset_of(own.memory).value_or(0),
+                                own.memory.size(), static_cast<std::uint32_t>(own.credit),
+                                own.atomics.by_word, own.is_read_only});
+}
+
+void unlodge(const WindowState& window) {
+  if (!window.lodging) return;
+  transport::Relay& relay = *window.node->member.relay();
+  relay.post({transport::Note::withdraw}, {}, transport::Le64(window.own.key));
+  relay.keep_meanwhile(window.lodging);
+}
+
+}  // namespace oriel::detail

@@ -1,0 +1,19 @@
+// The memory of a window that Oriel allocates, and the dataplane's serving of it.
+#pragma once
+
+#include <optional>
+
+#include "api/state.hpp"
+
+namespace oriel::detail {
+
+/// Gives this rank's part `count` zero-filled elements.
+std::optional<Error> allocate_part(WindowState& window, std::size_t count);
+
+// These need the engine, and do nothing unless the part is for a dataplane to serve.
+
+/// Once the part has its key, and again when its credit changes.
+void lodge(const WindowState& window);
+void unlodge(const WindowState& window);
+
+}  // namespace oriel::detail

@@ -1,0 +1,149 @@
+// A program on one core, and its dataplane on another.
+#include <benchmark/benchmark.h>
+
+#include <latch>
+#include <thread>
+
+#include "bench/suites/far_side.hpp"
+#include "bench/suites/two_cores.hpp"
+
+namespace oriel::dataplane {
+namespace {
+
+/// Until whatever last ran on the far core has gone to sleep.
+void let_far_side_settle() { std::this_thread::sleep_for(std::chrono::milliseconds(5)); }
+
+/// Rank 0 of a job, as a client whose own thread sleeps for as long as this lasts.
+class SleepingTarget {
+ public:
+  explicit SleepingTarget(const Options& options)
+      : thread_([this, options] {
+          WindowRank rank(options);
+          node_ = &rank.node;
+          is_there_.count_down();
+          may_leave_.wait();
+        }) {}
+
+  Node& node() {
+    is_there_.wait();
+    return *node_;
+  }
+  /// Call it before rank 1 leaves, which waits for this one.
+  void dismiss() { may_leave_.count_down(); }
+
+ private:
+  Node* node_ = nullptr;
+  std::latch is_there_{1};
+  std::latch may_leave_{1};
+  std::jthread thread_;
+};
+
+void command_round_trip(benchmark::State& state) {
+  const std::vector<int> cores = allowed_cores();
+  const FarSide far(cores[1], false);
+  std::vector<double> bare, commands, ratios;
+  on_core(cores[0], [&] {
+    Seated program(far.seat());
+    transport::Relay& relay = *program.member.relay();
+    const auto command = [&] {
+      program.seat.run({}, [&relay, ticket = std::uint64_t{0}]() mutable {
+        if (ticket == 0) ticket = relay.echo();
+        return relay.has_echoed(ticket) ? success : Errc::would_block;
+      });
+    };
+    for ([[maybe_unused]] auto iteration : state) {
+      let_far_side_settle();
+      bare.push_back(time_bare_trips(cores[1], [](auto echo) { echo(); }));
+      seconds_for(trips, command);
+      commands.push_back(seconds_for(trips, command));
+      ratios.push_back(commands.back() / bare.back());
+      state.SetIterationTime(commands.back() * trips);
+    }
+  }).get();
+  state.counters["bare_ns"] = median(bare) * 1e9;
+  state.counters["command_ns"] = median(commands) * 1e9;
+  state.counters["ratio"] = median(ratios);
+}
+
+/// 8-byte puts to rank 0, in a second.
+double put_rate(WindowRank& origin) {
+  constexpr int batches = 100;
+  let_far_side_settle();
+  auto epoch = origin.window.lock(0, Lock::shared);
+  const auto batch = [&] {
+    for (std::size_t index = 0; index < FarSide::window_words; ++index) epoch.put(index, index);
+    epoch.flush();
+  };
+  seconds_for(batches / 10, batch);
+  return FarSide::window_words / seconds_for(batches, batch);
+}
+
+// Both ranks are the one core's clients, so it sends each frame, and receives and applies it too.
+void small_puts(benchmark::State& state) {
+  const std::vector<int> cores = allowed_cores();
+  const FarSide far(cores[1], true);
+  std::vector<double> served, linked, ratios;
+  on_core(cores[0], [&] {
+    WindowRank linked_origin(far.options("linked", 1, "caller"));
+    SleepingTarget target(far.options("clients", 0, far.seat()));
+    WindowRank client(far.options("clients", 1, far.seat()));
+    for ([[maybe_unused]] auto iteration : state) {
+      served.push_back(put_rate(client));
+      linked.push_back(put_rate(linked_origin));
+      ratios.push_back(served.back() / linked.back());
+    }
+    target.dismiss();
+  }).get();
+  state.counters["dataplane_per_s"] = median(served);
+  state.counters["linked_per_s"] = median(linked);
+  state.counters["ratio"] = median(ratios);
+}
+
+/// There is no third core for a target that polls, so the origin's thread does that as it waits.
+double time_put_and_flush(WindowRank& origin, Node* polled) {
+  let_far_side_settle();
+  auto epoch = origin.window.lock(0, Lock::shared);
+  const auto put_and_flush = [&] {
+    epoch.put(0, 1);
+    while (epoch.try_flush() == Errc::would_block) {
+      if (polled != nullptr) polled->poll();
+    }
+  };
+  seconds_for(trips / 5, put_and_flush);
+  return seconds_for(trips, put_and_flush);
+}
+
+// The origin is a linked program, at the other end of a memif link.
+void sleeping_target(benchmark::State& state) {
+  const std::vector<int> cores = allowed_cores();
+  const FarSide far(cores[1], true);
+  std::vector<double> sleeping, polling, linked, ratios;
+  on_core(cores[0], [&] {
+    WindowRank to_linked(far.options("linked", 1, "caller"));
+    SleepingTarget target(far.options("mixed", 0, far.seat()));
+    WindowRank to_client(far.options("mixed", 1, "caller"));
+    for ([[maybe_unused]] auto iteration : state) {
+      sleeping.push_back(time_put_and_flush(to_client, nullptr));
+      polling.push_back(time_put_and_flush(to_client, &target.node()));
+      linked.push_back(time_put_and_flush(to_linked, nullptr));
+      ratios.push_back(sleeping.back() / polling.back());
+    }
+    target.dismiss();
+  }).get();
+  state.counters["sleeping_ns"] = median(sleeping) * 1e9;
+  state.counters["polling_ns"] = median(polling) * 1e9;
+  state.counters["linked_ns"] = median(linked) * 1e9;
+  state.counters["ratio"] = median(ratios);
+}
+
+[[maybe_unused]] const bool has_dataplane_benchmarks = [] {
+  if (allowed_cores().size() < 2) return false;
+  using benchmark::RegisterBenchmark;
+  RegisterBenchmark("dataplane/command_round_trip", command_round_trip)->UseManualTime();
+  RegisterBenchmark("dataplane/small_puts", small_puts)->UseRealTime();
+  RegisterBenchmark("dataplane/sleeping_target", sleeping_target)->UseRealTime();
+  return true;
+}();
+
+}  // namespace
+}  // namespace oriel::dataplane

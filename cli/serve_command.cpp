@@ -1,0 +1,46 @@
+#include "cli/serve_command.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+
+#include <oriel/oriel.hpp>
+
+#include "cli/stop_signals.hpp"
+
+namespace oriel::cli {
+
+ServeCommand::ServeCommand(CLI::App& app)
+    : parser_(app.add_subcommand("serve", "Export a zero-filled window, until SIGTERM or Ctrl-C")) {
+  parser_->add_option("--name", name_, "The name by which clients open it")->required();
+  parser_->add_option("--size", size_, "Its bytes, such as 4096 or 64MiB")
+      ->required()
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("SIZE");
+  parser_
+      ->add_option("--listen", address_,
+                   "IP:PORT, a socket's path or @NAME (default: $ORIEL_LISTEN)")
+      ->type_name("ADDRESS");
+  parser_->add_option("--key-file", options_.key_file, "The key (default: $ORIEL_KEY_FILE)")
+      ->type_name("FILE");
+  parser_->add_option("--wire", options_.wire, "The wire for IP:PORT (default: $ORIEL_WIRE)")
+      ->type_name("WIRE");
+}
+
+// It waits inside Oriel, which answers sooner than the standby thread would, and drops any message.
+int ServeCommand::run() {
+  const pools::Descriptor stop = watch_for_stop();
+  Node node = Node::listen(address_, options_);
+  const auto window = Window<std::byte>::serve(node, name_, size_);
+  fmt::print(stderr, "oriel serve: serving {:?}, of {} bytes\n", name_, size_);
+  for (pollfd stopping{stop.get(), POLLIN, 0}; ::poll(&stopping, 1, 0) <= 0;) {
+    try {
+      static_cast<void>(
+          node.world().matched_probe(any_source, any_tag, std::chrono::milliseconds(100)));
+    } catch (const Error& error) {
+      if (error.code() != Errc::timed_out) throw;
+    }
+  }
+  return EXIT_SUCCESS;
+}
+
+}  // namespace oriel::cli

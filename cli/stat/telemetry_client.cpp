@@ -1,0 +1,133 @@
+#include "cli/stat/telemetry_client.hpp"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "cli/failure.hpp"
+#include "pools/descriptor.hpp"
+
+namespace oriel::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+namespace fs = std::filesystem;
+
+// A process may end at any time, and its entries with it.
+std::vector<fs::path> entries_of(const fs::path& directory) {
+  std::vector<fs::path> entries;
+  std::error_code gone;
+  for (fs::directory_iterator entry(directory, gone), end; entry != end; entry.increment(gone)) {
+    entries.push_back(entry->path());
+  }
+  return entries;
+}
+
+/// Closed if nobody listens there.
+pools::Descriptor call(const std::string& path) {
+  const timeval patience{5, 0};
+  sockaddr_un name{AF_UNIX, {}};
+  if (path.copy(name.sun_path, sizeof name.sun_path - 1) != path.size()) {
+    throw std::runtime_error("the path is too long for a socket");
+  }
+  pools::Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
+    ::setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience);
+  }
+  const int result = ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&name), sizeof name);
+  if (result != 0 && errno == ECONNREFUSED) return pools::Descriptor();
+  checked(result, "cannot connect");
+  return socket;
+}
+
+Json receive(const pools::Descriptor& socket) {
+  std::string text(std::size_t{64} << 10, '\0');
+  const ssize_t size = ::recv(socket.get(), text.data(), text.size(), 0);
+  if (size <= 0) throw std::runtime_error("it does not answer; it may be stopped, or have ended");
+  text.resize(size);
+  return Json::parse(text);
+}
+
+std::string process_at(const pools::Descriptor& socket) {
+  ucred listener{};
+  socklen_t size = sizeof listener;
+  checked(::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &listener, &size), "cannot ask");
+  return std::to_string(listener.pid);
+}
+
+// Any user's process may answer, and what it says ends up on a terminal or among metrics.
+bool is_name(std::string_view text) {
+  return text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
+}
+bool is_plain(std::string_view text) {
+  return std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
+}
+
+StatRow row_from(const Json& fields, const std::string& process) {
+  StatRow row{fields.at("kind"), {{"pid", process}}, {}};
+  for (const auto& [name, value] : fields.items()) {
+    if (!is_name(row.kind) || !is_name(name) ||
+        (value.is_string() && !is_plain(value.get<std::string>()))) {
+      throw std::runtime_error("its answer is not in plain text");
+    }
+    if (!value.is_string()) {
+      row.figures.emplace_back(name, value);
+    } else if (name != "kind") {
+      row.labels.emplace_back(name, value);
+    }
+  }
+  return row;
+}
+
+}  // namespace
+
+// Oriel keeps a descriptor of the socket's file open, which leads there even if it has no name.
+// A forked child has its parent's too.
+std::optional<std::string> telemetry_socket_of(const std::string& process) {
+  for (const fs::path& descriptor : entries_of("/proc/" + process + "/fd")) {
+    std::error_code gone;
+    const std::string file = fs::read_symlink(descriptor, gone).filename();
+    if (!file.starts_with("dpdk_telemetry.v2")) continue;
+    const pools::Descriptor line = call(descriptor);
+    if (line && process_at(line) == process) return descriptor;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> all_processes() {
+  std::vector<std::string> processes;
+  for (const fs::path& entry : entries_of("/proc")) {
+    const std::string name = entry.filename();
+    if (name.find_first_not_of("0123456789") == std::string::npos) processes.push_back(name);
+  }
+  return processes;
+}
+
+StatRows read_rows(const std::string& socket) {
+  constexpr std::size_t most_rows = 1'000'000;
+  const pools::Descriptor line = call(socket);
+  if (!line) throw std::runtime_error("nobody listens there");
+  const std::string process = process_at(line);
+  receive(line);  // the greeting
+  StatRows rows;
+  for (std::size_t count = 1; rows.size() < count;) {
+    const std::string command = fmt::format("/oriel/rows,{}", rows.size());
+    checked(::send(line.get(), command.data(), command.size(), MSG_NOSIGNAL), "cannot ask");
+    const Json page = receive(line).begin().value();
+    if (!page.contains("count")) throw std::runtime_error("it does not use Oriel");
+    count = page.at("count");
+    if (count > most_rows) throw std::runtime_error("it has over a million rows");
+    const std::size_t before = rows.size();
+    for (const Json& fields : page) {
+      if (fields.is_object()) rows.push_back(row_from(fields, process));
+    }
+    if (rows.size() == before && count != 0) throw std::runtime_error("its answer is cut short");
+  }
+  return rows;
+}
+
+}  // namespace oriel::cli

@@ -1,0 +1,20 @@
+// Reads a process's counters through DPDK's telemetry socket.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/stat/rows.hpp"
+
+namespace oriel::cli {
+
+/// A path to the telemetry socket of a process that uses Oriel, if this user may look.
+std::optional<std::string> telemetry_socket_of(const std::string& process);
+/// The ids of all processes.
+std::vector<std::string> all_processes();
+
+/// Each row's first label is the `pid`. Throws `std::exception`, with the cause.
+StatRows read_rows(const std::string& socket);
+
+}  // namespace oriel::cli

@@ -1,0 +1,145 @@
+#include "dataplane/daemon/attendant.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include "pools/at_exit.hpp"
+#include "pools/segment.hpp"
+#include "pools/thread.hpp"
+
+namespace oriel::dataplane {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration time_to_apply = 5s;
+constexpr Duration time_to_drain = 5s;
+
+pools::Mapping map_arena(const Utterance& offer, std::size_t quota) {
+  const auto size =
+      drivers::parse_number<std::size_t>("the arena's size", offer.words[0], 0, quota);
+  pools::Mapping arena = pools::Mapping::shared(offer.enclosed, size);
+  if (arena.bytes().size() == size) return arena;
+  throw Error(Errc::invalid_argument,
+              "the arena is not a memfd of its stated size, sealed against shrinking");
+}
+
+}  // namespace
+
+Attendant::Attendant(House& house, Core& core, pools::Descriptor socket, std::uint64_t number)
+    : house_(house),
+      core_(core),
+      socket_(std::move(socket)),
+      number_(number),
+      process_(drivers::peer_process(socket_)),
+      exit_(static_cast<int>(::syscall(SYS_pidfd_open, process_, 0))),
+      thread_(pools::start_thread([this] { attend(); })) {}
+
+// One that hangs up before it has attached has done nothing wrong.
+void Attendant::attend() noexcept {
+  Conversation program(socket_, "the program", Clock::now() + time_to_apply);
+  try {
+    admit(program);
+  } catch (const Error& error) {
+    if (!house_.is_stopping) program.refuse(error);
+    if (error.code() != Errc::dataplane_lost) complain(error.what());
+  } catch (const std::exception& error) {
+    program.refuse({Errc::out_of_memory, error.what()});
+    complain(error.what());
+  }
+  has_finished_ = true;
+  ::shutdown(socket_.get(), SHUT_RDWR);
+  ::eventfd_write(house_.finished.get(), 1);
+}
+
+void Attendant::admit(Conversation& program) {
+  Network& network = house_.network;
+  Application application = Application::hear(program);
+  Config& config = application.config;
+  config.wire = network.name();
+  Outlet outlet(network, core_.index(), application, drivers::peer_user(socket_) == ::geteuid());
+  const auto shared = network.shared();
+  program.say({"ok", network.name(), outlet.address().spell(), std::to_string(house_.arena_quota),
+               !shared                       ? ""
+               : shared->cross_memory_attach ? "cma=on"
+                                             : "cma=off"});
+
+  program.deadline = Clock::now() + 2 * config.join_timeout + time_to_apply;
+  const pools::Mapping arena = map_arena(program.hear(1), house_.arena_quota);
+  std::vector<WireAddress> ranks(config.role == transport::Role::rank ? config.size : 0);
+  for (WireAddress& rank : ranks) rank = WireAddress::parse(program.hear(1).words[0]);
+  outlet.reach(ranks);
+
+  const pools::Descriptor segment = pools::make_segment("oriel-line", sizeof(transport::Line));
+  const pools::Mapping line = pools::Mapping::shared(segment, sizeof(transport::Line));
+  if (line.bytes().empty()) {
+    throw Error(Errc::out_of_memory, "cannot make rings; raise the dataplane's ulimit -n");
+  }
+  serve({application,
+         outlet,
+         socket_,
+         *reinterpret_cast<transport::Line*>(line.bytes().data()),
+         arena.bytes(),
+         {{"client", std::to_string(number_)},
+          {"client_pid", std::to_string(process_)},
+          {"rank", std::to_string(config.rank)}}},
+        segment, program);
+}
+
+void Attendant::serve(Desk::Program program, const pools::Descriptor& line,
+                      const Conversation& conversation) {
+  const pools::Descriptor bell(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  Desk* desk = core_.call([&] { return &core_.add_desk(std::move(program), bell); });
+  ++house_.undrained;
+  const pools::AtExit remove{[&] {
+    see_out(*desk);
+    core_.call([&] { core_.remove_desk(*desk, bell); });
+  }};
+  conversation.say({"ok"}, line);
+  conversation.say({"ok"}, bell);
+  while (!await_end(true, -1)) {
+  }
+}
+
+bool Attendant::await_end(bool or_dismissal, int milliseconds) const noexcept {
+  std::array<pollfd, 2> watched{
+      {{socket_.get(), static_cast<short>(or_dismissal ? POLLRDHUP : 0), 0},
+       {exit_.get(), POLLIN, 0}}};
+  return ::poll(watched.data(), watched.size(), milliseconds) > 0;
+}
+
+// When the dataplane stops, no desk closes before all have drained: they may be each other's peers.
+void Attendant::see_out(Desk& desk) {
+  const auto wait_until = [&](auto condition) {
+    const Time deadline = Clock::now() + time_to_drain;
+    for (Duration pause = 50us; Clock::now() < deadline;
+         pause = std::min<Duration>(2 * pause, 5ms)) {
+      const bool has_gone = !house_.is_stopping || await_end(false, 0);
+      const bool holds = core_.call([&] {
+        if (has_gone) desk.stop_writing();
+        return condition();
+      });
+      if (holds) return;
+      std::this_thread::sleep_for(pause);
+    }
+  };
+  if (const char* complaint = core_.call([&] { return desk.complaint(); })) {
+    complain(fmt::format("dropped, since {}", complaint));
+  }
+  core_.call([&] { desk.wind_down(); });
+  wait_until([&] { return house_.is_stopping ? desk.is_drained() : desk.has_wound_down(); });
+  core_.call([&] { desk.hide_losses(); });
+  --house_.undrained;
+  wait_until([&] { return !house_.is_stopping || (house_.undrained == 0 && desk.is_drained()); });
+  core_.call([&] { desk.close(); });
+  wait_until([&] { return desk.is_closed(); });
+  core_.call([&] { desk.cut_off(); });
+}
+
+// The words may quote the program's own.
+void Attendant::complain(std::string_view words) const {
+  house_.log(fmt::format("client {} (process {}): {:?}", number_, process_, words));
+}
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,152 @@
+#include "dataplane/daemon/core.hpp"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include "dataplane/cores.hpp"
+#include "drivers/local_socket.hpp"
+#include "pools/thread.hpp"
+#include "transport/figures.hpp"
+
+namespace oriel::dataplane {
+
+Core::Core(Network& network, std::size_t index, int cpu, bool spins,
+           std::function<void(std::size_t)> wake)
+    : network_(network),
+      index_(index),
+      cpu_(cpu),
+      spins_(spins),
+      switch_(network.board(), index, network.pool(index), std::move(wake)),
+      bells_(::epoll_create1(EPOLL_CLOEXEC)),
+      own_bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  watch(own_bell_);
+}
+
+void Core::start() {
+  thread_ = pools::start_thread([this] { run(); });
+  ::pthread_setname_np(thread_.native_handle(), "oriel-core");
+  if (pin(thread_.native_handle(), cpu_)) return;
+  throw Error(Errc::bad_option, fmt::format("core {} is no longer available; list another", cpu_));
+}
+
+void Core::stop() noexcept {
+  if (!thread_.joinable()) return;
+  stopping_ = true;
+  wake();
+  thread_.join();
+}
+
+void Core::wake() noexcept {
+  if (is_asleep_.load() && is_asleep_.exchange(false)) ::eventfd_write(own_bell_.get(), 1);
+}
+
+void Core::post(std::function<void()> task) {
+  const std::lock_guard lock(mutex_);
+  tasks_.push_back(std::move(task));
+  has_tasks_ = true;
+  wake();
+}
+
+// Only its edges count, so the core never reads a bell, and no program can make it block there.
+void Core::watch(const pools::Descriptor& bell) const {
+  epoll_event edge{EPOLLIN | EPOLLET, {}};
+  if (::epoll_ctl(bells_.get(), EPOLL_CTL_ADD, bell.get(), &edge) == 0) return;
+  throw Error(Errc::out_of_memory, "the dataplane has run out of descriptors; raise its ulimit -n");
+}
+
+Desk& Core::add_desk(Desk::Program program, const pools::Descriptor& bell) {
+  watch(bell);
+  Desk& desk = desks_.emplace_back(std::move(program), switch_);
+  share_pool();
+  return desk;
+}
+
+void Core::remove_desk(const Desk& desk, const pools::Descriptor& bell) noexcept {
+  ::epoll_ctl(bells_.get(), EPOLL_CTL_DEL, bell.get(), nullptr);
+  desks_.remove_if([&desk](const Desk& one) { return &one == &desk; });
+  share_pool();
+}
+
+void Core::share_pool() noexcept {
+  const std::size_t frames = network_.pool(index_).capacity() / 4;
+  for (Desk& desk : desks_) desk.set_share(std::max<std::size_t>(frames / desks_.size(), 1));
+}
+
+void Core::describe(const pools::Report& report) const {
+  const pools::Report own{report.rows, {{"core", std::to_string(cpu_)}}};
+  own.add({"core",
+           {},
+           {{"clients", desks_.size()},
+            {"frames_handed_over_total", switch_.handed_over()},
+            {"naps_total", naps_}}});
+  own.add(transport::port_row(network_.name(), switch_.counters(), network_.pool(index_)));
+  for (const Desk& desk : desks_) desk.describe(own);
+}
+
+void Core::run() {
+  // The clock is slower than an empty poll, so most polls go without it.
+  constexpr unsigned most_polls = 32;
+  ask_for_short_slices();
+  now_ = last_busy_ = Clock::now();
+  while (!stopping_.load(std::memory_order_relaxed)) {
+    bool moved = poll();
+    const bool is_alone = spins_ || !pacing_.is_crowded();
+    for (unsigned left = is_alone ? most_polls : 0; left > 0 && !moved; --left) moved = poll();
+    if (has_tasks_.load()) [[unlikely]]
+      run_tasks();
+    now_ = Clock::now();
+    if (moved) {
+      last_busy_ = now_;
+      if (is_armed_) set_asleep(false);
+    } else if (!spins_) {
+      rest();
+    }
+  }
+}
+
+bool Core::poll() {
+  bool moved = switch_.poll(now_);
+  for (Desk& desk : desks_) moved |= desk.poll(now_);
+  return moved;
+}
+
+// A task may add a desk, whose program has not been told to ring.
+void Core::run_tasks() {
+  std::unique_lock lock(mutex_);
+  has_tasks_ = false;
+  const std::vector<std::function<void()>> tasks = std::exchange(tasks_, {});
+  lock.unlock();
+  for (const auto& task : tasks) task();
+  if (is_armed_) set_asleep(false);
+}
+
+// Between the arming and the sleep comes a whole round, which is the last look for news.
+void Core::rest() {
+  const Duration silence = now_ - last_busy_;
+  const Time before = now_;
+  switch (pacing_.stage(silence, now_)) {
+    case Pacing::Stage::spin:
+      return;
+    case Pacing::Stage::yield:
+      std::this_thread::yield();
+      now_ = Clock::now();
+      return pacing_.note_yield(before, now_);
+    case Pacing::Stage::sleep:
+      if (!is_armed_) return set_asleep(true);
+      ++naps_;
+      if (drivers::await_readable(bells_, now_ + nap(silence))) {
+        std::array<epoll_event, 64> rung;
+        ::epoll_wait(bells_.get(), rung.data(), rung.size(), 0);
+        set_asleep(false);
+      }
+      now_ = Clock::now();
+  }
+}
+
+void Core::set_asleep(bool is_asleep) noexcept {
+  is_armed_ = is_asleep;
+  is_asleep_ = is_asleep;
+  for (Desk& desk : desks_) desk.set_asleep(is_asleep);
+}
+
+}  // namespace oriel::dataplane

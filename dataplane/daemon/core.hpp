@@ -1,0 +1,82 @@
+// One pinned core of the dataplane: it polls its queues and its programs' desks.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <future>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "dataplane/daemon/desk.hpp"
+#include "dataplane/pacing.hpp"
+
+namespace oriel::dataplane {
+
+class Core {
+ public:
+  /// `wake(index)` wakes another core.
+  Core(Network& network, std::size_t index, int cpu, bool spins,
+       std::function<void(std::size_t)> wake);
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+  ~Core() { stop(); }
+
+  /// Throws `bad_option` if the thread cannot be pinned.
+  void start();
+  void stop() noexcept;
+
+  // For any thread.
+
+  [[nodiscard]] std::size_t index() const noexcept { return index_; }
+  void wake() noexcept;
+  /// Runs `act` on the core, between polls, and returns its result.
+  template <class Act>
+  auto call(Act act) {
+    std::packaged_task<decltype(act())()> task(std::move(act));
+    auto result = task.get_future();
+    post([task = std::make_shared<decltype(task)>(std::move(task))] { (*task)(); });
+    return result.get();
+  }
+
+  // For the core itself.
+
+  /// A write to `bell` then wakes the core, until the desk is removed.
+  Desk& add_desk(Desk::Program program, const pools::Descriptor& bell);
+  void remove_desk(const Desk& desk, const pools::Descriptor& bell) noexcept;
+  void describe(const pools::Report& report) const;
+
+ private:
+  void post(std::function<void()> task);
+  void run();
+  bool poll();
+  void run_tasks();
+  void rest();
+  void set_asleep(bool is_asleep) noexcept;
+  void watch(const pools::Descriptor& bell) const;
+  void share_pool() noexcept;
+
+  Network& network_;
+  std::size_t index_;
+  int cpu_;
+  bool spins_;
+  drivers::dpdk::Switch switch_;
+  std::list<Desk> desks_;
+  pools::Descriptor bells_;  // an epoll set
+  pools::Descriptor own_bell_;
+
+  Time now_;
+  Time last_busy_;
+  Pacing pacing_;
+  bool is_armed_ = false;
+  std::uint64_t naps_ = 0;
+
+  alignas(drivers::shm::line_pair) std::atomic<bool> is_asleep_ = false;
+  std::atomic<bool> has_tasks_ = false;
+  std::atomic<bool> stopping_ = false;
+  std::mutex mutex_;
+  std::vector<std::function<void()>> tasks_;
+  std::thread thread_;
+};
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,91 @@
+// A desk's life: its start, its polls and its end.
+#include "dataplane/daemon/desk.hpp"
+
+#include "transport/figures.hpp"
+
+namespace oriel::dataplane {
+namespace {
+
+transport::Party party_of(const Application& application, transport::Receiver& receiver) {
+  const Config& config = application.config;
+  return {{config.secret(), config.rank, application.meeting, transport::Identity::random_nonce()},
+          receiver,
+          config.join_timeout,
+          config.role,
+          rma::Budget::heap};
+}
+
+}  // namespace
+
+Desk::Desk(Program program, drivers::dpdk::Switch& lines)
+    : program_(std::move(program)),
+      line_(program_.line),
+      in_(line_.commands),
+      out_(line_.completions),
+      plug_(program_.outlet, lines),
+      transport_(program_.outlet.pool(), program_.outlet.counters),
+      peers_(transport_.add_endpoint(party_of(program_.application, *this), plug_.paths,
+                                     program_.outlet.device())),
+      by_rank_(peers_.size()),
+      landings_(line_, program_.arena, peers_.size()),
+      lodgings_(peers_, program_.arena) {}
+
+Desk::~Desk() {
+  for (const auto& peer : by_rank_) {
+    if (peer) peers_.find(peer->rank)->recall_loan();
+  }
+}
+
+bool Desk::poll(Time now) {
+  bool moved = take_commands();
+  moved |= transport_.poll(now);
+  return settle() || moved;
+}
+
+bool Desk::has_wound_down() noexcept {
+  if (in_.empty()) commands_left_ = 0;
+  return commands_left_ == 0;
+}
+
+bool Desk::is_drained() {
+  if (!has_wound_down()) return false;
+  for (Rank rank = 0; rank < peers_.size(); ++rank) {
+    const transport::Connection* connection = peers_.find(rank);
+    if (connection != nullptr && connection->error() == success &&
+        (connection->has_unsent() || connection->traffic().frames_in_flight != 0)) {
+      return false;
+    }
+  }
+  return !is_heard_ || out_.waiting_bytes() == 0;
+}
+
+void Desk::close() noexcept {
+  commands_left_ = 0;
+  peers_.close();
+}
+
+void Desk::cut_off() {
+  for (Rank rank = 0; rank < peers_.size(); ++rank) {
+    if (transport::Connection* connection = peers_.find(rank))
+      connection->fail(Errc::dataplane_lost);
+  }
+  transport_.poll(transport_.now());
+}
+
+void Desk::describe(const pools::Report& report) const {
+  pools::Report own{report.rows, report.owner};
+  own.owner.insert(own.owner.end(), program_.labels.begin(), program_.labels.end());
+  own.add({"client",
+           {},
+           {{"commands_total", in_.read()},
+            {"completions_total", out_.written()},
+            {"bytes_placed_total", landings_.bytes_placed()},
+            {"backlog_bytes", out_.waiting_bytes()},
+            {"steered", program_.outlet.is_steered() ? 1 : 0}}});
+  own.add(transport::port_row(program_.application.config.wire, transport_.counters(),
+                              transport_.pool()));
+  transport::describe_peers(peers_, own);
+  lodgings_.describe(own);
+}
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,132 @@
+// What a desk does with all that comes from its program's peers.
+#include "dataplane/daemon/desk.hpp"
+#include "match/records.hpp"
+
+namespace oriel::dataplane {
+
+using transport::Connection;
+using transport::Intake;
+using transport::Note;
+using transport::NoteHeader;
+using transport::RunHeader;
+
+constexpr std::size_t backlog_to_slow = std::size_t{1} << 20;
+constexpr std::size_t backlog_to_shut = std::size_t{8} << 20;
+
+void Desk::on_opened(Connection& connection) {
+  std::unique_ptr<Peer>& peer = by_rank_[connection.peer()];
+  if (!peer) peer = std::make_unique<Peer>();
+  peer->rank = connection.peer();
+  peer->dispatch.emplace(connection);
+  tell({Note::opened, 0, static_cast<std::uint16_t>(peer->rank), ++peer->life},
+       transport::Le16(static_cast<std::uint16_t>(connection.max_payload())));
+  hold_back_if_due(connection, *peer);
+}
+
+void Desk::on_lost(Rank rank, Errc cause) {
+  if (Peer* peer = by_rank_[rank].get()) {
+    peers_.find(rank)->recall_loan();
+    peer->dispatch.reset();
+    peer->loan = std::vector<std::byte>();
+    peer->owed_hook.unlink();
+  }
+  landings_.forget(rank);
+  lodgings_.on_lost(rank);
+  if (hides_losses_) return;
+  tell({Note::lost, static_cast<std::uint8_t>(cause), static_cast<std::uint16_t>(rank)});
+}
+
+bool Desk::on_run(Connection& from, const RunHeader& run, Bytes records,
+                  pools::Fragment* /*frame*/) {
+  const Lodgings::Served served = lodgings_.serve(from, run, records);
+  if (served != Lodgings::Served::no) return served == Lodgings::Served::yes;
+  if (!is_heard_) return true;
+  return from.loan_size() == 0 ? pass_on(from, run, records) : pass_on_loan(from, run, records);
+}
+
+// The run has been acknowledged, so it waits on the heap for as long as the program does not read.
+bool Desk::pass_on(Connection& from, RunHeader run, Bytes records) {
+  Peer& peer = *by_rank_[from.peer()];
+  const std::size_t before = out_.waiting_bytes();
+  bool is_sound = true;
+  out_.write(sizeof(NoteHeader) + sizeof run + records.size(), [&](std::byte* at) {
+    at = transport::write(
+        at, NoteHeader{Note::run, 0, static_cast<std::uint16_t>(peer.rank), peer.life});
+    std::byte* const end = landings_.pass_on(peer.rank, run, records, at + sizeof run);
+    is_sound = end != nullptr;
+    if (!is_sound) return at;
+    run.size = static_cast<std::uint16_t>(end - at - sizeof run);
+    transport::write(at, run);
+    return end;
+  });
+  has_news_ = true;
+  if (out_.waiting_bytes() >= backlog_to_slow) [[unlikely]] {
+    peer.backlog += out_.waiting_bytes() - before;
+    if (!peer.held_back_hook.is_linked()) held_back_.push_back(peer);
+    hold_back_if_due(from, peer);
+  }
+  return is_sound;
+}
+
+// That stops a peer's use of the windows too, so one that has added little is spared.
+void Desk::hold_back_if_due(Connection& from, const Peer& peer) const noexcept {
+  constexpr std::size_t little = 16 << 10;
+  if (peer.backlog < little) return;
+  from.set_intake(out_.waiting_bytes() >= backlog_to_shut ? Intake::shut : Intake::slow);
+}
+
+// A device cannot be stopped in the middle of a read, as a recall needs, so it reads to the heap.
+bool Desk::pass_on_loan(Connection& from, const RunHeader& run, Bytes records) {
+  using transport::Le32;
+  constexpr std::size_t largest_piece = 8 << 10;
+  const auto* id =
+      take<transport::RecordHeader>(records) != nullptr ? take<Le32>(records) : nullptr;
+  if (id == nullptr || run.service != transport::Service::message_data ||
+      from.loan_size() > transport::largest_rdma_loan) {
+    return false;
+  }
+  std::vector<std::byte>& loan = by_rank_[from.peer()]->loan;
+  if (loan.empty()) loan.swap(spare_loan_);
+  loan.resize(std::max(loan.size(), from.loan_size()));
+  const MutableBytes bytes = std::span(loan).first(from.loan_size());
+  if (!from.take_loan(bytes)) return true;
+
+  std::array<std::byte, sizeof(transport::RecordHeader) + sizeof(Le32) + largest_piece> record;
+  for (Bytes rest = bytes; !rest.empty();) {
+    const Bytes piece = rest.first(std::min(rest.size(), largest_piece));
+    std::byte* at =
+        transport::write_header(record.data(), match::DataRecord::piece, sizeof *id + piece.size());
+    copy_bytes(at = transport::write(at, *id), piece);
+    pass_on(from, run, {record.data(), at + piece.size()});
+    rest = rest.subspan(piece.size());
+  }
+  spare_loan_ = std::exchange(loan, {});
+  return true;
+}
+
+// No peer can be held back for the notes, so they have a limit of their own.
+bool Desk::settle() {
+  constexpr std::size_t most_unread_notes = std::size_t{32} << 20;
+  for (auto peer = owed_.begin(); peer != owed_.end();) {
+    Dispatch& dispatch = *peer->dispatch;  // NOLINT(bugprone-unchecked-optional-access): it is open
+    if (const std::uint8_t credit = dispatch.take_credit(); credit != 0) {
+      tell({Note::credit, credit, static_cast<std::uint16_t>(peer->rank), peer->life});
+    }
+    peer = dispatch.may_owe_credit() ? std::next(peer) : owed_.erase(peer);
+  }
+  has_news_ |= out_.drain();
+  if (unread_notes_ != 0 && is_heard_) [[unlikely]] {
+    unread_notes_ = std::min(unread_notes_, out_.waiting_bytes());
+    if (unread_notes_ > most_unread_notes) drop("it does not read its completions");
+  }
+  if (!held_back_.empty() && (out_.waiting_bytes() == 0 || !is_heard_)) [[unlikely]] {
+    held_back_.clear_and_dispose([this](Peer* peer) {
+      peer->backlog = 0;
+      peers_.find(peer->rank)->set_intake(Intake::free);
+    });
+  }
+  if (has_news_) line_.programs_bell.ring();
+  return std::exchange(has_news_, false);
+}
+
+}  // namespace oriel::dataplane

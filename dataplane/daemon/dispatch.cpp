@@ -1,0 +1,65 @@
+#include "dataplane/daemon/dispatch.hpp"
+
+#include <algorithm>
+
+#include "transport/relay_format.hpp"
+
+namespace oriel::dataplane {
+
+// The addition orders the copy before the second look. It pairs with `RingWriter::move_loan`.
+void Submission::copy_to(std::byte* to) const noexcept {
+  if (!lent.empty()) {
+    const std::size_t own = runs.size() - lent.size();
+    copy_bytes(to, runs.first(own));
+    copy_bytes(to + own, lent);
+    if (loan->address.fetch_add(0, std::memory_order_acq_rel) == address) return;
+  }
+  copy_bytes(to, runs);
+}
+
+bool Dispatch::send(const Submission& frame) {
+  const std::size_t size = frame.runs.size();
+  if (size == 0 || size > connection_.max_payload() - sizeof(transport::FrameHeader) ||
+      waiting_.size() + owed_ >= transport::relay_window) {
+    return false;
+  }
+  if (std::byte* room = waiting_.empty() ? admit() : nullptr) {
+    frame.copy_to(room);
+    connection_.send_frame(size, {});
+    connection_.wake();
+    ++owed_;
+  } else {
+    frame.copy_to(waiting_.emplace_back(size).data());
+    connection_.schedule(*this);
+  }
+  return true;
+}
+
+// The dataplane's own replies go first.
+std::byte* Dispatch::admit() noexcept {
+  if (connection_.outbox().can_attach()) connection_.outbox().seal();
+  return connection_.outbox().empty() ? connection_.admit_frame() : nullptr;
+}
+
+void Dispatch::pump() {
+  for (; !waiting_.empty(); waiting_.pop_front(), ++owed_) {
+    std::byte* room = admit();
+    if (room == nullptr) return;
+    copy_bytes(room, waiting_.front());
+    connection_.send_frame(waiting_.front().size(), {});
+  }
+  scheduled.unlink();
+}
+
+// Credit waits for the peer's acknowledgements, so that the program's bulk data stays in its own
+// memory until the wire has room. The last few always go round, for small operations.
+std::uint8_t Dispatch::take_credit() noexcept {
+  constexpr std::size_t always_in_flight = 32;
+  constexpr std::size_t most_held = transport::relay_window - transport::relay_window / 8;
+  const std::size_t in_flight = connection_.traffic().frames_in_flight;
+  const std::size_t held = std::min(most_held, in_flight - std::min(in_flight, always_in_flight));
+  if (owed_ < held + credit_batch) return 0;
+  return static_cast<std::uint8_t>(std::exchange(owed_, held) - held);
+}
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,16 @@
+layers += static_library(
+  'daemon',
+  'application.cpp',
+  'attendant.cpp',
+  'core.cpp',
+  'daemon.cpp',
+  'desk.cpp',
+  'desk_commands.cpp',
+  'desk_completions.cpp',
+  'dispatch.cpp',
+  'landings.cpp',
+  'lodgings.cpp',
+  'network.cpp',
+  'outlet.cpp',
+  kwargs: layer,
+)

@@ -1,0 +1,35 @@
+#include "dataplane/daemon/network.hpp"
+
+#include <fmt/format.h>
+
+#include "transport/identity.hpp"
+
+namespace oriel::dataplane {
+namespace {
+
+constexpr std::size_t inner_frame = 4096;
+
+drivers::dpdk::ReceivePools make_pools(std::vector<std::unique_ptr<pools::FragmentPool>>& pools,
+                                       std::size_t count, const pools::PoolSizes& sizes) {
+  drivers::dpdk::ReceivePools receiving;
+  while (pools.size() < count) {
+    receiving.push_back(
+        pools.emplace_back(std::make_unique<pools::FragmentPool>(sizes))->receive_pool());
+  }
+  return receiving;
+}
+
+}  // namespace
+
+Network::Network(std::string name, std::size_t cores, std::size_t pool_frames)
+    : name_(std::move(name)),
+      id_(fmt::format("{:02x}", fmt::join(transport::Identity::random_nonce(), ""))),
+      wires_(drivers::Wires::choose(name_, 1, false)),
+      udp_(dynamic_cast<drivers::dpdk::UdpWire*>(wires_.datagrams.get())),
+      board_(udp_,
+             make_pools(pools_, cores,
+                        udp_ != nullptr ? udp_->pool_sizes(pool_frames)
+                                        : pools::PoolSizes{pool_frames, inner_frame}),
+             inner_frame - RTE_ETHER_HDR_LEN) {}
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,188 @@
+#include "drivers/dpdk/switch.hpp"
+
+#include <rte_ethdev.h>
+
+#include <array>
+
+#include "drivers/dpdk/host_protocols.hpp"
+
+namespace oriel::drivers::dpdk {
+
+using pools::Fragment;
+using pools::FragmentPtr;
+
+Switch::Extension::Extension(Switch& owner, rte_be16_t port) : switch_(owner), port_(port) {
+  owner.extensions_.emplace(port, this);
+}
+
+std::size_t Switch::Extension::receive(std::span<rte_mbuf*> mbufs) noexcept {
+  const std::size_t count = std::min(mbufs.size(), waiting_);
+  for (rte_mbuf*& mbuf : mbufs.first(count)) mbuf = &inbox_.pop_front().release()->mbuf;
+  waiting_ -= count;
+  return count;
+}
+
+bool Switch::Extension::is_gone(const Station& peer) const noexcept {
+  return peer.ip == switch_.board_.config().self.ip && !switch_.board_.core_at(peer.port);
+}
+
+bool Switch::poll(Time now) noexcept {
+  bool moved = has_queues_ && receive_from_nic();
+  for (std::size_t core = 0; core < expected_.size(); ++core) {
+    if (core != core_) moved |= receive_from(core);
+  }
+  if (core_ == 0 && board_.config().link_timeout && now >= next_link_check_) {
+    next_link_check_ = now + std::chrono::seconds(1);
+    board_.is_link_up = moved || board_.uplink()->link_up();
+  }
+  return moved;
+}
+
+bool Switch::receive_from_nic() noexcept {
+  std::array<rte_mbuf*, burst_size> mbufs;
+  const std::size_t count = rte_eth_rx_burst(
+      board_.uplink()->id(), static_cast<std::uint16_t>(core_), mbufs.data(), burst_size);
+  counters_.frames_received += count;
+  for (rte_mbuf* mbuf : std::span(mbufs).first(count)) {
+    if (mbuf->nb_segs != 1) rte_pktmbuf_linearize(mbuf);
+    on_arrival(Fragment::adopt(mbuf));
+  }
+  return count != 0;
+}
+
+bool Switch::receive_from(std::size_t core) noexcept {
+  Switchboard::Trunk& trunk = board_.trunk(core, core_);
+  Slip& slip = expected_[core];
+  std::size_t count = 0;
+  for (; count < burst_size; ++count) {
+    if (slip.size == 0) {
+      if (trunk.read_available() < sizeof slip) break;
+      trunk.pop(reinterpret_cast<std::byte*>(&slip), sizeof slip);
+    }
+    FragmentPtr frame =
+        trunk.read_available() >= slip.size ? pool_.take_max(pools::Purpose::control) : nullptr;
+    if (!frame) break;
+    frame->resize(trunk.pop(frame->data(), std::exchange(slip.size, 0)));
+    if (slip.is_outbound) {
+      rte_mbuf* mbuf = &frame.release()->mbuf;
+      send_out({&mbuf, 1});
+    } else {
+      deliver(std::move(frame));
+    }
+  }
+  return count != 0;
+}
+
+// The sender keeps its frames for resending, so those that stay in this process are copied.
+void Switch::send(std::span<rte_mbuf*> mbufs) noexcept {
+  std::size_t outbound = 0;
+  for (rte_mbuf* mbuf : mbufs) {
+    FragmentPtr frame = Fragment::adopt(mbuf);
+    const auto port = port_of(*frame);
+    if (!port && has_queues_) {
+      mbufs[outbound++] = &frame.release()->mbuf;
+    } else if (!port && board_.uplink() != nullptr) {
+      hand_over(0, frame->bytes(), true);
+    } else if (const auto core = port ? board_.core_at(*port) : std::nullopt; !core) {
+      ++counters_.dropped_foreign;
+    } else if (*core != core_) {
+      hand_over(*core, frame->bytes(), false);
+    } else {
+      deliver(pool_.take_copy(frame->bytes()));
+    }
+  }
+  if (outbound != 0) send_out(mbufs.first(outbound));
+}
+
+void Switch::send_out(std::span<rte_mbuf*> mbufs) noexcept {
+  const std::size_t sent =
+      rte_eth_tx_burst(board_.uplink()->id(), static_cast<std::uint16_t>(core_), mbufs.data(),
+                       static_cast<std::uint16_t>(mbufs.size()));
+  counters_.frames_sent += sent;
+  counters_.dropped_no_room += mbufs.size() - sent;
+  for (rte_mbuf* refused : mbufs.subspan(sent)) rte_pktmbuf_free(refused);
+}
+
+// The engine's own driver checks the rest.
+std::optional<rte_be16_t> Switch::port_of(const Fragment& frame) const noexcept {
+  const auto& headers = *reinterpret_cast<const UdpHeaders*>(frame.data());
+  if (frame.size() < sizeof headers || headers.ether.ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
+      headers.ip.next_proto_id != IPPROTO_UDP || headers.ip.dst_addr != board_.config().self.ip) {
+    return std::nullopt;
+  }
+  return rte_be16_t{headers.udp.dst_port};
+}
+
+// A packet socket also sees what the host sends, which is never for its own address.
+void Switch::on_arrival(FragmentPtr frame) noexcept {
+  const auto port = port_of(*frame);
+  if (!port) return on_other(std::move(frame));
+  const auto core = board_.core_at(*port);
+  if (!core) {
+    ++counters_.dropped_foreign;
+  } else if (*core != core_) {
+    hand_over(*core, frame->bytes(), false);
+  } else {
+    deliver(std::move(frame));
+  }
+}
+
+// Each engine asks for its own peers' MAC addresses, so all of them get each answer.
+void Switch::on_other(FragmentPtr frame) noexcept {
+  const EthdevConfig& config = board_.config();
+  const Arrival arrival = unwrap(*frame, config.self);
+  const auto arp = arrival == Arrival::arp ? read_arp(*frame, config.self) : std::nullopt;
+  if (arp && !arp->is_request) {
+    for (std::size_t core = 0; core < board_.cores(); ++core) {
+      if (core != core_) hand_over(core, frame->bytes(), false);
+    }
+    return deliver(std::move(frame));
+  }
+  if (arp) write_arp_reply(*frame, config.self, arp->sender);
+  if (config.owns_address &&
+      (arp || (arrival == Arrival::icmp && turn_into_echo_reply(*frame, config.self)))) {
+    rte_mbuf* mbuf = &frame.release()->mbuf;
+    send_out({&mbuf, 1});
+  } else {
+    ++(arrival == Arrival::malformed ? counters_.dropped_malformed : counters_.dropped_foreign);
+  }
+}
+
+void Switch::deliver(FragmentPtr frame) noexcept {
+  if (!frame) {
+    ++counters_.dropped_no_room;
+  } else if (const auto port = port_of(*frame); !port) {
+    for (const auto& [own, extension] : extensions_) {
+      if (!pool_.low()) enqueue(*extension, pool_.take_copy(frame->bytes()));
+    }
+  } else if (const auto found = extensions_.find(*port); found != extensions_.end()) {
+    enqueue(*found->second, std::move(frame));
+  } else {
+    ++counters_.dropped_foreign;
+  }
+}
+
+void Switch::enqueue(Extension& extension, FragmentPtr frame) noexcept {
+  constexpr std::size_t most_waiting = 512;
+  if (!frame || extension.waiting_ == most_waiting) {
+    ++counters_.dropped_no_room;
+    return;
+  }
+  extension.inbox_.push_back(std::move(frame));
+  ++extension.waiting_;
+}
+
+void Switch::hand_over(std::size_t core, Bytes frame, bool is_outbound) noexcept {
+  Switchboard::Trunk& trunk = board_.trunk(core_, core);
+  const Slip slip{static_cast<std::uint16_t>(frame.size()), is_outbound};
+  if (trunk.write_available() < sizeof slip + frame.size()) {
+    ++counters_.dropped_no_room;
+    return;
+  }
+  trunk.push(reinterpret_cast<const std::byte*>(&slip), sizeof slip);
+  trunk.push(frame.data(), frame.size());
+  ++handed_over_;
+  wake_(core);
+}
+
+}  // namespace oriel::drivers::dpdk

@@ -1,0 +1,79 @@
+#include "pools/arena.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "pools/segment.hpp"
+
+namespace oriel::pools {
+namespace {
+
+std::size_t within_file_limit(std::size_t size) noexcept {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  ::getrlimit(RLIMIT_FSIZE, &limit);
+  const std::size_t page = ::getpagesize();
+  return std::min<std::size_t>(size, limit.rlim_cur) / page * page;
+}
+
+}  // namespace
+
+Arena::Arena(std::size_t most) noexcept
+    : size_(within_file_limit(most)), segment_(make_segment("oriel-arena", size_)) {
+  free_.emplace(0, size_);
+}
+
+std::shared_ptr<Mapping> Arena::allocate(std::size_t size) {
+  const std::size_t page = ::getpagesize();
+  if (size == 0 || size > size_) return nullptr;
+  size = (size + page - 1) / page * page;
+  const std::lock_guard lock(mutex_);
+  const auto gap = std::ranges::find_if(free_, [=](const auto& one) { return one.second >= size; });
+  if (gap == free_.end() || taken_.size() == most_pieces) return nullptr;
+  const auto [offset, room] = *gap;
+  Mapping mapping = Mapping::shared(segment_, size, offset);
+  if (mapping.bytes().empty()) return nullptr;
+  free_.erase(gap);
+  if (room > size) free_.emplace(offset + size, room - size);
+  taken_.emplace(mapping.bytes().data(), Piece{offset, size});
+  return {new Mapping(std::move(mapping)), [arena = shared_from_this()](Mapping* done) {
+            arena->release(*done);
+            delete done;
+          }};
+}
+
+// A forked child shares the pages, and must not clear them as it exits.
+void Arena::release(const Mapping& mapping) noexcept {
+  if (::getpid() != owner_) return;
+  const std::lock_guard lock(mutex_);
+  auto [offset, size] = taken_.extract(mapping.bytes().data()).mapped();
+  const bool is_cleared = ::fallocate(segment_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                      static_cast<off_t>(offset), static_cast<off_t>(size)) == 0;
+  if (!is_cleared || !reuses_) return;
+  if (const auto after = free_.extract(offset + size)) size += after.mapped();
+  const auto next = free_.lower_bound(offset);
+  if (next != free_.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
+    std::prev(next)->second += size;
+  } else {
+    free_.emplace(offset, size);
+  }
+}
+
+std::optional<std::uint64_t> Arena::offset_of(Bytes bytes) const noexcept {
+  const std::lock_guard lock(mutex_);
+  const auto after = taken_.upper_bound(bytes.data());
+  if (after == taken_.begin()) return std::nullopt;
+  const auto& [start, piece] = *std::prev(after);
+  const std::size_t within =
+      reinterpret_cast<std::uintptr_t>(bytes.data()) - reinterpret_cast<std::uintptr_t>(start);
+  if (within >= piece.size || bytes.size() > piece.size - within) return std::nullopt;
+  return piece.offset + within;
+}
+
+void Arena::stop_reusing() noexcept {
+  const std::lock_guard lock(mutex_);
+  reuses_ = false;
+}
+
+}  // namespace oriel::pools

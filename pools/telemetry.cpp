@@ -1,0 +1,158 @@
+#include "pools/telemetry.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <rte_eal.h>
+#include <rte_lcore.h>
+#include <rte_telemetry.h>
+#include <rte_version.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <mutex>
+#include <oriel/error.hpp>
+#include <utility>
+
+#include "pools/thread.hpp"
+
+// The EAL's own way to start telemetry, which DPDK exports and does not declare. A rank on shared
+// memory has no EAL, and would pay a fifth of a second for one.
+extern "C" int rte_telemetry_init(const char* directory, const char* version, cpu_set_t* cores,
+                                  int (*log)(std::uint32_t, std::uint32_t, const char*, ...),
+                                  std::uint32_t log_type);
+
+namespace oriel::pools {
+namespace {
+
+struct Publisher {
+  std::mutex mutex;
+  std::list<Publication::Source> sources;
+  // Telemetry keeps pointers to these.
+  std::string directory;
+  cpu_set_t cores{};
+};
+
+// Never destroyed: telemetry's threads outlive static destructors.
+Publisher& publisher() {
+  static Publisher& only = *new Publisher;
+  return only;
+}
+
+void add_row(rte_tel_data* page, std::size_t number, const ReportRow& row) {
+  rte_tel_data* fields = rte_tel_data_alloc();
+  if (fields == nullptr) return;
+  rte_tel_data_start_dict(fields);
+  rte_tel_data_add_dict_string(fields, "kind", row.kind);
+  for (const auto& [name, text] : row.labels) {
+    rte_tel_data_add_dict_string(fields, name, text.c_str());
+  }
+  for (const auto& [name, figure] : row.figures) rte_tel_data_add_dict_u64(fields, name, figure);
+  rte_tel_data_add_dict_container(page, std::to_string(number).c_str(), fields, 0);
+}
+
+// An answer holds 16 KiB, so the rows come in pages. Each reader has a thread, and so a snapshot.
+int answer(const char* /*command*/, const char* first_row, rte_tel_data* page) {
+  constexpr std::size_t rows_to_a_page = 8;
+  thread_local std::vector<ReportRow> rows;
+  const std::size_t first = first_row != nullptr ? std::strtoull(first_row, nullptr, 10) : 0;
+  if (first == 0) {
+    rows.clear();
+    const std::lock_guard lock(publisher().mutex);
+    for (const auto& [process, describe] : publisher().sources) {
+      if (process == ::getpid()) describe({rows});
+    }
+  }
+  rte_tel_data_start_dict(page);
+  rte_tel_data_add_dict_u64(page, "count", rows.size());
+  for (std::size_t at = first; at < rows.size() && at < first + rows_to_a_page; ++at) {
+    add_row(page, at, rows[at]);
+  }
+  return 0;
+}
+
+// DPDK adds a number to the name if another process has it, and does not say so.
+std::string own_socket_in(const std::string& directory) {
+  std::string path;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    const int descriptor = std::stoi(entry.path().filename());
+    sockaddr_un name{};
+    ucred maker{};
+    socklen_t name_size = sizeof name - 1;
+    socklen_t maker_size = sizeof maker;
+    if (::getsockname(descriptor, reinterpret_cast<sockaddr*>(&name), &name_size) == 0 &&
+        std::string_view(name.sun_path).starts_with(directory + "/dpdk_telemetry.v2") &&
+        ::getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &maker, &maker_size) == 0 &&
+        maker.pid == ::getpid()) {
+      path = name.sun_path;
+    }
+  }
+  return path;
+}
+
+// The descriptor is never closed. It is how `oriel stat` finds the socket, named or not.
+bool hold_socket(const std::string& directory) {
+  return ::open(own_socket_in(directory).c_str(), O_PATH | O_CLOEXEC) >= 0;
+}
+
+int log_nothing(std::uint32_t /*level*/, std::uint32_t /*type*/, const char* /*format*/, ...) {
+  return 0;
+}
+
+bool listen_in(const std::string& directory) {
+  Publisher& self = publisher();
+  self.directory = directory;
+  ::sched_getaffinity(0, sizeof self.cores, &self.cores);
+  // Telemetry's threads inherit this one's blocked signals.
+  start_thread([&self] {
+    rte_telemetry_init(self.directory.c_str(), rte_version(), &self.cores, log_nothing, 0);
+  }).join();
+  return hold_socket(directory);
+}
+
+// A program is not kept from running because nobody can watch it.
+void listen_namelessly() {
+  std::error_code ignored;
+  std::string directory = std::filesystem::temp_directory_path(ignored) / "oriel-XXXXXX";
+  if (ignored || ::mkdtemp(directory.data()) == nullptr) return;
+  listen_in(directory);
+  std::filesystem::remove_all(directory, ignored);
+}
+
+}  // namespace
+
+void start_telemetry(const std::string& directory) {
+  static std::mutex mutex;
+  static pid_t started_in = 0;  // a forked child has none of the threads
+  const std::lock_guard lock(mutex);
+  if (started_in == ::getpid()) return;
+  if (rte_lcore_count() != 0 && hold_socket(rte_eal_get_runtime_dir())) {
+    // The program's own EAL listens already.
+  } else if (directory.empty()) {
+    listen_namelessly();
+  } else if (::access(directory.c_str(), W_OK | X_OK) != 0 || !listen_in(directory)) {
+    throw Error(Errc::bad_option,
+                fmt::format("cannot put a telemetry socket in '{}'; give a writable directory with "
+                            "a path of under 90 bytes",
+                            directory));
+  }
+  if (std::exchange(started_in, ::getpid()) != 0) return;
+  rte_telemetry_register_cmd("/oriel/rows", answer,
+                             "Returns a page of Oriel's counters. Parameters: int first row");
+}
+
+Publication::Publication(Describe describe) {
+  const std::lock_guard lock(publisher().mutex);
+  entry_ = publisher().sources.insert(publisher().sources.end(), {::getpid(), std::move(describe)});
+}
+
+Publication::~Publication() {
+  const std::lock_guard lock(publisher().mutex);
+  publisher().sources.erase(entry_);
+}
+
+}  // namespace oriel::pools

@@ -1,0 +1,44 @@
+// What a host tells of itself.
+#include "rma/host.hpp"
+
+#include <algorithm>
+
+namespace oriel::rma {
+
+bool Host::takes(Rank from, std::uint32_t slot, Bytes records) const noexcept {
+  const auto& visits = visits_[from];
+  if (slot < visits.size() && visits[slot] && !visits[slot]->is_idle()) return true;
+  const auto* header = take<transport::RecordHeader>(records);
+  const auto* key = take<Le64>(records);
+  return header != nullptr && key != nullptr &&
+         static_cast<RequestRecord>(header->kind) == RequestRecord::lock &&
+         exposures_.by_key.contains(*key);
+}
+
+std::size_t Host::footprint(Rank peer) const noexcept {
+  std::size_t bytes = visits_[peer].capacity() * sizeof(void*);
+  for (const auto& visit : visits_[peer]) bytes += visit ? visit->footprint() : 0;
+  return bytes;
+}
+
+// A neighbour's part that is mapped here has a row too, for this process's own locks on it.
+void Host::describe(const pools::Report& report) const {
+  std::vector<const Exposure*> sorted;
+  sorted.reserve(exposures_.by_key.size());
+  for (const auto& [key, exposure] : exposures_.by_key) sorted.push_back(exposure);
+  std::ranges::sort(sorted, {}, &Exposure::key);
+  for (const Exposure* exposure : sorted) {
+    const LockQueue& lock = exposure->lock;
+    report.add({"window",
+                {{"window", std::to_string(exposure->key)},
+                 {"name", exposure->name},
+                 {"part", exposure->is_own ? "own" : "neighbour"}},
+                {{"bytes", exposure->memory.size()},
+                 {"locks_granted_total", lock.grants()},
+                 {"lock_waits_total", lock.waits()},
+                 {"lock_holders", lock.holder_count()},
+                 {"lock_waiters", lock.waiter_count()}}});
+  }
+}
+
+}  // namespace oriel::rma

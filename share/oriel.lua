@@ -1,0 +1,161 @@
+-- A Wireshark dissector for version 1 of Oriel's wire format, on any UDP port:
+--
+--   tshark -X lua_script:oriel.lua -r FILE.pcapng
+
+local oriel = Proto("oriel", "Oriel")
+local header_size, hello_size = 32, 80
+
+local frame_kinds = { [0] = "data", "urgent data", "acknowledgement", "hello", "close", "closed", "refusal" }
+local services = {
+  [0] = "messages", "message control", "message data", "window requests", "window replies",
+  "name requests", "name replies",
+}
+
+-- A layout lists fields as "name:bytes". A record's first entry is its own name.
+local header = { "crc:4", "version:1", "kind:1", "credit:2", "token:8", "sequence:4", "acknowledged:4",
+  "selective:8" }
+local bodies = {
+  hello = { "hello.job:8", "hello.from:4", "hello.to:4", "hello.incarnation:8", "hello.nonce:16",
+    "hello.echo:16", "hello.connection_index:4", "hello.max_payload:2", "hello.established:2",
+    "hello.proof:16" },
+  refusal = { "refusal.echo:16", "refusal.cause:1" },
+}
+local run_header = { "run.service:1", "run.unused:1", "run.size:2", "run.channel:4" }
+local record_header = { "record.kind:1", "record.detail:1", "record.size:2" }
+
+local function message(name, ...) return { name, "message.sequence:4", "message.tag:8", ... } end
+local function described(name) return message(name, "message.size:8", "message.id:4") end
+local function control(name) return { name, "message.amount:8", "message.id:4" } end
+local function operation(name, ...)
+  return { name, "window.offset:8", "window.reduction:1", "window.form:1", ... }
+end
+local whole = { "window.position:8", "window.extent:8" } -- follows a form other than 0
+
+local records = { -- by service and kind
+  [0] = { [0] = message("whole"), described("first piece"), message("next piece"), described("announce"),
+    message("stalled"), described("offer"), message("offers end") },
+  { [0] = control("credit"), control("clear to send"), control("keep"), control("scan"),
+    control("scan end"), control("gone") },
+  { [0] = { "piece", "message.id:4" }, { "loan", "message.id:4" } },
+  { [0] = { "lock", "window.key:8" }, { "flush" }, { "unlock" }, { "describe", "window.size:4" },
+    { "near put", "window.near_offset:4" }, operation("put"), operation("lent put"),
+    operation("get", "window.size:4"), operation("locate", "window.size:4"), operation("accumulate"),
+    operation("get-accumulate"), operation("compare-swap"), { "mend" } },
+  { [0] = { "granted" }, { "data" }, { "flushed" }, { "unlocked" }, { "failed" },
+    { "refused", "window.size:4" }, { "located", "window.address:8" } },
+  { [0] = { "name request" } },
+  { [0] = { "listing", "window.key:8", "window.bytes:8", "window.receive_buffers:4",
+    "window.word_atomics:1" } },
+}
+
+local fields = {
+  record = ProtoField.string("oriel.record", "Record"),
+  payload = ProtoField.bytes("oriel.payload", "Payload"),
+}
+local malformed = ProtoExpert.new("oriel.malformed", "Cut short", expert.group.MALFORMED,
+  expert.severity.ERROR)
+
+local function parse(entry)
+  local name, size = entry:match("^(.+):(%d+)$")
+  return name, tonumber(size)
+end
+
+local function declare(layout)
+  local types = { ftypes.UINT8, ftypes.UINT16, [4] = ftypes.UINT32, [8] = ftypes.UINT64, [16] = ftypes.BYTES }
+  local meanings = { kind = frame_kinds, ["run.service"] = services }
+  local in_hex = { crc = true, token = true, selective = true, ["hello.job"] = true }
+  for _, entry in ipairs(layout) do
+    local name, size = parse(entry)
+    if name and not fields[name] then
+      local shown = size == 16 and base.NONE or in_hex[name] and base.HEX or base.DEC
+      fields[name] = ProtoField.new(name:match("[^.]+$"), "oriel." .. name, types[size], meanings[name], shown)
+    end
+  end
+end
+
+for _, layout in ipairs({ header, bodies.hello, bodies.refusal, run_header, record_header, whole }) do
+  declare(layout)
+end
+for _, kinds in pairs(records) do
+  for _, layout in pairs(kinds) do declare(layout) end
+end
+oriel.fields = fields
+oriel.experts = { malformed }
+
+-- Shows a layout's fields from `at`, and returns where they end, or nil if that is past `limit`.
+local function show(layout, bytes, at, limit, tree)
+  for _, entry in ipairs(layout) do
+    local name, size = parse(entry)
+    if name then
+      if at + size > limit then return nil end
+      tree:add_le(fields[name], bytes(at, size))
+      at = at + size
+      if name == "window.form" and bytes(at - 1, 1):uint() ~= 0 then
+        at = show(whole, bytes, at, limit, tree)
+        if not at then return nil end
+      end
+    end
+  end
+  return at
+end
+
+-- Calls visit(start, body, finish) for each run or record. Both have their size at offset 2.
+local function walk(bytes, at, limit, size_of_header, visit)
+  while at < limit do
+    if at + size_of_header > limit then return false end
+    local finish = at + size_of_header + bytes(at + 2, 2):le_uint()
+    if finish > limit or not visit(at, at + size_of_header, finish) then return false end
+    at = finish
+  end
+  return true
+end
+
+local function show_runs(bytes, tree, names)
+  return walk(bytes, header_size, bytes:len(), 8, function(run_start, run_body, run_finish)
+    local service = bytes(run_start, 1):uint()
+    local run = tree:add(bytes(run_start, run_finish - run_start), "Run of " .. (services[service] or "?"))
+    show(run_header, bytes, run_start, run_body, run)
+    return walk(bytes, run_body, run_finish, 4, function(start, body, finish)
+      local layout = (records[service] or {})[bytes(start, 1):uint()] or { "unknown" }
+      local record = run:add(fields.record, bytes(start, finish - start), layout[1])
+      if names[#names] ~= layout[1] then names[#names + 1] = layout[1] end
+      show(record_header, bytes, start, body, record)
+      local rest = show(layout, bytes, body, finish, record)
+      if rest and rest < finish then record:add(fields.payload, bytes(rest, finish - rest)) end
+      return rest ~= nil
+    end)
+  end)
+end
+
+function oriel.dissector(bytes, packet, root)
+  local tree = root:add(oriel, bytes())
+  local is_whole = show(header, bytes, 0, bytes:len(), tree)
+  local kind = is_whole and frame_kinds[bytes(5, 1):uint()] or "unknown"
+  local names = {}
+  if bodies[kind] then
+    is_whole = show(bodies[kind], bytes, header_size, bytes:len(), tree)
+  elseif is_whole then
+    is_whole = show_runs(bytes, tree, names)
+  end
+  if not is_whole then tree:add_proto_expert_info(malformed) end
+  packet.cols.protocol = "Oriel"
+  packet.cols.info = #names == 0 and kind or kind .. ": " .. table.concat(names, ", ")
+end
+
+-- Ports are chosen at run time, so a frame is known by its version, its kind and its length.
+local function looks_like_oriel(bytes)
+  if bytes:len() < header_size or bytes(4, 1):uint() ~= 1 then return false end
+  local kind, body = frame_kinds[bytes(5, 1):uint()], bytes:len() - header_size
+  if kind == "data" or kind == "urgent data" then
+    return body > 0 and walk(bytes, header_size, bytes:len(), 8, function() return true end)
+  end
+  return kind ~= nil and body == (kind == "hello" and hello_size or kind == "refusal" and 17 or 0)
+end
+
+oriel:register_heuristic("udp", function(bytes, packet, root)
+  if not looks_like_oriel(bytes) then return false end
+  oriel.dissector(bytes, packet, root)
+  packet.conversation = oriel
+  return true
+end)
+DissectorTable.get("udp.port"):add_for_decode_as(oriel)

@@ -1,0 +1,83 @@
+#include "transport/admission.hpp"
+
+#include <algorithm>
+
+#include "transport/checksum.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::transport {
+
+using namespace std::chrono_literals;
+
+Admission::Admission(Peers& peers, const Party& party, drivers::Driver& driver)
+    : peers_(peers), driver_(driver), seats_(peers.size(), Seat{party}) {}
+
+DatagramConnection& Admission::connection_to(Rank rank) const {
+  return static_cast<DatagramConnection&>(peers_.connection_to(rank));
+}
+
+// The ranks take turns, so that one is given again as late as can be.
+bool Admission::on_hello(const Hello& hello, const pools::Fragment& frame) {
+  if (hello.from != client_rank || !peers_.is_sound(hello)) {
+    refuse(hello, frame, Errc::wrong_key);
+    return false;
+  }
+  const auto known = std::ranges::find_if(
+      seats_, [&](const Seat& seat) { return seat.route && seat.client == hello.nonce; });
+  if (known != seats_.end()) {
+    connection_to(static_cast<Rank>(known - seats_.begin())).on_hello(hello);
+    return true;
+  }
+  for (int left = peers_.size() - 1; left > 0; --left) {
+    last_given_ = last_given_ % (peers_.size() - 1) + 1;
+    if (!is_free(last_given_)) continue;
+    Seat& seat = seats_[last_given_];
+    seat.route = driver_.route_back(frame);
+    if (!seat.route) return true;
+    seat.client = hello.nonce;
+    seat.reserved_until = peers_.transport().now() + 10s;
+    seat.party.identity.renew(Identity::random_nonce());
+    connection_to(last_given_).admit(*seat.route, hello);
+    return true;
+  }
+  refuse(hello, frame, Errc::too_many_clients);
+  return true;
+}
+
+bool Admission::is_free(Rank rank) {
+  Seat& seat = seats_[rank];
+  if (!seat.route) return true;
+  DatagramConnection& connection = connection_to(rank);
+  if (connection.error() == success ||
+      (!connection.has_met() && peers_.transport().now() < seat.reserved_until)) {
+    return false;
+  }
+  connection.vacate();
+  driver_.forget(*seat.route);
+  seat.route.reset();
+  return true;
+}
+
+// Shorter than the hello, so that a forged source gains its forger nothing.
+void Admission::refuse(const Hello& hello, const pools::Fragment& frame, Errc cause) {
+  FrameHeader header{};
+  header.version = wire_version;
+  header.kind = FrameKind::refusal;
+  const Refusal refusal{hello.nonce, static_cast<std::uint8_t>(cause)};
+  pools::FragmentPtr answer = peers_.transport().pool().take_copy(
+      std::as_bytes(std::span(&header, 1)), std::as_bytes(std::span(&refusal, 1)));
+  if (!answer) return;
+  reinterpret_cast<FrameHeader*>(answer->data())->crc = frame_crc(answer->bytes());
+  driver_.turn_away(frame, std::move(answer));
+}
+
+void Admission::on_tick(Time now) {
+  if (now < next_greeting_) return;
+  next_greeting_ = now + 1ms;
+  driver_.greet_callers(now);
+  if (now < next_sweep_) return;
+  next_sweep_ = now + 20ms;
+  for (Rank rank = client_rank; rank < peers_.size(); ++rank) is_free(rank);
+}
+
+}  // namespace oriel::transport

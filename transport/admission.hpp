@@ -1,0 +1,49 @@
+// How a server's ranks are given to clients that come and go.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "drivers/driver.hpp"
+#include "transport/connection.hpp"
+
+namespace oriel::transport {
+
+class DatagramConnection;
+class Peers;
+
+/// Each stay has a nonce of its own on the server's side, and so tokens of its own: no frame of an
+/// earlier client passes for a later one's, even if it is played again.
+class Admission {
+ public:
+  Admission(Peers& peers, const Party& party, drivers::Driver& driver);
+
+  /// Of the connection to `rank`, which is not the server's own.
+  [[nodiscard]] const Party& party_for(Rank rank) const noexcept { return seats_[rank].party; }
+
+  /// Returns whether the hello proves that its sender knows the key.
+  bool on_hello(const Hello& hello, const pools::Fragment& frame);
+  void on_tick(Time now);
+
+ private:
+  struct Seat {
+    Party party;
+    Nonce client{};
+    std::optional<drivers::Route> route{};
+    Time reserved_until{};
+  };
+
+  [[nodiscard]] DatagramConnection& connection_to(Rank rank) const;
+  /// Frees the seat if its client has left, or has not finished the handshake in time.
+  bool is_free(Rank rank);
+  void refuse(const Hello& hello, const pools::Fragment& frame, Errc cause);
+
+  Peers& peers_;
+  drivers::Driver& driver_;
+  std::vector<Seat> seats_;  // by rank
+  Rank last_given_ = server_rank;
+  Time next_greeting_;
+  Time next_sweep_;
+};
+
+}  // namespace oriel::transport

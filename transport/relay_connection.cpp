@@ -1,0 +1,96 @@
+#include "transport/relay_connection.hpp"
+
+#include "transport/transport.hpp"
+
+namespace oriel::transport {
+
+void RelayConnection::connect() noexcept {
+  if (std::exchange(has_asked_, true)) return;
+  relay_.error() == success ? relay_.post(note(Note::connect)) : end(relay_.error());
+}
+
+std::byte* RelayConnection::admit_frame() noexcept {
+  return credit_ != 0 && relay_.has_room() ? building_.data() : nullptr;
+}
+
+void RelayConnection::send_frame(std::size_t size, const Attachment& attachment) noexcept {
+  relay_.send_frame(note(Note::frame), std::span(building_).first(size), attachment);
+  --credit_;
+  --bulk_budget_;
+  ++frames_sent_;
+  ++transport().counters().frames_sent;
+}
+
+// No note says that the ring has room again, or that a loan is back, so every poll looks.
+bool RelayConnection::service() {
+  if (error() != success) [[unlikely]] {
+    report_loss();
+    return false;
+  }
+  bulk_budget_ = drivers::burst_size;
+  send_ready();
+  if (has_unsent() || error() != success) return true;
+  if (std::exchange(closing_, false)) relay_.post(note(Note::close));
+  return false;
+}
+
+void RelayConnection::on_note(const NoteHeader& header, Bytes body) {
+  if (header.kind == Note::run) [[likely]] {
+    ++frames_received_;
+    if (error() == success && !deliver(body, nullptr)) reject_frame();
+  } else if (header.kind == Note::opened) {
+    if (error() != success) report_loss();
+    has_asked_ = true;
+    life_ = header.life;
+    credit_ = relay_window;
+    mark_open(*take<Le16>(body));
+    building_.resize(max_payload());
+    wake();
+  } else if (error() == success && header.kind == Note::credit) {
+    credit_ += header.detail;
+  } else if (error() == success) {
+    end(static_cast<Errc>(header.detail));
+  }
+}
+
+bool RelayConnection::expect(const Flow& flow, std::uint64_t position, MutableBytes to) {
+  const auto offset = to.size() > eager_limit / 8 ? relay_.arena().offset_of(to) : std::nullopt;
+  if (offset) relay_.post(note(Note::expect), {}, Expectation{flow, position, *offset, to.size()});
+  return offset.has_value();
+}
+
+void RelayConnection::recall(const Flow& flow) noexcept {
+  relay_.begin_recall();
+  relay_.post(note(Note::recall), {}, flow);
+}
+
+void RelayConnection::close() noexcept {
+  closing_ = true;
+  wake();
+}
+
+void RelayConnection::fail(Errc cause) noexcept {
+  if (error() != success) return;
+  relay_.take_back_from(peer());
+  relay_.begin_recall();
+  relay_.post(note(Note::fail, static_cast<std::uint8_t>(cause)));
+  end(cause);
+}
+
+void RelayConnection::vacate() noexcept {
+  has_asked_ = true;
+  mark_vacant();
+}
+
+void RelayConnection::end(Errc cause) noexcept {
+  relay_.forget_loans_to(peer());
+  credit_ = 0;
+  closing_ = false;
+  mark_ended(cause);
+}
+
+Traffic RelayConnection::traffic() const noexcept {
+  return {.frames_sent = frames_sent_, .frames_received = frames_received_};
+}
+
+}  // namespace oriel::transport
