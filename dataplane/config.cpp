@@ -5,6 +5,7 @@
 
 #include "dataplane/cores.hpp"
 #include "dataplane/daemon/options.hpp"
+#include "dataplane/pmix/job.hpp"
 #include "drivers/dpdk/udp_address.hpp"
 #include "drivers/settings.hpp"
 #include "rma/access.hpp"
@@ -87,7 +88,19 @@ std::string read_key(const std::string& path) {
   return key;
 }
 
+void choose_launched_job(Config& config, const Options& options) {
+  const pmix::Job& job = pmix::join(Clock::now() + config.join_timeout);
+  config.has_pmix = true;
+  config.rank = job.rank;
+  config.size = job.size;
+  if (config.key.empty()) config.key = job.key;
+  config.job_directory = text(options.job_directory, "ORIEL_JOB_DIR", job.directory.c_str());
+}
+
 void choose_job(Config& config, const Options& options) {
+  if (!options.size && text({}, "ORIEL_SIZE").empty() && !text({}, "PMIX_NAMESPACE").empty()) {
+    return choose_launched_job(config, options);
+  }
   config.size = number<int>(options.size, "ORIEL_SIZE", 1, 1, transport::token_index_mask);
   config.rank = number(options.rank, "ORIEL_RANK", any_source, 0, config.size - 1);
   config.job_directory = text(options.job_directory, "ORIEL_JOB_DIR");

@@ -28,6 +28,7 @@ struct Config {
   int size = 1;
   std::string key;
   std::string job_directory;
+  bool has_pmix = false;  ///< Whether the ranks meet through their launcher.
   Duration join_timeout{};
   std::size_t unexpected_limit = 0;
   std::size_t pool_frames = 0;

@@ -55,9 +55,7 @@ Error out_of_reach(Rank rank, bool both_share_memory, const std::string& wire) {
 Member::Member(const Config& config) : Member(config, wires_for(config)) {}
 
 Member::Member(const Config& config, drivers::Wires wires)
-    : Member(config, wires,
-             Roster(config.job_directory, config.rank,
-                    config.role == transport::Role::rank ? config.size : 1)) {}
+    : Member(config, wires, Roster(config)) {}
 
 Member::Member(const Config& config, drivers::Wires& wires, const Roster& roster) try
     : wire_name_(config.has_local_address() ? "shm" : config.wire),

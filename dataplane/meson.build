@@ -1,3 +1,5 @@
+subdir('pmix')
+
 layers += static_library(
   'dataplane',
   'biased_lock.cpp',

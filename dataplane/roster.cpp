@@ -6,6 +6,7 @@
 #include <fstream>
 #include <thread>
 
+#include "dataplane/pmix/job.hpp"
 #include "drivers/settings.hpp"
 
 namespace oriel::dataplane {
@@ -27,11 +28,15 @@ constexpr char excuse_mark = '!';
 
 }  // namespace
 
-Roster::Roster(std::string directory, Rank rank, int size)
-    : directory_(std::move(directory)), rank_(rank), size_(size) {
-  if (size == 1) return;
+Roster::Roster(const Config& config)
+    : directory_(config.job_directory),
+      rank_(config.rank),
+      size_(config.role == transport::Role::rank ? config.size : 1),
+      has_pmix_(config.has_pmix) {
+  if (has_pmix_) meeting_ = pmix::next_meeting(Clock::now() + config.join_timeout);
+  if (size_ == 1 || has_pmix_) return;
   if (::access(directory_.c_str(), W_OK | X_OK) != 0) refuse(directory_);
-  while (::access(file_of(rank).c_str(), F_OK) == 0) ++meeting_;
+  while (::access(file_of(rank_).c_str(), F_OK) == 0) ++meeting_;
 }
 
 std::string Roster::meeting_place() const { return fmt::format("{}/{}", directory_, meeting_); }
@@ -39,29 +44,41 @@ std::string Roster::meeting_place() const { return fmt::format("{}/{}", director
 std::string Roster::file_of(Rank rank) const { return fmt::format("{}.{}", meeting_place(), rank); }
 
 // A file counts once its line is complete.
+std::string Roster::await_file(Rank rank, Time deadline) const {
+  std::string line;
+  while (!std::getline(std::ifstream(file_of(rank)), line).good()) {
+    if (Clock::now() >= deadline) {
+      throw Error(Errc::peer_unreachable,
+                  fmt::format("rank {} did not join the job in time; check that it runs and has "
+                              "the same ORIEL_JOB_DIR, or raise ORIEL_JOIN_TIMEOUT_MS",
+                              rank));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return line;
+}
+
 std::vector<std::string> Roster::exchange(const std::string& address, Time deadline) const {
   if (size_ == 1) return {address};
-  if (!(std::ofstream(file_of(rank_)) << address << std::endl)) refuse(directory_);
   std::vector<std::string> addresses(size_);
+  if (has_pmix_) {
+    pmix::tell(meeting_, address);
+    addresses = pmix::hear(meeting_, deadline);
+  } else if (!(std::ofstream(file_of(rank_)) << address << std::endl)) {
+    refuse(directory_);
+  }
   for (Rank rank = 0; rank < size_; ++rank) {
-    while (!std::getline(std::ifstream(file_of(rank)), addresses[rank]).good()) {
-      if (Clock::now() >= deadline) {
-        throw Error(Errc::peer_unreachable,
-                    fmt::format("rank {} did not join the job in time; check that it runs and has "
-                                "the same ORIEL_JOB_DIR, or raise ORIEL_JOIN_TIMEOUT_MS",
-                                rank));
-      }
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
+    if (!has_pmix_) addresses[rank] = await_file(rank, deadline);
     if (addresses[rank].starts_with(excuse_mark)) pass_on(rank, addresses[rank]);
   }
   return addresses;
 }
 
 void Roster::excuse(const Error& error) const {
-  if (size_ == 1 || ::access(file_of(rank_).c_str(), F_OK) == 0) return;
-  std::ofstream(file_of(rank_)) << fmt::format("{}{} {}\n", excuse_mark, error.code().value(),
-                                               error.what());
+  if (size_ == 1) return;
+  const std::string line = fmt::format("{}{} {}", excuse_mark, error.code().value(), error.what());
+  if (has_pmix_) return pmix::tell(meeting_, line);
+  if (::access(file_of(rank_).c_str(), F_OK) != 0) std::ofstream(file_of(rank_)) << line << '\n';
 }
 
 }  // namespace oriel::dataplane

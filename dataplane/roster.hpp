@@ -1,4 +1,4 @@
-// Tells the ranks of a job each other's addresses, through files in a directory that they share.
+// Tells the ranks of a job each other's addresses: through PMIx, or in a directory that they share.
 #pragma once
 
 #include <cstdint>
@@ -6,15 +6,16 @@
 #include <string>
 #include <vector>
 
-#include "pools/basics.hpp"
+#include "dataplane/config.hpp"
 
 namespace oriel::dataplane {
 
-/// Ranks may join any number of times, in one process or in several. Each time is a meeting with
-/// files of its own, named `MEETING.RANK`.
+/// Ranks may join any number of times, in one process or in several. Each time is a meeting. In a
+/// directory it has files of its own, named `MEETING.RANK`.
 class Roster {
  public:
-  Roster(std::string directory, Rank rank, int size);
+  /// A server or a client meets nobody here.
+  explicit Roster(const Config& config);
 
   /// Counts from 1.
   [[nodiscard]] std::uint64_t meeting() const noexcept { return meeting_; }
@@ -29,10 +30,12 @@ class Roster {
 
  private:
   [[nodiscard]] std::string file_of(Rank rank) const;
+  [[nodiscard]] std::string await_file(Rank rank, Time deadline) const;
 
   std::string directory_;
   Rank rank_;
   int size_;
+  bool has_pmix_;
   std::uint64_t meeting_ = 1;
 };
 

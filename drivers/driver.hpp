@@ -37,6 +37,13 @@ struct Capabilities {
   PinnedMemory* pinned_memory = nullptr;
 };
 
+/// What is known of the way to one peer.
+struct Passage {
+  std::size_t max_payload = 0;  ///< Falls when a router reports a smaller MTU.
+  bool is_routed = false;
+  bool is_shared = false;  ///< With other traffic, so that frames must yield to congestion.
+};
+
 /// Moves bursts of frames, and may lose, repeat, reorder or damage them. Never blocks.
 class Driver {
  public:
@@ -46,6 +53,9 @@ class Driver {
   virtual ~Driver() = default;
 
   [[nodiscard]] virtual Capabilities capabilities() const noexcept = 0;
+  [[nodiscard]] virtual Passage passage(Route /*route*/) const noexcept {
+    return {capabilities().max_payload};
+  }
 
   /// Fills the front of `frames` with payloads, and returns how many.
   virtual std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept = 0;

@@ -30,6 +30,9 @@ class FaultInjector final : public Driver {
   FaultInjector(Driver& wire, pools::FragmentPool& pool, const Faults& faults, unsigned stream);
 
   [[nodiscard]] Capabilities capabilities() const noexcept override { return wire_.capabilities(); }
+  [[nodiscard]] Passage passage(Route route) const noexcept override {
+    return wire_.passage(route);
+  }
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override { return wire_.lost(route); }

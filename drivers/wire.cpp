@@ -17,7 +17,8 @@ std::unique_ptr<Wire> Wire::choose(std::string_view name, int job_size) {
   if ((kind == "af_xdp" || kind == "af_packet") && !interface.empty()) {
     return dpdk::make_interface_wire(
         kind == "af_xdp" ? dpdk::SocketKind::af_xdp : dpdk::SocketKind::af_packet,
-        std::string(interface), Settings(std::move(what), options, {"mtu", "port", "capture"}));
+        std::string(interface),
+        Settings(std::move(what), options, {"mtu", "port", "congestion", "capture"}));
   }
   if (kind == "pci") return dpdk::make_pci_wire(dpdk::PciOptions::parse(what, interface, options));
   throw Error(Errc::bad_option,

@@ -36,7 +36,7 @@ const char* words_for(Errc cause) noexcept {
       return "the process lacks a privilege that the wire needs";
     case Errc::peer_unreachable:
       return "the peer did not answer in time; check that it runs, that the wire joins the two "
-             "and that both have the same key, or raise ORIEL_JOIN_TIMEOUT_MS";
+             "at its mtu and that both have the same key, or raise ORIEL_JOIN_TIMEOUT_MS";
     case Errc::peer_lost:
       return "the peer has left the job or died; its own output should say why";
     case Errc::protocol_violation:
@@ -62,8 +62,8 @@ const char* words_for(Errc cause) noexcept {
       return "the network device could not pin the memory; raise the memlock limit (ulimit -l), "
              "and pass only memory that is mapped and writable";
     case Errc::link_failed:
-      return "the port is down, or the RDMA queue pair to that rank is in error; see 'oriel "
-             "doctor' and the kernel's log on both hosts";
+      return "the port is down, the path's MTU has fallen, or the RDMA queue pair to that rank is "
+             "in error; see 'oriel doctor' and the kernel's log on both hosts";
     case Errc::dataplane_lost:
       return "the dataplane process has stopped, or has dropped this program; its log should say "
              "why";

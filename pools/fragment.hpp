@@ -24,6 +24,14 @@ struct ReleaseFragment {
 /// One reference to a fragment. The last one returns it to its pool.
 using FragmentPtr = std::unique_ptr<Fragment, ReleaseFragment>;
 
+/// What its sender knows of a frame that has not been acknowledged.
+enum class Delivery : std::uint8_t {
+  flying,
+  arrived,  ///< Out of turn.
+  overdue,  ///< Out of the network by now, one way or the other.
+  lost,     ///< And not yet sent again.
+};
+
 struct Fragment {
   rte_mbuf mbuf;
 
@@ -33,7 +41,8 @@ struct Fragment {
   const void* borrower;       ///< Who attached it.
   std::uint16_t attached_size;
   std::uint16_t built_size;  ///< See `as_built`.
-  bool selectively_acknowledged;
+  Delivery delivery;
+  bool is_marked;  ///< By a congested switch. Only a driver with shared paths sets it.
   std::uint32_t sequence;
   std::uint32_t sent_before;  ///< The sequence number that was next when this was last sent.
   std::uint32_t route;

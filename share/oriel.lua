@@ -51,6 +51,9 @@ local records = { -- by service and kind
 local fields = {
   record = ProtoField.string("oriel.record", "Record"),
   payload = ProtoField.bytes("oriel.payload", "Payload"),
+  credit = ProtoField.uint16("oriel.credit", "credit", base.DEC, nil, 0x3fff),
+  was_away = ProtoField.bool("oriel.was_away", "was away", 16, nil, 0x4000),
+  met_congestion = ProtoField.bool("oriel.met_congestion", "met congestion", 16, nil, 0x8000),
 }
 local malformed = ProtoExpert.new("oriel.malformed", "Cut short", expert.group.MALFORMED,
   expert.severity.ERROR)
@@ -89,6 +92,10 @@ local function show(layout, bytes, at, limit, tree)
     if name then
       if at + size > limit then return nil end
       tree:add_le(fields[name], bytes(at, size))
+      if name == "credit" then
+        tree:add_le(fields.was_away, bytes(at, size))
+        tree:add_le(fields.met_congestion, bytes(at, size))
+      end
       at = at + size
       if name == "window.form" and bytes(at - 1, 1):uint() ~= 0 then
         at = show(whole, bytes, at, limit, tree)
@@ -149,7 +156,10 @@ local function looks_like_oriel(bytes)
   if kind == "data" or kind == "urgent data" then
     return body > 0 and walk(bytes, header_size, bytes:len(), 8, function() return true end)
   end
-  return kind ~= nil and body == (kind == "hello" and hello_size or kind == "refusal" and 17 or 0)
+  if kind == "hello" then -- padded with zeros where it crosses a router
+    return body >= hello_size and not bytes:raw():find("[^\0]", header_size + hello_size + 1)
+  end
+  return kind ~= nil and body == (kind == "refusal" and 17 or 0)
 end
 
 oriel:register_heuristic("udp", function(bytes, packet, root)

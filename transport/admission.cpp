@@ -25,7 +25,7 @@ bool Admission::on_hello(const Hello& hello, const pools::Fragment& frame) {
   const auto known = std::ranges::find_if(
       seats_, [&](const Seat& seat) { return seat.route && seat.client == hello.nonce; });
   if (known != seats_.end()) {
-    connection_to(static_cast<Rank>(known - seats_.begin())).on_hello(hello);
+    connection_to(static_cast<Rank>(known - seats_.begin())).on_hello(hello, frame.size());
     return true;
   }
   for (int left = peers_.size() - 1; left > 0; --left) {
@@ -37,7 +37,7 @@ bool Admission::on_hello(const Hello& hello, const pools::Fragment& frame) {
     seat.client = hello.nonce;
     seat.reserved_until = peers_.transport().now() + 10s;
     seat.party.identity.renew(Identity::random_nonce());
-    connection_to(last_given_).admit(*seat.route, hello);
+    connection_to(last_given_).admit(*seat.route, hello, frame.size());
     return true;
   }
   refuse(hello, frame, Errc::too_many_clients);

@@ -69,6 +69,7 @@ struct Traffic {
   std::uint64_t frames_resent = 0;
   Duration round_trip{};
   std::size_t frames_in_flight = 0;
+  std::size_t frames_allowed = 0;  ///< In flight, by the peer's credit and the network's state.
 };
 
 inline constexpr std::size_t no_loans = ~std::size_t{0};

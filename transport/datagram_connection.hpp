@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "drivers/driver.hpp"
+#include "transport/congestion.hpp"
 #include "transport/connection.hpp"
 #include "transport/reorder_queue.hpp"
 #include "transport/round_trip.hpp"
@@ -21,7 +22,8 @@ class DatagramConnection final : public Connection {
 
   void connect() noexcept override;
   [[nodiscard]] bool has_room_for_bulk() noexcept override {
-    return bulk_budget_ > 0 && window_.in_flight() < peer_credit_ - peer_credit_ / 8;
+    return bulk_budget_ > 0 && window_.in_flight() < peer_credit_ - peer_credit_ / 8 &&
+           window_.flying() < congestion_.limit();
   }
   void close() noexcept override;
   void fail(Errc cause) noexcept override;
@@ -56,16 +58,22 @@ class DatagramConnection final : public Connection {
   }
   /// `frame` has passed its CRC, and bears this connection's token.
   void on_frame(pools::FragmentPtr frame);
-  /// `hello` is authentic.
-  void on_hello(const Hello& hello);
+  /// `hello` is authentic, and came in a frame of `size` bytes.
+  void on_hello(const Hello& hello, std::size_t size);
   /// Gives a vacant connection to the client that has sent `hello`.
-  void admit(drivers::Route route, const Hello& hello);
+  void admit(drivers::Route route, const Hello& hello, std::size_t size);
   [[nodiscard]] bool has_met() const noexcept { return peer_incarnation_ != 0; }
   void start_measuring(Time now) noexcept { measured_since_ = now; }
 
  private:
   enum class State : std::uint8_t { idle, connecting, open, ended };
   enum class Owed : std::uint8_t { nothing, soon, now };  // of acknowledgements
+
+  struct Probe {
+    Sequence sequence;
+    bool is_out_of_reach;  // of `selective`, so that a gap before it would delay its answer
+    Time sent_at;
+  };
 
   void on_acknowledgement(const FrameHeader& header) noexcept;
   void on_data(pools::FragmentPtr frame);
@@ -79,8 +87,14 @@ class DatagramConnection final : public Connection {
   pools::FragmentPtr describe(Bytes attached) noexcept;
   void abandon_attached(const pools::Fragment& kept) const noexcept;
   void resend(const pools::Fragment& kept) noexcept;
-  void send_control(FrameKind kind, Bytes body = {}) noexcept;
-  void send_hello(const Nonce& echo) noexcept;
+  void resend_lost(std::size_t at_least = 0) noexcept;
+  void send_control(FrameKind kind, Bytes body = {}, std::size_t padded_size = 0) noexcept;
+  void send_hello(const Nonce& echo, std::size_t most_padded = ~std::size_t{0}) noexcept;
+
+  void clock_frame() noexcept;
+  void look_for_probe(const Probe& probe, const FrameHeader& header) noexcept;
+  void note_losses(std::size_t frames) noexcept;
+  void end_round() noexcept;
 
   drivers::Driver& driver_;
   drivers::Route route_;
@@ -91,6 +105,7 @@ class DatagramConnection final : public Connection {
   Intake intake_ = Intake::free;
   std::uint16_t credit_ = static_cast<std::uint16_t>(wire_.receive_frames);  // for the peer
   bool confirmed_ = false;  // the peer is known to have finished the handshake too
+  bool has_heard_ = true;   // since the last timeout
   bool closing_ = false;
   bool seems_lost_ = false;
   std::uint64_t peer_incarnation_ = 0;
@@ -104,7 +119,13 @@ class DatagramConnection final : public Connection {
   int bulk_budget_ = 0;
   FrameKind next_kind_ = FrameKind::data;
 
+  Congestion congestion_;
+  Congestion::Round round_;
+  std::optional<Probe> probe_;
+  std::size_t unclocked_ = 0;  // frames since one asked to be acknowledged
+
   ReorderQueue reorder_;
+  bool has_met_congestion_ = false;
   Owed owed_ = Owed::nothing;
   unsigned unacknowledged_ = 0;
 

@@ -5,6 +5,7 @@
 //   A -> B   hello(nonce A)
 //   B -> A   hello(nonce B, echo A)                A is established
 //   A -> B   hello(nonce A, echo B, established)   B is established
+//   B -> A   any frame                             A stops repeating its hello
 #include "transport/datagram_connection.hpp"
 #include "transport/transport.hpp"
 
@@ -22,30 +23,37 @@ DatagramConnection::DatagramConnection(Transport& transport, const Party& party,
 void DatagramConnection::connect() noexcept {
   if (state_ != State::idle) return;
   state_ = State::connecting;
+  measured_since_ = transport().now();
   send_hello({});
   wake();
 }
 
-void DatagramConnection::send_hello(const Nonce& echo) noexcept {
+// A hello that crosses a router is as long as the frames that it offers, so that a smaller MTU on
+// the way shows before any data depends on it. An answer is no longer than what it answers.
+void DatagramConnection::send_hello(const Nonce& echo, std::size_t most_padded) noexcept {
+  const drivers::Passage passage = driver_.passage(route_);
   Hello hello{};
   const bool is_to_client = party().role == Role::server && peer() != server_rank;
   hello.to = static_cast<std::uint32_t>(is_to_client ? client_rank : peer());
   hello.echo = echo;
   hello.connection_index = index_;
-  hello.max_payload = static_cast<std::uint16_t>(wire_.max_payload);
+  hello.max_payload = static_cast<std::uint16_t>(passage.max_payload);
   hello.established = state_ == State::open && echo == peer_nonce_ ? 1 : 0;
   party().identity.sign(hello);
-  send_control(FrameKind::hello, std::as_bytes(std::span(&hello, 1)));
+  send_control(FrameKind::hello, std::as_bytes(std::span(&hello, 1)),
+               passage.is_routed ? std::min(passage.max_payload, most_padded) : 0);
 }
 
-void DatagramConnection::on_hello(const Hello& hello) {
+void DatagramConnection::on_hello(const Hello& hello, std::size_t size) {
   if (hello.incarnation < peer_incarnation_ || (closing_ && state_ == State::ended)) return;
   const bool fresh = party().identity.is_fresh(hello);
   if (fresh && hello.incarnation > peer_incarnation_) establish(hello);
   if (fresh && hello.established != 0) {
     confirmed_ = true;
+    if (state_ == State::open) owed_ = std::max(owed_, Owed::soon);
+    wake();
   } else if (!fresh || state_ == State::open) {
-    send_hello(hello.nonce);
+    send_hello(hello.nonce, size);
   }
 }
 
@@ -56,28 +64,34 @@ void DatagramConnection::vacate() noexcept {
   if (error() == success) mark_vacant();
 }
 
-void DatagramConnection::admit(drivers::Route route, const Hello& hello) {
+void DatagramConnection::admit(drivers::Route route, const Hello& hello, std::size_t size) {
   route_ = route;
   closing_ = false;
   farewells_ = 0;
-  on_hello(hello);
+  on_hello(hello, size);
 }
 
 Traffic DatagramConnection::traffic() const noexcept {
-  return {frames_sent_, frames_received_, frames_resent_, round_trip_.mean(), window_.in_flight()};
+  return {frames_sent_,       frames_received_,    frames_resent_,
+          round_trip_.mean(), window_.in_flight(), std::min(congestion_.limit(), peer_credit_)};
 }
 
 void DatagramConnection::establish(const Hello& hello) {
   if (state_ == State::open) fail(Errc::peer_lost);  // a new process has taken the rank
   if (state_ == State::ended) report_loss();
+  // The handshake comes before any queue of this connection's own making.
+  if (state_ == State::connecting)
+    congestion_.measure(transport().now() - measured_since_, transport().now());
   state_ = State::open;
   confirmed_ = seems_lost_ = false;
   peer_incarnation_ = hello.incarnation;
   peer_nonce_ = hello.nonce;
   inbound_token_ = party().identity.inbound_token(hello, index_);
   outbound_token_ = party().identity.outbound_token(hello);
-  mark_open(std::min<std::size_t>(wire_.max_payload, hello.max_payload));
+  const drivers::Passage passage = driver_.passage(route_);
+  mark_open(std::min<std::size_t>(passage.max_payload, hello.max_payload));
   peer_credit_ = drivers::burst_size;  // every wire takes this many; the peer's frames say more
+  if (passage.is_shared) congestion_.start(peer_credit_, wire_.receive_frames);
   timeouts_ = 0;
   resend_at_.reset();
   give_up_at_.reset();
@@ -90,10 +104,12 @@ bool DatagramConnection::on_tick(Time now) {
     if (!acknowledge_at_) acknowledge_at_ = now + acknowledgement_delay;
     if (now >= *acknowledge_at_) owed_ = Owed::now;
   }
+  if (congestion_.on_tick(now)) resend_lost();
   // What waits for the pool gets no acknowledgement to wake it.
   if (owed_ == Owed::now || has_unsent()) wake();
 
-  const bool awaits_answer = state_ == State::connecting || window_.in_flight() != 0 || closing_;
+  const bool awaits_answer =
+      (state_ != State::idle && !confirmed_) || window_.in_flight() != 0 || closing_;
   if (!awaits_answer) {
     resend_at_.reset();
   } else if (!resend_at_) {
@@ -101,12 +117,13 @@ bool DatagramConnection::on_tick(Time now) {
   } else if (now >= *resend_at_) {
     on_timeout(now);
   }
-  return awaits_answer || owed_ != Owed::nothing || has_unsent();
+  return awaits_answer || owed_ != Owed::nothing || has_unsent() || congestion_.is_paused();
 }
 
 // An established peer may stay silent for any time: it could be computing, or in a debugger.
 void DatagramConnection::on_timeout(Time now) noexcept {
   constexpr unsigned most_farewells = 8;
+  constexpr unsigned timeouts_for_a_second = 26;
   resend_at_ = now + round_trip_.timeout(++timeouts_);
   if (state_ == State::connecting) {
     if (!give_up_at_) give_up_at_ = now + party().connect_timeout;
@@ -114,7 +131,16 @@ void DatagramConnection::on_timeout(Time now) noexcept {
   }
   if (!confirmed_) send_hello(peer_nonce_);
   if (window_.in_flight() != 0) {
-    window_.time_out([this](const pools::Fragment& kept) { resend(kept); });
+    if (timeouts_ > timeouts_for_a_second && driver_.passage(route_).max_payload < max_payload()) {
+      return fail(Errc::link_failed);  // frames cannot be cut up again for the narrower path
+    }
+    window_.time_out();
+    // One silence is one sign, however long: the peer may only be away.
+    if (congestion_.is_on() && std::exchange(has_heard_, false)) {
+      note_losses(1);
+      end_round();
+    }
+    resend_lost(1);
   } else if (closing_ && !has_unsent()) {
     // The peer has all that was sent, so if it never answers, only its answers were lost.
     if (state_ == State::open) send_control(FrameKind::close);
@@ -146,6 +172,9 @@ void DatagramConnection::fail(Errc cause) noexcept {
   peer_credit_ = 0;
   owed_ = Owed::nothing;
   measured_frame_.reset();
+  congestion_ = {};
+  round_ = {};
+  probe_.reset();
   building_.reset();
   window_.for_each_attached([this](const pools::Fragment& kept) { abandon_attached(kept); });
   window_.reset();

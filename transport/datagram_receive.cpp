@@ -19,15 +19,16 @@ void DatagramConnection::on_frame(pools::FragmentPtr frame) {
     if (kind != FrameKind::closed) send_control(FrameKind::closed);
     return;
   }
-  confirmed_ = true;
+  confirmed_ = has_heard_ = true;
   wake();
+  if (congestion_.is_on()) has_met_congestion_ |= frame->is_marked;
   on_acknowledgement(header);
   if (kind != FrameKind::acknowledgement) on_data(std::move(frame));
 }
 
 void DatagramConnection::on_acknowledgement(const FrameHeader& header) noexcept {
   if (!window_.expects(header.acknowledged)) return;
-  peer_credit_ = header.credit;
+  peer_credit_ = header.credit & credit_mask;
   if (window_.acknowledge(header.acknowledged)) {
     resend_at_.reset();
     // A longer timeout stays until a frame gets through without a resend, or a gap shows that
@@ -40,9 +41,11 @@ void DatagramConnection::on_acknowledgement(const FrameHeader& header) noexcept 
   }
   if (header.selective != 0) [[unlikely]] {
     timeouts_ = 0;
-    window_.acknowledge_selectively(header.selective,
-                                    [this](const pools::Fragment& kept) { resend(kept); });
+    note_losses(window_.acknowledge_selectively(header.selective));
   }
+  if (probe_) look_for_probe(*probe_, header);
+  if (window_.has_lost()) [[unlikely]]
+    resend_lost();
 }
 
 void DatagramConnection::on_data(pools::FragmentPtr frame) {

@@ -14,6 +14,10 @@ std::byte* DatagramConnection::admit_frame() noexcept {
   constexpr std::size_t window_when_short = 8;
   FragmentPool& pool = transport().pool();
   const std::size_t in_flight = window_.in_flight();
+  // Bulk fills the congestion window, so a small operation may then take one frame more.
+  if (window_.flying() >= congestion_.limit() + (has_sources() && congestion_.is_on() ? 1 : 0)) {
+    return nullptr;
+  }
   if (in_flight >= peer_credit_ ||
       (pool.low() && (in_flight >= window_when_short || transport().holds_its_share()))) {
     return nullptr;
@@ -26,6 +30,7 @@ void DatagramConnection::send_frame(std::size_t size, const Attachment& attachme
   FragmentPtr frame = std::move(building_);
   frame->resize(sizeof(FrameHeader) + size);
   FragmentPtr kept = keep_for_resending(*frame, attachment);
+  if (congestion_.is_on()) clock_frame();
   stamp(*frame, std::exchange(next_kind_, FrameKind::data), window_.next(), frame->tail());
   transport().transmitter().stage(driver_, std::move(frame));
   if (!measured_frame_ && transport().stamp_next_poll(*this)) measured_frame_ = window_.next();
@@ -85,10 +90,13 @@ void DatagramConnection::abandon_attached(const Fragment& kept) const noexcept {
 // Every frame also carries the acknowledgement that is owed.
 void DatagramConnection::stamp(Fragment& frame, FrameKind kind, Sequence sequence,
                                Bytes attached) noexcept {
+  const auto credit =
+      static_cast<std::uint16_t>(credit_ | (has_met_congestion_ ? met_congestion : 0) |
+                                 (transport().is_catching_up() ? was_away : 0));
   auto* header = new (frame.data()) FrameHeader{0,
                                                 wire_version,
                                                 kind,
-                                                credit_,
+                                                credit,
                                                 kind == FrameKind::hello ? 0 : outbound_token_,
                                                 sequence,
                                                 reorder_.expected(),
@@ -98,6 +106,7 @@ void DatagramConnection::stamp(Fragment& frame, FrameKind kind, Sequence sequenc
   if (kind == FrameKind::hello) return;
   owed_ = Owed::nothing;
   unacknowledged_ = 0;
+  has_met_congestion_ = false;
   acknowledge_at_.reset();
 }
 
@@ -114,10 +123,27 @@ void DatagramConnection::resend(const Fragment& kept) noexcept {
   measured_frame_.reset();  // its acknowledgement no longer shows a round trip
 }
 
-void DatagramConnection::send_control(FrameKind kind, Bytes body) noexcept {
+void DatagramConnection::resend_lost(std::size_t at_least) noexcept {
+  const Fragment* kept = nullptr;
+  for (std::size_t count = 0;
+       window_.has_lost() && (count < at_least || window_.flying() < congestion_.limit());
+       ++count) {
+    kept = &window_.take_lost(kept);
+    resend(*kept);
+    congestion_.count_sent();
+    if (probe_ && probe_->sequence == kept->sequence) end_round();
+  }
+}
+
+void DatagramConnection::send_control(FrameKind kind, Bytes body,
+                                      std::size_t padded_size) noexcept {
   const FrameHeader blank{};
   FragmentPtr frame = transport().pool().take_copy(std::as_bytes(std::span(&blank, 1)), body);
   if (!frame) return;
+  if (padded_size > frame->size()) [[unlikely]] {
+    std::memset(frame->data() + frame->size(), 0, padded_size - frame->size());
+    frame->resize(padded_size);
+  }
   stamp(*frame, kind, 0, {});
   transport().transmitter().stage(driver_, std::move(frame));
 }

@@ -37,6 +37,7 @@ void describe_peers(const Peers& peers, const pools::Report& report) {
                  {"frames_resent_total", traffic.frames_resent},
                  {"round_trip_nanoseconds", std::chrono::nanoseconds(traffic.round_trip).count()},
                  {"frames_in_flight", traffic.frames_in_flight},
+                 {"frames_allowed", traffic.frames_allowed},
                  {"frames_queued", connection->outbox().queued_frames()}}});
   }
 }

@@ -3,7 +3,9 @@ layer += {'dependencies': layer['dependencies'] + [dependency('libisal')]}
 layers += static_library(
   'transport',
   'admission.cpp',
+  'congestion.cpp',
   'connection.cpp',
+  'datagram_congestion.cpp',
   'datagram_life.cpp',
   'datagram_receive.cpp',
   'datagram_send.cpp',

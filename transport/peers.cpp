@@ -50,7 +50,8 @@ bool Peers::on_hello(const Hello& hello, const pools::Fragment& frame) {
     return is_closing_ || admission_->on_hello(hello, frame);
   }
   if (!is_sound(hello)) return false;
-  static_cast<DatagramConnection&>(connection_to(static_cast<Rank>(hello.from))).on_hello(hello);
+  static_cast<DatagramConnection&>(connection_to(static_cast<Rank>(hello.from)))
+      .on_hello(hello, frame.size());
   return true;
 }
 

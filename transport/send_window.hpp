@@ -9,9 +9,14 @@
 namespace oriel::transport {
 
 class SendWindow {
+  using Delivery = pools::Delivery;
+
  public:
   [[nodiscard]] Sequence next() const noexcept { return next_; }
   [[nodiscard]] std::size_t in_flight() const noexcept { return next_ - oldest_; }
+  /// Those of them that may still be in the network.
+  [[nodiscard]] std::size_t flying() const noexcept { return in_flight() - grounded_; }
+  [[nodiscard]] bool has_lost() const noexcept { return lost_ != 0; }
   [[nodiscard]] bool is_acknowledged(Sequence sequence) const noexcept {
     return sequence - oldest_ >= in_flight();
   }
@@ -20,7 +25,7 @@ class SendWindow {
   void push(pools::FragmentPtr frame) noexcept {
     frame->sequence = next_++;
     frame->sent_before = next_;
-    frame->selectively_acknowledged = false;
+    frame->delivery = Delivery::flying;
     frames_.push_back(std::move(frame));
   }
 
@@ -33,48 +38,60 @@ class SendWindow {
   /// any.
   bool acknowledge(Sequence acknowledged) noexcept {
     const bool advanced = acknowledged != oldest_;
-    for (; oldest_ != acknowledged; ++oldest_) frames_.pop_front();
+    for (; oldest_ != acknowledged; ++oldest_) {
+      if (grounded_ != 0) [[unlikely]]
+        mark(*frames_.front(), Delivery::flying);
+      frames_.pop_front();
+    }
     return advanced;
   }
 
-  /// Notes which frames after the oldest have arrived, and calls `resend` for each missing one that
-  /// three later frames have overtaken. `selective` is not zero.
-  template <class Resend>
-  void acknowledge_selectively(std::uint64_t selective, Resend resend) {
+  /// Notes which frames after the oldest have arrived. A missing one that three later frames have
+  /// overtaken is lost; returns how many more are. `selective` is not zero.
+  std::size_t acknowledge_selectively(std::uint64_t selective) noexcept {
     constexpr Sequence tolerated_reordering = 2;
     const Sequence newest = oldest_ + static_cast<Sequence>(std::bit_width(selective));
+    std::size_t count = 0;
     for (pools::Fragment* frame = frames_.front();
          frame != nullptr && !precedes(newest, frame->sequence); frame = frame->next_queued) {
       const Sequence place = frame->sequence - oldest_;
       if (place > 0 && ((selective >> (place - 1)) & 1) != 0) {
-        frame->selectively_acknowledged = true;
-      } else if (!frame->selectively_acknowledged &&
+        mark(*frame, Delivery::arrived);
+      } else if (frame->delivery != Delivery::arrived && frame->delivery != Delivery::lost &&
                  !precedes(newest, frame->sent_before + tolerated_reordering)) {
-        send_again(*frame, resend);
+        mark(*frame, Delivery::lost);
+        ++count;
       }
+    }
+    return count;
+  }
+
+  /// After a silence, takes for lost the frames known to be missing, and the last one that the peer
+  /// can report on. The answer to that one exposes any others, so a peer that was merely slow costs
+  /// one frame and not a window.
+  void time_out() noexcept {
+    Sequence last = oldest_;
+    Sequence known_until = oldest_;
+    for (pools::Fragment* frame = frames_.front();
+         frame != nullptr && frame->sequence - oldest_ <= selective_reach;
+         frame = frame->next_queued) {
+      last = frame->sequence;
+      if (frame->delivery == Delivery::arrived) known_until = last;
+    }
+    for (pools::Fragment* frame = frames_.front(); frame != nullptr; frame = frame->next_queued) {
+      if (frame->delivery == Delivery::arrived || frame->delivery == Delivery::lost) continue;
+      const bool is_lost = frame->sequence == last || precedes(frame->sequence, known_until);
+      mark(*frame, is_lost ? Delivery::lost : Delivery::overdue);
     }
   }
 
-  /// After a silence, calls `resend` for each frame known to be missing and for the last one that
-  /// the peer can report on. The answer to that probe exposes any others, so a peer that was merely
-  /// slow costs one frame and not a window.
-  template <class Resend>
-  void time_out(Resend resend) {
-    const auto reach = [&](pools::Fragment* frame) {
-      return frame != nullptr && frame->sequence - oldest_ <= selective_reach;
-    };
-    pools::Fragment* last = frames_.front();
-    Sequence known_until = oldest_;
-    for (pools::Fragment* frame = last; reach(frame); frame = frame->next_queued) {
-      last = frame;
-      if (frame->selectively_acknowledged) known_until = frame->sequence;
-    }
-    for (pools::Fragment* frame = frames_.front(); reach(frame); frame = frame->next_queued) {
-      if (!frame->selectively_acknowledged &&
-          (frame == last || precedes(frame->sequence, known_until))) {
-        send_again(*frame, resend);
-      }
-    }
+  /// The oldest lost frame after `previous`, or of all. There is one. It counts as sent again.
+  pools::Fragment& take_lost(const pools::Fragment* previous) noexcept {
+    pools::Fragment* frame = previous != nullptr ? previous->next_queued : frames_.front();
+    while (frame->delivery != Delivery::lost) frame = frame->next_queued;
+    mark(*frame, Delivery::flying);
+    frame->sent_before = next_;
+    return *frame;
   }
 
   /// Calls `visit` for each frame that has memory attached, oldest first.
@@ -96,18 +113,21 @@ class SendWindow {
   void reset() noexcept {
     frames_.clear();
     oldest_ = next_ = first_sequence;
+    grounded_ = lost_ = 0;
   }
 
  private:
-  template <class Resend>
-  void send_again(pools::Fragment& frame, Resend& resend) {
-    frame.sent_before = next_;
-    resend(frame);
+  void mark(pools::Fragment& frame, Delivery now) noexcept {
+    const Delivery before = std::exchange(frame.delivery, now);
+    grounded_ += int{now != Delivery::flying} - int{before != Delivery::flying};
+    lost_ += int{now == Delivery::lost} - int{before == Delivery::lost};
   }
 
   pools::FragmentQueue frames_;
   Sequence oldest_ = first_sequence;
   Sequence next_ = first_sequence;
+  int grounded_ = 0;
+  int lost_ = 0;
 };
 
 }  // namespace oriel::transport

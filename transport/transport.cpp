@@ -9,6 +9,7 @@ namespace oriel::transport {
 namespace {
 
 constexpr Duration tick_interval = std::chrono::microseconds(25);
+constexpr Duration longest_gap = std::chrono::microseconds(20);
 constexpr Duration liveness_interval = std::chrono::milliseconds(100);
 
 [[gnu::cold]] void drop(std::uint64_t& count_for_cause) { ++count_for_cause; }
@@ -57,6 +58,10 @@ Connection& Transport::add_connection(const Party& party, Rank peer, Path path) 
 }
 
 bool Transport::poll(Time now) {
+  if (now - now_ > longest_gap) {
+    back_at_ = now;
+    is_catching_up_ = true;
+  }
   now_ = now;
   if (unstamped_ != nullptr) std::exchange(unstamped_, nullptr)->start_measuring(now);
   const std::uint64_t sent_before = counters_.frames_sent;
@@ -80,6 +85,7 @@ bool Transport::poll(Time now) {
     received += count;
     counters_.frames_received += count;
   }
+  is_catching_up_ &= received >= drivers::burst_size;
 
   if (now >= next_tick_) {
     tick();

@@ -67,6 +67,10 @@ class Transport {
   [[nodiscard]] RingWatch& rings() noexcept { return rings_; }
   [[nodiscard]] LinkWatch& links() noexcept { return links_; }
   [[nodiscard]] Time now() const noexcept { return now_; }
+  /// The end of the latest gap between two polls that was long enough to pass for queueing.
+  [[nodiscard]] Time back_at() const noexcept { return back_at_; }
+  /// Whether frames that arrived in that gap may still be waiting.
+  [[nodiscard]] bool is_catching_up() const noexcept { return is_catching_up_; }
   /// Makes the poll say that something moved, although no frame did.
   void note_progress() noexcept { has_progressed_ = true; }
 
@@ -106,7 +110,9 @@ class Transport {
   std::vector<DatagramConnection*> by_token_index_;
   DatagramConnection* unstamped_ = nullptr;
   bool has_progressed_ = false;
+  bool is_catching_up_ = false;
   Time now_;
+  Time back_at_;
   Time next_tick_;
   Time next_liveness_check_;
   std::size_t next_to_check_ = 0;

@@ -51,6 +51,13 @@ struct FrameHeader {
 };
 static_assert(sizeof(FrameHeader) == 32);
 
+// Two flags ride in the top bits of `credit`.
+/// A frame that a switch had marked has arrived since the last acknowledgement.
+inline constexpr std::uint16_t met_congestion = 1 << 15;
+/// This side is catching up after a gap in its polling, so the delay is not the network's.
+inline constexpr std::uint16_t was_away = 1 << 14;
+inline constexpr std::uint16_t credit_mask = was_away - 1;
+
 inline constexpr unsigned selective_reach = 64;
 /// The low bits of a token are an index; the rest cannot be guessed without the key.
 inline constexpr std::uint64_t token_index_mask = (1 << 20) - 1;

@@ -5,8 +5,6 @@
 
 #include <array>
 
-#include "drivers/dpdk/host_protocols.hpp"
-
 namespace oriel::drivers::dpdk {
 
 using pools::Fragment;
@@ -36,7 +34,8 @@ void EthdevDriver::add_tap(Tap& tap) {
 }
 
 Route EthdevDriver::add_route(std::size_t port, const Station& peer, pools::Descriptor lifeline) {
-  neighbours_.push_back({port, peer, peer.ip, std::nullopt, nullptr, std::move(lifeline)});
+  neighbours_.push_back(
+      {port, peer, peer.ip, std::nullopt, nullptr, std::move(lifeline), config_.mtu});
   if (tap_ != nullptr && peer.ip == config_.self.ip) {
     neighbours_.back().headers.emplace(config_.self, peer, Offloads{});
   }
@@ -46,6 +45,7 @@ Route EthdevDriver::add_route(std::size_t port, const Station& peer, pools::Desc
 Route EthdevDriver::add_route_through(rte_be32_t gateway, std::size_t port, const Station& peer) {
   const Route route = add_route(port, peer);
   neighbours_[route].next_hop = gateway;
+  neighbours_[route].is_routed = gateway != peer.ip;
   return route;
 }
 
@@ -62,13 +62,21 @@ std::optional<Route> EthdevDriver::route_back(const Fragment& frame) {
   Neighbour& neighbour = neighbours_[route];
   neighbour.peer = peer;
   neighbour.next_hop = peer.ip;
-  neighbour.headers.emplace(links_.front().self, peer, links_.front().offloads);
+  neighbour.mtu = config_.mtu;
+  neighbour.is_routed = headers.ip.time_to_live < first_time_to_live;
+  address(neighbour);
   return route;
 }
 
 Capabilities EthdevDriver::capabilities() const noexcept {
   return {config_.mtu - udp_overhead, config_.receive_frames, config_.attaches_user_memory,
           config_.pinned_memory};
+}
+
+Passage EthdevDriver::passage(Route route) const noexcept {
+  const Neighbour& neighbour = neighbours_[route];
+  return {neighbour.mtu - udp_overhead, neighbour.is_routed,
+          config_.yields_to_congestion && neighbour.peer.ip != config_.self.ip};
 }
 
 std::size_t EthdevDriver::receive(std::span<FragmentPtr> frames) noexcept {
@@ -106,7 +114,10 @@ std::size_t EthdevDriver::receive_from(std::size_t link, std::span<FragmentPtr> 
 void EthdevDriver::handle_other(std::size_t link, Arrival arrival, FragmentPtr frame) noexcept {
   const Station& self = links_[link].self;
   const auto arp = arrival == Arrival::arp ? read_arp(*frame, self) : std::nullopt;
-  if (arp) {
+  const auto report = arrival == Arrival::icmp ? read_mtu_report(*frame) : std::nullopt;
+  if (report) {
+    narrow(*report);
+  } else if (arp) {
     if (arp->is_request && config_.owns_address) {
       write_arp_reply(*frame, self, arp->sender);
       send(link, std::move(frame));
@@ -148,11 +159,30 @@ void EthdevDriver::resolve(Neighbour& neighbour, const Fragment& frame) noexcept
   }
 }
 
+void EthdevDriver::address(Neighbour& neighbour) noexcept {
+  const Link& link = links_[neighbour.link];
+  neighbour.headers.emplace(link.self, neighbour.peer, link.offloads,
+                            config_.yields_to_congestion ? Ecn::capable : Ecn::off);
+}
+
+// A report must name both ports, which someone who cannot see the traffic has to guess.
+void EthdevDriver::narrow(const MtuReport& report) noexcept {
+  const auto is_at = [](const Station& a, const Station& b) {
+    return a.ip == b.ip && a.port == b.port;
+  };
+  if (!is_at(report.from, config_.self)) return;
+  for (Neighbour& neighbour : neighbours_) {
+    if (neighbour.is_routed && is_at(report.to, neighbour.peer)) {
+      neighbour.mtu = std::min(neighbour.mtu, report.mtu);
+    }
+  }
+}
+
 void EthdevDriver::learn(std::size_t link, const Station& sender) noexcept {
   for (Neighbour& neighbour : neighbours_) {
     if (neighbour.link != link || neighbour.next_hop != sender.ip) continue;
     neighbour.peer.mac = sender.mac;
-    neighbour.headers.emplace(links_[link].self, neighbour.peer, links_[link].offloads);
+    address(neighbour);
     if (neighbour.waiting) {
       neighbour.headers->wrap(*neighbour.waiting);
       send(link, std::move(neighbour.waiting));

@@ -6,6 +6,7 @@
 #include <oriel/counters.hpp>
 #include <vector>
 
+#include "drivers/dpdk/host_protocols.hpp"
 #include "drivers/dpdk/port.hpp"
 #include "drivers/dpdk/udp.hpp"
 #include "drivers/driver.hpp"
@@ -24,6 +25,7 @@ struct EthdevConfig {
   PinnedMemory* pinned_memory = nullptr;
   /// How long the first port's link may stay down. Without this, nobody watches it.
   std::optional<Duration> link_timeout{};
+  bool yields_to_congestion = false;
 };
 
 /// Stands in for a port that several drivers share.
@@ -55,6 +57,7 @@ class EthdevDriver final : public Driver {
   Route add_route_through(rte_be32_t gateway, std::size_t port, const Station& peer);
 
   [[nodiscard]] Capabilities capabilities() const noexcept override;
+  [[nodiscard]] Passage passage(Route route) const noexcept override;
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override;
@@ -76,11 +79,15 @@ class EthdevDriver final : public Driver {
     std::optional<UdpTemplate> headers;  // known once ARP has answered
     pools::FragmentPtr waiting;          // the latest frame, until then
     pools::Descriptor lifeline;
+    std::size_t mtu;
+    bool is_routed = false;
   };
 
   std::size_t receive_from(std::size_t link, std::span<pools::FragmentPtr> frames) noexcept;
   void handle_other(std::size_t link, Arrival arrival, pools::FragmentPtr frame) noexcept;
   void resolve(Neighbour& neighbour, const pools::Fragment& frame) noexcept;
+  void address(Neighbour& neighbour) noexcept;
+  void narrow(const MtuReport& report) noexcept;
   void learn(std::size_t link, const Station& sender) noexcept;
   void send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept;
   void send(std::size_t link, pools::FragmentPtr frame) noexcept;

@@ -1,4 +1,4 @@
-// ARP and ICMP echo: what an owner of an IPv4 address must speak.
+// ARP and ICMP: what an owner of an IPv4 address must speak.
 #pragma once
 
 #include <optional>
@@ -19,6 +19,16 @@ std::optional<ArpMessage> read_arp(const pools::Fragment& frame, const Station& 
 /// These overwrite `frame`.
 void write_arp_request(pools::Fragment& frame, const Station& self, rte_be32_t wanted) noexcept;
 void write_arp_reply(pools::Fragment& frame, const Station& self, const Station& asker) noexcept;
+
+/// A router's report that a datagram was too long for the next link.
+struct MtuReport {
+  Station from;  ///< Of that datagram, like `to`.
+  Station to;
+  std::size_t mtu = 0;
+};
+
+/// Reads a frame that `unwrap` called ICMP; nothing unless it is such a report, and sound.
+std::optional<MtuReport> read_mtu_report(const pools::Fragment& frame) noexcept;
 
 /// Turns a frame that `unwrap` called ICMP into its reply, if it is a sound echo request.
 bool turn_into_echo_reply(pools::Fragment& frame, const Station& self) noexcept;

@@ -7,8 +7,11 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include <bit>
+#include <fstream>
 #include <memory>
 #include <oriel/error.hpp>
+#include <sstream>
 #include <vector>
 
 #include "pools/descriptor.hpp"
@@ -59,6 +62,31 @@ Interface Interface::find(const std::string& name) {
   request.ifr_data = reinterpret_cast<char*>(&channels);
   if (ask(SIOCETHTOOL)) interface.queues = std::max(channels.combined_count, 1U);
   return interface;
+}
+
+// The longest prefix wins, and then the least metric. The table's numbers are in network order.
+std::optional<in_addr_t> Interface::next_hop(in_addr_t peer) const {
+  if (((peer ^ address) & netmask) == 0) return peer;
+  std::optional<in_addr_t> hop;
+  std::pair<int, long> best;
+  std::ifstream table("/proc/thread-self/net/route");
+  for (std::string line; std::getline(table, line);) {
+    std::string device;
+    std::string unused;
+    in_addr_t destination = 0;
+    in_addr_t gateway = 0;
+    in_addr_t mask = 0;
+    long metric = 0;
+    std::istringstream row(line);
+    row >> device >> std::hex >> destination >> gateway >> unused >> unused >> unused >> std::dec >>
+        metric >> std::hex >> mask;
+    const std::pair merit(std::popcount(mask), -metric);
+    if (row && device == name && (peer & mask) == destination && (!hop || merit > best)) {
+      hop = gateway != 0 ? gateway : peer;
+      best = merit;
+    }
+  }
+  return hop;
 }
 
 }  // namespace oriel::drivers::dpdk

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 namespace oriel::drivers::dpdk {
@@ -17,6 +18,9 @@ struct Interface {
 
   /// Throws `wire_unavailable` unless the interface exists, is up and has an IPv4 address.
   static Interface find(const std::string& name);
+
+  /// `peer` itself or a router, as the kernel's main table has it for this interface.
+  [[nodiscard]] std::optional<in_addr_t> next_hop(in_addr_t peer) const;
 };
 
 }  // namespace oriel::drivers::dpdk

@@ -46,9 +46,10 @@ class InterfaceWire final : public UdpWire {
   InterfaceWire(SocketKind kind, const std::string& interface, const Settings& settings)
       : is_xdp_(kind == SocketKind::af_xdp),
         interface_(Interface::find(interface)),
-        capture_(settings.text("capture", "")) {
+        capture_(settings.text("capture", "")),
+        yields_(settings.is_on("congestion", true)) {
     const std::size_t most = std::min(interface_.mtu, is_xdp_ ? largest_xdp_mtu : 9000);
-    mtu_ = settings.number<std::size_t>("mtu", most, 576, most);
+    mtu_ = settings.number<std::size_t>("mtu", most, least_mtu, most);
     check_privilege();
     self_ = {.ip = interface_.address,
              .port = htons(settings.number<std::uint16_t>("port", 0, 1, 65535))};
@@ -83,7 +84,7 @@ class InterfaceWire final : public UdpWire {
 
   // DPDK 22.11's af_xdp sends only a frame's first segment, so it gets no attached memory.
   [[nodiscard]] EthdevConfig config_for(const Port& /*port*/) const override {
-    return {self_, mtu_, window, !is_xdp_, is_xdp_};
+    return {self_, mtu_, window, !is_xdp_, is_xdp_, nullptr, std::nullopt, yields_};
   }
 
   [[nodiscard]] rte_be32_t next_hop(std::string_view who, const Station& peer) const override {
@@ -92,10 +93,10 @@ class InterfaceWire final : public UdpWire {
           who, peer,
           "on this rank's own interface; give each rank its own, or put shm+ before the wire");
     }
-    if (((peer.ip ^ self_.ip) & interface_.netmask) != 0) {
-      throw unreachable(who, peer, "outside this interface's subnet; put all ranks in one");
-    }
-    return peer.ip;
+    if (const auto hop = interface_.next_hop(peer.ip)) return *hop;
+    throw unreachable(who, peer,
+                      fmt::format("to which no route leads from '{}'; add one with 'ip route add'",
+                                  interface_.name));
   }
 
   // A kernel socket keeps the port for this rank, and stops the kernel from answering the frames
@@ -157,6 +158,7 @@ class InterfaceWire final : public UdpWire {
   bool is_xdp_;
   Interface interface_;
   std::string capture_;
+  bool yields_;
   std::size_t mtu_ = 0;
 };
 

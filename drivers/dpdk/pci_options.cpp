@@ -31,8 +31,8 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
   const auto refuse = [&](std::string_view why) {
     return Error(Errc::bad_option, fmt::format("{} {}", what, why));
   };
-  const Settings settings(what, options,
-                          {"ip", "gateway", "mtu", "port", "link_timeout_ms", "capture"});
+  const Settings settings(
+      what, options, {"ip", "gateway", "mtu", "port", "link_timeout_ms", "congestion", "capture"});
   PciOptions parsed;
 
   const auto device = full_pci_address(address);
@@ -59,10 +59,11 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
     parsed.gateway = gateway;
   }
 
-  parsed.mtu = settings.number<std::size_t>("mtu", 0, 576, largest_mtu);
+  parsed.mtu = settings.number<std::size_t>("mtu", 0, least_mtu, largest_mtu);
   // Copper can take nine seconds to negotiate.
   parsed.link_timeout =
       std::chrono::milliseconds(settings.number("link_timeout_ms", 15'000, 1, 86'400'000));
+  parsed.yields_to_congestion = settings.is_on("congestion", true);
   parsed.capture = settings.text("capture", "");
   return parsed;
 }

@@ -19,6 +19,7 @@ struct PciOptions {
   std::optional<rte_be32_t> gateway;
   std::size_t mtu = 0;  ///< Zero if not given.
   std::chrono::milliseconds link_timeout{};
+  bool yields_to_congestion = true;
   std::string capture;
 
   /// `what` names the wire in errors. Throws `bad_option`.

@@ -127,12 +127,12 @@ void Switch::on_arrival(FragmentPtr frame) noexcept {
   }
 }
 
-// Each engine asks for its own peers' MAC addresses, so all of them get each answer.
+// Each engine keeps its own peers' MAC addresses and MTUs, so all of them get such news.
 void Switch::on_other(FragmentPtr frame) noexcept {
   const EthdevConfig& config = board_.config();
   const Arrival arrival = unwrap(*frame, config.self);
   const auto arp = arrival == Arrival::arp ? read_arp(*frame, config.self) : std::nullopt;
-  if (arp && !arp->is_request) {
+  if ((arp && !arp->is_request) || (arrival == Arrival::icmp && read_mtu_report(*frame))) {
     for (std::size_t core = 0; core < board_.cores(); ++core) {
       if (core != core_) hand_over(core, frame->bytes(), false);
     }

@@ -36,15 +36,24 @@ inline constexpr std::size_t udp_overhead = sizeof(rte_ipv4_hdr) + sizeof(rte_ud
 /// Shorter frames are padded, since some ports drop them.
 inline constexpr std::size_t least_frame = RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN;
 
+inline constexpr std::size_t least_mtu = 576;
+/// A frame that arrives with less has crossed a router.
+inline constexpr std::uint8_t first_time_to_live = 64;
+
+/// The ECN bits of RFC 3168.
+enum class Ecn : std::uint8_t { off = 0, capable = 2, congested = 3 };
+
 /// The headers for one flow, made once.
 class UdpTemplate {
  public:
-  UdpTemplate(const Station& from, const Station& to, Offloads offloads) noexcept
+  UdpTemplate(const Station& from, const Station& to, Offloads offloads,
+              Ecn ecn = Ecn::off) noexcept
       : offloads_(offloads) {
     headers_.ether = {to.mac, from.mac, RTE_BE16(RTE_ETHER_TYPE_IPV4)};
     headers_.ip.version_ihl = RTE_IPV4_VHL_DEF;
     headers_.ip.fragment_offset = RTE_BE16(RTE_IPV4_HDR_DF_FLAG);
-    headers_.ip.time_to_live = 64;
+    headers_.ip.type_of_service = static_cast<std::uint8_t>(ecn);
+    headers_.ip.time_to_live = first_time_to_live;
     headers_.ip.next_proto_id = IPPROTO_UDP;
     headers_.ip.src_addr = from.ip;
     headers_.ip.dst_addr = to.ip;
@@ -120,6 +129,7 @@ inline Arrival unwrap(pools::Fragment& frame, const Station& self) noexcept {
   if (rte_be_to_cpu_16(headers.udp.dgram_len) != length - sizeof(rte_ipv4_hdr)) {
     return Arrival::malformed;
   }
+  frame.is_marked = static_cast<Ecn>(headers.ip.type_of_service & 3) == Ecn::congested;
   frame.mbuf.data_off += sizeof(UdpHeaders);
   frame.resize(length - udp_overhead);
   return Arrival::datagram;

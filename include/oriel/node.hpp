@@ -31,7 +31,8 @@ struct Options {
   /// `ORIEL_FAULTS`, such as `drop=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,seed=1`. They need
   /// a datagram wire, so with them `auto` means `memif`.
   std::optional<std::string> faults{};
-  /// `ORIEL_RANK` and `ORIEL_SIZE`. With neither, the node is a job of one.
+  /// `ORIEL_RANK` and `ORIEL_SIZE`. Without a size, the node joins the job of the `mpirun` or
+  /// `srun` that started it, or else is a job of one.
   std::optional<Rank> rank{};
   std::optional<int> size{};
   /// `ORIEL_KEY_FILE`: a file of 16 to 4,096 secret bytes, the same for all ranks, or for a

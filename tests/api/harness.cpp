@@ -14,8 +14,11 @@
 
 #if ORIEL_TEST_SANITIZED
 // DPDK 22.11.11 miscounts the users of an af_xdp port's memory, and so never has libxdp free it.
+// PMIx 4.2 leaves some of its own tables behind.
 // NOLINTNEXTLINE(readability-identifier-naming): the sanitizer chooses this name
-extern "C" ORIEL_API const char* __lsan_default_suppressions() { return "leak:xsk_umem__create"; }
+extern "C" ORIEL_API const char* __lsan_default_suppressions() {
+  return "leak:xsk_umem__create\nleak:libpmix";
+}
 #endif
 
 namespace oriel::test {
@@ -29,11 +32,6 @@ constexpr std::uint8_t scribble_byte = 0xee;
 constexpr Tag notify_tag = any_tag - 1000;
 
 std::optional<Node> process_node;
-
-int environment_number(const char* name, int otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoi(text) : otherwise;
-}
 
 std::uint8_t* map_pages(void* address, std::size_t size, int flags) {
   void* pages = mmap(address, size, PROT_READ | PROT_WRITE,
@@ -65,7 +63,8 @@ int run_tests() {
   auto& tests = *::testing::UnitTest::GetInstance();
   auto& listeners = tests.listeners();
   if (launched_rank() != 0) delete listeners.Release(listeners.default_result_printer());
-  if (environment_number("ORIEL_SIZE", 1) > 1) listeners.Append(new ExitOnFailure);
+  if (environment_number("ORIEL_SIZE", environment_number("OMPI_COMM_WORLD_SIZE", 1)) > 1)
+    listeners.Append(new ExitOnFailure);
 
   const int status = RUN_ALL_TESTS();
   process_node.reset();
@@ -195,6 +194,11 @@ void spin_until(const Word& word, Word value) {
 bool has_no_standby() {
   const char* progress = std::getenv("ORIEL_PROGRESS");
   return progress != nullptr && std::string_view(progress).ends_with("standby=off");
+}
+
+int environment_number(const char* name, int otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoi(text) : otherwise;
 }
 
 Rank launched_rank() { return environment_number("ORIEL_RANK", 0); }

@@ -89,6 +89,7 @@ void spin_until(const Word& word, Word value);
 
 /// The rank that the launcher gave this process, or 0.
 Rank launched_rank();
+int environment_number(const char* name, int otherwise);
 bool has_no_standby();
 /// A figure from a file laid out like `/proc/meminfo`.
 std::size_t proc_figure(const char* path, std::string_view label);

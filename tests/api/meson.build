@@ -38,6 +38,7 @@ api_behaviours = executable(
 api_scenarios = executable(
   'api_scenarios',
   'node_test.cpp',
+  'pmix_test.cpp',
   'resource_test.cpp',
   'service_test.cpp',
   cpp_args: '-DORIEL_TEST_VERSION="@0@"'.format(meson.project_version()),
@@ -150,6 +151,33 @@ foreach name, hosts : {'linked': '', 'dataplane_server': '0', 'dataplane_client'
     'service_' + name: {'filter': 'AcrossHosts.*', 'wire': 'af_xdp:wire0', 'env': {'DATAPLANES': hosts}},
   }
 endforeach
+
+# The hosts' own MTU is 1,500.
+across = apart + {'filter': 'Messages.*:Locks.*/create:*Large*-*/shared'}
+foreach name, job : {
+  'af_xdp': across + {'wire': 'af_xdp:wire0', 'env': {'ROUTER_MTU': '1100'}},
+  'af_packet': across + {'wire': 'af_packet:wire0', 'env': {'ROUTER_MTU': '1500'}},
+  'dataplane': across + {'wire': 'af_packet:wire0', 'env': {'ROUTER_MTU': '576', 'DATAPLANES': '0'}},
+  'service': api_jobs['service_linked'] + {'env': {'ROUTER_MTU': '1100'}},
+}
+  api_jobs += {'routed_' + name: job}
+endforeach
+
+mpirun = find_program('mpirun.openmpi', required: pmix.found() and get_option('tests').enabled())
+if pmix.found() and mpirun.found()
+  joining = 'Launched.*:Joining.OneNodeCanFollowAnother'
+  by_mpirun = {'ranks': 4, 'env': {'LAUNCHER': 'mpirun'}}
+  api_jobs += {
+    'mpirun_shm': {'filter': joining, 'ranks': 3, 'mpirun': 'auto'},
+    'mpirun_memif': {'filter': joining, 'ranks': 3, 'mpirun': 'memif'},
+    'mpirun_alone': {'filter': 'Launched.TheRank*', 'ranks': 1, 'mpirun': 'auto'},
+    'mpirun_absent_rank': {'filter': 'LaunchedAlone.*', 'ranks': 2, 'mpirun': 'auto'},
+    'mpirun_gone': {'filter': 'NotLaunched.*', 'env': {'PMIX_NAMESPACE': 'gone', 'PMIX_RANK': '0'}},
+    'mpirun_two_hosts': by_mpirun + {'filter': joining, 'wire': 'shm+af_packet:wire0'},
+    'mpirun_af_xdp': across + by_mpirun + {'ranks': 2, 'wire': 'af_xdp:wire0'},
+  }
+endif
+
 api_jobs += {'shm_cost': {'filter': 'Cost.TheWarm*:Cost.ARankHolds*', 'ranks': 2, 'local': 'shm'}}
 
 foreach kind : ['af_packet', 'af_xdp']
@@ -177,6 +205,10 @@ foreach name, job : api_jobs
     runner = in_namespaces
     arguments = [oriel_command, job.get('ranks', 2).to_string(), job['wire']]
     arguments += [job.get('mtus', ['1500', '1500']), program, filter]
+  elif 'mpirun' in job
+    runner = mpirun
+    arguments = ['--allow-run-as-root', '--oversubscribe', '-n', job['ranks'].to_string()]
+    arguments += ['--mca', 'oob_tcp_if_include', 'lo', '-x', 'ORIEL_WIRE=' + job['mpirun'], program, filter]
   elif 'ranks' in job
     runner = oriel_command
     arguments = ['run', '-n', job['ranks'].to_string(), '--wire', job.get('local', 'memif')]

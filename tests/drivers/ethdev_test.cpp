@@ -111,10 +111,12 @@ class Ethdev : public testing::Test {
     EXPECT_EQ(pool.in_use(), 0U);
   }
 
-  void open(bool owns_address) {
-    driver = std::make_unique<EthdevDriver>(
-        EthdevConfig{.self = self, .attaches_user_memory = true, .owns_address = owns_address},
-        pool, counters);
+  void open(bool owns_address, bool yields = false) {
+    driver = std::make_unique<EthdevDriver>(EthdevConfig{.self = self,
+                                                         .attaches_user_memory = true,
+                                                         .owns_address = owns_address,
+                                                         .yields_to_congestion = yields},
+                                            pool, counters);
     auto port = std::make_unique<Port>("net_ring", "", ReceivePools{pool.receive_pool()});
     port_id = port->id();
     self.mac = port->mac();
@@ -225,6 +227,41 @@ TEST_F(Ethdev, LeavesArpAndPingToAKernelThatOwnsTheAddress) {
   EXPECT_EQ(on_wire(), Frames{});
   deliver(echo_frame(peer, self, echo_request, pattern(56)));
   EXPECT_EQ(on_wire(), Frames{});
+}
+
+TEST_F(Ethdev, TakesARoutersWordForASmallerMtuOnlyAboutItsOwnFlow) {
+  const Station router = station(9);
+  const Station far = station(77);
+  const Route routed = driver->add_route_through(router.ip, 0, far);
+  const auto mtu_after = [&](const Station& from, const Station& to, std::size_t mtu) {
+    const Octets refused = udp_frame(from, to, pattern(1400));
+    const Octets report = Octets{3, 4, 0, 0, 0, 0} + word(mtu) + octets(&refused[ip_at], 28);
+    deliver(ip_frame(router, self, IPPROTO_ICMP, patched(report, 2, word(~internet_sum(report)))));
+    return driver->passage(routed).max_payload + 28;
+  };
+  EXPECT_TRUE(driver->passage(routed).is_routed);
+  EXPECT_EQ(mtu_after({.ip = self.ip, .port = far.port}, far, 1000), 1500U);
+  EXPECT_EQ(mtu_after(self, {.ip = far.ip, .port = self.port}, 1000), 1500U);
+  EXPECT_EQ(mtu_after(self, far, 1200), 1200U);
+  EXPECT_EQ(mtu_after(self, far, 9000), 1200U);
+  EXPECT_EQ(mtu_after(self, far, 0), 576U);
+  EXPECT_EQ(driver->passage(route).max_payload, 1472U);
+}
+
+TEST_F(Ethdev, InvitesEcnMarksAndReportsThem) {
+  constexpr std::size_t service_at = ip_at + 1;
+  open(true, true);
+  deliver(arp_frame(peer, self, arp_reply));
+  send(fragment(pattern(100)));
+  EXPECT_EQ(
+      on_wire(),
+      Frames{with_ip_checksum(patched(udp_frame(self, peer, pattern(100)), service_at, {2}))});
+  for (const std::uint8_t ecn : Octets{3, 0, 1, 2}) {
+    const Octets arrival = patched(udp_frame(peer, self, pattern(100)), service_at, {ecn});
+    const FragmentPtr frame = fragment(with_ip_checksum(arrival));
+    ASSERT_EQ(unwrap(*frame, self), Arrival::datagram);
+    EXPECT_EQ(frame->is_marked, ecn == 3);
+  }
 }
 
 TEST_F(Ethdev, TrimsPaddingFromDatagrams) {

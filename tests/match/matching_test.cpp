@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <deque>
 #include <list>
 #include <random>
 
@@ -122,7 +123,7 @@ TEST(WaitingMessages, AreLentInTheirFragmentsAndCompactedWhenThePoolIsLow) {
 
 TEST(Rendezvous, CompletesWhenShortSendsHaveEmptiedThePool) {
   constexpr int ranks = 8;
-  Network network({.ranks = ranks, .pool_frames = 256});
+  Network network({.ranks = ranks, .pool_frames = 256, .is_shared = false});
   for (Rank rank = 1; rank < ranks; ++rank) network.connect(0, rank);
   const Data large = pattern(300'000);
   const match::Send& send = network[1].messages().send(0, 1, large, false);

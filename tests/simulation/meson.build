@@ -1,15 +1,25 @@
-test(
-  'simulation',
-  executable(
-    'simulation_test',
-    'giving_up_test.cpp',
-    'network.cpp',
-    '../match/matching_test.cpp',
-    '../rma/access_test.cpp',
-    '../transport/connection_test.cpp',
-    '../transport/recovery_test.cpp',
-    dependencies: [layers_dep, gtest],
-    override_options: ['optimization=0'],  # The clock is virtual, so only the build's time matters.
-  ),
-  timeout: 180,
+network = static_library('simulated_network', 'fabric.cpp', 'network.cpp', dependencies: layers_dep)
+
+simulation_test = executable(
+  'simulation_test',
+  'congestion_test.cpp',
+  'giving_up_test.cpp',
+  'scale_test.cpp',
+  '../match/matching_test.cpp',
+  '../rma/access_test.cpp',
+  '../transport/connection_test.cpp',
+  '../transport/recovery_test.cpp',
+  link_with: network,
+  dependencies: [layers_dep, gtest],
+  override_options: ['optimization=0'],  # The clock is virtual, so only the build's time matters.
 )
+test('simulation', simulation_test, timeout: 180)
+
+chaos_test = executable(
+  'chaos_test',
+  'chaos.cpp',
+  'chaos_test.cpp',
+  link_with: network,
+  dependencies: [layers_dep, gtest],
+)
+test('chaos', chaos_test, timeout: 180)

@@ -1,7 +1,5 @@
 #include "tests/simulation/network.hpp"
 
-#include "transport/checksum.hpp"
-
 namespace oriel::simulation {
 
 using namespace std::chrono_literals;
@@ -15,8 +13,6 @@ Data pattern(std::size_t size, std::uint64_t seed) {
   return data;
 }
 
-void Frame::reseal() { header().crc = transport::frame_crc(bytes); }
-
 Station::Station(Network& network, const Plan& plan, Rank rank, std::uint64_t incarnation)
     : pool({.frames = plan.pool_frames}),
       window(plan.window_bytes),
@@ -24,6 +20,7 @@ Station::Station(Network& network, const Plan& plan, Rank rank, std::uint64_t in
       rank_(rank),
       wire_{plan.max_payloads.contains(rank) ? plan.max_payloads.at(rank) : 1472, 128,
             plan.attaches_user_memory} {
+  way = {.max_payload = wire_.max_payload, .is_shared = plan.is_shared};
   Driver* driver = this;
   if (plan.faults.any()) driver = &faults_.emplace(*driver, pool, plan.faults, rank);
   std::vector<transport::Path> paths(plan.ranks);
@@ -34,7 +31,8 @@ Station::Station(Network& network, const Plan& plan, Rank rank, std::uint64_t in
   transport::Nonce nonce{};
   std::memcpy(nonce.data(), &incarnation, sizeof incarnation);
   const transport::Identity identity(std::as_bytes(std::span(key)), rank, incarnation, nonce);
-  endpoint_ = &engine_.add_endpoint({identity, std::move(paths), 200ms, plan.unexpected_limit});
+  endpoint_ = &engine_.add_endpoint(
+      {identity, std::move(paths), plan.connect_timeout, plan.unexpected_limit});
   exposure.memory = window;
   endpoint_->host.expose(exposure);
 }
@@ -42,11 +40,13 @@ Station::Station(Network& network, const Plan& plan, Rank rank, std::uint64_t in
 // Like a ring, the wire keeps what the pool has no room for.
 std::size_t Station::receive(std::span<pools::FragmentPtr> frames) noexcept {
   std::size_t count = 0;
-  while (count < frames.size() && !arriving_.empty() && arriving_.front().first <= network_.now()) {
-    frames[count] = pool.take_copy(arriving_.front().second);
+  while (count < frames.size() && !arriving_.empty() &&
+         arriving_.begin()->first <= network_.now()) {
+    const Frame& frame = arriving_.begin()->second;
+    frames[count] = pool.take_copy(frame.bytes);
     if (!frames[count]) break;
-    arriving_.pop_front();
-    ++count;
+    frames[count++]->is_marked = frame.is_marked;
+    arriving_.erase(arriving_.begin());
   }
   return count;
 }
@@ -61,8 +61,9 @@ void Station::transmit(std::span<pools::FragmentPtr> frames) noexcept {
   }
 }
 
-Network::Network(Plan plan) : plan_(std::move(plan)), stations_(plan_.ranks) {
-  for (Rank rank = 0; rank < plan_.ranks; ++rank) restart(rank);
+Network::Network(Plan plan)
+    : plan_(std::move(plan)), fabric_(plan_.links.value_or(Links{})), random_(plan_.faults.seed) {
+  for (Rank rank = 0; rank < plan_.started; ++rank) restart(rank);
 }
 
 void Network::restart(Rank rank) {
@@ -71,7 +72,10 @@ void Network::restart(Rank rank) {
 
 void Network::step() {
   now_ += 5us;
-  for (const auto& station : stations_) station->engine_.poll(now_);
+  for (auto& [left, frame] : fabric_.advance(now_)) arrive(std::move(frame), left);
+  for (const auto& [rank, station] : stations_) {
+    if (!station->is_away) station->engine_.poll(now_);
+  }
 }
 
 void Network::run_for(Duration duration) {
@@ -92,12 +96,19 @@ void Network::connect(Rank from, Rank to) {
 
 void Network::carry(Frame frame) {
   const Fate fate = hook ? hook(frame) : Fate::deliver;
-  if (fate == Fate::deliver) inject(frame);
+  if (fate == Fate::deliver) return inject(std::move(frame));
   if (fate == Fate::hold) held.push_back(std::move(frame));
 }
 
-void Network::inject(const Frame& frame) {
-  stations_[frame.to]->arriving_.emplace_back(now_ + plan_.latency, frame.bytes);
+void Network::inject(Frame frame) {
+  plan_.links ? fabric_.send(std::move(frame), now_) : arrive(std::move(frame), now_);
+}
+
+void Network::arrive(Frame frame, Time sent) {
+  const auto station = stations_.find(frame.to);
+  if (station == stations_.end()) return;
+  const Duration extra(random_() % (plan_.jitter.count() + 1));
+  station->second->arriving_.emplace(sent + plan_.latency + extra, std::move(frame));
 }
 
 void Network::drop_one(const std::function<bool(const Frame&)>& chosen, int skipped) {
@@ -107,7 +118,7 @@ void Network::drop_one(const std::function<bool(const Frame&)>& chosen, int skip
 }
 
 rma::Access& Network::lock(Rank from, Rank to, rma::LockKind kind) {
-  rma::Window window{std::vector<rma::Part>(stations_.size())};
+  rma::Window window{std::vector<rma::Part>(plan_.ranks)};
   window.parts[to] = {.peer = to, .key = stations_[to]->exposure.key};
   return *stations_[from]->endpoint().guest.open(window, to, kind, nullptr, nullptr);
 }

@@ -3,7 +3,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -14,41 +13,28 @@
 #include "dataplane/engine.hpp"
 #include "drivers/fault_injector.hpp"
 #include "drivers/loopback.hpp"
+#include "tests/simulation/fabric.hpp"
 
 namespace oriel::simulation {
 
-using Data = std::vector<std::byte>;
-
 /// Bytes that differ from place to place, and from seed to seed.
 Data pattern(std::size_t size, std::uint64_t seed = 0);
-
-/// A frame on the wire, where it belongs to no pool.
-struct Frame {
-  Rank from = 0;
-  Rank to = 0;
-  Data bytes;
-
-  transport::FrameHeader& header() {
-    return *reinterpret_cast<transport::FrameHeader*>(bytes.data());
-  }
-  [[nodiscard]] transport::FrameKind kind() const {
-    return reinterpret_cast<const transport::FrameHeader*>(bytes.data())->kind;
-  }
-  [[nodiscard]] bool has_data() const { return kind() <= transport::FrameKind::urgent_data; }
-  /// Makes the CRC right again after an edit.
-  void reseal();
-};
 
 enum class Fate { deliver, drop, hold };
 
 struct Plan {
   int ranks = 2;
+  int started = ranks;  ///< The rest wait for `restart`.
   std::size_t pool_frames = 512;
   std::size_t window_bytes = 4096;
   std::size_t unexpected_limit = std::size_t{64} << 20;
   Duration latency = std::chrono::microseconds(5);
+  Duration jitter{};  ///< The most that a frame may take beyond the latency.
   bool attaches_user_memory = false;
+  bool is_shared = true;
   drivers::Faults faults{};
+  std::optional<Links> links{};  ///< Without them, the wire carries any amount at once.
+  Duration connect_timeout = std::chrono::milliseconds(200);
   std::map<Rank, std::size_t> max_payloads{};  ///< Of the ranks that differ from the rest.
   std::map<Rank, std::string> keys{};          ///< Likewise.
 };
@@ -69,17 +55,23 @@ class Station final : drivers::Driver {
   Data window;
   rma::Exposure exposure;
 
+  bool is_away = false;  ///< If so, it is not polled.
+  drivers::Passage way;  ///< To every peer.
+
  private:
   friend class Network;
 
   [[nodiscard]] drivers::Capabilities capabilities() const noexcept override { return wire_; }
+  [[nodiscard]] drivers::Passage passage(drivers::Route /*route*/) const noexcept override {
+    return way;
+  }
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
 
   Network& network_;
   Rank rank_;
   drivers::Capabilities wire_;
-  std::deque<std::pair<Time, Data>> arriving_;
+  std::multimap<Time, Frame> arriving_;
   std::optional<drivers::FaultInjector> faults_;
   drivers::Loopback loopback_{pool};
   dataplane::Engine engine_{pool, counters};
@@ -90,7 +82,7 @@ class Network {
  public:
   explicit Network(Plan plan = {});
 
-  Station& operator[](Rank rank) { return *stations_[rank]; }
+  Station& operator[](Rank rank) { return *stations_.at(rank); }
   [[nodiscard]] Time now() const { return now_; }
 
   /// Advances the clock a little, and polls each rank once.
@@ -104,9 +96,11 @@ class Network {
   void connect(Rank from = 0, Rank to = 1);
   /// Replaces a rank with a new incarnation, which remembers nothing.
   void restart(Rank rank);
+  void remove(Rank rank) { stations_.erase(rank); }
+  [[nodiscard]] const Fabric& fabric() const { return fabric_; }
 
   /// Puts a frame on the wire, past the hook.
-  void inject(const Frame& frame);
+  void inject(Frame frame);
   /// Has the hook drop one frame: the first after `skipped` others of those that `chosen` accepts.
   void drop_one(const std::function<bool(const Frame&)>& chosen, int skipped = 0);
 
@@ -128,12 +122,15 @@ class Network {
   friend class Station;
 
   void carry(Frame frame);
+  void arrive(Frame frame, Time sent);
   Errc outcome_of(const std::function<Errc()>& attempt);
 
   Plan plan_;
   Time now_{std::chrono::seconds(1)};
   std::uint64_t incarnations_ = 0;
-  std::vector<std::unique_ptr<Station>> stations_;
+  Fabric fabric_;
+  std::mt19937_64 random_;
+  std::map<Rank, std::unique_ptr<Station>> stations_;
 };
 
 rma::Operation put(Bytes data);

@@ -158,6 +158,16 @@ TEST(Handshake, ANewIncarnationFailsOldOperationsAndThenWorks) {
   }
 }
 
+TEST(Handshake, ASuccessorWithNothingToSendRepeatsItsLastHello) {
+  Network network;
+  network.connect();
+  const match::Receive& receive = network[0].messages().receive(1, 1, {});
+  network.restart(1);
+  network.drop_one([](const Frame& frame) { return frame.from == 1; }, 1);
+  network.connect(1, 0);
+  EXPECT_EQ(network.wait(receive), Errc::peer_lost);
+}
+
 TEST(Handshake, BothSidesKeepToTheSmallerMtu) {
   std::vector<Frame> frames;
   Network network({.max_payloads = {{1, 600}}});
@@ -169,6 +179,31 @@ TEST(Handshake, BothSidesKeepToTheSmallerMtu) {
     EXPECT_EQ(network[from].endpoint().peers.find(1 - from)->max_payload(), 600U);
     for (const Frame& frame : frames) EXPECT_LE(frame.bytes.size(), 600U);
   }
+}
+
+TEST(PathMtu, AHelloThroughARouterIsAsLongAsTheFramesThatItOffers) {
+  constexpr std::size_t narrow = 900;
+  Network network;
+  for (const Rank rank : {0, 1}) network[rank].way.is_routed = true;
+  network.hook = [&](const Frame& frame) {
+    if (frame.bytes.size() <= narrow) return Fate::deliver;
+    EXPECT_EQ(frame.kind(), transport::FrameKind::hello);
+    network[frame.from].way.max_payload = narrow;  // as the router's report would
+    return Fate::drop;
+  };
+  EXPECT_EQ(write_window(network, 0, 1, pattern(4096)), success);
+  EXPECT_EQ(write_window(network, 1, 0, pattern(4096)), success);
+  EXPECT_EQ(network[1].endpoint().peers.find(0)->max_payload(), narrow);
+}
+
+TEST(PathMtu, OneThatFallsLaterIsAnErrorAndNoHang) {
+  Network network;
+  network.connect();
+  network[0].way.max_payload = 900;
+  network.hook = [](const Frame& frame) {
+    return frame.bytes.size() <= 900 ? Fate::deliver : Fate::drop;
+  };
+  EXPECT_EQ(write_window(network, 0, 1, pattern(4096)), Errc::link_failed);
 }
 
 TEST(BadFrame, IsCountedAndHasNoEffect) {

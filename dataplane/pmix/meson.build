@@ -1,0 +1,9 @@
+pmix = dependency('pmix', version: '>=4.2', required: get_option('pmix'), include_type: 'system')
+layer += {'dependencies': layer['dependencies'] + [pmix]}
+
+layers += static_library('pmix_job', pmix.found() ? 'job.cpp' : 'absent.cpp', kwargs: layer)
+
+# Nothing links it, but the compiler and the lint see it.
+if pmix.found()
+  static_library('pmix_absent', 'absent.cpp', kwargs: layer)
+endif

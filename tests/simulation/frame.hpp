@@ -1,0 +1,31 @@
+// A frame on the simulated wire, where it belongs to no pool.
+#pragma once
+
+#include <oriel/types.hpp>
+#include <vector>
+
+#include "transport/checksum.hpp"
+#include "transport/wire_format.hpp"
+
+namespace oriel::simulation {
+
+using Data = std::vector<std::byte>;
+
+struct Frame {
+  Rank from = 0;
+  Rank to = 0;
+  Data bytes;
+  bool is_marked = false;
+
+  transport::FrameHeader& header() {
+    return *reinterpret_cast<transport::FrameHeader*>(bytes.data());
+  }
+  [[nodiscard]] transport::FrameKind kind() const {
+    return reinterpret_cast<const transport::FrameHeader*>(bytes.data())->kind;
+  }
+  [[nodiscard]] bool has_data() const { return kind() <= transport::FrameKind::urgent_data; }
+  /// Makes the CRC right again after an edit.
+  void reseal() { header().crc = transport::frame_crc(bytes); }
+};
+
+}  // namespace oriel::simulation

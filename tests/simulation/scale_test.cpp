@@ -1,0 +1,78 @@
+// What peers cost while they are idle, and what strangers cost.
+#include <gtest/gtest.h>
+#include <malloc.h>
+
+#include "tests/simulation/network.hpp"
+
+#ifdef __SANITIZE_ADDRESS__
+extern "C" std::size_t __sanitizer_get_current_allocated_bytes();
+#endif
+
+namespace oriel::simulation {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::size_t heap_in_use() {
+#ifdef __SANITIZE_ADDRESS__
+  return __sanitizer_get_current_allocated_bytes();
+#else
+  const auto heap = ::mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+#endif
+}
+
+// Each peer is taken away once it has fallen silent, which rank 0 cannot tell from idling.
+TEST(IdlePeers, EachOfAThousandCostsUnderAKibibyteAndNoWork) {
+  constexpr Rank peers = 1024;
+  Network network({.ranks = peers + 1, .started = 1});
+  const std::size_t before = heap_in_use();
+  for (Rank rank = 1; rank <= peers; ++rank) {
+    network.restart(rank);
+    network.connect(rank, 0);
+    ASSERT_TRUE(network[0].endpoint().peers.find(rank)->has_opened());
+    network.remove(rank);
+  }
+  const std::size_t each = (heap_in_use() - before) / peers;
+  std::cout << each << " bytes for each\n";
+  EXPECT_LT(each, 1024U);
+
+  const std::uint64_t sent = network[0].counters.frames_sent;
+  network.run_for(10ms);
+  EXPECT_EQ(network[0].counters.frames_sent, sent);
+  EXPECT_EQ(network[0].pool.in_use(), 0U);
+  for (Rank rank = 1; rank <= peers; ++rank) {
+    const transport::Connection& connection = *network[0].endpoint().peers.find(rank);
+    ASSERT_FALSE(connection.ready_hook.is_linked() || connection.timed_hook.is_linked()) << rank;
+  }
+}
+
+TEST(Strangers, AFloodOfHandshakesTakesNoMemory) {
+  Network network({.ranks = 3, .keys = {{2, "a stranger's key"}}});
+  network.hook = [](const Frame& /*frame*/) { return Fate::hold; };
+  network[1].endpoint().peers.connect(0);
+  network[2].endpoint().peers.connect(0);
+  network.step();
+  network.remove(1);
+  network.remove(2);
+  network.hook = nullptr;
+  ASSERT_EQ(network.held.size(), 2U);  // a recording of a member's hello, and a stranger's own
+
+  const auto flood = [&](int rounds) {
+    for (; rounds > 0; --rounds, network.step()) {
+      for (const Frame& hello : network.held) network.inject(hello);
+    }
+    network.settle();
+  };
+  flood(100);
+  const std::size_t before = heap_in_use();
+  flood(20'000);
+  EXPECT_LE(heap_in_use(), before + 4096);
+  EXPECT_EQ(network[0].counters.dropped_wrong_key, 20'100U);
+  EXPECT_EQ(network[0].pool.in_use(), 0U);
+  EXPECT_FALSE(network[0].endpoint().peers.find(1)->has_opened());
+  EXPECT_EQ(network[0].endpoint().peers.find(2), nullptr);
+}
+
+}  // namespace
+}  // namespace oriel::simulation
