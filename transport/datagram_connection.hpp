@@ -89,7 +89,9 @@ class DatagramConnection final : public Connection {
   void resend(const pools::Fragment& kept) noexcept;
   void resend_lost(std::size_t at_least = 0) noexcept;
   void send_control(FrameKind kind, Bytes body = {}, std::size_t padded_size = 0) noexcept;
-  void send_hello(const Nonce& echo, std::size_t most_padded = ~std::size_t{0}) noexcept;
+  void send_hello(const Nonce& echo, std::size_t padded_size) noexcept;
+  [[nodiscard]] std::size_t size_to_prove() const noexcept;
+  void confirm() noexcept;
 
   void clock_frame() noexcept;
   void look_for_probe(const Probe& probe, const FrameHeader& header) noexcept;
@@ -106,6 +108,7 @@ class DatagramConnection final : public Connection {
   std::uint16_t credit_ = static_cast<std::uint16_t>(wire_.receive_frames);  // for the peer
   bool confirmed_ = false;  // the peer is known to have finished the handshake too
   bool has_heard_ = true;   // since the last timeout
+  std::uint16_t peer_offer_ = 0xffff;
   bool closing_ = false;
   bool seems_lost_ = false;
   std::uint64_t peer_incarnation_ = 0;

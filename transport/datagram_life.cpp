@@ -24,32 +24,47 @@ void DatagramConnection::connect() noexcept {
   if (state_ != State::idle) return;
   state_ = State::connecting;
   measured_since_ = transport().now();
-  send_hello({});
+  send_hello({}, size_to_prove());
   wake();
 }
 
-// A hello that crosses a router is as long as the frames that it offers, so that a smaller MTU on
-// the way shows before any data depends on it. An answer is no longer than what it answers.
-void DatagramConnection::send_hello(const Nonce& echo, std::size_t most_padded) noexcept {
-  const drivers::Passage passage = driver_.passage(route_);
+void DatagramConnection::send_hello(const Nonce& echo, std::size_t padded_size) noexcept {
+  const std::size_t offer = driver_.passage(route_).max_payload;
   Hello hello{};
   const bool is_to_client = party().role == Role::server && peer() != server_rank;
   hello.to = static_cast<std::uint32_t>(is_to_client ? client_rank : peer());
   hello.echo = echo;
   hello.connection_index = index_;
-  hello.max_payload = static_cast<std::uint16_t>(passage.max_payload);
+  hello.max_payload = static_cast<std::uint16_t>(offer);
   hello.established = state_ == State::open && echo == peer_nonce_ ? 1 : 0;
   party().identity.sign(hello);
   send_control(FrameKind::hello, std::as_bytes(std::span(&hello, 1)),
-               passage.is_routed ? std::min(passage.max_payload, most_padded) : 0);
+               hello.established != 0 ? 0 : std::min(offer, padded_size));
+}
+
+// Through a router, a hello and its answer must be as long as the frames that will follow, so that
+// a smaller MTU on the way shows before any data depends on it.
+std::size_t DatagramConnection::size_to_prove() const noexcept {
+  const drivers::Passage passage = driver_.passage(route_);
+  return passage.is_routed ? std::min<std::size_t>(passage.max_payload, peer_offer_) : 0;
+}
+
+void DatagramConnection::confirm() noexcept {
+  if (std::exchange(confirmed_, true) || window_.in_flight() != 0) return;
+  timeouts_ = 0;
+  resend_at_.reset();
 }
 
 void DatagramConnection::on_hello(const Hello& hello, std::size_t size) {
   if (hello.incarnation < peer_incarnation_ || (closing_ && state_ == State::ended)) return;
   const bool fresh = party().identity.is_fresh(hello);
-  if (fresh && hello.incarnation > peer_incarnation_) establish(hello);
+  peer_offer_ = hello.max_payload;
+  if (fresh && hello.incarnation > peer_incarnation_) {
+    if (hello.established == 0 && size < size_to_prove()) return send_hello({}, size_to_prove());
+    establish(hello);
+  }
   if (fresh && hello.established != 0) {
-    confirmed_ = true;
+    confirm();
     if (state_ == State::open) owed_ = std::max(owed_, Owed::soon);
     wake();
   } else if (!fresh || state_ == State::open) {
@@ -123,16 +138,18 @@ bool DatagramConnection::on_tick(Time now) {
 // An established peer may stay silent for any time: it could be computing, or in a debugger.
 void DatagramConnection::on_timeout(Time now) noexcept {
   constexpr unsigned most_farewells = 8;
-  constexpr unsigned timeouts_for_a_second = 26;
   resend_at_ = now + round_trip_.timeout(++timeouts_);
   if (state_ == State::connecting) {
     if (!give_up_at_) give_up_at_ = now + party().connect_timeout;
     if (now >= *give_up_at_) return fail(Errc::peer_unreachable);
   }
-  if (!confirmed_) send_hello(peer_nonce_);
+  // Every other one is short, for a peer whose own MTU is the smaller. Its answer says so.
+  if (!confirmed_) send_hello(peer_nonce_, timeouts_ % 2 == 0 ? 0 : size_to_prove());
   if (window_.in_flight() != 0) {
-    if (timeouts_ > timeouts_for_a_second && driver_.passage(route_).max_payload < max_payload()) {
-      return fail(Errc::link_failed);  // frames cannot be cut up again for the narrower path
+    // Frames cannot be cut up again for a path that has narrowed.
+    if (driver_.passage(route_).max_payload < max_payload()) {
+      if (!give_up_at_) give_up_at_ = now + std::chrono::seconds(1);
+      if (now >= *give_up_at_) return fail(Errc::link_failed);
     }
     window_.time_out();
     // One silence is one sign, however long: the peer may only be away.

@@ -19,7 +19,8 @@ void DatagramConnection::on_frame(pools::FragmentPtr frame) {
     if (kind != FrameKind::closed) send_control(FrameKind::closed);
     return;
   }
-  confirmed_ = has_heard_ = true;
+  confirm();
+  has_heard_ = true;
   wake();
   if (congestion_.is_on()) has_met_congestion_ |= frame->is_marked;
   on_acknowledgement(header);
@@ -31,6 +32,7 @@ void DatagramConnection::on_acknowledgement(const FrameHeader& header) noexcept 
   peer_credit_ = header.credit & credit_mask;
   if (window_.acknowledge(header.acknowledged)) {
     resend_at_.reset();
+    give_up_at_.reset();
     // A longer timeout stays until a frame gets through without a resend, or a gap shows that
     // frames are lost and not late. Otherwise a longer round trip could never be measured.
     if (measured_frame_ && window_.is_acknowledged(*measured_frame_)) {

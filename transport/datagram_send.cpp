@@ -15,7 +15,8 @@ std::byte* DatagramConnection::admit_frame() noexcept {
   FragmentPool& pool = transport().pool();
   const std::size_t in_flight = window_.in_flight();
   // Bulk fills the congestion window, so a small operation may then take one frame more.
-  if (window_.flying() >= congestion_.limit() + (has_sources() && congestion_.is_on() ? 1 : 0)) {
+  const std::size_t limit = congestion_.limit();
+  if (window_.flying() >= limit && (window_.flying() > limit || limit == 0 || !has_sources())) {
     return nullptr;
   }
   if (in_flight >= peer_credit_ ||

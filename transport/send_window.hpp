@@ -83,6 +83,8 @@ class SendWindow {
       const bool is_lost = frame->sequence == last || precedes(frame->sequence, known_until);
       mark(*frame, is_lost ? Delivery::lost : Delivery::overdue);
     }
+    // All have arrived, and the acknowledgement that said so in full was lost.
+    if (lost_ == 0) mark(*frames_.front(), Delivery::lost);
   }
 
   /// The oldest lost frame after `previous`, or of all. There is one. It counts as sent again.

@@ -70,6 +70,7 @@ class Chaos {
               .jitter = below(4) == 0 ? Duration() : up_to(60us),
               .attaches_user_memory = below(2) == 0,
               .is_shared = below(4) != 0,
+              .is_routed = below(4) == 0,
               .faults = {chance(), chance(), chance(), chance(), seed},
               .connect_timeout = 10s};
     if (below(4) == 0) plan.max_payloads[0] = transport::least_max_payload;

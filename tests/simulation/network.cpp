@@ -20,7 +20,7 @@ Station::Station(Network& network, const Plan& plan, Rank rank, std::uint64_t in
       rank_(rank),
       wire_{plan.max_payloads.contains(rank) ? plan.max_payloads.at(rank) : 1472, 128,
             plan.attaches_user_memory} {
-  way = {.max_payload = wire_.max_payload, .is_shared = plan.is_shared};
+  way = {wire_.max_payload, plan.is_routed, plan.is_shared};
   Driver* driver = this;
   if (plan.faults.any()) driver = &faults_.emplace(*driver, pool, plan.faults, rank);
   std::vector<transport::Path> paths(plan.ranks);

@@ -32,6 +32,7 @@ struct Plan {
   Duration jitter{};  ///< The most that a frame may take beyond the latency.
   bool attaches_user_memory = false;
   bool is_shared = true;
+  bool is_routed = false;
   drivers::Faults faults{};
   std::optional<Links> links{};  ///< Without them, the wire carries any amount at once.
   Duration connect_timeout = std::chrono::milliseconds(200);

@@ -183,8 +183,7 @@ TEST(Handshake, BothSidesKeepToTheSmallerMtu) {
 
 TEST(PathMtu, AHelloThroughARouterIsAsLongAsTheFramesThatItOffers) {
   constexpr std::size_t narrow = 900;
-  Network network;
-  for (const Rank rank : {0, 1}) network[rank].way.is_routed = true;
+  Network network({.is_routed = true});
   network.hook = [&](const Frame& frame) {
     if (frame.bytes.size() <= narrow) return Fate::deliver;
     EXPECT_EQ(frame.kind(), transport::FrameKind::hello);
@@ -194,6 +193,26 @@ TEST(PathMtu, AHelloThroughARouterIsAsLongAsTheFramesThatItOffers) {
   EXPECT_EQ(write_window(network, 0, 1, pattern(4096)), success);
   EXPECT_EQ(write_window(network, 1, 0, pattern(4096)), success);
   EXPECT_EQ(network[1].endpoint().peers.find(0)->max_payload(), narrow);
+}
+
+TEST(PathMtu, APeerThatDropsLongHellosUnreportedIsStillMet) {
+  Network network({.is_routed = true, .max_payloads = {{1, 600}}});
+  std::size_t longest_hello = 0;
+  network.hook = [&](const Frame& frame) {
+    if (frame.bytes.size() > 600) return Fate::drop;
+    if (!frame.has_data()) longest_hello = std::max(longest_hello, frame.bytes.size());
+    return Fate::deliver;
+  };
+  EXPECT_EQ(write_window(network, 0, 1, pattern(4096)), success);
+  EXPECT_EQ(longest_hello, 600U);
+}
+
+TEST(PathMtu, ANarrowPathThatNobodyReportsFailsTheHandshake) {
+  Network network({.is_routed = true});
+  network.hook = [](const Frame& frame) {
+    return frame.bytes.size() <= 900 ? Fate::deliver : Fate::drop;
+  };
+  EXPECT_EQ(write_window(network, 0, 1, pattern(4096)), Errc::peer_unreachable);
 }
 
 TEST(PathMtu, OneThatFallsLaterIsAnErrorAndNoHang) {

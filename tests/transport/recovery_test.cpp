@@ -53,6 +53,18 @@ TEST(Loss, ALostTailIsResentAfterATimeoutThatFollowsTheRoundTrip) {
   }
 }
 
+TEST(Loss, ATimeoutResendsAFrameEvenIfAllAreKnownToHaveArrived) {
+  pools::FragmentPool pool({.frames = 256});
+  transport::SendWindow window;
+  const transport::Sequence first = window.next();
+  for (int left = 2; left > 0; --left) window.push(pool.take_eager());
+  window.acknowledge_selectively(1);
+  window.acknowledge(first + 1);
+  window.time_out();
+  ASSERT_TRUE(window.has_lost());
+  EXPECT_EQ(window.take_lost(nullptr).sequence, first + 1);
+}
+
 TEST(RoundTrip, TheTimeoutTracksSamplesAndDoublesWithinItsBounds) {
   RoundTrip steady;
   RoundTrip jittery;
