@@ -32,7 +32,9 @@ Desk::Desk(Program program, drivers::dpdk::Switch& lines)
 
 Desk::~Desk() {
   for (const auto& peer : by_rank_) {
-    if (peer) peers_.find(peer->rank)->recall_loan();
+    if (!peer) continue;
+    peers_.find(peer->rank)->recall_loan();
+    lodgings_.on_lost(peer->rank);
   }
 }
 

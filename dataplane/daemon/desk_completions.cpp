@@ -31,7 +31,8 @@ void Desk::on_lost(Rank rank, Errc cause) {
     peer->owed_hook.unlink();
   }
   landings_.forget(rank);
-  lodgings_.on_lost(rank);
+  // A lock would tell its waiters that its holder has gone. A server's ranks pass to new clients.
+  if (!hides_losses_ || peers_.role() == transport::Role::server) lodgings_.on_lost(rank);
   if (hides_losses_) return;
   tell({Note::lost, static_cast<std::uint8_t>(cause), static_cast<std::uint16_t>(rank)});
 }
