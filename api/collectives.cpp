@@ -14,7 +14,7 @@ Error detail::collective_error(const collective::Group& group, Errc cause, std::
                                "from one thread at a time",
                                call)};
   }
-  if (cause == Errc::peer_lost || cause == Errc::peer_unreachable) {
+  if (collective::is_loss(cause)) {
     return error(cause, fmt::format("{} with rank {}", call, group.culprit()));
   }
   return error(cause, call);

@@ -15,6 +15,8 @@ struct Job {
   /// Handed to the ranks as they are: the library judges them.
   std::optional<std::string> wire;
   std::optional<std::string> faults;
+  /// Whether the other ranks go on when one fails.
+  bool continues = false;
   /// The ranks take these in turn. With none, they are not pinned.
   std::vector<int> cores;
   /// The program and its arguments.

@@ -49,6 +49,9 @@ class RunCommand {
                      "Faults to inject, such as\n"
                      "drop=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,seed=1")
         ->type_name("FAULTS");
+    parser_->add_option("--on-failure", on_failure_, "Whether a rank's failure ends the others")
+        ->check(CLI::IsMember({"abort", "continue"}))
+        ->capture_default_str();
     parser_->footer(std::string("The program and its arguments follow '--':\n  ") + example);
     parser_->allow_extras();  // So that the complaint about them can mention '--'.
   }
@@ -65,6 +68,7 @@ class RunCommand {
       throw Failure(exit_status::bad_usage,
                     fmt::format("no program to run; name it after '--', as in: {}", example));
     }
+    job_.continues = on_failure_ == "continue";
     job_.command.assign(program.begin(), program.end());
     const std::vector<int> allowed = allowed_cores();
     job_.cores = parser_->count("--cores") > 0 ? parse_cores(cores_, allowed)
@@ -78,6 +82,7 @@ class RunCommand {
   CLI::App* parser_;
   Job job_;
   std::string cores_;
+  std::string on_failure_ = "abort";
 };
 
 class BenchCommand {

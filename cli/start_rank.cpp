@@ -51,8 +51,8 @@ class ComplaintPipe {
   std::array<int, 2> ends_{};
 };
 
-void set_variable(const char* name, const std::string& value) {
-  checked(setenv(name, value.c_str(), /*replace=*/1), "cannot set a rank's environment");
+void set_variable(const char* name, const std::string& value, bool replaces = true) {
+  checked(setenv(name, value.c_str(), replaces ? 1 : 0), "cannot set a rank's environment");
 }
 
 void describe_job(const Job& job, const JobDirectory& directory, int rank) {
@@ -62,6 +62,7 @@ void describe_job(const Job& job, const JobDirectory& directory, int rank) {
   set_variable("ORIEL_KEY_FILE", directory.key_file());
   if (job.wire) set_variable("ORIEL_WIRE", *job.wire);
   if (job.faults) set_variable("ORIEL_FAULTS", *job.faults);
+  if (job.continues) set_variable("ORIEL_PEER_TIMEOUT_MS", "10000", /*replaces=*/false);
 }
 
 void pin_to(int core) {

@@ -25,10 +25,11 @@ constexpr auto grace_time = 2s;
 class Supervisor {
  public:
   Supervisor(const Job& job, const JobDirectory& directory, const Signals& signals, pid_t launcher)
-      : signals_(signals), launcher_(launcher), ranks_(job, directory) {}
+      : signals_(signals), launcher_(launcher), continues_(job.continues), ranks_(job, directory) {}
 
   void run() {
-    watch_while(Clock::time_point::max(), [&] { return undisturbed() && failures_.empty(); });
+    watch_while(Clock::time_point::max(),
+                [&] { return undisturbed() && (continues_ || failures_.empty()); });
     watch_while(Clock::now() + settling_time, [&] { return undisturbed(); });
 
     // Whatever ends from here on was ended by this process, and is no cause.
@@ -68,7 +69,11 @@ class Supervisor {
     switch (signal.number) {
       case SIGCHLD:
         for (const RankExit& ended : ranks_.reap(signal.sender)) {
-          if (ended.failed()) failures_.push_back(ended);
+          if (!ended.failed()) continue;
+          failures_.push_back(ended);
+          if (continues_ && undisturbed()) {
+            fmt::print(stderr, "oriel: {}; the others go on\n", ended.as_failure().what());
+          }
         }
         break;
       case SIGTSTP:
@@ -83,6 +88,7 @@ class Supervisor {
 
   const Signals& signals_;
   pid_t launcher_;
+  bool continues_;
   RankProcesses ranks_;
   std::vector<RankExit> failures_;
   std::optional<int> interruption_;

@@ -11,7 +11,7 @@ constexpr Tag tag = 0;
 }  // namespace
 
 Errc Group::begin() {
-  if (broken_) return Errc::group_broken;
+  if (const Errc cause = verdict(); cause != success) return cause;
   if (running_) return Errc::invalid_argument;
   running_ = true;
   schedule_.clear();
@@ -63,21 +63,42 @@ Errc Group::start_allreduce(MutableBytes values, Element element, Reduction redu
 }
 
 Errc Group::advance() {
-  if (broken_) return Errc::group_broken;
+  if (broken_) return verdict();
   for (; next_step_ < schedule_.size(); ++next_step_) {
     const Step& step = schedule_[next_step_];
     if (!std::exchange(step_started_, true)) start_step(step);
-    if (const Errc error = finish_step(step); error != success) {
-      if (error != Errc::would_block) abandon();
-      return error;
-    }
+    if (const Errc outcome = finish_step(step); outcome != success) return stop_at(outcome);
     step_started_ = false;
   }
   std::rotate(result_.begin(), result_.end() - static_cast<std::ptrdiff_t>(rotation_),
               result_.end());
   scratch_.reset();
   running_ = false;
+  alarm_.count_collective();
   return success;
+}
+
+// A partner that has left may only have heard of an earlier loss, so the alarm has the first word.
+Errc Group::stop_at(Errc outcome) {
+  if (const Errc cause = verdict(); cause != success) outcome = cause;
+  if (is_loss(outcome)) {
+    raise_alarm(outcome, culprit_);
+  } else if (outcome != Errc::would_block) {
+    abandon();
+  }
+  return outcome;
+}
+
+Errc Group::verdict() {
+  const Errc cause = alarm_.verdict();
+  if (cause == success) return broken_ ? Errc::group_broken : success;
+  culprit_ = alarm_.culprit();
+  return cause;
+}
+
+void Group::raise_alarm(Errc cause, Rank culprit) {
+  abandon();
+  alarm_.raise(place_, cause, culprit);
 }
 
 void Group::start_step(const Step& step) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "collective/alarm.hpp"
 #include "collective/reduction.hpp"
 #include "collective/schedule.hpp"
 #include "match/matcher.hpp"
@@ -38,7 +39,13 @@ class Group {
   Errc advance();
   /// Lets go of the running collective's buffers, if there is one. No other can follow.
   void abandon();
-  /// The rank that the last error from `advance` came from.
+  /// `abandon`, and no other rank waits for this one either. That is done unasked when a collective
+  /// meets the loss of a rank.
+  void raise_alarm(Errc cause = Errc::group_broken, Rank culprit = any_source);
+  [[nodiscard]] bool has_alarm() { return alarm_.has_rung(); }
+  /// Why some rank will never finish the running or the next collective, or `success`.
+  Errc verdict();
+  /// The rank that the last error from a collective came from.
   [[nodiscard]] Rank culprit() const noexcept { return culprit_; }
 
  private:
@@ -52,6 +59,7 @@ class Group {
   }
 
   Errc begin();
+  Errc stop_at(Errc outcome);
   void start_step(const Step& step);
   Errc finish_step(const Step& step);
 
@@ -59,6 +67,7 @@ class Group {
   Place place_;
   match::Matcher messages_;
   match::Matcher collectives_;
+  Alarm alarm_{collectives_};
 
   Schedule schedule_;
   std::size_t next_step_ = 0;

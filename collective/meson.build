@@ -1,1 +1,9 @@
-layers += static_library('collective', 'group.cpp', 'groups.cpp', 'reduction.cpp', 'schedule.cpp', kwargs: layer)
+layers += static_library(
+  'collective',
+  'alarm.cpp',
+  'group.cpp',
+  'groups.cpp',
+  'reduction.cpp',
+  'schedule.cpp',
+  kwargs: layer,
+)

@@ -138,6 +138,12 @@ void choose_service(Config& config, const Options& options, std::string_view add
 
 }  // namespace
 
+Duration parse_peer_timeout(std::string_view text) {
+  if (text == "0") return {};
+  return std::chrono::milliseconds(
+      drivers::parse_number("ORIEL_PEER_TIMEOUT_MS, if not 0,", text, 250, 1'000'000'000));
+}
+
 std::optional<std::string> parse_telemetry(std::string_view what, const std::string& text) {
   if (text == "off") return std::nullopt;
   if (text == "on") return "";
@@ -162,6 +168,11 @@ Config Config::from(const Options& options, transport::Role role, std::string_vi
       options.join_timeout ? std::optional(options.join_timeout->count()) : std::nullopt;
   config.join_timeout = Milliseconds(
       number<Milliseconds::rep>(timeout, "ORIEL_JOIN_TIMEOUT_MS", 60'000, 1, 1'000'000'000));
+  config.patience = {parse_peer_timeout(options.peer_timeout
+                                            ? std::to_string(options.peer_timeout->count())
+                                            : text({}, "ORIEL_PEER_TIMEOUT_MS",
+                                                   role == transport::Role::rank ? "0" : "10000")),
+                     may_start_threads};
   config.unexpected_limit = number<std::size_t>(options.unexpected_limit, "ORIEL_UNEXPECTED_LIMIT",
                                                 32 << 20, 0, std::size_t{1} << 40);
   config.pool_frames =

@@ -30,6 +30,7 @@ struct Config {
   std::string job_directory;
   bool has_pmix = false;  ///< Whether the ranks meet through their launcher.
   Duration join_timeout{};
+  transport::Patience patience;
   std::size_t unexpected_limit = 0;
   std::size_t pool_frames = 0;
   std::optional<std::string> telemetry;  ///< For `start_telemetry`.
@@ -46,6 +47,8 @@ struct Config {
   }
 };
 
+/// Reads milliseconds. Throws `bad_option`.
+Duration parse_peer_timeout(std::string_view text);
 /// Reads `on`, `off` or a directory's path. Throws `bad_option`, naming `what`.
 std::optional<std::string> parse_telemetry(std::string_view what, const std::string& text);
 

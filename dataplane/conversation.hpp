@@ -1,7 +1,8 @@
 // How a program attaches to a dataplane process. Each line is a parcel of words:
 //
-//   program    greeting, role, rank, size, meeting, timeout in ms, faults, address, meeting place,
-//   key dataplane  ok, wire, wire address, the arena's largest size, shared memory's options
+//   program    greeting, role, rank, size, meeting, join and peer timeouts in ms, faults, address,
+//              meeting place, key
+//   dataplane  ok, wire, wire address, the arena's largest size, shared memory's options
 //   program    the arena's size, with its segment
 //   program    for each rank of a job, its wire address
 //   dataplane  ok, with the line's segment

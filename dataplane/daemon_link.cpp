@@ -13,10 +13,11 @@ DaemonLink::DaemonLink(const Config& config, const Roster& roster)
       conversation_(socket_, fmt::format("the dataplane at '{}'", config.dataplane),
                     Clock::now() + patience_) {
   using std::to_string;
-  const auto timeout = std::chrono::duration_cast<std::chrono::milliseconds>(patience_);
+  constexpr std::chrono::milliseconds unit(1);
   conversation_.say({attach_greeting, to_string(static_cast<int>(config.role)),
                      to_string(config.rank), to_string(config.size), to_string(roster.meeting()),
-                     to_string(timeout.count()), config.fault_list, config.address,
+                     to_string(patience_ / unit), to_string(config.patience.timeout / unit),
+                     config.fault_list, config.address,
                      std::filesystem::absolute(roster.meeting_place()).string(), config.key});
   const std::vector<std::string> offer = conversation_.hear_answer(4).words;
   wire_ = offer[0];

@@ -9,6 +9,7 @@ namespace {
 
 transport::Party party_for(const EndpointConfig& config, transport::Receiver& receiver) {
   transport::Party party{config.identity, receiver, config.connect_timeout, config.role};
+  party.patience = config.patience;
   if (config.role == Role::server) party.most_queued_bytes = rma::Budget::heap;
   return party;
 }
@@ -47,6 +48,8 @@ bool Endpoint::on_run(transport::Connection& from, const transport::RunHeader& r
       return true;
     case Service::name_replies:
       return inquiries.on_run(channel, records);
+    case Service::lock_census:
+      return guest.census().on_run(from.peer(), records);
   }
   return false;
 }

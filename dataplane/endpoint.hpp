@@ -21,6 +21,7 @@ struct EndpointConfig {
   std::size_t unexpected_limit;
   drivers::rdma::Device* device = nullptr;
   transport::Role role = transport::Role::rank;
+  transport::Patience patience{};
 };
 
 /// The members' calls are the engine's commands. None blocks: those that cannot finish give
@@ -41,7 +42,7 @@ class Endpoint final : transport::Receiver {
   bool on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
               pools::Fragment* frame) override;
   void on_lost(Rank peer, Errc cause) override;
-  void on_memory_link_lost(Rank peer) override { host.judge_locks(peer); }
+  void on_memory_link_lost(Rank peer) override { guest.census().on_lost(peer); }
   void on_cut_off(Errc cause) override { groups.on_cut_off(cause); }
   bool on_clients_messages(transport::Connection& from, const transport::RunHeader& run,
                            Bytes records, pools::Fragment* frame);

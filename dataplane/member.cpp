@@ -72,8 +72,9 @@ Member::Member(const Config& config, drivers::Wires& wires, const Roster& roster
                     : join_service(config, link.get());
   const transport::Identity identity(config.secret(), config.rank, roster.meeting(),
                                      transport::Identity::random_nonce());
-  endpoint_ = &engine_.add_endpoint({identity, std::move(paths), config.join_timeout,
-                                     config.unexpected_limit, device(), config.role});
+  endpoint_ =
+      &engine_.add_endpoint({identity, std::move(paths), config.join_timeout,
+                             config.unexpected_limit, device(), config.role, config.patience});
 } catch (const Error& error) {
   roster.excuse(error);
 }

@@ -19,11 +19,26 @@ UdpWire& udp_wire_for(const Config& config, drivers::Wire* wire) {
                           config.wire, config.address));
 }
 
+// A rail that is down keeps what it was given to send.
+pools::PoolSizes sizes_for_rails(const drivers::Wires& wires, std::size_t frames) {
+  const pools::PoolSizes second = wires.second_rail->pool_sizes(frames);
+  pools::PoolSizes sizes = wires.datagrams->pool_sizes(frames);
+  sizes.frame_capacity = std::max(sizes.frame_capacity, second.frame_capacity);
+  sizes.held_by_ports += second.held_by_ports + drivers::dpdk::Port::ring_size;
+  if (!sizes.prepare_nic) return sizes;
+  sizes.prepare_nic = [one = sizes.prepare_nic, other = second.prepare_nic](std::size_t bytes) {
+    other(bytes);
+    return one(bytes);
+  };
+  return sizes;
+}
+
 }  // namespace
 
 pools::PoolSizes OwnWire::pool_sizes(const Config& config, const drivers::Wires& wires) {
   const std::size_t frames = config.pool_frames;
   if (config.has_local_address()) return {frames, Lobby::largest_frame, 0, false};
+  if (wires.second_rail) return sizes_for_rails(wires, frames);
   if (wires.datagrams) return wires.datagrams->pool_sizes(frames);
   if (wires.rdma) {
     return {frames, drivers::rdma::largest_frame, drivers::rdma::receive_depth, false};
@@ -33,7 +48,12 @@ pools::PoolSizes OwnWire::pool_sizes(const Config& config, const drivers::Wires&
 
 OwnWire::OwnWire(const Config& config, drivers::Wires& wires, const std::string& meeting_place,
                  pools::FragmentPool& pool, Counters& counters)
-    : wire_(std::move(wires.datagrams)) {
+    : wire_(std::move(wires.datagrams)), second_wire_(std::move(wires.second_rail)) {
+  if (second_wire_ && config.role != Role::rank) {
+    throw Error(
+        Errc::bad_option,
+        fmt::format("a server or a client has one address; give it one rail of '{}'", config.wire));
+  }
   if (config.has_local_address()) {
     driver_ =
         config.role == Role::server
@@ -44,16 +64,23 @@ OwnWire::OwnWire(const Config& config, drivers::Wires& wires, const std::string&
     if (config.role == Role::server) udp.listen_at(drivers::dpdk::server_at(config.address));
   } else if (wires.rdma) {
     device_ = drivers::verbs::open(
-        *wires.rdma, pool, {config.rank, config.size, config.secret(), config.join_timeout});
+        *wires.rdma, pool,
+        {config.rank, config.size, config.secret(), config.join_timeout, config.patience.timeout});
   }
-  if (wire_) driver_ = &wire_->open(pool, counters, {config.rank, config.size, meeting_place});
-  if (driver_ != nullptr && config.faults.any()) {
-    driver_ = &faults_.emplace(*driver_, pool, config.faults, config.rank);
+  const drivers::Membership membership{config.rank, config.size, meeting_place};
+  if (wire_) driver_ = &wire_->open(pool, counters, membership);
+  if (second_wire_) second_driver_ = &second_wire_->open(pool, counters, membership);
+  for (drivers::Driver** driver : {&driver_, &second_driver_}) {
+    if (*driver == nullptr || !config.faults.any()) continue;
+    *driver = &faults_.emplace_back(**driver, pool, config.faults,
+                                    config.rank + config.size * static_cast<int>(faults_.size()));
   }
 }
 
 WireAddress OwnWire::address() const {
-  return {wire_ ? wire_->address() : "", device_ ? device_->address() : ""};
+  return {.datagrams = wire_ ? wire_->address() : "",
+          .rdma = device_ ? device_->address() : "",
+          .second_rail = second_wire_ ? second_wire_->address() : ""};
 }
 
 // A device meets the ranks that have another path too, for the hardware path of windows.
@@ -71,6 +98,19 @@ void OwnWire::reach(std::span<const WireAddress> ranks, std::span<transport::Pat
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     if (paths[rank].exists() || addresses[rank].empty()) continue;
     paths[rank] = {.driver = driver_, .route = routes[rank], .device = device_.get()};
+  }
+  if (second_wire_) add_second_rails(ranks, paths, deadline);
+}
+
+void OwnWire::add_second_rails(std::span<const WireAddress> ranks, std::span<transport::Path> paths,
+                               Time deadline) {
+  std::vector<std::string> addresses(ranks.size());
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    if (paths[rank].driver == driver_) addresses[rank] = ranks[rank].second_rail;
+  }
+  const std::vector<drivers::Route> routes = second_wire_->connect(addresses, deadline);
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    if (!addresses[rank].empty()) paths[rank].second_rail = {second_driver_, routes[rank]};
   }
 }
 

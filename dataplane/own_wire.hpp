@@ -1,6 +1,7 @@
 // A wire that one engine has to itself.
 #pragma once
 
+#include <list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,7 +14,7 @@
 
 namespace oriel::dataplane {
 
-/// That is a datagram wire, an RDMA device, a service's lobby, or nothing at all.
+/// That is a datagram wire or two, an RDMA device, a service's lobby, or nothing at all.
 class OwnWire {
  public:
   static pools::PoolSizes pool_sizes(const Config& config, const drivers::Wires& wires);
@@ -37,11 +38,16 @@ class OwnWire {
   std::shared_ptr<void> pin(MutableBytes memory);
 
  private:
+  void add_second_rails(std::span<const WireAddress> ranks, std::span<transport::Path> paths,
+                        Time deadline);
+
   std::unique_ptr<drivers::Wire> wire_;
+  std::unique_ptr<drivers::Wire> second_wire_;
   std::unique_ptr<drivers::rdma::Device> device_;
   std::optional<drivers::shm::Lobby> lobby_;
-  std::optional<drivers::FaultInjector> faults_;
+  std::list<drivers::FaultInjector> faults_;
   drivers::Driver* driver_ = nullptr;
+  drivers::Driver* second_driver_ = nullptr;
 };
 
 /// The paths of a server or a client.

@@ -11,6 +11,7 @@
 namespace oriel::drivers {
 
 inline constexpr std::size_t burst_size = 32;
+inline constexpr std::size_t bounce_size = 16;
 
 /// A driver's own number for the way to one peer.
 using Route = std::uint32_t;
@@ -42,6 +43,7 @@ struct Passage {
   std::size_t max_payload = 0;  ///< Falls when a router reports a smaller MTU.
   bool is_routed = false;
   bool is_shared = false;  ///< With other traffic, so that frames must yield to congestion.
+  bool is_remote = false;  ///< So that the peer may vanish without a sign.
 };
 
 /// Moves bursts of frames, and may lose, repeat, reorder or damage them. Never blocks.
@@ -67,6 +69,10 @@ class Driver {
   /// Whether the wire knows that the process at the end of `route` is gone. May be a system call.
   virtual bool lost(Route /*route*/) noexcept { return false; }
 
+  /// The first `bounce_size` bytes of the latest frame that the host at the end of `route` has
+  /// sent back for want of a listener, if any. Anyone may have forged them.
+  [[nodiscard]] virtual Bytes bounced(Route /*route*/) const noexcept { return {}; }
+
   /// Whether this side's link has been down for longer than the wire waits. May be a system call.
   virtual bool link_failed(Time /*now*/) noexcept { return false; }
 
@@ -86,6 +92,12 @@ class Driver {
     transmit({&answer, 1});
     forget(*route);
   }
+};
+
+/// A driver, and its route to one peer.
+struct Way {
+  Driver* driver = nullptr;
+  Route route = 0;
 };
 
 }  // namespace oriel::drivers

@@ -1,16 +1,11 @@
-layer += {
-  'dependencies': layer['dependencies'] + [
-    dependency('libbpf'),
-    dependency('libsodium'),
-    dependency('libxdp'),
-  ],
-}
+layer += {'dependencies': layer['dependencies'] + [dependency('libsodium')]}
 
 # These need no DPDK, and 'oriel doctor' has them too.
 survey_sources = files('survey/machine.cpp', 'survey/nic.cpp')
 
 layers += static_library(
   'drivers',
+  'dpdk/arp_table.cpp',
   'dpdk/capture.cpp',
   'dpdk/dma_map.cpp',
   'dpdk/ethdev_driver.cpp',
@@ -43,3 +38,4 @@ layers += static_library(
 
 subdir('rdma')
 subdir('verbs')
+subdir('xdp')

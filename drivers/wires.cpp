@@ -10,22 +10,29 @@ Wires Wires::choose(std::string_view names, int job_size, bool injects_faults) {
   };
   if (names == "auto" && injects_faults) names = "memif";
   Wires wires;
+  std::string_view first_device;
   for (bool is_last = false; !is_last;) {
     is_last = names.find('+') == std::string_view::npos;
     const auto [name, rest] = split(names, '+');
     names = rest;
     const auto [kind, options] = split(name, ',');
     const bool is_shared = kind == "shm" || kind == "auto";
-    if (is_shared ? wires.shared.has_value() : wires.datagrams || wires.rdma) {
-      throw refuse("joins too many; give shm, one other wire, or both");
+    const std::string_view type = split(kind, ':').first;
+    const bool is_rail = wires.datagrams && !wires.second_rail && type != "memif" &&
+                         type == split(first_device, ':').first && kind != first_device;
+    if (is_shared ? wires.shared.has_value() : !is_rail && (wires.datagrams || wires.rdma)) {
+      throw refuse(
+          "joins too many; give shm, one other wire, or both. That one may be two rails: two "
+          "devices of af_xdp, of af_packet or of pci");
     }
     if (is_shared) {
       const Settings settings(fmt::format("the wire '{}'", name), options, {"cma"});
       wires.shared = {.cross_memory_attach = settings.is_on("cma", true)};
-    } else if (split(kind, ':').first == "verbs") {
+    } else if (type == "verbs") {
       wires.rdma = verbs::Options::parse(name);
     } else {
-      wires.datagrams = Wire::choose(name, job_size);
+      (is_rail ? wires.second_rail : wires.datagrams) = Wire::choose(name, job_size);
+      if (!is_rail) first_device = kind;
     }
   }
   if (injects_faults && !wires.datagrams) {

@@ -15,6 +15,7 @@ namespace oriel::drivers {
 struct Wires {
   std::optional<shm::MeshOptions> shared;
   std::unique_ptr<Wire> datagrams;
+  std::unique_ptr<Wire> second_rail;  ///< Of the same kind.
   std::optional<verbs::Options> rdma;
 
   /// Checks the names and their options, and opens nothing yet. Faults need a datagram wire, so

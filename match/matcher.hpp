@@ -29,6 +29,10 @@ class Matcher {
     return !is_stranger(destination) && sender_to(destination).send_now(tag, data);
   }
   Send& send(Rank destination, Tag tag, Bytes data, bool synchronous);
+  /// Sends a small message from a copy, and never tells how it went.
+  void send_unheeded(Rank destination, Tag tag, Bytes data) {
+    if (!send_now(destination, tag, data)) give_up(send(destination, tag, data, false));
+  }
   /// Like `send_now`, but one message may also wait here as a copy, where a scan can find it.
   Errc try_send(Rank destination, Tag tag, Bytes data);
 

@@ -38,7 +38,7 @@ const char* words_for(Errc cause) noexcept {
       return "the peer did not answer in time; check that it runs, that the wire joins the two "
              "at its mtu and that both have the same key, or raise ORIEL_JOIN_TIMEOUT_MS";
     case Errc::peer_lost:
-      return "the peer has left the job or died; its own output should say why";
+      return "the peer has left the job, died or fallen silent; its own output should say why";
     case Errc::protocol_violation:
       return "the peer broke the protocol; run one release of Oriel on all ranks";
     case Errc::group_broken:
@@ -76,7 +76,7 @@ const char* words_for(Errc cause) noexcept {
     case Errc::read_only:
       return "clients may only read this window; take a shared lock, and write nothing";
     case Errc::owner_died:
-      return "a client died with the exclusive lock, and may have left a change half made; lock "
+      return "a rank died with the exclusive lock, and may have left a change half made; lock "
              "with Lock::repair, and put the window right";
   }
   return "unknown error";

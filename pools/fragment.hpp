@@ -42,7 +42,8 @@ struct Fragment {
   std::uint16_t attached_size;
   std::uint16_t built_size;  ///< See `as_built`.
   Delivery delivery;
-  bool is_marked;  ///< By a congested switch. Only a driver with shared paths sets it.
+  bool is_marked;     ///< By a congested switch. Only a driver with shared paths sets it.
+  std::uint8_t rail;  ///< On which it was last sent.
   std::uint32_t sequence;
   std::uint32_t sent_before;  ///< The sequence number that was next when this was last sent.
   std::uint32_t route;

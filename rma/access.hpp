@@ -65,6 +65,8 @@ class Access {
     }
     return flushes_asked_;
   }
+  /// Before the unlock of a repair: says that it is complete.
+  virtual void mend() = 0;
   void unlock() {
     ungranted_hook.unlink();  // a lock that goes as soon as it comes is in nobody's way
     unlocking_ = true;

@@ -86,13 +86,18 @@ bool Epoch::hold_first(Rank rank, const void* thread) noexcept {
   return true;
 }
 
+// A torn part and a repair are left to a visit.
 bool Epoch::try_hold(Rank rank, LockKind kind) noexcept {
   Exposure* mapped = window_->parts[rank].mapped;
   LockRequest& hold = contacts_[rank].hold;
   hold.kind = kind;
-  if (mapped == nullptr || mapped->refusal(kind) != success ||
-      (kind != LockKind::none && !mapped->lock.try_acquire(hold))) {
-    return false;
+  if (mapped == nullptr || mapped->is_closed() || kind == LockKind::repairing) return false;
+  if (kind != LockKind::none) {
+    if (!mapped->lock.try_acquire(hold)) return false;
+    if (mapped->lock.is_torn()) [[unlikely]] {
+      mapped->leave(hold);
+      return false;
+    }
   }
   publish(rank);
   return true;
@@ -126,8 +131,7 @@ void Epoch::publish(Rank rank) noexcept {
 
 std::optional<Rank> Epoch::freed_target() const noexcept {
   for (const Rank rank : touched_) {
-    if (contacts_[rank].is_published &&
-        window_->parts[rank].mapped->refusal(LockKind::none) != success) {
+    if (contacts_[rank].is_published && window_->parts[rank].mapped->is_closed()) {
       return rank;
     }
   }
@@ -136,7 +140,7 @@ std::optional<Rank> Epoch::freed_target() const noexcept {
 
 void Epoch::mend() {
   if (kind_ != LockKind::repairing) return;
-  for (Access* access : accesses()) static_cast<SoftwareAccess*>(access)->mend();
+  for (Access* access : accesses()) access->mend();
 }
 
 void Epoch::unlock() {
@@ -159,7 +163,7 @@ bool Epoch::end_if_held() noexcept {
   const Rank rank = touched_.front();
   Contact& contact = contacts_[rank];
   Exposure* mapped = window_->parts[rank].mapped;
-  if (!contact.hold.hook.is_linked() || mapped->refusal(LockKind::none) != success) return false;
+  if (!contact.hold.hook.is_linked() || mapped->is_closed()) return false;
   serial.store(serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   published_[rank].bytes.store(0, std::memory_order_release);
   mapped->leave(contact.hold);

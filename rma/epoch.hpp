@@ -82,7 +82,7 @@ class Epoch : public detail::MappedEpoch {
   /// A mapped target whose owner has freed it under this epoch, if there is one.
   [[nodiscard]] std::optional<Rank> freed_target() const noexcept;
 
-  /// Marks a named window as repaired, if that is what the epoch is for.
+  /// Marks the part as repaired, if that is what the epoch is for.
   void mend();
   /// Makes every name of this use stale, and starts to unlock.
   void unlock();

@@ -17,22 +17,21 @@ bool Exposure::admit(LockRequest& request) noexcept {
 // so that a long queue does not become a deep stack.
 [[gnu::noinline]] void Exposure::grant() {
   if (std::exchange(granting_, true)) return;
-  while (LockRequest* next = closed_by_ == success ? lock.grant_next() : nullptr) {
+  while (LockRequest* next = is_closed_ ? nullptr : lock.grant_next()) {
     next->visit->on_granted();
   }
   granting_ = false;
 }
 
 // A neighbour's window outlasts this rank's, so only its owner says that it has been freed.
-void Exposure::close(Errc cause) {
-  closed_by_ = cause;
-  if (lock.shared() != nullptr && is_own) lock.shared()->close(cause);
+void Exposure::close() {
+  is_closed_ = true;
+  if (lock.shared() != nullptr && is_own) lock.shared()->close();
   while (LockRequest* request = lock.any()) {
-    request->visit != nullptr ? request->visit->on_closed(cause) : lock.leave(*request);
+    request->visit != nullptr ? request->visit->on_closed(Errc::window_freed)
+                              : lock.leave(*request);
   }
-  while (refusal(LockKind::none) != success && !lockless_.empty()) {
-    lockless_.front().visit->on_closed(cause);
-  }
+  while (!lockless_.empty()) lockless_.front().visit->on_closed(Errc::window_freed);
 }
 
 bool Exposure::watch(Time now) {
@@ -48,8 +47,7 @@ bool Exposure::watch(Time now) {
 
   const std::uint32_t version = shared.version();
   if (std::exchange(version_seen_, version) == version) return false;
-  const Errc cause = shared.closed_by();
-  cause == success ? grant() : close(cause);
+  shared.is_closed() ? close() : grant();
   return true;
 }
 

@@ -29,14 +29,10 @@ class Exposure {
   // A server's window outlasts its clients.
   std::string name;
   bool is_read_only = false;  ///< For all but the server.
-  bool is_torn = false;       ///< From a writer's death until a repair ends.
 
-  /// Why a request of this kind would be refused, or `success`. A writer that died may have torn
-  /// the part, which the lock tells all who come for it later.
-  [[nodiscard]] Errc refusal(LockKind kind) noexcept {
-    const Errc cause =
-        closed_by_ == success && lock.shared() != nullptr ? lock.shared()->closed_by() : closed_by_;
-    return kind == LockKind::none && cause == Errc::peer_lost ? success : cause;
+  /// Whether the part's owner has freed it.
+  [[nodiscard]] bool is_closed() noexcept {
+    return is_closed_ || (lock.shared() != nullptr && lock.shared()->is_closed());
   }
 
   /// Returns whether a visit may go ahead. If not, it waits for the lock.
@@ -46,8 +42,8 @@ class Exposure {
     request.kind == LockKind::none ? request.hook.unlink() : lock.leave(request);
     if (lock.has_waiters()) grant();
   }
-  /// Fails every visit that `refusal` then would, and all that come later.
-  void close(Errc cause);
+  /// Fails every visit with `window_freed`, and all that come later.
+  void close();
 
   /// For a mapped part with waiters here: sees what the other processes have done with the lock.
   /// Returns whether they have done anything.
@@ -59,7 +55,7 @@ class Exposure {
   void grant();
 
   pools::List<LockRequest, &LockRequest::hook> lockless_;
-  Errc closed_by_ = success;
+  bool is_closed_ = false;
   bool granting_ = false;
   std::optional<std::uint32_t> version_seen_;
   std::optional<Time> reap_at_;

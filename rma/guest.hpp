@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "rma/hardware/census.hpp"
 #include "rma/host.hpp"
 #include "rma/software_access.hpp"
 #include "rma/window.hpp"
@@ -28,7 +29,10 @@ class Guest {
         host_(host),
         errands_(store),
         pools_(peers.size()),
-        hardware_{device, peers.rank(), Errands<Transfer>(store)} {}
+        hardware_{device, peers.rank(), Errands<Transfer>(store)},
+        census_(peers, host, hardware_) {}
+
+  Census& census() noexcept { return census_; }
 
   /// Whether `thread` has asked for a lock, outside `epoch`, that it may not hold yet. To ask for
   /// another now could take the two out of order.
@@ -82,10 +86,13 @@ class Guest {
   }
 
   /// Whether an access on the hardware path has work left.
-  [[nodiscard]] bool is_busy() const noexcept { return !hardware_.busy.empty(); }
+  [[nodiscard]] bool is_busy() const noexcept {
+    return !hardware_.busy.empty() || census_.owes_answers();
+  }
   /// Advances those. Returns whether any has got further.
   [[gnu::noinline]] bool poll(Time now) {
     hardware_.now = now;
+    census_.answer();
     bool worked = false;
     for (auto next = hardware_.busy.begin(); next != hardware_.busy.end();) {
       worked |= next++->advance();
@@ -112,6 +119,7 @@ class Guest {
 
   void on_lost(Rank peer, Errc cause) {
     for (const auto& access : hardware_.all) access->on_lost(peer, cause);
+    census_.on_lost(peer);
     if (!pools_[peer]) return;
     for (const auto& access : pools_[peer]->by_slot) access->on_lost(cause);
   }
@@ -149,6 +157,7 @@ class Guest {
   pools::List<LazyHolder, &LazyHolder::hook> lazy_holders_;
   std::vector<std::unique_ptr<AccessPool>> pools_;
   HardwarePool hardware_;
+  Census census_;
 };
 
 }  // namespace oriel::rma

@@ -26,7 +26,7 @@ class Host {
   }
   void withdraw(Exposure& exposure) {
     if (exposures_.by_key.erase(exposure.key) != 0) exposures_.by_name.erase(exposure.name);
-    exposure.close(Errc::window_freed);
+    exposure.close();
     exposure.watched_hook.unlink();
     exposure.pinned.reset();
   }
@@ -71,13 +71,6 @@ class Host {
       if (visit) visit->on_lost();
     }
     visits_[peer] = std::vector<std::unique_ptr<Visit>>();
-    judge_locks(peer);
-  }
-  /// The same on the hardware path, where the peer's visits are not known.
-  void judge_locks(Rank peer) {
-    for (const auto& [key, exposure] : exposures_.by_key) {
-      if (exposure->pinned) exposure->pinned->on_lost(peer);
-    }
   }
 
  private:

@@ -59,6 +59,12 @@ class LockQueue {
     return &holders_.back();
   }
 
+  /// From a writer's death until a repair ends. Only a holder may ask or say this.
+  [[nodiscard]] bool is_torn() const noexcept { return shared_ ? shared_->is_torn() : is_torn_; }
+  void set_torn(bool is_torn) noexcept {
+    shared_ ? shared_->set_torn(is_torn) : void(is_torn_ = is_torn);
+  }
+
   [[nodiscard]] bool has_waiters() const noexcept { return !waiting_.empty(); }
   /// Some holder or waiter, or null.
   LockRequest* any() noexcept {
@@ -88,6 +94,7 @@ class LockQueue {
   std::uint64_t grants_ = 0;
   std::optional<SharedLock> shared_;
   std::uint64_t waits_ = 0;
+  bool is_torn_ = false;
 };
 
 }  // namespace oriel::rma

@@ -6,6 +6,7 @@ layers += static_library(
   'epoch.cpp',
   'exposure.cpp',
   'guard.cpp',
+  'hardware/census.cpp',
   'hardware/hardware_access.cpp',
   'hardware/hardware_operations.cpp',
   'hardware/pinned_part.cpp',

@@ -50,7 +50,7 @@ enum class LockKind : std::uint8_t {
   exclusive,
   overtaking,  ///< Shared, and ahead of those who wait.
   none,        ///< The program keeps conflicts away by other means. There is no `granted`.
-  repairing,   ///< Exclusive, on a named window, and in spite of a holder's death.
+  repairing,   ///< Exclusive, and in spite of a holder's death.
 };
 
 /// How a record's bytes lie in the window.

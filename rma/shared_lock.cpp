@@ -29,17 +29,17 @@ void SharedLock::wait_with(Ticket ticket) noexcept {
 
 // Only the first waiter can gain, and when it does, it wakes the next in turn.
 [[gnu::noinline]] void SharedLock::wake_next() noexcept {
-  const Ticket last_woken = closed_by() == success ? first_ticket() : latest_ticket;
+  const Ticket last_woken = is_closed() ? latest_ticket : first_ticket();
   for (drivers::Slot slot = 0; slot < entries_.size(); ++slot) {
     const Ticket ticket = entries_[slot].ticket.load(std::memory_order_relaxed);
     if (ticket != no_ticket && ticket <= last_woken) tenant_.neighbours->wake(slot);
   }
 }
 
-void SharedLock::close(Errc cause) noexcept {
+void SharedLock::close() noexcept {
   {
     const Entered guard(*this);
-    summary_.closed_by.store(cause, std::memory_order_relaxed);
+    summary_.is_closed.store(true, std::memory_order_relaxed);
     note_change();
   }
   wake_next();
@@ -56,9 +56,7 @@ void SharedLock::reap() noexcept {
     if (&entry == &mine_ || !is_in_use() || !tenant_.neighbours->is_gone(slot)) continue;
     {
       const Entered guard(*this);
-      if (entry.hold == Hold::exclusive && closed_by() == success) {
-        summary_.closed_by.store(Errc::peer_lost, std::memory_order_relaxed);
-      }
+      if (entry.hold == Hold::exclusive) set_torn(true);
       entry.hold = Hold::none;
       entry.ticket.store(no_ticket, std::memory_order_relaxed);
       recount();

@@ -38,7 +38,7 @@ class SharedLock {
   /// or has waited longer.
   bool try_take(LockKind kind, Ticket ticket) noexcept {
     const Entered guard(*this);
-    if (closed_by() != success || summary_.has_writer ||
+    if (is_closed() || summary_.has_writer ||
         (kind == LockKind::exclusive && summary_.holders != 0) ||
         (has_waiters() && kind != LockKind::overtaking && first_ticket() < ticket)) {
       return false;
@@ -73,18 +73,21 @@ class SharedLock {
   [[nodiscard]] std::uint32_t version() const noexcept {
     return summary_.version.load(std::memory_order_acquire);  // pairs with `note_change`
   }
-  /// Why nobody can take it any more, or `success`.
-  [[nodiscard]] Errc closed_by() const noexcept {
-    return summary_.closed_by.load(std::memory_order_relaxed);
+  /// Whether nobody can take it any more.
+  [[nodiscard]] bool is_closed() const noexcept {
+    return summary_.is_closed.load(std::memory_order_relaxed);
   }
-  void close(Errc cause) noexcept;
-  /// Takes back what dead processes held or waited for. A dead writer closes it with `peer_lost`.
+  void close() noexcept;
+  /// Only a holder may ask or say this. The guard orders it with the next holder.
+  [[nodiscard]] bool is_torn() const noexcept { return summary_.is_torn; }
+  void set_torn(bool is_torn) noexcept { summary_.is_torn = is_torn; }
+  /// Takes back what dead processes held or waited for. A dead writer leaves it torn.
   void reap() noexcept;
 
  private:
   enum class Hold : std::uint8_t { none, shared, exclusive };
 
-  // What is not atomic is used under the guard alone.
+  // What is not atomic is used under the guard alone, or under the lock itself.
   struct Entry {
     std::atomic<Ticket> ticket;
     Hold hold;
@@ -92,10 +95,11 @@ class SharedLock {
   struct Summary {
     Guard::Word guard;
     std::atomic<std::uint32_t> version;
-    std::atomic<Errc> closed_by;
+    std::atomic<bool> is_closed;
     std::uint16_t holders;  // this and the next two can be worked out again from the entries
     std::uint16_t waiters;
     bool has_writer;
+    bool is_torn;
     Ticket tickets_given;
   };
 

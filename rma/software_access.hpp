@@ -67,8 +67,7 @@ class SoftwareAccess final : public Access, public transport::Source {
   void let_go() noexcept override;
   void give_back(Errand& given) noexcept override;
 
-  /// Tells the target that a repair is complete.
-  void mend() {
+  void mend() override {
     if (error_ == success) write_after_queue(RequestRecord::mend);
   }
 

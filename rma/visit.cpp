@@ -42,7 +42,7 @@ bool Visit::on_lock(std::uint64_t key, LockKind kind) {
   if (repairs_) kind = LockKind::exclusive;
   const auto found = exposures_.by_key.find(key);
   Errc refusal =
-      found == exposures_.by_key.end() ? Errc::window_freed : found->second->refusal(kind);
+      found == exposures_.by_key.end() || found->second->is_closed() ? Errc::window_freed : success;
   may_write_ = refusal != success || !found->second->is_read_only ||
                replies_.connection().peer() == transport::server_rank;
   if (!may_write_ && kind == LockKind::exclusive) refusal = Errc::read_only;
@@ -63,7 +63,7 @@ bool Visit::on_lock(std::uint64_t key, LockKind kind) {
 }
 
 void Visit::on_granted() {
-  if (exposure_->is_torn && !repairs_ && request_.kind != LockKind::none) [[unlikely]]
+  if (request_.kind != LockKind::none && exposure_->lock.is_torn() && !repairs_) [[unlikely]]
     return on_closed(Errc::owner_died);
   state_ = State::holding;
   if (request_.kind != LockKind::none) replies_.post(ReplyRecord::granted, 0);
@@ -107,17 +107,10 @@ void Visit::stop_waiting() noexcept {
   if (state_ == State::waiting) exposure_->lock.leave(request_);
 }
 
-// The part is closed while the lock is still held, so that no other process slips in between.
 void Visit::on_lost() {
   parked_.clear();
-  const bool was_writing = state_ == State::holding && request_.kind == LockKind::exclusive;
-  if (was_writing && !exposure_->name.empty()) {
-    exposure_->is_torn = true;
-  } else if (was_writing) {
-    request_.visit = nullptr;  // nobody is left to tell
-    exposure_->close(Errc::peer_lost);
-    request_.visit = this;
-  }
+  if (state_ == State::holding && request_.kind == LockKind::exclusive)
+    exposure_->lock.set_torn(true);
   state_ = State::idle;
   leave();
 }

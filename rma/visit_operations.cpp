@@ -68,7 +68,7 @@ bool Visit::apply(const RecordHeader& header, Bytes body) {
   }
   if (record == RequestRecord::describe) return on_description(body);
   if (record == RequestRecord::mend) {
-    if (repairs_) exposure_->is_torn = false;
+    if (repairs_) exposure_->lock.set_torn(false);
     return repairs_;
   }
 

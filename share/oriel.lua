@@ -5,7 +5,9 @@
 local oriel = Proto("oriel", "Oriel")
 local header_size, hello_size = 32, 80
 
-local frame_kinds = { [0] = "data", "urgent data", "acknowledgement", "hello", "close", "closed", "refusal" }
+local frame_kinds = {
+  [0] = "data", "urgent data", "acknowledgement", "ping", "pong", "close", "closed", "hello", "refusal",
+}
 local services = {
   [0] = "messages", "message control", "message data", "window requests", "window replies",
   "name requests", "name replies",
@@ -16,8 +18,8 @@ local header = { "crc:4", "version:1", "kind:1", "credit:2", "token:8", "sequenc
   "selective:8" }
 local bodies = {
   hello = { "hello.job:8", "hello.from:4", "hello.to:4", "hello.incarnation:8", "hello.nonce:16",
-    "hello.echo:16", "hello.connection_index:4", "hello.max_payload:2", "hello.established:2",
-    "hello.proof:16" },
+    "hello.echo:16", "hello.connection_index:4", "hello.max_payload:2", "hello.established:1",
+    "hello.is_prompt:1", "hello.proof:16" },
   refusal = { "refusal.echo:16", "refusal.cause:1" },
 }
 local run_header = { "run.service:1", "run.unused:1", "run.size:2", "run.channel:4" }

@@ -49,6 +49,12 @@ enum class Role : std::uint8_t { rank, server, client };
 inline constexpr Rank server_rank = 0;
 inline constexpr Rank client_rank = 1;
 
+/// How long a peer on another host may be silent, and whether this side ever is.
+struct Patience {
+  Duration timeout{};     ///< Zero means for ever.
+  bool is_prompt = true;  ///< This engine is polled even while its program computes.
+};
+
 /// What all of an endpoint's connections have in common.
 struct Party {
   Identity identity;
@@ -57,6 +63,7 @@ struct Party {
   Role role = Role::rank;
   /// Of replies that wait for one peer. One that keeps to its credits cannot ask for so many.
   std::size_t most_queued_bytes = std::size_t{1} << 30;
+  Patience patience{};
 };
 
 /// How readily a connection takes the peer's frames.

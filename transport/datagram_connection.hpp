@@ -1,22 +1,29 @@
 // A connection over a wire that may lose, repeat, reorder or damage frames.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "drivers/driver.hpp"
 #include "transport/congestion.hpp"
 #include "transport/connection.hpp"
+#include "transport/rails.hpp"
 #include "transport/reorder_queue.hpp"
 #include "transport/round_trip.hpp"
 #include "transport/send_window.hpp"
+#include "transport/vigil.hpp"
 
 namespace oriel::transport {
 
 class DatagramConnection final : public Connection {
  public:
+  using Way = drivers::Way;
+
+  /// The second way may be empty.
   DatagramConnection(Transport& transport, const Party& party, std::uint32_t index, Rank peer,
-                     drivers::Driver& driver, drivers::Route route);
+                     const std::array<Way, 2>& ways);
 
   [[nodiscard]] const SendWindow& window() const noexcept { return window_; }
 
@@ -57,7 +64,7 @@ class DatagramConnection final : public Connection {
     return token == inbound_token_ && peer_incarnation_ != 0;
   }
   /// `frame` has passed its CRC, and bears this connection's token.
-  void on_frame(pools::FragmentPtr frame);
+  void on_frame(pools::FragmentPtr frame, const drivers::Driver& from);
   /// `hello` is authentic, and came in a frame of `size` bytes.
   void on_hello(const Hello& hello, std::size_t size);
   /// Gives a vacant connection to the client that has sent `hello`.
@@ -86,9 +93,12 @@ class DatagramConnection final : public Connection {
                                         const Attachment& attachment) noexcept;
   pools::FragmentPtr describe(Bytes attached) noexcept;
   void abandon_attached(const pools::Fragment& kept) const noexcept;
-  void resend(const pools::Fragment& kept) noexcept;
+  void stage(Rail rail, pools::FragmentPtr frame) noexcept;
+  void resend(pools::Fragment& kept) noexcept;
   void resend_lost(std::size_t at_least = 0) noexcept;
-  void send_control(FrameKind kind, Bytes body = {}, std::size_t padded_size = 0) noexcept;
+  void send_control(Rail rail, FrameKind kind, Sequence sequence = 0, Bytes body = {},
+                    std::size_t padded_size = 0) noexcept;
+  void send_on_every_way(FrameKind kind, Bytes body = {}, std::size_t padded_size = 0) noexcept;
   void send_hello(const Nonce& echo, std::size_t padded_size) noexcept;
   [[nodiscard]] std::size_t size_to_prove() const noexcept;
   void confirm() noexcept;
@@ -98,8 +108,18 @@ class DatagramConnection final : public Connection {
   void note_losses(std::size_t frames) noexcept;
   void end_round() noexcept;
 
-  drivers::Driver& driver_;
-  drivers::Route route_;
+  [[nodiscard]] std::span<const Way> ways() const noexcept {
+    return std::span(ways_).first(rails_ ? 2 : 1);
+  }
+  /// What holds on every way.
+  [[nodiscard]] drivers::Passage passage() const noexcept;
+  [[nodiscard]] bool has_bounced(Way way) const noexcept;
+  /// Returns whether it wants the next tick too.
+  bool keep_watch(Time now) noexcept;
+  void on_ping_or_pong(const FrameHeader& header, Rail rail) noexcept;
+
+  std::array<Way, 2> ways_;
+  std::unique_ptr<Rails> rails_;  // null with one way
   drivers::Capabilities wire_;
   std::uint32_t index_;
 
@@ -111,6 +131,8 @@ class DatagramConnection final : public Connection {
   std::uint16_t peer_offer_ = 0xffff;
   bool closing_ = false;
   bool seems_lost_ = false;
+  bool is_peer_prompt_ = true;
+  Rail answer_rail_ = 0;  // that of the peer's latest data
   std::uint64_t peer_incarnation_ = 0;
   std::uint64_t inbound_token_ = 0;
   std::uint64_t outbound_token_ = 0;
@@ -136,6 +158,7 @@ class DatagramConnection final : public Connection {
   std::uint64_t frames_received_ = 0;
   std::uint64_t frames_resent_ = 0;
 
+  Vigil vigil_;
   RoundTrip round_trip_;
   std::optional<Sequence> measured_frame_;
   Time measured_since_;

@@ -12,13 +12,24 @@
 namespace oriel::transport {
 
 DatagramConnection::DatagramConnection(Transport& transport, const Party& party,
-                                       std::uint32_t index, Rank peer, drivers::Driver& driver,
-                                       drivers::Route route)
+                                       std::uint32_t index, Rank peer,
+                                       const std::array<Way, 2>& ways)
     : Connection(transport, party, peer),
-      driver_(driver),
-      route_(route),
-      wire_(driver.capabilities()),
-      index_(index) {}
+      ways_(ways),
+      wire_(ways[0].driver->capabilities()),
+      index_(index) {
+  if (ways[1].driver == nullptr) return;
+  rails_ = std::make_unique<Rails>();
+  wire_.pinned_memory = nullptr;  // it is pinned for one device
+}
+
+drivers::Passage DatagramConnection::passage() const noexcept {
+  const drivers::Passage first = ways_[0].driver->passage(ways_[0].route);
+  if (!rails_) return first;
+  const drivers::Passage second = ways_[1].driver->passage(ways_[1].route);
+  return {std::min(first.max_payload, second.max_payload), first.is_routed || second.is_routed,
+          first.is_shared || second.is_shared, first.is_remote};
+}
 
 void DatagramConnection::connect() noexcept {
   if (state_ != State::idle) return;
@@ -29,7 +40,7 @@ void DatagramConnection::connect() noexcept {
 }
 
 void DatagramConnection::send_hello(const Nonce& echo, std::size_t padded_size) noexcept {
-  const std::size_t offer = driver_.passage(route_).max_payload;
+  const std::size_t offer = passage().max_payload;
   Hello hello{};
   const bool is_to_client = party().role == Role::server && peer() != server_rank;
   hello.to = static_cast<std::uint32_t>(is_to_client ? client_rank : peer());
@@ -37,16 +48,17 @@ void DatagramConnection::send_hello(const Nonce& echo, std::size_t padded_size) 
   hello.connection_index = index_;
   hello.max_payload = static_cast<std::uint16_t>(offer);
   hello.established = state_ == State::open && echo == peer_nonce_ ? 1 : 0;
+  hello.is_prompt = party().patience.is_prompt ? 1 : 0;
   party().identity.sign(hello);
-  send_control(FrameKind::hello, std::as_bytes(std::span(&hello, 1)),
-               hello.established != 0 ? 0 : std::min(offer, padded_size));
+  send_on_every_way(FrameKind::hello, std::as_bytes(std::span(&hello, 1)),
+                    hello.established != 0 ? 0 : std::min(offer, padded_size));
 }
 
 // Through a router, a hello and its answer must be as long as the frames that will follow, so that
 // a smaller MTU on the way shows before any data depends on it.
 std::size_t DatagramConnection::size_to_prove() const noexcept {
-  const drivers::Passage passage = driver_.passage(route_);
-  return passage.is_routed ? std::min<std::size_t>(passage.max_payload, peer_offer_) : 0;
+  const drivers::Passage path = passage();
+  return path.is_routed ? std::min<std::size_t>(path.max_payload, peer_offer_) : 0;
 }
 
 void DatagramConnection::confirm() noexcept {
@@ -80,7 +92,7 @@ void DatagramConnection::vacate() noexcept {
 }
 
 void DatagramConnection::admit(drivers::Route route, const Hello& hello, std::size_t size) {
-  route_ = route;
+  ways_[0].route = route;
   closing_ = false;
   farewells_ = 0;
   on_hello(hello, size);
@@ -103,10 +115,12 @@ void DatagramConnection::establish(const Hello& hello) {
   peer_nonce_ = hello.nonce;
   inbound_token_ = party().identity.inbound_token(hello, index_);
   outbound_token_ = party().identity.outbound_token(hello);
-  const drivers::Passage passage = driver_.passage(route_);
-  mark_open(std::min<std::size_t>(passage.max_payload, hello.max_payload));
+  is_peer_prompt_ = hello.is_prompt != 0;
+  vigil_.hear(transport().now());
+  const drivers::Passage path = passage();
+  mark_open(std::min<std::size_t>(path.max_payload, hello.max_payload));
   peer_credit_ = drivers::burst_size;  // every wire takes this many; the peer's frames say more
-  if (passage.is_shared) congestion_.start(peer_credit_, wire_.receive_frames);
+  if (path.is_shared) congestion_.start(peer_credit_, wire_.receive_frames);
   timeouts_ = 0;
   resend_at_.reset();
   give_up_at_.reset();
@@ -114,6 +128,7 @@ void DatagramConnection::establish(const Hello& hello) {
 }
 
 bool DatagramConnection::on_tick(Time now) {
+  const bool watches = state_ == State::open && (vigil_.is_on() || rails_) && keep_watch(now);
   if (state_ == State::ended) return false;
   if (owed_ == Owed::soon) {
     if (!acknowledge_at_) acknowledge_at_ = now + acknowledgement_delay;
@@ -132,10 +147,11 @@ bool DatagramConnection::on_tick(Time now) {
   } else if (now >= *resend_at_) {
     on_timeout(now);
   }
-  return awaits_answer || owed_ != Owed::nothing || has_unsent() || congestion_.is_paused();
+  return watches || awaits_answer || owed_ != Owed::nothing || has_unsent() ||
+         congestion_.is_paused();
 }
 
-// An established peer may stay silent for any time: it could be computing, or in a debugger.
+// Whether an established peer's silence means its death is for the vigil to say.
 void DatagramConnection::on_timeout(Time now) noexcept {
   constexpr unsigned most_farewells = 8;
   resend_at_ = now + round_trip_.timeout(++timeouts_);
@@ -147,7 +163,7 @@ void DatagramConnection::on_timeout(Time now) noexcept {
   if (!confirmed_) send_hello(peer_nonce_, timeouts_ % 2 == 0 ? 0 : size_to_prove());
   if (window_.in_flight() != 0) {
     // Frames cannot be cut up again for a path that has narrowed.
-    if (driver_.passage(route_).max_payload < max_payload()) {
+    if (passage().max_payload < max_payload()) {
       if (!give_up_at_) give_up_at_ = now + std::chrono::seconds(1);
       if (now >= *give_up_at_) return fail(Errc::link_failed);
     }
@@ -160,7 +176,7 @@ void DatagramConnection::on_timeout(Time now) noexcept {
     resend_lost(1);
   } else if (closing_ && !has_unsent()) {
     // The peer has all that was sent, so if it never answers, only its answers were lost.
-    if (state_ == State::open) send_control(FrameKind::close);
+    if (state_ == State::open) send_on_every_way(FrameKind::close);
     if (++farewells_ > most_farewells) fail(Errc::peer_lost);
   }
 }
@@ -172,18 +188,10 @@ void DatagramConnection::close() noexcept {
   wake();
 }
 
-// It takes two checks, with an empty receive between them, so that the peer's last frames count.
-void DatagramConnection::check_liveness() noexcept {
-  if (state_ == State::idle || state_ == State::ended) return;
-  if (seems_lost_) return fail(Errc::peer_lost);
-  if (driver_.link_failed(transport().now())) return fail(Errc::link_failed);
-  seems_lost_ = driver_.lost(route_);
-}
-
 void DatagramConnection::fail(Errc cause) noexcept {
   if (state_ == State::ended) return;
   // Of a cause that arose here, the peer knows nothing. If this is lost, its next frame learns it.
-  if (state_ == State::open && cause != Errc::peer_lost) send_control(FrameKind::close);
+  if (state_ == State::open && cause != Errc::peer_lost) send_on_every_way(FrameKind::close);
   state_ = State::ended;
   mark_ended(cause);
   peer_credit_ = 0;

@@ -11,20 +11,27 @@ const FrameHeader& header_of(const pools::Fragment& frame) {
 
 }  // namespace
 
-void DatagramConnection::on_frame(pools::FragmentPtr frame) {
+void DatagramConnection::on_frame(pools::FragmentPtr frame, const drivers::Driver& from) {
+  const Rail rail = &from == ways_[1].driver ? 1 : 0;
   const FrameHeader& header = header_of(*frame);
   const FrameKind kind = header.kind;
-  if (kind == FrameKind::close || kind == FrameKind::closed || state_ != State::open) [[unlikely]] {
+  if (kind >= FrameKind::close || state_ != State::open) [[unlikely]] {
     fail(Errc::peer_lost);
-    if (kind != FrameKind::closed) send_control(FrameKind::closed);
+    if (kind != FrameKind::closed) send_control(rail, FrameKind::closed);
     return;
   }
   confirm();
   has_heard_ = true;
+  vigil_.hear(transport().now());
   wake();
   if (congestion_.is_on()) has_met_congestion_ |= frame->is_marked;
   on_acknowledgement(header);
-  if (kind != FrameKind::acknowledgement) on_data(std::move(frame));
+  if (kind <= FrameKind::urgent_data) {
+    answer_rail_ = rail;
+    on_data(std::move(frame));
+  } else if (kind != FrameKind::acknowledgement) {
+    on_ping_or_pong(header, rail);
+  }
 }
 
 void DatagramConnection::on_acknowledgement(const FrameHeader& header) noexcept {

@@ -33,9 +33,10 @@ void DatagramConnection::send_frame(std::size_t size, const Attachment& attachme
   FragmentPtr kept = keep_for_resending(*frame, attachment);
   if (congestion_.is_on()) clock_frame();
   stamp(*frame, std::exchange(next_kind_, FrameKind::data), window_.next(), frame->tail());
-  transport().transmitter().stage(driver_, std::move(frame));
+  const Rail rail = rails_ ? rails_->choose(frame->mbuf.pkt_len, window_) : 0;
+  stage(rail, std::move(frame));
   if (!measured_frame_ && transport().stamp_next_poll(*this)) measured_frame_ = window_.next();
-  window_.push(std::move(kept));
+  window_.push(std::move(kept), rail);
   --bulk_budget_;
   ++frames_sent_;
 }
@@ -94,16 +95,11 @@ void DatagramConnection::stamp(Fragment& frame, FrameKind kind, Sequence sequenc
   const auto credit =
       static_cast<std::uint16_t>(credit_ | (has_met_congestion_ ? met_congestion : 0) |
                                  (transport().is_catching_up() ? was_away : 0));
-  auto* header = new (frame.data()) FrameHeader{0,
-                                                wire_version,
-                                                kind,
-                                                credit,
-                                                kind == FrameKind::hello ? 0 : outbound_token_,
-                                                sequence,
-                                                reorder_.expected(),
-                                                reorder_.selective()};
+  const std::uint64_t token =
+      kind == FrameKind::hello ? party().identity.hello_token() : outbound_token_;
+  auto* header = new (frame.data()) FrameHeader{
+      0, wire_version, kind, credit, token, sequence, reorder_.expected(), reorder_.selective()};
   header->crc = frame_crc(frame.bytes(), attached);
-  frame.route = route_;
   if (kind == FrameKind::hello) return;
   owed_ = Owed::nothing;
   unacknowledged_ = 0;
@@ -111,21 +107,27 @@ void DatagramConnection::stamp(Fragment& frame, FrameKind kind, Sequence sequenc
   acknowledge_at_.reset();
 }
 
+void DatagramConnection::stage(Rail rail, FragmentPtr frame) noexcept {
+  frame->route = ways_[rail].route;
+  transport().transmitter().stage(*ways_[rail].driver, std::move(frame));
+}
+
 // Always a copy: the port may still hold the original, and may hold this one after the
 // acknowledgement has given attached memory back to its owner.
-void DatagramConnection::resend(const Fragment& kept) noexcept {
+void DatagramConnection::resend(Fragment& kept) noexcept {
   FragmentPtr frame =
       transport().pool().take_copy(kept.as_built(), {kept.attached, kept.attached_size});
   if (!frame) return;
   stamp(*frame, FrameKind::urgent_data, kept.sequence, {});
-  transport().transmitter().stage(driver_, std::move(frame));
+  if (rails_) kept.rail = rails_->prefer(Rails::other(kept.rail));
+  stage(kept.rail, std::move(frame));
   ++transport().counters().frames_resent;
   ++frames_resent_;
   measured_frame_.reset();  // its acknowledgement no longer shows a round trip
 }
 
 void DatagramConnection::resend_lost(std::size_t at_least) noexcept {
-  const Fragment* kept = nullptr;
+  Fragment* kept = nullptr;
   for (std::size_t count = 0;
        window_.has_lost() && (count < at_least || window_.flying() < congestion_.limit());
        ++count) {
@@ -136,7 +138,7 @@ void DatagramConnection::resend_lost(std::size_t at_least) noexcept {
   }
 }
 
-void DatagramConnection::send_control(FrameKind kind, Bytes body,
+void DatagramConnection::send_control(Rail rail, FrameKind kind, Sequence sequence, Bytes body,
                                       std::size_t padded_size) noexcept {
   const FrameHeader blank{};
   FragmentPtr frame = transport().pool().take_copy(std::as_bytes(std::span(&blank, 1)), body);
@@ -145,8 +147,14 @@ void DatagramConnection::send_control(FrameKind kind, Bytes body,
     std::memset(frame->data() + frame->size(), 0, padded_size - frame->size());
     frame->resize(padded_size);
   }
-  stamp(*frame, kind, 0, {});
-  transport().transmitter().stage(driver_, std::move(frame));
+  stamp(*frame, kind, sequence, {});
+  stage(rail, std::move(frame));
+}
+
+void DatagramConnection::send_on_every_way(FrameKind kind, Bytes body,
+                                           std::size_t padded_size) noexcept {
+  send_control(0, kind, 0, body, padded_size);
+  if (rails_) send_control(1, kind, 0, body, padded_size);
 }
 
 bool DatagramConnection::service() {
@@ -156,7 +164,7 @@ bool DatagramConnection::service() {
   }
   bulk_budget_ = drivers::burst_size;
   send_ready();
-  if (owed_ == Owed::now) send_control(FrameKind::acknowledgement);
+  if (owed_ == Owed::now) send_control(answer_rail_, FrameKind::acknowledgement);
   return bulk_budget_ <= 0 || state_ == State::ended;
 }
 

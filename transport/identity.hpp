@@ -30,6 +30,10 @@ class Identity {
   /// Whether the sender has heard from this very incarnation.
   [[nodiscard]] bool is_fresh(const Hello& hello) const noexcept { return hello.echo == nonce_; }
 
+  /// What this side's hellos bear in place of a token.
+  [[nodiscard]] std::uint64_t hello_token() const noexcept {
+    return reinterpret_cast<const Le64&>(nonce_);
+  }
   /// The token on frames from the sender of `hello` to connection `index` here.
   [[nodiscard]] std::uint64_t inbound_token(const Hello& hello,
                                             std::uint32_t index) const noexcept {

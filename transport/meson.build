@@ -9,6 +9,7 @@ layers += static_library(
   'datagram_life.cpp',
   'datagram_receive.cpp',
   'datagram_send.cpp',
+  'datagram_watch.cpp',
   'figures.cpp',
   'identity.cpp',
   'link_watch.cpp',

@@ -23,6 +23,7 @@ struct Path {
   drivers::shm::Mesh* mesh = nullptr;
   drivers::rdma::Device* device = nullptr;
   Relay* relay = nullptr;
+  drivers::Way second_rail{};  ///< Beside `driver`.
 
   [[nodiscard]] bool exists() const noexcept {
     return driver != nullptr || mesh != nullptr || device != nullptr || relay != nullptr;

@@ -1,6 +1,7 @@
 // The frames sent to one peer and not yet acknowledged, and which of them seem lost.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "pools/fragment.hpp"
@@ -21,8 +22,17 @@ class SendWindow {
     return sequence - oldest_ >= in_flight();
   }
 
+  [[nodiscard]] std::array<std::size_t, 2> flying_by_rail() const noexcept {
+    std::array<std::size_t, 2> counts{};
+    for (const auto* frame = frames_.front(); frame != nullptr; frame = frame->next_queued) {
+      if (frame->delivery == Delivery::flying) ++counts[frame->rail];
+    }
+    return counts;
+  }
+
   /// Keeps the frame numbered `next()`.
-  void push(pools::FragmentPtr frame) noexcept {
+  void push(pools::FragmentPtr frame, Rail rail) noexcept {
+    frame->rail = rail;
     frame->sequence = next_++;
     frame->sent_before = next_;
     frame->delivery = Delivery::flying;
@@ -46,24 +56,35 @@ class SendWindow {
     return advanced;
   }
 
-  /// Notes which frames after the oldest have arrived. A missing one that three later frames have
-  /// overtaken is lost; returns how many more are. `selective` is not zero.
+  /// Notes which frames after the oldest have arrived. A missing one is lost once a frame on its
+  /// rail has overtaken it by three; returns how many more are. `selective` is not zero.
   std::size_t acknowledge_selectively(std::uint64_t selective) noexcept {
     constexpr Sequence tolerated_reordering = 2;
-    const Sequence newest = oldest_ + static_cast<Sequence>(std::bit_width(selective));
-    std::size_t count = 0;
-    for (pools::Fragment* frame = frames_.front();
-         frame != nullptr && !precedes(newest, frame->sequence); frame = frame->next_queued) {
+    const auto reach = static_cast<Sequence>(std::bit_width(selective));
+    std::array newest{oldest_, oldest_};
+    for (auto* frame = frames_.front(); frame != nullptr && frame->sequence - oldest_ <= reach;
+         frame = frame->next_queued) {
       const Sequence place = frame->sequence - oldest_;
-      if (place > 0 && ((selective >> (place - 1)) & 1) != 0) {
-        mark(*frame, Delivery::arrived);
-      } else if (frame->delivery != Delivery::arrived && frame->delivery != Delivery::lost &&
-                 !precedes(newest, frame->sent_before + tolerated_reordering)) {
+      if (place == 0 || ((selective >> (place - 1)) & 1) == 0) continue;
+      mark(*frame, Delivery::arrived);
+      newest[frame->rail] = frame->sequence;
+    }
+    std::size_t count = 0;
+    for (auto* frame = frames_.front(); frame != nullptr && frame->sequence - oldest_ < reach;
+         frame = frame->next_queued) {
+      if (frame->delivery != Delivery::arrived && frame->delivery != Delivery::lost &&
+          !precedes(newest[frame->rail], frame->sent_before + tolerated_reordering)) {
         mark(*frame, Delivery::lost);
         ++count;
       }
     }
     return count;
+  }
+
+  void lose_rail(Rail rail) noexcept {
+    for (pools::Fragment* frame = frames_.front(); frame != nullptr; frame = frame->next_queued) {
+      if (frame->rail == rail && frame->delivery != Delivery::arrived) mark(*frame, Delivery::lost);
+    }
   }
 
   /// After a silence, takes for lost the frames known to be missing, and the last one that the peer

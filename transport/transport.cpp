@@ -10,7 +10,6 @@ namespace {
 
 constexpr Duration tick_interval = std::chrono::microseconds(25);
 constexpr Duration longest_gap = std::chrono::microseconds(20);
-constexpr Duration liveness_interval = std::chrono::milliseconds(100);
 
 [[gnu::cold]] void drop(std::uint64_t& count_for_cause) { ++count_for_cause; }
 
@@ -25,10 +24,15 @@ Peers& Transport::add_endpoint(const Party& party, std::vector<Path> paths,
       mesh = path.mesh;
     } else if (path.relay != nullptr) {
       relay = path.relay;
-    } else if (path.driver != nullptr &&
-               std::find(drivers_.begin(), drivers_.end(), path.driver) == drivers_.end()) {
-      drivers_.push_back(path.driver);
     }
+    for (drivers::Driver* driver : {path.driver, path.second_rail.driver}) {
+      if (driver != nullptr && std::ranges::find(drivers_, driver) == drivers_.end()) {
+        drivers_.push_back(driver);
+      }
+    }
+  }
+  if (party.patience.timeout != Duration()) {
+    shortest_patience_ = std::min(shortest_patience_, party.patience.timeout);
   }
   Peers& peers = *endpoints_.emplace_back(std::make_unique<Peers>(*this, party, std::move(paths)));
   if (mesh != nullptr) rings_.add(*mesh, peers);
@@ -51,8 +55,9 @@ Connection& Transport::add_connection(const Party& party, Rank peer, Path path) 
         std::make_unique<RingConnection>(*this, party, *path.mesh, path.route));
   }
   const auto index = static_cast<std::uint32_t>(by_token_index_.size());
-  Connection& connection = *connections_.emplace_back(
-      std::make_unique<DatagramConnection>(*this, party, index, peer, *path.driver, path.route));
+  Connection& connection = *connections_.emplace_back(std::make_unique<DatagramConnection>(
+      *this, party, index, peer,
+      std::array{drivers::Way{path.driver, path.route}, path.second_rail}));
   by_token_index_.push_back(static_cast<DatagramConnection*>(&connection));
   return connection;
 }
@@ -80,7 +85,7 @@ bool Transport::poll(Time now) {
     const std::size_t count = driver->receive(arrivals_);
     if (count == 0) continue;
     transmitter_.gather();
-    for (std::size_t i = 0; i < count; ++i) on_frame(std::move(arrivals_[i]));
+    for (std::size_t i = 0; i < count; ++i) on_frame(std::move(arrivals_[i]), *driver);
     serve_ready();  // replies do not wait for the other drivers, or for the timers
     received += count;
     counters_.frames_received += count;
@@ -89,7 +94,8 @@ bool Transport::poll(Time now) {
 
   if (now >= next_tick_) {
     tick();
-    if (received == 0 && now >= next_liveness_check_) check_liveness();
+    has_drained_ |= received == 0;
+    if (now >= next_liveness_check_) check_liveness();
   }
   transmit();
   return std::exchange(has_progressed_, false) || delivered + received != 0 ||
@@ -107,20 +113,20 @@ void Transport::serve_ready() {
 
 [[gnu::noinline]] void Transport::post_works() noexcept { links_.device()->post(); }
 
-void Transport::on_frame(pools::FragmentPtr frame) {
+void Transport::on_frame(pools::FragmentPtr frame, const drivers::Driver& from) {
   Bytes body = frame->bytes();
   const auto* header = take<FrameHeader>(body);
   if (header == nullptr) return drop(counters_.dropped_malformed);
   if (header->crc != frame_crc(frame->bytes())) return drop(counters_.dropped_corrupt);
   if (header->version != wire_version) return drop(counters_.dropped_foreign);
-  if (header->kind > FrameKind::closed || header->kind == FrameKind::hello) [[unlikely]]
+  if (header->kind >= FrameKind::hello) [[unlikely]]
     return on_tokenless(*frame, header->kind, body);
 
   const std::size_t index = header->token & token_index_mask;
   if (index >= by_token_index_.size() || !by_token_index_[index]->accepts(header->token)) {
     return drop(counters_.dropped_wrong_key);
   }
-  by_token_index_[index]->on_frame(std::move(frame));
+  by_token_index_[index]->on_frame(std::move(frame), from);
 }
 
 void Transport::on_tokenless(const pools::Fragment& frame, FrameKind kind, Bytes body) {
@@ -153,14 +159,19 @@ void Transport::tick() {
   }
 }
 
-// A few at a time, so that the cost does not grow with the number of peers.
+// A few at a time, so that no poll's cost grows with the number of peers. A round of them all takes
+// a sixteenth of the timeout, at most.
 void Transport::check_liveness() noexcept {
-  next_liveness_check_ = now_ + liveness_interval;
-  for (std::size_t left = connections_.size(), checked = 0; left > 0 && checked < 16; --left) {
+  constexpr std::size_t batch = 16;
+  const auto count = static_cast<Duration::rep>(std::max(connections_.size(), batch));
+  next_liveness_check_ =
+      now_ + std::min<Duration>(std::chrono::milliseconds(100), shortest_patience_ / count);
+  for (std::size_t left = connections_.size(), checked = 0; left > 0 && checked < batch; --left) {
     Connection& connection = *connections_[next_to_check_++ % connections_.size()];
     checked += connection.error() == success ? 1 : 0;
     connection.check_liveness();
   }
+  has_drained_ = false;
 }
 
 }  // namespace oriel::transport

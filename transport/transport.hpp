@@ -71,6 +71,8 @@ class Transport {
   [[nodiscard]] Time back_at() const noexcept { return back_at_; }
   /// Whether frames that arrived in that gap may still be waiting.
   [[nodiscard]] bool is_catching_up() const noexcept { return is_catching_up_; }
+  /// Whether a poll has found the drivers empty since the last check of liveness.
+  [[nodiscard]] bool has_drained() const noexcept { return has_drained_; }
   /// Makes the poll say that something moved, although no frame did.
   void note_progress() noexcept { has_progressed_ = true; }
 
@@ -90,7 +92,7 @@ class Transport {
  private:
   void serve_ready();
   void post_works() noexcept;
-  void on_frame(pools::FragmentPtr frame);
+  void on_frame(pools::FragmentPtr frame, const drivers::Driver& from);
   void on_tokenless(const pools::Fragment& frame, FrameKind kind, Bytes body);
   void tick();
   void check_liveness() noexcept;
@@ -111,10 +113,12 @@ class Transport {
   DatagramConnection* unstamped_ = nullptr;
   bool has_progressed_ = false;
   bool is_catching_up_ = false;
+  bool has_drained_ = false;
   Time now_;
   Time back_at_;
   Time next_tick_;
   Time next_liveness_check_;
+  Duration shortest_patience_ = Duration::max();
   std::size_t next_to_check_ = 0;
   std::optional<std::size_t> share_;
 };

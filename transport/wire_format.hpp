@@ -33,9 +33,12 @@ enum class FrameKind : std::uint8_t {
   data,
   urgent_data,  ///< Its sender waits for the acknowledgement.
   acknowledgement,
-  hello,
+  ping,
+  pong,  ///< It repeats its ping's `sequence`, on the same rail.
   close,
   closed,
+  // These name no connection.
+  hello,
   refusal,
 };
 
@@ -45,7 +48,7 @@ struct FrameHeader {
   FrameKind kind;
   Le16 credit;        ///< How many frames from `acknowledged` on the peer may send.
   Le64 token;         ///< Names the receiver's connection, and through it the endpoint.
-  Le32 sequence;      ///< Of data frames only.
+  Le32 sequence;      ///< Of a data frame, or a ping's round.
   Le32 acknowledged;  ///< Every frame before this one has arrived.
   Le64 selective;     ///< Bit i: frame `acknowledged + 1 + i` has arrived.
 };
@@ -57,6 +60,9 @@ inline constexpr std::uint16_t met_congestion = 1 << 15;
 /// This side is catching up after a gap in its polling, so the delay is not the network's.
 inline constexpr std::uint16_t was_away = 1 << 14;
 inline constexpr std::uint16_t credit_mask = was_away - 1;
+
+/// One of the two wires to a peer, or 0 for the only one.
+using Rail = std::uint8_t;
 
 inline constexpr unsigned selective_reach = 64;
 /// The low bits of a token are an index; the rest cannot be guessed without the key.
@@ -76,7 +82,8 @@ struct Hello {
   Nonce echo;  ///< The receiver's nonce, once known: shows that this is no recording.
   Le32 connection_index;
   Le16 max_payload;
-  Le16 established;
+  std::uint8_t established;
+  std::uint8_t is_prompt;              ///< The sender answers even while its program computes.
   std::array<std::uint8_t, 16> proof;  ///< Keyed BLAKE2b of the fields above.
 };
 static_assert(sizeof(Hello) == 80);
@@ -96,6 +103,7 @@ enum class Service : std::uint8_t {
   window_replies,
   name_requests,
   name_replies,
+  lock_census,
 };
 
 struct RunHeader {

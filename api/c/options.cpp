@@ -37,6 +37,7 @@ void visit_fields(Options& options, Visit visit) {
   visit("key_file", options.key_file);
   visit("job_directory", options.job_directory);
   visit("join_timeout_ms", options.join_timeout);
+  visit("peer_timeout_ms", options.peer_timeout);
   visit("unexpected_limit", options.unexpected_limit);
   visit("pool_frames", options.pool_frames);
   visit("max_clients", options.max_clients);

@@ -14,7 +14,7 @@ std::optional<Error> fence(EpochName name, Promise promises, Deadline deadline) 
   WindowState& window = *state.owner;
   const Failure flushed = await_flush(name, Reach::remote, deadline);
   if (flushed.cause != success && flushed.cause != Errc::not_attached) {
-    window.node->seat.call([&window] { raise_alarm(window); });
+    window.node->seat.call([&] { raise_alarm(window, flushed.cause, flushed.rank); });
     return error_for(flushed, "fence");
   }
   const bool parts_nothing =

@@ -111,9 +111,6 @@ class Unlock {
 EpochName lock(WindowState* window, Rank rank, Lock mode, Promise promises, Deadline deadline) {
   check_rank(live(window), rank, "lock on");
   check_promises(promises, Promise::no_check, "lock");
-  if (mode == Lock::repair && window->flavour != Flavour::named) [[unlikely]] {
-    throw Error(Errc::wrong_flavour, "Lock::repair is for named windows; use Lock::exclusive");
-  }
   const LockKind kind = has(promises, Promise::no_check) ? LockKind::none
                         : mode == Lock::exclusive        ? LockKind::exclusive
                         : mode == Lock::repair           ? LockKind::repairing

@@ -9,8 +9,9 @@
 namespace oriel::detail {
 
 /// Needs the engine.
-inline void raise_alarm(WindowState& window) {
-  window.signals->raise_alarm();
+inline void raise_alarm(WindowState& window, Errc cause = Errc::group_broken,
+                        Rank culprit = any_source) {
+  window.signals->group().raise_alarm(cause, culprit);
   window.node->member.engine().transmit();
 }
 
@@ -18,15 +19,15 @@ inline void raise_alarm(WindowState& window) {
 template <class Start>
 Errc together(WindowState& window, Deadline deadline, Start start) {
   const auto step = [&window, start, started = false]() mutable {
-    rma::Signals& signals = *window.signals;
-    Errc outcome = success;
-    if (!started) outcome = signals.is_broken() ? Errc::group_broken : start(signals.group());
+    collective::Group& group = window.signals->group();
+    Errc outcome = started ? success : group.verdict();
+    if (!started && outcome == success) outcome = start(group);
     started = outcome == success;
-    if (started) outcome = signals.group().advance();
-    if (outcome == Errc::would_block && !signals.is_collective_broken()) return outcome;
-    outcome == success ? signals.count_collective() : signals.raise_alarm();
+    if (started) outcome = group.advance();
+    if (outcome == Errc::would_block) return outcome;
+    if (outcome != success) group.raise_alarm();
     window.node->member.engine().transmit();
-    return outcome == Errc::would_block ? Errc::group_broken : outcome;
+    return outcome;
   };
   return window.node->seat.run(deadline, step, [&window] { raise_alarm(window); });
 }

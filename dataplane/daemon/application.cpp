@@ -10,7 +10,7 @@ namespace oriel::dataplane {
 Application Application::hear(const Conversation& program) {
   using drivers::parse_number;
   using transport::Role;
-  const std::vector<std::string> words = program.hear(10).words;
+  const std::vector<std::string> words = program.hear(11).words;
   if (words[0] != attach_greeting) {
     throw Error(Errc::protocol_violation,
                 fmt::format("the program does not speak '{}'; use one release of Oriel for both",
@@ -27,10 +27,11 @@ Application Application::hear(const Conversation& program) {
                                                     std::numeric_limits<std::uint64_t>::max());
   config.join_timeout =
       std::chrono::milliseconds(parse_number("the timeout", words[5], 1, 1'000'000'000));
-  config.faults = drivers::Faults::parse(words[6]);
-  if (config.role != Role::rank) drivers::dpdk::server_at(config.address = words[7]);
-  application.meeting_place = words[8];
-  config.key = words[9];
+  config.patience.timeout = parse_peer_timeout(words[6]);
+  config.faults = drivers::Faults::parse(words[7]);
+  if (config.role != Role::rank) drivers::dpdk::server_at(config.address = words[8]);
+  application.meeting_place = words[9];
+  config.key = words[10];
   return application;
 }
 

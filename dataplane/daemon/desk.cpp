@@ -12,7 +12,8 @@ transport::Party party_of(const Application& application, transport::Receiver& r
           receiver,
           config.join_timeout,
           config.role,
-          rma::Budget::heap};
+          rma::Budget::heap,
+          config.patience};
 }
 
 }  // namespace

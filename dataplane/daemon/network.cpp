@@ -19,12 +19,18 @@ drivers::dpdk::ReceivePools make_pools(std::vector<std::unique_ptr<pools::Fragme
   return receiving;
 }
 
+drivers::Wires one_rail_of(const std::string& name) {
+  drivers::Wires wires = drivers::Wires::choose(name, 1, false);
+  if (!wires.second_rail) return wires;
+  throw Error(Errc::bad_option, fmt::format("a dataplane has no rails; give it one of '{}'", name));
+}
+
 }  // namespace
 
 Network::Network(std::string name, std::size_t cores, std::size_t pool_frames)
     : name_(std::move(name)),
       id_(fmt::format("{:02x}", fmt::join(transport::Identity::random_nonce(), ""))),
-      wires_(drivers::Wires::choose(name_, 1, false)),
+      wires_(one_rail_of(name_)),
       udp_(dynamic_cast<drivers::dpdk::UdpWire*>(wires_.datagrams.get())),
       board_(udp_,
              make_pools(pools_, cores,

@@ -63,6 +63,7 @@ std::optional<Route> EthdevDriver::route_back(const Fragment& frame) {
   neighbour.peer = peer;
   neighbour.next_hop = peer.ip;
   neighbour.mtu = config_.mtu;
+  neighbour.bounce.reset();
   neighbour.is_routed = headers.ip.time_to_live < first_time_to_live;
   address(neighbour);
   return route;
@@ -75,8 +76,9 @@ Capabilities EthdevDriver::capabilities() const noexcept {
 
 Passage EthdevDriver::passage(Route route) const noexcept {
   const Neighbour& neighbour = neighbours_[route];
+  const bool is_remote = config_.reaches_other_hosts && neighbour.peer.ip != config_.self.ip;
   return {neighbour.mtu - udp_overhead, neighbour.is_routed,
-          config_.yields_to_congestion && neighbour.peer.ip != config_.self.ip};
+          is_remote && config_.yields_to_congestion, is_remote};
 }
 
 std::size_t EthdevDriver::receive(std::span<FragmentPtr> frames) noexcept {
@@ -114,9 +116,9 @@ std::size_t EthdevDriver::receive_from(std::size_t link, std::span<FragmentPtr> 
 void EthdevDriver::handle_other(std::size_t link, Arrival arrival, FragmentPtr frame) noexcept {
   const Station& self = links_[link].self;
   const auto arp = arrival == Arrival::arp ? read_arp(*frame, self) : std::nullopt;
-  const auto report = arrival == Arrival::icmp ? read_mtu_report(*frame) : std::nullopt;
+  const auto report = arrival == Arrival::icmp ? read_rejection(*frame) : std::nullopt;
   if (report) {
-    narrow(*report);
+    on_rejection(*report);
   } else if (arp) {
     if (arp->is_request && config_.owns_address) {
       write_arp_reply(*frame, self, arp->sender);
@@ -153,10 +155,17 @@ void EthdevDriver::transmit(std::span<FragmentPtr> frames) noexcept {
 // The transport resends what gets no answer, which also repeats a lost request.
 void EthdevDriver::resolve(Neighbour& neighbour, const Fragment& frame) noexcept {
   neighbour.waiting = pool_.take_copy(frame.bytes(), frame.tail());
-  if (FragmentPtr request = pool_.take_max(pools::Purpose::control)) {
+  if (config_.arp_table != nullptr) {
+    config_.arp_table->ask(neighbour.next_hop);
+    consult_kernel(neighbour);
+  } else if (FragmentPtr request = pool_.take_max(pools::Purpose::control)) {
     write_arp_request(*request, links_[neighbour.link].self, neighbour.next_hop);
     send(neighbour.link, std::move(request));
   }
+}
+
+void EthdevDriver::consult_kernel(Neighbour& neighbour) noexcept {
+  if (const auto mac = config_.arp_table->find(neighbour.next_hop)) learn(neighbour, *mac);
 }
 
 void EthdevDriver::address(Neighbour& neighbour) noexcept {
@@ -166,28 +175,32 @@ void EthdevDriver::address(Neighbour& neighbour) noexcept {
 }
 
 // A report must name both ports, which someone who cannot see the traffic has to guess.
-void EthdevDriver::narrow(const MtuReport& report) noexcept {
+void EthdevDriver::on_rejection(const Rejection& report) noexcept {
   const auto is_at = [](const Station& a, const Station& b) {
     return a.ip == b.ip && a.port == b.port;
   };
   if (!is_at(report.from, config_.self)) return;
   for (Neighbour& neighbour : neighbours_) {
-    if (neighbour.is_routed && is_at(report.to, neighbour.peer)) {
-      neighbour.mtu = std::min(neighbour.mtu, report.mtu);
+    if (!is_at(report.to, neighbour.peer)) continue;
+    if (report.mtu && neighbour.is_routed) neighbour.mtu = std::min(neighbour.mtu, *report.mtu);
+    if (!report.mtu && report.payload.size() >= bounce_size) {
+      copy_bytes(neighbour.bounce.emplace().data(), report.payload.first(bounce_size));
     }
   }
 }
 
 void EthdevDriver::learn(std::size_t link, const Station& sender) noexcept {
   for (Neighbour& neighbour : neighbours_) {
-    if (neighbour.link != link || neighbour.next_hop != sender.ip) continue;
-    neighbour.peer.mac = sender.mac;
-    address(neighbour);
-    if (neighbour.waiting) {
-      neighbour.headers->wrap(*neighbour.waiting);
-      send(link, std::move(neighbour.waiting));
-    }
+    if (neighbour.link == link && neighbour.next_hop == sender.ip) learn(neighbour, sender.mac);
   }
+}
+
+void EthdevDriver::learn(Neighbour& neighbour, const rte_ether_addr& mac) noexcept {
+  neighbour.peer.mac = mac;
+  address(neighbour);
+  if (!neighbour.waiting) return;
+  neighbour.headers->wrap(*neighbour.waiting);
+  send(neighbour.link, std::move(neighbour.waiting));
 }
 
 // Rings hold more than a peer's window, so a full one means that the peer has stopped polling. To
@@ -208,7 +221,14 @@ void EthdevDriver::send(std::size_t link, FragmentPtr frame) noexcept {
   send(link, {&mbuf, 1});
 }
 
+Bytes EthdevDriver::bounced(Route route) const noexcept {
+  const auto& bounce = neighbours_[route].bounce;
+  return bounce ? Bytes(*bounce) : Bytes();
+}
+
+// This is also the moment to notice that a router's address has moved to another machine.
 bool EthdevDriver::lost(Route route) noexcept {
+  if (config_.arp_table != nullptr) consult_kernel(neighbours_[route]);
   if (tap_ != nullptr) return tap_->is_gone(neighbours_[route].peer);
   pollfd watched{neighbours_[route].lifeline.get(), POLLRDHUP, 0};
   return watched.fd >= 0 && ::poll(&watched, 1, 0) > 0;

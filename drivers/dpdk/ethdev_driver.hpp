@@ -1,11 +1,13 @@
 // The one driver for every DPDK wire: UDP over IPv4 on ethdev ports.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <oriel/counters.hpp>
 #include <vector>
 
+#include "drivers/dpdk/arp_table.hpp"
 #include "drivers/dpdk/host_protocols.hpp"
 #include "drivers/dpdk/port.hpp"
 #include "drivers/dpdk/udp.hpp"
@@ -26,6 +28,8 @@ struct EthdevConfig {
   /// How long the first port's link may stay down. Without this, nobody watches it.
   std::optional<Duration> link_timeout{};
   bool yields_to_congestion = false;
+  bool reaches_other_hosts = false;
+  const ArpTable* arp_table = nullptr;  ///< Where the answers to ARP go to the kernel alone.
 };
 
 /// Stands in for a port that several drivers share.
@@ -61,6 +65,7 @@ class EthdevDriver final : public Driver {
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override;
+  [[nodiscard]] Bytes bounced(Route route) const noexcept override;
   bool link_failed(Time now) noexcept override;
   std::optional<Route> route_back(const pools::Fragment& frame) override;
   void forget(Route route) noexcept override { forgotten_.push_back(route); }
@@ -81,14 +86,17 @@ class EthdevDriver final : public Driver {
     pools::Descriptor lifeline;
     std::size_t mtu;
     bool is_routed = false;
+    std::optional<std::array<std::byte, bounce_size>> bounce{};
   };
 
   std::size_t receive_from(std::size_t link, std::span<pools::FragmentPtr> frames) noexcept;
   void handle_other(std::size_t link, Arrival arrival, pools::FragmentPtr frame) noexcept;
   void resolve(Neighbour& neighbour, const pools::Fragment& frame) noexcept;
   void address(Neighbour& neighbour) noexcept;
-  void narrow(const MtuReport& report) noexcept;
+  void consult_kernel(Neighbour& neighbour) noexcept;
+  void on_rejection(const Rejection& report) noexcept;
   void learn(std::size_t link, const Station& sender) noexcept;
+  void learn(Neighbour& neighbour, const rte_ether_addr& mac) noexcept;
   void send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept;
   void send(std::size_t link, pools::FragmentPtr frame) noexcept;
 

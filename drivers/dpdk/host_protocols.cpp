@@ -13,7 +13,7 @@ struct [[gnu::packed, gnu::aligned(2)]] ArpFrame {
 static_assert(sizeof(ArpFrame) <= sizeof(UdpHeaders), "`unwrap` has checked this much");
 
 // RFC 1191: the sequence number's place holds the MTU.
-struct [[gnu::packed, gnu::aligned(2)]] TooLong {
+struct [[gnu::packed, gnu::aligned(2)]] Unreachable {
   rte_icmp_hdr icmp;
   rte_ipv4_hdr ip;
   rte_udp_hdr udp;
@@ -63,19 +63,24 @@ void write_arp_reply(pools::Fragment& frame, const Station& self, const Station&
   write_arp(frame, RTE_ARP_OP_REPLY, self, asker);
 }
 
-std::optional<MtuReport> read_mtu_report(const pools::Fragment& frame) noexcept {
+std::optional<Rejection> read_rejection(const pools::Fragment& frame) noexcept {
   constexpr std::uint8_t unreachable = 3;
+  constexpr std::uint8_t no_port = 3;
   constexpr std::uint8_t needs_fragments = 4;
   const Bytes body = frame.bytes().subspan(sizeof(IpHeaders));
-  const auto& report = *reinterpret_cast<const TooLong*>(body.data());
+  const auto& report = *reinterpret_cast<const Unreachable*>(body.data());
   if (body.size() < sizeof report || report.icmp.icmp_type != unreachable ||
-      report.icmp.icmp_code != needs_fragments || report.ip.version_ihl != RTE_IPV4_VHL_DEF ||
-      report.ip.next_proto_id != IPPROTO_UDP || rte_raw_cksum(body.data(), body.size()) != 0xffff) {
+      (report.icmp.icmp_code != needs_fragments && report.icmp.icmp_code != no_port) ||
+      report.ip.version_ihl != RTE_IPV4_VHL_DEF || report.ip.next_proto_id != IPPROTO_UDP ||
+      rte_raw_cksum(body.data(), body.size()) != 0xffff) {
     return std::nullopt;
   }
-  return MtuReport{{.ip = report.ip.src_addr, .port = report.udp.src_port},
+  const std::size_t mtu =
+      std::max<std::size_t>(rte_be_to_cpu_16(report.icmp.icmp_seq_nb), least_mtu);
+  return Rejection{{.ip = report.ip.src_addr, .port = report.udp.src_port},
                    {.ip = report.ip.dst_addr, .port = report.udp.dst_port},
-                   std::max<std::size_t>(rte_be_to_cpu_16(report.icmp.icmp_seq_nb), least_mtu)};
+                   report.icmp.icmp_code == no_port ? std::nullopt : std::optional(mtu),
+                   body.subspan(sizeof report)};
 }
 
 bool turn_into_echo_reply(pools::Fragment& frame, const Station& self) noexcept {

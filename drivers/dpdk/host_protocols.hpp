@@ -20,15 +20,16 @@ std::optional<ArpMessage> read_arp(const pools::Fragment& frame, const Station& 
 void write_arp_request(pools::Fragment& frame, const Station& self, rte_be32_t wanted) noexcept;
 void write_arp_reply(pools::Fragment& frame, const Station& self, const Station& asker) noexcept;
 
-/// A router's report that a datagram was too long for the next link.
-struct MtuReport {
+/// A report that a datagram was too long for a router's next link, or found nobody at its port.
+struct Rejection {
   Station from;  ///< Of that datagram, like `to`.
   Station to;
-  std::size_t mtu = 0;
+  std::optional<std::size_t> mtu;  ///< If it was too long.
+  Bytes payload;                   ///< As much as was quoted. It lies in the report's frame.
 };
 
 /// Reads a frame that `unwrap` called ICMP; nothing unless it is such a report, and sound.
-std::optional<MtuReport> read_mtu_report(const pools::Fragment& frame) noexcept;
+std::optional<Rejection> read_rejection(const pools::Fragment& frame) noexcept;
 
 /// Turns a frame that `unwrap` called ICMP into its reply, if it is a sound echo request.
 bool turn_into_echo_reply(pools::Fragment& frame, const Station& self) noexcept;

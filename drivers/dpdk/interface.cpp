@@ -55,6 +55,7 @@ Interface Interface::find(const std::string& name) {
   if (!ask(SIOCGIFADDR)) throw refuse("has no IPv4 address; give it one with 'ip address add'");
   Interface interface { name, address_in(request.ifr_addr) };
   if (ask(SIOCGIFNETMASK)) interface.netmask = address_in(request.ifr_netmask);
+  if (ask(SIOCGIFINDEX)) interface.index = request.ifr_ifindex;
   if (ask(SIOCGIFMTU)) interface.mtu = request.ifr_mtu;
   if (interface.mtu < 576) throw refuse("has an MTU under 576; raise it with 'ip link set'");
   ethtool_channels channels{};

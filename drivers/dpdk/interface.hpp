@@ -15,6 +15,7 @@ struct Interface {
   in_addr_t netmask = 0;
   std::size_t mtu = 0;
   std::size_t queues = 1;
+  int index = 0;
 
   /// Throws `wire_unavailable` unless the interface exists, is up and has an IPv4 address.
   static Interface find(const std::string& name);

@@ -1,16 +1,15 @@
 #include "drivers/dpdk/interface_wire.hpp"
 
 #include <arpa/inet.h>
-#include <bpf/libbpf.h>
 #include <linux/filter.h>
 #include <sys/socket.h>
-#include <xdp/libxdp.h>
 
 #include <bit>
 #include <optional>
 
 #include "drivers/dpdk/interface.hpp"
 #include "drivers/dpdk/udp_wire.hpp"
+#include "drivers/xdp/filter.hpp"
 
 namespace oriel::drivers::dpdk {
 namespace {
@@ -25,22 +24,6 @@ constexpr std::size_t packet_ring_header = 128;
 constexpr std::size_t most_packet_sockets = 16;
 constexpr std::size_t window = 128;
 
-// libxdp and libbpf, which DPDK's driver calls, write to stderr unless told otherwise.
-class QuietLibraries {
- public:
-  QuietLibraries() = default;
-  QuietLibraries(const QuietLibraries&) = delete;
-  QuietLibraries& operator=(const QuietLibraries&) = delete;
-  ~QuietLibraries() {
-    libxdp_set_print(xdp_);
-    libbpf_set_print(bpf_);
-  }
-
- private:
-  libxdp_print_fn_t xdp_ = libxdp_set_print(nullptr);
-  libbpf_print_fn_t bpf_ = libbpf_set_print(nullptr);
-};
-
 class InterfaceWire final : public UdpWire {
  public:
   InterfaceWire(SocketKind kind, const std::string& interface, const Settings& settings)
@@ -51,6 +34,7 @@ class InterfaceWire final : public UdpWire {
     const std::size_t most = std::min(interface_.mtu, is_xdp_ ? largest_xdp_mtu : 9000);
     mtu_ = settings.number<std::size_t>("mtu", most, least_mtu, most);
     check_privilege();
+    if (is_xdp_) arp_table_.emplace(interface_.name);
     self_ = {.ip = interface_.address,
              .port = htons(settings.number<std::uint16_t>("port", 0, 1, 65535))};
     reservation_ = reserve(self_.port);
@@ -58,7 +42,7 @@ class InterfaceWire final : public UdpWire {
   InterfaceWire(const InterfaceWire&) = delete;
   InterfaceWire& operator=(const InterfaceWire&) = delete;
   ~InterfaceWire() override {
-    const QuietLibraries quiet;
+    admission_.reset();
     driver_.reset();
   }
 
@@ -67,24 +51,28 @@ class InterfaceWire final : public UdpWire {
   }
 
   std::unique_ptr<Port> start(const ReceivePools& pools) override {
-    std::unique_ptr<Port> port;
-    try {
-      const QuietLibraries quiet;
-      port = std::make_unique<Port>(is_xdp_ ? "net_af_xdp" : "net_af_packet",
-                                    device_arguments(pools.size()), pools);
-    } catch (const Error& error) {
-      if (!is_xdp_) throw;
-      throw Error(error.code(), fmt::format("{}af_xdp serves one rank on an interface, and needs "
-                                            "{}. Or try af_packet:{}, or 'oriel dataplane'",
-                                            error.what(), privileges(), interface_.name));
-    }
+    const std::string arguments = device_arguments(pools.size());
+    std::unique_ptr<Port> port = is_xdp_
+                                     ? start_behind_filter(arguments, pools)
+                                     : std::make_unique<Port>("net_af_packet", arguments, pools);
     port->capture(capture_);
     return port;
   }
 
+  [[nodiscard]] std::shared_ptr<void> admit(rte_be16_t port) const override {
+    return filter_ ? filter_->admit(port) : nullptr;
+  }
+
   // DPDK 22.11's af_xdp sends only a frame's first segment, so it gets no attached memory.
   [[nodiscard]] EthdevConfig config_for(const Port& /*port*/) const override {
-    return {self_, mtu_, window, !is_xdp_, is_xdp_, nullptr, std::nullopt, yields_};
+    return {.self = self_,
+            .mtu = mtu_,
+            .receive_frames = window,
+            .attaches_user_memory = !is_xdp_,
+            .owns_address = false,
+            .yields_to_congestion = yields_,
+            .reaches_other_hosts = true,
+            .arp_table = arp_table_ ? &*arp_table_ : nullptr};
   }
 
   [[nodiscard]] rte_be32_t next_hop(std::string_view who, const Station& peer) const override {
@@ -120,6 +108,19 @@ class InterfaceWire final : public UdpWire {
   }
 
  private:
+  std::unique_ptr<Port> start_behind_filter(const std::string& arguments,
+                                            const ReceivePools& pools) {
+    XdpFilter& filter = filter_.emplace(interface_);
+    try {
+      return filter.start(arguments, pools);
+    } catch (const Error& error) {
+      throw Error(error.code(),
+                  fmt::format("{}af_xdp opens an interface once in a process, and needs "
+                              "{}. Or try af_packet:{}, or 'oriel dataplane'",
+                              error.what(), privileges(), interface_.name));
+    }
+  }
+
   [[nodiscard]] std::size_t buffer_size() const {
     const std::size_t frame = mtu_ + RTE_ETHER_HDR_LEN;
     return std::max<std::size_t>(2048, is_xdp_ ? RTE_ALIGN_CEIL(frame + xdp_headroom, 64)
@@ -160,6 +161,8 @@ class InterfaceWire final : public UdpWire {
   std::string capture_;
   bool yields_;
   std::size_t mtu_ = 0;
+  std::optional<ArpTable> arp_table_;
+  std::optional<XdpFilter> filter_;
 };
 
 }  // namespace

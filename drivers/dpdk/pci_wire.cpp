@@ -87,7 +87,8 @@ class PciWire final : public UdpWire {
             .mtu = std::min(most, port.mtu()),
             .receive_frames = nic_window,
             .link_timeout = options_.link_timeout,
-            .yields_to_congestion = options_.yields_to_congestion};
+            .yields_to_congestion = options_.yields_to_congestion,
+            .reaches_other_hosts = true};
   }
 
   [[nodiscard]] rte_be32_t next_hop(std::string_view who, const Station& peer) const override {

@@ -96,6 +96,7 @@ void Port::capture(std::string_view directory) {
 
 Port::~Port() {
   capture_.reset();
+  attachment_ = pools::Descriptor();
   close();
 }
 

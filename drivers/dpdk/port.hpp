@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "pools/descriptor.hpp"
+
 struct rte_device;
 struct rte_eth_dev_info;
 
@@ -65,6 +67,9 @@ class Port {
   /// Copies all frames to a file in `directory`, unless that is empty. Throws `bad_option`.
   void capture(std::string_view directory);
 
+  /// Closes `attachment` just before the device.
+  void hold(pools::Descriptor attachment) noexcept { attachment_ = std::move(attachment); }
+
   /// Stops the queues, and leaves the device attached, as unmapping its memory needs.
   void stop() noexcept;
 
@@ -83,6 +88,7 @@ class Port {
   bool knows_link_ = true;
   std::uint64_t frames_taken_ = 0;
   std::shared_ptr<Capture> capture_;
+  pools::Descriptor attachment_;
 };
 
 }  // namespace oriel::drivers::dpdk

@@ -10,7 +10,10 @@ Switchboard::Number::Number(Switchboard& board, std::size_t core, rte_be16_t por
     throw Error(Errc::wire_unavailable,
                 fmt::format("another program of this dataplane has UDP port {}", ntohs(port)));
   }
-  if (board.wire_ != nullptr) reservation_ = board.wire_->reserve(port_);
+  if (board.wire_ != nullptr) {
+    reservation_ = board.wire_->reserve(port_);
+    admission_ = board.wire_->admit(port_);
+  }
   if (const Port* uplink = board.uplink(); uplink != nullptr && core < uplink->queues()) {
     rule_ = uplink->steer(board.config_.self.ip, port, static_cast<std::uint16_t>(core));
   }

@@ -33,6 +33,7 @@ class Switchboard {
     Switchboard& board_;
     rte_be16_t port_;
     pools::Descriptor reservation_;
+    std::shared_ptr<void> admission_;
     std::shared_ptr<void> rule_;
   };
 

@@ -30,6 +30,9 @@ class UdpWire : public Wire {
   [[nodiscard]] virtual pools::Descriptor reserve(rte_be16_t& /*port*/) const {
     return pools::Descriptor();
   }
+  /// After `start`: has a UDP port's frames come to the port while the result lasts. Throws
+  /// likewise.
+  [[nodiscard]] virtual std::shared_ptr<void> admit(rte_be16_t /*port*/) const { return nullptr; }
   /// Throws `bad_option` unless a server at `wanted` would be on this wire.
   void check_own(const Station& wanted) const;
 
@@ -39,6 +42,7 @@ class UdpWire : public Wire {
 
   Station self_;
   pools::Descriptor reservation_;
+  std::shared_ptr<void> admission_;
   std::optional<EthdevDriver> driver_;
 
  private:

@@ -53,10 +53,23 @@ unsigned access_for(Rights rights, bool has_atomics) {
          (has_atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0);
 }
 
+constexpr int tries = 7;
+
+// A try lasts 4.096 µs times a power of two. All of them take half of the timeout at most.
+std::uint8_t exponent_for(Duration timeout) {
+  constexpr std::chrono::nanoseconds unit(4096);
+  if (timeout == Duration()) timeout = std::chrono::seconds(4);
+  const auto units = static_cast<std::uint64_t>(timeout / (2 * tries * unit));
+  return static_cast<std::uint8_t>(std::min<std::uint64_t>(std::bit_width(units) - 1, 31));
+}
+
 }  // namespace
 
-Adapter::Adapter(const Options& options, pools::FragmentPool& pool, int job_size)
-    : options_(options), pool_(pool), port_(Port::choose(options)) {
+Adapter::Adapter(const Options& options, pools::FragmentPool& pool, const Owner& owner)
+    : options_(options),
+      timeout_exponent_(exponent_for(owner.peer_timeout)),
+      pool_(pool),
+      port_(Port::choose(options)) {
   ibv_context* context = port_.context.get();
   const ibv_device_attr& limits = port_.limits;
   ::fcntl(context->async_fd, F_SETFL, ::fcntl(context->async_fd, F_GETFL) | O_NONBLOCK);
@@ -75,7 +88,7 @@ Adapter::Adapter(const Options& options, pools::FragmentPool& pool, int job_size
   // A queue pair that fails reports every work that it holds, signalled or not.
   missing_receives_ = std::min<std::size_t>(rdma::receive_depth, limits.max_srq_wr);
   const std::size_t most_completions =
-      missing_receives_ + greeting_depth + std::size_t{2} * rdma::lane_depth * job_size;
+      missing_receives_ + greeting_depth + std::size_t{2} * rdma::lane_depth * owner.job_size;
   completions_.reset(ibv_create_cq(
       context, static_cast<int>(std::min<std::size_t>(most_completions, limits.max_cqe)), nullptr,
       nullptr, 0));
@@ -198,10 +211,10 @@ bool Adapter::connect(ibv_qp& pair, End own, const Address& peer, End theirs) co
   state.max_dest_rd_atomic = address_.reads_served;
   state.max_rd_atomic =
       static_cast<std::uint8_t>(std::min<int>(peer.reads_served, port_.limits.max_qp_init_rd_atom));
-  // A silent device is given up after seven tries of 0.27 s. One that only lacks a free receive
-  // belongs to a rank that is computing, and is asked again every 0.64 ms, for ever.
-  state.timeout = 16;
-  state.retry_cnt = 6;  // Soft-RoCE takes 7 to mean for ever
+  // A device that only lacks a free receive belongs to a rank that is computing, and is asked again
+  // every 0.64 ms, for ever.
+  state.timeout = timeout_exponent_;
+  state.retry_cnt = tries - 1;  // Soft-RoCE takes 7 to mean for ever
   state.min_rnr_timer = 12;
   state.rnr_retry = 7;
   const auto enter = [&](ibv_qp_state next, int fields) {

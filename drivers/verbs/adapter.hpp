@@ -44,7 +44,7 @@ class Adapter {
   };
 
   /// Throws as `open` does.
-  Adapter(const Options& options, pools::FragmentPool& pool, int job_size);
+  Adapter(const Options& options, pools::FragmentPool& pool, const Owner& owner);
 
   [[nodiscard]] const Port& port() const noexcept { return port_; }
   [[nodiscard]] const Address& address() const noexcept { return address_; }
@@ -75,6 +75,7 @@ class Adapter {
   void restock() noexcept;
 
   Options options_;
+  std::uint8_t timeout_exponent_;
   pools::FragmentPool& pool_;
   Port port_;
   std::shared_ptr<ibv_pd> domain_;  // pins hold it too, and it holds the context

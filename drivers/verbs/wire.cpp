@@ -16,8 +16,7 @@ class VerbsDevice final : public rdma::Device {
  public:
   VerbsDevice(const Options& options, pools::FragmentPool& pool, const Owner& owner)
       : Device(options.cache_capacity),
-        exchange_{
-            {options, pool, owner.job_size}, Notary(owner.key), owner.rank, owner.connect_timeout},
+        exchange_{{options, pool, owner}, Notary(owner.key), owner.rank, owner.connect_timeout},
         addresses_(owner.job_size),
         links_(owner.job_size) {
     set_facts(exchange_.adapter.facts());

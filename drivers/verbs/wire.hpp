@@ -38,6 +38,7 @@ struct Owner {
   int job_size = 1;
   Bytes key;
   Duration connect_timeout{};
+  Duration peer_timeout{};  ///< A device cannot wait for ever, so zero means a few seconds.
 };
 
 /// The pool must outlive the result. Throws `wire_unavailable`, `permission_denied` or

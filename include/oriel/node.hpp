@@ -53,6 +53,9 @@ struct Options {
   /// `ORIEL_TELEMETRY`: `on` lets `oriel stat` read the counters, and a directory's path also puts
   /// the socket there. Default `on`, or with `standby=off` it is `off`, which starts no thread.
   std::optional<std::string> telemetry{};
+  /// `ORIEL_PEER_TIMEOUT_MS`: a peer on another host that is silent for this long is lost. At least
+  /// 250 ms, or 0 for never. Default 10 s for a server or a client, and never in a job.
+  std::optional<std::chrono::milliseconds> peer_timeout{};
 };
 
 /// Joins the job when made, and leaves it when destroyed. Any thread may call a node, its groups

@@ -159,7 +159,7 @@ concept Number = (std::integral<T> && sizeof(T) <= sizeof(std::uint64_t)) || det
 enum class Lock : std::uint8_t {
   shared,
   exclusive,
-  /// For a named window: exclusive, and granted in spite of `owner_died`. Its unlock clears that,
+  /// Exclusive, and granted in spite of `owner_died`. Its unlock clears that,
   /// unless an exception is unwinding.
   repair,
 };

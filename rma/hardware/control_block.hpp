@@ -3,42 +3,47 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <vector>
 
 #include "pools/pinned.hpp"
+#include "transport/wire_format.hpp"
 
 namespace oriel::rma {
 
 using pools::Place;
 
-/// A fair reader-writer lock. Only the device's atomics change its first three words.
+/// A fair reader-writer lock. Only the device's atomics change it, except at the end of a `Census`.
 struct LockWords {
-  // The gate has three fields: who holds it exclusively, how many queue, and how many read.
+  // The gate counts who reads and who queues, names who writes, and says whether a writer has died.
   static constexpr std::uint64_t reader = 1;
   static constexpr std::uint64_t waiter = std::uint64_t{1} << 22;
   static constexpr std::uint64_t first_writer = std::uint64_t{1} << 43;
+  static constexpr std::uint64_t torn = std::uint64_t{1} << 63;
   static constexpr std::uint64_t writer(int job_rank) noexcept {
     return (job_rank + 1) * first_writer;
   }
 
-  /// What the target has concluded from the loss of a peer.
-  enum class Verdict : std::uint64_t {
-    sound,
-    doubted,  ///< The lost one may have been among the readers or the waiters.
-    torn,     ///< It was the writer.
-  };
-
   [[nodiscard]] std::uint64_t readers() const noexcept { return gate % waiter; }
   [[nodiscard]] std::uint64_t waiters() const noexcept { return gate % first_writer / waiter; }
-  [[nodiscard]] bool has_writer() const noexcept { return gate >= first_writer; }
-  [[nodiscard]] bool is_written_by(int job_rank) const noexcept {
-    return gate - gate % first_writer == writer(job_rank);
+  [[nodiscard]] bool has_writer() const noexcept { return gate % torn >= first_writer; }
+  /// Of the job, or -1.
+  [[nodiscard]] int writers_rank() const noexcept {
+    return static_cast<int>(gate % torn / first_writer) - 1;
   }
 
   std::uint64_t gate = 0;
   std::uint64_t serving = 0;  ///< The ticket at the head of the queue.
   std::uint64_t next_ticket = 0;
-  Verdict verdict = Verdict::sound;
 };
+
+/// What one holder has added to the gate at `address`.
+struct Hold {
+  transport::Le64 address;
+  transport::Le64 share;
+};
+/// By origin.
+using Holds = std::map<int, std::vector<Hold>>;
 
 /// An attach to a dynamic window, or with no size, a detach.
 struct LogEntry {
@@ -67,8 +72,8 @@ struct LogHead {
 
 struct alignas(64) ControlBlock {
   LockWords epochs;
-  LockWords atomics;  ///< Held for each piece of an accumulate.
-  LogHead regions;
+  alignas(32) LockWords atomics;  ///< Held for each piece of an accumulate.
+  alignas(32) LogHead regions;
 };
 static_assert(sizeof(ControlBlock) == 128);
 

@@ -22,6 +22,9 @@ bool HardwareAccess::advance() {
   const std::uint64_t before = steps_;
   if (link_->error() != success) {
     fail(link_->error());
+  } else if (!pool_.frozen.empty() && pool_.frozen.contains(link_->peer())) {
+    stay_busy();
+    return false;
   } else if (writes_.was_refused || reads_.was_refused ||
              (part_.regions && part_.regions->advance(link_->memory) != success)) {
     fail(Errc::window_freed);
@@ -219,6 +222,10 @@ void HardwareAccess::on_lost(Rank peer, Errc cause) {
   if (ended_ || link_->peer() != peer) return;
   link_->fail(cause);
   advance();
+}
+
+void HardwareAccess::list_locks_at(Rank peer, std::vector<RemoteLock*>& locks) {
+  if (!ended_ && link_->peer() == peer) locks.insert(locks.end(), {&lock_, &atomics_.lock()});
 }
 
 void HardwareAccess::recycle() noexcept { pool_.free.push_back(this); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "drivers/rdma/device.hpp"
@@ -32,12 +33,15 @@ class HardwareAccess final : public Access {
   /// follows. False if it has not started.
   bool start_plain(const Operation& operation, std::uint64_t offset) noexcept;
 
+  void mend() override { lock_.mend(); }
   void let_go() noexcept override;
   void give_back(Errand& errand) noexcept override;
 
   /// Looks at what has completed, and posts what may follow. Returns whether a waiter could care.
   bool advance();
   void on_lost(Rank peer, Errc cause);
+  /// Adds its own, if it is open there.
+  void list_locks_at(Rank peer, std::vector<RemoteLock*>& locks);
 
   pools::ListHook busy_hook;
 
@@ -98,6 +102,7 @@ struct HardwarePool {
   Rank rank;
   Errands<Transfer> transfers;
   Time now{};
+  std::set<Rank> frozen{};  ///< The targets that are taking a `Census`.
   std::vector<std::unique_ptr<HardwareAccess>> all{};
   std::vector<HardwareAccess*> free{};
   pools::List<HardwareAccess, &HardwareAccess::busy_hook> busy{};  ///< Those that a poll advances.

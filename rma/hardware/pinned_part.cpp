@@ -62,16 +62,34 @@ void PinnedPart::publish_log() noexcept {
   __sync_synchronize();
 }
 
-void PinnedPart::on_lost(Rank peer) noexcept {
-  using Verdict = LockWords::Verdict;
-  if (std::ranges::find(origins_, peer) == origins_.end()) return;
-  for (LockWords* lock : {&block_.epochs, &block_.atomics}) {
-    const LockWords seen{std::atomic_ref(lock->gate).load()};
-    const Verdict verdict = seen.is_written_by(peer)               ? Verdict::torn
-                            : seen.readers() + seen.waiters() != 0 ? Verdict::doubted
-                                                                   : Verdict::sound;
-    if (verdict > lock->verdict) std::atomic_ref(lock->verdict).store(verdict);
+// A waiter that is served leaves the gate before it passes the turn on, so the gate is read first.
+bool PinnedPart::doubt(Rank peer) noexcept {
+  const auto is_in_use = [peer](LockWords& lock) {
+    const LockWords seen{std::atomic_ref(lock.gate).load(), std::atomic_ref(lock.serving).load(),
+                         std::atomic_ref(lock.next_ticket).load()};
+    return seen.writers_rank() == peer || seen.readers() + seen.waiters() != 0 ||
+           seen.serving != seen.next_ticket;
+  };
+  const bool has_cause = std::ranges::find(origins_, peer) != origins_.end() &&
+                         (is_in_use(block_.epochs) || is_in_use(block_.atomics));
+  is_in_doubt_ |= has_cause;
+  return has_cause;
+}
+
+void PinnedPart::recount(const Holds& living) noexcept {
+  if (!std::exchange(is_in_doubt_, false)) return;
+  const LockWords before = block_.epochs;
+  const bool has_writer_died = before.has_writer() && !living.contains(before.writers_rank());
+  block_.epochs = {has_writer_died ? LockWords::torn : before.gate & LockWords::torn};
+  block_.atomics = {};
+  for (const auto& [origin, holds] : living) {
+    for (const Hold& hold : holds) {
+      const std::uint64_t offset = hold.address - control().address;
+      if (offset == offsetof(ControlBlock, epochs)) block_.epochs.gate += hold.share;
+      if (offset == offsetof(ControlBlock, atomics)) block_.atomics.gate += hold.share;
+    }
   }
+  __sync_synchronize();
 }
 
 }  // namespace oriel::rma

@@ -24,8 +24,11 @@ class PinnedPart {
   /// No peer's access reaches the region afterwards.
   void detach(std::uint64_t offset) noexcept;
 
-  /// Tells those who wait for the locks that `peer` will release nothing more.
-  void on_lost(Rank peer) noexcept;
+  [[nodiscard]] const std::vector<Rank>& origins() const noexcept { return origins_; }
+  /// Whether the lost `peer` may hold a lock here, or wait for one. If so, `recount` is due.
+  bool doubt(Rank peer) noexcept;
+  /// If that is due, leaves in the locks only what the living hold. No device is using them.
+  void recount(const Holds& living) noexcept;
 
  private:
   explicit PinnedPart(drivers::rdma::Device& device) noexcept : device_(device) {}
@@ -36,6 +39,7 @@ class PinnedPart {
   ControlBlock block_;
   drivers::rdma::Device& device_;
   std::vector<Rank> origins_;
+  bool is_in_doubt_ = false;
   pools::Pin block_pin_;
   pools::Pin memory_;
 

@@ -42,6 +42,7 @@ class RemoteAtomics {
   [[nodiscard]] bool is_at_rest() const noexcept {
     return answer_.pending == 0 && lock_.is_at_rest() && !lock_.is_held();
   }
+  [[nodiscard]] RemoteLock& lock() noexcept { return lock_; }
 
  private:
   enum class Stage : std::uint8_t { idle, locking, reading, writing, swapping };

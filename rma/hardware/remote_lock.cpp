@@ -7,9 +7,10 @@ namespace oriel::rma {
 void RemoteLock::ask(Place words, LockKind kind, Rank rank) noexcept {
   stage_ = Stage::wanted;
   gate_ = words;
-  kind_ = kind;
-  mine_ = kind == LockKind::exclusive ? LockWords::writer(rank) : LockWords::reader;
-  is_counted_ = was_contended_ = answer_.was_refused = false;
+  repairs_ = kind == LockKind::repairing;
+  kind_ = repairs_ ? LockKind::exclusive : kind;
+  mine_ = kind_ == LockKind::exclusive ? LockWords::writer(rank) : LockWords::reader;
+  mends_ = is_counted_ = was_contended_ = answer_.was_refused = false;
 }
 
 Errc RemoteLock::advance(Queue& queue, Time now) noexcept {
@@ -24,8 +25,7 @@ Errc RemoteLock::advance(Queue& queue, Time now) noexcept {
       break;
     case Stage::trying:
       changed_at_ = now;
-      on_first_answer(queue);
-      break;
+      return on_first_answer(queue);
     case Stage::joining:
     case Stage::looking:
       return on_look(queue, now);
@@ -38,40 +38,40 @@ Errc RemoteLock::advance(Queue& queue, Time now) noexcept {
         break;
       }
       serve_next(queue);
-      stage_ = Stage::held;
-      break;
+      return enter(queue);
     case Stage::free:
     case Stage::held:
       break;
   }
-  return stage_ == Stage::held ? success : Errc::would_block;
+  return Errc::would_block;
 }
 
-void RemoteLock::on_first_answer(Queue& queue) noexcept {
+// The gate was last seen with no writer but this one, so nobody can have torn or mended it since.
+Errc RemoteLock::enter(Queue& queue) noexcept {
+  stage_ = Stage::held;
+  if (repairs_ || (seen_.gate & LockWords::torn) == 0) return success;
+  release(queue);
+  return Errc::owner_died;
+}
+
+Errc RemoteLock::on_first_answer(Queue& queue) noexcept {
   const bool writes = kind_ == LockKind::exclusive;
   is_counted_ = !writes && (kind_ == LockKind::overtaking || seen_.waiters() == 0);
-  if (writes ? seen_.gate == 0 : is_counted_ && !seen_.has_writer()) {
-    stage_ = Stage::held;
-    return;
-  }
+  if (writes ? seen_.gate == 0 : is_counted_ && !seen_.has_writer()) return enter(queue);
   was_contended_ = true;
   if (!is_counted_) {
     queue.fetch_add(gate_, LockWords::waiter - (writes ? 0 : mine_), nullptr, answer_);
     queue.fetch_add(gate_ + offsetof(LockWords, next_ticket), 1, &ticket_, answer_);
   }
   look(queue, Stage::joining);
+  return Errc::would_block;
 }
 
 // A read may be torn. That can cost a ticket its turn, but exclusion rests on the atomics, and on
 // the writer's name, which stays the same for as long as it holds.
 Errc RemoteLock::on_look(Queue& queue, Time now) noexcept {
   using namespace std::chrono_literals;
-  // Readers and waiters are not named, so only time shows that a lost peer was among them.
-  constexpr Duration patience_in_doubt = 5s;
-  if (is_counted_ && !seen_.has_writer()) {
-    stage_ = Stage::held;
-    return success;
-  }
+  if (is_counted_ && !seen_.has_writer()) return enter(queue);
   const bool is_served = !is_counted_ && seen_.serving >= ticket_;
   if (is_served && kind_ != LockKind::exclusive) {
     queue.fetch_add(gate_, mine_ - LockWords::waiter, nullptr, answer_);
@@ -86,12 +86,7 @@ Errc RemoteLock::on_look(Queue& queue, Time now) noexcept {
   } else {
     if (seen_.gate != last_change_.gate || seen_.serving != last_change_.serving) changed_at_ = now;
     last_change_ = seen_;
-    const Duration stillness = now - changed_at_;
-    if (seen_.verdict == LockWords::Verdict::torn ||
-        (seen_.verdict == LockWords::Verdict::doubted && stillness >= patience_in_doubt)) {
-      return Errc::peer_lost;
-    }
-    look_at_ = now + std::min<Duration>(stillness / 4, 1ms);
+    look_at_ = now + std::min<Duration>((now - changed_at_) / 4, 1ms);
     stage_ = Stage::pausing;
   }
   return Errc::would_block;
@@ -108,7 +103,8 @@ void RemoteLock::serve_next(Queue& queue) noexcept {
 
 // The writes before it are in memory by the time that it is.
 void RemoteLock::release(Queue& queue) noexcept {
-  queue.fetch_add(gate_, -mine_, nullptr, chores_);
+  const std::uint64_t mended = mends_ ? seen_.gate & LockWords::torn : 0;
+  queue.fetch_add(gate_, -mine_ - mended, nullptr, chores_);
   stage_ = Stage::free;
 }
 

@@ -28,10 +28,19 @@ class RemoteLock {
   /// It is held, no read is on its way, and the queue has room. The lock may be asked for again at
   /// once.
   void release(Queue& queue) noexcept;
+  /// Has the release of a repair's lock say that the part is whole.
+  void mend() noexcept { mends_ = true; }
+  /// For a `Census`, which wipes out whatever an attempt has left in the words. It is not held.
+  void start_again() noexcept {
+    if (stage_ == Stage::free) return;
+    stage_ = Stage::wanted;
+    was_contended_ = true;
+  }
   /// Stops holding or waiting, without a word to the target.
   void forget() noexcept { stage_ = Stage::free; }
 
   [[nodiscard]] bool is_held() const noexcept { return stage_ == Stage::held; }
+  [[nodiscard]] Hold hold() const noexcept { return {gate_.address, mine_}; }
   /// Whether the first attempt is on its way.
   [[nodiscard]] bool is_trying() const noexcept { return stage_ == Stage::trying; }
   [[nodiscard]] bool was_contended() const noexcept { return was_contended_; }
@@ -42,7 +51,8 @@ class RemoteLock {
  private:
   enum class Stage : std::uint8_t { free, wanted, trying, joining, looking, pausing, taking, held };
 
-  void on_first_answer(Queue& queue) noexcept;
+  Errc on_first_answer(Queue& queue) noexcept;
+  Errc enter(Queue& queue) noexcept;
   Errc on_look(Queue& queue, Time now) noexcept;
   void look(Queue& queue, Stage stage) noexcept;
   void serve_next(Queue& queue) noexcept;
@@ -51,6 +61,8 @@ class RemoteLock {
   Place gate_;
   LockKind kind_ = LockKind::shared;
   std::uint64_t mine_ = 0;  // what holding adds to the gate
+  bool repairs_ = false;
+  bool mends_ = false;
   bool is_counted_ = false;
   bool was_contended_ = false;
   std::uint64_t ticket_ = 0;

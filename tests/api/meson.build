@@ -171,7 +171,7 @@ if pmix.found() and mpirun.found()
     'mpirun_shm': {'filter': joining, 'ranks': 3, 'mpirun': 'auto'},
     'mpirun_memif': {'filter': joining, 'ranks': 3, 'mpirun': 'memif'},
     'mpirun_alone': {'filter': 'Launched.TheRank*', 'ranks': 1, 'mpirun': 'auto'},
-    'mpirun_absent_rank': {'filter': 'LaunchedAlone.*', 'ranks': 2, 'mpirun': 'auto'},
+    'mpirun_late_rank': {'filter': 'LaunchedAlone.*', 'ranks': 2, 'mpirun': 'auto'},
     'mpirun_gone': {'filter': 'NotLaunched.*', 'env': {'PMIX_NAMESPACE': 'gone', 'PMIX_RANK': '0'}},
     'mpirun_two_hosts': by_mpirun + {'filter': joining, 'wire': 'shm+af_packet:wire0'},
     'mpirun_af_xdp': across + by_mpirun + {'ranks': 2, 'wire': 'af_xdp:wire0'},

@@ -25,12 +25,18 @@ TEST(Launched, ARankThatCannotJoinTellsTheOthersWhy) {
   node.world().barrier();
 }
 
-TEST(LaunchedAlone, ARankThatMakesNoNodeIsAnErrorInTime) {
+// The late rank does come, since PMIx 4.2's server may crash if ranks exit with a meeting open.
+TEST(LaunchedAlone, ALateRankIsAnErrorInTimeAndTheNextNodeJoins) {
   Node first;
   if (mpirun_rank() == 0) {
     EXPECT_TRUE(fails_with(Errc::peer_unreachable, "PMIx", [] { Node({.join_timeout = 100ms}); }));
   }
   first.world().barrier();
+  if (mpirun_rank() == 1) {
+    EXPECT_THROW(Node({.join_timeout = 500ms}), Error);
+  }
+  Node next;
+  next.world().barrier();
 }
 
 TEST(NotLaunched, ALaunchersLeftoverVariableIsNamed) {

@@ -36,7 +36,7 @@ class RawProgram {
       : socket_(drivers::dial(dataplane.socket(), "it", Errc::wire_unavailable)) {}
 
   void apply(std::string_view greeting = dataplane::attach_greeting, const char* rank = "0") const {
-    talk.say({greeting, "0", rank, "1", "1", "60000", "", "", "/nowhere", "key"});
+    talk.say({greeting, "0", rank, "1", "1", "60000", "0", "", "", "/nowhere", "key"});
     static_cast<void>(talk.hear_answer(4));
   }
   void attach(const pools::Descriptor& arena = pools::make_segment("arena", arena_size),

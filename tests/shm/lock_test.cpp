@@ -171,7 +171,7 @@ TEST_F(SharedLocks, ALivingHolderIsNotReaped) {
   ASSERT_TRUE(take(0, exclusive));
   at(1).reap();
   EXPECT_FALSE(take(1, shared));
-  EXPECT_EQ(at(1).closed_by(), success);
+  EXPECT_FALSE(at(1).is_torn());
 }
 
 TEST_F(SharedLocks, ADeadReaderAndADeadWaiterAreReaped) {
@@ -185,15 +185,15 @@ TEST_F(SharedLocks, ADeadReaderAndADeadWaiterAreReaped) {
   EXPECT_TRUE(take(2, exclusive, ticket));
 }
 
-TEST_F(SharedLocks, ADeadWriterClosesItAndWakesEveryWaiter) {
+TEST_F(SharedLocks, ADeadWriterLeavesItTornForTheFirstWaiter) {
   ASSERT_TRUE(take(0, exclusive));
   const Ticket ticket = at(1).join(shared);
   at(2).join(exclusive);
   host.dead[0] = true;
-  at(1).reap();
-  EXPECT_EQ(at(2).closed_by(), Errc::peer_lost);
-  EXPECT_EQ(host.wakes[2], 1);
-  EXPECT_FALSE(take(1, shared, ticket));
+  at(2).reap();
+  EXPECT_EQ(host.wakes[1], 1);
+  ASSERT_TRUE(take(1, shared, ticket));
+  EXPECT_TRUE(at(1).is_torn());
 }
 
 // Its entry is clear, so the guard is the only sign that it may have released the lock unannounced.

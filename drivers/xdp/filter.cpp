@@ -1,0 +1,120 @@
+#include "drivers/xdp/filter.hpp"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <xdp/libxdp.h>
+
+#include <array>
+#include <oriel/error.hpp>
+
+// filter.bpf.c, compiled.
+extern "C" const unsigned char oriel_xdp_program[];  // NOLINT(*-avoid-c-arrays)
+extern "C" const unsigned oriel_xdp_program_size;
+
+namespace oriel::drivers::dpdk {
+namespace {
+
+using pools::Descriptor;
+
+// libxdp and libbpf, which DPDK's driver calls too, write to stderr unless told otherwise.
+class QuietLibraries {
+ public:
+  QuietLibraries() = default;
+  QuietLibraries(const QuietLibraries&) = delete;
+  QuietLibraries& operator=(const QuietLibraries&) = delete;
+  ~QuietLibraries() {
+    libxdp_set_print(xdp_);
+    libbpf_set_print(bpf_);
+  }
+
+ private:
+  libxdp_print_fn_t xdp_ = libxdp_set_print(nullptr);
+  libbpf_print_fn_t bpf_ = libbpf_set_print(nullptr);
+};
+
+void require(bool is_done, const Interface& interface, std::string_view step) {
+  if (is_done) return;
+  throw Error(Errc::wire_unavailable,
+              fmt::format("cannot {} the XDP filter on '{}': {}. ", step, interface.name,
+                          std::generic_category().message(errno)));
+}
+
+std::uint32_t program_on(const Interface& interface) {
+  std::uint32_t id = 0;
+  require(bpf_xdp_query_id(interface.index, 0, &id) == 0, interface, "look for");
+  return id;
+}
+
+Descriptor port_table_of(const Descriptor& program) {
+  std::array<std::uint32_t, 2> ids{};
+  bpf_prog_info about{};
+  about.nr_map_ids = ids.size();
+  about.map_ids = reinterpret_cast<std::uintptr_t>(ids.data());
+  std::uint32_t size = sizeof about;
+  bpf_obj_get_info_by_fd(program.get(), &about, &size);
+  for (const std::uint32_t id : ids) {
+    Descriptor map(bpf_map_get_fd_by_id(id));
+    bpf_map_info facts{};
+    size = sizeof facts;
+    bpf_obj_get_info_by_fd(map.get(), &facts, &size);
+    if (facts.type == BPF_MAP_TYPE_HASH) return map;
+  }
+  return Descriptor();
+}
+
+}  // namespace
+
+// When DPDK fails to start a port, it detaches whatever program the interface has. The claim is a
+// socket's abstract name, which belongs to the network namespace and goes with the process.
+XdpFilter::XdpFilter(const Interface& interface)
+    : interface_(interface), claim_(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)) {
+  sockaddr_un name{AF_UNIX, {}};
+  fmt::format_to(&name.sun_path[1], "oriel-xdp-{}", interface.index);
+  if (::bind(claim_.get(), reinterpret_cast<sockaddr*>(&name), sizeof name) != 0) {
+    require(errno == EADDRINUSE, interface, "claim");
+    throw Error(Errc::wire_unavailable,
+                fmt::format("another rank has af_xdp:{0}, which serves one. Let 'oriel dataplane "
+                            "--wire af_xdp:{0}' share it among them, or use shm+af_packet:{0}",
+                            interface.name));
+  }
+  const QuietLibraries quiet;
+  if (program_on(interface) == 0) return;
+  throw Error(Errc::wire_unavailable,
+              fmt::format("'{0}' has another XDP program; use af_packet:{0}, or remove it with 'ip "
+                          "link set dev {0} xdp off'",
+                          interface.name));
+}
+
+// DPDK 22.11 insists on loading the program itself, from a file, and attaches it for good. So it is
+// attached again, through a link. Until then it has no ports, and passes everything.
+std::unique_ptr<Port> XdpFilter::start(const std::string& arguments, const ReceivePools& pools) {
+  const QuietLibraries quiet;
+  const Descriptor file(::memfd_create("oriel-xdp", MFD_CLOEXEC));
+  require(::write(file.get(), &oriel_xdp_program[0], oriel_xdp_program_size) ==
+              static_cast<ssize_t>(oriel_xdp_program_size),
+          interface_, "write");
+  auto port = std::make_unique<Port>(
+      "net_af_xdp", fmt::format("{},xdp_prog=/proc/self/fd/{}", arguments, file.get()), pools);
+
+  const Descriptor program(bpf_prog_get_fd_by_id(program_on(interface_)));
+  ports_ = port_table_of(program);
+  require(ports_ && bpf_xdp_detach(interface_.index, 0, nullptr) == 0, interface_, "take over");
+  Descriptor link(bpf_link_create(program.get(), interface_.index, BPF_XDP, nullptr));
+  require(static_cast<bool>(link), interface_, "attach");
+  port->hold(std::move(link));
+  return port;
+}
+
+std::shared_ptr<void> XdpFilter::admit(rte_be16_t port) const {
+  const std::uint64_t key = std::uint64_t{interface_.address} << 16 | port;
+  const std::uint8_t unused = 0;
+  require(bpf_map_update_elem(ports_.get(), &key, &unused, BPF_ANY) == 0, interface_,
+          "add a port to");
+  return {nullptr, [table = ports_.get(), key](void*) { bpf_map_delete_elem(table, &key); }};
+}
+
+}  // namespace oriel::drivers::dpdk

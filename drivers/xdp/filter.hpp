@@ -1,0 +1,30 @@
+// Starts an af_xdp port behind Oriel's own XDP program, which leaves all else to the kernel.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "drivers/dpdk/interface.hpp"
+#include "drivers/dpdk/port.hpp"
+#include "pools/descriptor.hpp"
+
+namespace oriel::drivers::dpdk {
+
+/// Every call may throw `wire_unavailable`.
+class XdpFilter {
+ public:
+  /// Claims the interface, which must outlive it.
+  explicit XdpFilter(const Interface& interface);
+
+  /// The program is attached until the port or the process ends, however that happens.
+  std::unique_ptr<Port> start(const std::string& arguments, const ReceivePools& pools);
+  /// After `start`: takes a UDP port's frames while the result lasts. Any thread may call it.
+  [[nodiscard]] std::shared_ptr<void> admit(rte_be16_t port) const;
+
+ private:
+  const Interface& interface_;
+  pools::Descriptor claim_;
+  pools::Descriptor ports_;
+};
+
+}  // namespace oriel::drivers::dpdk
