@@ -8,6 +8,7 @@ oriel_suites = executable(
   'dataplane.cpp',
   'drivers.cpp',
   'far_side.cpp',
+  'idle_peers.cpp',
   'main.cpp',
   'matching.cpp',
   'pools.cpp',

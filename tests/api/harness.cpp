@@ -196,6 +196,10 @@ bool has_no_standby() {
   return progress != nullptr && std::string_view(progress).ends_with("standby=off");
 }
 
+bool shell(const std::string& command) {
+  return std::system(command.c_str()) == 0;  // NOLINT(cert-env33-c)
+}
+
 int environment_number(const char* name, int otherwise) {
   const char* text = std::getenv(name);
   return text != nullptr ? std::stoi(text) : otherwise;

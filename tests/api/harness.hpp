@@ -91,6 +91,8 @@ void spin_until(const Word& word, Word value);
 Rank launched_rank();
 int environment_number(const char* name, int otherwise);
 bool has_no_standby();
+/// Whether the command succeeds.
+bool shell(const std::string& command);
 /// A figure from a file laid out like `/proc/meminfo`.
 std::size_t proc_figure(const char* path, std::string_view label);
 std::size_t resident_bytes();

@@ -37,10 +37,13 @@ api_behaviours = executable(
 # Scenarios each need a job of their own, and are chosen by a filter.
 api_scenarios = executable(
   'api_scenarios',
+  'death_test.cpp',
   'node_test.cpp',
   'pmix_test.cpp',
+  'rails_test.cpp',
   'resource_test.cpp',
   'service_test.cpp',
+  'xdp_filter_test.cpp',
   cpp_args: '-DORIEL_TEST_VERSION="@0@"'.format(meson.project_version()),
   link_whole: api_harness,
   dependencies: api_dependencies,
@@ -162,6 +165,37 @@ foreach name, job : {
 }
   api_jobs += {'routed_' + name: job}
 endforeach
+
+api_jobs += {
+  'xdp_filter': {'filter': 'XdpFilter.*', 'wire': 'af_xdp:wire0'},
+  'xdp_beside_kernel': {'filter': 'SharedInterface.*', 'wire': 'af_xdp:wire0'},
+  'xdp_dataplane_beside_kernel': {'filter': 'SharedInterface.*', 'wire': 'af_xdp:wire0', 'env': {'DATAPLANES': '0'}},
+  'dying_client': {'filter': 'DyingClient.*', 'wire': 'af_xdp:wire0'},
+  'silence_on_af_xdp': {'filter': 'Silence.AStopped*', 'wire': 'af_xdp:wire0'},
+  'silence_for_dataplane': {'filter': 'Silence.AStopped*', 'wire': 'af_packet:wire0', 'env': {'DATAPLANES': '0'}},
+  'computing': {'filter': 'Silence.ARankThatComputes*', 'wire': 'af_xdp:wire0'},
+  'computing_without_standby': {
+    'filter': 'Silence.ARankThatComputes*',
+    'wire': 'af_packet:wire0',
+    'env': {'ORIEL_PROGRESS': 'caller,standby=off'},
+  },
+}
+patient = {'ORIEL_PEER_TIMEOUT_MS': '4000'}
+foreach name, job : {
+  'shm': {'ranks': 4, 'local': 'shm'},
+  'memif': {'ranks': 4},
+  'pinned': {'ranks': 3, 'seat': 'pinned'},
+  'dataplane': {'ranks': 3, 'dataplane': true},
+  'af_xdp': {'wire': 'af_xdp:wire0', 'env': patient},
+  'two_hosts': {'ranks': 4, 'wire': 'shm+af_packet:wire0', 'env': patient},
+}
+  api_jobs += {'dying_' + name: job + {'filter': 'Dying.*'}}
+endforeach
+foreach kind : ['af_packet', 'af_xdp']
+  railed = {'wire': f'@kind@:wire0+@kind@:wire1', 'env': {'ROUTER_MTU': '1500', 'RAILS': '2'}}
+  api_jobs += {'rails_' + kind: railed + {'filter': 'Railed.*'}}
+endforeach
+api_jobs += {'rails_behaviours': across + railed}
 
 mpirun = find_program('mpirun.openmpi', required: pmix.found() and get_option('tests').enabled())
 if pmix.found() and mpirun.found()

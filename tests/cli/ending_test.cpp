@@ -53,6 +53,19 @@ TEST(Failure, ExitStatusEndsTheJobAndIsReturned) {
   EXPECT_EQ(outcome.errors, "oriel: rank 1 exited with status 7\n");
 }
 
+TEST(Failure, UnderContinueLetsTheOthersFinishAndIsStillReturned) {
+  Command job(shell_job(2,
+                        "[ $ORIEL_RANK = 1 ] && echo $$ && kill -KILL $$; read line; sleep 0.3; "
+                        "echo $ORIEL_PEER_TIMEOUT_MS",
+                        {"--on-failure", "continue"}));
+  job.read_line();
+  job.type("go on\n");
+  const Outcome outcome = job.finish();
+  EXPECT_EQ(outcome.status, 128 + SIGKILL);
+  EXPECT_THAT(outcome.lines, ElementsAre("10000"));
+  EXPECT_THAT(outcome.errors, HasSubstr("rank 1 was killed by SIGKILL (Killed); the others go on"));
+}
+
 TEST(Failure, SignalIsNamed) {
   const Outcome outcome = run(shell_job(3, "[ $ORIEL_RANK = 2 ] && kill -KILL $$; sleep 100"));
   EXPECT_EQ(outcome.status, 128 + SIGKILL);

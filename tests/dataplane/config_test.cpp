@@ -34,6 +34,13 @@ TEST(Progress, ListsCoresAndRangesInTheOrderGiven) {
   EXPECT_TRUE(Config::from({.progress = "caller"}).cores.empty());
 }
 
+TEST(PeerTimeout, IsNeverInAJobUnlessGivenAndNotTooShort) {
+  using std::chrono::milliseconds;
+  EXPECT_EQ(Config::from({}).patience.timeout, Duration());
+  EXPECT_EQ(Config::from({.peer_timeout = milliseconds(250)}).patience.timeout, milliseconds(250));
+  EXPECT_TRUE(is_refused({.peer_timeout = milliseconds(249)}, "ORIEL_PEER_TIMEOUT_MS"));
+}
+
 TEST(Progress, ARangeIncludesBothEnds) {
   const std::vector<int> cores = allowed_cores();
   if (cores.size() < 2 || cores[1] != cores[0] + 1) GTEST_SKIP() << "needs two adjacent cores";

@@ -115,7 +115,8 @@ class Ethdev : public testing::Test {
     driver = std::make_unique<EthdevDriver>(EthdevConfig{.self = self,
                                                          .attaches_user_memory = true,
                                                          .owns_address = owns_address,
-                                                         .yields_to_congestion = yields},
+                                                         .yields_to_congestion = yields,
+                                                         .reaches_other_hosts = true},
                                             pool, counters);
     auto port = std::make_unique<Port>("net_ring", "", ReceivePools{pool.receive_pool()});
     port_id = port->id();
@@ -246,6 +247,17 @@ TEST_F(Ethdev, TakesARoutersWordForASmallerMtuOnlyAboutItsOwnFlow) {
   EXPECT_EQ(mtu_after(self, far, 9000), 1200U);
   EXPECT_EQ(mtu_after(self, far, 0), 576U);
   EXPECT_EQ(driver->passage(route).max_payload, 1472U);
+}
+
+TEST_F(Ethdev, KeepsTheStartOfAFrameThatFoundNobodyAtItsPort) {
+  const Octets refused = udp_frame(self, peer, pattern(100));
+  const auto bounce_after = [&](std::size_t quoted) {
+    const Octets report = Octets{3, 3, 0, 0, 0, 0, 0, 0} + octets(&refused[ip_at], 28 + quoted);
+    deliver(ip_frame(peer, self, IPPROTO_ICMP, patched(report, 2, word(~internet_sum(report)))));
+    return octets(driver->bounced(route));
+  };
+  EXPECT_EQ(bounce_after(bounce_size - 2), Octets{});
+  EXPECT_EQ(bounce_after(40), octets(&refused[ip_at + 28], bounce_size));
 }
 
 TEST_F(Ethdev, InvitesEcnMarksAndReportsThem) {

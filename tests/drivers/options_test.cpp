@@ -76,6 +76,15 @@ TEST(WireChoice, RefusesBadUsesOfSharedMemory) {
   EXPECT_TRUE(is_refused([] { Wires::choose("shm", 2, true); }, "loses no frames"));
 }
 
+TEST(WireChoice, TakesTwoDevicesOfOneKindAsRails) {
+  const std::string one = "pci:0000:ff:10.0,ip=10.0.0.1/24";
+  const std::string two = one + "+pci:0000:ff:11.0,ip=10.0.1.1/24";
+  EXPECT_TRUE(Wires::choose("shm+" + two, 2, false).second_rail);
+  for (const std::string& names : {one + "+" + one, one + "+memif", two + "+pci:0000:ff:12.0"}) {
+    EXPECT_TRUE(is_refused([&] { Wires::choose(names, 2, false); }, "joins too many")) << names;
+  }
+}
+
 TEST(WireChoice, RefusesBadOptions) {
   EXPECT_TRUE(is_refused([] { Wire::choose("memif,port=1", 2); }, "unknown key 'port'"));
   EXPECT_TRUE(is_refused([] { Wire::choose("memif,mtu=575", 2); }, "from 576 to 9000"));

@@ -18,7 +18,7 @@ if get_option('b_sanitize') == 'none'
     find_program('../../scripts/lab'),
     args: [
       ['--rdma', '--nics', 'virtio-net-pci e1000 virtio-net-pci', '--timeout', '400', '--'],
-      [files('in_guest'), oriel_command, api_behaviours, lab_scenarios],
+      [files('in_guest'), oriel_command, api_behaviours, lab_scenarios, drivers_test],
     ],
     suite: 'lab',
     is_parallel: false,

@@ -132,8 +132,8 @@ void kill_the_holder(Lock held, const std::function<void(Window<Word>&, Epoch<Wo
 
 TEST(KilledHolder, OfAnExclusiveLockGivesTheWaiterAnError) {
   kill_the_holder(Lock::exclusive, [](Window<Word>& window, Epoch<Word>& epoch) {
-    EXPECT_EQ(error_of([&] { epoch.unlock(); }), Errc::peer_lost);
-    EXPECT_EQ(error_of([&] { window.lock(1, Lock::shared).unlock(); }), Errc::peer_lost);
+    EXPECT_EQ(error_of([&] { epoch.unlock(); }), Errc::owner_died);
+    EXPECT_EQ(error_of([&] { window.lock(1, Lock::shared).unlock(); }), Errc::owner_died);
     EXPECT_FALSE(error_of([&] { window.lock(0, Lock::exclusive).unlock(); }));
   });
 }

@@ -36,6 +36,7 @@ struct Book {
   std::uint64_t tickets_asked = 0;
   std::uint64_t writes_asked = 0;
   std::uint64_t writes_done = 0;
+  bool is_torn = false;
 };
 
 class Chaos {
@@ -72,7 +73,9 @@ class Chaos {
               .is_shared = below(4) != 0,
               .is_routed = below(4) == 0,
               .faults = {chance(), chance(), chance(), chance(), seed},
-              .connect_timeout = 10s};
+              .connect_timeout = 10s,
+              .rails = below(3) == 0 ? 2 : 1,
+              .patience = {100ms}};
     if (below(4) == 0) plan.max_payloads[0] = transport::least_max_payload;
     if (below(4) == 0)
       plan.links = Links{.buffer_bytes = 12'000, .marking_bytes = 6000U << below(2)};
@@ -84,7 +87,8 @@ class Chaos {
     boost::hash_combine(verdict_.trace, network_.now().time_since_epoch().count());
     boost::hash_combine(verdict_.trace, word_at(frame.bytes, 0));  // has the CRC of the rest
     const bool is_cut = (mute_ >> frame.from & 1) != 0 || (deaf_ >> frame.to & 1) != 0;
-    return is_cut && network_.now() < healed_at_ ? Fate::drop : Fate::deliver;
+    const bool is_derailed = frame.rail == derailed_ && network_.now() < rerailed_at_;
+    return is_derailed || (is_cut && network_.now() < healed_at_) ? Fate::drop : Fate::deliver;
   }
 
   void greet_all(Rank rank) {
@@ -120,6 +124,10 @@ class Chaos {
         deaf_ = below(16);
         healed_at_ = network_.now() + up_to(3ms);
       }
+      if (plan_.rails == 2 && below(2000) == 0) {
+        derailed_ = static_cast<transport::Rail>(below(2));
+        rerailed_at_ = network_.now() + up_to(40ms);
+      }
       if (below(50) == 0) network_[any_rank()].is_away = below(4) == 0;
       bool is_busy = false;
       for (auto& [rank, actors] : actors_) {
@@ -131,21 +139,26 @@ class Chaos {
     for (Rank rank = 0; rank < plan_.ranks; ++rank) network_[rank].is_away = false;
   }
 
-  // The successor only says hello, so nothing that was meant for the victim may show at it.
+  // The successor says hello at most, so nothing that was meant for the victim may show at it.
   void kill(Rank rank) {
     verdict_.has_killed = true;
     victim_ = rank;
     network_.restart(rank);
     actors_.erase(rank);
     for (auto& [target, book] : books_) {
+      for (const auto& [access, hold] : book.holders) {
+        book.is_torn |= hold == std::pair(rank, LockKind::exclusive) && target != rank;
+      }
       std::erase_if(book.holders, [rank](const auto& hold) { return hold.second.first == rank; });
     }
+    if (below(3) == 0) return;
     for (Rank peer = 0; peer < plan_.ranks; ++peer) network_[rank].endpoint().peers.connect(peer);
   }
 
   /// Whether all is well. Only a death excuses an error.
   bool went_well(Errc outcome, Rank peer, bool may_be_torn = false) const {
-    check(outcome == success || (outcome == Errc::peer_lost && (peer == victim_ || may_be_torn)),
+    check(outcome == success || (outcome == Errc::peer_lost && peer == victim_) ||
+              (outcome == Errc::owner_died && may_be_torn),
           "isolation: error {} from rank {}", static_cast<int>(outcome), peer);
     return outcome == success;
   }
@@ -237,6 +250,7 @@ class Chaos {
   [[nodiscard]] bool may_be_torn(Rank target) const { return writers_.contains({victim_, target}); }
 
   static void enter(Book& book, const rma::Access& access, Rank rank, LockKind kind) {
+    check(!book.is_torn, "owner died: rank {} was not told", rank);
     for (const auto& [other, hold] : book.holders) {
       check(kind == LockKind::shared && hold.second == LockKind::shared,
             "exclusion: ranks {} and {} hold one lock", rank, hold.first);
@@ -300,6 +314,8 @@ class Chaos {
   std::size_t mute_ = 0;  // a bit for each rank
   std::size_t deaf_ = 0;
   Time healed_at_;
+  transport::Rail derailed_ = 0;
+  Time rerailed_at_;
   Verdict verdict_;
 };
 

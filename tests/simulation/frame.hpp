@@ -16,6 +16,7 @@ struct Frame {
   Rank to = 0;
   Data bytes;
   bool is_marked = false;
+  transport::Rail rail = 0;
 
   transport::FrameHeader& header() {
     return *reinterpret_cast<transport::FrameHeader*>(bytes.data());

@@ -3,7 +3,9 @@ network = static_library('simulated_network', 'fabric.cpp', 'network.cpp', depen
 simulation_test = executable(
   'simulation_test',
   'congestion_test.cpp',
+  'death_test.cpp',
   'giving_up_test.cpp',
+  'rails_test.cpp',
   'scale_test.cpp',
   '../match/matching_test.cpp',
   '../rma/access_test.cpp',

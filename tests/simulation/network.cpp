@@ -20,49 +20,61 @@ Station::Station(Network& network, const Plan& plan, Rank rank, std::uint64_t in
       rank_(rank),
       wire_{plan.max_payloads.contains(rank) ? plan.max_payloads.at(rank) : 1472, 128,
             plan.attaches_user_memory} {
-  way = {wire_.max_payload, plan.is_routed, plan.is_shared};
-  Driver* driver = this;
-  if (plan.faults.any()) driver = &faults_.emplace(*driver, pool, plan.faults, rank);
+  way = {wire_.max_payload, plan.is_routed, plan.is_shared, true};
+  std::array<drivers::Driver*, 2> rails{};
+  for (int rail = 0; rail < plan.rails; ++rail) {
+    rails.at(rail) = &ports_.at(rail);
+    if (!plan.faults.any()) continue;
+    rails[rail] = &faults_.emplace_back(*rails[rail], pool, plan.faults, rank + rail * plan.ranks);
+  }
   std::vector<transport::Path> paths(plan.ranks);
   for (Rank peer = 0; peer < plan.ranks; ++peer) {
-    paths[peer] = {peer == rank ? &loopback_ : driver, static_cast<drivers::Route>(peer)};
+    const auto route = static_cast<drivers::Route>(peer);
+    paths[peer] = {.driver = rails[0], .route = route, .second_rail = {rails[1], route}};
   }
+  paths[rank] = {&loopback_};
   const std::string key = plan.keys.contains(rank) ? plan.keys.at(rank) : "the job's key";
   transport::Nonce nonce{};
   std::memcpy(nonce.data(), &incarnation, sizeof incarnation);
   const transport::Identity identity(std::as_bytes(std::span(key)), rank, incarnation, nonce);
-  endpoint_ = &engine_.add_endpoint(
-      {identity, std::move(paths), plan.connect_timeout, plan.unexpected_limit});
+  endpoint_ = &engine_.add_endpoint({.identity = identity,
+                                     .paths = std::move(paths),
+                                     .connect_timeout = plan.connect_timeout,
+                                     .unexpected_limit = plan.unexpected_limit,
+                                     .patience = plan.patience});
   exposure.memory = window;
   endpoint_->host.expose(exposure);
 }
 
 // Like a ring, the wire keeps what the pool has no room for.
-std::size_t Station::receive(std::span<pools::FragmentPtr> frames) noexcept {
+std::size_t Station::Port::receive(std::span<pools::FragmentPtr> frames) noexcept {
   std::size_t count = 0;
-  while (count < frames.size() && !arriving_.empty() &&
-         arriving_.begin()->first <= network_.now()) {
-    const Frame& frame = arriving_.begin()->second;
-    frames[count] = pool.take_copy(frame.bytes);
+  while (count < frames.size() && !arriving.empty() &&
+         arriving.begin()->first <= station.network_.now()) {
+    const Frame& frame = arriving.begin()->second;
+    frames[count] = station.pool.take_copy(frame.bytes);
     if (!frames[count]) break;
     frames[count++]->is_marked = frame.is_marked;
-    arriving_.erase(arriving_.begin());
+    arriving.erase(arriving.begin());
   }
   return count;
 }
 
-void Station::transmit(std::span<pools::FragmentPtr> frames) noexcept {
+void Station::Port::transmit(std::span<pools::FragmentPtr> frames) noexcept {
   for (pools::FragmentPtr& frame : frames) {
     Data bytes(frame->size() + frame->tail().size());
     copy_bytes(bytes.data(), frame->bytes());
     copy_bytes(bytes.data() + frame->size(), frame->tail());
-    network_.carry({rank_, static_cast<Rank>(frame->route), std::move(bytes)});
+    station.network_.carry(
+        {station.rank_, static_cast<Rank>(frame->route), std::move(bytes), false, rail});
     frame.reset();
   }
 }
 
 Network::Network(Plan plan)
-    : plan_(std::move(plan)), fabric_(plan_.links.value_or(Links{})), random_(plan_.faults.seed) {
+    : plan_(std::move(plan)),
+      fabrics_(plan_.rails, Fabric(plan_.links.value_or(Links{}))),
+      random_(plan_.faults.seed) {
   for (Rank rank = 0; rank < plan_.started; ++rank) restart(rank);
 }
 
@@ -72,7 +84,9 @@ void Network::restart(Rank rank) {
 
 void Network::step() {
   now_ += 5us;
-  for (auto& [left, frame] : fabric_.advance(now_)) arrive(std::move(frame), left);
+  for (Fabric& fabric : fabrics_) {
+    for (auto& [left, frame] : fabric.advance(now_)) arrive(std::move(frame), left);
+  }
   for (const auto& [rank, station] : stations_) {
     if (!station->is_away) station->engine_.poll(now_);
   }
@@ -101,14 +115,16 @@ void Network::carry(Frame frame) {
 }
 
 void Network::inject(Frame frame) {
-  plan_.links ? fabric_.send(std::move(frame), now_) : arrive(std::move(frame), now_);
+  Fabric& fabric = fabrics_.at(frame.rail);
+  plan_.links ? fabric.send(std::move(frame), now_) : arrive(std::move(frame), now_);
 }
 
 void Network::arrive(Frame frame, Time sent) {
   const auto station = stations_.find(frame.to);
   if (station == stations_.end()) return;
   const Duration extra(random_() % (plan_.jitter.count() + 1));
-  station->second->arriving_.emplace(sent + plan_.latency + extra, std::move(frame));
+  station->second->ports_.at(frame.rail)
+      .arriving.emplace(sent + plan_.latency + extra, std::move(frame));
 }
 
 void Network::drop_one(const std::function<bool(const Frame&)>& chosen, int skipped) {

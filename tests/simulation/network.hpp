@@ -1,9 +1,11 @@
 // Real engines in one process, on a virtual clock, joined by a wire that a test controls.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -38,12 +40,14 @@ struct Plan {
   Duration connect_timeout = std::chrono::milliseconds(200);
   std::map<Rank, std::size_t> max_payloads{};  ///< Of the ranks that differ from the rest.
   std::map<Rank, std::string> keys{};          ///< Likewise.
+  int rails = 1;
+  transport::Patience patience{};
 };
 
 class Network;
 
-/// One incarnation of a rank, with one zeroed window. It is also its engine's end of the wire.
-class Station final : drivers::Driver {
+/// One incarnation of a rank, with one zeroed window.
+class Station {
  public:
   Station(Network& network, const Plan& plan, Rank rank, std::uint64_t incarnation);
 
@@ -58,22 +62,37 @@ class Station final : drivers::Driver {
 
   bool is_away = false;  ///< If so, it is not polled.
   drivers::Passage way;  ///< To every peer.
+  Data bounce;           ///< From every peer.
 
  private:
   friend class Network;
 
-  [[nodiscard]] drivers::Capabilities capabilities() const noexcept override { return wire_; }
-  [[nodiscard]] drivers::Passage passage(drivers::Route /*route*/) const noexcept override {
-    return way;
-  }
-  std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
-  void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
+  /// The engine's end of one rail.
+  struct Port final : drivers::Driver {
+    Port(Station& owner, transport::Rail number) noexcept : station(owner), rail(number) {}
+
+    [[nodiscard]] drivers::Capabilities capabilities() const noexcept override {
+      return station.wire_;
+    }
+    [[nodiscard]] drivers::Passage passage(drivers::Route /*route*/) const noexcept override {
+      return station.way;
+    }
+    [[nodiscard]] Bytes bounced(drivers::Route /*route*/) const noexcept override {
+      return station.bounce;
+    }
+    std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
+    void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
+
+    Station& station;
+    transport::Rail rail;
+    std::multimap<Time, Frame> arriving;
+  };
 
   Network& network_;
   Rank rank_;
   drivers::Capabilities wire_;
-  std::multimap<Time, Frame> arriving_;
-  std::optional<drivers::FaultInjector> faults_;
+  std::array<Port, 2> ports_{Port(*this, 0), Port(*this, 1)};
+  std::list<drivers::FaultInjector> faults_;
   drivers::Loopback loopback_{pool};
   dataplane::Engine engine_{pool, counters};
   dataplane::Endpoint* endpoint_ = nullptr;
@@ -98,7 +117,7 @@ class Network {
   /// Replaces a rank with a new incarnation, which remembers nothing.
   void restart(Rank rank);
   void remove(Rank rank) { stations_.erase(rank); }
-  [[nodiscard]] const Fabric& fabric() const { return fabric_; }
+  [[nodiscard]] const Fabric& fabric() const { return fabrics_[0]; }
 
   /// Puts a frame on the wire, past the hook.
   void inject(Frame frame);
@@ -129,7 +148,7 @@ class Network {
   Plan plan_;
   Time now_{std::chrono::seconds(1)};
   std::uint64_t incarnations_ = 0;
-  Fabric fabric_;
+  std::vector<Fabric> fabrics_;  // by rail
   std::mt19937_64 random_;
   std::map<Rank, std::unique_ptr<Station>> stations_;
 };

@@ -57,7 +57,7 @@ TEST(Loss, ATimeoutResendsAFrameEvenIfAllAreKnownToHaveArrived) {
   pools::FragmentPool pool({.frames = 256});
   transport::SendWindow window;
   const transport::Sequence first = window.next();
-  for (int left = 2; left > 0; --left) window.push(pool.take_eager());
+  for (int left = 2; left > 0; --left) window.push(pool.take_eager(), 0);
   window.acknowledge_selectively(1);
   window.acknowledge(first + 1);
   window.time_out();

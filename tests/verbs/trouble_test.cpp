@@ -30,7 +30,7 @@ void become_subject_to_memlock() {
 
 void set_lab_interface(const std::string& state) {
   ASSERT_TRUE(std::ifstream("/run/lab/command")) << "this is for scripts/lab alone";
-  ASSERT_EQ(std::system(("ip link set d0 " + state).c_str()), 0);  // NOLINT(cert-env33-c)
+  ASSERT_TRUE(shell("ip link set d0 " + state));
 }
 
 TEST(Trouble, ADeviceThatOneRankLacksIsNamedOnAll) {
@@ -150,7 +150,7 @@ TEST(PortDown, FailsWhatWaitsAndThenRefusesANewNode) {
 
 // Rank 2 ends without a word. The launcher takes its status for a success. Rank 0 shares memory
 // with it, and rank 1 knows it by the device alone.
-TEST(Vanishing, AHolderFailsThoseWhoWaitForItsLocks) {
+TEST(Vanishing, AHoldersLocksAreTakenBack) {
   Node node({.wire = launched_rank() == 1 ? "verbs" : "shm+verbs"});
   Group& world = node.world();
   auto written = Window<Word>::allocate(world, 1);
@@ -164,10 +164,39 @@ TEST(Vanishing, AHolderFailsThoseWhoWaitForItsLocks) {
     _exit(0);
   }
   world.receive(2, 1, {});
-  EXPECT_ERROR(peer_lost, written.lock(0, Lock::exclusive).get(0));
-  EXPECT_ERROR(peer_lost, read.lock(1, Lock::exclusive).get(0));
+  EXPECT_ERROR(owner_died, written.lock(0, Lock::exclusive).get(0));
+  EXPECT_EQ(read.lock(1, Lock::exclusive).get(0), 0U);
   EXPECT_ERROR(peer_lost, untouched.lock(2, Lock::shared).get(0));
   EXPECT_EQ(untouched.lock(0, Lock::exclusive).get(0), 0U);
+  notify(world, 1 - world.rank());
+  wait_for(world, 1 - world.rank());
+}
+
+// The survivors contend for the lock and for the atomics' lock all through the census.
+TEST(VanishingAmidWork, LetsNoTwoSurvivorsHoldALock) {
+  Node node;
+  Group& world = node.world();
+  auto window = Window<Word>::allocate(world, 2);
+  if (world.rank() == 2) {
+    auto reader = window.lock(0, Lock::shared);
+    reader.flush();
+    for (const Rank rank : {0, 1}) world.send_synchronous(rank, 1, {});
+    _exit(0);
+  }
+  world.receive(2, 1, {});
+  Word turns = 0;
+  for (int left = 20; left > 0; ++turns) {
+    window.lock(0, Lock::shared).fetch_add(0, 1);
+    Status ignored;
+    if (world.try_probe(2, 2, ignored) != Errc::peer_lost) continue;
+    auto writer = window.lock(0, Lock::exclusive);
+    writer.put(1, writer.get(1) + 1);
+    --left;
+  }
+  send_word(world, 1 - world.rank(), 3, turns);
+  turns += receive_word(world, 1 - world.rank(), 3);
+  EXPECT_EQ(window.lock(0, Lock::shared).get(0), turns);
+  EXPECT_EQ(window.lock(0, Lock::shared).get(1), 40U);
   notify(world, 1 - world.rank());
   wait_for(world, 1 - world.rank());
 }

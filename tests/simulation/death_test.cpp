@@ -1,0 +1,167 @@
+// Peers that vanish without a word, and peers that only seem to.
+#include <gtest/gtest.h>
+
+#include "tests/simulation/network.hpp"
+
+namespace oriel::simulation {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration peer_timeout = 250ms;
+constexpr transport::Patience prompt{peer_timeout};
+
+Errc state_of(Network& network, Rank from, Rank to) {
+  return network[from].endpoint().peers.connect(to).error();
+}
+
+TEST(ASilentPeer, FailsWhatWaitsForItInTimeAndNothingElse) {
+  Network network({.ranks = 3, .patience = prompt});
+  rma::Access& access = network.lock(0, 1);
+  ASSERT_EQ(network.flush(access), success);
+  const match::Receive& waiting = network[2].messages().receive(1, 0, {});
+  network.settle();
+  network.remove(1);
+  const Time death = network.now();
+
+  EXPECT_EQ(network.unlock(access), Errc::peer_lost);
+  EXPECT_GE(network.now() - death, peer_timeout / 2);
+  EXPECT_EQ(network.wait(waiting), Errc::peer_lost);
+  EXPECT_LE(network.now() - death, peer_timeout);
+  EXPECT_EQ(network.unlock(network.lock(0, 2)), success);
+}
+
+TEST(ASilentPeer, IsFoundInTimeAmongHundreds) {
+  constexpr Rank peers = 300;
+  Network network({.ranks = peers + 1, .started = 1, .patience = prompt});
+  std::vector<Time> deaths(1);
+  Rank lost = 0;
+  const auto note_losses = [&] {
+    while (lost + 1 < std::ssize(deaths) && network.now() - deaths[lost + 1] >= peer_timeout) {
+      EXPECT_EQ(state_of(network, 0, ++lost), Errc::peer_lost);
+    }
+    return lost == peers;
+  };
+  for (Rank rank = 1; rank <= peers; ++rank, note_losses()) {
+    network.restart(rank);
+    network.connect(rank, 0);
+    network.remove(rank);
+    deaths.push_back(network.now());
+  }
+  EXPECT_TRUE(network.run_until(note_losses));
+}
+
+TEST(ASilentPeer, IsWaitedForWithoutATimeoutOrIfItSaidThatItMayBeSilent) {
+  for (const transport::Patience patience : {transport::Patience{}, {peer_timeout, false}}) {
+    Network network({.patience = patience});
+    network.connect();
+    network[1].is_away = true;
+    rma::Access& access = network.lock(0, 1);
+    network.run_for(3 * peer_timeout);
+    network[1].is_away = false;
+    EXPECT_EQ(network.unlock(access), success);
+  }
+}
+
+TEST(AnIdlePeer, OutlivesHeavyLoss) {
+  Network network({.faults = {.drop = 0.3}, .patience = prompt});
+  ASSERT_EQ(network.unlock(network.lock(0, 1)), success);
+  network.run_for(4 * peer_timeout);
+  EXPECT_EQ(network.unlock(network.lock(0, 1)), success);
+}
+
+TEST(AnIdlePeer, IsNotBlamedForThisSidesOwnAbsence) {
+  Network network({.patience = prompt});
+  network.connect();
+  network.hook = [](const Frame& /*frame*/) { return Fate::drop; };
+  network.run_for(peer_timeout / 2);
+  network.hook = nullptr;
+  network[0].is_away = network[1].is_away = true;
+  network.run_for(2 * peer_timeout);
+  network[0].is_away = false;
+  network.run_for(peer_timeout / 16);
+  network[1].is_away = false;
+  EXPECT_EQ(network.unlock(network.lock(0, 1)), success);
+}
+
+TEST(ABouncedFrame, EndsAConnectionOnlyIfItQuotesTheToken) {
+  Network network;
+  network.connect();
+  network.hook = [](const Frame& /*frame*/) { return Fate::hold; };
+  const match::Send& send = network[0].messages().send(1, 0, {}, true);
+  network.step();
+  ASSERT_FALSE(network.held.empty());
+
+  Frame forged = network.held.front();
+  forged.header().token = forged.header().token ^ (std::uint64_t{1} << 40);
+  network[0].bounce = forged.bytes;
+  network.run_for(300ms);
+  EXPECT_FALSE(send.done);
+  network[0].bounce = network.held.front().bytes;
+  EXPECT_EQ(network.wait(send), Errc::peer_lost);
+}
+
+TEST(AWriterThatWasDeclaredDead, TearsThePartAndCanWriteNoMore) {
+  Network network({.ranks = 3, .patience = prompt});
+  const Data late = pattern(8, 1);
+  const Data early = pattern(8, 2);
+  rma::Access& writer = network.lock(1, 0, rma::LockKind::exclusive);
+  ASSERT_EQ(network.flush(writer), success);
+  network.hook = [](const Frame& frame) { return frame.from == 1 ? Fate::hold : Fate::deliver; };
+  ASSERT_EQ(network.start(writer, put(late), 0), success);
+
+  rma::Access& next = network.lock(2, 0, rma::LockKind::exclusive);
+  ASSERT_EQ(network.start(next, put(early), 8), success);
+  EXPECT_EQ(network.unlock(next), Errc::owner_died);
+  rma::Access& repair = network.lock(2, 0, rma::LockKind::repairing);
+  repair.mend();
+  EXPECT_EQ(network.unlock(repair), success);
+
+  network.hook = nullptr;
+  for (const Frame& frame : network.held) network.inject(frame);
+  EXPECT_EQ(network.unlock(writer), Errc::peer_lost);
+  EXPECT_EQ(network.unlock(network.lock(2, 0)), success);
+  EXPECT_EQ(network[0].window, Data(network[0].window.size()));
+}
+
+// Most of the survivors never talk to the victim in a collective.
+TEST(ACollective, FailsOnEverySurvivorThatNeedsTheDeadRankAndNamesIt) {
+  constexpr int ranks = 8;
+  constexpr Rank victim = 5;
+  std::vector<Data> buffers(ranks, Data(8 * ranks));
+  const std::vector<std::function<Errc(collective::Group&, MutableBytes)>> starts{
+      [](auto& group, auto /*data*/) { return group.start_barrier(); },
+      [](auto& group, auto data) { return group.start_broadcast(victim, data); },
+      [](auto& group, auto data) { return group.start_allgather(data.first(8), data); },
+      [](auto& group, auto data) {
+        return group.start_allreduce(data, collective::Element::u64, Reduction::sum);
+      }};
+  for (const auto& start : starts) {
+    Network network({.ranks = ranks, .patience = prompt});
+    std::map<Rank, Errc> outcomes;
+    for (Rank rank = 0; rank < ranks; ++rank) network.connect(rank, victim);
+    network.remove(victim);
+    for (Rank rank = 0; rank < ranks; ++rank) {
+      if (rank == victim) continue;
+      ASSERT_EQ(start(network[rank].endpoint().world, buffers[rank]), success);
+      outcomes[rank] = Errc::would_block;
+    }
+    EXPECT_TRUE(network.run_until([&] {
+      bool is_over = true;
+      for (auto& [rank, outcome] : outcomes) {
+        if (outcome == Errc::would_block) outcome = network[rank].endpoint().world.advance();
+        is_over &= outcome != Errc::would_block;
+      }
+      return is_over;
+    }));
+    for (const auto& [rank, outcome] : outcomes) {
+      collective::Group& world = network[rank].endpoint().world;
+      EXPECT_EQ(outcome, Errc::peer_lost) << rank;
+      EXPECT_EQ(world.start_barrier(), Errc::peer_lost) << rank;
+      EXPECT_EQ(world.culprit(), victim) << rank;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace oriel::simulation
