@@ -32,12 +32,12 @@ void pass_a_byte(Group& world, int type) {
 TEST(XdpFilter, RefusesASecondRankAndGoesWithAKilledOne) {
   const pid_t child = fork();
   if (child == 0) {
-    const Node node({.size = 1});
+    const Node node({.rank = 0, .size = 1});
     std::raise(SIGSTOP);
   }
   waitpid(child, nullptr, WUNTRACED);
   const auto second =
-      fails_with(Errc::wire_unavailable, "oriel dataplane", [] { Node({.size = 1}); });
+      fails_with(Errc::wire_unavailable, "oriel dataplane", [] { Node({.rank = 0, .size = 1}); });
   const bool had_filter = has_filter();
   kill(child, SIGKILL);
   waitpid(child, nullptr, 0);

@@ -1,0 +1,10 @@
+// libFuzzer's way in, for scripts/fuzz.
+#include "tests/fuzz/targets.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chooses this name
+extern "C" int LLVMFuzzerTestOneInput(const std::byte* input, std::size_t size) {
+  static const auto target =
+      oriel::fuzz::targets.at(std::getenv("ORIEL_FUZZ_TARGET"));  // NOLINT(concurrency-mt-unsafe)
+  target({input, size});
+  return 0;
+}

@@ -1,0 +1,11 @@
+fuzz_targets = files('desk_target.cpp', 'wire_targets.cpp')
+
+# Only scripts/fuzz builds this. The simulation's tests replay what it has found.
+executable(
+  'fuzzer',
+  'fuzzer.cpp',
+  fuzz_targets,
+  dependencies: layers_dep,
+  link_args: '-fsanitize=fuzzer',
+  build_by_default: false,
+)

@@ -1,0 +1,47 @@
+// Each target feeds one input to real code, and aborts if an invariant breaks.
+#pragma once
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "pools/basics.hpp"
+
+namespace oriel::fuzz {
+
+/// From Ethernet up to the transport's header, at an engine in the middle of its work.
+void frames(Bytes input);
+/// From a peer that has the key, at such an engine.
+void records(Bytes input);
+/// From a program, at its desk in a dataplane.
+void commands(Bytes input);
+
+inline const std::map<std::string_view, void (*)(Bytes)> targets{
+    {"frames", frames}, {"records", records}, {"commands", commands}};
+
+/// An input is a row of these, each a length, a mode and that many bytes. The longest length stands
+/// for as much as a frame holds. The bytes have a block of their own, so that a sanitizer sees
+/// their end.
+struct Piece {
+  std::uint8_t mode;
+  std::vector<std::byte> bytes;
+};
+
+inline std::vector<Piece> pieces_of(Bytes input) {
+  std::vector<Piece> pieces;
+  while (input.size() >= 2) {
+    const auto length = std::to_integer<std::size_t>(input[0]);
+    const Bytes bytes = input.subspan(2, std::min(length == 255 ? 1400 : length, input.size() - 2));
+    pieces.push_back({std::to_integer<std::uint8_t>(input[1]), {bytes.begin(), bytes.end()}});
+    input = input.subspan(2 + bytes.size());
+  }
+  return pieces;
+}
+
+inline void insist(bool holds) {
+  if (!holds) std::abort();
+}
+
+}  // namespace oriel::fuzz
