@@ -19,9 +19,10 @@ std::shared_ptr<pools::Mapping> detail::allocate_shared(NodeState& node, std::si
   transport::Relay& relay = *node.member.relay();
   if (auto pages = relay.arena().allocate(bytes)) return pages;
   const std::uint64_t ticket = node.seat.call([&] { return relay.echo(); });
-  node.seat.run(relay.patience(), [&] {
-    return relay.has_echoed(ticket) || relay.error() != success ? success : Errc::would_block;
+  const Errc outcome = node.seat.run(relay.patience(), [&] {
+    return relay.has_echoed(ticket) || relay.error() != success ? relay.error() : Errc::would_block;
   });
+  if (outcome != success) raise(Errc::dataplane_lost, what);
   if (auto pages = relay.arena().allocate(bytes)) return pages;
   throw Error(
       Errc::out_of_memory,

@@ -121,7 +121,10 @@ Errc try_collective(GroupState& state, Deadline deadline, Start start) {
     if (outcome != Errc::would_block) state.node.member.engine().transmit();
     return outcome;
   };
-  return state.node.seat.run(deadline, step, [&state] { state.group.abandon(); });
+  return state.node.seat.run(deadline, step, [&state] {
+    state.group.raise_alarm();
+    state.node.member.engine().transmit();
+  });
 }
 Errc try_barrier(GroupState& state, Deadline deadline);
 

@@ -18,25 +18,22 @@ class Alarm {
   /// Among the collectives' own messages.
   static constexpr Tag tag = 3;
 
-  explicit Alarm(match::Matcher& matcher) noexcept : matcher_(matcher) {}
+  Alarm(match::Matcher& matcher, Place place) noexcept : matcher_(matcher), place_(place) {}
 
   void count_collective() noexcept { ++finished_; }
 
-  /// Whether any rank has raised it.
-  [[nodiscard]] bool has_rung() {
-    listen();
-    return earliest_.finished != never;
-  }
+  /// Why any rank has raised it, or `success`.
+  [[nodiscard]] Errc cause();
   /// Why the running or the next collective will never finish, or `success`. One that the alarm's
   /// sender had finished still may: that rank has done its part.
   [[nodiscard]] Errc verdict();
-  /// The lost rank, if that is the verdict.
+  /// The lost rank, if that is the cause.
   [[nodiscard]] Rank culprit() const noexcept {
     return static_cast<Rank>(earliest_.culprit.value());
   }
 
   /// Tells every rank, unless some rank has told them as much.
-  void raise(Place place, Errc cause, Rank culprit);
+  void raise(Errc why, Rank culprit);
   /// For good.
   void stop_listening() noexcept;
 
@@ -50,8 +47,11 @@ class Alarm {
   };
 
   void listen();
+  void pass_on();
+  void tell(Rank rank);
 
   match::Matcher& matcher_;
+  Place place_;
   match::Request* listening_ = nullptr;
   Notice heard_{};
   Notice earliest_{never, 0, 0};

@@ -98,7 +98,7 @@ Errc Group::verdict() {
 
 void Group::raise_alarm(Errc cause, Rank culprit) {
   abandon();
-  alarm_.raise(place_, cause, culprit);
+  alarm_.raise(cause, culprit);
 }
 
 void Group::start_step(const Step& step) {

@@ -42,7 +42,7 @@ class Group {
   /// `abandon`, and no other rank waits for this one either. That is done unasked when a collective
   /// meets the loss of a rank.
   void raise_alarm(Errc cause = Errc::group_broken, Rank culprit = any_source);
-  [[nodiscard]] bool has_alarm() { return alarm_.has_rung(); }
+  Alarm& alarm() noexcept { return alarm_; }
   /// Why some rank will never finish the running or the next collective, or `success`.
   Errc verdict();
   /// The rank that the last error from a collective came from.
@@ -67,7 +67,7 @@ class Group {
   Place place_;
   match::Matcher messages_;
   match::Matcher collectives_;
-  Alarm alarm_{collectives_};
+  Alarm alarm_{collectives_, place_};
 
   Schedule schedule_;
   std::size_t next_step_ = 0;

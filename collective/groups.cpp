@@ -28,7 +28,7 @@ Group& Groups::add(Members members, std::vector<std::uint32_t> first_contexts) {
 
 void Groups::release(Group& group) noexcept {
   group.abandon();
-  group.alarm_.stop_listening();
+  group.alarm().stop_listening();
   group.messages().retire();
   group.collectives().retire();
 }

@@ -24,7 +24,7 @@ pools::PoolSizes sizes_for_rails(const drivers::Wires& wires, std::size_t frames
   const pools::PoolSizes second = wires.second_rail->pool_sizes(frames);
   pools::PoolSizes sizes = wires.datagrams->pool_sizes(frames);
   sizes.frame_capacity = std::max(sizes.frame_capacity, second.frame_capacity);
-  sizes.held_by_ports += second.held_by_ports + drivers::dpdk::Port::ring_size;
+  sizes.held_by_ports += second.held_by_ports + std::size_t{2} * drivers::dpdk::Port::ring_size;
   if (!sizes.prepare_nic) return sizes;
   sizes.prepare_nic = [one = sizes.prepare_nic, other = second.prepare_nic](std::size_t bytes) {
     other(bytes);

@@ -1,6 +1,7 @@
 // What the transport needs from a wire.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -11,7 +12,10 @@
 namespace oriel::drivers {
 
 inline constexpr std::size_t burst_size = 32;
-inline constexpr std::size_t bounce_size = 16;
+
+/// The start of a frame that a host has sent back, for want of a listener. Anyone may have forged
+/// it.
+using Bounce = std::array<std::byte, 16>;
 
 /// A driver's own number for the way to one peer.
 using Route = std::uint32_t;
@@ -69,9 +73,8 @@ class Driver {
   /// Whether the wire knows that the process at the end of `route` is gone. May be a system call.
   virtual bool lost(Route /*route*/) noexcept { return false; }
 
-  /// The first `bounce_size` bytes of the latest frame that the host at the end of `route` has
-  /// sent back for want of a listener, if any. Anyone may have forged them.
-  [[nodiscard]] virtual Bytes bounced(Route /*route*/) const noexcept { return {}; }
+  /// The latest from the end of `route`, if there has been one since the last call.
+  virtual std::optional<Bounce> take_bounce(Route /*route*/) noexcept { return std::nullopt; }
 
   /// Whether this side's link has been down for longer than the wire waits. May be a system call.
   virtual bool link_failed(Time /*now*/) noexcept { return false; }

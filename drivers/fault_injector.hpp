@@ -36,7 +36,9 @@ class FaultInjector final : public Driver {
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override { return wire_.lost(route); }
-  [[nodiscard]] Bytes bounced(Route route) const noexcept override { return wire_.bounced(route); }
+  std::optional<Bounce> take_bounce(Route route) noexcept override {
+    return wire_.take_bounce(route);
+  }
   bool link_failed(Time now) noexcept override { return wire_.link_failed(now); }
   void greet_callers(Time now) override { wire_.greet_callers(now); }
   std::optional<Route> route_back(const pools::Fragment& frame) override {

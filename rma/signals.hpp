@@ -14,7 +14,12 @@ class Signals {
   explicit Signals(collective::Group& group) noexcept : group_(group) {}
 
   [[nodiscard]] collective::Group& group() const noexcept { return group_; }
-  [[nodiscard]] bool is_broken() const { return group_.has_alarm(); }
+  /// Why the ranks are out of step, or `success`.
+  [[nodiscard]] Errc breakage() const { return group_.alarm().cause(); }
+  /// Whom a call that needed `rank` should name for `cause`.
+  [[nodiscard]] Rank blame(Errc cause, Rank rank) const {
+    return collective::is_loss(cause) && breakage() == cause ? group_.alarm().culprit() : rank;
+  }
 
   /// Never waits.
   void send(Rank to, Kind kind) {
@@ -29,7 +34,7 @@ class Signals {
   /// `would_block` for as long as the signal may still come.
   [[nodiscard]] Errc outcome_of(const match::Request& expected) const {
     if (expected.done && expected.error == success) return success;
-    if (is_broken()) return Errc::group_broken;
+    if (const Errc cause = breakage(); cause != success) return cause;
     return expected.done ? expected.error : Errc::would_block;
   }
 

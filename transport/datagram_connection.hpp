@@ -113,7 +113,11 @@ class DatagramConnection final : public Connection {
   }
   /// What holds on every way.
   [[nodiscard]] drivers::Passage passage() const noexcept;
-  [[nodiscard]] bool has_bounced(Way way) const noexcept;
+  [[nodiscard]] bool fits(Way way) const noexcept {
+    return way.driver->passage(way.route).max_payload >= max_payload();
+  }
+  bool keeps_bouncing(Rail rail) noexcept;
+  void check_rails(Sequence round) noexcept;
   /// Returns whether it wants the next tick too.
   bool keep_watch(Time now) noexcept;
   void on_ping_or_pong(const FrameHeader& header, Rail rail) noexcept;
@@ -132,7 +136,8 @@ class DatagramConnection final : public Connection {
   bool closing_ = false;
   bool seems_lost_ = false;
   bool is_peer_prompt_ = true;
-  Rail answer_rail_ = 0;  // that of the peer's latest data
+  std::array<std::uint8_t, 2> bounces_{};  // by rail, since the peer was last heard
+  Rail answer_rail_ = 0;                   // that of the peer's latest data
   std::uint64_t peer_incarnation_ = 0;
   std::uint64_t inbound_token_ = 0;
   std::uint64_t outbound_token_ = 0;

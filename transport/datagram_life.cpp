@@ -117,6 +117,7 @@ void DatagramConnection::establish(const Hello& hello) {
   outbound_token_ = party().identity.outbound_token(hello);
   is_peer_prompt_ = hello.is_prompt != 0;
   vigil_.hear(transport().now());
+  bounces_ = {};
   const drivers::Passage path = passage();
   mark_open(std::min<std::size_t>(path.max_payload, hello.max_payload));
   peer_credit_ = drivers::burst_size;  // every wire takes this many; the peer's frames say more
@@ -163,7 +164,7 @@ void DatagramConnection::on_timeout(Time now) noexcept {
   if (!confirmed_) send_hello(peer_nonce_, timeouts_ % 2 == 0 ? 0 : size_to_prove());
   if (window_.in_flight() != 0) {
     // Frames cannot be cut up again for a path that has narrowed.
-    if (passage().max_payload < max_payload()) {
+    if (std::ranges::none_of(ways(), [this](Way way) { return fits(way); })) {
       if (!give_up_at_) give_up_at_ = now + std::chrono::seconds(1);
       if (now >= *give_up_at_) return fail(Errc::link_failed);
     }

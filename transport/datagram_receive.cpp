@@ -23,6 +23,7 @@ void DatagramConnection::on_frame(pools::FragmentPtr frame, const drivers::Drive
   confirm();
   has_heard_ = true;
   vigil_.hear(transport().now());
+  bounces_ = {};
   wake();
   if (congestion_.is_on()) has_met_congestion_ |= frame->is_marked;
   on_acknowledgement(header);

@@ -65,6 +65,7 @@ class Peers {
   }
 
   void close() noexcept;
+  [[nodiscard]] bool is_closing() const noexcept { return is_closing_; }
   [[nodiscard]] bool is_closed() const noexcept;
 
  private:

@@ -12,13 +12,10 @@ namespace oriel::transport {
 /// other has answered several rounds more. Neither is blamed for a peer that answers on none.
 class Rails {
  public:
-  [[nodiscard]] bool is_up(Rail rail) const noexcept {
-    return fits_[rail] && (!fits_[other(rail)] ||
-                           precedes(answered_[other(rail)], answered_[rail] + rounds_to_fail));
-  }
-  /// `wanted`, unless only the other is up.
+  /// `wanted`, unless it is down or too narrow.
   [[nodiscard]] Rail prefer(Rail wanted) const noexcept {
-    return is_up(wanted) ? wanted : other(wanted);
+    const bool serves = fits_[wanted] && (down_ != wanted || !fits_[other(wanted)]);
+    return serves ? wanted : other(wanted);
   }
   static constexpr Rail other(Rail rail) noexcept { return rail ^ 1U; }
 
@@ -46,17 +43,30 @@ class Rails {
     next_round_at_ = now + std::chrono::milliseconds(4);
     return ++round_;
   }
-  /// Returns whether that shows the other rail to have gone down.
-  bool on_answer(Rail rail, Sequence round) noexcept {
-    const bool was_up = is_up(other(rail));
+  void on_answer(Rail rail, Sequence round) noexcept {
     if (precedes(answered_[rail], round) && !precedes(round_, round)) answered_[rail] = round;
-    return was_up && !is_up(other(rail));
+    if (down_ == rail && !lags(rail)) down_.reset();
+  }
+  /// The rail that has just gone down, if one has. This waits for a round's start, since a peer
+  /// that was away answers one rail's backlog before the other's.
+  std::optional<Rail> judge() noexcept {
+    for (const Rail rail : {Rail{0}, Rail{1}}) {
+      if (!lags(rail)) continue;
+      answered_[rail] = answered_[other(rail)] - rounds_to_fail;  // or the numbers would wrap apart
+      if (std::exchange(down_, rail) != rail) return rail;
+    }
+    return std::nullopt;
   }
 
  private:
   static constexpr Sequence rounds_to_fail = 4;
 
+  [[nodiscard]] bool lags(Rail rail) const noexcept {
+    return !precedes(answered_[other(rail)], answered_[rail] + rounds_to_fail);
+  }
+
   std::array<Sequence, 2> answered_{};
+  std::optional<Rail> down_;
   std::array<bool, 2> fits_{true, true};
   Sequence round_ = 0;
   Time next_round_at_;

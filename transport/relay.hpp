@@ -22,7 +22,7 @@ class Relay {
     pools::Descriptor bell;
     pools::Mapping line;
     std::shared_ptr<pools::Arena> arena;
-    Duration patience;  ///< After which a dataplane that does not answer counts as lost.
+    Duration patience;  ///< For the few waits that depend on the dataplane alone.
   };
 
   explicit Relay(Attached attached);

@@ -31,7 +31,9 @@ std::vector<Partner> partners_of(const WindowState& window, std::span<const Rank
 // Once the ranks are out of step, a signal that was meant for an earlier epoch could still come.
 void check_can_begin(const WindowState& window, const Partners& partners, const char* call) {
   if (partners) raise(Errc::epoch_open, call);
-  if (window.signals->is_broken()) raise(Errc::group_broken, call);
+  if (const Errc cause = window.signals->breakage(); cause != success) {
+    throw error_for({cause, window.signals->blame(cause, every_rank)}, call);
+  }
 }
 
 Failure await_signals(WindowState& window, const Partners& partners, Deadline deadline) {
@@ -40,9 +42,10 @@ Failure await_signals(WindowState& window, const Partners& partners, Deadline de
   failure.cause = window.node->seat.run(deadline, [&] {
     for (; next < partners->size(); ++next) {
       const auto [rank, signal] = (*partners)[next];
-      failure.rank = rank;
       const Errc outcome = signal != nullptr ? window.signals->outcome_of(*signal) : success;
-      if (outcome != success) return outcome;
+      if (outcome == success) continue;
+      failure.rank = window.signals->blame(outcome, rank);
+      return outcome;
     }
     return success;
   });
@@ -60,7 +63,7 @@ std::optional<Error> end_exposure(WindowState& window, Failure outcome, Ending e
   std::optional<Error> failure;
   if (outcome.cause != success) failure = error_for(outcome, "wait for an exposure");
   window.node->seat.call([&] {
-    if (failure) raise_alarm(window);
+    if (failure) raise_alarm(window, outcome.cause, outcome.rank);
     forget(window.origins);
     leave_window(window, failure, ending);
   });
@@ -104,7 +107,7 @@ std::optional<Error> end_started(EpochName name, Ending ending) {
 
   window.node->seat.call([&] {
     const bool is_complete = outcome.cause == success || outcome.cause == Errc::not_attached;
-    if (!is_complete) raise_alarm(window);
+    if (!is_complete) raise_alarm(window, outcome.cause, outcome.rank);
     for (const Partner& target : *window.targets) {
       state.bar(target.rank);
       if (is_complete) window.signals->send(target.rank, Signal::completed);

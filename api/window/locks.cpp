@@ -110,7 +110,7 @@ class Unlock {
 // So is a repair's, which would otherwise vouch for damage that is yet to be done.
 EpochName lock(WindowState* window, Rank rank, Lock mode, Promise promises, Deadline deadline) {
   check_rank(live(window), rank, "lock on");
-  check_promises(promises, Promise::no_check, "lock");
+  check_promises(promises, mode == Lock::repair ? Promise::none : Promise::no_check, "lock");
   const LockKind kind = has(promises, Promise::no_check) ? LockKind::none
                         : mode == Lock::exclusive        ? LockKind::exclusive
                         : mode == Lock::repair           ? LockKind::repairing

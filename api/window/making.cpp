@@ -145,7 +145,7 @@ Errc share_segment(WindowState& window, std::span<const Lodger> lodgers, std::si
   if (leads) segment = pools::make_segment("oriel-window", size);
   std::size_t next = 1;
   return window.node->seat.run(deadline, [&] {
-    if (window.signals->is_broken()) return Errc::group_broken;
+    if (const Errc cause = window.signals->breakage(); cause != success) return cause;
     if (!leads) return neighbours.collect(lodgers.front().slot, key, segment);
     for (; next < lodgers.size(); ++next) {
       if (neighbours.offer(lodgers[next].slot, key, segment) == Errc::would_block) {

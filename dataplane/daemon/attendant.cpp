@@ -118,6 +118,7 @@ void Attendant::see_out(Desk& desk) {
       const bool has_gone = !house_.is_stopping || await_end(false, 0);
       const bool holds = core_.call([&] {
         if (has_gone) desk.stop_writing();
+        if (house_.is_stopping) desk.hide_losses();
         return condition();
       });
       if (holds) return;

@@ -31,7 +31,9 @@ Desk::Desk(Program program, drivers::dpdk::Switch& lines)
       landings_(line_, program_.arena, peers_.size()),
       lodgings_(peers_, program_.arena) {}
 
+// The program may still count on its locks, so none passes to a waiter whose writes are parked.
 Desk::~Desk() {
+  lodgings_.withdraw_all();
   for (const auto& peer : by_rank_) {
     if (!peer) continue;
     peers_.find(peer->rank)->recall_loan();

@@ -32,7 +32,8 @@ void Desk::on_lost(Rank rank, Errc cause) {
   }
   landings_.forget(rank);
   // A lock would tell its waiters that its holder has gone. A server's ranks pass to new clients.
-  if (!hides_losses_ || peers_.role() == transport::Role::server) lodgings_.on_lost(rank);
+  const bool admits_clients = peers_.role() == transport::Role::server && !peers_.is_closing();
+  if (!hides_losses_ || admits_clients) lodgings_.on_lost(rank);
   if (hides_losses_) return;
   tell({Note::lost, static_cast<std::uint8_t>(cause), static_cast<std::uint16_t>(rank)});
 }

@@ -34,6 +34,10 @@ void Lodgings::withdraw(std::uint64_t key) {
   if (auto lodged = exposures_.extract(key)) host_.withdraw(lodged.mapped());
 }
 
+void Lodgings::withdraw_all() {
+  while (!exposures_.empty()) withdraw(exposures_.begin()->first);
+}
+
 Lodgings::Served Lodgings::serve(transport::Connection& from, const transport::RunHeader& run,
                                  Bytes records) {
   if (run.service == transport::Service::name_requests) {

@@ -17,6 +17,7 @@ class Lodgings {
   /// False if the lodging is unsound, or one too many.
   [[nodiscard]] bool lodge(const transport::Lodging& lodging, std::string_view name);
   void withdraw(std::uint64_t key);
+  void withdraw_all();
 
   enum class Served : std::uint8_t { no, yes, violation };
   /// `no` leaves the run for the program.

@@ -10,7 +10,7 @@
 
 namespace oriel::drivers::dpdk {
 
-/// Each call is one system call, which does not block. Any thread may make it.
+/// Each call is one system call, which does not wait for the network. Any thread may make it.
 class ArpTable {
  public:
   explicit ArpTable(std::string interface);

@@ -164,8 +164,10 @@ void EthdevDriver::resolve(Neighbour& neighbour, const Fragment& frame) noexcept
   }
 }
 
-void EthdevDriver::consult_kernel(Neighbour& neighbour) noexcept {
-  if (const auto mac = config_.arp_table->find(neighbour.next_hop)) learn(neighbour, *mac);
+bool EthdevDriver::consult_kernel(const Neighbour& neighbour) noexcept {
+  const std::optional<rte_ether_addr> mac = config_.arp_table->find(neighbour.next_hop);
+  if (mac) learn(neighbour.link, {*mac, neighbour.next_hop});
+  return mac.has_value();
 }
 
 void EthdevDriver::address(Neighbour& neighbour) noexcept {
@@ -183,24 +185,22 @@ void EthdevDriver::on_rejection(const Rejection& report) noexcept {
   for (Neighbour& neighbour : neighbours_) {
     if (!is_at(report.to, neighbour.peer)) continue;
     if (report.mtu && neighbour.is_routed) neighbour.mtu = std::min(neighbour.mtu, *report.mtu);
-    if (!report.mtu && report.payload.size() >= bounce_size) {
-      copy_bytes(neighbour.bounce.emplace().data(), report.payload.first(bounce_size));
+    if (!report.mtu && report.payload.size() >= sizeof(Bounce)) {
+      copy_bytes(neighbour.bounce.emplace().data(), report.payload.first(sizeof(Bounce)));
     }
   }
 }
 
 void EthdevDriver::learn(std::size_t link, const Station& sender) noexcept {
   for (Neighbour& neighbour : neighbours_) {
-    if (neighbour.link == link && neighbour.next_hop == sender.ip) learn(neighbour, sender.mac);
+    if (neighbour.link != link || neighbour.next_hop != sender.ip) continue;
+    neighbour.peer.mac = sender.mac;
+    address(neighbour);
+    if (neighbour.waiting) {
+      neighbour.headers->wrap(*neighbour.waiting);
+      send(link, std::move(neighbour.waiting));
+    }
   }
-}
-
-void EthdevDriver::learn(Neighbour& neighbour, const rte_ether_addr& mac) noexcept {
-  neighbour.peer.mac = mac;
-  address(neighbour);
-  if (!neighbour.waiting) return;
-  neighbour.headers->wrap(*neighbour.waiting);
-  send(neighbour.link, std::move(neighbour.waiting));
 }
 
 // Rings hold more than a peer's window, so a full one means that the peer has stopped polling. To
@@ -221,20 +221,27 @@ void EthdevDriver::send(std::size_t link, FragmentPtr frame) noexcept {
   send(link, {&mbuf, 1});
 }
 
-Bytes EthdevDriver::bounced(Route route) const noexcept {
-  const auto& bounce = neighbours_[route].bounce;
-  return bounce ? Bytes(*bounce) : Bytes();
-}
-
-// This is also the moment to notice that a router's address has moved to another machine.
 bool EthdevDriver::lost(Route route) noexcept {
-  if (config_.arp_table != nullptr) consult_kernel(neighbours_[route]);
-  if (tap_ != nullptr) return tap_->is_gone(neighbours_[route].peer);
-  pollfd watched{neighbours_[route].lifeline.get(), POLLRDHUP, 0};
+  const Neighbour& neighbour = neighbours_[route];
+  if (tap_ != nullptr) return tap_->is_gone(neighbour.peer);
+  pollfd watched{neighbour.lifeline.get(), POLLRDHUP, 0};
   return watched.fd >= 0 && ::poll(&watched, 1, 0) > 0;
 }
 
+// One at a time, since an address seldom moves to another machine. A routed client's next hop is
+// known only from its frames.
+void EthdevDriver::recheck_address(Time now) noexcept {
+  next_address_check_ = now + std::chrono::milliseconds(250);
+  const auto route = static_cast<Route>(addresses_checked_++ % neighbours_.size());
+  const Neighbour& neighbour = neighbours_[route];
+  const bool is_retraced = neighbour.is_routed && neighbour.next_hop == neighbour.peer.ip;
+  if (neighbour.headers && passage(route).is_remote && !is_retraced && !consult_kernel(neighbour)) {
+    config_.arp_table->ask(neighbour.next_hop);
+  }
+}
+
 bool EthdevDriver::link_failed(Time now) noexcept {
+  if (config_.arp_table != nullptr && now >= next_address_check_) recheck_address(now);
   if (!config_.link_timeout) return false;
   // A driver may wait for its firmware's answer, so it is asked seldom, and only after a silence.
   if (now >= next_link_check_) {

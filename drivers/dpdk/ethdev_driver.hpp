@@ -1,7 +1,6 @@
 // The one driver for every DPDK wire: UDP over IPv4 on ethdev ports.
 #pragma once
 
-#include <array>
 #include <memory>
 #include <optional>
 #include <oriel/counters.hpp>
@@ -65,7 +64,9 @@ class EthdevDriver final : public Driver {
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override;
-  [[nodiscard]] Bytes bounced(Route route) const noexcept override;
+  std::optional<Bounce> take_bounce(Route route) noexcept override {
+    return std::exchange(neighbours_[route].bounce, std::nullopt);
+  }
   bool link_failed(Time now) noexcept override;
   std::optional<Route> route_back(const pools::Fragment& frame) override;
   void forget(Route route) noexcept override { forgotten_.push_back(route); }
@@ -86,17 +87,17 @@ class EthdevDriver final : public Driver {
     pools::Descriptor lifeline;
     std::size_t mtu;
     bool is_routed = false;
-    std::optional<std::array<std::byte, bounce_size>> bounce{};
+    std::optional<Bounce> bounce{};
   };
 
   std::size_t receive_from(std::size_t link, std::span<pools::FragmentPtr> frames) noexcept;
   void handle_other(std::size_t link, Arrival arrival, pools::FragmentPtr frame) noexcept;
   void resolve(Neighbour& neighbour, const pools::Fragment& frame) noexcept;
   void address(Neighbour& neighbour) noexcept;
-  void consult_kernel(Neighbour& neighbour) noexcept;
+  bool consult_kernel(const Neighbour& neighbour) noexcept;
+  void recheck_address(Time now) noexcept;
   void on_rejection(const Rejection& report) noexcept;
   void learn(std::size_t link, const Station& sender) noexcept;
-  void learn(Neighbour& neighbour, const rte_ether_addr& mac) noexcept;
   void send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept;
   void send(std::size_t link, pools::FragmentPtr frame) noexcept;
 
@@ -111,6 +112,8 @@ class EthdevDriver final : public Driver {
   bool has_heard_ = false;  // since the link was last checked
   bool has_link_failed_ = false;
   Time next_link_check_;
+  Time next_address_check_;
+  std::size_t addresses_checked_ = 0;
   std::optional<Time> link_down_since_;
 };
 

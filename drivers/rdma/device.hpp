@@ -50,6 +50,8 @@ class Device {
   [[nodiscard]] const Facts& facts() const noexcept { return facts_; }
   /// Starts to connect, if there has been no contact. `peer` may be this rank.
   virtual Link& link_to(Rank peer) = 0;
+  /// Null if there has been none.
+  [[nodiscard]] virtual Link* find_link(Rank peer) const noexcept = 0;
 
   /// Takes a burst of completions.
   virtual void collect() noexcept = 0;

@@ -53,6 +53,10 @@ class VerbsDevice final : public rdma::Device {
     return *link;
   }
 
+  [[nodiscard]] VerbsLink* find_link(Rank peer) const noexcept override {
+    return links_[peer].get();
+  }
+
   void collect() noexcept override {
     while (!exchange_.spurned.empty()) exchange_.spurned.front().fail(Errc::link_failed);
     std::array<ibv_wc, burst_size> room;

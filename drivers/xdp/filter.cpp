@@ -49,6 +49,15 @@ std::uint32_t program_on(const Interface& interface) {
   return id;
 }
 
+// Whoever finds it while holding the claim has found what a rank left that died in `start`.
+bool is_filter(std::uint32_t id) {
+  const Descriptor program(bpf_prog_get_fd_by_id(id));
+  bpf_prog_info about{};
+  std::uint32_t size = sizeof about;
+  bpf_obj_get_info_by_fd(program.get(), &about, &size);
+  return std::string_view(&about.name[0]) == "oriel_filter";
+}
+
 Descriptor port_table_of(const Descriptor& program) {
   std::array<std::uint32_t, 2> ids{};
   bpf_prog_info about{};
@@ -82,7 +91,9 @@ XdpFilter::XdpFilter(const Interface& interface)
                             interface.name));
   }
   const QuietLibraries quiet;
-  if (program_on(interface) == 0) return;
+  const std::uint32_t present = program_on(interface);
+  if (present == 0 || (is_filter(present) && bpf_xdp_detach(interface.index, 0, nullptr) == 0))
+    return;
   throw Error(Errc::wire_unavailable,
               fmt::format("'{0}' has another XDP program; use af_packet:{0}, or remove it with 'ip "
                           "link set dev {0} xdp off'",

@@ -6,20 +6,22 @@ namespace oriel::rma {
 
 // The peer's link is closed first, so that its device adds nothing to what is counted.
 void Census::on_lost(Rank peer) {
+  if (accesses_.device == nullptr) return;
+  if (drivers::rdma::Link* link = accesses_.device->find_link(peer)) link->fail(Errc::peer_lost);
   callers_.erase(peer);
   accesses_.frozen.erase(peer);
   holds_.erase(peer);
   awaited_.erase(peer);
   for (const auto& [key, exposure] : host_.exposures().by_key) {
-    if (!exposure->pinned || !exposure->pinned->doubt(peer)) continue;
-    accesses_.device->link_to(peer).fail(Errc::peer_lost);
-    for (const Rank origin : exposure->pinned->origins()) call(origin);
+    if (exposure->pinned) exposure->pinned->doubt(peer);
   }
-  conclude_if_complete();
+  advance();
 }
 
+// A rank without a link has touched no lock, and cannot get one unless this engine is polled.
 void Census::call(Rank origin) {
-  if (holds_.contains(origin) || accesses_.device->link_to(origin).error() != success ||
+  const drivers::rdma::Link* link = accesses_.device->find_link(origin);
+  if (link == nullptr || link->error() != success || holds_.contains(origin) ||
       peers_.connect(origin).error() != success) {
     return;
   }
@@ -28,12 +30,20 @@ void Census::call(Rank origin) {
   post(origin, Record::call);
 }
 
-void Census::conclude_if_complete() {
+void Census::advance() {
   if (!awaited_.empty()) return;
+  std::vector<PinnedPart*> parts;
   for (const auto& [key, exposure] : host_.exposures().by_key) {
-    if (exposure->pinned) exposure->pinned->recount(holds_);
+    if (!exposure->pinned || !exposure->pinned->is_in_doubt()) continue;
+    parts.push_back(exposure->pinned.get());
+    for (const Rank origin : parts.back()->origins()) call(origin);
   }
-  for (const auto& [origin, holds] : std::exchange(holds_, {})) post(origin, Record::resume);
+  if (!awaited_.empty()) return;
+  for (PinnedPart* part : parts) part->recount(holds_);
+  for (const auto& [origin, holds] : std::exchange(holds_, {})) {
+    for (const PinnedPart* part : parts) post(origin, Record::wiped, Le64(part->control().address));
+    post(origin, Record::resume);
+  }
 }
 
 bool Census::on_run(Rank from, Bytes records) {
@@ -57,8 +67,16 @@ bool Census::on_record(Rank from, Record kind, Bytes body) {
       return hold != nullptr;
     }
     case Record::done:
-      if (awaited_.erase(from) != 0) conclude_if_complete();
+      if (awaited_.erase(from) != 0) advance();
       return true;
+    case Record::wiped: {
+      const auto* block = take<Le64>(body);
+      if (block == nullptr) return false;
+      for (RemoteLock* lock : locks_at(from)) {
+        if (lock->hold().address - *block < sizeof(ControlBlock)) lock->start_again();
+      }
+      return true;
+    }
     case Record::resume:
       callers_.erase(from);
       accesses_.frozen.erase(from);
@@ -67,13 +85,18 @@ bool Census::on_record(Rank from, Record kind, Bytes body) {
   return false;
 }
 
+std::vector<RemoteLock*> Census::locks_at(Rank target) const {
+  std::vector<RemoteLock*> locks;
+  for (const auto& access : accesses_.all) access->list_locks_at(target, locks);
+  return locks;
+}
+
 void Census::answer() {
   std::erase_if(callers_, [this](Rank target) {
-    std::vector<RemoteLock*> locks;
-    for (const auto& access : accesses_.all) access->list_locks_at(target, locks);
+    const std::vector<RemoteLock*> locks = locks_at(target);
     if (!std::ranges::all_of(locks, &RemoteLock::is_at_rest)) return false;
-    for (RemoteLock* lock : locks) {
-      lock->is_held() ? post(target, Record::hold, lock->hold()) : lock->start_again();
+    for (const RemoteLock* lock : locks) {
+      if (lock->is_held()) post(target, Record::hold, lock->hold());
     }
     post(target, Record::done);
     return true;

@@ -15,9 +15,10 @@ namespace oriel::rma {
 /// take it. So a target that loses a peer asks the survivors instead:
 ///
 ///   target   call       the origin stops all its accesses to this target
-///   origin   hold...    once none of its atomics is under way; a waiter will start again
+///   origin   hold...    once none of its atomics is under way
 ///   origin   done
-///   target   resume     once all are done, and it has written the words anew
+///   target   wiped...   once all are done: the parts whose words now have the holders alone
+///   target   resume     whoever waited for those starts again
 class Census {
  public:
   Census(transport::Peers& peers, const Host& host, HardwarePool& accesses) noexcept
@@ -31,11 +32,12 @@ class Census {
   void answer();
 
  private:
-  enum class Record : std::uint8_t { call, hold, done, resume };
+  enum class Record : std::uint8_t { call, hold, done, wiped, resume };
 
   bool on_record(Rank from, Record kind, Bytes body);
+  [[nodiscard]] std::vector<RemoteLock*> locks_at(Rank target) const;
   void call(Rank origin);
-  void conclude_if_complete();
+  void advance();
   template <class... Body>
   void post(Rank to, Record kind, const Body&... body) {
     transport::Channel(peers_.connect(to), transport::Service::lock_census, 0)

@@ -63,21 +63,19 @@ void PinnedPart::publish_log() noexcept {
 }
 
 // A waiter that is served leaves the gate before it passes the turn on, so the gate is read first.
-bool PinnedPart::doubt(Rank peer) noexcept {
+void PinnedPart::doubt(Rank peer) noexcept {
   const auto is_in_use = [peer](LockWords& lock) {
     const LockWords seen{std::atomic_ref(lock.gate).load(), std::atomic_ref(lock.serving).load(),
                          std::atomic_ref(lock.next_ticket).load()};
     return seen.writers_rank() == peer || seen.readers() + seen.waiters() != 0 ||
            seen.serving != seen.next_ticket;
   };
-  const bool has_cause = std::ranges::find(origins_, peer) != origins_.end() &&
-                         (is_in_use(block_.epochs) || is_in_use(block_.atomics));
-  is_in_doubt_ |= has_cause;
-  return has_cause;
+  is_in_doubt_ |= std::ranges::find(origins_, peer) != origins_.end() &&
+                  (is_in_use(block_.epochs) || is_in_use(block_.atomics));
 }
 
 void PinnedPart::recount(const Holds& living) noexcept {
-  if (!std::exchange(is_in_doubt_, false)) return;
+  is_in_doubt_ = false;
   const LockWords before = block_.epochs;
   const bool has_writer_died = before.has_writer() && !living.contains(before.writers_rank());
   block_.epochs = {has_writer_died ? LockWords::torn : before.gate & LockWords::torn};

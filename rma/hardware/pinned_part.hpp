@@ -25,9 +25,10 @@ class PinnedPart {
   void detach(std::uint64_t offset) noexcept;
 
   [[nodiscard]] const std::vector<Rank>& origins() const noexcept { return origins_; }
-  /// Whether the lost `peer` may hold a lock here, or wait for one. If so, `recount` is due.
-  bool doubt(Rank peer) noexcept;
-  /// If that is due, leaves in the locks only what the living hold. No device is using them.
+  /// Puts the locks in doubt if the lost `peer` may hold one, or wait for one.
+  void doubt(Rank peer) noexcept;
+  [[nodiscard]] bool is_in_doubt() const noexcept { return is_in_doubt_; }
+  /// Ends that, by leaving in the locks only what the living hold. No device is using them.
   void recount(const Holds& living) noexcept;
 
  private:

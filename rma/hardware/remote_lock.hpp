@@ -30,9 +30,9 @@ class RemoteLock {
   void release(Queue& queue) noexcept;
   /// Has the release of a repair's lock say that the part is whole.
   void mend() noexcept { mends_ = true; }
-  /// For a `Census`, which wipes out whatever an attempt has left in the words. It is not held.
+  /// After a `Census` has wiped out whatever an unfinished attempt had left in the words.
   void start_again() noexcept {
-    if (stage_ == Stage::free) return;
+    if (stage_ == Stage::free || stage_ == Stage::held) return;
     stage_ = Stage::wanted;
     was_contended_ = true;
   }

@@ -68,6 +68,7 @@ TEST(Dying, FailsWhatDependsOnTheRankAndFreesItsLocks) {
   EXPECT_ERROR_NAMING(peer_lost, name, created.lock(victim, Lock::shared).get(0));
   EXPECT_ERROR_NAMING(peer_lost, name, world.barrier());
   EXPECT_ERROR_NAMING(peer_lost, name, read.fence());
+  EXPECT_ERROR_NAMING(peer_lost, name, allocated.post(std::array{victim}).wait());
   EXPECT_EQ(read.lock(0, Lock::exclusive).get(0), 1U);
   expect_torn_until_repaired(world, allocated);
   expect_torn_until_repaired(world, created);

@@ -50,11 +50,12 @@ class Railed : public Job {
   void work_during(const std::function<void()>& disturb) {
     auto bulk = Window<std::uint8_t>::allocate(world, size);
     auto tickets = Window<Word>::allocate(world, 1);
-    std::atomic<bool> is_over = me != 0;
-    const std::jthread disturber([&] {
+    std::atomic<bool> is_over = false;
+    // A failure ends the process, and must not wait for this thread.
+    std::thread([&] {
       if (me == 0) disturb();
       is_over = true;
-    });
+    }).detach();
     Bytes inbox(size);
     for (int are_done = 0; are_done == 0; ++rounds) {
       const Steady::time_point start = Steady::now();
@@ -76,9 +77,14 @@ class Railed : public Job {
   void await_rounds(Word count) const {
     for (const Word end = rounds + count; rounds < end;) std::this_thread::sleep_for(1ms);
   }
-  static void await_bulk_on(int rail) {
-    const std::size_t end = bytes_received_on(rail) + 2 * size;
-    while (bytes_received_on(rail) < end) std::this_thread::sleep_for(1ms);
+  /// Until the rail has carried a quarter of what some rounds bring, which pings alone never do.
+  void await_bulk_on(int rail) const {
+    for (;;) {
+      const std::size_t own = bytes_received_on(rail);
+      const std::size_t other = bytes_received_on(1 - rail);
+      await_rounds(4);
+      if (3 * (bytes_received_on(rail) - own) > bytes_received_on(1 - rail) - other) return;
+    }
   }
 
   std::atomic<Word> rounds = 0;
@@ -105,7 +111,7 @@ TEST_F(Railed, ASoakWithLossAndFlappingLinksKeepsEveryByteAndNoMemory) {
   const std::chrono::seconds length(environment_number("ORIEL_SOAK_SECONDS", 2));
   std::size_t warm = 0;
   int flaps = 0;
-  const std::jthread gauge([&] {
+  std::jthread gauge([&] {
     std::this_thread::sleep_for(length / 2.0);
     warm = resident_bytes();
   });
@@ -125,6 +131,7 @@ TEST_F(Railed, ASoakWithLossAndFlappingLinksKeepsEveryByteAndNoMemory) {
     }
     drop_on_router("");
   });
+  gauge.join();
   const std::size_t last = resident_bytes();
   std::cout << "rank " << me << ": " << rounds << " rounds, " << flaps << " flaps, "
             << node.counters().frames_resent << " frames resent; " << warm / kibibyte

@@ -38,7 +38,7 @@ if awk -F '\t' '($1 != "Oriel" && $1 != "ARP") || $2 != ""' "$scratch/frames" | 
 fi
 # shellcheck disable=SC2016 # these are awk's
 {
-  expect "is a hello with memif's payload size" '$3 == 3 && $4 == 4054'
+  expect "is a hello with memif's payload size" '$3 == 7 && $4 == 4054'
   expect "is an acknowledgement" '$3 == 2 && $5 == ""'
   expect "came in" '$6 ~ /1$/'
   expect "went out" '$6 ~ /2$/'

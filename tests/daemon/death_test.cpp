@@ -56,7 +56,7 @@ TEST(AProgram, ThatIsKilledAThousandTimesLeavesNothingBehind) {
 
 TEST(AProgram, ThatIsKilledLosesItsLocksAndItsPeersHearOfIt) {
   const Dataplane dataplane;
-  const Flag is_held;
+  const Flag is_held, is_over;
   Job job(2);
   Child& survivor = job.start(0, [&](Node& node) {
     auto window = Window<Word>::allocate(node.world(), 1);
@@ -71,7 +71,7 @@ TEST(AProgram, ThatIsKilledLosesItsLocksAndItsPeersHearOfIt) {
     epoch.fetch_add(0, 5);
     // A child that keeps the socket open must not keep the locks too.
     if (::fork() == 0) {
-      await([&] { return figure(dataplane.id(), "core", "clients") == 0; });
+      for (int left = 100'000; left > 0 && !is_over.is_raised(); --left) ::usleep(1000);
       ::_exit(0);
     }
     is_held.raise();
@@ -81,6 +81,7 @@ TEST(AProgram, ThatIsKilledLosesItsLocksAndItsPeersHearOfIt) {
   victim.kill();
   EXPECT_TRUE(survivor.passes());
   dataplane.await_clients(0);
+  is_over.raise();
 }
 
 // Each group has credit of its own, so together they bring more than the dataplane keeps.
@@ -163,6 +164,27 @@ TEST_P(TheDataplane, ThatEndsFailsEveryWaitAndEveryLaterCall) {
   await([&] { return figure(dataplane.id(), "window", "lock_waiters") == 1; });
   EXPECT_EQ(dataplane.end(GetParam()).status, GetParam() == SIGTERM ? 0 : -SIGKILL);
   EXPECT_EQ(std::filesystem::exists(dataplane.socket()), GetParam() == SIGKILL);
+  for (Child* rank : ranks) EXPECT_TRUE(rank->passes());
+}
+
+TEST(Sigterm, AppliesNoWriteThatWaitsBehindALock) {
+  Dataplane dataplane;
+  const Flag is_held, has_ended;
+  const auto body = [&](Node& node) {
+    auto window = Window<Word>::allocate(node.world(), 1);
+    if (node.world().rank() == 1) is_held.wait();
+    auto epoch = window.lock(0, node.world().rank() == 0 ? Lock::shared : Lock::exclusive);
+    if (node.world().rank() == 1) epoch.put(0, 7);
+    is_held.raise();
+    has_ended.wait();
+    EXPECT_EQ(window.local()[0], 0);
+    EXPECT_EQ(error_of([&] { epoch.unlock(); }), Errc::dataplane_lost);
+  };
+  Job job(2);
+  const std::array ranks{&job.start(0, body), &job.start(1, body)};
+  await([&] { return figure(dataplane.id(), "window", "lock_waiters") == 1; });
+  EXPECT_EQ(dataplane.end(SIGTERM).status, 0);
+  has_ended.raise();
   for (Child* rank : ranks) EXPECT_TRUE(rank->passes());
 }
 

@@ -178,9 +178,11 @@ TEST_F(Nonsense, OfAskingForGibibytesOfRepliesEndsThatConnection) {
                    packed(rma::Address{0, Reduction::replace, {}}, transport::Le32(32 << 10)));
   }
   for (const int slot : {0, 1}) send(slot, record(RequestRecord::lock, 1, packed(Word{1})));
+  EXPECT_EQ(figure(dataplane.id(), "peer", "up", {{"client", "3"}}), 1);
   for (int left = 50; left > 0; --left) send(1, gets);
   send(0, record(RequestRecord::unlock, 0, ""));
   await([&] { return figure(dataplane.id(), "peer", "up", {{"client", "3"}}) == 0; });
+  EXPECT_FALSE(program.is_dropped());
 }
 
 TEST_F(Nonsense, AllOverTheRingsHarmsNobodyElse) {

@@ -254,10 +254,11 @@ TEST_F(Ethdev, KeepsTheStartOfAFrameThatFoundNobodyAtItsPort) {
   const auto bounce_after = [&](std::size_t quoted) {
     const Octets report = Octets{3, 3, 0, 0, 0, 0, 0, 0} + octets(&refused[ip_at], 28 + quoted);
     deliver(ip_frame(peer, self, IPPROTO_ICMP, patched(report, 2, word(~internet_sum(report)))));
-    return octets(driver->bounced(route));
+    const std::optional<Bounce> bounce = driver->take_bounce(route);
+    return bounce ? octets(*bounce) : Octets();
   };
-  EXPECT_EQ(bounce_after(bounce_size - 2), Octets{});
-  EXPECT_EQ(bounce_after(40), octets(&refused[ip_at + 28], bounce_size));
+  EXPECT_EQ(bounce_after(sizeof(Bounce) - 2), Octets{});
+  EXPECT_EQ(bounce_after(40), octets(&refused[ip_at + 28], sizeof(Bounce)));
 }
 
 TEST_F(Ethdev, InvitesEcnMarksAndReportsThem) {

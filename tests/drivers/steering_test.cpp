@@ -52,7 +52,9 @@ TEST(Steering, BringsEachPortsFramesStraightToItsCore) {
       const pools::Descriptor socket(::socket(AF_INET, SOCK_DGRAM, 0));
       ASSERT_EQ(::sendto(socket.get(), "x", 1, 0, &to, sizeof to), 1);
     }
+    const Time deadline = Clock::now() + std::chrono::seconds(20);
     for (std::size_t received = 0; received < count;) {
+      ASSERT_LT(Clock::now(), deadline) << received << " came to core " << core;
       for (Switch& each : cores) each.poll({});
       rte_mbuf* frame = nullptr;
       received += extension.receive({&frame, 1});

@@ -84,21 +84,28 @@ TEST(AnIdlePeer, IsNotBlamedForThisSidesOwnAbsence) {
   EXPECT_EQ(network.unlock(network.lock(0, 1)), success);
 }
 
-TEST(ABouncedFrame, EndsAConnectionOnlyIfItQuotesTheToken) {
+TEST(Bounces, EndAConnectionOnlyIfTheyQuoteTheTokenAndGoOn) {
   Network network;
   network.connect();
-  network.hook = [](const Frame& /*frame*/) { return Fate::hold; };
   const match::Send& send = network[0].messages().send(1, 0, {}, true);
-  network.step();
-  ASSERT_FALSE(network.held.empty());
-
-  Frame forged = network.held.front();
-  forged.header().token = forged.header().token ^ (std::uint64_t{1} << 40);
-  network[0].bounce = forged.bytes;
-  network.run_for(300ms);
+  const auto bounce = [&](int frames, std::uint64_t forgery) {
+    network.hook = [&network, frames, forgery](Frame frame) mutable {
+      if (frame.from != 0 || frames-- <= 0) return Fate::deliver;
+      frame.header().token = frame.header().token ^ forgery;
+      std::copy_n(frame.bytes.begin(), sizeof(drivers::Bounce),
+                  network[0].bounce.emplace().begin());
+      return Fate::drop;
+    };
+    network[0].messages().send_unheeded(1, 1, {});
+    network.run_for(400ms);
+  };
+  bounce(1000, std::uint64_t{1} << 40);
+  bounce(1, 0);
+  bounce(1, 0);
   EXPECT_FALSE(send.done);
-  network[0].bounce = network.held.front().bytes;
-  EXPECT_EQ(network.wait(send), Errc::peer_lost);
+  bounce(1000, 0);
+  EXPECT_TRUE(send.done);
+  EXPECT_EQ(send.error, Errc::peer_lost);
 }
 
 TEST(AWriterThatWasDeclaredDead, TearsThePartAndCanWriteNoMore) {

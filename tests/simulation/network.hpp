@@ -62,7 +62,7 @@ class Station {
 
   bool is_away = false;  ///< If so, it is not polled.
   drivers::Passage way;  ///< To every peer.
-  Data bounce;           ///< From every peer.
+  std::optional<drivers::Bounce> bounce;
 
  private:
   friend class Network;
@@ -77,8 +77,8 @@ class Station {
     [[nodiscard]] drivers::Passage passage(drivers::Route /*route*/) const noexcept override {
       return station.way;
     }
-    [[nodiscard]] Bytes bounced(drivers::Route /*route*/) const noexcept override {
-      return station.bounce;
+    std::optional<drivers::Bounce> take_bounce(drivers::Route /*route*/) noexcept override {
+      return std::exchange(station.bounce, std::nullopt);
     }
     std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
     void transmit(std::span<pools::FragmentPtr> frames) noexcept override;

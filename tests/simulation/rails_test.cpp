@@ -112,6 +112,16 @@ TEST(Rails, TheOneThatWasLeftTakesOverIfItReturnsFirst) {
   });
 }
 
+TEST(Rails, NeitherIsBlamedForAPeerThatWasAway) {
+  Railway railway;
+  railway.transfer([&] {
+    railway.network[1].is_away = true;
+    railway.network.run_for(42ms);
+    railway.network[1].is_away = false;
+  });
+  EXPECT_TRUE(railway.used_both());
+}
+
 TEST(Rails, IdleOnesCarryNothing) {
   Railway railway;
   railway.transfer();

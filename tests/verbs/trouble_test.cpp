@@ -172,12 +172,19 @@ TEST(Vanishing, AHoldersLocksAreTakenBack) {
   wait_for(world, 1 - world.rank());
 }
 
-// The survivors contend for the lock and for the atomics' lock all through the census.
+// All through the census the survivors contend for locks, in the dead rank's window and in another.
 TEST(VanishingAmidWork, LetsNoTwoSurvivorsHoldALock) {
   Node node;
   Group& world = node.world();
   auto window = Window<Word>::allocate(world, 2);
+  auto held = Window<Word>::allocate(world, 1);
+  Group survivors = world.split(world.rank() / 2, 0);
+  auto apart = Window<Word>::allocate(survivors, 1);
+  std::optional<Epoch<Word>> holder;
+  if (world.rank() == 1) holder.emplace(held.lock(0, Lock::exclusive)).flush();
+  world.barrier();
   if (world.rank() == 2) {
+    auto waiter = held.lock(0, Lock::shared);
     auto reader = window.lock(0, Lock::shared);
     reader.flush();
     for (const Rank rank : {0, 1}) world.send_synchronous(rank, 1, {});
@@ -187,18 +194,28 @@ TEST(VanishingAmidWork, LetsNoTwoSurvivorsHoldALock) {
   Word turns = 0;
   for (int left = 20; left > 0; ++turns) {
     window.lock(0, Lock::shared).fetch_add(0, 1);
+    {
+      auto writer = apart.lock(0, Lock::exclusive);
+      writer.put(0, writer.get(0) + 1);
+    }
     Status ignored;
     if (world.try_probe(2, 2, ignored) != Errc::peer_lost) continue;
     auto writer = window.lock(0, Lock::exclusive);
     writer.put(1, writer.get(1) + 1);
     --left;
   }
+  if (world.rank() == 0) {
+    EXPECT_ERROR(timed_out, held.lock(0, Lock::shared, briefly));
+  }
+  survivors.barrier();
+  holder.reset();
+  EXPECT_EQ(held.lock(0, Lock::exclusive).get(0), 0U);
   send_word(world, 1 - world.rank(), 3, turns);
   turns += receive_word(world, 1 - world.rank(), 3);
   EXPECT_EQ(window.lock(0, Lock::shared).get(0), turns);
   EXPECT_EQ(window.lock(0, Lock::shared).get(1), 40U);
-  notify(world, 1 - world.rank());
-  wait_for(world, 1 - world.rank());
+  EXPECT_EQ(apart.lock(0, Lock::shared).get(0), turns);
+  survivors.barrier();
 }
 
 }  // namespace
