@@ -86,7 +86,7 @@ class ORIEL_API Group {
 
   // Collectives: every rank calls them in the same order, with the same sizes, one at a time. Once
   // one has failed midway or timed out the ranks are out of step, and later ones throw
-  // `group_broken`.
+  // `group_broken`, or name the rank whose loss was the cause.
 
   /// Returns once every rank has called it.
   void barrier(Deadline deadline = {});

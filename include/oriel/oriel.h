@@ -176,7 +176,7 @@ static inline oriel_place oriel_at(int rank, size_t index) {
 // The node.
 
 /// Joins the job. The options are the fields of `oriel::Options` and `oriel::WindowOptions`, with
-/// `join_timeout_ms` for `join_timeout`, and without `displacement_unit`.
+/// `_ms` after the two timeouts' names, and without `displacement_unit`.
 int oriel_node_create(const char* const* options, oriel_node** node);
 /// A null `address` means `ORIEL_LISTEN`.
 int oriel_node_listen(const char* address, const char* const* options, oriel_node** node);

@@ -4,15 +4,12 @@
 #include "tests/fuzz/targets.hpp"
 
 namespace oriel::fuzz {
+namespace {
 
 // A mode says whether the command comes with a loan or spoils its label, and whether a poll
 // follows.
-void commands(Bytes input) {
+void feed_commands(Bytes input, dataplane::Network& network, drivers::dpdk::Switch& lines) {
   constexpr std::size_t arena_size = 8192;
-  static dataplane::Network network("memif", 1, 1024);
-  static drivers::dpdk::Switch lines(network.board(), 0, network.pool(0), [](std::size_t) {});
-  insist(network.pool(0).in_use() == 0);
-
   dataplane::Application application;
   application.config.join_timeout = std::chrono::seconds(1);
   dataplane::Outlet outlet(network, 0, application, false);
@@ -46,6 +43,15 @@ void commands(Bytes input) {
   }
   poll(4);
   desk.cut_off();
+}
+
+}  // namespace
+
+bool commands(Bytes input) {
+  static dataplane::Network network("memif", 1, 1024);
+  static drivers::dpdk::Switch lines(network.board(), 0, network.pool(0), [](std::size_t) {});
+  feed_commands(input, network, lines);
+  return network.pool(0).in_use() == 0;
 }
 
 }  // namespace oriel::fuzz

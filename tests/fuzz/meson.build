@@ -1,6 +1,6 @@
 fuzz_targets = files('desk_target.cpp', 'wire_targets.cpp')
 
-# Only scripts/fuzz builds this. The simulation's tests replay what it has found.
+# Only scripts/fuzz builds this. The simulation's tests run the targets too.
 executable(
   'fuzzer',
   'fuzzer.cpp',

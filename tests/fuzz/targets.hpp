@@ -1,8 +1,7 @@
-// Each target feeds one input to real code, and aborts if an invariant breaks.
+// Each target feeds one input to real code, and returns whether every fragment came back.
 #pragma once
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 #include <string_view>
 #include <vector>
@@ -12,13 +11,13 @@
 namespace oriel::fuzz {
 
 /// From Ethernet up to the transport's header, at an engine in the middle of its work.
-void frames(Bytes input);
+bool frames(Bytes input);
 /// From a peer that has the key, at such an engine.
-void records(Bytes input);
+bool records(Bytes input);
 /// From a program, at its desk in a dataplane.
-void commands(Bytes input);
+bool commands(Bytes input);
 
-inline const std::map<std::string_view, void (*)(Bytes)> targets{
+inline const std::map<std::string_view, bool (*)(Bytes)> targets{
     {"frames", frames}, {"records", records}, {"commands", commands}};
 
 /// An input is a row of these, each a length, a mode and that many bytes. The longest length stands
@@ -38,10 +37,6 @@ inline std::vector<Piece> pieces_of(Bytes input) {
     input = input.subspan(2 + bytes.size());
   }
   return pieces;
-}
-
-inline void insist(bool holds) {
-  if (!holds) std::abort();
 }
 
 }  // namespace oriel::fuzz

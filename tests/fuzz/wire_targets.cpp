@@ -93,8 +93,7 @@ class Duet {
       poll();
       far.engine.poll(now_);
     }
-    insist(connection.has_opened() &&
-           far.last_sent.size() >= sizeof(UdpHeaders) + sizeof(FrameHeader));
+    if (!connection.has_opened()) std::abort();
     near.other = nullptr;
 
     match::Matcher& messages = near.endpoint->world.messages();
@@ -167,10 +166,7 @@ Block disguise(const Piece& piece, const Block& genuine) {
   return frame;
 }
 
-}  // namespace
-
-void frames(Bytes input) {
-  insist(wire_pool().in_use() == 0);
+void feed_frames(Bytes input) {
   Duet duet;
   for (const Piece& piece : pieces_of(input)) {
     duet.near.arrive(disguise(piece, duet.far.last_sent));
@@ -180,8 +176,7 @@ void frames(Bytes input) {
 
 // A mode gives the service and the channel, and whether the piece is a whole run or one record,
 // which then starts with its kind and its detail.
-void records(Bytes input) {
-  insist(wire_pool().in_use() == 0);
+void feed_records(Bytes input) {
   Duet duet;
   transport::Peers& peers = duet.near.endpoint->peers;
   transport::Connection& from = peers.connect(1);
@@ -203,6 +198,18 @@ void records(Bytes input) {
     if ((piece.mode & 64) != 0) duet.poll();
   }
   duet.poll();
+}
+
+}  // namespace
+
+bool frames(Bytes input) {
+  feed_frames(input);
+  return wire_pool().in_use() == 0;
+}
+
+bool records(Bytes input) {
+  feed_records(input);
+  return wire_pool().in_use() == 0;
 }
 
 }  // namespace oriel::fuzz

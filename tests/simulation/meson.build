@@ -7,6 +7,8 @@ simulation_test = executable(
   'giving_up_test.cpp',
   'rails_test.cpp',
   'scale_test.cpp',
+  '../fuzz/smoke_test.cpp',
+  fuzz_targets,
   '../match/matching_test.cpp',
   '../rma/access_test.cpp',
   '../transport/connection_test.cpp',

@@ -47,6 +47,23 @@ TEST(IdlePeers, EachOfAThousandCostsUnderAKibibyteAndNoWork) {
   }
 }
 
+TEST(IdlePeers, AGroupKeepsUnderAKibibyteMoreForEachThatItHasTalkedWith) {
+  constexpr Rank peers = 64;
+  Network network({.ranks = peers + 1, .pool_frames = 256});
+  for (Rank rank = 1; rank <= peers; ++rank) network.connect(rank, 0);
+  match::Matcher& messages = network[0].messages();
+  std::size_t before = 0;
+  for (Rank rank = 1; rank <= peers; ++rank) {
+    match::Receive& arrival = messages.receive(rank, 0, {});
+    messages.send_unheeded(rank, 0, {});
+    ASSERT_TRUE(messages.cancel(arrival));
+    if (rank == 1) before = heap_in_use();  // the pool of requests is warm
+  }
+  const std::size_t each = (heap_in_use() - before) / (peers - 1);
+  std::cout << each << " bytes for each\n";
+  EXPECT_LT(each, 1024U);
+}
+
 TEST(Strangers, AFloodOfHandshakesTakesNoMemory) {
   Network network({.ranks = 3, .keys = {{2, "a stranger's key"}}});
   network.hook = [](const Frame& /*frame*/) { return Fate::hold; };
