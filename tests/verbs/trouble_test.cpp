@@ -184,9 +184,9 @@ TEST(VanishingAmidWork, LetsNoTwoSurvivorsHoldALock) {
   if (world.rank() == 1) holder.emplace(held.lock(0, Lock::exclusive)).flush();
   world.barrier();
   if (world.rank() == 2) {
-    auto waiter = held.lock(0, Lock::shared);
     auto reader = window.lock(0, Lock::shared);
     reader.flush();
+    auto waiter = held.lock(0, Lock::shared);
     for (const Rank rank : {0, 1}) world.send_synchronous(rank, 1, {});
     _exit(0);
   }
