@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <thread>
+#include <utility>
 
 namespace oriel::dataplane {
 
@@ -13,6 +15,16 @@ Pacing::Stage Pacing::stage(Duration silence, Time now) const noexcept {
   if (!may_yield(now)) return silence < 10us ? Stage::spin : Stage::sleep;
   if (silence < 50us && !is_crowded()) return Stage::spin;
   return silence < 2ms ? Stage::yield : Stage::sleep;
+}
+
+bool Pacing::idle(Duration silence, Time& now) noexcept {
+  const Stage next = stage(silence, now);
+  if (next == Stage::yield) {
+    std::this_thread::yield();
+    const Time before = std::exchange(now, Clock::now());
+    note_yield(before, now);
+  }
+  return next == Stage::sleep;
 }
 
 void Pacing::note_yield(Time before, Time after) noexcept {

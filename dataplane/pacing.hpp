@@ -30,6 +30,8 @@ class Pacing {
   [[nodiscard]] bool may_yield(Time now) const noexcept { return now >= no_yields_until_; }
   [[nodiscard]] bool is_crowded() const noexcept { return crowding_ != 0; }
 
+  /// Spins or yields once, keeping `now` up to date, or else says that it is time to sleep.
+  [[nodiscard]] bool idle(Duration silence, Time& now) noexcept;
   void note_yield(Time before, Time after) noexcept;
 
  private:

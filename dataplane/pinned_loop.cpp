@@ -100,24 +100,15 @@ void PinnedLoop::poll() {
 // heard.
 void PinnedLoop::rest() {
   const Duration silence = now_ - last_busy_;
-  const Time before = now_;
-  switch (pacing_.stage(silence, now_)) {
-    case Pacing::Stage::spin:
-      return;
-    case Pacing::Stage::yield:
-      std::this_thread::yield();
-      now_ = Clock::now();
-      return pacing_.note_yield(before, now_);
-    case Pacing::Stage::sleep:
-      if (!ticket_) {
-        ticket_ = doorbell_.arm();
-        lanes_.forget_empty();
-        return;
-      }
-      const Time until = std::clamp(first_deadline(), now_, now_ + nap(silence));
-      if (doorbell_.sleep(*ticket_, until - now_)) ticket_.reset();
-      now_ = Clock::now();
+  if (!pacing_.idle(silence, now_)) return;
+  if (!ticket_) {
+    ticket_ = doorbell_.arm();
+    lanes_.forget_empty();
+    return;
   }
+  const Time until = std::clamp(first_deadline(), now_, now_ + nap(silence));
+  if (doorbell_.sleep(*ticket_, until - now_)) ticket_.reset();
+  now_ = Clock::now();
 }
 
 Time PinnedLoop::first_deadline() {

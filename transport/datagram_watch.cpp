@@ -25,9 +25,9 @@ void DatagramConnection::check_liveness() noexcept {
   }
 }
 
-// Only someone who has seen the frame can quote its token. One bounce may be a firewall's passing
-// mood, so it takes a second, with no word from the peer between. A client's server may be yet to
-// start.
+// Only someone who has seen the frame can quote its token. One bounce may come from a firewall's
+// passing rule, so it takes a second, with no word from the peer between. A client's server may be
+// yet to start.
 bool DatagramConnection::keeps_bouncing(Rail rail) noexcept {
   const bool is_open = state_ == State::open;
   const std::optional<drivers::Bounce> bounce = ways_[rail].driver->take_bounce(ways_[rail].route);

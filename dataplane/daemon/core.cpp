@@ -123,24 +123,15 @@ void Core::run_tasks() {
 // Between the arming and the sleep comes a whole round, which is the last look for news.
 void Core::rest() {
   const Duration silence = now_ - last_busy_;
-  const Time before = now_;
-  switch (pacing_.stage(silence, now_)) {
-    case Pacing::Stage::spin:
-      return;
-    case Pacing::Stage::yield:
-      std::this_thread::yield();
-      now_ = Clock::now();
-      return pacing_.note_yield(before, now_);
-    case Pacing::Stage::sleep:
-      if (!is_armed_) return set_asleep(true);
-      ++naps_;
-      if (drivers::await_readable(bells_, now_ + nap(silence))) {
-        std::array<epoll_event, 64> rung;
-        ::epoll_wait(bells_.get(), rung.data(), rung.size(), 0);
-        set_asleep(false);
-      }
-      now_ = Clock::now();
+  if (!pacing_.idle(silence, now_)) return;
+  if (!is_armed_) return set_asleep(true);
+  ++naps_;
+  if (drivers::await_readable(bells_, now_ + nap(silence))) {
+    std::array<epoll_event, 64> rung;
+    ::epoll_wait(bells_.get(), rung.data(), rung.size(), 0);
+    set_asleep(false);
   }
+  now_ = Clock::now();
 }
 
 void Core::set_asleep(bool is_asleep) noexcept {
