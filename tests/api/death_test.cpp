@@ -124,7 +124,7 @@ TEST(Silence, AStoppedWriterLosesItsLockAndCannotWriteOnceItRunsAgain) {
     world.send_synchronous(0, 1, std::span(&process, 1));
     std::raise(SIGSTOP);
     EXPECT_ERROR_NAMING(peer_lost, "rank 0", (epoch.put(0, 7), epoch.flush()));
-    std::ofstream{has_tried};
+    std::ofstream(has_tried) << "yes";
     return;
   }
   const auto writer = static_cast<pid_t>(receive_word(world, 1, 1));

@@ -80,7 +80,8 @@ TEST(WireChoice, TakesTwoDevicesOfOneKindAsRails) {
   const std::string one = "pci:0000:ff:10.0,ip=10.0.0.1/24";
   const std::string two = one + "+pci:0000:ff:11.0,ip=10.0.1.1/24";
   EXPECT_TRUE(Wires::choose("shm+" + two, 2, false).second_rail);
-  for (const std::string& names : {one + "+" + one, one + "+memif", two + "+pci:0000:ff:12.0"}) {
+  const std::array refused{one + "+" + one, one + "+memif", two + "+pci:0000:ff:12.0"};
+  for (const std::string& names : refused) {
     EXPECT_TRUE(is_refused([&] { Wires::choose(names, 2, false); }, "joins too many")) << names;
   }
 }
