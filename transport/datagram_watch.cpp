@@ -47,7 +47,9 @@ bool DatagramConnection::keep_watch(Time now) noexcept {
     fail(Errc::peer_lost);
     return false;
   }
-  if (step == Vigil::Step::ping) send_on_every_way(FrameKind::ping);
+  // A peer that has missed the last hello drops pings unanswered.
+  if (step == Vigil::Step::ping)
+    confirmed_ ? send_on_every_way(FrameKind::ping) : send_hello(peer_nonce_, 0);
   if (!rails_) return vigil_.is_on();
 
   if (window_.in_flight() != 0) rails_->note_sending(now);

@@ -70,6 +70,16 @@ TEST(AnIdlePeer, OutlivesHeavyLoss) {
   EXPECT_EQ(network.unlock(network.lock(0, 1)), success);
 }
 
+TEST(AnIdlePeer, ThatKeepsMissingTheLastHelloIsAskedAsOftenAsAnyOther) {
+  Network network({.connect_timeout = 10s, .patience = prompt});
+  int hellos = 0;
+  network.hook = [&](const Frame& frame) {
+    const bool is_hello = frame.from == 0 && frame.kind() == transport::FrameKind::hello;
+    return is_hello && ++hellos > 1 && hellos < 25 ? Fate::drop : Fate::deliver;
+  };
+  EXPECT_EQ(network.unlock(network.lock(0, 1)), success);
+}
+
 TEST(AnIdlePeer, IsNotBlamedForThisSidesOwnAbsence) {
   Network network({.patience = prompt});
   network.connect();
