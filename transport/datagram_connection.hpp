@@ -167,6 +167,7 @@ class DatagramConnection final : public Connection {
   RoundTrip round_trip_;
   std::optional<Sequence> measured_frame_;
   Time measured_since_;
+  Time timed_out_at_;
   unsigned timeouts_ = 0;
   unsigned farewells_ = 0;
   // Frames are written between polls, when the time is not known, so the next tick starts these.
