@@ -49,13 +49,14 @@ std::uint32_t program_on(const Interface& interface) {
   return id;
 }
 
-// Whoever finds it while holding the claim has found what a rank left that died in `start`.
-bool is_filter(std::uint32_t id) {
-  const Descriptor program(bpf_prog_get_fd_by_id(id));
+// Whoever has the claim can find Oriel's filter only if a rank died in `start`. libxdp's stock
+// program stays behind every user that does not close its socket, and serves nothing but sockets.
+bool is_leftover(const Descriptor& program) {
   bpf_prog_info about{};
   std::uint32_t size = sizeof about;
   bpf_obj_get_info_by_fd(program.get(), &about, &size);
-  return std::string_view(&about.name[0]) == "oriel_filter";
+  const std::string_view name(&about.name[0]);
+  return name == "oriel_filter" || name == "xsk_def_prog";
 }
 
 Descriptor port_table_of(const Descriptor& program) {
@@ -92,8 +93,9 @@ XdpFilter::XdpFilter(const Interface& interface)
   }
   const QuietLibraries quiet;
   const std::uint32_t present = program_on(interface);
-  if (present == 0 || (is_filter(present) && bpf_xdp_detach(interface.index, 0, nullptr) == 0))
-    return;
+  if (present == 0) return;
+  leftover_ = Descriptor(bpf_prog_get_fd_by_id(present));
+  if (is_leftover(leftover_)) return;
   throw Error(Errc::wire_unavailable,
               fmt::format("'{0}' has another XDP program; use af_packet:{0}, or remove it with 'ip "
                           "link set dev {0} xdp off'",
@@ -108,8 +110,17 @@ std::unique_ptr<Port> XdpFilter::start(const std::string& arguments, const Recei
   require(::write(file.get(), &oriel_xdp_program[0], oriel_xdp_program_size) ==
               static_cast<ssize_t>(oriel_xdp_program_size),
           interface_, "write");
-  auto port = std::make_unique<Port>(
-      "net_af_xdp", fmt::format("{},xdp_prog=/proc/self/fd/{}", arguments, file.get()), pools);
+  std::unique_ptr<Port> port;
+  try {
+    if (leftover_) bpf_xdp_detach(interface_.index, 0, nullptr);
+    port = std::make_unique<Port>(
+        "net_af_xdp", fmt::format("{},xdp_prog=/proc/self/fd/{}", arguments, file.get()), pools);
+  } catch (const Error&) {
+    // The queue may be busy because its user is alive after all.
+    if (leftover_) bpf_xdp_attach(interface_.index, leftover_.get(), 0, nullptr);
+    throw;
+  }
+  leftover_ = Descriptor();
 
   const Descriptor program(bpf_prog_get_fd_by_id(program_on(interface_)));
   ports_ = port_table_of(program);

@@ -24,6 +24,7 @@ class XdpFilter {
  private:
   const Interface& interface_;
   pools::Descriptor claim_;
+  pools::Descriptor leftover_;  // an earlier user's program, until `start` has replaced it
   pools::Descriptor ports_;
 };
 

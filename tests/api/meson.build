@@ -168,6 +168,7 @@ endforeach
 
 api_jobs += {
   'xdp_filter': {'filter': 'XdpFilter.*', 'wire': 'af_xdp:wire0'},
+  'xdp_leftover': {'filter': 'XdpLeftover.*', 'wire': 'af_xdp:wire0'},
   'xdp_beside_kernel': {'filter': 'SharedInterface.*', 'wire': 'af_xdp:wire0'},
   'xdp_dataplane_beside_kernel': {'filter': 'SharedInterface.*', 'wire': 'af_xdp:wire0', 'env': {'DATAPLANES': '0'}},
   'dying_client': {'filter': 'DyingClient.*', 'wire': 'af_xdp:wire0'},

@@ -46,6 +46,18 @@ TEST(XdpFilter, RefusesASecondRankAndGoesWithAKilledOne) {
   while (has_filter()) usleep(1000);
 }
 
+TEST(XdpLeftover, OfAnotherSocketProgramIsReplacedAndAnyOtherIsNamed) {
+  const auto attach = [](const std::string& object, const std::string& section) {
+    return shell("ip link set wire0 xdpdrv object /usr/lib/*/bpf/" + object + " section " +
+                 section);
+  };
+  ASSERT_TRUE(attach("xdp-dispatcher.o", "xdp"));
+  EXPECT_ERROR_NAMING(wire_unavailable, "xdp off", Node({.rank = 0, .size = 1}));
+  ASSERT_TRUE(shell("ip link set wire0 xdp off") && attach("xsk_def_xdp_prog.o", "xdp"));
+  shared_node().world().barrier();
+  EXPECT_TRUE(shell("ip -details link show wire0 | grep -q oriel_filter"));
+}
+
 TEST(SharedInterface, ArpPingTcpAndOtherUdpPortsStillWork) {
   Group& world = shared_node().world();
   world.barrier();
