@@ -22,7 +22,7 @@ std::shared_ptr<pools::Mapping> detail::allocate_shared(NodeState& node, std::si
   const Errc outcome = node.seat.run(relay.patience(), [&] {
     return relay.has_echoed(ticket) || relay.error() != success ? relay.error() : Errc::would_block;
   });
-  if (outcome != success) raise(Errc::dataplane_lost, what);
+  if (outcome != success) raise(outcome, what);
   if (auto pages = relay.arena().allocate(bytes)) return pages;
   throw Error(
       Errc::out_of_memory,

@@ -135,6 +135,7 @@ class DatagramConnection final : public Connection {
   std::uint16_t peer_offer_ = 0xffff;
   bool closing_ = false;
   bool seems_lost_ = false;
+  bool has_guessed_loss_ = false;
   bool is_peer_prompt_ = true;
   std::array<std::uint8_t, 2> bounces_{};  // by rail, since the peer was last heard
   Rail answer_rail_ = 0;                   // that of the peer's latest data

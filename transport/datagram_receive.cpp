@@ -43,8 +43,12 @@ void DatagramConnection::on_acknowledgement(const FrameHeader& header) noexcept 
     give_up_at_.reset();
     // A longer timeout stays until a frame gets through without a resend, or something shows that
     // frames are lost and not late: a gap, or an answer just after a resend that ended a long
-    // silence. Otherwise a longer round trip could never be measured.
-    if (timeouts_ > 2 && transport().now() - timed_out_at_ < round_trip_.timeout(0)) timeouts_ = 0;
+    // silence. That may be chance, so it counts only every other time. Otherwise a longer round
+    // trip could never be measured.
+    if (timeouts_ > 2 && transport().now() - timed_out_at_ < round_trip_.timeout(0)) {
+      has_guessed_loss_ = !has_guessed_loss_;
+      if (has_guessed_loss_) timeouts_ = 0;
+    }
     if (measured_frame_ && window_.is_acknowledged(*measured_frame_)) {
       timeouts_ = 0;
       round_trip_.measure(transport().now() - measured_since_);

@@ -51,12 +51,13 @@ std::uint32_t program_on(const Interface& interface) {
 
 // Whoever has the claim can find Oriel's filter only if a rank died in `start`. libxdp's stock
 // program stays behind every user that does not close its socket, and serves nothing but sockets.
-bool is_leftover(const Descriptor& program) {
+// With one queue, a user that is still there makes `start` fail.
+bool is_leftover(const Descriptor& program, const Interface& interface) {
   bpf_prog_info about{};
   std::uint32_t size = sizeof about;
   bpf_obj_get_info_by_fd(program.get(), &about, &size);
   const std::string_view name(&about.name[0]);
-  return name == "oriel_filter" || name == "xsk_def_prog";
+  return name == "oriel_filter" || (name == "xsk_def_prog" && interface.queues == 1);
 }
 
 Descriptor port_table_of(const Descriptor& program) {
@@ -95,7 +96,7 @@ XdpFilter::XdpFilter(const Interface& interface)
   const std::uint32_t present = program_on(interface);
   if (present == 0) return;
   leftover_ = Descriptor(bpf_prog_get_fd_by_id(present));
-  if (is_leftover(leftover_)) return;
+  if (is_leftover(leftover_, interface)) return;
   throw Error(Errc::wire_unavailable,
               fmt::format("'{0}' has another XDP program; use af_packet:{0}, or remove it with 'ip "
                           "link set dev {0} xdp off'",

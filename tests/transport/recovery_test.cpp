@@ -182,5 +182,15 @@ TEST_P(AllFaults, EveryByteArrivesAndEveryAtomicIsAppliedOnce) {
 
 INSTANTIATE_TEST_SUITE_P(Seeds, AllFaults, testing::Range(1, 21));
 
+// The first answers come just after the third timeout's resend, as if to that.
+TEST(LongRoundTrip, ThatEndsJustAfterAResendIsStillMeasured) {
+  Network network({.latency = std::chrono::microseconds(3900), .is_shared = false});
+  network.connect();
+  for (int left = 4; left > 0; --left) ASSERT_EQ(network.unlock(network.lock(0, 1)), success);
+  const std::uint64_t resent = network[0].counters.frames_resent;
+  ASSERT_EQ(network.unlock(network.lock(0, 1)), success);
+  EXPECT_EQ(network[0].counters.frames_resent, resent);
+}
+
 }  // namespace
 }  // namespace oriel::simulation
