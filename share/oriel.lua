@@ -53,7 +53,9 @@ local records = { -- by service and kind
 local fields = {
   record = ProtoField.string("oriel.record", "Record"),
   payload = ProtoField.bytes("oriel.payload", "Payload"),
-  credit = ProtoField.uint16("oriel.credit", "credit", base.DEC, nil, 0x3fff),
+  credit = ProtoField.uint16("oriel.credit", "credit", base.DEC, nil, 0x0fff),
+  answers_resend = ProtoField.bool("oriel.answers_resend", "answers a resend", 16, nil, 0x1000),
+  is_resend = ProtoField.bool("oriel.is_resend", "is a resend", 16, nil, 0x2000),
   was_away = ProtoField.bool("oriel.was_away", "was away", 16, nil, 0x4000),
   met_congestion = ProtoField.bool("oriel.met_congestion", "met congestion", 16, nil, 0x8000),
 }

@@ -88,7 +88,8 @@ class DatagramConnection final : public Connection {
   void on_timeout(Time now) noexcept;
   void establish(const Hello& hello);
 
-  void stamp(pools::Fragment& frame, FrameKind kind, Sequence sequence, Bytes attached) noexcept;
+  void stamp(pools::Fragment& frame, FrameKind kind, Sequence sequence, Bytes attached,
+             std::uint16_t flags = 0) noexcept;
   pools::FragmentPtr keep_for_resending(pools::Fragment& frame,
                                         const Attachment& attachment) noexcept;
   pools::FragmentPtr describe(Bytes attached) noexcept;
@@ -135,7 +136,6 @@ class DatagramConnection final : public Connection {
   std::uint16_t peer_offer_ = 0xffff;
   bool closing_ = false;
   bool seems_lost_ = false;
-  bool has_guessed_loss_ = false;
   bool is_peer_prompt_ = true;
   std::array<std::uint8_t, 2> bounces_{};  // by rail, since the peer was last heard
   Rail answer_rail_ = 0;                   // that of the peer's latest data
@@ -157,6 +157,7 @@ class DatagramConnection final : public Connection {
 
   ReorderQueue reorder_;
   bool has_met_congestion_ = false;
+  bool has_met_resend_ = false;
   Owed owed_ = Owed::nothing;
   unsigned unacknowledged_ = 0;
 
@@ -168,7 +169,6 @@ class DatagramConnection final : public Connection {
   RoundTrip round_trip_;
   std::optional<Sequence> measured_frame_;
   Time measured_since_;
-  Time timed_out_at_;
   unsigned timeouts_ = 0;
   unsigned farewells_ = 0;
   // Frames are written between polls, when the time is not known, so the next tick starts these.

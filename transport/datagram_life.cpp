@@ -156,7 +156,6 @@ bool DatagramConnection::on_tick(Time now) {
 void DatagramConnection::on_timeout(Time now) noexcept {
   constexpr unsigned most_farewells = 8;
   resend_at_ = now + round_trip_.timeout(++timeouts_);
-  timed_out_at_ = now;
   if (state_ == State::connecting) {
     if (!give_up_at_) give_up_at_ = now + party().connect_timeout;
     if (now >= *give_up_at_) return fail(Errc::peer_unreachable);

@@ -29,6 +29,7 @@ void DatagramConnection::on_frame(pools::FragmentPtr frame, const drivers::Drive
   on_acknowledgement(header);
   if (kind <= FrameKind::urgent_data) {
     answer_rail_ = rail;
+    has_met_resend_ |= (header.credit & is_resend) != 0;
     on_data(std::move(frame));
   } else if (kind != FrameKind::acknowledgement) {
     on_ping_or_pong(header, rail);
@@ -42,13 +43,9 @@ void DatagramConnection::on_acknowledgement(const FrameHeader& header) noexcept 
     resend_at_.reset();
     give_up_at_.reset();
     // A longer timeout stays until a frame gets through without a resend, or something shows that
-    // frames are lost and not late: a gap, or an answer just after a resend that ended a long
-    // silence. That may be chance, so it counts only every other time. Otherwise a longer round
-    // trip could never be measured.
-    if (timeouts_ > 2 && transport().now() - timed_out_at_ < round_trip_.timeout(0)) {
-      has_guessed_loss_ = !has_guessed_loss_;
-      if (has_guessed_loss_) timeouts_ = 0;
-    }
+    // frames are lost and not late: a gap, or that it took a resend to bring this answer. Otherwise
+    // a longer round trip could never be measured.
+    if ((header.credit & answers_resend) != 0) timeouts_ = 0;
     if (measured_frame_ && window_.is_acknowledged(*measured_frame_)) {
       timeouts_ = 0;
       round_trip_.measure(transport().now() - measured_since_);

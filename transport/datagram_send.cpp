@@ -90,11 +90,11 @@ void DatagramConnection::abandon_attached(const Fragment& kept) const noexcept {
 }
 
 // Every frame also carries the acknowledgement that is owed.
-void DatagramConnection::stamp(Fragment& frame, FrameKind kind, Sequence sequence,
-                               Bytes attached) noexcept {
-  const auto credit =
-      static_cast<std::uint16_t>(credit_ | (has_met_congestion_ ? met_congestion : 0) |
-                                 (transport().is_catching_up() ? was_away : 0));
+void DatagramConnection::stamp(Fragment& frame, FrameKind kind, Sequence sequence, Bytes attached,
+                               std::uint16_t flags) noexcept {
+  const auto credit = static_cast<std::uint16_t>(
+      credit_ | flags | (has_met_resend_ ? answers_resend : 0) |
+      (has_met_congestion_ ? met_congestion : 0) | (transport().is_catching_up() ? was_away : 0));
   const std::uint64_t token =
       kind == FrameKind::hello ? party().identity.hello_token() : outbound_token_;
   auto* header = new (frame.data()) FrameHeader{
@@ -103,7 +103,7 @@ void DatagramConnection::stamp(Fragment& frame, FrameKind kind, Sequence sequenc
   if (kind == FrameKind::hello) return;
   owed_ = Owed::nothing;
   unacknowledged_ = 0;
-  has_met_congestion_ = false;
+  has_met_congestion_ = has_met_resend_ = false;
   acknowledge_at_.reset();
 }
 
@@ -118,7 +118,7 @@ void DatagramConnection::resend(Fragment& kept) noexcept {
   FragmentPtr frame =
       transport().pool().take_copy(kept.as_built(), {kept.attached, kept.attached_size});
   if (!frame) return;
-  stamp(*frame, FrameKind::urgent_data, kept.sequence, {});
+  stamp(*frame, FrameKind::urgent_data, kept.sequence, {}, is_resend);
   if (rails_) kept.rail = rails_->prefer(Rails::other(kept.rail));
   stage(kept.rail, std::move(frame));
   ++transport().counters().frames_resent;

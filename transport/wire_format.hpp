@@ -54,12 +54,15 @@ struct FrameHeader {
 };
 static_assert(sizeof(FrameHeader) == 32);
 
-// Two flags ride in the top bits of `credit`.
+// Flags ride in the top bits of `credit`.
 /// A frame that a switch had marked has arrived since the last acknowledgement.
 inline constexpr std::uint16_t met_congestion = 1 << 15;
 /// This side is catching up after a gap in its polling, so the delay is not the network's.
 inline constexpr std::uint16_t was_away = 1 << 14;
-inline constexpr std::uint16_t credit_mask = was_away - 1;
+inline constexpr std::uint16_t is_resend = 1 << 13;
+/// A frame that was one has arrived since the last acknowledgement.
+inline constexpr std::uint16_t answers_resend = 1 << 12;
+inline constexpr std::uint16_t credit_mask = answers_resend - 1;
 
 /// One of the two wires to a peer, or 0 for the only one.
 using Rail = std::uint8_t;
