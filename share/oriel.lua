@@ -97,6 +97,8 @@ local function show(layout, bytes, at, limit, tree)
       if at + size > limit then return nil end
       tree:add_le(fields[name], bytes(at, size))
       if name == "credit" then
+        tree:add_le(fields.answers_resend, bytes(at, size))
+        tree:add_le(fields.is_resend, bytes(at, size))
         tree:add_le(fields.was_away, bytes(at, size))
         tree:add_le(fields.met_congestion, bytes(at, size))
       end
