@@ -6,6 +6,7 @@ daemon_test = executable(
   'dataplane.cpp',
   'death_test.cpp',
   'nonsense_test.cpp',
+  'service_address_test.cpp',
   'service_test.cpp',
   'serving_test.cpp',
   'settings_test.cpp',
