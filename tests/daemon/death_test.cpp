@@ -229,5 +229,32 @@ TEST(Sigterm, DeliversWhatProgramsHadSentAlthoughTheirPeerIsStopped) {
   EXPECT_TRUE(sender.passes());
 }
 
+TEST(Sigterm, EndsTheDataplaneAlthoughAPeerNeverTakesWhatIsLeft) {
+  const Flag has_met, is_stopped, has_sent;
+  Job job(2, "memif");
+  Child& receiver = job.start(0, [&](Node& node) {
+    node.world().barrier();
+    has_met.raise();
+    EXPECT_EQ(error_of([&] { node.world().receive(1, 1, {}); }), Errc::peer_lost);
+  });
+  Dataplane dataplane;
+  Child sender([&] {
+    Node node(job.options_of(1));
+    node.world().barrier();
+    is_stopped.wait();
+    node.world().send(0, 0, {});
+    has_sent.raise();
+    EXPECT_EQ(error_of([&] { node.world().receive(0, 0, {}); }), Errc::dataplane_lost);
+  });
+  has_met.wait();
+  receiver.stop();
+  is_stopped.raise();
+  has_sent.wait();
+  EXPECT_EQ(dataplane.end(SIGTERM).status, 0);
+  EXPECT_TRUE(sender.passes());
+  receiver.resume();
+  EXPECT_TRUE(receiver.passes());
+}
+
 }  // namespace
 }  // namespace oriel::test

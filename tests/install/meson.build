@@ -1,6 +1,6 @@
 # A sanitized library cannot be loaded by a program that is built the ordinary way.
 if get_option('b_sanitize') == 'none'
-  foreach check : ['example', 'c_example', 'headers', 'symbols']
+  foreach check : ['example', 'c_example', 'headers', 'symbols', 'unit']
     test(
       'install_' + check,
       find_program('check_install'),
