@@ -9,10 +9,11 @@ void Alarm::listen() {
     heard_ = {};
     listening_ = &matcher_.receive(any_source, tag, std::as_writable_bytes(std::span(&heard_, 1)));
   }
+  listening_->watcher = this;
 }
 
-// The rank that met a loss may end before all have heard it. Those who could wait for this one are
-// a power of two away.
+// The rank that met a loss may end before all have heard it. So each rank tells those that are a
+// power of two away, who do the same.
 void Alarm::pass_on() {
   earliest_ = heard_;
   if (!is_loss(static_cast<Errc>(heard_.cause))) return;
@@ -47,7 +48,9 @@ void Alarm::raise(Errc why, Rank culprit) {
 }
 
 void Alarm::stop_listening() noexcept {
-  if (listening_ != nullptr) matcher_.give_up(*std::exchange(listening_, nullptr));
+  if (listening_ == nullptr) return;
+  listening_->watcher = nullptr;
+  matcher_.give_up(*std::exchange(listening_, nullptr));
 }
 
 }  // namespace oriel::collective

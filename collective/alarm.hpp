@@ -13,7 +13,7 @@ constexpr bool is_loss(Errc cause) noexcept {
   return cause == Errc::peer_lost || cause == Errc::peer_unreachable || cause == Errc::link_failed;
 }
 
-class Alarm {
+class Alarm final : match::Request::Watcher {
  public:
   /// Among the collectives' own messages.
   static constexpr Tag tag = 3;
@@ -34,6 +34,10 @@ class Alarm {
 
   /// Tells every rank, unless some rank has told them as much.
   void raise(Errc why, Rank culprit);
+  /// Passes on what it has heard, so that this needs no call from the program.
+  void keep_listening() {
+    if (listening_ != nullptr) listen();
+  }
   /// For good.
   void stop_listening() noexcept;
 
@@ -46,6 +50,7 @@ class Alarm {
     std::uint8_t cause;
   };
 
+  void on_done() noexcept override { matcher_.stir(); }
   void listen();
   void pass_on();
   void tell(Rank rank);

@@ -38,12 +38,13 @@ Group* Groups::find(std::uint32_t context) const noexcept {
   return found == groups_.end() ? nullptr : found->second.get();
 }
 
-bool Groups::sweep_fading() {
-  while (!store_.fading.empty()) {
-    const std::uint32_t context = store_.fading.back();
-    store_.fading.pop_back();
+bool Groups::sweep_stirred() {
+  while (!store_.stirred.empty()) {
+    const std::uint32_t context = store_.stirred.back();
+    store_.stirred.pop_back();
     Group* group = find(context);
     if (group == nullptr) continue;
+    group->alarm().keep_listening();
     group->matcher_of(context).fade();
     if (group->messages().is_finished() && group->collectives().is_finished()) {
       groups_.erase(group->first_context());

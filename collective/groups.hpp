@@ -29,8 +29,9 @@ class Groups {
 
   /// Once released, a group stays only until its requests have finished.
   void release(Group& group) noexcept;
-  /// Frees what has finished, and returns whether there was any. Not from within the transport.
-  bool sweep() { return !store_.fading.empty() && sweep_fading(); }
+  /// Passes alarms on and frees what has finished. Returns whether there was any. Not from within
+  /// the transport.
+  bool sweep() { return !store_.stirred.empty() && sweep_stirred(); }
 
   /// False means that the records broke the protocol.
   bool on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
@@ -46,7 +47,7 @@ class Groups {
   static constexpr std::uint32_t contexts_per_group = 2;
 
   [[nodiscard]] Group* find(std::uint32_t context) const noexcept;
-  bool sweep_fading();
+  bool sweep_stirred();
   bool on_other_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
                     pools::Fragment* frame);
   bool on_refusals(Rank peer, Bytes records);

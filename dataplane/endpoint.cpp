@@ -20,7 +20,7 @@ Endpoint::Endpoint(transport::Transport& transport, const EndpointConfig& config
     : peers(transport.add_endpoint(party_for(config, *this), config.paths, config.device)),
       store(transport.pool(), config.unexpected_limit, transport.counters().unexpected_bytes),
       groups(peers, store),
-      host(peers.size()),
+      host(peers),
       guest(peers, host, store, config.device) {
   if (config.role == Role::server) budget_.emplace(peers, host);
 }

@@ -52,7 +52,7 @@ class Engine {
  private:
   [[nodiscard]] bool awaits_only_rings(Time now) const noexcept {
     for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
-      if (endpoint->host.watches_locks() || !endpoint->store.fading.empty()) return false;
+      if (endpoint->host.watches_locks() || !endpoint->store.stirred.empty()) return false;
     }
     return transport_.awaits_only_rings(now);
   }

@@ -8,19 +8,22 @@
 namespace oriel::dataplane {
 namespace {
 
-/// By rank. Its line in the roster has all three.
+/// By rank. Its line in the roster has all four.
 struct Addresses {
   explicit Addresses(const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
-      const auto [machine, ways] = drivers::split(line, ';');
+      const auto [machine, rest] = drivers::split(line, ';');
+      const auto [dataplane, ways] = drivers::split(rest, ';');
       const auto [by_memory, by_wire] = drivers::split(ways, ';');
       machines.emplace_back(machine);
+      dataplanes.emplace_back(dataplane);
       shared.emplace_back(by_memory);
       wires.push_back(WireAddress::parse(by_wire));
     }
   }
 
   std::vector<std::string> machines;
+  std::vector<std::string> dataplanes;
   std::vector<std::string> shared;
   std::vector<WireAddress> wires;
 };
@@ -36,6 +39,15 @@ HostPlace place_among(const std::vector<std::string>& machines, Rank rank) {
     return static_cast<int>(std::ranges::count(std::span(machines).first(end), machines[rank]));
   };
   return {count_until(rank), count_until(machines.size())};
+}
+
+// Only then can the dataplane keep the locks of windows that other hosts reach too.
+bool has_one_dataplane(const drivers::shm::Mesh& mesh, const Addresses& addresses) {
+  const std::string& own = addresses.dataplanes[mesh.rank_at(mesh.own_slot())];
+  for (drivers::Slot slot = 0; slot < mesh.size(); ++slot) {
+    if (addresses.dataplanes[mesh.rank_at(slot)] != own) return false;
+  }
+  return !own.empty();
 }
 
 Error out_of_reach(Rank rank, bool both_share_memory, const std::string& wire) {
@@ -93,18 +105,20 @@ Member::Paths Member::join_job(const Config& config,
   if (shared) reception.emplace(config.secret(), config.rank);
   const WireAddress own = link != nullptr ? link->address() : wire_.address();
   const Time deadline = Clock::now() + config.join_timeout;
-  Addresses addresses(
-      roster.exchange(fmt::format("{};{};{}", drivers::shm::this_machine(),
-                                  reception ? reception->address() : "", own.spell()),
-                      deadline));
+  Addresses addresses(roster.exchange(
+      fmt::format("{};{};{};{}", drivers::shm::this_machine(), link != nullptr ? link->name() : "",
+                  reception ? reception->address() : "", own.spell()),
+      deadline));
   host_place_ = place_among(addresses.machines, config.rank);
   if (reception && shared) {
     mesh_ = std::make_unique<drivers::shm::Mesh>(*reception, addresses.shared, *shared, deadline);
+    has_rings_ =
+        static_cast<int>(mesh_->size()) == config.size || !has_one_dataplane(*mesh_, addresses);
   }
 
   Paths paths(config.size);
   for (Rank rank = 0; rank < config.size; ++rank) {
-    if (const auto slot = mesh_ ? mesh_->slot_of(rank) : std::nullopt) {
+    if (const auto slot = has_rings_ ? mesh_->slot_of(rank) : std::nullopt) {
       paths[rank] = {.route = *slot, .mesh = mesh_.get()};
       if (link != nullptr) addresses.wires[rank] = {};
     } else if (rank == config.rank) {
@@ -133,7 +147,7 @@ void Member::attach(DaemonLink& link, std::span<const WireAddress> ranks, Paths&
 }
 
 pools::Doorbell& Member::doorbell() noexcept {
-  if (mesh_) return mesh_->porch(mesh_->own_slot()).doorbell();
+  if (has_rings_) return mesh_->porch(mesh_->own_slot()).doorbell();
   if (relay_) return relay_->doorbell();
   return wire_.doorbell() != nullptr ? *wire_.doorbell() : doorbell_;
 }
@@ -141,6 +155,14 @@ pools::Doorbell& Member::doorbell() noexcept {
 bool Member::rings_doorbell() const noexcept {
   if (mesh_) return static_cast<int>(mesh_->size()) == endpoint_->peers.size();
   return relay_ || wire_.doorbell() != nullptr;
+}
+
+bool Member::lodges_windows_of(const match::Members& members) const noexcept {
+  if (!mesh_ || has_rings_) return relay_ && !mesh_;
+  for (Rank rank = 0; rank < members.size(); ++rank) {
+    if (!mesh_->slot_of(members.job_rank(rank))) return true;
+  }
+  return false;
 }
 
 void Member::describe(const pools::Report& report) const {

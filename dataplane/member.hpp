@@ -49,6 +49,9 @@ class Member {
   [[nodiscard]] drivers::rdma::Device* device() const noexcept { return wire_.device(); }
   /// Null outside the `dataplane` seat.
   [[nodiscard]] transport::Relay* relay() const noexcept { return relay_.get(); }
+  /// Whether the dataplane serves this rank's part of such a group's allocated windows. If so, no
+  /// neighbour maps any of them.
+  [[nodiscard]] bool lodges_windows_of(const match::Members& members) const noexcept;
   [[nodiscard]] HostPlace host_place() const noexcept { return host_place_; }
 
  private:
@@ -68,6 +71,7 @@ class Member {
   HostPlace host_place_;
   std::string wire_name_;
   std::unique_ptr<drivers::shm::Mesh> mesh_;
+  bool has_rings_ = false;  // whether frames to the neighbours take the mesh
   std::unique_ptr<transport::Relay> relay_;
   pools::FragmentPool pool_;
   OwnWire wire_;

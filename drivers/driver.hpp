@@ -76,6 +76,11 @@ class Driver {
   /// The latest from the end of `route`, if there has been one since the last call.
   virtual std::optional<Bounce> take_bounce(Route /*route*/) noexcept { return std::nullopt; }
 
+  /// Asks the operating system at the end of `route` for a sign of life, where there may be one.
+  virtual void hail_host(Route /*route*/) noexcept {}
+  /// Whether it has given one since the last call.
+  virtual bool take_hosts_answer(Route /*route*/) noexcept { return false; }
+
   /// Whether this side's link has been down for longer than the wire waits. May be a system call.
   virtual bool link_failed(Time /*now*/) noexcept { return false; }
 

@@ -39,6 +39,8 @@ class FaultInjector final : public Driver {
   std::optional<Bounce> take_bounce(Route route) noexcept override {
     return wire_.take_bounce(route);
   }
+  void hail_host(Route route) noexcept override { wire_.hail_host(route); }
+  bool take_hosts_answer(Route route) noexcept override { return wire_.take_hosts_answer(route); }
   bool link_failed(Time now) noexcept override { return wire_.link_failed(now); }
   void greet_callers(Time now) override { wire_.greet_callers(now); }
   std::optional<Route> route_back(const pools::Fragment& frame) override {

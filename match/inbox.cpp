@@ -15,9 +15,8 @@ Errc error_of(const Arrival& arrival) {
 }  // namespace
 
 Origin& Inbox::add_origin(Rank source) {
-  origins_[source] = std::make_unique<Origin>(directory_.connect(source),
-                                              directory_.context_at(source, space_), source);
-  return *origins_[source];
+  return origins_.make(source, directory_.connect(source), directory_.context_at(source, space_),
+                       source);
 }
 
 [[gnu::noinline]] void Inbox::match_or_enqueue(Receive& receive) {
@@ -112,8 +111,9 @@ void Inbox::give_up(Receive& receive) {
 }
 
 void Inbox::close() {
-  for (const std::unique_ptr<Origin>& origin : origins_) {
-    if (!origin) continue;
+  for (Rank source = 0; source < origins_.size(); ++source) {
+    Origin* origin = origins_.find(source);
+    if (origin == nullptr) continue;
     if (origin->held != 0 || origin->is_starved() || origin->scanning) {
       origin->tell(ControlRecord::gone);
     }
@@ -207,8 +207,8 @@ void Inbox::conclude(Arrival& arrival) {
 }
 
 void Inbox::on_lost(Rank source, Errc cause) {
-  if (!origins_[source]) return;
-  Origin& origin = *origins_[source];
+  if (!origins_.knows(source)) return;
+  Origin& origin = origin_of(source);
   ++origin.life;
   origin.out_of_order = {};
   origin.owed = 0;

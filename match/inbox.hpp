@@ -3,12 +3,12 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "match/directory.hpp"
 #include "match/origin.hpp"
 #include "match/scanner.hpp"
 #include "match/store.hpp"
+#include "pools/per_peer.hpp"
 #include "transport/relay_format.hpp"
 
 namespace oriel::match {
@@ -16,7 +16,10 @@ namespace oriel::match {
 class Inbox {
  public:
   Inbox(const Directory& directory, Store& store, Space space)
-      : directory_(directory), store_(store), space_(space), origins_(directory.members.size()) {}
+      : directory_(directory),
+        store_(store),
+        space_(space),
+        origins_(directory.members.size(), directory.peers.sweeper()) {}
 
   // Commands.
 
@@ -24,7 +27,7 @@ class Inbox {
   void post(Receive& receive) {
     receive.arrival = nullptr;
     const Rank source = receive.status.source;
-    Origin* origin = source == any_source ? nullptr : origins_[source].get();
+    Origin* origin = source == any_source ? nullptr : origins_.find(source);
     const bool only_queues = origin != nullptr && origin->unexpected.empty() &&
                              origin->error() == success && scanner_.is_idle();
     only_queues ? enqueue(origin->posted, receive) : match_or_enqueue(receive);
@@ -46,11 +49,14 @@ class Inbox {
 
   /// Whether the last message matched from `source` came from the process that has that rank now.
   [[nodiscard]] bool has_heard(Rank source) const noexcept {
-    return origins_[source] && origins_[source]->heard_life == origins_[source]->life;
+    if (const Origin* origin = origins_.find(source)) return origin->heard_life == origin->life;
+    const Origin::Memo* memo = origins_.memo_of(source);
+    return memo != nullptr && memo->heard_life == memo->life;
   }
   /// Whether a message waits from a process that had that rank before.
   [[nodiscard]] bool has_leftovers(Rank source) noexcept {
-    const Arrival* oldest = origins_[source] ? origins_[source]->unexpected.find(any_tag) : nullptr;
+    Origin* origin = origins_.find(source);
+    const Arrival* oldest = origin != nullptr ? origin->unexpected.find(any_tag) : nullptr;
     return oldest != nullptr && oldest->origin_life != oldest->origin->life;
   }
 
@@ -74,7 +80,8 @@ class Inbox {
   [[nodiscard]] transport::Flow flow_of(const Arrival& arrival) const noexcept;
 
   Origin& origin_of(Rank source) {
-    return origins_[source] ? *origins_[source] : add_origin(source);
+    Origin* origin = origins_.find(source);
+    return origin != nullptr ? *origin : add_origin(source);
   }
   Origin& add_origin(Rank source);
 
@@ -90,7 +97,7 @@ class Inbox {
   }
   void unpost(Receive& receive) noexcept {
     const Rank source = receive.status.source;
-    (source == any_source ? from_anyone_ : origins_[source]->posted).erase(receive);
+    (source == any_source ? from_anyone_ : origins_.find(source)->posted).erase(receive);
   }
 
   /// Unposts the receive that a message for `tag` matches, if it is neither a claim nor staged.
@@ -118,7 +125,7 @@ class Inbox {
   const Directory& directory_;
   Store& store_;
   Space space_;
-  std::vector<std::unique_ptr<Origin>> origins_;
+  pools::PerPeer<Origin> origins_;
   PostedQueue from_anyone_;
   UnexpectedFromAll unexpected_;
   std::uint64_t next_posting_ = 0;

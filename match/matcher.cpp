@@ -3,10 +3,8 @@
 namespace oriel::match {
 
 [[gnu::noinline]] Sender& Matcher::add_sender(Rank destination) {
-  senders_[destination] =
-      std::make_unique<Sender>(directory_.connect(destination), store_,
-                               directory_.context_at(destination, space_of(context_)));
-  return *senders_[destination];
+  return senders_.make(destination, directory_.connect(destination), store_,
+                       directory_.context_at(destination, space_of(context_)));
 }
 
 [[gnu::noinline]] Send& Matcher::send(Rank destination, Tag tag, Bytes data, bool synchronous) {
@@ -50,9 +48,10 @@ Receive& Matcher::receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> 
 }
 
 bool Matcher::cancel(Request& request) noexcept {
+  if (request.done) return false;
   const bool withdrawn =
       request.kind == Request::Kind::send
-          ? senders_[request.status.source]->withdraw(static_cast<Send&>(request))
+          ? sender_to(request.status.source).withdraw(static_cast<Send&>(request))
           : inbox_.withdraw(static_cast<Receive&>(request));
   if (withdrawn) release(request);
   return withdrawn;
@@ -66,7 +65,7 @@ void Matcher::give_up(Request& request) {
     release(request);
   } else if (request.kind == Request::Kind::send) {
     request.orphaned = true;
-    static_cast<Send&>(request).stream.give_back(senders_[request.status.source]->connection());
+    static_cast<Send&>(request).stream.give_back(sender_to(request.status.source).connection());
   } else {
     inbox_.give_up(static_cast<Receive&>(request));
     release(request);
@@ -83,7 +82,7 @@ void Matcher::fade() {
 }
 
 void Matcher::on_lost(Rank peer, Errc cause) {
-  if (senders_[peer]) senders_[peer]->on_lost(cause);
+  if (senders_.knows(peer)) sender_to(peer).on_lost(cause);
   inbox_.on_lost(peer, cause);
 }
 

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "match/directory.hpp"
 #include "match/inbox.hpp"
@@ -18,7 +17,7 @@ class Matcher {
   /// `context` is this rank's number for it.
   Matcher(const Directory& directory, Store& store, std::uint32_t context)
       : store_(store),
-        senders_(directory.members.size()),
+        senders_(directory.members.size(), directory.peers.sweeper()),
         inbox_(directory, store, space_of(context)),
         directory_(directory),
         context_(context),
@@ -60,7 +59,10 @@ class Matcher {
 
   Inbox& inbox() noexcept { return inbox_; }
 
-  // The end of its life. Each step that it can take puts it among the store's `fading` contexts.
+  /// Puts it among the store's `stirred` contexts. A request's watcher may call this.
+  void stir() noexcept { store_.stirred.push_back(context_); }
+
+  // The end of its life. Each step that it can take stirs it.
 
   /// No more sends or receives will be started.
   void retire() noexcept;
@@ -76,7 +78,7 @@ class Matcher {
   bool on_run(Rank source, transport::Service service, Bytes records, pools::Fragment* frame) {
     if (service == transport::Service::messages) return inbox_.on_messages(source, records, frame);
     if (service == transport::Service::message_data) return inbox_.on_data(source, records);
-    return senders_[source] && senders_[source]->on_control(records);
+    return senders_.knows(source) && sender_to(source).on_control(records);
   }
   void on_lost(Rank peer, Errc cause);
   /// `peer` will never take another message in this context.
@@ -92,7 +94,8 @@ class Matcher {
     return is_servers_ && rank != transport::server_rank && !inbox_.has_heard(rank);
   }
   Sender& sender_to(Rank destination) {
-    return senders_[destination] ? *senders_[destination] : add_sender(destination);
+    Sender* sender = senders_.find(destination);
+    return sender != nullptr ? *sender : add_sender(destination);
   }
   Sender& add_sender(Rank destination);
 
@@ -106,14 +109,14 @@ class Matcher {
   void release_other(Request& request) noexcept;
   void let_go(std::size_t& count) noexcept {
     if (--count == 0) [[unlikely]]
-      store_.fading.push_back(context_);
+      stir();
   }
 
   Store& store_;
   // The requests that have not been released, and one more until it is retired.
   std::size_t receives_ = 1;
   std::size_t sends_ = 1;
-  std::vector<std::unique_ptr<Sender>> senders_;
+  pools::PerPeer<Sender> senders_;
   Inbox inbox_;
   const Directory& directory_;
   std::uint32_t context_;

@@ -26,6 +26,28 @@ struct Origin {
   /// Whether the peer has no credit, and none is on its way.
   [[nodiscard]] bool is_starved() const noexcept { return owed >= initial_credit; }
 
+  // For `PerPeer`.
+  struct Memo {
+    transport::Sequence next;
+    std::uint32_t owed, life, heard_life;
+    Errc gone;
+  };
+  [[nodiscard]] std::uint32_t activity() const noexcept { return out_of_order.next(); }
+  [[nodiscard]] bool is_at_rest() const noexcept {
+    return arrivals == 0 && posted.empty() && out_of_order.empty() && eager && !is_starved() &&
+           !scanning && !starved_hook.is_linked() && !stalled_hook.is_linked();
+  }
+  [[nodiscard]] Memo memo() const noexcept {
+    return {out_of_order.next(), static_cast<std::uint32_t>(owed), life, heard_life, gone};
+  }
+  void resume(const Memo& memo) noexcept {
+    out_of_order.start_at(memo.next);
+    owed = memo.owed;
+    life = memo.life;
+    heard_life = memo.heard_life;
+    gone = memo.gone;
+  }
+
   transport::Channel control;
   Rank rank;
   Errc gone = success;             ///< Set once the peer has left the context for good.
@@ -38,7 +60,8 @@ struct Origin {
   Arrival* assembling = nullptr;  ///< An eager message with more pieces to come.
   boost::unordered_flat_map<std::uint32_t, Arrival*> fetching;
 
-  // Credit, kept by `Store`.
+  // Kept by `Store`.
+  std::size_t arrivals = 0;
   std::size_t owed = 0;  ///< Spent by the peer and not yet returned.
   std::size_t held = 0;  ///< The cost of its messages that wait here.
   bool eager = true;

@@ -91,6 +91,10 @@ class OutOfOrderQueue {
     return sequence == expected_;
   }
 
+  [[nodiscard]] bool empty() const noexcept { return early_.empty(); }
+  [[nodiscard]] transport::Sequence next() const noexcept { return expected_; }
+  void start_at(transport::Sequence next) noexcept { expected_ = next; }
+
   /// Copies a record, header included. Returns false if it is a repeat or absurdly early.
   bool keep(transport::Sequence sequence, Bytes record) {
     constexpr transport::Sequence reach = 1 << 16;

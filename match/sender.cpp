@@ -16,6 +16,15 @@ Sender::Sender(transport::Connection& connection, Store& store, std::uint32_t co
   data_.set_credit(std::numeric_limits<std::int64_t>::max());  // each piece was asked for
 }
 
+void Sender::resume(const Memo& memo) noexcept {
+  next_sequence_ = memo.next_sequence;
+  next_id_ = memo.next_id;
+  messages_.set_credit(memo.credit);
+  eager_ = memo.eager;
+  gone_ = memo.gone;
+  refresh();
+}
+
 // A message that fits in one frame travels in one, so that it can be lent where it arrives. A
 // longer one is never left half written.
 [[gnu::noinline]] bool Sender::write_longer(Tag tag, Bytes data) {
@@ -61,7 +70,7 @@ void Sender::enqueue(Send& send) {
 }
 
 bool Sender::withdraw(Send& send) noexcept {
-  if (send.done || send.known_to_receiver) return false;
+  if (send.known_to_receiver) return false;
   leave_backlog(send);
   return true;
 }

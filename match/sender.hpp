@@ -12,7 +12,7 @@ namespace oriel::match {
 
 /// A send that cannot leave at once joins the backlog. From there it goes out eagerly, or is
 /// announced, and then streamed once the receiver has a buffer for it.
-class Sender final : public transport::Source {
+class Sender : public transport::Source {
  public:
   Sender(transport::Connection& connection, Store& store, std::uint32_t context) noexcept;
 
@@ -30,7 +30,7 @@ class Sender final : public transport::Source {
   [[nodiscard]] bool has_backlog() const noexcept { return !backlog_.empty(); }
   /// `send` has its status, mode and stream set.
   void enqueue(Send& send);
-  /// Takes a send back if its receiver has not heard of it.
+  /// Takes an unfinished send back if its receiver has not heard of it.
   bool withdraw(Send& send) noexcept;
 
   bool on_control(Bytes records);
@@ -38,6 +38,24 @@ class Sender final : public transport::Source {
   /// Fails the sends that no receive has matched, and all later ones.
   void on_gone(Errc cause);
   void pump() override;
+
+  // For `PerPeer`.
+  struct Memo {
+    transport::Sequence next_sequence;
+    std::uint32_t next_id;
+    std::int32_t credit;
+    bool eager;
+    Errc gone;
+  };
+  [[nodiscard]] std::uint32_t activity() const noexcept { return next_sequence_; }
+  [[nodiscard]] bool is_at_rest() const noexcept {
+    return backlog_.empty() && streams_.empty() && described_.empty() && !held_still_ &&
+           !offering_ && !stall_reported_;
+  }
+  [[nodiscard]] Memo memo() const noexcept {
+    return {next_sequence_, next_id_, static_cast<std::int32_t>(messages_.credit()), eager_, gone_};
+  }
+  void resume(const Memo& memo) noexcept;
 
  private:
   static constexpr std::size_t overhead = sizeof(transport::RecordHeader) + sizeof(Envelope);

@@ -31,6 +31,7 @@ Arrival& Store::new_arrival(Origin& origin, const Status& status) {
   Arrival& arrival = arrivals_.acquire();
   arrival.status = status;
   arrival.origin = &origin;
+  ++origin.arrivals;
   arrival.number = arrived_++;
   arrival.origin_life = origin.life;
   arrival.announced = arrival.discarded = arrival.is_expected = false;
@@ -43,6 +44,7 @@ Arrival& Store::new_arrival(Origin& origin, const Status& status) {
 
 void Store::release(Arrival& arrival) {
   unload(arrival);
+  --arrival.origin->arrivals;
   arrivals_.release(arrival);
 }
 

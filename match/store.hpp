@@ -77,8 +77,9 @@ class Store {
 
   /// Why no more messages can come from anyone, or `success`.
   Errc cut_off = success;
-  /// The contexts that have been retired, and have just lost their last receive or send.
-  std::vector<std::uint32_t> fading;
+  /// The contexts that need a look from outside the transport, such as those that have been retired
+  /// and have just lost their last receive or send.
+  std::vector<std::uint32_t> stirred;
 
  private:
   template <class Kind>

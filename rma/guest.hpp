@@ -28,7 +28,7 @@ class Guest {
       : peers_(peers),
         host_(host),
         errands_(store),
-        pools_(peers.size()),
+        pools_(peers.size(), peers.sweeper()),
         hardware_{device, peers.rank(), Errands<Transfer>(store)},
         census_(peers, host, hardware_) {}
 
@@ -112,7 +112,7 @@ class Guest {
   }
 
   bool on_run(Rank from, std::uint32_t slot, Bytes records) {
-    const AccessPool* pool = pools_[from].get();
+    const AccessPool* pool = pools_.find(from);
     return pool != nullptr && slot < pool->by_slot.size() &&
            pool->by_slot[slot]->on_replies(records);
   }
@@ -120,8 +120,8 @@ class Guest {
   void on_lost(Rank peer, Errc cause) {
     for (const auto& access : hardware_.all) access->on_lost(peer, cause);
     census_.on_lost(peer);
-    if (!pools_[peer]) return;
-    for (const auto& access : pools_[peer]->by_slot) access->on_lost(cause);
+    if (pools_.find(peer) == nullptr) return;
+    for (const auto& access : pools_.find(peer)->by_slot) access->on_lost(cause);
   }
 
  private:
@@ -132,8 +132,9 @@ class Guest {
   }
 
   SoftwareAccess* acquire(Rank peer) {
-    if (!pools_[peer]) pools_[peer] = std::make_unique<AccessPool>(AccessPool{errands_});
-    AccessPool& pool = *pools_[peer];
+    AccessPool& pool =
+        pools_.find(peer) != nullptr ? *pools_.find(peer) : pools_.make(peer, errands_);
+    ++pool.uses;
     if (pool.free.empty() && !grow(pool, peer)) return nullptr;
     SoftwareAccess* access = pool.free.back();
     pool.free.pop_back();
@@ -155,7 +156,7 @@ class Guest {
   pools::List<Access, &Access::ungranted_hook> ungranted_;
   pools::List<Access, &Access::finishing_hook> finishing_;
   pools::List<LazyHolder, &LazyHolder::hook> lazy_holders_;
-  std::vector<std::unique_ptr<AccessPool>> pools_;
+  pools::PerPeer<AccessPool> pools_;
   HardwarePool hardware_;
   Census census_;
 };

@@ -1,12 +1,30 @@
-// What a host tells of itself.
 #include "rma/host.hpp"
 
 #include <algorithm>
 
 namespace oriel::rma {
 
+[[gnu::noinline]] Visit& Host::add_visit(transport::Connection& from, std::uint32_t slot) {
+  const Rank peer = from.peer();
+  auto& visits = (visits_.find(peer) != nullptr ? *visits_.find(peer) : visits_.make(peer)).by_slot;
+  if (slot >= visits.size()) visits.resize(slot + 1);
+  visits[slot] = std::make_unique<Visit>(from, slot, exposures_);
+  return *visits[slot];
+}
+
+// The peer's waiters go first, so that none is granted a lock that its own holders leave.
+void Host::on_lost(Rank peer) {
+  for (const auto& visit : visits_of(peer)) {
+    if (visit) visit->stop_waiting();
+  }
+  for (const auto& visit : visits_of(peer)) {
+    if (visit) visit->on_lost();
+  }
+  visits_.erase(peer);
+}
+
 bool Host::takes(Rank from, std::uint32_t slot, Bytes records) const noexcept {
-  const auto& visits = visits_[from];
+  const auto visits = visits_of(from);
   if (slot < visits.size() && visits[slot] && !visits[slot]->is_idle()) return true;
   const auto* header = take<transport::RecordHeader>(records);
   const auto* key = take<Le64>(records);
@@ -16,8 +34,8 @@ bool Host::takes(Rank from, std::uint32_t slot, Bytes records) const noexcept {
 }
 
 std::size_t Host::footprint(Rank peer) const noexcept {
-  std::size_t bytes = visits_[peer].capacity() * sizeof(void*);
-  for (const auto& visit : visits_[peer]) bytes += visit ? visit->footprint() : 0;
+  std::size_t bytes = visits_of(peer).size_bytes();
+  for (const auto& visit : visits_of(peer)) bytes += visit ? visit->footprint() : 0;
   return bytes;
 }
 

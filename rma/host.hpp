@@ -1,18 +1,21 @@
 // The windows that an endpoint exposes, and the other ranks' visits to them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
+#include "pools/per_peer.hpp"
 #include "pools/report.hpp"
 #include "rma/visit.hpp"
+#include "transport/peers.hpp"
 
 namespace oriel::rma {
 
 class Host {
  public:
-  explicit Host(int ranks) : visits_(ranks) {}
+  explicit Host(const transport::Peers& peers) : visits_(peers.size(), peers.sweeper()) {}
 
   /// Gives `exposure` a key, which no other will ever have, and serves it until it is withdrawn.
   void expose(Exposure& exposure) {
@@ -54,29 +57,36 @@ class Host {
     return slot < most_slots && visit(from, slot).on_records(records);
   }
   Visit& visit(transport::Connection& from, std::uint32_t slot) {
-    auto& visits = visits_[from.peer()];
-    if (slot >= visits.size() || !visits[slot]) [[unlikely]] {
-      if (slot >= visits.size()) visits.resize(slot + 1);
-      visits[slot] = std::make_unique<Visit>(from, slot, exposures_);
-    }
-    return *visits[slot];
+    Visits* visits = visits_.find(from.peer());
+    if (visits == nullptr || slot >= visits->by_slot.size() || !visits->by_slot[slot]) [[unlikely]]
+      return add_visit(from, slot);
+    ++visits->uses;
+    return *visits->by_slot[slot];
   }
-
-  /// The peer's waiters go first, so that none is granted a lock that its own holders leave.
-  void on_lost(Rank peer) {
-    for (const auto& visit : visits_[peer]) {
-      if (visit) visit->stop_waiting();
-    }
-    for (const auto& visit : visits_[peer]) {
-      if (visit) visit->on_lost();
-    }
-    visits_[peer] = std::vector<std::unique_ptr<Visit>>();
-  }
+  void on_lost(Rank peer);
 
  private:
+  /// One peer's.
+  struct Visits {
+    struct Memo {};
+    [[nodiscard]] std::uint32_t activity() const noexcept { return uses; }
+    [[nodiscard]] bool is_at_rest() const noexcept {
+      return std::ranges::all_of(by_slot, [](const auto& one) { return !one || one->is_idle(); });
+    }
+
+    std::vector<std::unique_ptr<Visit>> by_slot{};
+    std::uint32_t uses = 0;
+  };
+
+  Visit& add_visit(transport::Connection& from, std::uint32_t slot);
+  [[nodiscard]] std::span<const std::unique_ptr<Visit>> visits_of(Rank peer) const noexcept {
+    if (const Visits* visits = visits_.find(peer)) return visits->by_slot;
+    return {};
+  }
+
   Exposures exposures_;
   std::uint64_t next_key_ = 1;
-  std::vector<std::vector<std::unique_ptr<Visit>>> visits_;  // by rank and slot
+  pools::PerPeer<Visits> visits_;
 };
 
 }  // namespace oriel::rma

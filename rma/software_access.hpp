@@ -16,9 +16,15 @@ namespace oriel::rma {
 
 /// What an endpoint's accesses to one peer share.
 struct AccessPool {
+  // For `PerPeer`.
+  struct Memo {};
+  [[nodiscard]] std::uint32_t activity() const noexcept { return uses; }
+  [[nodiscard]] bool is_at_rest() const noexcept { return free.size() == by_slot.size(); }
+
   Errands<SoftwareErrand>& errands;
   std::vector<std::unique_ptr<class SoftwareAccess>> by_slot{};
   std::vector<SoftwareAccess*> free{};
+  std::uint32_t uses = 0;
 };
 
 /// Operations of up to `eager_limit` bytes are copied into frames as they are issued. Larger ones,

@@ -43,6 +43,7 @@ class Channel {
   [[nodiscard]] Connection& connection() const noexcept { return *connection_; }
 
   [[nodiscard]] bool has_credit() const noexcept { return credit_ > 0; }
+  [[nodiscard]] std::int64_t credit() const noexcept { return credit_; }
   /// May overdraw, so a receiver allows for one more record than it granted.
   void spend(std::size_t cost) noexcept { credit_ -= static_cast<std::int64_t>(cost); }
   void grant(std::size_t credit) noexcept { credit_ += static_cast<std::int64_t>(credit); }

@@ -118,6 +118,11 @@ class DatagramConnection final : public Connection {
     return way.driver->passage(way.route).max_payload >= max_payload();
   }
   bool keeps_bouncing(Rail rail) noexcept;
+  [[nodiscard]] bool is_watched() const noexcept {
+    return state_ == State::open && party().patience.timeout != Duration() && passage().is_remote;
+  }
+  void hail_host() noexcept;
+  bool take_hosts_answer() noexcept;
   void check_rails(Sequence round) noexcept;
   /// Returns whether it wants the next tick too.
   bool keep_watch(Time now) noexcept;
@@ -136,7 +141,10 @@ class DatagramConnection final : public Connection {
   std::uint16_t peer_offer_ = 0xffff;
   bool closing_ = false;
   bool seems_lost_ = false;
+  // A peer may answer only when its program polls. Its host then answers for it, if it ever has.
   bool is_peer_prompt_ = true;
+  bool has_host_answered_ = false;
+  std::uint8_t first_hails_ = 0;
   std::array<std::uint8_t, 2> bounces_{};  // by rail, since the peer was last heard
   Rail answer_rail_ = 0;                   // that of the peer's latest data
   std::uint64_t peer_incarnation_ = 0;

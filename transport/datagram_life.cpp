@@ -116,6 +116,9 @@ void DatagramConnection::establish(const Hello& hello) {
   inbound_token_ = party().identity.inbound_token(hello, index_);
   outbound_token_ = party().identity.outbound_token(hello);
   is_peer_prompt_ = hello.is_prompt != 0;
+  has_host_answered_ = false;
+  first_hails_ = 0;
+  if (!is_peer_prompt_ && is_watched()) hail_host();
   vigil_.hear(transport().now());
   bounces_ = {};
   const drivers::Passage path = passage();

@@ -19,10 +19,27 @@ void DatagramConnection::check_liveness() noexcept {
     return fail(Errc::peer_lost);
   }
   if (is_unplugged) return fail(Errc::link_failed);
-  if (state_ == State::open && party().patience.timeout != Duration() && passage().is_remote &&
-      vigil_.begin_if_due(now, party().patience.timeout)) {
-    wake();
+  if (!is_watched()) return;
+  if (!is_peer_prompt_ && !vigil_.is_on()) {
+    constexpr std::uint8_t most_first_hails = 32;
+    take_hosts_answer();  // lest the vigil take it for a new one
+    if (!has_host_answered_ && first_hails_ < most_first_hails) {
+      ++first_hails_;
+      hail_host();
+    }
   }
+  if (vigil_.begin_if_due(now, party().patience.timeout)) wake();
+}
+
+void DatagramConnection::hail_host() noexcept {
+  for (const Way way : ways()) way.driver->hail_host(way.route);
+}
+
+bool DatagramConnection::take_hosts_answer() noexcept {
+  bool has_answered = false;
+  for (const Way way : ways()) has_answered |= way.driver->take_hosts_answer(way.route);
+  has_host_answered_ |= has_answered;
+  return has_answered;
 }
 
 // Only someone who has seen the frame can quote its token. One bounce may come from a firewall's
@@ -42,8 +59,10 @@ bool DatagramConnection::keeps_bouncing(Rail rail) noexcept {
 
 // A peer that only answers when its program polls is still pinged, since a ping may bounce.
 bool DatagramConnection::keep_watch(Time now) noexcept {
+  if (!is_peer_prompt_ && vigil_.is_on() && take_hosts_answer()) vigil_.hear(now);
   const Vigil::Step step = vigil_.on_tick(now, party().patience.timeout);
-  if (step == Vigil::Step::give_up && is_peer_prompt_) {
+  if (step == Vigil::Step::ping && !is_peer_prompt_) hail_host();
+  if (step == Vigil::Step::give_up && (is_peer_prompt_ || has_host_answered_)) {
     fail(Errc::peer_lost);
     return false;
   }

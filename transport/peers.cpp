@@ -13,6 +13,8 @@ Peers::Peers(Transport& transport, const Party& party, std::vector<Path> paths)
   }
 }
 
+pools::Sweeper& Peers::sweeper() const noexcept { return transport_.sweeper(); }
+
 Connection& Peers::connection_to(Rank rank) {
   Connection*& connection = connections_[rank];
   if (connection != nullptr) return *connection;

@@ -8,6 +8,7 @@
 #include "drivers/driver.hpp"
 #include "drivers/rdma/device.hpp"
 #include "drivers/shm/mesh.hpp"
+#include "pools/sweeper.hpp"
 #include "transport/admission.hpp"
 #include "transport/connection.hpp"
 
@@ -48,6 +49,7 @@ class Peers {
   }
   [[nodiscard]] const Path& path_to(Rank rank) const noexcept { return paths_[rank]; }
   [[nodiscard]] Transport& transport() const noexcept { return transport_; }
+  [[nodiscard]] pools::Sweeper& sweeper() const noexcept;
 
   /// The connection to `rank`, which starts its handshake if need be.
   Connection& connect(Rank rank);

@@ -149,6 +149,7 @@ void Transport::on_tokenless(const pools::Fragment& frame, FrameKind kind, Bytes
 
 void Transport::tick() {
   next_tick_ = now_ + tick_interval;
+  sweeper_.on_tick(now_);
   rings_.on_tick(now_);
   if (links_.device() != nullptr) links_.device()->on_tick(now_);
   if (relay_ != nullptr) relay_->on_tick(now_);

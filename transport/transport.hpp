@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "pools/fragment_pool.hpp"
+#include "pools/sweeper.hpp"
 #include "transport/datagram_connection.hpp"
 #include "transport/link_watch.hpp"
 #include "transport/peers.hpp"
@@ -64,6 +65,7 @@ class Transport {
   [[nodiscard]] pools::FragmentPool& pool() const noexcept { return pool_; }
   [[nodiscard]] Counters& counters() const noexcept { return counters_; }
   [[nodiscard]] Transmitter& transmitter() noexcept { return transmitter_; }
+  [[nodiscard]] pools::Sweeper& sweeper() noexcept { return sweeper_; }
   [[nodiscard]] RingWatch& rings() noexcept { return rings_; }
   [[nodiscard]] LinkWatch& links() noexcept { return links_; }
   [[nodiscard]] Time now() const noexcept { return now_; }
@@ -102,6 +104,7 @@ class Transport {
   Transmitter transmitter_;
   std::array<pools::FragmentPtr, drivers::burst_size> arrivals_;
   std::vector<drivers::Driver*> drivers_;
+  pools::Sweeper sweeper_;
   RingWatch rings_;
   LinkWatch links_;
   Relay* relay_ = nullptr;

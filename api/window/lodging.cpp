@@ -2,9 +2,12 @@
 
 namespace oriel::detail {
 
+bool is_for_dataplane(const WindowState& window) {
+  return window.node->member.lodges_windows_of(Handles::state(window.group).group.members());
+}
+
 // A part that is to be shared starts out private too: the system checks that size against what it
-// can provide, and would not check a segment's. Neighbours keep the locks of the parts that they
-// map among themselves, where no dataplane can join in.
+// can provide, and would not check a segment's.
 std::optional<Error> allocate_part(WindowState& window, std::size_t count) {
   if (count == 0) return std::nullopt;
   const std::string what =
@@ -16,8 +19,7 @@ std::optional<Error> allocate_part(WindowState& window, std::size_t count) {
   window.own.memory = window.memory.bytes();
   if (window.own.memory.empty()) return error(Errc::out_of_memory, what);
 
-  const dataplane::Member& member = window.node->member;
-  if (member.relay() == nullptr || member.neighbours() != nullptr) return std::nullopt;
+  if (!is_for_dataplane(window)) return std::nullopt;
   try {
     window.lodging = allocate_shared(*window.node, bytes, what);
   } catch (const Error& refusal) {

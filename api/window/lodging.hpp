@@ -7,6 +7,8 @@
 
 namespace oriel::detail {
 
+/// Whether a dataplane is to serve this host's parts, if Oriel allocates them.
+bool is_for_dataplane(const WindowState& window);
 /// Gives this rank's part `count` zero-filled elements.
 std::optional<Error> allocate_part(WindowState& window, std::size_t count);
 

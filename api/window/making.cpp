@@ -127,7 +127,8 @@ void announce(WindowState& window, const WindowOptions& options, const std::opti
 std::vector<Lodger> lodgers_of(const WindowState& window) {
   std::vector<Lodger> lodgers;
   const drivers::Neighbours* neighbours = window.node->member.neighbours();
-  for (Rank rank = 0; neighbours != nullptr && rank < window.group.size(); ++rank) {
+  if (neighbours == nullptr || is_for_dataplane(window)) return lodgers;
+  for (Rank rank = 0; rank < window.group.size(); ++rank) {
     if (const auto slot = neighbours->slot_of(window.view.parts[rank].peer)) {
       lodgers.push_back({rank, *slot});
     }

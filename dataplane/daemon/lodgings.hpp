@@ -12,7 +12,7 @@ namespace oriel::dataplane {
 class Lodgings {
  public:
   Lodgings(transport::Peers& peers, MutableBytes arena)
-      : arena_(arena), host_(peers.size()), budget_(peers, host_) {}
+      : arena_(arena), host_(peers), budget_(peers, host_) {}
 
   /// False if the lodging is unsound, or one too many.
   [[nodiscard]] bool lodge(const transport::Lodging& lodging, std::string_view name);

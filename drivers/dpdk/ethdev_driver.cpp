@@ -64,6 +64,7 @@ std::optional<Route> EthdevDriver::route_back(const Fragment& frame) {
   neighbour.next_hop = peer.ip;
   neighbour.mtu = config_.mtu;
   neighbour.bounce.reset();
+  neighbour.has_host_answered = false;
   neighbour.is_routed = headers.ip.time_to_live < first_time_to_live;
   address(neighbour);
   return route;
@@ -116,9 +117,9 @@ std::size_t EthdevDriver::receive_from(std::size_t link, std::span<FragmentPtr> 
 void EthdevDriver::handle_other(std::size_t link, Arrival arrival, FragmentPtr frame) noexcept {
   const Station& self = links_[link].self;
   const auto arp = arrival == Arrival::arp ? read_arp(*frame, self) : std::nullopt;
-  const auto report = arrival == Arrival::icmp ? read_rejection(*frame) : std::nullopt;
+  const auto report = arrival == Arrival::icmp ? read_feedback(*frame) : std::nullopt;
   if (report) {
-    on_rejection(*report);
+    on_feedback(*report);
   } else if (arp) {
     if (arp->is_request && config_.owns_address) {
       write_arp_reply(*frame, self, arp->sender);
@@ -177,18 +178,29 @@ void EthdevDriver::address(Neighbour& neighbour) noexcept {
 }
 
 // A report must name both ports, which someone who cannot see the traffic has to guess.
-void EthdevDriver::on_rejection(const Rejection& report) noexcept {
+void EthdevDriver::on_feedback(const Feedback& report) noexcept {
   const auto is_at = [](const Station& a, const Station& b) {
     return a.ip == b.ip && a.port == b.port;
   };
   if (!is_at(report.from, config_.self)) return;
   for (Neighbour& neighbour : neighbours_) {
     if (!is_at(report.to, neighbour.peer)) continue;
-    if (report.mtu && neighbour.is_routed) neighbour.mtu = std::min(neighbour.mtu, *report.mtu);
-    if (!report.mtu && report.payload.size() >= sizeof(Bounce)) {
+    neighbour.has_host_answered |= report.kind == Feedback::Kind::host_is_up;
+    if (report.kind == Feedback::Kind::too_long && neighbour.is_routed) {
+      neighbour.mtu = std::min(neighbour.mtu, report.mtu);
+    } else if (report.kind == Feedback::Kind::no_listener &&
+               report.payload.size() >= sizeof(Bounce)) {
       copy_bytes(neighbour.bounce.emplace().data(), report.payload.first(sizeof(Bounce)));
     }
   }
+}
+
+void EthdevDriver::hail_host(Route route) noexcept {
+  const Neighbour& neighbour = neighbours_[route];
+  FragmentPtr hail = neighbour.headers ? pool_.take_max(pools::Purpose::control) : nullptr;
+  if (!hail) return;
+  write_hail(*hail, links_[neighbour.link].self, neighbour.peer);
+  send(neighbour.link, std::move(hail));
 }
 
 void EthdevDriver::learn(std::size_t link, const Station& sender) noexcept {

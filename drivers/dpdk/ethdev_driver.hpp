@@ -67,6 +67,10 @@ class EthdevDriver final : public Driver {
   std::optional<Bounce> take_bounce(Route route) noexcept override {
     return std::exchange(neighbours_[route].bounce, std::nullopt);
   }
+  void hail_host(Route route) noexcept override;
+  bool take_hosts_answer(Route route) noexcept override {
+    return std::exchange(neighbours_[route].has_host_answered, false);
+  }
   bool link_failed(Time now) noexcept override;
   std::optional<Route> route_back(const pools::Fragment& frame) override;
   void forget(Route route) noexcept override { forgotten_.push_back(route); }
@@ -87,6 +91,7 @@ class EthdevDriver final : public Driver {
     pools::Descriptor lifeline;
     std::size_t mtu;
     bool is_routed = false;
+    bool has_host_answered = false;
     std::optional<Bounce> bounce{};
   };
 
@@ -96,7 +101,7 @@ class EthdevDriver final : public Driver {
   void address(Neighbour& neighbour) noexcept;
   bool consult_kernel(const Neighbour& neighbour) noexcept;
   void recheck_address(Time now) noexcept;
-  void on_rejection(const Rejection& report) noexcept;
+  void on_feedback(const Feedback& report) noexcept;
   void learn(std::size_t link, const Station& sender) noexcept;
   void send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept;
   void send(std::size_t link, pools::FragmentPtr frame) noexcept;

@@ -13,18 +13,34 @@ struct [[gnu::packed, gnu::aligned(2)]] ArpFrame {
 static_assert(sizeof(ArpFrame) <= sizeof(UdpHeaders), "`unwrap` has checked this much");
 
 // RFC 1191: the sequence number's place holds the MTU.
-struct [[gnu::packed, gnu::aligned(2)]] Unreachable {
+struct [[gnu::packed, gnu::aligned(2)]] Quotation {
   rte_icmp_hdr icmp;
   rte_ipv4_hdr ip;
   rte_udp_hdr udp;
 };
 
+constexpr rte_be16_t hail_identifier = RTE_BE16(0x4f52);
 constexpr rte_ether_addr broadcast{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 
 void pad(pools::Fragment& frame) {
   if (frame.size() >= least_frame) return;
   std::memset(frame.data() + frame.size(), 0, least_frame - frame.size());
   frame.resize(least_frame);
+}
+
+bool is_hail(const rte_icmp_hdr& icmp) {
+  return icmp.icmp_ident == hail_identifier && icmp.icmp_seq_nb == 0;
+}
+
+std::optional<Feedback::Kind> kind_of(const rte_icmp_hdr& icmp) {
+  constexpr std::uint8_t unreachable = 3;
+  constexpr std::uint8_t no_port = 3;
+  constexpr std::uint8_t needs_fragments = 4;
+  if (icmp.icmp_type == RTE_IP_ICMP_ECHO_REPLY && is_hail(icmp)) return Feedback::Kind::host_is_up;
+  if (icmp.icmp_type != unreachable) return std::nullopt;
+  if (icmp.icmp_code == no_port) return Feedback::Kind::no_listener;
+  if (icmp.icmp_code == needs_fragments) return Feedback::Kind::too_long;
+  return std::nullopt;
 }
 
 void write_arp(pools::Fragment& frame, std::uint16_t operation, const Station& self,
@@ -63,31 +79,40 @@ void write_arp_reply(pools::Fragment& frame, const Station& self, const Station&
   write_arp(frame, RTE_ARP_OP_REPLY, self, asker);
 }
 
-std::optional<Rejection> read_rejection(const pools::Fragment& frame) noexcept {
-  constexpr std::uint8_t unreachable = 3;
-  constexpr std::uint8_t no_port = 3;
-  constexpr std::uint8_t needs_fragments = 4;
+void write_hail(pools::Fragment& frame, const Station& self, const Station& to) noexcept {
+  const UdpHeaders quoted = UdpTemplate(self, to, {}).blank();
+  Quotation body{{RTE_IP_ICMP_ECHO_REQUEST, 0, 0, hail_identifier, 0}, quoted.ip, quoted.udp};
+  body.icmp.icmp_cksum = static_cast<std::uint16_t>(~rte_raw_cksum(&body, sizeof body));
+  IpHeaders headers{quoted.ether, quoted.ip};
+  headers.ip.next_proto_id = IPPROTO_ICMP;
+  headers.ip.total_length = RTE_BE16(sizeof(rte_ipv4_hdr) + sizeof body);
+  headers.ip.hdr_checksum = rte_ipv4_cksum(&headers.ip);
+  std::memcpy(frame.data(), &headers, sizeof headers);
+  std::memcpy(frame.data() + sizeof headers, &body, sizeof body);
+  frame.resize(sizeof headers + sizeof body);
+}
+
+std::optional<Feedback> read_feedback(const pools::Fragment& frame) noexcept {
   const Bytes body = frame.bytes().subspan(sizeof(IpHeaders));
-  const auto& report = *reinterpret_cast<const Unreachable*>(body.data());
-  if (body.size() < sizeof report || report.icmp.icmp_type != unreachable ||
-      (report.icmp.icmp_code != needs_fragments && report.icmp.icmp_code != no_port) ||
-      report.ip.version_ihl != RTE_IPV4_VHL_DEF || report.ip.next_proto_id != IPPROTO_UDP ||
-      rte_raw_cksum(body.data(), body.size()) != 0xffff) {
+  const auto& report = *reinterpret_cast<const Quotation*>(body.data());
+  const auto kind = body.size() >= sizeof report ? kind_of(report.icmp) : std::nullopt;
+  if (!kind || report.ip.version_ihl != RTE_IPV4_VHL_DEF ||
+      report.ip.next_proto_id != IPPROTO_UDP || rte_raw_cksum(body.data(), body.size()) != 0xffff) {
     return std::nullopt;
   }
-  const std::size_t mtu =
-      std::max<std::size_t>(rte_be_to_cpu_16(report.icmp.icmp_seq_nb), least_mtu);
-  return Rejection{{.ip = report.ip.src_addr, .port = report.udp.src_port},
-                   {.ip = report.ip.dst_addr, .port = report.udp.dst_port},
-                   report.icmp.icmp_code == no_port ? std::nullopt : std::optional(mtu),
-                   body.subspan(sizeof report)};
+  return Feedback{*kind,
+                  {.ip = report.ip.src_addr, .port = report.udp.src_port},
+                  {.ip = report.ip.dst_addr, .port = report.udp.dst_port},
+                  std::max<std::size_t>(rte_be_to_cpu_16(report.icmp.icmp_seq_nb), least_mtu),
+                  body.subspan(sizeof report)};
 }
 
 bool turn_into_echo_reply(pools::Fragment& frame, const Station& self) noexcept {
   auto& headers = *reinterpret_cast<IpHeaders*>(frame.data());
   auto& icmp = *reinterpret_cast<rte_icmp_hdr*>(frame.data() + sizeof(IpHeaders));
   const std::size_t size = frame.size() - sizeof(IpHeaders);
-  if (icmp.icmp_type != RTE_IP_ICMP_ECHO_REQUEST || rte_raw_cksum(&icmp, size) != 0xffff) {
+  if (icmp.icmp_type != RTE_IP_ICMP_ECHO_REQUEST || is_hail(icmp) ||
+      rte_raw_cksum(&icmp, size) != 0xffff) {
     return false;
   }
   headers.ether.dst_addr = headers.ether.src_addr;

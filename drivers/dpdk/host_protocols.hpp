@@ -20,18 +20,26 @@ std::optional<ArpMessage> read_arp(const pools::Fragment& frame, const Station& 
 void write_arp_request(pools::Fragment& frame, const Station& self, rte_be32_t wanted) noexcept;
 void write_arp_reply(pools::Fragment& frame, const Station& self, const Station& asker) noexcept;
 
-/// A report that a datagram was too long for a router's next link, or found nobody at its port.
-struct Rejection {
+/// Overwrites `frame` with an echo request that only an operating system answers. It quotes a
+/// datagram as an error would, so that its answer finds the sender's port in the same way.
+void write_hail(pools::Fragment& frame, const Station& self, const Station& to) noexcept;
+
+/// An ICMP message that quotes a datagram.
+struct Feedback {
+  enum class Kind : std::uint8_t { too_long, no_listener, host_is_up };
+
+  Kind kind;
   Station from;  ///< Of that datagram, like `to`.
   Station to;
-  std::optional<std::size_t> mtu;  ///< If it was too long.
-  Bytes payload;                   ///< As much as was quoted. It lies in the report's frame.
+  std::size_t mtu;  ///< If it was too long.
+  Bytes payload;    ///< As much as was quoted. It lies in the message's frame.
 };
 
-/// Reads a frame that `unwrap` called ICMP; nothing unless it is such a report, and sound.
-std::optional<Rejection> read_rejection(const pools::Fragment& frame) noexcept;
+/// Reads a frame that `unwrap` called ICMP; nothing unless it is such a message, and sound.
+std::optional<Feedback> read_feedback(const pools::Fragment& frame) noexcept;
 
-/// Turns a frame that `unwrap` called ICMP into its reply, if it is a sound echo request.
+/// Turns a frame that `unwrap` called ICMP into its reply, if it is a sound echo request and no
+/// hail.
 bool turn_into_echo_reply(pools::Fragment& frame, const Station& self) noexcept;
 
 }  // namespace oriel::drivers::dpdk

@@ -132,7 +132,7 @@ void Switch::on_other(FragmentPtr frame) noexcept {
   const EthdevConfig& config = board_.config();
   const Arrival arrival = unwrap(*frame, config.self);
   const auto arp = arrival == Arrival::arp ? read_arp(*frame, config.self) : std::nullopt;
-  if ((arp && !arp->is_request) || (arrival == Arrival::icmp && read_rejection(*frame))) {
+  if ((arp && !arp->is_request) || (arrival == Arrival::icmp && read_feedback(*frame))) {
     for (std::size_t core = 0; core < board_.cores(); ++core) {
       if (core != core_) hand_over(core, frame->bytes(), false);
     }

@@ -61,6 +61,9 @@ class UdpTemplate {
     sum_without_length_ = rte_raw_cksum(&headers_.ip, sizeof(rte_ipv4_hdr));
   }
 
+  /// Without lengths or checksums.
+  [[nodiscard]] const UdpHeaders& blank() const noexcept { return headers_; }
+
   /// Puts the headers before a payload of at least 18 bytes. The UDP checksum is left out unless
   /// the port computes it: the payload has a CRC of its own.
   void wrap(pools::Fragment& frame) const noexcept {

@@ -8,7 +8,7 @@
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 
-enum { icmp_header_size = 8, icmp_unreachable = 3, fragment_bits = 0x3fff };
+enum { icmp_header_size = 8, icmp_echo_reply = 0, icmp_unreachable = 3, fragment_bits = 0x3fff };
 
 // DPDK looks for this name, and puts a socket there for each queue.
 struct {
@@ -41,7 +41,7 @@ static int is_ours(__be32 address, __be16 port) {
   return bpf_map_lookup_elem(&oriel_ports, &key) != 0;
 }
 
-// That includes the ICMP errors that quote a datagram from one of them.
+// That includes the ICMP messages that quote a datagram from one of them.
 static int is_for_oriel(const struct ethhdr* ether, const void* end) {
   const struct Datagram* outer = (const void*)(ether + 1);
   if ((const void*)(outer + 1) > end || ether->h_proto != bpf_htons(ETH_P_IP)) return 0;
@@ -50,8 +50,8 @@ static int is_for_oriel(const struct ethhdr* ether, const void* end) {
   const __u8* icmp = (const void*)&outer->udp;
   const struct Datagram* quoted = (const void*)(icmp + icmp_header_size);
   return (const void*)(quoted + 1) <= end && is_plain(&outer->ip, IPPROTO_ICMP) &&
-         *icmp == icmp_unreachable && is_plain(&quoted->ip, IPPROTO_UDP) &&
-         is_ours(quoted->ip.saddr, quoted->udp.source);
+         (*icmp == icmp_unreachable || *icmp == icmp_echo_reply) &&
+         is_plain(&quoted->ip, IPPROTO_UDP) && is_ours(quoted->ip.saddr, quoted->udp.source);
 }
 
 SEC("xdp") int oriel_filter(struct xdp_md* frame) {

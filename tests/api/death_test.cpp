@@ -112,6 +112,25 @@ TEST(Silence, ARankThatComputesForLongerThanTheTimeoutIsAlive) {
   EXPECT_NO_THROW(node.world().barrier());
 }
 
+TEST(Silence, TheHostOfARankWithoutStandbyAnswersForItUntilItIsCutOff) {
+  constexpr std::chrono::seconds timeout(1);
+  Node node({.progress = launched_rank() == 1 ? std::optional("caller,standby=off") : std::nullopt,
+             .peer_timeout = timeout});
+  Group& world = node.world();
+  const std::filesystem::path is_over = std::getenv("ORIEL_JOB_DIR") + std::string("/is-over");
+  world.barrier();
+  if (world.rank() == 1) {
+    std::this_thread::sleep_for(2 * timeout);
+    world.send_synchronous(0, 1, {});
+    ASSERT_TRUE(shell("ip address flush dev wire0"));
+    while (!exists(is_over)) std::this_thread::sleep_for(briefly);
+    _exit(0);
+  }
+  EXPECT_NO_THROW(world.receive(1, 1, {}));
+  EXPECT_ERROR_NAMING(peer_lost, "rank 1", world.receive(1, 2, {}));
+  std::ofstream(is_over) << "yes";
+}
+
 TEST(Silence, AStoppedWriterLosesItsLockAndCannotWriteOnceItRunsAgain) {
   Node node({.peer_timeout = std::chrono::seconds(2)});
   Group& world = node.world();
@@ -133,6 +152,29 @@ TEST(Silence, AStoppedWriterLosesItsLockAndCannotWriteOnceItRunsAgain) {
   kill(writer, SIGCONT);
   while (!exists(has_tried)) std::this_thread::sleep_for(briefly);
   EXPECT_EQ(window.lock(0, Lock::shared).get(0), 0U);
+}
+
+// Rank 1 shares rank 0's host, and the others do not.
+TEST(AStoppedClient, HasItsAllocatedWindowServedToNeighboursAndStrangersAlike) {
+  Node node;
+  Group& world = node.world();
+  auto window = Window<Word>::allocate(world, 1);
+  Group host = world.split_by_host();
+  EXPECT_EQ(Window<Word>::allocate_shared(host, 1).path(0), Path::mapped);
+  Group others = world.split(world.rank() == 0 ? 0 : 1, 0);
+  Word owner = getpid();
+  world.broadcast(0, std::span(&owner, 1));
+  world.barrier();
+  if (world.rank() == 0) {
+    std::raise(SIGSTOP);
+    EXPECT_EQ(window.lock(0, Lock::shared).get(0), world.size() - 1);
+    return;
+  }
+  const std::string stopped = "grep -q '^State:.T' /proc/" + std::to_string(owner) + "/status";
+  while (!shell(stopped)) std::this_thread::sleep_for(briefly);
+  window.lock(0, Lock::exclusive).fetch_add(0, 1);
+  others.barrier();
+  if (others.rank() == 0) kill(static_cast<pid_t>(owner), SIGCONT);
 }
 
 }  // namespace

@@ -174,6 +174,14 @@ api_jobs += {
   'dying_client': {'filter': 'DyingClient.*', 'wire': 'af_xdp:wire0'},
   'silence_on_af_xdp': {'filter': 'Silence.AStopped*', 'wire': 'af_xdp:wire0'},
   'silence_for_dataplane': {'filter': 'Silence.AStopped*', 'wire': 'af_packet:wire0', 'env': {'DATAPLANES': '0'}},
+  'lost_host_on_af_xdp': {'filter': 'Silence.TheHost*', 'wire': 'af_xdp:wire0'},
+  'lost_host_for_dataplane': {'filter': 'Silence.TheHost*', 'wire': 'af_packet:wire0', 'env': {'DATAPLANES': '0'}},
+  'stopped_client_among_hosts': {
+    'filter': 'AStoppedClient.*',
+    'ranks': 4,
+    'wire': 'shm+af_xdp:wire0',
+    'env': {'DATAPLANES': '0 1'},
+  },
   'computing': {'filter': 'Silence.ARankThatComputes*', 'wire': 'af_xdp:wire0'},
   'computing_without_standby': {
     'filter': 'Silence.ARankThatComputes*',
@@ -196,6 +204,14 @@ foreach kind : ['af_packet', 'af_xdp']
   railed = {'wire': f'@kind@:wire0+@kind@:wire1', 'env': {'ROUTER_MTU': '1500', 'RAILS': '2'}}
   api_jobs += {'rails_' + kind: railed + {'filter': 'Railed.*'}}
 endforeach
+api_jobs += {
+  'dataplane_and_linked_on_shm_and_af_packet': across + {
+    'filter': 'Windows.*/allocate:Locks.*/allocate',
+    'ranks': 4,
+    'wire': 'shm+af_packet:wire0',
+    'env': {'DATAPLANES': '0'},
+  },
+}
 api_jobs += {'rails_behaviours': across + railed}
 
 mpirun = find_program('mpirun.openmpi', required: pmix.found() and get_option('tests').enabled())

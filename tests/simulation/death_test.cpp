@@ -1,6 +1,8 @@
 // Peers that vanish without a word, and peers that only seem to.
 #include <gtest/gtest.h>
 
+#include <numeric>
+
 #include "tests/simulation/network.hpp"
 
 namespace oriel::simulation {
@@ -61,6 +63,21 @@ TEST(ASilentPeer, IsWaitedForWithoutATimeoutOrIfItSaidThatItMayBeSilent) {
     network[1].is_away = false;
     EXPECT_EQ(network.unlock(access), success);
   }
+}
+
+TEST(ASilentPeer, ThatSaidThatItMayBeIsLostOnlyWithItsHost) {
+  Network network({.patience = {peer_timeout, false}});
+  network[1].answers_hails = true;
+  network.connect();
+  network[1].is_away = true;
+  const match::Receive& waiting = network[0].messages().receive(1, 0, {});
+  network.run_for(3 * peer_timeout);
+  ASSERT_FALSE(waiting.done);
+
+  network.remove(1);
+  const Time death = network.now();
+  EXPECT_EQ(network.wait(waiting), Errc::peer_lost);
+  EXPECT_LE(network.now() - death, peer_timeout);
 }
 
 TEST(AnIdlePeer, OutlivesHeavyLoss) {
@@ -177,6 +194,30 @@ TEST(ACollective, FailsOnEverySurvivorThatNeedsTheDeadRankAndNamesIt) {
       EXPECT_EQ(world.start_barrier(), Errc::peer_lost) << rank;
       EXPECT_EQ(world.culprit(), victim) << rank;
     }
+  }
+}
+
+TEST(AnAlarm, ReachesEveryRankThroughOthersThatCallNothing) {
+  constexpr int ranks = 12;
+  constexpr Rank culprit = 11;
+  Network network({.ranks = ranks});
+  std::vector<Rank> all(ranks);
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<collective::Group*> groups;
+  for (const Rank rank : all) {
+    collective::Groups& own = network[rank].endpoint().groups;
+    groups.push_back(&own.add(match::Members(all), std::vector(ranks, own.reserve().value())));
+    ASSERT_EQ(groups.back()->verdict(), success);
+  }
+  network.remove(culprit);
+  network.hook = [](const Frame& frame) {
+    return frame.from == 0 && frame.to != 1 ? Fate::drop : Fate::deliver;
+  };
+  groups[0]->raise_alarm(Errc::peer_lost, culprit);
+  network.run_for(5ms);
+  for (Rank rank = culprit - 1; rank > 0; --rank) {
+    EXPECT_EQ(groups[rank]->alarm().cause(), Errc::peer_lost) << rank;
+    EXPECT_EQ(groups[rank]->alarm().culprit(), culprit) << rank;
   }
 }
 

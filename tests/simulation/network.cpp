@@ -46,6 +46,12 @@ Station::Station(Network& network, const Plan& plan, Rank rank, std::uint64_t in
   endpoint_->host.expose(exposure);
 }
 
+void Station::Port::hail_host(drivers::Route route) noexcept {
+  const auto& stations = station.network_.stations_;
+  const auto found = stations.find(static_cast<Rank>(route));
+  if (found != stations.end() && found->second->answers_hails) hosts_heard.insert(route);
+}
+
 // Like a ring, the wire keeps what the pool has no room for.
 std::size_t Station::Port::receive(std::span<pools::FragmentPtr> frames) noexcept {
   std::size_t count = 0;

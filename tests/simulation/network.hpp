@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,8 +61,9 @@ class Station {
   Data window;
   rma::Exposure exposure;
 
-  bool is_away = false;  ///< If so, it is not polled.
-  drivers::Passage way;  ///< To every peer.
+  bool is_away = false;        ///< If so, it is not polled.
+  bool answers_hails = false;  ///< Its host does, even while it is away.
+  drivers::Passage way;        ///< To every peer.
   std::optional<drivers::Bounce> bounce;
 
  private:
@@ -80,12 +82,17 @@ class Station {
     std::optional<drivers::Bounce> take_bounce(drivers::Route /*route*/) noexcept override {
       return std::exchange(station.bounce, std::nullopt);
     }
+    void hail_host(drivers::Route route) noexcept override;
+    bool take_hosts_answer(drivers::Route route) noexcept override {
+      return hosts_heard.erase(route) != 0;
+    }
     std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
     void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
 
     Station& station;
     transport::Rail rail;
     std::multimap<Time, Frame> arriving;
+    std::set<drivers::Route> hosts_heard;
   };
 
   Network& network_;

@@ -47,21 +47,56 @@ TEST(IdlePeers, EachOfAThousandCostsUnderAKibibyteAndNoWork) {
   }
 }
 
-TEST(IdlePeers, AGroupKeepsUnderAKibibyteMoreForEachThatItHasTalkedWith) {
-  constexpr Rank peers = 64;
-  Network network({.ranks = peers + 1, .pool_frames = 256});
-  for (Rank rank = 1; rank <= peers; ++rank) network.connect(rank, 0);
-  match::Matcher& messages = network[0].messages();
-  std::size_t before = 0;
-  for (Rank rank = 1; rank <= peers; ++rank) {
-    match::Receive& arrival = messages.receive(rank, 0, {});
-    messages.send_unheeded(rank, 0, {});
-    ASSERT_TRUE(messages.cancel(arrival));
-    if (rank == 1) before = heap_in_use();  // the pool of requests is warm
+// Sends a message each way, and adds one to a word in each window.
+void exchange(Network& network, Rank peer, std::uint64_t round) {
+  for (const auto& [from, to] : {std::pair(0, peer), std::pair(peer, 0)}) {
+    const Data sent = pattern(3000, round);
+    Data received(sent.size());
+    match::Receive& arrival = network[to].messages().receive(from, round, received);
+    network[from].messages().send_unheeded(to, round, sent);
+    ASSERT_EQ(network.wait(arrival), success);
+    ASSERT_EQ(received, sent);
+    network[to].messages().release(arrival);
+
+    std::uint64_t before = 0;
+    rma::Access& access = network.lock(from, to);
+    ASSERT_EQ(network.start(access, increment(before), 0), success);
+    ASSERT_EQ(network.unlock(access), success);
   }
-  const std::size_t each = (heap_in_use() - before) / (peers - 1);
+  network.settle();
+}
+
+TEST(IdlePeers, ThatHaveUsedMessagesAndWindowsSoonCostUnderAKibibyteAgain) {
+  constexpr Rank peers = 1024;
+  Network network({.ranks = peers + 1, .started = 1});
+  const std::size_t before = heap_in_use();
+  for (Rank rank = 1; rank <= peers; ++rank) {
+    network.restart(rank);
+    exchange(network, rank, 0);
+    network.remove(rank);
+  }
+  network.run_for(2100ms);
+  const std::size_t each = (heap_in_use() - before) / peers;
   std::cout << each << " bytes for each\n";
   EXPECT_LT(each, 1024U);
+}
+
+// Between two pauses, each side spends a part of its credit that is not worth returning yet.
+TEST(IdlePeers, GoOnWhereTheyHadStoppedAndKeepWhatWasWaiting) {
+  Network network({.ranks = 100, .started = 3});
+  const Data early = pattern(100);
+  network[2].messages().send_unheeded(0, 7, early);
+  rma::Access& holder = network.lock(2, 0);
+  constexpr std::uint64_t rounds = 90;
+  for (std::uint64_t round = 0; round < rounds; ++round) {
+    exchange(network, 1, round);
+    if (round % 15 == 0) network.run_for(2100ms);
+  }
+  EXPECT_EQ(word_at(network[1].window, 0), rounds);
+  EXPECT_EQ(network.unlock(holder), success);
+  Data received(early.size());
+  EXPECT_EQ(network.wait(network[0].messages().receive(2, 7, received)), success);
+  EXPECT_EQ(received, early);
 }
 
 TEST(Strangers, AFloodOfHandshakesTakesNoMemory) {
