@@ -5,17 +5,17 @@ namespace oriel {
 
 Errc detail::try_barrier(GroupState& state, Deadline deadline) {
   return try_collective(state, deadline,
-                        [](collective::Group& group) { return group.start_barrier(); });
+                        [](collective::Team& team) { return team.start_barrier(); });
 }
 
-Error detail::collective_error(const collective::Group& group, Errc cause, std::string_view call) {
+Error detail::collective_error(const collective::Team& team, Errc cause, std::string_view call) {
   if (cause == Errc::invalid_argument) {
     return {cause, fmt::format("{}: every rank must call the same collective with the same size, "
                                "from one thread at a time",
                                call)};
   }
   if (collective::is_loss(cause)) {
-    return error(cause, fmt::format("{} with rank {}", call, group.culprit()));
+    return error(cause, fmt::format("{} with rank {}", call, team.culprit()));
   }
   return error(cause, call);
 }
@@ -25,7 +25,7 @@ namespace {
 template <class Start>
 void run(detail::GroupState& state, const char* call, Deadline deadline, Start start) {
   const Errc outcome = detail::try_collective(state, deadline, start);
-  if (outcome != success) throw detail::collective_error(state.group, outcome, call);
+  if (outcome != success) throw detail::collective_error(state.team, outcome, call);
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ void run(detail::GroupState& state, const char* call, Deadline deadline, Start s
 void Group::barrier(Deadline deadline) {
   detail::GroupState& state = detail::Handles::state(*this);
   const Errc outcome = detail::try_barrier(state, deadline);
-  if (outcome != success) throw detail::collective_error(state.group, outcome, "barrier");
+  if (outcome != success) throw detail::collective_error(state.team, outcome, "barrier");
 }
 
 void Group::broadcast(Rank root, Buffer data, Deadline deadline) {
@@ -43,7 +43,7 @@ void Group::broadcast(Rank root, Buffer data, Deadline deadline) {
                   fmt::format("broadcast from rank {} in a group of {}", root, size_));
   }
   run(state, "broadcast", deadline,
-      [=](collective::Group& group) { return group.start_broadcast(root, data.bytes()); });
+      [=](collective::Team& team) { return team.start_broadcast(root, data.bytes()); });
 }
 
 void Group::allgather(ConstBuffer mine, Buffer all, Deadline deadline) {
@@ -56,7 +56,7 @@ void Group::allgather(ConstBuffer mine, Buffer all, Deadline deadline) {
                             mine.bytes().size(), size_, needed, all.bytes().size()));
   }
   run(state, "allgather", deadline,
-      [=](collective::Group& group) { return group.start_allgather(mine.bytes(), all.bytes()); });
+      [=](collective::Team& team) { return team.start_allgather(mine.bytes(), all.bytes()); });
 }
 
 void Group::reduce_all(Buffer values, detail::Element element, Reduction reduction,
@@ -65,8 +65,8 @@ void Group::reduce_all(Buffer values, detail::Element element, Reduction reducti
   if (!collective::supports(element, reduction) || !collective::combines(reduction)) {
     detail::raise(Errc::unsupported_reduction, "allreduce");
   }
-  run(state, "allreduce", deadline, [=](collective::Group& group) {
-    return group.start_allreduce(values.bytes(), element, reduction);
+  run(state, "allreduce", deadline, [=](collective::Team& team) {
+    return team.start_allreduce(values.bytes(), element, reduction);
   });
 }
 

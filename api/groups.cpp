@@ -19,17 +19,23 @@ struct Application {
   Le32 first_context;  ///< Or `no_context`, if its numbers have run out.
 };
 
+// Needs the engine.
+std::uint32_t reserve_context(detail::NodeState& node) {
+  if (!node.warden) return node.member.endpoint().groups.reserve().value_or(match::no_context);
+  const recovery::Context next = node.warden->session().next_context();
+  return next < recovery::context_limit ? next : match::no_context;
+}
+
 std::vector<Application> exchange(GroupState& parent, int colour, int key, const char* call,
                                   Deadline deadline) {
-  std::vector<Application> all(parent.group.place().size);
-  const Errc outcome = detail::try_collective(parent, deadline, [&](collective::Group& group) {
-    const Application mine{
-        static_cast<std::uint32_t>(colour), static_cast<std::uint32_t>(key),
-        parent.node.member.endpoint().groups.reserve().value_or(match::no_context)};
-    return group.start_allgather(std::as_bytes(std::span(&mine, 1)),
-                                 std::as_writable_bytes(std::span(all)));
+  std::vector<Application> all(parent.team.place().size);
+  const Errc outcome = detail::try_collective(parent, deadline, [&](collective::Team& team) {
+    const Application mine{static_cast<std::uint32_t>(colour), static_cast<std::uint32_t>(key),
+                           reserve_context(parent.node)};
+    return team.start_allgather(std::as_bytes(std::span(&mine, 1)),
+                                std::as_writable_bytes(std::span(all)));
   });
-  if (outcome != success) throw detail::collective_error(parent.group, outcome, call);
+  if (outcome != success) throw detail::collective_error(parent.team, outcome, call);
   for (std::size_t rank = 0; rank < all.size(); ++rank) {
     if (all[rank].first_context != match::no_context) continue;
     throw Error(Errc::out_of_memory,
@@ -70,15 +76,20 @@ Group detail::derive_group(GroupState& parent, int colour, int key, const char* 
   std::vector<std::uint32_t> contexts;
   contexts.reserve(chosen.size());
   for (const Rank rank : chosen) contexts.push_back(all[rank].first_context);
-  match::Members members = members_of(parent.group.members(), chosen);
+  match::Members members = members_of(parent.team.members(), chosen);
 
   detail::NodeState& node = parent.node;
   Group group = Handles::group(*node.seat.call([&] {
+    if (node.warden) {
+      recovery::Circle& circle =
+          node.warden->session().add_circle(std::move(members), std::ranges::max(contexts));
+      return new GroupState{node, circle, &circle};
+    }
     return new GroupState{
         node, node.member.endpoint().groups.add(std::move(members), std::move(contexts))};
   }));
   const Errc outcome = detail::try_barrier(parent, deadline);
-  if (outcome != success) throw detail::collective_error(parent.group, outcome, call);
+  if (outcome != success) throw detail::collective_error(parent.team, outcome, call);
   return group;
 }
 
@@ -91,7 +102,8 @@ void Handles::release(Group& group) noexcept {
   GroupState* state = std::exchange(group.state_, nullptr);
   group.rank_ = group.size_ = 0;
   if (state == nullptr || state == &state->node.world_state) return;
-  state->node.member.endpoint().groups.release(state->group);
+  state->circle != nullptr ? state->node.warden->session().let_go(*state->circle)
+                           : state->node.member.endpoint().groups.release(state->group());
   delete state;
 }
 
@@ -106,7 +118,7 @@ void Group::leave() noexcept {
 
 Rank Group::job_rank(Rank rank) const {
   if (!detail::has_rank(*this, rank)) detail::refuse_rank(*this, "the job rank of", rank);
-  return state_->group.members().job_rank(rank);
+  return state_->team.members().job_rank(rank);
 }
 
 Group Group::duplicate(Deadline deadline) {
@@ -120,8 +132,8 @@ Group Group::split(int colour, int key, Deadline deadline) {
 Group Group::split_by_host(Deadline deadline) {
   GroupState& state = Handles::state(*this);
   // The colour is the first member that shares memory with this one.
-  const drivers::Neighbours* neighbours = state.node.member.neighbours();
   const Rank first = state.node.seat.call([&] {
+    const drivers::Neighbours* neighbours = state.node.member.neighbours();
     const auto is_near = [&](Rank rank) {
       return neighbours != nullptr && neighbours->slot_of(job_rank(rank));
     };

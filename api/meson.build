@@ -1,6 +1,7 @@
 layer += {'cpp_args': layer['cpp_args'] + ['-DORIEL_VERSION="@0@"'.format(meson.project_version())]}
 
 subdir('c')
+subdir('recovery')
 subdir('window')
 
 liboriel = shared_library(
@@ -15,6 +16,7 @@ liboriel = shared_library(
   'node.cpp',
   'requests.cpp',
   c_sources,
+  recovery_sources,
   window_sources,
   link_with: layers,
   link_args: whole_program + ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],

@@ -4,6 +4,7 @@
 
 #include "api/layout.hpp"
 #include "api/messages.hpp"
+#include "api/recovery/logged.hpp"
 
 namespace oriel {
 namespace {
@@ -39,8 +40,13 @@ Request start_send(Group& group, Rank destination, Tag tag, Bytes data, const La
   LayoutState::shape_of(layout).gather(data.data(), 0, {packed.get(), size});
 
   GroupState& state = Handles::state(group);
+  if (state.circle != nullptr) [[unlikely]] {
+    return mode == Mode::synchronous
+               ? detail::logged::send_synchronous(state, destination, tag, {packed.get(), size})
+               : detail::logged::send(state, destination, tag, {packed.get(), size});
+  }
   const auto start = [&]() -> match::Send* {
-    match::Matcher& matcher = state.group.messages();
+    match::Matcher& matcher = state.group().messages();
     if (mode != Mode::synchronous && matcher.send_now(destination, tag, {packed.get(), size})) {
       if (mode == Mode::blocking) state.node.member.engine().transmit();
       return nullptr;
@@ -88,13 +94,20 @@ Status Group::receive(Rank source, Tag tag, Buffer buffer, const Layout& layout,
 Request Group::receive_async(Rank source, Tag tag, Buffer buffer, const Layout& layout) {
   detail::check_source(*this, "receive from", source);
   auto staging = stage(buffer.bytes(), layout, layout.size());
-  const auto start = [source, tag, &staging, &matcher = state_->group.messages()] {
+  if (state_->circle != nullptr) [[unlikely]]
+    return detail::logged::receive_staged(*state_, {source, tag}, std::move(*staging));
+  const auto start = [source, tag, &staging, &matcher = state_->group().messages()] {
     return &matcher.receive_staged(source, tag, std::move(staging));
   };
   return Handles::request(state_->node, state_->node.seat.call(start));
 }
 
 Request Message::receive_async(Buffer buffer, const Layout& layout) {
+  if (state_ != nullptr && node_->warden) [[unlikely]] {
+    check_extent(buffer.bytes(), layout);
+    return detail::logged::redirect(*node_, std::exchange(state_, nullptr),
+                                    {buffer.bytes(), LayoutState::share(layout)});
+  }
   match::Receive& claim = detail::claim_in(state_);
   auto staging = stage(buffer.bytes(), layout, std::min(layout.size(), status_.bytes));
   state_ = nullptr;

@@ -1,9 +1,12 @@
 // A group's sends, receives and probes.
 #include "api/messages.hpp"
 
+#include "api/recovery/decision.hpp"
+
 namespace oriel {
 namespace {
 
+namespace logged = detail::logged;
 using detail::check_send;
 using detail::check_source;
 using detail::Handles;
@@ -41,8 +44,10 @@ void detail::refuse_any_tag() {
 
 void Group::send(Rank destination, Tag tag, ConstBuffer data, Deadline deadline) {
   check_send(*this, destination, tag);
+  if (state_->circle != nullptr) [[unlikely]]
+    return void(logged::send(*state_, destination, tag, data.bytes(), deadline));
   match::Send* waiting = state_->node.seat.call([=, state = state_]() -> match::Send* {
-    match::Matcher& matcher = state->group.messages();
+    match::Matcher& matcher = state->group().messages();
     if (!matcher.send_now(destination, tag, data.bytes())) {
       return &matcher.send(destination, tag, data.bytes(), false);
     }
@@ -54,7 +59,9 @@ void Group::send(Rank destination, Tag tag, ConstBuffer data, Deadline deadline)
 
 Request Group::send_async(Rank destination, Tag tag, ConstBuffer data) {
   check_send(*this, destination, tag);
-  const auto start = [=, &matcher = state_->group.messages()] {
+  if (state_->circle != nullptr) [[unlikely]]
+    return logged::send(*state_, destination, tag, data.bytes());
+  const auto start = [=, &matcher = state_->group().messages()] {
     return matcher.send_now(destination, tag, data.bytes())
                ? nullptr
                : &matcher.send(destination, tag, data.bytes(), false);
@@ -66,7 +73,13 @@ std::error_code Group::try_send(Rank destination, Tag tag, ConstBuffer data) noe
   if (!has_rank(*this, destination)) return refusal_of(*this);
   if (tag == any_tag) return Errc::invalid_argument;
   if (data.bytes().size() > eager_limit) return Errc::too_large;
-  return detail::code_of(try_twice(state_->node.seat, [=, &matcher = state_->group.messages()] {
+  if (state_->circle != nullptr) [[unlikely]] {
+    return logged::without_throwing([&] {
+      logged::send(*state_, destination, tag, data.bytes());
+      return success;
+    });
+  }
+  return detail::code_of(try_twice(state_->node.seat, [=, &matcher = state_->group().messages()] {
     return matcher.try_send(destination, tag, data.bytes());
   }));
 }
@@ -77,7 +90,9 @@ void Group::send_synchronous(Rank destination, Tag tag, ConstBuffer data, Deadli
 
 Request Group::send_synchronous_async(Rank destination, Tag tag, ConstBuffer data) {
   check_send(*this, destination, tag);
-  const auto start = [=, &matcher = state_->group.messages()] {
+  if (state_->circle != nullptr) [[unlikely]]
+    return logged::send_synchronous(*state_, destination, tag, data.bytes());
+  const auto start = [=, &matcher = state_->group().messages()] {
     return &matcher.send(destination, tag, data.bytes(), true);
   };
   return Handles::request(state_->node, state_->node.seat.call(start));
@@ -85,14 +100,18 @@ Request Group::send_synchronous_async(Rank destination, Tag tag, ConstBuffer dat
 
 Status Group::receive(Rank source, Tag tag, Buffer buffer, Deadline deadline) {
   check_source(*this, "receive from", source);
-  return detail::finish_request(state_->node, deadline, [=, &matcher = state_->group.messages()] {
+  if (state_->circle != nullptr) [[unlikely]]
+    return logged::receive(*state_, {source, tag}, buffer.bytes(), deadline);
+  return detail::finish_request(state_->node, deadline, [=, &matcher = state_->group().messages()] {
     return &matcher.receive(source, tag, buffer.bytes());
   });
 }
 
 Request Group::receive_async(Rank source, Tag tag, Buffer buffer) {
   check_source(*this, "receive from", source);
-  const auto start = [=, &matcher = state_->group.messages()] {
+  if (state_->circle != nullptr) [[unlikely]]
+    return logged::receive_async(*state_, {source, tag}, buffer.bytes());
+  const auto start = [=, &matcher = state_->group().messages()] {
     return &matcher.receive(source, tag, buffer.bytes());
   };
   return Handles::request(state_->node, state_->node.seat.call(start));
@@ -101,35 +120,55 @@ Request Group::receive_async(Rank source, Tag tag, Buffer buffer) {
 Status Group::probe(Rank source, Tag tag, Deadline deadline) {
   check_source(*this, "probe for", source);
   Status status;
-  const Errc outcome = state_->node.seat.run(deadline, [=, state = state_, &status] {
-    return state->group.messages().inbox().probe({source, tag}, status);
-  });
+  const auto look = [=, state = state_, &status] {
+    return state->group().messages().inbox().probe({source, tag}, status);
+  };
+  const Errc outcome = state_->circle != nullptr
+                           ? logged::probe(*state_, {source, tag}, deadline, status)
+                           : state_->node.seat.run(deadline, look);
   if (outcome != success) detail::raise(outcome, detail::describe("probe for", {source, tag}));
   return status;
 }
 
 std::error_code Group::try_probe(Rank source, Tag tag, Status& status) noexcept {
   if (!has_source(*this, source)) return refusal_of(*this);
+  if (state_->circle != nullptr) [[unlikely]] {
+    return logged::without_throwing([&] {
+      return logged::probe(*state_, {source, tag}, Deadline::immediate(), status);
+    });
+  }
   return detail::code_of(try_twice(state_->node.seat, [=, state = state_, &status] {
-    return state->group.messages().inbox().probe({source, tag}, status);
+    return state->group().messages().inbox().probe({source, tag}, status);
   }));
 }
 
 Message Group::matched_probe(Rank source, Tag tag, Deadline deadline) {
   check_source(*this, "probe for", source);
-  Claim claim;
-  const Errc outcome = state_->node.seat.run(deadline, [=, state = state_, &claim] {
-    return claim.attempt(state->group.messages(), {source, tag});
-  });
+  Message message;
+  Errc outcome = success;
+  if (state_->circle != nullptr) [[unlikely]] {
+    outcome = logged::matched_probe(*state_, {source, tag}, deadline, message);
+  } else {
+    Claim claim;
+    outcome = state_->node.seat.run(deadline, [=, state = state_, &claim] {
+      return claim.attempt(state->group().messages(), {source, tag});
+    });
+    if (outcome == success) message = Handles::message(state_->node, *claim.request, claim.status);
+  }
   if (outcome != success) detail::raise(outcome, detail::describe("probe for", {source, tag}));
-  return Handles::message(state_->node, *claim.request, claim.status);
+  return message;
 }
 
 std::error_code Group::try_matched_probe(Rank source, Tag tag, Message& message) noexcept {
   if (!has_source(*this, source)) return refusal_of(*this);
+  if (state_->circle != nullptr) [[unlikely]] {
+    return logged::without_throwing([&] {
+      return logged::matched_probe(*state_, {source, tag}, Deadline::immediate(), message);
+    });
+  }
   Claim claim;
   const Errc outcome = try_twice(state_->node.seat, [=, state = state_, &claim] {
-    return claim.attempt(state->group.messages(), {source, tag});
+    return claim.attempt(state->group().messages(), {source, tag});
   });
   if (outcome == success) message = Handles::message(state_->node, *claim.request, claim.status);
   return detail::code_of(outcome);

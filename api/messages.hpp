@@ -27,11 +27,14 @@ inline void check_source(const Group& group, const char* call, Rank source) {
 }
 
 /// What a `Message` points to.
-inline match::Receive& claim_in(void* state) {
+inline match::Request& request_in(void* state) {
   if (state == nullptr) {
     throw Error(Errc::invalid_argument, "the Message is empty; get one from matched_probe");
   }
-  return *static_cast<match::Receive*>(state);
+  return *static_cast<match::Request*>(state);
+}
+inline match::Receive& claim_in(void* state) {
+  return static_cast<match::Receive&>(request_in(state));
 }
 
 /// What is thrown for a request, with the facts that C cannot get from the words.
@@ -45,7 +48,7 @@ struct RequestError : Error {
 // These three need the engine.
 
 inline Status status_of(const match::Request& request) noexcept {
-  return request.is_receive() ? request.status : Status{};
+  return role_of(request) == match::Request::Kind::receive ? request.status : Status{};
 }
 
 /// Gives a request up, done or not, and throws.

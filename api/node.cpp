@@ -6,6 +6,31 @@
 #include "api/state.hpp"
 
 namespace oriel {
+namespace {
+
+detail::GroupState world_of(detail::NodeState& node) {
+  if (!node.warden) return {node, node.member.endpoint().world};
+  recovery::Circle& world = node.warden->attach(node.member);
+  return {node, world, &world};
+}
+
+void publish(detail::NodeState& node, const dataplane::Config& config) {
+  static std::atomic<unsigned> nodes_made;
+  pools::start_telemetry(*config.telemetry);
+  const pools::Labels labels{{"node", std::to_string(++nodes_made)},
+                             {"rank", std::to_string(config.rank)}};
+  node.publication.emplace([&node, labels](const pools::Report& report) {
+    node.seat.call([&] { node.member.describe({report.rows, labels}); });
+  });
+}
+
+Errc await_other_ranks(detail::NodeState& node, std::optional<Deadline> deadline) {
+  if (node.warden) return node.warden->leave(node.seat, deadline);
+  const bool is_in_job = node.member.role() == transport::Role::rank;
+  return deadline && is_in_job ? try_barrier(node.world_state, *deadline) : success;
+}
+
+}  // namespace
 
 Error detail::error(Errc cause, std::string_view what) {
   return {cause, fmt::format("{}: {}", what, make_error_code(cause).message())};
@@ -37,15 +62,13 @@ void detail::refuse_collective_in_service() {
 }
 
 detail::NodeState::NodeState(const dataplane::Config& config)
-    : member(config), windows(config.window), seat(member, config) {
-  static std::atomic<unsigned> nodes_made;
-  if (!config.telemetry) return;
-  pools::start_telemetry(*config.telemetry);
-  const pools::Labels labels{{"node", std::to_string(++nodes_made)},
-                             {"rank", std::to_string(config.rank)}};
-  publication.emplace([this, labels](const pools::Report& report) {
-    seat.call([&] { member.describe({report.rows, labels}); });
-  });
+    : warden(Warden::make(config)),
+      member(warden ? warden->meet() : dataplane::Member(config)),
+      windows(config.window),
+      world_state(world_of(*this)),
+      seat(member, config) {
+  if (config.telemetry) publish(*this, config);
+  if (warden) warden->start(member, seat);
 }
 
 Node::Node(std::unique_ptr<detail::NodeState> state) noexcept : state_(std::move(state)) {}
@@ -81,8 +104,7 @@ Errc detail::leave(NodeState& node, std::optional<Deadline> deadline) {
     return node.windows.abandon_open();
   });
   if (!left_open.empty()) std::fprintf(stderr, "oriel: %s\n", left_open.c_str());
-  const bool is_in_job = node.member.role() == transport::Role::rank;
-  const Errc outcome = deadline && is_in_job ? try_barrier(node.world_state, *deadline) : success;
+  const Errc outcome = await_other_ranks(node, deadline);
   transport::Peers& peers = node.member.endpoint().peers;
   const rma::Guest& guest = node.member.endpoint().guest;
   node.seat.run(linger, [&guest] { return guest.is_busy() ? Errc::would_block : success; });
@@ -101,11 +123,11 @@ Node::~Node() {
 
 Group& Node::world() noexcept { return state_->world; }
 
-bool Node::poll() noexcept { return state_->seat.poll(); }
+bool Node::poll() noexcept { return state_->seat.poll() && !state_->warden; }
 
 Registration Node::register_memory(Buffer memory) {
   Registration registration;
-  if (memory.bytes().empty()) return registration;
+  if (memory.bytes().empty() || state_->warden) return registration;
   state_->seat.call([&] { registration.pin_ = state_->member.pin(memory.bytes()); });
   registration.node_ = state_.get();
   return registration;
@@ -118,7 +140,8 @@ Allocation Node::allocate(std::size_t bytes) {
   // The system checks this size against what it can provide, and would not check a segment's.
   auto pages = std::make_shared<pools::Mapping>(pools::Mapping::anonymous(bytes));
   if (pages->bytes().empty()) detail::raise(Errc::out_of_memory, what);
-  if (state_->member.relay() != nullptr) pages = detail::allocate_shared(*state_, bytes, what);
+  if (!state_->warden && state_->member.relay() != nullptr)
+    pages = detail::allocate_shared(*state_, bytes, what);
   allocation.bytes_ = pages->bytes().first(bytes);
   allocation.pages_ = std::move(pages);
   return allocation;

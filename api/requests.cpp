@@ -2,10 +2,12 @@
 #include <algorithm>
 
 #include "api/messages.hpp"
+#include "api/recovery/decision.hpp"
 
 namespace oriel {
 namespace {
 
+namespace logged = detail::logged;
 using detail::claim_in;
 using detail::Handles;
 using detail::NodeState;
@@ -17,16 +19,18 @@ Errc progress_of(const match::Request* request) {
 }
 
 Error error_of(const match::Request& request, Errc cause) {
-  if (request.kind == match::Request::Kind::foreign) {
+  if (detail::role_of(request) == match::Request::Kind::foreign) {
     return detail::error(cause, fmt::format("window operation on rank {}", request.status.source));
   }
-  if (request.kind == match::Request::Kind::send) {
+  if (detail::role_of(request) == match::Request::Kind::send) {
     return detail::error(cause, detail::describe("send to", request.status));
   }
   std::string what = detail::describe("receive from", request.status);
   if (cause == Errc::truncated) {
-    what += fmt::format(", {} bytes into a buffer of {}", request.status.bytes,
-                        static_cast<const match::Receive&>(request).buffer.size());
+    what +=
+        fmt::format(", {} bytes into a buffer of {}", request.status.bytes,
+                    request.is_receive() ? static_cast<const match::Receive&>(request).buffer.size()
+                                         : static_cast<const recovery::Operation&>(request).room());
   }
   return detail::error(cause, what);
 }
@@ -44,6 +48,18 @@ NodeState* node_of(std::span<const Request> requests) {
   return node;
 }
 
+[[noreturn]] void time_out(std::span<Request> requests) {
+  detail::raise(Errc::timed_out, fmt::format("wait for {} requests", requests.size()));
+}
+
+[[noreturn]] void give_up_logged(NodeState& node, std::span<Request> requests) {
+  for (Request& request : requests) {
+    match::Request* state = Handles::state(request);
+    if (state != nullptr && logged::cancel_or_finish(node, *state)) Handles::take(request);
+  }
+  time_out(requests);
+}
+
 // Receives with no message go first, so that none of them gets one that another has put back.
 [[noreturn]] void give_up_unfinished(std::span<Request> requests) {
   for (Request& request : requests) {
@@ -53,7 +69,7 @@ NodeState* node_of(std::span<const Request> requests) {
   for (Request& request : requests) {
     if (progress_of(Handles::state(request)) != success) Store::give_up(*Handles::take(request));
   }
-  detail::raise(Errc::timed_out, fmt::format("wait for {} requests", requests.size()));
+  time_out(requests);
 }
 
 void report_failure(std::span<Request> requests) {
@@ -64,7 +80,14 @@ void report_failure(std::span<Request> requests) {
 }
 
 [[gnu::noinline]] Status wait_longer(NodeState& node, match::Request& request, Deadline deadline) {
+  if (node.warden) [[unlikely]]
+    logged::finish(node, request, deadline);
   return detail::finish_request(node, deadline, [&request] { return &request; });
+}
+
+void drop(NodeState& node, match::Request& request) noexcept {
+  node.warden ? logged::give_up(node, request)
+              : node.seat.call([&request] { Store::give_up(request); });
 }
 
 enum class AtDeadline { leave, give_up };
@@ -75,13 +98,17 @@ std::optional<Completion> complete_any(std::span<Request> requests, Deadline dea
   if (node == nullptr) {
     throw Error(Errc::invalid_argument, "none of the requests is active; check Request::active");
   }
+  std::optional<std::size_t> first = 0;
+  if (node->warden) first = logged::test_any(*node, requests, deadline);
+  if (!first && at_deadline == AtDeadline::give_up) give_up_logged(*node, requests);
+  if (!first) return std::nullopt;
   std::optional<Completion> completion;
-  const auto step = [requests, &completion] {
-    const auto found = std::find_if(requests.begin(), requests.end(), [](const Request& request) {
+  const auto step = [requests, rest = requests.subspan(*first), &completion] {
+    const auto found = std::find_if(rest.begin(), rest.end(), [](const Request& request) {
       return request.active() && progress_of(Handles::state(request)) == success;
     });
-    if (found == requests.end()) return Errc::would_block;
-    const auto index = static_cast<std::size_t>(found - requests.begin());
+    if (found == rest.end()) return Errc::would_block;
+    const auto index = static_cast<std::size_t>(&*found - requests.data());
     try {
       completion = {index, report(Handles::take(*found))};
     } catch (detail::RequestError& failure) {
@@ -114,12 +141,15 @@ bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadl
   }
   NodeState* node = node_of(requests);
   if (node == nullptr) return true;
-  const Store& store = node->member.endpoint().store;
+  if (node->warden && !logged::test_all(*node, requests, deadline)) {
+    if (at_deadline == AtDeadline::give_up) give_up_logged(*node, requests);
+    return false;
+  }
   std::optional<std::uint64_t> failures_seen;
   auto unfinished = requests.begin();
   const auto step = [&] {
-    if (std::exchange(failures_seen, store.failures()) != store.failures())
-      report_failure(requests);
+    const std::uint64_t failures = node->member.endpoint().store.failures();
+    if (std::exchange(failures_seen, failures) != failures) report_failure(requests);
     while (unfinished != requests.end() && progress_of(Handles::state(*unfinished)) == success) {
       ++unfinished;
     }
@@ -165,6 +195,7 @@ Status Request::wait_for_state(Deadline deadline) {
 
 std::optional<Status> Request::test(Deadline until) {
   if (state_ == nullptr) return wait();
+  if (node_->warden && !logged::test_all(*node_, {this, 1}, until)) return std::nullopt;
   std::optional<Status> status;
   node_->seat.run(until, [this, &status, state = Handles::state(*this)] {
     if (!state->done) return Errc::would_block;
@@ -180,6 +211,12 @@ std::error_code Request::try_wait(Status& status) noexcept {
     status = {};
     return {};
   }
+  if (node_->warden) [[unlikely]] {
+    const auto test = [this] {
+      return logged::test_all(*node_, {this, 1}, Deadline::immediate()) ? success : Errc::timed_out;
+    };
+    if (const auto code = logged::without_throwing(test); code == Errc::would_block) return code;
+  }
   const Errc outcome = detail::try_twice(node_->seat, [&status, state = Handles::state(*this)] {
     if (!state->done) return Errc::would_block;
     status = detail::status_of(*state);
@@ -192,16 +229,18 @@ std::error_code Request::try_wait(Status& status) noexcept {
 }
 
 bool Request::cancel() noexcept {
-  const bool cancelled = state_ != nullptr && node_->seat.call([state = Handles::state(*this)] {
-    return Store::cancel(*state);
-  });
+  match::Request* state = Handles::state(*this);
+  if (state == nullptr) return false;
+  const bool cancelled = node_->warden
+                             ? logged::try_cancel(*node_, *state)
+                             : node_->seat.call([state] { return Store::cancel(*state); });
   if (cancelled) Handles::take(*this);
   return cancelled;
 }
 
 void Request::give_up() noexcept {
-  dataplane::Seat& seat = node_->seat;
-  seat.call([state = Handles::take(*this)] { Store::give_up(*state); });
+  NodeState& node = *node_;
+  drop(node, *Handles::take(*this));
 }
 
 Completion wait_any(std::span<Request> requests, Deadline deadline) {
@@ -221,11 +260,11 @@ bool test_all(std::span<Request> requests, std::span<Status> statuses, Deadline 
 }
 
 Message::~Message() {
-  if (state_ == nullptr) return;
-  node_->seat.call([claim = static_cast<match::Receive*>(state_)] { Store::give_up(*claim); });
+  if (state_ != nullptr) drop(*node_, detail::request_in(state_));
 }
 
 std::span<const std::byte> Message::bytes(Deadline deadline) {
+  if (state_ != nullptr && node_->warden) return logged::bytes_of(*node_, state_, deadline);
   match::Receive& claim = claim_in(state_);
   Bytes payload;
   const Errc outcome =
@@ -235,6 +274,8 @@ std::span<const std::byte> Message::bytes(Deadline deadline) {
 }
 
 Request Message::receive_async(Buffer buffer) {
+  if (state_ != nullptr && node_->warden) [[unlikely]]
+    return logged::redirect(*node_, std::exchange(state_, nullptr), {buffer.bytes(), nullptr});
   match::Receive& claim = claim_in(std::exchange(state_, nullptr));
   node_->seat.call([&claim, buffer] { claim.matcher->inbox().read(claim, buffer.bytes()); });
   return Handles::request(*node_, &claim);

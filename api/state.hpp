@@ -8,6 +8,7 @@
 #include <oriel/oriel.hpp>
 #include <string_view>
 
+#include "api/recovery/warden.hpp"
 #include "api/window/windows.hpp"
 #include "dataplane/member.hpp"
 #include "dataplane/seat.hpp"
@@ -16,8 +17,14 @@
 namespace oriel::detail {
 
 struct GroupState {
+  /// Not under recovery.
+  [[nodiscard]] collective::Group& group() const noexcept {
+    return static_cast<collective::Group&>(team);
+  }
+
   NodeState& node;
-  collective::Group& group;
+  collective::Team& team;
+  recovery::Circle* circle = nullptr;  ///< The team, under recovery.
 };
 
 [[noreturn]] void refuse_empty_group();
@@ -27,7 +34,7 @@ struct Handles {
   static NodeState& state(Node& node) noexcept { return *node.state_; }
 
   static Group group(GroupState& state) noexcept {
-    return {state, state.group.place().rank, state.group.place().size};
+    return {state, state.team.place().rank, state.team.place().size};
   }
   /// Throws `invalid_argument` for an empty group.
   static GroupState& state(const Group& group) {
@@ -58,7 +65,7 @@ struct Handles {
     return static_cast<match::Request*>(std::exchange(request.state_, nullptr));
   }
 
-  static Message message(NodeState& node, match::Receive& claim, const Status& status) noexcept {
+  static Message message(NodeState& node, match::Request& claim, const Status& status) noexcept {
     Message message;
     message.node_ = &node;
     message.state_ = &claim;
@@ -70,11 +77,14 @@ struct Handles {
 struct NodeState {
   explicit NodeState(const dataplane::Config& config);
 
+  std::unique_ptr<Warden>
+      warden;  ///< Under recovery, when only the engine's holder may use `member`.
   dataplane::Member member;
   Windows windows;
-  GroupState world_state{*this, member.endpoint().world};
+  GroupState world_state;
   Group world = Handles::group(world_state);
   int exceptions_at_start = std::uncaught_exceptions();
+  bool has_restored = false;
   bool has_left = false;
   // Last, so that their threads run only while the rest is whole.
   dataplane::Seat seat;
@@ -96,6 +106,13 @@ inline std::error_code code_of(Errc outcome) noexcept {
   return outcome == success ? std::error_code() : make_error_code(outcome);
 }
 
+/// Whether a request is a send, a receive, or neither.
+inline match::Request::Kind role_of(const match::Request& request) noexcept {
+  using Kind = match::Request::Kind;
+  if (request.kind == Kind::foreign) return static_cast<const match::Foreign&>(request).stands_for;
+  return request.is_receive() ? Kind::receive : request.kind;
+}
+
 /// Runs `attempt` as a command, and if that would block, polls and runs it again.
 template <class Attempt>
 Errc try_twice(dataplane::Seat& seat, Attempt attempt) {
@@ -107,22 +124,27 @@ Errc try_twice(dataplane::Seat& seat, Attempt attempt) {
 
 /// Such as "send to rank 1 with tag 7".
 std::string describe(std::string_view call, const Status& status);
-Error collective_error(const collective::Group& group, Errc cause, std::string_view call);
+Error collective_error(const collective::Team& team, Errc cause, std::string_view call);
 
 [[noreturn]] void refuse_collective_in_service();
 
-/// Starts a collective with `start(group)`, and sees it through.
+namespace logged {
+Errc run_collective(GroupState& group, const std::function<Errc(collective::Team&)>& start);
+}
+
+/// Starts a collective with `start(team)`, and sees it through.
 template <class Start>
 Errc try_collective(GroupState& state, Deadline deadline, Start start) {
+  if (state.circle != nullptr) return logged::run_collective(state, start);
   if (state.node.member.role() != transport::Role::rank) refuse_collective_in_service();
   const auto step = [&state, start, started = false]() mutable {
-    Errc outcome = std::exchange(started, true) ? success : start(state.group);
-    if (outcome == success) outcome = state.group.advance();
+    Errc outcome = std::exchange(started, true) ? success : start(state.team);
+    if (outcome == success) outcome = state.team.advance();
     if (outcome != Errc::would_block) state.node.member.engine().transmit();
     return outcome;
   };
   return state.node.seat.run(deadline, step, [&state] {
-    state.group.raise_alarm();
+    state.group().raise_alarm();
     state.node.member.engine().transmit();
   });
 }

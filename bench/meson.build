@@ -10,5 +10,6 @@ bench_command_dep = declare_dependency(
 )
 
 executable('footprint', 'footprint.cpp', dependencies: [oriel_dep, fmt, threads])
+executable('logging', 'logging.cpp', include_directories: private_headers, dependencies: [oriel_dep, fmt])
 
 subdir('suites')

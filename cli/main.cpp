@@ -13,77 +13,16 @@
 #include <string_view>
 
 #include "bench/command.hpp"
-#include "cli/cores.hpp"
 #include "cli/dataplane_command.hpp"
 #include "cli/doctor.hpp"
 #include "cli/failure.hpp"
-#include "cli/job.hpp"
-#include "cli/launcher.hpp"
+#include "cli/logger_command.hpp"
+#include "cli/run_command.hpp"
 #include "cli/serve_command.hpp"
 #include "cli/stat/stat_command.hpp"
 
 namespace oriel::cli {
 namespace {
-
-class RunCommand {
- public:
-  explicit RunCommand(CLI::App& app)
-      : parser_(app.add_subcommand("run", "Start a job's ranks on this host")) {
-    parser_->add_option("-n,--ranks", job_.size, "How many ranks to start")
-        ->required()
-        ->type_name("N")
-        ->check(CLI::Range(1, max_ranks));
-    parser_
-        ->add_option("--wire", job_.wire,
-                     "auto, shm, or one of these, alone or after shm+:\n"
-                     "memif, af_xdp:IFACE, af_packet:IFACE,\n"
-                     "pci:ADDRESS,ip=CIDR[,gateway=IP], verbs[:DEVICE]")
-        ->type_name("WIRE");
-    parser_
-        ->add_option("--cores", cores_,
-                     "Cores that the ranks take in turn, such as 0,2-5\n"
-                     "(default: one each, if there are enough)")
-        ->type_name("LIST");
-    parser_
-        ->add_option("--faults", job_.faults,
-                     "Faults to inject, such as\n"
-                     "drop=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,seed=1")
-        ->type_name("FAULTS");
-    parser_->add_option("--on-failure", on_failure_, "Whether a rank's failure ends the others")
-        ->check(CLI::IsMember({"abort", "continue"}))
-        ->capture_default_str();
-    parser_->footer(std::string("The program and its arguments follow '--':\n  ") + example);
-    parser_->allow_extras();  // So that the complaint about them can mention '--'.
-  }
-
-  [[nodiscard]] bool chosen() const { return parser_->parsed(); }
-
-  int run(std::span<char*> program) {
-    if (const auto extras = parser_->remaining(); !extras.empty()) {
-      throw Failure(exit_status::bad_usage,
-                    fmt::format("'{}' is not an option of run; the program follows '--', as in: {}",
-                                extras.front(), example));
-    }
-    if (program.empty()) {
-      throw Failure(exit_status::bad_usage,
-                    fmt::format("no program to run; name it after '--', as in: {}", example));
-    }
-    job_.continues = on_failure_ == "continue";
-    job_.command.assign(program.begin(), program.end());
-    const std::vector<int> allowed = allowed_cores();
-    job_.cores = parser_->count("--cores") > 0 ? parse_cores(cores_, allowed)
-                                               : default_cores(job_.size, allowed);
-    return launch(job_);
-  }
-
- private:
-  static constexpr const char* example = "oriel run -n 2 --wire memif -- ./program argument";
-
-  CLI::App* parser_;
-  Job job_;
-  std::string cores_;
-  std::string on_failure_ = "abort";
-};
 
 class BenchCommand {
  public:
@@ -119,6 +58,7 @@ int run_command_line(std::span<char*> words) {
   RunCommand run(app);
   BenchCommand bench(app);
   DataplaneCommand dataplane(app);
+  LoggerCommand logger(app);
   ServeCommand serve(app);
   StatCommand stat(app);
   const CLI::App* doctor = app.add_subcommand(
@@ -145,6 +85,7 @@ int run_command_line(std::span<char*> words) {
                                                       app.get_subcommands().front()->get_name()));
   }
   if (dataplane.chosen()) return dataplane.run();
+  if (logger.chosen()) return logger.run();
   if (serve.chosen()) return serve.run();
   if (stat.chosen()) return stat.run();
   return doctor->parsed() ? run_doctor() : bench.run();

@@ -7,18 +7,21 @@ launcher = static_library(
   'leftovers.cpp',
   'rank_exit.cpp',
   'rank_processes.cpp',
+  'recovery_directory.cpp',
   'signals.cpp',
   'start_rank.cpp',
   'supervisor.cpp',
   'verbs_ports.cpp',
+  board_sources,
   survey_sources,
+  '../pools/mapping.cpp',
   include_directories: private_headers,
-  dependencies: fmt,
+  dependencies: [boost, fmt],
 )
 launcher_dep = declare_dependency(
   link_with: launcher,
   include_directories: private_headers,
-  dependencies: fmt,
+  dependencies: [boost, fmt],
 )
 
 # The way from bindir to libdir, so that the command finds liboriel wherever the prefix is moved.
@@ -37,7 +40,9 @@ oriel_command = executable(
   'oriel',
   'dataplane_command.cpp',
   'dataplane_settings.cpp',
+  'logger_command.cpp',
   'main.cpp',
+  'run_command.cpp',
   'serve_command.cpp',
   'stat/rows.cpp',
   'stat/stat_command.cpp',

@@ -8,17 +8,14 @@
 #include "cli/signals.hpp"
 
 namespace oriel::cli {
-namespace {
 
-bool was_killed(const RankExit& failure) {
+bool RankExit::was_killed() const noexcept {
   // A wrapper that waits for the real program reports its signal the way a shell does.
-  const int signal = WIFSIGNALED(failure.wait_status)
-                         ? WTERMSIG(failure.wait_status)
-                         : WEXITSTATUS(failure.wait_status) - exit_status::of_signal(0);
+  const int signal = WIFSIGNALED(wait_status)
+                         ? WTERMSIG(wait_status)
+                         : WEXITSTATUS(wait_status) - exit_status::of_signal(0);
   return signal > 0 && signal < NSIG && signal != SIGABRT;
 }
-
-}  // namespace
 
 Failure RankExit::as_failure() const {
   if (WIFSIGNALED(wait_status)) {
@@ -31,7 +28,7 @@ Failure RankExit::as_failure() const {
 }
 
 RankExit first_cause(std::span<const RankExit> failures) {
-  const auto killed = std::ranges::find_if(failures, was_killed);
+  const auto killed = std::ranges::find_if(failures, &RankExit::was_killed);
   return killed != failures.end() ? *killed : failures.front();
 }
 

@@ -12,6 +12,8 @@ struct RankExit {
   int wait_status;
 
   [[nodiscard]] bool failed() const noexcept { return wait_status != 0; }
+  /// By any signal but that of `abort`.
+  [[nodiscard]] bool was_killed() const noexcept;
   [[nodiscard]] Failure as_failure() const;
 };
 

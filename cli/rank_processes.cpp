@@ -9,8 +9,19 @@
 
 namespace oriel::cli {
 
-RankProcesses::RankProcesses(const Job& job, const JobDirectory& directory) {
+RankProcesses::RankProcesses(const Job& job, const JobDirectory& directory)
+    : job_(job), directory_(directory) {
   for (int rank = 0; rank < job.size; ++rank) ranks_.push_back({start_rank(job, directory, rank)});
+}
+
+// No two processes may write one rank's logs.
+void RankProcesses::restart(int rank) {
+  Process& process = ranks_[rank];
+  while (has_child_in_group(process.id)) {
+    killpg(process.id, SIGKILL);
+    waitpid(-process.id, nullptr, 0);
+  }
+  process = {start_rank(job_, directory_, rank, process.restarts + 1), process.restarts + 1};
 }
 
 void RankProcesses::signal_all(int signal) const {

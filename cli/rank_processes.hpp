@@ -18,6 +18,10 @@ class RankProcesses {
   /// Starts every rank.
   RankProcesses(const Job& job, const JobDirectory& directory);
 
+  [[nodiscard]] int restarts_of(int rank) const { return ranks_[rank].restarts; }
+  /// Kills what is left of a rank that has ended, and starts it again.
+  void restart(int rank);
+
   /// Signals each rank's process group, so that a program under a wrapper hears it too.
   void signal_all(int signal) const;
 
@@ -32,9 +36,12 @@ class RankProcesses {
  private:
   struct Process {
     pid_t id;
+    int restarts = 0;
     bool running = true;
   };
 
+  const Job& job_;
+  const JobDirectory& directory_;
   DescendantGuard guard_;
   std::vector<Process> ranks_;
 };

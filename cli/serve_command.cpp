@@ -5,6 +5,7 @@
 
 #include <oriel/oriel.hpp>
 
+#include "cli/server_options.hpp"
 #include "cli/stop_signals.hpp"
 
 namespace oriel::cli {
@@ -16,14 +17,7 @@ ServeCommand::ServeCommand(CLI::App& app)
       ->required()
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->type_name("SIZE");
-  parser_
-      ->add_option("--listen", address_,
-                   "IP:PORT, a socket's path or @NAME (default: $ORIEL_LISTEN)")
-      ->type_name("ADDRESS");
-  parser_->add_option("--key-file", options_.key_file, "The key (default: $ORIEL_KEY_FILE)")
-      ->type_name("FILE");
-  parser_->add_option("--wire", options_.wire, "The wire for IP:PORT (default: $ORIEL_WIRE)")
-      ->type_name("WIRE");
+  add_server_options(*parser_, address_, options_);
 }
 
 // It waits inside Oriel, which answers sooner than the standby thread would, and drops any message.

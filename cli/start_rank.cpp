@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "cli/failure.hpp"
+#include "cli/recovery_directory.hpp"
 #include "cli/signals.hpp"
 
 namespace oriel::cli {
@@ -65,6 +66,19 @@ void describe_job(const Job& job, const JobDirectory& directory, int rank) {
   if (job.continues) set_variable("ORIEL_PEER_TIMEOUT_MS", "10000", /*replaces=*/false);
 }
 
+// A job that a recovering rank starts must not take its variables for its own.
+void describe_recovery(const Job& job, const JobDirectory& directory, int restarts) {
+  if (!job.recovery) return void(unsetenv("ORIEL_RECOVERY_DIR"));
+  const Recovery& recovery = *job.recovery;
+  set_variable("ORIEL_RECOVERY_DIR", RecoveryDirectory::path_for(recovery, directory));
+  set_variable("ORIEL_RESTARTS", std::to_string(restarts));
+  set_variable("ORIEL_LOGGER", recovery.logger.value_or(""));
+  set_variable("ORIEL_LOGGER_WIRE", recovery.logger_wire.value_or(""));
+  if (recovery.logger_key_file) {
+    set_variable("ORIEL_LOGGER_KEY_FILE", std::filesystem::absolute(*recovery.logger_key_file));
+  }
+}
+
 void pin_to(int core) {
   cpu_set_t only;
   CPU_ZERO(&only);
@@ -93,9 +107,11 @@ void allow_cross_memory_attach(pid_t supervisor) { prctl(PR_SET_PTRACER, supervi
                 fmt::format("cannot run '{}': {}", command.front(), std::strerror(cause)));
 }
 
-[[noreturn]] void become_rank(const Job& job, const JobDirectory& directory, int rank) {
+[[noreturn]] void become_rank(const Job& job, const JobDirectory& directory, int rank,
+                              int restarts) {
   checked(setpgid(0, 0), "cannot make a rank's process group");
   describe_job(job, directory, rank);
+  describe_recovery(job, directory, restarts);
   if (!job.cores.empty()) pin_to(job.cores[rank % job.cores.size()]);
   if (rank != 0) discard_input();
   Signals::unblock_all();
@@ -104,7 +120,7 @@ void allow_cross_memory_attach(pid_t supervisor) { prctl(PR_SET_PTRACER, supervi
 
 }  // namespace
 
-pid_t start_rank(const Job& job, const JobDirectory& directory, int rank) {
+pid_t start_rank(const Job& job, const JobDirectory& directory, int rank, int restarts) {
   ComplaintPipe complaints;
   const pid_t parent = getpid();
   const pid_t child = checked(fork(), "cannot start a process for a rank");
@@ -113,7 +129,7 @@ pid_t start_rank(const Job& job, const JobDirectory& directory, int rank) {
     try {
       die_with(parent);
       allow_cross_memory_attach(parent);
-      become_rank(job, directory, rank);
+      become_rank(job, directory, rank, restarts);
     } catch (const Failure& failure) {
       complaints.send_and_exit(failure.what(), failure.status());
     } catch (const std::exception& error) {

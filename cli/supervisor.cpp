@@ -11,6 +11,7 @@
 #include "cli/failure.hpp"
 #include "cli/rank_exit.hpp"
 #include "cli/rank_processes.hpp"
+#include "cli/recovery_directory.hpp"
 
 namespace oriel::cli {
 namespace {
@@ -21,19 +22,31 @@ using namespace std::chrono_literals;
 constexpr auto settling_time = 100ms;
 /// How long ranks have between being asked to end and being killed.
 constexpr auto grace_time = 2s;
+/// How soon a recovering rank's complaint is seen.
+constexpr auto board_interval = 200ms;
 
 class Supervisor {
  public:
   Supervisor(const Job& job, const JobDirectory& directory, const Signals& signals, pid_t launcher)
-      : signals_(signals), launcher_(launcher), continues_(job.continues), ranks_(job, directory) {}
+      : signals_(signals),
+        launcher_(launcher),
+        job_(job),
+        logs_(job.recovery ? std::make_unique<RecoveryDirectory>(job, directory) : nullptr),
+        ranks_(job, directory) {}
 
   void run() {
-    watch_while(Clock::time_point::max(),
-                [&] { return undisturbed() && (continues_ || failures_.empty()); });
+    const auto goes_on = [&] {
+      return undisturbed() && (job_.continues || failures_.empty()) && complaint().empty();
+    };
+    while (goes_on()) {
+      watch_while(logs_ ? Clock::now() + board_interval : Clock::time_point::max(), goes_on);
+    }
+    is_ending_ = true;
     watch_while(Clock::now() + settling_time, [&] { return undisturbed(); });
 
     // Whatever ends from here on was ended by this process, and is no cause.
     const std::optional<Failure> failure = verdict();
+    if (logs_ && failure && !interruption_) logs_->keep();
     end_ranks();
     if (failure) throw Failure(*failure);
   }
@@ -41,7 +54,10 @@ class Supervisor {
  private:
   [[nodiscard]] bool undisturbed() const { return ranks_.any_rank_running() && !interruption_; }
 
+  [[nodiscard]] std::string complaint() const { return logs_ ? logs_->board().complaint() : ""; }
+
   [[nodiscard]] std::optional<Failure> verdict() const {
+    if (!complaint().empty()) return Failure(EXIT_FAILURE, complaint());
     if (!failures_.empty()) return first_cause(failures_).as_failure();
     if (!interruption_) return std::nullopt;
     return Failure(exit_status::of_signal(*interruption_),
@@ -65,13 +81,33 @@ class Supervisor {
     }
   }
 
+  /// Restarts the rank if it can. If not, no other can be restarted either, for it would lack this
+  /// one's messages.
+  bool recover(const RankExit& ended) {
+    const int restarts = ranks_.restarts_of(ended.rank);
+    const int most = job_.recovery->max_restarts;
+    if (ended.was_killed() && !is_ending_ && !interruption_ && failures_.empty()) {
+      const bool returns = restarts < most && logs_->board().announce_restart();
+      fmt::print(stderr, "oriel: {}; {}\n", ended.as_failure().what(),
+                 returns           ? fmt::format("restart {} of {}", restarts + 1, most)
+                 : restarts < most ? "it cannot be restarted, since some rank has left the job"
+                                   : fmt::format("it has had all of its {} restarts", most));
+      if (returns) {
+        ranks_.restart(ended.rank);
+        return true;
+      }
+    }
+    logs_->board().make_final();
+    return false;
+  }
+
   void handle(const Signal& signal) {
     switch (signal.number) {
       case SIGCHLD:
         for (const RankExit& ended : ranks_.reap(signal.sender)) {
-          if (!ended.failed()) continue;
+          if ((logs_ && recover(ended)) || !ended.failed()) continue;
           failures_.push_back(ended);
-          if (continues_ && undisturbed()) {
+          if (job_.continues && undisturbed()) {
             fmt::print(stderr, "oriel: {}; the others go on\n", ended.as_failure().what());
           }
         }
@@ -88,7 +124,9 @@ class Supervisor {
 
   const Signals& signals_;
   pid_t launcher_;
-  bool continues_;
+  const Job& job_;
+  std::unique_ptr<RecoveryDirectory> logs_;  // outlives the ranks
+  bool is_ending_ = false;
   RankProcesses ranks_;
   std::vector<RankExit> failures_;
   std::optional<int> interruption_;

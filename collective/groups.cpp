@@ -20,6 +20,16 @@ std::optional<std::uint32_t> Groups::reserve() noexcept {
 
 Group& Groups::add(Members members, std::vector<std::uint32_t> first_contexts) {
   sweep();
+  return emplace(std::move(members), std::move(first_contexts));
+}
+
+Group& Groups::at(std::uint32_t context) {
+  if (Group* group = find(context)) return *group;
+  return emplace(Members(peers_.size()),
+                 std::vector(peers_.size(), context - context % contexts_per_group));
+}
+
+Group& Groups::emplace(Members members, std::vector<std::uint32_t> first_contexts) {
   auto group = std::make_unique<Group>(
       match::Directory{peers_, std::move(members), std::move(first_contexts)}, store_);
   const std::uint32_t context = group->first_context();
@@ -50,6 +60,7 @@ bool Groups::sweep_stirred() {
       groups_.erase(group->first_context());
     }
   }
+  if (overseer_ != nullptr) overseer_->on_stirred();
   return true;
 }
 
@@ -57,8 +68,9 @@ bool Groups::on_other_run(transport::Connection& from, const transport::RunHeade
                           Bytes records, pools::Fragment* frame) {
   const std::uint32_t context = run.channel;
   if (context == match::no_context) return on_refusals(from.peer(), records);
-  if (context >= next_context_) return false;
+  if (context >= next_context_ && overseer_ == nullptr) return false;
   Group* group = find(context);
+  if (group == nullptr && overseer_ != nullptr && overseer_->expects(context)) group = &at(context);
   if (group != nullptr &&
       (run.service == Service::message_control || !group->matcher_of(context).is_deaf())) {
     const Rank source = group->members().rank_of(from.peer());
@@ -102,6 +114,7 @@ void Groups::on_cut_off(Errc cause) {
 
 // A new incarnation of the peer joins the world again, but knows nothing of the other groups.
 void Groups::on_lost(Rank peer, Errc cause) {
+  if (overseer_ != nullptr) overseer_->on_lost();
   world_.messages().on_lost(peer, cause);
   world_.collectives().on_lost(peer, cause);
   for (const auto& [first_context, group] : groups_) {

@@ -11,9 +11,24 @@
 
 namespace oriel::collective {
 
+/// A layer above that makes the groups itself, with the same context numbers on every rank.
+class Overseer {
+ public:
+  /// Whether a group that is not there may still come. If so, a record for it makes it.
+  [[nodiscard]] virtual bool expects(std::uint32_t context) const noexcept = 0;
+  /// Some context has been stirred. This comes from outside the transport.
+  virtual void on_stirred() = 0;
+  virtual void on_lost() noexcept = 0;
+
+ protected:
+  ~Overseer() = default;
+};
+
 /// A context number is never used twice, so a record that outlives its group finds no other.
 class Groups {
  public:
+  static constexpr std::uint32_t contexts_per_group = 2;
+
   Groups(transport::Peers& peers, match::Store& store);
 
   /// All ranks of the job. It lasts as long as the endpoint.
@@ -26,6 +41,14 @@ class Groups {
   /// Makes a group from the first context that each member has reserved. No member may
   /// send in it until all have made it.
   Group& add(match::Members members, std::vector<std::uint32_t> first_contexts);
+
+  /// Null for the world's contexts too.
+  [[nodiscard]] Group* find(std::uint32_t context) const noexcept;
+
+  /// In place of `reserve` and `add`.
+  void submit_to(Overseer& overseer) noexcept { overseer_ = &overseer; }
+  /// For the overseer: a group of the whole job, which is made if need be.
+  Group& at(std::uint32_t context);
 
   /// Once released, a group stays only until its requests have finished.
   void release(Group& group) noexcept;
@@ -44,9 +67,7 @@ class Groups {
   void on_cut_off(Errc cause);
 
  private:
-  static constexpr std::uint32_t contexts_per_group = 2;
-
-  [[nodiscard]] Group* find(std::uint32_t context) const noexcept;
+  Group& emplace(match::Members members, std::vector<std::uint32_t> first_contexts);
   bool sweep_stirred();
   bool on_other_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
                     pools::Fragment* frame);
@@ -57,6 +78,7 @@ class Groups {
   Group world_;
   boost::unordered_flat_map<std::uint32_t, std::unique_ptr<Group>> groups_;  // by first context
   std::uint32_t next_context_ = contexts_per_group;
+  Overseer* overseer_ = nullptr;
 };
 
 }  // namespace oriel::collective

@@ -1,9 +1,9 @@
 layers += static_library(
   'collective',
   'alarm.cpp',
-  'group.cpp',
   'groups.cpp',
   'reduction.cpp',
   'schedule.cpp',
+  'team.cpp',
   kwargs: layer,
 )

@@ -97,6 +97,16 @@ void choose_launched_job(Config& config, const Options& options) {
   config.job_directory = text(options.job_directory, "ORIEL_JOB_DIR", job.directory.c_str());
 }
 
+void choose_recovery(Config& config) {
+  config.recovery_directory = text({}, "ORIEL_RECOVERY_DIR");
+  config.logger = text({}, "ORIEL_LOGGER");
+  config.logger_options = {.wire = text({}, "ORIEL_LOGGER_WIRE", config.wire.c_str()),
+                           .progress = "caller",
+                           .faults = "",
+                           .key_file = text({}, "ORIEL_LOGGER_KEY_FILE"),
+                           .telemetry = "off"};
+}
+
 void choose_job(Config& config, const Options& options) {
   if (!options.size && text({}, "ORIEL_SIZE").empty() && !text({}, "PMIX_NAMESPACE").empty()) {
     return choose_launched_job(config, options);
@@ -104,6 +114,7 @@ void choose_job(Config& config, const Options& options) {
   config.size = number<int>(options.size, "ORIEL_SIZE", 1, 1, transport::token_index_mask);
   config.rank = number(options.rank, "ORIEL_RANK", any_source, 0, config.size - 1);
   config.job_directory = text(options.job_directory, "ORIEL_JOB_DIR");
+  if (!options.size) choose_recovery(config);
   if (config.size == 1) {
     config.rank = 0;
   } else if (config.rank == any_source || config.key.empty() || config.job_directory.empty()) {

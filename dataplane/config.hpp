@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "dataplane/reunion.hpp"
 #include "drivers/fault_injector.hpp"
 #include "transport/connection.hpp"
 
@@ -35,6 +36,10 @@ struct Config {
   std::size_t pool_frames = 0;
   std::optional<std::string> telemetry;  ///< For `start_telemetry`.
   WindowOptions window;                  ///< Every field is set.
+  std::string recovery_directory;        ///< Empty unless the launcher restarts killed ranks.
+  std::string logger;                    ///< Its address, if it is not the launcher.
+  Options logger_options;
+  Reunion* reunion = nullptr;
 
   /// Throws `bad_option`.
   static Config from(const Options& options, transport::Role role = transport::Role::rank,

@@ -8,13 +8,15 @@
 namespace oriel::dataplane {
 namespace {
 
-/// By rank. Its line in the roster has all four.
+/// By rank. Its line in the roster has them all.
 struct Addresses {
   explicit Addresses(const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
-      const auto [machine, rest] = drivers::split(line, ';');
+      const auto [addresses, greeting] = drivers::split(line, '\t');
+      const auto [machine, rest] = drivers::split(addresses, ';');
       const auto [dataplane, ways] = drivers::split(rest, ';');
       const auto [by_memory, by_wire] = drivers::split(ways, ';');
+      greetings.emplace_back(greeting);
       machines.emplace_back(machine);
       dataplanes.emplace_back(dataplane);
       shared.emplace_back(by_memory);
@@ -26,6 +28,7 @@ struct Addresses {
   std::vector<std::string> dataplanes;
   std::vector<std::string> shared;
   std::vector<WireAddress> wires;
+  std::vector<std::string> greetings;
 };
 
 drivers::Wires wires_for(const Config& config) {
@@ -70,7 +73,8 @@ Member::Member(const Config& config, drivers::Wires wires)
     : Member(config, wires, Roster(config)) {}
 
 Member::Member(const Config& config, drivers::Wires& wires, const Roster& roster) try
-    : wire_name_(config.has_local_address() ? "shm" : config.wire),
+    : reunion_(config.reunion),
+      wire_name_(config.has_local_address() ? "shm" : config.wire),
       pool_(OwnWire::pool_sizes(config, wires)),
       wire_(config, wires, roster.meeting_place(), pool_, counters_) {
   std::unique_ptr<DaemonLink> link;
@@ -104,14 +108,20 @@ Member::Paths Member::join_job(const Config& config,
   std::optional<drivers::shm::Reception> reception;
   if (shared) reception.emplace(config.secret(), config.rank);
   const WireAddress own = link != nullptr ? link->address() : wire_.address();
-  const Time deadline = Clock::now() + config.join_timeout;
+  Time deadline = Clock::now() + config.join_timeout;
   Addresses addresses(roster.exchange(
-      fmt::format("{};{};{};{}", drivers::shm::this_machine(), link != nullptr ? link->name() : "",
-                  reception ? reception->address() : "", own.spell()),
+      fmt::format("{};{};{};{}\t{}", drivers::shm::this_machine(),
+                  link != nullptr ? link->name() : "", reception ? reception->address() : "",
+                  own.spell(), reunion_ != nullptr ? reunion_->greeting : ""),
       deadline));
+  if (reunion_ != nullptr) {
+    reunion_->greetings = std::move(addresses.greetings);
+    deadline = Clock::now() + reunion_->patience;
+  }
   host_place_ = place_among(addresses.machines, config.rank);
   if (reception && shared) {
-    mesh_ = std::make_unique<drivers::shm::Mesh>(*reception, addresses.shared, *shared, deadline);
+    mesh_ = std::make_unique<drivers::shm::Mesh>(*reception, addresses.shared, *shared, deadline,
+                                                 reunion_ != nullptr ? &reunion_->rings : nullptr);
     has_rings_ =
         static_cast<int>(mesh_->size()) == config.size || !has_one_dataplane(*mesh_, addresses);
   }
@@ -148,13 +158,14 @@ void Member::attach(DaemonLink& link, std::span<const WireAddress> ranks, Paths&
 
 pools::Doorbell& Member::doorbell() noexcept {
   if (has_rings_) return mesh_->porch(mesh_->own_slot()).doorbell();
+  if (reunion_ != nullptr) return reunion_->doorbell;
   if (relay_) return relay_->doorbell();
   return wire_.doorbell() != nullptr ? *wire_.doorbell() : doorbell_;
 }
 
 bool Member::rings_doorbell() const noexcept {
   if (mesh_) return static_cast<int>(mesh_->size()) == endpoint_->peers.size();
-  return relay_ || wire_.doorbell() != nullptr;
+  return reunion_ == nullptr && (relay_ || wire_.doorbell() != nullptr);
 }
 
 bool Member::lodges_windows_of(const match::Members& members) const noexcept {

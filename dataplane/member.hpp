@@ -65,6 +65,8 @@ class Member {
   /// Keeps the paths that exist, and has the dataplane serve the rest.
   void attach(DaemonLink& link, std::span<const WireAddress> ranks, Paths& paths);
 
+  Reunion* reunion_;
+
   // Each member holds fragments of those above it, and so is destroyed before them.
   Counters counters_;
   pools::Doorbell doorbell_;

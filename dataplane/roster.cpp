@@ -32,11 +32,13 @@ Roster::Roster(const Config& config)
     : directory_(config.job_directory),
       rank_(config.rank),
       size_(config.role == transport::Role::rank ? config.size : 1),
-      has_pmix_(config.has_pmix) {
+      has_pmix_(config.has_pmix),
+      reunion_(config.reunion) {
   if (has_pmix_) meeting_ = pmix::next_meeting(Clock::now() + config.join_timeout);
   if (size_ == 1 || has_pmix_) return;
   if (::access(directory_.c_str(), W_OK | X_OK) != 0) refuse(directory_);
-  while (::access(file_of(rank_).c_str(), F_OK) == 0) ++meeting_;
+  if (reunion_ != nullptr) meeting_ = reunion_->meeting;
+  while (reunion_ == nullptr && ::access(file_of(rank_).c_str(), F_OK) == 0) ++meeting_;
 }
 
 std::string Roster::meeting_place() const { return fmt::format("{}/{}", directory_, meeting_); }
@@ -47,6 +49,9 @@ std::string Roster::file_of(Rank rank) const { return fmt::format("{}.{}", meeti
 std::string Roster::await_file(Rank rank, Time deadline) const {
   std::string line;
   while (!std::getline(std::ifstream(file_of(rank)), line).good()) {
+    if (reunion_ != nullptr && reunion_->is_called_off()) {
+      throw Error(Errc::peer_lost, fmt::format("rank {} did not come back to the job", rank));
+    }
     if (Clock::now() >= deadline) {
       throw Error(Errc::peer_unreachable,
                   fmt::format("rank {} did not join the job in time; check that it runs and has "

@@ -36,6 +36,7 @@ class Roster {
   Rank rank_;
   int size_;
   bool has_pmix_;
+  const Reunion* reunion_;
   std::uint64_t meeting_ = 1;
 };
 

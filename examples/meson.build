@@ -1,3 +1,4 @@
+auction = executable('auction', 'auction.cpp', dependencies: oriel_dep)
 halo_exchange = executable('halo_exchange', 'halo_exchange.cpp', dependencies: oriel_dep)
 key_value = executable('key_value', 'key_value.cpp', dependencies: oriel_dep)
 tour = executable('tour', 'tour.cpp', dependencies: oriel_dep)

@@ -159,8 +159,10 @@ void Inbox::put_back(Arrival& arrival) {
 
 void Inbox::deliver(Arrival& arrival, Receive& receive) {
   receive.status = arrival.status;
+  receive.label = arrival.label;
   receive.arrival = &arrival;
   arrival.origin->heard_life = arrival.origin_life;
+  if (receive.watcher != nullptr) receive.watcher->on_matched();
   if (receive.kind == Request::Kind::claim) return store_.finish(receive, success);
 
   const MutableBytes place =

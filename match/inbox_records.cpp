@@ -41,6 +41,7 @@ using transport::RecordHeader;
   const bool fits = body.size() <= receive->buffer.size();
   copy_bytes(receive->buffer.data(), fits ? body : body.first(receive->buffer.size()));
   receive->status = {origin.rank, tag, body.size()};
+  receive->label = origin.label;
   origin.heard_life = origin.life;
   origin.owed += envelope_cost + body.size();
   store_.finish(*receive, fits ? success : Errc::truncated);
@@ -98,6 +99,9 @@ bool Inbox::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
       return true;
     case MessageRecord::offers_end:
       scanner_.on_offers_end(origin);
+      return true;
+    case MessageRecord::label:
+      origin.label = tag;
       return true;
   }
   return false;

@@ -7,13 +7,15 @@ namespace oriel::match {
                        directory_.context_at(destination, space_of(context_)));
 }
 
-[[gnu::noinline]] Send& Matcher::send(Rank destination, Tag tag, Bytes data, bool synchronous) {
+[[gnu::noinline]] Send& Matcher::send(Rank destination, Tag tag, Bytes data, bool synchronous,
+                                      Label label) {
   Sender& sender = sender_to(destination);
   Send& request = store_.new_send();
   ++sends_;
   request.matcher = this;
   request.status = {destination, tag, data.size()};
   request.synchronous = synchronous;
+  request.label = label;
   request.stream.start(data);
   const Errc error = is_stranger(destination) ? Errc::peer_lost : sender.error();
   error == success ? sender.enqueue(request) : store_.finish(request, error);

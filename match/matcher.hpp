@@ -27,7 +27,16 @@ class Matcher {
   bool send_now(Rank destination, Tag tag, Bytes data) {
     return !is_stranger(destination) && sender_to(destination).send_now(tag, data);
   }
-  Send& send(Rank destination, Tag tag, Bytes data, bool synchronous);
+  Send& send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label = no_label);
+  /// Sends bytes that stay in place until their receiver has them, and never tells how it went.
+  void send_lasting(Rank destination, Tag tag, Bytes data, Label label) {
+    Send& request = send(destination, tag, data, false, label);
+    request.done ? release(request) : void(request.orphaned = true);
+  }
+  bool send_now(Rank destination, Tag tag, Bytes data, Label label) {
+    return sender_to(destination).send_now(tag, data, label);
+  }
+  [[nodiscard]] std::size_t unfinished_sends() const noexcept { return sends_ - 1; }
   /// Sends a small message from a copy, and never tells how it went.
   void send_unheeded(Rank destination, Tag tag, Bytes data) {
     if (!send_now(destination, tag, data)) give_up(send(destination, tag, data, false));
@@ -41,6 +50,14 @@ class Matcher {
     request.buffer = buffer;
     inbox_.post(request);
     return request;
+  }
+  /// `request` is set before `watcher` can hear of it.
+  void receive_watched(Rank source, Tag tag, MutableBytes buffer, Request::Watcher& watcher,
+                       Receive*& request) {
+    request = &new_receive(source, tag, Request::Kind::receive);
+    request->buffer = buffer;
+    request->watcher = &watcher;
+    inbox_.post(*request);
   }
   Receive& receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> staging);
   Receive& claim(Rank source, Tag tag) { return receive(source, tag, {}, Request::Kind::claim); }

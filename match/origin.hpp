@@ -28,6 +28,7 @@ struct Origin {
 
   // For `PerPeer`.
   struct Memo {
+    Label label;
     transport::Sequence next;
     std::uint32_t owed, life, heard_life;
     Errc gone;
@@ -38,10 +39,11 @@ struct Origin {
            !scanning && !starved_hook.is_linked() && !stalled_hook.is_linked();
   }
   [[nodiscard]] Memo memo() const noexcept {
-    return {out_of_order.next(), static_cast<std::uint32_t>(owed), life, heard_life, gone};
+    return {label, out_of_order.next(), static_cast<std::uint32_t>(owed), life, heard_life, gone};
   }
   void resume(const Memo& memo) noexcept {
     out_of_order.start_at(memo.next);
+    label = memo.label;
     owed = memo.owed;
     life = memo.life;
     heard_life = memo.heard_life;
@@ -53,6 +55,7 @@ struct Origin {
   Errc gone = success;             ///< Set once the peer has left the context for good.
   std::uint32_t life = 0;          ///< How many incarnations of the peer have been lost.
   std::uint32_t heard_life = ~0U;  ///< That of the message last matched.
+  Label label = no_label;          ///< The latest.
 
   PostedQueue posted;
   UnexpectedFromOne unexpected;

@@ -18,6 +18,11 @@ class Matcher;
 struct Arrival;
 struct Origin;
 
+/// A number that travels beside a message and takes no part in matching. In one context, either all
+/// messages have one or none has. It is neither `no_label` nor `any_tag`.
+using Label = std::uint64_t;
+inline constexpr Label no_label = 0;
+
 struct Request {
   enum class Kind : std::uint8_t {
     send,
@@ -27,9 +32,11 @@ struct Request {
     foreign,
   };
 
-  /// Hears when a request is done. It may not call the matcher from there.
+  /// Hears when a request is done. From there it may only release the request.
   struct Watcher {
     virtual void on_done() noexcept = 0;
+    /// A receive has its message's status. One that is done at once may skip this.
+    virtual void on_matched() noexcept {}
 
    protected:
     ~Watcher() = default;
@@ -65,6 +72,7 @@ struct Foreign : Request {
   Foreign() noexcept { kind = Kind::foreign; }
 
   Owner* owner = nullptr;
+  Kind stands_for = Kind::foreign;  ///< Or a send or a receive, with the `status` of one.
 };
 
 /// Where a message gathers before it is spread over memory that is not contiguous.
@@ -83,6 +91,7 @@ struct Receive : Request {
   }
 
   MutableBytes buffer;
+  Label label = no_label;
   std::uint64_t posting = 0;   ///< Orders receives across the per-peer and wildcard queues.
   Arrival* arrival = nullptr;  ///< Its message, while that is claimed or still arriving.
   TagHook<Receive> hook;
@@ -93,6 +102,7 @@ struct Send : Request {
   bool synchronous = false;
   bool known_to_receiver = false;
   std::uint32_t id = 0;
+  Label label = no_label;
   transport::Stream stream;
   pools::ListHook hook;  ///< In the backlog, or among the streams.
 };
@@ -105,6 +115,7 @@ struct Arrival {
   }
 
   Status status;
+  Label label = no_label;
   Origin* origin = nullptr;
   std::uint64_t number = 0;  ///< In the order of arrival.
   std::uint32_t origin_life = 0;

@@ -90,6 +90,7 @@ void Sender::pump() {
 bool Sender::advance_backlog() {
   while (!backlog_.empty() && messages_.has_credit()) {
     Send& send = backlog_.front();
+    if (!write_label(send.label)) return true;
     if (eager_ && !send.synchronous && send.status.bytes <= eager_limit) {
       if (!write_eager(send.status.tag, send.stream.rest())) return true;
       if (send.known_to_receiver) described_.erase(send.id);
@@ -112,7 +113,8 @@ bool Sender::advance_backlog() {
 bool Sender::advance_offers() {
   if (!offering_) return false;
   while (next_to_offer_ != nullptr) {
-    if (!connection().has_room_for_bulk() || !describe(MessageRecord::offer, *next_to_offer_)) {
+    if (!connection().has_room_for_bulk() || !write_label(next_to_offer_->label) ||
+        !describe(MessageRecord::offer, *next_to_offer_)) {
       return true;
     }
     const auto next = std::next(backlog_.iterator_to(*next_to_offer_));
@@ -216,6 +218,7 @@ void Sender::on_lost(Errc cause) {
   streams_.clear_and_dispose([&](Send* send) { store_.finish(*send, cause); });
   messages_.set_credit(initial_credit);
   next_sequence_ = transport::first_sequence;
+  label_ = no_label;
   eager_ = true;
   refresh();
 }

@@ -27,6 +27,9 @@ class Sender : public transport::Source {
 
   /// Copies a message into frames, unless it has to wait or is too large.
   bool send_now(Tag tag, Bytes data) { return flowing_ && write_eager(tag, data); }
+  bool send_now(Tag tag, Bytes data, Label label) {
+    return flowing_ && write_label(label) && write_eager(tag, data);
+  }
   [[nodiscard]] bool has_backlog() const noexcept { return !backlog_.empty(); }
   /// `send` has its status, mode and stream set.
   void enqueue(Send& send);
@@ -69,6 +72,12 @@ class Sender : public transport::Source {
     messages_.spend(envelope_cost + data.size());
     return true;
   }
+  bool write_label(Label label) {
+    if (label == label_) return true;
+    if (!messages_.make_room(overhead, transport::IfFull::refuse)) return false;
+    start_record(MessageRecord::label, label_ = label, 0);
+    return true;
+  }
   /// The channel has room. Returns where the `size` bytes after the envelope go.
   std::byte* start_record(MessageRecord kind, Tag tag, std::size_t size) noexcept {
     std::byte* at = messages_.claim(overhead + size);
@@ -94,6 +103,8 @@ class Sender : public transport::Source {
   bool flowing_ = true;  // whether a new message may skip the backlog
   bool eager_ = true;
   Errc gone_ = success;
+
+  Label label_ = no_label;  // the last that was written
 
   Store& store_;
   transport::Channel data_;

@@ -30,6 +30,7 @@ void Store::give_up(Request& request) {
 Arrival& Store::new_arrival(Origin& origin, const Status& status) {
   Arrival& arrival = arrivals_.acquire();
   arrival.status = status;
+  arrival.label = origin.label;
   arrival.origin = &origin;
   ++origin.arrivals;
   arrival.number = arrived_++;

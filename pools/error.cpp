@@ -78,6 +78,14 @@ const char* words_for(Errc cause) noexcept {
     case Errc::owner_died:
       return "a rank died with the exclusive lock, and may have left a change half made; lock "
              "with Lock::repair, and put the window right";
+    case Errc::log_failed:
+      return "a recovery log or checkpoint cannot be written or read; check the disk and the "
+             "logger";
+    case Errc::diverged:
+      return "the program took another path on replay; let nothing but Oriel's answers and its "
+             "restored state decide its calls";
+    case Errc::not_recoverable:
+      return "replay cannot cover this; do without it, or run without --recover";
   }
   return "unknown error";
 }

@@ -30,6 +30,10 @@ class Mapping {
   /// shrinking and holds all of that part. The descriptor may be closed afterwards.
   static Mapping shared(const Descriptor& segment, std::size_t size,
                         std::size_t offset = 0) noexcept;
+  /// The start of a file that holds that much.
+  static Mapping of_file(const Descriptor& file, std::size_t size) noexcept;
+  /// Puts a segment of this process's own making, and of the same size, at the same address.
+  [[nodiscard]] bool replace_with(const Descriptor& segment) const noexcept;
 
   [[nodiscard]] MutableBytes bytes() const noexcept { return bytes_; }
   [[nodiscard]] bool on_hugepages() const noexcept { return on_hugepages_; }

@@ -44,6 +44,23 @@ int oriel_node_connect(const char* address, const char* const* options, oriel_no
   });
 }
 
+int oriel_node_restore(oriel_node* node, void** state, size_t* size) {
+  return guarded([&] {
+    required(state, "the place for the state") = nullptr;
+    required(size, "the place for its size") = 0;
+    const auto saved = required(node, "the node").node.restore();
+    if (!saved) return;
+    *state = std::malloc(std::max<std::size_t>(saved->size(), 1));
+    if (*state == nullptr) throw std::bad_alloc();
+    oriel::copy_bytes(static_cast<std::byte*>(*state), *saved);
+    *size = saved->size();
+  });
+}
+
+int oriel_node_checkpoint(oriel_node* node, const void* state, size_t size) {
+  return guarded([&] { required(node, "the node").node.checkpoint(bytes_of(state, size)); });
+}
+
 int oriel_node_free(oriel_node* node, int64_t timeout) {
   if (node == nullptr) return ORIEL_OK;
   const long left = node->is_there.use_count() - 1;

@@ -3,7 +3,7 @@
 namespace oriel::detail {
 
 bool is_for_dataplane(const WindowState& window) {
-  return window.node->member.lodges_windows_of(Handles::state(window.group).group.members());
+  return window.node->member.lodges_windows_of(Handles::state(window.group).team.members());
 }
 
 // A part that is to be shared starts out private too: the system checks that size against what it

@@ -221,6 +221,11 @@ void share_memory(WindowState& window, const WindowOptions& options, Deadline de
 MadeWindow make_window(Group& group, const WindowPlan& plan, const WindowOptions& options,
                        Deadline deadline) {
   NodeState& node = Handles::state(group).node;
+  if (node.warden) {
+    throw Error(Errc::not_recoverable,
+                "under --recover there are no windows, since no log has what others write to them; "
+                "use messages, or run without --recover");
+  }
   WindowOptions defaults = node.windows.defaults;
   defaults.displacement_unit = plan.element_size;
   const WindowOptions chosen = overlay(defaults, options);
@@ -236,7 +241,7 @@ MadeWindow make_window(Group& group, const WindowPlan& plan, const WindowOptions
   if (!fault) fault = find_memory(window, plan);
   node.seat.call([&] {
     node.windows.sweep();
-    window.signals.emplace(Handles::state(window.group).group);
+    window.signals.emplace(Handles::state(window.group).group());
     put_in_force(window, chosen);
     if (!fault) fault = pin_part(window);
     node.member.endpoint().host.expose(window.own);

@@ -41,11 +41,12 @@ std::uint64_t random_mark() noexcept {
 }  // namespace
 
 Mesh::Mesh(const Reception& reception, std::span<const std::string> addresses, MeshOptions options,
-           Time deadline)
+           Time deadline, Mapping* berth)
     : options_(options),
       ranks_(reception.neighbours(addresses)),
       own_(static_cast<Slot>(std::ranges::find(ranks_, reception.rank()) - ranks_.begin())),
       mark_(random_mark()),
+      segment_(berth != nullptr ? *berth : own_berth_),
       links_(ranks_.size()) {
   if (size() > most_neighbours) {
     throw Error(Errc::bad_option,
@@ -54,8 +55,10 @@ Mesh::Mesh(const Reception& reception, std::span<const std::string> addresses, M
                             most_neighbours, size()));
   }
   const Descriptor segment = pools::make_segment("oriel-rings", offset_of_ring(size()));
-  segment_ = Mapping::shared(segment, offset_of_ring(size()));
-  if (segment_.bytes().empty()) refuse_segment(reception.rank());
+  const bool is_first = segment_.bytes().empty();
+  if (is_first) segment_ = Mapping::shared(segment, offset_of_ring(size()));
+  if (is_first ? segment_.bytes().empty() : !segment_.replace_with(segment))
+    refuse_segment(reception.rank());
 
   Link& self = links_[own_];
   self.porch = reinterpret_cast<Porch*>(segment_.bytes().data());

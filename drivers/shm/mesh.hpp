@@ -23,9 +23,10 @@ struct MeshOptions {
 class Mesh final : public Neighbours {
  public:
   /// `addresses` has each rank's `Reception::address`, or anything else for a rank without one.
-  /// Blocks until the neighbours have met, and throws as `Node` does.
+  /// Blocks until the neighbours have met, and throws as `Node` does. `berth`, if given, gets this
+  /// rank's segment, at the address of any that it has from an earlier mesh of the same job.
   Mesh(const Reception& reception, std::span<const std::string> addresses, MeshOptions options,
-       Time deadline);
+       Time deadline, pools::Mapping* berth = nullptr);
   Mesh(const Mesh&) = delete;
   Mesh& operator=(const Mesh&) = delete;
   ~Mesh() override { leave(); }
@@ -68,7 +69,8 @@ class Mesh final : public Neighbours {
   std::vector<Rank> ranks_;
   Slot own_;
   std::atomic<std::uint64_t> mark_;
-  pools::Mapping segment_;
+  pools::Mapping own_berth_;
+  pools::Mapping& segment_;
   std::vector<Link> links_;
 };
 

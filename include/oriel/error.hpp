@@ -45,6 +45,9 @@ enum class Errc : int {
   unknown_name = 31,
   read_only = 32,
   owner_died = 33,
+  log_failed = 34,
+  diverged = 35,
+  not_recoverable = 36,
 };
 
 /// The category of every `Errc`. Its messages give the cause and the usual remedy.

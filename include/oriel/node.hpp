@@ -14,6 +14,7 @@
 #include <oriel/window_options.hpp>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace oriel {
 
@@ -88,7 +89,7 @@ class ORIEL_API Node {
   [[nodiscard]] Group& world() noexcept;
 
   /// Receives and sends one burst of frames without blocking. Returns whether any moved: in the
-  /// `pinned` seat, since the last call.
+  /// `pinned` seat, since the last call. Under recovery it always says no.
   bool poll() noexcept;
 
   /// Pins `memory` for the `verbs` or `pci` wire's device, so that large transfers use it with no
@@ -101,6 +102,17 @@ class ORIEL_API Node {
   [[nodiscard]] Allocation allocate(std::size_t bytes);
 
   [[nodiscard]] Counters counters() const noexcept;
+
+  /// Under `oriel run --recover`, returns the state in this rank's latest checkpoint, if it has
+  /// one. The program must then go on from where it took that. Call this once, before any
+  /// checkpoint and with no receive open, or it throws `invalid_argument`. What comes before the
+  /// call is replayed after every restart, so that is where lasting groups are made.
+  [[nodiscard]] std::optional<std::vector<std::byte>> restore();
+  /// Copies `state` into a new checkpoint, which replaces the last at once. It involves no other
+  /// rank, and without `--recover` does nothing. Throws `invalid_argument` while a receive, a
+  /// synchronous send, a matched message or a group from after `restore` is open. After
+  /// `log_failed` for a full disk, the last checkpoint still stands.
+  void checkpoint(ConstBuffer state);
 
  private:
   friend struct detail::Handles;

@@ -70,7 +70,10 @@ enum {
   ORIEL_WRONG_KEY,
   ORIEL_UNKNOWN_NAME,
   ORIEL_READ_ONLY,
-  ORIEL_OWNER_DIED
+  ORIEL_OWNER_DIED,
+  ORIEL_LOG_FAILED,
+  ORIEL_DIVERGED,
+  ORIEL_NOT_RECOVERABLE
 };
 
 /// An error's cause and its usual remedy. The text lasts for ever.
@@ -187,6 +190,10 @@ int oriel_node_free(oriel_node* node, int64_t timeout);
 /// The node keeps it: freeing it does nothing.
 oriel_group* oriel_node_world(oriel_node* node);
 bool oriel_node_poll(oriel_node* node);
+/// `*state` is null if there is no checkpoint. Otherwise the caller owns it, and ends it with
+/// `free`.
+int oriel_node_restore(oriel_node* node, void** state, size_t* size);
+int oriel_node_checkpoint(oriel_node* node, const void* state, size_t size);
 /// Pins memory for the wire's device. Free the result before the memory, and before the node.
 int oriel_register_memory(oriel_node* node, void* base, size_t size, oriel_registration** made);
 void oriel_registration_free(oriel_registration* registration);

@@ -48,6 +48,9 @@ static_assert(agree<Errc>({
     {ORIEL_UNKNOWN_NAME, Errc::unknown_name},
     {ORIEL_READ_ONLY, Errc::read_only},
     {ORIEL_OWNER_DIED, Errc::owner_died},
+    {ORIEL_LOG_FAILED, Errc::log_failed},
+    {ORIEL_DIVERGED, Errc::diverged},
+    {ORIEL_NOT_RECOVERABLE, Errc::not_recoverable},
 }));
 
 static_assert(agree<Path>({

@@ -1,16 +1,13 @@
-#include "collective/group.hpp"
+#include "collective/team.hpp"
 
 #include <algorithm>
 
+#include "collective/alarm.hpp"
+#include "match/store.hpp"
+
 namespace oriel::collective {
-namespace {
 
-// Ranks run their collectives in one order and messages never overtake, so one tag serves.
-constexpr Tag tag = 0;
-
-}  // namespace
-
-Errc Group::begin() {
+Errc Team::begin() {
   if (const Errc cause = verdict(); cause != success) return cause;
   if (running_) return Errc::invalid_argument;
   running_ = true;
@@ -20,19 +17,19 @@ Errc Group::begin() {
   return success;
 }
 
-Errc Group::start_barrier() {
+Errc Team::start_barrier() {
   if (const Errc error = begin(); error != success) return error;
   plan_barrier(schedule_, place_);
   return success;
 }
 
-Errc Group::start_broadcast(Rank root, MutableBytes data) {
+Errc Team::start_broadcast(Rank root, MutableBytes data) {
   if (const Errc error = begin(); error != success) return error;
   plan_broadcast(schedule_, place_, root, data);
   return success;
 }
 
-Errc Group::start_allgather(Bytes mine, MutableBytes all) {
+Errc Team::start_allgather(Bytes mine, MutableBytes all) {
   if (const Errc error = begin(); error != success) return error;
   if (!mine.empty()) std::memmove(all.data(), mine.data(), mine.size());
   plan_allgather(schedule_, place_, all);
@@ -42,7 +39,7 @@ Errc Group::start_allgather(Bytes mine, MutableBytes all) {
 }
 
 // One rank computes the result and the others copy it, so that rounding cannot tell them apart.
-Errc Group::start_allreduce(MutableBytes values, Element element, Reduction reduction) {
+Errc Team::start_allreduce(MutableBytes values, Element element, Reduction reduction) {
   if (const Errc error = begin(); error != success) return error;
   // With nobody to combine with, a logical reduction must still give 0 or 1.
   if (place_.size == 1 && is_logical(reduction)) {
@@ -62,7 +59,7 @@ Errc Group::start_allreduce(MutableBytes values, Element element, Reduction redu
   return success;
 }
 
-Errc Group::advance() {
+Errc Team::advance() {
   if (broken_) return verdict();
   for (; next_step_ < schedule_.size(); ++next_step_) {
     const Step& step = schedule_[next_step_];
@@ -74,59 +71,42 @@ Errc Group::advance() {
               result_.end());
   scratch_.reset();
   running_ = false;
-  alarm_.count_collective();
+  on_finished();
   return success;
 }
 
 // A partner that has left may only have heard of an earlier loss, so the alarm has the first word.
-Errc Group::stop_at(Errc outcome) {
+Errc Team::stop_at(Errc outcome) {
   if (const Errc cause = verdict(); cause != success) outcome = cause;
-  if (is_loss(outcome)) {
-    raise_alarm(outcome, culprit_);
-  } else if (outcome != Errc::would_block) {
-    abandon();
-  }
+  if (outcome != Errc::would_block) abandon();
+  if (is_loss(outcome)) on_loss(outcome);
   return outcome;
 }
 
-Errc Group::verdict() {
-  const Errc cause = alarm_.verdict();
-  if (cause == success) return broken_ ? Errc::group_broken : success;
-  culprit_ = alarm_.culprit();
-  return cause;
+void Team::start_step(const Step& step) {
+  if (step.from) receive_ = &receive(*step.from, step.incoming);
+  if (step.to) send_ = send(*step.to, step.outgoing);
 }
 
-void Group::raise_alarm(Errc cause, Rank culprit) {
-  abandon();
-  alarm_.raise(cause, culprit);
-}
-
-void Group::start_step(const Step& step) {
-  if (step.from) receive_ = &collectives_.receive(*step.from, tag, step.incoming);
-  if (step.to && !collectives_.send_now(*step.to, tag, step.outgoing)) {
-    send_ = &collectives_.send(*step.to, tag, step.outgoing, false);
-  }
-}
-
-Errc Group::finish_step(const Step& step) {
+Errc Team::finish_step(const Step& step) {
   if (send_ != nullptr && send_->done) {
     culprit_ = *step.to;
     if (send_->error != success) return send_->error;
-    collectives_.release(*std::exchange(send_, nullptr));
+    match::Store::release(*std::exchange(send_, nullptr));
   }
   if (receive_ != nullptr && receive_->done) {
     culprit_ = *step.from;
     if (receive_->error != success && receive_->error != Errc::truncated) return receive_->error;
     if (receive_->status.bytes != step.incoming.size()) return Errc::invalid_argument;
-    collectives_.release(*std::exchange(receive_, nullptr));
+    match::Store::release(*std::exchange(receive_, nullptr));
     if (step.reduces) reduce(element_, reduction_, result_.data(), step.incoming);
   }
   return send_ == nullptr && receive_ == nullptr ? success : Errc::would_block;
 }
 
-void Group::abandon() {
-  if (send_ != nullptr) collectives_.give_up(*std::exchange(send_, nullptr));
-  if (receive_ != nullptr) collectives_.give_up(*std::exchange(receive_, nullptr));
+void Team::abandon() {
+  if (send_ != nullptr) match::Store::give_up(*std::exchange(send_, nullptr));
+  if (receive_ != nullptr) match::Store::give_up(*std::exchange(receive_, nullptr));
   broken_ = true;
 }
 

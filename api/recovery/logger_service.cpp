@@ -1,0 +1,93 @@
+// The `oriel logger` process: it keeps the events of any number of jobs' ranks.
+#include <fmt/format.h>
+#include <poll.h>
+
+#include <algorithm>
+
+#include "api/recovery/logger_protocol.hpp"
+#include "recovery/logger.hpp"
+
+namespace oriel::detail {
+namespace {
+
+class LoggerService {
+ public:
+  LoggerService(Group& world, recovery::FilePath directory)
+      : world_(world), directory_(std::move(directory)), logs_(world.size()) {}
+
+  // A reply that cannot leave at once goes on from a copy, so no client holds up another.
+  void serve(Message request) {
+    const Rank client = request.status().source;
+    const auto reply = [&](LoggerTag tag, ConstBuffer body) {
+      static_cast<void>(world_.send_async(client, static_cast<Tag>(tag), body).test());
+    };
+    try {
+      const std::vector<recovery::NumberedEvent> events =
+          obey(logs_[client], static_cast<LoggerTag>(request.status().tag),
+               request.bytes(std::chrono::seconds(1)));
+      reply(LoggerTag::done, events);
+    } catch (const Error& error) {
+      logs_[client].reset();
+      reply(LoggerTag::refused, std::string_view(error.what()));
+    }
+  }
+
+ private:
+  using OpenLog = std::optional<recovery::FileLogger>;
+
+  std::vector<recovery::NumberedEvent> obey(OpenLog& log, LoggerTag request, Bytes body) {
+    if (request == LoggerTag::open) {
+      return open(log, {reinterpret_cast<const char*>(body.data()), body.size()});
+    }
+    if (!log) throw Error(Errc::log_failed, "another process has taken this rank's log");
+    if (request == LoggerTag::append && body.size() % sizeof(recovery::Event) == 0) {
+      while (const auto* event = take<recovery::Event>(body)) log->append(*event);
+    } else if (const auto* run = take<std::array<recovery::Le64, 2>>(body);
+               request == LoggerTag::drop && run != nullptr) {
+      log->drop(run->front(), run->back());
+    } else if (request == LoggerTag::erase) {
+      std::error_code ignored;
+      std::filesystem::remove_all(log->name(), ignored);
+      log.reset();
+    } else {
+      throw Error(Errc::protocol_violation, "it knows no such request; use one release for both");
+    }
+    return {};
+  }
+
+  std::vector<recovery::NumberedEvent> open(OpenLog& log, std::string_view name) {
+    constexpr std::size_t longest_name = 100;
+    if (name.empty() || name.size() > longest_name ||
+        name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string_view::npos) {
+      throw Error(Errc::invalid_argument,
+                  fmt::format("{:?} is no name for a log", name.substr(0, longest_name)));
+    }
+    const recovery::FilePath path = directory_ / name;
+    for (OpenLog& other : logs_) {
+      if (other && other->name() == path) other.reset();
+    }
+    return log.emplace(path).read();
+  }
+
+  Group& world_;
+  recovery::FilePath directory_;
+  std::vector<OpenLog> logs_;  // by client
+};
+
+}  // namespace
+
+void run_logger(Node& node, const std::string& directory, int stop) {
+  LoggerService service(node.world(), directory);
+  for (pollfd stopping{stop, POLLIN, 0}; ::poll(&stopping, 1, 0) <= 0;) {
+    try {
+      for (const Time end = Clock::now() + std::chrono::milliseconds(100); Clock::now() < end;) {
+        service.serve(node.world().matched_probe(any_source, any_tag, end));
+      }
+    } catch (const Error& error) {
+      // The client has gone, or none has come.
+      if (error.code() == Errc::dataplane_lost) throw;
+    }
+  }
+}
+
+}  // namespace oriel::detail

@@ -1,0 +1,8 @@
+recovery_sources = files(
+  'logged_messages.cpp',
+  'logged_queue.cpp',
+  'logged_requests.cpp',
+  'logger_service.cpp',
+  'remote_logger.cpp',
+  'warden.cpp',
+)

@@ -1,0 +1,43 @@
+#include "cli/recovery_directory.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+namespace oriel::cli {
+namespace {
+
+recovery::Board make_with_board(const std::filesystem::path& path, const Job& job) {
+  recovery::make_directory(path);
+  try {
+    return recovery::Board::create(path, job.size, job.recovery->keeps_logs);
+  } catch (...) {
+    ::rmdir(path.c_str());
+    throw;
+  }
+}
+
+}  // namespace
+
+std::filesystem::path RecoveryDirectory::path_for(const Recovery& recovery,
+                                                  const JobDirectory& beside) {
+  const std::filesystem::path parent =
+      recovery.parent ? std::filesystem::absolute(*recovery.parent) : beside.path().parent_path();
+  return parent / (beside.path().filename() += "-logs");
+}
+
+RecoveryDirectory::RecoveryDirectory(const Job& job, const JobDirectory& beside)
+    : path_(path_for(*job.recovery, beside)),
+      board_(make_with_board(path_, job)),
+      is_kept_(job.recovery->keeps_logs) {}
+
+RecoveryDirectory::~RecoveryDirectory() {
+  std::error_code ignored;
+  if (is_kept_) {
+    std::fprintf(stderr, "oriel: the job's logs are kept in '%s'\n", path_.c_str());
+  } else {
+    std::filesystem::remove_all(path_, ignored);
+  }
+}
+
+}  // namespace oriel::cli

@@ -1,0 +1,93 @@
+#include "recovery/board.hpp"
+
+#include <atomic>
+
+namespace oriel::recovery {
+namespace {
+
+const Preamble board_preamble{{'O', 'R', 'I', 'E', 'L', 'J', 'O', 'B'}};
+
+}  // namespace
+
+struct Board::Page {
+  Preamble preamble = board_preamble;
+  std::uint32_t ranks;
+  bool keeps_logs;
+  std::atomic<State> state{};
+  std::atomic<std::uint32_t> restarts{};
+  pools::Doorbell bell{};
+  std::atomic_flag has_complainer{};
+  std::atomic<std::size_t> complaint_size{};
+  std::array<char, 2048> complaint{};
+};
+static_assert(std::atomic<Board::State>::is_always_lock_free);
+
+Board Board::create(const FilePath& directory, int ranks, bool keeps_logs) {
+  Board board(create_file(directory / "board", sizeof(Page)));
+  new (&board.page()) Page{.ranks = static_cast<std::uint32_t>(ranks), .keeps_logs = keeps_logs};
+  return board;
+}
+
+Board Board::open(const FilePath& directory) {
+  return Board(open_file(directory / "board", board_preamble, sizeof(Page)));
+}
+
+Board::Page& Board::page() const noexcept {
+  return *reinterpret_cast<Page*>(mapping_.bytes().data());
+}
+
+Board::State Board::state() const noexcept { return page().state; }
+std::uint32_t Board::restarts() const noexcept { return page().restarts; }
+bool Board::keeps_logs() const noexcept { return page().keeps_logs; }
+bool Board::have_all_left() const noexcept { return state().leavers == page().ranks; }
+pools::Doorbell& Board::bell() const noexcept { return page().bell; }
+
+template <class Change>
+bool Board::update(Change change) noexcept {
+  for (State seen = state(); seen.is_final == 0;) {
+    State wanted = seen;
+    if (!change(wanted)) break;
+    if (!page().state.compare_exchange_weak(seen, wanted)) continue;
+    bell().ring_surely();
+    return true;
+  }
+  return false;
+}
+
+bool Board::announce_restart() noexcept {
+  ++page().restarts;
+  return update([](State& state) {
+    state = {state.meeting + 1};
+    return true;
+  });
+}
+
+void Board::call_meeting_after(std::uint32_t meeting) noexcept {
+  update(
+      [meeting](State& state) { return std::exchange(state, {meeting + 1}).meeting == meeting; });
+}
+
+bool Board::leave(std::uint32_t meeting) noexcept {
+  return update([meeting, ranks = page().ranks](State& state) {
+    state.is_final = ++state.leavers == ranks ? 1 : 0;
+    return state.meeting == meeting;
+  });
+}
+
+void Board::make_final() noexcept {
+  update([](State& state) {
+    state.is_final = 1;
+    return true;
+  });
+}
+
+void Board::complain(std::string_view words) noexcept {
+  if (page().has_complainer.test_and_set()) return;
+  page().complaint_size = words.copy(page().complaint.data(), page().complaint.size());
+}
+
+std::string Board::complaint() const {
+  return {page().complaint.data(), std::min(page().complaint_size.load(), page().complaint.size())};
+}
+
+}  // namespace oriel::recovery

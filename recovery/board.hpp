@@ -1,0 +1,55 @@
+// The page by which a job's ranks and its launcher agree on when to meet again, and on the end.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "pools/doorbell.hpp"
+#include "recovery/files.hpp"
+
+namespace oriel::recovery {
+
+/// Any thread of any process may use it.
+class Board {
+ public:
+  struct State {
+    std::uint32_t meeting = 1;
+    std::uint32_t leavers : 31 = 0;  ///< Ranks that have finished, and said so in this meeting.
+    std::uint32_t is_final : 1 = 0;  ///< Some rank may have gone, so there is no other meeting.
+  };
+
+  /// For the launcher, which has made `directory`.
+  static Board create(const FilePath& directory, int ranks, bool keeps_logs);
+  static Board open(const FilePath& directory);
+
+  [[nodiscard]] State state() const noexcept;
+  [[nodiscard]] std::uint32_t restarts() const noexcept;
+  [[nodiscard]] bool keeps_logs() const noexcept;
+  [[nodiscard]] bool have_all_left() const noexcept;
+  /// Rung whenever a meeting is called, or the state becomes final.
+  [[nodiscard]] pools::Doorbell& bell() const noexcept;
+
+  /// Calls the meeting that a new process will come to. False if it is too late.
+  bool announce_restart() noexcept;
+  /// Calls the next meeting, unless `meeting` has been superseded already.
+  void call_meeting_after(std::uint32_t meeting) noexcept;
+  /// Counts this rank as finished, if that meeting is still on. The last makes the state final.
+  bool leave(std::uint32_t meeting) noexcept;
+  void make_final() noexcept;
+
+  /// Why the job must stop. Only the first counts.
+  void complain(std::string_view words) noexcept;
+  [[nodiscard]] std::string complaint() const;
+
+ private:
+  struct Page;
+
+  explicit Board(pools::Mapping mapping) noexcept : mapping_(std::move(mapping)) {}
+  [[nodiscard]] Page& page() const noexcept;
+  template <class Change>
+  bool update(Change change) noexcept;
+
+  pools::Mapping mapping_;
+};
+
+}  // namespace oriel::recovery

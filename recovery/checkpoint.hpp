@@ -1,0 +1,31 @@
+// A rank's checkpoint file.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "recovery/context.hpp"
+#include "recovery/journal.hpp"
+
+namespace oriel::recovery {
+
+/// Oriel's own share of it. The program's state follows.
+struct Checkpoint {
+  struct Peer {
+    Number sent = 0;
+    NumberSet received;  ///< Since the prologue.
+  };
+
+  Journal::Bookmark bookmark;
+  std::uint64_t receives = 0;
+  Context next_context = 0;
+  std::vector<Peer> peers;
+
+  /// Replaces the file at once, or throws `log_failed` and leaves it as it was.
+  void write(const FilePath& path, Bytes state) const;
+  /// Nothing if there is no such file. Throws `log_failed`.
+  static std::optional<Checkpoint> read(const FilePath& path, int ranks,
+                                        std::vector<std::byte>& state);
+};
+
+}  // namespace oriel::recovery

@@ -1,0 +1,34 @@
+// A group under recovery. Its collectives are logged messages like any other.
+#pragma once
+
+#include <optional>
+
+#include "collective/team.hpp"
+#include "recovery/context.hpp"
+
+namespace oriel::recovery {
+
+class Session;
+
+class Circle final : public collective::Team {
+ public:
+  Circle(Session& session, match::Members members, Rank job_rank, Context context)
+      : Team(std::move(members), job_rank), session_(session), context_(context) {}
+
+  [[nodiscard]] Context context() const noexcept { return context_; }
+
+  /// The program's handle, and its operations.
+  std::size_t users = 1;
+  /// The tag that a wildcard probe has just asked for, and the source that it saw. A receive that
+  /// asks the same must get that message, although a meeting may have changed the order of arrival.
+  std::optional<Status> sighting;
+
+ private:
+  match::Request* send(Rank to, Bytes data) override;
+  match::Request& receive(Rank from, MutableBytes buffer) override;
+
+  Session& session_;
+  Context context_;
+};
+
+}  // namespace oriel::recovery

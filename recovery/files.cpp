@@ -1,0 +1,66 @@
+#include "recovery/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+namespace oriel::recovery {
+namespace {
+
+[[noreturn]] void refuse_to(const char* action, const FilePath& path, int cause = errno) {
+  const bool is_full = cause == ENOSPC || cause == EDQUOT;
+  refuse_file(path,
+              fmt::format("cannot be {}: {}{}", action, std::generic_category().message(cause),
+                          is_full ? "; make room, take checkpoints more often, or choose "
+                                    "another --recovery-dir"
+                                  : ""));
+}
+
+pools::Mapping map_whole(const pools::Descriptor& file, const FilePath& path, std::size_t size) {
+  pools::Mapping mapping = pools::Mapping::of_file(file, size);
+  if (mapping.bytes().empty()) refuse_to("mapped", path);
+  return mapping;
+}
+
+}  // namespace
+
+void refuse_file(const FilePath& path, std::string_view complaint) {
+  throw Error(Errc::log_failed, fmt::format("the recovery file '{}' {}", path.native(), complaint));
+}
+
+void make_directory(const FilePath& path) {
+  if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) refuse_to("made", path);
+}
+
+pools::Mapping create_file(const FilePath& path, std::size_t size) {
+  const pools::Descriptor file(
+      ::open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!file) refuse_to("made", path);
+  int cause = EINTR;
+  while (cause == EINTR) cause = ::posix_fallocate(file.get(), 0, static_cast<off_t>(size));
+  if (cause == 0) return map_whole(file, path, size);
+  ::unlink(path.c_str());
+  refuse_to("written", path, cause);
+}
+
+pools::Mapping open_file(const FilePath& path, const Preamble& preamble, std::size_t least_size) {
+  const pools::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+  struct stat status {};
+  if (!file || ::fstat(file.get(), &status) != 0) refuse_to("opened", path);
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size < least_size) refuse_file(path, "is damaged: it is cut short");
+  pools::Mapping mapping = map_whole(file, path, size);
+  const auto& found = *reinterpret_cast<const Preamble*>(mapping.bytes().data());
+  if (found.magic != preamble.magic) refuse_file(path, "is damaged, or is not one of Oriel's");
+  if (found.version != preamble.version) {
+    refuse_file(path, fmt::format("has version {}, and this release reads version {}",
+                                  found.version.value(), preamble.version.value()));
+  }
+  return mapping;
+}
+
+void rename_file(const FilePath& from, const FilePath& to) {
+  if (::rename(from.c_str(), to.c_str()) != 0) refuse_to("made", to);
+}
+
+}  // namespace oriel::recovery

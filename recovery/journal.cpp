@@ -1,0 +1,124 @@
+#include "recovery/journal.hpp"
+
+#include <fmt/core.h>
+
+#include "recovery/context.hpp"
+
+namespace oriel::recovery {
+namespace {
+
+std::string words_for(const Question& question) {
+  const auto pattern = [&] {
+    return fmt::format(
+        "{} with {} in {}",
+        question.source == any_source ? "any rank" : fmt::format("rank {}", question.source),
+        question.subject == any_tag ? "any tag" : fmt::format("tag {}", question.subject),
+        name_of(question.context));
+  };
+  switch (question.call) {
+    case Call::receive:
+      return "a receive from " + pattern();
+    case Call::probe:
+      return "a probe for " + pattern();
+    case Call::test:
+      return fmt::format("a test of request {}", question.subject);
+    case Call::test_any:
+      return fmt::format("a wait for any of {} requests", question.subject);
+    case Call::test_all:
+      return fmt::format("a test of all of {} requests", question.subject);
+    case Call::completion:
+      return "a look at a completion queue";
+    case Call::cancel:
+      return fmt::format("the cancelling of request {}", question.subject);
+    case Call::restore:
+      return "a call of restore";
+    default:
+      return "a test, probe or cancel that came to nothing";
+  }
+}
+
+}  // namespace
+
+Journal::Journal(Logger& logger, const std::optional<Bookmark>& bookmark)
+    : logger_(logger), start_(bookmark.value_or(Bookmark())) {
+  const std::vector<NumberedEvent> events = logger.read();
+  end_ = events.back().number;
+  Number expected = 0;
+  for (const NumberedEvent& entry : events) {
+    if (expected == start_.prologue_end) expected = start_.next;
+    if (entry.number < expected) continue;
+    if (entry.number != expected || &entry == &events.back()) break;
+    ++expected;
+    const Question question = entry.event.question();
+    if (question.call == Call::cancel) fates_[entry.event.found_bytes] = withdrawn;
+    question.call == Call::match ? void(fates_[question.subject] = question.source)
+                                 : replay_.push_back(entry);
+  }
+  if (expected != end_) {
+    refuse_file(logger.name(),
+                fmt::format("is damaged: it lacks event {}", std::min(expected, end_)));
+  }
+}
+
+void Journal::append_misses() { append(Event({Call::misses, std::exchange(misses_, 0)})); }
+
+void Journal::secure_now() {
+  if (misses_ != 0) append_misses();
+  logger_.secure();
+  is_secure_ = true;
+}
+
+Journal::Ruling Journal::replay(const Question& question) {
+  const Event event = replay_.front().event;
+  if (event.question().call == Call::misses) {
+    if (question.call == Call::receive || question.call == Call::restore) diverge(question);
+    if (++misses_taken_ >= event.subject) {
+      misses_taken_ = 0;
+      replay_.pop_front();
+    }
+    return {Ruling::Kind::miss};
+  }
+  if (event.question() != question) diverge(question);
+  if (question.call == Call::restore) start_.prologue_end = replay_.front().number + 1;
+  replay_.pop_front();
+  return {Ruling::Kind::hit, event.answer()};
+}
+
+std::optional<Rank> Journal::take_fate(std::uint64_t receive) {
+  const auto found = fates_.find(receive);
+  if (found == fates_.end()) return std::nullopt;
+  const Rank fate = found->second;
+  fates_.erase(found);
+  return fate;
+}
+
+void Journal::end_prologue() {
+  const bool is_first = replay_.empty();
+  note({Call::restore});
+  if (is_first) start_.prologue_end = end_;
+  misses_taken_ = start_.misses_taken;
+}
+
+Journal::Bookmark Journal::bookmark() {
+  secure_now();
+  return {start_.prologue_end, replay_.empty() ? end_ : replay_.front().number.value(),
+          misses_taken_};
+}
+
+void Journal::check_ended() const {
+  if (!replay_.empty()) diverge("leaving the job");
+}
+
+void Journal::diverge(const Question& question) const { diverge(words_for(question)); }
+
+void Journal::diverge(std::string_view deed) const {
+  throw Error(
+      Errc::diverged,
+      replay_.empty()
+          ? fmt::format("the replay diverged after event {}, with {}", end_, deed)
+          : fmt::format("the replay diverged at event {}: before, it was {}, and now it is {}",
+                        replay_.front().number.value(), words_for(replay_.front().event.question()),
+                        deed));
+}
+
+}  // namespace oriel::recovery

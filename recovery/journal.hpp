@@ -1,0 +1,94 @@
+// Records the outcomes that timing decides, and after a restart dictates them.
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <deque>
+#include <optional>
+
+#include "recovery/logger.hpp"
+
+namespace oriel::recovery {
+
+/// A call first asks for its ruling. If it is free, it then records a hit or a miss.
+class Journal {
+ public:
+  struct Ruling {
+    enum class Kind { free, miss, hit };
+
+    Kind kind = Kind::free;
+    Status answer{};
+  };
+  /// What a checkpoint needs.
+  struct Bookmark {
+    Number prologue_end = 0;  ///< The events up to and with `restore`, which every life replays.
+    Number next = 0;
+    std::uint64_t misses_taken = 0;  ///< From that event.
+  };
+  /// The fate of a receive that never had a message.
+  static constexpr Rank withdrawn = -2;
+
+  Journal(Logger& logger, const std::optional<Bookmark>& bookmark);
+
+  /// Throws `diverged`.
+  Ruling ask(const Question& question) { return replay_.empty() ? Ruling() : replay(question); }
+  void record_hit(const Question& question, const Status& answer) {
+    append(Event(question, answer));
+    is_secure_ = false;
+  }
+  void record_miss() noexcept {
+    ++misses_;
+    is_secure_ = false;
+  }
+  /// For a call that timing has no say in. It serves to find a divergence.
+  void note(const Question& question) {
+    replay_.empty() ? append(Event(question)) : void(replay(question));
+  }
+
+  /// The source that a wildcard receive matched in an earlier life, or `withdrawn`.
+  [[nodiscard]] std::optional<Rank> fate_of(std::uint64_t receive) {
+    return fates_.empty() ? std::nullopt : take_fate(receive);
+  }
+  void record_match(std::uint64_t receive, Rank source) {
+    record_hit({.call = Call::match, .subject = receive, .source = source}, {0, 0, 0});
+  }
+
+  /// Call before anything leaves the rank.
+  void secure() {
+    if (!is_secure_) secure_now();
+  }
+
+  /// The program has called `restore`.
+  void end_prologue();
+  /// Everything before it is safe.
+  Bookmark bookmark();
+  void drop_before(const Bookmark& bookmark) { logger_.drop(bookmark.prologue_end, bookmark.next); }
+
+  /// Throws `diverged` if an earlier life went further.
+  void check_ended() const;
+  /// Throws `diverged`, with the place and what the program does now.
+  [[noreturn]] void diverge(std::string_view deed) const;
+
+ private:
+  void append(const Event& event) {
+    if (misses_ != 0) append_misses();
+    logger_.append(event);
+    ++end_;
+  }
+  void append_misses();
+  void secure_now();
+  Ruling replay(const Question& question);
+  std::optional<Rank> take_fate(std::uint64_t receive);
+  [[noreturn]] void diverge(const Question& question) const;
+
+  Logger& logger_;
+  Bookmark start_;
+  Number end_ = 0;
+  std::uint64_t misses_ = 0;  // not yet appended
+  bool is_secure_ = true;
+
+  std::deque<NumberedEvent> replay_;
+  std::uint64_t misses_taken_ = 0;  // from the first of those
+  boost::unordered_flat_map<std::uint64_t, Rank> fates_;
+};
+
+}  // namespace oriel::recovery

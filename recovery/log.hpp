@@ -1,0 +1,83 @@
+// Numbered records in a directory of mapped files. A record outlives its process as soon as it has
+// been appended, which takes a system call only when a file is full.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "recovery/files.hpp"
+#include "recovery/number_set.hpp"
+
+namespace oriel::recovery {
+
+/// Failures throw `log_failed`.
+class Log {
+ public:
+  struct Record {
+    std::uint32_t kind;
+    std::uint64_t word;
+    Bytes body;  ///< It stays in place until it is dropped.
+  };
+
+  /// Checks whatever is in `directory`, and drops a torn last record. The first append makes it.
+  explicit Log(FilePath directory);
+
+  [[nodiscard]] const FilePath& directory() const noexcept { return directory_; }
+  /// The number that the next record gets.
+  [[nodiscard]] Number end() const noexcept { return end_; }
+
+  /// After this, an append of such a body cannot fail.
+  void reserve(std::size_t body_size) {
+    if (footprint(body_size) > room_.size()) add_segment(footprint(body_size));
+  }
+  /// Returns where the body now lies.
+  Bytes append(const Record& record);
+
+  /// Nothing if it has been dropped. Ascending numbers take constant time.
+  std::optional<Record> find(Number number);
+  /// The least number from `from` on that has not been dropped, or `end`.
+  [[nodiscard]] Number next_kept(Number from) const noexcept;
+  /// Frees the files that hold nothing else, except the last.
+  void drop(const NumberSet& needless);
+
+ private:
+  struct Header;
+  struct RecordHeader {
+    Le32 crc;
+    Le32 kind;
+    Le64 word;
+    Le64 size;
+  };
+  struct Segment {
+    pools::Mapping mapping;
+    Number end = 0;
+  };
+  struct Spare {
+    pools::Mapping mapping;
+    FilePath path;
+  };
+
+  static constexpr std::size_t footprint(std::size_t body_size) noexcept {
+    return sizeof(RecordHeader) + (body_size + 7) / 8 * 8;
+  }
+  static Record record_at(const std::byte* at) noexcept;
+  static bool is_whole(Bytes rest, Number number) noexcept;
+
+  [[nodiscard]] FilePath path_of(Number first) const;
+  void load(const FilePath& path, bool is_last);
+  Spare take_spare(std::size_t least_size);
+  void add_segment(std::size_t least_room);
+
+  FilePath directory_;
+  std::map<Number, Segment> segments_;  // by first number; the last one's `end` is `end_`
+  std::deque<Spare> spares_;            // oldest first
+  Number end_ = 0;
+  Header* header_ = nullptr;  // the last segment's, like `room_`
+  MutableBytes room_;
+
+  Number found_number_ = 0;
+  const std::byte* found_ = nullptr;
+};
+
+}  // namespace oriel::recovery

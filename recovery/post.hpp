@@ -1,0 +1,73 @@
+// The matching that recovery wraps. It lasts only from one meeting of the ranks to the next.
+#pragma once
+
+#include "collective/groups.hpp"
+#include "recovery/context.hpp"
+#include "recovery/number_set.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::recovery {
+
+/// What ranks tell each other about a run of messages, as a tag. A meeting makes up for its loss.
+enum class Notice : Tag {
+  received,  ///< For a synchronous send.
+  needless,  ///< A checkpoint has them.
+};
+struct Run {
+  transport::Le64 first;
+  transport::Le64 end;
+};
+
+/// A message's label is its number among all from its sender to its receiver, and whether the
+/// sender waits for a notice.
+struct Stamp {
+  static Stamp from(match::Label label) noexcept { return {label / 2 - 1, label % 2 != 0}; }
+  [[nodiscard]] match::Label label() const noexcept {
+    return (number + 1) * 2 + (is_synchronous ? 1 : 0);
+  }
+
+  Number number;
+  bool is_synchronous;
+};
+
+/// Every context has all ranks of the job, by their ranks in the job.
+class Post {
+ public:
+  void attach(collective::Groups& groups, transport::Peers& peers) noexcept {
+    groups_ = &groups;
+    peers_ = &peers;
+    recent_context_ = 0;
+  }
+
+  match::Matcher& at(Context context) {
+    if (context != recent_context_) {
+      recent_ = &groups_->at(context).matcher_of(context);
+      recent_context_ = context;
+    }
+    return *recent_;
+  }
+  /// The program is done with the group.
+  void close(Context context) {
+    closed_.add(context / 2);
+    recent_context_ = 0;
+    if (collective::Group* group = groups_->find(context)) groups_->release(*group);
+  }
+  [[nodiscard]] bool is_closed(Context context) const noexcept {
+    return closed_.contains(context / 2);
+  }
+
+  match::Matcher& notices() noexcept { return groups_->world().messages(); }
+  void notify(Rank peer, Notice notice, const Run& run) {
+    notices().send_unheeded(peer, static_cast<Tag>(notice), std::as_bytes(std::span(&run, 1)));
+  }
+  void transmit() { peers_->transport().transmit(); }
+
+ private:
+  collective::Groups* groups_ = nullptr;
+  transport::Peers* peers_ = nullptr;
+  Context recent_context_ = 0;
+  match::Matcher* recent_ = nullptr;
+  NumberSet closed_;
+};
+
+}  // namespace oriel::recovery

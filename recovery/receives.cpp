@@ -1,0 +1,95 @@
+#include "recovery/receives.hpp"
+
+#include "recovery/circle.hpp"
+
+namespace oriel::recovery {
+
+void Operation::on_matched() noexcept { receives->on_matched(*this); }
+void Operation::on_done() noexcept { receives->on_done(*this); }
+
+void Receives::start(Operation& operation) {
+  operation.id = ++count;
+  operation.receives = this;
+  if (const std::optional<Rank> fate = journal_.fate_of(operation.id)) {
+    operation.is_withheld = *fate == Journal::withdrawn;
+    operation.is_matched = !operation.is_withheld;
+    if (operation.is_matched) operation.peer = *fate;
+  }
+  unfinished_.push_back(operation);
+  submit(operation);
+}
+
+void Receives::submit(Operation& operation) {
+  if (operation.is_withheld || operation.inner != nullptr) return;
+  post_.at(operation.context)
+      .receive_watched(operation.peer, operation.status.tag, operation.landing, operation,
+                       operation.inner);
+}
+
+// It is recorded now and not at the end, since what later receives get depends on it.
+void Receives::on_matched(Operation& operation) noexcept {
+  operation.is_matched = true;
+  if (operation.peer != any_source) return;
+  operation.peer = operation.inner->status.source;
+  try {
+    journal_.record_match(operation.id, operation.peer);
+  } catch (const Error& error) {
+    failure = error;
+    post_.notices().stir();
+  }
+}
+
+void Receives::on_done(Operation& operation) noexcept {
+  const match::Receive& inner = *operation.inner;
+  Errc outcome = inner.error;
+  if (outcome == success || outcome == Errc::truncated) {
+    on_matched(operation);
+    const Stamp stamp = Stamp::from(inner.label);
+    Received& received = from[operation.peer];
+    (is_in_prologue ? received.in_prologue : received.later).add(stamp.number);
+    received.has_news = true;
+    if (stamp.is_synchronous) {
+      receipts_due.emplace_back(operation.peer, stamp.number);
+      post_.notices().stir();
+    }
+    operation.status = {operation.circle->members().rank_of(operation.peer), inner.status.tag,
+                        inner.status.bytes};
+    if (operation.target) outcome = operation.unload();
+  }
+  match::Store::release(*std::exchange(operation.inner, nullptr));
+  if (!awaits_meeting(outcome)) operation.finish(outcome);
+}
+
+void Receives::withdraw(Operation& operation) {
+  operation.hook.unlink();
+  if (operation.inner == nullptr) return;
+  operation.inner->watcher = nullptr;
+  match::Store::give_up(*std::exchange(operation.inner, nullptr));
+}
+
+void Receives::suspend() noexcept {
+  receipts_due.clear();
+  for (Received& received : from) received.has_news = true;
+  for (Operation& operation : unfinished_) operation.inner = nullptr;
+}
+
+// The senders repeat what is lacking in their old order, so each gets the message that it had.
+void Receives::resume() {
+  for (auto next = unfinished_.begin(); next != unfinished_.end();) submit(*next++);
+}
+
+void Receives::make_final() {
+  is_final_ = true;
+  resume();
+}
+
+// The newest goes first, so that none gets a message that an older one puts back.
+void Receives::fail(Errc cause) {
+  while (!unfinished_.empty()) {
+    Operation& operation = unfinished_.back();
+    withdraw(operation);
+    operation.finish(cause);
+  }
+}
+
+}  // namespace oriel::recovery

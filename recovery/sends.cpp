@@ -1,0 +1,123 @@
+#include "recovery/sends.hpp"
+
+#include <algorithm>
+
+namespace oriel::recovery {
+namespace {
+
+// A record's kind is its context, with this bit for a synchronous send. Its word is its tag.
+constexpr std::uint32_t synchronous_bit = context_limit;
+
+std::string words_for(const Log::Record& message) {
+  return fmt::format("{} bytes with tag {} in {}", message.body.size(), message.word,
+                     name_of(message.kind & ~synchronous_bit));
+}
+
+}  // namespace
+
+Sends::Sends(const FilePath& directory, int ranks, Journal& journal, Post& post)
+    : journal_(journal), post_(post) {
+  for (Rank peer = 0; peer < ranks; ++peer) {
+    streams_.push_back({Log(directory / fmt::format("to-{}", peer))});
+  }
+}
+
+// A small message leaves before it is logged. If a kill comes between, the replay logs it.
+Number Sends::send(Rank peer, Context context, Tag tag, Bytes data, bool is_synchronous) {
+  Stream& stream = streams_[peer];
+  const Stamp stamp{stream.count, is_synchronous};
+  const Log::Record record{context | (is_synchronous ? synchronous_bit : 0), tag, data};
+  if (stamp.number < stream.log.end()) [[unlikely]] {
+    compare(peer, record);
+    return stream.count++;
+  }
+  stream.log.reserve(data.size());
+  journal_.secure();
+  match::Matcher& matcher = post_.at(context);
+  const bool has_gone =
+      stream.received.contains(stamp.number) || matcher.send_now(peer, tag, data, stamp.label());
+  if (has_gone) post_.transmit();
+  const Bytes kept = stream.log.append(record);
+  if (!has_gone) {
+    matcher.send_lasting(peer, tag, kept, stamp.label());
+    post_.transmit();
+  }
+  return stream.count++;
+}
+
+[[gnu::noinline]] void Sends::compare(Rank peer, const Log::Record& record) {
+  const Number number = streams_[peer].count;
+  const std::optional<Log::Record> before = streams_[peer].log.find(number);
+  if (!before) return;
+  const bool is_alike = before->kind == record.kind && before->word == record.word &&
+                        before->body.size() == record.body.size();
+  if (is_alike && std::ranges::equal(before->body, record.body)) return;
+  throw Error(
+      Errc::diverged,
+      fmt::format("the replay diverged at message {} to rank {}: before, it was {}, and now {}",
+                  number, peer, words_for(*before),
+                  is_alike ? "its bytes differ" : "it is " + words_for(record)));
+}
+
+void Sends::await_receipt(Operation& operation) {
+  Stream& stream = streams_[operation.peer];
+  stream.received.contains(operation.number) ? operation.finish(success)
+                                             : stream.waiting.push_back(operation);
+}
+
+void Sends::on_notice(Rank peer, Notice notice, const Run& run) {
+  Stream& stream = streams_[peer];
+  if (notice == Notice::needless) {
+    stream.needless.add(run.first, run.end);
+    return stream.log.drop(stream.needless);
+  }
+  if (run.first >= stream.count) return stream.received.add(run.first);
+  const auto found = std::ranges::find(stream.waiting, run.first.value(), &Operation::number);
+  if (found != stream.waiting.end()) found->finish(success);
+}
+
+void Sends::resume(Rank peer, NumberSet has_received) {
+  Stream& stream = streams_[peer];
+  stream.received = std::move(has_received);
+  for (auto next = stream.waiting.begin(); next != stream.waiting.end();) {
+    Operation& operation = *next++;
+    if (stream.received.contains(operation.number)) operation.finish(success);
+  }
+  for (Number number = stream.received.next_missing(0); number < stream.log.end();
+       number = stream.received.next_missing(number + 1)) {
+    const std::optional<Log::Record> record = stream.log.find(number);
+    if (!record) {
+      refuse_file(stream.log.directory(), fmt::format("is damaged: it lacks message {}", number));
+    }
+    const Stamp stamp{number, (record->kind & synchronous_bit) != 0};
+    post_.at(record->kind & ~synchronous_bit)
+        .send_lasting(peer, record->word, record->body, stamp.label());
+  }
+}
+
+void Sends::fail(Rank peer, Errc cause) noexcept {
+  auto& waiting = streams_[peer].waiting;
+  while (!waiting.empty()) waiting.front().finish(cause);
+}
+
+void Sends::skip_to(Rank peer, Number count) {
+  Stream& stream = streams_[peer];
+  if (count > stream.log.end()) {
+    refuse_file(stream.log.directory(),
+                fmt::format("is damaged: it lacks message {}", stream.log.end()));
+  }
+  stream.count = count;
+}
+
+void Sends::check_ended() const {
+  for (Rank peer = 0; peer < std::ssize(streams_); ++peer) {
+    if (streams_[peer].count == streams_[peer].log.end()) continue;
+    throw Error(
+        Errc::diverged,
+        fmt::format("the replay diverged at message {} to rank {}: before, it was sent, and "
+                    "now the program leaves the job",
+                    streams_[peer].count, peer));
+  }
+}
+
+}  // namespace oriel::recovery

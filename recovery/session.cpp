@@ -1,0 +1,229 @@
+// A session's meetings and messages.
+#include "recovery/session.hpp"
+
+#include <sstream>
+
+namespace oriel::recovery {
+namespace {
+
+// A greeting is a list of "SENDER FIRST END", for the runs of messages that its rank has.
+NumberSet runs_from(Rank sender, const std::string& greeting) {
+  NumberSet numbers;
+  std::istringstream words(greeting);
+  Rank rank = 0;
+  for (Number first = 0, end = 0; words >> rank >> first >> end && rank <= sender;) {
+    if (rank == sender) numbers.add(first, end);
+  }
+  return numbers;
+}
+
+}  // namespace
+
+Session::Session(const FilePath& directory, collective::Place place, Logger& logger, Board& board)
+    : directory_(directory),
+      place_(place),
+      board_(board),
+      restored_(Checkpoint::read(checkpoint_path(), place.size, restored_state_)),
+      journal_(logger, restored_ ? std::optional(restored_->bookmark) : std::nullopt),
+      sends_(directory, place.size, journal_, post_),
+      receives_(place.size, journal_, post_),
+      world_(*this, match::Members(place.size), place.rank, world_context) {
+  for (Rank peer = 0; restored_ && peer < place.size; ++peer) {
+    receives_.from[peer].later = restored_->peers[peer].received;
+  }
+}
+
+// The greeting also completes synchronous sends, so the events behind it must be safe.
+std::string Session::detach() {
+  listening_ = nullptr;
+  receives_.suspend();
+  journal_.secure();
+  std::string greeting;
+  for (Rank peer = 0; peer < place_.size; ++peer) {
+    for (const NumberSet* set : {&receives_.from[peer].in_prologue, &receives_.from[peer].later}) {
+      for (const auto& [first, end] : set->runs()) {
+        greeting += fmt::format("{} {} {} ", peer, first, end);
+      }
+    }
+  }
+  return greeting;
+}
+
+void Session::attach(collective::Groups& groups, transport::Peers& peers,
+                     std::span<const std::string> greetings) {
+  groups.submit_to(*this);
+  post_.attach(groups, peers);
+  peers_ = &peers;
+  has_lost_touch_ = false;
+  if (greetings.empty() || failure_) return;
+  receives_.resume();
+  for (Rank peer = 0; peer < place_.size; ++peer) {
+    sends_.resume(peer, runs_from(place_.rank, greetings[peer]));
+  }
+  take_notices();
+  post_.transmit();
+}
+
+void Session::make_final() {
+  is_final_ = true;
+  if (failure_) return;
+  receives_.make_final();
+  stir();
+}
+
+void Session::fail(const Error& error) {
+  if (failure_) return;
+  failure_ = error;
+  const auto cause = static_cast<Errc>(error.code().value());
+  if (cause != Errc::peer_lost) {
+    board_.complain(fmt::format("rank {}: {}", place_.rank, error.what()));
+  }
+  receives_.fail(cause);
+  for (Rank peer = 0; peer < place_.size; ++peer) sends_.fail(peer, cause);
+}
+
+void Session::stir() noexcept {
+  is_stirred_ = true;
+  post_.notices().stir();
+}
+
+void Session::on_lost() noexcept {
+  has_lost_touch_ = true;
+  stir();
+}
+
+void Session::on_stirred() {
+  is_stirred_ = false;
+  if (failure_) return;
+  try {
+    if (receives_.failure) throw Error(*receives_.failure);
+    for (const auto& [peer, number] : std::exchange(receives_.receipts_due, {})) {
+      journal_.secure();
+      post_.notify(peer, Notice::received, {number, number + 1});
+    }
+    take_notices();
+    if (is_final_) fail_sends_to_lost_peers();
+    post_.transmit();
+  } catch (const Error& error) {
+    fail(error);
+  }
+}
+
+void Session::take_notices() {
+  while (listening_ == nullptr || listening_->done) {
+    if (listening_ != nullptr) {
+      const auto [source, tag, bytes] = listening_->status;
+      const Errc error = listening_->error;
+      match::Store::release(*std::exchange(listening_, nullptr));
+      if (error == success) sends_.on_notice(source, static_cast<Notice>(tag), heard_);
+      if (error == Errc::dataplane_lost) return;
+    }
+    post_.notices().receive_watched(
+        any_source, any_tag, std::as_writable_bytes(std::span(&heard_, 1)), *this, listening_);
+  }
+}
+
+void Session::fail_sends_to_lost_peers() {
+  for (Rank peer = 0; peer < place_.size; ++peer) {
+    const transport::Connection* connection = peers_->find(peer);
+    if (connection != nullptr && connection->error() != success)
+      sends_.fail(peer, connection->error());
+  }
+}
+
+Circle& Session::add_circle(match::Members members, Context context) {
+  next_context_ = context + collective::Groups::contexts_per_group;
+  if (context >= prologue_contexts_) ++later_circles_;
+  return *new Circle(*this, std::move(members), place_.rank, context);
+}
+
+void Session::let_go(Circle& circle) noexcept {
+  if (--circle.users != 0) return;
+  if (circle.context() >= prologue_contexts_) --later_circles_;
+  post_.close(circle.context());
+  delete &circle;
+}
+
+Operation& Session::begin(Circle& circle, match::Request::Kind kind, const Status& status) {
+  Operation& operation = operations_.acquire();
+  operation.owner = this;
+  operation.stands_for = kind;
+  operation.done = operation.is_matched = operation.is_withheld = false;
+  operation.error = success;
+  operation.watcher = nullptr;
+  operation.status = status;
+  operation.circle = &circle;
+  operation.peer =
+      status.source == any_source ? any_source : circle.members().job_rank(status.source);
+  ++circle.users;
+  return operation;
+}
+
+void Session::give_up(match::Foreign& request) noexcept {
+  Receives::withdraw(static_cast<Operation&>(request));
+  release(request);
+}
+
+void Session::release(match::Foreign& request) noexcept {
+  auto& operation = static_cast<Operation&>(request);
+  operation.heap.reset();
+  operation.target.reset();
+  operations_.release(operation);
+  let_go(*operation.circle);
+}
+
+// Its id owes nothing to the count of receives, which another thread may be making.
+Operation& Session::send_synchronous(Circle& circle, Rank to, Tag tag, Bytes data) {
+  constexpr unsigned number_bits = 48;
+  const Rank peer = circle.members().job_rank(to);
+  const Number number = sends_.send(peer, circle.context(), tag, data, true);
+  Operation& operation = begin(circle, match::Request::Kind::send, {to, tag, data.size()});
+  operation.number = number;
+  operation.id = static_cast<std::uint64_t>(peer + 1) << number_bits | number;
+  sends_.await_receipt(operation);
+  if (is_final_) stir();
+  return operation;
+}
+
+Operation& Session::receive(Circle& circle, Context context, const Status& pattern,
+                            MutableBytes landing, pools::HeapBytes heap,
+                            std::optional<Operation::Target> target) {
+  journal_.note({Call::receive, pattern.tag, context, pattern.source});
+  Operation& operation = begin(circle, match::Request::Kind::receive, pattern);
+  operation.context = context;
+  operation.landing = landing;
+  operation.heap = std::move(heap);
+  operation.target = std::move(target);
+  if (circle.sighting && context == circle.context()) [[unlikely]] {
+    if (pattern.source == any_source && pattern.tag == circle.sighting->tag) {
+      operation.peer = circle.members().job_rank(circle.sighting->source);
+    }
+    circle.sighting.reset();
+  }
+  receives_.start(operation);
+  return operation;
+}
+
+Errc Session::probe(Circle& circle, const Status& pattern, Status& found) {
+  const match::Members& members = circle.members();
+  const Rank peer = pattern.source == any_source ? any_source : members.job_rank(pattern.source);
+  const Errc outcome = post_.at(circle.context()).inbox().probe({peer, pattern.tag}, found);
+  if (outcome == success) found.source = members.rank_of(found.source);
+  return receives_.awaits_meeting(outcome) ? Errc::would_block : outcome;
+}
+
+void Session::check_ended() const {
+  journal_.check_ended();
+  sends_.check_ended();
+}
+
+match::Request* Circle::send(Rank to, Bytes data) {
+  session_.send(*this, context_ + 1, to, tag, data);
+  return nullptr;
+}
+
+match::Request& Circle::receive(Rank from, MutableBytes buffer) {
+  return session_.receive(*this, context_ + 1, {from, tag}, buffer);
+}
+
+}  // namespace oriel::recovery

@@ -1,0 +1,133 @@
+// One life of a rank under recovery: its messages, logged and numbered, over matching that is
+// thrown away and made anew whenever any rank restarts.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "pools/object_pool.hpp"
+#include "recovery/board.hpp"
+#include "recovery/checkpoint.hpp"
+#include "recovery/circle.hpp"
+#include "recovery/receives.hpp"
+#include "recovery/sends.hpp"
+
+namespace oriel::recovery {
+
+/// Only the engine's holder uses it. Ranks are a circle's. A call that throws `log_failed` or
+/// `diverged` must be followed by `fail`.
+class Session final : collective::Overseer, match::Foreign::Owner, match::Request::Watcher {
+ public:
+  /// Reads what the rank's earlier lives have left in `directory` and with the logger.
+  Session(const FilePath& directory, collective::Place place, Logger& logger, Board& board);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() = default;
+
+  // Meetings.
+
+  /// Forgets the matching, and returns what the other ranks must hear at the next meeting.
+  std::string detach();
+  /// `greetings` is empty if the meeting has failed.
+  void attach(collective::Groups& groups, transport::Peers& peers,
+              std::span<const std::string> greetings);
+  /// Whether a connection has ended since then. Any thread may ask.
+  [[nodiscard]] bool has_lost_touch() const noexcept { return has_lost_touch_; }
+  void make_final();
+
+  /// Fails every operation and later call, and asks the launcher to stop the job.
+  void fail(const Error& error);
+  /// Does what callbacks have left to do. Throws the session's failure.
+  void attend() {
+    if (is_stirred_ || !receives_.receipts_due.empty() || receives_.failure) [[unlikely]]
+      on_stirred();
+    if (failure_) throw Error(*failure_);
+  }
+
+  // Messages.
+
+  Journal& journal() noexcept { return journal_; }
+  Circle& world() noexcept { return world_; }
+  /// The least that a new circle's context may be.
+  [[nodiscard]] Context next_context() const noexcept { return next_context_; }
+  Circle& add_circle(match::Members members, Context context);
+  void let_go(Circle& circle) noexcept;
+
+  void send(Circle& circle, Context context, Rank to, Tag tag, Bytes data) {
+    sends_.send(circle.members().job_rank(to), context, tag, data, false);
+  }
+  /// Whether a sender that can wait should.
+  [[nodiscard]] bool is_backed_up(const Circle& circle) {
+    constexpr std::size_t most_unfinished = 4096;
+    return post_.at(circle.context()).unfinished_sends() > most_unfinished;
+  }
+  Operation& send_synchronous(Circle& circle, Rank to, Tag tag, Bytes data);
+  Operation& receive(Circle& circle, Context context, const Status& pattern, MutableBytes landing,
+                     pools::HeapBytes heap = {}, std::optional<Operation::Target> target = {});
+  /// Looks once, and records nothing.
+  Errc probe(Circle& circle, const Status& pattern, Status& found);
+  /// Whether a replay can count on the messages that its probes saw. A checkpoint may have them.
+  [[nodiscard]] bool gets_all_again() const noexcept { return !restored_; }
+
+  [[nodiscard]] static bool can_withdraw(const Operation& operation) noexcept {
+    return !operation.done && !operation.is_matched;
+  }
+  /// Whether it is not yet done. Throws `diverged` if it never will be.
+  [[nodiscard]] bool awaits(const Operation& operation) const {
+    if (operation.is_withheld) journal_.diverge("a wait for a receive that had been cancelled");
+    return !operation.done;
+  }
+  /// Throws `diverged` if an earlier life went further.
+  void check_ended() const;
+
+  // Checkpoints, in session_checkpoints.cpp. A misplaced call throws `invalid_argument`.
+
+  std::optional<std::vector<std::byte>> restore();
+  Checkpoint prepare_checkpoint();
+  [[nodiscard]] FilePath checkpoint_path() const { return directory_ / "checkpoint"; }
+  /// It has been written.
+  void on_checkpoint(const Checkpoint& checkpoint);
+
+ private:
+  [[nodiscard]] bool expects(std::uint32_t context) const noexcept override {
+    return context < context_limit && !post_.is_closed(context);
+  }
+  void on_stirred() override;
+  void on_lost() noexcept override;
+  void give_up(match::Foreign& request) noexcept override;
+  void release(match::Foreign& request) noexcept override;
+  void on_done() noexcept override { stir(); }
+
+  void stir() noexcept;
+  void take_notices();
+  void fail_sends_to_lost_peers();
+  Operation& begin(Circle& circle, match::Request::Kind kind, const Status& status);
+  void check_at_rest(const char* call) const;
+
+  FilePath directory_;
+  collective::Place place_;
+  Board& board_;
+  std::vector<std::byte> restored_state_;
+  std::optional<Checkpoint> restored_;  // until the program takes it
+  Journal journal_;
+  Post post_;
+  pools::ObjectPool<Operation> operations_;
+  Sends sends_;
+  Receives receives_;
+
+  Circle world_;
+  Context next_context_ = world_context + collective::Groups::contexts_per_group;
+  Context prologue_contexts_ = context_limit;  // those below it are made again in every life
+  std::size_t later_circles_ = 0;
+
+  transport::Peers* peers_ = nullptr;
+  match::Receive* listening_ = nullptr;
+  Run heard_{};
+  bool is_stirred_ = false;
+  bool is_final_ = false;
+  std::atomic<bool> has_lost_touch_ = false;
+  std::optional<Error> failure_;
+};
+
+}  // namespace oriel::recovery
