@@ -52,6 +52,7 @@ bool Groups::sweep_stirred() {
   while (!store_.stirred.empty()) {
     const std::uint32_t context = store_.stirred.back();
     store_.stirred.pop_back();
+    if (context < contexts_per_group) world_.alarm().keep_listening();
     Group* group = find(context);
     if (group == nullptr) continue;
     group->alarm().keep_listening();

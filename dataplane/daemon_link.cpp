@@ -1,7 +1,5 @@
 #include "dataplane/daemon_link.hpp"
 
-#include <sys/stat.h>
-
 #include <filesystem>
 #include <limits>
 
@@ -22,9 +20,6 @@ DaemonLink::DaemonLink(const Config& config, const Roster& roster)
                      config.fault_list, config.address,
                      std::filesystem::absolute(roster.meeting_place()).string(), config.key});
   const std::vector<std::string> offer = conversation_.hear_answer(4).words;
-  struct stat socket {};
-  if (::stat(config.dataplane.c_str(), &socket) == 0)
-    name_ = fmt::format("{}.{}", socket.st_dev, socket.st_ino);
   wire_ = offer[0];
   address_ = WireAddress::parse(offer[1]);
   arena_size_ = drivers::parse_number<std::size_t>("the dataplane's quota", offer[2], 0,

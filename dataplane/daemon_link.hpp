@@ -20,8 +20,6 @@ class DaemonLink {
   DaemonLink(const Config& config, const Roster& roster);
 
   [[nodiscard]] const std::string& wire() const noexcept { return wire_; }
-  /// The same for all clients of one dataplane, and for no others on its host.
-  [[nodiscard]] const std::string& name() const noexcept { return name_; }
   [[nodiscard]] const WireAddress& address() const noexcept { return address_; }
   /// Set if that wire includes shared memory, which needs no dataplane: the program uses it itself.
   [[nodiscard]] std::optional<drivers::shm::MeshOptions> shared() const noexcept { return shared_; }
@@ -33,7 +31,6 @@ class DaemonLink {
   Duration patience_;
   pools::Descriptor socket_;
   Conversation conversation_;
-  std::string name_;
   std::string wire_;
   WireAddress address_;
   std::size_t arena_size_ = 0;

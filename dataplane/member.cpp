@@ -13,19 +13,16 @@ struct Addresses {
   explicit Addresses(const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
       const auto [addresses, greeting] = drivers::split(line, '\t');
-      const auto [machine, rest] = drivers::split(addresses, ';');
-      const auto [dataplane, ways] = drivers::split(rest, ';');
+      const auto [machine, ways] = drivers::split(addresses, ';');
       const auto [by_memory, by_wire] = drivers::split(ways, ';');
       greetings.emplace_back(greeting);
       machines.emplace_back(machine);
-      dataplanes.emplace_back(dataplane);
       shared.emplace_back(by_memory);
       wires.push_back(WireAddress::parse(by_wire));
     }
   }
 
   std::vector<std::string> machines;
-  std::vector<std::string> dataplanes;
   std::vector<std::string> shared;
   std::vector<WireAddress> wires;
   std::vector<std::string> greetings;
@@ -46,11 +43,11 @@ HostPlace place_among(const std::vector<std::string>& machines, Rank rank) {
 
 // Only then can the dataplane keep the locks of windows that other hosts reach too.
 bool has_one_dataplane(const drivers::shm::Mesh& mesh, const Addresses& addresses) {
-  const std::string& own = addresses.dataplanes[mesh.rank_at(mesh.own_slot())];
+  const WireAddress& own = addresses.wires[mesh.rank_at(mesh.own_slot())];
   for (drivers::Slot slot = 0; slot < mesh.size(); ++slot) {
-    if (addresses.dataplanes[mesh.rank_at(slot)] != own) return false;
+    if (!own.shares_dataplane(addresses.wires[mesh.rank_at(slot)])) return false;
   }
-  return !own.empty();
+  return true;
 }
 
 Error out_of_reach(Rank rank, bool both_share_memory, const std::string& wire) {
@@ -109,11 +106,11 @@ Member::Paths Member::join_job(const Config& config,
   if (shared) reception.emplace(config.secret(), config.rank);
   const WireAddress own = link != nullptr ? link->address() : wire_.address();
   Time deadline = Clock::now() + config.join_timeout;
-  Addresses addresses(roster.exchange(
-      fmt::format("{};{};{};{}\t{}", drivers::shm::this_machine(),
-                  link != nullptr ? link->name() : "", reception ? reception->address() : "",
-                  own.spell(), reunion_ != nullptr ? reunion_->greeting : ""),
-      deadline));
+  Addresses addresses(
+      roster.exchange(fmt::format("{};{};{}\t{}", drivers::shm::this_machine(),
+                                  reception ? reception->address() : "", own.spell(),
+                                  reunion_ != nullptr ? reunion_->greeting : ""),
+                      deadline));
   if (reunion_ != nullptr) {
     reunion_->greetings = std::move(addresses.greetings);
     deadline = Clock::now() + reunion_->patience;

@@ -18,10 +18,8 @@ namespace oriel::pools {
 template <class T>
 class PerPeer {
  public:
-  /// Among this few, the memory matters less than a first use without an allocation.
-  static constexpr int most_kept_for_good = 64;
-
-  PerPeer(int peers, Sweeper& sweeper) : entries_(peers), sweeper_(sweeper) {}
+  /// Without a sweeper, all are kept for good.
+  PerPeer(int peers, Sweeper* sweeper) : entries_(peers), sweeper_(sweeper) {}
   PerPeer(const PerPeer&) = delete;
   PerPeer& operator=(const PerPeer&) = delete;
   ~PerPeer() = default;
@@ -45,7 +43,7 @@ class PerPeer {
       if (const auto* memo = memo_of(peer)) entry.resume(*memo);
       memos_.erase(peer);
     }
-    if (size() > most_kept_for_good) sweeper_.add(entry.watch);
+    if (sweeper_ != nullptr) sweeper_->add(entry.watch);
     return entry;
   }
   void erase(Rank peer) noexcept { entries_[peer].reset(); }
@@ -78,7 +76,7 @@ class PerPeer {
 
   std::vector<std::unique_ptr<Entry>> entries_;
   boost::unordered_flat_map<Rank, typename T::Memo> memos_;
-  Sweeper& sweeper_;
+  Sweeper* sweeper_;
 };
 
 }  // namespace oriel::pools

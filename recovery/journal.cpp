@@ -54,7 +54,7 @@ Journal::Journal(Logger& logger, const std::optional<Bookmark>& bookmark)
     question.call == Call::match ? void(fates_[question.subject] = question.source)
                                  : replay_.push_back(entry);
   }
-  if (expected != end_) {
+  if (expected != end_ || end_ < start_.next) {
     refuse_file(logger.name(),
                 fmt::format("is damaged: it lacks event {}", std::min(expected, end_)));
   }

@@ -13,7 +13,10 @@ Peers::Peers(Transport& transport, const Party& party, std::vector<Path> paths)
   }
 }
 
-pools::Sweeper& Peers::sweeper() const noexcept { return transport_.sweeper(); }
+pools::Sweeper* Peers::sweeper() const noexcept {
+  constexpr int largest_small_job = 64;
+  return size() > largest_small_job ? &transport_.sweeper() : nullptr;
+}
 
 Connection& Peers::connection_to(Rank rank) {
   Connection*& connection = connections_[rank];

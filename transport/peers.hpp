@@ -49,7 +49,8 @@ class Peers {
   }
   [[nodiscard]] const Path& path_to(Rank rank) const noexcept { return paths_[rank]; }
   [[nodiscard]] Transport& transport() const noexcept { return transport_; }
-  [[nodiscard]] pools::Sweeper& sweeper() const noexcept;
+  /// Null in a small job, where memory matters less than a first use without an allocation.
+  [[nodiscard]] pools::Sweeper* sweeper() const noexcept;
 
   /// The connection to `rank`, which starts its handshake if need be.
   Connection& connect(Rank rank);

@@ -9,7 +9,7 @@ bool is_for_dataplane(const WindowState& window) {
 // A part that is to be shared starts out private too: the system checks that size against what it
 // can provide, and would not check a segment's.
 std::optional<Error> allocate_part(WindowState& window, std::size_t count) {
-  if (count == 0) return std::nullopt;
+  if (count == 0 && !is_for_dataplane(window)) return std::nullopt;
   const std::string what =
       fmt::format("making a window of {} elements failed on rank {}", count, window.group.rank());
   std::size_t bytes = 0;
@@ -17,11 +17,11 @@ std::optional<Error> allocate_part(WindowState& window, std::size_t count) {
     window.memory = pools::Mapping::anonymous(bytes);
   }
   window.own.memory = window.memory.bytes();
-  if (window.own.memory.empty()) return error(Errc::out_of_memory, what);
+  if (window.own.memory.empty() && count != 0) return error(Errc::out_of_memory, what);
 
   if (!is_for_dataplane(window)) return std::nullopt;
   try {
-    window.lodging = allocate_shared(*window.node, bytes, what);
+    window.lodging = allocate_shared(*window.node, std::max<std::size_t>(bytes, 1), what);
   } catch (const Error& refusal) {
     return refusal;
   }

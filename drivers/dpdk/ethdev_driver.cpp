@@ -2,7 +2,9 @@
 
 #include <poll.h>
 #include <rte_ethdev.h>
+#include <sodium.h>
 
+#include <algorithm>
 #include <array>
 
 namespace oriel::drivers::dpdk {
@@ -19,6 +21,12 @@ namespace {
 }
 
 }  // namespace
+
+EthdevDriver::EthdevDriver(const EthdevConfig& config, pools::FragmentPool& pool,
+                           Counters& counters) noexcept
+    : config_(config), pool_(pool), counters_(counters) {
+  randombytes_buf(hail_secret_.data(), hail_secret_.size());
+}
 
 std::size_t EthdevDriver::add_port(std::unique_ptr<Port> port) {
   links_.push_back({port->id(),
@@ -185,7 +193,8 @@ void EthdevDriver::on_feedback(const Feedback& report) noexcept {
   if (!is_at(report.from, config_.self)) return;
   for (Neighbour& neighbour : neighbours_) {
     if (!is_at(report.to, neighbour.peer)) continue;
-    neighbour.has_host_answered |= report.kind == Feedback::Kind::host_is_up;
+    neighbour.has_host_answered |= report.kind == Feedback::Kind::host_is_up &&
+                                   std::ranges::equal(report.payload, hail_secret_);
     if (report.kind == Feedback::Kind::too_long && neighbour.is_routed) {
       neighbour.mtu = std::min(neighbour.mtu, report.mtu);
     } else if (report.kind == Feedback::Kind::no_listener &&
@@ -199,7 +208,7 @@ void EthdevDriver::hail_host(Route route) noexcept {
   const Neighbour& neighbour = neighbours_[route];
   FragmentPtr hail = neighbour.headers ? pool_.take_max(pools::Purpose::control) : nullptr;
   if (!hail) return;
-  write_hail(*hail, links_[neighbour.link].self, neighbour.peer);
+  write_hail(*hail, links_[neighbour.link].self, neighbour.peer, hail_secret_);
   send(neighbour.link, std::move(hail));
 }
 

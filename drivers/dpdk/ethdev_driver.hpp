@@ -45,8 +45,7 @@ class Tap {
 
 class EthdevDriver final : public Driver {
  public:
-  EthdevDriver(const EthdevConfig& config, pools::FragmentPool& pool, Counters& counters) noexcept
-      : config_(config), pool_(pool), counters_(counters) {}
+  EthdevDriver(const EthdevConfig& config, pools::FragmentPool& pool, Counters& counters) noexcept;
 
   /// Returns the port's index, for `add_route`.
   std::size_t add_port(std::unique_ptr<Port> port);
@@ -109,6 +108,7 @@ class EthdevDriver final : public Driver {
   EthdevConfig config_;
   pools::FragmentPool& pool_;
   Counters& counters_;
+  std::array<std::byte, 8> hail_secret_{};  // so that only who has seen a hail can answer it
   Tap* tap_ = nullptr;
   std::vector<Link> links_;
   std::vector<Neighbour> neighbours_;

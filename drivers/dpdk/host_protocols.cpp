@@ -79,17 +79,21 @@ void write_arp_reply(pools::Fragment& frame, const Station& self, const Station&
   write_arp(frame, RTE_ARP_OP_REPLY, self, asker);
 }
 
-void write_hail(pools::Fragment& frame, const Station& self, const Station& to) noexcept {
+void write_hail(pools::Fragment& frame, const Station& self, const Station& to,
+                Bytes secret) noexcept {
   const UdpHeaders quoted = UdpTemplate(self, to, {}).blank();
-  Quotation body{{RTE_IP_ICMP_ECHO_REQUEST, 0, 0, hail_identifier, 0}, quoted.ip, quoted.udp};
-  body.icmp.icmp_cksum = static_cast<std::uint16_t>(~rte_raw_cksum(&body, sizeof body));
-  IpHeaders headers{quoted.ether, quoted.ip};
-  headers.ip.next_proto_id = IPPROTO_ICMP;
-  headers.ip.total_length = RTE_BE16(sizeof(rte_ipv4_hdr) + sizeof body);
-  headers.ip.hdr_checksum = rte_ipv4_cksum(&headers.ip);
-  std::memcpy(frame.data(), &headers, sizeof headers);
-  std::memcpy(frame.data() + sizeof headers, &body, sizeof body);
-  frame.resize(sizeof headers + sizeof body);
+  const std::size_t size = sizeof(Quotation) + secret.size();
+  auto* headers = new (frame.data()) IpHeaders{quoted.ether, quoted.ip};
+  headers->ip.next_proto_id = IPPROTO_ICMP;
+  headers->ip.total_length =
+      rte_cpu_to_be_16(static_cast<std::uint16_t>(sizeof(rte_ipv4_hdr) + size));
+  headers->ip.hdr_checksum = rte_ipv4_cksum(&headers->ip);
+  std::byte* rest = frame.data() + sizeof(IpHeaders);
+  auto* body = new (rest)
+      Quotation{{RTE_IP_ICMP_ECHO_REQUEST, 0, 0, hail_identifier, 0}, quoted.ip, quoted.udp};
+  copy_bytes(rest + sizeof(Quotation), secret);
+  body->icmp.icmp_cksum = static_cast<std::uint16_t>(~rte_raw_cksum(rest, size));
+  frame.resize(sizeof(IpHeaders) + size);
 }
 
 std::optional<Feedback> read_feedback(const pools::Fragment& frame) noexcept {

@@ -22,7 +22,9 @@ void write_arp_reply(pools::Fragment& frame, const Station& self, const Station&
 
 /// Overwrites `frame` with an echo request that only an operating system answers. It quotes a
 /// datagram as an error would, so that its answer finds the sender's port in the same way.
-void write_hail(pools::Fragment& frame, const Station& self, const Station& to) noexcept;
+/// The quoted payload is `secret`.
+void write_hail(pools::Fragment& frame, const Station& self, const Station& to,
+                Bytes secret) noexcept;
 
 /// An ICMP message that quotes a datagram.
 struct Feedback {

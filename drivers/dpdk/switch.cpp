@@ -103,6 +103,13 @@ void Switch::send_out(std::span<rte_mbuf*> mbufs) noexcept {
   for (rte_mbuf* refused : mbufs.subspan(sent)) rte_pktmbuf_free(refused);
 }
 
+std::optional<rte_be16_t> Switch::addressee_of(Fragment& frame) const noexcept {
+  if (const auto port = port_of(frame)) return port;
+  const auto feedback =
+      unwrap(frame, board_.config().self) == Arrival::icmp ? read_feedback(frame) : std::nullopt;
+  return feedback ? std::optional(feedback->from.port) : std::nullopt;
+}
+
 // The engine's own driver checks the rest.
 std::optional<rte_be16_t> Switch::port_of(const Fragment& frame) const noexcept {
   const auto& headers = *reinterpret_cast<const UdpHeaders*>(frame.data());
@@ -115,7 +122,7 @@ std::optional<rte_be16_t> Switch::port_of(const Fragment& frame) const noexcept 
 
 // A packet socket also sees what the host sends, which is never for its own address.
 void Switch::on_arrival(FragmentPtr frame) noexcept {
-  const auto port = port_of(*frame);
+  const auto port = addressee_of(*frame);
   if (!port) return on_other(std::move(frame));
   const auto core = board_.core_at(*port);
   if (!core) {
@@ -127,12 +134,12 @@ void Switch::on_arrival(FragmentPtr frame) noexcept {
   }
 }
 
-// Each engine keeps its own peers' MAC addresses and MTUs, so all of them get such news.
+// Each engine keeps its own peers' MAC addresses, so all of them get such news.
 void Switch::on_other(FragmentPtr frame) noexcept {
   const EthdevConfig& config = board_.config();
   const Arrival arrival = unwrap(*frame, config.self);
   const auto arp = arrival == Arrival::arp ? read_arp(*frame, config.self) : std::nullopt;
-  if ((arp && !arp->is_request) || (arrival == Arrival::icmp && read_feedback(*frame))) {
+  if (arp && !arp->is_request) {
     for (std::size_t core = 0; core < board_.cores(); ++core) {
       if (core != core_) hand_over(core, frame->bytes(), false);
     }
@@ -151,7 +158,7 @@ void Switch::on_other(FragmentPtr frame) noexcept {
 void Switch::deliver(FragmentPtr frame) noexcept {
   if (!frame) {
     ++counters_.dropped_no_room;
-  } else if (const auto port = port_of(*frame); !port) {
+  } else if (const auto port = addressee_of(*frame); !port) {
     for (const auto& [own, extension] : extensions_) {
       if (!pool_.low()) enqueue(*extension, pool_.take_copy(frame->bytes()));
     }

@@ -12,7 +12,7 @@ test(
       '-DORIEL_COMMAND="@0@"'.format(oriel_command.full_path()),
       '-DORIEL_EXPECTED_VERSION="@0@"'.format(meson.project_version()),
     ],
-    dependencies: [launcher_dep, gtest, gmock],
+    dependencies: [launcher_dep, oriel_dep, gtest, gmock],
     override_options: ['optimization=0'],  # These tests only wait, so they are built quickly.
   ),
   depends: oriel_command,

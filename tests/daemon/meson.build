@@ -16,7 +16,6 @@ daemon_test = executable(
     '../../dataplane/conversation.cpp',
     '../../drivers/local_socket.cpp',
     '../../drivers/public_socket.cpp',
-    '../../pools/mapping.cpp',
     '../../pools/segment.cpp',
   ),
   cpp_args: [

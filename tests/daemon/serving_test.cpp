@@ -25,6 +25,7 @@ TEST(Serving, AnAllocatedWindowNeedsNothingOfItsStoppedOwner) {
   Job job(2);
   Child& owner = job.start(0, [&](Node& node) {
     auto window = Window<std::uint8_t>::allocate(node.world(), bulk_size + 1);
+    const auto empty = Window<Word>::allocate(node.world(), 0);
     node.world().barrier();
     is_made.raise();
     node.world().barrier();
@@ -33,8 +34,10 @@ TEST(Serving, AnAllocatedWindowNeedsNothingOfItsStoppedOwner) {
   });
   Child& visitor = job.start(1, [&](Node& node) {
     auto window = Window<std::uint8_t>::allocate(node.world(), 0);
+    auto empty = Window<Word>::allocate(node.world(), 0);
     node.world().barrier();
     is_stopped.wait();
+    empty.lock(0, Lock::exclusive).flush();
     auto epoch = window.lock(0, Lock::exclusive);
     epoch.put(0, bulk);
     EXPECT_EQ(epoch.fetch_add(bulk_size, 7), 0);

@@ -1,4 +1,12 @@
 foreach example, behaviours : {
+  'auction': [
+    'books_agree_after_200_kills_on_shm',
+    'books_agree_after_200_kills_on_memif',
+    'fails_unless_outcomes_are_replayed_on_shm',
+    'fails_unless_outcomes_are_replayed_on_memif',
+    'runs_without_recovery',
+    'prints_usage_for_bad_arguments',
+  ],
   'halo_exchange': [
     'matches_serial_plate_on_shm',
     'matches_serial_plate_on_memif',

@@ -197,7 +197,7 @@ TEST(ACollective, FailsOnEverySurvivorThatNeedsTheDeadRankAndNamesIt) {
   }
 }
 
-TEST(AnAlarm, ReachesEveryRankThroughOthersThatCallNothing) {
+void expect_alarm_everywhere(bool in_world) {
   constexpr int ranks = 12;
   constexpr Rank culprit = 11;
   Network network({.ranks = ranks});
@@ -206,7 +206,9 @@ TEST(AnAlarm, ReachesEveryRankThroughOthersThatCallNothing) {
   std::vector<collective::Group*> groups;
   for (const Rank rank : all) {
     collective::Groups& own = network[rank].endpoint().groups;
-    groups.push_back(&own.add(match::Members(all), std::vector(ranks, own.reserve().value())));
+    groups.push_back(
+        in_world ? &own.world()
+                 : &own.add(match::Members(all), std::vector(ranks, own.reserve().value())));
     ASSERT_EQ(groups.back()->verdict(), success);
   }
   network.remove(culprit);
@@ -219,6 +221,11 @@ TEST(AnAlarm, ReachesEveryRankThroughOthersThatCallNothing) {
     EXPECT_EQ(groups[rank]->alarm().cause(), Errc::peer_lost) << rank;
     EXPECT_EQ(groups[rank]->alarm().culprit(), culprit) << rank;
   }
+}
+
+TEST(AnAlarm, ReachesEveryRankThroughOthersThatCallNothing) {
+  expect_alarm_everywhere(true);
+  expect_alarm_everywhere(false);
 }
 
 }  // namespace

@@ -1,0 +1,104 @@
+// Jobs that cannot recover, or that do what no replay covers. job_test.cpp checks what is said.
+#include "lives.hpp"
+
+namespace oriel::test {
+namespace {
+
+std::string setting() { return std::getenv("SETTING"); }
+
+// Rank 0's second life does something else at the step that the setting names. It swallows errors.
+TEST(Strays, FromItsFirstLife) {
+  Node node;
+  Group& world = node.world();
+  const auto strays = [](const char* step) { return life() != 0 && setting() == step; };
+  if (world.rank() == 1) {
+    for (const Tag tag : {1, 2}) send_word(world, 0, tag, 0);
+    return await_flag("never");
+  }
+  try {
+    receive_word(world, 1, strays("receive") ? 9 : 1);
+    if (!strays("probe")) world.probe(any_source, 2);
+    receive_word(world, any_source, 2);
+    if (strays("leave")) return;
+    send_word(world, 1, strays("tag") ? 4 : 3, strays("bytes") ? 8 : 7);
+  } catch (const Error& error) {
+    EXPECT_EQ(error.code(), Errc::diverged);
+    await_flag("never");
+  }
+  die_in(0, 0);
+}
+
+// The setting is a shell command, which rank 0 runs in its logs' directory before it comes back.
+TEST(Finds, ItsFilesChanged) {
+  if (life() != 0) {
+    ASSERT_TRUE(shell("cd \"$ORIEL_RECOVERY_DIR/rank-0\" && " + setting()));
+  }
+  Node node;
+  Group& world = node.world();
+  if (!node.restore()) node.checkpoint(std::string_view("some state"));
+  if (world.rank() == 1) {
+    for (Word word = 0; word < 3; ++word) send_word(world, 0, 0, word);
+    for (Word word = 0; word < 3; ++word) EXPECT_EQ(receive_word(world, 0, 0), word);
+    return;
+  }
+  for (Word word = 0; word < 3; ++word) send_word(world, 1, 0, receive_word(world, 1, 0));
+  die_in(0, 0);
+}
+
+TEST(Fills, TheDisk) {
+  Node node;
+  ASSERT_FALSE(node.restore());
+  const Bytes bytes(2 * mebibyte);
+  EXPECT_ERROR_NAMING(log_failed, "checkpoint", node.checkpoint(bytes));
+  EXPECT_NO_THROW(node.checkpoint({}));
+  EXPECT_ERROR_NAMING(log_failed, "No space left", node.world().send(0, 0, bytes));
+  EXPECT_ERROR(log_failed, node.world().barrier());
+  if (!HasFailure()) std::puts("went on");
+}
+
+TEST(Asks, ForWhatReplayCannotCover) {
+  Node node;
+  EXPECT_ERROR_NAMING(not_recoverable, "no windows", Window<Word>::allocate(node.world(), 1));
+  EXPECT_ERROR_NAMING(not_recoverable, "no windows", Window<Word>::create_dynamic(node.world()));
+  EXPECT_ERROR_NAMING(not_recoverable, "no descriptor", CompletionQueue(node).descriptor());
+  EXPECT_ERROR_NAMING(not_recoverable, "one Node", Node());
+  node.world().barrier();
+}
+
+TEST(Receives, InTwoThreadsAtOnce) {
+  Node node;
+  in_threads(2, [&](int /*thread*/) {
+    EXPECT_ERROR_NAMING(not_recoverable, "one thread", node.world().receive(any_source, 0, {}));
+  });
+}
+
+TEST(Loses, ARankThatLeavesWithoutAWord) {
+  Node node;
+  Group& world = node.world();
+  world.barrier();
+  if (world.rank() == 1) {
+    send_word(world, 0, 0, 6);
+    await_flag("heard");
+    std::_Exit(EXIT_SUCCESS);
+  }
+  EXPECT_EQ(receive_word(world, 1, 0), 6);
+  Request receipt = world.send_synchronous_async(1, 0, {});
+  raise_flag("heard");
+  EXPECT_ERROR_NAMING(peer_lost, "rank 1", world.receive(1, 0, {}));
+  EXPECT_ERROR_NAMING(peer_lost, "rank 1", receipt.wait());
+  if (setting() == "die") die_in(0, 0);
+}
+
+TEST(Outlives, ItsLogger) {
+  Node node;
+  Group& world = node.world();
+  std::puts("started");
+  std::fflush(stdout);
+  for (Word word = 0;; ++word) {
+    send_word(world, 0, 0, word);
+    receive_word(world, any_source, 0);
+  }
+}
+
+}  // namespace
+}  // namespace oriel::test
