@@ -23,7 +23,8 @@ Group& Groups::add(Members members, std::vector<std::uint32_t> first_contexts) {
   return emplace(std::move(members), std::move(first_contexts));
 }
 
-Group& Groups::at(std::uint32_t context) {
+[[gnu::noinline]] Group& Groups::at(std::uint32_t context) {
+  if (context < contexts_per_group) return world_;
   if (Group* group = find(context)) return *group;
   return emplace(Members(peers_.size()),
                  std::vector(peers_.size(), context - context % contexts_per_group));

@@ -214,6 +214,7 @@ void Inbox::on_lost(Rank source, Errc cause) {
   ++origin.life;
   origin.out_of_order = {};
   origin.owed = 0;
+  origin.label = no_label;
   origin.eager = true;
   origin.starved_hook.unlink();
   scanner_.on_lost(origin);

@@ -41,7 +41,7 @@ using transport::RecordHeader;
   const bool fits = body.size() <= receive->buffer.size();
   copy_bytes(receive->buffer.data(), fits ? body : body.first(receive->buffer.size()));
   receive->status = {origin.rank, tag, body.size()};
-  receive->label = origin.label;
+  receive->label = ++origin.label;
   origin.heard_life = origin.life;
   origin.owed += envelope_cost + body.size();
   store_.finish(*receive, fits ? success : Errc::truncated);
@@ -80,6 +80,7 @@ bool Inbox::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
                                               Bytes body, pools::Fragment* frame) {
   switch (kind) {
     case MessageRecord::whole: {
+      ++origin.label;
       Arrival& arrival = store_.new_arrival(origin, {origin.rank, tag, body.size()});
       origin.owed += envelope_cost + body.size();
       store_.charge(arrival, envelope_cost + body.size());
@@ -101,7 +102,7 @@ bool Inbox::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
       scanner_.on_offers_end(origin);
       return true;
     case MessageRecord::label:
-      origin.label = tag;
+      origin.label = tag - 1;
       return true;
   }
   return false;
@@ -116,6 +117,7 @@ bool Inbox::on_described(Origin& origin, MessageRecord kind, Tag tag, Bytes body
             : origin.fetching.contains(description->id)) {
     return false;
   }
+  ++origin.label;
   Receive* receive = find_posted(origin, tag);
   const bool claimed = receive != nullptr && receive->kind == Request::Kind::claim;
   const std::size_t cost = envelope_cost + (eager ? status.bytes : 0);

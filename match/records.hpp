@@ -20,7 +20,7 @@ enum class MessageRecord : std::uint8_t {
   stalled,      ///< There are messages that the receiver has not heard of, and no credit.
   offer,        ///< Like `announce`, during a scan. The receiver forgets it unless it matches.
   offers_end,
-  label,  ///< The envelope's tag is the `Label` of the messages that follow.
+  label,  ///< The envelope's tag is the next message's `Label`. Otherwise each counts on by one.
 };
 
 /// Receiver to sender, in `Service::message_control`. Each holds a `Control`.

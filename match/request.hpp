@@ -19,7 +19,8 @@ struct Arrival;
 struct Origin;
 
 /// A number that travels beside a message and takes no part in matching. In one context, either all
-/// messages have one or none has. It is neither `no_label` nor `any_tag`.
+/// messages have one or none has. It is neither `no_label` nor `any_tag`, and is free if it is one
+/// more than the last.
 using Label = std::uint64_t;
 inline constexpr Label no_label = 0;
 

@@ -18,6 +18,7 @@ Sender::Sender(transport::Connection& connection, Store& store, std::uint32_t co
 
 void Sender::resume(const Memo& memo) noexcept {
   next_sequence_ = memo.next_sequence;
+  label_ = memo.label;
   next_id_ = memo.next_id;
   messages_.set_credit(memo.credit);
   eager_ = memo.eager;
@@ -50,7 +51,10 @@ void Sender::resume(const Memo& memo) noexcept {
 }
 
 bool Sender::describe(MessageRecord kind, Send& send) {
-  if (!messages_.make_room(overhead + sizeof(Description), IfFull::refuse)) return false;
+  const auto make_room = [this] {
+    return messages_.make_room(overhead + sizeof(Description), IfFull::refuse);
+  };
+  if (!write_labelled(send.label, make_room)) return false;
   transport::write(start_record(kind, send.status.tag, sizeof(Description)),
                    Description{send.status.bytes, send.id});
   if (!std::exchange(send.known_to_receiver, true)) described_.emplace(send.id, &send);
@@ -90,9 +94,9 @@ void Sender::pump() {
 bool Sender::advance_backlog() {
   while (!backlog_.empty() && messages_.has_credit()) {
     Send& send = backlog_.front();
-    if (!write_label(send.label)) return true;
     if (eager_ && !send.synchronous && send.status.bytes <= eager_limit) {
-      if (!write_eager(send.status.tag, send.stream.rest())) return true;
+      const auto write = [&] { return write_eager(send.status.tag, send.stream.rest()); };
+      if (!write_labelled(send.label, write)) return true;
       if (send.known_to_receiver) described_.erase(send.id);
       leave_backlog(send);
       store_.finish(send, success);
@@ -113,8 +117,7 @@ bool Sender::advance_backlog() {
 bool Sender::advance_offers() {
   if (!offering_) return false;
   while (next_to_offer_ != nullptr) {
-    if (!connection().has_room_for_bulk() || !write_label(next_to_offer_->label) ||
-        !describe(MessageRecord::offer, *next_to_offer_)) {
+    if (!connection().has_room_for_bulk() || !describe(MessageRecord::offer, *next_to_offer_)) {
       return true;
     }
     const auto next = std::next(backlog_.iterator_to(*next_to_offer_));

@@ -28,7 +28,7 @@ class Sender : public transport::Source {
   /// Copies a message into frames, unless it has to wait or is too large.
   bool send_now(Tag tag, Bytes data) { return flowing_ && write_eager(tag, data); }
   bool send_now(Tag tag, Bytes data, Label label) {
-    return flowing_ && write_label(label) && write_eager(tag, data);
+    return flowing_ && write_labelled(label, [&] { return write_eager(tag, data); });
   }
   [[nodiscard]] bool has_backlog() const noexcept { return !backlog_.empty(); }
   /// `send` has its status, mode and stream set.
@@ -44,6 +44,7 @@ class Sender : public transport::Source {
 
   // For `PerPeer`.
   struct Memo {
+    Label label;
     transport::Sequence next_sequence;
     std::uint32_t next_id;
     std::int32_t credit;
@@ -56,7 +57,8 @@ class Sender : public transport::Source {
            !offering_ && !stall_reported_;
   }
   [[nodiscard]] Memo memo() const noexcept {
-    return {next_sequence_, next_id_, static_cast<std::int32_t>(messages_.credit()), eager_, gone_};
+    return {label_, next_sequence_, next_id_, static_cast<std::int32_t>(messages_.credit()),
+            eager_, gone_};
   }
   void resume(const Memo& memo) noexcept;
 
@@ -72,10 +74,15 @@ class Sender : public transport::Source {
     messages_.spend(envelope_cost + data.size());
     return true;
   }
-  bool write_label(Label label) {
-    if (label == label_) return true;
-    if (!messages_.make_room(overhead, transport::IfFull::refuse)) return false;
-    start_record(MessageRecord::label, label_ = label, 0);
+  template <class Write>
+  bool write_labelled(Label label, Write write) {
+    if (label != no_label && label != label_ + 1) [[unlikely]] {
+      if (!messages_.make_room(overhead, transport::IfFull::refuse)) return false;
+      start_record(MessageRecord::label, label, 0);
+      label_ = label - 1;
+    }
+    if (!write()) return false;
+    label_ = label;
     return true;
   }
   /// The channel has room. Returns where the `size` bytes after the envelope go.
@@ -104,7 +111,7 @@ class Sender : public transport::Source {
   bool eager_ = true;
   Errc gone_ = success;
 
-  Label label_ = no_label;  // the last that was written
+  Label label_ = no_label;  // as the receiver has it
 
   Store& store_;
   transport::Channel data_;

@@ -10,12 +10,13 @@ namespace oriel::recovery {
 
 /// A group's is even and carries its messages. The next carries its collectives.
 using Context = std::uint32_t;
-inline constexpr Context world_context = 2;
+inline constexpr Context world_context = 0;
+inline constexpr Context notice_context = 2;
 inline constexpr Context context_limit = Context{1} << 31;
 
 inline std::string name_of(Context context) {
   return fmt::format("{}{}", context % 2 != 0 ? "a collective of " : "",
-                     context / 2 == 1 ? "the world" : fmt::format("group {}", context / 2 - 1));
+                     context / 2 == 0 ? "the world" : fmt::format("group {}", context / 2 - 1));
 }
 
 }  // namespace oriel::recovery

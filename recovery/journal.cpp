@@ -62,7 +62,7 @@ Journal::Journal(Logger& logger, const std::optional<Bookmark>& bookmark)
 
 void Journal::append_misses() { append(Event({Call::misses, std::exchange(misses_, 0)})); }
 
-void Journal::secure_now() {
+[[gnu::noinline]] void Journal::secure_now() {
   if (misses_ != 0) append_misses();
   logger_.secure();
   is_secure_ = true;

@@ -101,7 +101,7 @@ void Log::load(const FilePath& path, bool is_last) {
   segments_[first] = {std::move(mapping), end_};
 }
 
-Bytes Log::append(const Record& record) {
+[[gnu::noinline]] Bytes Log::append(const Record& record) {
   reserve(record.body.size());
   std::byte* body = room_.data() + sizeof(RecordHeader);
   header_->begin_record(room_.data());
@@ -131,7 +131,7 @@ Log::Spare Log::take_spare(std::size_t least_size) {
 }
 
 // A last segment that is still empty has the new one's name, and makes way for it.
-void Log::add_segment(std::size_t least_room) {
+[[gnu::noinline]] void Log::add_segment(std::size_t least_room) {
   Spare spare = take_spare(sizeof(Header) + least_room);
   const MutableBytes bytes = spare.mapping.bytes();
   auto* header = new (bytes.data())

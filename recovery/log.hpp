@@ -2,7 +2,7 @@
 // been appended, which takes a system call only when a file is full.
 #pragma once
 
-#include <deque>
+#include <list>
 #include <map>
 #include <optional>
 
@@ -71,7 +71,7 @@ class Log {
 
   FilePath directory_;
   std::map<Number, Segment> segments_;  // by first number; the last one's `end` is `end_`
-  std::deque<Spare> spares_;            // oldest first
+  std::list<Spare> spares_;             // oldest first
   Number end_ = 0;
   Header* header_ = nullptr;  // the last segment's, like `room_`
   MutableBytes room_;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <boost/container/map.hpp>
 #include <cstdint>
-#include <map>
 
 namespace oriel::recovery {
 
@@ -12,7 +12,7 @@ using Number = std::uint64_t;
 class NumberSet {
  public:
   /// From each run's first number to the one after its last.
-  [[nodiscard]] const std::map<Number, Number>& runs() const noexcept { return runs_; }
+  [[nodiscard]] const boost::container::map<Number, Number>& runs() const noexcept { return runs_; }
 
   /// The least number that the set lacks, from `from` on.
   [[nodiscard]] Number next_missing(Number from) const noexcept {
@@ -23,8 +23,11 @@ class NumberSet {
     return next_missing(number) != number;
   }
 
-  void add(Number number) { add(number, number + 1); }
-  void add(Number first, Number end) {
+  void add(Number number) {
+    const bool is_next = !runs_.empty() && runs_.begin()->second == number && runs_.size() == 1;
+    is_next ? void(++runs_.begin()->second) : add(number, number + 1);
+  }
+  [[gnu::noinline]] void add(Number first, Number end) {
     if (first >= end) return;
     auto next = runs_.upper_bound(first);
     const bool joins = next != runs_.begin() && std::prev(next)->second >= first;
@@ -36,7 +39,7 @@ class NumberSet {
   }
 
  private:
-  std::map<Number, Number> runs_;
+  boost::container::map<Number, Number> runs_;
 };
 
 }  // namespace oriel::recovery

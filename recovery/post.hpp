@@ -21,9 +21,13 @@ struct Run {
 /// A message's label is its number among all from its sender to its receiver, and whether the
 /// sender waits for a notice.
 struct Stamp {
-  static Stamp from(match::Label label) noexcept { return {label / 2 - 1, label % 2 != 0}; }
+  static constexpr match::Label synchronous = match::Label{1} << 62;
+
+  static Stamp from(match::Label label) noexcept {
+    return {label % synchronous - 1, label >= synchronous};
+  }
   [[nodiscard]] match::Label label() const noexcept {
-    return (number + 1) * 2 + (is_synchronous ? 1 : 0);
+    return number + 1 + (is_synchronous ? synchronous : 0);
   }
 
   Number number;
@@ -36,7 +40,8 @@ class Post {
   void attach(collective::Groups& groups, transport::Peers& peers) noexcept {
     groups_ = &groups;
     peers_ = &peers;
-    recent_context_ = 0;
+    notices_ = &groups.at(notice_context).messages();
+    recent_context_ = context_limit;
   }
 
   match::Matcher& at(Context context) {
@@ -49,14 +54,14 @@ class Post {
   /// The program is done with the group.
   void close(Context context) {
     closed_.add(context / 2);
-    recent_context_ = 0;
+    recent_context_ = context_limit;
     if (collective::Group* group = groups_->find(context)) groups_->release(*group);
   }
   [[nodiscard]] bool is_closed(Context context) const noexcept {
     return closed_.contains(context / 2);
   }
 
-  match::Matcher& notices() noexcept { return groups_->world().messages(); }
+  match::Matcher& notices() noexcept { return *notices_; }
   void notify(Rank peer, Notice notice, const Run& run) {
     notices().send_unheeded(peer, static_cast<Tag>(notice), std::as_bytes(std::span(&run, 1)));
   }
@@ -65,8 +70,9 @@ class Post {
  private:
   collective::Groups* groups_ = nullptr;
   transport::Peers* peers_ = nullptr;
-  Context recent_context_ = 0;
+  Context recent_context_ = context_limit;
   match::Matcher* recent_ = nullptr;
+  match::Matcher* notices_ = nullptr;
   NumberSet closed_;
 };
 

@@ -17,6 +17,7 @@ std::string words_for(const Log::Record& message) {
 
 Sends::Sends(const FilePath& directory, int ranks, Journal& journal, Post& post)
     : journal_(journal), post_(post) {
+  streams_.reserve(ranks);
   for (Rank peer = 0; peer < ranks; ++peer) {
     streams_.push_back({Log(directory / fmt::format("to-{}", peer))});
   }

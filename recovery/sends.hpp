@@ -44,7 +44,7 @@ class Sends {
 
   Journal& journal_;
   Post& post_;
-  std::deque<Stream> streams_;
+  std::vector<Stream> streams_;
 };
 
 }  // namespace oriel::recovery

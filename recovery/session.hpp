@@ -117,7 +117,7 @@ class Session final : collective::Overseer, match::Foreign::Owner, match::Reques
   Receives receives_;
 
   Circle world_;
-  Context next_context_ = world_context + collective::Groups::contexts_per_group;
+  Context next_context_ = notice_context + collective::Groups::contexts_per_group;
   Context prologue_contexts_ = context_limit;  // those below it are made again in every life
   std::size_t later_circles_ = 0;
 
