@@ -10,7 +10,7 @@ using dataplane::Member;
 using recovery::FilePath;
 
 /// Long enough for the launcher to have noticed a death.
-constexpr std::chrono::seconds launchers_delay(1);
+constexpr Duration launchers_delay = std::chrono::seconds(1);
 
 FilePath own_directory(const dataplane::Config& config) {
   FilePath path = FilePath(config.recovery_directory) / fmt::format("rank-{}", config.rank);
@@ -64,7 +64,7 @@ bool Warden::await_calling_off() const noexcept {
   for (const Time end = Clock::now() + launchers_delay; Clock::now() < end;) {
     const std::uint32_t ticket = board_.bell().arm();
     if (is_called_off()) return true;
-    board_.bell().sleep(ticket, launchers_delay / 4);
+    board_.bell().sleep(ticket, launchers_delay);
   }
   return is_called_off();
 }
