@@ -25,7 +25,7 @@ void publish(detail::NodeState& node, const dataplane::Config& config) {
 }
 
 Errc await_other_ranks(detail::NodeState& node, std::optional<Deadline> deadline) {
-  if (node.warden) return node.warden->leave(node.seat, deadline);
+  if (node.warden) return node.warden->leave(node.member, node.seat, deadline);
   const bool is_in_job = node.member.role() == transport::Role::rank;
   return deadline && is_in_job ? try_barrier(node.world_state, *deadline) : success;
 }
@@ -79,14 +79,17 @@ Node Node::listen(std::string_view address, const Options& options) {
 }
 
 Node Node::connect(std::string_view address, const Options& options) {
-  auto state = std::make_unique<detail::NodeState>(
-      dataplane::Config::from(options, transport::Role::client, address));
+  return detail::connect(dataplane::Config::from(options, transport::Role::client, address));
+}
+
+Node detail::connect(const dataplane::Config& config) {
+  auto state = std::make_unique<NodeState>(config);
   const Errc outcome = state->seat.run({}, [&peers = state->member.endpoint().peers] {
     const transport::Connection& server = peers.connect(transport::server_rank);
     return server.error() != success || server.has_opened() ? server.error() : Errc::would_block;
   });
-  if (outcome == success) return Node(std::move(state));
-  const std::string what = fmt::format("connecting to '{}'", address);
+  if (outcome == success) return Handles::node(std::move(state));
+  const std::string what = fmt::format("connecting to '{}'", config.address);
   if (outcome != Errc::peer_unreachable) detail::raise(outcome, what);
   throw Error(outcome, what + ": no server answered; check that one listens there");
 }

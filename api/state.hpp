@@ -32,6 +32,7 @@ struct GroupState {
 /// The public classes' private parts.
 struct Handles {
   static NodeState& state(Node& node) noexcept { return *node.state_; }
+  static Node node(std::unique_ptr<NodeState> state) noexcept { return Node(std::move(state)); }
 
   static Group group(GroupState& state) noexcept {
     return {state, state.team.place().rank, state.team.place().size};
@@ -90,6 +91,9 @@ struct NodeState {
   dataplane::Seat seat;
   std::optional<pools::Publication> publication;
 };
+
+/// `Node::connect`.
+Node connect(const dataplane::Config& config);
 
 /// Leaves the job, once. Without a deadline it does not wait for the other ranks.
 Errc leave(NodeState& node, std::optional<Deadline> deadline);

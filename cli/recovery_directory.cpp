@@ -1,14 +1,21 @@
 #include "cli/recovery_directory.hpp"
 
+#include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
 
+#include "cli/failure.hpp"
+
 namespace oriel::cli {
 namespace {
 
+static_assert(max_ranks <= recovery::Board::most_ranks);
+
 recovery::Board make_with_board(const std::filesystem::path& path, const Job& job) {
-  recovery::make_directory(path);
+  const std::string what = fmt::format("cannot make the logs' directory '{}'", path.native());
+  checked(::mkdir(path.c_str(), S_IRWXU), what.c_str());
   try {
     return recovery::Board::create(path, job.size, job.recovery->keeps_logs);
   } catch (...) {

@@ -87,7 +87,7 @@ class Supervisor {
     const int restarts = ranks_.restarts_of(ended.rank);
     const int most = job_.recovery->max_restarts;
     if (ended.was_killed() && !is_ending_ && !interruption_ && failures_.empty()) {
-      const bool returns = restarts < most && logs_->board().announce_restart();
+      const bool returns = restarts < most && logs_->board().announce_restart(ended.rank);
       fmt::print(stderr, "oriel: {}; {}\n", ended.as_failure().what(),
                  returns           ? fmt::format("restart {} of {}", restarts + 1, most)
                  : restarts < most ? "it cannot be restarted, since some rank has left the job"
@@ -97,6 +97,7 @@ class Supervisor {
         return true;
       }
     }
+    logs_->board().mark_done(ended.rank);
     logs_->board().make_final();
     return false;
   }

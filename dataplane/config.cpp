@@ -125,6 +125,7 @@ void choose_job(Config& config, const Options& options) {
 }
 
 void choose_service(Config& config, const Options& options, std::string_view address) {
+  choose_recovery(config);
   const bool serves = config.role == transport::Role::server;
   config.address = address.empty() && serves ? text({}, "ORIEL_LISTEN") : address;
   if (config.address.empty() && serves) {

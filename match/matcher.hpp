@@ -28,11 +28,6 @@ class Matcher {
     return !is_stranger(destination) && sender_to(destination).send_now(tag, data);
   }
   Send& send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label = no_label);
-  /// Sends bytes that stay in place until their receiver has them, and never tells how it went.
-  void send_lasting(Rank destination, Tag tag, Bytes data, Label label) {
-    Send& request = send(destination, tag, data, false, label);
-    request.done ? release(request) : void(request.orphaned = true);
-  }
   bool send_now(Rank destination, Tag tag, Bytes data, Label label) {
     return sender_to(destination).send_now(tag, data, label);
   }

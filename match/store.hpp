@@ -32,6 +32,8 @@ class Store {
   /// How many requests have failed: spares a wait on many from looking at each.
   [[nodiscard]] std::uint64_t failures() const noexcept { return failures_; }
 
+  [[nodiscard]] bool has_sends() const noexcept { return sends_.in_use() != 0; }
+
   /// Whether more is waiting than the cap and the credit of this many ranks can account for.
   [[nodiscard]] bool is_swamped(std::size_t ranks) const noexcept {
     return used_ > limit_ + ranks * 2 * initial_credit;

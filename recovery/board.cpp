@@ -1,6 +1,8 @@
 #include "recovery/board.hpp"
 
+#include <algorithm>
 #include <atomic>
+#include <functional>
 
 namespace oriel::recovery {
 namespace {
@@ -18,6 +20,7 @@ struct Board::Page {
   pools::Doorbell bell{};
   std::atomic_flag has_complainer{};
   std::atomic<std::size_t> complaint_size{};
+  std::array<std::atomic<bool>, most_ranks> is_done{};
   std::array<char, 2048> complaint{};
 };
 static_assert(std::atomic<Board::State>::is_always_lock_free);
@@ -54,7 +57,8 @@ bool Board::update(Change change) noexcept {
   return false;
 }
 
-bool Board::announce_restart() noexcept {
+bool Board::announce_restart(int rank) noexcept {
+  page().is_done[rank] = false;
   ++page().restarts;
   return update([](State& state) {
     state = {state.meeting + 1};
@@ -79,6 +83,13 @@ void Board::make_final() noexcept {
     state.is_final = 1;
     return true;
   });
+}
+
+void Board::mark_done(int rank) noexcept { page().is_done[rank] = true; }
+
+bool Board::are_all_done() const noexcept {
+  return std::all_of(page().is_done.begin(), page().is_done.begin() + page().ranks,
+                     std::identity());
 }
 
 void Board::complain(std::string_view words) noexcept {

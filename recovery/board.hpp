@@ -18,6 +18,8 @@ class Board {
     std::uint32_t is_final : 1 = 0;  ///< Some rank may have gone, so there is no other meeting.
   };
 
+  static constexpr int most_ranks = 1024;
+
   /// For the launcher, which has made `directory`.
   static Board create(const FilePath& directory, int ranks, bool keeps_logs);
   static Board open(const FilePath& directory);
@@ -30,12 +32,15 @@ class Board {
   [[nodiscard]] pools::Doorbell& bell() const noexcept;
 
   /// Calls the meeting that a new process will come to. False if it is too late.
-  bool announce_restart() noexcept;
+  bool announce_restart(int rank) noexcept;
   /// Calls the next meeting, unless `meeting` has been superseded already.
   void call_meeting_after(std::uint32_t meeting) noexcept;
   /// Counts this rank as finished, if that meeting is still on. The last makes the state final.
   bool leave(std::uint32_t meeting) noexcept;
   void make_final() noexcept;
+  /// Says that a rank needs no more messages, because it has finished or ended.
+  void mark_done(int rank) noexcept;
+  [[nodiscard]] bool are_all_done() const noexcept;
 
   /// Why the job must stop. Only the first counts.
   void complain(std::string_view words) noexcept;

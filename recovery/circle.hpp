@@ -19,9 +19,14 @@ class Circle final : public collective::Team {
 
   /// The program's handle, and its operations.
   std::size_t users = 1;
-  /// The tag that a wildcard probe has just asked for, and the source that it saw. A receive that
-  /// asks the same must get that message, although a meeting may have changed the order of arrival.
-  std::optional<Status> sighting;
+  /// What a wildcard probe has just seen. A receive that asks alike must get that message, although
+  /// a meeting may have changed the order of arrival.
+  struct Sighting {
+    Tag asked;
+    Status found;
+    bool is_in_prologue;
+  };
+  std::optional<Sighting> sighting;
 
  private:
   match::Request* send(Rank to, Bytes data) override;

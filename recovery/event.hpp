@@ -18,8 +18,9 @@ enum class Call : std::uint32_t {
   completion = 6,  ///< A queue gave the operation in the answer's `bytes`.
   cancel = 7,      ///< Withdrew the operation in the answer's `bytes`.
   restore = 8,
-  misses = 9,  ///< This many calls in a row, in `subject`, found nothing or lost.
-  match = 10,  ///< Receive `subject` has a message from `source`. Not in any call's turn.
+  misses = 9,    ///< This many calls in a row, in `subject`, found nothing or lost.
+  match = 10,    ///< Receive `subject` has a message from `source`. Not in any call's turn.
+  threads = 11,  ///< Several threads call the node. Not in any call's turn either.
 };
 
 struct Question {

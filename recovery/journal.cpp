@@ -51,13 +51,23 @@ Journal::Journal(Logger& logger, const std::optional<Bookmark>& bookmark)
     ++expected;
     const Question question = entry.event.question();
     if (question.call == Call::cancel) fates_[entry.event.found_bytes] = withdrawn;
-    question.call == Call::match ? void(fates_[question.subject] = question.source)
-                                 : replay_.push_back(entry);
+    if (question.call == Call::match) {
+      fates_[question.subject] = question.source;
+    } else if (question.call == Call::threads) {
+      is_threaded_ = true;
+    } else {
+      replay_.push_back(entry);
+    }
   }
   if (expected != end_ || end_ < start_.next) {
     refuse_file(logger.name(),
                 fmt::format("is damaged: it lacks event {}", std::min(expected, end_)));
   }
+}
+
+void Journal::meet_thread(const void* thread) {
+  is_threaded_ = std::exchange(thread_, thread) != nullptr;
+  if (is_threaded_) append(Event({Call::threads}));
 }
 
 void Journal::append_misses() { append(Event({Call::misses, std::exchange(misses_, 0)})); }
@@ -101,8 +111,10 @@ void Journal::end_prologue() {
 
 Journal::Bookmark Journal::bookmark() {
   secure_now();
-  return {start_.prologue_end, replay_.empty() ? end_ : replay_.front().number.value(),
-          misses_taken_};
+  const Bookmark here{start_.prologue_end, replay_.empty() ? end_ : replay_.front().number.value(),
+                      misses_taken_};
+  if (is_threaded_) append(Event({Call::threads}));
+  return here;
 }
 
 void Journal::check_ended() const {
@@ -115,7 +127,7 @@ void Journal::diverge(std::string_view deed) const {
   throw Error(
       Errc::diverged,
       replay_.empty()
-          ? fmt::format("the replay diverged after event {}, with {}", end_, deed)
+          ? fmt::format("the replay diverged at its end, event {}, with {}", end_, deed)
           : fmt::format("the replay diverged at event {}: before, it was {}, and now it is {}",
                         replay_.front().number.value(), words_for(replay_.front().event.question()),
                         deed));

@@ -52,6 +52,15 @@ class Journal {
     record_hit({.call = Call::match, .subject = receive, .source = source}, {0, 0, 0});
   }
 
+  void note_thread(const void* thread) {
+    if (thread != thread_ && !is_threaded_) [[unlikely]]
+      meet_thread(thread);
+  }
+  /// With one thread, all that was sent before the last event is in the logs.
+  [[nodiscard]] bool forbids_new_sends() const noexcept {
+    return !replay_.empty() && !is_threaded_;
+  }
+
   /// Call before anything leaves the rank.
   void secure() {
     if (!is_secure_) secure_now();
@@ -74,6 +83,7 @@ class Journal {
     logger_.append(event);
     ++end_;
   }
+  void meet_thread(const void* thread);
   void append_misses();
   void secure_now();
   Ruling replay(const Question& question);
@@ -85,6 +95,8 @@ class Journal {
   Number end_ = 0;
   std::uint64_t misses_ = 0;  // not yet appended
   bool is_secure_ = true;
+  bool is_threaded_ = false;
+  const void* thread_ = nullptr;
 
   std::deque<NumberedEvent> replay_;
   std::uint64_t misses_taken_ = 0;  // from the first of those

@@ -17,6 +17,7 @@ constexpr std::size_t largest_usual_segment = 16 << 20;
 constexpr std::size_t most_spare_bytes = 256 << 20;
 
 constexpr unsigned offset_bits = 40;
+constexpr std::uint64_t has_successor = 1;  // in an offset, which is a multiple of 8
 
 /// An offset below the low bits of its checksum, so that one store writes both.
 std::uint64_t sealed(std::uint64_t offset) noexcept {
@@ -36,6 +37,9 @@ struct Log::Header {
   /// Where the last record that was begun starts. Those before it are whole.
   std::atomic<std::uint64_t> last;
 
+  [[nodiscard]] std::uint64_t marked_offset() const noexcept {
+    return last % (std::uint64_t{1} << offset_bits);
+  }
   void begin_record(const std::byte* at) noexcept {
     // A kill comes between two instructions, as a signal does.
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -77,9 +81,9 @@ void Log::load(const FilePath& path, bool is_last) {
   pools::Mapping mapping = open_file(path, log_preamble, sizeof(Header));
   header_ = reinterpret_cast<Header*>(mapping.bytes().data());
   const Number first = header_->first;
-  const std::size_t last = header_->last % (std::uint64_t{1} << offset_bits);
-  if (header_->crc != Checksum().add(first).value() || header_->last != sealed(last) ||
-      path != path_of(first) || first < end_) {
+  const std::size_t last = header_->marked_offset() & ~has_successor;
+  if (header_->crc != Checksum().add(first).value() ||
+      header_->last != sealed(header_->marked_offset()) || path != path_of(first) || first < end_) {
     refuse_file(path, "is damaged in its header");
   }
   end_ = first;
@@ -87,10 +91,11 @@ void Log::load(const FilePath& path, bool is_last) {
   const std::byte* newest = room_.data();
   for (std::size_t offset = sizeof(Header); offset <= last; ++end_) {
     if (!is_whole(room_, end_)) {
-      if (offset != last || !is_last) {
+      if (offset != last || !is_last || (header_->marked_offset() & has_successor) != 0) {
         refuse_file(path, fmt::format("is damaged in record {}, at byte {}", end_, offset));
       }
       header_->begin_record(newest);
+      was_torn_ = true;
       break;
     }
     newest = room_.data();
@@ -98,16 +103,22 @@ void Log::load(const FilePath& path, bool is_last) {
     room_ = room_.subspan(size);
     offset += size;
   }
+  if (is_last && (header_->marked_offset() & has_successor) != 0) {
+    refuse_file(path_of(end_), "is missing");
+  }
   segments_[first] = {std::move(mapping), end_};
 }
 
 [[gnu::noinline]] Bytes Log::append(const Record& record) {
-  reserve(record.body.size());
+  const std::size_t size = footprint(record.body.size());
+  if (size > room_.size()) [[unlikely]]
+    add_segment(size);
   std::byte* body = room_.data() + sizeof(RecordHeader);
   header_->begin_record(room_.data());
   const std::uint32_t crc = start_checksum(end_, record).add(record.body, body).value();
   new (room_.data()) RecordHeader{crc, record.kind, record.word, record.body.size()};
-  room_ = room_.subspan(footprint(record.body.size()));
+  room_ = room_.subspan(size);
+  __builtin_prefetch(room_.data() + std::min<std::size_t>(room_.size(), 256), 1);
   ++end_;
   return {body, record.body.size()};
 }
@@ -137,7 +148,10 @@ Log::Spare Log::take_spare(std::size_t least_size) {
   auto* header = new (bytes.data())
       Header{log_preamble, Checksum().add(end_).value(), end_, sealed(sizeof(Header))};
   rename_file(spare.path, path_of(end_));
-  if (!segments_.empty()) segments_.rbegin()->second.end = end_;
+  if (!segments_.empty()) {
+    segments_.rbegin()->second.end = end_;
+    header_->last = sealed(header_->marked_offset() | has_successor);
+  }
   segments_[end_] = {std::move(spare.mapping), end_};
   header_ = header;
   room_ = bytes.subspan(sizeof(Header));

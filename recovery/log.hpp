@@ -26,11 +26,8 @@ class Log {
   [[nodiscard]] const FilePath& directory() const noexcept { return directory_; }
   /// The number that the next record gets.
   [[nodiscard]] Number end() const noexcept { return end_; }
+  [[nodiscard]] bool was_torn() const noexcept { return was_torn_; }
 
-  /// After this, an append of such a body cannot fail.
-  void reserve(std::size_t body_size) {
-    if (footprint(body_size) > room_.size()) add_segment(footprint(body_size));
-  }
   /// Returns where the body now lies.
   Bytes append(const Record& record);
 
@@ -73,6 +70,7 @@ class Log {
   std::map<Number, Segment> segments_;  // by first number; the last one's `end` is `end_`
   std::list<Spare> spares_;             // oldest first
   Number end_ = 0;
+  bool was_torn_ = false;
   Header* header_ = nullptr;  // the last segment's, like `room_`
   MutableBytes room_;
 

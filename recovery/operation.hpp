@@ -53,6 +53,7 @@ struct Operation final : match::Foreign, match::Request::Watcher {
   MutableBytes landing;
   match::Receive* inner = nullptr;  ///< Null while it waits for the next meeting.
   bool is_matched = false;
+  bool is_recorded = false;  ///< Its match.
   bool is_withheld = false;  ///< An earlier life withdrew it, so it must match nothing.
   pools::HeapBytes heap;
   std::optional<Target> target;

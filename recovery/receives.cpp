@@ -12,7 +12,7 @@ void Receives::start(Operation& operation) {
   operation.receives = this;
   if (const std::optional<Rank> fate = journal_.fate_of(operation.id)) {
     operation.is_withheld = *fate == Journal::withdrawn;
-    operation.is_matched = !operation.is_withheld;
+    operation.is_matched = operation.is_recorded = !operation.is_withheld;
     if (operation.is_matched) operation.peer = *fate;
   }
   unfinished_.push_back(operation);
@@ -26,11 +26,14 @@ void Receives::submit(Operation& operation) {
                        operation.inner);
 }
 
-// It is recorded now and not at the end, since what later receives get depends on it.
+// It is recorded now and not at the end, since what later receives get depends on it. A named
+// source needs no record, unless it will hear of the match: then no later life may cancel it.
 void Receives::on_matched(Operation& operation) noexcept {
   operation.is_matched = true;
-  if (operation.peer != any_source) return;
   operation.peer = operation.inner->status.source;
+  const bool is_seen =
+      operation.status.source == any_source || Stamp::from(operation.inner->label).is_synchronous;
+  if (!is_seen || std::exchange(operation.is_recorded, true)) return;
   try {
     journal_.record_match(operation.id, operation.peer);
   } catch (const Error& error) {

@@ -19,31 +19,47 @@ Sends::Sends(const FilePath& directory, int ranks, Journal& journal, Post& post)
     : journal_(journal), post_(post) {
   streams_.reserve(ranks);
   for (Rank peer = 0; peer < ranks; ++peer) {
-    streams_.push_back({Log(directory / fmt::format("to-{}", peer))});
+    streams_.emplace_back(directory / fmt::format("to-{}", peer));
   }
 }
 
-// A small message leaves before it is logged. If a kill comes between, the replay logs it.
-Number Sends::send(Rank peer, Context context, Tag tag, Bytes data, bool is_synchronous) {
+void Sends::let_go(match::Send& send) noexcept {
+  send.watcher = nullptr;
+  send.done ? match::Store::release(send) : void(send.orphaned = true);
+}
+
+// It is logged before it leaves, so that a replay that sends another in its place is found out.
+Number Sends::send(Rank peer, Context context, Tag tag, Bytes data, Mode mode) {
+  constexpr std::size_t most_unfinished = 4096;
   Stream& stream = streams_[peer];
-  const Stamp stamp{stream.count, is_synchronous};
-  const Log::Record record{context | (is_synchronous ? synchronous_bit : 0), tag, data};
+  if (stream.held != nullptr) let_go(*std::exchange(stream.held, nullptr));
+  const Stamp stamp{stream.count, mode == Mode::synchronous};
+  const Log::Record record{context | (stamp.is_synchronous ? synchronous_bit : 0), tag, data};
   if (stamp.number < stream.log.end()) [[unlikely]] {
     compare(peer, record);
     return stream.count++;
   }
-  stream.log.reserve(data.size());
+  if (journal_.forbids_new_sends() && !stream.log.was_torn()) [[unlikely]]
+    journal_.diverge(fmt::format("a send to rank {}, of {}", peer, words_for(record)));
   journal_.secure();
-  match::Matcher& matcher = post_.at(context);
-  const bool has_gone =
-      stream.received.contains(stamp.number) || matcher.send_now(peer, tag, data, stamp.label());
-  if (has_gone) post_.transmit();
   const Bytes kept = stream.log.append(record);
-  if (!has_gone) {
-    matcher.send_lasting(peer, tag, kept, stamp.label());
-    post_.transmit();
+  match::Matcher& matcher = post_.at(context);
+  if (!stream.received.contains(stamp.number) &&
+      !matcher.send_now(peer, tag, data, stamp.label())) {
+    match::Send& send = matcher.send(peer, tag, kept, false, stamp.label());
+    if (mode == Mode::blocking && !send.done && matcher.unfinished_sends() > most_unfinished) {
+      send.watcher = &stream;
+      stream.held = &send;
+    } else {
+      let_go(send);
+    }
   }
+  post_.transmit();
   return stream.count++;
+}
+
+void Sends::suspend() noexcept {
+  for (Stream& stream : streams_) stream.held = nullptr;
 }
 
 [[gnu::noinline]] void Sends::compare(Rank peer, const Log::Record& record) {
@@ -91,8 +107,8 @@ void Sends::resume(Rank peer, NumberSet has_received) {
       refuse_file(stream.log.directory(), fmt::format("is damaged: it lacks message {}", number));
     }
     const Stamp stamp{number, (record->kind & synchronous_bit) != 0};
-    post_.at(record->kind & ~synchronous_bit)
-        .send_lasting(peer, record->word, record->body, stamp.label());
+    let_go(post_.at(record->kind & ~synchronous_bit)
+               .send(peer, record->word, record->body, false, stamp.label()));
   }
 }
 

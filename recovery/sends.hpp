@@ -14,12 +14,16 @@ class Sends {
  public:
   Sends(const FilePath& directory, int ranks, Journal& journal, Post& post);
 
+  enum class Mode { asynchronous, blocking, synchronous };
   /// Is done with `data` on return. A message that an earlier life sent is only compared.
-  Number send(Rank peer, Context context, Tag tag, Bytes data, bool is_synchronous);
+  Number send(Rank peer, Context context, Tag tag, Bytes data, Mode mode);
+  /// Whether the last message, a blocking one, has yet to leave and has very many ahead of it.
+  [[nodiscard]] bool holds_back(Rank peer) const noexcept { return streams_[peer].held != nullptr; }
   /// Finishes `operation` once its message has been received.
   void await_receipt(Operation& operation);
   void on_notice(Rank peer, Notice notice, const Run& run);
 
+  void suspend() noexcept;
   /// After a meeting: sends all that `peer` lacks.
   void resume(Rank peer, NumberSet has_received);
   /// Finishes the operations that wait for `peer`.
@@ -32,14 +36,20 @@ class Sends {
   void check_ended() const;
 
  private:
-  struct Stream {
+  struct Stream final : match::Request::Watcher {
+    explicit Stream(FilePath directory) : log(std::move(directory)) {}
+
+    void on_done() noexcept override { match::Store::release(*std::exchange(held, nullptr)); }
+
     Log log;
     Number count = 0;
-    NumberSet received{};  // as far as this rank knows, and may still need to
-    NumberSet needless{};
-    pools::List<Operation, &Operation::hook> waiting{};
+    match::Send* held = nullptr;
+    NumberSet received;  // as far as this rank knows, and may still need to
+    NumberSet needless;
+    pools::List<Operation, &Operation::hook> waiting;
   };
 
+  static void let_go(match::Send& send) noexcept;
   void compare(Rank peer, const Log::Record& record);
 
   Journal& journal_;

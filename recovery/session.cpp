@@ -37,6 +37,7 @@ Session::Session(const FilePath& directory, collective::Place place, Logger& log
 std::string Session::detach() {
   listening_ = nullptr;
   receives_.suspend();
+  sends_.suspend();
   journal_.secure();
   std::string greeting;
   for (Rank peer = 0; peer < place_.size; ++peer) {
@@ -148,7 +149,7 @@ Operation& Session::begin(Circle& circle, match::Request::Kind kind, const Statu
   Operation& operation = operations_.acquire();
   operation.owner = this;
   operation.stands_for = kind;
-  operation.done = operation.is_matched = operation.is_withheld = false;
+  operation.done = operation.is_matched = operation.is_recorded = operation.is_withheld = false;
   operation.error = success;
   operation.watcher = nullptr;
   operation.status = status;
@@ -176,7 +177,7 @@ void Session::release(match::Foreign& request) noexcept {
 Operation& Session::send_synchronous(Circle& circle, Rank to, Tag tag, Bytes data) {
   constexpr unsigned number_bits = 48;
   const Rank peer = circle.members().job_rank(to);
-  const Number number = sends_.send(peer, circle.context(), tag, data, true);
+  const Number number = sends_.send(peer, circle.context(), tag, data, Sends::Mode::synchronous);
   Operation& operation = begin(circle, match::Request::Kind::send, {to, tag, data.size()});
   operation.number = number;
   operation.id = static_cast<std::uint64_t>(peer + 1) << number_bits | number;
@@ -195,8 +196,10 @@ Operation& Session::receive(Circle& circle, Context context, const Status& patte
   operation.heap = std::move(heap);
   operation.target = std::move(target);
   if (circle.sighting && context == circle.context()) [[unlikely]] {
-    if (pattern.source == any_source && pattern.tag == circle.sighting->tag) {
-      operation.peer = circle.members().job_rank(circle.sighting->source);
+    const auto [asked, found, was_in_prologue] = *circle.sighting;
+    if (pattern.source == any_source && (pattern.tag == asked || pattern.tag == found.tag) &&
+        was_in_prologue == receives_.is_in_prologue) {
+      operation.peer = circle.members().job_rank(found.source);
     }
     circle.sighting.reset();
   }
@@ -218,7 +221,7 @@ void Session::check_ended() const {
 }
 
 match::Request* Circle::send(Rank to, Bytes data) {
-  session_.send(*this, context_ + 1, to, tag, data);
+  session_.send(*this, context_ + 1, to, tag, data, Sends::Mode::asynchronous);
   return nullptr;
 }
 

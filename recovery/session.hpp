@@ -54,19 +54,22 @@ class Session final : collective::Overseer, match::Foreign::Owner, match::Reques
   Circle& add_circle(match::Members members, Context context);
   void let_go(Circle& circle) noexcept;
 
-  void send(Circle& circle, Context context, Rank to, Tag tag, Bytes data) {
-    sends_.send(circle.members().job_rank(to), context, tag, data, false);
+  /// Returns whether the sender should wait, for as long as `holds_back` says so.
+  bool send(Circle& circle, Context context, Rank to, Tag tag, Bytes data, Sends::Mode mode) {
+    sends_.send(circle.members().job_rank(to), context, tag, data, mode);
+    return holds_back(circle, to);
   }
-  /// Whether a sender that can wait should.
-  [[nodiscard]] bool is_backed_up(const Circle& circle) {
-    constexpr std::size_t most_unfinished = 4096;
-    return post_.at(circle.context()).unfinished_sends() > most_unfinished;
+  [[nodiscard]] bool holds_back(const Circle& circle, Rank to) const noexcept {
+    return sends_.holds_back(circle.members().job_rank(to));
   }
   Operation& send_synchronous(Circle& circle, Rank to, Tag tag, Bytes data);
   Operation& receive(Circle& circle, Context context, const Status& pattern, MutableBytes landing,
                      pools::HeapBytes heap = {}, std::optional<Operation::Target> target = {});
   /// Looks once, and records nothing.
   Errc probe(Circle& circle, const Status& pattern, Status& found);
+  void note_sighting(Circle& circle, Tag asked, const Status& found) const noexcept {
+    circle.sighting = {asked, found, receives_.is_in_prologue};
+  }
   /// Whether a replay can count on the messages that its probes saw. A checkpoint may have them.
   [[nodiscard]] bool gets_all_again() const noexcept { return !restored_; }
 

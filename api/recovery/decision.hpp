@@ -12,9 +12,10 @@ inline recovery::Operation& operation_in(void* state) noexcept {
 /// Makes `act(session)` a command. The failure of a log or of the replay ends the session.
 template <class Act>
 auto command(NodeState& node, Act act) {
-  return [act, &session = node.warden->session()]() mutable {
+  return [act, thread = dataplane::this_thread(), &session = node.warden->session()]() mutable {
     try {
       session.attend();
+      session.journal().note_thread(thread);
       return act(session);
     } catch (const Error& error) {
       if (error.code() == Errc::log_failed || error.code() == Errc::diverged) session.fail(error);

@@ -5,7 +5,7 @@
 
 namespace oriel::detail::logged {
 
-/// With a deadline, it waits until then while many earlier messages have yet to leave.
+/// With a deadline, it waits for the message to leave if very many others have yet to.
 Request send(GroupState& group, Rank destination, Tag tag, Bytes data,
              std::optional<Deadline> deadline = {});
 Request send_synchronous(GroupState& group, Rank destination, Tag tag, Bytes data);

@@ -36,13 +36,14 @@ Request send(GroupState& group, Rank destination, Tag tag, Bytes data,
              std::optional<Deadline> deadline) {
   NodeState& node = group.node;
   recovery::Circle& circle = *group.circle;
-  const bool is_backed_up = node.seat.call(command(node, [&](Session& session) {
-    session.send(circle, circle.context(), destination, tag, data);
-    return session.is_backed_up(circle);
+  const auto mode =
+      deadline ? recovery::Sends::Mode::blocking : recovery::Sends::Mode::asynchronous;
+  const bool is_held = node.seat.call(command(node, [&](Session& session) {
+    return session.send(circle, circle.context(), destination, tag, data, mode);
   }));
-  if (is_backed_up && deadline) [[unlikely]] {
+  if (is_held && deadline) [[unlikely]] {
     node.seat.run(*deadline, command(node, [&](Session& session) {
-      return session.is_backed_up(circle) ? Errc::would_block : success;
+      return session.holds_back(circle, destination) ? Errc::would_block : success;
     }));
   }
   return Handles::request(node, nullptr);
@@ -98,7 +99,8 @@ Errc probe(GroupState& group, const Status& pattern, Deadline deadline, Status& 
   if (outcome != success) return outcome;
   found = answer;
   if (pattern.source == any_source) {
-    group.node.seat.call([&] { circle.sighting = {found.source, pattern.tag}; });
+    group.node.seat.call(
+        [&] { group.node.warden->session().note_sighting(circle, pattern.tag, found); });
   }
   return success;
 }

@@ -10,8 +10,11 @@ std::size_t take(QueueState& queue, std::span<Completed> completed, Deadline dea
     answer.bytes = queue.first_ready().value_or(0);
     return queue.first_ready() ? success : Errc::would_block;
   };
-  const auto is_ready = [&](Session& /*session*/, const Status& answer) {
-    return queue.bring_forward(answer.bytes);
+  const auto is_ready = [&](Session& session, const Status& answer) {
+    if (queue.bring_forward(answer.bytes)) return true;
+    if (!queue.awaits(answer.bytes))
+      session.journal().diverge("a queue that lacks the request that it had given");
+    return false;
   };
   std::size_t count = 0;
   for (Status answer; count < completed.size(); deadline = Deadline::immediate()) {

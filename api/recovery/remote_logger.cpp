@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "api/recovery/logger_protocol.hpp"
+#include "api/state.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -11,10 +12,18 @@ namespace {
   throw Error(Errc::log_failed, fmt::format("the event logger at '{}': {}", address, words));
 }
 
+dataplane::Config config_for(const std::string& address, const Options& options) {
+  auto config = dataplane::Config::from(options, transport::Role::client, address);
+  config.recovery_directory.clear();
+  return config;
+}
+
 class RemoteLogger final : public recovery::Logger {
  public:
   RemoteLogger(const std::string& address, const Options& options, std::string log_name)
-      : address_(address), log_name_(std::move(log_name)), node_(Node::connect(address, options)) {}
+      : address_(address),
+        log_name_(std::move(log_name)),
+        node_(connect(config_for(address, options))) {}
 
   [[nodiscard]] std::string name() const override { return log_name_ + " at " + address_; }
 

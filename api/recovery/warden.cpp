@@ -32,6 +32,11 @@ std::unique_ptr<recovery::Logger> logger_for(const dataplane::Config& config) {
 std::unique_ptr<Warden> Warden::make(const dataplane::Config& config) {
   static std::atomic_flag has_been_made;
   if (config.recovery_directory.empty()) return nullptr;
+  if (config.role != transport::Role::rank) {
+    throw Error(Errc::not_recoverable,
+                "under --recover a rank is no server or client, since the other side would see its "
+                "replay as new requests");
+  }
   if (has_been_made.test_and_set()) {
     throw Error(Errc::not_recoverable,
                 "under --recover a rank joins its job once; use one Node for the whole run");
@@ -142,15 +147,20 @@ void Warden::watch(Member& member, dataplane::Seat& seat) {
   }
 }
 
-Errc Warden::leave(dataplane::Seat& seat, std::optional<Deadline> deadline) noexcept {
+Errc Warden::leave(Member& member, dataplane::Seat& seat,
+                   std::optional<Deadline> deadline) noexcept {
   Errc outcome = success;
+  board_.mark_done(config_.rank);
   try {
     std::uint32_t left_in = 0;
     const auto step = [&] {
       session_.attend();
       if (left_in == 0) session_.check_ended();
       const recovery::Board::State state = board_.state();
-      if (state.is_final != 0) return success;
+      if (state.is_final != 0) {
+        const bool is_needed = member.endpoint().store.has_sends() && !board_.are_all_done();
+        return is_needed ? Errc::would_block : success;
+      }
       if (left_in != state.meeting && board_.leave(state.meeting)) left_in = state.meeting;
       return Errc::would_block;
     };

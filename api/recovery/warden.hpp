@@ -30,7 +30,8 @@ class Warden {
 
   /// Serves the other ranks until all have finished, unless there is no deadline. After this, no
   /// rank can restart.
-  Errc leave(dataplane::Seat& seat, std::optional<Deadline> deadline) noexcept;
+  Errc leave(dataplane::Member& member, dataplane::Seat& seat,
+             std::optional<Deadline> deadline) noexcept;
 
   /// Needs the engine.
   recovery::Session& session() noexcept { return session_; }

@@ -85,6 +85,10 @@ TEST_F(ARecoveringJob, NeedsNothingOfTheOthersPrograms) {
   }
 }
 
+TEST_F(ARecoveringJob, ReplaysALongLog) { expect_success("Replay.GetsThrough*", 2, 2); }
+TEST_F(ARecoveringJob, HoldsBackAFastSender) { expect_success("Replay.HoldsBack*", 2, 1); }
+TEST_F(ARecoveringJob, ReceivesWhatItHadProbed) { expect_success("Replay.GivesTheReceive*", 3, 1); }
+TEST_F(ARecoveringJob, DeliversWhatWasSentAfterARankHasGone) { expect_success("Serves.*", 3, 0); }
 TEST_F(ARecoveringJob, KeepsRunsOfMissesSmall) { expect_success("Replay.KeepsARun*", 2, 1); }
 TEST_F(ARecoveringJob, MaySendInOneThreadAndReceiveInAnother) {
   expect_success("Replay.LetsAnother*", 2, 1);
@@ -107,6 +111,9 @@ TEST_F(ARecoveringJob, IsStoppedAndToldWhereItDiverged) {
             "event 0: before, it was a receive from rank 1 with tag 1 in the world, and now it is "
             "a receive from rank 1 with tag 9"},
            {"probe", "event 1: before, it was a probe for any rank with tag 2"},
+           {"extra",
+            "event 1: before, it was a probe for any rank with tag 2 in the world, and now it is a "
+            "send to rank 0"},
            {"leave", "message 0 to rank 1: before, it was sent, and now the program leaves"},
            {"tag",
             "message 0 to rank 1: before, it was 8 bytes with tag 3 in the world, and now it is 8 "
@@ -149,6 +156,8 @@ TEST_F(ARecoveringJob, GetsAnErrorForAFullDisk) {
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.lines, ::testing::Contains("went on"));
   EXPECT_THAT(outcome.errors, HasSubstr("/rank-0/to-0/new.spare' cannot be written: No space"));
+  EXPECT_THAT(failure("Records.*", "", 1),
+              HasSubstr("/rank-0/events/new.spare' cannot be written"));
 }
 
 TEST_F(ARecoveringJob, EndsWhenARankHasHadItsRestartsOrAnotherHasLeft) {

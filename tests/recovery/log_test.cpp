@@ -122,6 +122,13 @@ TEST_F(ALog, TakesTheEndOfAnEarlierFileForDamage) {
   EXPECT_THAT(complaint(), ::testing::HasSubstr(first_file));
 }
 
+TEST_F(ALog, MissesItsLastFile) {
+  write(2000);
+  const FilePath last = directory / fmt::format("{:016x}.log", (65536 - header) / record);
+  ASSERT_TRUE(remove(last));
+  EXPECT_THAT(complaint(), ::testing::HasSubstr(last.string() + "' is missing"));
+}
+
 TEST_F(ALog, DropsOnlyWhatIsNeedlessAndShowsNothingOldInAFileThatIsUsedAgain) {
   NumberSet needless;
   {

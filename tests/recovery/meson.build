@@ -50,3 +50,13 @@ test(
   is_parallel: false,
   timeout: 120,
 )
+
+test(
+  'recovery_through_dataplane',
+  with_dataplane,
+  args: ['ORIEL_PROGRESS', oriel_command, 'memif', '1', oriel_command, 'run', '-n', '3', '--recover']
+  + ['--', auction, '1000', '100', '3', '1'],
+  suite: 'recovery',
+  is_parallel: false,
+  timeout: 120,
+)

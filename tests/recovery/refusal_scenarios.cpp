@@ -17,6 +17,7 @@ TEST(Strays, FromItsFirstLife) {
   }
   try {
     receive_word(world, 1, strays("receive") ? 9 : 1);
+    if (strays("extra")) notify(world, 0);
     if (!strays("probe")) world.probe(any_source, 2);
     receive_word(world, any_source, 2);
     if (strays("leave")) return;
@@ -56,12 +57,18 @@ TEST(Fills, TheDisk) {
   if (!HasFailure()) std::puts("went on");
 }
 
+TEST(Records, MoreThanTheDiskHolds) {
+  Node node;
+  for (;;) node.world().receive_async(any_source, 0, {}).cancel();
+}
+
 TEST(Asks, ForWhatReplayCannotCover) {
   Node node;
   EXPECT_ERROR_NAMING(not_recoverable, "no windows", Window<Word>::allocate(node.world(), 1));
   EXPECT_ERROR_NAMING(not_recoverable, "no windows", Window<Word>::create_dynamic(node.world()));
   EXPECT_ERROR_NAMING(not_recoverable, "no descriptor", CompletionQueue(node).descriptor());
   EXPECT_ERROR_NAMING(not_recoverable, "one Node", Node());
+  EXPECT_ERROR_NAMING(not_recoverable, "no server", Node::connect("@oriel-test-nobody"));
   node.world().barrier();
 }
 
@@ -87,6 +94,19 @@ TEST(Loses, ARankThatLeavesWithoutAWord) {
   EXPECT_ERROR_NAMING(peer_lost, "rank 1", world.receive(1, 0, {}));
   EXPECT_ERROR_NAMING(peer_lost, "rank 1", receipt.wait());
   if (setting() == "die") die_in(0, 0);
+}
+
+TEST(Serves, ItsLastMessagesAlthoughARankHasGone) {
+  Node node;
+  Group& world = node.world();
+  world.barrier();
+  if (world.rank() == 2) std::_Exit(EXIT_SUCCESS);
+  EXPECT_ERROR(peer_lost, world.receive(2, 0, {}));
+  Bytes bytes = pattern(mebibyte, world.rank());
+  if (world.rank() == 1) return world.send(0, 0, bytes);
+  std::this_thread::sleep_for(5 * briefly);
+  world.receive(1, 0, bytes);
+  EXPECT_TRUE(same(bytes, pattern(mebibyte, 1)));
 }
 
 TEST(Outlives, ItsLogger) {

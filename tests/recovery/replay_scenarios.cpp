@@ -233,6 +233,60 @@ TEST(Replay, BringsBackARankThatWaitsForTheOthersToLeave) {
   }).detach();
 }
 
+TEST(Replay, GetsThroughThousandsOfLargeMessagesThatBothRanksSendAgain) {
+  Node node;
+  Group& world = node.world();
+  Bytes bytes(eager_limit + 1);
+  for (int left = 5000; left > 0; --left) {
+    world.send(1 - world.rank(), 0, bytes);
+    world.receive(1 - world.rank(), 0, bytes);
+  }
+  if (life() != 0) return;
+  raise_flag("dying-" + std::to_string(world.rank()));
+  await_flag("dying-" + std::to_string(1 - world.rank()));
+  std::raise(SIGKILL);
+}
+
+TEST(Replay, HoldsBackASenderThatIsFarAhead) {
+  Node node;
+  Bytes bytes(eager_limit + 1);
+  for (int sent = 0; sent < 4200; ++sent) {
+    if (node.world().rank() == 0) {
+      if (sent == 4096) raise_flag("ahead");
+      node.world().send(1, 0, bytes);
+      ASSERT_TRUE(sent <= 4096 || exists(job_file("receiving")))
+          << "only the meeting lets one pass";
+    } else {
+      if (sent == 0) {
+        await_flag("ahead");
+        std::this_thread::sleep_for(briefly);
+        die_in(0, 1);
+        raise_flag("receiving");
+      }
+      node.world().receive(0, 0, bytes);
+    }
+  }
+}
+
+// Rank 2's message comes first, but a replay would hear from rank 1 first.
+TEST(Replay, GivesTheReceiveWhatItsProbeHadSeenAcrossACheckpoint) {
+  Node node;
+  Group& world = node.world();
+  const bool is_restored = node.restore().has_value();
+  if (world.rank() == 1) await_flag("probed");
+  if (world.rank() != 0) return notify(world, 0);
+  if (!is_restored) {
+    EXPECT_EQ(world.probe(any_source, any_tag).source, 2);
+    raise_flag("probed");
+    world.probe(1, any_tag);
+    node.checkpoint({});
+  } else {
+    std::this_thread::sleep_for(briefly);
+  }
+  EXPECT_EQ(world.receive(any_source, any_tag, {}).source, 2);
+  die_in(0, 0);
+}
+
 TEST(Replay, KeepsARunOfMissesSmall) {
   Node node;
   Status status;
