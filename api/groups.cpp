@@ -1,9 +1,11 @@
 // Making groups from groups, and destroying them.
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "api/messages.hpp"
+#include "dataplane/gather.hpp"
 
 namespace oriel {
 namespace {
@@ -66,6 +68,17 @@ match::Members members_of(const match::Members& parent, std::vector<Rank> chosen
   return match::Members(std::move(chosen));
 }
 
+Group add_group(detail::NodeState& node, const match::Members& members,
+                const std::vector<std::uint32_t>& contexts) {
+  return Handles::group(*node.seat.call([&] {
+    if (!node.warden)
+      return new GroupState{node, node.member.endpoint().groups.add(members, contexts)};
+    recovery::Circle& circle =
+        node.warden->session().add_circle(members, std::ranges::max(contexts));
+    return new GroupState{node, circle, &circle};
+  }));
+}
+
 }  // namespace
 
 // The barrier keeps each rank from using the group before all the others have made it.
@@ -76,20 +89,41 @@ Group detail::derive_group(GroupState& parent, int colour, int key, const char* 
   std::vector<std::uint32_t> contexts;
   contexts.reserve(chosen.size());
   for (const Rank rank : chosen) contexts.push_back(all[rank].first_context);
-  match::Members members = members_of(parent.team.members(), chosen);
-
-  detail::NodeState& node = parent.node;
-  Group group = Handles::group(*node.seat.call([&] {
-    if (node.warden) {
-      recovery::Circle& circle =
-          node.warden->session().add_circle(std::move(members), std::ranges::max(contexts));
-      return new GroupState{node, circle, &circle};
-    }
-    return new GroupState{
-        node, node.member.endpoint().groups.add(std::move(members), std::move(contexts))};
-  }));
+  Group group = add_group(parent.node, members_of(parent.team.members(), chosen), contexts);
   const Errc outcome = detail::try_barrier(parent, deadline);
   if (outcome != success) throw detail::collective_error(parent.team, outcome, call);
+  return group;
+}
+
+// The second gather keeps each rank from using the group before all the others have made it.
+Group Node::make_group(int size, const Gather& gather) {
+  detail::NodeState& node = *state_;
+  if (node.warden) detail::raise(Errc::not_recoverable, "making a group through a callback");
+  const int job_size = node.world.size();
+  if (size < 1 || size > job_size || !gather || node.member.role() != transport::Role::rank) {
+    throw Error(
+        Errc::invalid_argument,
+        fmt::format("a group of {} in a job of {}; give a gather, and 1 to {} of a job's ranks",
+                    size, job_size, job_size));
+  }
+  const std::array<Le32, 2> mine{node.world.rank(),
+                                 node.seat.call([&] { return reserve_context(node); })};
+  std::vector<Rank> ranks;
+  std::vector<std::uint32_t> contexts;
+  for (const auto& [rank, context] : dataplane::gather_records(gather, size, mine)) {
+    if (context == match::no_context) detail::raise(Errc::out_of_memory, "numbering a group");
+    ranks.push_back(static_cast<Rank>(rank.value()));
+    contexts.push_back(context);
+  }
+  const std::set<Rank> distinct(ranks.begin(), ranks.end());
+  if (distinct.size() != ranks.size() || *distinct.begin() < 0 || *distinct.rbegin() >= job_size ||
+      !distinct.contains(node.world.rank())) {
+    throw Error(
+        Errc::invalid_argument,
+        "the gather did not give each rank's bytes once; check that all use one job's node");
+  }
+  Group group = add_group(node, members_of(node.world_state.team.members(), ranks), contexts);
+  dataplane::gather_records(gather, size, std::byte());
   return group;
 }
 

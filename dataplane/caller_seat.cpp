@@ -38,11 +38,14 @@ bool CallerSeat::pause(Wait& wait, bool moved, BiasedLock::Flag*& flag) {
     if (!moved) note_vain_look();
     return false;
   }
-  if (moved || !wait.last_moved) wait = {.until = wait.until, .last_moved = now};
+  if (while_waiting_) [[unlikely]]
+    share_wait(wait, flag);
+  if (moved || !wait.last_moved)
+    wait = {.until = wait.until, .last_moved = now, .last_shared = wait.last_shared};
   const Duration silence = now - *wait.last_moved;
   const Pacing::Stage stage = pacing_.stage(silence, now);
   wait.spins = 0;
-  if (stage == Pacing::Stage::sleep) {
+  if (stage == Pacing::Stage::sleep && !while_waiting_) {
     sleep(wait, std::min(nap(silence), wait.until - now), flag);
   } else if (stage == Pacing::Stage::spin && !lock_.is_wanted()) {
     wait.spins = most_spins;
@@ -56,6 +59,17 @@ bool CallerSeat::pause(Wait& wait, bool moved, BiasedLock::Flag*& flag) {
     if (yields) pacing_.note_yield(now, back);
   }
   return true;
+}
+
+// The other library may make a system call, so a reply that is only a round trip away goes first.
+[[gnu::noinline]] void CallerSeat::share_wait(Wait& wait, BiasedLock::Flag*& flag) {
+  constexpr Duration interval = 10us;
+  if (!wait.last_shared) wait.last_shared = now_;
+  if (now_ - *wait.last_shared < interval) return;
+  wait.last_shared = now_;
+  lock_.unlock(flag);
+  while_waiting_();
+  flag = lock_.lock();
 }
 
 // Between the arming and the sleep come polls and a step, which are the last look for news. A ring

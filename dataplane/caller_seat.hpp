@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <oriel/types.hpp>
 #include <thread>
@@ -15,7 +16,7 @@ namespace oriel::dataplane {
 
 class CallerSeat {
  public:
-  CallerSeat(Member& member, bool with_standby);
+  CallerSeat(Member& member, bool with_standby, std::function<void()> while_waiting = {});
   CallerSeat(const CallerSeat&) = delete;
   CallerSeat& operator=(const CallerSeat&) = delete;
   ~CallerSeat();
@@ -72,6 +73,7 @@ class CallerSeat {
     unsigned spins = 0;
     std::optional<Time> last_moved{};
     std::optional<std::uint32_t> ticket{};
+    std::optional<Time> last_shared{};
     unsigned futile_rings = 0;  // in a row
     bool was_rung = false;
   };
@@ -84,6 +86,7 @@ class CallerSeat {
   Wait start_wait(Deadline deadline);
   /// Lets other threads have turns meanwhile. Returns false, at once, if the deadline has passed.
   bool pause(Wait& wait, bool moved, BiasedLock::Flag*& flag);
+  void share_wait(Wait& wait, BiasedLock::Flag*& flag);
   void sleep(Wait& wait, Duration longest, BiasedLock::Flag*& flag);
   void unlock_and_tell_sleepers() noexcept;
   void note_vain_look() noexcept;
@@ -96,6 +99,8 @@ class CallerSeat {
   Engine& engine_;
   pools::Doorbell& doorbell_;
   const bool is_rung_;  // for every frame that arrives
+
+  const std::function<void()> while_waiting_;
 
   // Under the lock.
   Time now_ = Clock::now();

@@ -8,8 +8,11 @@ namespace oriel::dataplane {
 
 using namespace std::chrono_literals;
 
-CallerSeat::CallerSeat(Member& member, bool with_standby)
-    : engine_(member.engine()), doorbell_(member.doorbell()), is_rung_(member.rings_doorbell()) {
+CallerSeat::CallerSeat(Member& member, bool with_standby, std::function<void()> while_waiting)
+    : engine_(member.engine()),
+      doorbell_(member.doorbell()),
+      is_rung_(member.rings_doorbell()),
+      while_waiting_(std::move(while_waiting)) {
   if (!with_standby) return;
   standby_ = pools::start_thread([this] { stand_by(); });
   ::pthread_setname_np(standby_.native_handle(), "oriel-standby");

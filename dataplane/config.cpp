@@ -5,6 +5,7 @@
 
 #include "dataplane/cores.hpp"
 #include "dataplane/daemon/options.hpp"
+#include "dataplane/gather.hpp"
 #include "dataplane/pmix/job.hpp"
 #include "drivers/dpdk/udp_address.hpp"
 #include "drivers/settings.hpp"
@@ -107,7 +108,27 @@ void choose_recovery(Config& config) {
                            .telemetry = "off"};
 }
 
+// Rank 0 makes up a key, and a name for the job's sockets.
+void choose_gathered_job(Config& config, const Options& options) {
+  using transport::Identity;
+  if (!options.rank || !options.size) {
+    throw Error(Errc::bad_option, "Options::gather needs Options::rank and Options::size");
+  }
+  config.size = number<int>(options.size, "Options::size", 1, 1, transport::token_index_mask);
+  config.rank = number(options.rank, "Options::rank", 0, 0, config.size - 1);
+  config.gather = options.gather;
+  const auto [one, other, name] =
+      gather_records(
+          config.gather, config.size,
+          std::array{Identity::random_nonce(), Identity::random_nonce(), Identity::random_nonce()})
+          .front();
+  if (config.key.empty())
+    config.key = fmt::format("{:02x}{:02x}", fmt::join(one, ""), fmt::join(other, ""));
+  config.job_directory = fmt::format("@oriel-{:02x}", fmt::join(name, ""));
+}
+
 void choose_job(Config& config, const Options& options) {
+  if (options.gather) return choose_gathered_job(config, options);
   if (!options.size && text({}, "ORIEL_SIZE").empty() && !text({}, "PMIX_NAMESPACE").empty()) {
     return choose_launched_job(config, options);
   }
@@ -169,6 +190,7 @@ Config Config::from(const Options& options, transport::Role role, std::string_vi
   using Milliseconds = std::chrono::milliseconds;
   Config config;
   config.role = role;
+  config.while_waiting = options.while_waiting;
   config.wire = text(options.wire, "ORIEL_WIRE", "auto");
   choose_seat(config, text(options.progress, "ORIEL_PROGRESS", "caller"));
   config.fault_list = text(options.faults, "ORIEL_FAULTS");

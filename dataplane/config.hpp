@@ -30,6 +30,8 @@ struct Config {
   std::string key;
   std::string job_directory;
   bool has_pmix = false;  ///< Whether the ranks meet through their launcher.
+  Gather gather;          ///< Or through this.
+  std::function<void()> while_waiting;
   Duration join_timeout{};
   transport::Patience patience;
   std::size_t unexpected_limit = 0;

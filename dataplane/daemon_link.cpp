@@ -1,6 +1,5 @@
 #include "dataplane/daemon_link.hpp"
 
-#include <filesystem>
 #include <limits>
 
 #include "drivers/public_socket.hpp"
@@ -17,8 +16,7 @@ DaemonLink::DaemonLink(const Config& config, const Roster& roster)
   conversation_.say({attach_greeting, to_string(static_cast<int>(config.role)),
                      to_string(config.rank), to_string(config.size), to_string(roster.meeting()),
                      to_string(patience_ / unit), to_string(config.patience.timeout / unit),
-                     config.fault_list, config.address,
-                     std::filesystem::absolute(roster.meeting_place()).string(), config.key});
+                     config.fault_list, config.address, roster.meeting_place(), config.key});
   const std::vector<std::string> offer = conversation_.hear_answer(4).words;
   wire_ = offer[0];
   address_ = WireAddress::parse(offer[1]);

@@ -46,9 +46,11 @@ void await_reply(Lane& lane, bool may_spin) noexcept {
 
 }  // namespace
 
-PinnedSeat::PinnedSeat(Member& member, const std::vector<int>& cores)
+PinnedSeat::PinnedSeat(Member& member, const std::vector<int>& cores,
+                       std::function<void()> while_waiting)
     : lease_(cores, member.host_place().index, member.host_place().count),
       doorbell_(member.doorbell()),
+      while_waiting_(std::move(while_waiting)),
       lanes_(std::make_unique<Lanes>()),
       loop_(std::make_unique<PinnedLoop>(member, *lanes_)) {
   thread_ = pools::start_thread([loop = loop_.get()] {
@@ -75,9 +77,13 @@ bool PinnedSeat::poll() {
   return call([loop = loop_.get()] { return loop->poll_for_caller(); });
 }
 
-Errc PinnedSeat::submit(const Command& command, Parcel* result) {
+Errc PinnedSeat::submit(const Command& command, Parcel* result, bool is_wait) {
   Lane& lane = lanes_->take();
   if (lanes_->push(lane, command)) doorbell_.ring_surely();
+  while (is_wait && while_waiting_ && !spin_for_reply(lane)) {
+    while_waiting_();
+    std::this_thread::yield();
+  }
   await_reply(lane, ::sched_getcpu() != lease_.core());
 
   Reply& reply = lane.reply;

@@ -21,7 +21,8 @@ class PinnedLoop;
 class PinnedSeat {
  public:
   /// Takes one of `cores`. Throws `bad_option` if the thread cannot be pinned to it.
-  PinnedSeat(Member& member, const std::vector<int>& cores);
+  PinnedSeat(Member& member, const std::vector<int>& cores,
+             std::function<void()> while_waiting = {});
   PinnedSeat(const PinnedSeat&) = delete;
   PinnedSeat& operator=(const PinnedSeat&) = delete;
   ~PinnedSeat();
@@ -59,7 +60,7 @@ class PinnedSeat {
     using Both = Waiting<Step, Expire>;
     if constexpr (Parcel::fits<Both>) {
       return submit(pack(Both{std::move(step), std::move(expire)}, deadline, &Both::resume),
-                    nullptr);
+                    nullptr, true);
     } else if constexpr (Parcel::fits<Waiting<Step, std::reference_wrapper<Expire>>>) {
       return run(deadline, std::move(step), std::ref(expire));
     } else {
@@ -92,11 +93,12 @@ class PinnedSeat {
   }
 
   /// Waits until the command has finished, and throws what it threw.
-  Errc submit(const Command& command, Parcel* result);
+  Errc submit(const Command& command, Parcel* result, bool is_wait = false);
   void stop() noexcept;
 
   CoreLease lease_;
   pools::Doorbell& doorbell_;
+  std::function<void()> while_waiting_;
   std::unique_ptr<Lanes> lanes_;
   std::unique_ptr<PinnedLoop> loop_;
   std::thread thread_;

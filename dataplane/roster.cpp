@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 #include <thread>
 
+#include "dataplane/gather.hpp"
 #include "dataplane/pmix/job.hpp"
 #include "drivers/settings.hpp"
 
@@ -33,15 +35,19 @@ Roster::Roster(const Config& config)
       rank_(config.rank),
       size_(config.role == transport::Role::rank ? config.size : 1),
       has_pmix_(config.has_pmix),
+      gather_(config.gather),
       reunion_(config.reunion) {
   if (has_pmix_) meeting_ = pmix::next_meeting(Clock::now() + config.join_timeout);
-  if (size_ == 1 || has_pmix_) return;
+  if (size_ == 1 || has_pmix_ || gather_) return;
   if (::access(directory_.c_str(), W_OK | X_OK) != 0) refuse(directory_);
   if (reunion_ != nullptr) meeting_ = reunion_->meeting;
   while (reunion_ == nullptr && ::access(file_of(rank_).c_str(), F_OK) == 0) ++meeting_;
 }
 
-std::string Roster::meeting_place() const { return fmt::format("{}/{}", directory_, meeting_); }
+std::string Roster::meeting_place() const {
+  const std::string place = fmt::format("{}/{}", directory_, meeting_);
+  return gather_ ? place : std::filesystem::absolute(place).string();
+}
 
 std::string Roster::file_of(Rank rank) const { return fmt::format("{}.{}", meeting_place(), rank); }
 
@@ -66,22 +72,26 @@ std::string Roster::await_file(Rank rank, Time deadline) const {
 std::vector<std::string> Roster::exchange(const std::string& address, Time deadline) const {
   if (size_ == 1) return {address};
   std::vector<std::string> addresses(size_);
-  if (has_pmix_) {
+  if (gather_) {
+    has_gathered_ = true;
+    addresses = gather_lines(gather_, size_, address);
+  } else if (has_pmix_) {
     pmix::tell(meeting_, address);
     addresses = pmix::hear(meeting_, deadline);
   } else if (!(std::ofstream(file_of(rank_)) << address << std::endl)) {
     refuse(directory_);
   }
   for (Rank rank = 0; rank < size_; ++rank) {
-    if (!has_pmix_) addresses[rank] = await_file(rank, deadline);
+    if (!has_pmix_ && !gather_) addresses[rank] = await_file(rank, deadline);
     if (addresses[rank].starts_with(excuse_mark)) pass_on(rank, addresses[rank]);
   }
   return addresses;
 }
 
 void Roster::excuse(const Error& error) const {
-  if (size_ == 1) return;
+  if (size_ == 1 || has_gathered_) return;
   const std::string line = fmt::format("{}{} {}", excuse_mark, error.code().value(), error.what());
+  if (gather_) return void(gather_lines(gather_, size_, line));
   if (has_pmix_) return pmix::tell(meeting_, line);
   if (::access(file_of(rank_).c_str(), F_OK) != 0) std::ofstream(file_of(rank_)) << line << '\n';
 }

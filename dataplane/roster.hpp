@@ -1,4 +1,4 @@
-// Tells the ranks of a job each other's addresses: through PMIx, or in a directory that they share.
+// Tells the ranks of a job each other's addresses: through PMIx, a callback or a shared directory.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ class Roster {
 
   /// Counts from 1.
   [[nodiscard]] std::uint64_t meeting() const noexcept { return meeting_; }
-  /// The path with which this meeting's files start.
+  /// The absolute path or `@NAME` with which this meeting's files start.
   [[nodiscard]] std::string meeting_place() const;
 
   /// Leaves this rank's address, and waits for all. Throws `bad_option`, `peer_unreachable`, or
@@ -36,6 +36,8 @@ class Roster {
   Rank rank_;
   int size_;
   bool has_pmix_;
+  Gather gather_;
+  mutable bool has_gathered_ = false;
   const Reunion* reunion_;
   std::uint64_t meeting_ = 1;
 };

@@ -16,8 +16,10 @@ namespace oriel::dataplane {
 /// What it throws comes out of the seat's call.
 class Seat {
  public:
-  Seat(Member& member, const Config& config) : caller_(member, config.standby) {
-    if (!config.cores.empty()) pinned_ = std::make_unique<PinnedSeat>(member, config.cores);
+  Seat(Member& member, const Config& config)
+      : caller_(member, config.standby, config.while_waiting) {
+    if (!config.cores.empty())
+      pinned_ = std::make_unique<PinnedSeat>(member, config.cores, config.while_waiting);
   }
 
   /// Runs `act` once, and returns its result.

@@ -26,7 +26,37 @@ int make_node(oriel_node** node, Make make) {
   return hand_over(node, [&] { return new oriel_node(std::in_place, make); });
 }
 
+oriel::Gather gather_of(const oriel_host* host) {
+  if (required(host, "the host").gather == nullptr) refuse_null("the host's gather");
+  return [host = *host](oriel::Bytes mine, oriel::MutableBytes all) {
+    const int code = host.gather(host.context, mine.data(), mine.size(), all.data());
+    if (code != 0)
+      throw Error(Errc::peer_unreachable, fmt::format("the host's gather gave {}", code));
+  };
+}
+
 }  // namespace
+
+int oriel_node_create_hosted(const oriel_host* host, const char* const* options,
+                             oriel_node** node) {
+  return make_node(node, [&] {
+    oriel::Options chosen = node_options(options);
+    chosen.gather = gather_of(host);
+    chosen.rank = host->rank;
+    chosen.size = host->size;
+    if (host->while_waiting != nullptr)
+      chosen.while_waiting = [own = *host] { own.while_waiting(own.context); };
+    return oriel::Node(chosen);
+  });
+}
+
+int oriel_group_create_hosted(oriel_node* node, const oriel_host* host, oriel_group** made) {
+  return hand_over(made, [&] {
+    const oriel::Gather gather = gather_of(host);
+    Group group = required(node, "the node").node.make_group(host->size, gather);
+    return new oriel_group{*node, std::move(group)};
+  });
+}
 
 int oriel_node_create(const char* const* options, oriel_node** node) {
   return make_node(node, [&] { return oriel::Node(node_options(options)); });

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <oriel/allocation.hpp>
@@ -12,11 +13,16 @@
 #include <oriel/registration.hpp>
 #include <oriel/types.hpp>
 #include <oriel/window_options.hpp>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace oriel {
+
+/// A collective of the program's own, such as `MPI_Allgather`: it fills `all` with each rank's
+/// `mine`, in rank order. All ranks give the same size. What it throws is passed on.
+using Gather = std::function<void(std::span<const std::byte> mine, std::span<std::byte> all)>;
 
 /// How a node joins its job. A field left unset takes the environment variable named beside it,
 /// and failing that its default.
@@ -57,6 +63,13 @@ struct Options {
   /// `ORIEL_PEER_TIMEOUT_MS`: a peer on another host that is silent for this long is lost. At least
   /// 250 ms, or 0 for never. Default 10 s for a server or a client, and never in a job.
   std::optional<std::chrono::milliseconds> peer_timeout{};
+  /// How the ranks meet where no launcher has arranged that, and share a key unless they have one.
+  /// It needs `rank` and `size`, and is called only while the node is being made.
+  Gather gather{};
+  /// Called again and again by any thread of the program's that has waited in this node for a few
+  /// microseconds, so that another library can make progress. Such a thread yields, but never
+  /// sleeps. It must not throw or wait.
+  std::function<void()> while_waiting{};
 };
 
 /// Joins the job when made, and leaves it when destroyed. Any thread may call a node, its groups
@@ -87,6 +100,10 @@ class ORIEL_API Node {
 
   /// All ranks of the job.
   [[nodiscard]] Group& world() noexcept;
+
+  /// A group of the `size` ranks that call this with one `gather`, in its order. No other rank
+  /// takes part, and threads may make several groups at once. Throws `invalid_argument`.
+  [[nodiscard]] Group make_group(int size, const Gather& gather);
 
   /// Receives and sends one burst of frames without blocking. Returns whether any moved: in the
   /// `pinned` seat, since the last call. Under recovery it always says no.

@@ -181,6 +181,18 @@ static inline oriel_place oriel_at(int rank, size_t index) {
 /// Joins the job. The options are the fields of `oriel::Options` and `oriel::WindowOptions`, with
 /// `_ms` after the two timeouts' names, and without `displacement_unit`.
 int oriel_node_create(const char* const* options, oriel_node** node);
+/// Another library's ranks, such as an MPI communicator's, as `Options::gather` and
+/// `Options::while_waiting` describe them. `gather` returns 0 on success. `while_waiting` may be
+/// null, and gets `context` for as long as the node lasts.
+typedef struct oriel_host {
+  int rank;
+  int size;
+  int (*gather)(void* context, const void* mine, size_t size, void* all);
+  void (*while_waiting)(void* context);
+  void* context;
+} oriel_host;
+/// Makes a job of those ranks. A `gather` that fails gives ORIEL_PEER_UNREACHABLE.
+int oriel_node_create_hosted(const oriel_host* host, const char* const* options, oriel_node** node);
 /// A null `address` means `ORIEL_LISTEN`.
 int oriel_node_listen(const char* address, const char* const* options, oriel_node** node);
 int oriel_node_connect(const char* address, const char* const* options, oriel_node** node);
@@ -210,6 +222,8 @@ int oriel_group_job_rank(const oriel_group* group, int rank, int* job_rank);
 int oriel_group_duplicate(oriel_group* group, oriel_group** made, int64_t timeout);
 int oriel_group_split(oriel_group* group, int colour, int key, oriel_group** made, int64_t timeout);
 int oriel_group_split_by_host(oriel_group* group, oriel_group** made, int64_t timeout);
+/// The host's ranks, which are some of the node's. No other rank takes part.
+int oriel_group_create_hosted(oriel_node* node, const oriel_host* host, oriel_group** made);
 void oriel_group_free(oriel_group* group);
 
 int oriel_barrier(oriel_group* group, int64_t timeout);

@@ -1,0 +1,37 @@
+# One source, built against each host MPI that is installed.
+mpi_hosts = {}
+foreach host, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
+  found = dependency(package, required: get_option('mpi'), include_type: 'system')
+  if not found.found()
+    continue
+  endif
+  mpi = declare_dependency(dependencies: found, compile_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'])
+  mpi_layer = shared_library(
+    'oriel-' + host,
+    'collective_waits.cpp',
+    'communicators.cpp',
+    'datatype.cpp',
+    'decoder.cpp',
+    'elements.cpp',
+    'epochs.cpp',
+    'errors.cpp',
+    'fabric.cpp',
+    'hints.cpp',
+    'making.cpp',
+    'memory.cpp',
+    'operations.cpp',
+    'queries.cpp',
+    'shape.cpp',
+    'start.cpp',
+    'transfer.cpp',
+    'waits.cpp',
+    cpp_args: ['-fno-plt', '-fno-semantic-interposition'],
+    dependencies: [oriel_dep, mpi, threads],
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    link_depends: 'exports.map',
+    soversion: 0,
+    install: true,
+    install_rpath: '$ORIGIN',
+  )
+  mpi_hosts += {host: {'mpi': mpi, 'layer': mpi_layer}}
+endforeach

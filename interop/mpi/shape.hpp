@@ -1,0 +1,63 @@
+// A datatype's bytes, in the order of its type map.
+#pragma once
+
+#include <oriel/oriel.h>
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace oriel::mpi {
+
+using Offset = std::int64_t;
+
+struct FreeLayout {
+  void operator()(oriel_layout* layout) const noexcept { oriel_layout_free(layout); }
+};
+using OwnedLayout = std::unique_ptr<oriel_layout, FreeLayout>;
+
+/// Blocks and then levels of repetition, as in a layout, except that offsets may be negative. What
+/// a layout could not repeat is spelt out. Past a layout's limits it throws `MPI_ERR_TYPE`.
+class Shape {
+ public:
+  struct Block {
+    Offset offset;
+    Offset length;
+  };
+
+  Shape() = default;
+  explicit Shape(Block block) { add(block); }
+
+  void shift(Offset distance) noexcept;
+  void repeat(Offset count, Offset stride);
+  void append(Shape other);
+  /// Keeps the first `bytes`.
+  void truncate(Offset bytes);
+  /// Spells out every repetition.
+  const std::vector<Block>& blocks();
+
+  [[nodiscard]] Offset size() const noexcept { return size_; }
+  [[nodiscard]] Offset lowest() const noexcept;
+  [[nodiscard]] bool is_contiguous() const noexcept {
+    return blocks_.size() <= 1 && repeats_.empty();
+  }
+  /// Whether it is more than one block repeated.
+  [[nodiscard]] bool is_irregular() const noexcept { return blocks_.size() > 1; }
+  /// From `lowest`. Null if it is contiguous.
+  [[nodiscard]] OwnedLayout layout() const;
+
+ private:
+  struct Repeat {
+    Offset count;
+    Offset stride;
+  };
+
+  void add(Block block);
+  void spell_out(Repeat repeat, Offset most_bytes);
+
+  std::vector<Block> blocks_;
+  std::vector<Repeat> repeats_;  // innermost first
+  Offset size_ = 0;
+};
+
+}  // namespace oriel::mpi
