@@ -12,9 +12,10 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Win_create((void*)&word, sizeof word, sizeof word, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
   if (rank == 0) {
-    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
-    MPI_Accumulate(&seven, 1, MPI_INT, 1, argc - 1, 1, MPI_INT, MPI_SUM, window);
-    MPI_Win_unlock(1, window);
+    const int target = argc == 1 ? 1 : 0;
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, window);
+    MPI_Accumulate(&seven, 1, MPI_INT, target, argc - 1, 1, MPI_INT, MPI_SUM, window);
+    MPI_Win_unlock(target, window);
   } else {
     while (word == 0) continue;
     printf("rank 1 has %d\n", word);
