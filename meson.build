@@ -10,11 +10,14 @@ project(
     'buildtype=release',
     'warning_level=2',
     'b_ndebug=if-release',
+    'pkgconfig.relocatable=true',
     # Most of a source's time goes on DPDK's and Boost's headers, so each target reads them once.
     'unity=on',
     'unity_size=64',
   ],
 )
+
+soversion = 0
 
 compiler = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wconversion', '-Wno-sign-conversion', language: ['cpp', 'c'])
@@ -23,6 +26,21 @@ public_headers = include_directories('include')
 private_headers = include_directories('.', 'include')
 fmt = dependency('fmt')
 threads = dependency('threads')
+
+# The ways between the installed directories, by which each finds the others if the prefix is moved.
+ways = {}
+foreach from, destinations : {'bindir': ['libdir'], 'libdir': ['bindir', 'includedir']}
+  from_here = {}
+  foreach to : destinations
+    way = run_command(
+      ['realpath', '--canonicalize-missing', '--no-symlinks', '--relative-to'],
+      [get_option('prefix') / get_option(from), get_option('prefix') / get_option(to)],
+      check: true,
+    )
+    from_here += {to: way.stdout().strip()}
+  endforeach
+  ways += {from: from_here}
+endforeach
 
 # Each folder adds to the build only what the folders before it allow.
 subdir('pools')
@@ -37,6 +55,12 @@ subdir('api')
 subdir('interop/mpi')
 subdir('bench')
 subdir('cli')
-subdir('examples')
 subdir('share')
-subdir('tests')
+alias_target('installed', oriel_command, mpi_layers)
+
+if not meson.is_subproject()
+  subdir('bench/programs')
+  subdir('bench/suites')
+  subdir('examples')
+  subdir('tests')
+endif

@@ -22,7 +22,7 @@ liboriel = shared_library(
   link_args: whole_program + ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
   link_depends: 'exports.map',
   version: meson.project_version(),
-  soversion: 0,
+  soversion: soversion,
   install: true,
   kwargs: layer,
 )
@@ -31,10 +31,3 @@ oriel_dep = declare_dependency(include_directories: public_headers, link_with: l
 meson.override_dependency('oriel', oriel_dep)
 
 install_subdir('../include/oriel', install_dir: get_option('includedir'))
-
-# Named by flags and not by target, so that users need none of the dependencies' headers.
-import('pkgconfig').generate(
-  name: 'oriel',
-  description: 'Kernel-bypass messages and one-sided memory access',
-  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-loriel'],
-)

@@ -9,17 +9,9 @@
 #include "bench/figures.hpp"
 #include "bench/fixture.hpp"
 #include "bench/table.hpp"
+#include "bench/workloads.hpp"
 
 namespace oriel::bench {
-namespace {
-
-void print_plain(Fixture& fixture) {
-  for (const Figure& figure : figures::all) {
-    fixture.print("{} {:.4g}\n", figure.name, figure.measure(fixture));
-  }
-}
-
-}  // namespace
 
 int run(const Settings& settings) {
   Node node;
@@ -35,9 +27,11 @@ int run(const Settings& settings) {
   }
 
   const Flavour flavour = settings.create_window ? Flavour::created : Flavour::allocated;
-  const bool sweeps = !settings.plain && !settings.brief;
+  const bool sweeps = settings.sizes || (!settings.plain && !settings.brief);
   Fixture fixture(world, flavour, sweeps ? largest_transfer : 2 * mebibyte);
-  if (settings.plain) {
+  if (settings.sizes) {
+    print_plain_sizes(fixture);
+  } else if (settings.plain) {
     print_plain(fixture);
   } else if (settings.brief) {
     print_brief_table(fixture);

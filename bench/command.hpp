@@ -5,6 +5,7 @@ namespace oriel::bench {
 
 struct Settings {
   bool plain = false;          ///< Prints `name value` lines for scripts. Overrides `brief`.
+  bool sizes = false;          ///< Prints such lines for each size of transfer instead.
   bool create_window = false;  ///< Makes the windows over the program's own memory.
   bool brief = false;          ///< Prints only the main latencies and rates.
 };

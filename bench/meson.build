@@ -8,8 +8,3 @@ bench_command_dep = declare_dependency(
   include_directories: private_headers,
   dependencies: [fmt, oriel_dep],
 )
-
-executable('footprint', 'footprint.cpp', dependencies: [oriel_dep, fmt, threads])
-executable('logging', 'logging.cpp', include_directories: private_headers, dependencies: [oriel_dep, fmt])
-
-subdir('suites')

@@ -23,9 +23,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto sweep_sizes = std::to_array<std::size_t>(
-    {8, 64, 512, 4 * kibibyte, 32 * kibibyte, 256 * kibibyte, mebibyte, largest_transfer});
-
 std::string size_label(std::size_t bytes) {
   if (bytes >= mebibyte) return fmt::format("{} MiB", bytes / mebibyte);
   if (bytes >= kibibyte) return fmt::format("{} KiB", bytes / kibibyte);
@@ -54,16 +51,16 @@ void print_header(const Fixture& fixture) {
 }
 
 void print_latencies(Fixture& fixture, Seconds shortest_run) {
-  const auto print_row = [&](const Figure& figure, auto workload) {
+  const auto print_row = [&](const Figure<Fixture>& figure, auto workload) {
     const auto times = each_step_time(fixture.world, std::move(workload), shortest_run);
     fixture.print("{}\n", latency_cells(figure.label, times));
   };
   fixture.print("\n{}\n", latency_headings("Latency, 8 bytes"));
-  print_row(figures::put_flush, workloads::put(fixture, sizeof(Word)));
-  print_row(figures::get_flush, workloads::get(fixture, sizeof(Word)));
-  print_row(figures::fetch_add_flush, workloads::fetch_add(fixture));
-  print_row(figures::lock_put_unlock, workloads::lock_put_unlock(fixture));
-  print_row(figures::round_trip, workloads::round_trip(fixture, sizeof(Word)));
+  print_row(figures::put_flush<Fixture>, workloads::put(fixture, sizeof(Word)));
+  print_row(figures::get_flush<Fixture>, workloads::get(fixture, sizeof(Word)));
+  print_row(figures::fetch_add_flush<Fixture>, workloads::fetch_add(fixture));
+  print_row(figures::locked_put<Fixture>, workloads::lock_put_unlock(fixture));
+  print_row(figures::message_round_trip<Fixture>, workloads::round_trip(fixture, sizeof(Word)));
 }
 
 /// `single(bytes)` makes the workload for latency, and `stream(bytes, count)` that for bandwidth.
@@ -91,17 +88,18 @@ void print_sweeps(Fixture& fixture) {
       batch, size_label(largest_transfer));
 }
 
-void print_figures(Fixture& fixture, std::string_view title, std::initializer_list<Figure> rows) {
+void print_figures(Fixture& fixture, std::string_view title,
+                   std::initializer_list<Figure<Fixture>> rows) {
   fixture.print("\n{}\n", title);
-  for (const Figure& figure : rows) {
+  for (const Figure<Fixture>& figure : rows) {
     fixture.print("  {:<37} {:>8.2f} {}\n", figure.label, figure.measure(fixture), figure.unit);
   }
 }
 
 void print_rates(Fixture& fixture) {
   print_figures(fixture, "Rates",
-                {figures::put_rate, figures::message_rate, figures::put_bandwidth,
-                 figures::accumulate_bandwidth});
+                {figures::put_rate<Fixture>, figures::message_rate<Fixture>,
+                 figures::put_bandwidth<Fixture>, figures::accumulate_bandwidth<Fixture>});
 }
 
 }  // namespace
@@ -117,7 +115,8 @@ void print_full_table(Fixture& fixture) {
   print_latencies(fixture, 200ms);
   print_sweeps(fixture);
   print_rates(fixture);
-  print_figures(fixture, "Hard cases", {figures::deep_match, figures::busy_target});
+  print_figures(fixture, "Hard cases",
+                {figures::deep_match<Fixture>, figures::busy_target<Fixture>});
 }
 
 }  // namespace oriel::bench

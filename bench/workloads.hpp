@@ -1,4 +1,4 @@
-// The work that is timed. A workload sets itself up when it is made, so its steps allocate nothing.
+// The work that is timed, on Oriel. `programs/mpi_peer.cpp` has the same in MPI.
 #pragma once
 
 #include <cstddef>
@@ -11,21 +11,7 @@
 
 namespace oriel::bench {
 
-/// Who takes a workload's steps. A target that takes none waits in a barrier.
-enum class Actors { origin_alone, both_ranks };
-
-template <class Step>
-struct Workload {
-  Actors actors;
-  Step step;
-};
-template <class Step>
-Workload(Actors, Step) -> Workload<Step>;
-
-/// How many small operations are started together when a rate is measured.
-inline constexpr std::size_t batch = 256;
-
-namespace workloads {
+inline namespace workloads {
 
 /// The buffer's words, cut into equal pieces.
 class Pieces {
@@ -106,9 +92,6 @@ inline auto round_trip(Fixture& fixture, std::size_t bytes) {
                     }
                   }};
 }
-
-/// The order in which messages are sent. The reverse defeats a linear search of the receives.
-enum class Order { as_posted, reversed };
 
 /// The target posts `count` receives with distinct tags and says so; the origin then sends to each.
 inline auto messages(Fixture& fixture, std::size_t bytes, std::size_t count,

@@ -54,6 +54,13 @@ std::vector<Finding> examine_nics(const survey::Machine& machine) {
   return findings;
 }
 
+Finding left_out(const char* wire, const char* feature) {
+  Finding finding{wire};
+  finding.obstacles.push_back(
+      {fmt::format("this Oriel was built without it; build it with -D{}=enabled", feature)});
+  return finding;
+}
+
 std::string describe(const Finding& finding) {
   std::string text =
       fmt::format("{:<11}{}\n", finding.obstacles.empty() ? "ready" : "not ready", finding.wire);
@@ -80,15 +87,18 @@ std::vector<std::string> usable_interfaces() {
   return {names.begin(), names.end()};
 }
 
-std::string diagnose(const survey::Machine& machine, const std::vector<std::string>& interfaces) {
+std::string diagnose(const survey::Machine& machine, const std::vector<std::string>& interfaces,
+                     Features built) {
   // The first two need nothing that a process may lack.
   std::string report = describe({"shm"}) + describe({"memif"});
   report +=
       describe(examine_socket(machine, interfaces, "af_packet", "PACKET", {Capability::net_raw}));
-  report += describe(examine_socket(
-      machine, interfaces, "af_xdp", "XDP",
-      {Capability::net_raw, Capability::net_admin, Capability::sys_admin, Capability::ipc_lock}));
+  report += describe(!built.xdp ? left_out("af_xdp", "xdp")
+                                : examine_socket(machine, interfaces, "af_xdp", "XDP",
+                                                 {Capability::net_raw, Capability::net_admin,
+                                                  Capability::sys_admin, Capability::ipc_lock}));
   for (const Finding& finding : examine_nics(machine)) report += describe(finding);
+  if (!built.verbs) return report + describe(left_out("verbs", "verbs"));
   for (const Finding& finding : examine_verbs_ports(machine)) report += describe(finding);
   return report;
 }

@@ -8,6 +8,12 @@
 
 namespace oriel::cli {
 
+/// The optional wires that the library has.
+struct Features {
+  bool xdp = true;
+  bool verbs = true;
+};
+
 /// One way to name a wire, and what stands in its way.
 struct Finding {
   std::string wire;
@@ -19,6 +25,6 @@ std::vector<std::string> usable_interfaces();
 
 /// The report.
 std::string diagnose(const drivers::survey::Machine& machine,
-                     const std::vector<std::string>& interfaces);
+                     const std::vector<std::string>& interfaces, Features built = {});
 
 }  // namespace oriel::cli

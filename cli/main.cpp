@@ -28,7 +28,11 @@ class BenchCommand {
  public:
   explicit BenchCommand(CLI::App& app) {
     CLI::App* parser = app.add_subcommand("bench", "Measure latency and rate between two ranks");
-    parser->add_flag("--plain", settings_.plain, "Print 'name value' lines, for scripts");
+    CLI::Option* plain =
+        parser->add_flag("--plain", settings_.plain, "Print 'name value' lines, for scripts");
+    parser
+        ->add_flag("--sizes", settings_.sizes, "Give latency and bandwidth by size in those lines")
+        ->needs(plain);
     parser->add_flag("--brief", settings_.brief, "Print a short table");
     parser->add_option("--window", window_, "Who provides the window's memory: Oriel or the caller")
         ->check(CLI::IsMember({"allocate", "create"}))
@@ -47,7 +51,8 @@ class BenchCommand {
 };
 
 int run_doctor() {
-  std::fputs(diagnose(drivers::survey::Machine(), usable_interfaces()).c_str(), stdout);
+  const Features built{.xdp = ORIEL_HAS_XDP, .verbs = ORIEL_HAS_VERBS};
+  std::fputs(diagnose(drivers::survey::Machine(), usable_interfaces(), built).c_str(), stdout);
   return EXIT_SUCCESS;
 }
 

@@ -15,6 +15,7 @@ launcher = static_library(
   board_sources,
   survey_sources,
   '../pools/mapping.cpp',
+  override_options: layer['override_options'],
   include_directories: private_headers,
   dependencies: [boost, fmt],
 )
@@ -23,17 +24,6 @@ launcher_dep = declare_dependency(
   include_directories: private_headers,
   dependencies: [boost, fmt],
 )
-
-# The way from bindir to libdir, so that the command finds liboriel wherever the prefix is moved.
-bindir_to_libdir = run_command(
-  'realpath',
-  '--canonicalize-missing',
-  '--no-symlinks',
-  '--relative-to',
-  get_option('prefix') / get_option('bindir'),
-  get_option('prefix') / get_option('libdir'),
-  check: true,
-).stdout().strip()
 
 json = dependency('nlohmann_json')
 oriel_command = executable(
@@ -55,7 +45,9 @@ oriel_command = executable(
     json,
     dependency('tomlplusplus'),
   ],
-  override_options: ['optimization=0'],  # It only parses and prints, with libraries that are slow to optimise.
+  cpp_args: ['-DORIEL_HAS_XDP=' + has_xdp.to_string(), '-DORIEL_HAS_VERBS=' + ibverbs.found().to_string()],
+  override_options: layer['override_options'] + ['optimization=0'],  # It only parses and prints, with libraries that are slow to optimise.
   install: true,
-  install_rpath: '$ORIGIN' / bindir_to_libdir,
+  install_rpath: '$ORIGIN' / ways['bindir']['libdir'],
 )
+meson.override_find_program('oriel', oriel_command)

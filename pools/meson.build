@@ -14,6 +14,7 @@ layer = {
   'cpp_args': whole_program + ['-fno-plt', '-fno-semantic-interposition'],
   'include_directories': private_headers,
   'dependencies': [dpdk, boost, fmt, threads],
+  'override_options': ['unity=on', 'unity_size=64'],  # which a subproject does not get by default
   'gnu_symbol_visibility': 'inlineshidden',
 }
 

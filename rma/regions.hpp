@@ -34,14 +34,22 @@ class Regions {
     return true;
   }
 
-  /// Where the bytes lie, or null unless one region holds them all.
+  /// Where the bytes lie, or null unless one region holds them all, or several that follow each
+  /// other both in offsets and in memory.
   [[nodiscard]] std::byte* find(std::uint64_t offset, std::uint64_t size) const noexcept {
-    const auto after = by_offset_.upper_bound(offset);
-    if (after == by_offset_.begin()) return nullptr;
-    const auto& [start, memory] = *std::prev(after);
+    auto next = by_offset_.upper_bound(offset);
+    if (next == by_offset_.begin()) return nullptr;
+    const auto& [start, memory] = *std::prev(next);
     const std::uint64_t within = offset - start;
-    return within <= memory.size() && size <= memory.size() - within ? memory.data() + within
-                                                                     : nullptr;
+    if (within > memory.size()) return nullptr;
+    for (std::uint64_t held = memory.size(); size > held - within;
+         held += (next++)->second.size()) {
+      if (next == by_offset_.end() || next->first != start + held ||
+          address_of(next->second) != address_of(memory) + held) {
+        return nullptr;
+      }
+    }
+    return memory.data() + within;
   }
 
  private:

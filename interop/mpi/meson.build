@@ -1,5 +1,6 @@
 # One source, built against each host MPI that is installed.
 mpi_hosts = {}
+mpi_layers = []
 foreach host, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
   found = dependency(package, required: get_option('mpi'), include_type: 'system')
   if not found.found()
@@ -29,9 +30,11 @@ foreach host, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
     dependencies: [oriel_dep, mpi, threads],
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     link_depends: 'exports.map',
-    soversion: 0,
+    soversion: soversion,
+    override_options: layer['override_options'],
     install: true,
     install_rpath: '$ORIGIN',
   )
+  mpi_layers += mpi_layer
   mpi_hosts += {host: {'mpi': mpi, 'layer': mpi_layer}}
 endforeach

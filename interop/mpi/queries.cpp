@@ -24,6 +24,7 @@ int query_shared(const char* call, MPI_Win handle, int rank, MPI_Aint* size, Uni
         ? check_host(PMPI_Win_shared_query(window.host_memory, rank, &required(size), &host_unit,
                                            &address))
         : check(oriel_window_shared(window.oriel, rank, &address));
+    if (window.parts[rank].size == 0) address = nullptr;
     required(size) = window.parts[rank].size;
     required(unit) = static_cast<Unit>(window.parts[rank].unit);
   });

@@ -85,7 +85,7 @@ int common_element(const Transfer& transfer, const Extract& target, const Extrac
   return element.type;
 }
 
-// An access of Oriel's lies within one region, and an irregular type may reach into several.
+// An access of Oriel's has no gap between regions, and an irregular type may have.
 void start_in_pieces(const Window& window, const Transfer& transfer, int element, Extract& target,
                      Extract& operands, Extract& result) {
   for (std::size_t left = target.size(); left > 0;) {

@@ -46,8 +46,8 @@ TEST_F(DynamicWindows, RefuseRegionsThatOverlapInIndicesOrInMemory) {
 }
 
 TEST_F(DynamicWindows, SkipAnAccessThatNoRegionHoldsAndSaySoAtTheNextCompletion) {
-  window.attach(0, std::span(memory).first(4));
-  window.attach(4, std::span(memory).last(4));
+  window.attach(0, std::span(memory).last(4));
+  window.attach(4, std::span(memory).first(4));
   world.barrier();
   const std::vector<Word> ones(rendezvous_size, 1);
   std::vector<Word> results = ones;
@@ -73,7 +73,21 @@ TEST_F(DynamicWindows, SkipAnAccessThatNoRegionHoldsAndSaySoAtTheNextCompletion)
   EXPECT_ERROR(not_attached, epoch.unlock());
   world.barrier();
   EXPECT_EQ(results, ones);
-  EXPECT_EQ(memory, (std::array<Word, 8>{3}));
+  EXPECT_EQ(memory, (std::array<Word, 8>{0, 0, 0, 0, 3}));
+}
+
+TEST_F(DynamicWindows, TakeAnAccessAcrossRegionsThatAdjoinUnlessADeviceMakesIt) {
+  for (std::size_t at = 0; at < 6; at += 2) window.attach(at, std::span(memory).subspan(at, 2));
+  world.barrier();
+  const std::array<Word, 6> ones{1, 1, 1, 1, 1, 1};
+  const bool is_taken = window.path(next) != Path::hardware;
+  auto epoch = window.lock(next, Lock::exclusive);
+  epoch.put(1, std::span(ones));
+  EXPECT_ERROR(not_attached, epoch.flush());
+  epoch.put(1, std::span(ones).first(4));
+  EXPECT_EQ(!fails_with(Errc::not_attached, "", [&] { epoch.unlock(); }), is_taken);
+  world.barrier();
+  EXPECT_EQ(memory, (is_taken ? std::array<Word, 8>{0, 1, 1, 1, 1} : std::array<Word, 8>{}));
 }
 
 TEST_F(DynamicWindows, ReportASkippedAccessAtAFenceOrACompleteAndStayInStep) {

@@ -1,6 +1,6 @@
 # A sanitized library cannot be loaded by a program that is built the ordinary way.
 if get_option('b_sanitize') == 'none'
-  foreach check : ['example', 'c_example', 'headers', 'symbols', 'unit']
+  foreach check : ['pkg_config', 'c_example', 'cmake', 'deb', 'subproject', 'headers', 'symbols', 'unit']
     test(
       'install_' + check,
       find_program('check_install'),
@@ -13,8 +13,9 @@ if get_option('b_sanitize') == 'none'
         'INCLUDEDIR': get_option('prefix') / get_option('includedir'),
         'LIBDIR': get_option('prefix') / get_option('libdir'),
       },
-      depends: [liboriel, oriel_command],
-      timeout: 180,
+      depends: [liboriel, oriel_command, mpi_layers],
+      is_parallel: check != 'deb',  # which runs Ninja on this build
+      timeout: 900,
     )
   endforeach
 endif

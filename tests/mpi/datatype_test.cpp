@@ -169,6 +169,17 @@ TEST_F(Job, OneTypeFromTheBottomReachesSeveralRegions) {
   MPI_Win_free(&window);
 }
 
+TEST_F(Job, OneRunOfElementsCrossesRegionsThatAdjoin) {
+  Words window(MPI_WIN_FLAVOR_DYNAMIC, 4);
+  MPI_Win_detach(window, window.local.data());
+  for (Word& word : window.local) MPI_Win_attach(window, &word, sizeof word);
+  const std::vector<Word> values{1, 2, 3, 4};
+  MPI_Win_fence(0, window);
+  MPI_Put(values.data(), 4, MPI_INT64_T, next, window.at(next), 4, MPI_INT64_T, window);
+  MPI_Win_fence(0, window);
+  EXPECT_EQ(window.settled(), values);
+}
+
 FOR_EVERY_FLAVOUR(Datatypes);
 
 }  // namespace

@@ -108,6 +108,9 @@ TEST_F(Making, SharedPartsFollowEachOtherAndTakeStores) {
   if (me != 0) {
     EXPECT_EQ(window.local.data(), first + me * (me - 1) / 2);
   }
+  Word* empty = first;
+  MPI_Win_shared_query(window, 0, &size, &unit, &empty);
+  EXPECT_EQ(empty, nullptr);
   for (int round = 0; round < 20; ++round) {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
     ++*first;

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <oriel/oriel.hpp>
 
 #include "bench/sampling.hpp"
 

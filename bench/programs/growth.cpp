@@ -1,0 +1,149 @@
+// Measures how time and memory grow when the work grows tenfold:
+//
+//   oriel run -n 2 --wire WIRE -- growth       message length, queue depth, windows and regions
+//   oriel run -n 101 -- growth                 peers
+//
+// Time is the ranks' slower one, at its best of five, and for peers rank 0's processor time. Memory
+// is what rank 0 has added to its resident set by the work's height, the work's own data apart.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <fstream>
+#include <functional>
+#include <numeric>
+#include <oriel/oriel.hpp>
+
+#include "bench/sampling.hpp"
+
+namespace oriel::bench {
+namespace {
+
+double resident_kibibytes() {
+  double pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * ::getpagesize() / kibibyte;
+}
+
+/// Does work of a size, and calls `at_height` when it holds the most.
+using Work = std::function<void(std::size_t size, const std::function<void()>& at_height)>;
+
+struct Cost {
+  Seconds time = Seconds::max();
+  double kibibytes = 0;
+};
+
+void print(std::string_view name, std::size_t usual, Cost small, Cost large) {
+  fmt::print("{:<22}{:>10}{:10.3f}{:10.3f}{:7.1f}{:10.0f}{:10.0f}\n", name, usual,
+             1e3 * small.time.count(), 1e3 * large.time.count(), large.time / small.time,
+             small.kibibytes, large.kibibytes);
+}
+
+void measure(Group& world, std::string_view name, std::size_t usual, const Work& work) {
+  const double before = resident_kibibytes();
+  const auto cost_of = [&](std::size_t size) {
+    Cost cost;
+    work(size, [&] { cost.kibibytes = resident_kibibytes() - before; });
+    for (std::size_t round = 0; round < repetitions; ++round) {
+      const auto once = [&] { work(size, [] {}); };
+      cost.time = std::min(cost.time, time_together(world, Actors::both_ranks, once));
+    }
+    return cost;
+  };
+  const Cost small = cost_of(usual);
+  const Cost large = cost_of(10 * usual);
+  if (world.rank() == origin) print(name, usual, small, large);
+}
+
+void grow_between_two(Group& world) {
+  const Rank other = 1 - world.rank();
+  std::vector<Word> words(80 * mebibyte, 1);
+  std::vector<Request> requests(163'840);
+  const auto word = [&](std::size_t index) { return std::span(&words[index], 1); };
+
+  measure(world, "message length", 64 * mebibyte, [&](std::size_t bytes, const auto& at_height) {
+    const std::span message(words.data(), bytes / sizeof(Word));
+    other == origin ? world.send(other, 0, message) : void(world.receive(other, 0, message));
+    at_height();
+  });
+  measure(world, "posted receives", 16'384, [&](std::size_t depth, const auto& at_height) {
+    for (Tag tag = 0; tag < depth && other == target; ++tag)
+      requests[tag] = world.receive_async(tag % 2 == 0 ? other : any_source, tag, word(tag));
+    at_height();
+    world.barrier();
+    for (Tag tag = depth; tag-- > 0;)
+      other == origin ? world.send(other, tag, word(tag)) : void(requests[tag].wait());
+  });
+  measure(world, "unexpected messages", 16'384, [&](std::size_t depth, const auto& at_height) {
+    for (Tag tag = 0; tag < depth && other == origin; ++tag)
+      requests[tag] = world.send_async(other, tag, word(tag));
+    world.barrier();
+    at_height();
+    for (Tag tag = depth; tag-- > 0;)
+      other == origin ? requests[tag].wait() : world.receive(other, tag, word(tag));
+  });
+  measure(world, "windows", 1'000, [&](std::size_t count, const auto& at_height) {
+    std::vector<Window<Word>> windows;
+    while (windows.size() < count) windows.push_back(Window<Word>::allocate(world, 1));
+    for (Window<Word>& window : windows) window.lock(other, Lock::exclusive).put(0, 1);
+    at_height();
+    for (Window<Word>& window : windows) window.free();
+  });
+  measure(world, "attached regions", 10'000, [&](std::size_t count, const auto& at_height) {
+    auto window = Window<Word>::create_dynamic(world);
+    for (std::size_t index = 0; index < count; ++index) window.attach(index, word(2 * index));
+    world.barrier();
+    at_height();
+    auto epoch = window.lock(other, Lock::exclusive);
+    for (std::size_t index = 0; index < count; ++index) epoch.put(index, 1);
+    epoch.unlock();
+    world.barrier();
+    for (std::size_t index = 0; index < count; ++index) window.detach(index);
+  });
+}
+
+// Rank 0 sends to some peers, and writes to their windows.
+void grow_peers(Group& world) {
+  Word word = 0;
+  auto window = Window<Word>::create(world, std::span(&word, 1));
+  const Rank most = world.size() - 1;
+  const double before = resident_kibibytes();
+  const auto cost_of = [&](Rank peers) {
+    Cost cost;
+    for (std::size_t round = 0; round < repetitions; ++round) {
+      const std::clock_t start = std::clock();
+      if (world.rank() == origin) {
+        auto all = window.lock_all(Promise::no_check);
+        for (Rank rank = 1; rank <= peers; ++rank) all[rank].put(0, 1);
+        for (Rank rank = 1; rank <= peers; ++rank) world.send(rank, 0, {});
+      } else if (world.rank() <= peers) {
+        world.receive(origin, 0, {});
+      }
+      cost.time = std::min(cost.time, Seconds(double(std::clock() - start) / CLOCKS_PER_SEC));
+      world.barrier();
+    }
+    cost.kibibytes = resident_kibibytes() - before;
+    return cost;
+  };
+  const Cost small = cost_of(most / 10);
+  const Cost large = cost_of(most);
+  if (world.rank() == origin) print("peers", most / 10, small, large);
+}
+
+}  // namespace
+}  // namespace oriel::bench
+
+int main() try {
+  oriel::Node node;
+  oriel::Group& world = node.world();
+  if (world.size() != 2 && world.size() <= 10)
+    throw std::runtime_error("it needs 2 ranks, or over 10");
+  if (world.rank() == 0) {
+    fmt::print("{:<22}{:>10}{:>10}{:>10}{:>7}{:>10}{:>10}\n", "work", "usual", "ms", "x10: ms",
+               "ratio", "KiB", "x10: KiB");
+  }
+  world.size() == 2 ? oriel::bench::grow_between_two(world) : oriel::bench::grow_peers(world);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "growth: %s\n", error.what());
+  return EXIT_FAILURE;
+}

@@ -1,0 +1,119 @@
+// Counts the instructions of small operations, which a busy machine does not change:
+//
+//   oriel run -n 2 --wire WIRE -- instructions
+//
+// Rank 0's parent steps through each operation with ptrace. So slowed, it finds each reply there
+// when it first looks. A figure is the least of many tries, less that of doing nothing.
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <oriel/oriel.hpp>
+#include <thread>
+
+#include "bench/workload.hpp"
+
+namespace oriel::bench {
+namespace {
+
+constexpr int warm_ups = 300;
+constexpr int tries = 16;
+
+/// The parent's count of steps. `SIGUSR1` starts the stepping, and then stops it.
+volatile long& steps = *static_cast<long*>(
+    ::mmap(nullptr, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+
+int trace(pid_t child) {
+  bool is_stepping = false;
+  int status = 0;
+  while (::waitpid(child, &status, 0) == child && WIFSTOPPED(status)) {
+    long signal = WSTOPSIG(status);
+    if (signal == SIGUSR1) is_stepping = !is_stepping;
+    if (signal == SIGTRAP) steps = steps + 1;
+    if (signal == SIGUSR1 || signal == SIGTRAP) signal = 0;
+    ::ptrace(is_stepping ? PTRACE_SINGLESTEP : PTRACE_CONT, child, nullptr, signal);
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+}
+
+long fewest_steps(auto before, auto counted, auto after) {
+  long fewest = std::numeric_limits<long>::max();
+  for (int round = -warm_ups; round < tries; ++round) {
+    before();
+    steps = 0;
+    if (round >= 0) std::raise(SIGUSR1);
+    counted();
+    if (round >= 0) std::raise(SIGUSR1);
+    if (round >= 0) fewest = std::min(fewest, long{steps});
+    after();
+  }
+  return fewest;
+}
+
+constexpr auto nothing = [] {};
+
+void count(std::string_view name, auto before, auto counted, auto after) {
+  static const long overhead = fewest_steps(nothing, nothing, nothing);
+  fmt::print("{} {}\n", name, fewest_steps(before, counted, after) - overhead);
+}
+
+void count_window(const std::string& flavour, Window<Word>& window) {
+  const Word word = 1;
+  {
+    const auto all = window.lock_all();
+    const auto put = [&] { all[target].put_async(0, std::span(&word, 1)); };
+    const auto flush = [&] { all[target].flush(); };
+    count(flavour + "_first_put", nothing, put, flush);
+    count(flavour + "_next_put", put, put, flush);
+    count(flavour + "_flush", put, flush, nothing);
+  }
+  const auto locked_put = [&] {
+    auto epoch = window.lock(target, Lock::exclusive);
+    epoch.put_async(0, std::span(&word, 1));
+    epoch.unlock();
+  };
+  count(flavour + "_lock_put_unlock", nothing, locked_put, nothing);
+}
+
+int run() {
+  // Without a standby thread, nothing takes a reply before the counted call does.
+  Node node({.progress = "caller,standby=off"});
+  Group& world = node.world();
+  if (world.size() != 2) throw std::runtime_error("it needs a job of 2 ranks");
+  std::array<Word, 1> word{};
+  auto allocated = Window<Word>::allocate(world, 1);
+  auto created = Window<Word>::create(world, word);
+  const auto send = [&] { world.send(1 - world.rank(), 0, word); };
+  const auto receive = [&] { world.receive(1 - world.rank(), 0, word); };
+  if (world.rank() == origin) {
+    count_window("allocated", allocated);
+    count_window("created", created);
+    count("send", nothing, send, receive);
+    count("receive", send, receive, nothing);
+    return EXIT_SUCCESS;
+  }
+  // A target that slept would have to be woken, at the origin's expense.
+  for (int left = 2 * (warm_ups + tries); left > 0; --left) {
+    for (Request next = world.receive_async(origin, 0, word); !next.test();) continue;
+    send();
+  }
+  return EXIT_SUCCESS;
+}
+
+}  // namespace
+}  // namespace oriel::bench
+
+int main() try {
+  const pid_t child = ::fork();
+  if (child > 0) return oriel::bench::trace(child);
+  if (child < 0 || ::ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0)
+    throw std::system_error(errno, std::generic_category(), "it cannot trace itself");
+  return oriel::bench::run();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "instructions: %s\n", error.what());
+  return EXIT_FAILURE;
+}

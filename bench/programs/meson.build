@@ -1,0 +1,17 @@
+bench_programs = {}
+foreach name : ['footprint', 'growth', 'instructions', 'logging']
+  bench_programs += {
+    name: executable(name, name + '.cpp', include_directories: private_headers, dependencies: [oriel_dep, fmt]),
+  }
+endforeach
+
+# scripts/compare builds this with the user's MPI. Here the compiler and the lint see it.
+if 'mpich' in mpi_hosts
+  executable(
+    'mpi_peer',
+    'mpi_peer.cpp',
+    include_directories: private_headers,
+    dependencies: mpi_hosts['mpich']['mpi'],
+    override_options: ['optimization=0'],
+  )
+endif

@@ -1,0 +1,45 @@
+// What a benchmark's work is made of, whether Oriel does it or an MPI library.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace oriel::bench {
+
+using Word = std::uint64_t;
+
+inline constexpr int origin = 0;
+inline constexpr int target = 1;
+
+inline constexpr std::size_t kibibyte = 1024;
+inline constexpr std::size_t mebibyte = 1024 * kibibyte;
+inline constexpr std::size_t largest_transfer = 4 * mebibyte;
+inline constexpr auto sweep_sizes = std::to_array<std::size_t>(
+    {8, 64, 512, 4 * kibibyte, 32 * kibibyte, 256 * kibibyte, mebibyte, largest_transfer});
+/// How many small operations are started together when a rate is measured.
+inline constexpr std::size_t batch = 256;
+
+/// Memory for each element type, starting on a page so that no run gains by its alignment.
+struct Pages {
+  alignas(4096) std::array<Word, largest_transfer / sizeof(Word)> words{};
+  alignas(4096) std::array<double, 8192> doubles{};
+};
+
+/// Whose memory a window is: the library's, or the program's own.
+enum class Flavour { allocated, created };
+/// The order in which messages are sent. The reverse defeats a linear search of the receives.
+enum class Order { as_posted, reversed };
+/// Who takes a workload's steps. A target that takes none waits in a barrier.
+enum class Actors { origin_alone, both_ranks };
+
+/// It sets itself up when it is made, so its steps allocate nothing.
+template <class Step>
+struct Workload {
+  Actors actors;
+  Step step;
+};
+template <class Step>
+Workload(Actors, Step) -> Workload<Step>;
+
+}  // namespace oriel::bench
