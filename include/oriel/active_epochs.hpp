@@ -1,4 +1,8 @@
-// The epochs in which the target takes part: between fences, and from post to wait.
+// The epochs in which the target takes part: between fences, and from post to wait. None may
+// outlive its `Node`, and once one has ended it throws `no_epoch`. Any wait can give `timed_out` or
+// a peer error (see `Errc`), or `group_broken` once a rank has given up one of these epochs on the
+// window. Assigning to one ends it as its destructor does: with no deadline, and keeping a failure
+// for the window to throw, as `Epoch` does.
 #pragma once
 
 #include <oriel/detail/window_calls.hpp>
@@ -14,9 +18,9 @@ namespace oriel {
 template <class T>
 class FenceEpoch : public detail::Targets<T> {
  public:
-  /// Collective. On return, every rank's earlier operations are complete, and no later one came
-  /// before its target had called this. Takes `no_store`, `no_put`, `no_precede`, and `no_succeed`,
-  /// which ends the epoch.
+  /// Collective: waits until all ranks' earlier operations are complete, and keeps later ones from
+  /// a target until it has called this. Frees buffers and throws as `flush` does. `no_succeed` ends
+  /// the epoch, and `no_check` gives `invalid_argument`.
   void fence(Promise promises = Promise::none, Deadline deadline = {}) {
     detail::next_fence(this->name_, promises, deadline);
   }
@@ -34,7 +38,8 @@ template <class T>
 class AccessEpoch : public detail::Targets<T> {
  public:
   /// Waits for every target's post, completes all operations and lets the targets' `wait` return.
-  /// The epoch ends even if this throws; a target that may lack something then gets `group_broken`.
+  /// Throws as `flush` does. Even then the epoch ends and its buffers are free; a target that may
+  /// lack something gets `group_broken`.
   void complete(Deadline deadline = {}) { this->unlock(deadline); }
 
  private:
@@ -60,7 +65,8 @@ class ExposureEpoch {
     if (window_ != nullptr) detail::drop_exposure(window_, exceptions_);
   }
 
-  /// Waits until every origin has completed. The epoch ends even if this throws.
+  /// Waits until every origin has completed, so that their writes are in this rank's part. The
+  /// epoch ends even if this throws.
   void wait(Deadline deadline = {}) {
     detail::wait_exposure(std::exchange(window_, nullptr), deadline);
   }

@@ -9,8 +9,8 @@
 
 namespace oriel {
 
-/// Owns zero-filled, page-aligned memory; see `Node::allocate`. It may outlive its node. Destroy it
-/// once no operation borrows the memory.
+/// Owns zero-filled, page-aligned memory; see `Node::allocate`. It may outlive its node. Destroy
+/// it, or assign to it, once no operation borrows the memory. No call waits or fails.
 class Allocation {
  public:
   Allocation() noexcept = default;
@@ -22,8 +22,9 @@ class Allocation {
     return *this;
   }
 
+  /// Lends the memory until its owner is destroyed. Empty by default, and after a move.
   [[nodiscard]] std::span<std::byte> bytes() const noexcept { return bytes_; }
-  /// As many whole elements as fit.
+  /// Likewise, as many whole elements as fit.
   template <class T>
   [[nodiscard]] std::span<T> as() const noexcept {
     static_assert(std::is_trivially_copyable_v<T>, "the elements are zero-filled, not constructed");

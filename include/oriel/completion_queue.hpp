@@ -24,10 +24,11 @@ struct Completed {
 };
 
 /// Takes over requests of any kind, and reports each once, in the order in which they finish. The
-/// cost of a call does not grow with the number that are under way. Any thread may use it, and it
-/// must not outlive its `Node`.
+/// cost of a call does not grow with the number that are under way. Any thread may use it. Only
+/// `wait` blocks, and a request's failure is never thrown: it is in `Completed::error`.
 class ORIEL_API CompletionQueue {
  public:
+  /// Borrows `node`, which must outlive the queue.
   explicit CompletionQueue(Node& node);
   CompletionQueue(const CompletionQueue&) = delete;
   CompletionQueue& operator=(const CompletionQueue&) = delete;
@@ -38,19 +39,21 @@ class ORIEL_API CompletionQueue {
   /// empty can be reported at once. Another node's gives `invalid_argument`, and is left as it was.
   void add(Request&& request, std::uint64_t context);
 
-  /// Drives progress without blocking, fills the start of `completed`, and returns how many.
+  /// Drives progress, fills the start of `completed`, and returns how many. Those requests' buffers
+  /// are free again.
   std::size_t poll(std::span<Completed> completed) noexcept;
   /// Like `poll`, but waits for at least one. At the deadline it returns 0, and the requests go on.
   /// Throws `invalid_argument` if `completed` has no room.
   std::size_t wait(std::span<Completed> completed, Deadline deadline = {});
 
   /// Withdraws the oldest request with this context that `Request::cancel` would, and returns
-  /// whether there was one. It is never reported. This searches the unfinished requests.
+  /// whether there was one. Its buffer is then free, and it is never reported. This searches the
+  /// unfinished requests.
   bool cancel(std::uint64_t context) noexcept;
 
-  /// A descriptor for `poll` or `epoll`, which is readable exactly while completions wait. It stays
-  /// the queue's: do not read or close it. Throws `bad_option` under `caller,standby=off`, where
-  /// nothing would complete while the program sleeps.
+  /// For `poll` or `epoll`: readable exactly while completions wait. It stays the queue's: do not
+  /// read or close it. Throws `bad_option` with `standby=off`, where nothing would complete while
+  /// the program sleeps, `not_recoverable` under recovery, or `out_of_memory` if none is left.
   [[nodiscard]] int descriptor();
 
  private:

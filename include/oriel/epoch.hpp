@@ -11,12 +11,13 @@ namespace oriel {
 template <class T>
 class Window;
 
-/// A lock on one rank's part of a window, and the operations that it allows.
+/// A lock on one rank's part of a window, and the operations that it allows. It owns the lock, and
+/// must not outlive its `Node`. Once it has ended or been moved from, its calls give `no_epoch`.
 ///
-/// Leaving its scope unlocks; a failure there is thrown by the window's next call that begins an
-/// epoch, or by `sync` or `free`. While an exception unwinds, or after a timeout, the destructor
-/// does not wait: the epoch lets go of its buffers, and its writes and the unlock complete in the
-/// background.
+/// Leaving its scope, or assigning to it, unlocks with no deadline; a failure there is thrown by
+/// the window's next call that begins an epoch, or by `sync` or `free`. While an exception unwinds,
+/// or after a timeout, the destructor does not wait: the epoch lets go of its buffers, and its
+/// writes and the unlock complete in the background.
 template <class T>
 class Epoch : public Target<T> {
  public:
@@ -30,7 +31,8 @@ class Epoch : public Target<T> {
     if (this->name_.state != nullptr) detail::drop_epoch(this->name_);
   }
 
-  /// Completes everything at the target and releases the lock. The epoch ends even if this throws.
+  /// Waits until everything is complete at the target, and releases the lock. Throws as `flush`
+  /// does. Even then the epoch ends, and its buffers are free.
   void unlock(Deadline deadline = {}) {
     detail::end_epoch(std::exchange(this->name_, {}), deadline);
   }
@@ -49,12 +51,14 @@ namespace detail {
 template <class T>
 class Targets : protected Epoch<T> {
  public:
-  /// The operations on one rank. They check `rank`; this does not.
+  /// A view of one rank, good until the epoch ends. Never blocks. Its operations check `rank`; this
+  /// does not.
   Target<T> operator[](Rank rank) const noexcept {
     const Rank one_rank = rank == every_rank ? rank + 1 : rank;  // as wrong, but only one
     return Target<T>({this->name_.state, this->name_.serial, one_rank});
   }
 
+  /// These wait and fail as `Target`'s do, for every rank that the epoch has touched.
   using Epoch<T>::flush;
   using Epoch<T>::flush_local;
   using Epoch<T>::try_flush;
@@ -65,10 +69,13 @@ class Targets : protected Epoch<T> {
 
 }  // namespace detail
 
-/// A shared lock on every rank's part of a window. `all[rank]` is a `Target`.
+/// A shared lock on every rank's part of a window. `all[rank]` is a `Target`. It owns the locks,
+/// and ends as an `Epoch` does.
 template <class T>
 class EpochAll : public detail::Targets<T> {
  public:
+  /// Waits for every rank that the epoch has touched, even if one fails, and throws the first
+  /// error.
   using Epoch<T>::unlock;
 
  private:

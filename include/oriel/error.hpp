@@ -11,6 +11,12 @@
 namespace oriel {
 
 /// Why a call failed. The numbers are fixed; later releases only add to them.
+///
+/// Whatever needs another rank can give a *peer error*: `peer_lost`, `peer_unreachable`,
+/// `link_failed`, `dataplane_lost`, `protocol_violation`, or the `out_of_memory` or `cannot_pin`
+/// that broke the connection. Under `oriel run --recover`, calls on messages, groups and
+/// checkpoints can also give `log_failed` or `diverged`, and `not_recoverable` if two threads
+/// receive at once.
 enum class Errc : int {
   would_block = 1,
   timed_out = 2,
@@ -50,15 +56,17 @@ enum class Errc : int {
   not_recoverable = 36,
 };
 
-/// The category of every `Errc`. Its messages give the cause and the usual remedy.
+/// The category of every `Errc`, which lasts for ever. Its messages give the cause and the usual
+/// remedy. Never blocks.
 ORIEL_API const std::error_category& error_category() noexcept;
 
+/// Lets an `Errc` convert to a `std::error_code`, and be compared with one. Never blocks.
 inline std::error_code make_error_code(Errc cause) noexcept {
   return {static_cast<int>(cause), error_category()};
 }
 
 /// The only exception that Oriel throws, short of a heap too full even for its bookkeeping.
-/// `what()` names the cause and says what to do.
+/// `what()` names the cause and says what to do. It owns its code and its text, and no call blocks.
 class ORIEL_API Error : public std::runtime_error {
  public:
   Error(std::error_code code, const std::string& what) : std::runtime_error(what), code_(code) {}

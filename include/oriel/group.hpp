@@ -16,18 +16,23 @@ namespace detail {
 struct GroupState;
 }
 
-/// Messages from one rank to another never overtake, and the earliest matching receive wins.
+/// Messages from one rank to another never overtake, and the earliest matching receive wins. A
+/// group must not outlive its `Node`.
 ///
-/// The plain calls are done with the buffer when they return or throw. The `_async` calls never
-/// block, and borrow the buffer until their request is empty. The `try_` calls neither block nor
-/// throw: they return `would_block` when they did nothing, and drive progress so that a loop of
-/// them ends. All may fail with `invalid_rank`, `peer_unreachable` or `peer_lost`, and those with a
-/// deadline with `timed_out`. A wait for `any_source` goes on when a peer is lost.
+/// The plain calls wait, and are done with the buffer when they return or throw. The `_async` calls
+/// never block, and borrow the buffer until their request is empty. They throw for bad arguments,
+/// and their request reports the rest. The `try_` calls neither block, borrow nor throw: they
+/// return `would_block` when they did nothing, and drive progress so that a loop of them ends.
+///
+/// A rank outside the group gives `invalid_rank`, and sending `any_tag` gives `invalid_argument`.
+/// Whatever needs another rank can give a peer error (see `Errc`), and any wait `timed_out`. A wait
+/// for `any_source` goes on when a peer is lost, unless that is a client's server.
 class ORIEL_API Group {
  public:
   /// An empty group, like one that has been moved from: its size is 0, and its calls give
   /// `invalid_argument`.
   Group() noexcept = default;
+  /// Moves never wait or fail. Assignment destroys the group that this held.
   Group(Group&& other) noexcept { swap(other); }
   Group& operator=(Group&& other) noexcept {
     Group(std::move(other)).swap(*this);
@@ -40,16 +45,18 @@ class ORIEL_API Group {
     if (state_ != nullptr) leave();
   }
 
+  /// This rank's place, and the number of ranks. Neither blocks.
   [[nodiscard]] Rank rank() const noexcept { return rank_; }
   [[nodiscard]] int size() const noexcept { return size_; }
-  /// The rank that a member has in `Node::world`.
+  /// The rank that a member has in `Node::world`. Never blocks.
   [[nodiscard]] Rank job_rank(Rank rank) const;
 
   /// Sends a message. Up to `eager_limit` bytes leave without waiting for their receive, while the
-  /// receiver has room for them. After `timed_out` the message arrives whole or not at all.
+  /// receiver has room for them; any other send may wait for it. After `timed_out` the message
+  /// arrives whole or not at all.
   void send(Rank destination, Tag tag, ConstBuffer data, Deadline deadline = {});
   [[nodiscard]] Request send_async(Rank destination, Tag tag, ConstBuffer data);
-  /// Refuses more than `eager_limit` bytes with `too_large`.
+  /// Copies the message, or refuses more than `eager_limit` bytes with `too_large`.
   [[nodiscard]] std::error_code try_send(Rank destination, Tag tag, ConstBuffer data) noexcept;
 
   /// Sends a message, and completes only once a receive has matched it.
@@ -57,13 +64,14 @@ class ORIEL_API Group {
   [[nodiscard]] Request send_synchronous_async(Rank destination, Tag tag, ConstBuffer data);
 
   /// Receives the earliest message that matches; `any_source` and `any_tag` are wildcards. A longer
-  /// message fills the buffer, is consumed, and gives `truncated`.
+  /// message fills the buffer, is consumed, and gives `truncated`. One that came early and could
+  /// not be stored gives `out_of_memory`.
   Status receive(Rank source, Tag tag, Buffer buffer, Deadline deadline = {});
   [[nodiscard]] Request receive_async(Rank source, Tag tag, Buffer buffer);
 
   // The same for the parts of a buffer that `layout` covers. The message is those bytes in order,
-  // so each side may have any layout or none. A buffer shorter than the layout's extent gives
-  // `invalid_argument`.
+  // so each side may have any layout or none. A buffer shorter than the layout's extent throws
+  // `invalid_argument`, and a lack of memory to pack it in throws `out_of_memory`.
 
   void send(Rank destination, Tag tag, ConstBuffer data, const Layout& layout,
             Deadline deadline = {});
@@ -76,39 +84,45 @@ class ORIEL_API Group {
   Status receive(Rank source, Tag tag, Buffer buffer, const Layout& layout, Deadline deadline = {});
   [[nodiscard]] Request receive_async(Rank source, Tag tag, Buffer buffer, const Layout& layout);
 
-  /// Describes the message that `receive` would get, and leaves it in place.
+  /// Waits for the message that `receive` would get, describes it, and leaves it in place.
   Status probe(Rank source, Tag tag, Deadline deadline = {});
   [[nodiscard]] std::error_code try_probe(Rank source, Tag tag, Status& status) noexcept;
 
-  /// Takes the message that `receive` would get, to be read later or in place.
+  /// Waits for that message and takes it, to be read later or in place. The caller owns it.
   [[nodiscard]] Message matched_probe(Rank source, Tag tag, Deadline deadline = {});
+  /// On success, discards what `message` held.
   [[nodiscard]] std::error_code try_matched_probe(Rank source, Tag tag, Message& message) noexcept;
 
-  // Collectives: every rank calls them in the same order, with the same sizes, one at a time. Once
-  // one has failed midway or timed out the ranks are out of step, and later ones throw
-  // `group_broken`, or name the rank whose loss was the cause.
+  // Collectives: every rank calls them in the same order, with the same sizes, one at a time. A
+  // rank that sees otherwise throws `invalid_argument`, as do a server and its clients. Each waits
+  // for the ranks that it needs, under recovery with no deadline. Once one has failed midway or
+  // timed out the ranks are out of step, and later ones throw `group_broken`, or name the rank
+  // whose loss was the cause.
 
   /// Returns once every rank has called it.
   void barrier(Deadline deadline = {});
   /// Copies `root`'s data into everyone else's.
   void broadcast(Rank root, Buffer data, Deadline deadline = {});
-  /// Fills `all` with each rank's `mine`, in rank order. `mine` may lie inside `all`.
+  /// Fills `all` with each rank's `mine`, in rank order. `mine` may lie inside `all`. Throws
+  /// `invalid_argument` unless `all` is exactly `size()` times as long.
   void allgather(ConstBuffer mine, Buffer all, Deadline deadline = {});
-  /// Replaces each element with its reduction over all ranks. Every rank gets the same bits.
-  /// `replace` and `no_op` give `unsupported_reduction`.
+  /// Replaces each element with its reduction over all ranks. Every rank gets the same bits. Throws
+  /// `unsupported_reduction` for `replace`, `no_op` or one that the type lacks, or `out_of_memory`.
   template <WritableMemory R>
   void allreduce(R&& values, Reduction reduction, Deadline deadline = {}) {
     reduce_all(Buffer(values), detail::element_of<std::ranges::range_value_t<R>>(), reduction,
                deadline);
   }
-  /// Returns the reduction of every rank's value.
+  /// Likewise, but returns the reduction of every rank's value.
   template <Number T>
   [[nodiscard]] T allreduce(T value, Reduction reduction, Deadline deadline = {}) {
     allreduce(std::span(&value, 1), reduction, deadline);
     return value;
   }
 
-  // These are collectives too. No message or collective of the new group meets another group's.
+  // These are collectives too, and wait for every rank. The caller owns the new group, which may
+  // outlive this one. None of its messages or collectives meets another group's. They throw
+  // `out_of_memory` once a node has made 2^31 groups and windows.
 
   /// The same ranks, in the same order.
   [[nodiscard]] Group duplicate(Deadline deadline = {});

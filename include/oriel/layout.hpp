@@ -16,7 +16,8 @@ struct LayoutState;
 /// cheap to copy, and needs no `Node`. A call that takes one does not borrow it.
 ///
 /// Counts, offsets and strides are in units of the `T` that each call names. Making one throws
-/// `too_large` past 4,194,304 blocks, 8 levels of repetition or 2^63 bytes.
+/// `too_large` past 4,194,304 blocks, 8 levels of repetition or 2^63 bytes. Nothing else fails, and
+/// no call blocks.
 class ORIEL_API Layout {
  public:
   struct Block {
@@ -34,12 +35,12 @@ class ORIEL_API Layout {
     const Block block{0, length};
     return indexed<T>({&block, 1}).template repeated<T>(count, stride);
   }
-  /// The blocks, in the order given.
+  /// The blocks, in the order given. It copies them.
   template <class T>
   [[nodiscard]] static Layout indexed(std::span<const Block> blocks) {
     return of_blocks(blocks, sizeof(T));
   }
-  /// This layout `count` times, each `stride` elements after the last.
+  /// A new layout: this one `count` times, each `stride` elements after the last.
   template <class T>
   [[nodiscard]] Layout repeated(std::size_t count, std::size_t stride) const {
     return with_repeat(count, stride, sizeof(T));

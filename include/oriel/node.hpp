@@ -21,7 +21,8 @@
 namespace oriel {
 
 /// A collective of the program's own, such as `MPI_Allgather`: it fills `all` with each rank's
-/// `mine`, in rank order. All ranks give the same size. What it throws is passed on.
+/// `mine`, in rank order, and borrows both until it returns. All ranks give the same size. What it
+/// throws is passed on.
 using Gather = std::function<void(std::span<const std::byte> mine, std::span<std::byte> all)>;
 
 /// How a node joins its job. A field left unset takes the environment variable named beside it,
@@ -73,62 +74,70 @@ struct Options {
 };
 
 /// Joins the job when made, and leaves it when destroyed. Any thread may call a node, its groups
-/// and its windows. Everything that came from a node must be destroyed before it.
+/// and its windows. Everything that came from a node, but for an `Allocation`, must be destroyed
+/// before it. A call waits for other ranks, or fails, only where it says so.
 ///
 /// Each node has an engine of its own, and a process may have several. All ranks make a job's nodes
-/// in the same order, one at a time.
+/// in the same order, one at a time. Under recovery, making one can throw `log_failed`, and a
+/// second node, a server or a client throws `not_recoverable`.
+///
+/// A server is rank 0 of its world, and gives each client one of the other ranks. That world has
+/// messages, but no collectives.
 class ORIEL_API Node {
  public:
-  /// Blocks until every rank has arrived. Throws `bad_option`, `wire_unavailable`,
-  /// `permission_denied`, `out_of_memory`, `cannot_pin`, `peer_unreachable` or `peer_lost`.
+  /// Blocks until every rank has arrived, within `join_timeout`, and copies what it needs of
+  /// `options`. Throws `bad_option`, `wire_unavailable`, `permission_denied`, `out_of_memory`,
+  /// `cannot_pin`, a peer error (see `Errc`), or `too_many_clients` from a full dataplane.
   explicit Node(const Options& options = {});
 
   /// A server, whose clients come and go. `address` is `IP:PORT`, or on one host a socket's path or
-  /// `@NAME`; if empty, it is `ORIEL_LISTEN`. The server is rank 0 of its world, and gives each
-  /// client one of the other ranks. That world has messages, but no collectives.
+  /// `@NAME`; if empty, it is `ORIEL_LISTEN`. It copies its arguments, waits for no client, and
+  /// throws as the constructor does. A missing address or key is `bad_option`.
   [[nodiscard]] static Node listen(std::string_view address = {}, const Options& options = {});
   /// A client of that server, with a world of two: the server is rank 0. Blocks until the server
-  /// has answered, and may also throw `wrong_key` or `too_many_clients`.
+  /// has answered. Throws as `listen` does, or `wrong_key`, `too_many_clients`, or
+  /// `peer_unreachable` if nothing answers.
   [[nodiscard]] static Node connect(std::string_view address, const Options& options = {});
 
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
-  /// Waits until every rank is leaving, serving them meanwhile. While an exception unwinds it only
-  /// delivers what was sent, and the other ranks' calls on this one fail with `peer_lost`. A server
-  /// or a client always leaves in that way.
+  /// Waits with no deadline until every rank is leaving or one is lost, serving them meanwhile.
+  /// While an exception unwinds it only delivers what was sent, and the other ranks' calls on this
+  /// one fail with `peer_lost`. A server or a client always leaves in that way.
   ~Node();
 
-  /// All ranks of the job.
+  /// All ranks of the job. The node owns the group, which lasts as long as it does.
   [[nodiscard]] Group& world() noexcept;
 
-  /// A group of the `size` ranks that call this with one `gather`, in its order. No other rank
-  /// takes part, and threads may make several groups at once. Throws `invalid_argument`.
+  /// A new group of the `size` ranks that call this with one `gather`, in its order. It waits for
+  /// those alone, in `gather`, and threads may make several at once. Throws `out_of_memory`,
+  /// `invalid_argument` (bad size or gather; a service), or under recovery `not_recoverable`.
   [[nodiscard]] Group make_group(int size, const Gather& gather);
 
   /// Receives and sends one burst of frames without blocking. Returns whether any moved: in the
   /// `pinned` seat, since the last call. Under recovery it always says no.
   bool poll() noexcept;
 
-  /// Pins `memory` for the `verbs` or `pci` wire's device, so that large transfers use it with no
-  /// copy and no further system call. No call needs this, and on other wires it does nothing.
-  /// Throws `cannot_pin`.
+  /// Pins `memory` for the `verbs` or `pci` wire's device until the result is destroyed, so that
+  /// large transfers use it with no copy and no further system call. No call needs this, and on
+  /// other wires it does nothing. Throws `cannot_pin`.
   [[nodiscard]] Registration register_memory(Buffer memory);
 
   /// Memory that a dataplane process reads and writes in place, where it would stage other buffers.
-  /// In the other seats it is ordinary memory. Throws `out_of_memory`.
+  /// In the other seats it is ordinary memory. Throws `out_of_memory`. With its share used up, it
+  /// first waits for the dataplane, and may throw `dataplane_lost` or `timed_out`.
   [[nodiscard]] Allocation allocate(std::size_t bytes);
 
+  /// A copy of the totals so far.
   [[nodiscard]] Counters counters() const noexcept;
 
-  /// Under `oriel run --recover`, returns the state in this rank's latest checkpoint, if it has
-  /// one. The program must then go on from where it took that. Call this once, before any
-  /// checkpoint and with no receive open, or it throws `invalid_argument`. What comes before the
-  /// call is replayed after every restart, so that is where lasting groups are made.
+  /// Under `oriel run --recover`, a copy of the state in this rank's latest checkpoint, if any: go
+  /// on from there. What comes before is replayed after every restart, so make lasting groups
+  /// there. Throws `invalid_argument` if called twice, or as `checkpoint` does for what is open.
   [[nodiscard]] std::optional<std::vector<std::byte>> restore();
-  /// Copies `state` into a new checkpoint, which replaces the last at once. It involves no other
-  /// rank, and without `--recover` does nothing. Throws `invalid_argument` while a receive, a
-  /// synchronous send, a matched message or a group from after `restore` is open. After
-  /// `log_failed` for a full disk, the last checkpoint still stands.
+  /// Under `--recover`, copies `state` to disk in place of the last checkpoint, which stands after
+  /// `log_failed` for a full disk. Throws `invalid_argument` before `restore`, or under `--recover`
+  /// while a receive, a synchronous send, a `Message` or a group from after `restore` is open.
   void checkpoint(ConstBuffer state);
 
  private:
@@ -139,7 +148,7 @@ class ORIEL_API Node {
   std::unique_ptr<detail::NodeState> state_;
 };
 
-/// The library's release, as `major.minor.patch`.
+/// The library's release, as `major.minor.patch`. The text lasts for ever. Never blocks.
 ORIEL_API const char* version() noexcept;
 
 }  // namespace oriel

@@ -1,4 +1,5 @@
-// How an operation names memory: at its target, and in the caller.
+// How an operation names memory: at its target, and in the caller. Nothing here blocks or fails:
+// the call that takes these checks them.
 #pragma once
 
 #include <concepts>
@@ -11,8 +12,8 @@
 
 namespace oriel {
 
-/// A place in a target's part: an index, or `{index, layout}` for a layout that starts there. It is
-/// only for passing to a call.
+/// A place in a target's part: an index, or `{index, layout}` for a layout that starts there. It
+/// points to the layout, so it is only for passing to a call.
 class At {
  public:
   constexpr At(std::size_t index) noexcept : index_(index) {}
@@ -27,7 +28,7 @@ class At {
 };
 
 /// The caller's elements: a span or a named array or vector, or `{those, layout}` for the ones that
-/// a layout picks. It is only for passing to a call.
+/// a layout picks. It points to both, so it is only for passing to a call.
 template <class T>
 class Elements {
  public:

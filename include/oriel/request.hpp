@@ -16,15 +16,17 @@ struct Handles;
 }
 
 /// A send, receive or window operation that borrows its buffer. It is active until a test or wait
-/// reports its result, and empty afterwards. One thread uses it at a time, and it must not outlive
-/// its `Node`.
+/// reports its result or its error, and empty afterwards. One thread uses it at a time, and it must
+/// not outlive its `Node`. Only `wait` and `test` block or throw.
 ///
-/// Giving a request up, by destroying it or by letting a `wait` time out, returns the buffer at
-/// once and loses nothing: a send goes on from a private copy, and a message that a receive had
-/// only begun to take waits for the next receive. A receive that was complete, or was truncating
-/// its message, has consumed it.
+/// Giving a request up, by destroying it, assigning to it or letting a `wait` time out, returns the
+/// buffer at once and loses no message: a send goes on from a private copy, and a message that a
+/// receive had only begun to take waits for the next receive. A receive that was complete, or was
+/// truncating its message, has consumed it. Under recovery, giving up a receive that has matched
+/// waits for its message. For window operations, see `Target`.
 class ORIEL_API Request {
  public:
+  /// An empty request, like one that has been moved from. Waiting for it succeeds at once.
   Request() noexcept = default;
   Request(Request&& other) noexcept
       : node_(std::exchange(other.node_, nullptr)), state_(std::exchange(other.state_, nullptr)) {}
@@ -38,11 +40,12 @@ class ORIEL_API Request {
     if (state_ != nullptr) give_up();
   }
 
+  /// Whether its result has yet to be reported. It may be complete all the same.
   [[nodiscard]] bool active() const noexcept { return node_ != nullptr; }
 
   /// Waits for completion and returns the received message's status; any other request gives
-  /// `Status{}`. Throws the operation's error (`truncated`, `peer_lost`), or `timed_out` after
-  /// giving the request up.
+  /// `Status{}`. Throws the operation's error (`truncated`, `out_of_memory`, a peer error, or one
+  /// of `Target`'s), or `timed_out` after giving the request up.
   Status wait(Deadline deadline = {}) {
     if (state_ != nullptr) return wait_for_state(deadline);
     node_ = nullptr;
@@ -57,8 +60,8 @@ class ORIEL_API Request {
   /// `status` is also filled in on `truncated`.
   [[nodiscard]] std::error_code try_wait(Status& status) noexcept;
 
-  /// Withdraws a receive that has no match yet, or a send of which its receiver knows nothing. If
-  /// that worked the request is empty; if not, it completes as usual. Never blocks.
+  /// Withdraws a receive that has no match yet, or a send of which its receiver knows nothing, but
+  /// never a window operation. If that worked the request is empty; if not, it completes as usual.
   bool cancel() noexcept;
 
  private:
@@ -77,27 +80,33 @@ struct Completion {
   Status status;
 };
 
-// The calls below skip empty requests; the active ones must belong to one `Node`. If a request has
-// failed they empty it, leave the others as they are and throw its error. A wait that times out
-// gives up every request that is not complete; a test leaves them running.
+// The calls below skip empty requests, and throw `invalid_argument` unless the active ones belong
+// to one `Node`. If a request has failed they empty it, leave the others as they are and throw its
+// error. At the deadline a wait gives up every request that is not complete and throws `timed_out`;
+// a test leaves them running.
 
-/// Completes one active request. Throws `invalid_argument` if there is none.
+/// Waits until an active request is complete, and empties it. Throws `invalid_argument` if none is
+/// active.
 ORIEL_API Completion wait_any(std::span<Request> requests, Deadline deadline = {});
+/// Likewise, but returns nothing if none is complete by `until`.
 ORIEL_API std::optional<Completion> test_any(std::span<Request> requests,
                                              Deadline until = Deadline::immediate());
 
-/// Completes all requests. `statuses` is empty, or has a place for each request.
+/// Waits until all are complete, and empties them. Throws `invalid_argument` unless `statuses` is
+/// empty, or has a place for each request. It is written only on success.
 ORIEL_API void wait_all(std::span<Request> requests, std::span<Status> statuses = {},
                         Deadline deadline = {});
-/// Completes all requests and returns true, or none and returns false.
+/// Likewise, but empties none and returns false unless all are complete by `until`.
 ORIEL_API bool test_all(std::span<Request> requests, std::span<Status> statuses = {},
                         Deadline until = Deadline::immediate());
 
 /// A message that `Group::matched_probe` has taken out of matching: no receive can get it any more.
-/// Destroying it discards the message. One thread uses it at a time, and it must not outlive its
-/// `Node`. Reading an empty `Message` throws `invalid_argument`.
+/// Destroying it or assigning to it discards the message. One thread uses it at a time, and it must
+/// not outlive its `Node`. Only `bytes` and `receive` block. Reading an empty `Message` throws
+/// `invalid_argument`.
 class ORIEL_API Message {
  public:
+  /// An empty message, like one that has been moved from.
   Message() noexcept = default;
   Message(Message&& other) noexcept
       : node_(other.node_), state_(std::exchange(other.state_, nullptr)), status_(other.status_) {}
@@ -110,20 +119,24 @@ class ORIEL_API Message {
   }
   ~Message();
 
+  /// What the probe found. The reference lasts as long as this object.
   [[nodiscard]] const Status& status() const noexcept { return status_; }
 
-  /// Lends the payload, unaligned, for as long as this object holds the message. One that fits in a
-  /// frame is read where it arrived, with no copy, or on `shm` after one out of the ring. A longer
-  /// one is first fetched into Oriel's memory, which may block.
+  /// Lends the payload, unaligned, while this object holds the message. One that fits in a frame is
+  /// read in place, or on `shm` after one copy. A longer one is first fetched, which may wait, and
+  /// throw `out_of_memory`, a peer error or `timed_out`. This object then keeps the message.
   std::span<const std::byte> bytes(Deadline deadline = {});
 
-  /// Receives the message, as `Group::receive` does, and leaves this object empty. If the receive
-  /// is given up, the message goes back into matching, in its place.
+  /// Receives the message, with the waits and errors of `Group::receive`, and leaves this object
+  /// empty. If the receive is given up, the message goes back into matching, in its place.
   Status receive(Buffer buffer, Deadline deadline = {}) {
     return receive_async(buffer).wait(deadline);
   }
+  /// Likewise, but the request borrows `buffer` until it is empty, and reports those errors.
   [[nodiscard]] Request receive_async(Buffer buffer);
-  /// Likewise, into the parts of `buffer` that `layout` covers.
+  /// The same two, into the parts of `buffer` that `layout` covers. They keep the message if they
+  /// throw `invalid_argument` for a buffer shorter than its extent, or cannot get the memory to
+  /// unpack from, which is `out_of_memory`.
   Status receive(Buffer buffer, const Layout& layout, Deadline deadline = {}) {
     return receive_async(buffer, layout).wait(deadline);
   }

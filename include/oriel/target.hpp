@@ -20,24 +20,34 @@ class Targets;
 }
 
 /// One rank's part of a window, as an epoch sees it. Indices count the target's displacement units,
-/// which by default are elements. Copies are cheap, and throw `no_epoch` once the epoch has ended.
-/// Any thread may use one, but not while another ends the epoch.
+/// which by default are elements. Copies are cheap, own nothing, and throw `no_epoch` once the
+/// epoch has ended. Any thread may use one, but not while another ends the epoch.
 ///
 /// - The plain calls are done with their buffers on return, and reads have their result.
 /// - The `_async` calls borrow their buffers until a flush or the epoch's end.
 /// - The `_request` calls borrow them until then, or until their request is empty. Giving the
 ///   request up lets a write go on from a copy, and drops a read, and concerns no other operation.
-/// - All of those wait for room when the target is behind. The `try_` calls return `would_block`
-///   instead, never throw, and refuse more than `eager_limit` bytes with `too_large`.
+/// - All of those wait for room when the target is behind, and may wait for its lock or its post.
+///   The `try_` calls return `would_block` instead, and never throw. None is collective.
 ///
 /// A write is sure to be in the target's memory only after `flush` or the epoch's end. Accumulates
 /// and the other atomics are atomic for each element, and one epoch's reach a target in order;
-/// flush between other accesses to one element. All sides of an operation cover as many bytes.
+/// flush between other accesses to one element.
 ///
-/// `invalid_argument`, `invalid_rank`, `out_of_range`, `too_large`, `unsupported_reduction` and
-/// `not_attached` change nothing. After any other error the epoch has let go of all buffers that it
-/// borrowed for this target: the writes that it had accepted still complete, whole, and reads are
-/// dropped, so after such a loss its flushes fail too.
+/// These errors change nothing:
+///
+/// - `invalid_rank`; `out_of_range` past the part's end; `too_large`, as the `try_` calls say.
+/// - `invalid_argument` unless all sides cover as many bytes, each layout fits its buffer, and an
+///   atomic's layout at the target keeps elements whole.
+/// - `unsupported_reduction` for one that `T` lacks.
+/// - `not_attached`, from the call that completes an access that no region of a dynamic window
+///   holds.
+///
+/// The others are `timed_out`, a peer error (see `Errc`), `window_freed`, `owner_died`,
+/// `read_only`, `out_of_memory`, and after `start` `group_broken`. They may come only from a later
+/// operation, a flush or the epoch's end. The epoch has then let go of all buffers that it borrowed
+/// for this target: the writes that it had accepted still complete, whole, and reads are dropped,
+/// so after such a loss its flushes fail too.
 template <class T>
 class Target {
   using Kind = detail::Operation::Kind;
@@ -45,6 +55,7 @@ class Target {
   using Sink = Elements<T>;
 
  public:
+  /// Writes the target's elements. No form waits to hear that they have arrived.
   void put(std::size_t index, const T& value, Deadline deadline = {}) const {
     put(index, Source(&value, 1), deadline);
   }
@@ -57,17 +68,20 @@ class Target {
   [[nodiscard]] Request put_request(At at, Source values, Deadline deadline = {}) const {
     return detail::request(name_, writing(at, values), deadline);
   }
+  /// Copies `values`, or refuses more than `eager_limit` bytes with `too_large`.
   [[nodiscard]] std::error_code try_put(std::size_t index,
                                         std::span<const T> values) const noexcept {
     if (values.size_bytes() <= eager_limit && store(index, values)) return {};
     return detail::try_start(name_, writing(index, values));
   }
-  /// A plain put, and then a notification that the target gets only once the values are in its
-  /// memory. Both have left on return. See `Window::wait_notification`.
+  /// A plain put, then a notification that `Window::wait_notification` gets only once the values
+  /// are in the target's memory. Waits until both have left, which may take a flush. Throws
+  /// `invalid_argument` for `any_tag`, and `wrong_flavour` on a named window.
   void put_notify(At at, Source values, Tag tag, Deadline deadline = {}) const {
     detail::put_notify(name_, writing(at, values), tag, deadline);
   }
 
+  /// Reads the target's elements. The plain forms wait for them.
   [[nodiscard]] T get(std::size_t index, Deadline deadline = {}) const {
     T value;
     get(index, Sink(&value, 1), deadline);
@@ -82,13 +96,15 @@ class Target {
   [[nodiscard]] Request get_request(At at, Sink values, Deadline deadline = {}) const {
     return detail::request(name_, reading(at, values), deadline);
   }
+  /// Borrows `values` as `get_async` does, or refuses more than `eager_limit` bytes with
+  /// `too_large`.
   [[nodiscard]] std::error_code try_get_async(std::size_t index,
                                               std::span<T> values) const noexcept {
     if (values.size_bytes() <= eager_limit && load(index, values)) return {};
     return detail::try_start(name_, reading(index, values));
   }
 
-  /// Combines the target's elements with the operands.
+  /// Combines the target's elements with the operands. No form waits to hear that it is done.
   void accumulate(std::size_t index, const T& operand, Reduction reduction,
                   Deadline deadline = {}) const requires Number<T> {
     accumulate(index, Source(&operand, 1), reduction, deadline);
@@ -105,13 +121,15 @@ class Target {
                                            Deadline deadline = {}) const requires Number<T> {
     return detail::request(name_, combining(at, operands, reduction), deadline);
   }
+  /// Copies `operands`, or refuses more than `eager_limit` bytes with `too_large`.
   [[nodiscard]] std::error_code try_accumulate(
       std::size_t index, std::span<const T> operands,
       Reduction reduction) const noexcept requires Number<T> {
     return detail::try_start(name_, combining(index, operands, reduction));
   }
 
-  /// Accumulates, and fetches what the elements held before. `no_op` needs no operands.
+  /// Accumulates, and fetches what the elements held before; the plain form waits for that. `no_op`
+  /// needs no operands.
   void get_accumulate(At at, Source operands, Sink before, Reduction reduction,
                       Deadline deadline = {}) const requires Number<T> {
     detail::perform(name_, exchanging(at, operands, before, reduction), deadline);
@@ -126,7 +144,7 @@ class Target {
     return detail::request(name_, exchanging(at, operands, before, reduction), deadline);
   }
 
-  /// Combines one element with the operand, and returns what it held before.
+  /// Combines one element with the operand, and waits to return what it held before.
   T fetch_op(std::size_t index, T operand, Reduction reduction,
              Deadline deadline = {}) const requires Number<T> {
     T before{};
@@ -136,26 +154,27 @@ class Target {
   T fetch_add(std::size_t index, T operand, Deadline deadline = {}) const requires Number<T> {
     return fetch_op(index, operand, Reduction::sum, deadline);
   }
-  /// Borrows `before` only.
+  /// Borrows `before` only, which has its value after a flush or the epoch's end.
   void fetch_op_async(std::size_t index, T operand, T& before, Reduction reduction,
                       Deadline deadline = {}) const requires Number<T> {
     get_accumulate_async(index, {&operand, 1}, {&before, 1}, reduction, deadline);
   }
 
-  /// Stores `desired` if the element equals `expected`, and returns what it held before.
+  /// Stores `desired` if the element equals `expected`, and waits to return what it held before.
   T compare_swap(std::size_t index, T expected, T desired,
                  Deadline deadline = {}) const requires Number<T> && std::integral<T> {
     T before{};
     detail::perform(name_, swapping(index, {expected, desired}, before), deadline);
     return before;
   }
-  /// Borrows `before` only.
+  /// Borrows `before` only, which has its value after a flush or the epoch's end.
   void compare_swap_async(std::size_t index, T expected, T desired, T& before,
                           Deadline deadline = {}) const requires Number<T> && std::integral<T> {
     detail::start(name_, swapping(index, {expected, desired}, before), deadline);
   }
 
-  /// Waits until the lock is held and every earlier operation is complete at the target.
+  /// Waits until the lock is held and every earlier operation is complete at the target. Their
+  /// buffers are then free, and this throws their errors.
   void flush(Deadline deadline = {}) const {
     detail::flush(name_, detail::Reach::remote, deadline);
   }
@@ -163,7 +182,8 @@ class Target {
   void flush_local(Deadline deadline = {}) const {
     detail::flush(name_, detail::Reach::local, deadline);
   }
-  /// Starts a flush, and returns `would_block` until one has covered every earlier operation.
+  /// Starts a flush, and returns `would_block` until one has covered every earlier operation. Only
+  /// then are their buffers free. It returns the errors that `flush` throws.
   [[nodiscard]] std::error_code try_flush() const noexcept { return detail::try_flush(name_); }
 
  protected:

@@ -1,4 +1,4 @@
-// The small value types that the whole API shares.
+// The small value types that the whole API shares. Nothing here blocks or fails.
 #pragma once
 
 #include <chrono>
@@ -31,13 +31,15 @@ struct Status {
   std::size_t bytes = 0;  ///< As sent, even where the buffer was smaller.
 };
 
-/// When a wait gives up: at a point in time, after a duration from now, or, by default, never.
+/// When a wait gives up: at a point in time, after a duration from now, or, by default, never. The
+/// call then gives `timed_out`, unless it says otherwise.
 class Deadline {
  public:
   using Clock = std::chrono::steady_clock;
 
   constexpr Deadline() noexcept = default;
   constexpr Deadline(Clock::time_point when) noexcept : when_(when) {}
+  /// Counts from now, not from the call that takes it. A century or more means never.
   template <class Rep, class Period>
   Deadline(std::chrono::duration<Rep, Period> from_now) noexcept {
     using Seconds = std::chrono::duration<double>;
@@ -52,6 +54,7 @@ class Deadline {
   /// A deadline that has passed already: look once, and do not wait.
   static constexpr Deadline immediate() noexcept { return Clock::time_point::min(); }
 
+  /// The clock's last moment stands for never.
   [[nodiscard]] constexpr Clock::time_point when() const noexcept { return when_; }
 
  private:
@@ -69,7 +72,8 @@ template <class R>
 concept WritableMemory =
     Memory<R> && !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<R>>>;
 
-/// The caller's memory, to be read. Converts from any `Memory`; `{}` is empty.
+/// A view of the caller's memory, to be read. Converts from any `Memory`; `{}` is empty. It owns
+/// nothing: the call that takes it says how long the memory is borrowed.
 class ConstBuffer {
  public:
   constexpr ConstBuffer() noexcept = default;
@@ -84,7 +88,7 @@ class ConstBuffer {
   std::span<const std::byte> bytes_;
 };
 
-/// The caller's memory, to be written. Converts from any `WritableMemory`; `{}` is empty.
+/// Likewise, to be written. Converts from any `WritableMemory`; `{}` is empty.
 class Buffer {
  public:
   constexpr Buffer() noexcept = default;
