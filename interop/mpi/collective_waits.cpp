@@ -1,135 +1,135 @@
-// The host's blocking collectives. Each runs as its nonblocking twin, so that the wait can poll
-// Oriel. The two do not match each other, so that is so whether or not this rank has a window.
-#include "fabric.hpp"
+// The host's blocking collectives, each after a meeting that polls Oriel.
+#include "meeting.hpp"
 
-namespace oriel::mpi {
-namespace {
+using oriel::mpi::meet_and;
 
-template <class Blocking, class Start, class... Arguments>
-int collective(Blocking blocking, Start start, Arguments... arguments) {
-  return world_fabric == nullptr ? blocking(arguments...)
-                                 : start_and_wait(MPI_STATUS_IGNORE, start, arguments...);
+int MPI_Comm_dup(MPI_Comm among, MPI_Comm* made) {
+  return meet_and(among, PMPI_Comm_dup, among, made);
 }
-
-}  // namespace
-}  // namespace oriel::mpi
-
-using oriel::mpi::collective;
-
-int MPI_Barrier(MPI_Comm among) { return collective(PMPI_Barrier, PMPI_Ibarrier, among); }
+int MPI_Comm_dup_with_info(MPI_Comm among, MPI_Info info, MPI_Comm* made) {
+  return meet_and(among, PMPI_Comm_dup_with_info, among, info, made);
+}
+int MPI_Comm_create(MPI_Comm among, MPI_Group group, MPI_Comm* made) {
+  return meet_and(among, PMPI_Comm_create, among, group, made);
+}
+int MPI_Comm_split(MPI_Comm among, int colour, int key, MPI_Comm* made) {
+  return meet_and(among, PMPI_Comm_split, among, colour, key, made);
+}
+int MPI_Comm_split_type(MPI_Comm among, int type, int key, MPI_Info info, MPI_Comm* made) {
+  return meet_and(among, PMPI_Comm_split_type, among, type, key, info, made);
+}
+int MPI_Cart_create(MPI_Comm among, int dimensions, const int* sizes, const int* periods,
+                    int reorder, MPI_Comm* made) {
+  return meet_and(among, PMPI_Cart_create, among, dimensions, sizes, periods, reorder, made);
+}
+int MPI_Cart_sub(MPI_Comm among, const int* kept, MPI_Comm* made) {
+  return meet_and(among, PMPI_Cart_sub, among, kept, made);
+}
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types
 
-#define ORIEL_COLLECTIVES(c, Count, Offset)                                                       \
-  int MPI_Bcast##c(void* data, Count count, MPI_Datatype type, int root, MPI_Comm among) {        \
-    return collective(PMPI_Bcast##c, PMPI_Ibcast##c, data, count, type, root, among);             \
-  }                                                                                               \
-  int MPI_Gather##c(const void* from, Count count, MPI_Datatype type, void* to, Count room,       \
-                    MPI_Datatype its_type, int root, MPI_Comm among) {                            \
-    return collective(PMPI_Gather##c, PMPI_Igather##c, from, count, type, to, room, its_type,     \
-                      root, among);                                                               \
-  }                                                                                               \
-  int MPI_Gatherv##c(const void* from, Count count, MPI_Datatype type, void* to,                  \
-                     const Count* rooms, const Offset* places, MPI_Datatype its_type, int root,   \
-                     MPI_Comm among) {                                                            \
-    return collective(PMPI_Gatherv##c, PMPI_Igatherv##c, from, count, type, to, rooms, places,    \
-                      its_type, root, among);                                                     \
-  }                                                                                               \
-  int MPI_Scatter##c(const void* from, Count count, MPI_Datatype type, void* to, Count room,      \
-                     MPI_Datatype its_type, int root, MPI_Comm among) {                           \
-    return collective(PMPI_Scatter##c, PMPI_Iscatter##c, from, count, type, to, room, its_type,   \
-                      root, among);                                                               \
-  }                                                                                               \
-  int MPI_Scatterv##c(const void* from, const Count* counts, const Offset* starts,                \
-                      MPI_Datatype type, void* to, Count room, MPI_Datatype its_type, int root,   \
-                      MPI_Comm among) {                                                           \
-    return collective(PMPI_Scatterv##c, PMPI_Iscatterv##c, from, counts, starts, type, to, room,  \
-                      its_type, root, among);                                                     \
-  }                                                                                               \
-  int MPI_Allgather##c(const void* from, Count count, MPI_Datatype type, void* to, Count room,    \
-                       MPI_Datatype its_type, MPI_Comm among) {                                   \
-    return collective(PMPI_Allgather##c, PMPI_Iallgather##c, from, count, type, to, room,         \
-                      its_type, among);                                                           \
-  }                                                                                               \
-  int MPI_Allgatherv##c(const void* from, Count count, MPI_Datatype type, void* to,               \
-                        const Count* rooms, const Offset* places, MPI_Datatype its_type,          \
-                        MPI_Comm among) {                                                         \
-    return collective(PMPI_Allgatherv##c, PMPI_Iallgatherv##c, from, count, type, to, rooms,      \
-                      places, its_type, among);                                                   \
-  }                                                                                               \
-  int MPI_Alltoall##c(const void* from, Count count, MPI_Datatype type, void* to, Count room,     \
-                      MPI_Datatype its_type, MPI_Comm among) {                                    \
-    return collective(PMPI_Alltoall##c, PMPI_Ialltoall##c, from, count, type, to, room, its_type, \
-                      among);                                                                     \
-  }                                                                                               \
-  int MPI_Alltoallv##c(const void* from, const Count* counts, const Offset* starts,               \
-                       MPI_Datatype type, void* to, const Count* rooms, const Offset* places,     \
-                       MPI_Datatype its_type, MPI_Comm among) {                                   \
-    return collective(PMPI_Alltoallv##c, PMPI_Ialltoallv##c, from, counts, starts, type, to,      \
-                      rooms, places, its_type, among);                                            \
-  }                                                                                               \
-  int MPI_Alltoallw##c(const void* from, const Count* counts, const Offset* starts,               \
-                       const MPI_Datatype* types, void* to, const Count* rooms,                   \
-                       const Offset* places, const MPI_Datatype* its_types, MPI_Comm among) {     \
-    return collective(PMPI_Alltoallw##c, PMPI_Ialltoallw##c, from, counts, starts, types, to,     \
-                      rooms, places, its_types, among);                                           \
-  }                                                                                               \
-  int MPI_Reduce##c(const void* from, void* to, Count count, MPI_Datatype type, MPI_Op operation, \
-                    int root, MPI_Comm among) {                                                   \
-    return collective(PMPI_Reduce##c, PMPI_Ireduce##c, from, to, count, type, operation, root,    \
-                      among);                                                                     \
-  }                                                                                               \
-  int MPI_Allreduce##c(const void* from, void* to, Count count, MPI_Datatype type,                \
-                       MPI_Op operation, MPI_Comm among) {                                        \
-    return collective(PMPI_Allreduce##c, PMPI_Iallreduce##c, from, to, count, type, operation,    \
-                      among);                                                                     \
-  }                                                                                               \
-  int MPI_Reduce_scatter_block##c(const void* from, void* to, Count count, MPI_Datatype type,     \
-                                  MPI_Op operation, MPI_Comm among) {                             \
-    return collective(PMPI_Reduce_scatter_block##c, PMPI_Ireduce_scatter_block##c, from, to,      \
-                      count, type, operation, among);                                             \
-  }                                                                                               \
-  int MPI_Reduce_scatter##c(const void* from, void* to, const Count* counts, MPI_Datatype type,   \
-                            MPI_Op operation, MPI_Comm among) {                                   \
-    return collective(PMPI_Reduce_scatter##c, PMPI_Ireduce_scatter##c, from, to, counts, type,    \
-                      operation, among);                                                          \
-  }                                                                                               \
-  int MPI_Scan##c(const void* from, void* to, Count count, MPI_Datatype type, MPI_Op operation,   \
-                  MPI_Comm among) {                                                               \
-    return collective(PMPI_Scan##c, PMPI_Iscan##c, from, to, count, type, operation, among);      \
-  }                                                                                               \
-  int MPI_Exscan##c(const void* from, void* to, Count count, MPI_Datatype type, MPI_Op operation, \
-                    MPI_Comm among) {                                                             \
-    return collective(PMPI_Exscan##c, PMPI_Iexscan##c, from, to, count, type, operation, among);  \
-  }                                                                                               \
-  int MPI_Neighbor_allgather##c(const void* from, Count count, MPI_Datatype type, void* to,       \
-                                Count room, MPI_Datatype its_type, MPI_Comm among) {              \
-    return collective(PMPI_Neighbor_allgather##c, PMPI_Ineighbor_allgather##c, from, count, type, \
-                      to, room, its_type, among);                                                 \
-  }                                                                                               \
-  int MPI_Neighbor_allgatherv##c(const void* from, Count count, MPI_Datatype type, void* to,      \
-                                 const Count* rooms, const Offset* places, MPI_Datatype its_type, \
-                                 MPI_Comm among) {                                                \
-    return collective(PMPI_Neighbor_allgatherv##c, PMPI_Ineighbor_allgatherv##c, from, count,     \
-                      type, to, rooms, places, its_type, among);                                  \
-  }                                                                                               \
-  int MPI_Neighbor_alltoall##c(const void* from, Count count, MPI_Datatype type, void* to,        \
-                               Count room, MPI_Datatype its_type, MPI_Comm among) {               \
-    return collective(PMPI_Neighbor_alltoall##c, PMPI_Ineighbor_alltoall##c, from, count, type,   \
-                      to, room, its_type, among);                                                 \
-  }                                                                                               \
-  int MPI_Neighbor_alltoallv##c(const void* from, const Count* counts, const Offset* starts,      \
-                                MPI_Datatype type, void* to, const Count* rooms,                  \
-                                const Offset* places, MPI_Datatype its_type, MPI_Comm among) {    \
-    return collective(PMPI_Neighbor_alltoallv##c, PMPI_Ineighbor_alltoallv##c, from, counts,      \
-                      starts, type, to, rooms, places, its_type, among);                          \
-  }                                                                                               \
-  int MPI_Neighbor_alltoallw##c(const void* from, const Count* counts, const MPI_Aint* starts,    \
-                                const MPI_Datatype* types, void* to, const Count* rooms,          \
-                                const MPI_Aint* places, const MPI_Datatype* its_types,            \
-                                MPI_Comm among) {                                                 \
-    return collective(PMPI_Neighbor_alltoallw##c, PMPI_Ineighbor_alltoallw##c, from, counts,      \
-                      starts, types, to, rooms, places, its_types, among);                        \
+#define ORIEL_COLLECTIVES(c, Count, Offset)                                                        \
+  int MPI_Bcast##c(void* data, Count count, MPI_Datatype type, int root, MPI_Comm among) {         \
+    return meet_and(among, PMPI_Bcast##c, data, count, type, root, among);                         \
+  }                                                                                                \
+  int MPI_Gather##c(const void* from, Count count, MPI_Datatype type, void* to, Count room,        \
+                    MPI_Datatype its_type, int root, MPI_Comm among) {                             \
+    return meet_and(among, PMPI_Gather##c, from, count, type, to, room, its_type, root, among);    \
+  }                                                                                                \
+  int MPI_Gatherv##c(const void* from, Count count, MPI_Datatype type, void* to,                   \
+                     const Count* rooms, const Offset* places, MPI_Datatype its_type, int root,    \
+                     MPI_Comm among) {                                                             \
+    return meet_and(among, PMPI_Gatherv##c, from, count, type, to, rooms, places, its_type, root,  \
+                    among);                                                                        \
+  }                                                                                                \
+  int MPI_Scatter##c(const void* from, Count count, MPI_Datatype type, void* to, Count room,       \
+                     MPI_Datatype its_type, int root, MPI_Comm among) {                            \
+    return meet_and(among, PMPI_Scatter##c, from, count, type, to, room, its_type, root, among);   \
+  }                                                                                                \
+  int MPI_Scatterv##c(const void* from, const Count* counts, const Offset* starts,                 \
+                      MPI_Datatype type, void* to, Count room, MPI_Datatype its_type, int root,    \
+                      MPI_Comm among) {                                                            \
+    return meet_and(among, PMPI_Scatterv##c, from, counts, starts, type, to, room, its_type, root, \
+                    among);                                                                        \
+  }                                                                                                \
+  int MPI_Allgather##c(const void* from, Count count, MPI_Datatype type, void* to, Count room,     \
+                       MPI_Datatype its_type, MPI_Comm among) {                                    \
+    return meet_and(among, PMPI_Allgather##c, from, count, type, to, room, its_type, among);       \
+  }                                                                                                \
+  int MPI_Allgatherv##c(const void* from, Count count, MPI_Datatype type, void* to,                \
+                        const Count* rooms, const Offset* places, MPI_Datatype its_type,           \
+                        MPI_Comm among) {                                                          \
+    return meet_and(among, PMPI_Allgatherv##c, from, count, type, to, rooms, places, its_type,     \
+                    among);                                                                        \
+  }                                                                                                \
+  int MPI_Alltoall##c(const void* from, Count count, MPI_Datatype type, void* to, Count room,      \
+                      MPI_Datatype its_type, MPI_Comm among) {                                     \
+    return meet_and(among, PMPI_Alltoall##c, from, count, type, to, room, its_type, among);        \
+  }                                                                                                \
+  int MPI_Alltoallv##c(const void* from, const Count* counts, const Offset* starts,                \
+                       MPI_Datatype type, void* to, const Count* rooms, const Offset* places,      \
+                       MPI_Datatype its_type, MPI_Comm among) {                                    \
+    return meet_and(among, PMPI_Alltoallv##c, from, counts, starts, type, to, rooms, places,       \
+                    its_type, among);                                                              \
+  }                                                                                                \
+  int MPI_Alltoallw##c(const void* from, const Count* counts, const Offset* starts,                \
+                       const MPI_Datatype* types, void* to, const Count* rooms,                    \
+                       const Offset* places, const MPI_Datatype* its_types, MPI_Comm among) {      \
+    return meet_and(among, PMPI_Alltoallw##c, from, counts, starts, types, to, rooms, places,      \
+                    its_types, among);                                                             \
+  }                                                                                                \
+  int MPI_Reduce##c(const void* from, void* to, Count count, MPI_Datatype type, MPI_Op operation,  \
+                    int root, MPI_Comm among) {                                                    \
+    return meet_and(among, PMPI_Reduce##c, from, to, count, type, operation, root, among);         \
+  }                                                                                                \
+  int MPI_Allreduce##c(const void* from, void* to, Count count, MPI_Datatype type,                 \
+                       MPI_Op operation, MPI_Comm among) {                                         \
+    return meet_and(among, PMPI_Allreduce##c, from, to, count, type, operation, among);            \
+  }                                                                                                \
+  int MPI_Reduce_scatter_block##c(const void* from, void* to, Count count, MPI_Datatype type,      \
+                                  MPI_Op operation, MPI_Comm among) {                              \
+    return meet_and(among, PMPI_Reduce_scatter_block##c, from, to, count, type, operation, among); \
+  }                                                                                                \
+  int MPI_Reduce_scatter##c(const void* from, void* to, const Count* counts, MPI_Datatype type,    \
+                            MPI_Op operation, MPI_Comm among) {                                    \
+    return meet_and(among, PMPI_Reduce_scatter##c, from, to, counts, type, operation, among);      \
+  }                                                                                                \
+  int MPI_Scan##c(const void* from, void* to, Count count, MPI_Datatype type, MPI_Op operation,    \
+                  MPI_Comm among) {                                                                \
+    return meet_and(among, PMPI_Scan##c, from, to, count, type, operation, among);                 \
+  }                                                                                                \
+  int MPI_Exscan##c(const void* from, void* to, Count count, MPI_Datatype type, MPI_Op operation,  \
+                    MPI_Comm among) {                                                              \
+    return meet_and(among, PMPI_Exscan##c, from, to, count, type, operation, among);               \
+  }                                                                                                \
+  int MPI_Neighbor_allgather##c(const void* from, Count count, MPI_Datatype type, void* to,        \
+                                Count room, MPI_Datatype its_type, MPI_Comm among) {               \
+    return meet_and(among, PMPI_Neighbor_allgather##c, from, count, type, to, room, its_type,      \
+                    among);                                                                        \
+  }                                                                                                \
+  int MPI_Neighbor_allgatherv##c(const void* from, Count count, MPI_Datatype type, void* to,       \
+                                 const Count* rooms, const Offset* places, MPI_Datatype its_type,  \
+                                 MPI_Comm among) {                                                 \
+    return meet_and(among, PMPI_Neighbor_allgatherv##c, from, count, type, to, rooms, places,      \
+                    its_type, among);                                                              \
+  }                                                                                                \
+  int MPI_Neighbor_alltoall##c(const void* from, Count count, MPI_Datatype type, void* to,         \
+                               Count room, MPI_Datatype its_type, MPI_Comm among) {                \
+    return meet_and(among, PMPI_Neighbor_alltoall##c, from, count, type, to, room, its_type,       \
+                    among);                                                                        \
+  }                                                                                                \
+  int MPI_Neighbor_alltoallv##c(const void* from, const Count* counts, const Offset* starts,       \
+                                MPI_Datatype type, void* to, const Count* rooms,                   \
+                                const Offset* places, MPI_Datatype its_type, MPI_Comm among) {     \
+    return meet_and(among, PMPI_Neighbor_alltoallv##c, from, counts, starts, type, to, rooms,      \
+                    places, its_type, among);                                                      \
+  }                                                                                                \
+  int MPI_Neighbor_alltoallw##c(const void* from, const Count* counts, const MPI_Aint* starts,     \
+                                const MPI_Datatype* types, void* to, const Count* rooms,           \
+                                const MPI_Aint* places, const MPI_Datatype* its_types,             \
+                                MPI_Comm among) {                                                  \
+    return meet_and(among, PMPI_Neighbor_alltoallw##c, from, counts, starts, types, to, rooms,     \
+                    places, its_types, among);                                                     \
   }
 
 // NOLINTEND(bugprone-macro-parentheses)

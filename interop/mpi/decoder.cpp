@@ -100,8 +100,9 @@ Shape strided(Arguments& arguments, const Decoded& old) {
   return copies(copies(old.shape, length, old.extent), count, stride);
 }
 
-/// The four indexed constructors, and with an old type for each block, a struct.
-Shape indexed(Arguments& arguments, const std::vector<Decoded>& olds) {
+/// The four indexed constructors, and with an old type for each block, a struct. An empty block's
+/// type loses its element.
+Shape indexed(Arguments& arguments, std::vector<Decoded>& olds) {
   const int combiner = arguments.combiner();
   const bool has_one_length =
       combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
@@ -114,6 +115,7 @@ Shape indexed(Arguments& arguments, const std::vector<Decoded>& olds) {
       counts_extents ? arguments.counts(count) : arguments.addresses(count);
   Shape shape;
   for (Offset block = 0; block < count; ++block) {
+    if (lengths[block] == 0 && combiner == MPI_COMBINER_STRUCT) olds[block].element = {};
     if (lengths[block] == 0) continue;
     const Decoded& old = olds[combiner == MPI_COMBINER_STRUCT ? block : 0];
     shape.append(copies(old.shape, lengths[block], old.extent,
@@ -180,7 +182,7 @@ Shape distributed(Arguments& arguments, const Decoded& old) {
   return shape;
 }
 
-Shape construct(Arguments& arguments, const std::vector<Decoded>& olds) {
+Shape construct(Arguments& arguments, std::vector<Decoded>& olds) {
   switch (arguments.combiner()) {
     case MPI_COMBINER_DUP:
     case MPI_COMBINER_RESIZED:
@@ -213,16 +215,21 @@ Decoded decode(MPI_Datatype type, Padding padding) {  // NOLINT(misc-no-recursio
   check_host(PMPI_Type_get_extent_x(type, &start, &extent));
   Arguments arguments(type);
   if (arguments.is_predefined()) {
-    return {shape_of_predefined(type, padding), element_of_predefined(type), extent, true};
+    Element element = element_of_predefined(type);
+    element.size = extent;
+    return {shape_of_predefined(type, padding), element, extent, true};
   }
   std::vector<Decoded> olds;
+  olds.reserve(arguments.types().size());
+  for (MPI_Datatype old : arguments.types()) olds.push_back(decode(old, padding));
+  Shape shape = construct(arguments, olds);
   Element element;
-  for (MPI_Datatype old : arguments.types()) {
-    const Element its = olds.emplace_back(decode(old, padding)).element;
-    if (its.type != Element::none)
-      element = element.type == Element::none || element == its ? its : Element{Element::mixed};
+  for (const Decoded& old : olds) {
+    if (old.element.type == Element::none) continue;
+    const bool agrees = element.type == Element::none || element == old.element;
+    element = agrees ? old.element : Element{Element::mixed};
   }
-  return {construct(arguments, olds), element, extent};
+  return {std::move(shape), element, extent};
 }
 
 }  // namespace oriel::mpi

@@ -16,6 +16,7 @@ struct Element {
   int type = none;
   /// Oriel has no such type, and `type` only has its size.
   bool is_opaque = false;
+  Offset size = 0;  ///< With its padding.
 
   bool operator==(const Element&) const = default;
 };

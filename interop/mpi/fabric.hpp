@@ -25,8 +25,8 @@ class Fabric {
 
   /// Gives a request of the host's that completes when Oriel's does. Its failure goes to `window`.
   MPI_Request follow(oriel_request request, MPI_Win window);
-  /// Returns whether a frame moved. `error` gets the class of a request that has failed.
-  bool poll(int& error) noexcept;
+  /// Returns whether a frame moved.
+  bool poll() noexcept;
 
  private:
   oriel_node* node_ = nullptr;
@@ -36,8 +36,8 @@ class Fabric {
 
 /// Null if `MPI_Init` has passed the layer by.
 inline Fabric* world_fabric = nullptr;
-/// How many windows and requests need polls.
-inline std::atomic<std::size_t> users_of_oriel = 0;
+/// From the first window on, since even a freed one's last frames may have to be sent again.
+inline std::atomic<bool> needs_polls = false;
 
 /// This process alone, with errors returned and no message ever sent.
 MPI_Comm own_communicator();
@@ -46,24 +46,20 @@ void poke_host() noexcept;
 /// For `MPI_Finalize`, after the last poke.
 void release_host() noexcept;
 /// Polls every fabric, as `Fabric::poll` does.
-bool poll_oriel(int& error) noexcept;
+bool poll_oriel() noexcept;
 
-/// Calls `test(is_over)` until it sets that or fails, and polls Oriel in between. Returns its
-/// error, or else that of one of Oriel's requests.
+/// Calls `test(is_over)` until it sets that or fails, and polls Oriel in between.
 template <class Test>
 int wait_in_host(Test test) {
   // The host's test may be a system call, so Oriel gets more of the turns while it has traffic.
   constexpr int busy_polls = 32;
   constexpr unsigned busy_rounds = 64;
   constexpr unsigned rounds_before_yielding = 512;
-  int error = MPI_SUCCESS;
   for (unsigned idle = busy_rounds;; ++idle) {
     int is_over = 0;
-    if (const int code = test(is_over); code != MPI_SUCCESS || is_over != 0) {
-      return code != MPI_SUCCESS ? code : error;
-    }
+    if (const int code = test(is_over); code != MPI_SUCCESS || is_over != 0) return code;
     for (int left = idle < busy_rounds ? busy_polls : 1; left > 0; --left) {
-      if (poll_oriel(error)) idle = 0;
+      if (poll_oriel()) idle = 0;
     }
     if (idle > rounds_before_yielding) std::this_thread::yield();
   }
@@ -80,7 +76,7 @@ int start_and_wait(MPI_Status* status, Start start, Arguments... arguments) {
   MPI_Request request = MPI_REQUEST_NULL;
   const int code = start(arguments..., &request);
   if (code != MPI_SUCCESS) return code;
-  return users_of_oriel == 0 ? PMPI_Wait(&request, status) : wait_in_host(request, status);
+  return !needs_polls ? PMPI_Wait(&request, status) : wait_in_host(request, status);
 }
 
 }  // namespace oriel::mpi

@@ -37,15 +37,12 @@ class HandleTable {
     return {entry->get(), true};
   }
 
+  /// Call it before the host can give the handle out again.
   void erase(Handle handle) {
-    erase_if(handle, [](const T& /*value*/) { return true; });
-  }
-  template <class Predicate>
-  void erase_if(Handle handle, Predicate is_doomed) {
     std::optional<T> doomed;  // destroyed without the lock
     const std::lock_guard lock(mutex_);
     const auto found = all_.find(handle);
-    if (found == all_.end() || !is_doomed(*found->second->get())) return;
+    if (found == all_.end()) return;
     Entry* entry = found->second;
     all_.erase(found);
     Entry* expected = entry;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "meeting.hpp"
 #include "window.hpp"
 
 namespace oriel::mpi {
@@ -13,8 +14,6 @@ struct Plan {
   MPI_Aint unit = 1;
   void* base = nullptr;
 };
-
-std::atomic<std::uint64_t> windows_made = 0;
 
 struct FreeGroup {
   void operator()(oriel_group* group) const noexcept { oriel_group_free(group); }
@@ -41,8 +40,8 @@ std::vector<Window::Part> agree_on_parts(MPI_Comm communicator, const Plan& plan
   check_host(PMPI_Comm_size(communicator, &size));
   const Window::Part mine{plan.size, plan.unit};
   std::vector<Window::Part> parts(size);
-  check_host(start_and_wait(MPI_STATUS_IGNORE, PMPI_Iallgather, &mine, 2, MPI_AINT, parts.data(), 2,
-                            MPI_AINT, communicator));
+  check_host(meet_and(communicator, PMPI_Allgather, &mine, 2, MPI_AINT, parts.data(), 2, MPI_AINT,
+                      communicator));
   for (const Window::Part& part : parts) {
     if (part.size < 0) refuse(MPI_ERR_SIZE, "some rank's size is negative");
     if (part.unit <= 0) refuse(MPI_ERR_DISP, "some rank's displacement unit is not positive");
@@ -92,13 +91,13 @@ int make(const char* call, const Plan& plan, MPI_Info info, MPI_Comm communicato
          void* place_for_base, MPI_Win* made) {
   return on_communicator(communicator, call, [&] {
     required(made) = MPI_WIN_NULL;
+    needs_polls = true;
     Window window;
     window.parts = agree_on_parts(communicator, plan);
     window.base = plan.base;
     window.size = plan.size;
     window.unit = static_cast<int>(std::min<MPI_Aint>(plan.unit, std::numeric_limits<int>::max()));
     window.flavour = plan.flavour;
-    window.serial = ++windows_made;
     window.changing = std::make_unique<Window::Changing>(Hints(info, plan.flavour));
     check_host(PMPI_Comm_group(communicator, &window.group));
     window.fabric = world_fabric;
@@ -111,10 +110,16 @@ int make(const char* call, const Plan& plan, MPI_Info info, MPI_Comm communicato
          std::unique_ptr<oriel_group, FreeGroup>(window.fabric->group_for(communicator)).get());
     if (place_for_base != nullptr) *static_cast<void**>(place_for_base) = window.base;
     *made = window.handle = make_handle();
-    ++users_of_oriel;
-    windows->erase(*made);  // Another thread's `MPI_Win_free` may not have come to that yet.
     windows->add(*made, std::move(window));
   });
+}
+
+// The program's callbacks may still read the window's memory and its predefined attributes.
+void delete_attributes(const Window& window) {
+  std::unique_lock lock(window.changing->mutex);
+  const std::set<int> keys = std::exchange(window.changing->attribute_keys, {});
+  lock.unlock();
+  for (const int key : keys) check_host(PMPI_Win_delete_attr(window.handle, key));
 }
 
 void check_dynamic(const Window& window) {
@@ -160,25 +165,21 @@ int MPI_Win_allocate_shared_c(MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_C
 }
 #endif
 
-// The program's callbacks for its attributes run last, and may still ask for the predefined ones.
 int MPI_Win_free(MPI_Win* handle) {
   std::unique_ptr<Fabric> own_fabric;
   MPI_Win host_memory = MPI_WIN_NULL;
   MPI_Group group = MPI_GROUP_NULL;
-  std::uint64_t serial = 0;
   const int code =
       on_window(handle != nullptr ? *handle : MPI_WIN_NULL, __func__, [&](Window& window) {
+        delete_attributes(window);
         check(oriel_window_free(&window.oriel, ORIEL_FOREVER));
         own_fabric = std::move(window.own_fabric);
         host_memory = window.host_memory;
         group = window.group;
-        serial = window.serial;
       });
   if (code != MPI_SUCCESS) return code;
-  --users_of_oriel;
-  MPI_Win former = *handle;
+  windows->erase(*handle);  // before the host can give the handle out again
   const int freed = PMPI_Win_free(handle);
-  windows->erase_if(former, [serial](const Window& window) { return window.serial == serial; });
   PMPI_Group_free(&group);
   if (host_memory != MPI_WIN_NULL) PMPI_Win_free(&host_memory);
   return freed;

@@ -1,4 +1,4 @@
-// Questions about a window.
+// A window's attributes, group and info, and its neighbours' memory.
 #include <algorithm>
 
 #include "window.hpp"
@@ -27,6 +27,14 @@ int query_shared(const char* call, MPI_Win handle, int rank, MPI_Aint* size, Uni
     if (window.parts[rank].size == 0) address = nullptr;
     required(size) = window.parts[rank].size;
     required(unit) = static_cast<Unit>(window.parts[rank].unit);
+  });
+}
+
+int note_attribute(const char* call, MPI_Win handle, int key, bool is_set) {
+  return on_window(handle, call, [=](const Window& window) {
+    const std::lock_guard lock(window.changing->mutex);
+    std::set<int>& keys = window.changing->attribute_keys;
+    is_set ? void(keys.insert(key)) : void(keys.erase(key));
   });
 }
 
@@ -60,6 +68,16 @@ int MPI_Win_get_attr(MPI_Win handle, int key, void* value, int* is_there) {
     *is_there = 1;
   }
   return MPI_SUCCESS;
+}
+
+int MPI_Win_set_attr(MPI_Win handle, int key, void* value) {
+  const int code = PMPI_Win_set_attr(handle, key, value);
+  return code != MPI_SUCCESS ? code : note_attribute(__func__, handle, key, true);
+}
+
+int MPI_Win_delete_attr(MPI_Win handle, int key) {
+  const int code = PMPI_Win_delete_attr(handle, key);
+  return code != MPI_SUCCESS ? code : note_attribute(__func__, handle, key, false);
 }
 
 // The union is a group that the caller can free.

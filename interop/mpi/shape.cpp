@@ -83,6 +83,13 @@ Offset Shape::lowest() const noexcept {
   return blocks_.empty() ? 0 : std::ranges::min(blocks_, {}, &Block::offset).offset;
 }
 
+bool Shape::is_on_grid(Offset size) const noexcept {
+  return std::ranges::all_of(
+             blocks_,
+             [&](Block block) { return (block.offset - blocks_.front().offset) % size == 0; }) &&
+         std::ranges::all_of(repeats_, [&](Repeat repeat) { return repeat.stride % size == 0; });
+}
+
 OwnedLayout Shape::layout() const {
   if (is_contiguous()) return nullptr;
   std::vector<oriel_block> from_lowest;

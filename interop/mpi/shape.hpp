@@ -41,8 +41,8 @@ class Shape {
   [[nodiscard]] bool is_contiguous() const noexcept {
     return blocks_.size() <= 1 && repeats_.empty();
   }
-  /// Whether it is more than one block repeated.
-  [[nodiscard]] bool is_irregular() const noexcept { return blocks_.size() > 1; }
+  /// Whether all its blocks lie multiples of `size` apart.
+  [[nodiscard]] bool is_on_grid(Offset size) const noexcept;
   /// From `lowest`. Null if it is contiguous.
   [[nodiscard]] OwnedLayout layout() const;
 

@@ -85,7 +85,13 @@ int common_element(const Transfer& transfer, const Extract& target, const Extrac
   return element.type;
 }
 
-// An access of Oriel's has no gap between regions, and an irregular type may have.
+// One access of Oriel's cannot leap from region to region, nor update elements that lie off a grid.
+bool needs_pieces(const Window& window, const Transfer& transfer, const Extract& target) {
+  return !target.shape().is_contiguous() &&
+         (window.flavour == MPI_WIN_FLAVOR_DYNAMIC ||
+          (transfer.is_atomic() && !target.shape().is_on_grid(target.element().size)));
+}
+
 void start_in_pieces(const Window& window, const Transfer& transfer, int element, Extract& target,
                      Extract& operands, Extract& result) {
   for (std::size_t left = target.size(); left > 0;) {
@@ -120,7 +126,7 @@ void start_in_pieces(const Window& window, const Transfer& transfer, int element
   const int element = transfer.is_atomic() ? common_element(transfer, target, operands, result) : 0;
   target.truncate(bytes);
   result.truncate(bytes);
-  if (window.flavour != MPI_WIN_FLAVOR_DYNAMIC || !target.shape().is_irregular()) {
+  if (!needs_pieces(window, transfer, target)) {
     return issue(window, transfer, element, target.span(), operands.span(), result.span(), request);
   }
   start_in_pieces(window, transfer, element, target, operands, result);

@@ -1,5 +1,6 @@
-// The host's messages, waits and tests, which poll Oriel for as long as it has windows.
+// The host's messages, waits and tests, which poll Oriel once it has had a window.
 #include "fabric.hpp"
+#include "requests.hpp"
 
 namespace oriel::mpi {
 namespace {
@@ -7,21 +8,37 @@ namespace {
 /// `blocking`, or else its twin `start` and a wait.
 template <class Blocking, class Start, class... Arguments>
 int send(Blocking blocking, Start start, Arguments... arguments) {
-  return users_of_oriel == 0 ? blocking(arguments...)
-                             : start_and_wait(MPI_STATUS_IGNORE, start, arguments...);
+  return !needs_polls ? blocking(arguments...)
+                      : start_and_wait(MPI_STATUS_IGNORE, start, arguments...);
 }
 template <class Blocking, class Start, class... Arguments>
 int receive(Blocking blocking, Start start, MPI_Status* status, Arguments... arguments) {
-  return users_of_oriel == 0 ? blocking(arguments..., status)
-                             : start_and_wait(status, start, arguments...);
+  return !needs_polls ? blocking(arguments..., status)
+                      : start_and_wait(status, start, arguments...);
 }
 
 template <class Test, class... Arguments>
 int poll_and(Test test, Arguments... arguments) {
-  int error = MPI_SUCCESS;
-  if (users_of_oriel != 0) poll_oriel(error);
-  const int code = test(arguments...);
-  return code != MPI_SUCCESS ? code : error;
+  if (!needs_polls) return test(arguments...);
+  poll_oriel();
+  return or_failure_found(test(arguments...));
+}
+
+/// A wait that may be for Oriel's requests too.
+template <class Test>
+int wait_for_requests(Test test) {
+  return or_failure_found(wait_in_host(test));
+}
+
+// A receive that is started reports a truncation on `MPI_COMM_WORLD` under MPICH, and one from
+// `MPI_PROC_NULL` may leave its status empty.
+int await_sender(int rank, int tag, MPI_Comm among, bool& must_block) {
+#ifdef OPEN_MPI
+  must_block = rank == MPI_PROC_NULL;
+#else
+  must_block = rank == MPI_PROC_NULL || among != MPI_COMM_WORLD;
+#endif
+  return must_block && needs_polls ? MPI_Probe(rank, tag, among, MPI_STATUS_IGNORE) : MPI_SUCCESS;
 }
 
 }  // namespace
@@ -31,7 +48,6 @@ using namespace oriel::mpi;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types
 
-// A host's receive from MPI_PROC_NULL may fill in the status only when it blocks.
 #define ORIEL_MESSAGES(c, Count)                                                                  \
   int MPI_Send##c(const void* data, Count count, MPI_Datatype type, int rank, int tag,            \
                   MPI_Comm among) {                                                               \
@@ -47,7 +63,9 @@ using namespace oriel::mpi;
   }                                                                                               \
   int MPI_Recv##c(void* data, Count count, MPI_Datatype type, int rank, int tag, MPI_Comm among,  \
                   MPI_Status* status) {                                                           \
-    if (rank == MPI_PROC_NULL) return PMPI_Recv##c(data, count, type, rank, tag, among, status);  \
+    bool must_block = false;                                                                      \
+    if (const int code = await_sender(rank, tag, among, must_block)) return code;                 \
+    if (must_block) return PMPI_Recv##c(data, count, type, rank, tag, among, status);             \
     return receive(PMPI_Recv##c, PMPI_Irecv##c, status, data, count, type, rank, tag, among);     \
   }                                                                                               \
   int MPI_Mrecv##c(void* data, Count count, MPI_Datatype type, MPI_Message* message,              \
@@ -75,7 +93,7 @@ ORIEL_MESSAGES(_c, MPI_Count)
 int MPI_Sendrecv_replace(void* data, int count, MPI_Datatype type, int destination, int tag,
                          int source, int its_tag, MPI_Comm among, MPI_Status* status) {
   int size = 0;
-  if (users_of_oriel == 0 || count <= 0 ||
+  if (!needs_polls || count <= 0 ||
       PMPI_Pack_size(count, type, own_communicator(), &size) != MPI_SUCCESS || size <= 0) {
     return PMPI_Sendrecv_replace(data, count, type, destination, tag, source, its_tag, among,
                                  status);
@@ -89,32 +107,32 @@ int MPI_Sendrecv_replace(void* data, int count, MPI_Datatype type, int destinati
 }
 
 int MPI_Probe(int rank, int tag, MPI_Comm among, MPI_Status* status) {
-  if (users_of_oriel == 0) return PMPI_Probe(rank, tag, among, status);
+  if (!needs_polls) return PMPI_Probe(rank, tag, among, status);
   return wait_in_host(
       [&](int& is_over) { return PMPI_Iprobe(rank, tag, among, &is_over, status); });
 }
 int MPI_Mprobe(int rank, int tag, MPI_Comm among, MPI_Message* message, MPI_Status* status) {
-  if (users_of_oriel == 0) return PMPI_Mprobe(rank, tag, among, message, status);
+  if (!needs_polls) return PMPI_Mprobe(rank, tag, among, message, status);
   return wait_in_host(
       [&](int& is_over) { return PMPI_Improbe(rank, tag, among, &is_over, message, status); });
 }
 int MPI_Wait(MPI_Request* request, MPI_Status* status) {
-  return users_of_oriel == 0 || request == nullptr ? PMPI_Wait(request, status)
-                                                   : wait_in_host(*request, status);
+  return !needs_polls || request == nullptr ? PMPI_Wait(request, status)
+                                            : or_failure_found(wait_in_host(*request, status));
 }
 int MPI_Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
-  if (users_of_oriel == 0) return PMPI_Waitall(count, requests, statuses);
-  return wait_in_host(
+  if (!needs_polls) return PMPI_Waitall(count, requests, statuses);
+  return wait_for_requests(
       [&](int& is_over) { return PMPI_Testall(count, requests, &is_over, statuses); });
 }
 int MPI_Waitany(int count, MPI_Request* requests, int* index, MPI_Status* status) {
-  if (users_of_oriel == 0) return PMPI_Waitany(count, requests, index, status);
-  return wait_in_host(
+  if (!needs_polls) return PMPI_Waitany(count, requests, index, status);
+  return wait_for_requests(
       [&](int& is_over) { return PMPI_Testany(count, requests, index, &is_over, status); });
 }
 int MPI_Waitsome(int count, MPI_Request* requests, int* found, int* indices, MPI_Status* statuses) {
-  if (users_of_oriel == 0) return PMPI_Waitsome(count, requests, found, indices, statuses);
-  return wait_in_host([&](int& is_over) {
+  if (!needs_polls) return PMPI_Waitsome(count, requests, found, indices, statuses);
+  return wait_for_requests([&](int& is_over) {
     const int code = PMPI_Testsome(count, requests, found, indices, statuses);
     is_over = code == MPI_SUCCESS && *found != 0 ? 1 : 0;
     return code;

@@ -26,6 +26,7 @@ struct Window {
     std::atomic<unsigned> calls = 0;
     std::mutex mutex;
     Hints hints;
+    std::set<int> attribute_keys;
     std::multiset<const void*> empty_regions;  ///< Oriel attaches none.
   };
 
@@ -44,7 +45,6 @@ struct Window {
   Fabric* fabric = nullptr;
   std::unique_ptr<Fabric> own_fabric;
   MPI_Win handle = MPI_WIN_NULL;
-  std::uint64_t serial = 0;  ///< Tells it from a later window with the same handle.
   MPI_Group group = MPI_GROUP_NULL;
   /// The memory of a shared window, where Oriel's wire shares none.
   MPI_Win host_memory = MPI_WIN_NULL;

@@ -180,6 +180,37 @@ TEST_F(Job, OneRunOfElementsCrossesRegionsThatAdjoin) {
   EXPECT_EQ(window.settled(), values);
 }
 
+TEST_F(Job, AVectorReachesRowsThatWereAttachedApart) {
+  Words window(MPI_WIN_FLAVOR_DYNAMIC, 3);
+  MPI_Win_detach(window, window.local.data());
+  for (const int row : {0, 2}) MPI_Win_attach(window, &window.local[row], sizeof(Word));
+  MPI_Datatype rows = MPI_DATATYPE_NULL;
+  MPI_Type_vector(2, 1, 2, MPI_INT64_T, &rows);
+  MPI_Type_commit(&rows);
+  const std::array<Word, 2> values{1, 2};
+  MPI_Win_fence(0, window);
+  MPI_Put(values.data(), 2, MPI_INT64_T, next, window.at(next), 1, rows, window);
+  MPI_Win_fence(0, window);
+  EXPECT_EQ(window.settled(), (std::vector<Word>{1, 0, 2}));
+  MPI_Type_free(&rows);
+}
+
+TEST_P(Datatypes, AnAccumulateTakesAnyStrideAndIgnoresEmptyBlocks) {
+  const Words window(GetParam(), 3);
+  const std::array lengths{1, 0, 1};
+  const std::array<MPI_Aint, 3> places{0, 8, 12};
+  const std::array<MPI_Datatype, 3> types{MPI_INT64_T, MPI_FLOAT, MPI_INT64_T};
+  MPI_Datatype packed = MPI_DATATYPE_NULL;
+  MPI_Type_create_struct(3, lengths.data(), places.data(), types.data(), &packed);
+  MPI_Type_commit(&packed);
+  const std::array<Word, 2> values{1, 2};
+  MPI_Win_fence(0, window);
+  MPI_Accumulate(values.data(), 2, MPI_INT64_T, next, window.at(next), 1, packed, MPI_SUM, window);
+  MPI_Win_fence(0, window);
+  EXPECT_EQ(window.settled(), (std::vector<Word>{1, Word{2} << 32, 0}));
+  MPI_Type_free(&packed);
+}
+
 FOR_EVERY_FLAVOUR(Datatypes);
 
 }  // namespace

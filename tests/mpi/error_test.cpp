@@ -120,6 +120,7 @@ TEST_F(Errors, InRegionsAndFlavours) {
   EXPECT_CLASS(MPI_ERR_RMA_RANGE, MPI_Win_flush(next, dynamic));
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Rget(ones.data(), 1, MPI_INT, next, dynamic.at(next, 2), 1, MPI_INT, dynamic, &request);
+  EXPECT_EQ(MPI_Barrier(MPI_COMM_WORLD), MPI_SUCCESS);
   EXPECT_CLASS(MPI_ERR_RMA_RANGE, MPI_Wait(&request, MPI_STATUS_IGNORE));
   EXPECT_EQ(MPI_Win_unlock(next, dynamic), MPI_SUCCESS);
 }

@@ -6,6 +6,10 @@ mpi_jobs = {
   'memif': {'ranks': 2, 'env': {'ORIEL_WIRE': 'memif'}},
   'memif_faults': {'ranks': 2, 'env': {'ORIEL_WIRE': 'memif', 'ORIEL_FAULTS': lossy}},
   'without_standby': {'ranks': 2, 'env': {'ORIEL_PROGRESS': 'caller,standby=off'}},
+  'without_standby_faults': {
+    'ranks': 2,
+    'env': {'ORIEL_PROGRESS': 'caller,standby=off', 'ORIEL_WIRE': 'memif', 'ORIEL_FAULTS': lossy},
+  },
 }
 
 foreach host, its : mpi_hosts
@@ -16,6 +20,7 @@ foreach host, its : mpi_hosts
     'epoch_test.cpp',
     'error_test.cpp',
     'harness.cpp',
+    'host_test.cpp',
     'progress_test.cpp',
     'request_test.cpp',
     'window_test.cpp',

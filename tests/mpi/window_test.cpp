@@ -124,12 +124,12 @@ TEST_F(Making, NamesAndAttributesAreKeptUntilTheWindowIsFreed) {
   int deletions = 0;
   int key = MPI_KEYVAL_INVALID;
   const auto count = [](MPI_Win window, int, void* value, void*) {
-    *static_cast<int*>(value) += *attribute<int>(window, MPI_WIN_DISP_UNIT) / 8;
+    *static_cast<int*>(value) += static_cast<int>(*attribute<Word>(window, MPI_WIN_BASE)) + 1;
     return MPI_SUCCESS;
   };
   MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, count, &key, nullptr);
   {
-    const Words window(MPI_WIN_FLAVOR_CREATE, 1);
+    const Words window(MPI_WIN_FLAVOR_ALLOCATE, 1);
     std::array<char, MPI_MAX_OBJECT_NAME> name{};
     int length = -1;
     MPI_Win_get_name(window, name.data(), &length);
