@@ -1,4 +1,5 @@
-// A completion queue's requests. Each tells it when it is done, so nothing is ever searched for.
+// A completion queue's requests. Each tells it when it is done, so only a cancel or a replay
+// searches.
 #pragma once
 
 #include <sys/eventfd.h>

@@ -92,8 +92,8 @@ void drop(NodeState& node, match::Request& request) noexcept {
 
 enum class AtDeadline { leave, give_up };
 
-std::optional<Completion> complete_any(std::span<Request> requests, Deadline deadline,
-                                       AtDeadline at_deadline) {
+std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline deadline,
+                                          AtDeadline at_deadline) {
   NodeState* node = node_of(requests);
   if (node == nullptr) {
     throw Error(Errc::invalid_argument, "none of the requests is active; check Request::active");
@@ -102,7 +102,7 @@ std::optional<Completion> complete_any(std::span<Request> requests, Deadline dea
   if (node->warden) first = logged::test_any(*node, requests, deadline);
   if (!first && at_deadline == AtDeadline::give_up) give_up_logged(*node, requests);
   if (!first) return std::nullopt;
-  std::optional<Completion> completion;
+  std::optional<IndexedStatus> completion;
   const auto step = [requests, rest = requests.subspan(*first), &completion] {
     const auto found = std::find_if(rest.begin(), rest.end(), [](const Request& request) {
       return request.active() && progress_of(Handles::state(request)) == success;
@@ -243,11 +243,11 @@ void Request::give_up() noexcept {
   drop(node, *Handles::take(*this));
 }
 
-Completion wait_any(std::span<Request> requests, Deadline deadline) {
+IndexedStatus wait_any(std::span<Request> requests, Deadline deadline) {
   return *complete_any(requests, deadline, AtDeadline::give_up);
 }
 
-std::optional<Completion> test_any(std::span<Request> requests, Deadline until) {
+std::optional<IndexedStatus> test_any(std::span<Request> requests, Deadline until) {
   return complete_any(requests, until, AtDeadline::leave);
 }
 

@@ -36,9 +36,12 @@ DataplaneCommand::DataplaneCommand(CLI::App& app)
     if constexpr (std::same_as<Field, bool>) {
       parser_->add_flag(flag_for(key), field, help);
     } else {
-      [[maybe_unused]] CLI::Option* option =
-          parser_->add_option(flag_for(key), field, help)->capture_default_str();
-      (option->check(CLI::Range(range.least, range.most)), ...);
+      CLI::Option* option = parser_->add_option(flag_for(key), field, help)->capture_default_str();
+      option->type_name("VALUE");
+      (option->check(CLI::Range(range.least, range.most).description(""))
+           ->type_name("N")
+           ->description(fmt::format("{}, from {} to {}", help, range.least, range.most)),
+       ...);
     }
   });
   parser_->footer(

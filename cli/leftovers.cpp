@@ -11,27 +11,17 @@
 #include <vector>
 
 #include "cli/failure.hpp"
+#include "cli/processes.hpp"
 
 namespace oriel::cli {
 namespace {
-
-// Not every kernel is built with /proc/PID/task/TID/children, so all processes are asked.
-std::vector<pid_t> all_processes() {
-  std::vector<pid_t> processes;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end;
-       entry.increment(error)) {
-    const pid_t process = std::atoi(entry->path().filename().c_str());
-    if (process > 0) processes.push_back(process);
-  }
-  return processes;
-}
 
 bool has_child(idtype_t kind, pid_t id) noexcept {
   siginfo_t unused{};
   return waitid(kind, id, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
+// Not every kernel is built with /proc/PID/task/TID/children, so all processes are asked.
 /// Returns whether there was any child that this process is allowed to kill.
 bool kill_and_reap_children() {
   std::vector<pid_t> killed;

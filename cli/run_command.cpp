@@ -15,15 +15,18 @@ constexpr const char* run_example = "oriel run -n 2 --wire memif -- ./program ar
 
 RunCommand::RunCommand(CLI::App& app)
     : parser_(app.add_subcommand("run", "Start a job's ranks on this host")) {
-  parser_->add_option("-n,--ranks", job_.size, "How many ranks to start")
+  parser_
+      ->add_option("-n,--ranks", job_.size,
+                   fmt::format("How many ranks to start, up to {}", max_ranks))
       ->required()
       ->type_name("N")
-      ->check(CLI::Range(1, max_ranks));
+      ->check(CLI::Range(1, max_ranks).description(""));
   parser_
       ->add_option("--wire", job_.wire,
                    "auto, shm, or one of these, alone or after shm+:\n"
                    "memif, af_xdp:IFACE, af_packet:IFACE,\n"
-                   "pci:ADDRESS,ip=CIDR[,gateway=IP], verbs[:DEVICE]")
+                   "pci:ADDRESS,ip=CIDR[,gateway=IP], verbs[:DEVICE]\n"
+                   "(default: $ORIEL_WIRE, or else auto, which is shm)")
       ->type_name("WIRE");
   parser_
       ->add_option("--cores", cores_,
@@ -36,10 +39,13 @@ RunCommand::RunCommand(CLI::App& app)
                    "drop=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,seed=1")
       ->type_name("FAULTS");
   parser_->add_option("--on-failure", on_failure_, "Whether a rank's failure ends the others")
-      ->check(CLI::IsMember({"abort", "continue"}))
+      ->check(CLI::IsMember({"abort", "continue"}).description(""))
+      ->type_name("abort|continue")
       ->capture_default_str();
   add_recovery_options();
-  parser_->footer(std::string("The program and its arguments follow '--':\n  ") + run_example);
+  parser_->footer(std::string("The program and its arguments follow '--':\n  oriel run [OPTIONS] "
+                              "-- PROGRAM [ARGUMENT...]\n  ") +
+                  run_example);
   parser_->allow_extras();  // So that the complaint about them can mention '--'.
 }
 

@@ -12,12 +12,16 @@ namespace oriel::cli {
 
 ServeCommand::ServeCommand(CLI::App& app)
     : parser_(app.add_subcommand("serve", "Export a zero-filled window, until SIGTERM or Ctrl-C")) {
-  parser_->add_option("--name", name_, "The name by which clients open it")->required();
+  parser_->add_option("--name", name_, "The name by which clients open it")
+      ->required()
+      ->type_name("NAME");
   parser_->add_option("--size", size_, "Its bytes, such as 4096 or 64MiB")
       ->required()
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->type_name("SIZE");
   add_server_options(*parser_, address_, options_);
+  parser_->footer(
+      "For example:\n  oriel serve --name board --size 1MiB --listen ./board.sock --key-file key");
 }
 
 // It waits inside Oriel, which answers sooner than the standby thread would, and drops any message.

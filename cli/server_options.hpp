@@ -9,7 +9,8 @@ namespace oriel::cli {
 
 inline void add_server_options(CLI::App& parser, std::string& address, Options& options) {
   parser
-      .add_option("--listen", address, "IP:PORT, a socket's path or @NAME (default: $ORIEL_LISTEN)")
+      .add_option("--listen", address,
+                  "IP:PORT, @NAME, or a socket's path with a '/' in it\n(default: $ORIEL_LISTEN)")
       ->type_name("ADDRESS");
   parser.add_option("--key-file", options.key_file, "The key (default: $ORIEL_KEY_FILE)")
       ->type_name("FILE");

@@ -33,8 +33,6 @@ class Groups {
 
   /// All ranks of the job. It lasts as long as the endpoint.
   Group& world() noexcept { return world_; }
-  /// How many others there are, with those that are still finishing.
-  [[nodiscard]] std::size_t count() const noexcept { return groups_.size(); }
 
   /// A first context for a group that is about to be made, unless the numbers have run out.
   std::optional<std::uint32_t> reserve() noexcept;

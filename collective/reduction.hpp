@@ -16,8 +16,6 @@ using detail::Element;
 
 inline constexpr std::size_t element_count = std::size_t(Element::located_long_double) + 1;
 inline constexpr std::size_t reduction_count = std::size_t(Reduction::max_loc) + 1;
-/// Every element's size is a power of two, and none is larger.
-inline constexpr std::size_t largest_element = 32;
 
 struct ElementFacts {
   std::uint8_t size = 1;

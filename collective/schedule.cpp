@@ -1,6 +1,7 @@
 #include "collective/schedule.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace oriel::collective {
 namespace {
@@ -9,9 +10,7 @@ Rank ahead(Place place, int distance) { return (place.rank + distance + place.si
 
 // The distance from a node of a binomial tree to its parent; for the root, past every node.
 int parent_distance(int node, int size) {
-  int distance = 1;
-  while (distance < size && (node & distance) == 0) distance *= 2;
-  return distance;
+  return node != 0 ? node & -node : static_cast<int>(std::bit_ceil(static_cast<unsigned>(size)));
 }
 
 }  // namespace

@@ -14,8 +14,7 @@ CallerSeat::CallerSeat(Member& member, bool with_standby, std::function<void()> 
       is_rung_(member.rings_doorbell()),
       while_waiting_(std::move(while_waiting)) {
   if (!with_standby) return;
-  standby_ = pools::start_thread([this] { stand_by(); });
-  ::pthread_setname_np(standby_.native_handle(), "oriel-standby");
+  standby_ = pools::start_thread([this] { stand_by(); }, "oriel-standby");
 }
 
 CallerSeat::~CallerSeat() {

@@ -65,8 +65,8 @@ WindowOptions window_defaults(const WindowOptions& options) {
       .no_locks = flag(options.no_locks, "no_locks", false),
       .accumulate_ordering = flag(options.accumulate_ordering, "accumulate_ordering", true),
       .word_atomics = flag(options.word_atomics, "word_atomics", false),
-      .coalescing_size =
-          size(options.coalescing_size, "coalescing_size", 1440, 0, rma::most_coalesced),
+      .coalescing_size = size(options.coalescing_size, "coalescing_size",
+                              transport::usual_coalescing_size, 0, rma::most_coalesced),
       .receive_buffers = size(options.receive_buffers, "receive_buffers", 2, 1, rma::most_buffers)};
 }
 

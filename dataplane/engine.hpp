@@ -9,8 +9,9 @@
 
 namespace oriel::dataplane {
 
-/// One thread uses it at a time. It never blocks, reads no clock and starts no thread, so a seat
-/// decides who polls it and a test can run many on a virtual clock.
+/// One thread uses it at a time. It starts no thread, and neither blocks nor reads a clock except
+/// to recall a buffer from a device or a dataplane. So a seat decides who polls it and a test can
+/// run many on a virtual clock.
 class Engine {
  public:
   /// The pool, the counters and the endpoints' drivers must outlive the engine.

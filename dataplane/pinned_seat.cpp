@@ -53,11 +53,12 @@ PinnedSeat::PinnedSeat(Member& member, const std::vector<int>& cores,
       while_waiting_(std::move(while_waiting)),
       lanes_(std::make_unique<Lanes>()),
       loop_(std::make_unique<PinnedLoop>(member, *lanes_)) {
-  thread_ = pools::start_thread([loop = loop_.get()] {
-    ask_for_short_slices();
-    loop->run();
-  });
-  ::pthread_setname_np(thread_.native_handle(), "oriel-engine");
+  thread_ = pools::start_thread(
+      [loop = loop_.get()] {
+        ask_for_short_slices();
+        loop->run();
+      },
+      "oriel-engine");
   if (!pin(thread_.native_handle(), lease_.core())) {
     stop();
     throw Error(

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <boost/align/align_up.hpp>
 #include "pools/segment.hpp"
 
 namespace oriel::pools {
@@ -27,7 +28,7 @@ Arena::Arena(std::size_t most) noexcept
 std::shared_ptr<Mapping> Arena::allocate(std::size_t size) {
   const std::size_t page = ::getpagesize();
   if (size == 0 || size > size_) return nullptr;
-  size = (size + page - 1) / page * page;
+  size = boost::alignment::align_up(size, page);
   const std::lock_guard lock(mutex_);
   const auto gap = std::ranges::find_if(free_, [=](const auto& one) { return one.second >= size; });
   if (gap == free_.end() || taken_.size() == most_pieces) return nullptr;

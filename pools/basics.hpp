@@ -37,4 +37,9 @@ const Layout* take(Bytes& bytes) noexcept {
   return layout;
 }
 
+/// Whether `size` bytes at `offset` lie within `total`, whatever the three are.
+constexpr bool lies_within(std::uint64_t offset, std::uint64_t size, std::uint64_t total) noexcept {
+  return offset <= total && size <= total - offset;
+}
+
 }  // namespace oriel

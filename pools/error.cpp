@@ -17,7 +17,8 @@ const char* words_for(Errc cause) noexcept {
     case Errc::truncated:
       return "the message was truncated; probe for its size, and pass a larger buffer";
     case Errc::too_large:
-      return "the try_ calls take at most eager_limit bytes; use the plain or _async call";
+      return "it is past a limit: eager_limit bytes for a try_ call, or a layout's; use the plain "
+             "call, or several";
     case Errc::unsupported_reduction:
       return "this reduction does not apply here; bitwise and logical ones and compare-swap "
              "need integers, min and max real numbers, min_loc and max_loc Located pairs, and "

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <boost/align/align_up.hpp>
 
 namespace oriel::pools {
 
@@ -29,7 +30,7 @@ Mapping Mapping::anonymous(std::size_t size) noexcept {
 
 Mapping Mapping::for_devices(std::size_t size) noexcept {
   constexpr std::size_t hugepage = std::size_t{2} << 20;
-  size = (size + hugepage - 1) / hugepage * hugepage;
+  size = boost::alignment::align_up(size, hugepage);
   Mapping mapping(size, MAP_HUGETLB | MAP_HUGE_2MB);
   if (mapping.bytes_.empty()) mapping = anonymous(size);
   ::madvise(mapping.bytes_.data(), mapping.bytes_.size(), MADV_DONTFORK);
@@ -47,7 +48,7 @@ Mapping Mapping::shared(const Descriptor& segment, std::size_t size, std::size_t
     return mapping;
   }
   const auto available = static_cast<std::size_t>(status.st_size);
-  if (offset > available || size > available - offset) return mapping;
+  if (!lies_within(offset, size, available)) return mapping;
   void* base = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, segment.get(),
                       static_cast<off_t>(offset));
   if (base != MAP_FAILED) mapping.bytes_ = {static_cast<std::byte*>(base), size};

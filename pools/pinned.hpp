@@ -21,7 +21,7 @@ struct Place {
 struct Pinned {
   [[nodiscard]] bool holds(Bytes part) const noexcept {
     const std::uintptr_t offset = offset_of(part.data());
-    return offset <= memory.size() && part.size() <= memory.size() - offset;
+    return lies_within(offset, part.size(), memory.size());
   }
   [[nodiscard]] Place place_of(const void* byte) const noexcept { return place + offset_of(byte); }
   [[nodiscard]] std::uintptr_t offset_of(const void* byte) const noexcept {

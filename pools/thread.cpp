@@ -7,7 +7,7 @@
 
 namespace oriel::pools {
 
-std::thread start_thread(std::function<void()> work) {
+std::thread start_thread(std::function<void()> work, const char* name) {
   sigset_t all;
   sigset_t before;
   ::sigfillset(&all);
@@ -16,7 +16,8 @@ std::thread start_thread(std::function<void()> work) {
 
   std::promise<void> started;
   const std::future<void> has_started = started.get_future();
-  std::thread thread([started = std::move(started), work = std::move(work)]() mutable {
+  std::thread thread([started = std::move(started), work = std::move(work), name]() mutable {
+    ::pthread_setname_np(::pthread_self(), name);
     started.set_value();
     work();
   });

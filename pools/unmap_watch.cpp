@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 
+#include <boost/align/align_up.hpp>
 #include "pools/thread.hpp"
 
 namespace oriel::pools {
@@ -32,8 +33,7 @@ UnmapWatch* UnmapWatch::start() {
       UFFD_API, UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP, 0};
   if (!page_map || ::ioctl(events.get(), UFFDIO_API, &api) != 0) return nullptr;
   auto* watch = new UnmapWatch(std::move(events), std::move(page_map));
-  std::thread thread = start_thread([watch] { watch->read_events(); });
-  ::pthread_setname_np(thread.native_handle(), "oriel-unmaps");
+  std::thread thread = start_thread([watch] { watch->read_events(); }, "oriel-unmaps");
   thread.detach();
   return watch;
 }
@@ -63,7 +63,7 @@ void UnmapWatch::note_change(std::uintptr_t begin, std::uintptr_t end) noexcept 
 bool UnmapWatch::add(Range& range, Bytes memory) noexcept {
   const auto address = reinterpret_cast<std::uintptr_t>(memory.data());
   range.begin = address / page_ * page_;
-  range.end = (address + memory.size() + page_ - 1) / page_ * page_;
+  range.end = boost::alignment::align_up(address + memory.size(), page_);
   uffdio_register request{{range.begin, range.end - range.begin}, UFFDIO_REGISTER_MODE_WP, 0};
   const std::lock_guard lock(mutex_);
   if (::ioctl(events_.get(), UFFDIO_REGISTER, &request) != 0) return false;

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 
+#include <boost/align/align_up.hpp>
 #include "recovery/files.hpp"
 #include "recovery/number_set.hpp"
 
@@ -56,7 +57,7 @@ class Log {
   };
 
   static constexpr std::size_t footprint(std::size_t body_size) noexcept {
-    return sizeof(RecordHeader) + (body_size + 7) / 8 * 8;
+    return sizeof(RecordHeader) + boost::alignment::align_up(body_size, 8);
   }
   static Record record_at(const std::byte* at) noexcept;
   static bool is_whole(Bytes rest, Number number) noexcept;

@@ -7,6 +7,7 @@
 #include "match/request.hpp"
 #include "rma/records.hpp"
 #include "rma/spot.hpp"
+#include "transport/channel.hpp"
 
 namespace oriel::rma {
 
@@ -23,7 +24,7 @@ inline constexpr std::size_t most_copied = std::size_t{4} << 20;
 /// What a window's options and flavour mean for its accesses.
 struct Terms {
   std::size_t credit = default_credit;  ///< The bytes of operations that may precede the grant.
-  std::size_t coalescing_size = 1440;
+  std::size_t coalescing_size = transport::usual_coalescing_size;
   bool orders_atomics = true;
   bool is_dynamic = false;
   bool by_word = false;

@@ -104,8 +104,8 @@ class Epoch : public detail::MappedEpoch {
 
   static bool locate(std::uint64_t index, std::uint64_t extent, const Part& part,
                      std::uint64_t& offset) noexcept {
-    return !__builtin_mul_overflow(index, part.unit, &offset) && offset <= part.bytes &&
-           extent <= part.bytes - offset;
+    return !__builtin_mul_overflow(index, part.unit, &offset) &&
+           lies_within(offset, extent, part.bytes);
   }
   bool start_plain_in_hardware(Rank rank, const Operation& operation) noexcept;
   Errc meet(Rank rank, const void* thread);

@@ -35,11 +35,10 @@ class Guest {
   Census& census() noexcept { return census_; }
 
   /// Whether `thread` has asked for a lock, outside `epoch`, that it may not hold yet. To ask for
-  /// another now could take the two out of order.
+  /// another now could take the two out of order. So all that a thread awaits is one epoch's.
   [[nodiscard]] bool awaits_grant(const void* thread, const void* epoch) const noexcept {
-    return std::any_of(ungranted_.begin(), ungranted_.end(), [&](const Access& access) {
-      return access.asked_by_thread == thread && access.asked_by_epoch != epoch;
-    });
+    const auto first = std::ranges::find(ungranted_, thread, &Access::asked_by_thread);
+    return first != ungranted_.end() && first->asked_by_epoch != epoch;
   }
 
   /// Counts `holder` until its hook is unlinked. Returns whether its thread is one on another

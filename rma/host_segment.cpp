@@ -1,6 +1,7 @@
 #include "rma/host_segment.hpp"
 
 #include <unistd.h>
+#include <boost/align/align_up.hpp>
 
 namespace oriel::rma {
 namespace {
@@ -8,13 +9,13 @@ namespace {
 /// Two cache lines, since CPUs fetch them in pairs.
 constexpr std::size_t apart = 128;
 
-std::size_t round_up(std::size_t size, std::size_t step) { return (size + step - 1) / step * step; }
+using boost::alignment::align_up;
 
 }  // namespace
 
 // The guard of the atomics, and then the lock.
 std::size_t HostSegment::control_size() const noexcept {
-  return apart + round_up(SharedLock::size_for(slots_), apart);
+  return apart + align_up(SharedLock::size_for(slots_), apart);
 }
 
 std::optional<HostSegment> HostSegment::plan(std::span<const std::size_t> part_sizes,
@@ -23,11 +24,11 @@ std::optional<HostSegment> HostSegment::plan(std::span<const std::size_t> part_s
   const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
   HostSegment segment;
   segment.slots_ = slots;
-  segment.size_ = round_up(part_sizes.size() * segment.control_size(), page);
+  segment.size_ = align_up(part_sizes.size() * segment.control_size(), page);
   for (const std::size_t size : part_sizes) {
     if (size > largest || segment.size_ > largest) return std::nullopt;
     segment.parts_.push_back({segment.size_, size});
-    segment.size_ += packing == Packing::page_aligned ? round_up(size, page) : size;
+    segment.size_ += packing == Packing::page_aligned ? align_up(size, page) : size;
   }
   return segment;
 }

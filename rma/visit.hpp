@@ -48,7 +48,7 @@ class Visit {
   bool on_description(Bytes body);
   /// Null if the part lacks those bytes.
   [[nodiscard]] std::byte* find(std::uint64_t offset, std::uint64_t size) const noexcept {
-    if (offset <= memory_.size() && size <= memory_.size() - offset) [[likely]]
+    if (lies_within(offset, size, memory_.size())) [[likely]]
       return memory_.data() + offset;
     return exposure_->regions ? exposure_->regions->find(offset, size) : nullptr;
   }

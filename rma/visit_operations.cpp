@@ -94,7 +94,7 @@ bool Visit::apply(const RecordHeader& header, Bytes body) {
     spot.shape = &*shape_;
     covered = shape_->size();
   }
-  if (spot.position > covered || *size > covered - spot.position) return false;
+  if (!lies_within(spot.position, *size, covered)) return false;
 
   const bool only_reads = record == RequestRecord::get || record == RequestRecord::locate;
   if (only_reads || may_write_) spot.base = find(heading.offset, heading.extent);

@@ -19,6 +19,11 @@ enum class IfFull {
   queue,
 };
 
+/// What an ordinary Ethernet frame holds.
+inline constexpr std::uint16_t usual_coalescing_size = 1440;
+/// No piece of a long record ends inside an element of up to this size.
+inline constexpr std::size_t largest_element = 32;
+
 /// Records are written straight into the frame being built. While this channel's run is the last
 /// in that frame, making room for one is a comparison and an addition.
 ///
@@ -26,19 +31,11 @@ enum class IfFull {
 /// transport itself delivers everything, so a channel without credit never holds up another.
 class Channel {
  public:
-  Channel() noexcept = default;
   Channel(Connection& connection, Service service, std::uint32_t id) noexcept
       : connection_(&connection), id_(id), service_(service) {}
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel() { close_run(); }
-
-  void bind(Connection& connection, Service service, std::uint32_t id) noexcept {
-    close_run();
-    connection_ = &connection;
-    service_ = service;
-    id_ = id;
-  }
 
   [[nodiscard]] Connection& connection() const noexcept { return *connection_; }
 
@@ -83,7 +80,6 @@ class Channel {
   /// `no_room` if refused.
   std::size_t make_room_for_piece(std::size_t overhead, std::size_t remaining, IfFull if_full) {
     constexpr std::size_t least_piece = 256;
-    constexpr std::size_t largest_element = 32;
     if (overhead + remaining <= room()) return remaining;
     if (!make_room(overhead + std::min(remaining, least_piece), if_full)) return no_room;
     const std::size_t fits = room() - overhead;
@@ -102,7 +98,7 @@ class Channel {
   std::int64_t credit_ = 0;
   Connection* connection_ = nullptr;
   std::uint32_t id_ = 0;
-  std::uint16_t coalescing_size_ = 1440;  // an ordinary Ethernet frame
+  std::uint16_t coalescing_size_ = usual_coalescing_size;
   Service service_{};
 };
 

@@ -160,7 +160,7 @@ void Transport::tick() {
   }
 }
 
-// A few at a time, so that no poll's cost grows with the number of peers. A round of them all takes
+// A few at a time, so that no poll's cost grows with the live peers. A round of them all takes
 // a sixteenth of the timeout, at most.
 void Transport::check_liveness() noexcept {
   constexpr std::size_t batch = 16;

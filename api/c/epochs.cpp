@@ -36,7 +36,9 @@ void Epochs::leave(Access next) noexcept {
 
 void Epochs::release_lock(Rank rank, Access next) noexcept {
   locks_[rank].is_claimed = false;
-  std::erase(locked_, rank);
+  const Rank last = locked_[locks_[rank].place] = locked_.back();
+  locks_[last].place = locks_[rank].place;
+  locked_.pop_back();
   if (locked_.empty()) leave(next == Access::locks ? Access::none : next);
 }
 
@@ -46,6 +48,7 @@ void Epochs::lock(Rank rank, Lock mode, Promise promises, Deadline deadline) {
   if (locks_[rank].is_claimed) raise(Errc::epoch_open, fmt::format("a second lock on {}", rank));
   const Access before = enter(Access::locks, "lock");
   locks_[rank].is_claimed = true;
+  locks_[rank].place = static_cast<std::uint32_t>(locked_.size());
   locked_.push_back(rank);
   guard.unlock();
   try {
@@ -130,7 +133,7 @@ void Epochs::fence(Promise promises, Deadline deadline) {
 void Epochs::close(Deadline deadline) {
   std::unique_lock guard(mutex_);
   if (exposure_ != Exposure::none || (access_ != Access::none && access_ != Access::fenced)) {
-    raise(Errc::epoch_open, "a collective call on a window");
+    raise(Errc::epoch_open, "freeing a window or setting its options");
   }
   const bool is_fenced = fence_.state != nullptr;
   guard.unlock();

@@ -69,6 +69,7 @@ class Epochs {
     }
 
     bool is_claimed = false;  ///< Under the mutex: from before the epoch begins until it has ended.
+    std::uint32_t place = 0;  ///< In `locked_`, while it is claimed.
 
    private:
     std::atomic<detail::MappedEpoch*> state_ = nullptr;

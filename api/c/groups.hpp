@@ -40,4 +40,6 @@ namespace oriel::c {
 
 inline Group& group_of(const oriel_group* group) { return required(group, "the group").group; }
 
+Gather gather_of(const oriel_host* host);
+
 }  // namespace oriel::c

@@ -4,6 +4,7 @@ c_sources = files(
   'groups.cpp',
   'layouts.cpp',
   'messages.cpp',
+  'node.cpp',
   'operations.cpp',
   'options.cpp',
   'requests.cpp',

@@ -34,7 +34,7 @@ int complete_any(size_t* index, oriel_status* status, Complete complete) {
   return guarded(
       [&] {
         size_t& which = required(index, "index");
-        const std::optional<oriel::Completion> completion = complete();
+        const std::optional<oriel::IndexedStatus> completion = complete();
         if (!completion) return false;
         which = completion->index;
         report(completion->status, status);

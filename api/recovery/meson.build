@@ -1,4 +1,5 @@
 recovery_sources = files(
+  'checkpoints.cpp',
   'logged_messages.cpp',
   'logged_queue.cpp',
   'logged_requests.cpp',

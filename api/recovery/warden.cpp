@@ -129,8 +129,7 @@ void Warden::rejoin(Member& member) noexcept {
 }
 
 void Warden::start(Member& member, dataplane::Seat& seat) {
-  thread_ = pools::start_thread([&] { watch(member, seat); });
-  ::pthread_setname_np(thread_.native_handle(), "oriel-warden");
+  thread_ = pools::start_thread([&] { watch(member, seat); }, "oriel-warden");
 }
 
 // A meeting also mends a connection that has broken although both its ranks live.

@@ -83,10 +83,10 @@ void retire(EpochState& state, const std::optional<Error>& failure, Ending endin
   leave_window(*state.owner, failure, ending);
 }
 
-void abandon(EpochState& state) {
+void abandon(EpochState& state, const std::optional<Error>& failure, Ending ending) {
   start_unlock(state);
   let_finish_alone(state);
-  retire(state);
+  retire(state, failure, ending);
 }
 
 void let_go_after(EpochName name, Errc outcome) noexcept {

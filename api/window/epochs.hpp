@@ -65,7 +65,7 @@ void leave_window(WindowState& window, const std::optional<Error>& failure, Endi
 /// The last step of an epoch that has been unlocked.
 void retire(EpochState& state, const std::optional<Error>& failure = {}, Ending ending = {});
 /// Unlocks and retires an epoch, and waits for nothing.
-void abandon(EpochState& state);
+void abandon(EpochState& state, const std::optional<Error>& failure = {}, Ending ending = {});
 
 /// Gives back the buffers borrowed for the named target, unless `outcome` changed nothing. That
 /// includes an epoch that another thread is unlocking, and which may still be using them.

@@ -113,9 +113,7 @@ std::optional<Error> end_started(EpochName name, Ending ending) {
       if (is_complete) window.signals->send(target.rank, Signal::completed);
     }
     forget(window.targets);
-    start_unlock(state);
-    let_finish_alone(state);
-    retire(state, failure, ending);
+    abandon(state, failure, ending);
   });
   return failure;
 }

@@ -31,9 +31,7 @@ void close(EpochState& state, const std::optional<Error>& failure, Ending ending
   state.node->seat.call([&] {
     if (!ending.deadline) raise_alarm(*state.owner);
     state.owner->is_fenced = false;
-    start_unlock(state);
-    let_finish_alone(state);
-    retire(state, failure, ending);
+    abandon(state, failure, ending);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cli/failure.hpp"
+#include "cli/processes.hpp"
 #include "cli/stat/telemetry_client.hpp"
 
 namespace oriel::cli {
@@ -18,7 +19,8 @@ void append(StatRows& rows, const StatRows& more) {
 // One that does not answer must not hide the others.
 StatRows read_all() {
   StatRows rows;
-  for (const std::string& process : all_processes()) {
+  for (const pid_t number : all_processes()) {
+    const std::string process = std::to_string(number);
     try {
       if (const auto socket = telemetry_socket_of(process)) append(rows, read_rows(*socket));
     } catch (const std::exception& error) {
@@ -36,11 +38,12 @@ StatCommand::StatCommand(CLI::App& app)
   parser_->add_option("sources", sources_, "Process ids or telemetry sockets (default: all)")
       ->type_name("PID|SOCKET");
   parser_->add_option("--format", format_, "How to print them")
-      ->check(CLI::IsMember({"table", "json", "prometheus"}))
+      ->check(CLI::IsMember({"table", "json", "prometheus"}).description(""))
+      ->type_name("table|json|prometheus")
       ->capture_default_str();
   parser_->add_option("--watch", interval_, "Print them again at this interval, until Ctrl-C")
       ->type_name("SECONDS")
-      ->check(CLI::Range(0.01, 86'400.0));
+      ->check(CLI::Range(0.01, 86'400.0).description(""));
 }
 
 int StatCommand::run() const {

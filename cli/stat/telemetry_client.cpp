@@ -98,15 +98,6 @@ std::optional<std::string> telemetry_socket_of(const std::string& process) {
   return std::nullopt;
 }
 
-std::vector<std::string> all_processes() {
-  std::vector<std::string> processes;
-  for (const fs::path& entry : entries_of("/proc")) {
-    const std::string name = entry.filename();
-    if (name.find_first_not_of("0123456789") == std::string::npos) processes.push_back(name);
-  }
-  return processes;
-}
-
 StatRows read_rows(const std::string& socket) {
   constexpr std::size_t most_rows = 1'000'000;
   const pools::Descriptor line = call(socket);

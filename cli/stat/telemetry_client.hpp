@@ -11,8 +11,6 @@ namespace oriel::cli {
 
 /// A path to the telemetry socket of a process that uses Oriel, if this user may look.
 std::optional<std::string> telemetry_socket_of(const std::string& process);
-/// The ids of all processes.
-std::vector<std::string> all_processes();
 
 /// Each row's first label is the `pid`. Throws `std::exception`, with the cause.
 StatRows read_rows(const std::string& socket);

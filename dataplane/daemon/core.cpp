@@ -23,8 +23,7 @@ Core::Core(Network& network, std::size_t index, int cpu, bool spins,
 }
 
 void Core::start() {
-  thread_ = pools::start_thread([this] { run(); });
-  ::pthread_setname_np(thread_.native_handle(), "oriel-core");
+  thread_ = pools::start_thread([this] { run(); }, "oriel-core");
   if (pin(thread_.native_handle(), cpu_)) return;
   throw Error(Errc::bad_option, fmt::format("core {} is no longer available; list another", cpu_));
 }

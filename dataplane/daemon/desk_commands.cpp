@@ -63,7 +63,7 @@ const char* Desk::on_frame(Peer& peer, drivers::shm::RingReader::Label label, By
     const std::uint64_t offset = frame.address - 1;
     const std::uint64_t size = frame.loan->size.load(std::memory_order_relaxed);
     const Bytes arena = program_.arena;
-    if (size > runs.size() || offset > arena.size() || size > arena.size() - offset) {
+    if (size > runs.size() || !lies_within(offset, size, arena.size())) {
       return "a frame refers to memory outside its arena";
     }
     frame.lent = arena.subspan(offset, size);

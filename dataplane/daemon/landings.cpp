@@ -12,7 +12,7 @@ using transport::Service;
 bool Landings::expect(Rank peer, const transport::Expectation& expectation) {
   const std::uint64_t offset = expectation.offset;
   const std::uint64_t size = expectation.size;
-  if (offset > arena_.size() || size > arena_.size() - offset) return false;
+  if (!lies_within(offset, size, arena_.size())) return false;
   if (places_.size() < most_places) {
     places_.emplace(key_of(peer, expectation.flow),
                     Place{expectation.position, arena_.subspan(offset, size)});
@@ -88,7 +88,7 @@ bool Landings::land(const FlowKey& flow, std::optional<std::uint64_t> position, 
     Place& place = found->second;
     if (position && *position < place.position) return false;
     const std::uint64_t skipped = position ? *position - place.position : 0;
-    if (skipped > place.room.size() || data.size() > place.room.size() - skipped) {
+    if (!lies_within(skipped, data.size(), place.room.size())) {
       found = places_.erase(found);
       continue;
     }

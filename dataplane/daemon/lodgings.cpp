@@ -13,7 +13,7 @@ bool Lodgings::lodge(const transport::Lodging& lodging, std::string_view name) {
     known->second.credit = lodging.credit;
     return true;
   }
-  if (offset > arena_.size() || size > arena_.size() - offset || offset % ::getpagesize() != 0 ||
+  if (!lies_within(offset, size, arena_.size()) || offset % ::getpagesize() != 0 ||
       exposures_.size() == pools::Arena::most_pieces ||
       (!name.empty() &&
        (!rma::is_sound_name(name) || host_.exposures().by_name.contains(std::string(name))))) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/align/align_up.hpp>
 
 namespace oriel::drivers::dpdk {
 
@@ -13,7 +14,7 @@ DmaMap::~DmaMap() {
 std::shared_ptr<void> DmaMap::pin(Bytes memory) {
   const std::uintptr_t page = ::getpagesize();
   const auto start = reinterpret_cast<std::uintptr_t>(memory.data());
-  const Pages whole{(start + page - 1) / page * page, (start + memory.size()) / page * page};
+  const Pages whole{boost::alignment::align_up(start, page), (start + memory.size()) / page * page};
   if (whole.start >= whole.end) return nullptr;
 
   unmap_unused();

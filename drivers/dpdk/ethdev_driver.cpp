@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include "drivers/local_socket.hpp"
 
 namespace oriel::drivers::dpdk {
 
@@ -245,8 +246,7 @@ void EthdevDriver::send(std::size_t link, FragmentPtr frame) noexcept {
 bool EthdevDriver::lost(Route route) noexcept {
   const Neighbour& neighbour = neighbours_[route];
   if (tap_ != nullptr) return tap_->is_gone(neighbour.peer);
-  pollfd watched{neighbour.lifeline.get(), POLLRDHUP, 0};
-  return watched.fd >= 0 && ::poll(&watched, 1, 0) > 0;
+  return neighbour.lifeline && has_hung_up(neighbour.lifeline);
 }
 
 // One at a time, since an address seldom moves to another machine. A routed client's next hop is

@@ -14,6 +14,7 @@
 #include <sstream>
 #include <vector>
 
+#include "drivers/dpdk/udp.hpp"
 #include "pools/descriptor.hpp"
 
 namespace oriel::drivers::dpdk {
@@ -57,7 +58,7 @@ Interface Interface::find(const std::string& name) {
   if (ask(SIOCGIFNETMASK)) interface.netmask = address_in(request.ifr_netmask);
   if (ask(SIOCGIFINDEX)) interface.index = request.ifr_ifindex;
   if (ask(SIOCGIFMTU)) interface.mtu = request.ifr_mtu;
-  if (interface.mtu < 576) throw refuse("has an MTU under 576; raise it with 'ip link set'");
+  if (interface.mtu < least_mtu) throw refuse("has an MTU under 576; raise it with 'ip link set'");
   ethtool_channels channels{};
   channels.cmd = ETHTOOL_GCHANNELS;
   request.ifr_data = reinterpret_cast<char*>(&channels);

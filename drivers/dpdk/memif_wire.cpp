@@ -133,7 +133,7 @@ std::unique_ptr<Wire> make_memif_wire(const Settings& settings, int job_size) {
                             "has {}; start fewer",
                             most_ranks, RTE_MAX_ETHPORTS, job_size));
   }
-  return std::make_unique<MemifWire>(settings.number<std::size_t>("mtu", 4082, 576, 9000),
+  return std::make_unique<MemifWire>(settings.number<std::size_t>("mtu", 4082, least_mtu, 9000),
                                      settings.text("capture", ""));
 }
 

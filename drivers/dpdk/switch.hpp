@@ -62,9 +62,9 @@ class Switch {
   void send(std::span<rte_mbuf*> mbufs) noexcept;
   void send_out(std::span<rte_mbuf*> mbufs) noexcept;
 
-  /// Nothing unless the frame is UDP for the switchboard's address.
   /// That of a datagram, or of the one that an ICMP message quotes.
   [[nodiscard]] std::optional<rte_be16_t> addressee_of(pools::Fragment& frame) const noexcept;
+  /// Nothing unless the frame is UDP for the switchboard's address.
   [[nodiscard]] std::optional<rte_be16_t> port_of(const pools::Fragment& frame) const noexcept;
   void on_arrival(pools::FragmentPtr frame) noexcept;
   void on_other(pools::FragmentPtr frame) noexcept;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include <boost/align/align_up.hpp>
 #include "drivers/rdma/device.hpp"
 
 namespace oriel::drivers::rdma {
@@ -77,7 +78,7 @@ Work& MemoryQueue::add_staged(Kind kind, Place remote, std::size_t size, void* l
   added.local = &ledger_->staging.bytes()[staged_ % staging_size];
   added.size = static_cast<std::uint32_t>(size);
   added.local_key = ledger_->pin->local_key;
-  staged_ += (size + 7) / 8 * 8;  // an atomic's result must be aligned
+  staged_ += boost::alignment::align_up(size, 8);  // an atomic's result must be aligned
   note(added.number).staged_end = staged_;
   note(added.number).landing = static_cast<std::byte*>(landing);
   return added;
@@ -217,7 +218,7 @@ void MemoryQueue::clear() noexcept {
   posted_ = next_;
 }
 
-// This is the one place where the engine waits. It waits for the two devices alone, and if the
+// The engine waits here, but for the two devices alone, and if the
 // peer's is silent, the link fails.
 bool MemoryQueue::recall(Receipt& receipt) noexcept {
   if (receipt.pending == 0) return false;

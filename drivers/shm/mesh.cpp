@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include <boost/align/align_up.hpp>
 #include "pools/segment.hpp"
 
 namespace oriel::drivers::shm {
@@ -17,8 +18,7 @@ using pools::Descriptor;
 using pools::Mapping;
 
 std::size_t in_whole_pages(std::size_t size) noexcept {
-  const auto page = static_cast<std::size_t>(::getpagesize());
-  return (size + page - 1) / page * page;
+  return boost::alignment::align_up(size, ::getpagesize());
 }
 
 std::size_t offset_of_ring(Slot from) noexcept {
@@ -107,10 +107,6 @@ std::optional<Slot> Mesh::slot_of(Rank rank) const noexcept {
 }
 
 Errc Mesh::offer(Slot to, std::uint64_t key, const Descriptor& segment) {
-  if (to == own_) {
-    links_[to].offers.emplace_back(key, Descriptor(::fcntl(segment.get(), F_DUPFD_CLOEXEC, 0)));
-    return success;
-  }
   const Errc outcome =
       try_send_parcel(links_[to].socket, std::as_bytes(std::span(&key, 1)), segment);
   if (outcome == success) wake(to);

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <boost/align/align_up.hpp>
 #include "pools/basics.hpp"
 
 namespace oriel::drivers::shm {
@@ -65,7 +66,7 @@ struct Ring {
 
 /// What a frame takes of the data area.
 constexpr std::size_t footprint(std::size_t frame_size) noexcept {
-  return (frame_size + cell_size - 1) / cell_size * cell_size;
+  return boost::alignment::align_up(frame_size, cell_size);
 }
 
 /// Each end keeps its own position. Whatever the other does to the ring, it stays inside it.

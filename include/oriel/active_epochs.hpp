@@ -16,7 +16,7 @@ namespace oriel {
 /// Leaving its scope is a last fence, except while an exception unwinds or after a timeout: the
 /// other ranks' fences then fail with `group_broken`.
 template <class T>
-class FenceEpoch : public detail::Targets<T> {
+class FenceEpoch : public Targets<T> {
  public:
   /// Collective: waits until all ranks' earlier operations are complete, and keeps later ones from
   /// a target until it has called this. Frees buffers and throws as `flush` does. `no_succeed` ends
@@ -28,14 +28,14 @@ class FenceEpoch : public detail::Targets<T> {
  private:
   friend class Window<T>;
 
-  explicit FenceEpoch(detail::EpochName name) noexcept : detail::Targets<T>(name) {}
+  explicit FenceEpoch(detail::EpochName name) noexcept : Targets<T>(name) {}
 };
 
 /// Access to the ranks named in `Window::start`. `epoch[rank]` is a `Target`, whose first operation
 /// waits for that rank's post; for any other rank it throws `no_epoch`. Leaving its scope
 /// completes.
 template <class T>
-class AccessEpoch : public detail::Targets<T> {
+class AccessEpoch : public Targets<T> {
  public:
   /// Waits for every target's post, completes all operations and lets the targets' `wait` return.
   /// Throws as `flush` does. Even then the epoch ends and its buffers are free; a target that may
@@ -45,7 +45,7 @@ class AccessEpoch : public detail::Targets<T> {
  private:
   friend class Window<T>;
 
-  explicit AccessEpoch(detail::EpochName name) noexcept : detail::Targets<T>(name) {}
+  explicit AccessEpoch(detail::EpochName name) noexcept : Targets<T>(name) {}
 };
 
 /// This rank's part, open to the ranks named in `Window::post`. Leaving its scope waits, unless an

@@ -44,8 +44,6 @@ class Epoch : public Target<T> {
   friend class Window<T>;
 };
 
-namespace detail {
-
 /// An epoch on several ranks. It ends as an `Epoch` does. Its flushes and its end cover the ranks
 /// that it has touched, and an error in them lets go of all their buffers.
 template <class T>
@@ -54,7 +52,7 @@ class Targets : protected Epoch<T> {
   /// A view of one rank, good until the epoch ends. Never blocks. Its operations check `rank`; this
   /// does not.
   Target<T> operator[](Rank rank) const noexcept {
-    const Rank one_rank = rank == every_rank ? rank + 1 : rank;  // as wrong, but only one
+    const Rank one_rank = rank == detail::every_rank ? rank + 1 : rank;  // as wrong, but only one
     return Target<T>({this->name_.state, this->name_.serial, one_rank});
   }
 
@@ -64,15 +62,13 @@ class Targets : protected Epoch<T> {
   using Epoch<T>::try_flush;
 
  protected:
-  explicit Targets(EpochName name) noexcept : Epoch<T>(name) {}
+  explicit Targets(detail::EpochName name) noexcept : Epoch<T>(name) {}
 };
-
-}  // namespace detail
 
 /// A shared lock on every rank's part of a window. `all[rank]` is a `Target`. It owns the locks,
 /// and ends as an `Epoch` does.
 template <class T>
-class EpochAll : public detail::Targets<T> {
+class EpochAll : public Targets<T> {
  public:
   /// Waits for every rank that the epoch has touched, even if one fails, and throws the first
   /// error.
@@ -81,7 +77,7 @@ class EpochAll : public detail::Targets<T> {
  private:
   friend class Window<T>;
 
-  explicit EpochAll(detail::EpochName name) noexcept : detail::Targets<T>(name) {}
+  explicit EpochAll(detail::EpochName name) noexcept : Targets<T>(name) {}
 };
 
 }  // namespace oriel

@@ -239,6 +239,7 @@ int oriel_node_listen(const char* address, const char* const* options, oriel_nod
 int oriel_node_connect(const char* address, const char* const* options, oriel_node** node);
 /// Waits for a job's other ranks, then briefly for what was sent, and frees the node whatever it
 /// returns. After ORIEL_TIMED_OUT they get ORIEL_PEER_LOST; a rank's loss is no error here.
+/// Under recovery it can give ORIEL_LOG_FAILED or ORIEL_DIVERGED.
 /// ORIEL_WINDOWS_LEFT means that some windows were not freed, and still need `oriel_window_free`.
 int oriel_node_free(oriel_node* node, int64_t timeout);
 /// All ranks of the job. It lasts as long as the node, which keeps it: freeing it does nothing.
@@ -256,12 +257,13 @@ int oriel_node_restore(oriel_node* node, void** state, size_t* size);
 int oriel_node_checkpoint(oriel_node* node, const void* state, size_t size);
 /// Pins memory for a `verbs` or `pci` wire's device, to spare large transfers a copy. No call needs
 /// it. Borrows the memory until the result is freed. Gives ORIEL_CANNOT_PIN.
-int oriel_register_memory(oriel_node* node, void* base, size_t size, oriel_registration** made);
+int oriel_node_register_memory(oriel_node* node, void* base, size_t size,
+                               oriel_registration** made);
 /// Call it before freeing the memory or the node, and once no operation borrows the memory.
 void oriel_registration_free(oriel_registration* registration);
 /// Zero-filled, page-aligned memory that a dataplane uses in place. It may outlive the node. With
 /// its share used up, this waits for the dataplane: ORIEL_DATAPLANE_LOST or ORIEL_TIMED_OUT.
-int oriel_allocate(oriel_node* node, size_t size, oriel_allocation** made);
+int oriel_node_allocate(oriel_node* node, size_t size, oriel_allocation** made);
 /// Lends the memory until the allocation is freed. Null for a size of 0.
 void* oriel_allocation_base(const oriel_allocation* allocation);
 /// Call it once no operation borrows the memory.

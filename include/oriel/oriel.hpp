@@ -1,6 +1,10 @@
 // All of Oriel's C++ API.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "Oriel needs C++20: compile with -std=c++20, or use <oriel/oriel.h>"
+#endif
+
 #include <oriel/allocation.hpp>
 #include <oriel/completion_queue.hpp>
 #include <oriel/counters.hpp>

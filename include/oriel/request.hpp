@@ -75,7 +75,7 @@ class ORIEL_API Request {
 };
 
 /// Which of several requests completed.
-struct Completion {
+struct IndexedStatus {
   std::size_t index = 0;
   Status status;
 };
@@ -87,10 +87,10 @@ struct Completion {
 
 /// Waits until an active request is complete, and empties it. Throws `invalid_argument` if none is
 /// active.
-ORIEL_API Completion wait_any(std::span<Request> requests, Deadline deadline = {});
+ORIEL_API IndexedStatus wait_any(std::span<Request> requests, Deadline deadline = {});
 /// Likewise, but returns nothing if none is complete by `until`.
-ORIEL_API std::optional<Completion> test_any(std::span<Request> requests,
-                                             Deadline until = Deadline::immediate());
+ORIEL_API std::optional<IndexedStatus> test_any(std::span<Request> requests,
+                                                Deadline until = Deadline::immediate());
 
 /// Waits until all are complete, and empties them. Throws `invalid_argument` unless `statuses` is
 /// empty, or has a place for each request. It is written only on success.

@@ -14,10 +14,8 @@
 #include <system_error>
 
 namespace oriel {
-namespace detail {
 template <class T>
 class Targets;
-}
 
 /// One rank's part of a window, as an epoch sees it. Indices count the target's displacement units,
 /// which by default are elements. Copies are cheap, own nothing, and throw `no_epoch` once the
@@ -192,7 +190,7 @@ class Target {
   detail::EpochName name_;
 
  private:
-  friend class detail::Targets<T>;
+  friend class Targets<T>;
 
   template <class U>
   [[nodiscard, gnu::always_inline]] std::byte* mapped(At at, Elements<U> values) const noexcept {

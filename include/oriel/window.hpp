@@ -133,8 +133,8 @@ class Window {
   }
 
   // These two throw `wrong_flavour` unless the window is dynamic, and `out_of_range` past 2^64
-  // bytes. An access that no one region holds is skipped, and the call that completes it throws
-  // `not_attached`.
+  // bytes. An access that no region holds, nor a run of regions that adjoin, is skipped, and the
+  // call that completes it throws `not_attached`.
 
   /// Borrows `memory` until `detach` or `free`, and puts it at `index` in this rank's part. Throws
   /// `invalid_argument` if it is empty, `cannot_pin`, or `already_attached` if its indices or its
@@ -167,8 +167,8 @@ class Window {
     return EpochAll<T>(detail::lock_all(state_, acquire, Promise::none, deadline));
   }
   /// With `no_check`, takes no locks and never waits. Without it, this is `lock_all()`.
-  [[nodiscard]] EpochAll<T> lock_all(Promise promises) {
-    return EpochAll<T>(detail::lock_all(state_, Acquire::on_first_use, promises, {}));
+  [[nodiscard]] EpochAll<T> lock_all(Promise promises, Deadline deadline = {}) {
+    return EpochAll<T>(detail::lock_all(state_, Acquire::on_first_use, promises, deadline));
   }
 
   /// Collective. The first fence, which waits as `FenceEpoch::fence` does, and takes the same

@@ -65,6 +65,7 @@ void open(Window& window, MPI_Comm communicator, oriel_group* group) {
   } else if (window.flavour == MPI_WIN_FLAVOR_SHARED) {
     code = oriel_window_allocate_shared(group, size, list, &window.oriel, ORIEL_FOREVER);
     if (code == ORIEL_INVALID_ARGUMENT) {
+      check_host(meet_and(communicator, PMPI_Comm_split, communicator, 0, 0, &window.sharers));
       check_host(PMPI_Win_allocate_shared(window.size, 1, MPI_INFO_NULL, communicator, &window.base,
                                           &window.host_memory));
     }
@@ -168,6 +169,7 @@ int MPI_Win_allocate_shared_c(MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_C
 int MPI_Win_free(MPI_Win* handle) {
   std::unique_ptr<Fabric> own_fabric;
   MPI_Win host_memory = MPI_WIN_NULL;
+  MPI_Comm sharers = MPI_COMM_NULL;
   MPI_Group group = MPI_GROUP_NULL;
   const int code =
       on_window(handle != nullptr ? *handle : MPI_WIN_NULL, __func__, [&](Window& window) {
@@ -175,13 +177,16 @@ int MPI_Win_free(MPI_Win* handle) {
         check(oriel_window_free(&window.oriel, ORIEL_FOREVER));
         own_fabric = std::move(window.own_fabric);
         host_memory = window.host_memory;
+        sharers = window.sharers;
         group = window.group;
       });
   if (code != MPI_SUCCESS) return code;
   windows->erase(*handle);  // before the host can give the handle out again
   const int freed = PMPI_Win_free(handle);
   PMPI_Group_free(&group);
-  if (host_memory != MPI_WIN_NULL) PMPI_Win_free(&host_memory);
+  if (host_memory == MPI_WIN_NULL) return freed;
+  meet_and(sharers, PMPI_Win_free, &host_memory);
+  PMPI_Comm_free(&sharers);
   return freed;
 }
 

@@ -27,7 +27,7 @@ int MPI_Alloc_mem(MPI_Aint size, MPI_Info info, void* base) {
   return on_communicator(MPI_COMM_WORLD, __func__, [&] {
     void*& address = required(static_cast<void**>(base));
     oriel_allocation* made = nullptr;
-    check(oriel_allocate(world_fabric->node(), size, &made));
+    check(oriel_node_allocate(world_fabric->node(), size, &made));
     address = oriel_allocation_base(made);
     allocations->add(address, Allocation(made));
   });

@@ -48,6 +48,7 @@ struct Window {
   MPI_Group group = MPI_GROUP_NULL;
   /// The memory of a shared window, where Oriel's wire shares none.
   MPI_Win host_memory = MPI_WIN_NULL;
+  MPI_Comm sharers = MPI_COMM_NULL;  ///< Where they meet before they free that.
 
   // The predefined attributes.
   void* base = nullptr;

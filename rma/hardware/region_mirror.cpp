@@ -57,7 +57,7 @@ std::optional<Place> RegionMirror::find(std::uint64_t offset, std::uint64_t size
   if (after == regions_.begin()) return std::nullopt;
   const LogEntry& region = std::prev(after)->second;
   const std::uint64_t within = offset - region.offset;
-  if (within > region.size || size > region.size - within) return std::nullopt;
+  if (!lies_within(within, size, region.size)) return std::nullopt;
   return Place{region.address + within, static_cast<std::uint32_t>(region.key)};
 }
 

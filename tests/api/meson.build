@@ -38,6 +38,7 @@ api_behaviours = executable(
 api_scenarios = executable(
   'api_scenarios',
   'death_test.cpp',
+  'hosted_test.cpp',
   'node_test.cpp',
   'pmix_test.cpp',
   'rails_test.cpp',
@@ -101,6 +102,7 @@ api_jobs = {
   'memif_limits': limits,
   'shm_limits': limits + {'local': 'shm'},
 
+  'hosted': {'filter': 'Hosted.*', 'ranks': 3, 'local': 'shm'},
   'library': {'filter': 'Library.*:AllocationCounter.*'},
   'successive_nodes_alone': {'filter': 'Joining.OneNodeCanFollowAnother'},
   'eight_ranks': {'filter': 'Joining.EveryRankReaches*', 'ranks': 8},

@@ -101,7 +101,8 @@ TEST_F(Requests, WaitAnyAndTestAnyPickTheOneThatCompleted) {
   for (const Tag tag : {2, 0, 1}) {
     world.barrier();
     send_word(world, next, tag, 100 + tag);
-    const Completion done = tag == 0 ? test_any(receives, Deadline()).value() : wait_any(receives);
+    const IndexedStatus done =
+        tag == 0 ? test_any(receives, Deadline()).value() : wait_any(receives);
     EXPECT_EQ(done.index, tag);
     EXPECT_TRUE(describes(done.status, previous, tag, sizeof(Word)));
     EXPECT_EQ(words[tag], 100 + tag);

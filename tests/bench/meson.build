@@ -14,3 +14,18 @@ foreach behaviour : [
     timeout: 300,
   )
 endforeach
+
+# Stepping through instrumented code takes minutes, and a plain program cannot preload it.
+if get_option('b_sanitize') == 'none'
+  behaviours = ['instructions_are_counted_repeatably', 'growth_has_a_row_for_peers']
+  foreach behaviour : behaviours + ('mpich' in mpi_hosts ? ['compare_plots_three_contenders'] : [])
+    test(
+      'bench.' + behaviour,
+      find_program('programs_test.sh'),
+      args: [meson.project_build_root(), behaviour],
+      suite: 'bench',
+      is_parallel: false,
+      timeout: 300,
+    )
+  endforeach
+endif

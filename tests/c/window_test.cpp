@@ -46,8 +46,8 @@ TEST_P(Windows, SayTheirPathAndTakeRegisteredMemory) {
 
   Word word = 7;
   oriel_registration* registration = nullptr;
-  EXPECT_CODE(ORIEL_INVALID_ARGUMENT, oriel_register_memory(node, nullptr, 8, &registration));
-  EXPECT_OK(oriel_register_memory(node, &word, sizeof word, &registration));
+  EXPECT_CODE(ORIEL_INVALID_ARGUMENT, oriel_node_register_memory(node, nullptr, 8, &registration));
+  EXPECT_OK(oriel_node_register_memory(node, &word, sizeof word, &registration));
   EXPECT_OK(oriel_lock(window, next, ORIEL_SHARED, 0, forever));
   EXPECT_OK(oriel_put(window, word_at(next, 0), from(word), forever));
   EXPECT_OK(oriel_unlock(window, next, forever));

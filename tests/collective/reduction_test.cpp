@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "element_model.hpp"
+#include "transport/channel.hpp"
 
 namespace oriel::test {
 namespace {
@@ -67,7 +68,7 @@ class EachElement : public testing::TestWithParam<ElementModel> {
 TEST_P(EachElement, HasItsSizeAndItsReductionsOnly) {
   EXPECT_EQ(size_of(model.element), model.size);
   EXPECT_TRUE(std::has_single_bit(model.size));
-  EXPECT_LE(model.size, largest_element);
+  EXPECT_LE(model.size, transport::largest_element);
   for (unsigned byte = 0; byte < 256; ++byte) {
     const auto reduction = static_cast<Reduction>(byte);
     EXPECT_EQ(supports(model.element, reduction),

@@ -376,7 +376,7 @@ TEST_P(Service, OrielServeExportsAWindowToACProgram) {
                 EXPECT_EQ(oriel_window_open(node, "other", nullptr, &window, ORIEL_FOREVER),
                           ORIEL_UNKNOWN_NAME);
                 ASSERT_EQ(oriel_window_open(node, "scratch", nullptr, &window, ORIEL_FOREVER), 0);
-                ASSERT_EQ(oriel_allocate(node, 6, &memory), ORIEL_OK);
+                ASSERT_EQ(oriel_node_allocate(node, 6, &memory), ORIEL_OK);
                 void* const base = oriel_allocation_base(memory);
                 const oriel_place end = oriel_at(0, (2 << 20) - 6);
                 EXPECT_EQ(oriel_lock(window, 0, ORIEL_REPAIR, 0, ORIEL_FOREVER), ORIEL_OK);

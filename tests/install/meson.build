@@ -1,6 +1,6 @@
 # A sanitized library cannot be loaded by a program that is built the ordinary way.
 if get_option('b_sanitize') == 'none'
-  foreach check : ['pkg_config', 'c_example', 'cmake', 'deb', 'subproject', 'headers', 'symbols', 'unit']
+  foreach check : ['pkg_config', 'c_example', 'tutorial', 'cmake', 'deb', 'subproject', 'headers', 'symbols', 'unit']
     test(
       'install_' + check,
       find_program('check_install'),

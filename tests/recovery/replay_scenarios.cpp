@@ -45,7 +45,7 @@ class Witness {
       case 2:
         requests = {post(0), post(1)};
         for (int left = 2; left > 0; --left) {
-          const Completion completion = wait_any(requests);
+          const IndexedStatus completion = wait_any(requests);
           statuses[completion.index] = completion.status;
           seen_ << 'i' << completion.index;
         }
