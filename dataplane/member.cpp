@@ -28,10 +28,14 @@ struct Addresses {
   std::vector<std::string> greetings;
 };
 
-drivers::Wires wires_for(const Config& config) {
+// A gather has no timeout, so the others must hear of a failure.
+drivers::Wires wires_for(const Config& config) try {
   if (config.has_local_address() || !config.dataplane.empty()) return {};
   const int ranks = config.role == transport::Role::rank ? config.size : 1;
   return drivers::Wires::choose(config.wire, ranks, config.faults.any());
+} catch (const Error& error) {
+  if (config.gather) Roster(config).excuse(error);
+  throw;
 }
 
 HostPlace place_among(const std::vector<std::string>& machines, Rank rank) {

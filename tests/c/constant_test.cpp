@@ -121,11 +121,11 @@ static_assert(agree<Promise>({
 
 TEST(Constants, EachErrorHasItsOwnText) {
   std::set<std::string> texts;
-  for (int error = ORIEL_OK; error <= ORIEL_OWNER_DIED; ++error) {
+  for (int error = ORIEL_OK; error <= ORIEL_NOT_RECOVERABLE; ++error) {
     EXPECT_TRUE(texts.insert(oriel_error_text(error)).second) << error;
   }
   EXPECT_FALSE(texts.contains("unknown error"));
-  EXPECT_STREQ(oriel_error_text(ORIEL_OWNER_DIED + 1), "unknown error");
+  EXPECT_STREQ(oriel_error_text(ORIEL_NOT_RECOVERABLE + 1), "unknown error");
   EXPECT_STREQ(oriel_error_text(-1), "unknown error");
 }
 
