@@ -66,4 +66,15 @@ class BiasedLock {
   unsigned streak_ = 0;
 };
 
+/// The same, for the standard library's guards.
+class BiasedMutex {
+ public:
+  void lock() noexcept { held_by_ = lock_.lock(); }
+  void unlock() noexcept { lock_.unlock(held_by_); }
+
+ private:
+  BiasedLock::Flag* held_by_ = nullptr;
+  BiasedLock lock_;
+};
+
 }  // namespace oriel::dataplane

@@ -51,7 +51,7 @@ const char* words_for(Errc cause) noexcept {
     case Errc::locks_disabled:
       return "the window has the option no_locks; clear it, or use fence or post and start";
     case Errc::not_attached:
-      return "no attached region holds that memory; attach it, and keep each access in one region";
+      return "no attached region holds that memory; attach all of it as one region";
     case Errc::already_attached:
       return "the region overlaps one that is attached; detach that one first";
     case Errc::wrong_flavour:

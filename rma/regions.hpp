@@ -9,8 +9,9 @@
 
 namespace oriel::rma {
 
-/// Each call takes logarithmic time. No two regions share an offset, and none shares a byte with
-/// another, which would give that byte two names.
+/// A call takes logarithmic time, and a step more for each further region that an access spans. No
+/// two regions share an offset, and none shares a byte with another, which would give that byte two
+/// names.
 class Regions {
  public:
   /// `memory` is not empty, and `offset` plus its size does not wrap. False if it overlaps another.
@@ -31,12 +32,14 @@ class Regions {
     if (found == by_offset_.end()) return false;
     by_address_.erase(address_of(found->second));
     by_offset_.erase(found);
+    last_run_ = {};
     return true;
   }
 
   /// Where the bytes lie, or null unless one region holds them all, or several that follow each
   /// other both in offsets and in memory.
-  [[nodiscard]] std::byte* find(std::uint64_t offset, std::uint64_t size) const noexcept {
+  [[nodiscard]] std::byte* find(std::uint64_t offset, std::uint64_t size) noexcept {
+    if (offset == last_offset_ && size == last_run_.size() && size != 0) return last_run_.data();
     auto next = by_offset_.upper_bound(offset);
     if (next == by_offset_.begin()) return nullptr;
     const auto& [start, memory] = *std::prev(next);
@@ -49,7 +52,9 @@ class Regions {
         return nullptr;
       }
     }
-    return memory.data() + within;
+    last_offset_ = offset;
+    last_run_ = {memory.data() + within, size};
+    return last_run_.data();
   }
 
  private:
@@ -67,6 +72,9 @@ class Regions {
 
   Map by_offset_;
   Map by_address_;
+  // What was found last, since each piece of a long access asks for the whole of it.
+  std::uint64_t last_offset_ = 0;
+  MutableBytes last_run_;
 };
 
 }  // namespace oriel::rma

@@ -15,7 +15,9 @@ lab_kernel=$(realpath --canonicalize-missing -- "$lab_kernel")
 # libdpdk-dev depends on all of DPDK's drivers, so none has to be named.
 build_packages=(g++ meson ninja-build pkg-config libdpdk-dev libsodium-dev libisal-dev libcli11-dev
   libfmt-dev libboost1.81-dev libxdp-dev libbpf-dev libibverbs-dev libtomlplusplus-dev
-  nlohmann-json3-dev libpmix-dev clang-14 libopenmpi-dev libmpich-dev)
+  nlohmann-json3-dev libpmix-dev clang-14)
+# Installing these may change which library the machine's mpicc and mpirun belong to.
+mpi_packages=(libopenmpi-dev libmpich-dev)
 lab_packages=(qemu-system-x86 busybox-static cpio kmod)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 iputils-ping util-linux binutils
   python3 gnuplot-nox cmake git dpkg-dev nftables tshark systemd openmpi-bin mpich ibverbs-providers "${lab_packages[@]}")
@@ -101,8 +103,8 @@ configure() {
 # Installs and configures for the whole tree, tests and benchmarks included.
 # shellcheck disable=SC2120 # The options are optional.
 configure_everything() {
-  install_missing "${build_packages[@]}" "${test_packages[@]}"
-  configure -Dtests=enabled -Dbenchmarks=enabled "$@"
+  install_missing "${build_packages[@]}" "${mpi_packages[@]}" "${test_packages[@]}"
+  configure -Dmpi=enabled -Dtests=enabled -Dbenchmarks=enabled "$@"
 }
 
 # compile TARGET...

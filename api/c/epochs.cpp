@@ -9,7 +9,7 @@ namespace oriel::c {
 
 using detail::raise;
 using pools::AtExit;
-using Guard = std::scoped_lock<std::mutex>;
+using Guard = std::scoped_lock<dataplane::BiasedMutex>;
 
 void Epochs::refuse_rank(Rank rank) const {
   raise(Errc::invalid_rank, fmt::format("rank {} in a window of {} ranks", rank, locks_.size()));
@@ -62,10 +62,12 @@ void Epochs::lock(Rank rank, Lock mode, Promise promises, Deadline deadline) {
 
 void Epochs::unlock(Rank rank, Deadline deadline) {
   check_rank(rank);
+  std::unique_lock guard(mutex_);
   const Name name = locks_[rank].take();
+  guard.unlock();
   if (name.state == nullptr) raise(Errc::not_locked, fmt::format("unlock on rank {}", rank));
   const AtExit release{[&] {
-    const Guard guard(mutex_);
+    guard.lock();
     release_lock(rank, Access::none);
   }};
   detail::end_epoch(name, deadline);

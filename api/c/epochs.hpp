@@ -9,6 +9,8 @@
 #include <span>
 #include <vector>
 
+#include "dataplane/biased_lock.hpp"
+
 namespace oriel::c {
 
 /// Any thread may call it. A call that the state does not allow throws, and changes nothing. The
@@ -63,9 +65,11 @@ class Epochs {
       serial_.store(name.serial, std::memory_order_relaxed);
       state_.store(name.state, std::memory_order_release);
     }
+    /// Needs the mutex.
     Name take() noexcept {
-      auto* state = state_.exchange(nullptr, std::memory_order_acquire);
-      return {state, serial_.load(std::memory_order_relaxed)};
+      const Name taken = name();
+      if (taken.state != nullptr) state_.store(nullptr, std::memory_order_relaxed);
+      return taken;
     }
 
     bool is_claimed = false;  ///< Under the mutex: from before the epoch begins until it has ended.
@@ -102,7 +106,7 @@ class Epochs {
   Slot wide_;                          // of `lock_all`, `start` or a fence
   std::atomic<bool> is_used_ = false;  // since the last fence
 
-  std::mutex mutex_;
+  dataplane::BiasedMutex mutex_;
   Access access_ = Access::none;
   std::vector<Rank> locked_;  // whose slots are claimed
   Name fence_;                // stays open beneath other epochs, until the next fence

@@ -88,16 +88,25 @@ Operation swapping(const oriel_place& place, const void* expected, const void* d
           .result = bytes_of(before, size).data()};
 }
 
-/// Does a contiguous put or get on a mapped part, as the C++ headers do inline.
-[[gnu::always_inline]] inline bool copy_if_mapped(Epochs::Name name, const Operation& operation) {
+/// A word needs no call.
+[[gnu::always_inline]] inline void move_bytes(void* to, const void* from, std::size_t size) {
+  constexpr std::size_t word = sizeof(std::uint64_t);
+  size == word ? std::memmove(to, from, word) : std::memmove(to, from, size);
+}
+
+/// Does a contiguous put or get that is only a copy, as the C++ headers do inline.
+[[gnu::always_inline]] inline bool copy_at_once(Epochs::Name name, const Operation& operation) {
   if (operation.kind > Kind::get || operation.bytes == 0 || operation.target_layout != nullptr ||
       operation.operand_layout != nullptr || operation.result_layout != nullptr) {
     return false;
   }
+  const bool is_put = operation.kind == Kind::put;
   std::byte* place = detail::mapped_address(name, operation.index, operation.bytes);
-  if (place == nullptr) return false;
-  operation.kind == Kind::put ? std::memmove(place, operation.operand, operation.bytes)
-                              : std::memmove(operation.result, place, operation.bytes);
+  if (place == nullptr) {
+    return is_put && detail::join_frame(name, operation.index, operation.operand, operation.bytes);
+  }
+  is_put ? move_bytes(place, operation.operand, operation.bytes)
+         : move_bytes(operation.result, place, operation.bytes);
   return true;
 }
 
@@ -114,7 +123,7 @@ int perform(oriel_window* window, int rank, int64_t timeout, Describe describe) 
   return guarded([&] {
     access(window, rank, [&](Epochs::Name name) {
       const Operation operation = describe();
-      if (!copy_if_mapped(name, operation)) detail::perform(name, operation, after(timeout));
+      if (!copy_at_once(name, operation)) detail::perform(name, operation, after(timeout));
     });
   });
 }
@@ -128,7 +137,7 @@ int start(oriel_window* window, int rank, oriel_request* request, int64_t timeou
       const Operation operation = describe();
       if (place != nullptr) {
         *place = detail::request(name, operation, after(timeout));
-      } else if (!copy_if_mapped(name, operation)) {
+      } else if (!copy_at_once(name, operation)) {
         detail::start(name, operation, after(timeout));
       }
     });

@@ -5,6 +5,7 @@
 //
 // Time is the ranks' slower one, at its best of five, and for peers rank 0's processor time. Memory
 // is what rank 0 has added to its resident set by the work's height, the work's own data apart.
+// Each of two ranks needs 1 GiB.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -134,7 +135,8 @@ void grow_peers(Group& world) {
 }  // namespace oriel::bench
 
 int main() try {
-  oriel::Node node;
+  // Past the cap on unexpected messages, each receive would scan its sender's backlog.
+  oriel::Node node({.unexpected_limit = 256 * oriel::bench::mebibyte});
   oriel::Group& world = node.world();
   if (world.size() != 2 && world.size() <= 10)
     throw std::runtime_error("it needs 2 ranks, or over 10");

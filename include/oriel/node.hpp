@@ -65,11 +65,12 @@ struct Options {
   /// 250 ms, or 0 for never. Default 10 s for a server or a client, and never in a job.
   std::optional<std::chrono::milliseconds> peer_timeout{};
   /// How the ranks meet where no launcher has arranged that, and share a key unless they have one.
-  /// It needs `rank` and `size`, and is called only while the node is being made.
+  /// It needs `rank` and `size`, and is called only while the node is being made. No timeout bounds
+  /// it, so a rank whose node cannot be made must end the job, or the others may wait for ever.
   Gather gather{};
   /// Called again and again by any thread of the program's that has waited in this node for a few
-  /// microseconds, so that another library can make progress. Such a thread yields, but never
-  /// sleeps. It must not throw or wait.
+  /// microseconds, so that another library can make progress. Such a thread yields, and does
+  /// not sleep until a frame comes. It must not throw or wait.
   std::function<void()> while_waiting{};
 };
 

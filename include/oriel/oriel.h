@@ -12,7 +12,8 @@
 //   broke the connection. A rank outside the group or window gives ORIEL_INVALID_RANK.
 // - A call is done with what its pointers name when it returns, unless it says that it borrows.
 // - The caller owns each handle that a call makes, and ends it with its `_free`, which takes null.
-//   A call that fails to make one stores null. Free all that came from a node before the node.
+//   A call that fails to make one stores null. Free all that came from a node, but for an
+//   allocation, before the node.
 // - Sizes, offsets and strides are in bytes.
 // - `options` is null, or a list of "name=value" strings that ends with a null. A flag is `on` or
 //   `off`. An unknown name or a wrong value gives ORIEL_BAD_OPTION.
@@ -228,8 +229,9 @@ typedef struct oriel_host {
   void (*while_waiting)(void* context);
   void* context;
 } oriel_host;
-/// Makes a job of those ranks, and waits for them all. Only this call uses `gather`, but
-/// `while_waiting` borrows `context` until the node is freed.
+/// Makes a job of those ranks, and waits for them all with no timeout: a rank at which it fails
+/// must end the job. Only this call uses `gather`, but `while_waiting` borrows `context` until the
+/// node is freed.
 int oriel_node_create_hosted(const oriel_host* host, const char* const* options, oriel_node** node);
 /// A server: rank 0 of a world that has messages but no collectives. It waits for no client, and
 /// needs a key. `address` is `IP:PORT`, a socket's path or `@NAME`; null means `ORIEL_LISTEN`.
@@ -555,7 +557,8 @@ int oriel_flush_local(oriel_window* window, int rank, int64_t timeout);
 // - ORIEL_NO_EPOCH unless an epoch covers the rank, and ORIEL_OUT_OF_RANGE past its part's end.
 // - ORIEL_INVALID_ARGUMENT if the sides differ in size, or an atomic's place cuts elements apart.
 // - ORIEL_UNSUPPORTED_REDUCTION for one that the type lacks.
-// - ORIEL_NOT_ATTACHED, from the call that completes an access that no one region holds.
+// - ORIEL_NOT_ATTACHED, from the call that completes an access that no region holds, nor (except
+//   on the hardware path) a run of regions that adjoin.
 //
 // The others may come only from a later call: ORIEL_TIMED_OUT, a peer error, ORIEL_WINDOW_FREED if
 // the target has closed its part, ORIEL_OWNER_DIED if a rank was lost with its exclusive lock,

@@ -38,8 +38,8 @@ class Targets;
 /// - `invalid_argument` unless all sides cover as many bytes, each layout fits its buffer, and an
 ///   atomic's layout at the target keeps elements whole.
 /// - `unsupported_reduction` for one that `T` lacks.
-/// - `not_attached`, from the call that completes an access that no region of a dynamic window
-///   holds.
+/// - `not_attached`, from the call that completes an access that a dynamic window does not hold:
+///   see `Window::attach`.
 ///
 /// The others are `timed_out`, a peer error (see `Errc`), `window_freed`, `owner_died`,
 /// `read_only`, `out_of_memory`, and after `start` `group_broken`. They may come only from a later

@@ -133,8 +133,8 @@ class Window {
   }
 
   // These two throw `wrong_flavour` unless the window is dynamic, and `out_of_range` past 2^64
-  // bytes. An access that no region holds, nor a run of regions that adjoin, is skipped, and the
-  // call that completes it throws `not_attached`.
+  // bytes. An access that no region holds, nor (except on the hardware path) a run of regions that
+  // adjoin, is skipped, and the call that completes it throws `not_attached`.
 
   /// Borrows `memory` until `detach` or `free`, and puts it at `index` in this rank's part. Throws
   /// `invalid_argument` if it is empty, `cannot_pin`, or `already_attached` if its indices or its

@@ -90,6 +90,20 @@ TEST_F(DynamicWindows, TakeAnAccessAcrossRegionsThatAdjoinUnlessADeviceMakesIt) 
   EXPECT_EQ(memory, (is_taken ? std::array<Word, 8>{0, 1, 1, 1, 1} : std::array<Word, 8>{}));
 }
 
+TEST_F(DynamicWindows, RefuseTheVeryAccessThatTheyTookBeforeADetach) {
+  window.attach(0, memory);
+  world.barrier();
+  window.lock(next, Lock::exclusive).put(0, 1);
+  world.barrier();
+  window.detach(0);
+  world.barrier();
+  auto epoch = window.lock(next, Lock::exclusive);
+  epoch.put(0, 2);
+  EXPECT_ERROR(not_attached, epoch.unlock());
+  world.barrier();
+  EXPECT_EQ(memory[0], 1U);
+}
+
 TEST_F(DynamicWindows, ReportASkippedAccessAtAFenceOrACompleteAndStayInStep) {
   window.attach(0, memory);
   auto epoch = window.fence();

@@ -14,7 +14,7 @@ instructions_are_counted_repeatably() {
   for run in first second; do
     "$build/cli/oriel" run -n 2 -- "$build/bench/programs/instructions" | tee "$scratch/$run"
   done
-  awk 'NF != 2 || $2 <= 0 { exit 1 } END { exit NR != 10 }' "$scratch/first"
+  awk 'NF != 2 || $2 <= 0 { bad = 1 } END { exit bad || NR != 10 }' "$scratch/first"
   diff <(grep next_put "$scratch/first") <(grep next_put "$scratch/second")
 }
 
