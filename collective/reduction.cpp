@@ -3,6 +3,8 @@
 #pragma STDC FP_CONTRACT OFF
 #else
 #pragma GCC optimize("fp-contract=off")
+// A kernel's loop runs at half the speed if it happens to lie across two cache lines.
+#pragma GCC optimize("align-loops=32")
 #endif
 
 #include "collective/reduction.hpp"

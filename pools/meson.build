@@ -9,9 +9,13 @@ if get_option('optimization') in ['2', '3'] and compiler.get_id() == 'gcc'
   whole_program = ['-flto=auto', '--param=inline-unit-growth=200', '-fno-tree-slp-vectorize']
 endif
 
+# DPDK's -march names an old x86, for which compilers split each wide load and store in two, and turn a
+# prefetch for writing into one for reading.
+tuning = compiler.get_supported_arguments('-mtune=generic', '-mprfchw')
+
 # What every internal layer is built with.
 layer = {
-  'cpp_args': whole_program + ['-fno-plt', '-fno-semantic-interposition'],
+  'cpp_args': whole_program + tuning + ['-fno-plt', '-fno-semantic-interposition'],
   'include_directories': private_headers,
   'dependencies': [dpdk, boost, fmt, threads],
   'override_options': ['unity=on', 'unity_size=64'],  # which a subproject does not get by default

@@ -48,18 +48,27 @@ class SoftwareAccess final : public Access, public transport::Source {
       requests_.post(RequestRecord::lock, static_cast<std::uint8_t>(kind), Le64(window_key));
   }
 
-  /// The fastest case alone: a contiguous put that fits in the open run.
+  /// The fastest case alone: a contiguous put that fits in the open run. One that starts where the
+  /// last ended joins its record, except in a dynamic window, which refuses a record as a whole.
   bool start_small_put(Bytes values, std::uint64_t offset) noexcept {
     const std::size_t size = values.size();
     if (size - 1 >= eager_limit || near_overhead + size > requests_.room() ||
         !requests_.has_credit() || offset > std::numeric_limits<std::uint32_t>::max()) {
       return false;
     }
-    std::byte* at = requests_.claim(near_overhead + size);
-    requests_.spend(near_overhead + size);
+    if (offset != last_put_end_ || !requests_.ends_in_growable()) {
+      last_put_ = requests_.claim(near_overhead);
+      requests_.spend(near_overhead);
+      transport::write(transport::write_header(last_put_, RequestRecord::put_near, sizeof(Le32)),
+                       Le32(static_cast<std::uint32_t>(offset)));
+    }
+    reinterpret_cast<transport::RecordHeader*>(last_put_)->size += static_cast<std::uint16_t>(size);
+    std::byte* at = requests_.claim(size);
+    requests_.spend(size);
+    if (!terms_.is_dynamic) requests_.mark_growable();
+    last_put_end_ = offset + size;
     unflushed_ = true;
-    at = transport::write_header(at, RequestRecord::put_near, sizeof(Le32) + size);
-    copy_bytes(transport::write(at, Le32(static_cast<std::uint32_t>(offset))), values);
+    copy_bytes(at, values);
     return true;
   }
   /// Like `start`, for a contiguous operation of 1 to `eager_limit` bytes that nobody follows.
@@ -126,6 +135,8 @@ class SoftwareAccess final : public Access, public transport::Source {
   void end() noexcept;
 
   transport::Channel requests_;
+  std::byte* last_put_ = nullptr;  // its record, while that can grow
+  std::uint64_t last_put_end_ = 0;
   ReadQueue reads_;
 
   AccessPool& pool_;

@@ -65,6 +65,11 @@ class Channel {
     return at;
   }
 
+  /// Lets the record just written grow, for as long as it ends the frame being built.
+  void mark_growable() noexcept { growable_end_ = cursor_; }
+  /// Ask only while there is room.
+  [[nodiscard]] bool ends_in_growable() const noexcept { return cursor_ == growable_end_; }
+
   /// Writes a record with no body, or whose body is one wire struct. Never refused.
   template <class Kind, class... Body>
   void post(Kind kind, std::uint8_t detail, const Body&... body) {
@@ -93,8 +98,9 @@ class Channel {
   bool open_run(std::size_t size, IfFull if_full);
   void close_run() noexcept;
 
-  std::byte* cursor_ = nullptr;  // both null unless this channel's run is open
+  std::byte* cursor_ = nullptr;  // all three null unless this channel's run is open
   std::byte* limit_ = nullptr;
+  std::byte* growable_end_ = nullptr;
   std::int64_t credit_ = 0;
   Connection* connection_ = nullptr;
   std::uint32_t id_ = 0;

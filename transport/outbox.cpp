@@ -68,7 +68,7 @@ void Outbox::close_run() noexcept {
   reinterpret_cast<RunHeader*>(end_of_runs_)->size =
       static_cast<std::uint16_t>(end - end_of_runs_ - sizeof(RunHeader));
   end_of_runs_ = end;
-  open_channel_->cursor_ = open_channel_->limit_ = nullptr;
+  open_channel_->cursor_ = open_channel_->limit_ = open_channel_->growable_end_ = nullptr;
   open_channel_ = nullptr;
 }
 

@@ -77,6 +77,7 @@ bool RingConnection::attend_to_rest() {
 }
 
 std::size_t RingConnection::receive() {
+  out_.expect_frame();  // most are answered
   on_watched();
   std::size_t count = 0;
   for (; count < drivers::burst_size && has_frame() && error() == success; ++count) {

@@ -39,6 +39,7 @@ class RingConnection final : public Connection {
                      const std::byte* to) noexcept override;
 
   std::byte* admit_frame() noexcept override {
+    out_.expect_frame();
     return error() == success && out_.has_room() ? out_.frame() : nullptr;
   }
   void send_frame(std::size_t size, const Attachment& attachment) noexcept override;

@@ -53,8 +53,7 @@ void refuse_constant(const char* name, int value) {
               fmt::format("{} is no {}; pass one of the constants in oriel.h", value, name));
 }
 
-void check_whole(std::size_t size, detail::Element element) {
-  if (size % collective::size_of(element) == 0) return;
+void refuse_fraction(std::size_t size, detail::Element element) {
   throw Error(Errc::invalid_argument,
               fmt::format("{} bytes are not a whole number of elements of {}; give sizes in bytes",
                           size, collective::size_of(element)));

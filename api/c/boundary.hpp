@@ -9,6 +9,8 @@
 #include <span>
 #include <type_traits>
 
+#include "collective/reduction.hpp"
+
 struct oriel_layout {
   oriel::Layout layout;
 };
@@ -38,7 +40,12 @@ template <class Body>
 // These throw `invalid_argument`.
 [[noreturn]] void refuse_null(const char* name);
 [[noreturn]] void refuse_constant(const char* name, int value);
-void check_whole(std::size_t size, detail::Element element);
+[[noreturn]] void refuse_fraction(std::size_t size, detail::Element element);
+
+/// An element's size is a power of two.
+inline void check_whole(std::size_t size, detail::Element element) {
+  if ((size & (collective::size_of(element) - 1)) != 0) refuse_fraction(size, element);
+}
 
 template <class T>
 T& required(T* pointer, const char* name) {

@@ -35,9 +35,9 @@ void Epochs::leave(Access next) noexcept {
 }
 
 void Epochs::release_lock(Rank rank, Access next) noexcept {
-  locks_[rank].is_claimed = false;
   const Rank last = locked_[locks_[rank].place] = locked_.back();
   locks_[last].place = locks_[rank].place;
+  locks_[rank].place = unclaimed;
   locked_.pop_back();
   if (locked_.empty()) leave(next == Access::locks ? Access::none : next);
 }
@@ -45,9 +45,9 @@ void Epochs::release_lock(Rank rank, Access next) noexcept {
 void Epochs::lock(Rank rank, Lock mode, Promise promises, Deadline deadline) {
   check_rank(rank);
   std::unique_lock guard(mutex_);
-  if (locks_[rank].is_claimed) raise(Errc::epoch_open, fmt::format("a second lock on {}", rank));
+  if (locks_[rank].place != unclaimed)
+    raise(Errc::epoch_open, fmt::format("a second lock on {}", rank));
   const Access before = enter(Access::locks, "lock");
-  locks_[rank].is_claimed = true;
   locks_[rank].place = static_cast<std::uint32_t>(locked_.size());
   locked_.push_back(rank);
   guard.unlock();

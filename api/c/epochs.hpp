@@ -23,13 +23,19 @@ class Epochs {
     locked_.reserve(ranks);
   }
 
-  /// The epoch that covers an operation on `rank`. Throws `invalid_rank` or `no_epoch`.
-  [[nodiscard]] Name covering(Rank rank) const {
-    check_rank(rank);
+  /// The epoch that covers an operation on `rank`, or an empty name.
+  [[nodiscard, gnu::always_inline]] Name find(Rank rank) const noexcept {
+    if (!has_rank(rank)) return {};
     Name name = locks_[rank].name();
     if (name.state == nullptr) name = wide_.name();
-    if (name.state == nullptr) refuse_access(rank);
     name.rank = rank;
+    return name;
+  }
+  /// The same, but it throws `invalid_rank` or `no_epoch`.
+  [[nodiscard]] Name covering(Rank rank) const {
+    check_rank(rank);
+    const Name name = find(rank);
+    if (name.state == nullptr) refuse_access(rank);
     return name;
   }
   /// Follows each operation that was accepted.
@@ -54,6 +60,8 @@ class Epochs {
   void close(Deadline deadline);
 
  private:
+  static constexpr std::uint32_t unclaimed = ~0U;
+
   /// An epoch's name, for threads that do not hold the mutex.
   class Slot {
    public:
@@ -72,20 +80,23 @@ class Epochs {
       return taken;
     }
 
-    bool is_claimed = false;  ///< Under the mutex: from before the epoch begins until it has ended.
-    std::uint32_t place = 0;  ///< In `locked_`, while it is claimed.
+    /// In `locked_`, from before the epoch begins until it has ended. It needs the mutex.
+    std::uint32_t place = unclaimed;
 
    private:
-    std::atomic<detail::MappedEpoch*> state_ = nullptr;
     std::atomic<std::uint32_t> serial_ = 0;
+    std::atomic<detail::MappedEpoch*> state_ = nullptr;
   };
 
   /// `fencing` is a thread inside a fence; `fenced` is the epoch that follows one.
   enum class Access { none, locks, lock_all, started, fencing, fenced };
   enum class Exposure { none, posted, awaited };
 
+  [[nodiscard]] bool has_rank(Rank rank) const noexcept {
+    return static_cast<std::size_t>(rank) < locks_.size();
+  }
   void check_rank(Rank rank) const {
-    if (static_cast<std::size_t>(rank) >= locks_.size()) refuse_rank(rank);
+    if (!has_rank(rank)) refuse_rank(rank);
   }
   [[noreturn]] void refuse_rank(Rank rank) const;
   [[noreturn]] static void refuse_access(Rank rank);

@@ -52,8 +52,10 @@ Operation combining(const oriel_place& place, const oriel_source& operands, int 
   return atomic(writing(place, operands), Kind::accumulate, type, reduction);
 }
 
-Operation exchanging(const oriel_place& place, const oriel_source& operands,
-                     const oriel_sink& before, int type, int reduction) {
+[[gnu::always_inline]] inline Operation exchanging(const oriel_place& place,
+                                                   const oriel_source& operands,
+                                                   const oriel_sink& before, int type,
+                                                   int reduction) {
   Operation operation = atomic(reading(place, before), Kind::get_accumulate, type, reduction);
   if (reduction == ORIEL_NO_OP) return operation;
   if (size_of(operands) != operation.bytes) {
@@ -88,25 +90,41 @@ Operation swapping(const oriel_place& place, const void* expected, const void* d
           .result = bytes_of(before, size).data()};
 }
 
+template <class Memory>
+bool is_plain(const oriel_place& place, const Memory& memory) noexcept {
+  return place.layout == nullptr && memory.layout == nullptr && memory.base != nullptr &&
+         memory.size != 0;
+}
+
 /// A word needs no call.
 [[gnu::always_inline]] inline void move_bytes(void* to, const void* from, std::size_t size) {
   constexpr std::size_t word = sizeof(std::uint64_t);
   size == word ? std::memmove(to, from, word) : std::memmove(to, from, size);
 }
 
-/// Does a contiguous put or get that is only a copy, as the C++ headers do inline.
-[[gnu::always_inline]] inline bool copy_at_once(Epochs::Name name, const Operation& operation) {
-  if (operation.kind > Kind::get || operation.bytes == 0 || operation.target_layout != nullptr ||
-      operation.operand_layout != nullptr || operation.result_layout != nullptr) {
+// These two do a contiguous operation that is only a copy, as the C++ headers do inline.
+
+[[gnu::always_inline]] inline bool put_at_once(oriel_window* window, const oriel_place& place,
+                                               const oriel_source& values) noexcept {
+  if (!is_plain(place, values)) return false;
+  const Epochs::Name name = find_epoch(window, place.rank);
+  if (std::byte* to = detail::mapped_address(name, place.index, values.size)) {
+    move_bytes(to, values.base, values.size);
+  } else if (!detail::join_frame(name, place.index, values.base, values.size)) {
     return false;
   }
-  const bool is_put = operation.kind == Kind::put;
-  std::byte* place = detail::mapped_address(name, operation.index, operation.bytes);
-  if (place == nullptr) {
-    return is_put && detail::join_frame(name, operation.index, operation.operand, operation.bytes);
-  }
-  is_put ? move_bytes(place, operation.operand, operation.bytes)
-         : move_bytes(operation.result, place, operation.bytes);
+  window->epochs.note_operation();
+  return true;
+}
+
+[[gnu::always_inline]] inline bool get_at_once(oriel_window* window, const oriel_place& place,
+                                               const oriel_sink& values) noexcept {
+  if (!is_plain(place, values)) return false;
+  const std::byte* from =
+      detail::mapped_address(find_epoch(window, place.rank), place.index, values.size);
+  if (from == nullptr) return false;
+  move_bytes(values.base, from, values.size);
+  window->epochs.note_operation();
   return true;
 }
 
@@ -119,25 +137,24 @@ template <class Issue>
 }
 
 template <class Describe>
-int perform(oriel_window* window, int rank, int64_t timeout, Describe describe) {
+[[gnu::noinline]] int perform(oriel_window* window, int rank, int64_t timeout,
+                              const Describe& describe) {
   return guarded([&] {
-    access(window, rank, [&](Epochs::Name name) {
-      const Operation operation = describe();
-      if (!copy_at_once(name, operation)) detail::perform(name, operation, after(timeout));
-    });
+    access(window, rank,
+           [&](Epochs::Name name) { detail::perform(name, describe(), after(timeout)); });
   });
 }
 
 template <class Describe>
-int start(oriel_window* window, int rank, oriel_request* request, int64_t timeout,
-          Describe describe) {
+[[gnu::noinline]] int start(oriel_window* window, int rank, oriel_request* request, int64_t timeout,
+                            const Describe& describe) {
   return guarded([&] {
     oriel::Request* place = request != nullptr ? &new_request(request) : nullptr;
     access(window, rank, [&](Epochs::Name name) {
       const Operation operation = describe();
       if (place != nullptr) {
         *place = detail::request(name, operation, after(timeout));
-      } else if (!copy_at_once(name, operation)) {
+      } else {
         detail::start(name, operation, after(timeout));
       }
     });
@@ -147,20 +164,24 @@ int start(oriel_window* window, int rank, oriel_request* request, int64_t timeou
 }  // namespace
 
 int oriel_put(oriel_window* window, oriel_place place, oriel_source values, int64_t timeout) {
+  if (put_at_once(window, place, values)) return ORIEL_OK;
   return perform(window, place.rank, timeout, [&] { return writing(place, values); });
 }
 
 int oriel_put_async(oriel_window* window, oriel_place place, oriel_source values,
                     oriel_request* request, int64_t timeout) {
+  if (request == nullptr && put_at_once(window, place, values)) return ORIEL_OK;
   return start(window, place.rank, request, timeout, [&] { return writing(place, values); });
 }
 
 int oriel_get(oriel_window* window, oriel_place place, oriel_sink values, int64_t timeout) {
+  if (get_at_once(window, place, values)) return ORIEL_OK;
   return perform(window, place.rank, timeout, [&] { return reading(place, values); });
 }
 
 int oriel_get_async(oriel_window* window, oriel_place place, oriel_sink values,
                     oriel_request* request, int64_t timeout) {
+  if (request == nullptr && get_at_once(window, place, values)) return ORIEL_OK;
   return start(window, place.rank, request, timeout, [&] { return reading(place, values); });
 }
 

@@ -48,12 +48,21 @@ int make(oriel_group* group, const detail::WindowPlan& plan, const char* const* 
 detail::WindowState* state_of(oriel_window* window) { return window_of(window).state; }
 Epochs& epochs_of(oriel_window* window) { return window_of(window).epochs; }
 
-int flush(oriel_window* window, int rank, detail::Reach reach, int64_t timeout) {
+[[gnu::noinline]] int flush_in_general(oriel_window* window, int rank, detail::Reach reach,
+                                       int64_t timeout) {
   return guarded([&] {
     Epochs& epochs = epochs_of(window);
     if (rank == ORIEL_EVERY_RANK) return epochs.flush_all(reach, after(timeout));
     detail::flush(epochs.covering(rank), reach, after(timeout));
   });
+}
+
+[[gnu::always_inline]] inline int flush(oriel_window* window, int rank, detail::Reach reach,
+                                        int64_t timeout) {
+  if (!detail::is_all_mapped(find_epoch(window, rank)))
+    return flush_in_general(window, rank, reach, timeout);
+  if (reach == detail::Reach::remote) __sync_synchronize();
+  return ORIEL_OK;
 }
 
 // The other ranks go on to the collective even if the last fence fails here, unless it changed

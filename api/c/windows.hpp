@@ -24,4 +24,10 @@ inline oriel_window& window_of(oriel_window* window) {
   return *window;
 }
 
+/// The epoch that covers `rank`. If anything is amiss it is empty, and the usual path says what.
+[[gnu::always_inline]] inline Epochs::Name find_epoch(const oriel_window* window,
+                                                      int rank) noexcept {
+  return window != nullptr && *window->has_node ? window->epochs.find(rank) : Epochs::Name();
+}
+
 }  // namespace oriel::c

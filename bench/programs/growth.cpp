@@ -7,6 +7,7 @@
 // is what rank 0 has added to its resident set by the work's height, the work's own data apart.
 // Each of two ranks needs 1 GiB.
 #include <fmt/core.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <ctime>
@@ -41,6 +42,7 @@ void print(std::string_view name, std::size_t usual, Cost small, Cost large) {
 }
 
 void measure(Group& world, std::string_view name, std::size_t usual, const Work& work) {
+  ::malloc_trim(0);  // or this work would take its memory from what the last one freed
   const double before = resident_kibibytes();
   const auto cost_of = [&](std::size_t size) {
     Cost cost;

@@ -90,6 +90,10 @@ class RingWriter {
     return number <= cells_read_;
   }
 
+  /// Starts to take the next cell's line from the reader, so that the wait for it overlaps the work
+  /// of building a frame.
+  void expect_frame() const noexcept { __builtin_prefetch(&cell(cells_ + 1), /*for writing*/ 1); }
+
   /// Where the next frame is built, once there is room.
   [[nodiscard]] std::byte* frame() const noexcept { return &ring_.data[bytes_ % data_size]; }
 

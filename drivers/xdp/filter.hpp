@@ -22,7 +22,7 @@ class XdpFilter {
   [[nodiscard]] std::shared_ptr<void> admit(rte_be16_t port) const;
 
  private:
-  const Interface& interface_;
+  [[maybe_unused]] const Interface& interface_;  // in a build without XDP
   pools::Descriptor claim_;
   pools::Descriptor leftover_;  // an earlier user's program, until `start` has replaced it
   pools::Descriptor ports_;

@@ -12,15 +12,14 @@ template <class Describe>
                                           std::optional<MPI_Request*> request, Describe describe) {
   return on_window(
       handle, call, [&](const Window& window) __attribute__((always_inline)) {
-        if (!request) return start(window, describe(), nullptr);
+        if (!request) return start(window, describe, nullptr);
         required(*request) = MPI_REQUEST_NULL;
-        const Transfer transfer = describe();
-        if (transfer.rank != MPI_PROC_NULL &&
+        if (describe().rank != MPI_PROC_NULL &&
             window.changing->is_active.load(std::memory_order_relaxed)) {
           refuse(MPI_ERR_RMA_SYNC, "a request-based call needs a lock");
         }
         oriel_request started{};
-        start(window, transfer, &started);
+        start(window, describe, &started);
         **request = window.fabric->follow(started, handle);
       });
 }

@@ -1,6 +1,8 @@
 // One put, get or accumulate, from MPI's terms into Oriel's.
 #pragma once
 
+#include <bit>
+
 #include "datatype.hpp"
 #include "window.hpp"
 
@@ -50,10 +52,21 @@ struct Span {
   return reinterpret_cast<void*>(where);
 }
 
+/// Fills the padding with the rank in one store, since the call reads the two in one load.
+[[gnu::always_inline]] inline oriel_place place_of(int rank, const Span& target) noexcept {
+  static_assert(std::endian::native == std::endian::little);
+  struct Words {
+    std::int64_t rank;
+    Offset index;
+    const oriel_layout* layout;
+  };
+  return std::bit_cast<oriel_place>(Words{rank, target.start, target.layout});
+}
+
 [[gnu::always_inline]] inline void issue(const Window& window, const Transfer& transfer,
                                          int element, const Span& target, const Span& operands,
                                          const Span& result, oriel_request* request) {
-  const oriel_place place{transfer.rank, static_cast<std::size_t>(target.start), target.layout};
+  const oriel_place place = place_of(transfer.rank, target);
   const oriel_source source{address(operands.start), operands.size, operands.layout};
   const oriel_sink sink{address(result.start), result.size, result.layout};
   switch (transfer.kind) {
@@ -87,9 +100,12 @@ struct Span {
 /// Leaves `request` empty if it is over already.
 void start_in_general(const Window& window, const Transfer& transfer, oriel_request* request);
 
-/// The usual case is the same count of one contiguous type on every side.
-[[gnu::always_inline]] inline void start(const Window& window, const Transfer& transfer,
+/// The usual case is the same count of one contiguous type on every side. For the others it
+/// calls `describe()` again, so that the first transfer can stay in registers.
+template <class Describe>
+[[gnu::always_inline]] inline void start(const Window& window, Describe describe,
                                          oriel_request* request) {
+  const Transfer transfer = describe();
   if (transfer.rank == MPI_PROC_NULL) return;
   const Side& target = transfer.target;
   const auto is_alike = [&](const Side& side) {
@@ -103,7 +119,7 @@ void start_in_general(const Window& window, const Transfer& transfer, oriel_requ
       target.count <= 0 || __builtin_mul_overflow(target.count, form.extent, &bytes) ||
       (transfer.is_atomic() && (type.element.type < 0 || type.element.is_opaque || type.padded)))
       [[unlikely]] {
-    return start_in_general(window, transfer, request);
+    return start_in_general(window, describe(), request);
   }
   const auto span = [&](Offset where) {
     return Span{where + form.lowest, static_cast<std::size_t>(bytes)};

@@ -90,6 +90,16 @@ TEST_F(DynamicWindows, TakeAnAccessAcrossRegionsThatAdjoinUnlessADeviceMakesIt) 
   EXPECT_EQ(memory, (is_taken ? std::array<Word, 8>{0, 1, 1, 1, 1} : std::array<Word, 8>{}));
 }
 
+TEST_F(DynamicWindows, TakeThePutsBeforeOneThatRunsOffARegion) {
+  window.attach(0, memory);
+  world.barrier();
+  auto epoch = window.lock(next, Lock::exclusive);
+  for (std::size_t at = 0; at <= memory.size(); ++at) epoch.put(at, 1);
+  EXPECT_ERROR(not_attached, epoch.unlock());
+  world.barrier();
+  EXPECT_EQ(memory, (std::array<Word, 8>{1, 1, 1, 1, 1, 1, 1, 1}));
+}
+
 TEST_F(DynamicWindows, RefuseTheVeryAccessThatTheyTookBeforeADetach) {
   window.attach(0, memory);
   world.barrier();

@@ -126,6 +126,7 @@ foreach name, filter : {
   'windows_left': 'Leaving.NamesTheWindows*',
   'windows_served': 'Leaving.ServesAWindow*',
   'coalescing': 'WithoutStandby.TheCoalescing*',
+  'adjoining_puts': 'WithoutStandby.AdjoiningPuts*',
   'atomic_order': 'WithoutStandby.OnlyWithoutOrdering*',
   'window_defaults': 'Joining.WindowDefaults*',
   'broken_window': 'OutOfStep.AMissedFence*',

@@ -232,6 +232,33 @@ TEST(WithoutStandby, TheCoalescingSizeSaysHowManyFramesSmallPutsTake) {
   EXPECT_LT(frames[2], frames[1] / 3);
 }
 
+// Each round ends its frame where the last one did, and goes on at the place where that stopped.
+TEST(WithoutStandby, AdjoiningPutsTravelAsOneAndEachLandsInItsPlace) {
+  constexpr Word puts = 4000;
+  Node node({.progress = "caller,standby=off"});
+  std::vector<Word> memory(2 * puts);
+  auto window = Window<Word>::create(node.world(), memory);
+  const auto frames_with = [&](Word stride, Word flush_every) {
+    auto epoch = window.lock(1, Lock::shared);
+    const Counters before = node.counters();
+    for (Word i = 0; i < puts; ++i) {
+      epoch.put(i * stride, i + stride * flush_every);
+      if ((i + 1) % flush_every == 0) epoch.flush();
+    }
+    const Counters after = node.counters();
+    std::vector<Word> seen(memory.size());
+    epoch.get(0, seen);
+    for (Word i = 0; i < puts; ++i) EXPECT_EQ(seen[i * stride], i + stride * flush_every) << i;
+    return after.frames_sent - before.frames_sent - (after.frames_resent - before.frames_resent);
+  };
+  if (node.world().rank() == 0) {
+    frames_with(1, 1);
+    frames_with(1, 3);
+    EXPECT_LT(frames_with(1, puts), frames_with(2, puts) * 3 / 4);
+  }
+  node.world().barrier();
+}
+
 // No engine runs between the two calls, so the large one cannot be over when the small one starts.
 TEST(WithoutStandby, OnlyWithoutOrderingDoesASmallAtomicPassALargeOne) {
   Node node({.progress = "caller,standby=off"});

@@ -144,14 +144,14 @@ TEST_F(Cost, SmallPutsShareFrames) {
 
 TEST_F(Cost, TheCoalescingSizeSaysHowManyPutsShareAFrame) {
   constexpr Word count = 1000;
-  constexpr std::size_t record_size = 16;
-  auto window = Window<Word>::allocate(world, count);
+  constexpr std::size_t record_size = 16;  // of a put that adjoins no other
+  auto window = Window<Word>::allocate(world, 2 * count);
   for (const std::size_t sharing : {0, 10}) {
     window.set_options({.coalescing_size = sharing * record_size});
     if (me != 0) continue;
     const Counters before = node.counters();
     auto epoch = window.lock(1, Lock::exclusive);
-    for (Word i = 0; i < count; ++i) epoch.put(i, i);
+    for (Word i = 0; i < count; ++i) epoch.put(2 * i, i);
     epoch.unlock();
     const Counters after = node.counters();
     const Word frames = after.frames_sent - before.frames_sent;
