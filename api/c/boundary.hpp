@@ -3,6 +3,8 @@
 
 #include <oriel/oriel.h>
 
+#include <algorithm>
+#include <bit>
 #include <chrono>
 #include <new>
 #include <oriel/oriel.hpp>
@@ -42,8 +44,10 @@ template <class Body>
 [[noreturn]] void refuse_constant(const char* name, int value);
 [[noreturn]] void refuse_fraction(std::size_t size, detail::Element element);
 
-/// An element's size is a power of two.
 inline void check_whole(std::size_t size, detail::Element element) {
+  static_assert(std::ranges::all_of(
+      collective::element_facts, [](unsigned bytes) { return std::has_single_bit(bytes); },
+      &collective::ElementFacts::size));
   if ((size & (collective::size_of(element) - 1)) != 0) refuse_fraction(size, element);
 }
 
