@@ -158,9 +158,10 @@ class Connection {
   // For streams, whose bytes stay attached to frames or on loan with them.
 
   [[nodiscard]] virtual bool attaches_user_memory() const noexcept { return false; }
-  /// How much of `rest` the next frame may lend. Zero while enough is on loan, and nothing if these
-  /// bytes cannot be lent.
-  [[nodiscard]] virtual std::optional<std::size_t> room_for_loan(Bytes /*rest*/) noexcept {
+  /// How much of `rest`, which follows `sent` bytes of its transfer, the next frame may lend. Zero
+  /// while enough is on loan, and nothing if these bytes are not to be lent.
+  [[nodiscard]] virtual std::optional<std::size_t> room_for_loan(Bytes /*rest*/,
+                                                                 std::size_t /*sent*/) noexcept {
     return std::nullopt;
   }
   /// Of the frame being built.

@@ -31,7 +31,8 @@ class RdmaConnection final : public Connection {
   [[nodiscard]] bool take_loan(MutableBytes to) noexcept override;
   void recall_loan() noexcept override { borrower_.recall(); }
 
-  [[nodiscard]] std::optional<std::size_t> room_for_loan(Bytes rest) noexcept override;
+  [[nodiscard]] std::optional<std::size_t> room_for_loan(Bytes rest,
+                                                         std::size_t sent) noexcept override;
   [[nodiscard]] Ticket next_ticket() const noexcept override { return next_; }
   [[nodiscard]] bool has_released(Ticket ticket) noexcept override {
     return lender_.has_released(static_cast<Sequence>(ticket));

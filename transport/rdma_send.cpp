@@ -33,7 +33,8 @@ void RdmaConnection::send_frame(std::size_t size, const Attachment& attachment) 
   ++transport().counters().frames_attached;
 }
 
-std::optional<std::size_t> RdmaConnection::room_for_loan(Bytes rest) noexcept {
+std::optional<std::size_t> RdmaConnection::room_for_loan(Bytes rest,
+                                                         std::size_t /*sent*/) noexcept {
   if (lender_.is_full()) return 0;
   const std::size_t size = lender_.prepare(rest);
   return size != 0 ? std::optional(size) : std::nullopt;

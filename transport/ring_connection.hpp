@@ -31,7 +31,8 @@ class RingConnection final : public Connection {
   [[nodiscard]] bool take_loan(MutableBytes to) noexcept override;
   [[nodiscard]] bool pull(std::uint64_t address, MutableBytes to) noexcept override;
 
-  [[nodiscard]] std::optional<std::size_t> room_for_loan(Bytes rest) noexcept override;
+  [[nodiscard]] std::optional<std::size_t> room_for_loan(Bytes rest,
+                                                         std::size_t sent) noexcept override;
   [[nodiscard]] Ticket next_ticket() const noexcept override { return out_.written() + 1; }
   [[nodiscard]] bool has_released(Ticket ticket) noexcept override;
   [[nodiscard]] const std::byte* first_attached(const void* borrower) noexcept override;

@@ -16,7 +16,8 @@ void RingConnection::forget_returned_loans() noexcept {
   }
 }
 
-std::optional<std::size_t> RingConnection::room_for_loan(Bytes rest) noexcept {
+std::optional<std::size_t> RingConnection::room_for_loan(Bytes rest, std::size_t sent) noexcept {
+  if (sent + rest.size() < mesh_.options().least_lent_transfer) return std::nullopt;
   forget_returned_loans();
   return lent_.size() < lent_.capacity() ? std::min(rest.size(), drivers::shm::largest_loan) : 0;
 }

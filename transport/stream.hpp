@@ -73,7 +73,7 @@ class Stream {
     Connection& connection = channel.connection();
     while (may_lend_ && rest_.size() >= connection.least_loan()) {
       if (!channel.has_credit() || !connection.has_room_for_bulk()) return false;
-      const std::optional<std::size_t> room = connection.room_for_loan(rest_);
+      const std::optional<std::size_t> room = connection.room_for_loan(rest_, sent_);
       may_lend_ = room.has_value();
       if (!room) break;
       const Bytes piece = rest_.first(*room);

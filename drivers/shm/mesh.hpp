@@ -16,6 +16,9 @@ namespace oriel::drivers::shm {
 
 struct MeshOptions {
   bool cross_memory_attach = true;
+  /// A shorter transfer stays in the caches, where two cores that copy it in and out of a ring beat
+  /// one that pins its pages. A longer one is lent, which leaves the sender's core free.
+  std::size_t least_lent_transfer = std::size_t{2} << 20;
 };
 
 /// A rank's segment holds its porch, and then a ring from each slot. A neighbour maps only the

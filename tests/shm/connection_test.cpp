@@ -60,7 +60,7 @@ class RingConnections : public ::testing::Test, public Receiver {
   Counters counters;
   pools::FragmentPool pool{{.frames = 256, .for_ports = false}};
   shm::Reception reception{secret, 0};
-  shm::Mesh mesh{reception, std::span(&reception.address(), 1), {}, now};
+  shm::Mesh mesh{reception, std::span(&reception.address(), 1), {.least_lent_transfer = 0}, now};
   shm::Ring& ring = mesh.ring_to(0);
   Transport transport{pool, counters};
   Connection& connection =

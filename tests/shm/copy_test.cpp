@@ -133,6 +133,25 @@ INSTANTIATE_TEST_SUITE_P(, LargeTransfer,
                          ::testing::Values(Transfer::message, Transfer::put, Transfer::get),
                          ::testing::PrintToStringParamName());
 
+TEST(LentBuffer, IsAMessageOfTwoMebibytesOrMore) {
+  REQUIRE_CROSS_MEMORY_ATTACH();
+  Job(2).run([](Node& node) {
+    constexpr std::size_t least = (2 << 20) / sizeof(std::uint64_t);
+    const Words sent = pattern(1);
+    Group& world = node.world();
+    for (const std::size_t count : {least - 1, least}) {
+      if (world.rank() == 0) {
+        world.send(1, 0, std::span(sent).first(count));
+        continue;
+      }
+      Words received(count);
+      world.receive(0, 0, received);
+      EXPECT_TRUE(std::ranges::equal(received, std::span(sent).first(count)));
+      EXPECT_EQ(bytes_read_across(), count == least ? 2U << 20 : 0U);
+    }
+  });
+}
+
 TEST(LentBuffer, IsFreeAfterATimeoutAndTheTargetGetsWhatItHeld) {
   const Flag is_locked;
   const Flag is_stopped;
