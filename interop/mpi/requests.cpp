@@ -12,7 +12,7 @@ struct Found {
   int error = ORIEL_OK;
   MPI_Win window{};
 };
-thread_local Found found;
+thread_local Found failure_found;
 
 }  // namespace
 
@@ -31,7 +31,7 @@ void Proxy::complete(int oriel_error) noexcept {
 
 int Proxy::describe(void* proxy, MPI_Status* status) noexcept {
   Proxy& self = *static_cast<Proxy*>(proxy);
-  if (const int error = self.error_.exchange(ORIEL_OK)) found = {error, self.window_};
+  if (const int error = self.error_.exchange(ORIEL_OK)) failure_found = {error, self.window_};
   status->MPI_SOURCE = MPI_ANY_SOURCE;
   status->MPI_TAG = MPI_ANY_TAG;
   PMPI_Status_set_cancelled(status, 0);
@@ -44,8 +44,8 @@ int Proxy::release(void* proxy) noexcept {
 }
 
 int or_failure_found(int code) noexcept {
-  if (found.error == ORIEL_OK) return code;
-  const auto [error, window] = std::exchange(found, {});
+  if (failure_found.error == ORIEL_OK) return code;
+  const auto [error, window] = std::exchange(failure_found, {});
   const Fault fault{class_of(error), oriel_error_text(error)};
   return windows->find(window) != nullptr
              ? report_on_window(window, "a request", fault)
