@@ -12,7 +12,7 @@ namespace oriel::recovery {
 /// Any thread of any process may use it.
 class Board {
  public:
-  struct State {
+  struct alignas(std::uint64_t) State {
     std::uint32_t meeting = 1;
     std::uint32_t leavers : 31 = 0;  ///< Ranks that have finished, and said so in this meeting.
     std::uint32_t is_final : 1 = 0;  ///< Some rank may have gone, so there is no other meeting.

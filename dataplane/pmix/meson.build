@@ -1,7 +1,11 @@
 pmix = dependency('pmix', version: '>=4.2', required: get_option('pmix'), include_type: 'system')
-layer += {'dependencies': layer['dependencies'] + [pmix]}
 
-layers += static_library('pmix_job', pmix.found() ? 'job.cpp' : 'absent.cpp', kwargs: layer)
+layers += static_library(
+  'pmix_job',
+  pmix.found() ? 'job.cpp' : 'absent.cpp',
+  kwargs: layer + {'dependencies': layer['dependencies'] + [pmix]},
+)
+layer += {'dependencies': layer['dependencies'] + [pmix.partial_dependency(link_args: true)]}
 
 # Nothing links it, but the compiler and the lint see it.
 if pmix.found()

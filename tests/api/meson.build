@@ -57,7 +57,7 @@ api_scenarios = executable(
 # on the `local` wire.
 sharing = {'program': api_behaviours, 'filter': '-Limits*'}
 apart = {'program': api_behaviours, 'filter': '-Limits*:*/shared'}
-limits = {'program': api_behaviours, 'filter': 'Limits*', 'ranks': 2, 'timeout': 900}
+limits = {'program': api_behaviours, 'filter': 'Limits*', 'ranks': 2, 'timeout': 900, 'suite': ['api', 'long']}
 api_jobs = {
   'alone': sharing,
   'shm_2': sharing + {'ranks': 2, 'local': 'auto'},
@@ -284,7 +284,7 @@ foreach name, job : api_jobs
     runner,
     args: arguments,
     env: job.get('env', {}),
-    suite: 'api',
+    suite: job.get('suite', 'api'),
     is_parallel: false,
     timeout: job.get('timeout', 120),
   )

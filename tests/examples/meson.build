@@ -61,7 +61,7 @@ foreach example, behaviours : {
       example + '.' + behaviour,
       script,
       args: [oriel_command, get_variable(example), behaviour],
-      suite: 'examples',
+      suite: ['examples'] + (behaviour.contains('200_kills') ? ['long'] : []),
       is_parallel: false,
       timeout: 300,
     )
