@@ -134,8 +134,8 @@ class Connection {
   /// Ends that writing, for the whole flow.
   virtual void recall(const Flow& /*flow*/) noexcept {}
 
-  /// From what size a stream lends its bytes for the peer to read, rather than copy them into
-  /// frames.
+  /// The smallest piece that a stream lends for the peer to read, rather than copy it into frames.
+  /// `room_for_loan` may still decline.
   [[nodiscard]] virtual std::size_t least_loan() const noexcept { return no_loans; }
   /// Whether each side reads the other's memory within one call, if at all.
   [[nodiscard]] virtual bool reads_at_once() const noexcept { return false; }

@@ -348,8 +348,8 @@ TEST_F(Messages, NewPagesAtAnOldAddressSendTheirOwnBytes) {
 }
 
 TEST_F(Messages, UnderWaySurviveAForkWhoseChildOverwritesTheirBuffers) {
-  Bytes sent = pattern(mebibyte, me);
-  Bytes received(mebibyte);
+  Bytes sent = pattern(lent_size, me);
+  Bytes received(lent_size);
   Request send = world.send_async(next, 1, sent);
   Request receive = world.receive_async(previous, 1, received);
   const pid_t child = ::fork();
@@ -363,7 +363,7 @@ TEST_F(Messages, UnderWaySurviveAForkWhoseChildOverwritesTheirBuffers) {
   EXPECT_EQ(WEXITSTATUS(status), 7);
   receive.wait();
   send.wait();
-  EXPECT_TRUE(same(received, pattern(mebibyte, previous)));
+  EXPECT_TRUE(same(received, pattern(lent_size, previous)));
 }
 
 TEST_F(Messages, ALargeSendCompletesAmidAFloodOfShortOnes) {

@@ -301,7 +301,7 @@ TEST(WithoutStandby, PollingAndTheTryFormsAloneMakeProgress) {
 TEST(Leaving, ARankThatLeavesFirstStillDeliversWhatItGaveUp) {
   Node node;
   Group& world = node.world();
-  const Bytes data = pattern(mebibyte, 1);
+  const Bytes data = pattern(lent_size, 1);
   if (world.rank() == 1) {
     (void)world.send_async(0, 1, data);
     return;

@@ -15,8 +15,7 @@ FOR_FLAVOURS(DeferredRequests, Flavour::allocate, Flavour::create, Flavour::dyna
 class Notifications : public WindowJob {};
 FOR_EVERY_FLAVOUR(Notifications);
 
-constexpr std::array request_sizes{std::size_t{1}, std::size_t{3001}, rendezvous_size,
-                                   mebibyte / 4};
+constexpr std::array request_sizes{std::size_t{1}, std::size_t{3001}, rendezvous_size, lent_size};
 
 TEST_P(WindowRequests, FreeAWritesBufferAndFillAReadsWithoutAFlush) {
   auto window = make_window<std::uint8_t>(request_sizes.back());

@@ -11,7 +11,10 @@ namespace {
 
 using Threads = Job;
 
-std::size_t size_in(Word round) { return round % 8 == 0 ? rendezvous_size : round; }
+std::size_t size_in(Word round) {
+  if (round == 20) return lent_size;
+  return round % 8 == 0 ? rendezvous_size : round;
+}
 
 TEST_F(Threads, ExchangeMessagesOfEverySortOnOneGroup) {
   in_threads(threads, [&](int thread) {

@@ -62,7 +62,7 @@ TEST_F(ThreadRegions, ComeAndGoWhileOthersAreReachedAndTheyThemselvesAreSought) 
   EXPECT_EQ(lasting, run_of(long_run, 3 * rounds - 1));
 }
 
-// It is long enough for the origin to read it straight from the target's process, where it can.
+// Its reply takes many frames, so that the detach can fall between two.
 TEST_F(ThreadRegions, ALongGetThatMeetsADetachGivesTheRegionsBytesOrFails) {
   constexpr std::size_t size = 256 * kibibyte;
   const Bytes contents = pattern(size, 1);
