@@ -17,6 +17,18 @@ using cli::testing::Outcome;
 using cli::testing::Words;
 using ::testing::HasSubstr;
 
+/// The start of a command that sees a disk of 1 MiB at `path`.
+Words with_small_disk(const fs::path& path) {
+  return {"unshare", "--mount", "sh", "-c", R"(mount -t tmpfs -o size=1m none "$0" && exec "$@")",
+          path};
+}
+
+bool can_make_small_disk(const fs::path& path) {
+  Words trial = with_small_disk(path);
+  trial.emplace_back("true");
+  return cli::testing::run(trial).status == 0;
+}
+
 class ARecoveringJob : public ::testing::Test {
  protected:
   [[nodiscard]] Words words(const std::string& scenario, int ranks = 2,
@@ -146,12 +158,8 @@ TEST_F(ARecoveringJob, NamesAFileThatIsDamagedOrOfAnotherVersion) {
 }
 
 TEST_F(ARecoveringJob, GetsAnErrorForAFullDisk) {
-  prefix = {
-      "unshare",   "--mount", "sh", "-c", R"(mount -t tmpfs -o size=1m none "$0" && exec "$@")",
-      scratch.path};
-  Words trial = prefix;
-  trial.emplace_back("true");
-  if (cli::testing::run(trial).status != 0) GTEST_SKIP() << "a small disk needs root";
+  if (!can_make_small_disk(scratch.path)) GTEST_SKIP() << "a small disk needs root";
+  prefix = with_small_disk(scratch.path);
   const Outcome outcome = cli::testing::run(words("Fills.*", 1));
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.lines, ::testing::Contains("went on"));
@@ -203,11 +211,17 @@ class ALogger : public ARecoveringJob {
     fs::create_directories(events);
     std::ofstream(key) << "the key of a logger for tests";
     options = {"--logger", home / "socket", "--logger-key-file", key};
-    logger.emplace(Words{"sh", "-c", R"(exec "$@" 2>&1)", "sh", oriel_path(), "logger", "--listen",
-                         home / "socket", "--key-file", key, "--directory", events});
-    EXPECT_THAT(logger->read_line(), HasSubstr("keeping events"));
+    start_logger({});
   }
   ~ALogger() override { fs::remove_all(home); }
+
+  void start_logger(Words command) {
+    command.insert(command.end(),
+                   {"sh", "-c", R"(exec "$@" 2>&1)", "sh", oriel_path(), "logger", "--listen",
+                    home / "socket", "--key-file", key, "--directory", events});
+    logger.emplace(command);
+    EXPECT_THAT(logger->read_line(), HasSubstr("keeping events"));
+  }
 
   const fs::path home = scratch.path.string() + "-logger";
   const fs::path events = home / "events";
@@ -229,6 +243,16 @@ TEST_F(ALogger, NamesItsDamagedFile) {
   const std::string files = "$(echo " + events.string() + "/*-rank-0/*.log)";
   EXPECT_THAT(failure("Finds.*", spoiling(files, 16)),
               HasSubstr("-rank-0/0000000000000000.log' is damaged"));
+}
+
+TEST_F(ALogger, WithAFullDiskStopsTheJobAndLivesOn) {
+  if (!can_make_small_disk(events)) GTEST_SKIP() << "a small disk needs root";
+  start_logger(with_small_disk(events));
+  EXPECT_THAT(failure("Records.*", "", 1),
+              ::testing::AllOf(HasSubstr("the event logger at"),
+                               HasSubstr("-rank-0/new.spare' cannot be written: No space")));
+  kill(logger->id(), SIGTERM);
+  EXPECT_EQ(logger->finish().status, 0);
 }
 
 TEST_F(ALogger, ThatDiesStopsTheJob) {
