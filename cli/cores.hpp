@@ -7,9 +7,6 @@
 
 namespace oriel::cli {
 
-/// The cores that this process may run on, in rising order.
-std::vector<int> allowed_cores();
-
 /// Expands a list such as `0,2-5`, keeping its order and its repeats. Throws `Failure` if it is
 /// malformed or names a core outside `allowed`.
 std::vector<int> parse_cores(std::string_view list, std::span<const int> allowed);

@@ -5,6 +5,7 @@
 #include "cli/cores.hpp"
 #include "cli/failure.hpp"
 #include "cli/launcher.hpp"
+#include "pools/core_list.hpp"
 
 namespace oriel::cli {
 namespace {
@@ -98,7 +99,7 @@ int RunCommand::run(std::span<char*> program) {
         "with --recover the others wait for a killed rank; leave out --on-failure continue");
   }
   job_.command.assign(program.begin(), program.end());
-  const std::vector<int> allowed = allowed_cores();
+  const std::vector<int> allowed = pools::allowed_cores();
   job_.cores = parser_->count("--cores") > 0 ? parse_cores(cores_, allowed)
                                              : default_cores(job_.size, allowed);
   return launch(job_);

@@ -8,21 +8,21 @@
 #include <set>
 
 #include "drivers/settings.hpp"
+#include "pools/core_list.hpp"
 #include "pools/thread.hpp"
 
 namespace oriel::dataplane {
 namespace {
 
-void add_range(std::string_view what, std::string_view range, std::vector<int>& cores) {
-  const std::size_t dash = range.find('-', 1);
+void add_range(std::string_view what, const pools::CoreRange& range, std::vector<int>& cores) {
   const auto core_in = [&](std::string_view text) {
     return drivers::parse_number(fmt::format("a core in {}", what), text, 0, CPU_SETSIZE - 1);
   };
-  const int first = core_in(range.substr(0, dash));
-  const int last = dash == std::string_view::npos ? first : core_in(range.substr(dash + 1));
+  const int first = core_in(range.first);
+  const int last = core_in(range.last);
   if (first > last) {
-    throw Error(Errc::bad_option,
-                fmt::format("the range '{}' in {} falls; write {}-{}", range, what, last, first));
+    throw Error(Errc::bad_option, fmt::format("the range '{}' in {} falls; write {}-{}", range.text,
+                                              what, last, first));
   }
   for (int core = first; core <= last; ++core) cores.push_back(core);
 }
@@ -58,11 +58,7 @@ std::vector<int> parse_cores(std::string_view what, std::string_view list) {
                 fmt::format("{} names no core; write a list such as 2-5,8", what));
   }
   std::vector<int> cores;
-  for (std::size_t start = 0; start <= list.size();) {
-    const std::size_t end = std::min(list.find(',', start), list.size());
-    add_range(what, list.substr(start, end - start), cores);
-    start = end + 1;
-  }
+  for (const pools::CoreRange& range : pools::core_ranges(list)) add_range(what, range, cores);
   check_usable(what, cores);
   return cores;
 }

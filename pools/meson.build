@@ -33,6 +33,7 @@ layers = [
     'registration_cache.cpp',
     'segment.cpp',
     'shape.cpp',
+    'shape_copy.cpp',
     'telemetry.cpp',
     'thread.cpp',
     'unmap_watch.cpp',

@@ -4,39 +4,19 @@
 // both sides of a comparison, one straight after the other, and `ratio` is the median of the pairs.
 #pragma once
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <future>
 #include <vector>
 
+#include "bench/suites/seated.hpp"
 #include "dataplane/cores.hpp"
-#include "dataplane/seat.hpp"
+#include "pools/core_list.hpp"
 
 namespace oriel::dataplane {
 
+using pools::allowed_cores;
 using Seconds = std::chrono::duration<double>;
-
-/// A job of one.
-struct Seated {
-  explicit Seated(const std::string& progress)
-      : config(Config::from({.progress = progress, .rank = 0, .size = 1})) {}
-
-  Config config;
-  Member member{config};
-  Seat seat{member, config};
-};
-
-inline std::vector<int> allowed_cores() {
-  cpu_set_t allowed;
-  ::sched_getaffinity(0, sizeof allowed, &allowed);
-  std::vector<int> cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
-  }
-  return cores;
-}
 
 /// Starts `work` on a thread of its own, so that the benchmark's keeps its affinity.
 template <class Work>

@@ -188,6 +188,21 @@ void notify(Group& group, Rank destination) { group.send(destination, notify_tag
 
 void wait_for(Group& group, Rank source) { group.receive(source, notify_tag, {}); }
 
+void exercise(Group& world) {
+  const Rank next = (world.rank() + 1) % world.size();
+  send_word(world, next, 1, 7);
+  EXPECT_EQ(receive_word(world, any_source, 1), 7U);
+  auto window = Window<Word>::allocate(world, 1);
+  {
+    auto all = window.lock_all();
+    for (Rank rank = 0; rank < world.size(); ++rank) all[rank].accumulate(0, 1, Reduction::sum);
+  }
+  world.barrier();
+  EXPECT_EQ(window.local()[0], static_cast<Word>(world.size()));
+}
+
+void unwind_from(const std::function<void()>& action) { EXPECT_THROW(action(), Unwind); }
+
 void spin_until(const Word& word, Word value) {
   while (__atomic_load_n(&word, __ATOMIC_ACQUIRE) != value) std::this_thread::yield();
 }

@@ -85,6 +85,8 @@ Word receive_word(Group& group, Rank source, Tag tag);
 /// An empty message on a tag of its own, by which one rank lets another go on.
 void notify(Group& group, Rank destination);
 void wait_for(Group& group, Rank source);
+/// Uses messages, a collective and a window, with every rank.
+void exercise(Group& world);
 
 /// Spins without calling Oriel until another rank has written `value`.
 void spin_until(const Word& word, Word value);
@@ -101,6 +103,8 @@ std::size_t resident_bytes();
 
 /// Thrown by a test to unwind through Oriel's destructors.
 struct Unwind {};
+/// Runs `action`, which ends by throwing `Unwind`.
+void unwind_from(const std::function<void()>& action);
 
 /// Zero-filled pages that take memory only once written. A use after destruction crashes.
 class Mapping {

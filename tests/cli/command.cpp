@@ -77,10 +77,6 @@ void Descriptor::reset(int number) noexcept {
 }
 
 Command::Command(Words words, Input input) {
-  std::string temporary = "/tmp/oriel-test-XXXXXX";
-  if (mkdtemp(temporary.data()) == nullptr) throw std::runtime_error("mkdtemp failed");
-  temporary_ = temporary;
-
   std::array<Descriptor, 3> streams;
   (input == Input::terminal ? open_terminal : open_pipe)(streams[STDIN_FILENO], input_);
   open_pipe(output_, streams[STDOUT_FILENO]);
@@ -93,7 +89,7 @@ Command::Command(Words words, Input input) {
   for (int number = 0; number <= STDERR_FILENO; ++number) dup2(streams[number].get(), number);
   if (input == Input::terminal) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
   for (const int number : {SIGHUP, SIGTSTP}) std::signal(number, SIG_DFL);
-  setenv("TMPDIR", temporary.c_str(), /*replace=*/1);
+  setenv("TMPDIR", temporary_.path.c_str(), /*replace=*/1);
   execute(words);
 }
 
@@ -103,8 +99,6 @@ Command::~Command() {
     kill(id_, SIGKILL);
     waitpid(id_, nullptr, 0);
   }
-  std::error_code ignored;
-  std::filesystem::remove_all(temporary_, ignored);
 }
 
 void Command::type(std::string_view text) const {
@@ -139,7 +133,7 @@ Outcome Command::finish() {
   int wait_status = 0;
   waitpid(std::exchange(id_, 0), &wait_status, 0);
   outcome.status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -WTERMSIG(wait_status);
-  EXPECT_TRUE(std::filesystem::is_empty(temporary_)) << "the job's directory was left behind";
+  EXPECT_TRUE(std::filesystem::is_empty(temporary_.path)) << "the job's directory was left behind";
   return outcome;
 }
 

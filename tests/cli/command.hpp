@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tests/scratch.hpp"
+
 namespace oriel::cli::testing {
 
 using Words = std::vector<std::string>;
@@ -63,7 +65,7 @@ class Command {
   Outcome finish();
 
  private:
-  std::filesystem::path temporary_;
+  test::Scratch temporary_;
   Descriptor input_;
   Descriptor output_;
   Descriptor errors_;

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "tests/cli/command.hpp"
+#include "tests/scratch.hpp"
 
 namespace oriel::cli::testing {
 namespace {
@@ -30,9 +31,6 @@ TEST(Doctor, SpeaksOfEveryWireOnThisMachine) {
 class DoctorOn : public ::testing::Test {
  protected:
   void SetUp() override {
-    std::string name = std::filesystem::temp_directory_path() / "oriel-doctor-XXXXXX";
-    ASSERT_NE(::mkdtemp(name.data()), nullptr);
-    root_ = name;
     write("/proc/self/status", "Uid:\t0\t0\t0\t0\nCapEff:\t000001ffffffffff");
     write("/proc/self/limits", "Max locked memory         8388608              8388608     bytes");
     write("/proc/net/protocols", "PACKET 1\nXDP 1");
@@ -43,7 +41,6 @@ class DoctorOn : public ::testing::Test {
     write("/dev/vfio/vfio", "");
     write("/dev/vfio/7", "");
   }
-  void TearDown() override { std::filesystem::remove_all(root_); }
 
   void write(const std::string& path, const std::string& text) {
     std::ofstream(make_room(path)) << text << '\n';
@@ -68,7 +65,8 @@ class DoctorOn : public ::testing::Test {
     return file;
   }
 
-  std::string root_;
+  test::Scratch scratch_;
+  std::string root_ = scratch_.path;
 };
 
 TEST_F(DoctorOn, AUsersMachineNamesCapabilitiesAndMemlockWithSudo) {

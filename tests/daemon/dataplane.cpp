@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "cli/cores.hpp"
+#include "pools/core_list.hpp"
 
 namespace oriel::test {
 
@@ -17,7 +17,7 @@ Words logging(const Words& words) {
 }
 
 std::string last_cores(std::size_t count) {
-  const std::vector<int> allowed = cli::allowed_cores();
+  const std::vector<int> allowed = pools::allowed_cores();
   return fmt::to_string(fmt::join(std::span(allowed).last(std::min(count, allowed.size())), ","));
 }
 

@@ -7,7 +7,7 @@
 #include <csignal>
 #include <numeric>
 
-#include "cli/cores.hpp"
+#include "pools/core_list.hpp"
 #include "tests/daemon/dataplane.hpp"
 
 namespace oriel::test {
@@ -171,7 +171,7 @@ TEST(Serving, ThirtyTwoProgramsAtOnce) {
 }
 
 TEST(Serving, TwoCoresShareTheProgramsAndHandEachOtherFrames) {
-  if (cli::allowed_cores().size() < 2) GTEST_SKIP() << "needs two cores";
+  if (pools::allowed_cores().size() < 2) GTEST_SKIP() << "needs two cores";
   const Dataplane dataplane({}, "memif", 2);
   Job(4).run([&](Node& node) {
     count_in_a_ring(node);

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <tuple>
 
-#include "tests/dataplane/seated.hpp"
+#include "tests/dataplane/talker.hpp"
 
 namespace oriel::dataplane {
 namespace {

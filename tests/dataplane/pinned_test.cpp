@@ -7,19 +7,21 @@
 #include <set>
 
 #include "dataplane/lanes.hpp"
-#include "tests/dataplane/seated.hpp"
+#include "tests/dataplane/talker.hpp"
 
 namespace oriel::dataplane {
 namespace {
 
 using namespace std::chrono_literals;
 
-std::vector<int> engine_cores(Seated& seated) { return seated.seat.call(allowed_cores); }
+std::vector<int> engine_cores(Talker& seated) {
+  return seated.seat.call([] { return allowed_cores(); });
+}
 
 TEST(Pinned, TheEngineIsOnItsCoreAndTheCallerStaysWhereItWas) {
   const std::vector<int> cores = allowed_cores();
   for (const int core : {cores.front(), cores.back()}) {
-    Seated seated(pinned_to({core}));
+    Talker seated(pinned_to({core}));
     EXPECT_EQ(engine_cores(seated), std::vector{core});
     EXPECT_NE(seated.seat.call(this_thread), this_thread());
     EXPECT_EQ(allowed_cores(), cores);
@@ -30,14 +32,14 @@ TEST(Pinned, TheCoreNeedNotBeOneOfTheCallers) {
   const std::vector<int> cores = allowed_cores();
   std::jthread([&] {
     ASSERT_TRUE(pin(::pthread_self(), cores.front()));
-    Seated seated(pinned_to({cores.back()}));
+    Talker seated(pinned_to({cores.back()}));
     EXPECT_EQ(engine_cores(seated), std::vector{cores.back()});
     EXPECT_EQ(allowed_cores(), std::vector{cores.front()});
   }).join();
 }
 
 TEST(Pinned, TheThreadIsNamedAndTakesNoSignals) {
-  Seated seated(pinned_to(allowed_cores()));
+  Talker seated(pinned_to(allowed_cores()));
   seated.seat.call([] {
     std::array<char, 16> name{};
     ::pthread_getname_np(::pthread_self(), name.data(), name.size());
@@ -50,19 +52,19 @@ TEST(Pinned, TheThreadIsNamedAndTakesNoSignals) {
 }
 
 TEST(Pinned, NobodyIsTheFavourite) {
-  Seated seated(pinned_to(allowed_cores()));
+  Talker seated(pinned_to(allowed_cores()));
   for (int call = 0; call < 1000; ++call) seated.seat.call([] {});
   EXPECT_FALSE(seated.seat.call_if_cheap([] { return true; }));
 }
 
 TEST(Pinned, EnginesTakeTheCoresInTurnAndGiveThemBack) {
   const std::vector<int> cores{allowed_cores().back(), allowed_cores().front()};
-  std::optional<Seated> first(pinned_to(cores));
-  Seated second(pinned_to(cores));
+  std::optional<Talker> first(pinned_to(cores));
+  Talker second(pinned_to(cores));
   EXPECT_EQ(engine_cores(*first), std::vector{cores[0]});
   EXPECT_EQ(engine_cores(second), std::vector{cores[1]});
   first.reset();
-  Seated third(pinned_to(cores));
+  Talker third(pinned_to(cores));
   EXPECT_EQ(engine_cores(third), std::vector{cores[0]});
 }
 
@@ -84,7 +86,7 @@ TEST(CoreLeases, GoToEveryRanksFirstEngineAndThenToTheSeconds) {
 // the time that a few more have run, however many commands are parked.
 TEST(Pinned, SlowParkedCommandsDoNotStarveThePoll) {
   constexpr int threads = 40;
-  Seated seated(pinned_to(allowed_cores()));
+  Talker seated(pinned_to(allowed_cores()));
   match::Matcher& matcher = seated.member.endpoint().world.messages();
   const auto send = [&] { matcher.give_up(matcher.send(0, 1, {}, false)); };
   match::Request* receive = nullptr;

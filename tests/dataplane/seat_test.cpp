@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "tests/dataplane/seated.hpp"
+#include "tests/dataplane/talker.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -19,7 +19,7 @@ Errc once(bool condition) { return condition ? success : Errc::would_block; }
 
 class Seats : public testing::TestWithParam<std::string> {
  protected:
-  Seated seated{GetParam() == "pinned"    ? pinned_to({allowed_cores().back()})
+  Talker seated{GetParam() == "pinned"    ? pinned_to({allowed_cores().back()})
                 : GetParam() == "standby" ? "caller"
                                           : "caller,standby=off"};
   Seat& seat = seated.seat;

@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "tests/cli/command.hpp"
-#include "tests/recovery/scratch.hpp"
+#include "tests/scratch.hpp"
 
 namespace oriel::recovery {
 namespace {
@@ -60,7 +60,7 @@ class ARecoveringJob : public ::testing::Test {
     return outcome.errors.substr(std::min(outcome.errors.rfind("oriel: "), outcome.errors.size()));
   }
 
-  Scratch scratch;
+  test::Scratch scratch;
   Words prefix;
   Words options;
 };

@@ -8,7 +8,7 @@
 #include <random>
 #include <set>
 
-#include "tests/recovery/scratch.hpp"
+#include "tests/scratch.hpp"
 
 namespace oriel::recovery {
 namespace {
@@ -50,7 +50,7 @@ class ALog : public ::testing::Test {
     }
   }
 
-  Scratch scratch;
+  test::Scratch scratch;
   FilePath directory = scratch.path / "log";
   FilePath first_file = directory / "0000000000000000.log";
 };

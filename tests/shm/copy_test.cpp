@@ -152,6 +152,31 @@ TEST(LentBuffer, IsAMessageOfTwoMebibytesOrMore) {
   });
 }
 
+TEST(LentBuffer, IsAPutOfTwoMebibytesOrMore) {
+  REQUIRE_CROSS_MEMORY_ATTACH();
+  Job(2).run([](Node& node) {
+    constexpr std::size_t least = (2 << 20) / sizeof(std::uint64_t);
+    Group& world = node.world();
+    Words memory(least);
+    auto window = Window<std::uint64_t>::create(world, memory);
+    for (const std::size_t count : {least - 1, least}) {
+      const Words words = pattern(count);
+      const auto sent = std::span(words).first(count);
+      if (world.rank() == 0) {
+        auto peer = window.lock(1, Lock::exclusive);
+        static_cast<void>(peer.get(0));
+        peer.put(0, sent);
+      }
+      world.barrier();
+      if (world.rank() == 1) {
+        EXPECT_TRUE(std::ranges::equal(std::span(memory).first(count), sent));
+        EXPECT_EQ(bytes_read_across(), count == least ? 2U << 20 : 0U);
+      }
+      world.barrier();
+    }
+  });
+}
+
 TEST(LentBuffer, IsFreeAfterATimeoutAndTheTargetGetsWhatItHeld) {
   const Flag is_locked;
   const Flag is_stopped;

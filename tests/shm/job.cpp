@@ -92,24 +92,15 @@ void Flag::wait() const {
 }
 
 Job::Job(int size, std::string wire) : size_(size), wire_(std::move(wire)) {
-  std::string directory = "/tmp/oriel-test-XXXXXX";
-  if (mkdtemp(directory.data()) == nullptr) throw std::runtime_error("mkdtemp failed");
-  directory_ = directory;
-  std::ofstream(directory_ / "key") << "the key of the job in " << directory;
-}
-
-Job::~Job() {
-  ranks_.clear();
-  std::error_code ignored;
-  std::filesystem::remove_all(directory_, ignored);
+  std::ofstream(directory() / "key") << "the key of the job in " << directory().string();
 }
 
 Options Job::options_of(Rank rank) const {
   return {.wire = wire_,
           .rank = rank,
           .size = size_,
-          .key_file = directory_ / "key",
-          .job_directory = directory_};
+          .key_file = directory() / "key",
+          .job_directory = directory()};
 }
 
 Child& Job::start(Rank rank, const Body& body) {

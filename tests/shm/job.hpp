@@ -11,6 +11,8 @@
 #include <oriel/oriel.hpp>
 #include <string>
 
+#include "tests/scratch.hpp"
+
 namespace oriel::test {
 
 /// The code of the `Error` that `action` throws, or none.
@@ -62,9 +64,8 @@ class Job {
   explicit Job(int size, std::string wire = "auto");
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
-  ~Job();
 
-  [[nodiscard]] const std::filesystem::path& directory() const noexcept { return directory_; }
+  [[nodiscard]] const std::filesystem::path& directory() const noexcept { return scratch_.path; }
   [[nodiscard]] Options options_of(Rank rank) const;
 
   Child& start(Rank rank, const Body& body);
@@ -74,8 +75,8 @@ class Job {
  private:
   int size_;
   std::string wire_;
-  std::filesystem::path directory_;
-  std::list<Child> ranks_;
+  Scratch scratch_;
+  std::list<Child> ranks_;  ///< They end before their directory does.
 };
 
 }  // namespace oriel::test

@@ -1,34 +1,24 @@
-// An engine in a seat, and the cores that a test may pin it to.
+// An engine that talks to itself, and the cores that a test may pin it to.
 #pragma once
 
 #include <fmt/format.h>
-#include <sched.h>
 
 #include <string>
 #include <vector>
 
-#include "dataplane/seat.hpp"
+#include "bench/suites/seated.hpp"
+#include "pools/core_list.hpp"
 
 namespace oriel::dataplane {
 
-/// The calling thread's.
-inline std::vector<int> allowed_cores() {
-  cpu_set_t allowed;
-  ::sched_getaffinity(0, sizeof allowed, &allowed);
-  std::vector<int> cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
-  }
-  return cores;
-}
+using pools::allowed_cores;
 
 inline std::string pinned_to(const std::vector<int>& cores) {
   return fmt::format("pinned:{}", fmt::join(cores, ","));
 }
 
-/// A job of one.
-struct Seated {
-  explicit Seated(const std::string& progress) : config(Config::from({.progress = progress})) {}
+struct Talker : Seated {
+  using Seated::Seated;
 
   /// Starts a message that only polls can deliver, and returns its receive.
   match::Request& post_to_self(const std::uint64_t& word, std::uint64_t& inbox) {
@@ -42,10 +32,6 @@ struct Seated {
   void release(match::Request& request) {
     seat.call([&] { request.matcher->release(request); });
   }
-
-  Config config;
-  Member member{config};
-  Seat seat{member, config};
 };
 
 }  // namespace oriel::dataplane
