@@ -1,32 +1,16 @@
 #include "dataplane/config.hpp"
 
-#include <cstdlib>
-#include <fstream>
-
 #include "dataplane/cores.hpp"
 #include "dataplane/daemon/options.hpp"
-#include "dataplane/gather.hpp"
-#include "dataplane/pmix/job.hpp"
-#include "drivers/dpdk/udp_address.hpp"
+#include "dataplane/key_file.hpp"
+#include "dataplane/membership.hpp"
+#include "dataplane/option.hpp"
 #include "drivers/settings.hpp"
 #include "rma/access.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::dataplane {
 namespace {
-
-std::string text(const std::optional<std::string>& option, const char* variable,
-                 const char* otherwise = "") {
-  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
-  return option.value_or(value != nullptr && *value != '\0' ? value : otherwise);
-}
-
-template <class Number>
-Number number(const std::optional<Number>& option, const char* variable, Number otherwise,
-              Number least, Number most) {
-  const std::string spelling = option ? std::to_string(*option) : text({}, variable);
-  return spelling.empty() ? otherwise : drivers::parse_number(variable, spelling, least, most);
-}
 
 void choose_seat(Config& config, const std::string& progress) {
   const std::string what = fmt::format("the progress '{}'", progress);
@@ -50,7 +34,7 @@ void choose_seat(Config& config, const std::string& progress) {
 WindowOptions window_defaults(const WindowOptions& options) {
   const char* const variable = "ORIEL_WINDOW";
   const drivers::Settings settings(
-      variable, text({}, variable),
+      variable, option_text({}, variable),
       {"no_locks", "accumulate_ordering", "word_atomics", "coalescing_size", "receive_buffers"});
   const auto flag = [&](std::optional<bool> option, std::string_view key, bool otherwise) {
     return option ? *option : settings.is_on(key, otherwise);
@@ -68,105 +52,6 @@ WindowOptions window_defaults(const WindowOptions& options) {
       .coalescing_size = size(options.coalescing_size, "coalescing_size",
                               transport::usual_coalescing_size, 0, rma::most_coalesced),
       .receive_buffers = size(options.receive_buffers, "receive_buffers", 2, 1, rma::most_buffers)};
-}
-
-std::string read_key(const std::string& path) {
-  constexpr std::size_t least = 16;
-  constexpr std::size_t most = 4096;
-  std::ifstream file(path, std::ios::binary);
-  std::string key(most + 1, '\0');
-  file.read(key.data(), static_cast<std::streamsize>(key.size()));
-  if (!file.is_open() || file.bad()) {
-    throw Error(Errc::bad_option, fmt::format("cannot read the key file '{}': {}", path,
-                                              std::generic_category().message(errno)));
-  }
-  key.resize(file.gcount());
-  if (key.size() < least || key.size() > most) {
-    throw Error(Errc::bad_option, fmt::format("the key file '{}' must hold {} to {} bytes; fill it "
-                                              "from /dev/urandom",
-                                              path, least, most));
-  }
-  return key;
-}
-
-void choose_launched_job(Config& config, const Options& options) {
-  const pmix::Job& job = pmix::join(Clock::now() + config.join_timeout);
-  config.has_pmix = true;
-  config.rank = job.rank;
-  config.size = job.size;
-  if (config.key.empty()) config.key = job.key;
-  config.job_directory = text(options.job_directory, "ORIEL_JOB_DIR", job.directory.c_str());
-}
-
-void choose_recovery(Config& config) {
-  config.recovery_directory = text({}, "ORIEL_RECOVERY_DIR");
-  config.logger = text({}, "ORIEL_LOGGER");
-  config.logger_options = {.wire = text({}, "ORIEL_LOGGER_WIRE", config.wire.c_str()),
-                           .progress = "caller",
-                           .faults = "",
-                           .key_file = text({}, "ORIEL_LOGGER_KEY_FILE"),
-                           .telemetry = "off"};
-}
-
-// Rank 0 makes up a key, and a name for the job's sockets.
-void choose_gathered_job(Config& config, const Options& options) {
-  using transport::Identity;
-  if (!options.rank || !options.size) {
-    throw Error(Errc::bad_option, "Options::gather needs Options::rank and Options::size");
-  }
-  config.size = number<int>(options.size, "Options::size", 1, 1, transport::token_index_mask);
-  config.rank = number(options.rank, "Options::rank", 0, 0, config.size - 1);
-  config.gather = options.gather;
-  const auto [one, other, name] =
-      gather_records(
-          config.gather, config.size,
-          std::array{Identity::random_nonce(), Identity::random_nonce(), Identity::random_nonce()})
-          .front();
-  if (config.key.empty())
-    config.key = fmt::format("{:02x}{:02x}", fmt::join(one, ""), fmt::join(other, ""));
-  config.job_directory = fmt::format("@oriel-{:02x}", fmt::join(name, ""));
-}
-
-void choose_job(Config& config, const Options& options) {
-  if (options.gather) return choose_gathered_job(config, options);
-  if (!options.size && text({}, "ORIEL_SIZE").empty() && !text({}, "PMIX_NAMESPACE").empty()) {
-    return choose_launched_job(config, options);
-  }
-  config.size = number<int>(options.size, "ORIEL_SIZE", 1, 1, transport::token_index_mask);
-  config.rank = number(options.rank, "ORIEL_RANK", any_source, 0, config.size - 1);
-  config.job_directory = text(options.job_directory, "ORIEL_JOB_DIR");
-  if (!options.size) choose_recovery(config);
-  if (config.size == 1) {
-    config.rank = 0;
-  } else if (config.rank == any_source || config.key.empty() || config.job_directory.empty()) {
-    throw Error(Errc::bad_option,
-                "a job of several ranks needs a rank (ORIEL_RANK), a key file (ORIEL_KEY_FILE) and "
-                "a job directory (ORIEL_JOB_DIR); 'oriel run' sets them");
-  }
-}
-
-void choose_service(Config& config, const Options& options, std::string_view address) {
-  choose_recovery(config);
-  const bool serves = config.role == transport::Role::server;
-  config.address = address.empty() && serves ? text({}, "ORIEL_LISTEN") : address;
-  if (config.address.empty() && serves) {
-    throw Error(Errc::bad_option, "a server needs an address; give it one, or set ORIEL_LISTEN");
-  }
-  if (config.has_local_address()) {
-    config.dataplane.clear();
-  } else {
-    drivers::dpdk::server_at(config.address);
-  }
-  if (config.key.empty()) {
-    throw Error(
-        Errc::bad_option,
-        "a server and its clients need a key; put 32 bytes from /dev/urandom in a file, and "
-        "name it in ORIEL_KEY_FILE");
-  }
-  config.rank = serves ? transport::server_rank : transport::client_rank;
-  config.size =
-      1 + (serves ? number(options.max_clients, "ORIEL_MAX_CLIENTS", 256, 1, most_served_ranks - 1)
-                  : 1);
 }
 
 }  // namespace
@@ -191,29 +76,31 @@ Config Config::from(const Options& options, transport::Role role, std::string_vi
   Config config;
   config.role = role;
   config.while_waiting = options.while_waiting;
-  config.wire = text(options.wire, "ORIEL_WIRE", "auto");
-  choose_seat(config, text(options.progress, "ORIEL_PROGRESS", "caller"));
-  config.fault_list = text(options.faults, "ORIEL_FAULTS");
+  config.wire = option_text(options.wire, "ORIEL_WIRE", "auto");
+  choose_seat(config, option_text(options.progress, "ORIEL_PROGRESS", "caller"));
+  config.fault_list = option_text(options.faults, "ORIEL_FAULTS");
   config.faults = drivers::Faults::parse(config.fault_list);
   const bool may_start_threads = config.standby || !config.cores.empty();
-  config.telemetry = parse_telemetry("ORIEL_TELEMETRY", text(options.telemetry, "ORIEL_TELEMETRY",
-                                                             may_start_threads ? "on" : "off"));
+  config.telemetry = parse_telemetry(
+      "ORIEL_TELEMETRY",
+      option_text(options.telemetry, "ORIEL_TELEMETRY", may_start_threads ? "on" : "off"));
   const auto timeout =
       options.join_timeout ? std::optional(options.join_timeout->count()) : std::nullopt;
   config.join_timeout = Milliseconds(
-      number<Milliseconds::rep>(timeout, "ORIEL_JOIN_TIMEOUT_MS", 60'000, 1, 1'000'000'000));
-  config.patience = {parse_peer_timeout(options.peer_timeout
-                                            ? std::to_string(options.peer_timeout->count())
-                                            : text({}, "ORIEL_PEER_TIMEOUT_MS",
-                                                   role == transport::Role::rank ? "0" : "10000")),
-                     may_start_threads};
-  config.unexpected_limit = number<std::size_t>(options.unexpected_limit, "ORIEL_UNEXPECTED_LIMIT",
-                                                32 << 20, 0, std::size_t{1} << 40);
+      option_number<Milliseconds::rep>(timeout, "ORIEL_JOIN_TIMEOUT_MS", 60'000, 1, 1'000'000'000));
+  config.patience = {
+      parse_peer_timeout(options.peer_timeout
+                             ? std::to_string(options.peer_timeout->count())
+                             : option_text({}, "ORIEL_PEER_TIMEOUT_MS",
+                                           role == transport::Role::rank ? "0" : "10000")),
+      may_start_threads};
+  config.unexpected_limit = option_number<std::size_t>(
+      options.unexpected_limit, "ORIEL_UNEXPECTED_LIMIT", 32 << 20, 0, std::size_t{1} << 40);
   config.pool_frames =
-      number<std::size_t>(options.pool_frames, "ORIEL_POOL_FRAMES", 2048, 256, 1 << 20);
+      option_number<std::size_t>(options.pool_frames, "ORIEL_POOL_FRAMES", 2048, 256, 1 << 20);
   config.window = window_defaults(options.window);
 
-  const std::string key_file = text(options.key_file, "ORIEL_KEY_FILE");
+  const std::string key_file = option_text(options.key_file, "ORIEL_KEY_FILE");
   if (!key_file.empty()) config.key = read_key(key_file);
   role == transport::Role::rank ? choose_job(config, options)
                                 : choose_service(config, options, address);

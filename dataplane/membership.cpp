@@ -1,0 +1,96 @@
+#include "dataplane/membership.hpp"
+
+#include "dataplane/gather.hpp"
+#include "dataplane/option.hpp"
+#include "dataplane/pmix/job.hpp"
+#include "drivers/dpdk/udp_address.hpp"
+#include "transport/wire_format.hpp"
+
+namespace oriel::dataplane {
+namespace {
+
+void choose_launched_job(Config& config, const Options& options) {
+  const pmix::Job& job = pmix::join(Clock::now() + config.join_timeout);
+  config.has_pmix = true;
+  config.rank = job.rank;
+  config.size = job.size;
+  if (config.key.empty()) config.key = job.key;
+  config.job_directory = option_text(options.job_directory, "ORIEL_JOB_DIR", job.directory.c_str());
+}
+
+void choose_recovery(Config& config) {
+  config.recovery_directory = option_text({}, "ORIEL_RECOVERY_DIR");
+  config.logger = option_text({}, "ORIEL_LOGGER");
+  config.logger_options = {.wire = option_text({}, "ORIEL_LOGGER_WIRE", config.wire.c_str()),
+                           .progress = "caller",
+                           .faults = "",
+                           .key_file = option_text({}, "ORIEL_LOGGER_KEY_FILE"),
+                           .telemetry = "off"};
+}
+
+// Rank 0 makes up a key, and a name for the job's sockets.
+void choose_gathered_job(Config& config, const Options& options) {
+  using transport::Identity;
+  if (!options.rank || !options.size) {
+    throw Error(Errc::bad_option, "Options::gather needs Options::rank and Options::size");
+  }
+  config.size =
+      option_number<int>(options.size, "Options::size", 1, 1, transport::token_index_mask);
+  config.rank = option_number(options.rank, "Options::rank", 0, 0, config.size - 1);
+  config.gather = options.gather;
+  const auto [one, other, name] =
+      gather_records(
+          config.gather, config.size,
+          std::array{Identity::random_nonce(), Identity::random_nonce(), Identity::random_nonce()})
+          .front();
+  if (config.key.empty())
+    config.key = fmt::format("{:02x}{:02x}", fmt::join(one, ""), fmt::join(other, ""));
+  config.job_directory = fmt::format("@oriel-{:02x}", fmt::join(name, ""));
+}
+
+}  // namespace
+
+void choose_job(Config& config, const Options& options) {
+  if (options.gather) return choose_gathered_job(config, options);
+  if (!options.size && option_text({}, "ORIEL_SIZE").empty() &&
+      !option_text({}, "PMIX_NAMESPACE").empty()) {
+    return choose_launched_job(config, options);
+  }
+  config.size = option_number<int>(options.size, "ORIEL_SIZE", 1, 1, transport::token_index_mask);
+  config.rank = option_number(options.rank, "ORIEL_RANK", any_source, 0, config.size - 1);
+  config.job_directory = option_text(options.job_directory, "ORIEL_JOB_DIR");
+  if (!options.size) choose_recovery(config);
+  if (config.size == 1) {
+    config.rank = 0;
+  } else if (config.rank == any_source || config.key.empty() || config.job_directory.empty()) {
+    throw Error(Errc::bad_option,
+                "a job of several ranks needs a rank (ORIEL_RANK), a key file (ORIEL_KEY_FILE) and "
+                "a job directory (ORIEL_JOB_DIR); 'oriel run' sets them");
+  }
+}
+
+void choose_service(Config& config, const Options& options, std::string_view address) {
+  choose_recovery(config);
+  const bool serves = config.role == transport::Role::server;
+  config.address = address.empty() && serves ? option_text({}, "ORIEL_LISTEN") : address;
+  if (config.address.empty() && serves) {
+    throw Error(Errc::bad_option, "a server needs an address; give it one, or set ORIEL_LISTEN");
+  }
+  if (config.has_local_address()) {
+    config.dataplane.clear();
+  } else {
+    drivers::dpdk::server_at(config.address);
+  }
+  if (config.key.empty()) {
+    throw Error(
+        Errc::bad_option,
+        "a server and its clients need a key; put 32 bytes from /dev/urandom in a file, and "
+        "name it in ORIEL_KEY_FILE");
+  }
+  config.rank = serves ? transport::server_rank : transport::client_rank;
+  config.size = 1 + (serves ? option_number(options.max_clients, "ORIEL_MAX_CLIENTS", 256, 1,
+                                            most_served_ranks - 1)
+                            : 1);
+}
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,16 @@
+// Works out which job or service a node belongs to, and its rank there.
+#pragma once
+
+#include <string_view>
+
+#include "dataplane/config.hpp"
+
+namespace oriel::dataplane {
+
+// Both complete a `config` that has its wire, timeouts and any key file's key. They throw as `Node`
+// does.
+
+void choose_job(Config& config, const Options& options);
+void choose_service(Config& config, const Options& options, std::string_view address);
+
+}  // namespace oriel::dataplane
