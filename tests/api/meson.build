@@ -257,6 +257,12 @@ foreach seed : range(1, 11)
   }
 endforeach
 
+# Each adds to `api_jobs`.
+subdir('launchers')
+subdir('limits')
+subdir('liveness')
+subdir('locks')
+
 foreach name, job : api_jobs
   program = job.get('program', api_scenarios)
   filter = '--gtest_filter=' + job['filter']

@@ -1,0 +1,1 @@
+# Jobs in which a peer dies, is stopped or is cut off.
