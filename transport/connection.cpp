@@ -32,7 +32,14 @@ void Connection::reject_frame() noexcept {
   fail(Errc::protocol_violation);
 }
 
+std::uint64_t Connection::message_frames_in_doubt() noexcept {
+  constexpr std::array services{Service::messages, Service::message_data};
+  if (error_ != success) return message_frames_lost_;
+  return outbox_.frames_in_doubt(services, unconfirmed_frames());
+}
+
 void Connection::mark_ended(Errc cause) noexcept {
+  message_frames_lost_ = has_peer_left_ ? 0 : message_frames_in_doubt();
   error_ = cause;
   loss_unreported_ = true;
   max_payload_ = least_max_payload;

@@ -97,6 +97,13 @@ class Connection {
   [[nodiscard]] Rank peer() const noexcept { return peer_; }
   /// Why the connection has ended, or `success`.
   [[nodiscard]] Errc error() const noexcept { return error_; }
+  /// Once it has ended: whether messages that were written to it may not have reached the peer.
+  /// Never so if the peer left in good order. It holds until the connection opens again.
+  [[nodiscard]] bool lost_messages() const noexcept { return message_frames_lost_ != 0; }
+  /// Whether the peer ended it by leaving in good order.
+  [[nodiscard]] bool has_peer_left() const noexcept { return has_peer_left_; }
+  /// How many frames, up to the last that holds a message, are not known to have reached the peer.
+  [[nodiscard]] std::uint64_t message_frames_in_doubt() noexcept;
   /// The largest frame, counting a `FrameHeader` even where the wire needs none.
   [[nodiscard]] std::size_t max_payload() const noexcept { return max_payload_; }
   /// Whether the handshake has ever finished.
@@ -208,9 +215,14 @@ class Connection {
     error_ = success;
     max_payload_ = max_payload;
     has_opened_ = true;
+    has_peer_left_ = false;
+    message_frames_lost_ = 0;
     party_.receiver.on_opened(*this);
   }
   void mark_vacant() noexcept { error_ = Errc::peer_lost; }
+  /// Comes before `mark_ended`.
+  void mark_peer_left() noexcept { has_peer_left_ = true; }
+  /// Call it while `unconfirmed_frames` can still tell.
   void mark_ended(Errc cause) noexcept;
   void report_loss();
 
@@ -232,6 +244,8 @@ class Connection {
   [[gnu::cold]] void reject_frame() noexcept;
 
  private:
+  /// How many of the frames last given to `send_frame` the peer may not have.
+  [[nodiscard]] virtual std::uint64_t unconfirmed_frames() noexcept = 0;
   void pump_sources();
 
   Transport& transport_;
@@ -240,9 +254,11 @@ class Connection {
   Errc error_ = success;
   bool loss_unreported_ = false;
   bool has_opened_ = false;
+  bool has_peer_left_ = false;
   std::size_t max_payload_ = least_max_payload;
   Outbox outbox_{*this};
   pools::List<Source, &Source::scheduled> sources_;
+  std::uint64_t message_frames_lost_ = 0;
 };
 
 }  // namespace oriel::transport

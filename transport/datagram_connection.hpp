@@ -82,6 +82,11 @@ class DatagramConnection final : public Connection {
     Time sent_at;
   };
 
+  [[nodiscard]] std::uint64_t unconfirmed_frames() noexcept override { return window_.in_flight(); }
+  void on_end(const FrameHeader& header, Rail rail) noexcept;
+  void send_end(Rail rail, FrameKind kind) noexcept;
+  void send_close() noexcept;
+
   void on_acknowledgement(const FrameHeader& header) noexcept;
   void on_data(pools::FragmentPtr frame);
   void on_out_of_turn(Sequence sequence, pools::FragmentPtr frame) noexcept;
@@ -140,6 +145,7 @@ class DatagramConnection final : public Connection {
   bool has_heard_ = true;   // since the last timeout
   std::uint16_t peer_offer_ = 0xffff;
   bool closing_ = false;
+  Ending ending_ = Ending::failure;
   bool seems_lost_ = false;
   // A peer may answer only when its program polls. Its host then answers for it, if it ever has.
   bool is_peer_prompt_ = true;

@@ -111,6 +111,7 @@ void DatagramConnection::establish(const Hello& hello) {
     congestion_.measure(transport().now() - measured_since_, transport().now());
   state_ = State::open;
   confirmed_ = seems_lost_ = false;
+  ending_ = Ending::failure;
   peer_incarnation_ = hello.incarnation;
   peer_nonce_ = hello.nonce;
   inbound_token_ = party().identity.inbound_token(hello, index_);
@@ -180,7 +181,8 @@ void DatagramConnection::on_timeout(Time now) noexcept {
     resend_lost(1);
   } else if (closing_ && !has_unsent()) {
     // The peer has all that was sent, so if it never answers, only its answers were lost.
-    if (state_ == State::open) send_on_every_way(FrameKind::close);
+    ending_ = Ending::farewell;
+    if (state_ == State::open) send_close();
     if (++farewells_ > most_farewells) fail(Errc::peer_lost);
   }
 }
@@ -192,10 +194,27 @@ void DatagramConnection::close() noexcept {
   wake();
 }
 
+void DatagramConnection::send_end(Rail rail, FrameKind kind) noexcept {
+  send_control(rail, kind, static_cast<Sequence>(ending_));
+}
+
+void DatagramConnection::send_close() noexcept {
+  for (Rail rail = 0; rail < ways().size(); ++rail) send_end(rail, FrameKind::close);
+}
+
+// For `close` and `closed`, and for any frame that comes after the end.
+void DatagramConnection::on_end(const FrameHeader& header, Rail rail) noexcept {
+  if (state_ == State::open && header.sequence == static_cast<Sequence>(Ending::farewell)) {
+    mark_peer_left();
+  }
+  fail(Errc::peer_lost);
+  if (header.kind != FrameKind::closed) send_end(rail, FrameKind::closed);
+}
+
 void DatagramConnection::fail(Errc cause) noexcept {
   if (state_ == State::ended) return;
   // Of a cause that arose here, the peer knows nothing. If this is lost, its next frame learns it.
-  if (state_ == State::open && cause != Errc::peer_lost) send_on_every_way(FrameKind::close);
+  if (state_ == State::open && cause != Errc::peer_lost) send_close();
   state_ = State::ended;
   mark_ended(cause);
   peer_credit_ = 0;

@@ -15,11 +15,8 @@ void DatagramConnection::on_frame(pools::FragmentPtr frame, const drivers::Drive
   const Rail rail = &from == ways_[1].driver ? 1 : 0;
   const FrameHeader& header = header_of(*frame);
   const FrameKind kind = header.kind;
-  if (kind >= FrameKind::close || state_ != State::open) [[unlikely]] {
-    fail(Errc::peer_lost);
-    if (kind != FrameKind::closed) send_control(rail, FrameKind::closed);
-    return;
-  }
+  if (kind >= FrameKind::close || state_ != State::open) [[unlikely]]
+    return on_end(header, rail);
   confirm();
   has_heard_ = true;
   vigil_.hear(transport().now());

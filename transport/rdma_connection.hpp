@@ -66,6 +66,8 @@ class RdmaConnection final : public Connection {
   static constexpr Sequence window = pools::EagerRing::slot_count;
 
   // Sending, and the end, in rdma_send.cpp.
+  [[nodiscard]] std::uint64_t unconfirmed_frames() noexcept override;
+  void note_drained() noexcept;
   void post(pools::FragmentPtr frame, std::size_t size, RdmaFrame kind) noexcept;
   bool post_control(RdmaFrame kind, Bytes body = {}) noexcept;
   bool post_what_is_owed() noexcept;
@@ -82,6 +84,7 @@ class RdmaConnection final : public Connection {
   pools::FragmentPtr building_;
   Sequence next_ = first_sequence;
   Sequence acknowledged_ = first_sequence;
+  std::uint64_t frames_drained_ = 0;  // of `frames_sent_`, those known to be in the peer's device
   int bulk_budget_ = 0;
   std::optional<pools::Place> peers_ring_;
   bool has_sent_ = false;  // since the last check of liveness

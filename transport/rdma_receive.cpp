@@ -117,6 +117,7 @@ bool RdmaConnection::on_body(RdmaFrame kind, Bytes body, pools::Fragment* fragme
       give_up_ring();
       return true;
     case RdmaFrame::close:
+      mark_peer_left();
       fail(Errc::peer_lost);
       return true;
     case RdmaFrame::acknowledgement:

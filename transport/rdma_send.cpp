@@ -91,6 +91,7 @@ bool RdmaConnection::service() {
 
   // Once the peer's device has the farewell, it has everything.
   if (has_said_farewell_ ? link_.frames.is_drained() : is_settled && !link_.is_open()) {
+    note_drained();
     if (link_.error() == success) fail(Errc::peer_lost);
   } else if (!has_said_farewell_ && is_settled && post_control(RdmaFrame::close)) {
     has_said_farewell_ = true;
@@ -104,9 +105,20 @@ void RdmaConnection::close() noexcept {
   wake();
 }
 
+// A link that fails empties its queue too.
+void RdmaConnection::note_drained() noexcept {
+  if (link_.is_open() && link_.frames.is_drained()) frames_drained_ = frames_sent_;
+}
+
+// The peer acknowledges only now and then, so its device's word counts as well.
+std::uint64_t RdmaConnection::unconfirmed_frames() noexcept {
+  return std::min<std::uint64_t>(next_ - acknowledged_, frames_sent_ - frames_drained_);
+}
+
 // The peer's device answers a probe for as long as its process lives, stopped or not.
 void RdmaConnection::check_liveness() noexcept {
   if (!link_.is_open()) return;
+  note_drained();
   if (!std::exchange(has_sent_, false) && link_.frames.has_room(8)) link_.frames.probe();
   if (ring_ != nullptr && !ring_news_ && !has_recalled_ring_ &&
       (heat_ == 0 || transport().links().claims_ring(heat_))) {

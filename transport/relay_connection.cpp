@@ -43,12 +43,24 @@ void RelayConnection::on_note(const NoteHeader& header, Bytes body) {
     has_asked_ = true;
     life_ = header.life;
     credit_ = relay_window;
+    sent_before_life_ = frames_sent_;
+    delivered_ = 0;
     mark_open(*take<Le16>(body));
     building_.resize(max_payload());
     wake();
-  } else if (error() == success && header.kind == Note::credit) {
-    credit_ += header.detail;
   } else if (error() == success) {
+    on_news(header, body);
+  }
+}
+
+void RelayConnection::on_news(const NoteHeader& header, Bytes body) noexcept {
+  if (header.kind == Note::credit) {
+    credit_ += header.detail;
+  } else if (header.kind == Note::delivered) {
+    delivered_ = *take<Le64>(body);
+  } else if (header.kind == Note::left) {
+    mark_peer_left();
+  } else {
     end(static_cast<Errc>(header.detail));
   }
 }

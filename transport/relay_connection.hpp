@@ -51,6 +51,10 @@ class RelayConnection final : public Connection {
   [[nodiscard]] NoteHeader note(Note kind, std::uint8_t detail = 0) const noexcept {
     return {kind, detail, static_cast<std::uint16_t>(peer()), life_};
   }
+  [[nodiscard]] std::uint64_t unconfirmed_frames() noexcept override {
+    return frames_sent_ - sent_before_life_ - delivered_;
+  }
+  void on_news(const NoteHeader& header, Bytes body) noexcept;
   void end(Errc cause) noexcept;
 
   Relay& relay_;
@@ -62,6 +66,8 @@ class RelayConnection final : public Connection {
   bool closing_ = false;
   std::uint64_t frames_sent_ = 0;
   std::uint64_t frames_received_ = 0;
+  std::uint64_t sent_before_life_ = 0;
+  std::uint64_t delivered_ = 0;  // in this life
 };
 
 }  // namespace oriel::transport

@@ -28,7 +28,7 @@ enum class Note : std::uint8_t {
   // Commands.
   frame,  ///< Runs. In a loan's cell, the last bytes lie in the arena, at its address less one.
   connect,
-  close,
+  close,     ///< `detail` is 1 if the program needs none of its frames that are still on their way.
   fail,      ///< `detail` is an `Errc`. It counts as a recall.
   expect,    ///< An `Expectation`.
   recall,    ///< A `Flow`.
@@ -37,10 +37,12 @@ enum class Note : std::uint8_t {
   echo,      ///< Answered in kind, once all before it has been carried out.
 
   // Completions.
-  run,     ///< One run.
-  opened,  ///< The connection's 16-bit `max_payload`. The program has `relay_window` credits.
-  lost,    ///< `detail` is an `Errc`.
-  credit,  ///< `detail` more frames.
+  run,        ///< One run.
+  opened,     ///< The connection's 16-bit `max_payload`. The program has `relay_window` credits.
+  lost,       ///< `detail` is an `Errc`.
+  credit,     ///< `detail` more frames.
+  delivered,  ///< A 64-bit count of the program's frames that the peer has, in this life.
+  left,       ///< The peer has left in good order. `lost` follows.
 };
 
 struct NoteHeader {

@@ -63,7 +63,7 @@ void RingConnection::announce() noexcept {
 // No frame says that the peer has made room or taken a loan, so every poll looks.
 bool RingConnection::attend_to_rest() {
   forget_returned_loans();
-  if (closing_ && !has_unsent() && lent_.empty()) fail(Errc::peer_lost);
+  if (closing_ && !has_unsent() && lent_.empty()) finish_closing();
   if (error() != success) {
     report_loss();
     return false;
@@ -96,6 +96,7 @@ std::size_t RingConnection::receive() {
 // Returns whether it is done with the frame.
 bool RingConnection::receive_unusual(RingReader::Label label) {
   if (label.kind == CellKind::end) {
+    if (label.size != 0) mark_peer_left();
     fail(Errc::peer_lost);
     return false;
   }
@@ -125,10 +126,18 @@ bool RingConnection::on_sweep() noexcept {
   return true;
 }
 
-// The peer's own segment holds what has been published, so there is no answer to wait for.
 void RingConnection::close() noexcept {
   closing_ = true;
   wake();
+}
+
+// The peer's own segment holds what has been published, so a live peer has it all, and there is no
+// answer to wait for.
+void RingConnection::finish_closing() noexcept {
+  if (error() != success) return;
+  if (message_frames_in_doubt() != 0 && mesh_.is_gone(slot_)) return check_liveness();
+  outbox().waive();
+  fail(Errc::peer_lost);
 }
 
 // What a dead peer published is delivered first, up to a loan that it can no longer serve.
@@ -148,7 +157,7 @@ void RingConnection::fail(Errc cause) noexcept {
   for (const Lent& lent : lent_) out_.move_loan(lent.ticket, nullptr);
   lent_.clear();
   mark_ended(cause);
-  out_.end();
+  out_.end(closing_);
   announce();
 }
 

@@ -71,6 +71,8 @@ class RingConnection final : public Connection {
     Bytes bytes;
   };
 
+  [[nodiscard]] std::uint64_t unconfirmed_frames() noexcept override { return out_.unread(); }
+  void finish_closing() noexcept;
   bool receive_unusual(drivers::shm::RingReader::Label label);
   bool read_loan(MutableBytes to) noexcept;
   void announce() noexcept;

@@ -42,13 +42,16 @@ enum class FrameKind : std::uint8_t {
   refusal,
 };
 
+/// Why the sender of `close` or `closed` has ended the connection.
+enum class Ending : Sequence { failure, farewell };
+
 struct FrameHeader {
   Le32 crc;  ///< CRC32C of everything after this field.
   std::uint8_t version;
   FrameKind kind;
   Le16 credit;        ///< How many frames from `acknowledged` on the peer may send.
   Le64 token;         ///< Names the receiver's connection, and through it the endpoint.
-  Le32 sequence;      ///< Of a data frame, or a ping's round.
+  Le32 sequence;      ///< Of a data frame, or a ping's round, or an `Ending`.
   Le32 acknowledged;  ///< Every frame before this one has arrived.
   Le64 selective;     ///< Bit i: frame `acknowledged + 1 + i` has arrived.
 };
@@ -108,6 +111,7 @@ enum class Service : std::uint8_t {
   name_replies,
   lock_census,
 };
+inline constexpr std::size_t service_count = static_cast<std::size_t>(Service::lock_census) + 1;
 
 struct RunHeader {
   Service service;

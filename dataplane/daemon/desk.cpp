@@ -44,6 +44,8 @@ Desk::~Desk() {
 bool Desk::poll(Time now) {
   bool moved = take_commands();
   moved |= transport_.poll(now);
+  if (now >= next_report_) [[unlikely]]
+    report_deliveries();
   return settle() || moved;
 }
 
@@ -61,6 +63,7 @@ bool Desk::is_drained() {
       return false;
     }
   }
+  report_deliveries();
   return !is_heard_ || out_.waiting_bytes() == 0;
 }
 

@@ -90,6 +90,8 @@ class Desk final : transport::Receiver {
   bool pass_on(transport::Connection& from, transport::RunHeader run, Bytes records);
   bool pass_on_loan(transport::Connection& from, const transport::RunHeader& run, Bytes records);
   void hold_back_if_due(transport::Connection& from, const Peer& peer) const noexcept;
+  void report_delivery(Peer& peer);
+  void report_deliveries();
   bool settle();
   template <class... Body>
   void tell(const transport::NoteHeader& header, const Body&... body) {
@@ -120,6 +122,7 @@ class Desk final : transport::Receiver {
   std::size_t commands_left_ = ~std::size_t{0};
   std::size_t unread_notes_ = 0;  // bytes of the backlog that are not the peers' runs
   std::vector<std::byte> spare_loan_;
+  Time next_report_;
   bool is_heard_ = true;
   bool hides_losses_ = false;
   bool has_news_ = false;

@@ -26,6 +26,7 @@ void Desk::on_opened(Connection& connection) {
 void Desk::on_lost(Rank rank, Errc cause) {
   if (Peer* peer = by_rank_[rank].get()) {
     peers_.find(rank)->recall_loan();
+    report_delivery(*peer);
     peer->dispatch.reset();
     peer->loan = std::vector<std::byte>();
     peer->owed_hook.unlink();
@@ -35,6 +36,7 @@ void Desk::on_lost(Rank rank, Errc cause) {
   const bool admits_clients = peers_.role() == transport::Role::server && !peers_.is_closing();
   if (!hides_losses_ || admits_clients) lodgings_.on_lost(rank);
   if (hides_losses_) return;
+  if (peers_.find(rank)->has_peer_left()) tell({Note::left, 0, static_cast<std::uint16_t>(rank)});
   tell({Note::lost, static_cast<std::uint8_t>(cause), static_cast<std::uint16_t>(rank)});
 }
 
@@ -104,6 +106,21 @@ bool Desk::pass_on_loan(Connection& from, const RunHeader& run, Bytes records) {
   }
   spare_loan_ = std::exchange(loan, {});
   return true;
+}
+
+void Desk::report_delivery(Peer& peer) {
+  if (const auto count = peer.dispatch ? peer.dispatch->take_delivered() : std::nullopt) {
+    tell({Note::delivered, 0, static_cast<std::uint16_t>(peer.rank), peer.life},
+         transport::Le64(*count));
+  }
+}
+
+// Should this process die, the program knows which of its messages are safe.
+void Desk::report_deliveries() {
+  next_report_ = transport_.now() + std::chrono::milliseconds(50);
+  for (const auto& peer : by_rank_) {
+    if (peer) report_delivery(*peer);
+  }
 }
 
 // No peer can be held back for the notes, so they have a limit of their own.

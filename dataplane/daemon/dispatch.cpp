@@ -25,9 +25,8 @@ bool Dispatch::send(const Submission& frame) {
   }
   if (std::byte* room = waiting_.empty() ? admit() : nullptr) {
     frame.copy_to(room);
-    connection_.send_frame(size, {});
+    forward(size);
     connection_.wake();
-    ++owed_;
   } else {
     frame.copy_to(waiting_.emplace_back(size).data());
     connection_.schedule(*this);
@@ -41,12 +40,19 @@ std::byte* Dispatch::admit() noexcept {
   return connection_.outbox().empty() ? connection_.admit_frame() : nullptr;
 }
 
+void Dispatch::forward(std::size_t size) noexcept {
+  connection_.outbox().count_forwarded();
+  connection_.send_frame(size, {});
+  ++owed_;
+  ++forwarded_;
+}
+
 void Dispatch::pump() {
-  for (; !waiting_.empty(); waiting_.pop_front(), ++owed_) {
+  for (; !waiting_.empty(); waiting_.pop_front()) {
     std::byte* room = admit();
     if (room == nullptr) return;
     copy_bytes(room, waiting_.front());
-    connection_.send_frame(waiting_.front().size(), {});
+    forward(waiting_.front().size());
   }
   scheduled.unlink();
 }
@@ -60,6 +66,14 @@ std::uint8_t Dispatch::take_credit() noexcept {
   const std::size_t held = std::min(most_held, in_flight - std::min(in_flight, always_in_flight));
   if (owed_ < held + credit_batch) return 0;
   return static_cast<std::uint8_t>(std::exchange(owed_, held) - held);
+}
+
+// Some of the frames in doubt may be the dataplane's own replies, so this errs on the low side.
+std::optional<std::uint64_t> Dispatch::take_delivered() noexcept {
+  if (delivered_ == forwarded_) return std::nullopt;
+  const std::uint64_t in_doubt = connection_.message_frames_in_doubt();
+  if (in_doubt >= forwarded_ - delivered_) return std::nullopt;
+  return delivered_ = forwarded_ - in_doubt;
 }
 
 }  // namespace oriel::dataplane

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "drivers/shm/ring.hpp"
@@ -34,16 +35,21 @@ class Dispatch final : transport::Source {
     return owed_ + waiting_.size() >= credit_batch;
   }
   [[nodiscard]] std::uint8_t take_credit() noexcept;
+  /// How many of the program's frames the peer has, if that has risen since the last call.
+  [[nodiscard]] std::optional<std::uint64_t> take_delivered() noexcept;
 
  private:
   static constexpr std::size_t credit_batch = 8;
 
   std::byte* admit() noexcept;
+  void forward(std::size_t size) noexcept;
   void pump() override;
 
   transport::Connection& connection_;
   std::deque<std::vector<std::byte>> waiting_;
   std::size_t owed_ = 0;
+  std::uint64_t forwarded_ = 0;
+  std::uint64_t delivered_ = 0;
 };
 
 }  // namespace oriel::dataplane

@@ -24,7 +24,7 @@ enum class CellKind : std::uint8_t {
   small,  ///< The frame is in the cell.
   large,  ///< The frame is next in the data area.
   loan,   ///< Likewise, and the cell holds a `Loan`.
-  end,    ///< The writer has left.
+  end,    ///< The writer has left. The size is 1 if it did so in good order.
 };
 
 /// Bytes in the writer's private memory.
@@ -89,6 +89,11 @@ class RingWriter {
     if (number > cells_read_) refresh();
     return number <= cells_read_;
   }
+  /// How many cells the reader has yet to finish with.
+  [[nodiscard]] std::uint64_t unread() noexcept {
+    refresh();
+    return cells_ - cells_read_;
+  }
 
   /// Starts to take the next cell's line from the reader, so that the wait for it overlaps the work
   /// of building a frame.
@@ -113,7 +118,7 @@ class RingWriter {
     loan.size.store(loan_size, std::memory_order_relaxed);
     publish_in_data(CellKind::loan, size);
   }
-  void end() noexcept { label(CellKind::end, 0); }
+  void end(bool is_farewell = false) noexcept { label(CellKind::end, is_farewell ? 1 : 0); }
 
   /// Null withdraws the loan. A reader that sees a later change to the old bytes sees this too.
   void move_loan(std::uint64_t number, const std::byte* to) noexcept {
