@@ -35,6 +35,7 @@ struct Terms {
 struct Errand : match::Foreign {
   class Access* access = nullptr;  ///< Null once it is over.
   bool is_held = false;            ///< By someone who will release it or give it up.
+  bool bars_passing = false;       ///< See `Access::bar_passing`.
   pools::ListHook running_hook;
 };
 
@@ -127,6 +128,15 @@ class Access {
     error_ = success;
     flushes_asked_ = flushes_answered_ = 0;
   }
+  /// For a queued write that goes on from a copy. The program has its buffer back, and so may take
+  /// the write for issued: until it is, no later operation may go ahead of the queue.
+  void bar_passing(Errand& write) noexcept {
+    barring_writes_ += std::exchange(write.bars_passing, true) ? 0 : 1;
+  }
+  /// All of `errand` has been handed to the wire, or never will be.
+  void allow_passing(Errand& errand) noexcept {
+    barring_writes_ -= std::exchange(errand.bars_passing, false) ? 1 : 0;
+  }
   void mark_ended() noexcept {
     finishing_hook.unlink();
     ended_ = true;
@@ -142,6 +152,7 @@ class Access {
   bool dropped_reads_ = false;
   bool refused_ = false;
   Errc error_ = success;
+  std::uint32_t barring_writes_ = 0;
   std::uint64_t flushes_asked_ = 0;
   std::uint64_t flushes_answered_ = 0;
   Rank target_ = 0;

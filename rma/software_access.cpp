@@ -95,6 +95,7 @@ void SoftwareAccess::give_back(Errand& given) noexcept {
   if (!std::exchange(errand.borrows, false)) return;
   --borrowers_;
   errand.operands.give_back(connection());
+  if (!errand.operands.rest().empty()) bar_passing(errand);
 }
 
 void SoftwareAccess::let_go() noexcept {

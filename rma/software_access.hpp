@@ -28,7 +28,8 @@ struct AccessPool {
 };
 
 /// Operations of up to `eager_limit` bytes are copied into frames as they are issued. Larger ones,
-/// and those with a shape at the target, queue as errands, which small puts and gets pass.
+/// and those with a shape at the target, queue as errands. Small operations pass those, except a
+/// write whose buffer the program has back.
 class SoftwareAccess final : public Access, public transport::Source {
  public:
   SoftwareAccess(transport::Connection& connection, std::uint32_t slot, AccessPool& pool) noexcept
@@ -53,7 +54,8 @@ class SoftwareAccess final : public Access, public transport::Source {
   bool start_small_put(Bytes values, std::uint64_t offset) noexcept {
     const std::size_t size = values.size();
     if (size - 1 >= eager_limit || near_overhead + size > requests_.room() ||
-        !requests_.has_credit() || offset > std::numeric_limits<std::uint32_t>::max()) {
+        !requests_.has_credit() || barring_writes_ != 0 ||
+        offset > std::numeric_limits<std::uint32_t>::max()) {
       return false;
     }
     if (offset != last_put_end_ || !requests_.ends_in_growable()) {

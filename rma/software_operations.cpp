@@ -39,6 +39,7 @@ Errc SoftwareAccess::start_sound(const Operation& operation, std::uint64_t offse
                         offset,
                         shapes.target ? shapes.target->extent() : operation.bytes};
   const bool is_small = operation.bytes <= eager_limit && !shapes.target;
+  if (is_small && barring_writes_ != 0) pump();  // so that this can share the write's frame
   const Errc outcome = is_small ? start_small(heading, operation, shapes.operand.get())
                                 : enqueue(heading, operation, shapes, followed);
   if (outcome != success) return outcome;
@@ -72,7 +73,8 @@ Errc SoftwareAccess::start_sound(const Operation& operation, std::uint64_t offse
 
 Errc SoftwareAccess::start_small(const Heading& heading, const Operation& operation,
                                  const pools::Shape* operand_shape) {
-  if (!requests_.has_credit() || (unwritten_atomics_ != 0 && heading.is_atomic()) ||
+  if (!requests_.has_credit() || barring_writes_ != 0 ||
+      (unwritten_atomics_ != 0 && heading.is_atomic()) ||
       (operation.result != nullptr && !reads_.has_room())) {
     return Errc::would_block;
   }

@@ -49,6 +49,7 @@ Errc SoftwareAccess::enqueue(const Heading& heading, const Operation& operation,
   borrowers_ += borrows ? 1 : 0;
   unwritten_atomics_ += errand.holds_up_atomics ? 1 : 0;
   copied_ += errand.copied;
+  if (!borrows) bar_passing(errand);
   push(errand, heading);
   return success;
 }
@@ -69,6 +70,7 @@ void SoftwareAccess::dequeue(SoftwareErrand& errand) noexcept {
   borrowers_ -= std::exchange(errand.borrows, false) ? 1 : 0;
   unwritten_atomics_ -= std::exchange(errand.holds_up_atomics, false) ? 1 : 0;
   copied_ -= std::exchange(errand.copied, 0);
+  allow_passing(errand);
   errand.queued_hook.unlink();
   errand.operands.start({});
   errand.target_shape.reset();
@@ -80,6 +82,7 @@ void SoftwareAccess::pump() {
     SoftwareErrand& errand = *next++;
     if (!advance(errand)) break;
     unwritten_atomics_ -= std::exchange(errand.holds_up_atomics, false) ? 1 : 0;
+    allow_passing(errand);
     if (errand.operands.is_done(connection())) dequeue(errand);
   }
   // The grant, or the address, schedules this again.

@@ -29,8 +29,9 @@ class Targets;
 ///   The `try_` calls return `would_block` instead, and never throw. None is collective.
 ///
 /// A write is sure to be in the target's memory only after `flush` or the epoch's end. Accumulates
-/// and the other atomics are atomic for each element, and one epoch's reach a target in order;
-/// flush between other accesses to one element.
+/// and the other atomics are atomic for each element, and one epoch's reach a target in order. Once
+/// a write's buffer is free, the epoch's later operations on that target see it. Nothing else is
+/// ordered.
 ///
 /// These errors change nothing:
 ///

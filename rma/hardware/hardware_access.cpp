@@ -1,6 +1,8 @@
 // A hardware access's life: the lock, posting its transfers in turn, failure and the end.
 #include "rma/hardware/hardware_access.hpp"
 
+#include <algorithm>
+
 namespace oriel::rma {
 
 void HardwareAccess::open(Rank target, Rank peer, const RemotePart& part, LockKind kind,
@@ -36,6 +38,7 @@ bool HardwareAccess::advance() {
     const Errc outcome = post(transfer);
     if (outcome == Errc::would_block) break;
     if (outcome != success) fail(outcome);
+    allow_passing(transfer);
     posted_.splice(posted_.end(), waiting_, waiting_.begin());
     ++steps_;
   }
@@ -156,18 +159,29 @@ Errc HardwareAccess::locate(Transfer& transfer) {
     transfer.reading.reset();
   }
   RegionMirror& regions = *part_.regions;
-  const std::uint64_t extent =
-      transfer.target_shape ? transfer.target_shape->extent() : transfer.size;
-  const std::optional<Place> place = regions.find(transfer.offset, extent);
+  const std::optional<Place> place = regions.find(transfer.offset, transfer.extent());
   if (!transfer.reading && !(place && has_read_regions_)) {
     transfer.reading = regions.refresh();
     regions.advance(link_->memory);
   }
   if (transfer.reading && !regions.has_read(*transfer.reading)) return Errc::would_block;
+  transfer.place = place.value_or(Place());
+  if (place && follows_stale_put(transfer)) return Errc::would_block;
   has_read_regions_ = transfer.is_located = true;
   transfer.is_skipped = !place;
-  transfer.place = place.value_or(Place());
   return success;
+}
+
+// Whether an earlier put to the same indices went to a region that has since been replaced. That
+// put may be refused and start again, and must still come first.
+bool HardwareAccess::follows_stale_put(const Transfer& transfer) const noexcept {
+  return std::any_of(posted_.begin(), posted_.end(), [&](const Errand& errand) {
+    const auto& put = static_cast<const Transfer&>(errand);
+    return put.step == Step::put &&
+           put.place.address - put.offset != transfer.place.address - transfer.offset &&
+           (put.offset - transfer.offset < transfer.extent() ||
+            transfer.offset - put.offset < put.extent());
+  });
 }
 
 void HardwareAccess::retire_completed() noexcept {
@@ -177,8 +191,7 @@ void HardwareAccess::retire_completed() noexcept {
     if (is_refused && (!part_.regions || transfer.step >= Step::flush)) fail(Errc::window_freed);
     if (transfer.receipt.pending != 0) return;
     if (is_refused && error_ == success && transfer.step <= Step::get) {
-      transfer.posted = transfer.size;
-      waiting_.splice(waiting_.begin(), posted_, posted_.begin());
+      start_again(transfer);
     } else {
       transfer.is_skipped |= is_refused && error_ == success;
       finish(transfer);
@@ -187,7 +200,17 @@ void HardwareAccess::retire_completed() noexcept {
   }
 }
 
+// Several may have been refused together, and they keep their order.
+void HardwareAccess::start_again(Transfer& transfer) noexcept {
+  transfer.posted = transfer.size;
+  const auto later = std::find_if(waiting_.begin(), waiting_.end(), [&](const Errand& other) {
+    return static_cast<const Transfer&>(other).number > transfer.number;
+  });
+  waiting_.splice(later, posted_, posted_.iterator_to(transfer));
+}
+
 void HardwareAccess::finish(Transfer& transfer) noexcept {
+  allow_passing(transfer);
   if (link_->error() != success) fail(link_->error());
   Errc outcome = error_;
   if (transfer.is_skipped) {

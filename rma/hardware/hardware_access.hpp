@@ -21,8 +21,9 @@ struct RemotePart {
 
 struct HardwarePool;
 
-/// Once the lock is held, a small put or get goes straight to the link. All else is a transfer,
-/// and transfers are posted in order. The link completes them in order too.
+/// Once the lock is held, a small put or get goes straight to the link, unless a write whose
+/// buffer the program has back is still waiting. All else is a transfer, and transfers are posted
+/// in order. The link completes them in order too.
 class HardwareAccess final : public Access {
  public:
   explicit HardwareAccess(HardwarePool& pool) noexcept : pool_(pool) {}
@@ -69,7 +70,9 @@ class HardwareAccess final : public Access {
   Errc post_data(Transfer& transfer) noexcept;
   Errc post_completion(Transfer& transfer) noexcept;
   Errc locate(Transfer& transfer);
+  [[nodiscard]] bool follows_stale_put(const Transfer& transfer) const noexcept;
   void retire_completed() noexcept;
+  void start_again(Transfer& transfer) noexcept;
   void finish(Transfer& transfer) noexcept;
   void fail(Errc cause) noexcept;
   [[nodiscard]] bool is_quiet() const noexcept;
@@ -91,6 +94,7 @@ class HardwareAccess final : public Access {
 
   Transfers waiting_;
   Transfers posted_;
+  std::uint64_t transfers_begun_ = 0;
   std::size_t transfers_ = 0;
   std::size_t borrowers_ = 0;
   std::size_t copied_ = 0;

@@ -19,7 +19,7 @@ Transfer::Step step_for(const Operation& operation) noexcept {
 bool HardwareAccess::start_plain(const Operation& operation, std::uint64_t offset) noexcept {
   drivers::rdma::MemoryQueue& queue = link_->memory;
   if (operation.kind > Operation::Kind::get || !granted_ || error_ != success || part_.regions ||
-      !queue.has_room()) {
+      barring_writes_ != 0 || !queue.has_room()) {
     return false;
   }
   unflushed_ = true;
@@ -51,6 +51,7 @@ Errc HardwareAccess::start_sound(const Operation& operation, std::uint64_t offse
   static_cast<TransferState&>(transfer) = {.step = step_for(operation),
                                            .element = operation.element,
                                            .reduction = operation.reduction,
+                                           .number = ++transfers_begun_,
                                            .offset = offset,
                                            .size = operation.bytes,
                                            .target_shape = shapes.target};
@@ -64,6 +65,7 @@ Errc HardwareAccess::start_sound(const Operation& operation, std::uint64_t offse
   ++transfers_;
   borrowers_ += transfer.borrows ? 1 : 0;
   copied_ += transfer.copied;
+  if (!transfer.borrows) bar_passing(transfer);
   waiting_.push_back(transfer);
   advance();
   return success;
@@ -98,7 +100,7 @@ bool HardwareAccess::prepare(Transfer& transfer, const Operation& operation,
 
 void HardwareAccess::push(Step step) {
   Transfer& transfer = pool_.transfers.begin(*this, false);
-  static_cast<TransferState&>(transfer) = {.step = step};
+  static_cast<TransferState&>(transfer) = {.step = step, .number = ++transfers_begun_};
   ++transfers_;
   waiting_.push_back(transfer);
   advance();
@@ -125,6 +127,7 @@ void HardwareAccess::give_back(Errand& errand) noexcept {
   const bool is_queued_to_repeat = link_->memory.recall(transfer.receipt);
   transfer.pin.reset();
   transfer.result = transfer.shaped_result = nullptr;
+  if (transfer.operands != nullptr && transfer.posted != transfer.size) bar_passing(transfer);
   if (!std::exchange(transfer.borrows_operands, false)) return;
   // In a dynamic window it may yet have to start again.
   const bool needs_operands =

@@ -52,9 +52,15 @@ struct TransferState {
     return true;
   }
 
+  /// The bytes of the part that it spans, from `offset` on.
+  [[nodiscard]] std::uint64_t extent() const noexcept {
+    return target_shape ? target_shape->extent() : size;
+  }
+
   Step step = Step::flush;
   Element element{};
   Reduction reduction{};
+  std::uint64_t number = 0;  ///< Its place in the order in which the program issued them.
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   std::shared_ptr<const pools::Shape> target_shape{};

@@ -120,6 +120,58 @@ TEST_P(WindowLayouts, AccumulatesTakeOneOnEachOfTheirThreeSides) {
   });
 }
 
+/// Writes `values` at `at`, and returns once their buffer is free.
+using Write = void (*)(Epoch<Word>& epoch, At at, Elements<const Word> values);
+
+constexpr std::array<Write, 5> ways_to_free_a_buffer{
+    [](Epoch<Word>& epoch, At at, Elements<const Word> values) { epoch.put(at, values); },
+    [](Epoch<Word>& epoch, At at, Elements<const Word> values) {
+      epoch.put_async(at, values);
+      epoch.flush_local();
+    },
+    [](Epoch<Word>& epoch, At at, Elements<const Word> values) {
+      epoch.put_request(at, values).wait();
+    },
+    [](Epoch<Word>& epoch, At at, Elements<const Word> values) {
+      const Request given_up = epoch.put_request(at, values);
+    },
+    [](Epoch<Word>& epoch, At at, Elements<const Word> values) {
+      epoch.accumulate(at, values, Reduction::replace);
+    }};
+
+TEST_P(WindowLayouts, AWriteWhoseBufferIsFreeIsSeenByTheEpochsLaterOperations) {
+  constexpr std::size_t blocks = 4;
+  constexpr std::size_t most = 40'000;
+  auto window = make_window(2 * most, {.accumulate_ordering = false});
+  auto epoch = window.lock(next, Lock::exclusive);
+  Word value = 0;
+  unsigned round = 0;
+  for (const std::size_t count : {blocks, most}) {
+    const std::size_t length = count / blocks;
+    const Layout gapped = Layout::strided<Word>(blocks, length, length + 1);
+    for (const Write write : ways_to_free_a_buffer) {
+      for (const char gaps : {'-', 't', 'o'}) {  // nowhere, at the target, at the origin
+        const std::size_t last = gaps == 't' ? count + blocks - 2 : count - 1;
+        // Small writes are cheap enough to be followed by each operation. Large ones take turns.
+        for (int repeat = 0; repeat < (count == most ? 1 : 3); ++repeat) {
+          SCOPED_TRACE(::testing::Message() << count << " words, " << gaps << ", round " << round);
+          Words values(count + blocks, value += 10);
+          write(epoch, gaps == 't' ? At(0, gapped) : At(0),
+                gaps == 'o' ? Elements<const Word>(values, gapped)
+                            : Elements<const Word>(values.data(), count));
+          std::ranges::fill(values, 0);
+          const unsigned later = (round + round / 3) % 3;
+          ++round;
+          if (later == 1) epoch.put(last, ++value);
+          if (later == 2) epoch.accumulate(last, 1, Reduction::sum), ++value;
+          if (later != 0) epoch.flush();
+          EXPECT_EQ(epoch.get(last), value);
+        }
+      }
+    }
+  }
+}
+
 TEST_P(WindowLayouts, ThatDoNotFitChangeNothing) {
   auto window = make_window(10);
   auto epoch = window.lock(next, Lock::exclusive);

@@ -99,6 +99,18 @@ TEST(Access, ASmallPutPassesABulkTransfer) {
   EXPECT_TRUE(std::equal(bulk.begin(), bulk.end(), network[1].window.begin()));
 }
 
+TEST(Access, NothingPassesAWriteThatATimeoutLeftToGoOnFromACopy) {
+  const Data bulk = pattern(500'000);
+  Network network({.window_bytes = bulk.size()});
+  rma::Access& access = network.lock(0, 1);
+  ASSERT_EQ(access.start(put(bulk), 0), success);
+  access.let_go();
+  Data last(8);
+  ASSERT_EQ(network.start(access, get(last), bulk.size() - 8), success);
+  ASSERT_EQ(network.flush(access), success);
+  EXPECT_EQ(word_at(last, 0), word_at(bulk, bulk.size() - 8));
+}
+
 TEST(Access, ASmallAtomicPassesALargeOneOnlyWithoutOrdering) {
   const Data operands = pattern(1'000'000);
   const std::size_t last = operands.size() - 8;

@@ -142,6 +142,22 @@ TEST_F(Revoking, AGetFollowsItsRegionAndOneThatFindsNoneChangesNothing) {
   EXPECT_EQ(other_epoch.fetch_add(0, 0), 3U);
 }
 
+TEST_F(Revoking, OperationsThatFollowTheirRegionKeepTheirOrder) {
+  std::array<Word, 3> memory{};
+  auto window = Window<Word>::create_dynamic(world);
+  auto epoch = window.lock(next, Lock::shared);
+  for (Word& region : memory) {
+    window.attach(0, {&region, 1});
+    world.barrier();
+    for (const Word value : {1, 2, 3}) epoch.put(0, value);
+    EXPECT_EQ(epoch.get(0), 3U);
+    epoch.flush();
+    world.barrier();
+    window.detach(0);
+    EXPECT_EQ(region, 3U);
+  }
+}
+
 TEST_F(Revoking, AnAtomicOnAFreedWindowSpoilsNoLaterOne) {
   auto healthy = Window<Word>::allocate(world, 1);
   if (me == 1) {
