@@ -5,6 +5,8 @@
 #include <atomic>
 #include <mutex>
 
+#include "pools/list.hpp"
+
 namespace oriel::dataplane {
 
 /// Tells live threads apart, in one instruction.
@@ -16,18 +18,22 @@ inline const void* this_thread() noexcept { return __builtin_thread_pointer(); }
 /// `membarrier`. Where the kernel has none, nobody is favoured.
 class BiasedLock {
  public:
-  /// Each thread has its own flag, so that one that lost the favour cannot lower another's.
+  /// Each thread has its own flag, so that one that lost the favour cannot lower another's. Only
+  /// the thread knows that it is not about to raise it, so it keeps the flag until it ends.
   struct Flag {
-    const void* thread = nullptr;
+    std::atomic<const void*> thread = nullptr;
     std::atomic<bool> raised = false;
+    pools::ListHook hook;  ///< Among the process's flags that have a thread.
   };
 
   BiasedLock() noexcept;
+  ~BiasedLock();
 
   /// The favourite's way in. Null if that is not this thread.
   [[gnu::always_inline]] Flag* try_as_favourite() noexcept {
     Flag* flag = favourite_.load(std::memory_order_acquire);  // pairs with the store in `favour`
-    if (flag == nullptr || flag->thread != this_thread()) return nullptr;
+    if (flag == nullptr || flag->thread.load(std::memory_order_relaxed) != this_thread())
+      return nullptr;
     flag->raised.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);  // a full fence, under `membarrier`
     if (favourite_.load(std::memory_order_relaxed) == flag) [[likely]]
@@ -48,6 +54,8 @@ class BiasedLock {
   void lock_as_stranger() noexcept { lock_mutex(false); }
   void unlock(Flag* flag) noexcept { flag != nullptr ? lower(*flag) : unlock_mutex(); }
 
+  /// Whether the calling thread holds it, in either way. For slow paths.
+  [[nodiscard]] bool is_held_by_this_thread() const noexcept;
   [[nodiscard]] bool is_wanted() const noexcept {
     return waiting_.load(std::memory_order_relaxed) != 0;
   }
@@ -62,6 +70,8 @@ class BiasedLock {
   std::array<Flag, 32> flags_;
   std::mutex mutex_;
   bool has_membarrier_;
+  bool has_favoured_ = false;
+  std::atomic<const void*> holder_ = nullptr;  // of the mutex
   const void* last_holder_ = nullptr;
   unsigned streak_ = 0;
 };

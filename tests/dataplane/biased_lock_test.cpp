@@ -6,6 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <future>
+#include <latch>
+#include <memory>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -39,6 +43,62 @@ TEST_F(Biased, FavoursAStreakUntilAnotherThreadTakesTheLock) {
     EXPECT_FALSE(take_turn());
     EXPECT_EQ(win_favour(), can_favour);
     std::thread([&] { EXPECT_FALSE(take_turn()); }).join();
+  }
+}
+
+// None is joined before the end, so no two have one stack, and with it one thread pointer.
+TEST_F(Biased, FavoursANewThreadHoweverManyHaveFinished) {
+  std::vector<std::jthread> threads;
+  for (int thread = 0; thread < 100; ++thread) {
+    std::promise<bool> won;
+    std::future<bool> outcome = won.get_future();
+    threads.emplace_back(
+        [this, won = std::move(won)]() mutable { won.set_value_at_thread_exit(win_favour()); });
+    ASSERT_EQ(outcome.get(), can_favour) << "thread " << thread;
+  }
+}
+
+TEST_F(Biased, NeverGivesAwayTheFlagOfALiveThread) {
+  constexpr std::size_t thread_count = 50;
+  std::multiset<const BiasedLock::Flag*> flags;
+  std::latch may_end(1);
+  std::vector<std::jthread> threads;
+  for (std::size_t thread = 0; thread < thread_count; ++thread) {
+    std::promise<void> tried;
+    const std::future<void> outcome = tried.get_future();
+    threads.emplace_back([&, tried = std::move(tried)]() mutable {
+      win_favour();
+      BiasedLock::Flag* flag = lock.lock();
+      if (flag != nullptr) flags.insert(flag);
+      lock.unlock(flag);
+      tried.set_value();
+      may_end.wait();
+    });
+    outcome.wait();
+  }
+  may_end.count_down();
+  EXPECT_EQ(flags.empty(), !can_favour);
+  for (const BiasedLock::Flag* flag : flags) EXPECT_EQ(flags.count(flag), 1U);
+}
+
+TEST_F(Biased, MayBeDestroyedBeforeItsFavouriteEnds) {
+  std::thread([&] {
+    auto own = std::make_unique<BiasedLock>();
+    for (int turn = 0; turn < ample_streak; ++turn) own->unlock(own->lock());
+    own.reset();
+    EXPECT_EQ(win_favour(), can_favour);
+  }).join();
+  EXPECT_EQ(win_favour(), can_favour);
+}
+
+TEST_F(Biased, TellsItsHolderAloneThatItHoldsIt) {
+  for (int way = 0; way < 2; ++way) {
+    BiasedLock::Flag* flag = lock.lock();
+    EXPECT_TRUE(lock.is_held_by_this_thread());
+    std::thread([&] { EXPECT_FALSE(lock.is_held_by_this_thread()); }).join();
+    lock.unlock(flag);
+    EXPECT_FALSE(lock.is_held_by_this_thread());
+    EXPECT_EQ(win_favour(), can_favour);
   }
 }
 
