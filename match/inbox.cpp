@@ -15,20 +15,32 @@ Errc error_of(const Arrival& arrival) {
 }  // namespace
 
 Origin& Inbox::add_origin(Rank source) {
-  return origins_.make(source, directory_.connect(source), directory_.context_at(source, space_),
-                       source);
+  Origin& origin = origins_.make(source, directory_.connect(source),
+                                 directory_.context_at(source, space_), source);
+  if (store_.has_left(directory_.members.job_rank(source))) origin.has_left = true;
+  return origin;
+}
+
+void Inbox::end(Origin& origin) {
+  if (std::exchange(origin.has_left, true)) return;
+  if (origin.scan) scanner_.on_stalled(origin);  // its last sends may not have been reported
+  fail_hopeless(origin);
+}
+
+void Inbox::fail_hopeless(Origin& origin) {
+  if (!origin.has_left || !Scanner::is_exhausted(origin)) return;
+  origin.posted.drain([this](Receive& receive) { store_.finish(receive, Errc::peer_lost); });
 }
 
 [[gnu::noinline]] void Inbox::match_or_enqueue(Receive& receive) {
   const Status& pattern = receive.status;
-  if (!scanner_.is_idle()) [[unlikely]]
-    scanner_.forget_sightings(pattern);
-
   Origin* origin = pattern.source == any_source ? nullptr : &origin_of(pattern.source);
   if (Arrival* arrival = origin != nullptr ? origin->unexpected.find(pattern.tag)
                                            : unexpected_.find(pattern.tag)) {
     arrival->origin->unexpected.erase(*arrival);
     unexpected_.erase(*arrival);
+    if (!scanner_.is_idle()) [[unlikely]]
+      Scanner::forget_sightings(*arrival->origin, arrival->status.tag);
     return deliver(*arrival, receive);
   }
   if (const Errc error = error_from(origin); error != success) [[unlikely]] {
@@ -36,7 +48,7 @@ Origin& Inbox::add_origin(Rank source) {
   }
   enqueue(origin != nullptr ? origin->posted : from_anyone_, receive);
   if (!scanner_.is_idle()) [[unlikely]]
-    scanner_.scan_for(pattern);
+    scanner_.scan_for(origin, pattern.tag);
 }
 
 Errc Inbox::probe(const Status& pattern, Status& found) {
@@ -47,8 +59,11 @@ Errc Inbox::probe(const Status& pattern, Status& found) {
     return success;
   }
   if (const Errc error = error_from(origin); error != success) return error;
-  const std::optional<Status> sighting = scanner_.probe(pattern);
-  if (!sighting) return Errc::would_block;
+  const std::optional<Status> sighting = scanner_.probe(origin, pattern.tag);
+  if (!sighting) {
+    const bool hopeless = origin != nullptr && Scanner::is_ruled_out(*origin, pattern.tag);
+    return hopeless ? Errc::peer_lost : Errc::would_block;
+  }
   found = *sighting;
   return success;
 }
@@ -190,7 +205,7 @@ void Inbox::fetch(Arrival& arrival) {
   arrival.is_expected =
       arrival.origin->control.connection().expect(flow_of(arrival), 0, arrival.place);
   arrival.origin->tell(ControlRecord::clear_to_send, false, arrival.expected, arrival.id);
-  if (arrival.expected != 0) arrival.origin->fetching.emplace(arrival.id, &arrival);
+  if (arrival.expected == 0) arrival.origin->rendezvous.erase(arrival.id);
 }
 
 // No more of the payload will come. One that is queued or claimed waits to be read.
@@ -212,19 +227,22 @@ void Inbox::on_lost(Rank source, Errc cause) {
   if (!origins_.knows(source)) return;
   Origin& origin = origin_of(source);
   ++origin.life;
-  origin.out_of_order = {};
   origin.owed = 0;
   origin.label = no_label;
   origin.eager = true;
+  origin.has_left = false;
   origin.starved_hook.unlink();
-  scanner_.on_lost(origin);
+  Scanner::on_lost(origin);
+  store_.refund(std::exchange(origin.out_of_order, {}).cost());
   origin.posted.drain([&](Receive& receive) { store_.finish(receive, cause); });
   const auto cut_short = [&](Arrival& arrival) {
     arrival.error = cause;
     conclude(arrival);
   };
   if (origin.assembling != nullptr) cut_short(*std::exchange(origin.assembling, nullptr));
-  for (const auto& [id, arrival] : std::exchange(origin.fetching, {})) cut_short(*arrival);
+  for (const auto& [id, arrival] : std::exchange(origin.rendezvous, {})) {
+    if (!arrival->announced) cut_short(*arrival);
+  }
 }
 
 }  // namespace oriel::match

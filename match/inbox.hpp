@@ -29,7 +29,7 @@ class Inbox {
     const Rank source = receive.status.source;
     Origin* origin = source == any_source ? nullptr : origins_.find(source);
     const bool only_queues = origin != nullptr && origin->unexpected.empty() &&
-                             origin->error() == success && scanner_.is_idle();
+                             origin->error() == success && !origin->has_left && scanner_.is_idle();
     only_queues ? enqueue(origin->posted, receive) : match_or_enqueue(receive);
   }
   /// `would_block` if nothing matches yet.
@@ -65,6 +65,13 @@ class Inbox {
   bool on_messages(Rank source, Bytes records, pools::Fragment* frame);
   bool on_data(Rank source, Bytes records);
   void on_lost(Rank source, Errc cause);
+  /// `source` starts no more sends in this context, until `on_lost`. Receives and probes that name
+  /// it fail once nothing that it has sent can match.
+  void on_ended(Rank source) { end(origin_of(source)); }
+  /// The same, for a source of which the store knows that it has left the job.
+  void on_left(Rank source) {
+    if (Origin* origin = origins_.find(source)) end(*origin);
+  }
   /// Call after `on_lost`, if not even a new incarnation of `source` can send here.
   void on_gone(Rank source, Errc cause) { origin_of(source).gone = cause; }
   /// Fails the wildcard receives, once the store is cut off.
@@ -74,7 +81,10 @@ class Inbox {
 
  private:
   [[nodiscard]] Errc error_from(const Origin* origin) const noexcept {
-    if (origin != nullptr) return origin->error();
+    if (origin != nullptr) {
+      const Errc error = origin->error();
+      return error == success && origin->has_left && !origin->scan ? Errc::peer_lost : error;
+    }
     return space_ == Space::messages ? store_.cut_off : success;
   }
   [[nodiscard]] transport::Flow flow_of(const Arrival& arrival) const noexcept;
@@ -84,6 +94,9 @@ class Inbox {
     return origin != nullptr ? *origin : add_origin(source);
   }
   Origin& add_origin(Rank source);
+  void end(Origin& origin);
+  /// Fails the receives that name `origin`, if it has left and has nothing for any of them.
+  void fail_hopeless(Origin& origin);
 
   void match_or_enqueue(Receive& receive);
   void enqueue(PostedQueue& queue, Receive& receive) {
@@ -105,10 +118,20 @@ class Inbox {
 
   bool on_record(Origin& origin, const transport::RecordHeader& header, Bytes body,
                  pools::Fragment* frame);
+  bool keep_early(Origin& origin, transport::Sequence sequence, Bytes record);
   bool on_kept_records(Origin& origin);
   bool on_other_record(Origin& origin, MessageRecord kind, Tag tag, Bytes body,
                        pools::Fragment* frame);
-  bool on_described(Origin& origin, MessageRecord kind, Tag tag, Bytes body);
+  void on_whole(Origin& origin, Tag tag, Bytes payload, pools::Fragment* frame);
+  bool on_first_piece(Origin& origin, Tag tag, Bytes body);
+  bool on_announce(Origin& origin, Tag tag, Bytes body);
+  bool on_offer(Origin& origin, Tag tag, Bytes body, pools::Fragment* frame);
+  void add_announced(Origin& origin, const Status& status, std::uint32_t id);
+  /// Whether a message that comes now has to wait in Oriel's memory, unmatched or claimed.
+  bool must_wait(Origin& origin, Tag tag) noexcept {
+    const Receive* receive = find_posted(origin, tag);
+    return receive == nullptr || receive->kind == Request::Kind::claim;
+  }
   bool on_piece(Arrival& arrival, Bytes piece);
   bool on_loan(Arrival& arrival);
   bool on_placed(Arrival& arrival, Bytes body);
@@ -129,7 +152,7 @@ class Inbox {
   PostedQueue from_anyone_;
   UnexpectedFromAll unexpected_;
   std::uint64_t next_posting_ = 0;
-  Scanner scanner_{from_anyone_, next_posting_};
+  Scanner scanner_{from_anyone_};
 };
 
 }  // namespace oriel::match

@@ -1,5 +1,6 @@
 // Reads the records that senders write.
 #include <algorithm>
+#include <optional>
 
 #include "match/inbox.hpp"
 
@@ -11,6 +12,21 @@ MutableBytes room_for_piece(const Arrival& arrival, std::size_t size) {
   if (arrival.received >= arrival.place.size()) return {};
   const MutableBytes room = arrival.place.subspan(arrival.received);
   return room.first(std::min(size, room.size()));
+}
+
+/// A copy, since on shared memory the peer can change a record after it has been checked.
+template <class Field>
+std::optional<Field> take_copy(Bytes& body) noexcept {
+  const auto* field = take<Field>(body);
+  return field != nullptr ? std::optional(*field) : std::nullopt;
+}
+
+/// The description of a rendezvous message, unless it is out of place or its id is in use.
+std::optional<Description> take_rendezvous(const Origin& origin, Bytes& body) noexcept {
+  const auto description = take_copy<Description>(body);
+  const bool is_sound =
+      description && origin.assembling == nullptr && !origin.rendezvous.contains(description->id);
+  return is_sound ? description : std::nullopt;
 }
 
 }  // namespace
@@ -54,20 +70,32 @@ bool Inbox::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
     if (body.size() < sizeof(Envelope)) return false;
     const transport::Sequence sequence = reinterpret_cast<const Envelope*>(body.data())->sequence;
     if (!origin.out_of_order.is_next(sequence)) [[unlikely]] {
-      return origin.out_of_order.keep(sequence,
-                                      {body.data() - sizeof header, body.data() + body.size()});
+      return keep_early(origin, sequence, {body.data() - sizeof header, body.data() + body.size()});
     }
     return on_record(origin, header, body, frame) &&
            (!origin.out_of_order.advance() || on_kept_records(origin));
   });
-  const bool within_credit = origin.owed <= initial_credit + envelope_cost + eager_limit;
+  const bool within_credit = origin.owed + origin.out_of_order.cost() <= most_owed;
   store_.settle(origin);
   return sound && within_credit;
+}
+
+// An early record was sent on credit like any other, which bounds the queue.
+[[gnu::noinline]] bool Inbox::keep_early(Origin& origin, transport::Sequence sequence,
+                                         Bytes record) {
+  const std::size_t cost = OutOfOrderQueue::cost_of(record);
+  if (origin.owed + origin.out_of_order.cost() + cost > most_owed ||
+      !origin.out_of_order.keep(sequence, record)) {
+    return false;
+  }
+  store_.charge(cost);
+  return true;
 }
 
 [[gnu::noinline]] bool Inbox::on_kept_records(Origin& origin) {
   for (auto kept = origin.out_of_order.take_next(); !kept.empty();
        kept = origin.out_of_order.take_next()) {
+    store_.refund(OutOfOrderQueue::cost_of(kept));
     Bytes body = kept;
     const RecordHeader& header = *take<RecordHeader>(body);
     if (!on_record(origin, header, body, nullptr)) return false;
@@ -79,19 +107,17 @@ bool Inbox::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
 [[gnu::noinline]] bool Inbox::on_other_record(Origin& origin, MessageRecord kind, Tag tag,
                                               Bytes body, pools::Fragment* frame) {
   switch (kind) {
-    case MessageRecord::whole: {
+    case MessageRecord::whole:
       ++origin.label;
-      Arrival& arrival = store_.new_arrival(origin, {origin.rank, tag, body.size()});
       origin.owed += envelope_cost + body.size();
-      store_.charge(arrival, envelope_cost + body.size());
-      store_.keep(arrival, body, frame);
-      match_or_queue(arrival, Age::newest);
+      on_whole(origin, tag, body, frame);
       return true;
-    }
     case MessageRecord::first_piece:
+      return on_first_piece(origin, tag, body);
     case MessageRecord::announce:
+      return on_announce(origin, tag, body);
     case MessageRecord::offer:
-      return on_described(origin, kind, tag, body);
+      return on_offer(origin, tag, body, frame);
     case MessageRecord::next_piece:
       return origin.assembling != nullptr && on_piece(*origin.assembling, body);
     case MessageRecord::stalled:
@@ -99,7 +125,13 @@ bool Inbox::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
       scanner_.on_stalled(origin);
       return true;
     case MessageRecord::offers_end:
+      if (!origin.scanning) return false;
       scanner_.on_offers_end(origin);
+      fail_hopeless(origin);
+      return true;
+    case MessageRecord::backlog_empty:
+      Scanner::on_backlog_empty(origin);
+      fail_hopeless(origin);
       return true;
     case MessageRecord::label:
       origin.label = tag - 1;
@@ -108,49 +140,79 @@ bool Inbox::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
   return false;
 }
 
-bool Inbox::on_described(Origin& origin, MessageRecord kind, Tag tag, Bytes body) {
-  const auto* description = take<Description>(body);
-  if (description == nullptr || origin.assembling != nullptr) return false;
-  const Status status{origin.rank, tag, description->size};
-  const bool eager = kind == MessageRecord::first_piece;
-  if (eager ? status.bytes > eager_limit || body.size() >= status.bytes
-            : origin.fetching.contains(description->id)) {
-    return false;
-  }
-  ++origin.label;
-  Receive* receive = find_posted(origin, tag);
-  const bool claimed = receive != nullptr && receive->kind == Request::Kind::claim;
-  const std::size_t cost = envelope_cost + (eager ? status.bytes : 0);
-  if (kind != MessageRecord::offer) {
-    origin.owed += cost;
-  } else if (!scanner_.on_offer(origin, status, receive)) {
-    return true;
-  } else if (claimed) {
-    origin.tell(ControlRecord::keep, false, 0, description->id);
-  }
+[[gnu::always_inline]] inline void Inbox::on_whole(Origin& origin, Tag tag, Bytes payload,
+                                                   pools::Fragment* frame) {
+  Arrival& arrival = store_.new_arrival(origin, {origin.rank, tag, payload.size()});
+  store_.charge(arrival, envelope_cost + payload.size());
+  store_.keep(arrival, payload, frame);
+  match_or_queue(arrival, Age::newest);
+}
 
-  Arrival& arrival = store_.new_arrival(origin, status);
-  arrival.id = description->id;
-  arrival.announced = !eager;
-  if (receive == nullptr || claimed) {
-    store_.charge(arrival, cost);
-    if (eager && !Store::move_to_heap(arrival)) {
+bool Inbox::on_first_piece(Origin& origin, Tag tag, Bytes body) {
+  const auto description = take_copy<Description>(body);
+  if (!description || origin.assembling != nullptr) return false;
+  const std::size_t size = description->size;
+  if (size > eager_limit || body.size() >= size) return false;
+  ++origin.label;
+  origin.owed += envelope_cost + size;
+  Arrival& arrival = store_.new_arrival(origin, {origin.rank, tag, size});
+  if (must_wait(origin, tag)) {
+    store_.charge(arrival, envelope_cost + size);
+    if (!Store::move_to_heap(arrival)) {
       store_.release(arrival);
       origin.control.connection().fail(Errc::out_of_memory);
       return false;
     }
   }
-  if (eager) origin.assembling = &arrival;
+  origin.assembling = &arrival;
   match_or_queue(arrival, Age::newest);
-  return !eager || on_piece(arrival, body);
+  return on_piece(arrival, body);
+}
+
+bool Inbox::on_announce(Origin& origin, Tag tag, Bytes body) {
+  const auto description = take_rendezvous(origin, body);
+  if (!description) return false;
+  ++origin.label;
+  origin.owed += envelope_cost;
+  add_announced(origin, {origin.rank, tag, description->size}, description->id);
+  return true;
+}
+
+// An offer spends no credit, since it is kept only for a receive.
+bool Inbox::on_offer(Origin& origin, Tag tag, Bytes body, pools::Fragment* frame) {
+  const auto description = take_rendezvous(origin, body);
+  const auto offer = take_copy<Offer>(body);
+  if (!origin.scanning || !description || !offer) return false;
+  const Status status{origin.rank, tag, description->size};
+  const bool has_payload = body.size() == status.bytes;
+  if (!has_payload && !body.empty()) return false;
+  ++origin.label;
+  if (!scanner_.on_offer(origin, status, *offer, find_posted(origin, tag))) return true;
+  if (has_payload) {
+    origin.tell(ControlRecord::clear_to_send, false, 0, description->id);
+    on_whole(origin, tag, body, frame);
+  } else {
+    if (must_wait(origin, tag)) origin.tell(ControlRecord::keep, false, 0, description->id);
+    add_announced(origin, status, description->id);
+  }
+  return true;
+}
+
+void Inbox::add_announced(Origin& origin, const Status& status, std::uint32_t id) {
+  Arrival& arrival = store_.new_arrival(origin, status);
+  arrival.id = id;
+  arrival.announced = true;
+  origin.rendezvous.emplace(id, &arrival);
+  if (must_wait(origin, status.tag)) store_.charge(arrival, envelope_cost);
+  match_or_queue(arrival, Age::newest);
 }
 
 bool Inbox::on_data(Rank source, Bytes records) {
   Origin& origin = origin_of(source);
   return for_each<RecordHeader>(records, [&](const RecordHeader& header, Bytes body) {
-    const auto* id = take<Le32>(body);
-    const auto found = id != nullptr ? origin.fetching.find(*id) : origin.fetching.end();
-    if (found == origin.fetching.end()) return false;
+    const auto id = take_copy<Le32>(body);
+    const auto found = id ? origin.rendezvous.find(*id) : origin.rendezvous.end();
+    if (found == origin.rendezvous.end() || found->second->announced) return false;
     switch (static_cast<DataRecord>(header.kind)) {
       case DataRecord::piece:
         return on_piece(*found->second, body);
@@ -182,8 +244,8 @@ bool Inbox::on_loan(Arrival& arrival) {
 }
 
 bool Inbox::on_placed(Arrival& arrival, Bytes body) {
-  const auto* size = take<Le32>(body);
-  if (size == nullptr || !arrival.is_expected || *size > arrival.expected - arrival.received) {
+  const auto size = take_copy<Le32>(body);
+  if (!size || !arrival.is_expected || *size > arrival.expected - arrival.received) {
     return false;
   }
   count_piece(arrival, *size);
@@ -198,7 +260,7 @@ void Inbox::count_piece(Arrival& arrival, std::size_t size) {
   if (origin.assembling == &arrival) {
     origin.assembling = nullptr;
   } else {
-    origin.fetching.erase(arrival.id);
+    origin.rendezvous.erase(arrival.id);
   }
   conclude(arrival);
 }

@@ -7,19 +7,41 @@ namespace oriel::match {
                        directory_.context_at(destination, space_of(context_)));
 }
 
-[[gnu::noinline]] Send& Matcher::send(Rank destination, Tag tag, Bytes data, bool synchronous,
-                                      Label label) {
-  Sender& sender = sender_to(destination);
+inline Send& Matcher::new_send(Rank destination, Tag tag, Bytes data) {
   Send& request = store_.new_send();
   ++sends_;
   request.matcher = this;
   request.status = {destination, tag, data.size()};
+  request.synchronous = request.is_programs = request.is_lost = false;
+  request.label = no_label;
+  request.stream.start(data);
+  return request;
+}
+
+inline Send& Matcher::start(Send& request) {
+  const Rank destination = request.status.source;
+  Sender& sender = sender_to(destination);
+  const Errc error = is_stranger(destination) ? Errc::peer_lost : sender.error();
+  if (error == success) {
+    sender.enqueue(request);
+  } else {
+    request.is_lost = sender.connection().error() != success;
+    store_.finish(request, error);
+  }
+  return request;
+}
+
+[[gnu::noinline]] Send& Matcher::send(Rank destination, Tag tag, Bytes data, bool synchronous,
+                                      Label label) {
+  Send& request = new_send(destination, tag, data);
   request.synchronous = synchronous;
   request.label = label;
-  request.stream.start(data);
-  const Errc error = is_stranger(destination) ? Errc::peer_lost : sender.error();
-  error == success ? sender.enqueue(request) : store_.finish(request, error);
-  return request;
+  request.is_programs = space_of(context_) == Space::messages && label == no_label;
+  return start(request);
+}
+
+void Matcher::send_unheeded(Rank destination, Tag tag, Bytes data) {
+  if (!send_now(destination, tag, data)) give_up(start(new_send(destination, tag, data)));
 }
 
 Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
@@ -27,6 +49,8 @@ Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
   Sender& sender = sender_to(destination);
   if (sender.send_now(tag, data)) return success;
   if (sender.has_backlog()) return Errc::would_block;
+  if (sender.error() != success) return sender.error();
+  if (sender.is_shut_out()) return Errc::peer_lost;
   give_up(send(destination, tag, data, false));
   return sender.error();
 }
@@ -49,6 +73,17 @@ Receive& Matcher::receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> 
   let_go(receives_);
 }
 
+void Matcher::release_unheard(Request& request) noexcept {
+  if (request.kind == Request::Kind::send && !store_.lost_send) {
+    const auto& send = static_cast<const Send&>(request);
+    if (send.is_lost && send.is_programs) {
+      store_.lost_send = {directory_.members.job_rank(send.status.source), send.status.tag,
+                          send.error};
+    }
+  }
+  release(request);
+}
+
 bool Matcher::cancel(Request& request) noexcept {
   if (request.done) return false;
   const bool withdrawn =
@@ -64,7 +99,7 @@ void Matcher::give_up(Request& request) {
     request.orphaned = true;
     inbox_.read(static_cast<Receive&>(request), MutableBytes());
   } else if (request.done) {
-    release(request);
+    release_unheard(request);
   } else if (request.kind == Request::Kind::send) {
     request.orphaned = true;
     static_cast<Send&>(request).stream.give_back(sender_to(request.status.source).connection());
@@ -83,7 +118,20 @@ void Matcher::fade() {
   if (receives_ == 0 && !std::exchange(deaf_, true)) inbox_.close();
 }
 
+void Matcher::before_leaving() {
+  if (!store_.has_sends()) return;
+  for (Rank peer = 0; peer < senders_.size(); ++peer) {
+    if (Sender* sender = senders_.find(peer)) sender->make_backlog_known();
+  }
+}
+
+void Matcher::on_left(Rank peer) {
+  if (Sender* sender = senders_.find(peer)) sender->on_left();
+  inbox_.on_left(peer);
+}
+
 void Matcher::on_lost(Rank peer, Errc cause) {
+  store_.forget_left(directory_.members.job_rank(peer));
   if (senders_.knows(peer)) sender_to(peer).on_lost(cause);
   inbox_.on_lost(peer, cause);
 }

@@ -33,9 +33,7 @@ class Matcher {
   }
   [[nodiscard]] std::size_t unfinished_sends() const noexcept { return sends_ - 1; }
   /// Sends a small message from a copy, and never tells how it went.
-  void send_unheeded(Rank destination, Tag tag, Bytes data) {
-    if (!send_now(destination, tag, data)) give_up(send(destination, tag, data, false));
-  }
+  void send_unheeded(Rank destination, Tag tag, Bytes data);
   /// Like `send_now`, but one message may also wait here as a copy, where a scan can find it.
   Errc try_send(Rank destination, Tag tag, Bytes data);
 
@@ -63,6 +61,8 @@ class Matcher {
     store_.recycle(static_cast<Receive&>(request));
     let_go(receives_);
   }
+  /// Likewise, when nobody has read its outcome. See `Store::lost_send`.
+  void release_unheard(Request& request) noexcept;
   /// Releases a request that has had no effect yet.
   bool cancel(Request& request) noexcept;
   /// Releases a request in any state. Its buffer is not touched again; a claim's message is
@@ -85,6 +85,9 @@ class Matcher {
   [[nodiscard]] bool is_deaf() const noexcept { return deaf_; }
   [[nodiscard]] bool is_finished() const noexcept { return deaf_ && sends_ == 0; }
 
+  /// Call before telling peers that this rank has left. It has each that has a backlog here know.
+  void before_leaving();
+
   // From the transport.
 
   bool on_run(Rank source, transport::Service service, Bytes records, pools::Fragment* frame) {
@@ -93,6 +96,10 @@ class Matcher {
     return senders_.knows(source) && sender_to(source).on_control(records);
   }
   void on_lost(Rank peer, Errc cause);
+  /// `peer` starts no more sends or receives, until `on_lost`. A receive or probe that names it
+  /// fails once nothing that it has sent can match, and so does a send that would wait for its
+  /// receive. Call `Store::mark_left` first.
+  void on_left(Rank peer);
   /// `peer` will never take another message in this context.
   void on_gone(Rank peer, Errc cause) { sender_to(peer).on_gone(cause); }
 
@@ -110,6 +117,8 @@ class Matcher {
     return sender != nullptr ? *sender : add_sender(destination);
   }
   Sender& add_sender(Rank destination);
+  Send& new_send(Rank destination, Tag tag, Bytes data);
+  Send& start(Send& request);
 
   Receive& new_receive(Rank source, Tag tag, Request::Kind kind) {
     Receive& request = store_.new_receive(kind);

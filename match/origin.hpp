@@ -3,9 +3,11 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
+#include <memory>
 
 #include "match/queues.hpp"
 #include "match/records.hpp"
+#include "match/scan_state.hpp"
 #include "transport/connection.hpp"
 
 namespace oriel::match {
@@ -32,6 +34,7 @@ struct Origin {
     transport::Sequence next;
     std::uint32_t owed, life, heard_life;
     Errc gone;
+    bool has_left;
   };
   [[nodiscard]] std::uint32_t activity() const noexcept { return out_of_order.next(); }
   [[nodiscard]] bool is_at_rest() const noexcept {
@@ -39,7 +42,8 @@ struct Origin {
            !scanning && !starved_hook.is_linked() && !stalled_hook.is_linked();
   }
   [[nodiscard]] Memo memo() const noexcept {
-    return {label, out_of_order.next(), static_cast<std::uint32_t>(owed), life, heard_life, gone};
+    return {label,   out_of_order.next(), static_cast<std::uint32_t>(owed), life, heard_life, gone,
+            has_left};
   }
   void resume(const Memo& memo) noexcept {
     out_of_order.start_at(memo.next);
@@ -48,11 +52,13 @@ struct Origin {
     life = memo.life;
     heard_life = memo.heard_life;
     gone = memo.gone;
+    has_left = memo.has_left;
   }
 
   transport::Channel control;
   Rank rank;
   Errc gone = success;             ///< Set once the peer has left the context for good.
+  bool has_left = false;           ///< It starts no more sends here, but may have a backlog.
   std::uint32_t life = 0;          ///< How many incarnations of the peer have been lost.
   std::uint32_t heard_life = ~0U;  ///< That of the message last matched.
   Label label = no_label;          ///< The latest.
@@ -61,7 +67,8 @@ struct Origin {
   UnexpectedFromOne unexpected;
   OutOfOrderQueue out_of_order;
   Arrival* assembling = nullptr;  ///< An eager message with more pieces to come.
-  boost::unordered_flat_map<std::uint32_t, Arrival*> fetching;
+  /// By id, from a message's announcement until the last of its payload.
+  boost::unordered_flat_map<std::uint32_t, Arrival*> rendezvous;
 
   // Kept by `Store`.
   std::size_t arrivals = 0;
@@ -73,10 +80,8 @@ struct Origin {
 
   // Scans, kept by `Scanner`.
   pools::ListHook stalled_hook;
+  std::unique_ptr<ScanState> scan;  ///< While the peer is known to have a backlog.
   bool scanning = false;
-  bool has_new_messages = false;
-  bool has_new_receives = false;
-  std::uint64_t eligible_before = 0;
 };
 
 }  // namespace oriel::match

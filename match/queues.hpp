@@ -4,6 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <vector>
 
+#include "match/records.hpp"
 #include "match/request.hpp"
 #include "match/tag_table.hpp"
 
@@ -27,6 +28,9 @@ class PostedQueue {
     with_any_tag_ = 0;
     table_.drain(visit);
   }
+
+  /// Whether a receive has exactly this pattern, which may be `any_tag`.
+  [[nodiscard]] bool has_pattern(Tag tag) noexcept { return table_.front(tag) != nullptr; }
 
   /// The earliest receive that takes `tag`.
   [[nodiscard]] Receive* find(Tag tag) noexcept {
@@ -95,13 +99,21 @@ class OutOfOrderQueue {
   [[nodiscard]] transport::Sequence next() const noexcept { return expected_; }
   void start_at(transport::Sequence next) noexcept { expected_ = next; }
 
+  /// What its records count for, against the cap and the peer's credit: as much as messages would.
+  [[nodiscard]] std::size_t cost() const noexcept { return cost_; }
+  static std::size_t cost_of(Bytes record) noexcept {
+    return envelope_cost + record.size() - sizeof(transport::RecordHeader) - sizeof(Envelope);
+  }
+
   /// Copies a record, header included. Returns false if it is a repeat or absurdly early.
   bool keep(transport::Sequence sequence, Bytes record) {
     constexpr transport::Sequence reach = 1 << 16;
-    constexpr std::size_t most_bytes = std::size_t{4} << 20;
-    bytes_ += record.size();
-    return sequence - expected_ < reach && bytes_ <= most_bytes &&
-           early_.try_emplace(sequence, record.begin(), record.end()).second;
+    if (sequence - expected_ >= reach ||
+        !early_.try_emplace(sequence, record.begin(), record.end()).second) {
+      return false;
+    }
+    cost_ += cost_of(record);
+    return true;
   }
 
   /// Counts the next record as handled. Returns whether any have been kept.
@@ -116,14 +128,14 @@ class OutOfOrderQueue {
     if (found == early_.end()) return {};
     std::vector<std::byte> record = std::move(found->second);
     early_.erase(found);
-    bytes_ -= record.size();
+    cost_ -= cost_of(record);
     return record;
   }
 
  private:
   transport::Sequence expected_ = transport::first_sequence;
   boost::unordered_flat_map<transport::Sequence, std::vector<std::byte>> early_;
-  std::size_t bytes_ = 0;
+  std::size_t cost_ = 0;
 };
 
 }  // namespace oriel::match

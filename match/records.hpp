@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <oriel/types.hpp>
 
 #include "transport/wire_format.hpp"
 
@@ -18,9 +19,10 @@ enum class MessageRecord : std::uint8_t {
   next_piece,   ///< Then more of that payload.
   announce,     ///< Then a `Description`. The payload waits for `clear_to_send`.
   stalled,      ///< There are messages that the receiver has not heard of, and no credit.
-  offer,        ///< Like `announce`, during a scan. The receiver forgets it unless it matches.
+  offer,  ///< Then a `Description`, an `Offer`, and all of the payload or none. See `Scanner`.
   offers_end,
   label,  ///< The envelope's tag is the next message's `Label`. Otherwise each counts on by one.
+  backlog_empty,  ///< The backlog that `stalled` or an offer told of is gone.
 };
 
 /// Receiver to sender, in `Service::message_control`. Each holds a `Control`.
@@ -28,9 +30,12 @@ enum class ControlRecord : std::uint8_t {
   credit,         ///< `amount` more; `detail` is 1 if eager messages are welcome.
   clear_to_send,  ///< Send the first `amount` bytes of message `id`.
   keep,           ///< The offer `id` has matched, and counts as announced.
-  scan,  ///< Hold the backlog still and offer it: all if `detail` is 1, or else the new part.
+  scan,  ///< Hold the backlog still, offer each new message that is its tag's oldest, and end.
   scan_end,
-  gone,  ///< The receiver has left the context. On the channel `no_context`, `id` says which.
+  gone,   ///< The receiver has left the context. On the channel `no_context`, `id` says which.
+  query,  ///< Before `scan`: hold the backlog still, and offer the oldest `id` with tag `amount`.
+  left,   ///< The sender has left the job. On the channel `no_context` only.
+  left_round,  ///< Round `id` of the barrier among ranks that are leaving. Likewise.
 };
 
 inline constexpr std::uint32_t no_context = ~std::uint32_t{0};
@@ -54,6 +59,16 @@ struct Description {
 };
 static_assert(sizeof(Description) == 12);
 
+/// Says what lies ahead of an offered message in the backlog. Each field is 0 or 1.
+struct Offer {
+  std::uint8_t among_all;  ///< It speaks of all messages. Otherwise, only of those with its tag.
+  std::uint8_t follows;    ///< It is next after the previous offer. Otherwise, it is the oldest.
+};
+static_assert(sizeof(Offer) == 2);
+
+/// The most offers that one query asks for. A scan's queries stop once they add up to as many.
+inline constexpr std::uint32_t most_offers_asked = 256;
+
 struct Control {
   Le64 amount;
   Le32 id;
@@ -64,5 +79,7 @@ static_assert(sizeof(Control) == 12);
 inline constexpr std::size_t envelope_cost = 256;
 /// Each sender's credit. With one message's overdraft it stays under 256 KiB.
 inline constexpr std::size_t initial_credit = std::size_t{240} << 10;
+/// The most that a sender can have spent and not got back.
+inline constexpr std::size_t most_owed = initial_credit + envelope_cost + eager_limit;
 
 }  // namespace oriel::match

@@ -102,10 +102,15 @@ struct Receive : Request {
 struct Send : Request {
   bool synchronous = false;
   bool known_to_receiver = false;
-  std::uint32_t id = 0;
+  bool is_programs = false;  ///< Not one that a collective or recovery makes, and sees through.
+  bool is_lost = false;      ///< Whether it failed because its connection had ended.
+  bool is_indexed = false;   ///< Whether it is in its backlog's table of tags.
+  std::uint32_t id = 0;      ///< Given when the receiver first hears of it.
   Label label = no_label;
+  std::uint64_t offered_in = 0;  ///< The number of the last scan that offered it.
   transport::Stream stream;
   pools::ListHook hook;  ///< In the backlog, or among the streams.
+  TagHook<Send> by_tag;
 };
 
 /// A message that could not go straight into a posted receive's buffer.
@@ -142,10 +147,5 @@ struct Arrival {
   pools::ListHook by_age;
   pools::ListHook pinning;  ///< Among those that may be moved out of their fragments.
 };
-
-[[nodiscard]] inline bool matches(const Status& pattern, const Status& message) noexcept {
-  return (pattern.source == any_source || pattern.source == message.source) &&
-         (pattern.tag == any_tag || pattern.tag == message.tag);
-}
 
 }  // namespace oriel::match

@@ -1,85 +1,181 @@
 #include "match/scanner.hpp"
 
 namespace oriel::match {
+namespace {
+
+void sight(ScanState& state, Tag pattern, const Status& message) noexcept {
+  const auto found = state.watches.find(pattern);
+  if (found != state.watches.end()) found->second.sighting = message;
+}
+
+// Nothing says that a probe has lost interest, so the watches that have had their answer go. One
+// that is still wanted comes back with its next probe. No scan is under way.
+void prune_watches(ScanState& state) {
+  if (!state.prune_watches.is_reached(state.watches.size())) return;
+  erase_if(state.watches, [&](const auto& entry) {
+    const auto& [tag, watch] = entry;
+    return tag != any_tag && (watch.sighting ? watch.is_reported : !state.queries.contains(tag));
+  });
+  state.watches.rehash(0);
+  state.prune_watches.set_for(state.watches.size());
+}
+
+}  // namespace
+
+ScanState& Scanner::state_of(Origin& origin) {
+  if (!origin.scan) {
+    origin.scan = std::make_unique<ScanState>();
+    stalled_.push_back(origin);
+  }
+  return *origin.scan;
+}
 
 void Scanner::on_stalled(Origin& origin) {
-  if (!origin.is_starved()) return;
-  if (!origin.stalled_hook.is_linked()) {
-    stalled_.push_back(origin);
-    origin.has_new_receives = true;
-  }
-  origin.has_new_messages = true;
+  state_of(origin).has_new_messages = true;
   scan_if_useful(origin);
 }
 
-void Scanner::scan_if_useful(Origin& origin) {
-  const bool wanted = !origin.posted.empty() || !from_anyone_.empty() || !watches_.empty();
-  if (!wanted || origin.scanning || !origin.stalled_hook.is_linked() ||
-      !(origin.has_new_receives || origin.has_new_messages)) {
-    return;
-  }
-  if (origin.has_new_receives) origin.eligible_before = next_posting_;
-  origin.tell(ControlRecord::scan, origin.has_new_receives);
-  origin.scanning = true;
-  origin.has_new_receives = origin.has_new_messages = false;
+bool Scanner::is_posted(Origin& origin, Tag tag) noexcept {
+  return origin.posted.has_pattern(tag) || from_anyone_.has_pattern(tag);
 }
 
-bool Scanner::on_offer(const Origin& origin, const Status& message,
-                       const Receive* earliest) noexcept {
-  if (earliest != nullptr && earliest->posting < origin.eligible_before) return true;
-  for (Watch& watch : watches_) {
-    if (watch.sighting || watch.posting >= origin.eligible_before ||
-        !matches(watch.pattern, message)) {
-      continue;
-    }
-    if (earliest == nullptr) {
-      watch.sighting = message;
-    } else {
-      // The next scan decides who gets this message. Until then, no later one may be sighted.
-      watch.posting = next_posting_++;
-      for (Origin& stalled : stalled_) stalled.has_new_receives = true;
-    }
+bool Scanner::is_wanted(Origin& origin, Tag tag) noexcept {
+  if (is_posted(origin, tag)) return true;
+  const auto found = origin.scan->watches.find(tag);
+  return found != origin.scan->watches.end() && !found->second.sighting;
+}
+
+void Scanner::queue_query(Origin& origin, Tag tag, std::uint32_t count) {
+  if (tag == any_tag) return;
+  origin.scan->queries.push({tag, count}, [&](Tag queued) { return is_wanted(origin, queued); });
+}
+
+// Returns whether there were any.
+bool Scanner::send_queries(Origin& origin) {
+  ScanState& state = *origin.scan;
+  std::uint32_t asked = 0;
+  const auto ask = [&](Tag tag, std::uint32_t count) {
+    origin.tell(ControlRecord::query, false, tag, count);
+    asked += count;
+  };
+  if (is_wanted(origin, any_tag)) ask(any_tag, std::exchange(state.any_tag_count, 1));
+  // A receive for any tag may come before the others, and must then get the oldest message. So the
+  // backlog is taken in order while there is one.
+  if (is_posted(origin, any_tag)) return true;
+  while (!state.queries.empty() && asked < most_offers_asked) {
+    const auto [tag, count] = state.queries.pop();
+    if (is_wanted(origin, tag)) ask(tag, count);
   }
-  return false;
+  return asked != 0;
+}
+
+// A sender with credit needs no scan: its messages come, or it stalls again and says so.
+void Scanner::scan_if_useful(Origin& origin) {
+  if (origin.scanning || !origin.scan || !origin.is_starved()) return;
+  ScanState& state = *origin.scan;
+  prune_watches(state);
+  const bool wants_any = !origin.posted.empty() || !from_anyone_.empty() || !state.watches.empty();
+  if (!send_queries(origin) && !(state.has_new_messages && wants_any)) return;
+  origin.tell(ControlRecord::scan);
+  origin.scanning = true;
+  state.has_new_messages = false;
+  state.is_complete = origin.has_left;
+}
+
+bool Scanner::on_offer(Origin& origin, const Status& message, Offer offer,
+                       const Receive* earliest) {
+  ScanState& state = state_of(origin);
+  const bool oldest_of_tag = offer.follows == 0 || state.taken_in_a_row != 0;
+  const bool oldest_of_all = oldest_of_tag && offer.among_all != 0;
+  const bool taken =
+      earliest != nullptr && (earliest->status.tag == any_tag ? oldest_of_all : oldest_of_tag);
+  if (earliest == nullptr) {
+    if (oldest_of_tag) sight(state, message.tag, message);
+    if (oldest_of_all) sight(state, any_tag, message);
+  }
+
+  // A run of matches doubles the next query, so that many receives share a round trip.
+  if (offer.follows == 0 || !taken) state.taken_in_a_row = 0;
+  if (taken) state.taken_in_a_row = std::min(state.taken_in_a_row + 1, most_offers_asked / 2);
+  const std::uint32_t count = std::max(1U, 2 * state.taken_in_a_row);
+  if (offer.among_all != 0) state.any_tag_count = count;
+  if (is_wanted(origin, message.tag)) {
+    queue_query(origin, message.tag, offer.among_all != 0 ? 1 : count);
+  }
+  return taken;
 }
 
 void Scanner::on_offers_end(Origin& origin) {
   origin.tell(ControlRecord::scan_end);
   origin.scanning = false;
-  for (Origin& stalled : stalled_) scan_if_useful(stalled);
+  scan_if_useful(origin);
+}
+
+void Scanner::on_backlog_empty(Origin& origin) noexcept {
+  origin.stalled_hook.unlink();
+  origin.scan.reset();
 }
 
 void Scanner::on_lost(Origin& origin) noexcept {
-  origin.stalled_hook.unlink();
+  on_backlog_empty(origin);
   origin.scanning = false;
-  forget_sightings({origin.rank, any_tag});
 }
 
-void Scanner::forget_sightings(const Status& pattern) noexcept {
-  std::erase_if(watches_, [&](const Watch& watch) {
-    return stalled_.empty() || (watch.sighting && matches(pattern, *watch.sighting));
-  });
+void Scanner::forget_sightings(Origin& origin, Tag pattern) noexcept {
+  if (!origin.scan || origin.scan->watches.empty()) return;
+  ScanState::Watches& watches = origin.scan->watches;
+  if (pattern == any_tag) {
+    watches = ScanState::Watches();  // `clear` would take as long as the table has ever been
+    return;
+  }
+  watches.erase(pattern);
+  const auto any = watches.find(any_tag);
+  if (any != watches.end() && any->second.sighting && any->second.sighting->tag == pattern) {
+    watches.erase(any);
+  }
 }
 
-void Scanner::scan_for(const Status& pattern) {
-  for (Origin& origin : stalled_) {
-    if (pattern.source != any_source && pattern.source != origin.rank) continue;
-    origin.has_new_receives = true;
+void Scanner::scan_for(Origin* origin, Tag tag) {
+  if (origin == nullptr) {
+    for (Origin& stalled : stalled_) scan_for(&stalled, tag);
+  } else if (origin->scan) {
+    forget_sightings(*origin, tag);
+    queue_query(*origin, tag, 1);
+    scan_if_useful(*origin);
+  }
+}
+
+std::optional<Status> Scanner::probe(Origin* origin, Tag tag) {
+  if (origin != nullptr) return origin->scan ? watch(*origin, tag) : std::nullopt;
+  for (Origin& stalled : stalled_) {
+    if (const std::optional<Status> sighting = watch(stalled, tag)) return sighting;
+  }
+  return std::nullopt;
+}
+
+// Scans of a starved sender follow each other for as long as a query is due.
+bool Scanner::is_exhausted(const Origin& origin) noexcept {
+  return !origin.scan || (origin.scan->is_complete && origin.is_starved() && !origin.scanning);
+}
+
+bool Scanner::is_ruled_out(const Origin& origin, Tag tag) noexcept {
+  return tag != any_tag && origin.scan && is_exhausted(origin) &&
+         origin.scan->watches.contains(tag) && !origin.scan->queries.contains(tag);
+}
+
+std::optional<Status> Scanner::watch(Origin& origin, Tag tag) {
+  // Bounds what probes for ever new tags pile up while a sender does not answer.
+  constexpr std::size_t most_unsent_queries = std::size_t{1} << 16;
+  ScanState& state = *origin.scan;
+  if (const auto found = state.watches.find(tag); found != state.watches.end()) {
+    found->second.is_reported = found->second.sighting.has_value();
+    return found->second.sighting;
+  }
+  if (origin.is_starved() && state.queries.size() < most_unsent_queries) {
+    state.watches.emplace(tag, Watch{});
+    queue_query(origin, tag, 1);
     scan_if_useful(origin);
   }
-}
-
-std::optional<Status> Scanner::probe(const Status& pattern) {
-  constexpr std::size_t most_watches = 1024;
-  for (const Watch& watch : watches_) {
-    if (watch.pattern.source == pattern.source && watch.pattern.tag == pattern.tag) {
-      return watch.sighting;
-    }
-  }
-  if (stalled_.empty()) return std::nullopt;
-  if (watches_.size() == most_watches) watches_.erase(watches_.begin());
-  watches_.push_back({pattern, next_posting_++, std::nullopt});
-  scan_for(pattern);
   return std::nullopt;
 }
 

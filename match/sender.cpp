@@ -12,6 +12,7 @@ Sender::Sender(transport::Connection& connection, Store& store, std::uint32_t co
     : messages_(connection, transport::Service::messages, context),
       store_(store),
       data_(connection, transport::Service::message_data, context) {
+  has_left_ = store.has_left(connection.peer());
   messages_.set_credit(initial_credit);
   data_.set_credit(std::numeric_limits<std::int64_t>::max());  // each piece was asked for
 }
@@ -50,24 +51,60 @@ void Sender::resume(const Memo& memo) noexcept {
   return true;
 }
 
-bool Sender::describe(MessageRecord kind, Send& send) {
-  const auto make_room = [this] {
-    return messages_.make_room(overhead + sizeof(Description), IfFull::refuse);
-  };
-  if (!write_labelled(send.label, make_room)) return false;
-  transport::write(start_record(kind, send.status.tag, sizeof(Description)),
-                   Description{send.status.bytes, send.id});
-  if (!std::exchange(send.known_to_receiver, true)) described_.emplace(send.id, &send);
+// Returns where `more` bytes go after the description, or null if there is no room.
+std::byte* Sender::describe(MessageRecord kind, Send& send, std::size_t more, IfFull if_full) {
+  const std::size_t size = sizeof(Description) + more;
+  const auto make_room = [&] { return messages_.make_room(overhead + size, if_full); };
+  if (!write_labelled(send.label, make_room, if_full)) return nullptr;
+  // Ids wrap, and a message may wait for its receive until they have.
+  while (!send.known_to_receiver) {
+    send.id = next_id_++;
+    send.known_to_receiver = described_.emplace(send.id, &send).second;
+  }
+  return transport::write(start_record(kind, send.status.tag, size),
+                          Description{send.status.bytes, send.id});
+}
+
+bool Sender::offer(Send& send, Offer place, Bytes payload, IfFull if_full) {
+  std::byte* at = describe(MessageRecord::offer, send, sizeof place + payload.size(), if_full);
+  if (at == nullptr) return false;
+  copy_bytes(transport::write(at, place), payload);
+  send.offered_in = scan_number_;
+  backlog_is_known_ = true;
   return true;
+}
+
+// A scan offers a message once, since the receiver may already have taken it. An answer is likely
+// to be taken, so a short one brings its payload and saves a round trip.
+void Sender::answer_query(Tag tag, std::uint32_t count) {
+  constexpr std::size_t longest_payload = fits_any_frame - sizeof(Description) - sizeof(Offer);
+  Offer place{.among_all = tag == any_tag, .follows = 0};
+  for (Send* send = backlog_.oldest(tag);
+       count-- > 0 && send != nullptr && send->offered_in != scan_number_;
+       send = backlog_.next(*send, tag)) {
+    const bool is_short = send->status.bytes <= longest_payload;
+    offer(*send, place, is_short ? send->stream.rest() : Bytes(), IfFull::queue);
+    place.follows = 1;
+  }
+}
+
+void Sender::make_backlog_known() {
+  if (!backlog_.empty() && !std::exchange(backlog_is_known_, true)) signal(MessageRecord::stalled);
+}
+
+void Sender::report_if_empty() {
+  if (!backlog_is_known_ || !backlog_.empty()) return;
+  signal(MessageRecord::backlog_empty);
+  backlog_is_known_ = stall_reported_ = false;
 }
 
 void Sender::signal(MessageRecord kind) { messages_.post(kind, 0, Envelope{next_sequence_++, 0}); }
 
 void Sender::enqueue(Send& send) {
-  send.id = next_id_++;
   send.known_to_receiver = false;
+  send.offered_in = 0;
+  store_.count_begun(send);
   backlog_.push_back(send);
-  if (next_to_offer_ == nullptr) next_to_offer_ = &send;
   has_news_ = true;
   flowing_ = false;
   connection().schedule(*this);
@@ -76,13 +113,26 @@ void Sender::enqueue(Send& send) {
 bool Sender::withdraw(Send& send) noexcept {
   if (send.known_to_receiver) return false;
   leave_backlog(send);
+  store_.count_ended(send);
+  if (backlog_is_known_) connection().schedule(*this);
   return true;
 }
 
 void Sender::leave_backlog(Send& send) noexcept {
-  const auto next = backlog_.erase(backlog_.iterator_to(send));
-  if (next_to_offer_ == &send) next_to_offer_ = next == backlog_.end() ? nullptr : &*next;
+  backlog_.erase(send);
   refresh();
+}
+
+void Sender::finish(Send& send, Errc error) noexcept {
+  send.is_lost = error != success && connection().error() != success;
+  store_.count_ended(send);
+  store_.finish(send, error);
+}
+
+void Sender::finish_in_backlog(Send& send, Errc error) noexcept {
+  if (send.known_to_receiver) described_.erase(send.id);
+  leave_backlog(send);
+  finish(send, error);
 }
 
 void Sender::pump() {
@@ -97,32 +147,37 @@ bool Sender::advance_backlog() {
     if (eager_ && !send.synchronous && send.status.bytes <= eager_limit) {
       const auto write = [&] { return write_eager(send.status.tag, send.stream.rest()); };
       if (!write_labelled(send.label, write)) return true;
-      if (send.known_to_receiver) described_.erase(send.id);
-      leave_backlog(send);
-      store_.finish(send, success);
+      finish_in_backlog(send, success);
+    } else if (has_left_) {
+      finish_in_backlog(send, Errc::peer_lost);
     } else {
-      if (!describe(MessageRecord::announce, send)) return true;
+      if (describe(MessageRecord::announce, send, 0, IfFull::refuse) == nullptr) return true;
       messages_.spend(envelope_cost);
       leave_backlog(send);
     }
   }
+  while (has_left_ && !backlog_.empty()) finish_in_backlog(backlog_.front(), Errc::peer_lost);
   if (!backlog_.empty() && has_news_ && !stall_reported_) {
     signal(MessageRecord::stalled);
     has_news_ = false;
-    stall_reported_ = true;
+    stall_reported_ = backlog_is_known_ = true;
   }
+  report_if_empty();
   return false;
 }
 
 bool Sender::advance_offers() {
   if (!offering_) return false;
-  while (next_to_offer_ != nullptr) {
-    if (!connection().has_room_for_bulk() || !describe(MessageRecord::offer, *next_to_offer_)) {
+  while (Send* send = backlog_.first_unindexed()) {
+    // A message behind another with its tag is reached through that one.
+    const bool is_news =
+        send->offered_in != scan_number_ && backlog_.oldest(send->status.tag) == nullptr;
+    if (is_news && !(connection().has_room_for_bulk() && offer(*send, {}, {}, IfFull::refuse))) {
       return true;
     }
-    const auto next = std::next(backlog_.iterator_to(*next_to_offer_));
-    next_to_offer_ = next == backlog_.end() ? nullptr : &*next;
+    backlog_.index_next();
   }
+  report_if_empty();
   signal(MessageRecord::offers_end);
   offering_ = false;
   return false;
@@ -144,7 +199,7 @@ bool Sender::advance_streams() {
   while (!streams_.empty() && streams_.front().stream.is_done(connection())) {
     Send& send = streams_.front();
     streams_.pop_front();
-    store_.finish(send, success);
+    finish(send, success);
   }
   return !streams_.empty();
 }
@@ -157,11 +212,13 @@ bool Sender::on_control(Bytes records) {
                obey(static_cast<ControlRecord>(header.kind), header.detail != 0, *control);
       });
   refresh();
-  if (!backlog_.empty() || !streams_.empty() || offering_) connection().schedule(*this);
+  if (!backlog_.empty() || !streams_.empty() || offering_ || backlog_is_known_)
+    connection().schedule(*this);
   return sound;
 }
 
-bool Sender::obey(ControlRecord kind, bool detail, const Control& control) {
+// `control` is a copy, since on shared memory the peer can change a record after it was checked.
+bool Sender::obey(ControlRecord kind, bool detail, Control control) {
   switch (kind) {
     case ControlRecord::credit:
       if (control.amount > 2 * initial_credit) return false;
@@ -173,41 +230,65 @@ bool Sender::obey(ControlRecord kind, bool detail, const Control& control) {
     case ControlRecord::clear_to_send:
     case ControlRecord::keep: {
       const auto found = described_.find(control.id);
-      if (found == described_.end() || control.amount > found->second->status.bytes) return false;
+      if (found == described_.end()) return has_left_;  // if so, the send has been failed
+      if (control.amount > found->second->status.bytes) return false;
       Send& send = *found->second;
       if (send.hook.is_linked()) leave_backlog(send);
       if (kind == ControlRecord::keep) return true;
       described_.erase(found);
       send.stream.truncate(control.amount);
       if (control.amount == 0) {
-        store_.finish(send, success);
+        finish(send, success);
       } else {
         streams_.push_back(send);
       }
       return true;
     }
+    case ControlRecord::query:
     case ControlRecord::scan:
-      held_still_ = offering_ = true;
-      if (detail) next_to_offer_ = backlog_.empty() ? nullptr : &backlog_.front();
-      return true;
     case ControlRecord::scan_end:
-      held_still_ = stall_reported_ = false;
-      return true;
+      return gone_ != success || obey_scan(kind, control);
     case ControlRecord::gone:
       on_gone(Errc::peer_lost);
       return true;
+    case ControlRecord::left:
+    case ControlRecord::left_round:
+      break;  // they belong to no context
   }
   return false;
 }
 
-void Sender::fail_unmatched(Errc cause) {
-  backlog_.clear_and_dispose([&](Send* send) {
-    described_.erase(send->id);
-    store_.finish(*send, cause);
+// A scan is any number of queries, `scan`, and after this side's `offers_end`, `scan_end`.
+bool Sender::obey_scan(ControlRecord kind, const Control& control) {
+  if (offering_) return false;
+  if (kind == ControlRecord::scan_end) {
+    ++scan_number_;
+    stall_reported_ = false;
+    return std::exchange(held_still_, false);
+  }
+  held_still_ = true;
+  if (kind == ControlRecord::scan) {
+    offering_ = true;
+    return true;
+  }
+  if (control.id > most_offers_asked) return false;
+  answer_query(control.amount, control.id);
+  return true;
+}
+
+void Sender::fail_announced(Errc cause) {
+  erase_if(described_, [&](const auto& entry) {
+    if (entry.second->hook.is_linked()) return false;  // it has only been offered
+    finish(*entry.second, cause);
+    return true;
   });
-  for (const auto& [id, send] : std::exchange(described_, {})) store_.finish(*send, cause);
-  next_to_offer_ = nullptr;
-  held_still_ = offering_ = has_news_ = stall_reported_ = false;
+  described_.rehash(0);
+}
+
+void Sender::fail_unmatched(Errc cause) {
+  while (!backlog_.empty()) finish_in_backlog(backlog_.front(), cause);
+  fail_announced(cause);
+  held_still_ = offering_ = has_news_ = stall_reported_ = backlog_is_known_ = false;
 }
 
 void Sender::on_gone(Errc cause) {
@@ -216,13 +297,22 @@ void Sender::on_gone(Errc cause) {
   refresh();
 }
 
+// The backlog's eager messages may still have credit, so `advance_backlog` sorts them out.
+void Sender::on_left() {
+  if (std::exchange(has_left_, true)) return;
+  fail_announced(Errc::peer_lost);
+  if (!backlog_.empty()) connection().schedule(*this);
+}
+
 void Sender::on_lost(Errc cause) {
   fail_unmatched(cause);
-  streams_.clear_and_dispose([&](Send* send) { store_.finish(*send, cause); });
+  streams_.clear_and_dispose([&](Send* send) { finish(*send, cause); });
   messages_.set_credit(initial_credit);
   next_sequence_ = transport::first_sequence;
   label_ = no_label;
   eager_ = true;
+  has_left_ = false;
+  gone_ = success;  // what one client said must not bar the next that has its rank
   refresh();
 }
 

@@ -4,6 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 
+#include "match/backlog.hpp"
 #include "match/records.hpp"
 #include "match/store.hpp"
 #include "transport/connection.hpp"
@@ -31,6 +32,12 @@ class Sender : public transport::Source {
     return flowing_ && write_labelled(label, [&] { return write_eager(tag, data); });
   }
   [[nodiscard]] bool has_backlog() const noexcept { return !backlog_.empty(); }
+  /// Whether the receiver has left the job, and has no room for an eager message.
+  [[nodiscard]] bool is_shut_out() const noexcept {
+    return has_left_ && !(eager_ && messages_.has_credit());
+  }
+  /// Tells the receiver that there is a backlog, if there is one that it has not heard of.
+  void make_backlog_known();
   /// `send` has its status, mode and stream set.
   void enqueue(Send& send);
   /// Takes an unfinished send back if its receiver has not heard of it.
@@ -40,6 +47,8 @@ class Sender : public transport::Source {
   void on_lost(Errc cause);
   /// Fails the sends that no receive has matched, and all later ones.
   void on_gone(Errc cause);
+  /// Fails the sends that wait for a receive, and those that would from now on.
+  void on_left();
   void pump() override;
 
   // For `PerPeer`.
@@ -54,7 +63,7 @@ class Sender : public transport::Source {
   [[nodiscard]] std::uint32_t activity() const noexcept { return next_sequence_; }
   [[nodiscard]] bool is_at_rest() const noexcept {
     return backlog_.empty() && streams_.empty() && described_.empty() && !held_still_ &&
-           !offering_ && !stall_reported_;
+           !offering_ && !backlog_is_known_;
   }
   [[nodiscard]] Memo memo() const noexcept {
     return {label_, next_sequence_, next_id_, static_cast<std::int32_t>(messages_.credit()),
@@ -75,9 +84,10 @@ class Sender : public transport::Source {
     return true;
   }
   template <class Write>
-  bool write_labelled(Label label, Write write) {
+  bool write_labelled(Label label, Write write,
+                      transport::IfFull if_full = transport::IfFull::refuse) {
     if (label != no_label && label != label_ + 1) [[unlikely]] {
-      if (!messages_.make_room(overhead, transport::IfFull::refuse)) return false;
+      if (!messages_.make_room(overhead, if_full)) return false;
       start_record(MessageRecord::label, label, 0);
       label_ = label - 1;
     }
@@ -93,10 +103,17 @@ class Sender : public transport::Source {
   }
 
   bool write_longer(Tag tag, Bytes data);
-  bool describe(MessageRecord kind, Send& send);
+  std::byte* describe(MessageRecord kind, Send& send, std::size_t more, transport::IfFull if_full);
+  bool offer(Send& send, Offer place, Bytes payload, transport::IfFull if_full);
+  void answer_query(Tag tag, std::uint32_t count);
+  void report_if_empty();
   void signal(MessageRecord kind);
-  bool obey(ControlRecord kind, bool detail, const Control& control);
+  bool obey(ControlRecord kind, bool detail, Control control);
+  bool obey_scan(ControlRecord kind, const Control& control);
   void leave_backlog(Send& send) noexcept;
+  void finish(Send& send, Errc error) noexcept;
+  void finish_in_backlog(Send& send, Errc error) noexcept;
+  void fail_announced(Errc cause);
   void fail_unmatched(Errc cause);
   bool advance_backlog();
   bool advance_offers();
@@ -109,6 +126,7 @@ class Sender : public transport::Source {
   transport::Sequence next_sequence_ = transport::first_sequence;
   bool flowing_ = true;  // whether a new message may skip the backlog
   bool eager_ = true;
+  bool has_left_ = false;
   Errc gone_ = success;
 
   Label label_ = no_label;  // as the receiver has it
@@ -116,7 +134,7 @@ class Sender : public transport::Source {
   Store& store_;
   transport::Channel data_;
   std::uint32_t next_id_ = 0;
-  pools::List<Send, &Send::hook> backlog_;
+  Backlog backlog_;
   pools::List<Send, &Send::hook> streams_;
   boost::unordered_flat_map<std::uint32_t, Send*> described_;
 
@@ -125,7 +143,8 @@ class Sender : public transport::Source {
   bool offering_ = false;
   bool has_news_ = false;
   bool stall_reported_ = false;
-  Send* next_to_offer_ = nullptr;
+  bool backlog_is_known_ = false;  // to the receiver, which must then hear when it is empty
+  std::uint64_t scan_number_ = 1;
 };
 
 }  // namespace oriel::match

@@ -7,7 +7,9 @@
 namespace oriel::match {
 
 void Store::pass_on(Request& request) noexcept {
-  if (request.orphaned) return release(request);
+  if (request.orphaned)
+    return request.kind == Request::Kind::send ? request.matcher->release_unheard(request)
+                                               : release(request);
   std::exchange(request.watcher, nullptr)->on_done();
 }
 
@@ -115,6 +117,15 @@ void Store::unload(Arrival& arrival) {
   arrival.origin->held -= arrival.cost;
   used_ -= std::exchange(arrival.cost, 0);
   settle(*arrival.origin);
+  settle_held_back();
+}
+
+void Store::refund(std::size_t cost) {
+  used_ -= cost;
+  settle_held_back();
+}
+
+inline void Store::settle_held_back() {
   while (used_ < limit_ && !starved_.empty()) settle_now(starved_.front());
   while (used_ < limit_ / 2 && !restricted_.empty()) settle_now(restricted_.front());
 }
@@ -136,7 +147,6 @@ void Store::settle_now(Origin& origin) {
   if (!eager) restricted_.push_back(origin);
   if (!origin.is_starved()) {
     origin.starved_hook.unlink();
-    origin.stalled_hook.unlink();
   } else if (!origin.starved_hook.is_linked()) {
     starved_.push_back(origin);
   }

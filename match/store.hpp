@@ -1,8 +1,10 @@
 // The memory that an endpoint's matching contexts share, and the cap on unexpected messages.
 #pragma once
 
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "match/origin.hpp"
@@ -33,6 +35,17 @@ class Store {
   [[nodiscard]] std::uint64_t failures() const noexcept { return failures_; }
 
   [[nodiscard]] bool has_sends() const noexcept { return sends_.in_use() != 0; }
+
+  /// How many of the program's own sends are not done, counting those that were given up.
+  [[nodiscard]] std::size_t unfinished_sends() const noexcept { return unfinished_sends_; }
+  void count_begun(const Send& send) noexcept { unfinished_sends_ += send.is_programs ? 1 : 0; }
+  void count_ended(const Send& send) noexcept { unfinished_sends_ -= send.is_programs ? 1 : 0; }
+
+  /// Notes, for contexts and peers not yet in use, that a rank has left the job. See
+  /// `Matcher::on_left`.
+  void mark_left(Rank job_rank) { left_.insert(job_rank); }
+  void forget_left(Rank job_rank) noexcept { left_.erase(job_rank); }
+  [[nodiscard]] bool has_left(Rank job_rank) const noexcept { return left_.contains(job_rank); }
 
   /// Whether more is waiting than the cap and the credit of this many ranks can account for.
   [[nodiscard]] bool is_swamped(std::size_t ranks) const noexcept {
@@ -70,6 +83,9 @@ class Store {
 
   /// Counts `arrival` against the cap until it is unloaded.
   void charge(Arrival& arrival, std::size_t cost) noexcept;
+  /// Counts other memory against the cap, until it is refunded.
+  void charge(std::size_t cost) noexcept { used_ += cost; }
+  void refund(std::size_t cost);
   /// Returns what credit the cap allows to `origin`, if that is worth a record.
   void settle(Origin& origin) {
     if (origin.owed >= initial_credit / 4 || origin.held >= initial_credit / 2 || !origin.eager) {
@@ -77,6 +93,13 @@ class Store {
     }
   }
 
+  struct LostSend {
+    Rank job_rank;
+    Tag tag;
+    Errc cause;
+  };
+  /// The first of the program's sends that its connection's end has failed, with nobody to hear.
+  std::optional<LostSend> lost_send;
   /// Why no more messages can come from anyone, or `success`.
   Errc cut_off = success;
   /// The contexts that need a look from outside the transport, such as those that have been retired
@@ -94,12 +117,15 @@ class Store {
   static void pass_on(Request& request) noexcept;
   bool shelve(Arrival& arrival) noexcept;
   void settle_now(Origin& origin);
+  void settle_held_back();
 
   pools::FragmentPool& pool_;
   std::size_t limit_;
   std::uint64_t& used_;
   std::uint64_t arrived_ = 0;
   std::uint64_t failures_ = 0;
+  std::size_t unfinished_sends_ = 0;
+  boost::unordered_flat_set<Rank> left_;
   pools::ObjectPool<Send> sends_;
   pools::ObjectPool<Receive> receives_;
   pools::ObjectPool<Arrival> arrivals_;

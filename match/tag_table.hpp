@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <exception>
 #include <oriel/types.hpp>
 #include <utility>
 #include <vector>
@@ -24,6 +25,11 @@ class TagTable {
   [[nodiscard]] bool empty() const noexcept { return tags_ == 0; }
 
   [[nodiscard]] T* front(Tag tag) noexcept { return empty() ? nullptr : link_to(tag); }
+
+  /// The entry behind `entry` with the same tag, or null.
+  [[nodiscard]] T* next(T& entry) noexcept {
+    return hook(entry).next == link_to(entry.status.tag) ? nullptr : hook(entry).next;
+  }
 
   void push_back(T& entry) { insert(entry); }
 
@@ -104,7 +110,13 @@ class TagTable {
 
   [[gnu::noinline]] void grow() {
     const std::size_t size = buckets_.empty() ? 8 : 2 * buckets_.size();
-    const std::vector<T*> old = std::exchange(buckets_, std::vector<T*>(size));
+    std::vector<T*> old;
+    try {
+      old = std::exchange(buckets_, std::vector<T*>(size));
+    } catch (const std::exception&) {
+      if (buckets_.empty()) throw;
+      return;  // short of memory, the chains grow instead
+    }
     shift_ = 64 - std::countr_zero(size);
     for (T* first : old) {
       while (first != nullptr) {
