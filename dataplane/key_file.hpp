@@ -5,7 +5,7 @@
 
 namespace oriel::dataplane {
 
-/// Throws `bad_option`.
+/// Throws `bad_option`, also for a file that users outside its owner and group can read or write.
 std::string read_key(const std::string& path);
 
 }  // namespace oriel::dataplane

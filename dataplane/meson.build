@@ -10,6 +10,7 @@ layers += static_library(
   'cores.cpp',
   'daemon_link.cpp',
   'endpoint.cpp',
+  'file_access.cpp',
   'key_file.cpp',
   'lanes.cpp',
   'member.cpp',

@@ -1,7 +1,7 @@
 // A key-value store whose server only lends its memory. Clients find, read and write the entries
 // themselves, with one-sided operations:
 //
-//   head -c 32 /dev/urandom >key && export ORIEL_KEY_FILE=key
+//   (umask 077 && head -c 32 /dev/urandom >key) && export ORIEL_KEY_FILE=key
 //   key_value ./store.sock serve 100000 &
 //   key_value ./store.sock set colour green
 //   key_value ./store.sock get colour

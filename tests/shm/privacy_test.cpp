@@ -19,8 +19,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr uid_t nobody = 65534;
+
 void become_nobody() {
-  constexpr uid_t nobody = 65534;
   if (setgroups(0, nullptr) != 0 || setgid(nobody) != 0 || setuid(nobody) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot become another user");
   }
@@ -106,8 +107,11 @@ TEST_F(AnotherUser, IsHungUpOnBeforeItSpeaksAndTheJobStillStarts) {
 }
 
 TEST_F(AnotherUser, CannotJoinEvenWithTheKeyAndTheDirectory) {
-  const mode_t mask = umask(0);
   Job job(2);
+  const fs::path key = job.directory() / "key";
+  ASSERT_EQ(chown(key.c_str(), nobody, nobody), 0);
+  fs::permissions(key, fs::perms::owner_read);
+  const mode_t mask = umask(0);
   fs::permissions(job.directory(), fs::perms::all);
   expect_refusal(job, Errc::permission_denied, [](Options&) { become_nobody(); });
   umask(mask);
