@@ -4,6 +4,7 @@
 #include <toml++/toml.h>
 
 #include <fstream>
+#include <sstream>
 #include <vector>
 
 #include "cli/failure.hpp"
@@ -86,8 +87,10 @@ void read_settings(const std::string& path, detail::DaemonOptions& options,
   };
   const toml::node* version = table.get("version");
   if (version != nullptr && version->value_exact<std::int64_t>() != settings_version) {
-    throw refuse(*version, fmt::format("'version' must be {}, the only one that this release reads",
-                                       settings_version));
+    throw refuse(
+        *version,
+        fmt::format("'version' must be {}, without quotes: the only one that this release reads",
+                    settings_version));
   }
   table.erase("version");
 

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
@@ -80,6 +81,9 @@ int complain(const std::exception& error, int status) noexcept {
 
 int main(int count, char** words) {
   namespace cli = oriel::cli;
+  // A write past `ulimit -f` then fails instead. Unlike SIG_IGN, a handler does not pass to the
+  // ranks.
+  if (std::signal(SIGXFSZ, [](int) {}) == SIG_IGN) std::signal(SIGXFSZ, SIG_IGN);
   try {
     return cli::run_command_line(std::span(words, count));
   } catch (const cli::Failure& failure) {
