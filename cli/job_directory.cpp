@@ -11,6 +11,7 @@
 #include <string>
 
 #include "cli/failure.hpp"
+#include "dataplane/rank_fate.hpp"
 
 namespace oriel::cli {
 namespace {
@@ -72,6 +73,9 @@ void JobDirectory::create() const {
                               path_.parent_path().native(), reason));
   }
   write_key(key_file());
+  checked(mkdir(fates().c_str(), S_IRWXU), "cannot make a folder in the job's directory");
 }
+
+fs::path JobDirectory::fates() const { return path_ / dataplane::fates_folder; }
 
 }  // namespace oriel::cli

@@ -20,6 +20,8 @@ class JobDirectory {
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   [[nodiscard]] std::filesystem::path key_file() const { return path_ / "key"; }
+  /// Where the ranks record why they left.
+  [[nodiscard]] std::filesystem::path fates() const;
 
  private:
   std::filesystem::path path_;

@@ -1,5 +1,6 @@
 launcher = static_library(
   'launcher',
+  'blame.cpp',
   'cores.cpp',
   'doctor.cpp',
   'job_directory.cpp',

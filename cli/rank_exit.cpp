@@ -3,10 +3,6 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
-#include <algorithm>
-
-#include "cli/signals.hpp"
-
 namespace oriel::cli {
 
 bool RankExit::was_killed() const noexcept {
@@ -25,11 +21,6 @@ Failure RankExit::as_failure() const {
   }
   const int status = WEXITSTATUS(wait_status);
   return {status, fmt::format("rank {} exited with status {}", rank, status)};
-}
-
-RankExit first_cause(std::span<const RankExit> failures) {
-  const auto killed = std::ranges::find_if(failures, &RankExit::was_killed);
-  return killed != failures.end() ? *killed : failures.front();
 }
 
 }  // namespace oriel::cli

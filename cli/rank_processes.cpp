@@ -32,13 +32,14 @@ void RankProcesses::signal_all(int signal) const {
 
 std::vector<RankExit> RankProcesses::reap(pid_t earliest) {
   std::vector<RankExit> exits;
+  const Clock::time_point now = Clock::now();
   const auto reap_one = [&](pid_t wanted) {
     int wait_status = 0;
     const pid_t child = waitpid(wanted, &wait_status, WNOHANG);
     const auto rank = std::ranges::find(ranks_, child, &Process::id);
     if (rank != ranks_.end() && rank->running) {
       rank->running = false;
-      exits.push_back({static_cast<int>(rank - ranks_.begin()), wait_status});
+      exits.push_back({static_cast<int>(rank - ranks_.begin()), wait_status, now});
     }
     return child > 0;
   };
@@ -48,6 +49,14 @@ std::vector<RankExit> RankProcesses::reap(pid_t earliest) {
   while (reap_one(any_child)) {
   }
   return exits;
+}
+
+std::vector<int> RankProcesses::running() const {
+  std::vector<int> running;
+  for (int rank = 0; rank < job_.size; ++rank) {
+    if (ranks_[rank].running) running.push_back(rank);
+  }
+  return running;
 }
 
 bool RankProcesses::any_rank_running() const {

@@ -29,6 +29,7 @@ class RankProcesses {
   /// by time of death, so the one known to have ended first is named.
   std::vector<RankExit> reap(pid_t earliest);
 
+  [[nodiscard]] std::vector<int> running() const;
   [[nodiscard]] bool any_rank_running() const;
   /// Also counts a program that has outlived its wrapper.
   [[nodiscard]] bool any_group_running() const;

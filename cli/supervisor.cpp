@@ -6,10 +6,9 @@
 
 #include <chrono>
 #include <optional>
-#include <vector>
 
+#include "cli/blame.hpp"
 #include "cli/failure.hpp"
-#include "cli/rank_exit.hpp"
 #include "cli/rank_processes.hpp"
 #include "cli/recovery_directory.hpp"
 
@@ -18,8 +17,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Failures this close together may have been seen out of order.
-constexpr auto settling_time = 100ms;
 /// How long ranks have between being asked to end and being killed.
 constexpr auto grace_time = 2s;
 /// How soon a recovering rank's complaint is seen.
@@ -32,16 +29,18 @@ class Supervisor {
         launcher_(launcher),
         job_(job),
         logs_(job.recovery ? std::make_unique<RecoveryDirectory>(job, directory) : nullptr),
-        ranks_(job, directory) {}
+        ranks_(job, directory),
+        blame_(directory) {}
 
   void run() {
     const auto goes_on = [&] {
-      return undisturbed() && (job_.continues || failures_.empty()) && complaint().empty();
+      return undisturbed() && (job_.continues || !blame_.has_failures()) && complaint().empty();
     };
     while (goes_on()) {
       watch_while(logs_ ? Clock::now() + board_interval : Clock::time_point::max(), goes_on);
     }
     is_ending_ = true;
+    await_rank_at_fault();
     watch_while(Clock::now() + settling_time, [&] { return undisturbed(); });
 
     // Whatever ends from here on was ended by this process, and is no cause.
@@ -58,10 +57,19 @@ class Supervisor {
 
   [[nodiscard]] std::optional<Failure> verdict() const {
     if (!complaint().empty()) return Failure(EXIT_FAILURE, complaint());
-    if (!failures_.empty()) return first_cause(failures_).as_failure();
+    if (blame_.has_failures()) return blame_.first_cause().as_failure();
     if (!interruption_) return std::nullopt;
     return Failure(exit_status::of_signal(*interruption_),
                    fmt::format("the job was ended by {}", signal_name(*interruption_)));
+  }
+
+  /// A rank's record changes with no signal, so this looks again now and then.
+  void await_rank_at_fault() {
+    const auto is_in_doubt = [&] {
+      return undisturbed() && complaint().empty() &&
+             Clock::now() < blame_.wait_until(ranks_.running());
+    };
+    while (is_in_doubt()) watch_while(Clock::now() + settling_time, is_in_doubt);
   }
 
   void end_ranks() {
@@ -86,7 +94,7 @@ class Supervisor {
   bool recover(const RankExit& ended) {
     const int restarts = ranks_.restarts_of(ended.rank);
     const int most = job_.recovery->max_restarts;
-    if (ended.was_killed() && !is_ending_ && !interruption_ && failures_.empty()) {
+    if (ended.was_killed() && !is_ending_ && !interruption_ && !blame_.has_failures()) {
       const bool returns = restarts < most && logs_->board().announce_restart(ended.rank);
       fmt::print(stderr, "oriel: {}; {}\n", ended.as_failure().what(),
                  returns           ? fmt::format("restart {} of {}", restarts + 1, most)
@@ -107,7 +115,7 @@ class Supervisor {
       case SIGCHLD:
         for (const RankExit& ended : ranks_.reap(signal.sender)) {
           if ((logs_ && recover(ended)) || !ended.failed()) continue;
-          failures_.push_back(ended);
+          blame_.add(ended);
           if (job_.continues && undisturbed()) {
             fmt::print(stderr, "oriel: {}; the others go on\n", ended.as_failure().what());
           }
@@ -129,7 +137,7 @@ class Supervisor {
   std::unique_ptr<RecoveryDirectory> logs_;  // outlives the ranks
   bool is_ending_ = false;
   RankProcesses ranks_;
-  std::vector<RankExit> failures_;
+  Blame blame_;
   std::optional<int> interruption_;
 };
 

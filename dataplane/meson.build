@@ -19,6 +19,7 @@ layers += static_library(
   'pacing.cpp',
   'pinned_loop.cpp',
   'pinned_seat.cpp',
+  'rank_fate.cpp',
   'roster.cpp',
   kwargs: layer,
 )
