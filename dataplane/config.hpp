@@ -13,6 +13,8 @@
 
 namespace oriel::dataplane {
 
+class LaunchedJob;
+
 /// Of a server's, itself included, and of a job's in the `dataplane` seat.
 inline constexpr int most_served_ranks = 4096;
 
@@ -29,8 +31,8 @@ struct Config {
   int size = 1;
   std::string key;
   std::string job_directory;
-  bool has_pmix = false;  ///< Whether the ranks meet through their launcher.
-  Gather gather;          ///< Or through this.
+  LaunchedJob* launcher = nullptr;  ///< Set if the ranks meet through it.
+  Gather gather;                    ///< Or through this.
   std::function<void()> while_waiting;
   Duration join_timeout{};
   transport::Patience patience;

@@ -1,21 +1,22 @@
 #include "dataplane/membership.hpp"
 
 #include "dataplane/gather.hpp"
+#include "dataplane/launchers.hpp"
 #include "dataplane/option.hpp"
-#include "dataplane/pmix/job.hpp"
 #include "drivers/dpdk/udp_address.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::dataplane {
 namespace {
 
-void choose_launched_job(Config& config, const Options& options) {
-  const pmix::Job& job = pmix::join(Clock::now() + config.join_timeout);
-  config.has_pmix = true;
-  config.rank = job.rank;
-  config.size = job.size;
-  if (config.key.empty()) config.key = job.key;
-  config.job_directory = option_text(options.job_directory, "ORIEL_JOB_DIR", job.directory.c_str());
+void choose_launched_job(Config& config, const Options& options, LaunchedJob& job) {
+  const JobSecrets& secrets = job.join(Clock::now() + config.join_timeout);
+  config.launcher = &job;
+  config.rank = job.rank();
+  config.size = job.size();
+  if (config.key.empty()) config.key = secrets.key;
+  config.job_directory = option_text(options.job_directory, "ORIEL_JOB_DIR",
+                                     job.directory().value_or(secrets.socket_prefix).c_str());
 }
 
 void choose_recovery(Config& config) {
@@ -28,9 +29,7 @@ void choose_recovery(Config& config) {
                            .telemetry = "off"};
 }
 
-// Rank 0 makes up a key, and a name for the job's sockets.
 void choose_gathered_job(Config& config, const Options& options) {
-  using transport::Identity;
   if (!options.rank || !options.size) {
     throw Error(Errc::bad_option, "Options::gather needs Options::rank and Options::size");
   }
@@ -38,23 +37,18 @@ void choose_gathered_job(Config& config, const Options& options) {
       option_number<int>(options.size, "Options::size", 1, 1, transport::token_index_mask);
   config.rank = option_number(options.rank, "Options::rank", 0, 0, config.size - 1);
   config.gather = options.gather;
-  const auto [one, other, name] =
-      gather_records(
-          config.gather, config.size,
-          std::array{Identity::random_nonce(), Identity::random_nonce(), Identity::random_nonce()})
-          .front();
-  if (config.key.empty())
-    config.key = fmt::format("{:02x}{:02x}", fmt::join(one, ""), fmt::join(other, ""));
-  config.job_directory = fmt::format("@oriel-{:02x}", fmt::join(name, ""));
+  const JobSecrets secrets =
+      JobSecrets::parse(gather_lines(config.gather, config.size, JobSecrets::make_up()).front());
+  if (config.key.empty()) config.key = secrets.key;
+  config.job_directory = secrets.socket_prefix;
 }
 
 }  // namespace
 
 void choose_job(Config& config, const Options& options) {
   if (options.gather) return choose_gathered_job(config, options);
-  if (!options.size && option_text({}, "ORIEL_SIZE").empty() &&
-      !option_text({}, "PMIX_NAMESPACE").empty()) {
-    return choose_launched_job(config, options);
+  if (!options.size && option_text({}, "ORIEL_SIZE").empty()) {
+    if (LaunchedJob* job = find_launched_job()) return choose_launched_job(config, options, *job);
   }
   config.size = option_number<int>(options.size, "ORIEL_SIZE", 1, 1, transport::token_index_mask);
   config.rank = option_number(options.rank, "ORIEL_RANK", any_source, 0, config.size - 1);

@@ -1,3 +1,4 @@
+subdir('pmi')
 subdir('pmix')
 
 layers += static_library(
@@ -13,6 +14,8 @@ layers += static_library(
   'file_access.cpp',
   'key_file.cpp',
   'lanes.cpp',
+  'launched_job.cpp',
+  'launchers.cpp',
   'member.cpp',
   'membership.cpp',
   'own_wire.cpp',

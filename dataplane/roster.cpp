@@ -8,7 +8,8 @@
 #include <thread>
 
 #include "dataplane/gather.hpp"
-#include "dataplane/pmix/job.hpp"
+#include "dataplane/launched_job.hpp"
+#include "dataplane/rank_fate.hpp"
 #include "drivers/settings.hpp"
 
 namespace oriel::dataplane {
@@ -34,11 +35,12 @@ Roster::Roster(const Config& config)
     : directory_(config.job_directory),
       rank_(config.rank),
       size_(config.role == transport::Role::rank ? config.size : 1),
-      has_pmix_(config.has_pmix),
+      launcher_(config.launcher),
+      join_timeout_(config.join_timeout),
       gather_(config.gather),
       reunion_(config.reunion) {
-  if (has_pmix_) meeting_ = pmix::next_meeting(Clock::now() + config.join_timeout);
-  if (size_ == 1 || has_pmix_ || gather_) return;
+  if (launcher_ != nullptr) meeting_ = launcher_->next_meeting(Clock::now() + join_timeout_);
+  if (size_ == 1 || launcher_ != nullptr || gather_) return;
   if (::access(directory_.c_str(), W_OK | X_OK) != 0) refuse(directory_);
   if (reunion_ != nullptr) meeting_ = reunion_->meeting;
   while (reunion_ == nullptr && ::access(file_of(rank_).c_str(), F_OK) == 0) ++meeting_;
@@ -46,7 +48,8 @@ Roster::Roster(const Config& config)
 
 std::string Roster::meeting_place() const {
   const std::string place = fmt::format("{}/{}", directory_, meeting_);
-  return gather_ ? place : std::filesystem::absolute(place).string();
+  const bool is_abstract = (gather_ || launcher_ != nullptr) && place.starts_with('@');
+  return is_abstract ? place : std::filesystem::absolute(place).string();
 }
 
 std::string Roster::file_of(Rank rank) const { return fmt::format("{}.{}", meeting_place(), rank); }
@@ -75,24 +78,28 @@ std::vector<std::string> Roster::exchange(const std::string& address, Time deadl
   if (gather_) {
     has_gathered_ = true;
     addresses = gather_lines(gather_, size_, address);
-  } else if (has_pmix_) {
-    pmix::tell(meeting_, address);
-    addresses = pmix::hear(meeting_, deadline);
+  } else if (launcher_ != nullptr) {
+    launcher_->tell(meeting_, address, deadline);
+    addresses = launcher_->hear(meeting_, deadline);
   } else if (!(std::ofstream(file_of(rank_)) << address << std::endl)) {
     refuse(directory_);
   }
   for (Rank rank = 0; rank < size_; ++rank) {
-    if (!has_pmix_ && !gather_) addresses[rank] = await_file(rank, deadline);
-    if (addresses[rank].starts_with(excuse_mark)) pass_on(rank, addresses[rank]);
+    if (launcher_ == nullptr && !gather_) addresses[rank] = await_file(rank, deadline);
+    has_heard_excuse_ = addresses[rank].starts_with(excuse_mark);
+    if (has_heard_excuse_) pass_on(rank, addresses[rank]);
   }
   return addresses;
 }
 
 void Roster::excuse(const Error& error) const {
   if (size_ == 1 || has_gathered_) return;
+  const bool is_blameless =
+      has_heard_excuse_ || is_peers_fault(static_cast<Errc>(error.code().value()));
+  record_failure_to_join(is_blameless ? Fate::lost_peer : Fate::left);
   const std::string line = fmt::format("{}{} {}", excuse_mark, error.code().value(), error.what());
   if (gather_) return void(gather_lines(gather_, size_, line));
-  if (has_pmix_) return pmix::tell(meeting_, line);
+  if (launcher_ != nullptr) return launcher_->tell(meeting_, line, Clock::now() + join_timeout_);
   if (::access(file_of(rank_).c_str(), F_OK) != 0) std::ofstream(file_of(rank_)) << line << '\n';
 }
 

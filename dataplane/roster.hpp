@@ -1,4 +1,4 @@
-// Tells the ranks of a job each other's addresses: through PMIx, a callback or a shared directory.
+// Tells the ranks of a job each other's addresses: through a launcher, a callback or a directory.
 #pragma once
 
 #include <cstdint>
@@ -35,9 +35,11 @@ class Roster {
   std::string directory_;
   Rank rank_;
   int size_;
-  bool has_pmix_;
+  LaunchedJob* launcher_;
+  Duration join_timeout_;
   Gather gather_;
   mutable bool has_gathered_ = false;
+  mutable bool has_heard_excuse_ = false;
   const Reunion* reunion_;
   std::uint64_t meeting_ = 1;
 };

@@ -4,15 +4,12 @@
 #include <pmix.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <future>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "pools/thread.hpp"
-#include "transport/identity.hpp"
 
 namespace oriel::dataplane::pmix {
 namespace {
@@ -33,7 +30,7 @@ pmix_info_t flag(const char* name) {
 std::string key_for(std::uint64_t meeting) { return fmt::format("oriel.{}", meeting); }
 
 /// A launcher takes a client that exits without finalising for one that has failed.
-class Client {
+class Client final : public LauncherClient {
  public:
   Client() {
     pmix_status_t status = PMIX_ERROR;
@@ -48,28 +45,28 @@ class Client {
   }
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
-  ~Client() {
+  ~Client() override {
     if (::getpid() == process_) PMIx_Finalize(nullptr, 0);
   }
 
-  [[nodiscard]] Rank rank() const noexcept { return static_cast<Rank>(self_.rank); }
+  [[nodiscard]] Rank rank() const override { return static_cast<Rank>(self_.rank); }
 
-  /// Null unless the value is here already, and of that type.
-  [[nodiscard]] Value find(pmix_rank_t rank, const char* key, pmix_data_type_t type) const {
-    pmix_proc_t owner = self_;
-    owner.rank = rank;
-    const pmix_info_t at_once = flag(PMIX_IMMEDIATE);
-    pmix_value_t* found = nullptr;
-    if (PMIx_Get(&owner, key, &at_once, 1, &found) != PMIX_SUCCESS) return nullptr;
-    Value value(found);
-    return value->type == type ? std::move(value) : nullptr;
+  [[nodiscard]] std::uint32_t size() const override {
+    const Value size = find(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32);
+    return size ? size->data.uint32 : 0;
+  }
+
+  [[nodiscard]] std::optional<std::string> directory() const override {
+    for (const char* key : {PMIX_NSDIR, PMIX_TMPDIR}) {
+      if (const Value path = find(PMIX_RANK_WILDCARD, key, PMIX_STRING)) return path->data.string;
+    }
+    return std::nullopt;
   }
 
   // The fence does not block, since not every server keeps to a timeout.
-  void tell(std::uint64_t meeting, std::string line) {
-    const std::lock_guard lock(mutex_);
-    if (std::exchange(told_, meeting) == meeting) return;
-    pmix_value_t value{PMIX_STRING, {.string = line.data()}};
+  void publish(std::uint64_t meeting, const std::string& line, Time /*deadline*/) override {
+    std::string text = line;
+    pmix_value_t value{PMIX_STRING, {.string = text.data()}};
     pmix_key_t key{};
     key_for(meeting).copy(key, PMIX_MAX_KEYLEN);
     auto outcome = std::make_unique<Outcome>();
@@ -82,8 +79,7 @@ class Client {
     if (status != PMIX_SUCCESS) on_fence(status, handed_over);
   }
 
-  void await_fence(Time deadline) {
-    const std::lock_guard lock(mutex_);
+  void await_barrier(Time deadline) override {
     const pmix_status_t status =
         fence_.wait_until(deadline) == std::future_status::ready ? fence_.get() : PMIX_ERR_TIMEOUT;
     if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return;
@@ -94,7 +90,23 @@ class Client {
                     PMIx_Error_string(status)));
   }
 
+  std::optional<std::string> line_of(std::uint64_t meeting, Rank rank) override {
+    const Value line = find(rank, key_for(meeting).c_str(), PMIX_STRING);
+    return line ? std::optional<std::string>(line->data.string) : std::nullopt;
+  }
+
  private:
+  /// Null unless the value is here already, and of that type.
+  [[nodiscard]] Value find(pmix_rank_t rank, const char* key, pmix_data_type_t type) const {
+    pmix_proc_t owner = self_;
+    owner.rank = rank;
+    const pmix_info_t at_once = flag(PMIX_IMMEDIATE);
+    pmix_value_t* found = nullptr;
+    if (PMIx_Get(&owner, key, &at_once, 1, &found) != PMIX_SUCCESS) return nullptr;
+    Value value(found);
+    return value->type == type ? std::move(value) : nullptr;
+  }
+
   static void on_fence(pmix_status_t status, void* outcome) {
     std::unique_ptr<Outcome>(static_cast<Outcome*>(outcome))->set_value(status);
   }
@@ -102,76 +114,14 @@ class Client {
   pmix_proc_t self_{};
   pid_t process_ = ::getpid();
   pmix_info_t collect_ = flag(PMIX_COLLECT_DATA);
-  std::mutex mutex_;
-  std::optional<std::uint64_t> told_;
   std::shared_future<pmix_status_t> fence_;
 };
 
-Client& client() {
-  static Client one;
-  return one;
-}
-
-int job_size() {
-  const Value size = client().find(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32);
-  if (size && size->data.uint32 <= transport::token_index_mask) {
-    return static_cast<int>(size->data.uint32);
-  }
-  throw Error(Errc::bad_option, fmt::format("the launcher gives no job size, or one over {}",
-                                            transport::token_index_mask));
-}
-
-std::string job_directory() {
-  for (const char* key : {PMIX_NSDIR, PMIX_TMPDIR}) {
-    if (const Value path = client().find(PMIX_RANK_WILDCARD, key, PMIX_STRING)) {
-      return path->data.string;
-    }
-  }
-  return ".";
-}
-
-std::string random_key() {
-  using transport::Identity;
-  return fmt::format("{:02x}{:02x}", fmt::join(Identity::random_nonce(), ""),
-                     fmt::join(Identity::random_nonce(), ""));
-}
-
 }  // namespace
 
-// Meeting 0 hands out the key.
-const Job& join(Time deadline) {
-  static const Job job = [deadline] {
-    const Rank rank = client().rank();
-    tell(0, rank == 0 ? random_key() : "-");
-    return Job{rank, job_size(), hear(0, deadline).front(), job_directory()};
-  }();
-  return job;
-}
-
-std::uint64_t next_meeting(Time deadline) {
-  static std::atomic<std::uint64_t> meetings;
-  client().await_fence(deadline);
-  return ++meetings;
-}
-
-void tell(std::uint64_t meeting, const std::string& line) { client().tell(meeting, line); }
-
-std::vector<std::string> hear(std::uint64_t meeting, Time deadline) {
-  client().await_fence(deadline);
-  const std::string key = key_for(meeting);
-  std::vector<std::string> lines(job_size());
-  for (pmix_rank_t rank = 0; rank < lines.size(); ++rank) {
-    const Value line = client().find(rank, key.c_str(), PMIX_STRING);
-    if (!line) {
-      throw Error(
-          Errc::peer_unreachable,
-          fmt::format("rank {} left no address with the launcher; have all ranks make their "
-                      "nodes in one order",
-                      rank));
-    }
-    lines[rank] = line->data.string;
-  }
-  return lines;
+LauncherClient& client() {
+  static Client one;
+  return one;
 }
 
 }  // namespace oriel::dataplane::pmix

@@ -1,4 +1,4 @@
-// Ranks that Open MPI's mpirun has started.
+// Ranks that Open MPI's mpirun or MPICH's mpiexec has started.
 #include "harness.hpp"
 
 namespace oriel::test {
@@ -6,12 +6,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Rank mpirun_rank() { return environment_number("OMPI_COMM_WORLD_RANK", -1); }
+int first_set(std::initializer_list<const char*> variables) {
+  for (const char* variable : variables) {
+    if (const int number = environment_number(variable, -1); number >= 0) return number;
+  }
+  return -1;
+}
+
+Rank mpirun_rank() { return first_set({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID"}); }
 
 TEST(Launched, TheRankAndTheSizeAreTheLaunchers) {
   Node node;
   EXPECT_EQ(node.world().rank(), mpirun_rank());
-  EXPECT_EQ(node.world().size(), environment_number("OMPI_COMM_WORLD_SIZE", -1));
+  EXPECT_EQ(node.world().size(),
+            first_set({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MPI_LOCALNRANKS"}));
 }
 
 TEST(Launched, ASizeOverridesTheLauncher) { EXPECT_EQ(Node({.size = 1}).world().size(), 1); }
@@ -25,11 +33,17 @@ TEST(Launched, ARankThatCannotJoinTellsTheOthersWhy) {
   node.world().barrier();
 }
 
+TEST(Launched, AnExcuseOfAnyLengthAndSpellingArrivesWhole) {
+  const std::string socket = "/no such=\tsocket/" + std::string(1500, 'x') + "+end";
+  const Options options{.progress = mpirun_rank() == 1 ? "dataplane:" + socket : "caller"};
+  EXPECT_TRUE(fails_with(Errc::bad_option, socket, [&] { Node{options}; }));
+}
+
 // The late rank does come, since PMIx 4.2's server may crash if ranks exit with a meeting open.
 TEST(LaunchedAlone, ALateRankIsAnErrorInTimeAndTheNextNodeJoins) {
   Node first;
   if (mpirun_rank() == 0) {
-    EXPECT_TRUE(fails_with(Errc::peer_unreachable, "PMIx", [] { Node({.join_timeout = 100ms}); }));
+    EXPECT_TRUE(fails_with(Errc::peer_unreachable, "PMI", [] { Node({.join_timeout = 100ms}); }));
   }
   first.world().barrier();
   if (mpirun_rank() == 1) {

@@ -1,0 +1,60 @@
+// The job that `mpirun`, `mpiexec` or `srun` has started, and its ranks' meetings through it.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dataplane/launcher_client.hpp"
+
+namespace oriel::dataplane {
+
+/// What rank 0 makes up for a job that was given neither.
+struct JobSecrets {
+  std::string key;
+  std::string socket_prefix;  ///< An `@NAME`, which serves in place of a directory.
+
+  /// Fresh secrets, as a line for `parse`.
+  static std::string make_up();
+  static JobSecrets parse(std::string_view line);
+};
+
+/// Any thread may call it. Calls that wait throw `peer_unreachable` at the deadline, and
+/// `bad_option` if the launcher cannot be used.
+class LaunchedJob {
+ public:
+  /// Throws `bad_option`.
+  explicit LaunchedJob(LauncherClient& client);
+
+  [[nodiscard]] Rank rank() const noexcept { return rank_; }
+  [[nodiscard]] int size() const noexcept { return size_; }
+  [[nodiscard]] const std::optional<std::string>& directory() const noexcept { return directory_; }
+
+  /// Comes before each node's meeting. The first call waits for all ranks.
+  const JobSecrets& join(Time deadline);
+
+  /// Counts from 1. All ranks hold the same meetings, in the same order. Waits for the last one to
+  /// end, since launchers confuse two at once.
+  std::uint64_t next_meeting(Time deadline);
+  /// Gives the others this rank's line, unless it has given one for that meeting. It may wait, but
+  /// leaves any failure to `hear`.
+  void tell(std::uint64_t meeting, const std::string& line, Time deadline);
+  /// Every rank's line, after `tell`.
+  std::vector<std::string> hear(std::uint64_t meeting, Time deadline);
+
+ private:
+  std::string line_of(std::uint64_t meeting, Rank rank);
+
+  LauncherClient& client_;
+  Rank rank_;
+  int size_;
+  std::optional<std::string> directory_;
+  std::recursive_mutex mutex_;
+  std::optional<JobSecrets> secrets_;
+  std::uint64_t meetings_ = 0;
+  std::optional<std::uint64_t> told_;
+};
+
+}  // namespace oriel::dataplane
