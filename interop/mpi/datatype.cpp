@@ -1,6 +1,6 @@
 #include "datatype.hpp"
 
-#include "fabric.hpp"
+#include "host.hpp"
 
 namespace oriel::mpi {
 namespace {

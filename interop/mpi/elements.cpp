@@ -9,16 +9,59 @@ namespace {
 
 enum class Family { signed_integer, unsigned_integer, real, complex, other };
 
+// A host may define the Fortran types of a given size only if its compiler has them.
+const std::initializer_list<MPI_Datatype> sized_integers = {
+#ifdef MPI_INTEGER1
+    MPI_INTEGER1,
+#endif
+#ifdef MPI_INTEGER2
+    MPI_INTEGER2,
+#endif
+#ifdef MPI_INTEGER4
+    MPI_INTEGER4,
+#endif
+#ifdef MPI_INTEGER8
+    MPI_INTEGER8,
+#endif
+#ifdef MPI_LOGICAL1
+    MPI_LOGICAL1,
+#endif
+#ifdef MPI_LOGICAL2
+    MPI_LOGICAL2,
+#endif
+#ifdef MPI_LOGICAL4
+    MPI_LOGICAL4,
+#endif
+#ifdef MPI_LOGICAL8
+    MPI_LOGICAL8,
+#endif
+};
+const std::initializer_list<MPI_Datatype> sized_reals = {
+#ifdef MPI_REAL4
+    MPI_REAL4,
+#endif
+#ifdef MPI_REAL8
+    MPI_REAL8,
+#endif
+};
+const std::initializer_list<MPI_Datatype> sized_complexes = {
+#ifdef MPI_COMPLEX8
+    MPI_COMPLEX8,
+#endif
+#ifdef MPI_COMPLEX16
+    MPI_COMPLEX16,
+#endif
+};
+
 bool is_among(MPI_Datatype type, std::initializer_list<MPI_Datatype> types) {
   return std::ranges::find(types, type) != types.end();
 }
 
 Family family_of(MPI_Datatype type, int combiner) {
-  if (combiner == MPI_COMBINER_F90_INTEGER ||
-      is_among(type, {MPI_CHAR,      MPI_SIGNED_CHAR, MPI_SHORT,    MPI_INT,      MPI_LONG,
-                      MPI_LONG_LONG, MPI_WCHAR,       MPI_INT8_T,   MPI_INT16_T,  MPI_INT32_T,
-                      MPI_INT64_T,   MPI_AINT,        MPI_OFFSET,   MPI_COUNT,    MPI_INTEGER,
-                      MPI_INTEGER1,  MPI_INTEGER2,    MPI_INTEGER4, MPI_INTEGER8, MPI_LOGICAL})) {
+  if (combiner == MPI_COMBINER_F90_INTEGER || is_among(type, sized_integers) ||
+      is_among(type, {MPI_CHAR, MPI_SIGNED_CHAR, MPI_SHORT, MPI_INT, MPI_LONG, MPI_LONG_LONG,
+                      MPI_WCHAR, MPI_INT8_T, MPI_INT16_T, MPI_INT32_T, MPI_INT64_T, MPI_AINT,
+                      MPI_OFFSET, MPI_COUNT, MPI_INTEGER, MPI_LOGICAL})) {
     return Family::signed_integer;
   }
   if (is_among(type, {MPI_BYTE, MPI_PACKED, MPI_CHARACTER, MPI_UNSIGNED_CHAR, MPI_UNSIGNED_SHORT,
@@ -26,15 +69,13 @@ Family family_of(MPI_Datatype type, int combiner) {
                       MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T})) {
     return Family::unsigned_integer;
   }
-  if (combiner == MPI_COMBINER_F90_REAL ||
-      is_among(type,
-               {MPI_FLOAT, MPI_DOUBLE, MPI_REAL, MPI_DOUBLE_PRECISION, MPI_REAL4, MPI_REAL8})) {
+  if (combiner == MPI_COMBINER_F90_REAL || is_among(type, sized_reals) ||
+      is_among(type, {MPI_FLOAT, MPI_DOUBLE, MPI_REAL, MPI_DOUBLE_PRECISION})) {
     return Family::real;
   }
-  if (combiner == MPI_COMBINER_F90_COMPLEX ||
+  if (combiner == MPI_COMBINER_F90_COMPLEX || is_among(type, sized_complexes) ||
       is_among(type, {MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX, MPI_CXX_FLOAT_COMPLEX,
-                      MPI_CXX_DOUBLE_COMPLEX, MPI_COMPLEX, MPI_DOUBLE_COMPLEX, MPI_COMPLEX8,
-                      MPI_COMPLEX16})) {
+                      MPI_CXX_DOUBLE_COMPLEX, MPI_COMPLEX, MPI_DOUBLE_COMPLEX})) {
     return Family::complex;
   }
   return Family::other;

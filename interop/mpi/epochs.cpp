@@ -26,7 +26,8 @@ std::vector<int> ranks_in(const Window& window, MPI_Group group) {
   std::vector<int> ranks(size);
   std::iota(own.begin(), own.end(), 0);
   if (size != 0)
-    check_host(PMPI_Group_translate_ranks(group, size, own.data(), window.group, ranks.data()));
+    check_host(
+        PMPI_Group_translate_ranks(group, size, own.data(), window.group.get(), ranks.data()));
   if (std::ranges::count(ranks, MPI_UNDEFINED) != 0)
     refuse(MPI_ERR_GROUP, "the group has a process that the window lacks");
   return ranks;
@@ -56,8 +57,8 @@ using Flush = int (*)(oriel_window*, int, std::int64_t);
 
 using namespace oriel::mpi;
 
-int MPI_Win_fence(int assertion, MPI_Win handle) {
-  return on_window(handle, __func__, [=](const Window& window) {
+ORIEL_DEFINE(MPI_Win_fence)(int assertion, MPI_Win handle) {
+  return on_window(handle, Call(__func__, assertion, handle), [=](const Window& window) {
     constexpr int allowed =
         MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED;
     check(oriel_fence(window.oriel, promises_of(assertion, allowed), ORIEL_FOREVER));
@@ -65,8 +66,8 @@ int MPI_Win_fence(int assertion, MPI_Win handle) {
   });
 }
 
-int MPI_Win_start(MPI_Group group, int assertion, MPI_Win handle) {
-  return on_window(handle, __func__, [=](const Window& window) {
+ORIEL_DEFINE(MPI_Win_start)(MPI_Group group, int assertion, MPI_Win handle) {
+  return on_window(handle, Call(__func__, group, assertion, handle), [=](const Window& window) {
     const std::vector<int> ranks = ranks_in(window, group);
     check(oriel_start(window.oriel, ranks.data(), ranks.size(),
                       promises_of(assertion, MPI_MODE_NOCHECK)));
@@ -74,28 +75,28 @@ int MPI_Win_start(MPI_Group group, int assertion, MPI_Win handle) {
   });
 }
 
-int MPI_Win_complete(MPI_Win handle) {
-  return on_window(handle, __func__, [](const Window& window) {
+ORIEL_DEFINE(MPI_Win_complete)(MPI_Win handle) {
+  return on_window(handle, Call(__func__, handle), [](const Window& window) {
     check(oriel_complete(window.oriel, ORIEL_FOREVER));
   });
 }
 
-int MPI_Win_post(MPI_Group group, int assertion, MPI_Win handle) {
-  return on_window(handle, __func__, [=](const Window& window) {
+ORIEL_DEFINE(MPI_Win_post)(MPI_Group group, int assertion, MPI_Win handle) {
+  return on_window(handle, Call(__func__, group, assertion, handle), [=](const Window& window) {
     constexpr int allowed = MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT;
     const std::vector<int> ranks = ranks_in(window, group);
     check(oriel_post(window.oriel, ranks.data(), ranks.size(), promises_of(assertion, allowed)));
   });
 }
 
-int MPI_Win_wait(MPI_Win handle) {
-  return on_window(handle, __func__, [](const Window& window) {
+ORIEL_DEFINE(MPI_Win_wait)(MPI_Win handle) {
+  return on_window(handle, Call(__func__, handle), [](const Window& window) {
     check(oriel_wait_exposure(window.oriel, ORIEL_FOREVER));
   });
 }
 
-int MPI_Win_test(MPI_Win handle, int* is_over) {
-  return on_window(handle, __func__, [=](const Window& window) {
+ORIEL_DEFINE(MPI_Win_test)(MPI_Win handle, int* is_over) {
+  return on_window(handle, Call(__func__, handle, is_over), [=](const Window& window) {
     required(is_over) = 0;
     const int code = oriel_test_exposure(window.oriel, 0);
     if (code == ORIEL_WOULD_BLOCK) return poke_host();
@@ -106,63 +107,66 @@ int MPI_Win_test(MPI_Win handle, int* is_over) {
 
 // Oriel does not know that the program can address the host's shared memory, so a flush waits for
 // the grant.
-int MPI_Win_lock(int type, int rank, int assertion, MPI_Win handle) {
-  return on_window(handle, __func__, [=](const Window& window) {
-    if (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE)
-      refuse(MPI_ERR_LOCKTYPE, "there is no such type of lock");
-    const unsigned promises = promises_of(assertion, MPI_MODE_NOCHECK);
-    if (rank == MPI_PROC_NULL) return;
-    check(oriel_lock(window.oriel, rank, type == MPI_LOCK_SHARED ? ORIEL_SHARED : ORIEL_EXCLUSIVE,
-                     promises, ORIEL_FOREVER));
-    note_epoch(window, false);
-    if (window.host_memory != MPI_WIN_NULL) check(oriel_flush(window.oriel, rank, ORIEL_FOREVER));
-  });
+ORIEL_DEFINE(MPI_Win_lock)(int type, int rank, int assertion, MPI_Win handle) {
+  return on_window(handle, Call(__func__, type, rank, assertion, handle),
+                   [=](const Window& window) {
+                     if (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE)
+                       refuse(MPI_ERR_LOCKTYPE, "there is no such type of lock");
+                     const unsigned promises = promises_of(assertion, MPI_MODE_NOCHECK);
+                     if (rank == MPI_PROC_NULL) return;
+                     check(oriel_lock(window.oriel, rank,
+                                      type == MPI_LOCK_SHARED ? ORIEL_SHARED : ORIEL_EXCLUSIVE,
+                                      promises, ORIEL_FOREVER));
+                     note_epoch(window, false);
+                     if (window.host_memory != MPI_WIN_NULL)
+                       check(oriel_flush(window.oriel, rank, ORIEL_FOREVER));
+                   });
 }
 
-int MPI_Win_unlock(int rank, MPI_Win handle) {
-  return on_window(handle, __func__, [=](const Window& window) {
+ORIEL_DEFINE(MPI_Win_unlock)(int rank, MPI_Win handle) {
+  return on_window(handle, Call(__func__, rank, handle), [=](const Window& window) {
     if (rank != MPI_PROC_NULL) check(oriel_unlock(window.oriel, rank, ORIEL_FOREVER));
     window.poke_host_now_and_then();
   });
 }
 
 // The program may load from its own part at once, and may nest exclusive locks elsewhere.
-int MPI_Win_lock_all(int assertion, MPI_Win handle) {
-  return on_window(handle, __func__, [=](const Window& window) {
+ORIEL_DEFINE(MPI_Win_lock_all)(int assertion, MPI_Win handle) {
+  return on_window(handle, Call(__func__, assertion, handle), [=](const Window& window) {
     check(oriel_lock_all(window.oriel, ORIEL_IN_RANK_ORDER,
                          promises_of(assertion, MPI_MODE_NOCHECK), ORIEL_FOREVER));
     note_epoch(window, false);
   });
 }
 
-int MPI_Win_unlock_all(MPI_Win handle) {
-  return on_window(handle, __func__, [](const Window& window) {
+ORIEL_DEFINE(MPI_Win_unlock_all)(MPI_Win handle) {
+  return on_window(handle, Call(__func__, handle), [](const Window& window) {
     check(oriel_unlock_all(window.oriel, ORIEL_FOREVER));
     window.poke_host_now_and_then();
   });
 }
 
-int MPI_Win_flush(int rank, MPI_Win handle) {
-  return on_window(handle, __func__,
+ORIEL_DEFINE(MPI_Win_flush)(int rank, MPI_Win handle) {
+  return on_window(handle, Call(__func__, rank, handle),
                    [=](const Window& window) { flush_one(window, oriel_flush, rank); });
 }
-int MPI_Win_flush_local(int rank, MPI_Win handle) {
-  return on_window(handle, __func__,
+ORIEL_DEFINE(MPI_Win_flush_local)(int rank, MPI_Win handle) {
+  return on_window(handle, Call(__func__, rank, handle),
                    [=](const Window& window) { flush_one(window, oriel_flush_local, rank); });
 }
-int MPI_Win_flush_all(MPI_Win handle) {
-  return on_window(handle, __func__, [](const Window& window) {
+ORIEL_DEFINE(MPI_Win_flush_all)(MPI_Win handle) {
+  return on_window(handle, Call(__func__, handle), [](const Window& window) {
     flush_passive(window, oriel_flush, ORIEL_EVERY_RANK);
   });
 }
-int MPI_Win_flush_local_all(MPI_Win handle) {
-  return on_window(handle, __func__, [](const Window& window) {
+ORIEL_DEFINE(MPI_Win_flush_local_all)(MPI_Win handle) {
+  return on_window(handle, Call(__func__, handle), [](const Window& window) {
     flush_passive(window, oriel_flush_local, ORIEL_EVERY_RANK);
   });
 }
 
-int MPI_Win_sync(MPI_Win handle) {
-  return on_window(handle, __func__, [](const Window& window) {
+ORIEL_DEFINE(MPI_Win_sync)(MPI_Win handle) {
+  return on_window(handle, Call(__func__, handle), [](const Window& window) {
     check(oriel_window_sync(window.oriel));
     window.poke_host_now_and_then();
   });

@@ -1,29 +1,29 @@
 #include "fabric.hpp"
 
 #include <array>
-#include <shared_mutex>
+#include <mutex>
+#include <random>
 #include <span>
 #include <vector>
 
 #include "handle_table.hpp"
-#include "meeting.hpp"
+#include "progress.hpp"
 #include "requests.hpp"
 
 namespace oriel::mpi {
 namespace {
 
-/// The fabrics besides the world's.
-struct Others {
-  std::shared_mutex mutex;
-  std::vector<Fabric*> all;
-  std::atomic<bool> have_existed = false;
+struct Fabrics {
+  std::mutex mutex;
+  std::vector<Fabric*> all;  ///< Oldest first.
+  std::vector<std::shared_ptr<Fabric>> kept;
 };
-Lasting<Others> others;
+Lasting<Fabrics> fabrics;
 
 int gather_in_host(void* communicator, const void* mine, std::size_t size, void* all) {
   const int bytes = static_cast<int>(size);
-  MPI_Comm among = *static_cast<MPI_Comm*>(communicator);
-  return meet_and(among, PMPI_Allgather, mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, among);
+  return PMPI_Allgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE,
+                        *static_cast<MPI_Comm*>(communicator));
 }
 
 oriel_host host_for(MPI_Comm& communicator) {
@@ -33,60 +33,65 @@ oriel_host host_for(MPI_Comm& communicator) {
   return host;
 }
 
-Proxy& endless_proxy() {
-  static Proxy& proxy = Proxy::make(MPI_WIN_NULL);
-  return proxy;
-}
-
 }  // namespace
 
-MPI_Comm own_communicator() {
-  static MPI_Comm own = [] {
-    MPI_Comm made = MPI_COMM_NULL;
-    check_host(PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &made));
-    check_host(PMPI_Comm_set_errhandler(made, MPI_ERRORS_RETURN));
-    return made;
-  }();
-  return own;
-}
-
-// A probe would not do: MPICH answers one on a communicator of one process without any progress.
-void poke_host() noexcept {
-  int is_over = 0;
-  PMPI_Request_get_status(endless_proxy().request(), &is_over, MPI_STATUS_IGNORE);
-}
-
-void release_host() noexcept {
-  MPI_Request request = endless_proxy().request();
-  endless_proxy().complete(ORIEL_OK);
-  PMPI_Request_free(&request);
-}
-
-Fabric::Fabric(MPI_Comm communicator) {
-  own_communicator();
-  endless_proxy();
+Fabric::Fabric(MPI_Comm communicator)
+    : members_(HostGroup::of(communicator)),
+      is_within_world_(HostGroup::of(MPI_COMM_WORLD).contains(members_)) {
+  std::random_device entropy;
+  id_ = std::uniform_int_distribution<std::uint64_t>(1)(entropy);
+  check_host(PMPI_Bcast(&id_, 1, MPI_UINT64_T, 0, communicator));
   const oriel_host host = host_for(communicator);
-  check(oriel_node_create_hosted(&host, nullptr, &node_));
+  const std::string seat = seat_option();
+  const std::array<const char*, 2> options{seat.empty() ? nullptr : seat.c_str(), nullptr};
+  check(oriel_node_create_hosted(&host, options.data(), &node_));
   check(oriel_queue_create(node_, &queue_));
 }
 
-Fabric::~Fabric() {
+std::shared_ptr<Fabric> Fabric::make(MPI_Comm communicator) {
+  auto made = std::make_shared<Fabric>(communicator);
+  const std::lock_guard lock(fabrics->mutex);
+  if (made->is_within_world_) fabrics->kept.push_back(made);
+  fabrics->all.push_back(made.get());
+  return made;
+}
+
+// Leaving is collective, so a node that goes with its last window takes only windows of all its
+// ranks.
+std::shared_ptr<Fabric> Fabric::covering(const HostGroup& group) {
+  std::vector<std::shared_ptr<Fabric>> candidates;
   {
-    const std::lock_guard lock(others->mutex);
-    std::erase(others->all, this);
+    const std::lock_guard lock(fabrics->mutex);
+    candidates.reserve(fabrics->all.size());
+    for (Fabric* fabric : fabrics->all) candidates.push_back(fabric->weak_from_this().lock());
   }
-  while (followed_ != 0 && this != world_fabric) poll();
+  for (const std::shared_ptr<Fabric>& fabric : candidates) {
+    if (fabric && fabric->members_.contains(group) &&
+        (fabric->is_within_world_ || fabric->members_.size() == group.size()))
+      return fabric;
+  }
+  return nullptr;
+}
+
+// A window that the program has not freed still holds its fabric.
+void Fabric::leave_all() noexcept {
+  for (const std::shared_ptr<Fabric>& fabric : fabrics->kept) fabric->leave();
+  fabrics->kept.clear();
+}
+
+// Freeing the windows has ended their operations, but the requests may not have heard yet.
+void Fabric::leave() noexcept {
+  if (node_ == nullptr) return;
+  {
+    const std::lock_guard lock(fabrics->mutex);
+    std::erase(fabrics->all, this);
+  }
+  complete_requests();
   oriel_queue_free(queue_);
-  oriel_node_free(node_, ORIEL_FOREVER);
+  oriel_node_free(std::exchange(node_, nullptr), ORIEL_FOREVER);
 }
 
 oriel_group* Fabric::group_for(MPI_Comm communicator) {
-  if (this != world_fabric) {
-    const std::lock_guard lock(others->mutex);
-    others->all.push_back(this);
-    others->have_existed = true;
-    return oriel_node_world(node_);
-  }
   const oriel_host host = host_for(communicator);
   oriel_group* group = nullptr;
   check(oriel_group_create_hosted(node_, &host, &group));
@@ -100,33 +105,39 @@ MPI_Request Fabric::follow(oriel_request request, MPI_Win window) {
     proxy.complete(ORIEL_OK);
     return made;
   }
-  ++followed_;
+  ++requests_;
+  ++all_requests;
   if (const int error =
           oriel_queue_add(queue_, &request, reinterpret_cast<std::uintptr_t>(&proxy))) {
-    --followed_;
+    --requests_;
+    --all_requests;
     oriel_request_free(&request);
     proxy.complete(error);
   }
   return made;
 }
 
-bool Fabric::poll() noexcept {
-  const bool moved = oriel_node_poll(node_);
+void Fabric::complete_requests() noexcept {
   std::array<oriel_completed, 32> completed;
-  for (std::size_t count = completed.size(); count == completed.size() && followed_ != 0;) {
+  for (std::size_t count = completed.size(); count == completed.size() && requests_ != 0;) {
+    count = 0;
     oriel_queue_wait(queue_, completed.data(), completed.size(), &count, 0);
+    if (count == 0) return;
     for (const oriel_completed& one : std::span(completed).first(count))
       reinterpret_cast<Proxy*>(one.context)->complete(one.error);
-    followed_ -= count;
+    requests_ -= count;
+    all_requests -= count;
   }
-  return moved;
 }
 
-bool poll_oriel() noexcept {
-  bool moved = world_fabric != nullptr && world_fabric->poll();
-  if (!others->have_existed) return moved;
-  const std::shared_lock lock(others->mutex);
-  for (Fabric* fabric : others->all) moved |= fabric->poll();
+bool Fabric::poll_all(Completion completion) noexcept {
+  const std::unique_lock lock(fabrics->mutex, std::try_to_lock);
+  if (!lock) return false;
+  bool moved = false;
+  for (Fabric* fabric : fabrics->all) {
+    moved |= oriel_node_poll(fabric->node_);
+    if (completion == Completion::now) fabric->complete_requests();
+  }
   return moved;
 }
 

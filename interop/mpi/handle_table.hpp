@@ -91,6 +91,7 @@ union Lasting {
   ~Lasting() {}  // NOLINT(modernize-use-equals-default): that would delete it
 
   T* operator->() noexcept { return &value; }
+  T& operator*() noexcept { return value; }
 
   T value;
 };

@@ -1,4 +1,4 @@
-// A window's info keys.
+// The info keys of windows and of memory.
 #pragma once
 
 #include <mpi.h>
@@ -9,8 +9,20 @@
 
 namespace oriel::mpi {
 
-/// The standard's keys only promise things, so they are kept and reported. A key `oriel_NAME` sets
-/// the window's option `NAME` when it is made.
+/// The keys that say how memory is to be allocated.
+struct MemoryHints {
+  static MemoryHints of(MPI_Info info);
+
+  MPI_Aint alignment = 1;  ///< 0 if the key's value is no power of two.
+  bool is_noncontiguous = false;
+  bool is_for_dataplane = false;
+};
+
+[[noreturn]] void refuse_alignment();
+MPI_Aint page_size() noexcept;
+
+/// The standard's keys for a window are kept and reported. A key `oriel_NAME` sets the window's
+/// option `NAME` when it is made.
 class Hints {
  public:
   Hints(MPI_Info info, int flavour);

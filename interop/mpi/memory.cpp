@@ -1,40 +1,57 @@
-// `MPI_Alloc_mem`. Large blocks are Oriel's, which a dataplane process moves with no extra copy.
+// `MPI_Alloc_mem`. It is the host's, unless the info asks for what the host may not give.
+#include <cstdlib>
+
 #include "fabric.hpp"
 #include "handle_table.hpp"
+#include "hints.hpp"
 
 namespace oriel::mpi {
 namespace {
 
-struct FreeAllocation {
-  void operator()(oriel_allocation* allocation) const noexcept {
-    oriel_allocation_free(allocation);
-  }
-};
-using Allocation = std::unique_ptr<oriel_allocation, FreeAllocation>;
+Lasting<HandleTable<void*, std::shared_ptr<void>>> blocks;
+std::atomic<bool> has_had_blocks = false;
 
-Lasting<HandleTable<void*, Allocation>> allocations;
+/// Null where the host's memory will do.
+std::shared_ptr<void> own_block(std::size_t size, const MemoryHints& hints) {
+  if (hints.alignment == 0) refuse_alignment();
+  const auto fabric = hints.is_for_dataplane && hints.alignment <= page_size()
+                          ? Fabric::covering(HostGroup::of(MPI_COMM_SELF))
+                          : nullptr;
+  if (fabric) {
+    oriel_allocation* made = nullptr;
+    check(oriel_node_allocate(fabric->node(), size, &made));
+    return {oriel_allocation_base(made), [made](void* /*base*/) { oriel_allocation_free(made); }};
+  }
+  if (hints.alignment == 1) return nullptr;
+  void* base = nullptr;
+  if (::posix_memalign(&base, std::max<std::size_t>(hints.alignment, sizeof(void*)), size) != 0)
+    refuse(MPI_ERR_NO_MEM, "out of memory");
+  return {base, std::free};
+}
 
 }  // namespace
 }  // namespace oriel::mpi
 
 using namespace oriel::mpi;
 
-// Oriel gives whole pages, and knows none of the host's info keys.
-int MPI_Alloc_mem(MPI_Aint size, MPI_Info info, void* base) {
-  constexpr MPI_Aint least_size = 64 << 10;
-  if (size < least_size || info != MPI_INFO_NULL || world_fabric == nullptr)
-    return PMPI_Alloc_mem(size, info, base);
-  return on_communicator(MPI_COMM_WORLD, __func__, [&] {
-    void*& address = required(static_cast<void**>(base));
-    oriel_allocation* made = nullptr;
-    check(oriel_node_allocate(world_fabric->node(), size, &made));
-    address = oriel_allocation_base(made);
-    allocations->add(address, Allocation(made));
+ORIEL_DEFINE(MPI_Alloc_mem)(MPI_Aint size, MPI_Info info, void* base) {
+  static const auto in_host = ORIEL_HOST(MPI_Alloc_mem);
+  if (info == MPI_INFO_NULL || size <= 0 || base == nullptr) return in_host(size, info, base);
+  void* address = nullptr;
+  const int code = on_communicator(MPI_COMM_WORLD, __func__, [&] {
+    std::shared_ptr<void> block = own_block(size, MemoryHints::of(info));
+    if (!block) return;
+    has_had_blocks = true;
+    address = block.get();
+    blocks->add(address, std::move(block));
+    *static_cast<void**>(base) = address;
   });
+  return code != MPI_SUCCESS || address != nullptr ? code : in_host(size, info, base);
 }
 
-int MPI_Free_mem(void* base) {
-  if (base == nullptr || allocations->find(base) == nullptr) return PMPI_Free_mem(base);
-  allocations->erase(base);
+ORIEL_DEFINE(MPI_Free_mem)(void* base) {
+  static const auto in_host = ORIEL_HOST(MPI_Free_mem);
+  if (!has_had_blocks || base == nullptr || blocks->find(base) == nullptr) return in_host(base);
+  blocks->erase(base);
   return MPI_SUCCESS;
 }

@@ -12,28 +12,42 @@ foreach host, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
     continue
   endif
   mpi = declare_dependency(dependencies: found, compile_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'])
+  host_arguments = []
+  if compiler.has_function('PMPIX_Async_start', dependencies: mpi)
+    host_arguments += '-DORIEL_HAS_MPIX_ASYNC'
+  endif
+  if host == 'mpich'
+    launcher = declare_dependency(sources: 'launcher_hydra.cpp')
+  elif pmix.found()
+    launcher = declare_dependency(sources: 'launcher_pmix.cpp', dependencies: pmix)
+  else
+    launcher = declare_dependency(sources: 'launcher_absent.cpp')
+  endif
   mpi_layer = shared_library(
     'oriel-' + host,
-    'collective_waits.cpp',
+    'attributes.cpp',
     'datatype.cpp',
     'decoder.cpp',
     'elements.cpp',
     'epochs.cpp',
     'errors.cpp',
     'fabric.cpp',
+    'fortran_link.cpp',
     'hints.cpp',
+    'host.cpp',
     'making.cpp',
-    'meeting.cpp',
     'memory.cpp',
     'operations.cpp',
+    'placement.cpp',
+    'progress.cpp',
     'queries.cpp',
+    'request_errors.cpp',
     'requests.cpp',
     'shape.cpp',
     'start.cpp',
     'transfer.cpp',
-    'waits.cpp',
-    cpp_args: ['-fno-plt', '-fno-semantic-interposition'] + word_by_word,
-    dependencies: [oriel_dep, mpi, threads],
+    cpp_args: ['-fno-plt', '-fno-semantic-interposition'] + word_by_word + host_arguments,
+    dependencies: [oriel_dep, mpi, launcher, threads, dependency('dl')],
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     link_depends: 'exports.map',
     soversion: soversion,
@@ -44,3 +58,8 @@ foreach host, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
   mpi_layers += mpi_layer
   mpi_hosts += {host: {'mpi': mpi, 'layer': mpi_layer}}
 endforeach
+
+# Nothing links it, but the compiler and the lint see it.
+if pmix.found() and mpi_hosts.has_key('openmpi')
+  static_library('launcher_absent', 'launcher_absent.cpp')
+endif

@@ -1,41 +1,44 @@
 #include "requests.hpp"
 
-#include <utility>
+#include <span>
 
+#include "progress.hpp"
+#include "request_errors.hpp"
 #include "window.hpp"
 
 namespace oriel::mpi {
-namespace {
-
-// Returned from `describe`, a failure would go to the handler of `MPI_COMM_WORLD`.
-struct Found {
-  int error = ORIEL_OK;
-  MPI_Win window{};
-};
-thread_local Found failure_found;
-
-}  // namespace
 
 Proxy& Proxy::make(MPI_Win window) {
   std::unique_ptr<Proxy> proxy(new Proxy(window));
   const auto ignore_cancel = [](void* /*proxy*/, int /*is_complete*/) { return MPI_SUCCESS; };
+#ifdef OPEN_MPI
   check_host(PMPI_Grequest_start(describe, release, ignore_cancel, proxy.get(), &proxy->request_));
+#else
+  check_host(PMPIX_Grequest_start(describe, release, ignore_cancel, poll, wait, proxy.get(),
+                                  &proxy->request_));
+#endif
   return *proxy.release();
 }
 
 void Proxy::complete(int oriel_error) noexcept {
-  error_ = oriel_error;
+  error_.store(oriel_error, std::memory_order_release);  // pairs with `describe`
   PMPI_Grequest_complete(request_);
+  is_complete_.store(true, std::memory_order_relaxed);
   release(this);
 }
 
+// The host may ask more than once.
 int Proxy::describe(void* proxy, MPI_Status* status) noexcept {
   Proxy& self = *static_cast<Proxy*>(proxy);
-  if (const int error = self.error_.exchange(ORIEL_OK)) failure_found = {error, self.window_};
   status->MPI_SOURCE = MPI_ANY_SOURCE;
   status->MPI_TAG = MPI_ANY_TAG;
   PMPI_Status_set_cancelled(status, 0);
-  return PMPI_Status_set_elements(status, MPI_BYTE, 0);
+  PMPI_Status_set_elements(status, MPI_BYTE, 0);
+  const int error = self.error_.load(std::memory_order_acquire);
+  if (error == ORIEL_OK) return MPI_SUCCESS;
+  const bool has_window = windows->find(self.window_) != nullptr;
+  return report_failed_request(has_window ? self.window_ : MPI_WIN_NULL, error,
+                               self.is_reported_.exchange(true));
 }
 
 int Proxy::release(void* proxy) noexcept {
@@ -43,13 +46,71 @@ int Proxy::release(void* proxy) noexcept {
   return MPI_SUCCESS;
 }
 
-int or_failure_found(int code) noexcept {
-  if (failure_found.error == ORIEL_OK) return code;
-  const auto [error, window] = std::exchange(failure_found, {});
-  const Fault fault{class_of(error), oriel_error_text(error)};
-  return windows->find(window) != nullptr
-             ? report_on_window(window, "a request", fault)
-             : report_on_communicator(MPI_COMM_WORLD, "a request", fault);
+#ifndef OPEN_MPI
+
+// While `MPI_Wait` calls this again and again, MPICH makes no progress of its own.
+int Proxy::poll(void* proxy, MPI_Status* /*status*/) noexcept {
+  thread_local unsigned polls = 0;
+  if (static_cast<Proxy*>(proxy)->is_complete_.load(std::memory_order_relaxed)) return MPI_SUCCESS;
+  Fabric::poll_all(Fabric::Completion::now);
+  if (++polls % 64 == 0) poke_host();
+  return MPI_SUCCESS;
 }
 
+int Proxy::wait(int count, void** proxies, double /*timeout*/, MPI_Status* status) noexcept {
+  for (void* proxy : std::span(proxies, count)) {
+    while (!static_cast<Proxy*>(proxy)->is_complete_.load(std::memory_order_relaxed))
+      poll(proxy, status);
+  }
+  return MPI_SUCCESS;
+}
+
+#endif
+
 }  // namespace oriel::mpi
+
+// MPICH's inquiries, unlike its tests, do not call a request back. So these poll, and then leave
+// the answer to the host.
+#ifndef OPEN_MPI
+
+using namespace oriel::mpi;
+
+namespace {
+
+template <auto& inquiry, class... Arguments>
+int poll_and_inquire(const Call<Arguments...>& call) noexcept {
+  static void* const in_host = host_definition(call.name);
+  if (Fabric::has_requests()) Fabric::poll_all(Fabric::Completion::now);
+  return call.pass_to(in_host);
+}
+
+}  // namespace
+
+ORIEL_DEFINE(MPI_Request_get_status)(MPI_Request request, int* is_over, MPI_Status* status) {
+  return poll_and_inquire<MPI_Request_get_status>(Call(__func__, request, is_over, status));
+}
+
+#if MPI_VERSION * 100 + MPI_SUBVERSION >= 401
+// Only some versions of MPICH declare the array `const`.
+template <class Requests, class... Rest>
+Requests requests_of(int (*inquiry)(int, Requests, Rest...));
+using Requests = decltype(requests_of(MPI_Request_get_status_all));
+
+ORIEL_DEFINE(MPI_Request_get_status_all)
+(int count, Requests requests, int* is_over, MPI_Status* statuses) {
+  return poll_and_inquire<MPI_Request_get_status_all>(
+      Call(__func__, count, requests, is_over, statuses));
+}
+ORIEL_DEFINE(MPI_Request_get_status_any)
+(int count, Requests requests, int* index, int* is_over, MPI_Status* status) {
+  return poll_and_inquire<MPI_Request_get_status_any>(
+      Call(__func__, count, requests, index, is_over, status));
+}
+ORIEL_DEFINE(MPI_Request_get_status_some)
+(int count, Requests requests, int* found, int* indices, MPI_Status* statuses) {
+  return poll_and_inquire<MPI_Request_get_status_some>(
+      Call(__func__, count, requests, found, indices, statuses));
+}
+#endif
+
+#endif

@@ -7,7 +7,10 @@
 
 namespace oriel::mpi {
 
-/// A generalized request. It is destroyed once it is complete and the host has freed it.
+/// A generalized request, so any of the host's waits and tests takes it, in any language. Open
+/// MPI's progress hook completes it. MPICH's waits and tests call it back to poll.
+///
+/// It is destroyed once it is complete and the host has freed it.
 class Proxy {
  public:
   /// A failure goes to the handler of `window`.
@@ -22,15 +25,17 @@ class Proxy {
 
   static int describe(void* proxy, MPI_Status* status) noexcept;
   static int release(void* proxy) noexcept;
+#ifndef OPEN_MPI
+  static int poll(void* proxy, MPI_Status* status) noexcept;
+  static int wait(int count, void** proxies, double timeout, MPI_Status* status) noexcept;
+#endif
 
   MPI_Win window_;
   MPI_Request request_ = MPI_REQUEST_NULL;
   std::atomic<int> error_ = ORIEL_OK;
+  std::atomic<bool> is_complete_ = false;
+  std::atomic<bool> is_reported_ = false;
   std::atomic<int> holders_ = 2;
 };
-
-/// Takes what a wait or a test of the host's has returned. If that call has found one of Oriel's
-/// requests failed, this reports it and gives its class instead.
-int or_failure_found(int code) noexcept;
 
 }  // namespace oriel::mpi

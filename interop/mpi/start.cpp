@@ -1,13 +1,24 @@
-// Joins Oriel's job in `MPI_Init`, and leaves it in `MPI_Finalize`.
+// Joins Oriel's job in `MPI_Init`, and leaves it in `MPI_Finalize`. Neither needs the ranks that
+// lack the layer.
+#include "start.hpp"
+
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <string_view>
+#include <vector>
 
 #include "fabric.hpp"
+#include "handle_table.hpp"
+#include "launcher.hpp"
+#include "progress.hpp"
 
 namespace oriel::mpi {
 namespace {
+
+/// The ranks of the world that are known to lack the layer, if there are any.
+Lasting<HostGroup> without_layer;
 
 // The program's own MPI comes first among the libraries, so it answers. Its handles may be of
 // another type than ours, and this call takes none.
@@ -30,18 +41,19 @@ void check_right_host() {
 }
 
 int leave_job(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
-  delete world_fabric;
-  world_fabric = nullptr;
-  release_host();
+  Fabric::leave_all();
+  stop_progress();
+  *without_layer = HostGroup();
   return MPI_SUCCESS;
 }
 
 // `MPI_Finalize` deletes the first attribute of `MPI_COMM_SELF` last, so the program's own
 // callbacks may still free windows.
-int join_job(int started) {
-  if (started != MPI_SUCCESS) return started;
-  return on_communicator(MPI_COMM_WORLD, "MPI_Init", [] {
-    world_fabric = new Fabric(MPI_COMM_WORLD);
+void attach_to_host() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    own_communicator();
+    start_progress();
     int key = MPI_KEYVAL_INVALID;
     check_host(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave_job, &key, nullptr));
     check_host(PMPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr));
@@ -49,17 +61,83 @@ int join_job(int started) {
   });
 }
 
+// The first rank with the layer reads every key and tells the others, so the launcher's work is
+// linear. Its message is the first between the two, and so cannot be taken for the program's.
+std::vector<int> ranks_without_layer(const LauncherStore& store, int own_rank, int size) {
+  int first = 0;
+  while (first < own_rank && !store.has_layer(first)) ++first;
+  std::vector<char> has_layer(size);
+  if (first == own_rank) {
+    for (int rank = first; rank < size; ++rank)
+      has_layer[rank] = rank == first || store.has_layer(rank) ? 1 : 0;
+    for (int rank = first + 1; rank < size; ++rank) {
+      if (has_layer[rank] != 0)
+        check_host(PMPI_Send(has_layer.data(), size, MPI_CHAR, rank, 0, MPI_COMM_WORLD));
+    }
+  } else {
+    check_host(
+        PMPI_Recv(has_layer.data(), size, MPI_CHAR, first, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+  }
+  std::vector<int> ranks;
+  for (int rank = 0; rank < size; ++rank) {
+    if (has_layer[rank] == 0) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+void join_all_but(const std::vector<int>& absent) {
+  if (absent.empty()) return void(Fabric::make(MPI_COMM_WORLD));
+  const HostGroup world = HostGroup::of(MPI_COMM_WORLD);
+  const auto select = [&](auto how) {
+    MPI_Group made = MPI_GROUP_NULL;
+    check_host(how(world.get(), static_cast<int>(absent.size()), absent.data(), &made));
+    return HostGroup(made);
+  };
+  *without_layer = select(PMPI_Group_incl);
+  MPI_Comm members = MPI_COMM_NULL;
+  check_host(PMPI_Comm_create_group(MPI_COMM_WORLD, select(PMPI_Group_excl).get(), 0, &members));
+  Fabric::make(members);
+  check_host(PMPI_Comm_free(&members));
+}
+
+// Where the launcher cannot say who has the layer, the first window makes the node.
+template <class StartHost>
+int start_job(StartHost start_host) noexcept {
+  check_right_host();
+  int is_started = 0;
+  PMPI_Initialized(&is_started);
+  const auto store = is_started == 0 ? LauncherStore::announce() : nullptr;
+  if (const int code = start_host()) return code;
+  return on_communicator(MPI_COMM_WORLD, "MPI_Init", [&] {
+    attach_to_host();
+    int rank = 0;
+    int size = 0;
+    check_host(PMPI_Comm_rank(MPI_COMM_WORLD, &rank));
+    check_host(PMPI_Comm_size(MPI_COMM_WORLD, &size));
+    if (size == 1) return join_all_but({});
+    if (store && store->is_complete()) join_all_but(ranks_without_layer(*store, rank, size));
+  });
+}
+
 }  // namespace
+
+bool is_for_oriel(MPI_Comm communicator) {
+  int is_started = 0;
+  check_host(PMPI_Initialized(&is_started));
+  if (is_started == 0) return false;
+  attach_to_host();
+  return without_layer->get() == MPI_GROUP_NULL || communicator == MPI_COMM_NULL ||
+         without_layer->overlap(HostGroup::of(communicator)) == 0;
+}
+
 }  // namespace oriel::mpi
 
 using namespace oriel::mpi;
 
-int MPI_Init(int* count, char*** words) {
-  check_right_host();
-  return join_job(PMPI_Init(count, words));
+ORIEL_DEFINE(MPI_Init)(int* count, char*** words) {
+  return start_job([=] { return ORIEL_HOST(MPI_Init)(count, words); });
 }
 
-int MPI_Init_thread(int* count, char*** words, int wanted, int* provided) {
-  check_right_host();
-  return join_job(PMPI_Init_thread(count, words, wanted, provided));
+ORIEL_DEFINE(MPI_Init_thread)(int* count, char*** words, int wanted, int* provided) {
+  return start_job([=] { return ORIEL_HOST(MPI_Init_thread)(count, words, wanted, provided); });
 }

@@ -105,6 +105,14 @@ void start_in_pieces(const Window& window, const Transfer& transfer, int element
 
 }  // namespace
 
+[[gnu::noinline]] Offset offset_past_padding(const Window& window, int rank, Offset start,
+                                             std::size_t size) {
+  const Offset room = window.parts[rank].size;
+  if (start < 0 || start > room || size > static_cast<std::size_t>(room - start))
+    refuse(MPI_ERR_RMA_RANGE, "the access is outside the target's part");
+  return start + window.padding[rank];
+}
+
 // As in a message, the side that is written may be longer than the one that is read.
 [[gnu::noinline]] void start_in_general(const Window& window, const Transfer& transfer,
                                         oriel_request* request) {

@@ -52,21 +52,26 @@ struct Span {
   return reinterpret_cast<void*>(where);
 }
 
-/// Fills the padding with the rank in one store, since the call reads the two in one load.
-[[gnu::always_inline]] inline oriel_place place_of(int rank, const Span& target) noexcept {
+/// Where `start` is in Oriel's part. Throws unless the `size` bytes there are within the program's.
+Offset offset_past_padding(const Window& window, int rank, Offset start, std::size_t size);
+
+/// Fills the struct's gap with the rank in one store, since the call reads the two in one load.
+[[gnu::always_inline]] inline oriel_place place_of(const Window& window, int rank, Span target) {
   static_assert(std::endian::native == std::endian::little);
   struct Words {
     std::int64_t rank;
     Offset index;
     const oriel_layout* layout;
   };
+  if (window.exposes_padding) [[unlikely]]
+    target.start = offset_past_padding(window, rank, target.start, target.size);
   return std::bit_cast<oriel_place>(Words{rank, target.start, target.layout});
 }
 
 [[gnu::always_inline]] inline void issue(const Window& window, const Transfer& transfer,
                                          int element, const Span& target, const Span& operands,
                                          const Span& result, oriel_request* request) {
-  const oriel_place place = place_of(transfer.rank, target);
+  const oriel_place place = place_of(window, transfer.rank, target);
   const oriel_source source{address(operands.start), operands.size, operands.layout};
   const oriel_sink sink{address(result.start), result.size, result.layout};
   switch (transfer.kind) {

@@ -4,11 +4,13 @@
 // name, the program's attributes and the error handler, and converts the handle for Fortran.
 #pragma once
 
+#include <algorithm>
 #include <set>
 
 #include "fabric.hpp"
 #include "handle_table.hpp"
 #include "hints.hpp"
+#include "progress.hpp"
 
 namespace oriel::mpi {
 
@@ -38,17 +40,26 @@ struct Window {
       poke_host();
   }
 
+  /// The lowest rank whose part is not empty, or else 0.
+  [[nodiscard]] int first_rank() const noexcept {
+    const auto first = std::ranges::find_if(parts, &Part::size);
+    return first != parts.end() ? static_cast<int>(first - parts.begin()) : 0;
+  }
+
   /// Its displacement unit is one byte everywhere.
   oriel_window* oriel = nullptr;
   std::vector<Part> parts;
   std::unique_ptr<Changing> changing;
-  Fabric* fabric = nullptr;
-  std::unique_ptr<Fabric> own_fabric;
+  std::shared_ptr<Fabric> fabric;
   MPI_Win handle = MPI_WIN_NULL;
-  MPI_Group group = MPI_GROUP_NULL;
+  HostGroup group;
   /// The memory of a shared window, where Oriel's wire shares none.
   MPI_Win host_memory = MPI_WIN_NULL;
-  MPI_Comm sharers = MPI_COMM_NULL;  ///< Where they meet before they free that.
+  /// By rank, the bytes before its part in the memory that it has allocated. Empty means none.
+  std::vector<MPI_Aint> padding;
+  /// Whether Oriel's parts include that, and some more at their ends. Oriel then cannot check
+  /// bounds.
+  bool exposes_padding = false;
 
   // The predefined attributes.
   void* base = nullptr;
@@ -59,19 +70,34 @@ struct Window {
 };
 
 inline Lasting<HandleTable<MPI_Win, Window>> windows;
+/// Whether the layer has passed the making of any window on to the host.
+inline std::atomic<bool> has_host_windows = false;
 
-/// Runs the body of a call on a window, whose handler gets its errors.
-template <class Body>
-[[gnu::always_inline]] inline int on_window(MPI_Win handle, const char* call, Body body) noexcept {
+/// `Site` differs for each of MPI's calls.
+template <class Site, class... Arguments>
+[[gnu::noinline, gnu::cold]] int on_unknown_window(const char* name,
+                                                   Arguments... arguments) noexcept {
+  if (!has_host_windows)
+    return report_on_communicator(MPI_COMM_WORLD, name, {MPI_ERR_WIN, "there is no such window"});
+  static void* const in_host = host_definition(name);
+  return Call(name, arguments...).pass_to(in_host);
+}
+
+/// Runs the body of a call on a window, whose handler gets its errors. If the window is the host's,
+/// so is the call. No two of MPI's calls may share a type of body.
+template <class Body, class... Arguments>
+[[gnu::always_inline]] inline int on_window(MPI_Win handle, const Call<Arguments...>& call,
+                                            Body body) noexcept {
   Window* window = windows->find(handle);
-  if (window == nullptr) [[unlikely]]
-    return report_on_communicator(MPI_COMM_WORLD, call,
-                                  {MPI_ERR_WIN, "no such window was made in C"});
+  if (window == nullptr) [[unlikely]] {
+    return std::apply(on_unknown_window<Body, Arguments...>,
+                      std::tuple_cat(std::tuple(call.name), call.arguments));
+  }
   try {
     body(*window);
     return MPI_SUCCESS;
   } catch (...) {
-    return report_on_window(handle, call, current_fault());
+    return report_on_window(handle, call.name, current_fault());
   }
 }
 

@@ -125,6 +125,23 @@ TEST_F(Errors, InRegionsAndFlavours) {
   EXPECT_EQ(MPI_Win_unlock(next, dynamic), MPI_SUCCESS);
 }
 
+TEST_F(Errors, OfARequestGoToItsWindowThoughTheWorldsAreFatal) {
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+  MPI_Request request = MPI_REQUEST_NULL;
+  const auto read_outside = [&] {
+    MPI_Rget(ones.data(), 1, MPI_INT, next, dynamic.at(next, 2), 1, MPI_INT, dynamic, &request);
+  };
+  MPI_Win_lock(MPI_LOCK_SHARED, next, 0, dynamic);
+  read_outside();
+  EXPECT_CLASS(MPI_ERR_RMA_RANGE, MPI_Wait(&request, MPI_STATUS_IGNORE));
+  read_outside();
+  MPI_Status status;
+  EXPECT_EQ(class_of(MPI_Waitall(1, &request, &status)), MPI_ERR_IN_STATUS);
+  EXPECT_NE(status.MPI_ERROR, MPI_SUCCESS);
+  EXPECT_EQ(std::exchange(handled, {}), std::vector<int>{MPI_ERR_RMA_RANGE});
+  EXPECT_EQ(MPI_Win_unlock(next, dynamic), MPI_SUCCESS);
+}
+
 TEST_F(Errors, OfOneRankFailTheMakingOnAll) {
   MPI_Win made = MPI_WIN_NULL;
   MPI_Info info = MPI_INFO_NULL;
@@ -138,6 +155,10 @@ TEST_F(Errors, OfOneRankFailTheMakingOnAll) {
   EXPECT_CLASS(MPI_ERR_NO_MEM, allocate(MPI_Aint{1} << 60, 1));
   MPI_Info_create(&info);
   if (me == 1) MPI_Info_set(info, "oriel_no_locks", "perhaps");
+  EXPECT_CLASS(MPI_ERR_INFO_VALUE, allocate(8, 1));
+  MPI_Info_free(&info);
+  MPI_Info_create(&info);
+  if (me == 1) MPI_Info_set(info, "mpi_minimum_memory_alignment", "48");
   EXPECT_CLASS(MPI_ERR_INFO_VALUE, allocate(8, 1));
   MPI_Info_free(&info);
   EXPECT_EQ(made, MPI_WIN_NULL);

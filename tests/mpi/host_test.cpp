@@ -49,5 +49,30 @@ TEST_F(Host, AFailedReceiveGoesToItsOwnCommunicatorsHandler) {
   EXPECT_EQ(code, MPI_ERR_TRUNCATE);
 }
 
+TEST_F(Host, ACollectiveMatchesOneThatPassedTheLayerBy) {
+  int sum = 1;
+  (me == 0 ? PMPI_Allreduce : MPI_Allreduce)(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, own);
+  (me == 0 ? PMPI_Barrier : MPI_Barrier)(own);
+  EXPECT_EQ(sum, ranks);
+}
+
+// Open MPI's tests, unlike its waits, lose this error.
+TEST_F(Host, AWaitReportsATruncatedPersistentReceive) {
+  const std::array words{1, 2};
+  int room = 0;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Comm_set_errhandler(own, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Recv_init(&room, 1, MPI_INT, previous, 0, own, &request);
+  MPI_Start(&request);
+  MPI_Barrier(own);
+  MPI_Send(words.data(), 2, MPI_INT, next, 0, own);
+  int code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Error_class(code, &code);
+  EXPECT_EQ(code, MPI_ERR_TRUNCATE);
+  if (request != MPI_REQUEST_NULL) MPI_Request_free(&request);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
 }  // namespace
 }  // namespace oriel::test

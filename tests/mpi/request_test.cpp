@@ -31,6 +31,20 @@ const std::vector<std::function<void(Six&)>> waits = {
     [count = 0, indices = std::array<int, 6>()](Six& all) mutable {
       MPI_Testsome(6, all.data(), &count, indices.data(), MPI_STATUSES_IGNORE);
     },
+#if MPI_VERSION * 100 + MPI_SUBVERSION >= 401
+    [is_over = 0](Six& all) mutable {
+      MPI_Request_get_status_all(6, all.data(), &is_over, MPI_STATUSES_IGNORE);
+      if (is_over != 0) MPI_Waitall(6, all.data(), MPI_STATUSES_IGNORE);
+    },
+    [index = 0, is_over = 0](Six& all) mutable {
+      MPI_Request_get_status_any(6, all.data(), &index, &is_over, MPI_STATUS_IGNORE);
+      if (is_over != 0) MPI_Wait(&all[index], MPI_STATUS_IGNORE);
+    },
+    [count = 0, indices = std::array<int, 6>()](Six& all) mutable {
+      MPI_Request_get_status_some(6, all.data(), &count, indices.data(), MPI_STATUSES_IGNORE);
+      if (count != 0) MPI_Wait(&all[indices[0]], MPI_STATUS_IGNORE);
+    },
+#endif
     [is_over = 0](Six& all) mutable {
       for (MPI_Request& one : all) {
         MPI_Request_get_status(one, &is_over, MPI_STATUS_IGNORE);

@@ -1,0 +1,66 @@
+// Standing in for calls of the host MPI, and reaching the host's own beneath them.
+#pragma once
+
+#include <mpi.h>
+
+#include <tuple>
+
+/// Begins the definition of a call, under its profiling name too. That is the name that the hosts'
+/// Fortran bindings and profiling tools call, once they have done their own part.
+#define ORIEL_DEFINE(name)                                                  \
+  extern "C" decltype(name) P##name __attribute__((alias(#name), nothrow)); \
+  int name
+
+/// The host's own version of a call that the layer defines.
+#define ORIEL_HOST(name) \
+  reinterpret_cast<decltype(&(name))>(::oriel::mpi::next_definition("P" #name))
+
+namespace oriel::mpi {
+
+/// The function that the layer's own definition of `name` hides, or null. It searches the loader's
+/// tables, so keep the result where speed matters. `library` names where to look if the program has
+/// loaded that out of the layer's sight, with `RTLD_LOCAL`.
+void* next_definition(const char* name, const char* library = nullptr) noexcept;
+/// The host's own version of the call with this name, which starts with `MPI_`.
+void* host_definition(const char* name) noexcept;
+
+/// One of the program's calls, with all that is needed to pass it on to the host.
+template <class... Arguments>
+struct Call {
+  [[gnu::always_inline]] explicit Call(const char* its_name, Arguments... its_arguments) noexcept
+      : name(its_name), arguments(its_arguments...) {}
+
+  /// `definition` is what `host_definition(name)` gave.
+  [[gnu::always_inline]] int pass_to(void* definition) const noexcept {
+    return std::apply(reinterpret_cast<int (*)(Arguments...)>(definition), arguments);
+  }
+
+  const char* name;
+  std::tuple<Arguments...> arguments;
+};
+
+/// This process alone, with errors returned and no message ever sent.
+MPI_Comm own_communicator();
+
+/// Owns a group of the host's.
+class HostGroup {
+ public:
+  explicit HostGroup(MPI_Group group = MPI_GROUP_NULL) noexcept : group_(group) {}
+  static HostGroup of(MPI_Comm communicator);
+  HostGroup(HostGroup&& other) noexcept;
+  HostGroup& operator=(HostGroup&& other) noexcept;
+  ~HostGroup();
+
+  [[nodiscard]] MPI_Group get() const noexcept { return group_; }
+  [[nodiscard]] int size() const;
+  /// How many processes the two have in common.
+  [[nodiscard]] int overlap(const HostGroup& other) const;
+  [[nodiscard]] bool contains(const HostGroup& other) const {
+    return overlap(other) == other.size();
+  }
+
+ private:
+  MPI_Group group_;
+};
+
+}  // namespace oriel::mpi

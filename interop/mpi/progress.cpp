@@ -1,0 +1,149 @@
+#include "progress.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <string_view>
+
+#include "fabric.hpp"
+#include "poll_schedule.hpp"
+#include "requests.hpp"
+
+namespace oriel::mpi {
+namespace {
+
+constexpr std::string_view no_standby = ",standby=off";
+
+// MPICH holds its lock while it makes progress, and has each request poll for itself.
+#ifdef OPEN_MPI
+constexpr Fabric::Completion hook_completion = Fabric::Completion::now;
+#else
+constexpr Fabric::Completion hook_completion = Fabric::Completion::deferred;
+#endif
+
+/// Who polls the engine when the host's hook does not.
+enum class Helper { nobody, standby_thread, pinned_thread };
+
+std::atomic<Helper> helper = Helper::standby_thread;
+std::atomic<bool> has_hook = false;
+/// From the first window on, since even a freed one's last frames may have to be sent again.
+std::atomic<bool> needs_polls = false;
+PollSchedule schedule;
+/// It never completes, so asking after it always makes progress. A probe would not do: MPICH
+/// answers one on a communicator of one process without any.
+Proxy* endless = nullptr;
+
+std::string_view chosen_seat() {
+  const char* seat = std::getenv("ORIEL_PROGRESS");
+  return seat != nullptr ? seat : "";
+}
+
+// A turn of the host's may be a system call, so an exchange that is under way gets more polls.
+bool poll_burst() noexcept {
+  constexpr int most_polls = 64;
+  constexpr int most_vain_polls = 8;
+  if (!Fabric::poll_all(hook_completion)) return false;
+  if (Fabric::has_requests()) return true;
+  for (int polls = 0, vain = 0; polls < most_polls && vain < most_vain_polls; ++polls)
+    vain = Fabric::poll_all(hook_completion) ? 0 : vain + 1;
+  return true;
+}
+
+[[gnu::noinline]] bool poll_for_host() noexcept {
+  has_hook.store(true, std::memory_order_relaxed);
+  const Helper who = helper.load(std::memory_order_relaxed);
+  const bool is_needed = needs_polls.load(std::memory_order_relaxed) &&
+                         (who != Helper::pinned_thread || Fabric::has_requests());
+  const bool moved = is_needed && poll_burst();
+  moved || (is_needed && who == Helper::nobody) ? schedule.note_traffic() : schedule.note_silence();
+  return moved;
+}
+
+/// Runs in every turn of the host's progress loop. Returns how many events there were, 1 or 0.
+[[gnu::always_inline]] inline int on_host_progress() noexcept {
+  const bool completes = hook_completion == Fabric::Completion::now && Fabric::has_requests();
+  return (schedule.is_due() || completes) && poll_for_host() ? 1 : 0;
+}
+
+#if defined(OPEN_MPI)
+
+// Only Open MPI's internal headers declare these.
+void change_hook(const char* how) noexcept {
+  using Hook = int (*)();
+  if (void* change = ::dlsym(RTLD_DEFAULT, how))
+    reinterpret_cast<int (*)(Hook)>(change)(on_host_progress);
+}
+void add_hook() { change_hook("opal_progress_register"); }
+void remove_hook() noexcept { change_hook("opal_progress_unregister"); }
+
+#elif defined(ORIEL_HAS_MPIX_ASYNC)
+
+// `MPI_Finalize` waits until the hook says that it is done.
+std::atomic<bool> is_hook_done = false;
+
+void add_hook() {
+  const auto hook = [](MPIX_Async_thing /*thing*/) -> int {
+    on_host_progress();
+    return is_hook_done.load(std::memory_order_relaxed) ? MPIX_ASYNC_DONE : MPIX_ASYNC_NOPROGRESS;
+  };
+  check_host(PMPIX_Async_start(hook, nullptr, MPIX_STREAM_NULL));
+}
+void remove_hook() noexcept { is_hook_done = true; }
+
+#else
+
+// The hook is `ucp_worker_progress`, below.
+void add_hook() {}
+void remove_hook() noexcept {}
+
+#endif
+
+}  // namespace
+
+void start_progress() {
+  endless = &Proxy::make(MPI_WIN_NULL);
+  add_hook();
+  has_hook = false;
+  schedule.note_traffic();
+  poke_host();
+  if (chosen_seat().starts_with("pinned")) helper = Helper::pinned_thread;
+  if (chosen_seat().ends_with(no_standby) && has_hook) helper = Helper::nobody;
+}
+
+void stop_progress() noexcept {
+  needs_polls = false;
+  remove_hook();
+  MPI_Request request = endless->request();
+  std::exchange(endless, nullptr)->complete(ORIEL_OK);
+  PMPI_Request_free(&request);
+}
+
+// With neither a hook nor the standby thread, a rank that waits in the host would answer nobody.
+std::string seat_option() {
+  const std::string_view seat = chosen_seat();
+  if (helper == Helper::nobody || !seat.ends_with(no_standby)) return {};
+  return "progress=" + std::string(seat.substr(0, seat.size() - no_standby.size()));
+}
+
+void expect_traffic() noexcept {
+  needs_polls = true;
+  schedule.note_traffic();
+}
+
+void poke_host() noexcept {
+  static const auto get_status = ORIEL_HOST(MPI_Request_get_status);
+  int is_over = 0;
+  if (endless != nullptr) get_status(endless->request(), &is_over, MPI_STATUS_IGNORE);
+}
+
+}  // namespace oriel::mpi
+
+#if !defined(OPEN_MPI) && !defined(ORIEL_HAS_MPIX_ASYNC)
+// An older MPICH takes no hook. One that is built on UCX calls this in every turn, though.
+extern "C" unsigned ucp_worker_progress(void* worker) {
+  static const auto in_ucx = reinterpret_cast<unsigned (*)(void*)>(
+      oriel::mpi::next_definition("ucp_worker_progress", "libucp.so.0"));
+  oriel::mpi::on_host_progress();
+  return in_ucx(worker);
+}
+#endif

@@ -1,0 +1,68 @@
+#include "request_errors.hpp"
+
+#include <array>
+#include <cstdio>
+#include <utility>
+
+#include "errors.hpp"
+
+namespace oriel::mpi {
+namespace {
+
+/// The class of the failure that this thread's window handler has just heard of.
+thread_local int handled_class = MPI_SUCCESS;
+
+// It stays in place, since MPICH does not let a handler set the old one again.
+void be_fatal_unless_handled(MPI_Comm* communicator, int* code, ...) {
+  const int handled = std::exchange(handled_class, MPI_SUCCESS);
+  int error_class = MPI_SUCCESS;
+  PMPI_Error_class(*code, &error_class);
+  if (handled != MPI_SUCCESS && (error_class == handled || error_class == MPI_ERR_IN_STATUS))
+    return;
+  std::array<char, MPI_MAX_ERROR_STRING> words{};
+  int length = 0;
+  PMPI_Error_string(*code, words.data(), &length);
+  std::fprintf(stderr, "a fatal error in MPI: %s\n", words.data());
+  PMPI_Abort(*communicator, error_class);
+}
+
+MPI_Errhandler fatal_unless_handled() noexcept {
+  static MPI_Errhandler handler = [] {
+    MPI_Errhandler made = MPI_ERRORS_ARE_FATAL;
+    PMPI_Comm_create_errhandler(be_fatal_unless_handled, &made);
+    return made;
+  }();
+  return handler;
+}
+
+/// Only for comparing: the reference has been given back.
+template <class Handle>
+MPI_Errhandler handler_of(int (*get)(Handle, MPI_Errhandler*), Handle handle) noexcept {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  if (get(handle, &handler) != MPI_SUCCESS) return MPI_ERRHANDLER_NULL;
+  MPI_Errhandler reference = handler;
+  PMPI_Errhandler_free(&reference);
+  return handler;
+}
+
+}  // namespace
+
+// From MPI 4 on, an error of no object is `MPI_COMM_SELF`'s.
+int report_failed_request(MPI_Win window, int oriel_error, bool is_repeat) noexcept {
+  const int error_class = class_of(oriel_error);
+  if (window == MPI_WIN_NULL) return error_class;
+  MPI_Errhandler worlds = handler_of(PMPI_Comm_get_errhandler, MPI_COMM_WORLD);
+  const bool calls_program = worlds != MPI_ERRORS_ARE_FATAL && worlds != MPI_ERRORS_RETURN &&
+                             worlds != fatal_unless_handled();
+  if (!is_repeat &&
+      (!calls_program || handler_of(PMPI_Win_get_errhandler, window) == MPI_ERRORS_ARE_FATAL))
+    report_on_window(window, "a request", {error_class, oriel_error_text(oriel_error)});
+  if (calls_program || worlds == MPI_ERRORS_RETURN) return error_class;
+  for (MPI_Comm communicator : {MPI_COMM_WORLD, MPI_COMM_SELF}) {
+    if (handler_of(PMPI_Comm_get_errhandler, communicator) == MPI_ERRORS_ARE_FATAL)
+      PMPI_Comm_set_errhandler(communicator, fatal_unless_handled());
+  }
+  return handled_class = error_class;
+}
+
+}  // namespace oriel::mpi

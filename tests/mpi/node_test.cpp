@@ -1,0 +1,31 @@
+// How many nodes a process has.
+#include <cstdlib>
+
+#include "harness.hpp"
+
+extern "C" int count_nodes();
+
+namespace oriel::test {
+namespace {
+
+using Nodes = Job;
+
+// It is the job's first test, so no window has been made before. With `NODES_ON_DEMAND` the
+// launcher cannot say who has the layer, and each window that no node covers makes one.
+TEST_F(Nodes, AreSharedByAllWindowsThatTheyCover) {
+  const bool is_on_demand = std::getenv("NODES_ON_DEMAND") != nullptr;
+  EXPECT_EQ(count_nodes(), is_on_demand ? 0 : 1);
+  const Words alone(MPI_WIN_FLAVOR_CREATE, 1, MPI_COMM_SELF);
+  EXPECT_EQ(count_nodes(), 1);
+  const Words together(MPI_WIN_FLAVOR_CREATE, 1);
+  for (const int colours : {1, 2, ranks}) {
+    MPI_Comm part = MPI_COMM_NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, me % colours, -me, &part);
+    const Words window(MPI_WIN_FLAVOR_ALLOCATE, 1, part);
+    EXPECT_EQ(count_nodes(), is_on_demand ? 2 : 1);
+    MPI_Comm_free(&part);
+  }
+}
+
+}  // namespace
+}  // namespace oriel::test
