@@ -11,6 +11,7 @@
 #include "dataplane/biased_lock.hpp"
 #include "dataplane/member.hpp"
 #include "dataplane/pacing.hpp"
+#include "pools/heap.hpp"
 
 namespace oriel::dataplane {
 
@@ -114,6 +115,7 @@ class CallerSeat {
 
   pools::Doorbell recall_;  // what the standby sleeps on while the program is polling
   std::atomic<bool> stopping_ = false;
+  pools::ReserveUser reserve_user_;
   std::thread standby_;
 };
 

@@ -12,7 +12,12 @@ CallerSeat::CallerSeat(Member& member, bool with_standby, std::function<void()> 
     : engine_(member.engine()),
       doorbell_(member.doorbell()),
       is_rung_(member.rings_doorbell()),
-      while_waiting_(std::move(while_waiting)) {
+      while_waiting_(std::move(while_waiting)),
+      reserve_user_([this] {
+        if (!lock_.is_held_by_this_thread()) return false;
+        engine_.note_out_of_memory();
+        return true;
+      }) {
   if (!with_standby) return;
   standby_ = pools::start_thread([this] { stand_by(); }, "oriel-standby");
 }

@@ -22,7 +22,9 @@ class Engine {
   }
 
   /// Handles one receive burst, fires timers and transmits. Returns whether anything happened.
-  bool poll(Time now) {
+  bool poll(Time now) noexcept try {
+    if (is_out_of_memory_) [[unlikely]]
+      fail_endpoints();
     const bool moved = transport_.poll(now);
     bool worked = false;
     for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
@@ -35,9 +37,11 @@ class Engine {
     }
     if (worked) transmit();
     return moved || worked;
+  } catch (const std::exception&) {
+    return abandon_poll();
   }
   /// Polls until anything happens, `1 + spins` times at most.
-  [[gnu::always_inline]] bool spin(Time now, unsigned spins) {
+  [[gnu::always_inline]] bool spin(Time now, unsigned spins) noexcept try {
     constexpr unsigned looks_for_a_poll = 8;
     if (spins != 0 && awaits_only_rings(now)) {
       if (transport_.await_ring(spins * looks_for_a_poll)) return true;
@@ -46,11 +50,24 @@ class Engine {
     bool moved = poll(now);
     for (; !moved && spins > 0; --spins) moved = poll(now);
     return moved;
+  } catch (const std::exception&) {
+    return abandon_poll();
   }
   /// Sends what commands have written, without waiting for the next poll.
-  void transmit() { transport_.transmit(); }
+  void transmit() noexcept try { transport_.transmit(); } catch (const std::exception&) {
+    abandon_poll();
+  }
+
+  /// Says that the heap has refused an allocation. It may come in the middle of any change. From
+  /// the next poll on, every connection and every wait fails with `out_of_memory`, for good.
+  void note_out_of_memory() noexcept { is_out_of_memory_ = true; }
+  [[nodiscard]] bool is_out_of_memory() const noexcept { return is_out_of_memory_; }
 
  private:
+  [[gnu::cold]] void fail_endpoints();
+  [[gnu::cold]] bool abandon_poll() noexcept;
+  void fail_connections() noexcept;
+
   [[nodiscard]] bool awaits_only_rings(Time now) const noexcept {
     for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
       if (endpoint->host.watches_locks() || !endpoint->store.stirred.empty()) return false;
@@ -60,6 +77,8 @@ class Engine {
 
   transport::Transport transport_;
   std::vector<std::unique_ptr<Endpoint>> endpoints_;
+  bool is_out_of_memory_ = false;
+  bool has_failed_endpoints_ = false;
 };
 
 }  // namespace oriel::dataplane

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pools/basics.hpp"
+#include "pools/heap.hpp"
 
 namespace oriel::dataplane {
 
@@ -15,6 +16,7 @@ namespace oriel::dataplane {
 template <class Record>
 std::vector<Record> gather_records(const Gather& gather, int size, const Record& mine) {
   std::vector<Record> all(size);
+  const pools::ReserveScope scope(pools::UseReserve::in_engine);  // it may call another node
   gather(std::as_bytes(std::span(&mine, 1)), std::as_writable_bytes(std::span(all)));
   return all;
 }

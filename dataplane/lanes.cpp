@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "dataplane/biased_lock.hpp"
+#include "pools/heap.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -34,6 +35,7 @@ Lane& Lanes::take() {
   if (lane != nullptr && try_take(*lane)) [[likely]]
     return *lane;
 
+  const pools::ReserveScope scope(pools::UseReserve::always);  // the caller may be a destructor
   const std::lock_guard lock(mutex_);
   const auto free = std::ranges::find_if(all_, try_take);
   lane = free != all_.end() ? &*free : &all_.emplace_back();

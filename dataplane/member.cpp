@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "drivers/settings.hpp"
+#include "pools/call_system.hpp"
 #include "transport/figures.hpp"
 
 namespace oriel::dataplane {
@@ -28,13 +29,24 @@ struct Addresses {
   std::vector<std::string> greetings;
 };
 
+// For a `catch` block. Tells the other ranks why this one cannot join, and throws that.
+[[noreturn]] void excuse_and_rethrow(const Roster& roster) {
+  try {
+    pools::rethrow_as_error();
+  } catch (const Error& error) {
+    const pools::ReserveScope scope(pools::UseReserve::always);
+    roster.excuse(error);
+    throw;
+  }
+}
+
 // A gather has no timeout, so the others must hear of a failure.
 drivers::Wires wires_for(const Config& config) try {
   if (config.has_local_address() || !config.dataplane.empty()) return {};
   const int ranks = config.role == transport::Role::rank ? config.size : 1;
   return drivers::Wires::choose(config.wire, ranks, config.faults.any());
-} catch (const Error& error) {
-  if (config.gather) Roster(config).excuse(error);
+} catch (...) {
+  if (config.gather) excuse_and_rethrow(Roster(config));
   throw;
 }
 
@@ -92,8 +104,18 @@ Member::Member(const Config& config, drivers::Wires& wires, const Roster& roster
   endpoint_ =
       &engine_.add_endpoint({identity, std::move(paths), config.join_timeout,
                              config.unexpected_limit, device(), config.role, config.patience});
-} catch (const Error& error) {
-  roster.excuse(error);
+} catch (...) {
+  excuse_and_rethrow(roster);
+}
+
+Member::Member(Alone /*tag*/) : Member(Alone(), Config(), drivers::Wires()) {}
+
+Member::Member(Alone /*tag*/, const Config& config, drivers::Wires wires)
+    : reunion_(nullptr),
+      pool_({.frames = 0, .for_ports = false}),
+      wire_(config, wires, {}, pool_, counters_) {
+  const transport::Identity identity(config.secret(), 0, 0, {});
+  endpoint_ = &engine_.add_endpoint({identity, {{&loopback_}}, {}, 0});
 }
 
 // Before the engine frees what may still be on loan.
@@ -178,6 +200,7 @@ bool Member::lodges_windows_of(const match::Members& members) const noexcept {
 }
 
 void Member::describe(const pools::Report& report) const {
+  const pools::ReserveScope scope(pools::UseReserve::never);  // an observer must not fail the node
   report.add(transport::port_row(wire_name_, counters_, pool_));
   transport::describe_peers(endpoint_->peers, report);
   endpoint_->host.describe(report);

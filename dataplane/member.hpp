@@ -26,6 +26,10 @@ class Member {
  public:
   /// Blocks until every rank of a job has arrived. Throws as `Node` does.
   explicit Member(const Config& config);
+  /// A job of one that can send nothing, for a seat whose member could not be replaced. It needs
+  /// no more of the system than a little heap.
+  struct Alone {};
+  explicit Member(Alone tag);
   Member(const Member&) = delete;
   Member& operator=(const Member&) = delete;
   ~Member();
@@ -59,6 +63,7 @@ class Member {
 
   Member(const Config& config, drivers::Wires wires);
   Member(const Config& config, drivers::Wires& wires, const Roster& roster);
+  Member(Alone tag, const Config& config, drivers::Wires wires);
   Paths join_job(const Config& config, std::optional<drivers::shm::MeshOptions> shared,
                  DaemonLink* link, const Roster& roster);
   Paths join_service(const Config& config, DaemonLink* link);

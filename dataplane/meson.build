@@ -11,6 +11,7 @@ layers += static_library(
   'cores.cpp',
   'daemon_link.cpp',
   'endpoint.cpp',
+  'engine.cpp',
   'file_access.cpp',
   'key_file.cpp',
   'lanes.cpp',

@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "pools/heap.hpp"
+
 namespace oriel::dataplane {
 
 using namespace std::chrono_literals;
@@ -9,6 +11,11 @@ using namespace std::chrono_literals;
 void PinnedLoop::run() {
   // The clock and the parked commands are slower than an empty poll, so most polls go without them.
   constexpr unsigned most_polls = 32;
+  const pools::ReserveUser reserve_user([this, thread = std::this_thread::get_id()] {
+    if (std::this_thread::get_id() != thread) return false;
+    engine_.note_out_of_memory();
+    return true;
+  });
   while (!stopping_.load(std::memory_order_relaxed)) {
     busy_ = false;
     for (unsigned left = pacing_.is_crowded() ? 1 : most_polls; left > 0 && !busy_; --left) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include <boost/align/align_up.hpp>
+#include "pools/heap.hpp"
 #include "pools/segment.hpp"
 
 namespace oriel::pools {
@@ -20,7 +21,7 @@ std::size_t within_file_limit(std::size_t size) noexcept {
 
 }  // namespace
 
-Arena::Arena(std::size_t most) noexcept
+Arena::Arena(std::size_t most)
     : size_(within_file_limit(most)), segment_(make_segment("oriel-arena", size_)) {
   free_.emplace(0, size_);
 }
@@ -29,16 +30,19 @@ std::shared_ptr<Mapping> Arena::allocate(std::size_t size) {
   const std::size_t page = ::getpagesize();
   if (size == 0 || size > size_) return nullptr;
   size = boost::alignment::align_up(size, page);
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto gap = std::ranges::find_if(free_, [=](const auto& one) { return one.second >= size; });
   if (gap == free_.end() || taken_.size() == most_pieces) return nullptr;
   const auto [offset, room] = *gap;
-  Mapping mapping = Mapping::shared(segment_, size, offset);
-  if (mapping.bytes().empty()) return nullptr;
-  free_.erase(gap);
-  if (room > size) free_.emplace(offset + size, room - size);
-  taken_.emplace(mapping.bytes().data(), Piece{offset, size});
-  return {new Mapping(std::move(mapping)), [arena = shared_from_this()](Mapping* done) {
+  auto mapping = std::make_unique<Mapping>(Mapping::shared(segment_, size, offset));
+  if (mapping->bytes().empty()) return nullptr;
+  taken_.emplace(mapping->bytes().data(), Piece{offset, size});
+  auto rest = free_.extract(gap);
+  rest.key() += size;
+  rest.mapped() -= size;
+  if (room > size) free_.insert(std::move(rest));
+  lock.unlock();  // if the pointer cannot be made, its deleter runs at once
+  return {mapping.release(), [arena = shared_from_this()](Mapping* done) {
             arena->release(*done);
             delete done;
           }};
@@ -57,6 +61,7 @@ void Arena::release(const Mapping& mapping) noexcept {
   if (next != free_.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
     std::prev(next)->second += size;
   } else {
+    const ReserveScope scope(UseReserve::always);
     free_.emplace(offset, size);
   }
 }

@@ -17,7 +17,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   static constexpr std::size_t most_pieces = 32'768;
 
   /// It may get less than `most` bytes, or no segment at all, under the process's limits.
-  explicit Arena(std::size_t most) noexcept;
+  explicit Arena(std::size_t most);
 
   [[nodiscard]] const Descriptor& segment() const noexcept { return segment_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }

@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "pools/heap.hpp"
 #include "pools/thread.hpp"
 
 namespace oriel::pools {
@@ -33,14 +34,18 @@ Log& captured_log() {
   return log;
 }
 
-ssize_t capture(void* /*cookie*/, const char* text, std::size_t size) {
+// DPDK's C code calls this, often to say that memory is short.
+ssize_t capture(void* /*cookie*/, const char* text, std::size_t size) noexcept try {
   constexpr std::size_t kept = 512;
+  const ReserveScope scope(UseReserve::never);
   Log& log = captured_log();
   const std::lock_guard lock(log.mutex);
   log.text.append(text, size);
   // The first lines tend to give the cause, and the last ones the outcome.
   if (log.text.size() > kept) log.text.erase(kept / 2, log.text.size() - kept);
   return static_cast<ssize_t>(size);
+} catch (const std::exception&) {
+  return 0;
 }
 
 bool has_subfunctions() {

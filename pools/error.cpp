@@ -28,7 +28,7 @@ const char* words_for(Errc cause) noexcept {
     case Errc::window_freed:
       return "the window has been freed; keep it until every rank is done with it";
     case Errc::out_of_memory:
-      return "out of memory; ask for less";
+      return "out of memory, or at one of the process's limits; ask for less, or see 'ulimit -a'";
     case Errc::bad_option:
       return "an option is not valid";
     case Errc::wire_unavailable:

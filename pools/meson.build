@@ -22,12 +22,22 @@ layer = {
   'gnu_symbol_visibility': 'inlineshidden',
 }
 
+# For the shared library alone: the forms of `operator new` and `operator delete` that it wraps.
+heap_hook_sources = files('heap_hooks.cpp')
+heap_hook_args = []
+foreach symbol : ['_Znwm', '_Znam', '_ZnwmSt11align_val_t', '_ZdlPv', '_ZdlPvm', '_ZdaPv', '_ZdaPvm',
+                  '_ZdlPvSt11align_val_t', '_ZdlPvmSt11align_val_t']
+  heap_hook_args += '-Wl,--wrap=' + symbol
+endforeach
+
 layers = [
   static_library(
     'pools',
     'arena.cpp',
+    'call_system.cpp',
     'eal.cpp',
     'error.cpp',
+    'heap.cpp',
     'mapping.cpp',
     'mbuf_stack.cpp',
     'registration_cache.cpp',

@@ -4,9 +4,12 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "pools/file_size_limit.hpp"
+
 namespace oriel::pools {
 
 Descriptor make_segment(const char* name, std::size_t size) noexcept {
+  const FileSizeSignalGuard guard;
   Descriptor segment(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
   const bool made =
       segment && ::fchmod(segment.get(), S_IRUSR | S_IWUSR) == 0 &&

@@ -55,7 +55,8 @@ void add_row(rte_tel_data* page, std::size_t number, const ReportRow& row) {
 }
 
 // An answer holds 16 KiB, so the rows come in pages. Each reader has a thread, and so a snapshot.
-int answer(const char* /*command*/, const char* first_row, rte_tel_data* page) {
+// With a full heap, the reader gets no answer.
+int answer(const char* /*command*/, const char* first_row, rte_tel_data* page) noexcept try {
   constexpr std::size_t rows_to_a_page = 8;
   thread_local std::vector<ReportRow> rows;
   const std::size_t first = first_row != nullptr ? std::strtoull(first_row, nullptr, 10) : 0;
@@ -72,6 +73,8 @@ int answer(const char* /*command*/, const char* first_row, rte_tel_data* page) {
     add_row(page, at, rows[at]);
   }
   return 0;
+} catch (const std::exception&) {
+  return -1;
 }
 
 // DPDK adds a number to the name if another process has it, and does not say so.

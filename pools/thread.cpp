@@ -1,28 +1,38 @@
 #include "pools/thread.hpp"
 
+#include <fmt/core.h>
+
 #include <csignal>
-#include <future>
+#include <cstring>
+#include <latch>
+#include <memory>
+#include <oriel/error.hpp>
 
 #include "pools/at_exit.hpp"
 
 namespace oriel::pools {
 
-std::thread start_thread(std::function<void()> work, const char* name) {
+std::thread start_thread(std::function<void()> work, const char* name) try {
   sigset_t all;
   sigset_t before;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
   const AtExit restore{[&] { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }};
 
-  std::promise<void> started;
-  const std::future<void> has_started = started.get_future();
-  std::thread thread([started = std::move(started), work = std::move(work), name]() mutable {
+  const auto started = std::make_shared<std::latch>(1);
+  std::thread thread([started, work = std::move(work), name] {
     ::pthread_setname_np(::pthread_self(), name);
-    started.set_value();
+    started->count_down();
     work();
   });
-  has_started.wait();
+  started->wait();
   return thread;
+} catch (const std::system_error& refusal) {
+  throw Error(
+      Errc::out_of_memory,
+      fmt::format("cannot start the thread '{}': {}; raise the limits on processes, address "
+                  "space and data (ulimit -u, -v and -d), or lower a stack's (ulimit -s)",
+                  name, std::strerror(refusal.code().value())));
 }
 
 }  // namespace oriel::pools

@@ -7,7 +7,8 @@
 namespace oriel::pools {
 
 /// The thread blocks every signal, so it never takes the program's. It is running on return, so
-/// what its start costs does not fall in the midst of the program's traffic.
+/// what its start costs does not fall in the midst of the program's traffic. Throws
+/// `out_of_memory` if the system refuses.
 std::thread start_thread(std::function<void()> work, const char* name = "oriel");
 
 }  // namespace oriel::pools

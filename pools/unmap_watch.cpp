@@ -9,8 +9,10 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include <boost/align/align_up.hpp>
+#include "pools/heap.hpp"
 #include "pools/thread.hpp"
 
 namespace oriel::pools {
@@ -32,10 +34,15 @@ UnmapWatch* UnmapWatch::start() {
   uffdio_api api{
       UFFD_API, UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP, 0};
   if (!page_map || ::ioctl(events.get(), UFFDIO_API, &api) != 0) return nullptr;
-  auto* watch = new UnmapWatch(std::move(events), std::move(page_map));
-  std::thread thread = start_thread([watch] { watch->read_events(); }, "oriel-unmaps");
-  thread.detach();
-  return watch;
+  // Without a watch, registrations are only not cached.
+  const ReserveScope scope(UseReserve::never);
+  try {
+    std::unique_ptr<UnmapWatch> watch(new UnmapWatch(std::move(events), std::move(page_map)));
+    start_thread([reader = watch.get()] { reader->read_events(); }, "oriel-unmaps").detach();
+    return watch.release();
+  } catch (const std::exception&) {
+    return nullptr;
+  }
 }
 
 // The read lets the other thread go on, so the mutex is held from before it until the news is in.

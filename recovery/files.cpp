@@ -9,11 +9,12 @@ namespace {
 
 [[noreturn]] void refuse_to(const char* action, const FilePath& path, int cause = errno) {
   const bool is_full = cause == ENOSPC || cause == EDQUOT;
-  refuse_file(path,
-              fmt::format("cannot be {}: {}{}", action, std::generic_category().message(cause),
-                          is_full ? "; make room, take checkpoints more often, or choose "
-                                    "another --recovery-dir"
-                                  : ""));
+  const char* remedy = is_full ? "; make room, take checkpoints more often, or choose another "
+                                 "--recovery-dir"
+                       : cause == EFBIG ? "; raise the limit on a file's size (ulimit -f)"
+                                        : "";
+  refuse_file(path, fmt::format("cannot be {}: {}{}", action,
+                                std::generic_category().message(cause), remedy));
 }
 
 pools::Mapping map_whole(const pools::Descriptor& file, const FilePath& path, std::size_t size) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <set>
 
+#include "pools/call_system.hpp"
 #include "recovery/checksum.hpp"
 
 namespace oriel::recovery {
@@ -112,7 +113,7 @@ void Log::load(const FilePath& path, bool is_last) {
 [[gnu::noinline]] Bytes Log::append(const Record& record) {
   const std::size_t size = footprint(record.body.size());
   if (size > room_.size()) [[unlikely]]
-    add_segment(size);
+    pools::call_system([this, size] { add_segment(size); });
   std::byte* body = room_.data() + sizeof(RecordHeader);
   header_->begin_record(room_.data());
   const std::uint32_t crc = start_checksum(end_, record).add(record.body, body).value();
@@ -186,9 +187,11 @@ void Log::drop(const NumberSet& needless) {
       ++next;
       continue;
     }
-    FilePath path = path_of(next->first).replace_extension(".spare");
-    rename_file(path_of(next->first), path);
-    spares_.push_back({std::move(next->second.mapping), std::move(path)});
+    pools::call_system([&] {
+      FilePath path = path_of(next->first).replace_extension(".spare");
+      rename_file(path_of(next->first), path);
+      spares_.emplace_back(Spare{{}, std::move(path)}).mapping = std::move(next->second.mapping);
+    });
     next = segments_.erase(next);
     found_ = nullptr;
     ++freed;

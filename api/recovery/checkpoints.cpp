@@ -1,5 +1,6 @@
 // Handing a rank's state over, and getting it back.
 #include "api/recovery/decision.hpp"
+#include "pools/call_system.hpp"
 
 namespace oriel {
 
@@ -31,7 +32,8 @@ void Node::checkpoint(ConstBuffer state) {
   const Turn turn(*state_);
   const recovery::Checkpoint checkpoint = state_->seat.call(
       command(*state_, [](Session& session) { return session.prepare_checkpoint(); }));
-  checkpoint.write(state_->warden->session().checkpoint_path(), state.bytes());
+  pools::call_system(
+      [&] { checkpoint.write(state_->warden->session().checkpoint_path(), state.bytes()); });
   state_->seat.call(command(*state_, [&](Session& session) { session.on_checkpoint(checkpoint); }));
 }
 

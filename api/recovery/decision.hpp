@@ -9,7 +9,8 @@ inline recovery::Operation& operation_in(void* state) noexcept {
   return static_cast<recovery::Operation&>(*static_cast<match::Request*>(state));
 }
 
-/// Makes `act(session)` a command. The failure of a log or of the replay ends the session.
+/// Makes `act(session)` a command. A failure of a log, the replay or the heap ends the session,
+/// since the logs may no longer say what the program was told.
 template <class Act>
 auto command(NodeState& node, Act act) {
   return [act, thread = dataplane::this_thread(), &session = node.warden->session()]() mutable {
@@ -18,7 +19,10 @@ auto command(NodeState& node, Act act) {
       session.journal().note_thread(thread);
       return act(session);
     } catch (const Error& error) {
-      if (error.code() == Errc::log_failed || error.code() == Errc::diverged) session.fail(error);
+      if (error.code() == Errc::log_failed || error.code() == Errc::diverged ||
+          error.code() == Errc::out_of_memory) {
+        session.fail(error);
+      }
       throw;
     }
   };

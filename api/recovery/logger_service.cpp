@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/recovery/logger_protocol.hpp"
+#include "pools/call_system.hpp"
 #include "recovery/logger.hpp"
 
 namespace oriel::detail {
@@ -37,7 +38,8 @@ class LoggerService {
 
   std::vector<recovery::NumberedEvent> obey(OpenLog& log, LoggerTag request, Bytes body) {
     if (request == LoggerTag::open) {
-      return open(log, {reinterpret_cast<const char*>(body.data()), body.size()});
+      const std::string_view name(reinterpret_cast<const char*>(body.data()), body.size());
+      return pools::call_system([&] { return open(log, name); });
     }
     if (!log) throw Error(Errc::log_failed, "another process has taken this rank's log");
     if (request == LoggerTag::append && body.size() % sizeof(recovery::Event) == 0) {
@@ -47,7 +49,7 @@ class LoggerService {
       log->drop(run->front(), run->back());
     } else if (request == LoggerTag::erase) {
       std::error_code ignored;
-      std::filesystem::remove_all(log->name(), ignored);
+      pools::call_system([&] { std::filesystem::remove_all(log->name(), ignored); });
       log.reset();
     } else {
       throw Error(Errc::protocol_violation, "it knows no such request; use one release for both");
@@ -83,9 +85,11 @@ void run_logger(Node& node, const std::string& directory, int stop) {
       for (const Time end = Clock::now() + std::chrono::milliseconds(100); Clock::now() < end;) {
         service.serve(node.world().matched_probe(any_source, any_tag, end));
       }
-    } catch (const Error& error) {
-      // The client has gone, or none has come.
-      if (error.code() == Errc::dataplane_lost) throw;
+    } catch (const Error&) {
+      // The client has gone, or none has come. A wildcard fails only if the node itself has.
+      Status ignored;
+      const std::error_code own = node.world().try_probe(any_source, any_tag, ignored);
+      if (own == Errc::dataplane_lost || own == Errc::out_of_memory) throw;
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include "api/recovery/logger_protocol.hpp"
 #include "api/state.hpp"
+#include "pools/heap.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -53,6 +54,7 @@ class RemoteLogger final : public recovery::Logger {
  private:
   Message ask(LoggerTag request, ConstBuffer body) {
     constexpr std::chrono::minutes patience(1);
+    const pools::ReserveScope scope(pools::UseReserve::in_engine);  // also within `call_system`
     std::string reason;
     try {
       node_.world().send(0, static_cast<Tag>(request), body, patience);
@@ -76,6 +78,7 @@ class RemoteLogger final : public recovery::Logger {
 
 std::unique_ptr<recovery::Logger> connect_to_logger(const std::string& address,
                                                     const Options& options, std::string log_name) {
+  const pools::ReserveScope scope(pools::UseReserve::in_engine);
   try {
     return std::make_unique<RemoteLogger>(address, options, std::move(log_name));
   } catch (const Error& error) {

@@ -1,6 +1,7 @@
 #include "api/recovery/warden.hpp"
 
 #include "api/recovery/remote_logger.hpp"
+#include "pools/call_system.hpp"
 #include "pools/thread.hpp"
 
 namespace oriel::detail {
@@ -111,15 +112,15 @@ recovery::Circle& Warden::attach(Member& member) {
 
 // After a failure the seat still needs an engine, and gets that of a job of one.
 void Warden::rejoin(Member& member) noexcept {
+  const pools::ReserveScope scope(pools::UseReserve::always);
   std::destroy_at(&member);
   try {
-    reunion_.greeting = session_.detach();
-    new (&member) Member(meet());
+    pools::call_system([&] {
+      reunion_.greeting = session_.detach();
+      new (&member) Member(meet());
+    });
   } catch (const Error& error) {
-    dataplane::Config alone;
-    alone.wire = "shm";
-    alone.pool_frames = config_.pool_frames;
-    new (&member) Member(alone);
+    new (&member) Member(Member::Alone());
     reunion_.greetings.clear();
     attach(member);
     board_.make_final();
@@ -139,11 +140,15 @@ void Warden::watch(Member& member, dataplane::Seat& seat) {
     if (!await_calling_off()) {
       if (had_lost_touch) board_.call_meeting_after(static_cast<std::uint32_t>(reunion_.meeting));
     } else if (board_.state().is_final != 0) {
-      return seat.call([this] { session_.make_final(); });
+      return seat.call([this] { make_final(); });
     } else {
       seat.call([&] { rejoin(member); });
     }
   }
+}
+
+void Warden::make_final() noexcept try { session_.make_final(); } catch (const Error& error) {
+  session_.fail(error);
 }
 
 Errc Warden::leave(Member& member, dataplane::Seat& seat,

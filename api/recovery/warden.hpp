@@ -40,6 +40,7 @@ class Warden {
  private:
   void watch(dataplane::Member& member, dataplane::Seat& seat);
   void rejoin(dataplane::Member& member) noexcept;
+  void make_final() noexcept;
   [[nodiscard]] bool is_called_off() const noexcept;
   [[nodiscard]] bool await_calling_off() const noexcept;
 

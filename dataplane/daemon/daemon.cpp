@@ -8,6 +8,7 @@
 #include <set>
 
 #include "dataplane/cores.hpp"
+#include "pools/heap.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -93,6 +94,7 @@ void Daemon::serve(int stop) {
 }
 
 void Daemon::let_in(pools::Descriptor socket) {
+  const pools::ReserveScope scope(pools::UseReserve::always);  // no caller may end the dataplane
   if (attendants_.size() >= max_clients_) {
     return Conversation(socket, "", {})
         .refuse({Errc::too_many_clients,
@@ -101,7 +103,7 @@ void Daemon::let_in(pools::Descriptor socket) {
   try {
     attendants_.emplace_back(house_, least_busy_core(), std::move(socket), ++callers_);
   } catch (const std::exception& error) {
-    house_.log(fmt::format("cannot start a thread for client {}: {}", callers_, error.what()));
+    house_.log(fmt::format("cannot take client {}: {}", callers_, error.what()));
   }
 }
 

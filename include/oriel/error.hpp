@@ -1,6 +1,7 @@
 // How Oriel reports failure: one list of causes and one exception type.
 #pragma once
 
+#include <new>
 #include <stdexcept>
 #include <string>
 #include <system_error>
@@ -17,6 +18,9 @@ namespace oriel {
 /// that broke the connection. Under `oriel run --recover`, calls on messages, groups and
 /// checkpoints can also give `log_failed` or `diverged`, and `not_recoverable` if two threads
 /// receive at once.
+///
+/// Any call that can fail can give `out_of_memory`. If the heap ran out within the node's engine,
+/// the node has failed: from then on whatever needs a connection gives that, and peers see it lost.
 enum class Errc : int {
   would_block = 1,
   timed_out = 2,
@@ -65,15 +69,30 @@ inline std::error_code make_error_code(Errc cause) noexcept {
   return {static_cast<int>(cause), error_category()};
 }
 
-/// The only exception that Oriel throws, short of a heap too full even for its bookkeeping.
-/// `what()` names the cause and says what to do. It owns its code and its text, and no call blocks.
+/// The only exception that Oriel throws, even at a limit on memory, threads, descriptors or file
+/// size. `what()` names the cause and says what to do. It owns its code and its text, and no call
+/// blocks.
 class ORIEL_API Error : public std::runtime_error {
  public:
-  Error(std::error_code code, const std::string& what) : std::runtime_error(what), code_(code) {}
+  /// If the heap has no room for the text, it keeps only the code.
+  Error(std::error_code code, const std::string& what) noexcept
+      : std::runtime_error(copy_if_possible(what)), code_(code) {}
 
   [[nodiscard]] const std::error_code& code() const noexcept { return code_; }
+  [[nodiscard]] const char* what() const noexcept override {
+    const char* text = std::runtime_error::what();
+    return *text != '\0' ? text : "out of memory for the error's text; its code gives the cause";
+  }
 
  private:
+  static std::runtime_error copy_if_possible(const std::string& text) noexcept {
+    try {
+      return std::runtime_error(text);
+    } catch (const std::bad_alloc&) {
+      return std::runtime_error("");  // an empty one allocates nothing
+    }
+  }
+
   std::error_code code_;
 };
 

@@ -15,6 +15,7 @@ recovery_test = executable(
   'job_test.cpp',
   'log_test.cpp',
   board_sources,
+  files('../../pools/call_system.cpp', '../../pools/heap.cpp'),
   files('../../pools/error.cpp', '../../pools/mapping.cpp', '../../recovery/log.cpp'),
   cpp_args: [
     '-DORIEL_COMMAND="@0@"'.format(oriel_command.full_path()),
