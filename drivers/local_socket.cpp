@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
+
+#include "drivers/fork.hpp"
 
 namespace oriel::drivers {
 namespace {
@@ -25,7 +28,7 @@ using pools::Descriptor;
 template <class Call>
 Descriptor open_socket(const std::string& address, std::string_view action, Call call) {
   const SocketName name(address);
-  Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+  Descriptor socket = make_local_socket();
   if (!socket || call(socket.get(), name.get(), name.size) != 0) {
     fail(Errc::wire_unavailable, action, address);
   }
@@ -108,6 +111,15 @@ SocketName::SocketName(const std::string& address)
   if (address.starts_with('@')) name.sun_path[0] = '\0';
 }
 
+Descriptor make_local_socket(int flags) noexcept {
+  return close_on_fork(
+      [flags] { return ::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0); });
+}
+
+Descriptor accept_waiting(const Descriptor& listener) noexcept {
+  return close_on_fork([&] { return ::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC); });
+}
+
 Descriptor listen_at(const std::string& address) {
   if (!address.starts_with('@')) ::unlink(address.c_str());  // left by a node that failed to join
   return open_socket(address, "listen at", [](int socket, const sockaddr* name, socklen_t size) {
@@ -126,7 +138,7 @@ Descriptor connect_to(const std::string& address) {
 }
 
 Descriptor accept_one(const Descriptor& listener) {
-  Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  Descriptor socket = accept_waiting(listener);
   if (!socket) fail(Errc::wire_unavailable, "accept", "a link");
   return is_same_user(socket) ? std::move(socket) : Descriptor();
 }
@@ -170,9 +182,12 @@ Errc try_receive_parcel(const Descriptor& socket, Parcel& parcel) {
   return receive(socket, parcel, MSG_DONTWAIT);
 }
 
+// A child of a bare `clone` runs no handlers for `fork`, and so keeps a dead process's socket open.
 bool has_hung_up(const Descriptor& socket) noexcept {
   pollfd watched{socket.get(), POLLRDHUP, 0};
-  return ::poll(&watched, 1, 0) > 0;
+  if (::poll(&watched, 1, 0) > 0) return true;
+  const pid_t process = peer_process(socket);
+  return process > 0 && ::kill(process, 0) != 0 && errno == ESRCH;
 }
 
 pid_t peer_process(const Descriptor& socket) noexcept { return credentials_of(socket).pid; }

@@ -31,6 +31,12 @@ struct Parcel {
   pools::Descriptor enclosed{};
 };
 
+// Both give a socket that no forked child holds, or else an empty one and `errno`.
+
+pools::Descriptor make_local_socket(int flags = 0) noexcept;
+/// `listener` must be readable, or not block.
+pools::Descriptor accept_waiting(const pools::Descriptor& listener) noexcept;
+
 // These calls block and throw. An address is a path, or an abstract name after an `@`. Only this
 // user's processes get through, in either direction.
 
@@ -53,6 +59,7 @@ Parcel receive_parcel(const pools::Descriptor& socket);
 Errc try_send_parcel(const pools::Descriptor& socket, Bytes bytes,
                      const pools::Descriptor& enclosed) noexcept;
 Errc try_receive_parcel(const pools::Descriptor& socket, Parcel& parcel);
+/// Whether the other end has closed, or its process has died.
 [[nodiscard]] bool has_hung_up(const pools::Descriptor& socket) noexcept;
 /// The process at the other end, or 0 if it is outside this one's PID namespace.
 [[nodiscard]] pid_t peer_process(const pools::Descriptor& socket) noexcept;

@@ -23,6 +23,7 @@ layers += static_library(
   'dpdk/udp_address.cpp',
   'dpdk/udp_wire.cpp',
   'fault_injector.cpp',
+  'fork.cpp',
   'local_socket.cpp',
   'public_socket.cpp',
   'settings.cpp',

@@ -14,7 +14,7 @@ using pools::Descriptor;
 // The socket does not block, so a listener whose queue is full holds up nobody.
 Descriptor try_to_call(const std::string& address) {
   const SocketName name(address);
-  Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  Descriptor socket = make_local_socket(SOCK_NONBLOCK);
   if (socket && ::connect(socket.get(), name.get(), name.size) == 0) return socket;
   const int cause = errno;
   socket = Descriptor();
@@ -36,8 +36,7 @@ Errc cause_for(int error, Errc otherwise) {
 
 // Nobody can call between the bind and the listen, which is when the permissions are set.
 PublicSocket::PublicSocket(std::string address, const Permissions& permissions)
-    : address_(std::move(address)),
-      listener_(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
+    : address_(std::move(address)), listener_(make_local_socket(SOCK_NONBLOCK)) {
   const SocketName name(address_);
   const bool is_file = !address_.starts_with('@');
   const char* path = address_.c_str();
@@ -61,9 +60,7 @@ PublicSocket::~PublicSocket() {
   if (!address_.starts_with('@')) ::unlink(address_.c_str());
 }
 
-Descriptor PublicSocket::accept() const noexcept {
-  return Descriptor(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-}
+Descriptor PublicSocket::accept() const noexcept { return accept_waiting(listener_); }
 
 Descriptor dial(const std::string& address, std::string_view whom, Errc absent) {
   if (Descriptor socket = try_to_call(address)) return socket;

@@ -37,6 +37,9 @@ class Wire {
   /// The driver lives as long as this object, which the pool and the counters must outlive.
   virtual Driver& open(pools::FragmentPool& pool, Counters& counters,
                        const Membership& membership) = 0;
+  /// Whether an operating system shows the peers that this rank's host is up, while it is not
+  /// polled.
+  [[nodiscard]] virtual bool has_kernel() const noexcept { return true; }
   /// One line of text that tells the other ranks how to reach this one.
   [[nodiscard]] virtual std::string address() const = 0;
   /// The route to each rank but this one, given all their addresses. The address is empty for

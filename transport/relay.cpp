@@ -60,7 +60,7 @@ void Relay::give_up() {
 }
 
 // A dataplane that was only stopped may wake up later, and must then find nothing to read or write
-// that the program has other uses for. Closing the socket would not do: a child may hold it too.
+// that the program has other uses for.
 void Relay::hang_up() noexcept {
   take_back_if([](const Lent&) { return true; });
   line_.recalls.fetch_add(1);

@@ -47,7 +47,7 @@ class Attendant {
   pools::Descriptor socket_;
   std::uint64_t number_;
   pid_t process_;
-  pools::Descriptor exit_;  // a child may keep the socket open
+  pools::Descriptor exit_;  // a child of a bare `clone` may keep the socket open
   std::atomic<bool> has_finished_ = false;
   std::thread thread_;
 };

@@ -9,6 +9,7 @@
 
 #include "drivers/dpdk/interface.hpp"
 #include "drivers/dpdk/udp_wire.hpp"
+#include "drivers/fork.hpp"
 #include "drivers/xdp/filter.hpp"
 
 namespace oriel::drivers::dpdk {
@@ -90,7 +91,8 @@ class InterfaceWire final : public UdpWire {
   // A kernel socket keeps the port for this rank, and stops the kernel from answering the frames
   // that it also sees with "port unreachable". Its filter discards them.
   [[nodiscard]] Descriptor reserve(rte_be16_t& port) const override {
-    Descriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    Descriptor socket =
+        close_on_fork([] { return ::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0); });
     sock_filter discard BPF_STMT(BPF_RET | BPF_K, 0);
     const sock_fprog filter{1, &discard};
     sockaddr_in name{AF_INET, port, {interface_.address}, {}};

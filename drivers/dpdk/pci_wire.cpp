@@ -8,6 +8,7 @@
 
 #include "drivers/dpdk/port_dma.hpp"
 #include "drivers/dpdk/udp_wire.hpp"
+#include "drivers/fork.hpp"
 #include "drivers/survey/nic.hpp"
 #include "pools/eal.hpp"
 
@@ -40,7 +41,8 @@ Error unusable(const Nic& nic, const survey::Obstacles& obstacles) {
 // VFIO would only say that it is busy, and mlx5 and UIO would let two ranks fight over the device.
 pools::Descriptor claim(const std::string& address) {
   const std::string path = "/sys/bus/pci/devices/" + address;
-  pools::Descriptor directory(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  pools::Descriptor directory =
+      close_on_fork([&path] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); });
   if (::flock(directory.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw Error(Errc::wire_unavailable,
                 fmt::format("another rank has the NIC at {}; give each rank on a host its own "
@@ -74,8 +76,10 @@ class PciWire final : public UdpWire {
 
   std::unique_ptr<Port> start(const ReceivePools& pools) override {
     claim_ = claim(options_.address);
-    auto port =
-        std::make_unique<Port>(NicSetup{options_.address, nic().numa_node, port_mtu()}, pools);
+    std::unique_ptr<Port> port;
+    device_files_ = close_devices_on_fork([&] {
+      port = std::make_unique<Port>(NicSetup{options_.address, nic().numa_node, port_mtu()}, pools);
+    });
     port->capture(options_.capture);
     await_link(*port);
     return port;
@@ -99,6 +103,8 @@ class PciWire final : public UdpWire {
     if (options_.gateway) return *options_.gateway;
     throw unreachable(who, peer, "outside this rank's subnet; give the wire a ',gateway='");
   }
+
+  [[nodiscard]] bool has_kernel() const noexcept override { return false; }
 
   std::shared_ptr<void> pin(MutableBytes memory) override {
     return pinned_ ? pinned_->pin(memory) : nullptr;
@@ -163,6 +169,7 @@ class PciWire final : public UdpWire {
   PciOptions options_;
   std::optional<Nic> nic_;
   pools::Descriptor claim_;
+  std::shared_ptr<void> device_files_;  // keeps them from forked children
   Port* port_ = nullptr;
   std::optional<PortDma> dma_;
   std::optional<DmaMap> pinned_;

@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include <boost/align/align_up.hpp>
 #include "pools/segment.hpp"
@@ -83,7 +82,7 @@ void Mesh::link(Slot slot, Reception::Guest guest) {
   link.socket = std::move(guest.socket);
 }
 
-// Closing a socket would not do, since a forked child may hold it too.
+// The sockets stay open, since the engine may still look at them.
 void Mesh::leave() noexcept {
   if (mark_.exchange(0) == 0) return;
   for (const Link& link : links_) {
@@ -147,12 +146,9 @@ Errc Mesh::receive_offer(Link& link) {
   return success;
 }
 
-// A child that the neighbour forked keeps the socket open after the neighbour's death.
 bool Mesh::is_gone(Slot slot) const noexcept {
   if (slot >= size()) return true;  // from a lock word that a stray store has spoilt
-  const Link& link = links_[slot];
-  return slot != own_ && (has_hung_up(link.socket) ||
-                          (link.process > 0 && ::kill(link.process, 0) != 0 && errno == ESRCH));
+  return slot != own_ && has_hung_up(links_[slot].socket);
 }
 
 }  // namespace oriel::drivers::shm

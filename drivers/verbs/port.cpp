@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "drivers/fork.hpp"
+
 namespace oriel::drivers::verbs {
 namespace {
 
@@ -79,7 +81,13 @@ bool choose_port(Port& port, const Options& options, Objections& objections) {
 }
 
 std::optional<Port> try_device(ibv_device* device, const Options& options, Objections& objections) {
-  Port port{Handle<ibv_context>(ibv_open_device(device)), ibv_get_device_name(device)};
+  Port port{nullptr, ibv_get_device_name(device)};
+  int open_error = 0;
+  port.files = close_devices_on_fork([&] {
+    port.context = Handle<ibv_context>(ibv_open_device(device));
+    open_error = errno;
+  });
+  errno = open_error;
   if (!port.context || ibv_query_device(port.context.get(), &port.limits) != 0) {
     if (errno == EACCES || errno == EPERM) objections.cause = Errc::permission_denied;
     objections.lines.push_back(fmt::format("{} cannot be opened through /dev/infiniband: {}",

@@ -23,6 +23,7 @@ struct Port {
   ibv_port_attr attributes{};
   ibv_gid_entry gid{};
   std::uint16_t partition = 0;
+  std::shared_ptr<void> files{};  ///< Keeps the device from forked children.
 };
 
 }  // namespace oriel::drivers::verbs

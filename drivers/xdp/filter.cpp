@@ -11,6 +11,8 @@
 #include <array>
 #include <oriel/error.hpp>
 
+#include "drivers/fork.hpp"
+
 // filter.bpf.c, compiled.
 extern "C" const unsigned char oriel_xdp_program[];  // NOLINT(*-avoid-c-arrays)
 extern "C" const unsigned oriel_xdp_program_size;
@@ -82,7 +84,8 @@ Descriptor port_table_of(const Descriptor& program) {
 // When DPDK fails to start a port, it detaches whatever program the interface has. The claim is a
 // socket's abstract name, which belongs to the network namespace and goes with the process.
 XdpFilter::XdpFilter(const Interface& interface)
-    : interface_(interface), claim_(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)) {
+    : interface_(interface),
+      claim_(close_on_fork([] { return ::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0); })) {
   sockaddr_un name{AF_UNIX, {}};
   fmt::format_to(&name.sun_path[1], "oriel-xdp-{}", interface.index);
   if (::bind(claim_.get(), reinterpret_cast<sockaddr*>(&name), sizeof name) != 0) {
@@ -114,8 +117,10 @@ std::unique_ptr<Port> XdpFilter::start(const std::string& arguments, const Recei
   std::unique_ptr<Port> port;
   try {
     if (leftover_) bpf_xdp_detach(interface_.index, 0, nullptr);
-    port = std::make_unique<Port>(
-        "net_af_xdp", fmt::format("{},xdp_prog=/proc/self/fd/{}", arguments, file.get()), pools);
+    sockets_ = close_devices_on_fork([&] {
+      port = std::make_unique<Port>(
+          "net_af_xdp", fmt::format("{},xdp_prog=/proc/self/fd/{}", arguments, file.get()), pools);
+    });
   } catch (const Error&) {
     // The queue may be busy because its user is alive after all.
     if (leftover_) bpf_xdp_attach(interface_.index, leftover_.get(), 0, nullptr);
@@ -126,7 +131,8 @@ std::unique_ptr<Port> XdpFilter::start(const std::string& arguments, const Recei
   const Descriptor program(bpf_prog_get_fd_by_id(program_on(interface_)));
   ports_ = port_table_of(program);
   require(ports_ && bpf_xdp_detach(interface_.index, 0, nullptr) == 0, interface_, "take over");
-  Descriptor link(bpf_link_create(program.get(), interface_.index, BPF_XDP, nullptr));
+  Descriptor link = close_on_fork(
+      [&] { return bpf_link_create(program.get(), interface_.index, BPF_XDP, nullptr); });
   require(static_cast<bool>(link), interface_, "attach");
   port->hold(std::move(link));
   return port;

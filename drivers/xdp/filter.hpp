@@ -26,6 +26,7 @@ class XdpFilter {
   pools::Descriptor claim_;
   pools::Descriptor leftover_;  // an earlier user's program, until `start` has replaced it
   pools::Descriptor ports_;
+  std::shared_ptr<void> sockets_;  // keeps DPDK's from forked children
 };
 
 }  // namespace oriel::drivers::dpdk

@@ -14,6 +14,7 @@ daemon_test = executable(
   # For the programs that speak the protocol by hand. The layers would take far longer to link.
   files(
     '../../dataplane/conversation.cpp',
+    '../../drivers/fork.cpp',
     '../../drivers/local_socket.cpp',
     '../../drivers/public_socket.cpp',
     '../../pools/segment.cpp',
