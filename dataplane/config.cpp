@@ -88,12 +88,16 @@ Config Config::from(const Options& options, transport::Role role, std::string_vi
       options.join_timeout ? std::optional(options.join_timeout->count()) : std::nullopt;
   config.join_timeout = Milliseconds(
       option_number<Milliseconds::rep>(timeout, "ORIEL_JOIN_TIMEOUT_MS", 60'000, 1, 1'000'000'000));
-  config.patience = {
-      parse_peer_timeout(options.peer_timeout
-                             ? std::to_string(options.peer_timeout->count())
-                             : option_text({}, "ORIEL_PEER_TIMEOUT_MS",
-                                           role == transport::Role::rank ? "0" : "10000")),
-      may_start_threads};
+  const std::string peer_timeout =
+      options.peer_timeout
+          ? std::to_string(options.peer_timeout->count())
+          : option_text({}, "ORIEL_PEER_TIMEOUT_MS", role == transport::Role::rank ? "" : "10000");
+  config.patience.is_prompt = may_start_threads;
+  if (peer_timeout.empty()) {
+    config.patience.host_timeout = transport::usual_host_timeout;
+  } else {
+    config.patience.timeout = parse_peer_timeout(peer_timeout);
+  }
   config.unexpected_limit = option_number<std::size_t>(
       options.unexpected_limit, "ORIEL_UNEXPECTED_LIMIT", 32 << 20, 0, std::size_t{1} << 40);
   config.pool_frames =

@@ -20,7 +20,9 @@
 namespace oriel::dataplane {
 
 /// It changes with anything here or in transport/relay_format.hpp.
-inline constexpr std::string_view attach_greeting = "oriel dataplane 1";
+inline constexpr std::string_view attach_greeting = "oriel dataplane 2";
+/// Stands for the `peer_timeout` of a job that has set none.
+inline constexpr std::string_view host_timeout_word = "host";
 
 struct Utterance {
   std::vector<std::string> words;

@@ -13,10 +13,12 @@ DaemonLink::DaemonLink(const Config& config, const Roster& roster)
                     Clock::now() + patience_) {
   using std::to_string;
   constexpr std::chrono::milliseconds unit(1);
-  conversation_.say({attach_greeting, to_string(static_cast<int>(config.role)),
-                     to_string(config.rank), to_string(config.size), to_string(roster.meeting()),
-                     to_string(patience_ / unit), to_string(config.patience.timeout / unit),
-                     config.fault_list, config.address, roster.meeting_place(), config.key});
+  conversation_.say(
+      {attach_greeting, to_string(static_cast<int>(config.role)), to_string(config.rank),
+       to_string(config.size), to_string(roster.meeting()), to_string(patience_ / unit),
+       config.patience.host_timeout != Duration() ? std::string(host_timeout_word)
+                                                  : to_string(config.patience.timeout / unit),
+       config.fault_list, config.address, roster.meeting_place(), config.key});
   const std::vector<std::string> offer = conversation_.hear_answer(4).words;
   wire_ = offer[0];
   address_ = WireAddress::parse(offer[1]);

@@ -48,7 +48,10 @@ pools::PoolSizes OwnWire::pool_sizes(const Config& config, const drivers::Wires&
 
 OwnWire::OwnWire(const Config& config, drivers::Wires& wires, const std::string& meeting_place,
                  pools::FragmentPool& pool, Counters& counters)
-    : wire_(std::move(wires.datagrams)), second_wire_(std::move(wires.second_rail)) {
+    : is_prompt_(config.patience.is_prompt),
+      job_(job_of(config.secret())),
+      wire_(std::move(wires.datagrams)),
+      second_wire_(std::move(wires.second_rail)) {
   if (second_wire_ && config.role != Role::rank) {
     throw Error(
         Errc::bad_option,
@@ -80,7 +83,14 @@ OwnWire::OwnWire(const Config& config, drivers::Wires& wires, const std::string&
 WireAddress OwnWire::address() const {
   return {.datagrams = wire_ ? wire_->address() : "",
           .rdma = device_ ? device_->address() : "",
-          .second_rail = second_wire_ ? second_wire_->address() : ""};
+          .second_rail = second_wire_ ? second_wire_->address() : "",
+          .responder = responder(),
+          .job = job_};
+}
+
+transport::Responder OwnWire::responder() const noexcept {
+  if (is_prompt_) return transport::Responder::engine;
+  return wire_ && wire_->has_kernel() ? transport::Responder::host : transport::Responder::nothing;
 }
 
 // A device meets the ranks that have another path too, for the hardware path of windows.
@@ -95,9 +105,13 @@ void OwnWire::reach(std::span<const WireAddress> ranks, std::span<transport::Pat
   if (device_) device_->meet(addresses);
   const std::vector<drivers::Route> routes =
       wire_ ? wire_->connect(addresses, deadline) : std::vector<drivers::Route>(ranks.size());
+  const WireAddress own = address();
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     if (paths[rank].exists() || addresses[rank].empty()) continue;
-    paths[rank] = {.driver = driver_, .route = routes[rank], .device = device_.get()};
+    paths[rank] = {.driver = driver_,
+                   .route = routes[rank],
+                   .device = device_.get(),
+                   .responder = ranks[rank].responder_for(own)};
   }
   if (second_wire_) add_second_rails(ranks, paths, deadline);
 }

@@ -41,6 +41,10 @@ class OwnWire {
   void add_second_rails(std::span<const WireAddress> ranks, std::span<transport::Path> paths,
                         Time deadline);
 
+  [[nodiscard]] transport::Responder responder() const noexcept;
+
+  bool is_prompt_;
+  std::string job_;
   std::unique_ptr<drivers::Wire> wire_;
   std::unique_ptr<drivers::Wire> second_wire_;
   std::unique_ptr<drivers::rdma::Device> device_;

@@ -3,24 +3,47 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <string>
 
 #include "drivers/settings.hpp"
+#include "transport/connection.hpp"
 
 namespace oriel::dataplane {
+
+/// The digest of a key that its hellos bear.
+inline std::string job_of(Bytes secret) {
+  return std::to_string(transport::Identity(secret, 0, 0, {}).job());
+}
 
 /// The fields of the ways that a rank lacks are empty.
 struct WireAddress {
   static WireAddress parse(std::string_view text) {
     const auto [rails, others] = drivers::split(text, ';');
     const auto [datagrams, second_rail] = drivers::split(rails, '+');
-    const auto [rdma, place] = drivers::split(others, ';');
+    const auto [rdma, rest] = drivers::split(others, ';');
+    const auto [place, liveness] = drivers::split(rest, ';');
+    const auto [responder, job] = drivers::split(liveness, ':');
     const auto [dataplane, port] = drivers::split(place, ':');
-    return {std::string(datagrams), std::string(rdma), std::string(dataplane), std::string(port),
-            std::string(second_rail)};
+    return {std::string(datagrams),
+            std::string(rdma),
+            std::string(dataplane),
+            std::string(port),
+            std::string(second_rail),
+            responder == "host"      ? transport::Responder::host
+            : responder == "nothing" ? transport::Responder::nothing
+                                     : transport::Responder::engine,
+            std::string(job)};
   }
   [[nodiscard]] std::string spell() const {
-    return fmt::format("{}+{};{};{}:{}", datagrams, second_rail, rdma, dataplane, port);
+    constexpr std::array responders{"engine", "host", "nothing"};
+    return fmt::format("{}+{};{};{}:{};{}:{}", datagrams, second_rail, rdma, dataplane, port,
+                       responders.at(static_cast<std::size_t>(responder)), job);
+  }
+
+  /// A rank with another key will never answer, so its silence is not taken for computing.
+  [[nodiscard]] transport::Responder responder_for(const WireAddress& own) const noexcept {
+    return job == own.job ? responder : transport::Responder::engine;
   }
 
   [[nodiscard]] bool shares_dataplane(const WireAddress& other) const noexcept {
@@ -36,6 +59,8 @@ struct WireAddress {
   std::string dataplane{};    ///< Tells its dataplane process from any other.
   std::string port{};         ///< Its UDP port there.
   std::string second_rail{};  ///< Beside `datagrams`.
+  transport::Responder responder = transport::Responder::engine;
+  std::string job{};  ///< See `job_of`.
 };
 
 }  // namespace oriel::dataplane

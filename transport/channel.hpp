@@ -19,6 +19,21 @@ enum class IfFull {
   queue,
 };
 
+/// What it means if a channel's records never arrive, in rising order.
+enum class Importance : std::uint8_t {
+  expendable,  ///< Credit and replies, which a farewell supersedes.
+  needed,      ///< Collectives and window requests, whose own calls report a failure.
+  message,     ///< The program's messages: their calls may have returned already.
+};
+
+/// In the message services, a collective's channel has an odd number.
+constexpr Importance importance_of(Service service, std::uint32_t channel) noexcept {
+  if (service == Service::messages || service == Service::message_data) {
+    return channel % 2 == 0 ? Importance::message : Importance::needed;
+  }
+  return service == Service::window_requests ? Importance::needed : Importance::expendable;
+}
+
 /// What an ordinary Ethernet frame holds.
 inline constexpr std::uint16_t usual_coalescing_size = 1440;
 /// No piece of a long record ends inside an element of up to this size.
@@ -32,7 +47,10 @@ inline constexpr std::size_t largest_element = 32;
 class Channel {
  public:
   Channel(Connection& connection, Service service, std::uint32_t id) noexcept
-      : connection_(&connection), id_(id), service_(service) {}
+      : connection_(&connection),
+        id_(id),
+        service_(service),
+        importance_(importance_of(service, id)) {}
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel() { close_run(); }
@@ -106,6 +124,7 @@ class Channel {
   std::uint32_t id_ = 0;
   std::uint16_t coalescing_size_ = usual_coalescing_size;
   Service service_{};
+  Importance importance_;
 };
 
 }  // namespace oriel::transport

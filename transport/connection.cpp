@@ -33,9 +33,20 @@ void Connection::reject_frame() noexcept {
 }
 
 std::uint64_t Connection::message_frames_in_doubt() noexcept {
-  constexpr std::array services{Service::messages, Service::message_data};
   if (error_ != success) return message_frames_lost_;
-  return outbox_.frames_in_doubt(services, unconfirmed_frames());
+  return outbox_.frames_in_doubt(Importance::message, unconfirmed_frames());
+}
+
+// Credit and replies are of use only to a peer that is polling, and so takes them soon. One that
+// has never answered may be long dead, so only the program's own messages are worth that wait.
+bool Connection::has_lingered(Time now, std::uint64_t unconfirmed, bool has_answered) noexcept {
+  const Importance least = has_answered ? Importance::needed : Importance::message;
+  if ((has_answered && has_sources()) || outbox_.frames_in_doubt(least, unconfirmed) != 0) {
+    linger_until_ = Time::max();
+    return false;
+  }
+  linger_until_ = std::min(linger_until_, now + std::chrono::seconds(1));
+  return now >= linger_until_;
 }
 
 void Connection::mark_ended(Errc cause) noexcept {

@@ -1,6 +1,8 @@
 // A reliable, ordered flow of frames to and from one peer, as the layers above see it.
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <oriel/types.hpp>
@@ -49,11 +51,30 @@ enum class Role : std::uint8_t { rank, server, client };
 inline constexpr Rank server_rank = 0;
 inline constexpr Rank client_rank = 1;
 
+/// A job's, unless it has a `peer_timeout`.
+inline constexpr Duration usual_host_timeout = std::chrono::seconds(30);
+
 /// How long a peer on another host may be silent, and whether this side ever is.
 struct Patience {
-  Duration timeout{};     ///< Zero means for ever.
+  /// The one of the two timeouts that applies. Zero means for ever.
+  [[nodiscard]] Duration longest_silence() const noexcept {
+    return timeout != Duration() ? timeout : host_timeout;
+  }
+  /// Likewise, before a rank's first answer. It may still be starting, so this is never short.
+  [[nodiscard]] Duration longest_first_silence() const noexcept {
+    return longest_silence() != Duration() ? std::max(longest_silence(), usual_host_timeout)
+                                           : Duration();
+  }
+
+  Duration timeout{};
   bool is_prompt = true;  ///< This engine is polled even while its program computes.
+  /// Where `timeout` is zero: how long the peer and its host may both be silent. So a stopped
+  /// process is waited for, and a host that is cut off is not.
+  Duration host_timeout{};
 };
+
+/// What answers for a rank while its program computes. Known before the handshake.
+enum class Responder : std::uint8_t { engine, host, nothing };
 
 /// What all of an endpoint's connections have in common.
 struct Party {
@@ -97,8 +118,8 @@ class Connection {
   [[nodiscard]] Rank peer() const noexcept { return peer_; }
   /// Why the connection has ended, or `success`.
   [[nodiscard]] Errc error() const noexcept { return error_; }
-  /// Once it has ended: whether messages that were written to it may not have reached the peer.
-  /// Never so if the peer left in good order. It holds until the connection opens again.
+  /// Once it has ended: whether the program's messages that were written to it may not have reached
+  /// the peer. Never so if the peer left in good order. It holds until the connection opens again.
   [[nodiscard]] bool lost_messages() const noexcept { return message_frames_lost_ != 0; }
   /// Whether the peer ended it by leaving in good order.
   [[nodiscard]] bool has_peer_left() const noexcept { return has_peer_left_; }
@@ -122,7 +143,8 @@ class Connection {
   void schedule(Source& source) noexcept;
   /// Whether a source may fill another frame. Some room is kept for small operations.
   [[nodiscard]] virtual bool has_room_for_bulk() noexcept = 0;
-  /// Delivers what has been written, and then tells the peer that this side has left.
+  /// Delivers what has been written, and then tells the peer that this side has left. What is
+  /// expendable gets a second to arrive, and the rest until the peer is lost.
   virtual void close() noexcept = 0;
   /// Ends the connection and drops what it holds. The layers above hear of it in the next poll.
   virtual void fail(Errc cause) noexcept = 0;
@@ -217,6 +239,7 @@ class Connection {
     has_opened_ = true;
     has_peer_left_ = false;
     message_frames_lost_ = 0;
+    linger_until_ = Time::max();
     party_.receiver.on_opened(*this);
   }
   void mark_vacant() noexcept { error_ = Errc::peer_lost; }
@@ -225,6 +248,9 @@ class Connection {
   /// Call it while `unconfirmed_frames` can still tell.
   void mark_ended(Errc cause) noexcept;
   void report_loss();
+  /// For a closing connection: whether it has waited long enough, with nothing left to deliver that
+  /// the program counts on. `unconfirmed` is as from `unconfirmed_frames`.
+  [[nodiscard]] bool has_lingered(Time now, std::uint64_t unconfirmed, bool has_answered) noexcept;
 
   /// Sends the queued frames, what the sources have, and the frame being built.
   void send_ready() {
@@ -259,6 +285,7 @@ class Connection {
   Outbox outbox_{*this};
   pools::List<Source, &Source::scheduled> sources_;
   std::uint64_t message_frames_lost_ = 0;
+  Time linger_until_ = Time::max();
 };
 
 }  // namespace oriel::transport

@@ -23,7 +23,7 @@ class DatagramConnection final : public Connection {
 
   /// The second way may be empty.
   DatagramConnection(Transport& transport, const Party& party, std::uint32_t index, Rank peer,
-                     const std::array<Way, 2>& ways);
+                     const std::array<Way, 2>& ways, Responder responder);
 
   [[nodiscard]] const SendWindow& window() const noexcept { return window_; }
 
@@ -86,6 +86,7 @@ class DatagramConnection final : public Connection {
   void on_end(const FrameHeader& header, Rail rail) noexcept;
   void send_end(Rail rail, FrameKind kind) noexcept;
   void send_close() noexcept;
+  void say_farewell() noexcept;
 
   void on_acknowledgement(const FrameHeader& header) noexcept;
   void on_data(pools::FragmentPtr frame);
@@ -123,9 +124,15 @@ class DatagramConnection final : public Connection {
     return way.driver->passage(way.route).max_payload >= max_payload();
   }
   bool keeps_bouncing(Rail rail) noexcept;
-  [[nodiscard]] bool is_watched() const noexcept {
-    return state_ == State::open && party().patience.timeout != Duration() && passage().is_remote;
+  /// The vigil's timeout, or zero if silence says nothing about this peer.
+  [[nodiscard]] Duration longest_silence() const noexcept;
+  /// Whether an answer from the peer's host is as good as its own.
+  [[nodiscard]] bool takes_hosts_word() const noexcept {
+    return !is_peer_prompt_ || state_ == State::connecting ||
+           party().patience.timeout == Duration();
   }
+  /// Whether a rank that has yet to answer may only be computing, and its loss would be noticed.
+  [[nodiscard]] bool may_answer_later() const noexcept;
   void hail_host() noexcept;
   bool take_hosts_answer() noexcept;
   void check_rails(Sequence round) noexcept;
@@ -148,7 +155,8 @@ class DatagramConnection final : public Connection {
   Ending ending_ = Ending::failure;
   bool seems_lost_ = false;
   // A peer may answer only when its program polls. Its host then answers for it, if it ever has.
-  bool is_peer_prompt_ = true;
+  Responder responder_;
+  bool is_peer_prompt_ = responder_ == Responder::engine;
   bool has_host_answered_ = false;
   std::uint8_t first_hails_ = 0;
   std::array<std::uint8_t, 2> bounces_{};  // by rail, since the peer was last heard

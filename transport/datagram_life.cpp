@@ -13,11 +13,12 @@ namespace oriel::transport {
 
 DatagramConnection::DatagramConnection(Transport& transport, const Party& party,
                                        std::uint32_t index, Rank peer,
-                                       const std::array<Way, 2>& ways)
+                                       const std::array<Way, 2>& ways, Responder responder)
     : Connection(transport, party, peer),
       ways_(ways),
       wire_(ways[0].driver->capabilities()),
-      index_(index) {
+      index_(index),
+      responder_(responder) {
   if (ways[1].driver == nullptr) return;
   rails_ = std::make_unique<Rails>();
   wire_.pinned_memory = nullptr;  // it is pinned for one device
@@ -35,6 +36,7 @@ void DatagramConnection::connect() noexcept {
   if (state_ != State::idle) return;
   state_ = State::connecting;
   measured_since_ = transport().now();
+  vigil_.hear(transport().now());
   send_hello({}, size_to_prove());
   wake();
 }
@@ -119,7 +121,7 @@ void DatagramConnection::establish(const Hello& hello) {
   is_peer_prompt_ = hello.is_prompt != 0;
   has_host_answered_ = false;
   first_hails_ = 0;
-  if (!is_peer_prompt_ && is_watched()) hail_host();
+  if (!is_peer_prompt_ && longest_silence() != Duration()) hail_host();
   vigil_.hear(transport().now());
   bounces_ = {};
   const drivers::Passage path = passage();
@@ -133,7 +135,12 @@ void DatagramConnection::establish(const Hello& hello) {
 }
 
 bool DatagramConnection::on_tick(Time now) {
-  const bool watches = state_ == State::open && (vigil_.is_on() || rails_) && keep_watch(now);
+  const bool watches = state_ != State::ended && (vigil_.is_on() || rails_) && keep_watch(now);
+  if (closing_ && state_ != State::ended &&
+      has_lingered(now, window_.in_flight(), state_ == State::open)) {
+    say_farewell();
+    fail(Errc::peer_lost);
+  }
   if (state_ == State::ended) return false;
   if (owed_ == Owed::soon) {
     if (!acknowledge_at_) acknowledge_at_ = now + acknowledgement_delay;
@@ -162,7 +169,7 @@ void DatagramConnection::on_timeout(Time now) noexcept {
   resend_at_ = now + round_trip_.timeout(++timeouts_);
   if (state_ == State::connecting) {
     if (!give_up_at_) give_up_at_ = now + party().connect_timeout;
-    if (now >= *give_up_at_) return fail(Errc::peer_unreachable);
+    if (now >= *give_up_at_ && !may_answer_later()) return fail(Errc::peer_unreachable);
   }
   // Every other one is short, for a peer whose own MTU is the smaller. Its answer says so.
   if (!confirmed_) send_hello(peer_nonce_, timeouts_ % 2 == 0 ? 0 : size_to_prove());
@@ -181,8 +188,7 @@ void DatagramConnection::on_timeout(Time now) noexcept {
     resend_lost(1);
   } else if (closing_ && !has_unsent()) {
     // The peer has all that was sent, so if it never answers, only its answers were lost.
-    ending_ = Ending::farewell;
-    if (state_ == State::open) send_close();
+    say_farewell();
     if (++farewells_ > most_farewells) fail(Errc::peer_lost);
   }
 }
@@ -200,6 +206,11 @@ void DatagramConnection::send_end(Rail rail, FrameKind kind) noexcept {
 
 void DatagramConnection::send_close() noexcept {
   for (Rail rail = 0; rail < ways().size(); ++rail) send_end(rail, FrameKind::close);
+}
+
+void DatagramConnection::say_farewell() noexcept {
+  ending_ = Ending::farewell;
+  if (state_ == State::open) send_close();
 }
 
 // For `close` and `closed`, and for any frame that comes after the end.

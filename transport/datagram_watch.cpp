@@ -19,16 +19,30 @@ void DatagramConnection::check_liveness() noexcept {
     return fail(Errc::peer_lost);
   }
   if (is_unplugged) return fail(Errc::link_failed);
-  if (!is_watched()) return;
-  if (!is_peer_prompt_ && !vigil_.is_on()) {
+  const Duration timeout = longest_silence();
+  if (timeout == Duration()) return;
+  if (takes_hosts_word() && !vigil_.is_on()) {
     constexpr std::uint8_t most_first_hails = 32;
     take_hosts_answer();  // lest the vigil take it for a new one
-    if (!has_host_answered_ && first_hails_ < most_first_hails) {
+    if (!is_peer_prompt_ && !has_host_answered_ && first_hails_ < most_first_hails) {
       ++first_hails_;
       hail_host();
     }
   }
-  if (vigil_.begin_if_due(now, party().patience.timeout)) wake();
+  if (vigil_.begin_if_due(now, timeout)) wake();
+}
+
+// A client's server may be yet to start, so only a job's ranks are watched before they answer.
+Duration DatagramConnection::longest_silence() const noexcept {
+  if (!passage().is_remote) return {};
+  if (state_ == State::open) return party().patience.longest_silence();
+  const bool can_answer = party().role == Role::rank && responder_ != Responder::nothing;
+  return can_answer ? party().patience.longest_first_silence() : Duration();
+}
+
+// On this host, the driver knows when the peer's process has gone.
+bool DatagramConnection::may_answer_later() const noexcept {
+  return responder_ == Responder::host && (has_host_answered_ || !passage().is_remote);
 }
 
 void DatagramConnection::hail_host() noexcept {
@@ -59,9 +73,14 @@ bool DatagramConnection::keeps_bouncing(Rail rail) noexcept {
 
 // A peer that only answers when its program polls is still pinged, since a ping may bounce.
 bool DatagramConnection::keep_watch(Time now) noexcept {
-  if (!is_peer_prompt_ && vigil_.is_on() && take_hosts_answer()) vigil_.hear(now);
-  const Vigil::Step step = vigil_.on_tick(now, party().patience.timeout);
-  if (step == Vigil::Step::ping && !is_peer_prompt_) hail_host();
+  if (vigil_.is_on() && takes_hosts_word() && take_hosts_answer()) vigil_.hear(now);
+  const Vigil::Step step =
+      vigil_.is_on() ? vigil_.on_tick(now, longest_silence()) : Vigil::Step::wait;
+  if (step == Vigil::Step::ping && takes_hosts_word()) hail_host();
+  if (state_ != State::open) {
+    if (step == Vigil::Step::give_up) fail(Errc::peer_unreachable);
+    return vigil_.is_on();
+  }
   if (step == Vigil::Step::give_up && (is_peer_prompt_ || has_host_answered_)) {
     fail(Errc::peer_lost);
     return false;

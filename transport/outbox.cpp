@@ -45,7 +45,7 @@ inline std::size_t Outbox::fill_for(const Channel& channel, std::size_t size) co
 inline void Outbox::begin_run(Channel& channel, std::size_t size) noexcept {
   channel.limit_ = start_ + fill_for(channel, size);
   open_channel_ = &channel;
-  last_frame_of(channel.service_) = frames_begun_;
+  last_frame_of(channel.importance_) = frames_begun_;
   channel.cursor_ = write(end_of_runs_, RunHeader{channel.service_, 0, 0, channel.id_});
 }
 
@@ -120,15 +120,12 @@ void Outbox::clear() noexcept {
   waive();
 }
 
-std::uint64_t Outbox::frames_in_doubt(std::span<const Service> services,
-                                      std::uint64_t unconfirmed) const noexcept {
+std::uint64_t Outbox::frames_in_doubt(Importance least, std::uint64_t unconfirmed) const noexcept {
   const std::uint64_t sent = frames_begun_ - queued_.size() - (is_admitted_ ? 1 : 0);
   const std::uint64_t confirmed = sent - std::min(sent, unconfirmed);
-  std::uint64_t last = confirmed;
-  for (const Service service : services) {
-    last = std::max(last, last_frames_[static_cast<std::size_t>(service)]);
-  }
-  return last - confirmed;
+  const std::uint64_t last =
+      *std::max_element(last_frames_.begin() + static_cast<int>(least), last_frames_.end());
+  return last - std::min(last, confirmed);
 }
 
 }  // namespace oriel::transport

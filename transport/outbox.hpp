@@ -4,7 +4,6 @@
 #include <array>
 #include <cstddef>
 #include <list>
-#include <span>
 #include <vector>
 
 #include "transport/channel.hpp"
@@ -40,12 +39,12 @@ class Outbox {
   void drain() noexcept;
   void clear() noexcept;
 
-  /// How many frames, up to the last with a run for one of `services`, are unsent or among the
-  /// `unconfirmed` that were sent last.
-  [[nodiscard]] std::uint64_t frames_in_doubt(std::span<const Service> services,
+  /// How many frames, up to the last with a run of at least this importance, are unsent or among
+  /// the `unconfirmed` that were sent last.
+  [[nodiscard]] std::uint64_t frames_in_doubt(Importance least,
                                               std::uint64_t unconfirmed) const noexcept;
   /// Counts a frame that was built elsewhere and sent while this was empty. It may hold messages.
-  void count_forwarded() noexcept { last_frame_of(Service::messages) = ++frames_begun_; }
+  void count_forwarded() noexcept { last_frame_of(Importance::message) = ++frames_begun_; }
   /// It no longer matters whether the frames so far arrive.
   void waive() noexcept { last_frames_ = {}; }
 
@@ -60,8 +59,8 @@ class Outbox {
   bool admit_frame() noexcept;
   void start_frame(std::byte* frame) noexcept;
   void finish_frame(const Attachment& attachment) noexcept;
-  std::uint64_t& last_frame_of(Service service) noexcept {
-    return last_frames_[static_cast<std::size_t>(service)];
+  std::uint64_t& last_frame_of(Importance importance) noexcept {
+    return last_frames_[static_cast<std::size_t>(importance)];
   }
 
   Connection& connection_;
@@ -72,7 +71,7 @@ class Outbox {
   bool is_admitted_ = false;  // if not, the frame being built is the last of `queued_`
   std::list<std::vector<std::byte>> queued_;
   std::uint64_t frames_begun_ = 0;
-  std::array<std::uint64_t, service_count> last_frames_{};  // by service, numbered from 1
+  std::array<std::uint64_t, 3> last_frames_{};  // by importance, numbered from 1
 };
 
 }  // namespace oriel::transport

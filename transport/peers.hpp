@@ -25,6 +25,7 @@ struct Path {
   drivers::rdma::Device* device = nullptr;
   Relay* relay = nullptr;
   drivers::Way second_rail{};  ///< Beside `driver`.
+  Responder responder = Responder::engine;
 
   [[nodiscard]] bool exists() const noexcept {
     return driver != nullptr || mesh != nullptr || device != nullptr || relay != nullptr;

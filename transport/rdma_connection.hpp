@@ -6,6 +6,7 @@
 #include "pools/eager_ring.hpp"
 #include "transport/connection.hpp"
 #include "transport/rdma_loans.hpp"
+#include "transport/vigil.hpp"
 
 namespace oriel::transport {
 
@@ -14,7 +15,8 @@ namespace oriel::transport {
 /// credit, which is the ring's size: so a frame's slot is free whenever it may be sent at all.
 class RdmaConnection final : public Connection {
  public:
-  RdmaConnection(Transport& transport, const Party& party, drivers::rdma::Link& link);
+  RdmaConnection(Transport& transport, const Party& party, drivers::rdma::Link& link,
+                 Responder responder);
 
   [[nodiscard]] bool has_room_for_bulk() noexcept override {
     return bulk_budget_ > 0 && link_.is_open() && next_ - acknowledged_ < window - window / 8;
@@ -49,6 +51,7 @@ class RdmaConnection final : public Connection {
   void send_frame(std::size_t size, const Attachment& attachment) noexcept override;
 
   bool service() override;
+  bool on_tick(Time now) override;
   void check_liveness() noexcept override;
 
   // For the link watch.
@@ -80,6 +83,9 @@ class RdmaConnection final : public Connection {
   void give_up_ring() noexcept;
 
   drivers::rdma::Link& link_;
+  // Until the link opens, only the peer's engine can answer, and not its device.
+  Duration longest_first_silence_;
+  Vigil vigil_;
 
   pools::FragmentPtr building_;
   Sequence next_ = first_sequence;

@@ -4,13 +4,17 @@
 
 namespace oriel::transport {
 
-RdmaConnection::RdmaConnection(Transport& transport, const Party& party, drivers::rdma::Link& link)
+RdmaConnection::RdmaConnection(Transport& transport, const Party& party, drivers::rdma::Link& link,
+                               Responder responder)
     : Connection(transport, party, link.peer()),
       link_(link),
+      longest_first_silence_(responder == Responder::engine ? party.patience.longest_first_silence()
+                                                            : Duration()),
       lender_(link.device()),
       borrower_(link) {
   static_assert(sizeof(Footer) <= sizeof(FrameHeader), "the footer takes the header's room");
   mark_open(drivers::rdma::largest_frame);
+  vigil_.hear(transport.now());
   link.note_news();  // it may have failed already
 }
 
@@ -115,9 +119,24 @@ std::uint64_t RdmaConnection::unconfirmed_frames() noexcept {
   return std::min<std::uint64_t>(next_ - acknowledged_, frames_sent_ - frames_drained_);
 }
 
+// The link repeats its greeting by itself, so the vigil only counts.
+bool RdmaConnection::on_tick(Time now) {
+  if (closing_ && error() == success && has_lingered(now, unconfirmed_frames(), link_.is_open()))
+    fail(Errc::peer_lost);
+  if (link_.is_open() || error() != success) return false;
+  if (vigil_.on_tick(now, longest_first_silence_) == Vigil::Step::give_up) {
+    fail(Errc::peer_unreachable);
+  }
+  return vigil_.is_on();
+}
+
 // The peer's device answers a probe for as long as its process lives, stopped or not.
 void RdmaConnection::check_liveness() noexcept {
-  if (!link_.is_open()) return;
+  if (!link_.is_open()) {
+    const bool is_watched = error() == success && longest_first_silence_ != Duration();
+    if (is_watched && vigil_.begin_if_due(transport().now(), longest_first_silence_)) wake();
+    return;
+  }
   note_drained();
   if (!std::exchange(has_sent_, false) && link_.frames.has_room(8)) link_.frames.probe();
   if (ring_ != nullptr && !ring_news_ && !has_recalled_ring_ &&

@@ -30,8 +30,18 @@ bool RelayConnection::service() {
   bulk_budget_ = drivers::burst_size;
   send_ready();
   if (has_unsent() || error() != success) return true;
-  if (std::exchange(closing_, false)) relay_.post(note(Note::close));
+  if (closing_ && !std::exchange(has_posted_close_, true)) relay_.post(note(Note::close));
   return false;
+}
+
+// The dataplane cannot tell the program's frames apart, and would go on resending any of them.
+bool RelayConnection::on_tick(Time now) {
+  if (closing_ && error() == success && has_lingered(now, unconfirmed_frames(), has_opened())) {
+    relay_.take_back_from(peer());
+    relay_.post(note(Note::close, 1));
+    end(Errc::peer_lost);
+  }
+  return closing_ && error() == success;
 }
 
 void RelayConnection::on_note(const NoteHeader& header, Bytes body) {
@@ -97,7 +107,7 @@ void RelayConnection::vacate() noexcept {
 void RelayConnection::end(Errc cause) noexcept {
   relay_.forget_loans_to(peer());
   credit_ = 0;
-  closing_ = false;
+  closing_ = has_posted_close_ = false;
   mark_ended(cause);
 }
 

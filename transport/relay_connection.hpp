@@ -42,6 +42,7 @@ class RelayConnection final : public Connection {
   void send_frame(std::size_t size, const Attachment& attachment) noexcept override;
 
   bool service() override;
+  bool on_tick(Time now) override;
   void check_liveness() noexcept override {}
   [[nodiscard]] Traffic traffic() const noexcept override;
 
@@ -64,6 +65,7 @@ class RelayConnection final : public Connection {
   std::uint16_t life_ = 0;
   bool has_asked_ = false;
   bool closing_ = false;
+  bool has_posted_close_ = false;
   std::uint64_t frames_sent_ = 0;
   std::uint64_t frames_received_ = 0;
   std::uint64_t sent_before_life_ = 0;

@@ -24,6 +24,9 @@ RingConnection::RingConnection(Transport& transport, const Party& party, drivers
   } else {
     memory_ = {};
   }
+  // In place of a handshake: the peer opens its side, even if no frame follows.
+  porch_.knock(mesh_.own_slot());
+  porch_.doorbell().ring();
 }
 
 void RingConnection::send_frame(std::size_t size, const Attachment& attachment) noexcept {
@@ -131,13 +134,21 @@ void RingConnection::close() noexcept {
   wake();
 }
 
-// The peer's own segment holds what has been published, so a live peer has it all, and there is no
-// answer to wait for.
+// The peer's own segment holds what has been published, so a live peer has all but the loans, and
+// there is no answer to wait for.
 void RingConnection::finish_closing() noexcept {
   if (error() != success) return;
   if (message_frames_in_doubt() != 0 && mesh_.is_gone(slot_)) return check_liveness();
   outbox().waive();
   fail(Errc::peer_lost);
+}
+
+// A closing connection is served in every poll, and so gets every tick.
+bool RingConnection::on_tick(Time now) {
+  if (!closing_ || error() != success) return false;
+  const std::uint64_t from_first_loan = lent_.empty() ? 0 : next_ticket() - lent_.front().ticket;
+  if (has_lingered(now, from_first_loan, true)) finish_closing();
+  return false;
 }
 
 // What a dead peer published is delivered first, up to a loan that it can no longer serve.

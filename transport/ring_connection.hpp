@@ -46,6 +46,7 @@ class RingConnection final : public Connection {
   void send_frame(std::size_t size, const Attachment& attachment) noexcept override;
 
   bool service() override;
+  bool on_tick(Time now) override;
   void check_liveness() noexcept override;
 
   // For the ring watch.

@@ -31,8 +31,8 @@ Peers& Transport::add_endpoint(const Party& party, std::vector<Path> paths,
       }
     }
   }
-  if (party.patience.timeout != Duration()) {
-    shortest_patience_ = std::min(shortest_patience_, party.patience.timeout);
+  if (party.patience.longest_silence() != Duration()) {
+    shortest_patience_ = std::min(shortest_patience_, party.patience.longest_silence());
   }
   Peers& peers = *endpoints_.emplace_back(std::make_unique<Peers>(*this, party, std::move(paths)));
   if (mesh != nullptr) rings_.add(*mesh, peers);
@@ -48,7 +48,7 @@ Connection& Transport::add_connection(const Party& party, Rank peer, Path path) 
   }
   if (path.device != nullptr) {
     return *connections_.emplace_back(
-        std::make_unique<RdmaConnection>(*this, party, path.device->link_to(peer)));
+        std::make_unique<RdmaConnection>(*this, party, path.device->link_to(peer), path.responder));
   }
   if (path.driver == nullptr) {
     return *connections_.emplace_back(
@@ -57,7 +57,7 @@ Connection& Transport::add_connection(const Party& party, Rank peer, Path path) 
   const auto index = static_cast<std::uint32_t>(by_token_index_.size());
   Connection& connection = *connections_.emplace_back(std::make_unique<DatagramConnection>(
       *this, party, index, peer,
-      std::array{drivers::Way{path.driver, path.route}, path.second_rail}));
+      std::array{drivers::Way{path.driver, path.route}, path.second_rail}, path.responder));
   by_token_index_.push_back(static_cast<DatagramConnection*>(&connection));
   return connection;
 }

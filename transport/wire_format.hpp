@@ -111,7 +111,6 @@ enum class Service : std::uint8_t {
   name_replies,
   lock_census,
 };
-inline constexpr std::size_t service_count = static_cast<std::size_t>(Service::lock_census) + 1;
 
 struct RunHeader {
   Service service;

@@ -27,7 +27,11 @@ Application Application::hear(const Conversation& program) {
                                                     std::numeric_limits<std::uint64_t>::max());
   config.join_timeout =
       std::chrono::milliseconds(parse_number("the timeout", words[5], 1, 1'000'000'000));
-  config.patience.timeout = parse_peer_timeout(words[6]);
+  if (words[6] == host_timeout_word) {
+    config.patience.host_timeout = transport::usual_host_timeout;
+  } else {
+    config.patience.timeout = parse_peer_timeout(words[6]);
+  }
   config.faults = drivers::Faults::parse(words[7]);
   if (config.role != Role::rank) drivers::dpdk::server_at(config.address = words[8]);
   application.meeting_place = words[9];

@@ -111,10 +111,11 @@ bool Attendant::await_end(bool or_dismissal, int milliseconds) const noexcept {
 
 // When the dataplane stops, no desk closes before all have drained: they may be each other's peers.
 void Attendant::see_out(Desk& desk) {
-  const auto wait_until = [&](auto condition) {
-    const Time deadline = Clock::now() + time_to_drain;
+  const auto wait_until = [&](auto condition, Duration longest = time_to_drain) {
+    Time deadline = Clock::now() + longest;
     for (Duration pause = 50us; Clock::now() < deadline;
          pause = std::min<Duration>(2 * pause, 5ms)) {
+      if (house_.is_stopping) deadline = std::min(deadline, Clock::now() + time_to_drain);
       const bool has_gone = !house_.is_stopping || await_end(false, 0);
       const bool holds = core_.call([&] {
         if (has_gone) desk.stop_writing();
@@ -134,7 +135,10 @@ void Attendant::see_out(Desk& desk) {
   --house_.undrained;
   wait_until([&] { return !house_.is_stopping || (house_.undrained == 0 && desk.is_drained()); });
   core_.call([&] { desk.close(); });
-  wait_until([&] { return desk.is_closed(); });
+  // What a departed program sent outlasts any outage that its peers would. A peer that is stopped
+  // must not keep the desk for ever, though.
+  wait_until([&] { return desk.is_closed(); },
+             std::max(desk.patience().longest_silence(), transport::usual_host_timeout));
   core_.call([&] { desk.cut_off(); });
 }
 

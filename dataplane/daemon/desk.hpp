@@ -40,6 +40,9 @@ class Desk final : transport::Receiver {
   void set_share(std::size_t frames) noexcept { transport_.set_share(frames); }
   /// While this is set, the program rings for its commands.
   void set_asleep(bool is_asleep) noexcept { line_.is_dataplane_asleep.store(is_asleep ? 1 : 0); }
+  [[nodiscard]] const transport::Patience& patience() const noexcept {
+    return program_.application.config.patience;
+  }
   void describe(const pools::Report& report) const;
 
   // The end, in this order.
@@ -59,6 +62,8 @@ class Desk final : transport::Receiver {
 
   /// At any time: the program reads no more.
   void stop_writing() noexcept { is_heard_ = false; }
+  /// At any time between polls: hangs up on the program, and takes no more of its commands.
+  void drop(const char* complaint) noexcept;
   /// Why the program was dropped, or null.
   [[nodiscard]] const char* complaint() const noexcept { return complaint_; }
 
@@ -80,7 +85,6 @@ class Desk final : transport::Receiver {
   const char* on_note(const transport::NoteHeader& header, Bytes body);
   const char* on_peers_note(const transport::NoteHeader& header, Bytes body);
   [[nodiscard]] Peer* open_peer(const transport::NoteHeader& header) const noexcept;
-  void drop(const char* complaint) noexcept;
 
   // Completions, in desk_completions.cpp.
   bool on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,

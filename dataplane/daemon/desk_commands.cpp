@@ -103,6 +103,9 @@ const char* Desk::on_peers_note(const NoteHeader& header, Bytes body) {
       peers_.connect(rank);
       return nullptr;
     case Note::close:
+      if (Peer* peer = open_peer(header); header.detail != 0 && peer != nullptr && peer->dispatch) {
+        peer->dispatch->waive();
+      }
       peers_.connection_to(rank).close();
       return nullptr;
     case Note::fail:

@@ -34,6 +34,12 @@ bool Dispatch::send(const Submission& frame) {
   return true;
 }
 
+void Dispatch::waive() noexcept {
+  waiting_.clear();
+  scheduled.unlink();
+  connection_.outbox().waive();
+}
+
 // The dataplane's own replies go first.
 std::byte* Dispatch::admit() noexcept {
   if (connection_.outbox().can_attach()) connection_.outbox().seal();

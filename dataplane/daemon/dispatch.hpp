@@ -29,6 +29,8 @@ class Dispatch final : transport::Source {
 
   /// False if the frame is too large, or the program had no credit.
   [[nodiscard]] bool send(const Submission& frame);
+  /// The program no longer needs its frames to arrive.
+  void waive() noexcept;
 
   /// Whether `take_credit` may come to have any, without another `send`.
   [[nodiscard]] bool may_owe_credit() const noexcept {

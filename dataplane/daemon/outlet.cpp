@@ -46,6 +46,7 @@ rte_be16_t Outlet::wanted_port() const {
 WireAddress Outlet::address() const {
   WireAddress address = own_wire_ ? own_wire_->address() : WireAddress();
   if (network_.udp() != nullptr) address.datagrams = drivers::dpdk::udp_address_of(ethdev_.self);
+  address.job = job_of(config_.secret());
   address.dataplane = network_.id();
   address.port = std::to_string(ntohs(ethdev_.self.port));
   return address;
@@ -66,6 +67,7 @@ void Outlet::reach(std::span<const WireAddress> ranks) {
       add_hop(rank, who, {.ip = ethdev_.self.ip, .port = htons(port)});
     } else if (network_.udp() != nullptr && !ranks[rank].datagrams.empty()) {
       add_hop(rank, who, drivers::dpdk::station_at(rank, ranks[rank].datagrams));
+      hops_.back().responder = ranks[rank].responder_for(own);
     } else {
       others[rank] = ranks[rank];
     }
@@ -103,8 +105,10 @@ Outlet::Plug::Plug(Outlet& outlet, drivers::dpdk::Switch& lines)
     driver = &faults_.emplace(driver_, outlet.pool(), config.faults, config.rank);
   }
   if (config.role == Role::server) paths.assign(paths.size(), {driver});
-  for (const auto& [rank, peer, next] : outlet.hops_) {
-    paths[rank] = {driver, driver_.add_route_through(next, 0, peer)};
+  for (const auto& [rank, peer, next, responder] : outlet.hops_) {
+    paths[rank] = {.driver = driver,
+                   .route = driver_.add_route_through(next, 0, peer),
+                   .responder = responder};
   }
   paths[config.rank] = {&loopback_};
 }

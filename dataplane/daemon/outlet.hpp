@@ -52,6 +52,7 @@ class Outlet {
     Rank rank;
     drivers::dpdk::Station peer;
     rte_be32_t next;
+    transport::Responder responder = transport::Responder::engine;
   };
 
   [[nodiscard]] rte_be16_t wanted_port() const;

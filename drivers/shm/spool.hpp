@@ -11,7 +11,7 @@ namespace oriel::drivers::shm {
 
 class Spool {
  public:
-  explicit Spool(Ring& ring) noexcept : out_(ring) {}
+  explicit Spool(Ring& ring) : out_(ring) {}
 
   /// Whether the next frame would go straight to the ring. Only then may the caller use `ring`.
   [[nodiscard]] bool is_clear() noexcept { return waiting_.empty() && out_.has_room(); }

@@ -44,6 +44,7 @@ Rank VerbsLink::peer_of(const ibv_wc& completion) noexcept {
 
 VerbsLink::VerbsLink(rdma::Device& device, Exchange& exchange, Rank peer, const Address& address)
     : Link(device, peer), exchange_(exchange), address_(address) {
+  note_news();  // so that a connection watches for the first answer, even to a window's access
   if (renew(frames_, Adapter::Role::frames)) start_requester();
 }
 

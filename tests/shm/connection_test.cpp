@@ -100,6 +100,47 @@ TEST_F(RingConnections, ASilentRingIsNoLongerWatchedButItsNextFrameArrives) {
   EXPECT_EQ(runs, 2);
 }
 
+TEST_F(RingConnections, AFailureReportsOnlyMessagesThatWereNotRead) {
+  send_small_frame();
+  EXPECT_EQ(connection.message_frames_in_doubt(), 1U);
+  poll();
+  Channel(connection, Service::message_control, 0).post(0, 0);
+  connection.outbox().seal();
+  EXPECT_EQ(connection.message_frames_in_doubt(), 0U);
+  send_small_frame();
+  connection.fail(Errc::peer_lost);
+  EXPECT_TRUE(connection.lost_messages());
+}
+
+TEST_F(RingConnections, ClosingWaitsForAStoppedReaderOnlyWhileAMessageIsUnsent) {
+  // Serving without polling leaves the ring unread.
+  const auto serve_for = [this](Duration duration) {
+    for (const Time end = now + duration; now < end; now += 100ms) {
+      connection.service();
+      connection.on_tick(now);
+    }
+  };
+  Channel credit(connection, Service::message_control, 0);
+  const auto overfill_with_credit = [&] {
+    while (connection.outbox().queued_frames() == 0) {
+      credit.post(0, 0);
+      connection.outbox().seal();
+    }
+  };
+  overfill_with_credit();
+  send_small_frame();
+  connection.close();
+  serve_for(1min);
+  ASSERT_EQ(connection.error(), success);
+
+  ring.cells_read += 2;  // room for both queued frames
+  connection.outbox().drain();
+  overfill_with_credit();
+  serve_for(2s);
+  EXPECT_EQ(connection.error(), Errc::peer_lost);
+  EXPECT_FALSE(connection.lost_messages());
+}
+
 TEST_F(RingConnections, FramesBeyondAFullRingWaitAndAreDeliveredBeforeTheEnd) {
   constexpr int count = 3 * shm::cell_count;
   for (int sent = 0; sent < count; ++sent) send_small_frame();

@@ -5,6 +5,8 @@ simulation_test = executable(
   'congestion_test.cpp',
   'death_test.cpp',
   'giving_up_test.cpp',
+  'host_timeout_test.cpp',
+  'leaving_test.cpp',
   'rails_test.cpp',
   'scale_test.cpp',
   '../fuzz/smoke_test.cpp',

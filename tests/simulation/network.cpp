@@ -30,7 +30,10 @@ Station::Station(Network& network, const Plan& plan, Rank rank, std::uint64_t in
   std::vector<transport::Path> paths(plan.ranks);
   for (Rank peer = 0; peer < plan.ranks; ++peer) {
     const auto route = static_cast<drivers::Route>(peer);
-    paths[peer] = {.driver = rails[0], .route = route, .second_rail = {rails[1], route}};
+    paths[peer] = {.driver = rails[0],
+                   .route = route,
+                   .second_rail = {rails[1], route},
+                   .responder = plan.responder};
   }
   paths[rank] = {&loopback_};
   const std::string key = plan.keys.contains(rank) ? plan.keys.at(rank) : "the job's key";
@@ -89,7 +92,7 @@ void Network::restart(Rank rank) {
 }
 
 void Network::step() {
-  now_ += 5us;
+  now_ += plan_.step;
   for (Fabric& fabric : fabrics_) {
     for (auto& [left, frame] : fabric.advance(now_)) arrive(std::move(frame), left);
   }
@@ -103,7 +106,7 @@ void Network::run_for(Duration duration) {
 }
 
 bool Network::run_until(const std::function<bool()>& reached) {
-  for (const Time end = now_ + 10s; now_ < end; step()) {
+  for (const Time end = now_ + 2'000'000 * plan_.step; now_ < end; step()) {
     if (reached()) return true;
   }
   return false;

@@ -43,6 +43,8 @@ struct Plan {
   std::map<Rank, std::string> keys{};          ///< Likewise.
   int rails = 1;
   transport::Patience patience{};
+  transport::Responder responder = transport::Responder::engine;  ///< For every rank.
+  Duration step = std::chrono::microseconds(5);
 };
 
 class Network;
@@ -115,10 +117,12 @@ class Network {
   /// Advances the clock a little, and polls each rank once.
   void step();
   void run_for(Duration duration);
-  /// False if `reached` is still false after ten virtual seconds.
+  /// False if `reached` is still false after two million steps.
   [[nodiscard]] bool run_until(const std::function<bool()>& reached);
   /// Runs long enough for a wire without faults to fall silent.
-  void settle() { run_for(std::chrono::microseconds(200) + 8 * plan_.latency); }
+  void settle() {
+    run_for(std::chrono::microseconds(200) + 8 * std::max(plan_.latency, plan_.step));
+  }
   /// Completes the handshake between two ranks.
   void connect(Rank from = 0, Rank to = 1);
   /// Replaces a rank with a new incarnation, which remembers nothing.
