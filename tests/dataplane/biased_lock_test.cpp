@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 #include <linux/membarrier.h>
+#include <pthread.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -46,16 +48,29 @@ TEST_F(Biased, FavoursAStreakUntilAnotherThreadTakesTheLock) {
   }
 }
 
-// None is joined before the end, so no two have one stack, and with it one thread pointer.
+// Each has a stack of its own, since one that reused a stack would have the same thread pointer.
 TEST_F(Biased, FavoursANewThreadHoweverManyHaveFinished) {
-  std::vector<std::jthread> threads;
-  for (int thread = 0; thread < 100; ++thread) {
-    std::promise<bool> won;
-    std::future<bool> outcome = won.get_future();
-    threads.emplace_back(
-        [this, won = std::move(won)]() mutable { won.set_value_at_thread_exit(win_favour()); });
-    ASSERT_EQ(outcome.get(), can_favour) << "thread " << thread;
+  constexpr std::size_t thread_count = 100;
+  constexpr std::size_t stack_size = std::size_t{2} << 20;
+  void* stacks = ::mmap(nullptr, thread_count * stack_size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  ASSERT_NE(stacks, MAP_FAILED);
+  const auto work = [](void* test) {
+    return static_cast<Biased*>(test)->win_favour() ? test : nullptr;
+  };
+  for (std::size_t index = 0; index < thread_count; ++index) {
+    pthread_attr_t attributes;
+    ::pthread_attr_init(&attributes);
+    ::pthread_attr_setstack(&attributes, static_cast<std::byte*>(stacks) + index * stack_size,
+                            stack_size);
+    pthread_t thread{};
+    ASSERT_EQ(::pthread_create(&thread, &attributes, work, static_cast<Biased*>(this)), 0);
+    ::pthread_attr_destroy(&attributes);
+    void* won = nullptr;
+    ::pthread_join(thread, &won);
+    ASSERT_EQ(won != nullptr, can_favour) << "thread " << index;
   }
+  ::munmap(stacks, thread_count * stack_size);
 }
 
 TEST_F(Biased, NeverGivesAwayTheFlagOfALiveThread) {
