@@ -26,7 +26,7 @@ local run_header = { "run.service:1", "run.unused:1", "run.size:2", "run.channel
 local record_header = { "record.kind:1", "record.detail:1", "record.size:2" }
 
 local function message(name, ...) return { name, "message.sequence:4", "message.tag:8", ... } end
-local function described(name) return message(name, "message.size:8", "message.id:4") end
+local function described(name, ...) return message(name, "message.size:8", "message.id:4", ...) end
 local function control(name) return { name, "message.amount:8", "message.id:4" } end
 local function operation(name, ...)
   return { name, "window.offset:8", "window.reduction:1", "window.form:1", ... }
@@ -35,9 +35,10 @@ local whole = { "window.position:8", "window.extent:8" } -- follows a form other
 
 local records = { -- by service and kind
   [0] = { [0] = message("whole"), described("first piece"), message("next piece"), described("announce"),
-    message("stalled"), described("offer"), message("offers end") },
+    message("stalled"), described("offer", "message.among_all:1", "message.follows:1"),
+    message("offers end"), message("label"), message("backlog empty") },
   { [0] = control("credit"), control("clear to send"), control("keep"), control("scan"),
-    control("scan end"), control("gone") },
+    control("scan end"), control("gone"), control("query"), control("left"), control("left round") },
   { [0] = { "piece", "message.id:4" }, { "loan", "message.id:4" } },
   { [0] = { "lock", "window.key:8" }, { "flush" }, { "unlock" }, { "describe", "window.size:4" },
     { "near put", "window.near_offset:4" }, operation("put"), operation("lent put"),
