@@ -1,7 +1,7 @@
 // Measures how time and memory grow when the work grows tenfold:
 //
-//   oriel run -n 2 --wire WIRE -- growth       message length, queue depth, windows and regions
-//   oriel run -n 101 -- growth                 peers
+//   oriel run -n 2 --wire WIRE -- growth       message length, queue depth, windows, regions and
+//   backlogs oriel run -n 101 -- growth                 peers
 //
 // Time is the ranks' slower one, at its best of five, and for peers rank 0's processor time. Memory
 // is what rank 0 has added to its resident set by the work's height, the work's own data apart.
@@ -10,11 +10,15 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <ctime>
 #include <fstream>
 #include <functional>
 #include <numeric>
+#include <optional>
 #include <oriel/oriel.hpp>
+#include <random>
 
 #include "bench/sampling.hpp"
 
@@ -105,6 +109,40 @@ void grow_between_two(Group& world) {
   });
 }
 
+// Rank 1 floods rank 0, which has little room, and rank 0 takes the messages in several ways.
+void grow_backlogs(Group& world) {
+  const auto measure_way = [&](std::string_view name, const auto& receive_all) {
+    measure(world, name, 16'384, [&](std::size_t count, const auto& at_height) {
+      std::vector<Request> sends;
+      for (Tag tag = 0; tag < count && world.rank() == target; ++tag)
+        sends.push_back(world.send_async(origin, tag, "message"));
+      world.barrier();
+      if (world.rank() == origin) receive_all(count);
+      at_height();
+      wait_all(sends);
+    });
+  };
+  std::array<char, 8> text{};
+  measure_way("backlog, idle receives", [&](Tag count) {
+    std::vector<Request> idle;
+    while (idle.size() < 1000)
+      idle.push_back(world.receive_async(any_source, count + idle.size(), {}));
+    for (Tag tag = 0; tag < count; ++tag) world.receive(target, any_tag, text);
+  });
+  measure_way("backlog, in reverse", [&](Tag count) {
+    for (Tag tag = count; tag-- > 0;) world.receive(target, tag, text);
+  });
+  measure_way("backlog, at random", [&](Tag count) {
+    std::vector<Tag> tags(count);
+    std::iota(tags.begin(), tags.end(), 0);
+    std::shuffle(tags.begin(), tags.end(), std::mt19937_64(count));
+    for (const Tag tag : tags) world.receive(any_source, tag, text);
+  });
+  measure_way("backlog, probes", [&](Tag count) {
+    for (Tag tag = count; tag-- > 0;) world.matched_probe(any_source, tag).receive(text);
+  });
+}
+
 // Rank 0 sends to some peers, and writes to their windows.
 void grow_peers(Group& world) {
   Word word = 0;
@@ -137,16 +175,21 @@ void grow_peers(Group& world) {
 }  // namespace oriel::bench
 
 int main() try {
-  // Past the cap on unexpected messages, each receive would scan its sender's backlog.
-  oriel::Node node({.unexpected_limit = 256 * oriel::bench::mebibyte});
-  oriel::Group& world = node.world();
+  std::optional<oriel::Node> node(oriel::Options{.unexpected_limit = 256 * oriel::bench::mebibyte});
+  oriel::Group& world = node->world();
   if (world.size() != 2 && world.size() <= 10)
     throw std::runtime_error("it needs 2 ranks, or over 10");
   if (world.rank() == 0) {
     fmt::print("{:<22}{:>10}{:>10}{:>10}{:>7}{:>10}{:>10}\n", "work", "usual", "ms", "x10: ms",
                "ratio", "KiB", "x10: KiB");
   }
-  world.size() == 2 ? oriel::bench::grow_between_two(world) : oriel::bench::grow_peers(world);
+  if (world.size() != 2) {
+    oriel::bench::grow_peers(world);
+    return EXIT_SUCCESS;
+  }
+  oriel::bench::grow_between_two(world);
+  node.emplace(oriel::Options{.unexpected_limit = 0});
+  oriel::bench::grow_backlogs(node->world());
 } catch (const std::exception& error) {
   std::fprintf(stderr, "growth: %s\n", error.what());
   return EXIT_FAILURE;
