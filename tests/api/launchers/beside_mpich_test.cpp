@@ -1,6 +1,8 @@
 // A program that uses both MPICH and nodes of its own. Each test runs in a job of its own.
 #include <mpi.h>
 
+#include <cstdlib>
+
 #include "../harness.hpp"
 
 namespace oriel::test {
@@ -42,6 +44,16 @@ TEST(BesideMpich, MpiStartsAfterANodeThatFailed) {
   EXPECT_EQ(MPI_Barrier(MPI_COMM_WORLD), MPI_SUCCESS);
   MPI_Finalize();
   EXPECT_ERROR_NAMING(bad_option, "MPI_Finalize", Node());
+}
+
+TEST(BesideMpich, ASessionThatOpensOnlyOnceIsLeftForMpiToOpen) {
+  unsetenv("MPI_LOCALNRANKS");  // so that the launcher passes for Slurm
+  setenv("PMI_JOBID", "1.0", 1);
+  EXPECT_ERROR_NAMING(bad_option, "call MPI_Init before", Node());
+  MPI_Init(nullptr, nullptr);
+  Node node;
+  expect_same_job(node);
+  MPI_Finalize();
 }
 
 }  // namespace

@@ -52,7 +52,17 @@ if hydra.found()
       'filter': 'PmiFailure.*',
     },
   }
+  api_jobs += {
+    'mpiexec_two_hosts': {
+      'filter': any_launcher,
+      'ranks': 4,
+      'wire': 'shm+af_packet:wire0',
+      'env': {'LAUNCHER': 'mpiexec'},
+    },
+  }
 
+  # MPICH does not free all that it allocates, and UCX's hooks would displace a sanitizer's.
+  for_mpich = {'ASAN_OPTIONS': 'detect_leaks=0', 'UCX_MEM_EVENTS': 'no', 'UCX_TLS': 'self,sm'}
   mpich_orders = {}
   if mpich.found()
     beside_mpich = executable(
@@ -64,6 +74,14 @@ if hydra.found()
       override_options: ['optimization=0'],
     )
     mpich_orders = {'mpi_first': 'NodesMayFollow*', 'node_first': 'NodesMayCome*', 'fallback': 'MpiStarts*'}
+    launches += {
+      'mpiexec_as_slurm': {
+        'by': [by, '-n', '2'],
+        'program': beside_mpich,
+        'filter': 'BesideMpich.ASession*',
+        'env': for_mpich,
+      },
+    }
   endif
 
   foreach name, way : {'mpiexec': by, 'mpiexec_port': by + ['-pmi-port']}
@@ -78,8 +96,7 @@ if hydra.found()
           'by': [way, '-n', '2'],
           'program': beside_mpich,
           'filter': 'BesideMpich.' + filter,
-          # MPICH does not free all that it allocates, and UCX's hooks would displace a sanitizer's.
-          'env': {'ASAN_OPTIONS': 'detect_leaks=0', 'UCX_MEM_EVENTS': 'no', 'UCX_TLS': 'self,sm'},
+          'env': for_mpich,
         },
       }
     endforeach
