@@ -64,13 +64,13 @@ void refuse_other_launchers() {
 // have the variables of both. A PMI connection that is really there is the inner launcher's.
 LaunchedJob* find_launched_job() {
   if (is_set("PMIX_NAMESPACE") && !pmi::is_within_reach()) {
-    static LaunchedJob job(pmix::client());
-    return &job;
+    static auto* const job = new LaunchedJob(pmix::client());
+    return job;
   }
   if (is_set("PMI_FD") || is_set("PMI_PORT")) {
     if (is_set("PMI_FD") && option_text({}, "PMI_SIZE") == "1") return nullptr;
-    static LaunchedJob job(pmi::client());
-    return &job;
+    static auto* const job = new LaunchedJob(pmi::client());
+    return job;
   }
   refuse_other_launchers();
   return nullptr;

@@ -33,8 +33,10 @@ void record_fate(Fate fate) noexcept {
   std::array<char, 32> text{};
   std::snprintf(text.data(), text.size(), "%c%lld", static_cast<char>(fate),
                 static_cast<long long>(Clock::now().time_since_epoch().count()));
+  const auto path = fate_path();
+  ::unlink(path.data());  // A child that ran alone has the rank's variables, and may have left one.
   // Without a record, the launcher goes by the order of the exits.
-  [[maybe_unused]] const int ignored = ::symlink(text.data(), fate_path().data());
+  [[maybe_unused]] const int ignored = ::symlink(text.data(), path.data());
 }
 
 void forget_fate() noexcept {
