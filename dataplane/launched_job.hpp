@@ -38,8 +38,8 @@ class LaunchedJob {
   /// Counts from 1. All ranks hold the same meetings, in the same order. Waits for the last one to
   /// end, since launchers confuse two at once.
   std::uint64_t next_meeting(Time deadline);
-  /// Gives the others this rank's line, unless it has given one for that meeting. It may wait, but
-  /// leaves any failure to `hear`.
+  /// Gives the others this rank's line, unless it has given one for that meeting. It waits for
+  /// theirs, but leaves any failure to `hear`.
   void tell(std::uint64_t meeting, const std::string& line, Time deadline);
   /// Every rank's line, after `tell`.
   std::vector<std::string> hear(std::uint64_t meeting, Time deadline);

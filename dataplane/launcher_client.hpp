@@ -23,7 +23,7 @@ class LauncherClient {
 
   /// Says that this process means to make a node. Throws `bad_option` if it may not.
   virtual void begin_joining() {}
-  /// Publishes this rank's line and enters a barrier of all ranks. It may wait until `deadline`.
+  /// Publishes this rank's line and waits in a barrier of all ranks, at most until `deadline`.
   /// Any failure is left for `await_barrier` to throw.
   virtual void publish(std::uint64_t meeting, const std::string& line, Time deadline) = 0;
   /// Waits for the end of the last barrier entered. Throws `peer_unreachable` or `bad_option`.

@@ -64,7 +64,7 @@ class Client final : public LauncherClient {
   }
 
   // The fence does not block, since not every server keeps to a timeout.
-  void publish(std::uint64_t meeting, const std::string& line, Time /*deadline*/) override {
+  void publish(std::uint64_t meeting, const std::string& line, Time deadline) override {
     std::string text = line;
     pmix_value_t value{PMIX_STRING, {.string = text.data()}};
     pmix_key_t key{};
@@ -77,6 +77,7 @@ class Client final : public LauncherClient {
     Outcome* handed_over = outcome.release();
     status = PMIx_Fence_nb(nullptr, 0, &collect_, 1, on_fence, handed_over);
     if (status != PMIX_SUCCESS) on_fence(status, handed_over);
+    fence_.wait_until(deadline);  // If this process exited first, other hosts would lose its line.
   }
 
   void await_barrier(Time deadline) override {
