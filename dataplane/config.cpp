@@ -86,8 +86,8 @@ Config Config::from(const Options& options, transport::Role role, std::string_vi
       option_text(options.telemetry, "ORIEL_TELEMETRY", may_start_threads ? "on" : "off"));
   const auto timeout =
       options.join_timeout ? std::optional(options.join_timeout->count()) : std::nullopt;
-  config.join_timeout = Milliseconds(
-      option_number<Milliseconds::rep>(timeout, "ORIEL_JOIN_TIMEOUT_MS", 60'000, 1, 1'000'000'000));
+  config.join_timeout = Milliseconds(option_number<Milliseconds::rep>(
+      timeout, "ORIEL_JOIN_TIMEOUT_MS", transport::usual_join_timeout.count(), 1, 1'000'000'000));
   const std::string peer_timeout =
       options.peer_timeout
           ? std::to_string(options.peer_timeout->count())

@@ -51,6 +51,7 @@ enum class Role : std::uint8_t { rank, server, client };
 inline constexpr Rank server_rank = 0;
 inline constexpr Rank client_rank = 1;
 
+inline constexpr std::chrono::milliseconds usual_join_timeout = std::chrono::seconds(60);
 /// A job's, unless it has a `peer_timeout`.
 inline constexpr Duration usual_host_timeout = std::chrono::seconds(30);
 
@@ -59,11 +60,6 @@ struct Patience {
   /// The one of the two timeouts that applies. Zero means for ever.
   [[nodiscard]] Duration longest_silence() const noexcept {
     return timeout != Duration() ? timeout : host_timeout;
-  }
-  /// Likewise, before a rank's first answer. It may still be starting, so this is never short.
-  [[nodiscard]] Duration longest_first_silence() const noexcept {
-    return longest_silence() != Duration() ? std::max(longest_silence(), usual_host_timeout)
-                                           : Duration();
   }
 
   Duration timeout{};
@@ -78,6 +74,13 @@ enum class Responder : std::uint8_t { engine, host, nothing };
 
 /// What all of an endpoint's connections have in common.
 struct Party {
+  /// How long a rank that has never answered, and its host, may both be silent. It may still be
+  /// starting, so this is never short. Zero leaves it to `connect_timeout`, as does raising that.
+  [[nodiscard]] Duration longest_first_silence() const noexcept {
+    if (patience.longest_silence() == Duration() || connect_timeout > usual_join_timeout) return {};
+    return std::max(patience.longest_silence(), usual_host_timeout);
+  }
+
   Identity identity;
   Receiver& receiver;
   Duration connect_timeout;

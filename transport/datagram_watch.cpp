@@ -37,7 +37,7 @@ Duration DatagramConnection::longest_silence() const noexcept {
   if (!passage().is_remote) return {};
   if (state_ == State::open) return party().patience.longest_silence();
   const bool can_answer = party().role == Role::rank && responder_ != Responder::nothing;
-  return can_answer ? party().patience.longest_first_silence() : Duration();
+  return can_answer ? party().longest_first_silence() : Duration();
 }
 
 // On this host, the driver knows when the peer's process has gone.

@@ -8,7 +8,7 @@ RdmaConnection::RdmaConnection(Transport& transport, const Party& party, drivers
                                Responder responder)
     : Connection(transport, party, link.peer()),
       link_(link),
-      longest_first_silence_(responder == Responder::engine ? party.patience.longest_first_silence()
+      longest_first_silence_(responder == Responder::engine ? party.longest_first_silence()
                                                             : Duration()),
       lender_(link.device()),
       borrower_(link) {

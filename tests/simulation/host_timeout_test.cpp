@@ -150,6 +150,16 @@ TEST(ARankWithoutStandby, MayComputeForMinutesWhereNothingAnswersForIt) {
   EXPECT_EQ(network.unlock(access), success);
 }
 
+TEST(ARankThatNeverAnswers, HasAllOfAJoinTimeoutThatWasRaised) {
+  Plan plan = default_job();
+  plan.connect_timeout = 2min;
+  Network network(plan);
+  network.remove(1);
+  const Time start = network.now();
+  EXPECT_EQ(network.wait(network[0].messages().receive(1, 0, {})), Errc::peer_unreachable);
+  EXPECT_GE(network.now() - start, 2min);
+}
+
 // Its host may have a firewall that passes only ICMP.
 TEST(ARankThatNeverAnswers, IsGivenUpAfterTheJoinTimeoutIfItsHostDoes) {
   Network network(default_job());

@@ -30,3 +30,18 @@ foreach name, job : {
 }
   api_jobs += {'fork_and_death_' + name: liveness + job + {'filter': 'ForkedChild.HidesNoRanks*'}}
 endforeach
+
+# A sanitizer makes the emulation too slow for every run.
+if ibverbs.found() and get_option('b_sanitize') == 'none'
+  test(
+    'fork_and_death_verbs',
+    find_program('../../../scripts/lab'),
+    args: [
+      ['--rdma', '--timeout', '200', '--', oriel_command, 'run', '-n', '2', '--wire', 'verbs', '--'],
+      [liveness_scenarios, '--gtest_filter=ForkedChild.HidesNoRanks*'],
+    ],
+    suite: 'lab',
+    is_parallel: false,
+    timeout: 220,
+  )
+endif
