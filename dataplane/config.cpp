@@ -75,6 +75,7 @@ Config Config::from(const Options& options, transport::Role role, std::string_vi
   using Milliseconds = std::chrono::milliseconds;
   Config config;
   config.role = role;
+  if (role == transport::Role::rank) choose_launcher(config, options);
   config.while_waiting = options.while_waiting;
   config.wire = option_text(options.wire, "ORIEL_WIRE", "auto");
   choose_seat(config, option_text(options.progress, "ORIEL_PROGRESS", "caller"));

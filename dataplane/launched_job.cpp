@@ -33,10 +33,14 @@ LaunchedJob::LaunchedJob(LauncherClient& client)
   }
 }
 
+void LaunchedJob::begin_joining() {
+  const std::lock_guard lock(mutex_);
+  client_.begin_joining();
+}
+
 // Meeting 0 hands out the secrets.
 const JobSecrets& LaunchedJob::join(Time deadline) {
   const std::lock_guard lock(mutex_);
-  client_.begin_joining();
   if (secrets_) return *secrets_;
   tell(0, rank_ == 0 ? JobSecrets::make_up() : "-", deadline);
   client_.await_barrier(deadline);

@@ -32,7 +32,9 @@ class LaunchedJob {
   [[nodiscard]] int size() const noexcept { return size_; }
   [[nodiscard]] const std::optional<std::string>& directory() const noexcept { return directory_; }
 
-  /// Comes before each node's meeting. The first call waits for all ranks.
+  /// Comes first for each node, and does not wait.
+  void begin_joining();
+  /// The first call waits for all ranks.
   const JobSecrets& join(Time deadline);
 
   /// Counts from 1. All ranks hold the same meetings, in the same order. Waits for the last one to

@@ -9,9 +9,9 @@
 namespace oriel::dataplane {
 namespace {
 
-void choose_launched_job(Config& config, const Options& options, LaunchedJob& job) {
+void choose_launched_job(Config& config, const Options& options) {
+  LaunchedJob& job = *config.launcher;
   const JobSecrets& secrets = job.join(Clock::now() + config.join_timeout);
-  config.launcher = &job;
   config.rank = job.rank();
   config.size = job.size();
   if (config.key.empty()) config.key = secrets.key;
@@ -45,11 +45,15 @@ void choose_gathered_job(Config& config, const Options& options) {
 
 }  // namespace
 
+void choose_launcher(Config& config, const Options& options) {
+  if (options.gather || options.size || !option_text({}, "ORIEL_SIZE").empty()) return;
+  config.launcher = find_launched_job();
+  if (config.launcher != nullptr) config.launcher->begin_joining();
+}
+
 void choose_job(Config& config, const Options& options) {
   if (options.gather) return choose_gathered_job(config, options);
-  if (!options.size && option_text({}, "ORIEL_SIZE").empty()) {
-    if (LaunchedJob* job = find_launched_job()) return choose_launched_job(config, options, *job);
-  }
+  if (config.launcher != nullptr) return choose_launched_job(config, options);
   config.size = option_number<int>(options.size, "ORIEL_SIZE", 1, 1, transport::token_index_mask);
   config.rank = option_number(options.rank, "ORIEL_RANK", any_source, 0, config.size - 1);
   config.job_directory = option_text(options.job_directory, "ORIEL_JOB_DIR");

@@ -7,6 +7,10 @@
 
 namespace oriel::dataplane {
 
+/// Comes before any option is checked, so that a rank which then fails does not keep the launcher's
+/// other ranks waiting. Waits for no rank. Throws `bad_option`.
+void choose_launcher(Config& config, const Options& options);
+
 // Both complete a `config` that has its wire, timeouts and any key file's key. They throw as `Node`
 // does.
 

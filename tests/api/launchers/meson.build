@@ -47,7 +47,7 @@ if hydra.found()
     'mpiexec_alone': {'by': [by, '-n', '1'], 'filter': 'Launched.TheRank*', 'env': in_allocation},
     'mpiexec_nested': {'by': [by, '-n', '2'], 'filter': 'Launched.TheRank*', 'env': in_allocation},
     'mpiexec_failure': {
-      'by': ['sh', '-c', '! output=$("$@" 2>&1) && echo "$output" | grep "unknown wire"', 'sh', by, '-n', '3'],
+      'by': ['sh', '-c', '! output=$("$@" 2>&1) && echo "$output" | grep "unknown progress"', 'sh', by, '-n', '3'],
       'program': launcher_scenarios,
       'filter': 'PmiFailure.*',
     },

@@ -40,7 +40,7 @@ TEST(Pmi, AForkedChildNeitherJoinsNorEndsTheSession) {
 // The others would wait for the longest join timeout that there is, if the launcher let them.
 TEST(PmiFailure, ARankThatExitsInsteadOfJoiningEndsTheJob) {
   const bool is_at_fault = environment_number("PMI_RANK", -1) == 1;
-  EXPECT_NO_THROW(Node({.wire = is_at_fault ? "pigeon" : "shm",
+  EXPECT_NO_THROW(Node({.progress = is_at_fault ? "telepathy" : "caller",
                         .join_timeout = std::chrono::milliseconds(1'000'000'000)}));
 }
 
