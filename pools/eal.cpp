@@ -6,17 +6,20 @@
 #include <rte_lcore.h>
 #include <rte_log.h>
 #include <sched.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
-#include <filesystem>
 #include <mutex>
 #include <optional>
 #include <oriel/error.hpp>
 #include <utility>
 #include <vector>
 
+#include "pools/descriptor.hpp"
+#include "pools/directory.hpp"
 #include "pools/heap.hpp"
 #include "pools/thread.hpp"
 
@@ -49,12 +52,10 @@ ssize_t capture(void* /*cookie*/, const char* text, std::size_t size) noexcept t
 }
 
 bool has_subfunctions() {
-  std::error_code ignored;
-  return std::ranges::any_of(
-      std::filesystem::directory_iterator("/sys/bus/auxiliary/devices", ignored),
-      [](const auto& device) {
-        return device.path().filename().string().starts_with("mlx5_core.sf.");
-      });
+  bool has_any = false;
+  for_each_entry("/sys/bus/auxiliary/devices",
+                 [&](std::string_view device) { has_any |= device.starts_with("mlx5_core.sf."); });
+  return has_any;
 }
 
 // Without a NIC, the heap serves only the ports' own structures. Pools map their memory themselves,
@@ -92,6 +93,7 @@ void initialise(std::optional<rte_iova_mode> nic_mode) {
 std::exception_ptr try_to_start(std::optional<rte_iova_mode> nic_mode) {
   std::exception_ptr failure;
   if (rte_lcore_count() != 0) return failure;
+  require_spare_descriptors();
   // rte_eal_init pins the thread that calls it, so that thread is not the program's.
   start_thread([&] {
     try {
@@ -123,6 +125,18 @@ void start_eal_for_nic(rte_iova_mode mode) {
     throw Error(Errc::wire_unavailable,
                 "DPDK already runs in this process on virtual addresses, which need an IOMMU; make "
                 "the node for the NIC that has none first");
+  }
+}
+
+void require_spare_descriptors() {
+  std::array<Descriptor, 16> spares;
+  for (Descriptor& spare : spares) {
+    spare = Descriptor(::eventfd(0, EFD_CLOEXEC));
+    if (spare) continue;
+    throw Error(Errc::out_of_memory,
+                fmt::format("DPDK needs {} spare descriptors; close some, or raise the limit on "
+                            "open files (ulimit -n)",
+                            spares.size()));
   }
 }
 

@@ -17,6 +17,9 @@
 #include <oriel/error.hpp>
 #include <utility>
 
+#include "pools/at_exit.hpp"
+#include "pools/directory.hpp"
+#include "pools/heap.hpp"
 #include "pools/thread.hpp"
 
 // The EAL's own way to start telemetry, which DPDK exports and does not declare. A rank on shared
@@ -80,9 +83,8 @@ int answer(const char* /*command*/, const char* first_row, rte_tel_data* page) n
 // DPDK adds a number to the name if another process has it, and does not say so.
 std::string own_socket_in(const std::string& directory) {
   std::string path;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    const int descriptor = std::stoi(entry.path().filename());
+  for_each_entry("/proc/self/fd", [&](std::string_view number) {
+    const int descriptor = std::stoi(std::string(number));
     sockaddr_un name{};
     ucred maker{};
     socklen_t name_size = sizeof name - 1;
@@ -93,7 +95,7 @@ std::string own_socket_in(const std::string& directory) {
         maker.pid == ::getpid()) {
       path = name.sun_path;
     }
-  }
+  });
   return path;
 }
 
@@ -122,8 +124,11 @@ void listen_namelessly() {
   std::error_code ignored;
   std::string directory = std::filesystem::temp_directory_path(ignored) / "oriel-XXXXXX";
   if (ignored || ::mkdtemp(directory.data()) == nullptr) return;
+  const AtExit remove{[&] {
+    const ReserveScope scope(UseReserve::always);
+    remove_directory(directory);
+  }};
   listen_in(directory);
-  std::filesystem::remove_all(directory, ignored);
 }
 
 }  // namespace

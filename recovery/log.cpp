@@ -6,6 +6,7 @@
 #include <set>
 
 #include "pools/call_system.hpp"
+#include "pools/directory.hpp"
 #include "recovery/checksum.hpp"
 
 namespace oriel::recovery {
@@ -51,11 +52,11 @@ struct Log::Header {
 
 Log::Log(FilePath directory) : directory_(std::move(directory)) {
   std::set<FilePath> paths;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(directory_, error)) {
-    if (entry.path().extension() == ".log") paths.insert(entry.path());
-    if (entry.path().extension() == ".spare") ::unlink(entry.path().c_str());
-  }
+  const std::error_code error =
+      pools::for_each_entry(directory_.c_str(), [&](std::string_view name) {
+        if (name.ends_with(".log")) paths.insert(directory_ / name);
+        if (name.ends_with(".spare")) ::unlink((directory_ / name).c_str());
+      });
   if (error && error != std::errc::no_such_file_or_directory) {
     refuse_file(directory_, "cannot be read: " + error.message());
   }

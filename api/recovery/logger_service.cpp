@@ -6,6 +6,7 @@
 
 #include "api/recovery/logger_protocol.hpp"
 #include "pools/call_system.hpp"
+#include "pools/directory.hpp"
 #include "recovery/logger.hpp"
 
 namespace oriel::detail {
@@ -48,8 +49,7 @@ class LoggerService {
                request == LoggerTag::drop && run != nullptr) {
       log->drop(run->front(), run->back());
     } else if (request == LoggerTag::erase) {
-      std::error_code ignored;
-      pools::call_system([&] { std::filesystem::remove_all(log->name(), ignored); });
+      pools::remove_directory(log->name());
       log.reset();
     } else {
       throw Error(Errc::protocol_violation, "it knows no such request; use one release for both");

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "pools/at_exit.hpp"
+#include "pools/call_system.hpp"
 #include "pools/segment.hpp"
 #include "pools/thread.hpp"
 
@@ -38,9 +39,10 @@ Attendant::Attendant(House& house, Core& core, pools::Descriptor socket, std::ui
 
 // One that hangs up before it has attached has done nothing wrong.
 void Attendant::attend() noexcept {
+  const pools::ReserveScope scope(pools::UseReserve::always);  // for a refusal and its line of log
   Conversation program(socket_, "the program", Clock::now() + time_to_apply);
   try {
-    admit(program);
+    pools::call_system([&] { admit(program); });
   } catch (const Error& error) {
     if (!house_.is_stopping) program.refuse(error);
     if (error.code() != Errc::dataplane_lost) complain(error.what());
@@ -111,6 +113,7 @@ bool Attendant::await_end(bool or_dismissal, int milliseconds) const noexcept {
 
 // When the dataplane stops, no desk closes before all have drained: they may be each other's peers.
 void Attendant::see_out(Desk& desk) {
+  const pools::ReserveScope scope(pools::UseReserve::always);
   const auto wait_until = [&](auto condition, Duration longest = time_to_drain) {
     Time deadline = Clock::now() + longest;
     for (Duration pause = 50us; Clock::now() < deadline;

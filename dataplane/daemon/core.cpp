@@ -5,6 +5,7 @@
 
 #include "dataplane/cores.hpp"
 #include "drivers/local_socket.hpp"
+#include "pools/heap.hpp"
 #include "pools/thread.hpp"
 #include "transport/figures.hpp"
 
@@ -39,11 +40,14 @@ void Core::wake() noexcept {
   if (is_asleep_.load() && is_asleep_.exchange(false)) ::eventfd_write(own_bell_.get(), 1);
 }
 
-void Core::post(std::function<void()> task) {
-  const std::lock_guard lock(mutex_);
-  tasks_.push_back(std::move(task));
+void Core::submit(std::function<void()> act) {
+  Task task{std::move(act)};
+  std::unique_lock lock(mutex_);
+  tasks_.push_back(task);
   has_tasks_ = true;
   wake();
+  task_done_.wait(lock, [&task] { return !task.hook.is_linked(); });
+  if (task.failure) std::rethrow_exception(task.failure);
 }
 
 // Only its edges count, so the core never reads a bell, and no program can make it block there.
@@ -72,6 +76,7 @@ void Core::share_pool() noexcept {
 }
 
 void Core::describe(const pools::Report& report) const {
+  const pools::ReserveScope scope(pools::UseReserve::never);
   const pools::Report own{report.rows, {{"core", std::to_string(cpu_)}}};
   own.add({"core",
            {},
@@ -85,6 +90,11 @@ void Core::describe(const pools::Report& report) const {
 void Core::run() {
   // The clock is slower than an empty poll, so most polls go without it.
   constexpr unsigned most_polls = 32;
+  const pools::ReserveUser reserve_user([this, thread = std::this_thread::get_id()] {
+    if (std::this_thread::get_id() != thread) return false;
+    is_out_of_memory_ = true;
+    return true;
+  });
   ask_for_short_slices();
   now_ = last_busy_ = Clock::now();
   while (!stopping_.load(std::memory_order_relaxed)) {
@@ -105,17 +115,39 @@ void Core::run() {
 
 bool Core::poll() {
   bool moved = switch_.poll(now_);
-  for (Desk& desk : desks_) moved |= desk.poll(now_);
+  for (Desk& desk : desks_) {
+    is_out_of_memory_ = false;
+    try {
+      moved |= desk.poll(now_);
+    } catch (const std::exception&) {
+      is_out_of_memory_ = true;
+    }
+    if (is_out_of_memory_) [[unlikely]]
+      drop_for_memory(desk);
+  }
   return moved;
+}
+
+// Only the program whose work met the full heap pays. What it frees may let the others go on.
+void Core::drop_for_memory(Desk& desk) noexcept try {
+  desk.drop("the dataplane ran out of memory");
+  desk.cut_off();
+} catch (const std::exception&) {
+  // Its connections have ended all the same, and the next poll reports the rest of their losses.
 }
 
 // A task may add a desk, whose program has not been told to ring.
 void Core::run_tasks() {
-  std::unique_lock lock(mutex_);
+  const std::lock_guard lock(mutex_);
   has_tasks_ = false;
-  const std::vector<std::function<void()>> tasks = std::exchange(tasks_, {});
-  lock.unlock();
-  for (const auto& task : tasks) task();
+  tasks_.clear_and_dispose([](Task* task) {
+    try {
+      task->act();
+    } catch (...) {
+      task->failure = std::current_exception();
+    }
+  });
+  task_done_.notify_all();
   if (is_armed_) set_asleep(false);
 }
 

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
+#include <exception>
 #include <functional>
-#include <future>
 #include <list>
 #include <mutex>
 #include <thread>
@@ -30,13 +31,17 @@ class Core {
 
   [[nodiscard]] std::size_t index() const noexcept { return index_; }
   void wake() noexcept;
-  /// Runs `act` on the core, between polls, and returns its result.
+  /// Runs `act` on the core, between polls, and returns its result or throws what it threw. It
+  /// allocates nothing, so a program can be seen out with a full heap.
   template <class Act>
   auto call(Act act) {
-    std::packaged_task<decltype(act())()> task(std::move(act));
-    auto result = task.get_future();
-    post([task = std::make_shared<decltype(task)>(std::move(task))] { (*task)(); });
-    return result.get();
+    if constexpr (std::is_void_v<decltype(act())>) {
+      submit(std::ref(act));
+    } else {
+      decltype(act()) result{};
+      call([&] { result = act(); });
+      return result;
+    }
   }
 
   // For the core itself.
@@ -47,9 +52,16 @@ class Core {
   void describe(const pools::Report& report) const;
 
  private:
-  void post(std::function<void()> task);
+  struct Task {
+    std::function<void()> act;
+    std::exception_ptr failure{};
+    pools::ListHook hook{};  ///< Linked until it has run.
+  };
+
+  void submit(std::function<void()> act);
   void run();
   bool poll();
+  [[gnu::cold]] void drop_for_memory(Desk& desk) noexcept;
   void run_tasks();
   void rest();
   void set_asleep(bool is_asleep) noexcept;
@@ -69,13 +81,15 @@ class Core {
   Time last_busy_;
   Pacing pacing_;
   bool is_armed_ = false;
+  bool is_out_of_memory_ = false;  // the heap has refused an allocation in the work at hand
   std::uint64_t naps_ = 0;
 
   alignas(drivers::shm::line_pair) std::atomic<bool> is_asleep_ = false;
   std::atomic<bool> has_tasks_ = false;
   std::atomic<bool> stopping_ = false;
   std::mutex mutex_;
-  std::vector<std::function<void()>> tasks_;
+  pools::List<Task, &Task::hook> tasks_;
+  std::condition_variable task_done_;
   std::thread thread_;
 };
 

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "pools/eal.hpp"
+#include "pools/file_size_limit.hpp"
 
 // DPDK 22.11 calls its pcapng functions experimental.
 #pragma GCC diagnostic push
@@ -68,6 +69,8 @@ Capture::~Capture() {
 void Capture::write(std::uint16_t queue, std::span<rte_mbuf* const> frames,
                     rte_pcapng_direction direction) noexcept {
   static std::mutex mutex;
+  if (frames.empty()) return;
+  const pools::FileSizeSignalGuard guard;
   for (const rte_mbuf* frame : frames) {
     const std::lock_guard lock(mutex);
     if (has_failed_) return;
@@ -77,7 +80,9 @@ void Capture::write(std::uint16_t queue, std::span<rte_mbuf* const> frames,
     has_failed_ = rte_pcapng_write_packets(file_, &copy, 1) != copy->pkt_len;
     rte_pktmbuf_free(copy);
     if (has_failed_) {
-      std::fprintf(stderr, "oriel: the capture '%s' ends here; is its disk full?\n", path_.c_str());
+      std::fprintf(stderr,
+                   "oriel: the capture '%s' ends here; is its disk full? Or see ulimit -f\n",
+                   path_.c_str());
     }
   }
 }

@@ -62,6 +62,7 @@ rte_eth_conf configuration_for(const NicSetup& nic, const rte_eth_dev_info& info
 Port::Port(const NicSetup& nic, const ReceivePools& pools) {
   try {
     const std::lock_guard lock(pools::control_plane());
+    pools::require_spare_descriptors();
     pools::take_eal_log();
     attach(nic.address);
     start_nic(nic, pools);

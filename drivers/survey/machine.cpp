@@ -9,6 +9,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "pools/directory.hpp"
+
 namespace oriel::drivers::survey {
 namespace {
 
@@ -65,10 +67,8 @@ std::string Machine::link(const std::string& path) const {
 
 std::vector<std::string> Machine::names(const std::string& directory) const {
   std::vector<std::string> found;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(locate(directory), ignored)) {
-    found.push_back(entry.path().filename());
-  }
+  pools::for_each_entry(locate(directory).c_str(),
+                        [&](std::string_view name) { found.emplace_back(name); });
   std::ranges::sort(found);
   return found;
 }
