@@ -209,6 +209,7 @@ class ALogger : public ARecoveringJob {
  protected:
   ALogger() {
     fs::create_directories(events);
+    fs::permissions(home, fs::perms::owner_all);
     std::ofstream(key) << "the key of a logger for tests";
     options = {"--logger", home / "socket", "--logger-key-file", key};
     start_logger({});
