@@ -12,6 +12,7 @@
 namespace oriel::rma {
 
 using detail::Operation;
+struct Window;
 
 inline constexpr std::size_t most_coalesced = 65'536;
 /// Of `eager_limit` bytes each, for one epoch's credit.
@@ -20,6 +21,15 @@ inline constexpr std::size_t most_buffers = 1024;
 inline constexpr std::size_t most_queued = 1024;
 /// An access that has copied this much takes no more. One operation may copy any amount.
 inline constexpr std::size_t most_copied = std::size_t{4} << 20;
+
+/// The epochs that have ended here and are still finishing at one part, beyond which a new one
+/// waits.
+inline constexpr std::ptrdiff_t most_finishing = 64;
+
+/// Whether it may change the target's memory.
+inline bool is_write(const Operation& operation) noexcept {
+  return operation.kind != Operation::Kind::get && operation.reduction != Reduction::no_op;
+}
 
 /// What a window's options and flavour mean for its accesses.
 struct Terms {
@@ -49,6 +59,9 @@ class Access {
 
   /// The rank in the window's group, for errors to name.
   [[nodiscard]] Rank target() const noexcept { return target_; }
+  [[nodiscard]] LockKind kind() const noexcept { return kind_; }
+  /// Whether the lock was granted ahead of a request that waited.
+  [[nodiscard]] bool has_overtaken() const noexcept { return has_overtaken_; }
   /// Why no more operations can start.
   [[nodiscard]] Errc error() const noexcept { return error_; }
 
@@ -57,7 +70,9 @@ class Access {
   Errc start(const Operation& operation, std::uint64_t offset, const Shapes& shapes = {},
              Errand** followed = nullptr) {
     if (error_ != success || operation.bytes == 0) return error_;
-    return start_sound(operation, offset, shapes, followed);
+    const Errc outcome = start_sound(operation, offset, shapes, followed);
+    has_writes_ |= outcome == success && is_write(operation);
+    return outcome;
   }
   /// Asks for a flush, unless one covers everything already. Returns a ticket for `flushed`.
   std::uint64_t flush() {
@@ -105,9 +120,16 @@ class Access {
   }
 
   // For `Guest`.
+
+  /// Returns whether the request for the lock should be cancelled: it is not known to be granted,
+  /// and no write depends on it.
+  bool begin_cancel() noexcept {
+    return granted() == Errc::would_block && !has_writes_ && !std::exchange(is_cancelled_, true);
+  }
+
   pools::ListHook ungranted_hook;  ///< Until the grant is known.
   pools::ListHook finishing_hook;  ///< From retirement until the end.
-  const void* window = nullptr;
+  const Window* window = nullptr;
   const void* asked_by_thread = nullptr;
   const void* asked_by_epoch = nullptr;
 
@@ -122,7 +144,9 @@ class Access {
   }
   void begin(Rank target, LockKind kind, const Terms& terms) noexcept {
     target_ = target;
+    kind_ = kind;
     terms_ = terms;
+    has_writes_ = has_overtaken_ = is_cancelled_ = false;
     placed_ = granted_ = kind == LockKind::none;
     unflushed_ = unlocking_ = ended_ = retired_ = dropped_reads_ = refused_ = false;
     error_ = success;
@@ -144,6 +168,9 @@ class Access {
   }
 
   bool unflushed_ = false;
+  bool has_writes_ = false;  // accepted before the grant, at least
+  bool has_overtaken_ = false;
+  bool is_cancelled_ = false;
   bool placed_ = false;
   bool granted_ = false;
   bool unlocking_ = false;
@@ -151,6 +178,7 @@ class Access {
   bool retired_ = false;
   bool dropped_reads_ = false;
   bool refused_ = false;
+  LockKind kind_ = LockKind::none;
   Errc error_ = success;
   std::uint32_t barring_writes_ = 0;
   std::uint64_t flushes_asked_ = 0;

@@ -59,25 +59,66 @@ Errc Epoch::meet(Rank rank, const void* thread) {
   }
   if (kind_ != LockKind::none && must_wait_to_ask(thread)) return Errc::would_block;
 
+  const bool is_first_lazy_lock = kind_ == LockKind::overtaking && touched_.empty();
   LockKind kind = kind_;
-  if (kind == LockKind::overtaking && touched_.empty()) {
-    lazy_holder_.thread = thread;
-    lazy_holder_.window = window_;
-    if (!guest_->add_lazy_holder(lazy_holder_)) kind = LockKind::shared;
+  if (is_first_lazy_lock) {
+    if (const Errc outcome = back_off(thread); outcome != success) return outcome;
+    if (!guest_->is_lazy_holder(thread, window_)) kind = LockKind::shared;
   }
+  if (kind == LockKind::overtaking) window_->backoff.prepare(window_->parts.size());
   if (!try_hold(rank, kind)) {
-    if (window_->remote.empty()) {
-      contact.access = guest_->open(*window_, rank, kind, thread, this);
-    } else {
-      contact.access = &guest_->open_hardware(*window_, rank, kind, thread, this);
-    }
-    if (contact.access == nullptr) return Errc::out_of_memory;
+    if (const Errc asked = ask(rank, kind, thread, contact.access); asked != success) return asked;
     accesses_.push_back(contact.access);
     count_slow_targets(1);
     if (window_->parts[rank].mapped == nullptr) remember(rank);
   }
+  if (is_first_lazy_lock) {
+    lazy_holder_.thread = thread;
+    lazy_holder_.window = window_;
+    guest_->add_lazy_holder(lazy_holder_);
+  }
   note_touched(rank);
   return success;
+}
+
+[[gnu::always_inline]] inline Errc Epoch::ask(Rank rank, LockKind kind, const void* thread,
+                                              Access*& access) {
+  if (guest_->is_backlogged(window_->parts[rank], kind)) return Errc::would_block;
+  if (window_->remote.empty()) {
+    access = guest_->open(*window_, rank, kind, thread, this);
+  } else {
+    access = &guest_->open_hardware(*window_, rank, kind, thread, this);
+  }
+  return access != nullptr ? success : Errc::out_of_memory;
+}
+
+// Gives `success` once the writers that this rank has overtaken have had their turn, or their time.
+Errc Epoch::back_off(const void* thread) {
+  ReaderBackoff& backoff = window_->backoff;
+  if (probe_ != nullptr && probe_->unlocked() != Errc::would_block) {
+    backoff.note_served(probe_->target());
+    drop_probe();
+  }
+  std::optional<Rank> part;
+  if (backoff.has_overtaken()) {
+    // A rank that uses only mapped parts may not have polled for long, so wait for a fresh time.
+    if (!backoff_seen_at_) backoff_seen_at_ = guest_->now();
+    if (*backoff_seen_at_ == guest_->now()) return Errc::would_block;
+    part = backoff.part_to_wait_at(guest_->now());
+  }
+  if (probe_ != nullptr && probe_->target() != part) drop_probe();
+  if (!part) return success;
+  if (probe_ == nullptr) {
+    if (const Errc asked = ask(*part, LockKind::shared, thread, probe_); asked != success)
+      return asked;
+    probe_->unlock();
+  }
+  return Errc::would_block;
+}
+
+void Epoch::drop_probe() {
+  guest_->cancel_lock(*probe_, *window_);
+  guest_->retire(*std::exchange(probe_, nullptr), window_);
 }
 
 bool Epoch::hold_first(Rank rank, const void* thread) noexcept {
@@ -143,10 +184,15 @@ void Epoch::mend() {
   for (Access* access : accesses()) access->mend();
 }
 
+void Epoch::cancel_locks() {
+  for (Access* access : accesses()) guest_->cancel_lock(*access, *window_);
+}
+
 void Epoch::unlock() {
   serial.store(serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   recent_rank_ = no_rank;
   lazy_holder_.hook.unlink();
+  if (probe_ != nullptr) drop_probe();
   for (const Rank rank : touched_) {
     Contact& contact = contacts_[rank];
     published_[rank].bytes.store(0, std::memory_order_release);
@@ -173,7 +219,23 @@ bool Epoch::end_if_held() noexcept {
   return true;
 }
 
+void Epoch::note_overtaking() noexcept {
+  backoff_seen_at_.reset();
+  for (const Rank rank : touched_) {
+    const Contact& contact = contacts_[rank];
+    const Access* access = contact.access;
+    if (access != nullptr
+            ? access->has_overtaken()
+            : contact.hold.kind == LockKind::overtaking && contact.hold.has_overtaken) {
+      window_->backoff.note_overtaking(rank);
+    } else if (access == nullptr || access->granted() == success) {
+      window_->backoff.note_served(rank);
+    }
+  }
+}
+
 void Epoch::end() noexcept {
+  if (kind_ == LockKind::overtaking) note_overtaking();
   for (Access* access : accesses_) guest_->retire(*access, window_);
   for (const Rank rank : touched_) {
     Contact& contact = contacts_[rank];

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <oriel/detail/mapped.hpp>
 #include <span>
 #include <vector>
@@ -27,7 +28,7 @@ class Epoch : public detail::MappedEpoch {
   void prepare(Guest& guest, std::size_t most_ranks);
 
   /// `window` must outlive this use. `overtaking` stands for shared locks, of which the first
-  /// queues.
+  /// queues: see `ReaderBackoff`.
   void begin(const Window& window, LockKind kind) noexcept {
     window_ = &window;
     kind_ = kind;
@@ -84,6 +85,8 @@ class Epoch : public detail::MappedEpoch {
 
   /// Marks the part as repaired, if that is what the epoch is for.
   void mend();
+  /// For an epoch that is about to end without waiting: see `Guest::cancel_lock`.
+  void cancel_locks();
   /// Makes every name of this use stale, and starts to unlock.
   void unlock();
   /// After `unlock`: lets the accesses that have not finished do so alone.
@@ -110,6 +113,10 @@ class Epoch : public detail::MappedEpoch {
   bool start_plain_in_hardware(Rank rank, const Operation& operation) noexcept;
   Errc meet(Rank rank, const void* thread);
   [[nodiscard]] bool must_wait_to_ask(const void* thread) const noexcept;
+  Errc ask(Rank rank, LockKind kind, const void* thread, Access*& access);
+  Errc back_off(const void* thread);
+  void drop_probe();
+  void note_overtaking() noexcept;
   bool try_hold(Rank rank, LockKind kind) noexcept;
   void note_touched(Rank rank) noexcept;
   void remember(Rank rank) noexcept;
@@ -130,6 +137,8 @@ class Epoch : public detail::MappedEpoch {
   const Signals* signals_ = nullptr;
   LockKind kind_ = LockKind::shared;
   LazyHolder lazy_holder_;
+  Access* probe_ = nullptr;  // the empty request of a back-off, which is already unlocking
+  std::optional<Time> backoff_seen_at_;
   std::vector<detail::MappedTarget> published_;
   std::vector<Contact> contacts_;
   std::vector<Rank> touched_;

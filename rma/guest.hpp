@@ -11,6 +11,7 @@
 #include "rma/software_access.hpp"
 #include "rma/window.hpp"
 #include "transport/peers.hpp"
+#include "transport/transport.hpp"
 
 namespace oriel::rma {
 
@@ -33,6 +34,8 @@ class Guest {
         census_(peers, host, hardware_) {}
 
   Census& census() noexcept { return census_; }
+  /// Of the last poll.
+  [[nodiscard]] Time now() const noexcept { return peers_.transport().now(); }
 
   /// Whether `thread` has asked for a lock, outside `epoch`, that it may not hold yet. To ask for
   /// another now could take the two out of order. So all that a thread awaits is one epoch's.
@@ -41,14 +44,19 @@ class Guest {
     return first != ungranted_.end() && first->asked_by_epoch != epoch;
   }
 
-  /// Counts `holder` until its hook is unlinked. Returns whether its thread is one on another
-  /// window.
-  bool add_lazy_holder(LazyHolder& holder) noexcept {
-    const bool has_another = std::ranges::any_of(lazy_holders_, [&](const LazyHolder& other) {
-      return other.thread == holder.thread && other.window != holder.window;
+  /// Counts `holder` until its hook is unlinked.
+  void add_lazy_holder(LazyHolder& holder) noexcept { lazy_holders_.push_back(holder); }
+  /// Whether `thread` is one on another window than this.
+  [[nodiscard]] bool is_lazy_holder(const void* thread, const Window* window) const noexcept {
+    return std::ranges::any_of(lazy_holders_, [&](const LazyHolder& holder) {
+      return holder.thread == thread && holder.window != window;
     });
-    if (!holder.hook.is_linked()) lazy_holders_.push_back(holder);
-    return has_another;
+  }
+
+  /// Whether a request for `part` must wait for earlier epochs to finish. That bounds the memory,
+  /// here and at the target, of a program that keeps timing out and trying again.
+  [[nodiscard]] bool is_backlogged(const Part& part, LockKind kind) const noexcept {
+    return !finishing_.empty() && has_too_many_finishing(part, kind);
   }
 
   /// Asks for the lock on the part at `target` in `window`. Null if `most_slots` accesses to that
@@ -99,6 +107,9 @@ class Guest {
     return worked;
   }
 
+  /// For an access whose epoch is ending without its answer. Takes its request out of the target's
+  /// queue, unless it has accepted writes: those still land, so it keeps its place.
+  void cancel_lock(Access& access, const Window& window);
   /// `access` has been told to unlock. If it has not finished, it does so in the background.
   void retire(Access& access, const Window* window) noexcept {
     if (access.retire()) return;
@@ -124,6 +135,8 @@ class Guest {
   }
 
  private:
+  [[nodiscard]] bool has_too_many_finishing(const Part& part, LockKind kind) const noexcept;
+
   void note_asking(Access& access, LockKind kind, const void* thread, const void* epoch) noexcept {
     access.asked_by_thread = thread;
     access.asked_by_epoch = epoch;

@@ -14,10 +14,12 @@ struct LockRequest {
   pools::ListHook hook{};
   Ticket ticket = no_ticket;
   class Visit* visit = nullptr;  ///< Null for an epoch here that holds a mapped part directly.
+  bool has_overtaken = false;    ///< For an `overtaking` holder: others were waiting at its grant.
 };
 
 /// Grants in order of arrival, so that readers cannot starve a writer. Only `overtaking` requests
 /// go first: their epochs hold a lock elsewhere, for which a queued writer could be waiting.
+/// `ReaderBackoff` keeps those from starving it.
 class LockQueue {
  public:
   /// Makes the lock one with the queues of the other processes that map the part.
@@ -79,10 +81,15 @@ class LockQueue {
   [[nodiscard]] std::size_t waiter_count() const noexcept { return waiting_.size(); }
 
  private:
-  bool take(const LockRequest& request, Ticket ticket) noexcept {
+  bool take(LockRequest& request, Ticket ticket) noexcept {
     const bool admits = holders_.empty() || (request.kind != LockKind::exclusive &&
                                              holders_.front().kind != LockKind::exclusive);
-    return admits && (!shared_ || shared_->try_take(request.kind, ticket));
+    if (!admits || (shared_ && !shared_->try_take(request.kind, ticket))) return false;
+    if (request.kind == LockKind::overtaking) {
+      request.has_overtaken =
+          shared_ ? shared_->found_waiters() : !waiting_.empty() && &waiting_.back() != &request;
+    }
+    return true;
   }
   void settle() noexcept {
     if (!shared_) return;

@@ -15,8 +15,8 @@ using collective::Element;
 using transport::Le32;
 using transport::Le64;
 
-/// Origin to target, in `Service::window_requests`. Offsets count bytes. From `put` on, each starts
-/// with an `Address`, and its `detail` is an `Element`.
+/// Origin to target, in `Service::window_requests`. Offsets count bytes. From `put` to
+/// `compare_swap`, each starts with an `Address`, and its `detail` is an `Element`.
 enum class RequestRecord : std::uint8_t {
   lock,  ///< The window's 64-bit key. `detail` is a `LockKind`.
   flush,
@@ -31,12 +31,13 @@ enum class RequestRecord : std::uint8_t {
   get_accumulate,  ///< The same.
   compare_swap,    ///< The expected element and the desired one.
   mend,            ///< No body. A `repairing` epoch has done its work.
+  cancel,          ///< The window's key again. A `lock` that still waits fails with `timed_out`.
 };
 
 /// Target to origin, in `Service::window_replies`, in the order of the requests.
 enum class ReplyRecord : std::uint8_t {
-  granted,
-  data,  ///< The next bytes of the oldest unanswered read.
+  granted,  ///< `detail` is 1 if the request has overtaken another.
+  data,     ///< The next bytes of the oldest unanswered read.
   flushed,
   unlocked,
   failed,   ///< `detail` is an `Errc`. From here on the target answers only `unlock`.

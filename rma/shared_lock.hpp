@@ -43,11 +43,14 @@ class SharedLock {
         (has_waiters() && kind != LockKind::overtaking && first_ticket() < ticket)) {
       return false;
     }
+    if (kind == LockKind::overtaking) found_waiters_ = has_waiters();
     summary_.has_writer = kind == LockKind::exclusive;
     if (mine_.hold == Hold::none) ++summary_.holders;
     mine_.hold = summary_.has_writer ? Hold::exclusive : Hold::shared;
     return true;
   }
+  /// Whether any request was queued, itself included, when an overtaking one last took it.
+  [[nodiscard]] bool found_waiters() const noexcept { return found_waiters_; }
   /// Queues a request behind all others, or an overtaking one ahead of them.
   Ticket join(LockKind kind) noexcept;
   /// Says whether this process still holds it and who waits first here, and wakes whoever is next.
@@ -124,6 +127,7 @@ class SharedLock {
   std::span<Entry> entries_;
   Entry& mine_;
   Tenant tenant_;
+  bool found_waiters_ = false;
 };
 
 }  // namespace oriel::rma

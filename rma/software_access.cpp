@@ -26,6 +26,7 @@ bool SoftwareAccess::on_replies(Bytes records) {
         switch (static_cast<ReplyRecord>(header.kind)) {
           case ReplyRecord::granted:
             granted_ = true;
+            has_overtaken_ = header.detail != 0 && kind_ == LockKind::overtaking;
             ungranted_hook.unlink();
             if (error_ == success) requests_.set_credit(unlimited_credit);
             return true;
@@ -37,10 +38,13 @@ bool SoftwareAccess::on_replies(Bytes records) {
             if (!unlocking_ || !reads_.empty() || locating_ != nullptr) return false;
             end();
             return true;
-          case ReplyRecord::failed:
-            if (static_cast<Errc>(header.detail) <= Errc::timed_out) return false;
-            fail(static_cast<Errc>(header.detail));
+          case ReplyRecord::failed: {
+            const auto cause = static_cast<Errc>(header.detail);
+            if (cause < Errc::timed_out || (cause == Errc::timed_out && !is_cancelled_))
+              return false;
+            fail(cause);
             return true;
+          }
           case ReplyRecord::refused: {
             const auto* size = take<Le32>(body);
             refused_ |= size != nullptr && *size == 0;

@@ -49,6 +49,11 @@ class SoftwareAccess final : public Access, public transport::Source {
       requests_.post(RequestRecord::lock, static_cast<std::uint8_t>(kind), Le64(window_key));
   }
 
+  /// Goes ahead of the queue, whose reads may be waiting for the grant.
+  void ask_to_cancel(std::uint64_t window_key) {
+    requests_.post(RequestRecord::cancel, 0, Le64(window_key));
+  }
+
   /// The fastest case alone: a contiguous put that fits in the open run. One that starts where the
   /// last ended joins its record, except in a dynamic window, which refuses a record as a whole.
   bool start_small_put(Bytes values, std::uint64_t offset) noexcept {
@@ -69,7 +74,7 @@ class SoftwareAccess final : public Access, public transport::Source {
     requests_.spend(size);
     if (!terms_.is_dynamic) requests_.mark_growable();
     last_put_end_ = offset + size;
-    unflushed_ = true;
+    unflushed_ = has_writes_ = true;
     copy_bytes(at, values);
     return true;
   }

@@ -65,6 +65,7 @@ Errc SoftwareAccess::start_sound(const Operation& operation, std::uint64_t offse
                         operation.bytes};
   if (start_small(heading, operation, nullptr) != success) return false;
   unflushed_ = true;
+  has_writes_ |= is_write(operation);
   if (operation.result != nullptr) {
     reads_.push({static_cast<std::byte*>(operation.result), operation.bytes, nullptr});
   }

@@ -21,6 +21,7 @@ bool Visit::on_records(Bytes records) {
 
 bool Visit::on_record_without_lock(const RecordHeader& header, Bytes body) {
   const auto record = static_cast<RequestRecord>(header.kind);
+  if (record == RequestRecord::cancel) return on_cancel_record(body);
   if (state_ == State::idle) {
     const auto* key = take<Le64>(body);
     const auto kind = static_cast<LockKind>(header.detail);
@@ -53,6 +54,7 @@ bool Visit::on_lock(std::uint64_t key, LockKind kind) {
   exposure_ = found->second;
   memory_ = exposure_->memory;
   request_.kind = kind;
+  request_.has_overtaken = false;
   state_ = State::waiting;
   if (exposure_->admit(request_)) {
     on_granted();
@@ -62,11 +64,25 @@ bool Visit::on_lock(std::uint64_t key, LockKind kind) {
   return true;
 }
 
+bool Visit::on_cancel_record(Bytes body) {
+  const auto* key = take<Le64>(body);
+  if (key != nullptr) on_cancel(*key);
+  return key != nullptr;
+}
+
+// A cancel that has crossed the grant does nothing, and the unlock ends the visit as usual. By then
+// the slot may even wait for a mapped part, whose request needs no record: the key tells them
+// apart.
+void Visit::on_cancel(std::uint64_t key) {
+  if (state_ == State::waiting && exposure_->key == key) on_closed(Errc::timed_out);
+}
+
 void Visit::on_granted() {
   if (request_.kind != LockKind::none && exposure_->lock.is_torn() && !repairs_) [[unlikely]]
     return on_closed(Errc::owner_died);
   state_ = State::holding;
-  if (request_.kind != LockKind::none) replies_.post(ReplyRecord::granted, 0);
+  if (request_.kind != LockKind::none)
+    replies_.post(ReplyRecord::granted, request_.has_overtaken ? 1 : 0);
   if (!parked_.empty()) resume();
 }
 

@@ -21,6 +21,8 @@ class Visit {
   bool on_records(Bytes records);
   /// What a `lock` record does. False if the visit is not idle.
   bool on_lock(std::uint64_t key, LockKind kind);
+  /// What a `cancel` record does.
+  void on_cancel(std::uint64_t key);
   void on_granted();
   void on_closed(Errc cause);
   void stop_waiting() noexcept;
@@ -37,6 +39,7 @@ class Visit {
 
   // The lock and the end, in visit.cpp.
   bool on_record_without_lock(const transport::RecordHeader& header, Bytes body);
+  bool on_cancel_record(Bytes body);
   void on_unlock();
   void resume();
   void fail(Errc cause);

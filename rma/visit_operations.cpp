@@ -67,6 +67,7 @@ bool Visit::apply(const RecordHeader& header, Bytes body) {
     return true;
   }
   if (record == RequestRecord::describe) return on_description(body);
+  if (record == RequestRecord::cancel) return on_cancel_record(body);
   if (record == RequestRecord::mend) {
     if (repairs_) exposure_->lock.set_torn(false);
     return repairs_;

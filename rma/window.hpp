@@ -6,6 +6,7 @@
 
 #include "rma/exposure.hpp"
 #include "rma/hardware/hardware_access.hpp"
+#include "rma/reader_backoff.hpp"
 
 namespace oriel::rma {
 
@@ -25,6 +26,7 @@ struct Window {
   /// Likewise, on the hardware path. That is all parts' path or none's, since the device's atomics
   /// do not mix with a CPU's.
   std::vector<RemotePart> remote{};
+  mutable ReaderBackoff backoff{};  ///< Kept by the window's epochs.
 };
 
 }  // namespace oriel::rma

@@ -41,7 +41,10 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
 [[gnu::noinline]] EpochName begin_locked(WindowState& window, Wanted wanted, int exceptions,
                                          Deadline deadline, EpochName name = {}) {
   const void* thread = dataplane::this_thread();
-  const auto give_up = [&name] { abandon(state_of(name)); };
+  const auto give_up = [&name] {
+    state_of(name).cancel_locks();
+    abandon(state_of(name));
+  };
   const auto step = [&] {
     if (name.state == nullptr) {
       if (*window.options.no_locks) raise(Errc::locks_disabled, "lock");
@@ -94,7 +97,10 @@ class Unlock {
     if (!failure) failure = error_for(first, "unlock");
   }
   void finish() {
-    if (failure) let_finish_alone(state_);
+    if (failure) {
+      state_.cancel_locks();
+      let_finish_alone(state_);
+    }
     retire(state_, failure, ending_);
   }
 

@@ -73,6 +73,7 @@ void HardwareAccess::advance_lock() noexcept {
   if (outcome == Errc::would_block) return;
   if (outcome != success) return fail(outcome);
   granted_ = true;
+  has_overtaken_ = lock_.has_overtaken();
   ungranted_hook.unlink();
   ++steps_;
 }

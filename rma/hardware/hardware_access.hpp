@@ -34,6 +34,7 @@ class HardwareAccess final : public Access {
   /// follows. False if it has not started.
   bool start_plain(const Operation& operation, std::uint64_t offset) noexcept;
 
+  void cancel_lock() noexcept { lock_.cancel(); }
   void mend() override { lock_.mend(); }
   void let_go() noexcept override;
   void give_back(Errand& errand) noexcept override;

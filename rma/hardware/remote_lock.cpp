@@ -10,7 +10,8 @@ void RemoteLock::ask(Place words, LockKind kind, Rank rank) noexcept {
   repairs_ = kind == LockKind::repairing;
   kind_ = repairs_ ? LockKind::exclusive : kind;
   mine_ = kind_ == LockKind::exclusive ? LockWords::writer(rank) : LockWords::reader;
-  mends_ = is_counted_ = was_contended_ = answer_.was_refused = false;
+  mends_ = is_counted_ = was_contended_ = has_overtaken_ = is_cancelled_ = answer_.was_refused =
+      false;
 }
 
 Errc RemoteLock::advance(Queue& queue, Time now) noexcept {
@@ -19,6 +20,7 @@ Errc RemoteLock::advance(Queue& queue, Time now) noexcept {
   if (answer_.pending != 0 || !queue.has_room()) return Errc::would_block;
   switch (stage_) {
     case Stage::wanted:
+      if (is_cancelled_) return leave(queue, 0);
       kind_ == LockKind::exclusive ? queue.compare_swap(gate_, 0, mine_, &seen_.gate, answer_)
                                    : queue.fetch_add(gate_, mine_, &seen_.gate, answer_);
       stage_ = Stage::trying;
@@ -39,6 +41,10 @@ Errc RemoteLock::advance(Queue& queue, Time now) noexcept {
       }
       serve_next(queue);
       return enter(queue);
+    case Stage::leaving:
+      if (seen_.next_ticket == ticket_ + 1) return leave(queue, LockWords::waiter);
+      look(queue, Stage::looking);
+      break;
     case Stage::free:
     case Stage::held:
       break;
@@ -57,6 +63,7 @@ Errc RemoteLock::enter(Queue& queue) noexcept {
 Errc RemoteLock::on_first_answer(Queue& queue) noexcept {
   const bool writes = kind_ == LockKind::exclusive;
   is_counted_ = !writes && (kind_ == LockKind::overtaking || seen_.waiters() == 0);
+  has_overtaken_ = is_counted_ && seen_.waiters() != 0;
   if (writes ? seen_.gate == 0 : is_counted_ && !seen_.has_writer()) return enter(queue);
   was_contended_ = true;
   if (!is_counted_) {
@@ -73,7 +80,16 @@ Errc RemoteLock::on_look(Queue& queue, Time now) noexcept {
   using namespace std::chrono_literals;
   if (is_counted_ && !seen_.has_writer()) return enter(queue);
   const bool is_served = !is_counted_ && seen_.serving >= ticket_;
-  if (is_served && kind_ != LockKind::exclusive) {
+  if (is_cancelled_ && (is_counted_ || is_served)) {
+    const Errc outcome = leave(queue, is_counted_ ? mine_ : LockWords::waiter);
+    if (is_served) serve_next(queue);
+    return outcome;
+  }
+  if (is_cancelled_ && seen_.next_ticket == ticket_ + 1) {
+    queue.compare_swap(gate_ + offsetof(LockWords, next_ticket), ticket_ + 1, ticket_,
+                       &seen_.next_ticket, answer_);
+    stage_ = Stage::leaving;
+  } else if (is_served && kind_ != LockKind::exclusive) {
     queue.fetch_add(gate_, mine_ - LockWords::waiter, nullptr, answer_);
     serve_next(queue);
     is_counted_ = true;
@@ -90,6 +106,13 @@ Errc RemoteLock::on_look(Queue& queue, Time now) noexcept {
     stage_ = Stage::pausing;
   }
   return Errc::would_block;
+}
+
+// `share` is what this party has added to the gate.
+Errc RemoteLock::leave(Queue& queue, std::uint64_t share) noexcept {
+  if (share != 0) queue.fetch_add(gate_, -share, nullptr, chores_);
+  stage_ = Stage::free;
+  return Errc::timed_out;
 }
 
 void RemoteLock::look(Queue& queue, Stage stage) noexcept {

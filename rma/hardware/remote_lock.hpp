@@ -16,6 +16,10 @@ namespace oriel::rma {
 ///
 /// A reader that finds nobody queued, or that may overtake, stays counted. That keeps further
 /// writers out, so it need only wait for the present one.
+///
+/// Tickets are served without gaps, so a party that cancels can leave only from an end of the
+/// queue: at the head it serves the next, and at the tail it hands its ticket back. In between it
+/// waits to be one or the other, and never takes the lock.
 class RemoteLock {
  public:
   using Queue = drivers::rdma::MemoryQueue;
@@ -28,6 +32,12 @@ class RemoteLock {
   /// It is held, no read is on its way, and the queue has room. The lock may be asked for again at
   /// once.
   void release(Queue& queue) noexcept;
+  /// Has `advance` give `timed_out` once nothing of the request is left in the words, unless the
+  /// lock comes first.
+  void cancel() noexcept {
+    is_cancelled_ = true;
+    look_at_ = {};
+  }
   /// Has the release of a repair's lock say that the part is whole.
   void mend() noexcept { mends_ = true; }
   /// After a `Census` has wiped out whatever an unfinished attempt had left in the words.
@@ -44,16 +54,28 @@ class RemoteLock {
   /// Whether the first attempt is on its way.
   [[nodiscard]] bool is_trying() const noexcept { return stage_ == Stage::trying; }
   [[nodiscard]] bool was_contended() const noexcept { return was_contended_; }
+  [[nodiscard]] bool has_overtaken() const noexcept { return has_overtaken_; }
   /// Whether nobody who asks from now on can get ahead, unless by overtaking.
   [[nodiscard]] bool is_placed() const noexcept { return stage_ > Stage::joining; }
   [[nodiscard]] bool is_at_rest() const noexcept { return answer_.pending + chores_.pending == 0; }
 
  private:
-  enum class Stage : std::uint8_t { free, wanted, trying, joining, looking, pausing, taking, held };
+  enum class Stage : std::uint8_t {
+    free,
+    wanted,
+    trying,
+    joining,
+    looking,
+    pausing,
+    taking,
+    leaving,
+    held
+  };
 
   Errc on_first_answer(Queue& queue) noexcept;
   Errc enter(Queue& queue) noexcept;
   Errc on_look(Queue& queue, Time now) noexcept;
+  Errc leave(Queue& queue, std::uint64_t share) noexcept;
   void look(Queue& queue, Stage stage) noexcept;
   void serve_next(Queue& queue) noexcept;
 
@@ -65,6 +87,8 @@ class RemoteLock {
   bool mends_ = false;
   bool is_counted_ = false;
   bool was_contended_ = false;
+  bool has_overtaken_ = false;
+  bool is_cancelled_ = false;
   std::uint64_t ticket_ = 0;
   LockWords seen_;
   std::uint64_t expected_gate_ = 0;

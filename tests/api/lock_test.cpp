@@ -1,6 +1,7 @@
 // Locks and epochs: exclusion, fairness, progress, and deadlines behind a held lock.
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <future>
 #include <latch>
 #include <optional>
@@ -234,6 +235,95 @@ TEST_P(DeferredLocks, LockAllEpochsOnTwoWindowsCrossOverPastQueuedWriters) {
   EXPECT_EQ(second.local()[0], 7U);
 }
 
+// The writer waits for a reader that waits at a barrier, so holding the epochs back for good would
+// be a deadlock.
+TEST_P(DeferredLocks, ALockAllThatPassedAWriterMakesTheNextBackOffButNotForEver) {
+  REQUIRE_RANKS(2);
+  auto window = make_window(1);
+  std::optional<Epoch<Word>> reader;
+  in_threads(1, [&](int) { reader.emplace(window.lock(me, Lock::shared)); });
+  world.barrier();
+  std::jthread writer = queue_writer(window);
+
+  // A first lock on this rank would queue behind a writer, but not once another window is held.
+  auto other = make_window(1);
+  auto outer = other.lock_all();
+  outer[me].flush();
+  EXPECT_EQ(window.lock_all()[next].get(0), 0U);
+  {
+    Word seen = 1;
+    auto all = window.lock_all();
+    EXPECT_EQ(all[next].try_get_async(0, std::span(&seen, 1)), Errc::would_block);
+    EXPECT_EQ(all[next].get(0), 0U);
+  }
+  world.barrier();
+  reader.reset();
+  writer.join();
+  world.barrier();
+  EXPECT_EQ(window.lock_all()[next].get(0), 7U);
+}
+
+// Each reader stays until another has come, or for a while, so that the part is never free by
+// chance.
+TEST_P(DeferredLocks, OverlappingLockAllEpochsDoNotStarveAWriter) {
+  REQUIRE_RANKS(2);
+  auto window = make_window(1);
+  std::atomic<int> arrivals = 0;
+  const auto read_until_written = [&] {
+    for (Word seen = 0; seen == 0;) {
+      auto all = window.lock_all();
+      all[1].flush();
+      seen = all[0].get(0);
+      const int mine = ++arrivals;
+      const auto until = std::chrono::steady_clock::now() + briefly;
+      while (arrivals == mine && std::chrono::steady_clock::now() < until) {
+        std::this_thread::sleep_for(briefly / 50);
+      }
+    }
+  };
+  if (me != 1) return;
+  in_threads(3, [&](int thread) {
+    if (thread != 0) return read_until_written();
+    while (arrivals < 2) std::this_thread::sleep_for(briefly / 50);
+    window.lock(0, Lock::exclusive).put(0, 7);
+  });
+  EXPECT_EQ(window.lock(0, Lock::shared).get(0), 7U);
+}
+
+TEST_P(Locks, OneThatTimedOutHoldsUpNoLaterReader) {
+  auto window = make_window(1);
+  std::optional<Epoch<Word>> reader;
+  in_threads(1, [&](int) { reader.emplace(window.lock(me, Lock::shared)); });
+  world.barrier();
+  EXPECT_ERROR(timed_out, window.lock(next, Lock::exclusive, briefly).flush(briefly));
+  EXPECT_ERROR(timed_out, window.lock(next, Lock::exclusive, briefly).get(0, briefly));
+  EXPECT_ERROR(timed_out, window.lock(next, Lock::exclusive, briefly).unlock(briefly));
+  EXPECT_EQ(window.lock(next, Lock::shared).get(0), 0U);
+  world.barrier();
+}
+
+TEST_P(Locks, TimeoutsThatRaceWithGrantsKeepExclusionAndLeaveTheLockFree) {
+  constexpr int threads = 3;
+  constexpr Word rounds = 6;
+  auto window = make_window(1);
+  in_threads(threads, [&](int thread) {
+    for (Word round = 0; round < rounds; ++round) {
+      for (Word attempt = 0; attempt < 3; ++attempt) {
+        const std::chrono::microseconds patience(
+            1 << scramble(me * threads + thread, 3 * round + attempt) % 14);
+        try {
+          window.lock(0, attempt == 1 ? Lock::shared : Lock::exclusive, patience).flush(patience);
+        } catch (const Error& error) {
+          EXPECT_EQ(error.code(), Errc::timed_out);
+        }
+      }
+      increment(window.lock(0, Lock::exclusive));
+    }
+  });
+  world.barrier();
+  EXPECT_EQ(window.lock(0, Lock::exclusive).get(0), rounds * threads * ranks);
+}
+
 TEST_P(DeferredLocks, LockAllInRankOrderHoldsEveryRankOnReturnButOnFirstUseNone) {
   auto window = make_window(1);
   for (const Acquire acquire : {Acquire::on_first_use, Acquire::in_rank_order}) {
@@ -337,6 +427,28 @@ TEST_P(BehindAHeldLock, LocksThatWaitForTheirGrantTimeOutAndLeaveNothingHeld) {
   EXPECT_ERROR(timed_out, window->lock_all(Acquire::in_rank_order, briefly));
   release();
   EXPECT_TRUE(same(read_next(1), Bytes(1)));
+}
+
+// Far more than may be left finishing at one part, so a `lock` would hang if they stayed.
+TEST_P(BehindAPeersLock, LocksThatTimeOutCanBeRetriedWithoutEnd) {
+  for (int attempt = 0; attempt < 150; ++attempt) {
+    const Lock mode = attempt % 2 == 0 ? Lock::exclusive : Lock::shared;
+    EXPECT_ERROR(timed_out, window->lock(next, mode).flush(Deadline::immediate()));
+  }
+  release();
+  EXPECT_TRUE(same(read_next(1), Bytes(1)));
+}
+
+TEST_P(BehindAPeersLock, RetriesThatLeaveWritesBehindAreBoundedAndEveryWriteLands) {
+  constexpr std::uint8_t most = 64;
+  for (int attempt = 0; attempt < most; ++attempt) {
+    auto epoch = window->lock(next, Lock::exclusive);
+    epoch.accumulate(0, 1, Reduction::sum);
+    EXPECT_ERROR(timed_out, epoch.unlock(Deadline::immediate()));
+  }
+  EXPECT_ERROR_NAMING(timed_out, "lock on", window->lock(next, Lock::exclusive, briefly));
+  release();
+  EXPECT_TRUE(same(read_next(1), Bytes{most}));
 }
 
 TEST_P(BehindAPeersLock, AThreadsSecondLockWaitsForItsFirst) {

@@ -1,0 +1,45 @@
+// Epochs on the simulated network, begun and ended as the API does it.
+#pragma once
+
+#include "rma/epoch.hpp"
+#include "tests/simulation/network.hpp"
+
+namespace oriel::simulation {
+
+/// Every rank's part, as one rank sees them.
+inline rma::Window window_of(Network& network, int ranks) {
+  rma::Window window;
+  for (Rank rank = 0; rank < ranks; ++rank) {
+    window.parts.push_back({rank, network[rank].exposure.key, network[rank].window.size()});
+  }
+  return window;
+}
+
+/// One thread's epochs on one window, one after another. Nothing here runs the network.
+class Origin {
+ public:
+  Origin(Network& network, Rank rank, const rma::Window& window) : window_(window) {
+    epoch_.prepare(network[rank].endpoint().guest, window.parts.size());
+  }
+
+  void begin(rma::LockKind kind) { epoch_.begin(window_, kind); }
+  /// Whether the lock has been asked for.
+  bool ask(Rank target) { return epoch_.touch(target, this) == success; }
+  /// Whether it is held.
+  bool hold(Rank target) { return ask(target) && access(target).granted() == success; }
+  rma::Access& access(Rank target) { return *epoch_.access_to(target); }
+
+  /// Ends the epoch without waiting.
+  void abandon() {
+    epoch_.unlock();
+    epoch_.cancel_locks();
+    for (rma::Access* access : epoch_.accesses()) access->let_go();
+    epoch_.end();
+  }
+
+ private:
+  const rma::Window& window_;
+  rma::Epoch epoch_;
+};
+
+}  // namespace oriel::simulation
