@@ -176,7 +176,8 @@ void Inbox::deliver(Arrival& arrival, Receive& receive) {
   receive.status = arrival.status;
   receive.label = arrival.label;
   receive.arrival = &arrival;
-  arrival.origin->heard_life = arrival.origin_life;
+  if (replies_) [[unlikely]]
+    replies_->on_received(arrival.status.source, arrival.origin_life, arrival.status.tag);
   if (receive.watcher != nullptr) receive.watcher->on_matched();
   if (receive.kind == Request::Kind::claim) return store_.finish(receive, success);
 
@@ -227,6 +228,7 @@ void Inbox::on_lost(Rank source, Errc cause) {
   if (!origins_.knows(source)) return;
   Origin& origin = origin_of(source);
   ++origin.life;
+  if (replies_) replies_->on_lost(source, origin.life, !origin.unexpected.empty());
   origin.owed = 0;
   origin.label = no_label;
   origin.eager = true;

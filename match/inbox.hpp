@@ -6,6 +6,7 @@
 
 #include "match/directory.hpp"
 #include "match/origin.hpp"
+#include "match/reply_ledger.hpp"
 #include "match/scanner.hpp"
 #include "match/store.hpp"
 #include "pools/per_peer.hpp"
@@ -19,7 +20,11 @@ class Inbox {
       : directory_(directory),
         store_(store),
         space_(space),
-        origins_(directory.members.size(), directory.peers.sweeper()) {}
+        origins_(directory.members.size(), directory.peers.sweeper()) {
+    if (directory.peers.role() == transport::Role::server && space == Space::messages) {
+      replies_ = std::make_unique<ReplyLedger>(directory.peers);
+    }
+  }
 
   // Commands.
 
@@ -47,12 +52,8 @@ class Inbox {
   /// and no more records may come.
   void close();
 
-  /// Whether the last message matched from `source` came from the process that has that rank now.
-  [[nodiscard]] bool has_heard(Rank source) const noexcept {
-    if (const Origin* origin = origins_.find(source)) return origin->heard_life == origin->life;
-    const Origin::Memo* memo = origins_.memo_of(source);
-    return memo != nullptr && memo->heard_life == memo->life;
-  }
+  /// Null unless these are a server's messages.
+  [[nodiscard]] ReplyLedger* replies() const noexcept { return replies_.get(); }
   /// Whether a message waits from a process that had that rank before.
   [[nodiscard]] bool has_leftovers(Rank source) noexcept {
     Origin* origin = origins_.find(source);
@@ -149,6 +150,7 @@ class Inbox {
   Store& store_;
   Space space_;
   pools::PerPeer<Origin> origins_;
+  std::unique_ptr<ReplyLedger> replies_;
   PostedQueue from_anyone_;
   UnexpectedFromAll unexpected_;
   std::uint64_t next_posting_ = 0;

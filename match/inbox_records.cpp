@@ -58,7 +58,8 @@ using transport::RecordHeader;
   copy_bytes(receive->buffer.data(), fits ? body : body.first(receive->buffer.size()));
   receive->status = {origin.rank, tag, body.size()};
   receive->label = ++origin.label;
-  origin.heard_life = origin.life;
+  if (replies_) [[unlikely]]
+    replies_->on_received(origin.rank, origin.life, tag);
   origin.owed += envelope_cost + body.size();
   store_.finish(*receive, fits ? success : Errc::truncated);
   return true;

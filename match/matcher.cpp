@@ -7,6 +7,21 @@ namespace oriel::match {
                        directory_.context_at(destination, space_of(context_)));
 }
 
+[[gnu::noinline]] bool Matcher::reply_now(Rank destination, Tag tag, Bytes data) {
+  ReplyLedger& replies = *inbox_.replies();
+  if (!replies.may_send(destination) || !sender_to(destination).send_now(tag, data)) return false;
+  replies.on_sent(destination);
+  return true;
+}
+
+bool Matcher::is_late_reply(Rank destination) noexcept {
+  ReplyLedger* replies = inbox_.replies();
+  if (replies == nullptr) return false;
+  const bool is_late = !replies->may_send(destination);
+  replies->on_sent(destination);
+  return is_late;
+}
+
 inline Send& Matcher::new_send(Rank destination, Tag tag, Bytes data) {
   Send& request = store_.new_send();
   ++sends_;
@@ -21,7 +36,7 @@ inline Send& Matcher::new_send(Rank destination, Tag tag, Bytes data) {
 inline Send& Matcher::start(Send& request) {
   const Rank destination = request.status.source;
   Sender& sender = sender_to(destination);
-  const Errc error = is_stranger(destination) ? Errc::peer_lost : sender.error();
+  const Errc error = is_late_reply(destination) ? Errc::peer_lost : sender.error();
   if (error == success) {
     sender.enqueue(request);
   } else {
@@ -45,9 +60,13 @@ void Matcher::send_unheeded(Rank destination, Tag tag, Bytes data) {
 }
 
 Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
-  if (is_stranger(destination)) return Errc::peer_lost;
-  Sender& sender = sender_to(destination);
-  if (sender.send_now(tag, data)) return success;
+  if (send_now(destination, tag, data)) return success;
+  if (ReplyLedger* replies = inbox_.replies();
+      replies != nullptr && !replies->may_send(destination)) {
+    replies->on_sent(destination);
+    return Errc::peer_lost;
+  }
+  const Sender& sender = sender_to(destination);
   if (sender.has_backlog()) return Errc::would_block;
   if (sender.error() != success) return sender.error();
   if (sender.is_shut_out()) return Errc::peer_lost;
@@ -107,6 +126,25 @@ void Matcher::give_up(Request& request) {
     inbox_.give_up(static_cast<Receive&>(request));
     release(request);
   }
+}
+
+bool Matcher::has_no_senders(Tag tag) {
+  const Members& members = directory_.members;
+  const Rank own = members.rank_of(directory_.peers.rank());
+  if (members.size() == 1 || senders_.knows(own)) return false;
+  for (; first_present_ < members.size(); ++first_present_) {
+    if (first_present_ != own && !store_.has_left(members.job_rank(first_present_)) &&
+        directory_.connect(first_present_).error() == success) {
+      return false;
+    }
+  }
+  Status found;
+  for (Rank rank = 0; rank < members.size(); ++rank) {
+    if (rank == own) continue;
+    const Errc outcome = inbox_.probe({rank, tag}, found);
+    if (outcome == success || outcome == Errc::would_block) return false;
+  }
+  return true;
 }
 
 void Matcher::retire() noexcept {

@@ -20,12 +20,13 @@ class Matcher {
         senders_(directory.members.size(), directory.peers.sweeper()),
         inbox_(directory, store, space_of(context)),
         directory_(directory),
-        context_(context),
-        is_servers_(directory.peers.role() == transport::Role::server) {}
+        context_(context) {}
 
   /// Sends an eager message if that needs no waiting, and is then done with `data`.
   bool send_now(Rank destination, Tag tag, Bytes data) {
-    return !is_stranger(destination) && sender_to(destination).send_now(tag, data);
+    if (inbox_.replies() != nullptr) [[unlikely]]
+      return reply_now(destination, tag, data);
+    return sender_to(destination).send_now(tag, data);
   }
   Send& send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label = no_label);
   bool send_now(Rank destination, Tag tag, Bytes data, Label label) {
@@ -69,6 +70,10 @@ class Matcher {
   /// dropped.
   void give_up(Request& request);
 
+  /// Whether every other rank has left or is lost, having sent nothing more with `tag`, and this
+  /// one has never sent to itself. It opens a connection to the first that may still be there.
+  bool has_no_senders(Tag tag);
+
   Inbox& inbox() noexcept { return inbox_; }
 
   /// Puts it among the store's `stirred` contexts. A request's watcher may call this.
@@ -108,10 +113,9 @@ class Matcher {
   }
 
  private:
-  /// A server's rank may pass to a new client at any time, who must not get the old one's answer.
-  [[nodiscard]] bool is_stranger(Rank rank) const noexcept {
-    return is_servers_ && rank != transport::server_rank && !inbox_.has_heard(rank);
-  }
+  bool reply_now(Rank destination, Tag tag, Bytes data);
+  /// Counts a server's send, and returns whether it is for a client that has gone.
+  bool is_late_reply(Rank destination) noexcept;
   Sender& sender_to(Rank destination) {
     Sender* sender = senders_.find(destination);
     return sender != nullptr ? *sender : add_sender(destination);
@@ -141,8 +145,8 @@ class Matcher {
   Inbox inbox_;
   const Directory& directory_;
   std::uint32_t context_;
-  bool is_servers_;
   bool deaf_ = false;
+  Rank first_present_ = 0;  // the other ranks before it have left or are lost
 };
 
 }  // namespace oriel::match

@@ -3,6 +3,7 @@ layers += static_library(
   'inbox.cpp',
   'inbox_records.cpp',
   'matcher.cpp',
+  'reply_ledger.cpp',
   'scanner.cpp',
   'sender.cpp',
   'store.cpp',

@@ -32,7 +32,7 @@ struct Origin {
   struct Memo {
     Label label;
     transport::Sequence next;
-    std::uint32_t owed, life, heard_life;
+    std::uint32_t owed, life;
     Errc gone;
     bool has_left;
   };
@@ -42,26 +42,23 @@ struct Origin {
            !scanning && !starved_hook.is_linked() && !stalled_hook.is_linked();
   }
   [[nodiscard]] Memo memo() const noexcept {
-    return {label,   out_of_order.next(), static_cast<std::uint32_t>(owed), life, heard_life, gone,
-            has_left};
+    return {label, out_of_order.next(), static_cast<std::uint32_t>(owed), life, gone, has_left};
   }
   void resume(const Memo& memo) noexcept {
     out_of_order.start_at(memo.next);
     label = memo.label;
     owed = memo.owed;
     life = memo.life;
-    heard_life = memo.heard_life;
     gone = memo.gone;
     has_left = memo.has_left;
   }
 
   transport::Channel control;
   Rank rank;
-  Errc gone = success;             ///< Set once the peer has left the context for good.
-  bool has_left = false;           ///< It starts no more sends here, but may have a backlog.
-  std::uint32_t life = 0;          ///< How many incarnations of the peer have been lost.
-  std::uint32_t heard_life = ~0U;  ///< That of the message last matched.
-  Label label = no_label;          ///< The latest.
+  Errc gone = success;     ///< Set once the peer has left the context for good.
+  bool has_left = false;   ///< It starts no more sends here, but may have a backlog.
+  std::uint32_t life = 0;  ///< How many incarnations of the peer have been lost.
+  Label label = no_label;  ///< The latest.
 
   PostedQueue posted;
   UnexpectedFromOne unexpected;

@@ -16,7 +16,6 @@ DatagramConnection& Admission::connection_to(Rank rank) const {
   return static_cast<DatagramConnection&>(peers_.connection_to(rank));
 }
 
-// The ranks take turns, so that one is given again as late as can be.
 bool Admission::on_hello(const Hello& hello, const pools::Fragment& frame) {
   if (hello.from != client_rank || !peers_.is_sound(hello)) {
     refuse(hello, frame, Errc::wrong_key);
@@ -28,20 +27,36 @@ bool Admission::on_hello(const Hello& hello, const pools::Fragment& frame) {
     connection_to(static_cast<Rank>(known - seats_.begin())).on_hello(hello, frame.size());
     return true;
   }
-  for (int left = peers_.size() - 1; left > 0; --left) {
-    last_given_ = last_given_ % (peers_.size() - 1) + 1;
-    if (!is_free(last_given_)) continue;
-    Seat& seat = seats_[last_given_];
-    seat.route = driver_.route_back(frame);
-    if (!seat.route) return true;
-    seat.client = hello.nonce;
-    seat.reserved_until = peers_.transport().now() + 10s;
-    seat.party.identity.renew(Identity::random_nonce());
-    connection_to(last_given_).admit(*seat.route, hello, frame.size());
+  const std::optional<Rank> rank = choose_rank();
+  if (!rank) {
+    refuse(hello, frame, Errc::too_many_clients);
     return true;
   }
-  refuse(hello, frame, Errc::too_many_clients);
+  Seat& seat = seats_[*rank];
+  seat.route = driver_.route_back(frame);
+  if (!seat.route) return true;
+  seat.client = hello.nonce;
+  seat.reserved_until = peers_.transport().now() + 10s;
+  seat.party.identity.renew(Identity::random_nonce());
+  connection_to(*rank).admit(*seat.route, hello, frame.size());
   return true;
+}
+
+// A reply may be late although nothing shows that it is owed, so every rank rests: the choice is
+// among the half that has been free longest. Of those it is the oldest with the least reason to be
+// held.
+std::optional<Rank> Admission::choose_rank() {
+  std::vector<Rank> free;
+  for (Rank rank = client_rank; rank < peers_.size(); ++rank) {
+    if (is_free(rank)) free.push_back(rank);
+  }
+  if (free.empty()) return std::nullopt;
+  const auto age = [this](Rank rank) { return std::pair(seats_[rank].freed, rank); };
+  const auto middle = free.begin() + std::ssize(free) / 2;
+  std::ranges::nth_element(free, middle, {}, age);
+  return *std::ranges::min_element(free.begin(), middle + 1, {}, [&](Rank rank) {
+    return std::pair(seats_[rank].hold, age(rank));
+  });
 }
 
 bool Admission::is_free(Rank rank) {
@@ -55,6 +70,7 @@ bool Admission::is_free(Rank rank) {
   connection.vacate();
   driver_.forget(*seat.route);
   seat.route.reset();
+  seat.freed = ++frees_;
   return true;
 }
 

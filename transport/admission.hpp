@@ -12,6 +12,13 @@ namespace oriel::transport {
 class DatagramConnection;
 class Peers;
 
+/// Why a departed client's rank should not be given again yet, from the least reason up.
+enum class RankHold : std::uint8_t {
+  none,
+  partly_answered,  ///< The server has had more messages from that client than it has sent to it.
+  unanswered,       ///< It has sent it none, or has yet to receive some.
+};
+
 /// Each stay has a nonce of its own on the server's side, and so tokens of its own: no frame of an
 /// earlier client passes for a later one's, even if it is played again.
 class Admission {
@@ -24,6 +31,7 @@ class Admission {
   /// Returns whether the hello proves that its sender knows the key.
   bool on_hello(const Hello& hello, const pools::Fragment& frame);
   void on_tick(Time now);
+  void hold(Rank rank, RankHold reason) noexcept { seats_[rank].hold = reason; }
 
  private:
   struct Seat {
@@ -31,17 +39,20 @@ class Admission {
     Nonce client{};
     std::optional<drivers::Route> route{};
     Time reserved_until{};
+    std::uint64_t freed = 0;  // in which turn; 0 if it has never been given
+    RankHold hold = RankHold::none;
   };
 
   [[nodiscard]] DatagramConnection& connection_to(Rank rank) const;
   /// Frees the seat if its client has left, or has not finished the handshake in time.
   bool is_free(Rank rank);
+  std::optional<Rank> choose_rank();
   void refuse(const Hello& hello, const pools::Fragment& frame, Errc cause);
 
   Peers& peers_;
   drivers::Driver& driver_;
   std::vector<Seat> seats_;  // by rank
-  Rank last_given_ = server_rank;
+  std::uint64_t frees_ = 0;
   Time next_greeting_;
   Time next_sweep_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "transport/relay.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
@@ -25,6 +26,7 @@ Connection& Peers::connection_to(Rank rank) {
   connection = &transport_.add_connection(
       is_clients && admission_ ? admission_->party_for(rank) : party_, rank, paths_[rank]);
   if (is_clients) connection->vacate();
+  if (is_closing_) connection->close();
   return *connection;
 }
 
@@ -60,10 +62,24 @@ bool Peers::on_hello(const Hello& hello, const pools::Fragment& frame) {
   return true;
 }
 
+void Peers::hold(Rank rank, RankHold reason) noexcept {
+  if (admission_) return admission_->hold(rank, reason);
+  if (Relay* relay = paths_[rank].relay) {
+    relay->post(
+        {Note::hold_rank, static_cast<std::uint8_t>(reason), static_cast<std::uint16_t>(rank)});
+  }
+}
+
 void Peers::close() noexcept {
   is_closing_ = true;
   for (Connection* connection : connections_) {
     if (connection != nullptr) connection->close();
+  }
+}
+
+void Peers::fail(Errc cause) noexcept {
+  for (Connection* connection : connections_) {
+    if (connection != nullptr) connection->fail(cause);
   }
 }
 

@@ -64,11 +64,15 @@ class Peers {
   bool on_hello(const Hello& hello, const pools::Fragment& frame);
   [[nodiscard]] bool is_sound(const Hello& hello) const noexcept;
   void on_refusal(const Refusal& refusal) noexcept;
+  /// For a server: see `RankHold`. A dataplane that admits its clients hears of it.
+  void hold(Rank rank, RankHold reason) noexcept;
   void on_tick(Time now) {
     if (admission_) admission_->on_tick(now);
   }
 
   void close() noexcept;
+  /// Ends every connection at once.
+  void fail(Errc cause) noexcept;
   [[nodiscard]] bool is_closing() const noexcept { return is_closing_; }
   [[nodiscard]] bool is_closed() const noexcept;
 

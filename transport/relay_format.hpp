@@ -35,6 +35,7 @@ enum class Note : std::uint8_t {
   lodge,     ///< A `Lodging`, and the window's name if it has one.
   withdraw,  ///< A window's 64-bit key.
   echo,      ///< Answered in kind, once all before it has been carried out.
+  hold_rank,  ///< `detail` is a `RankHold`.
 
   // Completions.
   run,        ///< One run.

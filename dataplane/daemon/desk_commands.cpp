@@ -102,6 +102,9 @@ const char* Desk::on_peers_note(const NoteHeader& header, Bytes body) {
     case Note::connect:
       peers_.connect(rank);
       return nullptr;
+    case Note::hold_rank:
+      peers_.hold(rank, static_cast<transport::RankHold>(header.detail));
+      return nullptr;
     case Note::close:
       if (Peer* peer = open_peer(header); header.detail != 0 && peer != nullptr && peer->dispatch) {
         peer->dispatch->waive();

@@ -1,0 +1,54 @@
+#include "match/reply_ledger.hpp"
+
+namespace oriel::match {
+
+using transport::RankHold;
+
+void ReplyLedger::on_received(Rank rank, std::uint32_t life, Tag tag) noexcept {
+  Account& account = accounts_[rank];
+  if (std::exchange(account.heard_life, life) != life) {
+    const std::uint64_t older = is_late_reply(account) ? account.inherited.count : 0;
+    account.inherited = std::exchange(account.unanswered, {});
+    account.inherited.count += older;
+    account.received = account.sent = 0;
+  }
+  ++account.received;
+  const std::uint64_t before = account.unanswered.tag == tag ? account.unanswered.count : 0;
+  account.unanswered = {before + 1, tag, ++received_};
+  update_hold(rank);
+}
+
+void ReplyLedger::on_lost(Rank rank, std::uint32_t life, bool has_leftovers) noexcept {
+  Account& account = accounts_[rank];
+  account.life = life;
+  has_leftovers ? peers_.hold(rank, RankHold::unanswered) : update_hold(rank);
+}
+
+bool ReplyLedger::may_send(Rank rank) const noexcept {
+  const Account& account = accounts_[rank];
+  return rank == transport::server_rank ||
+         (account.heard_life == account.life && !is_late_reply(account));
+}
+
+void ReplyLedger::on_sent(Rank rank) noexcept {
+  if (rank == transport::server_rank) return;
+  Account& account = accounts_[rank];
+  if (is_late_reply(account)) return void(--account.inherited.count);
+  account.inherited = {};
+  ++account.sent;
+  if (std::exchange(account.unanswered.count, 0) != 0) {
+    latest_answered_ = std::max(latest_answered_, account.unanswered.latest);
+  }
+  update_hold(rank);
+}
+
+// While a client has its rank, admission has no use for this.
+void ReplyLedger::update_hold(Rank rank) noexcept {
+  const Account& account = accounts_[rank];
+  if (account.heard_life == account.life) return;
+  peers_.hold(rank, account.sent >= account.received ? RankHold::none
+                    : account.sent != 0              ? RankHold::partly_answered
+                                                     : RankHold::unanswered);
+}
+
+}  // namespace oriel::match
