@@ -1,7 +1,7 @@
 project(
   'oriel',
   ['cpp', 'c'],
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.0',
   default_options: [
@@ -17,7 +17,8 @@ project(
   ],
 )
 
-soversion = 0
+# It rises whenever a public struct's layout, or a call that inline code makes, changes.
+soversion = 1
 
 compiler = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wconversion', '-Wno-sign-conversion', language: ['cpp', 'c'])

@@ -3,37 +3,50 @@
 
 namespace oriel {
 
-Errc detail::try_barrier(GroupState& state, Deadline deadline) {
-  return try_collective(state, deadline,
-                        [](collective::Team& team) { return team.start_barrier(); });
+Error detail::mismatch_error(const collective::Mismatch& mismatch, std::string_view call) {
+  return {code_of(mismatch.has_end() ? Errc::peer_lost : Errc::invalid_argument),
+          fmt::format("{}: {}; all ranks must make the same collective calls, in the same order",
+                      call, mismatch.describe())};
 }
 
-Error detail::collective_error(const collective::Team& team, Errc cause, std::string_view call) {
+Error detail::collective_error(const NodeState& node, const collective::Team& team, Errc cause,
+                               std::string_view call) {
   if (cause == Errc::invalid_argument) {
     return {cause, fmt::format("{}: every rank must call the same collective with the same size, "
                                "from one thread at a time",
                                call)};
   }
-  if (collective::is_loss(cause)) {
-    return error(cause, fmt::format("{} with rank {}", call, team.culprit()));
+  if (cause != Errc::timed_out && team.mismatch()) {
+    const Error named = mismatch_error(*team.mismatch(), call);
+    return team.is_mismatch_known() ? Error(cause, named.what()) : named;
   }
-  return error(cause, call);
+  if (!collective::is_loss(cause)) return error(cause, call);
+  const Rank rank = team.culprit();
+  const bool has_left = rank >= 0 && rank < team.place().size &&
+                        node.member.endpoint().store.has_left(team.members().job_rank(rank));
+  if (!has_left) return error(cause, fmt::format("{} with rank {}", call, rank));
+  return {code_of(cause),
+          fmt::format("{} with rank {}: that rank called close or ~Node in its place; all "
+                      "ranks must make the same collective calls",
+                      call, rank)};
 }
 
-namespace {
-
-template <class Start>
-void run(detail::GroupState& state, const char* call, Deadline deadline, Start start) {
-  const Errc outcome = detail::try_collective(state, deadline, start);
-  if (outcome != success) throw detail::collective_error(state.team, outcome, call);
+void detail::fail_collective(NodeState& node, collective::Team& team, Errc cause,
+                             std::string_view call) {
+  throw node.seat.call([&] {
+    Error failure = collective_error(node, team, cause, call);
+    const Rank rank = team.culprit();
+    const bool names_rank = collective::is_loss(cause) && rank >= 0 && rank < team.place().size;
+    node.note_reported(cause, names_rank ? team.members().job_rank(rank) : any_source);
+    if (team.mismatch()) node.note_reported(Errc::group_broken);
+    team.note_mismatch_known();
+    return failure;
+  });
 }
-
-}  // namespace
 
 void Group::barrier(Deadline deadline) {
-  detail::GroupState& state = detail::Handles::state(*this);
-  const Errc outcome = detail::try_barrier(state, deadline);
-  if (outcome != success) throw detail::collective_error(state.team, outcome, "barrier");
+  detail::run_collective(detail::Handles::state(*this), "barrier", deadline,
+                         [](collective::Team& team) { return team.start_barrier(); });
 }
 
 void Group::broadcast(Rank root, Buffer data, Deadline deadline) {
@@ -42,8 +55,9 @@ void Group::broadcast(Rank root, Buffer data, Deadline deadline) {
     detail::raise(Errc::invalid_rank,
                   fmt::format("broadcast from rank {} in a group of {}", root, size_));
   }
-  run(state, "broadcast", deadline,
-      [=](collective::Team& team) { return team.start_broadcast(root, data.bytes()); });
+  detail::run_collective(state, "broadcast", deadline, [=](collective::Team& team) {
+    return team.start_broadcast(root, data.bytes());
+  });
 }
 
 void Group::allgather(ConstBuffer mine, Buffer all, Deadline deadline) {
@@ -55,8 +69,9 @@ void Group::allgather(ConstBuffer mine, Buffer all, Deadline deadline) {
                             "bytes, not {}",
                             mine.bytes().size(), size_, needed, all.bytes().size()));
   }
-  run(state, "allgather", deadline,
-      [=](collective::Team& team) { return team.start_allgather(mine.bytes(), all.bytes()); });
+  detail::run_collective(state, "allgather", deadline, [=](collective::Team& team) {
+    return team.start_allgather(mine.bytes(), all.bytes());
+  });
 }
 
 void Group::reduce_all(Buffer values, detail::Element element, Reduction reduction,
@@ -65,7 +80,7 @@ void Group::reduce_all(Buffer values, detail::Element element, Reduction reducti
   if (!collective::supports(element, reduction) || !collective::combines(reduction)) {
     detail::raise(Errc::unsupported_reduction, "allreduce");
   }
-  run(state, "allreduce", deadline, [=](collective::Team& team) {
+  detail::run_collective(state, "allreduce", deadline, [=](collective::Team& team) {
     return team.start_allreduce(values.bytes(), element, reduction);
   });
 }

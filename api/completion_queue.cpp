@@ -9,6 +9,10 @@ CompletionQueue::CompletionQueue(Node& node)
     : state_(std::make_unique<detail::QueueState>(Handles::state(node))) {}
 
 CompletionQueue::~CompletionQueue() {
+  if (state_->node.birth.is_inherited()) {
+    static_cast<void>(state_.release());
+    return;
+  }
   state_->node.warden ? detail::logged::give_up_all(*state_)
                       : state_->node.seat.call([&queue = *state_] { queue.give_up_all(); });
 }
@@ -38,9 +42,12 @@ std::size_t CompletionQueue::wait(std::span<Completed> completed, Deadline deadl
   }
   if (state_->node.warden) return detail::logged::take(*state_, completed, deadline);
   std::size_t count = 0;
-  state_->node.seat.run(deadline, [&queue = *state_, completed, &count] {
+  state_->node.seat.run(deadline, [&queue = *state_, completed, deadline, &count] {
     const std::size_t taken = queue.take(completed);
-    if (taken == 0) return Errc::would_block;
+    if (taken == 0) {
+      if (may_be_endless(queue.node, deadline)) queue.end_one_if_all_endless();
+      return Errc::would_block;
+    }
     queue.node.member.engine().transmit();
     count = taken;
     return success;

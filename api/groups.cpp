@@ -10,6 +10,7 @@
 namespace oriel {
 namespace {
 
+using collective::Call;
 using detail::GroupState;
 using detail::Handles;
 using transport::Le32;
@@ -28,16 +29,15 @@ std::uint32_t reserve_context(detail::NodeState& node) {
   return next < recovery::context_limit ? next : match::no_context;
 }
 
-std::vector<Application> exchange(GroupState& parent, int colour, int key, const char* call,
-                                  Deadline deadline) {
+std::vector<Application> exchange(GroupState& parent, int colour, int key, Call::Kind kind,
+                                  const char* call, Deadline deadline) {
   std::vector<Application> all(parent.team.place().size);
-  const Errc outcome = detail::try_collective(parent, deadline, [&](collective::Team& team) {
+  detail::run_collective(parent, call, deadline, [&](collective::Team& team) {
     const Application mine{static_cast<std::uint32_t>(colour), static_cast<std::uint32_t>(key),
                            reserve_context(parent.node)};
     return team.start_allgather(std::as_bytes(std::span(&mine, 1)),
-                                std::as_writable_bytes(std::span(all)));
+                                std::as_writable_bytes(std::span(all)), kind);
   });
-  if (outcome != success) throw detail::collective_error(parent.team, outcome, call);
   for (std::size_t rank = 0; rank < all.size(); ++rank) {
     if (all[rank].first_context != match::no_context) continue;
     throw Error(Errc::out_of_memory,
@@ -82,16 +82,16 @@ Group add_group(detail::NodeState& node, const match::Members& members,
 }  // namespace
 
 // The barrier keeps each rank from using the group before all the others have made it.
-Group detail::derive_group(GroupState& parent, int colour, int key, const char* call,
-                           Deadline deadline) {
-  const std::vector<Application> all = exchange(parent, colour, key, call, deadline);
+Group detail::derive_group(GroupState& parent, int colour, int key, Call::Kind kind,
+                           const char* call, Deadline deadline) {
+  const std::vector<Application> all = exchange(parent, colour, key, kind, call, deadline);
   const std::vector<Rank> chosen = choose(all, colour);
   std::vector<std::uint32_t> contexts;
   contexts.reserve(chosen.size());
   for (const Rank rank : chosen) contexts.push_back(all[rank].first_context);
   Group group = add_group(parent.node, members_of(parent.team.members(), chosen), contexts);
-  const Errc outcome = detail::try_barrier(parent, deadline);
-  if (outcome != success) throw detail::collective_error(parent.team, outcome, call);
+  run_collective(parent, call, deadline,
+                 [kind](collective::Team& team) { return team.start_barrier(kind); });
   return group;
 }
 
@@ -132,21 +132,23 @@ void detail::refuse_empty_group() {
               "the Group is empty, or has been moved from; use the one that it was moved to");
 }
 
-void Handles::release(Group& group) noexcept {
+void Handles::release(Group& group, bool is_checked) noexcept {
   GroupState* state = std::exchange(group.state_, nullptr);
   group.rank_ = group.size_ = 0;
   if (state == nullptr || state == &state->node.world_state) return;
-  state->circle != nullptr ? state->node.warden->session().let_go(*state->circle)
-                           : state->node.member.endpoint().groups.release(state->group());
+  state->circle != nullptr
+      ? state->node.warden->session().let_go(*state->circle)
+      : state->node.member.endpoint().groups.release(state->group(), is_checked);
   delete state;
 }
 
 void Group::leave() noexcept {
   detail::NodeState& node = state_->node;
-  if (state_ == &node.world_state) return;
-  node.seat.call([this, &member = node.member] {
-    Handles::release(*this);
-    if (member.endpoint().groups.sweep()) member.engine().transmit();
+  if (state_ == &node.world_state || node.birth.is_inherited()) return;
+  node.seat.call([this, &member = node.member, is_checked = std::uncaught_exceptions() == 0] {
+    Handles::release(*this, is_checked);
+    member.endpoint().groups.sweep();
+    member.engine().transmit();
   });
 }
 
@@ -156,11 +158,13 @@ Rank Group::job_rank(Rank rank) const {
 }
 
 Group Group::duplicate(Deadline deadline) {
-  return detail::derive_group(Handles::state(*this), 0, 0, "duplicating a group", deadline);
+  return detail::derive_group(Handles::state(*this), 0, 0, Call::Kind::duplicate,
+                              "duplicating a group", deadline);
 }
 
 Group Group::split(int colour, int key, Deadline deadline) {
-  return detail::derive_group(Handles::state(*this), colour, key, "splitting a group", deadline);
+  return detail::derive_group(Handles::state(*this), colour, key, Call::Kind::split,
+                              "splitting a group", deadline);
 }
 
 Group Group::split_by_host(Deadline deadline) {
@@ -175,7 +179,8 @@ Group Group::split_by_host(Deadline deadline) {
     while (rank < rank_ && !is_near(rank)) ++rank;
     return rank;
   });
-  return detail::derive_group(state, first, 0, "splitting a group by host", deadline);
+  return detail::derive_group(state, first, 0, Call::Kind::split_by_host,
+                              "splitting a group by host", deadline);
 }
 
 }  // namespace oriel

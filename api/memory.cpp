@@ -44,7 +44,14 @@ Allocation Node::allocate(std::size_t bytes) {
 }
 
 Registration::~Registration() {
-  if (pin_) node_->seat.call([this] { pin_.reset(); });
+  if (!pin_) return;
+  if (node_->birth.is_inherited()) {
+    // A forked child must not unpin its parent's memory, so this reference is never dropped.
+    alignas(decltype(pin_)) std::array<std::byte, sizeof pin_> leaked;
+    new (leaked.data()) auto(std::move(pin_));
+  } else {
+    node_->seat.call([this] { pin_.reset(); });
+  }
 }
 
 }  // namespace oriel

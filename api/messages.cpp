@@ -18,6 +18,18 @@ Errc refusal_of(const Group& group) {
   return group.size() == 0 ? Errc::invalid_argument : Errc::invalid_rank;
 }
 
+[[noreturn]] void fail_probe(detail::NodeState& node, Errc cause, const Status& pattern) {
+  throw_reported(node, detail::receive_error(cause, "probe for", pattern));
+}
+
+// One step of a probe that waits until `deadline`, given what its look found.
+Errc unless_endless(Errc outcome, const detail::GroupState& state, const Status& pattern,
+                    Deadline deadline) {
+  const bool is_endless = outcome == Errc::would_block && may_be_endless(state.node, deadline) &&
+                          detail::is_endless(state.group().messages(), pattern);
+  return is_endless ? Errc::peer_lost : outcome;
+}
+
 // A message that a probe has just seen is the earliest of its source and tag, and no posted receive
 // wants it. So a claim for those gets that very message, even if it is still with its sender.
 struct Claim {
@@ -79,9 +91,10 @@ std::error_code Group::try_send(Rank destination, Tag tag, ConstBuffer data) noe
       return success;
     });
   }
-  return detail::code_of(try_twice(state_->node.seat, [=, &matcher = state_->group().messages()] {
-    return matcher.try_send(destination, tag, data.bytes());
-  }));
+  return detail::code_for(state_->node,
+                          try_twice(state_->node.seat, [=, &matcher = state_->group().messages()] {
+                            return matcher.try_send(destination, tag, data.bytes());
+                          }));
 }
 
 void Group::send_synchronous(Rank destination, Tag tag, ConstBuffer data, Deadline deadline) {
@@ -121,12 +134,13 @@ Status Group::probe(Rank source, Tag tag, Deadline deadline) {
   check_source(*this, "probe for", source);
   Status status;
   const auto look = [=, state = state_, &status] {
-    return state->group().messages().inbox().probe({source, tag}, status);
+    const Errc found = state->group().messages().inbox().probe({source, tag}, status);
+    return unless_endless(found, *state, {source, tag}, deadline);
   };
   const Errc outcome = state_->circle != nullptr
                            ? logged::probe(*state_, {source, tag}, deadline, status)
                            : state_->node.seat.run(deadline, look);
-  if (outcome != success) detail::raise(outcome, detail::describe("probe for", {source, tag}));
+  if (outcome != success) fail_probe(state_->node, outcome, {source, tag});
   return status;
 }
 
@@ -137,9 +151,9 @@ std::error_code Group::try_probe(Rank source, Tag tag, Status& status) noexcept 
       return logged::probe(*state_, {source, tag}, Deadline::immediate(), status);
     });
   }
-  return detail::code_of(try_twice(state_->node.seat, [=, state = state_, &status] {
-    return state->group().messages().inbox().probe({source, tag}, status);
-  }));
+  return detail::code_for(state_->node, try_twice(state_->node.seat, [=, state = state_, &status] {
+                            return state->group().messages().inbox().probe({source, tag}, status);
+                          }));
 }
 
 Message Group::matched_probe(Rank source, Tag tag, Deadline deadline) {
@@ -151,11 +165,12 @@ Message Group::matched_probe(Rank source, Tag tag, Deadline deadline) {
   } else {
     Claim claim;
     outcome = state_->node.seat.run(deadline, [=, state = state_, &claim] {
-      return claim.attempt(state->group().messages(), {source, tag});
+      const Errc found = claim.attempt(state->group().messages(), {source, tag});
+      return unless_endless(found, *state, {source, tag}, deadline);
     });
     if (outcome == success) message = Handles::message(state_->node, *claim.request, claim.status);
   }
-  if (outcome != success) detail::raise(outcome, detail::describe("probe for", {source, tag}));
+  if (outcome != success) fail_probe(state_->node, outcome, {source, tag});
   return message;
 }
 
@@ -171,7 +186,7 @@ std::error_code Group::try_matched_probe(Rank source, Tag tag, Message& message)
     return claim.attempt(state->group().messages(), {source, tag});
   });
   if (outcome == success) message = Handles::message(state_->node, *claim.request, claim.status);
-  return detail::code_of(outcome);
+  return detail::code_for(state_->node, outcome);
 }
 
 }  // namespace oriel

@@ -18,6 +18,9 @@ inline bool has_source(const Group& group, Rank source) noexcept {
 
 [[noreturn]] void refuse_any_tag();
 
+/// Such as "receive from rank 1 with tag 7", and why that has failed.
+Error receive_error(Errc cause, std::string_view call, const Status& pattern);
+
 inline void check_send(const Group& group, Rank destination, Tag tag) {
   if (!has_rank(group, destination)) refuse_rank(group, "send to", destination);
   if (tag == any_tag) refuse_any_tag();
@@ -45,21 +48,33 @@ struct RequestError : Error {
   std::optional<std::size_t> index;  ///< In a wait for any.
 };
 
-// These three need the engine.
+// These need the engine.
 
 inline Status status_of(const match::Request& request) noexcept {
   return role_of(request) == match::Request::Kind::receive ? request.status : Status{};
 }
 
+// A wait for `any_source` needs no one rank, but is endless once all the others have gone, unless
+// the program has another thread to send to this rank itself. These need the engine too.
+
+/// Whether a wait until `deadline` needs the checks below.
+inline bool may_be_endless(const NodeState& node, Deadline deadline) noexcept {
+  return node.member.endpoint().groups.has_absentees() && deadline.when() == Deadline().when();
+}
+[[gnu::cold]] bool is_endless(match::Matcher& matcher, const Status& pattern);
+[[gnu::cold]] bool is_endless(const match::Request* request);
+/// Completes such a request with `peer_lost`.
+[[gnu::cold]] void end_endless(NodeState& node, match::Request& request);
+
 /// Gives a request up, done or not, and throws.
-[[noreturn]] void fail_request(match::Request& request, Errc cause);
+[[noreturn]] void fail_request(NodeState& node, match::Request& request, Errc cause);
 
 /// Releases a request that is done, and returns its status or throws its error. Null stands for a
 /// send that was complete at once.
-inline Status report(match::Request* request) {
+inline Status report(NodeState& node, match::Request* request) {
   if (request == nullptr) return {};
   if (request->error != success) [[unlikely]]
-    fail_request(*request, request->error);
+    fail_request(node, *request, request->error);
   const Status status = status_of(*request);
   match::Store::release(*request);
   return status;
@@ -70,16 +85,23 @@ inline Status report(match::Request* request) {
 template <class Start>
 Status finish_request(NodeState& node, Deadline deadline, Start start) {
   struct {
+    NodeState& node;
+    Deadline deadline;
     match::Request* request = nullptr;
-    Status status;
-  } wait;
+    Status status{};
+  } wait{node, deadline};
   const auto step = [start, &wait] {
     if (wait.request == nullptr) wait.request = start();
-    if (!wait.request->done) return Errc::would_block;
-    wait.status = report(wait.request);
+    if (!wait.request->done) {
+      if (!may_be_endless(wait.node, wait.deadline) || !is_endless(wait.request)) [[likely]]
+        return Errc::would_block;
+      end_endless(wait.node, *wait.request);
+    }
+    wait.status = report(wait.node, wait.request);
     return success;
   };
-  node.seat.run(deadline, step, [&wait] { fail_request(*wait.request, Errc::timed_out); });
+  node.seat.run(deadline, step,
+                [&wait] { fail_request(wait.node, *wait.request, Errc::timed_out); });
   return wait.status;
 }
 

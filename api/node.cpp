@@ -1,9 +1,9 @@
 // Joining and leaving a job or a service.
 #include <atomic>
-#include <cstdio>
-#include <exception>
 
+#include "api/own_threads.hpp"
 #include "api/state.hpp"
+#include "pools/call_system.hpp"
 
 namespace oriel {
 namespace {
@@ -24,10 +24,23 @@ void publish(detail::NodeState& node, const dataplane::Config& config) {
   });
 }
 
-Errc await_other_ranks(detail::NodeState& node, std::optional<Deadline> deadline) {
-  if (node.warden) return node.warden->leave(node.member, node.seat, deadline);
-  const bool is_in_job = node.member.role() == transport::Role::rank;
-  return deadline && is_in_job ? try_barrier(node.world_state, *deadline) : success;
+dataplane::Config service_config(const Options& options, transport::Role role,
+                                 std::string_view address) {
+  return pools::call_system([&] { return dataplane::Config::from(options, role, address); });
+}
+
+std::unique_ptr<detail::NodeState> make_state(const dataplane::Config& config,
+                                              const detail::NodeState::Handler& handler) {
+  return pools::call_system([&] { return std::make_unique<detail::NodeState>(config, handler); });
+}
+
+std::unique_ptr<detail::NodeState> join_job(const Options& options) {
+  return pools::call_system([&] {
+    const detail::ThreadAdoption adoption;
+    auto state = make_state(dataplane::Config::from(options), options.failure_handler);
+    adoption.finish();
+    return state;
+  });
 }
 
 }  // namespace
@@ -37,29 +50,34 @@ void detail::refuse_collective_in_service() {
               "a server and its clients have no collectives; use messages and named windows");
 }
 
-detail::NodeState::NodeState(const dataplane::Config& config)
+detail::NodeState::NodeState(const dataplane::Config& config, Handler handler)
     : warden(Warden::make(config)),
       member(warden ? warden->meet() : dataplane::Member(config)),
       windows(config.window),
       world_state(world_of(*this)),
+      peer_timeout(config.patience.timeout),
+      failure_handler(std::move(handler), config.role),
       seat(member, config) {
   if (config.telemetry) publish(*this, config);
   if (warden) warden->start(member, seat);
 }
 
-Node::Node(std::unique_ptr<detail::NodeState> state) noexcept : state_(std::move(state)) {}
+Node::Node(std::unique_ptr<detail::NodeState> state) noexcept : state_(std::move(state)) {
+  dataplane::record_joining();
+}
 
 Node Node::listen(std::string_view address, const Options& options) {
-  return Node(std::make_unique<detail::NodeState>(
-      dataplane::Config::from(options, transport::Role::server, address)));
+  return Node(make_state(service_config(options, transport::Role::server, address),
+                         options.failure_handler));
 }
 
 Node Node::connect(std::string_view address, const Options& options) {
-  return detail::connect(dataplane::Config::from(options, transport::Role::client, address));
+  return detail::connect(service_config(options, transport::Role::client, address),
+                         options.failure_handler);
 }
 
-Node detail::connect(const dataplane::Config& config) {
-  auto state = std::make_unique<NodeState>(config);
+Node detail::connect(const dataplane::Config& config, const NodeState::Handler& handler) {
+  auto state = make_state(config, handler);
   const Errc outcome = state->seat.run({}, [&peers = state->member.endpoint().peers] {
     const transport::Connection& server = peers.connect(transport::server_rank);
     return server.error() != success || server.has_opened() ? server.error() : Errc::would_block;
@@ -70,35 +88,7 @@ Node detail::connect(const dataplane::Config& config) {
   throw Error(outcome, what + ": no server answered; check that one listens there");
 }
 
-Node::Node(const Options& options)
-    : state_(std::make_unique<detail::NodeState>(dataplane::Config::from(options))) {}
-
-// After the barrier nobody needs anything but the frames and works in flight. A peer that does not
-// acknowledge them within the linger has gone without its farewell getting through.
-Errc detail::leave(NodeState& node, std::optional<Deadline> deadline) {
-  constexpr std::chrono::seconds linger(5);
-  if (std::exchange(node.has_left, true)) return success;
-  const std::string left_open = node.seat.call([&node] {
-    Handles::release(node.world);
-    return node.windows.abandon_open();
-  });
-  if (!left_open.empty()) std::fprintf(stderr, "oriel: %s\n", left_open.c_str());
-  const Errc outcome = await_other_ranks(node, deadline);
-  transport::Peers& peers = node.member.endpoint().peers;
-  const rma::Guest& guest = node.member.endpoint().guest;
-  node.seat.run(linger, [&guest] { return guest.is_busy() ? Errc::would_block : success; });
-  node.seat.call([&node, &peers] {
-    node.windows.close_all();
-    peers.close();
-  });
-  node.seat.run(linger, [&peers] { return peers.is_closed() ? success : Errc::would_block; });
-  return outcome;
-}
-
-Node::~Node() {
-  const bool waits = std::uncaught_exceptions() <= state_->exceptions_at_start;
-  detail::leave(*state_, waits ? std::optional(Deadline()) : std::nullopt);
-}
+Node::Node(const Options& options) : Node(join_job(options)) {}
 
 Group& Node::world() noexcept { return state_->world; }
 

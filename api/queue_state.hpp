@@ -39,6 +39,7 @@ class QueueState {
       if (match::Request* request = entry.request) {
         completed[count].status = status_of(*request);
         completed[count].error = code_of(request->error);
+        if (request->error != success) node.note_reported(request->error);
         match::Store::release(*request);
       }
       remove(entry);
@@ -48,6 +49,13 @@ class QueueState {
       ::eventfd_read(event_.get(), &raised);
     }
     return count;
+  }
+
+  /// For a wait that has found nothing ready. See `is_endless`.
+  void end_one_if_all_endless() {
+    const auto is_no_help = [](const Entry& entry) { return is_endless(entry.request); };
+    if (unfinished_.empty() || !std::ranges::all_of(unfinished_, is_no_help)) return;
+    end_endless(node, *unfinished_.front().request);
   }
 
   bool cancel(std::uint64_t context) noexcept {

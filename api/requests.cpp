@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "api/messages.hpp"
+#include "api/own_threads.hpp"
 #include "api/recovery/decision.hpp"
 
 namespace oriel {
@@ -25,13 +26,12 @@ Error error_of(const match::Request& request, Errc cause) {
   if (detail::role_of(request) == match::Request::Kind::send) {
     return detail::error(cause, detail::describe("send to", request.status));
   }
+  if (cause != Errc::truncated) return detail::receive_error(cause, "receive from", request.status);
   std::string what = detail::describe("receive from", request.status);
-  if (cause == Errc::truncated) {
-    what +=
-        fmt::format(", {} bytes into a buffer of {}", request.status.bytes,
-                    request.is_receive() ? static_cast<const match::Receive&>(request).buffer.size()
-                                         : static_cast<const recovery::Operation&>(request).room());
-  }
+  what +=
+      fmt::format(", {} bytes into a buffer of {}", request.status.bytes,
+                  request.is_receive() ? static_cast<const match::Receive&>(request).buffer.size()
+                                       : static_cast<const recovery::Operation&>(request).room());
   return detail::error(cause, what);
 }
 
@@ -61,21 +61,24 @@ NodeState* node_of(std::span<const Request> requests) {
 }
 
 // Receives with no message go first, so that none of them gets one that another has put back.
-[[noreturn]] void give_up_unfinished(std::span<Request> requests) {
+[[noreturn]] void give_up_unfinished(NodeState& node, std::span<Request> requests) {
   for (Request& request : requests) {
     match::Request* state = Handles::state(request);
     if (state != nullptr && state->is_receive() && Store::cancel(*state)) Handles::take(request);
   }
   for (Request& request : requests) {
-    if (progress_of(Handles::state(request)) != success) Store::give_up(*Handles::take(request));
+    if (progress_of(Handles::state(request)) == success) continue;
+    if (Handles::state(request)->kind == match::Request::Kind::send) node.reported.note_late_send();
+    Store::give_up(*Handles::take(request));
   }
   time_out(requests);
 }
 
-void report_failure(std::span<Request> requests) {
+void report_failure(NodeState& node, std::span<Request> requests) {
   for (Request& request : requests) {
     const match::Request* state = Handles::state(request);
-    if (state != nullptr && state->done && state->error != success) report(Handles::take(request));
+    if (state != nullptr && state->done && state->error != success)
+      report(node, Handles::take(request));
   }
 }
 
@@ -86,8 +89,17 @@ void report_failure(std::span<Request> requests) {
 }
 
 void drop(NodeState& node, match::Request& request) noexcept {
+  if (node.birth.is_inherited()) return;
   node.warden ? logged::give_up(node, request)
               : node.seat.call([&request] { Store::give_up(request); });
+}
+
+void end_one_if_all_endless(NodeState& node, std::span<Request> requests) {
+  const auto is_no_help = [](const Request& request) {
+    return !request.active() || detail::is_endless(Handles::state(request));
+  };
+  if (!std::ranges::all_of(requests, is_no_help)) return;
+  end_endless(node, *Handles::state(*std::ranges::find_if(requests, &Request::active)));
 }
 
 enum class AtDeadline { leave, give_up };
@@ -103,14 +115,15 @@ std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline 
   if (!first && at_deadline == AtDeadline::give_up) give_up_logged(*node, requests);
   if (!first) return std::nullopt;
   std::optional<IndexedStatus> completion;
-  const auto step = [requests, rest = requests.subspan(*first), &completion] {
+  const auto step = [node, requests, deadline, rest = requests.subspan(*first), &completion] {
+    if (may_be_endless(*node, deadline)) end_one_if_all_endless(*node, requests);
     const auto found = std::find_if(rest.begin(), rest.end(), [](const Request& request) {
       return request.active() && progress_of(Handles::state(request)) == success;
     });
     if (found == rest.end()) return Errc::would_block;
     const auto index = static_cast<std::size_t>(&*found - requests.data());
     try {
-      completion = {index, report(Handles::take(*found))};
+      completion = {index, report(*node, Handles::take(*found))};
     } catch (detail::RequestError& failure) {
       failure.index = index;
       throw;
@@ -118,15 +131,15 @@ std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline 
     return success;
   };
   node->seat.run(deadline, step, [=] {
-    if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
+    if (at_deadline == AtDeadline::give_up) give_up_unfinished(*node, requests);
   });
   return completion;
 }
 
-void report_all(std::span<Request> requests, std::span<Status> statuses) {
+void report_all(NodeState& node, std::span<Request> requests, std::span<Status> statuses) {
   for (std::size_t i = 0; i < requests.size(); ++i) {
     if (!requests[i].active()) continue;
-    const Status status = report(Handles::take(requests[i]));
+    const Status status = report(node, Handles::take(requests[i]));
     if (!statuses.empty()) statuses[i] = status;
   }
 }
@@ -149,16 +162,19 @@ bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadl
   auto unfinished = requests.begin();
   const auto step = [&] {
     const std::uint64_t failures = node->member.endpoint().store.failures();
-    if (std::exchange(failures_seen, failures) != failures) report_failure(requests);
+    if (std::exchange(failures_seen, failures) != failures) report_failure(*node, requests);
     while (unfinished != requests.end() && progress_of(Handles::state(*unfinished)) == success) {
       ++unfinished;
     }
-    if (unfinished != requests.end()) return Errc::would_block;
-    report_all(requests, statuses);
+    if (unfinished != requests.end()) {
+      if (may_be_endless(*node, deadline)) end_one_if_all_endless(*node, {unfinished, 1});
+      return Errc::would_block;
+    }
+    report_all(*node, requests, statuses);
     return success;
   };
   const Errc outcome = node->seat.run(deadline, step, [=] {
-    if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
+    if (at_deadline == AtDeadline::give_up) give_up_unfinished(*node, requests);
   });
   return outcome == success;
 }
@@ -172,7 +188,33 @@ std::string detail::describe(std::string_view call, const Status& status) {
       status.tag == any_tag ? "any tag" : fmt::format("tag {}", status.tag));
 }
 
-void detail::fail_request(match::Request& request, Errc cause) {
+Error detail::receive_error(Errc cause, std::string_view call, const Status& pattern) {
+  const std::string what = describe(call, pattern);
+  if (cause != Errc::peer_lost || pattern.source != any_source) return error(cause, what);
+  return {code_of(cause), what + ": every other rank has left, died or fallen silent"};
+}
+
+bool detail::is_endless(match::Matcher& matcher, const Status& pattern) {
+  return pattern.source == any_source && matcher.has_no_senders(pattern.tag) &&
+         is_program_single_threaded();
+}
+
+// A receive that has matched has its message's source.
+bool detail::is_endless(const match::Request* request) {
+  return request != nullptr && !request->done && request->is_receive() &&
+         is_endless(*request->matcher, request->status);
+}
+
+void detail::end_endless(NodeState& node, match::Request& request) {
+  request.matcher->inbox().withdraw(static_cast<match::Receive&>(request));
+  node.member.endpoint().store.finish(request, Errc::peer_lost);
+}
+
+void detail::fail_request(NodeState& node, match::Request& request, Errc cause) {
+  node.note_reported(cause);
+  if (cause == Errc::timed_out && request.kind == match::Request::Kind::send) {
+    node.reported.note_late_send();
+  }
   const RequestError error{error_of(request, cause), status_of(request)};
   Store::give_up(request);
   throw RequestError(error);
@@ -197,9 +239,9 @@ std::optional<Status> Request::test(Deadline until) {
   if (state_ == nullptr) return wait();
   if (node_->warden && !logged::test_all(*node_, {this, 1}, until)) return std::nullopt;
   std::optional<Status> status;
-  node_->seat.run(until, [this, &status, state = Handles::state(*this)] {
+  node_->seat.run(until, [this, &node = *node_, &status, state = Handles::state(*this)] {
     if (!state->done) return Errc::would_block;
-    status = report(Handles::take(*this));
+    status = report(node, Handles::take(*this));
     return success;
   });
   return status;
@@ -224,8 +266,9 @@ std::error_code Request::try_wait(Status& status) noexcept {
     Store::release(*state);
     return error;
   });
+  NodeState& node = *node_;
   if (outcome != Errc::would_block) Handles::take(*this);
-  return detail::code_of(outcome);
+  return detail::code_for(node, outcome);
 }
 
 bool Request::cancel() noexcept {
@@ -269,7 +312,8 @@ std::span<const std::byte> Message::bytes(Deadline deadline) {
   Bytes payload;
   const Errc outcome =
       node_->seat.run(deadline, [&] { return claim.matcher->inbox().lend(claim, payload); });
-  if (outcome != success) detail::raise(outcome, detail::describe("fetch from", status_));
+  if (outcome != success)
+    detail::throw_reported(*node_, detail::error(outcome, detail::describe("fetch from", status_)));
   return payload;
 }
 

@@ -8,10 +8,13 @@
 #include <oriel/oriel.hpp>
 #include <string_view>
 
+#include "api/failures.hpp"
 #include "api/recovery/warden.hpp"
 #include "api/window/windows.hpp"
 #include "dataplane/member.hpp"
+#include "dataplane/rank_fate.hpp"
 #include "dataplane/seat.hpp"
+#include "drivers/fork.hpp"
 #include "pools/telemetry.hpp"
 
 namespace oriel::detail {
@@ -42,8 +45,9 @@ struct Handles {
     if (group.state_ == nullptr) refuse_empty_group();
     return *group.state_;
   }
-  /// Destroys a group and empties its handle, for a caller that has the engine.
-  static void release(Group& group) noexcept;
+  /// Destroys a group and empties its handle, for a caller that has the engine. See
+  /// `CallHistory::end`.
+  static void release(Group& group, bool is_checked = false) noexcept;
 
   static void reduce_all(Group& group, Buffer values, Element element, Reduction reduction,
                          Deadline deadline) {
@@ -76,8 +80,17 @@ struct Handles {
 };
 
 struct NodeState {
-  explicit NodeState(const dataplane::Config& config);
+  using Handler = decltype(Options::failure_handler);
 
+  NodeState(const dataplane::Config& config, Handler handler);
+
+  /// Needs the engine. See `Reported::note`.
+  void note_reported(Errc cause, Rank culprit = any_source) {
+    reported.note(cause, member.endpoint().peers, culprit);
+  }
+
+  /// In a forked child the node is its parent's, and every destructor leaves it alone.
+  const drivers::ForkStamp birth;
   std::unique_ptr<Warden>
       warden;  ///< Under recovery, when only the engine's holder may use `member`.
   dataplane::Member member;
@@ -87,16 +100,28 @@ struct NodeState {
   int exceptions_at_start = std::uncaught_exceptions();
   bool has_restored = false;
   bool has_left = false;
+  const Duration peer_timeout;
+  Reported reported;
+  FailureHandler failure_handler;
   // Last, so that their threads run only while the rest is whole.
   dataplane::Seat seat;
   std::optional<pools::Publication> publication;
 };
 
 /// `Node::connect`.
-Node connect(const dataplane::Config& config);
+Node connect(const dataplane::Config& config, const NodeState::Handler& handler = {});
 
-/// Leaves the job, once. Without a deadline it does not wait for the other ranks.
-Errc leave(NodeState& node, std::optional<Deadline> deadline);
+/// How leaving went.
+struct Left {
+  /// What `Node::close` throws, if anything.
+  void throw_failure() const;
+
+  Errc outcome = success;  ///< Of the wait for the other ranks.
+  std::optional<Error> uncollected{};
+};
+/// Leaves the job, once. Without a deadline it does not wait for the other ranks. With
+/// `names_windows`, it prints a line about any that were not freed.
+Left leave(NodeState& node, std::optional<Deadline> deadline, bool names_windows);
 
 /// `what` says which call failed, and on what. The cause's own words follow it.
 Error error(Errc cause, std::string_view what);
@@ -107,7 +132,18 @@ std::shared_ptr<pools::Mapping> allocate_shared(NodeState& node, std::size_t byt
                                                 std::string_view what);
 
 inline std::error_code code_of(Errc outcome) noexcept {
+  if (dataplane::is_peers_fault(outcome)) dataplane::record_lost_peer();
   return outcome == success ? std::error_code() : make_error_code(outcome);
+}
+
+// These give the program a failure that may be a peer's, and remember that it knows. They take the
+// engine.
+
+[[gnu::cold]] void note_reported(NodeState& node, Errc cause);
+[[noreturn]] void throw_reported(NodeState& node, const Error& failure);
+inline std::error_code code_for(NodeState& node, Errc outcome) noexcept {
+  if (outcome != success && outcome != Errc::would_block) note_reported(node, outcome);
+  return code_of(outcome);
 }
 
 /// Whether a request is a send, a receive, or neither.
@@ -128,7 +164,13 @@ Errc try_twice(dataplane::Seat& seat, Attempt attempt) {
 
 /// Such as "send to rank 1 with tag 7".
 std::string describe(std::string_view call, const Status& status);
-Error collective_error(const collective::Team& team, Errc cause, std::string_view call);
+Error mismatch_error(const collective::Mismatch& mismatch, std::string_view call);
+/// Needs the engine.
+Error collective_error(const NodeState& node, const collective::Team& team, Errc cause,
+                       std::string_view call);
+/// Throws that error, as `throw_reported` does.
+[[noreturn]] void fail_collective(NodeState& node, collective::Team& team, Errc cause,
+                                  std::string_view call);
 
 [[noreturn]] void refuse_collective_in_service();
 
@@ -152,9 +194,15 @@ Errc try_collective(GroupState& state, Deadline deadline, Start start) {
     state.node.member.engine().transmit();
   });
 }
-Errc try_barrier(GroupState& state, Deadline deadline);
+/// Likewise, but throws an error that names `call`.
+template <class Start>
+void run_collective(GroupState& state, const char* call, Deadline deadline, Start start) {
+  const Errc outcome = try_collective(state, deadline, start);
+  if (outcome != success) fail_collective(state.node, state.team, outcome, call);
+}
 
 /// Splits `parent`. Errors name `call`.
-Group derive_group(GroupState& parent, int colour, int key, const char* call, Deadline deadline);
+Group derive_group(GroupState& parent, int colour, int key, collective::Call::Kind kind,
+                   const char* call, Deadline deadline);
 
 }  // namespace oriel::detail

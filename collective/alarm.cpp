@@ -3,28 +3,20 @@
 namespace oriel::collective {
 
 void Alarm::listen() {
-  while (listening_ == nullptr || listening_->done) {
-    if (listening_ != nullptr && heard_.finished < earliest_.finished) pass_on();
-    stop_listening();
-    heard_ = {};
-    listening_ = &matcher_.receive(any_source, tag, std::as_writable_bytes(std::span(&heard_, 1)));
-  }
-  listening_->watcher = this;
+  listener_.listen([this](Rank /*source*/, const Notice& notice) {
+    if (notice.finished < earliest_.finished) pass_on(notice);
+  });
 }
 
 // The rank that met a loss may end before all have heard it. So each rank tells those that are a
 // power of two away, who do the same.
-void Alarm::pass_on() {
-  earliest_ = heard_;
-  if (!is_loss(static_cast<Errc>(heard_.cause))) return;
+void Alarm::pass_on(const Notice& notice) {
+  earliest_ = notice;
+  if (!is_loss(static_cast<Errc>(notice.cause))) return;
   for (int distance = 1; distance < place_.size; distance *= 2) {
-    tell((place_.rank + distance) % place_.size);
-    tell((place_.rank - distance + place_.size) % place_.size);
+    listener_.tell((place_.rank + distance) % place_.size, earliest_);
+    listener_.tell((place_.rank - distance + place_.size) % place_.size, earliest_);
   }
-}
-
-void Alarm::tell(Rank rank) {
-  matcher_.send_unheeded(rank, tag, std::as_bytes(std::span(&earliest_, 1)));
 }
 
 Errc Alarm::cause() {
@@ -39,18 +31,26 @@ Errc Alarm::verdict() {
   return finished_ < earliest_.finished ? success : raised_for;
 }
 
-void Alarm::raise(Errc why, Rank culprit) {
-  if (verdict() != success) return;
-  earliest_ = {finished_, static_cast<std::uint32_t>(culprit), static_cast<std::uint8_t>(why)};
-  for (Rank rank = 0; rank < place_.size; ++rank) {
-    if (rank != place_.rank) tell(rank);
-  }
+bool Alarm::raise(Errc why, Rank culprit) {
+  listen();
+  return tell_all({finished_, static_cast<std::uint32_t>(culprit), static_cast<std::uint8_t>(why)});
 }
 
-void Alarm::stop_listening() noexcept {
-  if (listening_ == nullptr) return;
-  listening_->watcher = nullptr;
-  matcher_.give_up(*std::exchange(listening_, nullptr));
+// A rank that left in place of a call counts as lost.
+bool Alarm::raise(std::uint64_t position, const Mismatch& mismatch) {
+  const Errc why = mismatch.has_end() ? Errc::peer_lost : Errc::group_broken;
+  const RankCall& culprit = mismatch.one.call.is_end() ? mismatch.one : mismatch.other;
+  listen();
+  return tell_all({position, culprit.rank, static_cast<std::uint8_t>(why), 1, mismatch});
+}
+
+bool Alarm::tell_all(const Notice& notice) {
+  if (earliest_.finished <= notice.finished) return false;
+  earliest_ = notice;
+  for (Rank rank = 0; rank < place_.size; ++rank) {
+    if (rank != place_.rank) listener_.tell(rank, earliest_);
+  }
+  return true;
 }
 
 }  // namespace oriel::collective

@@ -3,8 +3,9 @@
 
 #include <limits>
 
+#include "collective/call.hpp"
+#include "collective/listener.hpp"
 #include "collective/schedule.hpp"
-#include "match/matcher.hpp"
 
 namespace oriel::collective {
 
@@ -13,12 +14,9 @@ constexpr bool is_loss(Errc cause) noexcept {
   return cause == Errc::peer_lost || cause == Errc::peer_unreachable || cause == Errc::link_failed;
 }
 
-class Alarm final : match::Request::Watcher {
+class Alarm {
  public:
-  /// Among the collectives' own messages.
-  static constexpr Tag tag = 3;
-
-  Alarm(match::Matcher& matcher, Place place) noexcept : matcher_(matcher), place_(place) {}
+  Alarm(match::Matcher& matcher, Place place) noexcept : listener_(matcher), place_(place) {}
 
   void count_collective() noexcept { ++finished_; }
 
@@ -31,34 +29,42 @@ class Alarm final : match::Request::Watcher {
   [[nodiscard]] Rank culprit() const noexcept {
     return static_cast<Rank>(earliest_.culprit.value());
   }
+  /// The calls that differed, if that is the cause.
+  [[nodiscard]] std::optional<Mismatch> mismatch() const noexcept {
+    return earliest_.has_mismatch != 0 ? std::optional(earliest_.mismatch) : std::nullopt;
+  }
 
-  /// Tells every rank, unless some rank has told them as much.
-  void raise(Errc why, Rank culprit);
+  // Both tell every rank, unless some rank has told them as much. They return whether they did.
+
+  bool raise(Errc why, Rank culprit);
+  /// The ranks differed in the group's collective number `position`, counted from 0.
+  bool raise(std::uint64_t position, const Mismatch& mismatch);
+
   /// Passes on what it has heard, so that this needs no call from the program.
   void keep_listening() {
-    if (listening_ != nullptr) listen();
+    if (listener_.is_listening()) listen();
   }
   /// For good.
-  void stop_listening() noexcept;
+  void stop_listening() noexcept { listener_.stop(); }
 
  private:
   static constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
 
   struct Notice {
-    transport::Le64 finished;  // how many collectives its sender had
+    transport::Le64 finished;  // how many collectives can still finish
     transport::Le32 culprit;
     std::uint8_t cause;
+    std::uint8_t has_mismatch = 0;
+    Mismatch mismatch{};
   };
+  static_assert(sizeof(Notice) == 54);
 
-  void on_done() noexcept override { matcher_.stir(); }
   void listen();
-  void pass_on();
-  void tell(Rank rank);
+  void pass_on(const Notice& notice);
+  bool tell_all(const Notice& notice);
 
-  match::Matcher& matcher_;
+  Listener<Notice, alarm_tag> listener_;
   Place place_;
-  match::Request* listening_ = nullptr;
-  Notice heard_{};
   Notice earliest_{never, 0, 0};
   std::uint64_t finished_ = 0;
 };

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "collective/alarm.hpp"
+#include "collective/call_history.hpp"
 #include "collective/team.hpp"
 #include "match/matcher.hpp"
 
@@ -25,19 +25,14 @@ class Group final : public Team {
   }
 
   /// `abandon`, and no other rank waits for this one either. That is done unasked when a collective
-  /// meets the loss of a rank.
+  /// fails.
   void raise_alarm(Errc cause = Errc::group_broken, Rank culprit = any_source) {
     abandon();
     alarm_.raise(cause, culprit);
   }
   Alarm& alarm() noexcept { return alarm_; }
 
-  Errc verdict() override {
-    const Errc cause = alarm_.verdict();
-    if (cause == success) return Team::verdict();
-    culprit_ = alarm_.culprit();
-    return cause;
-  }
+  Errc verdict() override;
 
  private:
   friend class Groups;
@@ -46,20 +41,30 @@ class Group final : public Team {
     return directory_.first_contexts[place().rank];
   }
 
+  /// This rank makes no more collective calls. See `CallHistory::end`.
+  void end(Call::Kind kind, bool is_checked);
+  /// Handles the notices that have come, and stops listening once none can matter.
+  void keep_listening();
+
   match::Request* send(Rank to, Bytes data) override {
+    const Tag tag = history_.tag();
     return collectives_.send_now(to, tag, data) ? nullptr
                                                 : &collectives_.send(to, tag, data, false);
   }
   match::Request& receive(Rank from, MutableBytes buffer) override {
-    return collectives_.receive(from, tag, buffer);
+    return collectives_.receive(from, history_.tag(), buffer);
   }
-  void on_finished() override { alarm_.count_collective(); }
-  void on_loss(Errc cause) override { alarm_.raise(cause, culprit_); }
+  Check on_begun(const Call& call) override;
+  void on_waiting(Rank partner) override;
+  void on_finished(bool has_heard_all) override;
+  void on_failed(Errc cause) override { alarm_.raise(cause, culprit_); }
 
   match::Directory directory_;
   match::Matcher messages_;
   match::Matcher collectives_;
   Alarm alarm_{collectives_, place()};
+  CallHistory history_{collectives_, place(), alarm_};
+  std::optional<Time> waiting_since_;
 };
 
 }  // namespace oriel::collective

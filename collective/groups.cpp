@@ -37,11 +37,27 @@ Group& Groups::emplace(Members members, std::vector<std::uint32_t> first_context
   return *groups_.emplace(context, std::move(group)).first->second;
 }
 
-void Groups::release(Group& group) noexcept {
-  group.abandon();
-  group.alarm().stop_listening();
+void Groups::release(Group& group, bool is_checked) {
+  group.end(Call::Kind::destroy_group, is_checked);
+  attend_to(group);
   group.messages().retire();
   group.collectives().retire();
+}
+
+void Groups::leave_job() {
+  if (departure_.has_begun()) return;
+  for_each_with(peers_.rank(), [this](Group& group, Rank /*rank*/) {
+    group.end(Call::Kind::leave_job, true);
+    attend_to(group);
+    group.messages().before_leaving();
+    group.collectives().before_leaving();
+  });
+  departure_.begin();
+}
+
+void Groups::attend_to(Group& group) {
+  group.keep_listening();
+  if (!late_mismatch_ && group.history_.found_late()) late_mismatch_ = group.alarm().mismatch();
 }
 
 Group* Groups::find(std::uint32_t context) const noexcept {
@@ -53,15 +69,16 @@ bool Groups::sweep_stirred() {
   while (!store_.stirred.empty()) {
     const std::uint32_t context = store_.stirred.back();
     store_.stirred.pop_back();
-    if (context < contexts_per_group) world_.alarm().keep_listening();
+    if (context < contexts_per_group) attend_to(world_);
     Group* group = find(context);
     if (group == nullptr) continue;
-    group->alarm().keep_listening();
+    attend_to(*group);
     group->matcher_of(context).fade();
     if (group->messages().is_finished() && group->collectives().is_finished()) {
       groups_.erase(group->first_context());
     }
   }
+  departure_.tell_peers();
   if (overseer_ != nullptr) overseer_->on_stirred();
   return true;
 }
@@ -69,7 +86,7 @@ bool Groups::sweep_stirred() {
 bool Groups::on_other_run(transport::Connection& from, const transport::RunHeader& run,
                           Bytes records, pools::Fragment* frame) {
   const std::uint32_t context = run.channel;
-  if (context == match::no_context) return on_refusals(from.peer(), records);
+  if (context == match::no_context) return on_endpoint_records(from.peer(), records);
   if (context >= next_context_ && overseer_ == nullptr) return false;
   Group* group = find(context);
   if (group == nullptr && overseer_ != nullptr && overseer_->expects(context)) group = &at(context);
@@ -87,47 +104,67 @@ bool Groups::on_other_run(transport::Connection& from, const transport::RunHeade
   return true;
 }
 
-// A search will do: only a program that sends what will never be received gets here.
-bool Groups::on_refusals(Rank peer, Bytes records) {
+bool Groups::on_endpoint_records(Rank peer, Bytes records) {
   return transport::for_each<transport::RecordHeader>(
       records, [&](const transport::RecordHeader& header, Bytes body) {
         const auto* control = take<Control>(body);
-        if (control == nullptr || static_cast<ControlRecord>(header.kind) != ControlRecord::gone) {
-          return false;
-        }
-        const std::uint32_t context = control->id;
-        const Space space = match::Matcher::space_of(context);
-        for (const auto& [first_context, group] : groups_) {
-          const Rank rank = group->members().rank_of(peer);
-          if (rank != Members::stranger && group->directory_.context_at(rank, space) == context) {
-            group->matcher_of(context).on_gone(rank, Errc::peer_lost);
-            break;
-          }
-        }
-        return true;
+        const auto kind = static_cast<ControlRecord>(header.kind);
+        if (control == nullptr || peers_.role() != transport::Role::rank) return false;
+        if (kind == ControlRecord::left_round) return departure_.on_round(control->id);
+        if (kind == ControlRecord::left) on_left(peer);
+        if (kind == ControlRecord::gone) on_refusal(peer, control->id);
+        return kind == ControlRecord::left || kind == ControlRecord::gone;
       });
+}
+
+// A search will do, since few programs send to a rank that has destroyed the group. Such a rank has
+// finished its collectives, so nothing more will come for this one's, unless an overseer replays
+// it.
+void Groups::on_refusal(Rank peer, std::uint32_t context) {
+  const Space space = match::Matcher::space_of(context);
+  for_each_with(peer, [&](Group& group, Rank rank) {
+    if (&group == &world_ || group.directory_.context_at(rank, space) != context) return;
+    group.matcher_of(context).on_gone(rank, Errc::peer_lost);
+    if (space == Space::collectives && overseer_ == nullptr) {
+      group.collectives().inbox().on_ended(rank);
+    }
+  });
+}
+
+void Groups::on_left(Rank peer) {
+  has_absentees_ = true;
+  departure_.on_left(peer);
+  store_.mark_left(peer);
+  for_each_with(peer, [](Group& group, Rank rank) {
+    group.messages().on_left(rank);
+    group.collectives().on_left(rank);
+  });
+  world_.collectives().stir();
+}
+
+void Groups::on_opened(Rank peer) {
+  if (departure_.on_opened(peer)) world_.collectives().stir();
 }
 
 void Groups::on_cut_off(Errc cause) {
   store_.cut_off = cause;
-  world_.messages().inbox().on_cut_off();
-  for (const auto& [first_context, group] : groups_) group->messages().inbox().on_cut_off();
+  for_each_with(peers_.rank(),
+                [](Group& group, Rank /*rank*/) { group.messages().inbox().on_cut_off(); });
 }
 
 // A new incarnation of the peer joins the world again, but knows nothing of the other groups.
 void Groups::on_lost(Rank peer, Errc cause) {
   if (overseer_ != nullptr) overseer_->on_lost();
-  world_.messages().on_lost(peer, cause);
-  world_.collectives().on_lost(peer, cause);
-  for (const auto& [first_context, group] : groups_) {
-    const Rank rank = group->members().rank_of(peer);
-    if (rank == Members::stranger) continue;
-    for (match::Matcher* matcher : {&group->messages(), &group->collectives()}) {
+  has_absentees_ = peers_.role() == transport::Role::rank;
+  for_each_with(peer, [&](Group& group, Rank rank) {
+    for (match::Matcher* matcher : {&group.messages(), &group.collectives()}) {
       matcher->on_lost(rank, cause);
+      if (&group == &world_) continue;
       matcher->on_gone(rank, cause);
       matcher->inbox().on_gone(rank, cause);
     }
-  }
+    if (group.history_.on_gone(rank)) group.collectives().stir();
+  });
 }
 
 }  // namespace oriel::collective

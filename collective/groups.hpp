@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "collective/departure.hpp"
 #include "collective/group.hpp"
 
 namespace oriel::collective {
@@ -48,8 +49,18 @@ class Groups {
   /// For the overseer: a group of the whole job, which is made if need be.
   Group& at(std::uint32_t context);
 
-  /// Once released, a group stays only until its requests have finished.
-  void release(Group& group) noexcept;
+  /// Once released, a group stays only until its requests have finished. See `CallHistory::end`.
+  void release(Group& group, bool is_checked = false);
+  /// This rank makes no more calls in any group, and the others' calls that need it fail. It may be
+  /// called again.
+  void leave_job();
+  /// Whether any rank of a job has left or been lost.
+  [[nodiscard]] bool has_absentees() const noexcept { return has_absentees_; }
+  Departure& departure() noexcept { return departure_; }
+  /// Of the calls that differed with no rank waiting in one, the first.
+  [[nodiscard]] const std::optional<Mismatch>& late_mismatch() const noexcept {
+    return late_mismatch_;
+  }
   /// Passes alarms on and frees what has finished. Returns whether there was any. Not from within
   /// the transport.
   bool sweep() { return !store_.stirred.empty() && sweep_stirred(); }
@@ -61,6 +72,7 @@ class Groups {
     if (context >= contexts_per_group) return on_other_run(from, run, records, frame);
     return world_.matcher_of(context).on_run(from.peer(), run.service, records, frame);
   }
+  void on_opened(Rank peer);
   void on_lost(Rank peer, Errc cause);
   void on_cut_off(Errc cause);
 
@@ -69,7 +81,20 @@ class Groups {
   bool sweep_stirred();
   bool on_other_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
                     pools::Fragment* frame);
-  bool on_refusals(Rank peer, Bytes records);
+  bool on_endpoint_records(Rank peer, Bytes records);
+  void on_refusal(Rank peer, std::uint32_t context);
+  void on_left(Rank peer);
+  void attend_to(Group& group);
+
+  /// Calls `visit(group, rank)` for the world and each other group that has `peer`.
+  template <class Visit>
+  void for_each_with(Rank peer, Visit visit) {
+    visit(world_, peer);
+    for (const auto& [first_context, group] : groups_) {
+      const Rank rank = group->members().rank_of(peer);
+      if (rank != match::Members::stranger) visit(*group, rank);
+    }
+  }
 
   transport::Peers& peers_;
   match::Store& store_;
@@ -77,6 +102,9 @@ class Groups {
   boost::unordered_flat_map<std::uint32_t, std::unique_ptr<Group>> groups_;  // by first context
   std::uint32_t next_context_ = contexts_per_group;
   Overseer* overseer_ = nullptr;
+  Departure departure_{peers_};
+  bool has_absentees_ = false;
+  std::optional<Mismatch> late_mismatch_;
 };
 
 }  // namespace oriel::collective

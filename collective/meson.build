@@ -1,6 +1,10 @@
 layers += static_library(
   'collective',
   'alarm.cpp',
+  'call.cpp',
+  'call_history.cpp',
+  'departure.cpp',
+  'group.cpp',
   'groups.cpp',
   'reduction.cpp',
   'schedule.cpp',

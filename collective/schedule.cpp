@@ -33,7 +33,8 @@ void plan_broadcast(Schedule& schedule, Place place, Rank root, MutableBytes dat
 void plan_reduce(Schedule& schedule, Place place, MutableBytes data, MutableBytes scratch) {
   const int up = parent_distance(place.rank, place.size);
   for (int down = 1; down < up && place.rank + down < place.size; down *= 2) {
-    schedule.push_back({.from = place.rank + down, .incoming = scratch, .reduces = true});
+    schedule.push_back(
+        {.from = place.rank + down, .incoming = scratch, .then = Step::Then::reduce});
   }
   if (place.rank != 0) schedule.push_back({.to = place.rank - up, .outgoing = data});
 }

@@ -11,11 +11,14 @@ namespace oriel::collective {
 
 /// A send and a receive that run together. The next step starts when both are done.
 struct Step {
+  /// What is then done with `incoming`.
+  enum class Then : std::uint8_t { keep, reduce, compare_calls };
+
   std::optional<Rank> to{};
   Bytes outgoing{};
   std::optional<Rank> from{};
   MutableBytes incoming{};
-  bool reduces = false;  ///< Whether `incoming` is then combined into the result.
+  Then then = Then::keep;
 };
 
 using Schedule = std::vector<Step>;

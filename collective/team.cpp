@@ -2,35 +2,66 @@
 
 #include <algorithm>
 
-#include "collective/alarm.hpp"
 #include "match/store.hpp"
 
 namespace oriel::collective {
 
-Errc Team::begin() {
+Errc Team::begin(const Call& call) {
   if (const Errc cause = verdict(); cause != success) return cause;
   if (running_) return Errc::invalid_argument;
-  running_ = true;
+  running_ = hears_all_ = true;
   schedule_.clear();
   next_step_ = rotation_ = 0;
   result_ = {};
+  check_ = on_begun(call);
+  if (check_ == Check::agree_first) plan_agreement(call);
   return success;
 }
 
-Errc Team::start_barrier() {
-  if (const Errc error = begin(); error != success) return error;
+// A barrier's steps are the same whatever the call, and bring each rank news of all the others.
+void Team::plan_agreement(const Call& call) {
+  extremes_.fill({call, static_cast<std::uint32_t>(place_.rank)});
   plan_barrier(schedule_, place_);
+  for (Step& step : schedule_) {
+    step.outgoing = std::as_bytes(std::span(extremes_));
+    step.incoming = std::as_writable_bytes(std::span(heard_extremes_));
+    step.then = Step::Then::compare_calls;
+  }
+  agreement_steps_ = schedule_.size();
+}
+
+Errc Team::compare_calls() {
+  const auto is_less = [](const RankCall& a, const RankCall& b) {
+    return std::memcmp(&a, &b, sizeof a) < 0;
+  };
+  auto& [least, greatest] = extremes_;
+  least = std::min(least, heard_extremes_[0], is_less);
+  greatest = std::max(greatest, heard_extremes_[1], is_less);
+  if (next_step_ + 1 < agreement_steps_ || least.call == greatest.call) return success;
+  mismatch_ = {least, greatest};
+  return Errc::group_broken;
+}
+
+Errc Team::start_barrier(Call::Kind kind) {
+  if (const Errc error = begin({kind}); error != success) return error;
+  if (check_ != Check::agree_first) plan_barrier(schedule_, place_);
   return success;
 }
 
 Errc Team::start_broadcast(Rank root, MutableBytes data) {
-  if (const Errc error = begin(); error != success) return error;
+  const Call call{.kind = Call::Kind::broadcast,
+                  .root = static_cast<std::uint32_t>(root),
+                  .bytes = data.size()};
+  if (const Errc error = begin(call); error != success) return error;
   plan_broadcast(schedule_, place_, root, data);
+  if (check_ == Check::hear_from_all) plan_barrier(schedule_, place_);
+  hears_all_ = check_ != Check::none;
   return success;
 }
 
-Errc Team::start_allgather(Bytes mine, MutableBytes all) {
-  if (const Errc error = begin(); error != success) return error;
+Errc Team::start_allgather(Bytes mine, MutableBytes all, Call::Kind kind) {
+  if (const Errc error = begin({.kind = kind, .bytes = mine.size()}); error != success)
+    return error;
   if (!mine.empty()) std::memmove(all.data(), mine.data(), mine.size());
   plan_allgather(schedule_, place_, all);
   result_ = all;
@@ -40,17 +71,18 @@ Errc Team::start_allgather(Bytes mine, MutableBytes all) {
 
 // One rank computes the result and the others copy it, so that rounding cannot tell them apart.
 Errc Team::start_allreduce(MutableBytes values, Element element, Reduction reduction) {
-  if (const Errc error = begin(); error != success) return error;
+  const Call call{.kind = Call::Kind::allreduce,
+                  .element = element,
+                  .reduction = reduction,
+                  .bytes = values.size()};
+  if (const Errc error = begin(call); error != success) return error;
   // With nobody to combine with, a logical reduction must still give 0 or 1.
   if (place_.size == 1 && is_logical(reduction)) {
     const std::vector<std::byte> zeros(values.size());
     reduce(element, Reduction::logical_or, values.data(), zeros);
   }
   scratch_ = pools::private_copy({}, values.size());
-  if (!scratch_) {
-    abandon();
-    return Errc::out_of_memory;
-  }
+  if (!scratch_) return stop_at(Errc::out_of_memory);
   plan_reduce(schedule_, place_, values, {scratch_.get(), values.size()});
   plan_broadcast(schedule_, place_, 0, values);
   result_ = values;
@@ -71,15 +103,21 @@ Errc Team::advance() {
               result_.end());
   scratch_.reset();
   running_ = false;
-  on_finished();
+  on_finished(hears_all_);
   return success;
 }
 
 // A partner that has left may only have heard of an earlier loss, so the alarm has the first word.
 Errc Team::stop_at(Errc outcome) {
   if (const Errc cause = verdict(); cause != success) outcome = cause;
-  if (outcome != Errc::would_block) abandon();
-  if (is_loss(outcome)) on_loss(outcome);
+  if (outcome != Errc::would_block) {
+    abandon();
+    on_failed(outcome);
+  } else {
+    const Step& step = schedule_[next_step_];
+    if (send_ != nullptr) on_waiting(*step.to);
+    if (receive_ != nullptr) on_waiting(*step.from);
+  }
   return outcome;
 }
 
@@ -99,9 +137,11 @@ Errc Team::finish_step(const Step& step) {
     if (receive_->error != success && receive_->error != Errc::truncated) return receive_->error;
     if (receive_->status.bytes != step.incoming.size()) return Errc::invalid_argument;
     match::Store::release(*std::exchange(receive_, nullptr));
-    if (step.reduces) reduce(element_, reduction_, result_.data(), step.incoming);
+    if (step.then == Step::Then::reduce)
+      reduce(element_, reduction_, result_.data(), step.incoming);
   }
-  return send_ == nullptr && receive_ == nullptr ? success : Errc::would_block;
+  if (send_ != nullptr || receive_ != nullptr) return Errc::would_block;
+  return step.then == Step::Then::compare_calls ? compare_calls() : success;
 }
 
 void Team::abandon() {

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "collective/reduction.hpp"
+#include "collective/call.hpp"
 #include "collective/schedule.hpp"
 #include "match/directory.hpp"
 #include "match/request.hpp"
@@ -22,9 +22,11 @@ class Team {
   [[nodiscard]] Place place() const noexcept { return place_; }
   [[nodiscard]] const match::Members& members() const noexcept { return members_; }
 
-  Errc start_barrier();
+  // `kind` is the program's call that the collective is a part of.
+
+  Errc start_barrier(Call::Kind kind = Call::Kind::barrier);
   Errc start_broadcast(Rank root, MutableBytes data);
-  Errc start_allgather(Bytes mine, MutableBytes all);
+  Errc start_allgather(Bytes mine, MutableBytes all, Call::Kind kind = Call::Kind::allgather);
   Errc start_allreduce(MutableBytes values, Element element, Reduction reduction);
 
   Errc advance();
@@ -34,10 +36,19 @@ class Team {
   virtual Errc verdict() { return broken_ ? Errc::group_broken : success; }
   /// The rank that the last error from a collective came from.
   [[nodiscard]] Rank culprit() const noexcept { return culprit_; }
+  /// The calls that differed, if they caused that error. It is then `group_broken` or `peer_lost`.
+  [[nodiscard]] const std::optional<Mismatch>& mismatch() const noexcept { return mismatch_; }
+  /// Only the first call to fail is to blame for it.
+  [[nodiscard]] bool is_mismatch_known() const noexcept { return is_mismatch_known_; }
+  void note_mismatch_known() noexcept { is_mismatch_known_ = mismatch_.has_value(); }
 
  protected:
-  /// Ranks run their collectives in one order and messages never overtake, so one tag serves.
-  static constexpr Tag tag = 0;
+  /// What a subclass adds to a collective, to find ranks that have made another call.
+  enum class Check : std::uint8_t {
+    none,
+    hear_from_all,  ///< It ends only once every rank has begun it.
+    agree_first,    ///< All ranks learn whether their calls differ before any data moves.
+  };
 
   Team(match::Members members, Rank job_rank)
       : members_(std::move(members)), place_{members_.rank_of(job_rank), members_.size()} {}
@@ -45,14 +56,20 @@ class Team {
   /// Null if it is complete at once.
   virtual match::Request* send(Rank to, Bytes data) = 0;
   virtual match::Request& receive(Rank from, MutableBytes buffer) = 0;
-  virtual void on_finished() {}
-  /// The collective has been abandoned, for the loss of the culprit.
-  virtual void on_loss(Errc /*cause*/) {}
+  virtual Check on_begun(const Call& call) = 0;
+  /// The collective cannot go on without `partner`.
+  virtual void on_waiting(Rank /*partner*/) {}
+  virtual void on_finished(bool /*has_heard_all*/) {}
+  /// The collective has been abandoned.
+  virtual void on_failed(Errc /*cause*/) {}
 
   Rank culprit_ = any_source;
+  std::optional<Mismatch> mismatch_;
 
  private:
-  Errc begin();
+  Errc begin(const Call& call);
+  void plan_agreement(const Call& call);
+  Errc compare_calls();
   Errc stop_at(Errc outcome);
   void start_step(const Step& step);
   Errc finish_step(const Step& step);
@@ -65,6 +82,9 @@ class Team {
   bool running_ = false;
   bool step_started_ = false;
   bool broken_ = false;
+  bool is_mismatch_known_ = false;
+  Check check_ = Check::none;
+  bool hears_all_ = false;
   match::Request* send_ = nullptr;
   match::Request* receive_ = nullptr;
 
@@ -73,6 +93,11 @@ class Team {
   Element element_{};
   Reduction reduction_{};
   pools::HeapBytes scratch_;
+
+  // For `agree_first`: the least and the greatest of the calls heard of, and a partner's pair.
+  std::array<RankCall, 2> extremes_{};
+  std::array<RankCall, 2> heard_extremes_{};
+  std::size_t agreement_steps_ = 0;
 };
 
 }  // namespace oriel::collective

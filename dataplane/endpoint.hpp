@@ -41,6 +41,9 @@ class Endpoint final : transport::Receiver {
  private:
   bool on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
               pools::Fragment* frame) override;
+  void on_opened(transport::Connection& connection) override {
+    groups.on_opened(connection.peer());
+  }
   void on_lost(Rank peer, Errc cause) override;
   void on_memory_link_lost(Rank peer) override { guest.census().on_lost(peer); }
   void on_cut_off(Errc cause) override { groups.on_cut_off(cause); }

@@ -29,8 +29,12 @@ class Circle final : public collective::Team {
   std::optional<Sighting> sighting;
 
  private:
+  /// Ranks agree on each call before it moves data, and messages never overtake, so one tag serves.
+  static constexpr Tag tag = 0;
+
   match::Request* send(Rank to, Bytes data) override;
   match::Request& receive(Rank from, MutableBytes buffer) override;
+  Check on_begun(const collective::Call& call) override;
 
   Session& session_;
   Context context_;

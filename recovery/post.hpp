@@ -37,7 +37,7 @@ struct Stamp {
 /// Every context has all ranks of the job, by their ranks in the job.
 class Post {
  public:
-  void attach(collective::Groups& groups, transport::Peers& peers) noexcept {
+  void attach(collective::Groups& groups, transport::Peers& peers) {
     groups_ = &groups;
     peers_ = &peers;
     notices_ = &groups.at(notice_context).messages();
@@ -59,6 +59,15 @@ class Post {
   }
   [[nodiscard]] bool is_closed(Context context) const noexcept {
     return closed_.contains(context / 2);
+  }
+
+  [[nodiscard]] const collective::Departure& departure() const noexcept {
+    return groups_->departure();
+  }
+
+  /// Whether `peer` has left, and is still there.
+  [[nodiscard]] bool is_leaving(Rank peer) const {
+    return departure().has_left(peer) && peers_->find(peer)->error() == success;
   }
 
   match::Matcher& notices() noexcept { return *notices_; }

@@ -60,7 +60,7 @@ void Receives::on_done(Operation& operation) noexcept {
     if (operation.target) outcome = operation.unload();
   }
   match::Store::release(*std::exchange(operation.inner, nullptr));
-  if (!awaits_meeting(outcome)) operation.finish(outcome);
+  if (!awaits_meeting(outcome, operation.peer)) operation.finish(outcome);
 }
 
 void Receives::withdraw(Operation& operation) {

@@ -25,8 +25,10 @@ class Receives {
   void start(Operation& operation);
   /// Parts an unfinished one from its buffer and from matching.
   static void withdraw(Operation& operation);
-  [[nodiscard]] bool awaits_meeting(Errc error) const noexcept {
-    return collective::is_loss(error) && !is_final_;
+  /// A peer that has left would leave again after a restart, having sent the same. One that is lost
+  /// since then may still owe a message that it had begun.
+  [[nodiscard]] bool awaits_meeting(Errc error, Rank peer) const {
+    return collective::is_loss(error) && !is_final_ && !post_.is_leaving(peer);
   }
 
   /// Before a meeting, and after it.

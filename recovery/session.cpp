@@ -3,6 +3,8 @@
 
 #include <sstream>
 
+#include "pools/heap.hpp"
+
 namespace oriel::recovery {
 namespace {
 
@@ -17,12 +19,22 @@ NumberSet runs_from(Rank sender, const std::string& greeting) {
   return numbers;
 }
 
+// Ranks agree on each collective call in logged messages. Logs from before 0.2 have none of those,
+// so a replay of them must not either. A file marks the directories whose logs do.
+bool mark_as_checking(const FilePath& directory) {
+  const FilePath mark = directory / "checks-calls";
+  std::error_code unknown;
+  if (std::filesystem::is_empty(directory, unknown)) create_file(mark, 1);
+  return std::filesystem::exists(mark, unknown);
+}
+
 }  // namespace
 
 Session::Session(const FilePath& directory, collective::Place place, Logger& logger, Board& board)
     : directory_(directory),
       place_(place),
       board_(board),
+      checks_calls_(mark_as_checking(directory)),
       restored_(Checkpoint::read(checkpoint_path(), place.size, restored_state_)),
       journal_(logger, restored_ ? std::optional(restored_->bookmark) : std::nullopt),
       sends_(directory, place.size, journal_, post_),
@@ -103,7 +115,7 @@ void Session::on_stirred() {
       post_.notify(peer, Notice::received, {number, number + 1});
     }
     take_notices();
-    if (is_final_) fail_sends_to_lost_peers();
+    fail_sends_to_gone_peers();
     post_.transmit();
   } catch (const Error& error) {
     fail(error);
@@ -118,14 +130,17 @@ void Session::take_notices() {
       match::Store::release(*std::exchange(listening_, nullptr));
       if (error == success) sends_.on_notice(source, static_cast<Notice>(tag), heard_);
       if (error == Errc::dataplane_lost) return;
+      if (error == Errc::out_of_memory) pools::throw_heap_full();
     }
     post_.notices().receive_watched(
         any_source, any_tag, std::as_writable_bytes(std::span(&heard_, 1)), *this, listening_);
   }
 }
 
-void Session::fail_sends_to_lost_peers() {
-  for (Rank peer = 0; peer < place_.size; ++peer) {
+// A peer's receipts come before it says that it has left.
+void Session::fail_sends_to_gone_peers() {
+  for (const Rank peer : post_.departure().ranks_left()) sends_.fail(peer, Errc::peer_lost);
+  for (Rank peer = 0; is_final_ && peer < place_.size; ++peer) {
     const transport::Connection* connection = peers_->find(peer);
     if (connection != nullptr && connection->error() != success)
       sends_.fail(peer, connection->error());
@@ -182,7 +197,7 @@ Operation& Session::send_synchronous(Circle& circle, Rank to, Tag tag, Bytes dat
   operation.number = number;
   operation.id = static_cast<std::uint64_t>(peer + 1) << number_bits | number;
   sends_.await_receipt(operation);
-  if (is_final_) stir();
+  if (is_final_ || post_.departure().has_left(peer)) stir();
   return operation;
 }
 
@@ -212,12 +227,16 @@ Errc Session::probe(Circle& circle, const Status& pattern, Status& found) {
   const Rank peer = pattern.source == any_source ? any_source : members.job_rank(pattern.source);
   const Errc outcome = post_.at(circle.context()).inbox().probe({peer, pattern.tag}, found);
   if (outcome == success) found.source = members.rank_of(found.source);
-  return receives_.awaits_meeting(outcome) ? Errc::would_block : outcome;
+  return receives_.awaits_meeting(outcome, peer) ? Errc::would_block : outcome;
 }
 
 void Session::check_ended() const {
   journal_.check_ended();
   sends_.check_ended();
+}
+
+Circle::Check Circle::on_begun(const collective::Call& /*call*/) {
+  return session_.checks_calls() ? Check::agree_first : Check::none;
 }
 
 match::Request* Circle::send(Rank to, Bytes data) {

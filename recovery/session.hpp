@@ -49,6 +49,8 @@ class Session final : collective::Overseer, match::Foreign::Owner, match::Reques
 
   Journal& journal() noexcept { return journal_; }
   Circle& world() noexcept { return world_; }
+  /// Whether ranks agree on each collective call before it runs.
+  [[nodiscard]] bool checks_calls() const noexcept { return checks_calls_; }
   /// The least that a new circle's context may be.
   [[nodiscard]] Context next_context() const noexcept { return next_context_; }
   Circle& add_circle(match::Members members, Context context);
@@ -104,13 +106,14 @@ class Session final : collective::Overseer, match::Foreign::Owner, match::Reques
 
   void stir() noexcept;
   void take_notices();
-  void fail_sends_to_lost_peers();
+  void fail_sends_to_gone_peers();
   Operation& begin(Circle& circle, match::Request::Kind kind, const Status& status);
   void check_at_rest(const char* call) const;
 
   FilePath directory_;
   collective::Place place_;
   Board& board_;
+  bool checks_calls_;
   std::vector<std::byte> restored_state_;
   std::optional<Checkpoint> restored_;  // until the program takes it
   Journal journal_;

@@ -9,7 +9,7 @@ namespace oriel::rma {
 class Signals {
  public:
   enum class Kind : Tag { posted = 1, completed };
-  static_assert(static_cast<Tag>(Kind::completed) < collective::Alarm::tag);
+  static_assert(static_cast<Tag>(Kind::completed) < collective::alarm_tag);
 
   explicit Signals(collective::Group& group) noexcept : group_(group) {}
 

@@ -70,10 +70,7 @@ int oriel_node_free(oriel_node* node, int64_t timeout) {
   *node->is_there = false;
   return guarded([&] {
     const std::unique_ptr<oriel_node> owned(node);
-    const Errc outcome = leave(oriel::detail::Handles::state(node->node), after(timeout));
-    if (outcome == Errc::timed_out || outcome == Errc::log_failed || outcome == Errc::diverged) {
-      oriel::detail::raise(outcome, "waiting for the other ranks to leave");
-    }
+    leave(oriel::detail::Handles::state(node->node), after(timeout), true).throw_failure();
     if (left == 0) return;
     throw Error(Errc::windows_left,
                 fmt::format("{} {} not freed; call oriel_window_free before oriel_node_free", left,

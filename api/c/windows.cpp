@@ -20,12 +20,13 @@ namespace {
 /// part, with a value that is out of range, so that the others fail too and do not wait for it.
 template <class Collective>
 auto with_options(const char* const* list, Collective collective) {
-  oriel::WindowOptions options{.receive_buffers = 0};
+  oriel::WindowOptions options;
   std::optional<oriel::Error> unreadable;
   try {
     options = window_options(list);
   } catch (const oriel::Error& failure) {
     unreadable = failure;
+    options = {.receive_buffers = 0};
   }
   try {
     return collective(options);

@@ -68,7 +68,7 @@ Status receive(GroupState& group, const Status& pattern, MutableBytes buffer, De
                           session.attend();
                         }
                         if (session.awaits(*operation)) return Errc::would_block;
-                        status = report(operation);
+                        status = report(group.node, operation);
                         return success;
                       }));
   return status;
@@ -88,15 +88,24 @@ Request receive_staged(GroupState& group, const Status& pattern, match::Staging 
 // A replay waits for the message too, or a receive that had been ahead of it could be cancelled.
 Errc probe(GroupState& group, const Status& pattern, Deadline deadline, Status& found) {
   recovery::Circle& circle = *group.circle;
+  constexpr Status source_lost{0, any_tag, 0};  // an answer too, since a replay must get it again
   Status answer;
   const Errc outcome = decide(
       group.node, {recovery::Call::probe, pattern.tag, circle.context(), pattern.source}, deadline,
-      answer, [&](Session& session, Status& seen) { return session.probe(circle, pattern, seen); },
+      answer,
+      [&](Session& session, Status& seen) {
+        const Errc looked = session.probe(circle, pattern, seen);
+        if (looked != Errc::peer_lost) return looked;
+        seen = source_lost;
+        return success;
+      },
       [&](Session& session, const Status& seen) {
         Status again;
-        return !session.gets_all_again() || session.probe(circle, seen, again) != Errc::would_block;
+        return seen.tag == source_lost.tag || !session.gets_all_again() ||
+               session.probe(circle, seen, again) != Errc::would_block;
       });
   if (outcome != success) return outcome;
+  if (answer.tag == source_lost.tag) return Errc::peer_lost;
   found = answer;
   if (pattern.source == any_source) {
     group.node.seat.call(

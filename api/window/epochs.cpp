@@ -2,6 +2,8 @@
 
 #include <exception>
 
+#include "pools/heap.hpp"
+
 namespace oriel::detail {
 namespace {
 
@@ -30,6 +32,7 @@ namespace {
 }  // namespace
 
 Error error_for(Failure failure, std::string_view call) {
+  const pools::ReserveScope scope(pools::UseReserve::always);  // destructors call it
   if (failure.rank == every_rank) return error(failure.cause, call);
   return error(failure.cause, fmt::format("{} on rank {}", call, failure.rank));
 }
@@ -69,7 +72,8 @@ void let_finish_alone(EpochState& state) {
 }
 
 void leave_window(WindowState& window, const std::optional<Error>& failure, Ending ending) {
-  if (failure && ending.keeps_failure && !window.unreported) {
+  if (failure && ending.keeps_failure && (!window.unreported || window.is_unreported_known)) {
+    window.is_unreported_known = failure->code() == ending.reported;
     window.unreported.emplace(failure->code(),
                               fmt::format("an earlier epoch's {}", failure->what()));
   }
@@ -79,6 +83,8 @@ void leave_window(WindowState& window, const std::optional<Error>& failure, Endi
 void retire(EpochState& state, const std::optional<Error>& failure, Ending ending) {
   state.end();
   state.unlocking_serial.reset();
+  state.reported.store(success, std::memory_order_relaxed);
+  state.is_in_destructor.store(false, std::memory_order_relaxed);
   state.node->windows.epochs.release(state);
   leave_window(*state.owner, failure, ending);
 }
@@ -96,6 +102,10 @@ void let_go_after(EpochName name, Errc outcome) noexcept {
   }
   EpochState& state = state_of(name);
   if (!is_current(name) && state.unlocking_serial != name.serial) return;
+  if (!state.is_in_destructor.load(std::memory_order_relaxed)) {
+    state.reported.store(outcome, std::memory_order_relaxed);
+    state.node->note_reported(outcome);
+  }
   if (outcome == Errc::timed_out) state.timed_out.store(true, std::memory_order_relaxed);
   for (rma::Access* access : state.accesses()) {
     if (name.rank == every_rank || name.rank == access->target()) access->let_go();
@@ -105,15 +115,18 @@ void let_go_after(EpochName name, Errc outcome) noexcept {
 void end_epoch(EpochName name, Deadline deadline) {
   if (name.state == nullptr || !is_current(name)) raise(Errc::no_epoch, "ending an epoch");
   if (end_held(state_of(name))) return;
-  if (const std::optional<Error> failure = end(name, {deadline})) throw Error(*failure);
+  NodeState& node = *state_of(name).node;
+  if (const std::optional<Error> failure = end(name, {deadline})) throw_reported(node, *failure);
 }
 
 void drop_epoch(EpochName name) noexcept {
   EpochState& state = state_of(name);
-  if (end_held(state)) return;
+  if (state.node->birth.is_inherited() || end_held(state)) return;
   const bool waits = !state.timed_out.load(std::memory_order_relaxed) &&
                      std::uncaught_exceptions() <= state.exceptions_at_start;
-  end(name, waits ? Ending{Deadline(), true} : Ending{});
+  state.is_in_destructor.store(true, std::memory_order_relaxed);
+  const Errc reported = state.reported.load(std::memory_order_relaxed);
+  end(name, waits ? Ending{Deadline(), true, reported} : Ending{});
 }
 
 }  // namespace oriel::detail

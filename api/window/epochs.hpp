@@ -41,6 +41,7 @@ inline NodeState& node_of(EpochName name, const char* call) {
 struct Ending {
   std::optional<Deadline> deadline;  ///< Without one, nothing is waited for.
   bool keeps_failure = false;        ///< For the window's next call to throw.
+  Errc reported = success;           ///< What a call on the epoch has failed with already.
 };
 
 // Each ends an epoch of its kind, whatever it returns.

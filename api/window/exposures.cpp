@@ -32,6 +32,7 @@ std::vector<Partner> partners_of(const WindowState& window, std::span<const Rank
 void check_can_begin(const WindowState& window, const Partners& partners, const char* call) {
   if (partners) raise(Errc::epoch_open, call);
   if (const Errc cause = window.signals->breakage(); cause != success) {
+    window.node->note_reported(cause);
     throw error_for({cause, window.signals->blame(cause, every_rank)}, call);
   }
 }
@@ -136,20 +137,22 @@ int post(WindowState* window, std::span<const Rank> origins, Promise promises) {
 
 bool test_exposure(WindowState* window, Deadline until) {
   WindowState& state = exposed(window);
+  NodeState& node = *state.node;
   const Failure outcome = await_signals(state, state.origins, until);
   if (outcome.cause == Errc::timed_out) return false;
-  if (const auto failure = end_exposure(*window, outcome, {})) throw Error(*failure);
+  if (const auto failure = end_exposure(*window, outcome, {})) throw_reported(node, *failure);
   return true;
 }
 
 void wait_exposure(WindowState* window, Deadline deadline) {
   WindowState& state = exposed(window);
+  NodeState& node = *state.node;
   const Failure outcome = await_signals(state, state.origins, deadline);
-  if (const auto failure = end_exposure(*window, outcome, {})) throw Error(*failure);
+  if (const auto failure = end_exposure(*window, outcome, {})) throw_reported(node, *failure);
 }
 
 void drop_exposure(WindowState* window, int exceptions_at_start) noexcept {
-  if (window->node == nullptr) return;
+  if (window->node == nullptr || window->node->birth.is_inherited()) return;
   const bool waits = std::uncaught_exceptions() <= exceptions_at_start;
   end_exposure(*window,
                waits ? await_signals(*window, window->origins, {}) : Failure{Errc::timed_out},

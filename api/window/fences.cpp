@@ -19,7 +19,10 @@ std::optional<Error> fence(EpochName name, Promise promises, Deadline deadline) 
   }
   const bool parts_nothing =
       has(promises, Promise::no_precede) && has(promises, Promise::no_succeed);
-  if (const Errc met = parts_nothing ? success : try_barrier(window, deadline); met != success) {
+  const Call::Kind kind =
+      has(promises, Promise::no_succeed) ? Call::Kind::last_fence : Call::Kind::fence;
+  if (const Errc met = parts_nothing ? success : try_barrier(window, kind, deadline);
+      met != success) {
     state.timed_out.store(true, std::memory_order_relaxed);
     return error_together(window, met, "fence");
   }
@@ -50,18 +53,19 @@ EpochName first_fence(WindowState* window, Promise promises, Deadline deadline) 
   const std::optional<Error> failure = fence(name, promises, deadline);
   if (!failure && !has(promises, Promise::no_succeed)) return name;
   close(state_of(name), failure, {deadline});
-  if (failure) throw Error(*failure);
+  if (failure) throw_reported(node, *failure);
   return {};
 }
 
 void next_fence(EpochName& name, Promise promises, Deadline deadline) {
   if (name.state == nullptr) raise(Errc::no_epoch, "fence");
   check_fence_promises(promises);
+  NodeState& node = *state_of(name).node;
   const std::optional<Error> failure = fence(name, promises, deadline);
   if (has(promises, Promise::no_succeed)) {
     close(state_of(std::exchange(name, {})), failure, {deadline});
   }
-  if (failure) throw Error(*failure);
+  if (failure) throw_reported(node, *failure);
 }
 
 std::optional<Error> end_fenced(EpochName name, Ending ending) {

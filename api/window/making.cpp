@@ -108,7 +108,8 @@ void announce(WindowState& window, const WindowOptions& options, const std::opti
       vote_for(options, fault),
       transport::WirePlace::of(pinned != nullptr ? pinned->control() : pools::Place()),
       transport::WirePlace::of(pinned != nullptr ? pinned->memory() : pools::Place())};
-  const std::vector<Announcement> all = exchange(window, mine, making, deadline);
+  const std::vector<Announcement> all =
+      exchange(window, mine, Call::Kind::make_window, making, deadline);
   std::vector<Vote> votes(all.size());
   std::ranges::transform(all, votes.begin(), &Announcement::vote);
   count_votes(votes, fault, making);
@@ -213,7 +214,8 @@ void share_memory(WindowState& window, const WindowOptions& options, Deadline de
   const Errc outcome = lodgers.empty() ? success : map_parts(window, lodgers, deadline);
   std::optional<Error> fault;
   if (outcome != success) fault = error(outcome, "mapping a window's parts");
-  count_votes(exchange(window, vote_for(options, fault), making, deadline), fault, making);
+  count_votes(exchange(window, vote_for(options, fault), Call::Kind::make_window, making, deadline),
+              fault, making);
 }
 
 }  // namespace
@@ -233,7 +235,8 @@ MadeWindow make_window(Group& group, const WindowPlan& plan, const WindowOptions
   auto made = std::make_unique<WindowState>();
   WindowState& window = *made;
   window.node = &node;
-  window.group = derive_group(Handles::state(group), 0, 0, making, deadline);
+  window.group =
+      derive_group(Handles::state(group), 0, 0, Call::Kind::make_window, making, deadline);
   window.flavour = plan.flavour;
   window.element_size = plan.element_size;
   window.own.atomics.by_word = *chosen.word_atomics;

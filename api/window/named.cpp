@@ -65,7 +65,8 @@ rma::Listing look_up(NodeState& node, std::string_view name, Deadline deadline) 
     listing = *answer;
     return listing.key != 0 ? success : Errc::unknown_name;
   });
-  if (outcome != success) raise(outcome, fmt::format("opening the window '{}'", name));
+  if (outcome != success)
+    throw_reported(node, error(outcome, fmt::format("opening the window '{}'", name)));
   return listing;
 }
 

@@ -103,13 +103,15 @@ void set_window_options(WindowState* window, const WindowOptions& options, Deadl
   const pools::AtExit reopen{[&] { seat.call([window] { window->is_changing = false; }); }};
   const WindowOptions after = overlay(before, options);
   const std::optional<Error> fault = fault_in_change(before, after);
-  count_votes(exchange(*window, vote_for(after, fault), call, deadline), fault, call);
+  count_votes(
+      exchange(*window, vote_for(after, fault), Call::Kind::set_window_options, call, deadline),
+      fault, call);
   seat.call([&] {
     put_in_force(*window, after);
     lodge(*window);
   });
-  const Errc outcome = try_barrier(*window, deadline);
-  if (outcome != success) throw error_together(*window, outcome, call);
+  const Errc outcome = try_barrier(*window, Call::Kind::set_window_options, deadline);
+  if (outcome != success) fail_together(*window, outcome, call);
 }
 
 }  // namespace oriel::detail

@@ -8,6 +8,8 @@
 
 namespace oriel::detail {
 
+using collective::Call;
+
 /// Needs the engine.
 inline void raise_alarm(WindowState& window, Errc cause = Errc::group_broken,
                         Rank culprit = any_source) {
@@ -33,12 +35,21 @@ Errc together(WindowState& window, Deadline deadline, Start start) {
 }
 
 inline Error error_together(WindowState& window, Errc cause, std::string_view call) {
-  return window.node->seat.call(
-      [&] { return collective_error(window.signals->group(), cause, call); });
+  return window.node->seat.call([&] {
+    collective::Group& group = window.signals->group();
+    Error failure = collective_error(*window.node, group, cause, call);
+    group.note_mismatch_known();
+    return failure;
+  });
 }
 
-inline Errc try_barrier(WindowState& window, Deadline deadline) {
-  return together(window, deadline, [](collective::Group& group) { return group.start_barrier(); });
+[[noreturn]] inline void fail_together(WindowState& window, Errc cause, std::string_view call) {
+  fail_collective(*window.node, window.signals->group(), cause, call);
+}
+
+inline Errc try_barrier(WindowState& window, Call::Kind kind, Deadline deadline) {
+  return together(window, deadline,
+                  [kind](collective::Group& group) { return group.start_barrier(kind); });
 }
 
 /// Whether one of this rank's epochs is finishing in the background. A collective would pass it.
@@ -48,15 +59,15 @@ inline bool is_finishing(const WindowState& window) noexcept {
 
 /// Each rank's `mine`, once this rank's epochs have finished.
 template <class Record>
-std::vector<Record> exchange(WindowState& window, const Record& mine, const char* call,
-                             Deadline deadline) {
+std::vector<Record> exchange(WindowState& window, const Record& mine, Call::Kind kind,
+                             const char* call, Deadline deadline) {
   std::vector<Record> all(window.group.size());
   const Errc outcome = together(window, deadline, [&](collective::Group& group) {
     if (is_finishing(window)) return Errc::would_block;
     return group.start_allgather(std::as_bytes(std::span(&mine, 1)),
-                                 std::as_writable_bytes(std::span(all)));
+                                 std::as_writable_bytes(std::span(all)), kind);
   });
-  if (outcome != success) throw error_together(window, outcome, call);
+  if (outcome != success) fail_together(window, outcome, call);
   return all;
 }
 

@@ -23,8 +23,21 @@ void leave_group(WindowState& window) {
   Handles::release(window.group);
 }
 
+// The failure of an epoch's destructor, unless the program has heard of its cause.
+std::optional<Error> take_uncollected(WindowState& window) {
+  std::optional<Error> failure = std::exchange(window.unreported, std::nullopt);
+  NodeState& node = *window.node;
+  if (!failure || window.is_unreported_known ||
+      node.reported.covers(static_cast<Errc>(failure->code().value()),
+                           node.member.endpoint().peers)) {
+    return std::nullopt;
+  }
+  return failure;
+}
+
 // Leaves nothing of the window in the engine.
 void dismantle(WindowState& window) {
+  if (auto& first = window.node->windows.uncollected; !first) first = take_uncollected(window);
   for (rma::Exposure& neighbour : window.neighbours) host_of(window).withdraw(neighbour);
   leave_group(window);
   window.hook.unlink();
@@ -40,7 +53,7 @@ std::string describe(const WindowState& window) {
 Errc wait_until_unused(WindowState& window, Deadline deadline) {
   if (window.flavour == Flavour::named) return success;
   return together(window, deadline, [&window](collective::Group& group) {
-    return is_finishing(window) ? Errc::would_block : group.start_barrier();
+    return is_finishing(window) ? Errc::would_block : group.start_barrier(Call::Kind::free_window);
   });
 }
 
@@ -91,7 +104,7 @@ std::string Windows::abandon_open() {
   std::size_t count = 0;
   for (WindowState& window : open_) {
     if (count <= most_named) names.push_back(count < most_named ? describe(window) : "and more");
-    if (window.signals) raise_alarm(window);
+    if (window.signals) raise_alarm(window, Errc::peer_lost, window.group.rank());
     leave_group(window);
     ++count;
   }
@@ -112,6 +125,11 @@ void Windows::close_all() {
   }
 }
 
+void Windows::check_no_epochs(const char* call) const {
+  for (const WindowState& window : open_) check_no_epoch(window, call);
+  for (const WindowState& window : closed_) check_no_epoch(window, call);
+}
+
 void refuse_freed_window() { raise(Errc::window_freed, "call on a Window"); }
 
 void refuse_part(const WindowState& window, const char* call, Rank rank) {
@@ -125,6 +143,7 @@ WindowState& live_in_group(WindowState* window, const char* call) {
 }
 
 [[gnu::noinline]] void report_earlier_failure(WindowState& window) {
+  window.node->note_reported(static_cast<Errc>(window.unreported->code().value()));
   throw Error(*std::exchange(window.unreported, std::nullopt));
 }
 
@@ -142,23 +161,27 @@ void free_window(WindowState*& window, Deadline deadline) {
   NodeState& node = *live(window).node;
   std::optional<Error> failure = node.seat.call([&] {
     check_no_epoch(*window, call);
-    return window->unreported;
+    return std::exchange(window->unreported, std::nullopt);
   });
   const Errc outcome = wait_until_unused(*window, deadline);
   if (outcome != success && !failure) failure = error_together(*window, outcome, call);
   node.seat.call([&] { node.windows.close(*std::exchange(window, nullptr)); });
-  if (failure) throw Error(*failure);
+  if (failure) throw_reported(node, *failure);
 }
 
 void drop_window(WindowState* window) noexcept {
   NodeState* node = window->node;
   if (node == nullptr) return delete window;
+  if (node->birth.is_inherited()) return;
   const bool waits = std::uncaught_exceptions() <= window->exceptions_at_start;
   if (waits) wait_until_unused(*window, {});
-  node->seat.call([=] {
+  const std::optional<Error> failure = node->seat.call([=] {
+    std::optional<Error> uncollected = take_uncollected(*window);
     if (!waits && window->signals) raise_alarm(*window);
     node->windows.close(*window);
+    return uncollected;
   });
+  if (failure && waits) node->failure_handler(*failure);
 }
 
 std::size_t window_size(WindowState* window, Rank rank) {

@@ -47,7 +47,8 @@ struct WindowState {
   std::optional<std::vector<Partner>> targets;  ///< From `start` until `complete`.
   std::optional<std::vector<Partner>> origins;  ///< From `post` until `wait`.
   bool is_freed = false;
-  std::optional<Error> unreported;  ///< From an epoch's destructor.
+  std::optional<Error> unreported;   ///< From an epoch's destructor.
+  bool is_unreported_known = false;  ///< Whether a call on that epoch had failed alike.
   pools::ListHook hook;
 };
 
@@ -62,6 +63,8 @@ struct EpochState : rma::Epoch {
   int exceptions_at_start = 0;
 
   std::atomic<bool> timed_out = false;
+  std::atomic<Errc> reported = success;  ///< The latest failure of a call on it.
+  std::atomic<bool> is_in_destructor = false;
   std::optional<std::uint32_t> unlocking_serial;  ///< What `serial` was, while the unlock waits.
 };
 
@@ -83,9 +86,13 @@ class Windows {
   std::string abandon_open();
   /// The handles of those windows keep only their memory.
   void close_all();
+  /// Throws `epoch_open` if any window has one.
+  void check_no_epochs(const char* call) const;
 
   const WindowOptions defaults;
   pools::ObjectPool<EpochState> epochs;
+  /// The first failure that was left in a window when it went, for the node to report.
+  std::optional<Error> uncollected;
 
  private:
   pools::List<WindowState, &WindowState::hook> open_;

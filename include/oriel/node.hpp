@@ -39,12 +39,13 @@ struct Options {
   /// `ORIEL_FAULTS`, such as `drop=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,seed=1`. They need
   /// a datagram wire, so with them `auto` means `memif`.
   std::optional<std::string> faults{};
-  /// `ORIEL_RANK` and `ORIEL_SIZE`. Without a size, the node joins the job of the `mpirun` or
-  /// `srun` that started it, or else is a job of one.
+  /// `ORIEL_RANK` and `ORIEL_SIZE`. Without a size, the node joins the job of the `mpirun`,
+  /// `mpiexec` or `srun` that started it, or else is a job of one. A launcher of several processes
+  /// that cannot be joined gives `bad_option`.
   std::optional<Rank> rank{};
   std::optional<int> size{};
   /// `ORIEL_KEY_FILE`: a file of 16 to 4,096 secret bytes, the same for all ranks, or for a
-  /// server and its clients.
+  /// server and its clients. Only its owner and its group may read or write it.
   std::optional<std::string> key_file{};
   /// `ORIEL_JOB_DIR`: a directory that all ranks share, where they leave their addresses.
   std::optional<std::string> job_directory{};
@@ -61,8 +62,10 @@ struct Options {
   /// `ORIEL_TELEMETRY`: `on` lets `oriel stat` read the counters, and a directory's path also puts
   /// the socket there. Default `on`, or with `standby=off` it is `off`, which starts no thread.
   std::optional<std::string> telemetry{};
-  /// `ORIEL_PEER_TIMEOUT_MS`: a peer on another host that is silent for this long is lost. At least
-  /// 250 ms, or 0 for never. Default 10 s for a server or a client, and never in a job.
+  /// `ORIEL_PEER_TIMEOUT_MS`: a peer on another host that is silent for this long is lost, even if
+  /// it is only stopped. At least 250 ms, or 0 for never. Default 10 s for a server or a client. A
+  /// job that sets none loses a rank within 30 s once its host is silent too, and so waits for one
+  /// that a debugger holds.
   std::optional<std::chrono::milliseconds> peer_timeout{};
   /// How the ranks meet where no launcher has arranged that, and share a key unless they have one.
   /// It needs `rank` and `size`, and is called only while the node is being made. No timeout bounds
@@ -72,6 +75,12 @@ struct Options {
   /// microseconds, so that another library can make progress. Such a thread yields, and does
   /// not sleep until a frame comes. It must not throw or wait.
   std::function<void()> while_waiting{};
+  /// Gets a failure that no call has collected, from the destructor of a `Window` or of the node:
+  /// that of an epoch's destructor, messages that may not have arrived, or collectives that
+  /// differed. It is not called while an exception unwinds, nor for a cause that a call has
+  /// reported. It must not throw. By default the failure is printed and the process ends with
+  /// status 1, except that a server goes on if a client was the cause.
+  std::function<void(const Error&)> failure_handler{};
 };
 
 /// Joins the job when made, and leaves it when destroyed. Any thread may call a node, its groups
@@ -102,10 +111,19 @@ class ORIEL_API Node {
 
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
-  /// Waits with no deadline until every rank is leaving or one is lost, serving them meanwhile.
-  /// While an exception unwinds it only delivers what was sent, and the other ranks' calls on this
-  /// one fail with `peer_lost`. A server or a client always leaves in that way.
+  /// Does what `close` does, with no deadline, unless that has been called. A failure goes to
+  /// `Options::failure_handler`. While an exception unwinds it waits for no rank, gives what was
+  /// sent a few seconds to arrive, and reports nothing.
   ~Node();
+
+  /// Leaves. In a job it first waits until the other ranks are leaving or lost, and serves their
+  /// accesses meanwhile; their receives, collectives and fences that need this rank fail with
+  /// `peer_lost`. It then waits until what was sent has arrived, for as long as `peer_timeout`
+  /// allows, and for 5 s even if `deadline` is sooner. Throws `timed_out`, or what would have gone
+  /// to `Options::failure_handler`. Afterwards, whatever it throws, the node and all that came from
+  /// it can only be destroyed, and a second call does nothing. But with an epoch open it throws
+  /// `epoch_open`, and changes nothing.
+  void close(Deadline deadline = {});
 
   /// All ranks of the job. The node owns the group, which lasts as long as it does.
   [[nodiscard]] Group& world() noexcept;

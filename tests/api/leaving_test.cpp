@@ -93,7 +93,7 @@ TEST(Leaving, ServesAWindowThatWasNotFreedUntilAllHaveLeft) {
   window = Window<Word>::allocate(node.world(), 1);
   if (node.world().rank() == 0) return;
   // This fails only once rank 0 is leaving.
-  EXPECT_ERROR(group_broken, window->fence());
+  EXPECT_ERROR_NAMING(peer_lost, "rank 0", window->fence());
   auto epoch = window->lock(0, Lock::exclusive);
   epoch.put(0, 7);
   epoch.flush();

@@ -23,6 +23,7 @@ api_behaviours = executable(
   'matching_model_test.cpp',
   'message_layout_test.cpp',
   'message_test.cpp',
+  'mismatch_test.cpp',
   'request_test.cpp',
   'window_layout_test.cpp',
   'window_model_test.cpp',
@@ -38,6 +39,7 @@ api_behaviours = executable(
 api_scenarios = executable(
   'api_scenarios',
   'death_test.cpp',
+  'departure_test.cpp',
   'guest_test.cpp',
   'hosted_test.cpp',
   'joining_test.cpp',
@@ -208,6 +210,18 @@ foreach name, job : {
 }
   api_jobs += {'dying_' + name: job + {'filter': 'Dying.*'}}
 endforeach
+foreach name, job : {
+  'shm': {'ranks': 4, 'local': 'shm'},
+  'memif': {'ranks': 2},
+  'faults': {'ranks': 3, 'faults': 'drop=0.1,duplicate=0.1,reorder=0.1,seed=5'},
+  'pinned': {'ranks': 2, 'local': 'shm', 'seat': 'pinned'},
+  'without_standby': {'ranks': 2, 'local': 'shm', 'seat': 'caller,standby=off'},
+  'dataplane': {'ranks': 3, 'dataplane': true},
+  'af_xdp': {'wire': 'af_xdp:wire0', 'env': {'DATAPLANES': '0 1'}},
+  'two_hosts': {'ranks': 4, 'wire': 'shm+af_packet:wire0'},
+}
+  api_jobs += {'departure_' + name: job + {'filter': 'Departure.*:Uncollected.*'}}
+endforeach
 foreach kind : ['af_packet', 'af_xdp']
   railed = {'wire': f'@kind@:wire0+@kind@:wire1', 'env': {'ROUTER_MTU': '1500', 'RAILS': '2'}}
   api_jobs += {'rails_' + kind: railed + {'filter': 'Railed.*'}}
@@ -221,21 +235,6 @@ api_jobs += {
   },
 }
 api_jobs += {'rails_behaviours': across + railed}
-
-mpirun = find_program('mpirun.openmpi', required: pmix.found() and get_option('tests').enabled())
-if pmix.found() and mpirun.found()
-  joining = 'Launched.*:Joining.OneNodeCanFollowAnother'
-  by_mpirun = {'ranks': 4, 'env': {'LAUNCHER': 'mpirun'}}
-  api_jobs += {
-    'mpirun_shm': {'filter': joining, 'ranks': 3, 'mpirun': 'auto'},
-    'mpirun_memif': {'filter': joining, 'ranks': 3, 'mpirun': 'memif'},
-    'mpirun_alone': {'filter': 'Launched.TheRank*', 'ranks': 1, 'mpirun': 'auto'},
-    'mpirun_late_rank': {'filter': 'LaunchedAlone.*', 'ranks': 2, 'mpirun': 'auto'},
-    'mpirun_gone': {'filter': 'NotLaunched.*', 'env': {'PMIX_NAMESPACE': 'gone', 'PMIX_RANK': '0'}},
-    'mpirun_two_hosts': by_mpirun + {'filter': joining, 'wire': 'shm+af_packet:wire0'},
-    'mpirun_af_xdp': across + by_mpirun + {'ranks': 2, 'wire': 'af_xdp:wire0'},
-  }
-endif
 
 api_jobs += {'shm_cost': {'filter': 'Cost.TheWarm*:Cost.ARankHolds*', 'ranks': 2, 'local': 'shm'}}
 
@@ -270,10 +269,6 @@ foreach name, job : api_jobs
     runner = in_namespaces
     arguments = [oriel_command, job.get('ranks', 2).to_string(), job['wire']]
     arguments += [job.get('mtus', ['1500', '1500']), program, filter]
-  elif 'mpirun' in job
-    runner = mpirun
-    arguments = ['--allow-run-as-root', '--oversubscribe', '-n', job['ranks'].to_string()]
-    arguments += ['--mca', 'oob_tcp_if_include', 'lo', '-x', 'ORIEL_WIRE=' + job['mpirun'], program, filter]
   elif 'ranks' in job
     runner = oriel_command
     arguments = ['run', '-n', job['ranks'].to_string(), '--wire', job.get('local', 'memif')]

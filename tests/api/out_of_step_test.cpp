@@ -55,7 +55,7 @@ TEST(OutOfStep, EveryCollectiveKeepsItsDeadline) {
       EXPECT_ERROR(timed_out, call(node.world()));
       notify(node.world(), 1);
     } else {
-      wait_for(node.world(), 0);  // leaving is a collective too, and would answer the call
+      wait_for(node.world(), 0);  // leaving would fail the call
     }
   }
 }

@@ -29,6 +29,7 @@ foreach name, job : {
   'af_xdp': {'wire': 'af_xdp:wire0'},
 }
   api_jobs += {'fork_and_death_' + name: liveness + job + {'filter': 'ForkedChild.HidesNoRanks*'}}
+  api_jobs += {'fork_and_exit_' + name: liveness + job + {'filter': 'ForkedChild.ThatExits*'}}
 endforeach
 
 # A sanitizer makes the emulation too slow for every run.

@@ -1,0 +1,146 @@
+// Leaving a job or a service: waiting for the others, delivering what was sent, and telling what
+// could not be.
+#include <cstdio>
+#include <exception>
+
+#include "api/state.hpp"
+#include "pools/call_system.hpp"
+
+namespace oriel {
+namespace {
+
+using detail::Handles;
+using detail::NodeState;
+using transport::Role;
+
+/// What delivery gets although the deadline has passed, or an exception is unwinding.
+constexpr std::chrono::seconds least_linger(5);
+
+Errc await_other_ranks(NodeState& node, std::optional<Deadline> deadline) {
+  if (node.warden) return node.warden->leave(node.member, node.seat, deadline);
+  if (!deadline || node.member.role() != Role::rank) return success;
+  return node.seat.run(*deadline, [&groups = node.member.endpoint().groups] {
+    groups.leave_job();
+    return groups.departure().await_others();
+  });
+}
+
+// Epochs that finish in the background, and sends that were given up, need the peer's program. In a
+// job it obliges or leaves. In a service it may do neither, so it gets `peer_timeout`, and a server
+// gets more for as long as its client's frames flow.
+void await_own_work(NodeState& node, bool awaits_sends, Time until) {
+  dataplane::Endpoint& endpoint = node.member.endpoint();
+  const auto is_done = [&endpoint, awaits_sends] {
+    const bool has_sends = awaits_sends && endpoint.store.unfinished_sends() != 0;
+    return has_sends || endpoint.guest.is_busy() ? Errc::would_block : success;
+  };
+  const auto frames_sent = [&] {
+    return node.seat.call([&peers = endpoint.peers] {
+      if (peers.role() != Role::client) return std::uint64_t{0};
+      return peers.connect(transport::server_rank).traffic().frames_sent;
+    });
+  };
+  if (node.member.role() == Role::rank || node.peer_timeout == Duration()) {
+    return void(node.seat.run(until, is_done));
+  }
+  for (std::optional<std::uint64_t> before; std::exchange(before, frames_sent()) != before;) {
+    if (node.seat.run(std::min(until, Clock::now() + node.peer_timeout), is_done) == success) break;
+  }
+}
+
+// A connection ends once the peer has all that was written to it, or is lost.
+void close_connections(NodeState& node, Time until) {
+  transport::Peers& peers = node.member.endpoint().peers;
+  node.seat.call([&] {
+    node.windows.close_all();
+    peers.close();
+  });
+  node.seat.run(
+      until, [&peers] { return peers.is_closed() ? success : Errc::would_block; },
+      [&peers] { peers.fail(Errc::timed_out); });
+  node.seat.poll();  // in which the last connections to end fail their sends
+}
+
+// Needs the engine. Under recovery the logs have every message, and a server does not answer for
+// its clients. A rank that has left wanted no more.
+std::optional<Error> lost_message(NodeState& node) {
+  dataplane::Endpoint& endpoint = node.member.endpoint();
+  if (node.warden || node.member.role() == Role::server) return std::nullopt;
+  const auto is_news = [&](Rank peer) {
+    return !node.reported.covers_loss_of(peer) && !endpoint.groups.departure().has_left(peer);
+  };
+  const auto& send = endpoint.store.lost_send;
+  if (send && is_news(send->job_rank) && !node.reported.has_late_send()) {
+    return detail::error(send->cause, detail::describe("a send that nothing waited for, to",
+                                                       {send->job_rank, send->tag}) +
+                                          ", was never received");
+  }
+  for (Rank peer = 0; peer < endpoint.peers.size(); ++peer) {
+    const transport::Connection* connection = endpoint.peers.find(peer);
+    if (connection == nullptr || !connection->lost_messages() || !is_news(peer)) continue;
+    return detail::error(connection->error(),
+                         fmt::format("the last messages to rank {} may not have arrived", peer));
+  }
+  return std::nullopt;
+}
+
+// Needs the engine.
+std::optional<Error> uncollected_failure(NodeState& node) {
+  if (node.windows.uncollected) return node.windows.uncollected;
+  const auto& mismatch = node.member.endpoint().groups.late_mismatch();
+  if (mismatch && !node.reported.is_out_of_step()) {
+    return detail::mismatch_error(*mismatch, "leaving the job");
+  }
+  return lost_message(node);
+}
+
+}  // namespace
+
+detail::Left detail::leave(NodeState& node, std::optional<Deadline> deadline, bool names_windows) {
+  if (std::exchange(node.has_left, true)) return {};
+  const pools::ReserveScope scope(pools::UseReserve::always);
+  const pools::FileSizeSignalGuard guard;
+  dataplane::record_leaving();
+  const std::string left_open = node.seat.call([&node] {
+    Handles::release(node.world);
+    return node.windows.abandon_open();
+  });
+  if (names_windows && !left_open.empty()) std::fprintf(stderr, "oriel: %s\n", left_open.c_str());
+
+  const Errc outcome = await_other_ranks(node, deadline);
+  const auto until = [&] {
+    return std::max(deadline.value_or(Deadline::immediate()).when(), Clock::now() + least_linger);
+  };
+  await_own_work(node, deadline && outcome == success && !node.warden, until());
+  close_connections(node, until());
+  return {outcome, node.seat.call([&node] { return uncollected_failure(node); })};
+}
+
+void detail::Left::throw_failure() const {
+  if (outcome == Errc::timed_out || outcome == Errc::log_failed || outcome == Errc::diverged) {
+    raise(outcome, "waiting for the other ranks to leave");
+  }
+  if (uncollected) throw Error(*uncollected);
+}
+
+void Node::close(Deadline deadline) {
+  state_->seat.call([&windows = state_->windows] { windows.check_no_epochs("closing a node"); });
+  detail::leave(*state_, deadline, false).throw_failure();
+}
+
+// The handler may end the process, so the node first gives back what it has of the system's.
+Node::~Node() {
+  if (state_->birth.is_inherited()) {
+    static_cast<void>(state_.release());
+    return;
+  }
+  const pools::ReserveScope scope(pools::UseReserve::always);
+  const bool unwinds = std::uncaught_exceptions() > state_->exceptions_at_start;
+  const detail::Left left =
+      detail::leave(*state_, unwinds ? std::nullopt : std::optional(Deadline()), true);
+  const detail::FailureHandler handler = std::move(state_->failure_handler);
+  state_.reset();
+  if (left.uncollected && !unwinds) handler(*left.uncollected);
+}
+
+}  // namespace oriel
