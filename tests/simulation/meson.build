@@ -15,6 +15,7 @@ simulation_test = executable(
   '../rma/access_test.cpp',
   '../transport/connection_test.cpp',
   '../transport/recovery_test.cpp',
+  '../transport/relay_test.cpp',
   link_with: network,
   dependencies: [layers_dep, gtest],
   override_options: ['optimization=0'],  # The clock is virtual, so only the build's time matters.
