@@ -16,6 +16,8 @@
 #include <string>
 #include <vector>
 
+#include "pools/directory.hpp"
+
 namespace oriel::drivers {
 
 /// A descriptor that a library owns, and so may close at any time.
@@ -45,12 +47,11 @@ bool is_device(int number, std::string_view name) {
 
 std::vector<DeviceFile> open_device_files() {
   std::vector<DeviceFile> files;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    const int number = std::stoi(entry.path().filename());
+  pools::for_each_entry("/proc/self/fd", [&files](std::string_view entry) {
+    const int number = std::stoi(std::string(entry));
     std::string name = name_of_file(number);
     if (is_device(number, name)) files.push_back({number, std::move(name)});
-  }
+  });
   return files;
 }
 
