@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 
 #include <cstring>
-#include <filesystem>
 
 #include "dataplane/option.hpp"
 #include "dataplane/pmi/connection.hpp"
 #include "drivers/local_socket.hpp"
+#include "pools/directory.hpp"
 
 namespace oriel::dataplane::pmi {
 namespace {
@@ -75,15 +75,15 @@ LauncherPort::LauncherPort(const std::string& address) : text_(address) {
 }
 
 Descriptor LauncherPort::find_others_socket() const {
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    const int socket = descriptor_named(entry.path().filename().native());
-    if (has_peer(socket, &address_, address_size_) &&
+  Descriptor found;
+  pools::for_each_entry("/proc/self/fd", [&](std::string_view name) {
+    const int socket = descriptor_named(name);
+    if (!found && has_peer(socket, &address_, address_size_) &&
         identity_of(socket) != identity_of(own_.get())) {
-      return duplicate(socket);
+      found = duplicate(socket);
     }
-  }
-  return Descriptor();
+  });
+  return found;
 }
 
 Descriptor LauncherPort::own_socket() {
