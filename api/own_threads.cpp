@@ -1,11 +1,11 @@
 #include "api/own_threads.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <mutex>
 #include <set>
 
 #include "pools/call_system.hpp"
+#include "pools/directory.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -13,11 +13,9 @@ namespace {
 // Empty if they cannot be listed.
 std::vector<pid_t> list_threads() {
   std::vector<pid_t> threads;
-  std::error_code failure;
-  for (std::filesystem::directory_iterator entry("/proc/self/task", failure), end;
-       !failure && entry != end; entry.increment(failure)) {
-    threads.push_back(std::stoi(entry->path().filename()));
-  }
+  const std::error_code failure = pools::for_each_entry(
+      "/proc/self/task",
+      [&](std::string_view id) { threads.push_back(std::stoi(std::string(id))); });
   return failure ? std::vector<pid_t>() : threads;
 }
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <map>
 
 #include "api/messages.hpp"
@@ -134,7 +135,7 @@ class QueueState {
       throw Error(Errc::out_of_memory,
                   fmt::format("making a completion queue's descriptor: {}; close some descriptors, "
                               "or raise their limit with 'ulimit -n'",
-                              std::generic_category().message(errno)));
+                              std::strerror(errno)));
     }
     event_ = pools::Descriptor(number);
     return number;

@@ -153,13 +153,16 @@ inline match::Request::Kind role_of(const match::Request& request) noexcept {
   return request.is_receive() ? Kind::receive : request.kind;
 }
 
-/// Runs `attempt` as a command, and if that would block, polls and runs it again.
+/// Runs `attempt` as a command, and if that would block, polls and runs it again. For the calls
+/// that throw nothing: only a table that a full heap keeps from growing throws in them.
 template <class Attempt>
-Errc try_twice(dataplane::Seat& seat, Attempt attempt) {
+Errc try_twice(dataplane::Seat& seat, Attempt attempt) noexcept try {
   const Errc outcome = seat.call(attempt);
   if (outcome != Errc::would_block) return outcome;
   seat.poll();
   return seat.call(attempt);
+} catch (const Error&) {
+  return Errc::out_of_memory;
 }
 
 /// Such as "send to rank 1 with tag 7".

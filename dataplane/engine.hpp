@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dataplane/endpoint.hpp"
+#include "pools/heap.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::dataplane {
@@ -61,7 +62,10 @@ class Engine {
   /// Says that the heap has refused an allocation. It may come in the middle of any change. From
   /// the next poll on, every connection and every wait fails with `out_of_memory`, for good.
   void note_out_of_memory() noexcept { is_out_of_memory_ = true; }
-  [[nodiscard]] bool is_out_of_memory() const noexcept { return is_out_of_memory_; }
+  /// For a command that keeps memory and needs no connection, and so could use up the reserve.
+  void throw_if_out_of_memory() const {
+    if (is_out_of_memory_) pools::throw_heap_full();
+  }
 
  private:
   [[gnu::cold]] void fail_endpoints();

@@ -48,7 +48,10 @@ class Member {
   /// Null unless the wire includes shared memory.
   [[nodiscard]] drivers::Neighbours* neighbours() const noexcept { return mesh_.get(); }
   /// See `Wire::pin`.
-  std::shared_ptr<void> pin(MutableBytes memory) { return wire_.pin(memory); }
+  std::shared_ptr<void> pin(MutableBytes memory) {
+    engine_.throw_if_out_of_memory();
+    return wire_.pin(memory);
+  }
   /// Null unless the wire includes verbs, and is this process's own.
   [[nodiscard]] drivers::rdma::Device* device() const noexcept { return wire_.device(); }
   /// Null outside the `dataplane` seat.

@@ -6,11 +6,9 @@
 #include <rte_lcore.h>
 #include <rte_log.h>
 #include <sched.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
 #include <mutex>
 #include <optional>
@@ -18,8 +16,8 @@
 #include <utility>
 #include <vector>
 
-#include "pools/descriptor.hpp"
 #include "pools/directory.hpp"
+#include "pools/headroom.hpp"
 #include "pools/heap.hpp"
 #include "pools/thread.hpp"
 
@@ -93,7 +91,9 @@ void initialise(std::optional<rte_iova_mode> nic_mode) {
 std::exception_ptr try_to_start(std::optional<rte_iova_mode> nic_mode) {
   std::exception_ptr failure;
   if (rte_lcore_count() != 0) return failure;
-  require_spare_descriptors();
+  // DPDK aborts if its interrupt thread finds no descriptor. Nothing has been started yet, so this
+  // failure is not kept.
+  require_headroom("DPDK");
   // rte_eal_init pins the thread that calls it, so that thread is not the program's.
   start_thread([&] {
     try {
@@ -125,18 +125,6 @@ void start_eal_for_nic(rte_iova_mode mode) {
     throw Error(Errc::wire_unavailable,
                 "DPDK already runs in this process on virtual addresses, which need an IOMMU; make "
                 "the node for the NIC that has none first");
-  }
-}
-
-void require_spare_descriptors() {
-  std::array<Descriptor, 16> spares;
-  for (Descriptor& spare : spares) {
-    spare = Descriptor(::eventfd(0, EFD_CLOEXEC));
-    if (spare) continue;
-    throw Error(Errc::out_of_memory,
-                fmt::format("DPDK needs {} spare descriptors; close some, or raise the limit on "
-                            "open files (ulimit -n)",
-                            spares.size()));
   }
 }
 

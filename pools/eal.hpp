@@ -16,11 +16,6 @@ void start_eal();
 /// throws if the EAL already runs in a way that does not serve.
 void start_eal_for_nic(rte_iova_mode mode);
 
-/// DPDK's interrupt thread aborts the process if it cannot have a descriptor, and needs a new one
-/// whenever a port comes or goes. This throws `out_of_memory` unless there are enough to spare for
-/// the EAL or a port to start.
-void require_spare_descriptors();
-
 /// Held while a port or a mempool is made or freed. DPDK's control plane is not thread-safe, a
 /// process may have several nodes, and ThreadSanitizer cannot see the lock on DPDK's heap.
 std::mutex& control_plane() noexcept;

@@ -37,6 +37,7 @@ layers = [
     'call_system.cpp',
     'eal.cpp',
     'error.cpp',
+    'headroom.cpp',
     'heap.cpp',
     'mapping.cpp',
     'mbuf_stack.cpp',

@@ -223,7 +223,7 @@ Request request(EpochName name, const Operation& operation, Deadline deadline) {
   return Handles::request(*state_of(name).node, errand);
 }
 
-std::error_code try_start(EpochName name, const Operation& operation) noexcept {
+std::error_code try_start(EpochName name, const Operation& operation) noexcept try {
   if (do_quickly(name, operation, Until::started)) return {};
   if (name.state == nullptr) return Errc::no_epoch;
   if (operation.bytes > eager_limit) return Errc::too_large;
@@ -233,6 +233,8 @@ std::error_code try_start(EpochName name, const Operation& operation) noexcept {
   Issue issue(name, operation, contiguous, Until::started);
   return code_of(
       issue.finish(try_twice(state_of(name).node->seat, [&issue] { return issue.step(); })));
+} catch (const Error& heap_full) {
+  return heap_full.code();
 }
 
 void put_notify(EpochName name, const Operation& put, Tag tag, Deadline deadline) {

@@ -208,6 +208,7 @@ void attach(WindowState* window, std::size_t index, std::span<std::byte> memory)
   const std::uint64_t offset = place_of(window, index, memory.size(), "attach");
   if (memory.empty()) throw Error(Errc::invalid_argument, "attach needs at least one byte");
   const Errc outcome = window->node->seat.call([=, &own = window->own] {
+    window->node->member.engine().throw_if_out_of_memory();
     if (!own.regions->attach(offset, memory)) return Errc::already_attached;
     if (!own.pinned || own.pinned->attach(offset, memory)) return success;
     own.regions->detach(offset);

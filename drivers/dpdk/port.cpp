@@ -13,6 +13,7 @@
 
 #include "drivers/dpdk/capture.hpp"
 #include "pools/eal.hpp"
+#include "pools/headroom.hpp"
 
 namespace oriel::drivers::dpdk {
 
@@ -20,7 +21,7 @@ Port::Port(std::string_view driver, const std::string& arguments, const ReceiveP
   static std::atomic<unsigned> ports_made;
   const std::string name = fmt::format("{}_oriel{}", driver, ports_made++);
   std::unique_lock lock(pools::control_plane());
-  pools::require_spare_descriptors();
+  pools::require_headroom("DPDK");  // its interrupt thread needs a new descriptor, or aborts
   pools::take_eal_log();
   int result = rte_eal_hotplug_add("vdev", name.c_str(), arguments.c_str());
   if (result == 0) result = rte_eth_dev_get_port_by_name(name.c_str(), &id_);

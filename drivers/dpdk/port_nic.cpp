@@ -10,6 +10,7 @@
 
 #include "drivers/dpdk/port.hpp"
 #include "pools/eal.hpp"
+#include "pools/headroom.hpp"
 
 namespace oriel::drivers::dpdk {
 namespace {
@@ -62,7 +63,7 @@ rte_eth_conf configuration_for(const NicSetup& nic, const rte_eth_dev_info& info
 Port::Port(const NicSetup& nic, const ReceivePools& pools) {
   try {
     const std::lock_guard lock(pools::control_plane());
-    pools::require_spare_descriptors();
+    pools::require_headroom("DPDK");  // its interrupt thread needs a new descriptor, or aborts
     pools::take_eal_log();
     attach(nic.address);
     start_nic(nic, pools);

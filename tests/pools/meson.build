@@ -5,6 +5,7 @@ test(
     'eal_test.cpp',
     'pool_test.cpp',
     'registration_cache_test.cpp',
+    'reserve_test.cpp',
     dependencies: [layers_dep, gtest],
     override_options: ['optimization=0'],
   ),
