@@ -1,0 +1,207 @@
+// A job in which the last rank's heap refuses allocations. An abort, a foreign exception, a wrong
+// answer or a wait without an end fails these tests.
+#include <cstdlib>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "../harness.hpp"
+#include "refusals.hpp"
+#include "workloads.hpp"
+
+namespace oriel::test {
+namespace {
+
+bool is_victim(Node& node) { return node.world().rank() == node.world().size() - 1; }
+
+/// Holds all that `malloc` will give.
+class Hoard {
+ public:
+  Hoard() noexcept {
+    for (std::size_t size = mebibyte; size >= sizeof(Link); size /= 2) {
+      while (void* block = std::malloc(size)) first_ = new (block) Link{first_};
+    }
+  }
+  Hoard(const Hoard&) = delete;
+  Hoard& operator=(const Hoard&) = delete;
+  ~Hoard() {
+    while (first_ != nullptr) std::free(std::exchange(first_, first_->next));
+  }
+
+ private:
+  struct Link {
+    Link* next;
+  };
+  Link* first_ = nullptr;
+};
+
+class FullHeap : public ::testing::TestWithParam<Lasting> {
+ protected:
+  /// Gives `work` a new node again and again, and lets it allocate more each time, until it ends
+  /// without a refusal. The heap stays as it is while the node is destroyed.
+  static void sweep(void (*work)(Node&)) {
+    int failures = 0;
+    bool was_refused = true;
+    for (long granted = 0;; granted += sweep_stride()) {
+      std::error_code code;
+      bool is_over = false;
+      code = code_from([&] {
+        Node node(quiet_options());
+        is_over = node.world().allreduce(was_refused ? 1 : 0, Reduction::max) == 0;
+        if (is_over) return;
+        node.world().barrier();
+        if (is_victim(node)) heap_refuser->arm(granted, GetParam());
+        work(node);
+      });
+      if (is_over) break;
+      was_refused = heap_refuser->disarm();
+      if (was_refused && code) {
+        ASSERT_EQ(code, Errc::out_of_memory) << "after " << granted;
+      }
+      failures += code ? 1 : 0;
+    }
+    EXPECT_GT(failures, 0);
+  }
+};
+
+TEST_P(FullHeap, FailsMessagesWithAnError) { sweep(pass_messages); }
+TEST_P(FullHeap, FailsCollectivesWithAnError) { sweep(run_collectives); }
+TEST_P(FullHeap, FailsWindowsWithAnError) { sweep(use_windows); }
+
+INSTANTIATE_TEST_SUITE_P(, FullHeap, ::testing::Values(Lasting::once, Lasting::for_good),
+                         ::testing::PrintToStringParamName());
+
+/// Has two nodes: one to fail, and one through which the ranks then keep in step.
+class ExhaustedNode : public ::testing::Test {
+ protected:
+  // From then on the spare has its connections and pools, and so needs no heap.
+  void SetUp() override { exercise(spare.world()); }
+
+  /// Every call that needs a peer fails on both ranks, although the heap has room again.
+  void expect_failure_everywhere() {
+    is_victim(*node) ? notify(spare.world(), 0) : wait_for(spare.world(), 1);
+    Group& world = node->world();
+    const Errc cause = is_victim(*node) ? Errc::out_of_memory : Errc::peer_lost;
+    const Rank other = 1 - world.rank();
+    EXPECT_TRUE(fails_with(cause, "", [&] { world.receive(other, any_tag - 1, {}); }));
+    EXPECT_TRUE(fails_with(cause, "", [&] { world.send_synchronous(other, 0, {}); }));
+    EXPECT_TRUE(code_from([&] { world.barrier(); }));
+    if (is_victim(*node)) {
+      EXPECT_ERROR(out_of_memory, world.receive(any_source, any_tag - 1, {}));
+    }
+    exercise(spare.world());
+  }
+
+  Node spare{quiet_options()};
+  std::optional<Node> node{quiet_options()};
+};
+
+// The victim makes no call meanwhile, so the allocation is that of one of Oriel's threads.
+TEST_F(ExhaustedNode, FailsWhenItsOwnThreadCannotKeepAMessage) {
+  node->world().barrier();
+  if (is_victim(*node)) {
+    constexpr std::size_t slab_size = 4 * kibibyte;
+    heap_refuser->arm(0, Lasting::for_good, slab_size);
+    notify(spare.world(), 0);
+    while (!heap_refuser->has_refused()) std::this_thread::yield();
+    heap_refuser->disarm();
+  } else {
+    wait_for(spare.world(), 1);
+    EXPECT_ERROR(peer_lost, [&] {
+      for (;;) node->world().send(1, 0, {});
+    }());
+  }
+  expect_failure_everywhere();
+}
+
+TEST_F(ExhaustedNode, TellsAPeerThatItHasNeverContacted) {
+  if (is_victim(*node)) {
+    heap_refuser->arm(0, Lasting::for_good);
+    EXPECT_ERROR(out_of_memory, node->world().receive(any_source, 0, {}));
+    heap_refuser->disarm();
+  }
+  expect_failure_everywhere();
+}
+
+// The tables of so many requests are more than any reserve could stand in for.
+TEST_F(ExhaustedNode, FailsWhenATableCannotGrow) {
+  node->world().barrier();
+  if (is_victim(*node)) {
+    std::vector<Request> receives;
+    receives.reserve(mebibyte);
+    heap_refuser->arm(0, Lasting::for_good, mebibyte / 2);
+    EXPECT_ERROR(out_of_memory, [&] {
+      for (Tag tag = 0; tag < mebibyte; ++tag)
+        receives.push_back(node->world().receive_async(0, tag, {}));
+    }());
+    heap_refuser->disarm();
+    for (Request& receive : receives)
+      ASSERT_EQ(code_from([&] { receive.wait(); }), Errc::out_of_memory);
+  }
+  expect_failure_everywhere();
+}
+
+// Each failure takes memory for a request and for its words, and must give it back.
+TEST_F(ExhaustedNode, KeepsGivingErrorsWhileTheHeapStaysFull) {
+  node->world().barrier();
+  if (is_victim(*node)) {
+    int failures = 0;
+    constexpr int calls = 20'000;
+    heap_refuser->arm(0, Lasting::for_good);
+    for (int call = 0; call < calls; ++call) {
+      failures += code_from([&] { node->world().receive(0, 0, {}); }) == Errc::out_of_memory;
+    }
+    heap_refuser->disarm();
+    EXPECT_EQ(failures, calls);
+  }
+  expect_failure_everywhere();
+}
+
+// These need no peer, so no failed connection stops them.
+TEST_F(ExhaustedNode, RefusesToKeepMoreAndCanStillBeDestroyed) {
+  auto window = Window<char>::create_dynamic(node->world());
+  std::vector<char> memory(mebibyte);
+  if (is_victim(*node)) {
+    std::size_t index = 0;
+    heap_refuser->arm(0, Lasting::for_good);
+    while (!code_from([&] { window.attach(index, std::span(&memory[index], 1)); })) ++index;
+    { const auto gone = std::move(window); }
+    heap_refuser->disarm();
+    EXPECT_LT(index, 10U);
+  }
+  expect_failure_everywhere();
+}
+
+// No refuser here: the address space is at its limit, and the program has taken all of the heap.
+TEST_F(ExhaustedNode, FailsWhenTheHeapIsReallyFull) {
+  if (ORIEL_TEST_SANITIZED) GTEST_SKIP() << "a sanitizer dies of this limit";
+  node->world().barrier();
+  if (is_victim(*node)) {
+    std::vector<Request> receives;
+    receives.reserve(mebibyte);
+    std::error_code code;
+    {
+      const LowerLimit limit(RLIMIT_DATA, 1);
+      const Hoard hoard;
+      code = code_from([&] {
+        while (receives.size() < mebibyte)
+          receives.push_back(node->world().receive_async(0, 0, {}));
+      });
+      receives.clear();
+    }
+    EXPECT_EQ(code, Errc::out_of_memory);
+  }
+  expect_failure_everywhere();
+}
+
+TEST(AnError, KeepsItsCodeWithAFullHeap) {
+  const std::string words(100, 'w');
+  heap_refuser->arm(0, Lasting::for_good);
+  const Error error(Errc::peer_lost, words);
+  EXPECT_TRUE(heap_refuser->disarm());
+  EXPECT_EQ(error.code(), Errc::peer_lost);
+  EXPECT_STRNE(error.what(), "");
+}
+
+}  // namespace
+}  // namespace oriel::test
