@@ -60,7 +60,8 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
     is_asked = !wanted.awaits_grants && state_of(name).touched() != 0;
     if (!is_asked) give_up();
   });
-  if (outcome != success && !is_asked) throw error_for({outcome, wanted.next}, "lock");
+  if (outcome != success && !is_asked)
+    throw_reported(*window.node, error_for({outcome, wanted.next}, "lock"));
   return name;
 }
 
