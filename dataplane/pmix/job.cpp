@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "pools/headroom.hpp"
 #include "pools/thread.hpp"
 
 namespace oriel::dataplane::pmix {
@@ -34,6 +35,7 @@ class Client final : public LauncherClient {
  public:
   Client() {
     pmix_status_t status = PMIX_ERROR;
+    pools::require_headroom("PMIx", std::size_t{64} << 20);  // or it exits, or crashes
     // From there, so that PMIx's own thread blocks signals too.
     pools::start_thread([&] { status = PMIx_Init(&self_, nullptr, 0); }).join();
     if (status != PMIX_SUCCESS) {

@@ -28,7 +28,7 @@ api_jobs += {
   'limits_at_start': {'program': api_limits, 'filter': 'Starting*:AnError.*'},
   'limits_at_dpdk_start': {
     'program': api_limits,
-    'filter': 'Starting.*Descriptors:Starting.*Thread*',
+    'filter': 'Starting.*OnDescriptors:Starting.*Thread*',
     'env': {'ORIEL_WIRE': 'memif'},
   },
   'limits_under_recovery': {

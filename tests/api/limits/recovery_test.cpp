@@ -16,8 +16,6 @@
 namespace oriel::test {
 namespace {
 
-constexpr int got_an_error = 3;
-
 void use_recovery(Node& node) {
   static_cast<void>(node.restore());
   pass_messages(node);
@@ -74,10 +72,12 @@ Ending run_job(const std::string& rank_test, long granted) {
       " '" ORIEL_COMMAND "' run -n 2 --wire shm --recover --recovery-dir " + scratch.path.string() +
       " -- '" + std::filesystem::read_symlink("/proc/self/exe").string() +
       "' --gtest_filter=RecoveringRank." + rank_test + " >/dev/null";
-  // The launcher gives 1 if it hears of a rank's error before that rank exits.
+  // The launcher gives 1 if it hears of a rank's error before that rank exits. It may also blame
+  // the rank that killed itself, if the other's error kept it from restarting.
   const int status = WEXITSTATUS(std::system(command.c_str()));  // NOLINT(cert-env33-c)
   if (status == 0) return Ending::worked;
-  return status == got_an_error || status == 1 ? Ending::got_error : Ending::died;
+  const bool is_error = status == got_an_error || status == 1 || status == 128 + SIGKILL;
+  return is_error ? Ending::got_error : Ending::died;
 }
 
 void sweep_jobs(const std::string& rank_test) {

@@ -19,11 +19,12 @@ namespace {
 Ending in_child(const std::function<void()>& work) {
   std::fflush(nullptr);
   const pid_t child = ::fork();
-  if (child == 0) [&]() noexcept { ::_exit(code_from(work) ? 1 : 0); }();
+  if (child == 0) [&]() noexcept { ::_exit(code_from(work) ? got_an_error : 0); }();
   int status = 0;
   ::waitpid(child, &status, 0);
-  if (!WIFEXITED(status) || WEXITSTATUS(status) > 1) return Ending::died;
-  return WEXITSTATUS(status) == 0 ? Ending::worked : Ending::got_error;
+  if (status == 0) return Ending::worked;
+  return WIFEXITED(status) && WEXITSTATUS(status) == got_an_error ? Ending::got_error
+                                                                  : Ending::died;
 }
 
 void run_a_node() {
@@ -60,6 +61,19 @@ TEST(Starting, GivesAnErrorAtAnyLimitOnAddressSpace) {
 TEST(Starting, GivesAnErrorAtAnyLimitOnData) {
   if (ORIEL_TEST_SANITIZED) GTEST_SKIP() << "a sanitizer dies of this limit";
   sweep_limit(RLIMIT_DATA, proc_figure("/proc/self/status", "VmData:") * kibibyte, memory_step());
+}
+
+// No launcher answers, but PMIx would end the process before it found that out.
+TEST(Starting, GivesAnErrorUnderPmixWithFewDescriptors) {
+  for (rlim_t limit = 3; limit < 10; ++limit) {
+    const Ending ending = in_child([=] {
+      ::setenv("PMIX_NAMESPACE", "gone", 1);
+      ::setenv("PMIX_RANK", "0", 1);
+      const LowerLimit lower(RLIMIT_NOFILE, limit);
+      const Node node;
+    });
+    EXPECT_EQ(ending, Ending::got_error) << "at a limit of " << limit;
+  }
 }
 
 // The limit on processes does not bind root, so the refusal is made here.

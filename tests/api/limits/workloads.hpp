@@ -23,6 +23,8 @@ void do_everything(Node& node);
 
 /// How a process under a limit ends.
 enum class Ending { worked, got_error, died };
+/// Its exit status after an `Error`. Libraries that give up exit with 1.
+inline constexpr int got_an_error = 3;
 
 /// Runs `work`, and gives the code of the `Error` that it throws, if any.
 template <class Work>
