@@ -34,6 +34,11 @@ class Alarm {
     return earliest_.has_mismatch != 0 ? std::optional(earliest_.mismatch) : std::nullopt;
   }
 
+  /// Whether this rank has finished a collective in which, it turns out, the calls differed.
+  [[nodiscard]] bool has_passed_mismatch() const noexcept {
+    return earliest_.has_mismatch != 0 && finished_ > earliest_.finished;
+  }
+
   // Both tell every rank, unless some rank has told them as much. They return whether they did.
 
   bool raise(Errc why, Rank culprit);

@@ -57,7 +57,9 @@ void Groups::leave_job() {
 
 void Groups::attend_to(Group& group) {
   group.keep_listening();
-  if (!late_mismatch_ && group.history_.found_late()) late_mismatch_ = group.alarm().mismatch();
+  if (!late_mismatch_ && (group.history_.found_late() || group.alarm().has_passed_mismatch())) {
+    late_mismatch_ = group.alarm().mismatch();
+  }
 }
 
 Group* Groups::find(std::uint32_t context) const noexcept {

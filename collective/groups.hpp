@@ -57,7 +57,7 @@ class Groups {
   /// Whether any rank of a job has left or been lost.
   [[nodiscard]] bool has_absentees() const noexcept { return has_absentees_; }
   Departure& departure() noexcept { return departure_; }
-  /// Of the calls that differed with no rank waiting in one, the first.
+  /// The first that was found too late for the call itself to fail.
   [[nodiscard]] const std::optional<Mismatch>& late_mismatch() const noexcept {
     return late_mismatch_;
   }

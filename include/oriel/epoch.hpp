@@ -15,9 +15,10 @@ class Window;
 /// must not outlive its `Node`. Once it has ended or been moved from, its calls give `no_epoch`.
 ///
 /// Leaving its scope, or assigning to it, unlocks with no deadline; a failure there is thrown by
-/// the window's next call that begins an epoch, or by `sync` or `free`. While an exception unwinds,
-/// or after a timeout, the destructor does not wait: the epoch lets go of its buffers, and its
-/// writes and the unlock complete in the background.
+/// the window's next call that begins an epoch, or by `sync` or `free`, or else goes to
+/// `Options::failure_handler`. While an exception unwinds, or after a timeout, the destructor does
+/// not wait: the epoch lets go of its buffers, and its writes and the unlock complete in the
+/// background.
 template <class T>
 class Epoch : public Target<T> {
  public:

@@ -26,7 +26,8 @@ struct GroupState;
 ///
 /// A rank outside the group gives `invalid_rank`, and sending `any_tag` gives `invalid_argument`.
 /// Whatever needs another rank can give a peer error (see `Errc`), and any wait `timed_out`. A wait
-/// for `any_source` goes on when a peer is lost, unless that is a client's server.
+/// for a rank that has reached `~Node` gives `peer_lost`. One for `any_source` does so only when no
+/// rank or thread is left to send.
 class ORIEL_API Group {
  public:
   /// An empty group, like one that has been moved from: its size is 0, and its calls give
@@ -93,11 +94,13 @@ class ORIEL_API Group {
   /// On success, discards what `message` held.
   [[nodiscard]] std::error_code try_matched_probe(Rank source, Tag tag, Message& message) noexcept;
 
-  // Collectives: every rank calls them in the same order, with the same sizes, one at a time. A
-  // rank that sees otherwise throws `invalid_argument`, as do a server and its clients. Each waits
-  // for the ranks that it needs, under recovery with no deadline. Once one has failed midway or
-  // timed out the ranks are out of step, and later ones throw `group_broken`, or name the rank
-  // whose loss was the cause.
+  // Collectives: every rank calls them in the same order, with the same root, reduction, type and
+  // size, one at a time. If calls differ, no rank takes another call's data: each throws
+  // `invalid_argument`, naming both, from that call or, if that needed no rank which differed, from
+  // a later one. A rank that leaves or destroys the group in place of a call gives `peer_lost`. A
+  // server and its clients get `invalid_argument`. Each call waits for the ranks that it needs,
+  // under recovery with no deadline. Once one has failed midway or timed out the ranks are out of
+  // step, and later ones throw `group_broken`, or name the rank whose loss was the cause.
 
   /// Returns once every rank has called it.
   void barrier(Deadline deadline = {});

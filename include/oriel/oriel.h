@@ -239,10 +239,12 @@ int oriel_node_listen(const char* address, const char* const* options, oriel_nod
 /// A client: rank 1, beside the server's 0. Waits until the server has answered. Gives
 /// ORIEL_WRONG_KEY, or ORIEL_PEER_UNREACHABLE if nothing answers.
 int oriel_node_connect(const char* address, const char* const* options, oriel_node** node);
-/// Waits for a job's other ranks, then briefly for what was sent, and frees the node whatever it
-/// returns. After ORIEL_TIMED_OUT they get ORIEL_PEER_LOST; a rank's loss is no error here.
-/// Under recovery it can give ORIEL_LOG_FAILED or ORIEL_DIVERGED.
-/// ORIEL_WINDOWS_LEFT means that some windows were not freed, and still need `oriel_window_free`.
+/// Waits for a job's other ranks, whose calls that need this one give ORIEL_PEER_LOST. Then waits
+/// until what was sent has arrived, for 5 s even if `timeout` is less, and frees the node whatever
+/// it returns. It returns a failure that no call has: a peer error if messages may not have
+/// arrived, or that of collectives that differed. A rank's loss alone is no error here. Under
+/// recovery it can give ORIEL_LOG_FAILED or ORIEL_DIVERGED. ORIEL_WINDOWS_LEFT means that some
+/// windows were not freed, and still need `oriel_window_free`.
 int oriel_node_free(oriel_node* node, int64_t timeout);
 /// All ranks of the job. It lasts as long as the node, which keeps it: freeing it does nothing.
 oriel_group* oriel_node_world(oriel_node* node);

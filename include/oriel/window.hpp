@@ -92,9 +92,10 @@ class Window {
     std::swap(local_, taken.local_);
     return *this;
   }
-  /// Waits for every rank and frees the window, with no deadline, and drops any error. While an
-  /// exception unwinds it does not wait for the other ranks: their accesses then fail with
-  /// `window_freed`, and their fences and `free` with `group_broken`.
+  /// Waits for every rank and frees the window, with no deadline. An epoch's failure that no call
+  /// has thrown goes to `Options::failure_handler`. While an exception unwinds it does not wait for
+  /// the other ranks: their accesses then fail with `window_freed`, and their fences and `free`
+  /// with `group_broken`.
   ~Window() {
     if (state_ != nullptr) detail::drop_window(state_);
   }

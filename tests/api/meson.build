@@ -46,6 +46,7 @@ api_scenarios = executable(
   'leaving_test.cpp',
   'library_test.cpp',
   'out_of_step_test.cpp',
+  'outage_test.cpp',
   'pmix_test.cpp',
   'rails_test.cpp',
   'resource_test.cpp',
@@ -221,6 +222,11 @@ foreach name, job : {
   'two_hosts': {'ranks': 4, 'wire': 'shm+af_packet:wire0'},
 }
   api_jobs += {'departure_' + name: job + {'filter': 'Departure.*:Uncollected.*'}}
+endforeach
+foreach name, hosts : {'linked': '', 'dataplane_client': '1'}
+  outage = {'wire': 'af_packet:wire0', 'env': {'ROUTER_MTU': '1500', 'DATAPLANES': hosts}}
+  api_jobs += {'short_outage_' + name: outage + {'filter': 'AnOutage.Shorter*', 'suite': ['api', 'long']}}
+  api_jobs += {'long_outage_' + name: outage + {'filter': 'AnOutage.Longer*'}}
 endforeach
 foreach kind : ['af_packet', 'af_xdp']
   railed = {'wire': f'@kind@:wire0+@kind@:wire1', 'env': {'ROUTER_MTU': '1500', 'RAILS': '2'}}

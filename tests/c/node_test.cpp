@@ -124,6 +124,38 @@ TEST_F(OwnNode, AWindowMayBeLeftBetweenPostAndWait) {
   EXPECT_CODE(ORIEL_WINDOW_FREED, oriel_window_free(&window, forever));
 }
 
+TEST_F(OwnNode, CollectivesThatDifferAreNamedOnEveryRank) {
+  join();
+  Word word = 1;
+  const int reduction = oriel_group_rank(world) == 0 ? ORIEL_SUM : ORIEL_MAX;
+  EXPECT_CODE_NAMING(ORIEL_INVALID_ARGUMENT,
+                     "(sum) of 1 uint64 where rank 1 called allreduce (max)",
+                     oriel_allreduce(world, &word, sizeof word, ORIEL_UINT64, reduction, forever));
+  EXPECT_OK(oriel_node_free(node, forever));
+}
+
+TEST_F(OwnNode, CallsThatNeedARankWhichIsLeavingFail) {
+  join();
+  if (oriel_group_rank(world) == 0) {
+    EXPECT_CODE_NAMING(ORIEL_PEER_LOST, "rank 1", oriel_barrier(world, forever));
+    EXPECT_CODE_NAMING(ORIEL_PEER_LOST, "rank 1", oriel_probe(world, 1, 0, nullptr, forever));
+  }
+  EXPECT_OK(oriel_node_free(node, forever));
+}
+
+TEST_F(OwnNode, FreeingItReturnsAFailureThatNoCallCollected) {
+  join();
+  Word word = 0;
+  EXPECT_OK(oriel_broadcast(world, oriel_group_rank(world), &word, sizeof word, forever));
+  oriel_node* second = nullptr;
+  EXPECT_OK(oriel_node_create(nullptr, &second));
+  int named = oriel_node_free(node, forever) == ORIEL_INVALID_ARGUMENT ? 1 : 0;
+  EXPECT_OK(oriel_allreduce(oriel_node_world(second), &named, sizeof named, ORIEL_INT32, ORIEL_SUM,
+                            forever));
+  EXPECT_GE(named, 1);
+  EXPECT_OK(oriel_node_free(second, forever));
+}
+
 TEST_F(OwnNode, LeavingWithoutWaitingFailsThoseWhoNeedThisRank) {
   join();
   EXPECT_OK(oriel_barrier(world, forever));

@@ -89,6 +89,15 @@ TEST_P(Recovering, TakesTwoDeathsTogetherAndOneInReplay) {
 }
 TEST_P(Recovering, StartsFromItsCheckpoint) { expect_success("Checkpoints.AreWhere*", 3, 3); }
 
+TEST_P(Recovering, IsToldOfItsMistakesAgain) {
+  expect_success("Mistakes.ACollective*", 3, 1);
+  expect_success("Mistakes.AWait*", 2, 1);
+}
+
+TEST_F(ARecoveringJob, ReplaysTheLogsAndCheckpointsOfTheFirstRelease) {
+  expect_success("Replays.*", 2, 0, ORIEL_STORED_LOGS);
+}
+
 TEST_F(ARecoveringJob, NeedsNothingOfTheOthersPrograms) {
   for (const char* wire : {"shm", "memif"}) {
     options = {"--wire", wire};

@@ -2,6 +2,7 @@
 recovery_scenarios = executable(
   'recovery_scenarios',
   'checkpoint_scenarios.cpp',
+  'mistake_scenarios.cpp',
   'refusal_scenarios.cpp',
   'replay_scenarios.cpp',
   link_whole: api_harness,
@@ -19,6 +20,7 @@ recovery_test = executable(
   files('../../pools/error.cpp', '../../pools/mapping.cpp', '../../recovery/log.cpp'),
   cpp_args: [
     '-DORIEL_COMMAND="@0@"'.format(oriel_command.full_path()),
+    '-DORIEL_STORED_LOGS="@0@"'.format(meson.current_source_dir() / 'stored_by_0.1.tar.gz'),
     '-DORIEL_SCENARIOS="@0@"'.format(recovery_scenarios.full_path()),
   ],
   include_directories: private_headers,

@@ -7,6 +7,7 @@ simulation_test = executable(
   'giving_up_test.cpp',
   'host_timeout_test.cpp',
   'leaving_test.cpp',
+  'mismatch_test.cpp',
   'rails_test.cpp',
   'scale_test.cpp',
   '../fuzz/smoke_test.cpp',

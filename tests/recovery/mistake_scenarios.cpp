@@ -1,0 +1,42 @@
+// Programs whose ranks are out of step, and one whose logs an earlier release has kept.
+#include "lives.hpp"
+#include "stored_job.hpp"
+
+namespace oriel::test {
+namespace {
+
+TEST(Mistakes, ACollectiveThatDiffersFailsEveryRankInEveryLife) {
+  Node node;
+  Group& world = node.world();
+  Group group = world.duplicate();
+  std::array<Word, 1> word{Word(world.rank())};
+  EXPECT_ERROR_NAMING(invalid_argument,
+                      "called broadcast of 8 bytes from rank 0 where rank 2 called broadcast of 8 "
+                      "bytes from rank 2",
+                      group.broadcast(world.rank() == 2 ? 2 : 0, word));
+  EXPECT_EQ(word[0], Word(world.rank()));
+  EXPECT_ERROR(group_broken, group.barrier());
+  die_in(0, 1);
+  EXPECT_EQ(world.allreduce(1, Reduction::sum), 3);
+}
+
+TEST(Mistakes, AWaitForARankThatHasLeftFailsInEveryLife) {
+  Node node;
+  Group& world = node.world();
+  if (world.rank() == 1) return send_word(world, 0, 1, 7);
+  EXPECT_ERROR_NAMING(peer_lost, "rank 1", world.probe(1, 2));
+  EXPECT_ERROR_NAMING(peer_lost, "rank 1", world.receive(1, 2, {}));
+  EXPECT_ERROR_NAMING(peer_lost, "rank 1", world.send_synchronous(1, 2, {}));
+  EXPECT_ERROR_NAMING(peer_lost, "rank 1", world.barrier());
+  EXPECT_EQ(receive_word(world, any_source, 1), 7U);
+  die_in(0, 0);
+}
+
+// The setting is the archive. A replay compares each of its sends with the stored one.
+TEST(Replays, WhatAnEarlierReleaseStored) {
+  ASSERT_TRUE(shell("tar -xzf \"$SETTING\" -C \"$ORIEL_RECOVERY_DIR\" rank-$ORIEL_RANK"));
+  EXPECT_EQ(run_stored_job(), std::pair(true, 21L));
+}
+
+}  // namespace
+}  // namespace oriel::test

@@ -1,0 +1,94 @@
+// Groups of many sizes in which some ranks make other collective calls than the rest.
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "tests/simulation/network.hpp"
+
+namespace oriel::simulation {
+namespace {
+
+/// One rank's way through a list of calls. Call 0 is a barrier, 1 an allgather, 2 and 3 are
+/// allreduces, and from 4 on they are broadcasts from rank `call - 4`.
+class CollectiveCaller {
+ public:
+  CollectiveCaller(collective::Group& group, std::vector<int> calls)
+      : group_(group), calls_(std::move(calls)), words_(group.place().size) {}
+
+  /// Returns whether it has finished or failed.
+  bool advance() {
+    for (; outcome == success && next_ < calls_.size(); ++next_, is_running_ = false) {
+      if (!std::exchange(is_running_, true)) outcome = start(calls_[next_]);
+      const Errc step = outcome == success ? group_.advance() : outcome;
+      if (step == Errc::would_block) return false;
+      outcome = step;
+      if (outcome == success && calls_[next_] >= 4) {
+        EXPECT_EQ(words_[0], stamp(calls_[next_] - 4)) << "took another call's data";
+      }
+    }
+    return true;
+  }
+
+  Errc outcome = success;
+
+ private:
+  [[nodiscard]] std::uint64_t stamp(Rank rank) const { return next_ << 8 | rank; }
+
+  Errc start(int call) {
+    words_[0] = stamp(group_.place().rank);
+    const MutableBytes all = std::as_writable_bytes(std::span(words_));
+    const MutableBytes one = all.first(sizeof words_[0]);
+    if (call == 0) return group_.start_barrier();
+    if (call == 1) return group_.start_allgather(one, all);
+    if (call >= 4) return group_.start_broadcast(call - 4, one);
+    return group_.start_allreduce(one, collective::Element::u64,
+                                  call == 2 ? Reduction::sum : Reduction::max);
+  }
+
+  collective::Group& group_;
+  std::vector<int> calls_;
+  std::vector<std::uint64_t> words_;
+  std::size_t next_ = 0;
+  bool is_running_ = false;
+};
+
+// Every fourth seed has no mismatch, and every eighth a run of broadcasts that outlasts the
+// history.
+TEST(RanksWhoseCallsDiffer, AllHearOfItAndNoneWaitsForEverOrTakesOtherData) {
+  for (unsigned seed = 0; seed < 48; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const int ranks = 2 + static_cast<int>(random() % 8);
+    const auto any_call = [&] { return static_cast<int>(random() % (4 + ranks)); };
+    std::vector<int> calls(1 + random() % 6);
+    std::ranges::generate(calls, any_call);
+    const std::size_t place = random() % calls.size();
+    if (seed % 8 < 2) calls.insert(calls.begin() + std::ptrdiff_t(place), 300, 4);
+    calls.push_back(0);
+    std::vector<int> odd_calls = calls;
+    const bool differ = seed % 4 != 0;
+    while (differ && odd_calls == calls) odd_calls[place] = any_call();
+
+    Network network({.ranks = ranks,
+                     .faults = {.drop = seed % 3 == 0 ? 0.05 : 0, .seed = seed},
+                     .step = std::chrono::microseconds(50)});
+    const auto odd_ranks = 1 + random() % ((1U << ranks) - 2);  // a bit each: some, but not all
+    std::list<CollectiveCaller> callers;
+    for (Rank rank = 0; rank < ranks; ++rank) {
+      callers.emplace_back(network[rank].endpoint().world,
+                           (odd_ranks >> rank & 1) != 0 ? odd_calls : calls);
+    }
+    ASSERT_TRUE(network.run_until(
+        [&] { return std::ranges::count_if(callers, &CollectiveCaller::advance) == ranks; }));
+    Rank rank = 0;
+    for (const CollectiveCaller& caller : callers) {
+      const auto& mismatch = network[rank++].endpoint().world.mismatch();
+      EXPECT_EQ(caller.outcome, differ ? Errc::group_broken : success);
+      ASSERT_EQ(mismatch.has_value(), differ);
+      EXPECT_TRUE(!differ || mismatch->one.call != mismatch->other.call);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace oriel::simulation
