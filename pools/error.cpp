@@ -39,8 +39,8 @@ const char* words_for(Errc cause) noexcept {
       return "the peer did not answer in time; check that it runs, that the wire joins the two "
              "at its mtu and that both have the same key, or raise ORIEL_JOIN_TIMEOUT_MS";
     case Errc::peer_lost:
-      return "the peer has reached the end of its Node, died or fallen silent; check that it makes "
-             "the matching call, and see its own output";
+      return "the peer has left the job, died or fallen silent; see its own output, and check that "
+             "it makes the matching call before its Node ends";
     case Errc::protocol_violation:
       return "the peer broke the protocol; run one release of Oriel on all ranks";
     case Errc::group_broken:

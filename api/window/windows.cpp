@@ -98,7 +98,9 @@ void Windows::close(WindowState& window) {
 std::string Windows::abandon_open() {
   constexpr std::size_t most_named = 8;
   epochs.for_each([](EpochState& epoch) {
-    if (epoch.touched() != 0 && epoch.takes_locks()) abandon(epoch);
+    if (epoch.touched() == 0 || !epoch.takes_locks()) return;
+    epoch.cancel_locks();
+    abandon(epoch);
   });
   std::vector<std::string> names;
   std::size_t count = 0;

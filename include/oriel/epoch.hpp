@@ -18,7 +18,8 @@ class Window;
 /// the window's next call that begins an epoch, or by `sync` or `free`, or else goes to
 /// `Options::failure_handler`. While an exception unwinds, or after a timeout, the destructor does
 /// not wait: the epoch lets go of its buffers, and its writes and the unlock complete in the
-/// background.
+/// background. If it has no writes and its lock has not been granted, the request leaves the
+/// target's queue.
 template <class T>
 class Epoch : public Target<T> {
  public:

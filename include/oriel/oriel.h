@@ -552,7 +552,8 @@ int oriel_flush_local(oriel_window* window, int rank, int64_t timeout);
 // The `_async` ones borrow them until a flush, the epoch's end or, if `request` is not null, until
 // that is empty. All wait for room when the target is behind, and may wait for its lock or its
 // post. A write is sure to have arrived only after `oriel_flush` or the epoch's end. Atomics are
-// atomic for each element, and one epoch's reach a target in order; nothing else is ordered.
+// atomic for each element, and one epoch's reach a target in order. Once a write's buffer is free,
+// the epoch's later operations on that target see it. Nothing else is ordered.
 //
 // These errors change nothing:
 //

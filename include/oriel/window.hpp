@@ -149,7 +149,9 @@ class Window {
   // A lock first waits for the calling thread's earlier locks, so that locks taken in a fixed order
   // cannot deadlock, and on the hardware path for its place in the queue. Locks are granted in
   // order of arrival, except that a `lock_all` epoch that holds one passes the writers queued for
-  // others. With `no_locks` these throw `locks_disabled`.
+  // others; this rank's next such epoch then lets them go first, so none starves. A lock also waits
+  // while 64 of this rank's ended epochs are still finishing at that part. With `no_locks` these
+  // throw `locks_disabled`.
 
   /// Opens an epoch on one rank. It waits for the grant only on this rank itself, in a shared
   /// window and for `repair`; elsewhere operations wait for it, and a flush or a plain read proves
