@@ -26,11 +26,16 @@ void Host::on_lost(Rank peer) {
 bool Host::takes(Rank from, std::uint32_t slot, Bytes records) const noexcept {
   const auto visits = visits_of(from);
   if (slot < visits.size() && visits[slot] && !visits[slot]->is_idle()) return true;
-  const auto* header = take<transport::RecordHeader>(records);
-  const auto* key = take<Le64>(records);
-  return header != nullptr && key != nullptr &&
-         static_cast<RequestRecord>(header->kind) == RequestRecord::lock &&
-         exposures_.by_key.contains(*key);
+  // The slot's last epoch may have left a `cancel` ahead of the `lock`. It too holds only a key.
+  for (;;) {
+    const auto* header = take<transport::RecordHeader>(records);
+    const auto* key = take<Le64>(records);
+    if (header == nullptr || key == nullptr) return false;
+    const auto record = static_cast<RequestRecord>(header->kind);
+    if (record != RequestRecord::cancel) {
+      return record == RequestRecord::lock && exposures_.by_key.contains(*key);
+    }
+  }
 }
 
 std::size_t Host::footprint(Rank peer) const noexcept {

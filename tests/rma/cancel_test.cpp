@@ -88,6 +88,23 @@ TEST(Cancelling, ThatCrossesTheGrantLeavesTheLockFreeAndSparesTheNextRequest) {
   }
 }
 
+// A dataplane serves some of its client's windows, and picks the runs that are for those.
+TEST(Cancelling, InOneRunWithTheSlotsNextRequestDoesNotHideThatFromItsHost) {
+  Network network;
+  const std::uint64_t served = network[1].exposure.key;
+  const auto is_taken = [&](std::uint64_t cancelled_key, std::uint64_t locked_key) {
+    Data run(2 * (sizeof(transport::RecordHeader) + sizeof(rma::Le64)));
+    std::byte* at = run.data();
+    for (const auto& [record, key] : {std::pair(rma::RequestRecord::cancel, cancelled_key),
+                                      std::pair(rma::RequestRecord::lock, locked_key)}) {
+      at = transport::write(transport::write_header(at, record, sizeof(rma::Le64)), rma::Le64(key));
+    }
+    return network[1].endpoint().host.takes(0, 0, run);
+  };
+  EXPECT_TRUE(is_taken(served + 1, served));
+  EXPECT_FALSE(is_taken(served, served + 1));
+}
+
 TEST(Cancelling, SparesAcceptedWritesAndHoldsBackNewEpochsInstead) {
   Retries retries;
   int accepted = 0;
