@@ -69,11 +69,11 @@ std::optional<Error> lost_message(NodeState& node) {
   const auto is_news = [&](Rank peer) {
     return !node.reported.covers_loss_of(peer) && !endpoint.groups.departure().has_left(peer);
   };
-  const auto& send = endpoint.store.lost_send;
-  if (send && is_news(send->job_rank) && !node.reported.has_late_send()) {
-    return detail::error(send->cause, detail::describe("a send that nothing waited for, to",
-                                                       {send->job_rank, send->tag}) +
-                                          ", was never received");
+  for (const auto& [peer, send] : endpoint.store.lost_sends) {
+    if (!is_news(peer) || node.reported.has_late_send(peer)) continue;
+    return detail::error(send.cause,
+                         detail::describe("a send that nothing waited for, to", {peer, send.tag}) +
+                             ", was never received");
   }
   for (Rank peer = 0; peer < endpoint.peers.size(); ++peer) {
     const transport::Connection* connection = endpoint.peers.find(peer);

@@ -60,6 +60,11 @@ NodeState* node_of(std::span<const Request> requests) {
   time_out(requests);
 }
 
+void note_timed_out(NodeState& node, const match::Request& request) {
+  if (request.kind != match::Request::Kind::send) return;
+  node.reported.note_late_send(request.matcher->job_rank(request.status.source));
+}
+
 // Receives with no message go first, so that none of them gets one that another has put back.
 [[noreturn]] void give_up_unfinished(NodeState& node, std::span<Request> requests) {
   for (Request& request : requests) {
@@ -68,7 +73,7 @@ NodeState* node_of(std::span<const Request> requests) {
   }
   for (Request& request : requests) {
     if (progress_of(Handles::state(request)) == success) continue;
-    if (Handles::state(request)->kind == match::Request::Kind::send) node.reported.note_late_send();
+    note_timed_out(node, *Handles::state(request));
     Store::give_up(*Handles::take(request));
   }
   time_out(requests);
@@ -212,9 +217,7 @@ void detail::end_endless(NodeState& node, match::Request& request) {
 
 void detail::fail_request(NodeState& node, match::Request& request, Errc cause) {
   node.note_reported(cause);
-  if (cause == Errc::timed_out && request.kind == match::Request::Kind::send) {
-    node.reported.note_late_send();
-  }
+  if (cause == Errc::timed_out) note_timed_out(node, request);
   const RequestError error{error_of(request, cause), status_of(request)};
   Store::give_up(request);
   throw RequestError(error);

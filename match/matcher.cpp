@@ -93,11 +93,11 @@ Receive& Matcher::receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> 
 }
 
 void Matcher::release_unheard(Request& request) noexcept {
-  if (request.kind == Request::Kind::send && !store_.lost_send) {
+  if (request.kind == Request::Kind::send) {
     const auto& send = static_cast<const Send&>(request);
     if (send.is_lost && send.is_programs) {
-      store_.lost_send = {directory_.members.job_rank(send.status.source), send.status.tag,
-                          send.error};
+      store_.lost_sends.try_emplace(job_rank(send.status.source),
+                                    Store::LostSend{send.status.tag, send.error});
     }
   }
   release(request);

@@ -62,7 +62,7 @@ class Matcher {
     store_.recycle(static_cast<Receive&>(request));
     let_go(receives_);
   }
-  /// Likewise, when nobody has read its outcome. See `Store::lost_send`.
+  /// Likewise, when nobody has read its outcome. See `Store::lost_sends`.
   void release_unheard(Request& request) noexcept;
   /// Releases a request that has had no effect yet.
   bool cancel(Request& request) noexcept;
@@ -75,6 +75,9 @@ class Matcher {
   bool has_no_senders(Tag tag);
 
   Inbox& inbox() noexcept { return inbox_; }
+  [[nodiscard]] Rank job_rank(Rank rank) const noexcept {
+    return directory_.members.job_rank(rank);
+  }
 
   /// Puts it among the store's `stirred` contexts. A request's watcher may call this.
   void stir() noexcept { store_.stirred.push_back(context_); }

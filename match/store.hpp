@@ -4,7 +4,7 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <vector>
 
 #include "match/origin.hpp"
@@ -94,12 +94,12 @@ class Store {
   }
 
   struct LostSend {
-    Rank job_rank;
     Tag tag;
     Errc cause;
   };
-  /// The first of the program's sends that its connection's end has failed, with nobody to hear.
-  std::optional<LostSend> lost_send;
+  /// For each rank of the job, the first of the program's sends to it that its connection's end has
+  /// failed, with nobody to hear.
+  std::map<Rank, LostSend> lost_sends;
   /// Why no more messages can come from anyone, or `success`.
   Errc cut_off = success;
   /// The contexts that need a look from outside the transport, such as those that have been retired

@@ -1,5 +1,6 @@
 // Calls that need a rank which has reached `~Node`. Each test makes a node of its own.
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <thread>
@@ -171,6 +172,27 @@ TEST_F(Uncollected, IsNotWhatACallHasThrownNorWhatAnExceptionPasses) {
   });
   node.reset();
   EXPECT_TRUE(failures.empty());
+}
+
+TEST_F(Uncollected, ALostSendIsNotHiddenByWhatTheProgramKnowsOfAnotherRank) {
+  if (world.size() < 3) GTEST_SKIP() << "needs 3 ranks";
+  if (world.rank() != 0) {
+    wait_for(world, 0);
+    return unwind_from([&] {
+      const auto destroy = [](std::optional<Node>* leaver) { leaver->reset(); };
+      const std::unique_ptr<std::optional<Node>, decltype(destroy)> guard(&node);
+      throw Unwind();
+    });
+  }
+  EXPECT_ERROR(timed_out, world.send_synchronous(1, 1, {}, briefly));
+  notify(world, 1);
+  EXPECT_ERROR(peer_lost, world.receive(1, 1, {}));
+  static_cast<void>(world.send_synchronous_async(2, 1, {}));
+  for (Rank rank = 2; rank < world.size(); ++rank) notify(world, rank);
+  node.reset();
+  ASSERT_EQ(failures.size(), 1U);
+  EXPECT_ERROR_NAMING(peer_lost, "nothing waited for, to rank 2",
+                      [&] { throw Error(failures[0]); }());
 }
 
 // Each rank takes itself for the root, so none waits.

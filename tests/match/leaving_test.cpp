@@ -81,7 +81,7 @@ TEST_F(PeerLeaves, AndOnlySendsThatNeedItsReceiveFail) {
   stayer.give_up(stayer.send(1, 0, data, true));
   network.settle();
   EXPECT_EQ(store.unfinished_sends(), 0U);
-  EXPECT_FALSE(store.lost_send);
+  EXPECT_TRUE(store.lost_sends.empty());
 }
 
 TEST_F(PeerLeaves, BeforeAnyContactAndItsSuccessorStartsAfresh) {
@@ -103,10 +103,25 @@ TEST_F(PeerLeaves, AbruptlyAndASendThatWasGivenUpIsNotedAsLost) {
   network[0].endpoint().peers.connect(1).fail(Errc::peer_lost);
   network.settle();
   EXPECT_EQ(store.unfinished_sends(), 0U);
-  ASSERT_TRUE(store.lost_send);
-  EXPECT_EQ(store.lost_send->job_rank, 1);
-  EXPECT_EQ(store.lost_send->tag, 7U);
-  EXPECT_EQ(store.lost_send->cause, Errc::peer_lost);
+  ASSERT_EQ(store.lost_sends.size(), 1U);
+  EXPECT_EQ(store.lost_sends.at(1).tag, 7U);
+  EXPECT_EQ(store.lost_sends.at(1).cause, Errc::peer_lost);
+}
+
+TEST(LostSends, ToOnePeerDoNotHideThoseToAnother) {
+  Network network({.ranks = 3});
+  match::Matcher& sender = network[0].messages();
+  for (const Rank peer : {1, 2}) {
+    network.connect(0, peer);
+    sender.give_up(sender.send(peer, 10 + peer, {}, true));
+    network.settle();
+    network[0].endpoint().peers.connect(peer).fail(Errc::peer_lost);
+    network.settle();
+  }
+  const auto& lost = network[0].endpoint().store.lost_sends;
+  ASSERT_EQ(lost.size(), 2U);
+  EXPECT_EQ(lost.at(1).tag, 11U);
+  EXPECT_EQ(lost.at(2).tag, 12U);
 }
 
 }  // namespace
