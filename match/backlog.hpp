@@ -15,6 +15,7 @@ class Backlog {
 
   void push_back(Send& send) noexcept {
     send.is_indexed = false;
+    send.serial = ++last_serial_;
     sends_.push_back(send);
     if (first_unindexed_ == nullptr) first_unindexed_ = &send;
   }
@@ -50,6 +51,7 @@ class Backlog {
   pools::List<Send, &Send::hook> sends_;
   TagTable<Send, &Send::by_tag> by_tag_;
   Send* first_unindexed_ = nullptr;
+  std::uint64_t last_serial_ = 0;
 };
 
 }  // namespace oriel::match

@@ -47,14 +47,21 @@ void Inbox::fail_hopeless(Origin& origin) {
     return store_.finish(receive, error);
   }
   enqueue(origin != nullptr ? origin->posted : from_anyone_, receive);
-  if (!scanner_.is_idle()) [[unlikely]]
-    scanner_.scan_for(origin, pattern.tag);
+  if (scanner_.is_idle()) [[likely]]
+    return;
+  // The tag is copied, since a match overwrites the pattern.
+  scanner_.for_each_stalled(origin, [this, tag = pattern.tag](Origin& stalled) {
+    match_returned(stalled, tag);
+    scanner_.scan_for(stalled, tag);
+  });
 }
 
 Errc Inbox::probe(const Status& pattern, Status& found) {
   Origin* origin = pattern.source == any_source ? nullptr : &origin_of(pattern.source);
-  if (const Arrival* arrival = origin != nullptr ? origin->unexpected.find(pattern.tag)
-                                                 : unexpected_.find(pattern.tag)) {
+  const Arrival* arrival =
+      origin != nullptr ? origin->unexpected.find(pattern.tag) : unexpected_.find(pattern.tag);
+  if (arrival == nullptr && !scanner_.is_idle()) arrival = find_returned(origin, pattern.tag);
+  if (arrival != nullptr) {
     found = arrival->status;
     return success;
   }
@@ -118,7 +125,7 @@ void Inbox::give_up(Receive& receive) {
   const bool truncated = arrival.place.size() < arrival.status.bytes;
   if (!truncated && Store::move_to_heap(arrival)) {
     store_.charge(arrival, envelope_cost + arrival.status.bytes);
-    return match_or_queue(arrival, Age::returning);
+    return return_to_matching(arrival);
   }
   if (!truncated) arrival.origin->control.connection().fail(Errc::out_of_memory);
   arrival.place = {};
@@ -152,23 +159,6 @@ void Inbox::match_or_queue(Arrival& arrival, Age age) {
     unexpected_.push_back(arrival);
   } else {
     put_back(arrival);
-  }
-}
-
-// The queues take entries only at their ends, so the sender's older messages step out and back in.
-void Inbox::put_back(Arrival& arrival) {
-  UnexpectedFromOne& from_sender = arrival.origin->unexpected;
-  std::vector<Arrival*> in_order;
-  for (Arrival* older = from_sender.find(any_tag);
-       older != nullptr && older->number < arrival.number; older = from_sender.find(any_tag)) {
-    from_sender.erase(*older);
-    unexpected_.erase(*older);
-    in_order.push_back(older);
-  }
-  in_order.push_back(&arrival);
-  for (; !in_order.empty(); in_order.pop_back()) {
-    from_sender.push_front(*in_order.back());
-    unexpected_.push_front(*in_order.back());
   }
 }
 
@@ -227,6 +217,7 @@ void Inbox::conclude(Arrival& arrival) {
 void Inbox::on_lost(Rank source, Errc cause) {
   if (!origins_.knows(source)) return;
   Origin& origin = origin_of(source);
+  end_backlog(origin);
   ++origin.life;
   if (replies_) replies_->on_lost(source, origin.life, !origin.unexpected.empty());
   origin.owed = 0;

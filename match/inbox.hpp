@@ -127,7 +127,7 @@ class Inbox {
   bool on_first_piece(Origin& origin, Tag tag, Bytes body);
   bool on_announce(Origin& origin, Tag tag, Bytes body);
   bool on_offer(Origin& origin, Tag tag, Bytes body, pools::Fragment* frame);
-  void add_announced(Origin& origin, const Status& status, std::uint32_t id);
+  void add_announced(Origin& origin, const Status& status, std::uint32_t id, Position position);
   /// Whether a message that comes now has to wait in Oriel's memory, unmatched or claimed.
   bool must_wait(Origin& origin, Tag tag) noexcept {
     const Receive* receive = find_posted(origin, tag);
@@ -139,12 +139,23 @@ class Inbox {
   void count_piece(Arrival& arrival, std::size_t size);
 
   enum class Age { newest, returning };
-  void put_back(Arrival& arrival);
   void match_or_queue(Arrival& arrival, Age age);
   void resume(Receive& claim);
   void deliver(Arrival& arrival, Receive& receive);
   void fetch(Arrival& arrival);
   void conclude(Arrival& arrival);
+
+  // The messages of receives that were given up, in inbox_returned.cpp. See `ReturnedQueue`.
+  void return_to_matching(Arrival& arrival);
+  void put_back(Arrival& arrival);
+  /// Gives the returned messages with `tag` to the receives that name it.
+  void match_returned(Origin& origin, Tag tag);
+  void match_deferred(Origin& origin);
+  /// For a probe. `origin` is null for any source.
+  const Arrival* find_returned(Origin* origin, Tag tag);
+  /// Notes that every message before `front` has left the sender's backlog.
+  void advance_front(Origin& origin, Position front);
+  void end_backlog(Origin& origin) { advance_front(origin, {origin.front.backlog + 1, 0}); }
 
   const Directory& directory_;
   Store& store_;

@@ -123,14 +123,20 @@ bool Inbox::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
       return origin.assembling != nullptr && on_piece(*origin.assembling, body);
     case MessageRecord::stalled:
       store_.settle(origin);
+      match_deferred(origin);
       scanner_.on_stalled(origin);
       return true;
     case MessageRecord::offers_end:
       if (!origin.scanning) return false;
+      match_deferred(origin);
       scanner_.on_offers_end(origin);
       fail_hopeless(origin);
       return true;
+    case MessageRecord::backlog_front:
+      advance_front(origin, {origin.front.backlog, tag});
+      return true;
     case MessageRecord::backlog_empty:
+      end_backlog(origin);
       Scanner::on_backlog_empty(origin);
       fail_hopeless(origin);
       return true;
@@ -175,7 +181,7 @@ bool Inbox::on_announce(Origin& origin, Tag tag, Bytes body) {
   if (!description) return false;
   ++origin.label;
   origin.owed += envelope_cost;
-  add_announced(origin, {origin.rank, tag, description->size}, description->id);
+  add_announced(origin, {origin.rank, tag, description->size}, description->id, origin.front);
   return true;
 }
 
@@ -188,19 +194,25 @@ bool Inbox::on_offer(Origin& origin, Tag tag, Bytes body, pools::Fragment* frame
   const bool has_payload = body.size() == status.bytes;
   if (!has_payload && !body.empty()) return false;
   ++origin.label;
+  // Returned messages that are older than the offer go first.
+  const Position position{origin.front.backlog, offer->serial};
+  if (Scanner::is_oldest_of_all(origin, *offer)) advance_front(origin, position);
+  match_returned(origin, tag);
   if (!scanner_.on_offer(origin, status, *offer, find_posted(origin, tag))) return true;
   if (has_payload) {
     origin.tell(ControlRecord::clear_to_send, false, 0, description->id);
     on_whole(origin, tag, body, frame);
   } else {
     if (must_wait(origin, tag)) origin.tell(ControlRecord::keep, false, 0, description->id);
-    add_announced(origin, status, description->id);
+    add_announced(origin, status, description->id, position);
   }
   return true;
 }
 
-void Inbox::add_announced(Origin& origin, const Status& status, std::uint32_t id) {
+void Inbox::add_announced(Origin& origin, const Status& status, std::uint32_t id,
+                          Position position) {
   Arrival& arrival = store_.new_arrival(origin, status);
+  arrival.position = position;
   arrival.id = id;
   arrival.announced = true;
   origin.rendezvous.emplace(id, &arrival);

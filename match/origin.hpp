@@ -59,6 +59,7 @@ struct Origin {
   bool has_left = false;   ///< It starts no more sends here, but may have a backlog.
   std::uint32_t life = 0;  ///< How many incarnations of the peer have been lost.
   Label label = no_label;  ///< The latest.
+  Position front;          ///< Every message before it has left the peer's backlog.
 
   PostedQueue posted;
   UnexpectedFromOne unexpected;

@@ -23,6 +23,7 @@ enum class MessageRecord : std::uint8_t {
   offers_end,
   label,  ///< The envelope's tag is the next message's `Label`. Otherwise each counts on by one.
   backlog_empty,  ///< The backlog that `stalled` or an offer told of is gone.
+  backlog_front,  ///< The envelope's tag is the serial of the next message, which follows a gap.
 };
 
 /// Receiver to sender, in `Service::message_control`. Each holds a `Control`.
@@ -59,12 +60,13 @@ struct Description {
 };
 static_assert(sizeof(Description) == 12);
 
-/// Says what lies ahead of an offered message in the backlog. Each field is 0 or 1.
+/// Says where an offered message is in the backlog, and what lies ahead of it. A flag is 0 or 1.
 struct Offer {
+  Le64 serial;             ///< See `Send::serial`.
   std::uint8_t among_all;  ///< It speaks of all messages. Otherwise, only of those with its tag.
   std::uint8_t follows;    ///< It is next after the previous offer. Otherwise, it is the oldest.
 };
-static_assert(sizeof(Offer) == 2);
+static_assert(sizeof(Offer) == 10);
 
 /// The most offers that one query asks for. A scan's queries stop once they add up to as many.
 inline constexpr std::uint32_t most_offers_asked = 256;

@@ -1,6 +1,7 @@
 // The pooled state of sends, receives, and messages that have arrived.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <memory>
 #include <oriel/types.hpp>
@@ -23,6 +24,14 @@ struct Origin;
 /// more than the last.
 using Label = std::uint64_t;
 inline constexpr Label no_label = 0;
+
+/// Orders one sender's messages at their receiver, although scans take some out of turn.
+struct Position {
+  std::uint64_t backlog = 0;  ///< How many times the sender's backlog has ended before.
+  std::uint64_t serial = 0;   ///< See `Send::serial`.
+
+  auto operator<=>(const Position&) const = default;
+};
 
 struct Request {
   enum class Kind : std::uint8_t {
@@ -107,6 +116,7 @@ struct Send : Request {
   bool is_indexed = false;   ///< Whether it is in its backlog's table of tags.
   std::uint32_t id = 0;      ///< Given when the receiver first hears of it.
   Label label = no_label;
+  std::uint64_t serial = 0;      ///< Counts the sends that have joined its backlog.
   std::uint64_t offered_in = 0;  ///< The number of the last scan that offered it.
   transport::Stream stream;
   pools::ListHook hook;  ///< In the backlog, or among the streams.
@@ -124,6 +134,7 @@ struct Arrival {
   Label label = no_label;
   Origin* origin = nullptr;
   std::uint64_t number = 0;  ///< In the order of arrival.
+  Position position;         ///< Its own if it was offered, and else `Origin::front` when it came.
   std::uint32_t origin_life = 0;
   std::uint32_t id = 0;
   bool announced = false;  ///< Its payload has not been asked for.

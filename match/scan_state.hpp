@@ -8,6 +8,8 @@
 #include <optional>
 #include <oriel/types.hpp>
 
+#include "match/returned_queue.hpp"
+
 namespace oriel::match {
 
 /// Says when to clear stale entries out of a table, so that this costs a constant for each entry
@@ -76,6 +78,8 @@ struct ScanState {
 
   Watches watches;  ///< By the probe's tag, which may be `any_tag`.
   PruneThreshold prune_watches;
+
+  ReturnedQueue returned;  ///< Kept by `Inbox`.
 };
 
 }  // namespace oriel::match

@@ -20,6 +20,10 @@ void prune_watches(ScanState& state) {
   state.prune_watches.set_for(state.watches.size());
 }
 
+bool is_oldest_of_tag(const Origin& origin, Offer offer) noexcept {
+  return offer.follows == 0 || (origin.scan && origin.scan->taken_in_a_row != 0);
+}
+
 }  // namespace
 
 ScanState& Scanner::state_of(Origin& origin) {
@@ -82,11 +86,15 @@ void Scanner::scan_if_useful(Origin& origin) {
   state.is_complete = origin.has_left;
 }
 
+bool Scanner::is_oldest_of_all(const Origin& origin, Offer offer) noexcept {
+  return offer.among_all != 0 && is_oldest_of_tag(origin, offer);
+}
+
 bool Scanner::on_offer(Origin& origin, const Status& message, Offer offer,
                        const Receive* earliest) {
   ScanState& state = state_of(origin);
-  const bool oldest_of_tag = offer.follows == 0 || state.taken_in_a_row != 0;
-  const bool oldest_of_all = oldest_of_tag && offer.among_all != 0;
+  const bool oldest_of_tag = is_oldest_of_tag(origin, offer);
+  const bool oldest_of_all = is_oldest_of_all(origin, offer);
   const bool taken =
       earliest != nullptr && (earliest->status.tag == any_tag ? oldest_of_all : oldest_of_tag);
   if (earliest == nullptr) {
@@ -135,14 +143,10 @@ void Scanner::forget_sightings(Origin& origin, Tag pattern) noexcept {
   }
 }
 
-void Scanner::scan_for(Origin* origin, Tag tag) {
-  if (origin == nullptr) {
-    for (Origin& stalled : stalled_) scan_for(&stalled, tag);
-  } else if (origin->scan) {
-    forget_sightings(*origin, tag);
-    queue_query(*origin, tag, 1);
-    scan_if_useful(*origin);
-  }
+void Scanner::scan_for(Origin& origin, Tag tag) {
+  forget_sightings(origin, tag);
+  queue_query(origin, tag, 1);
+  scan_if_useful(origin);
 }
 
 std::optional<Status> Scanner::probe(Origin* origin, Tag tag) {

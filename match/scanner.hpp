@@ -26,7 +26,21 @@ class Scanner {
   /// Whether no sender is known to have a backlog.
   [[nodiscard]] bool is_idle() const noexcept { return stalled_.empty(); }
 
+  /// Visits `origin` if it is known to have a backlog, or for null, each sender that is.
+  template <class Visit>
+  void for_each_stalled(Origin* origin, Visit visit) {
+    if (origin == nullptr) {
+      for (Origin& stalled : stalled_) visit(stalled);
+    } else if (origin->scan) {
+      visit(*origin);
+    }
+  }
+  /// Whether a receive with exactly this pattern waits for a message from `origin`.
+  [[nodiscard]] bool is_posted(Origin& origin, Tag tag) noexcept;
+
   void on_stalled(Origin& origin);
+  /// Whether nothing is ahead of an offer that has just come, but offers that have been taken.
+  [[nodiscard]] static bool is_oldest_of_all(const Origin& origin, Offer offer) noexcept;
   /// Returns whether the offer goes to `earliest`, the first receive that matches it, if any.
   bool on_offer(Origin& origin, const Status& message, Offer offer, const Receive* earliest);
   void on_offers_end(Origin& origin);
@@ -35,8 +49,8 @@ class Scanner {
 
   /// Call when a message that `pattern` matches is about to be received: a probe may have seen it.
   static void forget_sightings(Origin& origin, Tag pattern) noexcept;
-  /// Call after a receive has been posted. `origin` is its source, or null for any.
-  void scan_for(Origin* origin, Tag tag);
+  /// Call after a receive has been posted, for each stalled sender that it could hear from.
+  void scan_for(Origin& origin, Tag tag);
   /// The earliest message for `tag` in a backlog, once a scan has seen one.
   std::optional<Status> probe(Origin* origin, Tag tag);
 
@@ -49,7 +63,6 @@ class Scanner {
 
  private:
   ScanState& state_of(Origin& origin);
-  [[nodiscard]] bool is_posted(Origin& origin, Tag tag) noexcept;
   /// Whether a receive or a probe waits for a message from `origin`, with exactly this pattern.
   [[nodiscard]] bool is_wanted(Origin& origin, Tag tag) noexcept;
   void queue_query(Origin& origin, Tag tag, std::uint32_t count);

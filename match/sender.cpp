@@ -66,6 +66,7 @@ std::byte* Sender::describe(MessageRecord kind, Send& send, std::size_t more, If
 }
 
 bool Sender::offer(Send& send, Offer place, Bytes payload, IfFull if_full) {
+  place.serial = send.serial;
   std::byte* at = describe(MessageRecord::offer, send, sizeof place + payload.size(), if_full);
   if (at == nullptr) return false;
   copy_bytes(transport::write(at, place), payload);
@@ -78,7 +79,7 @@ bool Sender::offer(Send& send, Offer place, Bytes payload, IfFull if_full) {
 // to be taken, so a short one brings its payload and saves a round trip.
 void Sender::answer_query(Tag tag, std::uint32_t count) {
   constexpr std::size_t longest_payload = fits_any_frame - sizeof(Description) - sizeof(Offer);
-  Offer place{.among_all = tag == any_tag, .follows = 0};
+  Offer place{.serial = 0, .among_all = tag == any_tag, .follows = 0};
   for (Send* send = backlog_.oldest(tag);
        count-- > 0 && send != nullptr && send->offered_in != scan_number_;
        send = backlog_.next(*send, tag)) {
@@ -96,9 +97,18 @@ void Sender::report_if_empty() {
   if (!backlog_is_known_ || !backlog_.empty()) return;
   signal(MessageRecord::backlog_empty);
   backlog_is_known_ = stall_reported_ = false;
+  refresh();
 }
 
-void Sender::signal(MessageRecord kind) { messages_.post(kind, 0, Envelope{next_sequence_++, 0}); }
+// The missing messages may have been taken as offers, and the receiver needs to know their place.
+void Sender::report_gap_before(const Send& front) {
+  const bool follows_gap = front.serial > std::exchange(last_in_turn_, front.serial) + 1;
+  if (follows_gap && backlog_is_known_) signal(MessageRecord::backlog_front, front.serial);
+}
+
+void Sender::signal(MessageRecord kind, Tag tag) {
+  messages_.post(kind, 0, Envelope{next_sequence_++, tag});
+}
 
 void Sender::enqueue(Send& send) {
   send.known_to_receiver = false;
@@ -144,6 +154,7 @@ void Sender::pump() {
 bool Sender::advance_backlog() {
   while (!backlog_.empty() && messages_.has_credit()) {
     Send& send = backlog_.front();
+    report_gap_before(send);
     if (eager_ && !send.synchronous && send.status.bytes <= eager_limit) {
       const auto write = [&] { return write_eager(send.status.tag, send.stream.rest()); };
       if (!write_labelled(send.label, write)) return true;

@@ -107,7 +107,8 @@ class Sender : public transport::Source {
   bool offer(Send& send, Offer place, Bytes payload, transport::IfFull if_full);
   void answer_query(Tag tag, std::uint32_t count);
   void report_if_empty();
-  void signal(MessageRecord kind);
+  void signal(MessageRecord kind, Tag tag = 0);
+  void report_gap_before(const Send& front);
   bool obey(ControlRecord kind, bool detail, Control control);
   bool obey_scan(ControlRecord kind, const Control& control);
   void leave_backlog(Send& send) noexcept;
@@ -118,8 +119,9 @@ class Sender : public transport::Source {
   bool advance_backlog();
   bool advance_offers();
   bool advance_streams();
+  // No message passes `backlog_empty`, which tells the receiver that it is newer than any offer.
   void refresh() noexcept {
-    flowing_ = backlog_.empty() && eager_ && !held_still_ && gone_ == success;
+    flowing_ = backlog_.empty() && !backlog_is_known_ && eager_ && !held_still_ && gone_ == success;
   }
 
   transport::Channel messages_;
@@ -145,6 +147,7 @@ class Sender : public transport::Source {
   bool stall_reported_ = false;
   bool backlog_is_known_ = false;  // to the receiver, which must then hear when it is empty
   std::uint64_t scan_number_ = 1;
+  std::uint64_t last_in_turn_ = 0;  // the serial of the last send to leave from the backlog's front
 };
 
 }  // namespace oriel::match

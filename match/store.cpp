@@ -36,6 +36,7 @@ Arrival& Store::new_arrival(Origin& origin, const Status& status) {
   arrival.origin = &origin;
   ++origin.arrivals;
   arrival.number = arrived_++;
+  arrival.position = origin.front;
   arrival.origin_life = origin.life;
   arrival.announced = arrival.discarded = arrival.is_expected = false;
   arrival.error = success;

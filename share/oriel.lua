@@ -35,8 +35,9 @@ local whole = { "window.position:8", "window.extent:8" } -- follows a form other
 
 local records = { -- by service and kind
   [0] = { [0] = message("whole"), described("first piece"), message("next piece"), described("announce"),
-    message("stalled"), described("offer", "message.among_all:1", "message.follows:1"),
-    message("offers end"), message("label"), message("backlog empty") },
+    message("stalled"),
+    described("offer", "message.serial:8", "message.among_all:1", "message.follows:1"),
+    message("offers end"), message("label"), message("backlog empty"), message("backlog front") },
   { [0] = control("credit"), control("clear to send"), control("keep"), control("scan"),
     control("scan end"), control("gone"), control("query"), control("left"), control("left round") },
   { [0] = { "piece", "message.id:4" }, { "loan", "message.id:4" } },
