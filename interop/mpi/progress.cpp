@@ -78,7 +78,6 @@ void remove_hook() noexcept { change_hook("opal_progress_unregister"); }
 
 #elif defined(ORIEL_HAS_MPIX_ASYNC)
 
-// `MPI_Finalize` waits until the hook says that it is done.
 std::atomic<bool> is_hook_done = false;
 
 void add_hook() {
@@ -138,7 +137,13 @@ void poke_host() noexcept {
 
 }  // namespace oriel::mpi
 
-#if !defined(OPEN_MPI) && !defined(ORIEL_HAS_MPIX_ASYNC)
+#if defined(ORIEL_HAS_MPIX_ASYNC)
+// MPICH waits for the hook to end before it deletes any attribute.
+ORIEL_DEFINE(MPI_Finalize)() {
+  oriel::mpi::remove_hook();
+  return ORIEL_HOST(MPI_Finalize)();
+}
+#elif !defined(OPEN_MPI)
 // An older MPICH takes no hook. One that is built on UCX calls this in every turn, though.
 extern "C" unsigned ucp_worker_progress(void* worker) {
   static const auto in_ucx = reinterpret_cast<unsigned (*)(void*)>(

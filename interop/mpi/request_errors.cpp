@@ -9,6 +9,14 @@
 namespace oriel::mpi {
 namespace {
 
+// From MPICH 4.2 on, a call whose error has gone to a function returns success. There the world's
+// handler is left fatal, since the failure could otherwise pass unseen.
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40200000
+constexpr bool can_spare_program = false;
+#else
+constexpr bool can_spare_program = true;
+#endif
+
 /// The class of the failure that this thread's window handler has just heard of.
 thread_local int handled_class = MPI_SUCCESS;
 
@@ -57,7 +65,7 @@ int report_failed_request(MPI_Win window, int oriel_error, bool is_repeat) noexc
   if (!is_repeat &&
       (!calls_program || handler_of(PMPI_Win_get_errhandler, window) == MPI_ERRORS_ARE_FATAL))
     report_on_window(window, "a request", {error_class, oriel_error_text(oriel_error)});
-  if (calls_program || worlds == MPI_ERRORS_RETURN) return error_class;
+  if (calls_program || worlds == MPI_ERRORS_RETURN || !can_spare_program) return error_class;
   for (MPI_Comm communicator : {MPI_COMM_WORLD, MPI_COMM_SELF}) {
     if (handler_of(PMPI_Comm_get_errhandler, communicator) == MPI_ERRORS_ARE_FATAL)
       PMPI_Comm_set_errhandler(communicator, fatal_unless_handled());
