@@ -9,9 +9,9 @@
 namespace oriel::mpi {
 namespace {
 
-// From MPICH 4.2 on, a call whose error has gone to a function returns success. There the world's
+// From MPICH 4.3 on, a call whose error has gone to a function returns success. There the world's
 // handler is left fatal, since the failure could otherwise pass unseen.
-#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40200000
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40300000
 constexpr bool can_spare_program = false;
 #else
 constexpr bool can_spare_program = true;
