@@ -11,8 +11,16 @@ namespace oriel::dataplane {
 
 using namespace std::chrono_literals;
 
-Pacing::Stage Pacing::stage(Duration silence, Time now) const noexcept {
-  if (!may_yield(now)) return silence < 10us ? Stage::spin : Stage::sleep;
+Pacing::Stage Pacing::stage_without_yields(Duration silence) noexcept {
+  const bool spins = silence < spin_;
+  const bool is_long = spins && silence >= shortest_spin;
+  if (std::exchange(is_in_long_spin_, is_long) && !is_long)
+    spin_ = std::clamp(spins ? spin_ * 2 : spin_ / 2, shortest_spin, longest_spin);
+  return spins ? Stage::spin : Stage::sleep;
+}
+
+Pacing::Stage Pacing::stage(Duration silence, Time now) noexcept {
+  if (!may_yield(now)) return stage_without_yields(silence);
   if (silence < 50us && !is_crowded()) return Stage::spin;
   return silence < 2ms ? Stage::yield : Stage::sleep;
 }
@@ -38,8 +46,12 @@ void Pacing::note_yield(Time before, Time after) noexcept {
   } else if (crowding_ != 0) {
     --crowding_;
   }
-  // Finding out again costs another slice, so that is kept to a small share of the time.
-  if (away >= time_slice) no_yields_until_ = after + std::min<Duration>(16 * away, 100ms);
+  if (away < time_slice) return;
+  // Finding out again costs another slice, so that is kept to a small share of the time. The same
+  // goes for finding out whether long spins pay.
+  no_yields_until_ = after + std::min<Duration>(16 * away, 100ms);
+  spin_ = longest_spin;
+  is_in_long_spin_ = false;
 }
 
 void ask_for_short_slices() noexcept {

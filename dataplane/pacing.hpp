@@ -20,13 +20,18 @@ constexpr Duration nap(Duration silence) noexcept {
 
 /// Learns from the length of a thread's yields who else wants its core. If others wait there too,
 /// one of them may be the peer, so it yields at once. If one computes there, a yield gives away a
-/// whole time slice while a sleeper would be let back in, so it sleeps instead.
+/// whole time slice, so it spins and then sleeps instead.
+///
+/// Even a sleeper may then wait out a slice to get the core back, and its peer soon sleeps for want
+/// of it. So it spins for longer while that brings news, as it does from a peer that is running on
+/// another core, and for less when it does not.
 class Pacing {
  public:
   enum class Stage { spin, yield, sleep };
 
-  /// `silence` is the time since anything last happened.
-  [[nodiscard]] Stage stage(Duration silence, Time now) const noexcept;
+  /// `silence` is the time since anything last happened. Call it at each pause of a wait, from the
+  /// first: a silence that starts again tells it that the last one has ended.
+  [[nodiscard]] Stage stage(Duration silence, Time now) noexcept;
   [[nodiscard]] bool may_yield(Time now) const noexcept { return now >= no_yields_until_; }
   [[nodiscard]] bool is_crowded() const noexcept { return crowding_ != 0; }
 
@@ -35,8 +40,15 @@ class Pacing {
   void note_yield(Time before, Time after) noexcept;
 
  private:
+  static constexpr Duration shortest_spin = std::chrono::microseconds(10);
+  static constexpr Duration longest_spin = 32 * shortest_spin;
+
+  Stage stage_without_yields(Duration silence) noexcept;
+
   unsigned crowding_ = 0;  // quick yields to go until the core counts as this thread's own
   Time no_yields_until_;
+  Duration spin_ = longest_spin;  // while there are no yields
+  bool is_in_long_spin_ = false;  // one that has outlasted the shortest
 };
 
 /// Lets the calling thread, once woken, preempt a busy one rather than wait out its slice. Kernels

@@ -4,6 +4,7 @@ test(
     'dataplane_test',
     'biased_lock_test.cpp',
     'config_test.cpp',
+    'pacing_test.cpp',
     'pinned_test.cpp',
     'seat_test.cpp',
     dependencies: [layers_dep, gtest],
