@@ -41,6 +41,7 @@ Fabric::Fabric(MPI_Comm communicator)
   std::random_device entropy;
   id_ = std::uniform_int_distribution<std::uint64_t>(1)(entropy);
   check_host(PMPI_Bcast(&id_, 1, MPI_UINT64_T, 0, communicator));
+  note_neighbours(communicator);
   const oriel_host host = host_for(communicator);
   const std::string seat = seat_option();
   const std::array<const char*, 2> options{seat.empty() ? nullptr : seat.c_str(), nullptr};
@@ -88,7 +89,9 @@ void Fabric::leave() noexcept {
   }
   complete_requests();
   oriel_queue_free(queue_);
-  oriel_node_free(std::exchange(node_, nullptr), ORIEL_FOREVER);
+  const int outcome = oriel_node_free(std::exchange(node_, nullptr), ORIEL_FOREVER);
+  if (outcome == ORIEL_WINDOWS_LEFT) return;  // The node has named them.
+  on_communicator(MPI_COMM_WORLD, "leaving the job", [=] { check(outcome); });
 }
 
 oriel_group* Fabric::group_for(MPI_Comm communicator) {

@@ -73,8 +73,7 @@ Hints::Hints(MPI_Info info, int flavour)
 
 void Hints::update(MPI_Info info) {
   for (const auto& [key, value] : entries_of(info)) {
-    const bool is_fixed =
-        key.starts_with(own_prefix) || key == alignment_key || key == noncontiguous_key;
+    const bool is_fixed = key.starts_with(own_prefix) || key == alignment_key;
     if (values_.contains(key) && !is_fixed) values_[key] = value;
   }
 }

@@ -43,6 +43,15 @@ std::vector<Proposal> exchange(MPI_Comm communicator, int ranks, const Proposal&
   return all;
 }
 
+bool is_mapped(const Window& window) {
+  for (int rank = 0; rank < std::ssize(window.parts); ++rank) {
+    int path = ORIEL_SOFTWARE;
+    check(oriel_window_path(window.oriel, rank, &path));
+    if (path != ORIEL_MAPPED) return false;
+  }
+  return true;
+}
+
 void join(Window& window, MPI_Comm communicator, Window::Part part, const MemoryHints& own_hints) {
   window.fabric = Fabric::covering(window.group);
   const std::uint64_t fabric = window.fabric ? window.fabric->id() : 0;
@@ -54,8 +63,9 @@ void join(Window& window, MPI_Comm communicator, Window::Part part, const Memory
     if (one.fabric != fabric) window.fabric = nullptr;
   }
   if (!window.fabric) window.fabric = Fabric::make(communicator);
-  expect_traffic();
+  expect_windows();
   open_window(window, communicator, hints);
+  if (!is_mapped(window)) expect_traffic();
 }
 
 MPI_Win make_handle() {

@@ -1,9 +1,11 @@
 #include "progress.hpp"
 
 #include <dlfcn.h>
+#include <sched.h>
 
 #include <cstdlib>
 #include <string_view>
+#include <thread>
 
 #include "fabric.hpp"
 #include "poll_schedule.hpp"
@@ -27,7 +29,10 @@ enum class Helper { nobody, standby_thread, pinned_thread };
 std::atomic<Helper> helper = Helper::standby_thread;
 std::atomic<bool> has_hook = false;
 /// From the first window on, since even a freed one's last frames may have to be sent again.
-std::atomic<bool> needs_polls = false;
+std::atomic<bool> has_windows = false;
+/// Ranks that map each other's parts send frames only to synchronise, and then poll for themselves.
+std::atomic<bool> has_unmapped_windows = false;
+std::atomic<bool> is_oversubscribed = false;
 PollSchedule schedule;
 /// It never completes, so asking after it always makes progress. A probe would not do: MPICH
 /// answers one on a communicator of one process without any.
@@ -49,13 +54,24 @@ bool poll_burst() noexcept {
   return true;
 }
 
+// MPICH never yields, so a rank that waits in it would keep a window's target, or the holder of a
+// lock, from the core for a whole time slice.
+void yield_now_and_then() noexcept {
+  thread_local unsigned vain_turns = 0;
+  if (++vain_turns % 16 == 0) std::this_thread::yield();
+}
+
 [[gnu::noinline]] bool poll_for_host() noexcept {
   has_hook.store(true, std::memory_order_relaxed);
+  const bool is_in_use = has_windows.load(std::memory_order_relaxed);
   const Helper who = helper.load(std::memory_order_relaxed);
-  const bool is_needed = needs_polls.load(std::memory_order_relaxed) &&
-                         (who != Helper::pinned_thread || Fabric::has_requests());
-  const bool moved = is_needed && poll_burst();
-  moved || (is_needed && who == Helper::nobody) ? schedule.note_traffic() : schedule.note_silence();
+  const bool is_alone = is_in_use && who == Helper::nobody;
+  const bool serves = is_in_use && who == Helper::standby_thread &&
+                      has_unmapped_windows.load(std::memory_order_relaxed);
+  const bool yields = is_in_use && is_oversubscribed.load(std::memory_order_relaxed);
+  const bool moved = (is_alone || serves || Fabric::has_requests()) && poll_burst();
+  if (yields && !moved) yield_now_and_then();
+  moved || yields || is_alone ? schedule.note_traffic() : schedule.note_silence();
   return moved;
 }
 
@@ -110,7 +126,7 @@ void start_progress() {
 }
 
 void stop_progress() noexcept {
-  needs_polls = false;
+  has_windows = false;
   remove_hook();
   MPI_Request request = endless->request();
   std::exchange(endless, nullptr)->complete(ORIEL_OK);
@@ -124,8 +140,29 @@ std::string seat_option() {
   return "progress=" + std::string(seat.substr(0, seat.size() - no_standby.size()));
 }
 
+// Open MPI yields of its own accord.
+void note_neighbours([[maybe_unused]] MPI_Comm communicator) {
+#ifndef OPEN_MPI
+  cpu_set_t cores{};
+  ::sched_getaffinity(0, sizeof cores, &cores);
+  MPI_Comm neighbours = MPI_COMM_NULL;
+  int ranks = 0;
+  check_host(
+      PMPI_Comm_split_type(communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours));
+  check_host(PMPI_Comm_size(neighbours, &ranks));
+  check_host(PMPI_Allreduce(MPI_IN_PLACE, &cores, sizeof cores, MPI_BYTE, MPI_BOR, neighbours));
+  check_host(PMPI_Comm_free(&neighbours));
+  if (CPU_COUNT(&cores) != 0 && ranks > CPU_COUNT(&cores)) is_oversubscribed = true;
+#endif
+}
+
+void expect_windows() noexcept {
+  has_windows = true;
+  if (helper == Helper::nobody || is_oversubscribed) schedule.note_traffic();
+}
+
 void expect_traffic() noexcept {
-  needs_polls = true;
+  has_unmapped_windows = true;
   schedule.note_traffic();
 }
 
