@@ -37,10 +37,7 @@ bool Engine::abandon_poll() noexcept {
 
 void Engine::fail_connections() noexcept {
   for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
-    for (Rank rank = 0; rank < endpoint->peers.size(); ++rank) {
-      if (transport::Connection* connection = endpoint->peers.find(rank))
-        connection->fail(Errc::out_of_memory);
-    }
+    endpoint->peers.fail(Errc::out_of_memory);
   }
 }
 
