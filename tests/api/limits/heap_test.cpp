@@ -1,7 +1,7 @@
 // A job in which the last rank's heap refuses allocations. An abort, a foreign exception, a wrong
 // answer or a wait without an end fails these tests.
 #include <cstdlib>
-#include <optional>
+#include <filesystem>
 #include <thread>
 #include <utility>
 
@@ -71,53 +71,66 @@ TEST_P(FullHeap, FailsWindowsWithAnError) { sweep(use_windows); }
 INSTANTIATE_TEST_SUITE_P(, FullHeap, ::testing::Values(Lasting::once, Lasting::for_good),
                          ::testing::PrintToStringParamName());
 
-/// Has two nodes: one to fail, and one through which the ranks then keep in step.
+/// Two ranks. They keep in step through files, since a second node would meet the same heap.
 class ExhaustedNode : public ::testing::Test {
  protected:
-  // From then on the spare has its connections and pools, and so needs no heap.
-  void SetUp() override { exercise(spare.world()); }
+  /// A barrier that allocates little.
+  static void meet() {
+    static int meetings = 0;
+    const std::string stem = std::getenv("ORIEL_JOB_DIR") + ("/met" + std::to_string(++meetings));
+    std::filesystem::create_directory(stem + "." + std::to_string(launched_rank()));
+    while (!std::filesystem::exists(stem + "." + std::to_string(1 - launched_rank()))) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+
+  /// Once the victim has failed, what it had yet to deliver is lost, so both must be through.
+  void connect() {
+    node.world().barrier();
+    meet();
+  }
 
   /// Every call that needs a peer fails on both ranks, although the heap has room again.
   void expect_failure_everywhere() {
-    is_victim(*node) ? notify(spare.world(), 0) : wait_for(spare.world(), 1);
-    Group& world = node->world();
-    const Errc cause = is_victim(*node) ? Errc::out_of_memory : Errc::peer_lost;
+    meet();
+    Group& world = node.world();
+    const Errc cause = is_victim(node) ? Errc::out_of_memory : Errc::peer_lost;
     const Rank other = 1 - world.rank();
     EXPECT_TRUE(fails_with(cause, "", [&] { world.receive(other, any_tag - 1, {}); }));
     EXPECT_TRUE(fails_with(cause, "", [&] { world.send_synchronous(other, 0, {}); }));
     EXPECT_TRUE(code_from([&] { world.barrier(); }));
-    if (is_victim(*node)) {
+    if (is_victim(node)) {
       EXPECT_ERROR(out_of_memory, world.receive(any_source, any_tag - 1, {}));
     }
-    exercise(spare.world());
+    meet();  // so that no failure above comes from the other's leaving
+    exercise(Node(quiet_options()).world());
   }
 
-  Node spare{quiet_options()};
-  std::optional<Node> node{quiet_options()};
+  Node node{quiet_options()};
 };
 
 // The victim makes no call meanwhile, so the allocation is that of one of Oriel's threads.
 TEST_F(ExhaustedNode, FailsWhenItsOwnThreadCannotKeepAMessage) {
-  node->world().barrier();
-  if (is_victim(*node)) {
+  connect();
+  if (is_victim(node)) {
     constexpr std::size_t slab_size = 4 * kibibyte;
     heap_refuser->arm(0, Lasting::for_good, slab_size);
-    notify(spare.world(), 0);
+    meet();
     while (!heap_refuser->has_refused()) std::this_thread::yield();
     heap_refuser->disarm();
   } else {
-    wait_for(spare.world(), 1);
+    meet();
     EXPECT_ERROR(peer_lost, [&] {
-      for (;;) node->world().send(1, 0, {});
+      for (;;) node.world().send(1, 0, {});
     }());
   }
   expect_failure_everywhere();
 }
 
 TEST_F(ExhaustedNode, TellsAPeerThatItHasNeverContacted) {
-  if (is_victim(*node)) {
+  if (is_victim(node)) {
     heap_refuser->arm(0, Lasting::for_good);
-    EXPECT_ERROR(out_of_memory, node->world().receive(any_source, 0, {}));
+    EXPECT_ERROR(out_of_memory, node.world().receive(any_source, 0, {}));
     heap_refuser->disarm();
   }
   expect_failure_everywhere();
@@ -125,14 +138,14 @@ TEST_F(ExhaustedNode, TellsAPeerThatItHasNeverContacted) {
 
 // The tables of so many requests are more than any reserve could stand in for.
 TEST_F(ExhaustedNode, FailsWhenATableCannotGrow) {
-  node->world().barrier();
-  if (is_victim(*node)) {
+  connect();
+  if (is_victim(node)) {
     std::vector<Request> receives;
     receives.reserve(mebibyte);
     heap_refuser->arm(0, Lasting::for_good, mebibyte / 2);
     EXPECT_ERROR(out_of_memory, [&] {
       for (Tag tag = 0; tag < mebibyte; ++tag)
-        receives.push_back(node->world().receive_async(0, tag, {}));
+        receives.push_back(node.world().receive_async(0, tag, {}));
     }());
     heap_refuser->disarm();
     for (Request& receive : receives)
@@ -143,13 +156,13 @@ TEST_F(ExhaustedNode, FailsWhenATableCannotGrow) {
 
 // Each failure takes memory for a request and for its words, and must give it back.
 TEST_F(ExhaustedNode, KeepsGivingErrorsWhileTheHeapStaysFull) {
-  node->world().barrier();
-  if (is_victim(*node)) {
+  connect();
+  if (is_victim(node)) {
     int failures = 0;
     constexpr int calls = 20'000;
     heap_refuser->arm(0, Lasting::for_good);
     for (int call = 0; call < calls; ++call) {
-      failures += code_from([&] { node->world().receive(0, 0, {}); }) == Errc::out_of_memory;
+      failures += code_from([&] { node.world().receive(0, 0, {}); }) == Errc::out_of_memory;
     }
     heap_refuser->disarm();
     EXPECT_EQ(failures, calls);
@@ -159,9 +172,10 @@ TEST_F(ExhaustedNode, KeepsGivingErrorsWhileTheHeapStaysFull) {
 
 // These need no peer, so no failed connection stops them.
 TEST_F(ExhaustedNode, RefusesToKeepMoreAndCanStillBeDestroyed) {
-  auto window = Window<char>::create_dynamic(node->world());
+  auto window = Window<char>::create_dynamic(node.world());
   std::vector<char> memory(mebibyte);
-  if (is_victim(*node)) {
+  meet();
+  if (is_victim(node)) {
     std::size_t index = 0;
     heap_refuser->arm(0, Lasting::for_good);
     while (!code_from([&] { window.attach(index, std::span(&memory[index], 1)); })) ++index;
@@ -175,8 +189,8 @@ TEST_F(ExhaustedNode, RefusesToKeepMoreAndCanStillBeDestroyed) {
 // No refuser here: the address space is at its limit, and the program has taken all of the heap.
 TEST_F(ExhaustedNode, FailsWhenTheHeapIsReallyFull) {
   if (ORIEL_TEST_SANITIZED) GTEST_SKIP() << "a sanitizer dies of this limit";
-  node->world().barrier();
-  if (is_victim(*node)) {
+  connect();
+  if (is_victim(node)) {
     std::vector<Request> receives;
     receives.reserve(mebibyte);
     std::error_code code;
@@ -184,8 +198,7 @@ TEST_F(ExhaustedNode, FailsWhenTheHeapIsReallyFull) {
       const LowerLimit limit(RLIMIT_DATA, 1);
       const Hoard hoard;
       code = code_from([&] {
-        while (receives.size() < mebibyte)
-          receives.push_back(node->world().receive_async(0, 0, {}));
+        while (receives.size() < mebibyte) receives.push_back(node.world().receive_async(0, 0, {}));
       });
       receives.clear();
     }

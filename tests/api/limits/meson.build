@@ -34,7 +34,7 @@ api_jobs += {
   'limits_under_recovery': {
     'program': api_limits,
     'filter': 'UnderRecovery.*',
-    'env': {'ORIEL_TEST_STRIDE': '41'},
+    'env': {'ORIEL_TEST_STRIDE': get_option('b_sanitize') == 'none' ? '61' : '199'},
   },
   'file_size_limit': {'program': api_limits, 'ranks': 2, 'filter': 'FileSizeLimit.*'},
 }

@@ -49,7 +49,10 @@ void sweep_limit(int resource, rlim_t least, rlim_t step) {
 
 rlim_t memory_step() { return sweep_stride() * 256 * kibibyte; }
 
-TEST(Starting, GivesAnErrorAtAnyLimitOnDescriptors) { sweep_limit(RLIMIT_NOFILE, 0, 1); }
+TEST(Starting, GivesAnErrorAtAnyLimitOnDescriptors) {
+  if (ORIEL_TEST_SANITIZED) GTEST_SKIP() << "a sanitizer needs descriptors for its checks";
+  sweep_limit(RLIMIT_NOFILE, 0, 1);
+}
 
 TEST(Starting, GivesAnErrorAtAnyLimitOnFileSize) { sweep_limit(RLIMIT_FSIZE, 0, 0); }
 
@@ -65,6 +68,7 @@ TEST(Starting, GivesAnErrorAtAnyLimitOnData) {
 
 // No launcher answers, but PMIx would end the process before it found that out.
 TEST(Starting, GivesAnErrorUnderPmixWithFewDescriptors) {
+  if (ORIEL_TEST_SANITIZED) GTEST_SKIP() << "a sanitizer needs descriptors for its checks";
   for (rlim_t limit = 3; limit < 10; ++limit) {
     const Ending ending = in_child([=] {
       ::setenv("PMIX_NAMESPACE", "gone", 1);
