@@ -55,7 +55,9 @@ class FullHeap : public ::testing::TestWithParam<Lasting> {
       });
       if (is_over) break;
       was_refused = heap_refuser->disarm();
-      if (was_refused && code) {
+      // A rendezvous that was announced before its connection ended gives `peer_lost` for any
+      // cause.
+      if (was_refused && code && code != Errc::peer_lost) {
         ASSERT_EQ(code, Errc::out_of_memory) << "after " << granted;
       }
       failures += code ? 1 : 0;

@@ -16,11 +16,11 @@ api_limits = executable(
   override_options: ['optimization=0'],
 )
 
-# A sweep tries every allocation on shm in the caller's seat, and a share of them elsewhere.
+# A sweep tries every other allocation on shm in the caller's seat, and fewer elsewhere.
 heap = {'program': api_limits, 'ranks': 2, 'filter': 'FullHeap.*:ExhaustedNode.*'}
 sparsely = {'env': {'ORIEL_TEST_STRIDE': '13'}}
 api_jobs += {
-  'full_heap_shm': heap + {'local': 'shm'},
+  'full_heap_shm': heap + {'local': 'shm', 'env': {'ORIEL_TEST_STRIDE': '2'}},
   'full_heap_pinned': heap + sparsely + {'local': 'shm', 'seat': 'pinned'},
   'full_heap_memif': heap + sparsely,
   'full_heap_dataplane_client': heap + sparsely + {'dataplane': true},

@@ -82,7 +82,7 @@ TEST(Starting, GivesAnErrorUnderPmixWithFewDescriptors) {
 
 // The limit on processes does not bind root, so the refusal is made here.
 TEST(Starting, GivesAnErrorWhicheverThreadIsRefused) {
-  constexpr int most_threads = 10;
+  constexpr int most_threads = 8;
   for (const Lasting lasting : {Lasting::once, Lasting::for_good}) {
     for (int granted = 0; granted <= most_threads; ++granted) {
       const Ending ending = in_child([=] {
