@@ -42,7 +42,7 @@ class Blame {
   };
 
   [[nodiscard]] std::optional<Record> record_of(int rank) const;
-  /// The first failure that is not secondary, or else that of the first rank to lose a peer.
+  /// The first failure that is not secondary, or else the one whose peer error is oldest.
   [[nodiscard]] const Failed& earliest() const;
 
   std::filesystem::path fates_;

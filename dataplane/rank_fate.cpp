@@ -14,8 +14,11 @@ namespace oriel::dataplane {
 namespace {
 
 std::atomic<int> live_nodes;
-/// Spares a program that polls a lost peer a system call each time.
-std::atomic<bool> has_fate;
+std::atomic<bool> has_left;
+/// When a peer error was last recorded, or zero.
+std::atomic<Time> lost_peer_at;
+/// Spares a program that polls a lost peer the system calls of a new record each time.
+constexpr std::chrono::milliseconds renewal_interval(10);
 
 /// Empty outside a job. It takes no heap, since running out of that is one way to fail.
 std::array<char, PATH_MAX> fate_path() noexcept {
@@ -28,20 +31,24 @@ std::array<char, PATH_MAX> fate_path() noexcept {
   return path;
 }
 
-void record_fate(Fate fate) noexcept {
-  if (has_fate.exchange(true)) return;
+void write_record(Fate fate) noexcept {
   std::array<char, 32> text{};
   std::snprintf(text.data(), text.size(), "%c%lld", static_cast<char>(fate),
                 static_cast<long long>(Clock::now().time_since_epoch().count()));
   const auto path = fate_path();
-  ::unlink(path.data());  // A child that ran alone has the rank's variables, and may have left one.
+  ::unlink(path.data());  // An earlier record, perhaps of a child that has the rank's variables.
   // Without a record, the launcher goes by the order of the exits.
   [[maybe_unused]] const int ignored = ::symlink(text.data(), path.data());
 }
 
 void forget_fate() noexcept {
   ::unlink(fate_path().data());
-  has_fate = false;
+  has_left = false;
+  lost_peer_at = Time();
+}
+
+void record_left() noexcept {
+  if (!has_left.exchange(true) && lost_peer_at.load() == Time()) write_record(Fate::left);
 }
 
 }  // namespace
@@ -52,13 +59,20 @@ void record_joining() noexcept {
 
 void record_failure_to_join(Fate fate) noexcept {
   if (live_nodes == 0) forget_fate();
-  if (live_nodes == 0 || fate == Fate::lost_peer) record_fate(fate);
+  if (fate == Fate::lost_peer) record_lost_peer();
+  if (live_nodes == 0) record_left();
 }
 
 void record_leaving() noexcept {
-  if (--live_nodes == 0) record_fate(Fate::left);
+  if (--live_nodes == 0) record_left();
 }
 
-void record_lost_peer() noexcept { record_fate(Fate::lost_peer); }
+// The latest error counts. The program may have got over an earlier one, such as a server's loss.
+void record_lost_peer() noexcept {
+  const Time now = Clock::now();
+  Time last = lost_peer_at;
+  if (has_left || now < last + renewal_interval) return;
+  if (lost_peer_at.compare_exchange_strong(last, now)) write_record(Fate::lost_peer);
+}
 
 }  // namespace oriel::dataplane

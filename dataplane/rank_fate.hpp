@@ -2,8 +2,8 @@
 //
 // The order in which processes exit does not show which failed first: a rank that gives up closes
 // its connections at once, and its peers can fail and exit while it is still cleaning up. So each
-// rank records whichever comes first, that it begins to leave or that its program is given a peer
-// error, and the launcher reads the records when ranks fail.
+// rank records when its program was last given a peer error before it began to leave, or if it was
+// given none, when it began to leave. The launcher reads the records when ranks fail.
 //
 // A record is a symbolic link, `fates/RANK` in the job's directory, whose text is the fate's letter
 // and the steady clock's count. Making one is atomic, and works with no descriptor to spare and

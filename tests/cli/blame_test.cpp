@@ -36,6 +36,12 @@ TEST(Blame, SparesRanksThatCrashedInHandlingIt) {
   expect_rank_1(fail(R"(exec "$ranks" throw crash)"));
 }
 
+TEST(Blame, IgnoresALossThatTheRanksGotOver) {
+  for (const std::string failing : {"exit", "throw"}) {
+    expect_rank_1(fail(R"(exec "$ranks" )" + failing + " exception after_losing_a_server"));
+  }
+}
+
 TEST(Blame, FallsOnARankWhoseWrapperIsSlowToExit) {
   expect_rank_1(fail(R"("$ranks" exit exception; status=$?
                         [ $ORIEL_RANK != 1 ] || sleep 0.3; exit $status)"));

@@ -1,11 +1,12 @@
 // A job in which rank 1 fails first, with status 7, but is the last to exit. The others fail
 // because of it, with status 1. The first argument says how rank 1 fails, and the second how they
-// notice.
+// notice. With a third, every rank has got over the loss of a server before that.
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 #include <oriel/oriel.hpp>
+#include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -33,9 +34,26 @@ void need_culprit(oriel::Group& world, std::string_view noticing) {
   std::_Exit(EXIT_FAILURE);
 }
 
+/// In the order of the ranks.
+void lose_a_server(oriel::Group& world) {
+  const std::string address = std::getenv("ORIEL_JOB_DIR") + std::string("/server");
+  for (oriel::Rank turn = 0; turn < world.size(); ++turn, world.barrier()) {
+    if (turn != world.rank()) continue;
+    oriel::Node client = [&] {
+      const oriel::Node server = oriel::Node::listen(address);
+      return oriel::Node::connect(address);
+    }();
+    try {
+      client.world().receive(0, 0, {});
+    } catch (const oriel::Error&) {
+      std::this_thread::sleep_for(20ms);
+    }
+  }
+}
+
 }  // namespace
 
-int main(int /*count*/, char** words) {
+int main(int count, char** words) {
   const std::string_view failing = words[1];
   const std::string_view noticing = words[2];
   std::vector<pid_t> processes;
@@ -46,6 +64,7 @@ int main(int /*count*/, char** words) {
     processes.resize(world.size());
     world.allgather(std::span(&own, 1), processes);
     world.barrier();
+    if (count > 3) lose_a_server(world);
     if (world.rank() != culprit && failing != "after_the_job") need_culprit(world, noticing);
     if (world.rank() == culprit && failing == "exit") std::_Exit(7);
     if (world.rank() == culprit && failing == "throw") throw GivingUp();
