@@ -101,6 +101,13 @@ bool shell(const std::string& command);
 std::size_t proc_figure(const char* path, std::string_view label);
 std::size_t resident_bytes();
 
+/// Lets the ranks of `group` meet for another node, however long one of them takes to come.
+inline Gather through(Group& group) {
+  return [&group](std::span<const std::byte> mine, std::span<std::byte> all) {
+    group.allgather(mine, all);
+  };
+}
+
 /// Thrown by a test to unwind through Oriel's destructors.
 struct Unwind {};
 /// Runs `action`, which ends by throwing `Unwind`.

@@ -9,12 +9,6 @@ namespace {
 
 using Hosted = Job;
 
-Gather through(Group& group) {
-  return [&group](std::span<const std::byte> mine, std::span<std::byte> all) {
-    group.allgather(mine, all);
-  };
-}
-
 TEST_F(Hosted, RanksMeetInTheGathersOrderOnEveryLocalWire) {
   Group reversed = world.split(0, -me);
   for (const char* wire : {"shm", "memif"}) {

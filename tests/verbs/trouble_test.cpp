@@ -46,7 +46,13 @@ TEST(Trouble, RanksWithDifferentKeysDoNotConnect) {
   const std::string key_file =
       std::getenv("ORIEL_JOB_DIR") + ("/test-key-" + std::to_string(launched_rank()));
   std::ofstream(key_file) << key_file;
-  Node node({.key_file = key_file, .join_timeout = std::chrono::seconds(2)});
+  // A gather has no deadline, so the timeout limits only the wait for an answer.
+  Node host({.wire = "shm"});
+  Node node({.rank = launched_rank(),
+             .size = 2,
+             .key_file = key_file,
+             .join_timeout = std::chrono::seconds(2),
+             .gather = through(host.world())});
   EXPECT_ERROR(peer_unreachable, node.world().barrier());
 }
 
