@@ -6,15 +6,17 @@
 
 #include "drivers/settings.hpp"
 #include "transport/identity.hpp"
-#include "transport/wire_format.hpp"
 
 namespace oriel::dataplane {
 
-std::string JobSecrets::make_up() {
-  const auto digits = [] {
-    return fmt::format("{:02x}", fmt::join(transport::Identity::random_nonce(), ""));
-  };
-  return fmt::format("{}{} @oriel-{}", digits(), digits(), digits());
+JobSecrets::Seed JobSecrets::random_seed() noexcept {
+  using transport::Identity;
+  return {Identity::random_nonce(), Identity::random_nonce(), Identity::random_nonce()};
+}
+
+std::string JobSecrets::spell(const Seed& seed) {
+  return fmt::format("{:02x}{:02x} @oriel-{:02x}", fmt::join(seed[0], ""), fmt::join(seed[1], ""),
+                     fmt::join(seed[2], ""));
 }
 
 JobSecrets JobSecrets::parse(std::string_view line) {
@@ -42,7 +44,7 @@ void LaunchedJob::begin_joining() {
 const JobSecrets& LaunchedJob::join(Time deadline) {
   const std::lock_guard lock(mutex_);
   if (secrets_) return *secrets_;
-  tell(0, rank_ == 0 ? JobSecrets::make_up() : "-", deadline);
+  tell(0, rank_ == 0 ? JobSecrets::spell(JobSecrets::random_seed()) : "-", deadline);
   client_.await_barrier(deadline);
   secrets_ = JobSecrets::parse(line_of(0, 0));
   return *secrets_;

@@ -1,6 +1,7 @@
 // The job that `mpirun`, `mpiexec` or `srun` has started, and its ranks' meetings through it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <mutex>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "dataplane/launcher_client.hpp"
+#include "transport/wire_format.hpp"
 
 namespace oriel::dataplane {
 
@@ -16,8 +18,13 @@ struct JobSecrets {
   std::string key;
   std::string socket_prefix;  ///< An `@NAME`, which serves in place of a directory.
 
-  /// Fresh secrets, as a line for `parse`.
-  static std::string make_up();
+  /// A gather needs one size on all ranks, and this one comes before the versions are compared. So
+  /// it must never change.
+  using Seed = std::array<transport::Nonce, 3>;
+
+  static Seed random_seed() noexcept;
+  /// A line for `parse`.
+  static std::string spell(const Seed& seed);
   static JobSecrets parse(std::string_view line);
 };
 

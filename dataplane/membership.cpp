@@ -37,8 +37,8 @@ void choose_gathered_job(Config& config, const Options& options) {
       option_number<int>(options.size, "Options::size", 1, 1, transport::token_index_mask);
   config.rank = option_number(options.rank, "Options::rank", 0, 0, config.size - 1);
   config.gather = options.gather;
-  const JobSecrets secrets =
-      JobSecrets::parse(gather_lines(config.gather, config.size, JobSecrets::make_up()).front());
+  const auto seeds = gather_records(config.gather, config.size, JobSecrets::random_seed());
+  const JobSecrets secrets = JobSecrets::parse(JobSecrets::spell(seeds.front()));
   if (config.key.empty()) config.key = secrets.key;
   config.job_directory = secrets.socket_prefix;
 }

@@ -11,6 +11,7 @@
 #include "dataplane/launched_job.hpp"
 #include "dataplane/rank_fate.hpp"
 #include "drivers/settings.hpp"
+#include "transport/wire_format.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -23,7 +24,19 @@ namespace {
 
 constexpr char excuse_mark = '!';
 
+// What comes before an address. It has the form of an excuse, so a rank of any other version, which
+// does not know these very words, fails with them.
+std::string version_prefix() {
+  return fmt::format("{}{} it runs another release of Oriel (wire format {}); run one on all. At ",
+                     excuse_mark, static_cast<int>(Errc::protocol_violation),
+                     transport::wire_version);
+}
+
 [[noreturn]] void pass_on(Rank rank, std::string_view excuse) {
+  if (!excuse.starts_with(excuse_mark)) {
+    throw Error(Errc::protocol_violation,
+                fmt::format("rank {} runs another release of Oriel; run one on all ranks", rank));
+  }
   const auto [cause, words] = drivers::split(excuse.substr(1), ' ');
   throw Error(static_cast<Errc>(drivers::parse_number("a rank's error", cause, 1, 255)),
               fmt::format("rank {} could not join the job: {}", rank, words));
@@ -74,20 +87,23 @@ std::string Roster::await_file(Rank rank, Time deadline) const {
 
 std::vector<std::string> Roster::exchange(const std::string& address, Time deadline) const {
   if (size_ == 1) return {address};
+  const std::string prefix = version_prefix();
+  const std::string own_line = prefix + address;
   std::vector<std::string> addresses(size_);
   if (gather_) {
     has_gathered_ = true;
-    addresses = gather_lines(gather_, size_, address);
+    addresses = gather_lines(gather_, size_, own_line);
   } else if (launcher_ != nullptr) {
-    launcher_->tell(meeting_, address, deadline);
+    launcher_->tell(meeting_, own_line, deadline);
     addresses = launcher_->hear(meeting_, deadline);
-  } else if (!(std::ofstream(file_of(rank_)) << address << std::endl)) {
+  } else if (!(std::ofstream(file_of(rank_)) << own_line << std::endl)) {
     refuse(directory_);
   }
   for (Rank rank = 0; rank < size_; ++rank) {
     if (launcher_ == nullptr && !gather_) addresses[rank] = await_file(rank, deadline);
-    has_heard_excuse_ = addresses[rank].starts_with(excuse_mark);
+    has_heard_excuse_ = !addresses[rank].starts_with(prefix);
     if (has_heard_excuse_) pass_on(rank, addresses[rank]);
+    addresses[rank].erase(0, prefix.size());
   }
   return addresses;
 }

@@ -22,8 +22,8 @@ class Roster {
   /// The absolute path or `@NAME` with which this meeting's files start.
   [[nodiscard]] std::string meeting_place() const;
 
-  /// Leaves this rank's address, and waits for all. Throws `bad_option`, `peer_unreachable`, or
-  /// another rank's excuse.
+  /// Leaves this rank's address, and waits for all. Throws `bad_option`, `peer_unreachable`,
+  /// another rank's excuse, or `protocol_violation` if a rank has another `wire_version`.
   [[nodiscard]] std::vector<std::string> exchange(const std::string& address, Time deadline) const;
   /// Tells the others why this rank will leave no address, unless it has left one.
   void excuse(const Error& error) const;

@@ -42,7 +42,8 @@ const char* words_for(Errc cause) noexcept {
       return "the peer has left the job, died or fallen silent; see its own output, and check that "
              "it makes the matching call before its Node ends";
     case Errc::protocol_violation:
-      return "the peer broke the protocol; run one release of Oriel on all ranks";
+      return "the peer runs another release of Oriel, or broke the protocol; run one release on "
+             "all ranks";
     case Errc::group_broken:
       return "the ranks are out of step, since a collective failed or was skipped; end the job";
     case Errc::not_locked:

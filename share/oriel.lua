@@ -1,4 +1,4 @@
--- A Wireshark dissector for version 1 of Oriel's wire format, on any UDP port:
+-- A Wireshark dissector for version 2 of Oriel's wire format, on any UDP port:
 --
 --   tshark -X lua_script:oriel.lua -r FILE.pcapng
 
@@ -159,8 +159,9 @@ end
 
 -- Ports are chosen at run time, so a frame is known by its version, its kind and its length.
 local function looks_like_oriel(bytes)
-  if bytes:len() < header_size or bytes(4, 1):uint() ~= 1 then return false end
+  if bytes:len() < header_size then return false end
   local kind, body = frame_kinds[bytes(5, 1):uint()], bytes:len() - header_size
+  if bytes(4, 1):uint() ~= ((kind == "hello" or kind == "refusal") and 1 or 2) then return false end
   if kind == "data" or kind == "urgent data" then
     return body > 0 and walk(bytes, header_size, bytes:len(), 8, function() return true end)
   end

@@ -1,6 +1,7 @@
 #include "transport/admission.hpp"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "transport/checksum.hpp"
 #include "transport/transport.hpp"
@@ -18,6 +19,7 @@ DatagramConnection& Admission::connection_to(Rank rank) const {
 
 bool Admission::on_hello(const Hello& hello, const pools::Fragment& frame) {
   if (hello.from != client_rank || !peers_.is_sound(hello)) {
+    report_other_version(hello);
     refuse(hello, frame, Errc::wrong_key);
     return false;
   }
@@ -74,11 +76,22 @@ bool Admission::is_free(Rank rank) {
   return true;
 }
 
+// The right key with another `job` means another version. A client of version 1 can only be told
+// `wrong_key`, so the server says why, once.
+void Admission::report_other_version(const Hello& hello) noexcept {
+  const Identity& own = peers_.identity();
+  if (has_met_other_version_ || hello.job == own.job() || !own.is_authentic(hello)) return;
+  has_met_other_version_ = true;
+  std::fputs("oriel: refusing clients that run another release of Oriel; use one for both sides\n",
+             stderr);
+}
+
 // Shorter than the hello, so that a forged source gains its forger nothing.
 void Admission::refuse(const Hello& hello, const pools::Fragment& frame, Errc cause) {
   FrameHeader header{};
-  header.version = wire_version;
+  header.version = header_version(FrameKind::refusal);
   header.kind = FrameKind::refusal;
+  header.sequence = wire_version;
   const Refusal refusal{hello.nonce, static_cast<std::uint8_t>(cause)};
   pools::FragmentPtr answer = peers_.transport().pool().take_copy(
       std::as_bytes(std::span(&header, 1)), std::as_bytes(std::span(&refusal, 1)));

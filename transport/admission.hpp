@@ -47,12 +47,14 @@ class Admission {
   /// Frees the seat if its client has left, or has not finished the handshake in time.
   bool is_free(Rank rank);
   std::optional<Rank> choose_rank();
+  void report_other_version(const Hello& hello) noexcept;
   void refuse(const Hello& hello, const pools::Fragment& frame, Errc cause);
 
   Peers& peers_;
   drivers::Driver& driver_;
   std::vector<Seat> seats_;  // by rank
   std::uint64_t frees_ = 0;
+  bool has_met_other_version_ = false;
   Time next_greeting_;
   Time next_sweep_;
 };

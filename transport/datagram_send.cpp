@@ -97,8 +97,9 @@ void DatagramConnection::stamp(Fragment& frame, FrameKind kind, Sequence sequenc
       (has_met_congestion_ ? met_congestion : 0) | (transport().is_catching_up() ? was_away : 0));
   const std::uint64_t token =
       kind == FrameKind::hello ? party().identity.hello_token() : outbound_token_;
+  const std::uint8_t version = header_version(kind);
   auto* header = new (frame.data()) FrameHeader{
-      0, wire_version, kind, credit, token, sequence, reorder_.expected(), reorder_.selective()};
+      0, version, kind, credit, token, sequence, reorder_.expected(), reorder_.selective()};
   header->crc = frame_crc(frame.bytes(), attached);
   if (kind == FrameKind::hello) return;
   owed_ = Owed::nothing;

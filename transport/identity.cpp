@@ -18,7 +18,8 @@ Identity::Identity(Bytes secret, Rank rank, std::uint64_t incarnation, const Non
   crypto_generichash(key_.data(), key_.size(),
                      reinterpret_cast<const unsigned char*>(secret.data()), secret.size(), nullptr,
                      0);
-  job_ = boost::endian::load_little_u64(digest("job", 3).data());
+  constexpr std::array<std::uint8_t, 4> label{'j', 'o', 'b', wire_version};
+  job_ = boost::endian::load_little_u64(digest(label.data(), label.size()).data());
 }
 
 Nonce Identity::random_nonce() noexcept {

@@ -42,11 +42,13 @@ bool Peers::is_sound(const Hello& hello) const noexcept {
          hello.incarnation != 0 && hello.max_payload >= least_max_payload;
 }
 
-void Peers::on_refusal(const Refusal& refusal) noexcept {
+void Peers::on_refusal(const Refusal& refusal, std::uint32_t servers_version) noexcept {
   const auto cause = static_cast<Errc>(refusal.cause);
   Connection* server = role() == Role::client ? find(server_rank) : nullptr;
-  if (server != nullptr && !server->has_opened() && refusal.echo == identity().nonce() &&
-      (cause == Errc::wrong_key || cause == Errc::too_many_clients)) {
+  if (server == nullptr || server->has_opened() || refusal.echo != identity().nonce()) return;
+  if (servers_version != wire_version) {
+    server->fail(Errc::protocol_violation);
+  } else if (cause == Errc::wrong_key || cause == Errc::too_many_clients) {
     server->fail(cause);
   }
 }

@@ -63,7 +63,7 @@ class Peers {
   /// Returns whether the hello proves that its sender belongs to this job.
   bool on_hello(const Hello& hello, const pools::Fragment& frame);
   [[nodiscard]] bool is_sound(const Hello& hello) const noexcept;
-  void on_refusal(const Refusal& refusal) noexcept;
+  void on_refusal(const Refusal& refusal, std::uint32_t servers_version) noexcept;
   /// For a server: see `RankHold`. A dataplane that admits its clients hears of it.
   void hold(Rank rank, RankHold reason) noexcept;
   void on_tick(Time now) {

@@ -118,9 +118,9 @@ void Transport::on_frame(pools::FragmentPtr frame, const drivers::Driver& from) 
   const auto* header = take<FrameHeader>(body);
   if (header == nullptr) return drop(counters_.dropped_malformed);
   if (header->crc != frame_crc(frame->bytes())) return drop(counters_.dropped_corrupt);
-  if (header->version != wire_version) return drop(counters_.dropped_foreign);
   if (header->kind >= FrameKind::hello) [[unlikely]]
-    return on_tokenless(*frame, header->kind, body);
+    return on_tokenless(*frame, *header, body);
+  if (header->version != wire_version) return drop(counters_.dropped_foreign);
 
   const std::size_t index = header->token & token_index_mask;
   if (index >= by_token_index_.size() || !by_token_index_[index]->accepts(header->token)) {
@@ -129,12 +129,14 @@ void Transport::on_frame(pools::FragmentPtr frame, const drivers::Driver& from) 
   by_token_index_[index]->on_frame(std::move(frame), from);
 }
 
-void Transport::on_tokenless(const pools::Fragment& frame, FrameKind kind, Bytes body) {
+void Transport::on_tokenless(const pools::Fragment& frame, const FrameHeader& header, Bytes body) {
+  const FrameKind kind = header.kind;
+  if (header.version != header_version(kind)) return drop(counters_.dropped_foreign);
   if (const auto* hello = kind == FrameKind::hello ? take<Hello>(body) : nullptr) {
     const auto takes_it = [&](const auto& peers) { return peers->on_hello(*hello, frame); };
     if (std::ranges::none_of(endpoints_, takes_it)) ++counters_.dropped_wrong_key;
   } else if (const auto* refusal = kind == FrameKind::refusal ? take<Refusal>(body) : nullptr) {
-    for (const auto& peers : endpoints_) peers->on_refusal(*refusal);
+    for (const auto& peers : endpoints_) peers->on_refusal(*refusal, header.sequence);
   } else {
     ++counters_.dropped_malformed;
   }

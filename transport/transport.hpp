@@ -95,7 +95,7 @@ class Transport {
   void serve_ready();
   void post_works() noexcept;
   void on_frame(pools::FragmentPtr frame, const drivers::Driver& from);
-  void on_tokenless(const pools::Fragment& frame, FrameKind kind, Bytes body);
+  void on_tokenless(const pools::Fragment& frame, const FrameHeader& header, Bytes body);
   void tick();
   void check_liveness() noexcept;
 

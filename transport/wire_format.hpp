@@ -19,7 +19,8 @@ using Le16 = boost::endian::little_uint16_t;
 using Le32 = boost::endian::little_uint32_t;
 using Le64 = boost::endian::little_uint64_t;
 
-inline constexpr std::uint8_t wire_version = 1;
+/// Rises with any change to a frame or a record. Peers of two versions refuse each other.
+inline constexpr std::uint8_t wire_version = 2;
 
 /// Counts frames or messages, and wraps. Each starts just short of the wrap, so that every job
 /// crosses it.
@@ -42,6 +43,12 @@ enum class FrameKind : std::uint8_t {
   refusal,
 };
 
+/// What a frame's header bears. Hellos and refusals keep their first layout for ever, so that a
+/// server can turn down a client of any other version, and be understood.
+constexpr std::uint8_t header_version(FrameKind kind) noexcept {
+  return kind == FrameKind::hello || kind == FrameKind::refusal ? 1 : wire_version;
+}
+
 /// Why the sender of `close` or `closed` has ended the connection.
 enum class Ending : Sequence { failure, farewell };
 
@@ -51,7 +58,7 @@ struct FrameHeader {
   FrameKind kind;
   Le16 credit;        ///< How many frames from `acknowledged` on the peer may send.
   Le64 token;         ///< Names the receiver's connection, and through it the endpoint.
-  Le32 sequence;      ///< Of a data frame, or a ping's round, or an `Ending`.
+  Le32 sequence;      ///< Of a data frame; a ping's round; an `Ending`; a refusal's version.
   Le32 acknowledged;  ///< Every frame before this one has arrived.
   Le64 selective;     ///< Bit i: frame `acknowledged + 1 + i` has arrived.
 };
@@ -80,7 +87,7 @@ using Nonce = std::array<std::uint8_t, 16>;
 
 /// The body of a hello frame.
 struct Hello {
-  Le64 job;  ///< Derived from the key; finds the endpoint.
+  Le64 job;  ///< Derived from the key and `wire_version`; finds the endpoint.
   Le32 from;
   Le32 to;
   Le64 incarnation;  ///< Higher in each new process that takes the rank `from`.

@@ -10,7 +10,8 @@
 namespace oriel::drivers::shm {
 namespace {
 
-constexpr std::string_view lobby_is_open = "oriel lobby 1";
+constexpr std::string_view any_lobby = "oriel lobby ";
+constexpr std::string_view lobby_is_open = "oriel lobby 2";  // the number is the wire's version
 constexpr std::string_view lobby_is_full = "oriel lobby full";
 
 bool hand_out(const pools::Descriptor& socket, std::string_view words,
@@ -46,10 +47,16 @@ Lobby::Lobby(pools::FragmentPool& pool, Counters& counters, const std::string& a
       throw Error(Errc::too_many_clients,
                   fmt::format("the server at '{}' takes no more clients; try later", address));
     }
+    if (parcel.bytes.starts_with(any_lobby) && parcel.bytes != lobby_is_open) {
+      throw Error(Errc::protocol_violation,
+                  fmt::format("the server at '{}' runs another release of Oriel; use one for both "
+                              "sides",
+                              address));
+    }
     pools::Mapping mapping = pools::Mapping::shared(parcel.enclosed, size);
     if (parcel.bytes == lobby_is_open && !mapping.bytes().empty()) return mapping;
     throw Error(Errc::peer_unreachable,
-                fmt::format("no server of this release of Oriel answered at '{}'", address));
+                fmt::format("no server of Oriel's answered at '{}'", address));
   };
   servers_bell_ = receive_mapping(sizeof(pools::Doorbell));
   pools::Mapping pages = receive_mapping(sizeof(Booth));

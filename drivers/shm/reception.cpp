@@ -25,7 +25,7 @@ namespace {
 using pools::Descriptor;
 using Proof = std::array<std::uint8_t, 32>;
 
-constexpr int format_version = 1;  // of the segment and of all that passes over the socket
+constexpr int format_version = 2;  // of the segment and of all that passes over the socket
 
 struct Greeting {
   std::uint64_t slot;

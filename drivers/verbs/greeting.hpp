@@ -23,7 +23,7 @@ struct Greeting {
 };
 static_assert(sizeof(Greeting) == 56);
 
-inline constexpr std::uint8_t greeting_version = 1;
+inline constexpr std::uint8_t greeting_version = 2;
 
 /// A proof covers both ranks' addresses, whose nonces tie it to these two nodes.
 class Notary {

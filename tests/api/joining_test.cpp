@@ -97,6 +97,22 @@ TEST(Joining, RanksWithDifferentKeysCannotReachEachOther) {
   EXPECT_GT(dropped + trade_outside_oriel("dropped", dropped), 0U);
 }
 
+// The lines of an earlier and a later version stand in for rank 1.
+TEST(Joining, ARankOfAnotherReleaseIsNamed) {
+  const std::string directory = job_path("releases");
+  ASSERT_EQ(mkdir(directory.c_str(), 0700), 0);
+  const Options options{.wire = "shm", .rank = 0, .size = 2, .job_directory = directory};
+  std::ofstream(directory + "/1.1") << "machine;machine:1/oriel-shm-0;+;;:\t\n";
+  EXPECT_ERROR_NAMING(protocol_violation, "rank 1 runs another release", Node(options));
+
+  std::string line;
+  std::getline(std::ifstream(directory + "/1.0"), line);
+  line.insert(line.find(')'), "0");
+  std::ofstream(directory + "/2.1") << line << '\n';
+  EXPECT_ERROR_NAMING(protocol_violation, "rank 1 could not join the job: it runs another release",
+                      Node(options));
+}
+
 TEST(Joining, WindowDefaultsComeFromTheEnvironmentThenTheNodeThenTheWindow) {
   setenv("ORIEL_WINDOW", "no_locks=on,word_atomics=on,coalescing_size=64,receive_buffers=3", 1);
   Node node({.window = {.accumulate_ordering = false, .coalescing_size = 128}});

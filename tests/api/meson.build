@@ -113,6 +113,7 @@ api_jobs = {
   'hosted': {'filter': 'Hosted.*', 'ranks': 3, 'local': 'shm'},
   'library': {'filter': 'Library.*:AllocationCounter.*'},
   'successive_nodes_alone': {'filter': 'Joining.OneNodeCanFollowAnother'},
+  'other_release': {'filter': 'Joining.ARankOfAnotherRelease*', 'ranks': 1},
   'eight_ranks': {'filter': 'Joining.EveryRankReaches*', 'ranks': 8},
   'flood': {'filter': 'Flood.*', 'ranks': 4},
   'noise': {'filter': 'BadFrames.Noise*', 'wire': 'af_packet:wire0'},

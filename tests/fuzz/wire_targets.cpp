@@ -153,6 +153,7 @@ Block disguise(const Piece& piece, const Block& genuine) {
     add_to(mode == hello ? body.subspan(sizeof inner) : body, piece.bytes);
     if (mode == hello) {
       inner.kind = transport::FrameKind::hello;
+      inner.version = transport::header_version(inner.kind);
       transport::Identity({}, 1, 1 + piece.mode / 64, {2})
           .sign(reinterpret_cast<transport::Hello&>(body[sizeof inner]));
     }

@@ -17,8 +17,9 @@ simulation_test = executable(
   '../transport/connection_test.cpp',
   '../transport/recovery_test.cpp',
   '../transport/relay_test.cpp',
+  '../transport/version_test.cpp',
   link_with: network,
-  dependencies: [layers_dep, gtest],
+  dependencies: [layers_dep, gtest, gmock],
   override_options: ['optimization=0'],  # The clock is virtual, so only the build's time matters.
 )
 test('simulation', simulation_test, timeout: 180)
