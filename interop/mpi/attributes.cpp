@@ -60,7 +60,7 @@ ORIEL_DEFINE(MPI_Win_delete_attr)(MPI_Win handle, int key) {
   return note_attribute(in_host(handle, key), __func__, handle, key, false);
 }
 
-// NOLINTBEGIN(readability-identifier-naming): the names are the hosts'
+// NOLINTBEGIN(readability-identifier-naming, bugprone-macro-parentheses): the names are the hosts'
 extern "C" {
 
 #ifdef OPEN_MPI
@@ -85,9 +85,10 @@ void ompi_win_set_attr_f(MPI_Fint* handle, MPI_Fint* key, MPI_Aint* value, MPI_F
 }
 
 /// Each spelling that a Fortran compiler may give the call, and its profiling name.
-#define ORIEL_FORTRAN_NAMES(lower, upper)                                                          \
-  [[gnu::alias("o" #lower "_f"), gnu::nothrow]] decltype(o##lower##_f) lower, lower##_, lower##__, \
-      upper, p##lower, p##lower##_, p##lower##__, P##upper
+#define ORIEL_FORTRAN_NAMES(lower, upper)                                                        \
+  ORIEL_ALIAS("o" #lower "_f")                                                                   \
+  decltype(o##lower##_f) lower, lower##_, lower##__, upper, p##lower, p##lower##_, p##lower##__, \
+      P##upper
 
 ORIEL_FORTRAN_NAMES(mpi_win_get_attr, MPI_WIN_GET_ATTR);
 ORIEL_FORTRAN_NAMES(mpi_win_set_attr, MPI_WIN_SET_ATTR);
@@ -113,4 +114,4 @@ int MPII_Win_set_attr(MPI_Win handle, int key, void* value, int language) {
 
 #endif
 }
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming, bugprone-macro-parentheses)

@@ -5,11 +5,23 @@
 
 #include <tuple>
 
+// GCC wants an alias to be marked as its target is found to be. For Clang that would change its
+// type.
+#ifdef __clang__
+#define ORIEL_ALIAS(target) __attribute__((alias(target)))
+#else
+#define ORIEL_ALIAS(target) __attribute__((alias(target), nothrow))
+#endif
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
+
 /// Begins the definition of a call, under its profiling name too. That is the name that the hosts'
 /// Fortran bindings and profiling tools call, once they have done their own part.
-#define ORIEL_DEFINE(name)                                                  \
-  extern "C" decltype(name) P##name __attribute__((alias(#name), nothrow)); \
+#define ORIEL_DEFINE(name)                              \
+  extern "C" decltype(name) P##name ORIEL_ALIAS(#name); \
   int name
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// The host's own version of a call that the layer defines.
 #define ORIEL_HOST(name) \
