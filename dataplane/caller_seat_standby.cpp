@@ -56,6 +56,9 @@ void CallerSeat::stand_by() {
     } else if (is_away()) {
       const Visit visit = fill_in();
       if (visit.moved) last_active = now;
+      // Each wake costs a host library's messages some microseconds. Where any frame would ring,
+      // the naps are therefore those of a long silence at once.
+      if (!visit.moved && is_rung_ && while_waiting_) last_active = now - 1s;
       nap_on(doorbell_, visit.ticket);
     } else if (const std::uint32_t ticket = recall_.arm(); !is_away()) {
       nap_on(recall_, ticket);
