@@ -42,10 +42,11 @@ std::size_t CompletionQueue::wait(std::span<Completed> completed, Deadline deadl
   }
   if (state_->node.warden) return detail::logged::take(*state_, completed, deadline);
   std::size_t count = 0;
-  state_->node.seat.run(deadline, [&queue = *state_, completed, deadline, &count] {
+  detail::LongWait wait(state_->node, deadline);
+  state_->node.seat.run(deadline, [&queue = *state_, completed, &wait, &count] {
     const std::size_t taken = queue.take(completed);
     if (taken == 0) {
-      if (may_be_endless(queue.node, deadline)) queue.end_one_if_all_endless();
+      queue.watch(wait);
       return Errc::would_block;
     }
     queue.node.member.engine().transmit();

@@ -26,10 +26,8 @@ bool has_ended(const transport::Peers& peers, Rank peer) noexcept {
 
 // A server's ranks pass from client to client, and it answers for none of them.
 void Reported::note(Errc cause, const transport::Peers& peers, Rank culprit) {
-  is_out_of_step_ |= cause == Errc::group_broken;
-  if (!may_be_peer_error(cause)) return;
-  has_peer_error_ = true;
-  if (peers.role() == transport::Role::server) return;
+  causes_.insert(cause);
+  if (!may_be_peer_error(cause) || peers.role() == transport::Role::server) return;
   if (culprit != any_source) lost_peers_.insert(culprit);
   for (Rank peer = 0; peer < peers.size(); ++peer) {
     if (has_ended(peers, peer)) lost_peers_.insert(peer);
@@ -37,8 +35,8 @@ void Reported::note(Errc cause, const transport::Peers& peers, Rank culprit) {
 }
 
 bool Reported::covers(Errc cause, const transport::Peers& peers) const {
-  if (cause == Errc::group_broken || cause == Errc::invalid_argument) return is_out_of_step_;
-  if (!may_be_peer_error(cause) || !has_peer_error_) return false;
+  if (cause == Errc::group_broken || cause == Errc::invalid_argument) return is_out_of_step();
+  if (!may_be_peer_error(cause) || !causes_.contains(cause)) return false;
   for (Rank peer = 0; peer < peers.size() && peers.role() != transport::Role::server; ++peer) {
     if (has_ended(peers, peer) && !covers_loss_of(peer)) return false;
   }

@@ -17,20 +17,17 @@ class Reported {
   /// A call is giving the program `cause`. `culprit` is the job's rank that it names, if that may
   /// be one whose connection has not ended here yet.
   void note(Errc cause, const transport::Peers& peers, Rank culprit = any_source);
-  /// The program knows that a send to that rank of the job may not arrive.
-  void note_late_send(Rank peer) { late_sends_.insert(peer); }
 
   /// Whether a failure of this cause would tell the program nothing new.
   [[nodiscard]] bool covers(Errc cause, const transport::Peers& peers) const;
   [[nodiscard]] bool covers_loss_of(Rank peer) const { return lost_peers_.contains(peer); }
-  [[nodiscard]] bool has_late_send(Rank peer) const { return late_sends_.contains(peer); }
-  [[nodiscard]] bool is_out_of_step() const noexcept { return is_out_of_step_; }
+  [[nodiscard]] bool is_out_of_step() const noexcept {
+    return causes_.contains(Errc::group_broken);
+  }
 
  private:
   boost::unordered_flat_set<Rank> lost_peers_;
-  boost::unordered_flat_set<Rank> late_sends_;  // their destinations
-  bool has_peer_error_ = false;
-  bool is_out_of_step_ = false;
+  boost::unordered_flat_set<Errc> causes_;
 };
 
 /// `Options::failure_handler`, or what stands in for it.

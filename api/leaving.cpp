@@ -25,27 +25,31 @@ Errc await_other_ranks(NodeState& node, std::optional<Deadline> deadline) {
   });
 }
 
-// Epochs that finish in the background, and sends that were given up, need the peer's program. In a
-// job it obliges or leaves. In a service it may do neither, so it gets `peer_timeout`, and a server
-// gets more for as long as its client's frames flow.
+// Runs `step` until it is done. In a job, every rank obliges in the end, or is lost. The other side
+// of a service may be stopped or never receive, so it gets `peer_timeout`, which a client renews
+// for as long as its frames flow.
+template <class Step>
+Errc await_peers(NodeState& node, Time until, Step step) {
+  if (node.member.role() == Role::rank || node.peer_timeout == Duration()) {
+    return node.seat.run(until, step);
+  }
+  const auto frames_sent = [&peers = node.member.endpoint().peers]() -> std::uint64_t {
+    if (peers.role() != Role::client) return 0;
+    return peers.connect(transport::server_rank).traffic().frames_sent;
+  };
+  for (;;) {
+    const std::uint64_t before = node.seat.call(frames_sent);
+    const Errc outcome = node.seat.run(std::min(until, Clock::now() + node.peer_timeout), step);
+    if (outcome == success || node.seat.call(frames_sent) == before) return outcome;
+  }
+}
+
+// Epochs that finish in the background, and sends that were given up, need the peer's program.
 void await_own_work(NodeState& node, bool awaits_sends, Time until) {
-  dataplane::Endpoint& endpoint = node.member.endpoint();
-  const auto is_done = [&endpoint, awaits_sends] {
+  await_peers(node, until, [&endpoint = node.member.endpoint(), awaits_sends] {
     const bool has_sends = awaits_sends && endpoint.store.unfinished_sends() != 0;
     return has_sends || endpoint.guest.is_busy() ? Errc::would_block : success;
-  };
-  const auto frames_sent = [&] {
-    return node.seat.call([&peers = endpoint.peers] {
-      if (peers.role() != Role::client) return std::uint64_t{0};
-      return peers.connect(transport::server_rank).traffic().frames_sent;
-    });
-  };
-  if (node.member.role() == Role::rank || node.peer_timeout == Duration()) {
-    return void(node.seat.run(until, is_done));
-  }
-  for (std::optional<std::uint64_t> before; std::exchange(before, frames_sent()) != before;) {
-    if (node.seat.run(std::min(until, Clock::now() + node.peer_timeout), is_done) == success) break;
-  }
+  });
 }
 
 // A connection ends once the peer has all that was written to it, or is lost.
@@ -55,9 +59,10 @@ void close_connections(NodeState& node, Time until) {
     node.windows.close_all();
     peers.close();
   });
-  node.seat.run(
-      until, [&peers] { return peers.is_closed() ? success : Errc::would_block; },
-      [&peers] { peers.fail(Errc::timed_out); });
+  const auto are_closed = [&peers] { return peers.is_closed() ? success : Errc::would_block; };
+  if (await_peers(node, until, are_closed) != success) {
+    node.seat.call([&peers] { peers.fail(Errc::timed_out); });
+  }
   node.seat.poll();  // in which the last connections to end fail their sends
 }
 
@@ -67,10 +72,10 @@ std::optional<Error> lost_message(NodeState& node) {
   dataplane::Endpoint& endpoint = node.member.endpoint();
   if (node.warden || node.member.role() == Role::server) return std::nullopt;
   const auto is_news = [&](Rank peer) {
-    return !node.reported.covers_loss_of(peer) && !endpoint.groups.departure().has_left(peer);
+    return !node.reported.covers_loss_of(peer) && !endpoint.groups.departure().has_announced(peer);
   };
   for (const auto& [peer, send] : endpoint.store.lost_sends) {
-    if (!is_news(peer) || node.reported.has_late_send(peer)) continue;
+    if (!is_news(peer)) continue;
     return detail::error(send.cause,
                          detail::describe("a send that nothing waited for, to", {peer, send.tag}) +
                              ", was never received");
@@ -85,7 +90,7 @@ std::optional<Error> lost_message(NodeState& node) {
 }
 
 // Needs the engine.
-std::optional<Error> uncollected_failure(NodeState& node) {
+std::optional<Error> first_uncollected(NodeState& node) {
   if (node.windows.uncollected) return node.windows.uncollected;
   const auto& mismatch = node.member.endpoint().groups.late_mismatch();
   if (mismatch && !node.reported.is_out_of_step()) {
@@ -94,15 +99,26 @@ std::optional<Error> uncollected_failure(NodeState& node) {
   return lost_message(node);
 }
 
+// Needs the engine. One failure is enough to tell the program that its leaving went wrong.
+std::optional<Error> take_uncollected(NodeState& node) {
+  if (node.has_failed_to_leave) return std::nullopt;
+  std::optional<Error> failure = first_uncollected(node);
+  node.has_failed_to_leave = failure.has_value();
+  return failure;
+}
+
 }  // namespace
 
 detail::Left detail::leave(NodeState& node, std::optional<Deadline> deadline, bool names_windows) {
-  if (std::exchange(node.has_left, true)) return {};
   const pools::ReserveScope scope(pools::UseReserve::always);
+  const auto take_failure = [&node] { return take_uncollected(node); };
+  // A request that had failed before `close` may have been destroyed only since.
+  if (std::exchange(node.has_left, true)) return {success, node.seat.call(take_failure)};
   const pools::FileSizeSignalGuard guard;
   dataplane::record_leaving();
   const std::string left_open = node.seat.call([&node] {
     Handles::release(node.world);
+    node.member.endpoint().store.is_leaving = true;
     return node.windows.abandon_open();
   });
   if (names_windows && !left_open.empty()) std::fprintf(stderr, "oriel: %s\n", left_open.c_str());
@@ -113,7 +129,7 @@ detail::Left detail::leave(NodeState& node, std::optional<Deadline> deadline, bo
   };
   await_own_work(node, deadline && outcome == success && !node.warden, until());
   close_connections(node, until());
-  return {outcome, node.seat.call([&node] { return uncollected_failure(node); })};
+  return {outcome, node.seat.call(take_failure)};
 }
 
 void detail::Left::throw_failure() const {

@@ -14,6 +14,7 @@ liboriel = shared_library(
   'groups.cpp',
   'layout.cpp',
   'leaving.cpp',
+  'long_wait.cpp',
   'memory.cpp',
   'message_layouts.cpp',
   'messages.cpp',

@@ -22,24 +22,23 @@ Errc refusal_of(const Group& group) {
   throw_reported(node, detail::receive_error(cause, "probe for", pattern));
 }
 
-// One step of a probe that waits until `deadline`, given what its look found.
-Errc unless_endless(Errc outcome, const detail::GroupState& state, const Status& pattern,
-                    Deadline deadline) {
-  const bool is_endless = outcome == Errc::would_block && may_be_endless(state.node, deadline) &&
-                          detail::is_endless(state.group().messages(), pattern);
-  return is_endless ? Errc::peer_lost : outcome;
+// One step of a probe.
+Errc look_for(match::Matcher& matcher, const Status& pattern, Status& found,
+              detail::LongWait& wait) {
+  return wait.for_probe(matcher, pattern, matcher.inbox().probe(pattern, found));
 }
 
 // A message that a probe has just seen is the earliest of its source and tag, and no posted receive
 // wants it. So a claim for those gets that very message, even if it is still with its sender.
 struct Claim {
   Errc attempt(match::Matcher& matcher, const Status& pattern) {
-    const Errc outcome = matcher.inbox().probe(pattern, status);
+    const Errc outcome = look_for(matcher, pattern, status, wait);
     if (outcome == success) request = &matcher.claim(status.source, status.tag);
     return outcome;
   }
 
-  Status status;
+  detail::LongWait wait;
+  Status status{};
   match::Receive* request = nullptr;
 };
 
@@ -133,9 +132,9 @@ Request Group::receive_async(Rank source, Tag tag, Buffer buffer) {
 Status Group::probe(Rank source, Tag tag, Deadline deadline) {
   check_source(*this, "probe for", source);
   Status status;
-  const auto look = [=, state = state_, &status] {
-    const Errc found = state->group().messages().inbox().probe({source, tag}, status);
-    return unless_endless(found, *state, {source, tag}, deadline);
+  detail::LongWait wait(state_->node, deadline);
+  const auto look = [=, state = state_, &status, &wait] {
+    return look_for(state->group().messages(), {source, tag}, status, wait);
   };
   const Errc outcome = state_->circle != nullptr
                            ? logged::probe(*state_, {source, tag}, deadline, status)
@@ -152,7 +151,8 @@ std::error_code Group::try_probe(Rank source, Tag tag, Status& status) noexcept 
     });
   }
   return detail::code_for(state_->node, try_twice(state_->node.seat, [=, state = state_, &status] {
-                            return state->group().messages().inbox().probe({source, tag}, status);
+                            detail::LongWait poll(state->node, Deadline::immediate());
+                            return look_for(state->group().messages(), {source, tag}, status, poll);
                           }));
 }
 
@@ -163,10 +163,9 @@ Message Group::matched_probe(Rank source, Tag tag, Deadline deadline) {
   if (state_->circle != nullptr) [[unlikely]] {
     outcome = logged::matched_probe(*state_, {source, tag}, deadline, message);
   } else {
-    Claim claim;
+    Claim claim{{state_->node, deadline}};
     outcome = state_->node.seat.run(deadline, [=, state = state_, &claim] {
-      const Errc found = claim.attempt(state->group().messages(), {source, tag});
-      return unless_endless(found, *state, {source, tag}, deadline);
+      return claim.attempt(state->group().messages(), {source, tag});
     });
     if (outcome == success) message = Handles::message(state_->node, *claim.request, claim.status);
   }
@@ -181,7 +180,7 @@ std::error_code Group::try_matched_probe(Rank source, Tag tag, Message& message)
       return logged::matched_probe(*state_, {source, tag}, Deadline::immediate(), message);
     });
   }
-  Claim claim;
+  Claim claim{{state_->node, Deadline::immediate()}};
   const Errc outcome = try_twice(state_->node.seat, [=, state = state_, &claim] {
     return claim.attempt(state->group().messages(), {source, tag});
   });

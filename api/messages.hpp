@@ -54,18 +54,6 @@ inline Status status_of(const match::Request& request) noexcept {
   return role_of(request) == match::Request::Kind::receive ? request.status : Status{};
 }
 
-// A wait for `any_source` needs no one rank, but is endless once all the others have gone, unless
-// the program has another thread to send to this rank itself. These need the engine too.
-
-/// Whether a wait until `deadline` needs the checks below.
-inline bool may_be_endless(const NodeState& node, Deadline deadline) noexcept {
-  return node.member.endpoint().groups.has_absentees() && deadline.when() == Deadline().when();
-}
-[[gnu::cold]] bool is_endless(match::Matcher& matcher, const Status& pattern);
-[[gnu::cold]] bool is_endless(const match::Request* request);
-/// Completes such a request with `peer_lost`.
-[[gnu::cold]] void end_endless(NodeState& node, match::Request& request);
-
 /// Gives a request up, done or not, and throws.
 [[noreturn]] void fail_request(NodeState& node, match::Request& request, Errc cause);
 
@@ -85,23 +73,21 @@ inline Status report(NodeState& node, match::Request* request) {
 template <class Start>
 Status finish_request(NodeState& node, Deadline deadline, Start start) {
   struct {
-    NodeState& node;
-    Deadline deadline;
+    LongWait watch;
     match::Request* request = nullptr;
     Status status{};
-  } wait{node, deadline};
+  } wait{{node, deadline}};
   const auto step = [start, &wait] {
     if (wait.request == nullptr) wait.request = start();
     if (!wait.request->done) {
-      if (!may_be_endless(wait.node, wait.deadline) || !is_endless(wait.request)) [[likely]]
-        return Errc::would_block;
-      end_endless(wait.node, *wait.request);
+      wait.watch.for_request(*wait.request, true);
+      return Errc::would_block;
     }
-    wait.status = report(wait.node, wait.request);
+    wait.status = report(wait.watch.node(), wait.request);
     return success;
   };
   node.seat.run(deadline, step,
-                [&wait] { fail_request(wait.node, *wait.request, Errc::timed_out); });
+                [&wait] { fail_request(wait.watch.node(), *wait.request, Errc::timed_out); });
   return wait.status;
 }
 

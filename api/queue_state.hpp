@@ -52,11 +52,9 @@ class QueueState {
     return count;
   }
 
-  /// For a wait that has found nothing ready. See `is_endless`.
-  void end_one_if_all_endless() {
-    const auto is_no_help = [](const Entry& entry) { return is_endless(entry.request); };
-    if (unfinished_.empty() || !std::ranges::all_of(unfinished_, is_no_help)) return;
-    end_endless(node, *unfinished_.front().request);
+  /// For a wait that has found nothing ready.
+  void watch(LongWait& wait) {
+    wait.for_any(unfinished_, [](const Entry& entry) { return entry.request; });
   }
 
   bool cancel(std::uint64_t context) noexcept {

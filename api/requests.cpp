@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "api/messages.hpp"
-#include "api/own_threads.hpp"
 #include "api/recovery/decision.hpp"
 
 namespace oriel {
@@ -60,20 +59,20 @@ NodeState* node_of(std::span<const Request> requests) {
   time_out(requests);
 }
 
-void note_timed_out(NodeState& node, const match::Request& request) {
-  if (request.kind != match::Request::Kind::send) return;
-  node.reported.note_late_send(request.matcher->job_rank(request.status.source));
+void note_timed_out(match::Request& request) noexcept {
+  if (request.kind == match::Request::Kind::send)
+    static_cast<match::Send&>(request).has_timed_out = true;
 }
 
 // Receives with no message go first, so that none of them gets one that another has put back.
-[[noreturn]] void give_up_unfinished(NodeState& node, std::span<Request> requests) {
+[[noreturn]] void give_up_unfinished(std::span<Request> requests) {
   for (Request& request : requests) {
     match::Request* state = Handles::state(request);
     if (state != nullptr && state->is_receive() && Store::cancel(*state)) Handles::take(request);
   }
   for (Request& request : requests) {
     if (progress_of(Handles::state(request)) == success) continue;
-    note_timed_out(node, *Handles::state(request));
+    note_timed_out(*Handles::state(request));
     Store::give_up(*Handles::take(request));
   }
   time_out(requests);
@@ -99,14 +98,6 @@ void drop(NodeState& node, match::Request& request) noexcept {
               : node.seat.call([&request] { Store::give_up(request); });
 }
 
-void end_one_if_all_endless(NodeState& node, std::span<Request> requests) {
-  const auto is_no_help = [](const Request& request) {
-    return !request.active() || detail::is_endless(Handles::state(request));
-  };
-  if (!std::ranges::all_of(requests, is_no_help)) return;
-  end_endless(node, *Handles::state(*std::ranges::find_if(requests, &Request::active)));
-}
-
 enum class AtDeadline { leave, give_up };
 
 std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline deadline,
@@ -120,12 +111,15 @@ std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline 
   if (!first && at_deadline == AtDeadline::give_up) give_up_logged(*node, requests);
   if (!first) return std::nullopt;
   std::optional<IndexedStatus> completion;
-  const auto step = [node, requests, deadline, rest = requests.subspan(*first), &completion] {
-    if (may_be_endless(*node, deadline)) end_one_if_all_endless(*node, requests);
+  detail::LongWait wait(*node, deadline);
+  const auto step = [node, requests, rest = requests.subspan(*first), &wait, &completion] {
     const auto found = std::find_if(rest.begin(), rest.end(), [](const Request& request) {
       return request.active() && progress_of(Handles::state(request)) == success;
     });
-    if (found == rest.end()) return Errc::would_block;
+    if (found == rest.end()) {
+      wait.for_any(requests, [](const Request& one) { return Handles::state(one); });
+      return Errc::would_block;
+    }
     const auto index = static_cast<std::size_t>(&*found - requests.data());
     try {
       completion = {index, report(*node, Handles::take(*found))};
@@ -136,7 +130,7 @@ std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline 
     return success;
   };
   node->seat.run(deadline, step, [=] {
-    if (at_deadline == AtDeadline::give_up) give_up_unfinished(*node, requests);
+    if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
   });
   return completion;
 }
@@ -165,6 +159,7 @@ bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadl
   }
   std::optional<std::uint64_t> failures_seen;
   auto unfinished = requests.begin();
+  detail::LongWait wait(*node, deadline);
   const auto step = [&] {
     const std::uint64_t failures = node->member.endpoint().store.failures();
     if (std::exchange(failures_seen, failures) != failures) report_failure(*node, requests);
@@ -172,14 +167,14 @@ bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadl
       ++unfinished;
     }
     if (unfinished != requests.end()) {
-      if (may_be_endless(*node, deadline)) end_one_if_all_endless(*node, {unfinished, 1});
+      wait.for_request(*Handles::state(*unfinished));
       return Errc::would_block;
     }
     report_all(*node, requests, statuses);
     return success;
   };
   const Errc outcome = node->seat.run(deadline, step, [=] {
-    if (at_deadline == AtDeadline::give_up) give_up_unfinished(*node, requests);
+    if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
   });
   return outcome == success;
 }
@@ -199,25 +194,9 @@ Error detail::receive_error(Errc cause, std::string_view call, const Status& pat
   return {code_of(cause), what + ": every other rank has left, died or fallen silent"};
 }
 
-bool detail::is_endless(match::Matcher& matcher, const Status& pattern) {
-  return pattern.source == any_source && matcher.has_no_senders(pattern.tag) &&
-         is_program_single_threaded();
-}
-
-// A receive that has matched has its message's source.
-bool detail::is_endless(const match::Request* request) {
-  return request != nullptr && !request->done && request->is_receive() &&
-         is_endless(*request->matcher, request->status);
-}
-
-void detail::end_endless(NodeState& node, match::Request& request) {
-  request.matcher->inbox().withdraw(static_cast<match::Receive&>(request));
-  node.member.endpoint().store.finish(request, Errc::peer_lost);
-}
-
 void detail::fail_request(NodeState& node, match::Request& request, Errc cause) {
   node.note_reported(cause);
-  if (cause == Errc::timed_out) note_timed_out(node, request);
+  if (cause == Errc::timed_out) note_timed_out(request);
   const RequestError error{error_of(request, cause), status_of(request)};
   Store::give_up(request);
   throw RequestError(error);
@@ -242,9 +221,13 @@ std::optional<Status> Request::test(Deadline until) {
   if (state_ == nullptr) return wait();
   if (node_->warden && !logged::test_all(*node_, {this, 1}, until)) return std::nullopt;
   std::optional<Status> status;
-  node_->seat.run(until, [this, &node = *node_, &status, state = Handles::state(*this)] {
-    if (!state->done) return Errc::would_block;
-    status = report(node, Handles::take(*this));
+  detail::LongWait wait(*node_, until);
+  node_->seat.run(until, [this, &wait, &status, state = Handles::state(*this)] {
+    if (!state->done) {
+      wait.for_request(*state);
+      return Errc::would_block;
+    }
+    status = report(wait.node(), Handles::take(*this));
     return success;
   });
   return status;

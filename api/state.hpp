@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "api/failures.hpp"
+#include "api/long_wait.hpp"
 #include "api/recovery/warden.hpp"
 #include "api/window/windows.hpp"
 #include "dataplane/member.hpp"
@@ -100,6 +101,7 @@ struct NodeState {
   int exceptions_at_start = std::uncaught_exceptions();
   bool has_restored = false;
   bool has_left = false;
+  bool has_failed_to_leave = false;
   const Duration peer_timeout;
   Reported reported;
   FailureHandler failure_handler;
@@ -107,6 +109,14 @@ struct NodeState {
   dataplane::Seat seat;
   std::optional<pools::Publication> publication;
 };
+
+// A wait that is about to time out is a poll, and has only that to say.
+inline bool LongWait::is_due() noexcept {
+  const Time now = node_->member.engine().now();
+  if (now < next_look_) return false;
+  next_look_ = now + interval;
+  return looks_++ != 0 && until_ >= next_look_;
+}
 
 /// `Node::connect`.
 Node connect(const dataplane::Config& config, const NodeState::Handler& handler = {});
@@ -186,10 +196,12 @@ template <class Start>
 Errc try_collective(GroupState& state, Deadline deadline, Start start) {
   if (state.circle != nullptr) return logged::run_collective(state, start);
   if (state.node.member.role() != transport::Role::rank) refuse_collective_in_service();
-  const auto step = [&state, start, started = false]() mutable {
+  const auto step = [&state, start, wait = LongWait(state.node, deadline),
+                     started = false]() mutable {
     Errc outcome = std::exchange(started, true) ? success : start(state.team);
     if (outcome == success) outcome = state.team.advance();
-    if (outcome != Errc::would_block) state.node.member.engine().transmit();
+    outcome == Errc::would_block ? wait.for_collective(state.group())
+                                 : state.node.member.engine().transmit();
     return outcome;
   };
   return state.node.seat.run(deadline, step, [&state] {

@@ -39,11 +39,13 @@ class Alarm {
     return earliest_.has_mismatch != 0 && finished_ > earliest_.finished;
   }
 
-  // Both tell every rank, unless some rank has told them as much. They return whether they did.
+  // These tell every rank, unless some rank has told them as much. They return whether they did.
 
   bool raise(Errc why, Rank culprit);
   /// The ranks differed in the group's collective number `position`, counted from 0.
   bool raise(std::uint64_t position, const Mismatch& mismatch);
+  /// They differ in the running or the next one.
+  bool raise(const Mismatch& mismatch) { return raise(finished_, mismatch); }
 
   /// Passes on what it has heard, so that this needs no call from the program.
   void keep_listening() {

@@ -14,13 +14,23 @@ const char* name_in(const std::array<const char*, Count>& names, Enum value) {
   return index < Count ? names[index] : "unknown";
 }
 
-constexpr std::array kind_names{"barrier",       "broadcast",
-                                "allgather",     "allreduce",
-                                "duplicate",     "split",
-                                "split_by_host", "a call that makes a window",
-                                "fence",         "a last fence (no_succeed or ~FenceEpoch)",
-                                "set_options",   "free or ~Window",
-                                "~Group",        "close or ~Node"};
+constexpr std::array kind_names{"barrier",
+                                "broadcast",
+                                "allgather",
+                                "allreduce",
+                                "duplicate",
+                                "split",
+                                "split_by_host",
+                                "a call that makes a window",
+                                "fence",
+                                "a last fence (no_succeed or ~FenceEpoch)",
+                                "set_options",
+                                "free or ~Window",
+                                "a send",
+                                "a receive",
+                                "complete or an exposure's wait",
+                                "~Group",
+                                "close or ~Node"};
 static_assert(kind_names.size() == static_cast<std::size_t>(Call::Kind::leave_job) + 1);
 
 constexpr std::array element_names{"int8",

@@ -25,6 +25,10 @@ struct Call {
     last_fence,
     set_window_options,
     free_window,
+    // No collectives, but what else a rank may wait in. See `DeadlockDetector`.
+    send,
+    receive,
+    signal,
     // A rank's last call in a group, which waits for nobody and so need not agree.
     destroy_group,
     leave_job,

@@ -14,9 +14,8 @@ namespace oriel::collective {
 /// world is broken. Its rounds are those of a dissemination barrier, and skip a rank that is lost.
 ///
 /// Meanwhile no rank may wait for a message from this one. Telling all of them would take a
-/// connection to each, but a rank that waits for this one has opened a connection to it. So it
-/// tells the peers that it has, and each that comes later. That includes itself, to which it may
-/// have sent.
+/// connection to each, but any rank that waits for this one has opened a connection to it. So it
+/// tells every rank that it has a connection with, now or later, itself included.
 class Departure {
  public:
   explicit Departure(transport::Peers& peers) noexcept : peers_(peers) {}
@@ -31,7 +30,7 @@ class Departure {
 
   void on_left(Rank peer) { left_.insert(peer); }
   /// Whether `peer` has said that it is leaving, even if it has been lost since.
-  [[nodiscard]] bool has_left(Rank peer) const { return left_.contains(peer); }
+  [[nodiscard]] bool has_announced(Rank peer) const { return left_.contains(peer); }
   [[nodiscard]] const boost::unordered_flat_set<Rank>& ranks_left() const noexcept { return left_; }
 
   /// After `begin`. Gives `would_block` until every rank that can be heard from is leaving.

@@ -110,12 +110,24 @@ bool Groups::on_endpoint_records(Rank peer, Bytes records) {
   return transport::for_each<transport::RecordHeader>(
       records, [&](const transport::RecordHeader& header, Bytes body) {
         const auto* control = take<Control>(body);
-        const auto kind = static_cast<ControlRecord>(header.kind);
         if (control == nullptr || peers_.role() != transport::Role::rank) return false;
-        if (kind == ControlRecord::left_round) return departure_.on_round(control->id);
-        if (kind == ControlRecord::left) on_left(peer);
-        if (kind == ControlRecord::gone) on_refusal(peer, control->id);
-        return kind == ControlRecord::left || kind == ControlRecord::gone;
+        switch (static_cast<ControlRecord>(header.kind)) {
+          case ControlRecord::gone:
+            on_refusal(peer, control->id);
+            return true;
+          case ControlRecord::left:
+            on_left(peer);
+            return true;
+          case ControlRecord::left_round:
+            return departure_.on_round(control->id);
+          case ControlRecord::wait_question:
+            deadlocks_.on_question(peer, control->id, control->amount);
+            return true;
+          case ControlRecord::wait_chain:
+            return deadlocks_.on_chain(peer, control->id, control->amount, body);
+          default:
+            return false;
+        }
       });
 }
 
@@ -134,7 +146,6 @@ void Groups::on_refusal(Rank peer, std::uint32_t context) {
 }
 
 void Groups::on_left(Rank peer) {
-  has_absentees_ = true;
   departure_.on_left(peer);
   store_.mark_left(peer);
   for_each_with(peer, [](Group& group, Rank rank) {
@@ -157,7 +168,6 @@ void Groups::on_cut_off(Errc cause) {
 // A new incarnation of the peer joins the world again, but knows nothing of the other groups.
 void Groups::on_lost(Rank peer, Errc cause) {
   if (overseer_ != nullptr) overseer_->on_lost();
-  has_absentees_ = peers_.role() == transport::Role::rank;
   for_each_with(peer, [&](Group& group, Rank rank) {
     for (match::Matcher* matcher : {&group.messages(), &group.collectives()}) {
       matcher->on_lost(rank, cause);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "collective/deadlock_detector.hpp"
 #include "collective/departure.hpp"
 #include "collective/group.hpp"
 
@@ -54,8 +55,7 @@ class Groups {
   /// This rank makes no more calls in any group, and the others' calls that need it fail. It may be
   /// called again.
   void leave_job();
-  /// Whether any rank of a job has left or been lost.
-  [[nodiscard]] bool has_absentees() const noexcept { return has_absentees_; }
+  DeadlockDetector& deadlocks() noexcept { return deadlocks_; }
   Departure& departure() noexcept { return departure_; }
   /// The first that was found too late for the call itself to fail.
   [[nodiscard]] const std::optional<Mismatch>& late_mismatch() const noexcept {
@@ -103,7 +103,7 @@ class Groups {
   std::uint32_t next_context_ = contexts_per_group;
   Overseer* overseer_ = nullptr;
   Departure departure_{peers_};
-  bool has_absentees_ = false;
+  DeadlockDetector deadlocks_{peers_};
   std::optional<Mismatch> late_mismatch_;
 };
 

@@ -3,6 +3,7 @@ layers += static_library(
   'alarm.cpp',
   'call.cpp',
   'call_history.cpp',
+  'deadlock_detector.cpp',
   'departure.cpp',
   'group.cpp',
   'groups.cpp',

@@ -13,14 +13,15 @@ Errc Team::begin(const Call& call) {
   schedule_.clear();
   next_step_ = rotation_ = 0;
   result_ = {};
+  call_ = call;
   check_ = on_begun(call);
-  if (check_ == Check::agree_first) plan_agreement(call);
+  if (check_ == Check::agree_first) plan_agreement();
   return success;
 }
 
 // A barrier's steps are the same whatever the call, and bring each rank news of all the others.
-void Team::plan_agreement(const Call& call) {
-  extremes_.fill({call, static_cast<std::uint32_t>(place_.rank)});
+void Team::plan_agreement() {
+  extremes_.fill({call_, static_cast<std::uint32_t>(place_.rank)});
   plan_barrier(schedule_, place_);
   for (Step& step : schedule_) {
     step.outgoing = std::as_bytes(std::span(extremes_));

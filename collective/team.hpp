@@ -34,6 +34,14 @@ class Team {
   void abandon();
   /// Why some rank will never finish the running or the next collective, or `success`.
   virtual Errc verdict() { return broken_ ? Errc::group_broken : success; }
+  // Of the running collective.
+  [[nodiscard]] const Call& call() const noexcept { return call_; }
+  [[nodiscard]] std::size_t step() const noexcept { return next_step_; }
+  /// A request that its step waits for, or null.
+  [[nodiscard]] const match::Request* awaited() const noexcept {
+    return receive_ != nullptr ? receive_ : send_;
+  }
+
   /// The rank that the last error from a collective came from.
   [[nodiscard]] Rank culprit() const noexcept { return culprit_; }
   /// The calls that differed, if they caused that error. It is then `group_broken` or `peer_lost`.
@@ -68,7 +76,7 @@ class Team {
 
  private:
   Errc begin(const Call& call);
-  void plan_agreement(const Call& call);
+  void plan_agreement();
   Errc compare_calls();
   Errc stop_at(Errc outcome);
   void start_step(const Step& step);
@@ -77,6 +85,7 @@ class Team {
   match::Members members_;
   Place place_;
 
+  Call call_;
   Schedule schedule_;
   std::size_t next_step_ = 0;
   bool running_ = false;

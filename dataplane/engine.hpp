@@ -54,6 +54,9 @@ class Engine {
   } catch (const std::exception&) {
     return abandon_poll();
   }
+  /// The time of the latest poll.
+  [[nodiscard]] Time now() const noexcept { return transport_.now(); }
+
   /// Sends what commands have written, without waiting for the next poll.
   void transmit() noexcept try { transport_.transmit(); } catch (const std::exception&) {
     abandon_poll();

@@ -27,8 +27,13 @@ void Inbox::end(Origin& origin) {
   fail_hopeless(origin);
 }
 
+bool Inbox::is_exhausted(Rank source) noexcept {
+  const Origin* origin = origins_.find(source);
+  return origin != nullptr && origin->has_left && Scanner::is_exhausted(*origin);
+}
+
 void Inbox::fail_hopeless(Origin& origin) {
-  if (!origin.has_left || !Scanner::is_exhausted(origin)) return;
+  if (space_ == Space::messages || !is_exhausted(origin.rank)) return;
   origin.posted.drain([this](Receive& receive) { store_.finish(receive, Errc::peer_lost); });
 }
 
@@ -43,7 +48,8 @@ void Inbox::fail_hopeless(Origin& origin) {
       Scanner::forget_sightings(*arrival->origin, arrival->status.tag);
     return deliver(*arrival, receive);
   }
-  if (const Errc error = error_from(origin); error != success) [[unlikely]] {
+  const bool stays = origin != nullptr && origin->error() == success && space_ == Space::messages;
+  if (const Errc error = error_from(origin); error != success && !stays) [[unlikely]] {
     return store_.finish(receive, error);
   }
   enqueue(origin != nullptr ? origin->posted : from_anyone_, receive);

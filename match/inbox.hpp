@@ -39,6 +39,13 @@ class Inbox {
   }
   /// `would_block` if nothing matches yet.
   Errc probe(const Status& pattern, Status& found);
+  /// Whether `source` has left, and has nothing for any receive that is posted.
+  [[nodiscard]] bool is_exhausted(Rank source) noexcept;
+  /// Whether a receive that is posted for `source` can get only a message that is yet to be sent.
+  [[nodiscard]] bool has_heard_all(Rank source) noexcept {
+    const Origin* origin = origins_.find(source);
+    return origin != nullptr && !origin->scan && origin->out_of_order.empty();
+  }
   /// Turns a claim into a receive.
   void read(Receive& claim, MutableBytes buffer);
   void read(Receive& claim, std::unique_ptr<Staging> staging);
@@ -66,8 +73,7 @@ class Inbox {
   bool on_messages(Rank source, Bytes records, pools::Fragment* frame);
   bool on_data(Rank source, Bytes records);
   void on_lost(Rank source, Errc cause);
-  /// `source` starts no more sends in this context, until `on_lost`. Receives and probes that name
-  /// it fail once nothing that it has sent can match.
+  /// `source` starts no more sends in this context, until `on_lost`. See `Matcher::on_left`.
   void on_ended(Rank source) { end(origin_of(source)); }
   /// The same, for a source of which the store knows that it has left the job.
   void on_left(Rank source) {
@@ -96,7 +102,8 @@ class Inbox {
   }
   Origin& add_origin(Rank source);
   void end(Origin& origin);
-  /// Fails the receives that name `origin`, if it has left and has nothing for any of them.
+  /// Fails the receives that name `origin`, if it has left and has nothing for any of them. The
+  /// program's own stay posted, for whoever waits to fail.
   void fail_hopeless(Origin& origin);
 
   void match_or_enqueue(Receive& receive);

@@ -27,7 +27,7 @@ inline Send& Matcher::new_send(Rank destination, Tag tag, Bytes data) {
   ++sends_;
   request.matcher = this;
   request.status = {destination, tag, data.size()};
-  request.synchronous = request.is_programs = request.is_lost = false;
+  request.synchronous = request.is_programs = request.is_lost = request.has_timed_out = false;
   request.label = no_label;
   request.stream.start(data);
   return request;
@@ -69,7 +69,6 @@ Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
   const Sender& sender = sender_to(destination);
   if (sender.has_backlog()) return Errc::would_block;
   if (sender.error() != success) return sender.error();
-  if (sender.is_shut_out()) return Errc::peer_lost;
   give_up(send(destination, tag, data, false));
   return sender.error();
 }
@@ -94,11 +93,7 @@ Receive& Matcher::receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> 
 
 void Matcher::release_unheard(Request& request) noexcept {
   if (request.kind == Request::Kind::send) {
-    const auto& send = static_cast<const Send&>(request);
-    if (send.is_lost && send.is_programs) {
-      store_.lost_sends.try_emplace(job_rank(send.status.source),
-                                    Store::LostSend{send.status.tag, send.error});
-    }
+    store_.note_unheard(static_cast<const Send&>(request), job_rank(request.status.source));
   }
   release(request);
 }
@@ -131,7 +126,12 @@ void Matcher::give_up(Request& request) {
 bool Matcher::has_no_senders(Tag tag) {
   const Members& members = directory_.members;
   const Rank own = members.rank_of(directory_.peers.rank());
-  if (members.size() == 1 || senders_.knows(own)) return false;
+  if (members.size() == 1) return false;
+  if (senders_.knows(own)) {
+    const Sender& to_itself = sender_to(own);
+    if (to_itself.has_backlog() || to_itself.connection().message_frames_in_doubt() != 0)
+      return false;
+  }
   for (; first_present_ < members.size(); ++first_present_) {
     if (first_present_ != own && !store_.has_left(members.job_rank(first_present_)) &&
         directory_.connect(first_present_).error() == success) {
@@ -145,6 +145,16 @@ bool Matcher::has_no_senders(Tag tag) {
     if (outcome == success || outcome == Errc::would_block) return false;
   }
   return true;
+}
+
+bool Matcher::awaits_peers_call(const Request& request) noexcept {
+  if (request.done || request.status.source == any_source) return false;
+  if (request.kind == Request::Kind::send) {
+    const auto& send = static_cast<const Send&>(request);
+    return sender_to(send.status.source).is_announced(send);
+  }
+  return static_cast<const Receive&>(request).arrival == nullptr &&
+         inbox_.has_heard_all(request.status.source);
 }
 
 void Matcher::retire() noexcept {

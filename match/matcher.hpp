@@ -70,9 +70,17 @@ class Matcher {
   /// dropped.
   void give_up(Request& request);
 
-  /// Whether every other rank has left or is lost, having sent nothing more with `tag`, and this
-  /// one has never sent to itself. It opens a connection to the first that may still be there.
+  /// Whether every other rank has left or is lost, having sent nothing more with `tag`, and no
+  /// message of this rank's is on its way to itself. It opens a connection to the first that may be
+  /// there.
   bool has_no_senders(Tag tag);
+  /// Whether `rank` has left the job, and is not lost.
+  [[nodiscard]] bool is_leaving(Rank rank) const noexcept {
+    return store_.has_left(job_rank(rank));
+  }
+  /// Whether an unfinished request names a peer, and can go on only by a further call of that
+  /// peer's.
+  [[nodiscard]] bool awaits_peers_call(const Request& request) noexcept;
 
   Inbox& inbox() noexcept { return inbox_; }
   [[nodiscard]] Rank job_rank(Rank rank) const noexcept {
@@ -104,9 +112,10 @@ class Matcher {
     return senders_.knows(source) && sender_to(source).on_control(records);
   }
   void on_lost(Rank peer, Errc cause);
-  /// `peer` starts no more sends or receives, until `on_lost`. A receive or probe that names it
-  /// fails once nothing that it has sent can match, and so does a send that would wait for its
-  /// receive. Call `Store::mark_left` first.
+  /// `peer` starts no more sends or receives, until `on_lost`. Once nothing that it has sent can
+  /// match, a probe that names it fails, and so does a collective's receive. A send fails if it
+  /// needs its receive, and an eager one is dropped if it has no room. Call `Store::mark_left`
+  /// first.
   void on_left(Rank peer);
   /// `peer` will never take another message in this context.
   void on_gone(Rank peer, Errc cause) { sender_to(peer).on_gone(cause); }

@@ -36,7 +36,10 @@ enum class ControlRecord : std::uint8_t {
   gone,   ///< The receiver has left the context. On the channel `no_context`, `id` says which.
   query,  ///< Before `scan`: hold the backlog still, and offer the oldest `id` with tag `amount`.
   left,   ///< The sender has left the job. On the channel `no_context` only.
-  left_round,  ///< Round `id` of the barrier among ranks that are leaving. Likewise.
+  left_round,     ///< Round `id` of the barrier among ranks that are leaving. Likewise.
+  wait_question,  ///< Likewise. For wait `id`: what do you wait for, if not version `amount` of
+                  ///< that?
+  wait_chain,     ///< Likewise: the answer, of that version, which follows. See `DeadlockDetector`.
 };
 
 inline constexpr std::uint32_t no_context = ~std::uint32_t{0};

@@ -33,22 +33,33 @@ bool ReplyLedger::may_send(Rank rank) const noexcept {
 void ReplyLedger::on_sent(Rank rank) noexcept {
   if (rank == transport::server_rank) return;
   Account& account = accounts_[rank];
-  if (is_late_reply(account)) return void(--account.inherited.count);
+  if (is_late_reply(account)) {
+    --account.inherited.count;
+    if (account.unanswered.latest == received_) latest_answered_ = received_;
+    return;
+  }
   account.inherited = {};
   ++account.sent;
   if (std::exchange(account.unanswered.count, 0) != 0) {
+    account.answered_tag = account.unanswered.tag;
     latest_answered_ = std::max(latest_answered_, account.unanswered.latest);
   }
   update_hold(rank);
 }
 
-// While a client has its rank, admission has no use for this.
+// While a client has its rank, admission has no use for this. A last message is taken for a
+// farewell if the client before ended on the same tag, and this one has had answers, but not to
+// that tag.
 void ReplyLedger::update_hold(Rank rank) noexcept {
   const Account& account = accounts_[rank];
   if (account.heard_life == account.life) return;
-  peers_.hold(rank, account.sent >= account.received ? RankHold::none
-                    : account.sent != 0              ? RankHold::partly_answered
-                                                     : RankHold::unanswered);
+  const Tag tag = account.unanswered.tag;
+  const bool is_owed =
+      account.unanswered.count != 0 && (std::exchange(last_farewell_, tag) != tag ||
+                                        account.sent == 0 || account.answered_tag == tag);
+  peers_.hold(rank, is_owed                           ? RankHold::unanswered
+                    : account.sent < account.received ? RankHold::partly_answered
+                                                      : RankHold::none);
 }
 
 }  // namespace oriel::match

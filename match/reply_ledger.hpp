@@ -16,7 +16,8 @@ namespace oriel::match {
 ///
 /// Many messages need no reply, so the held ranks cannot all stay held. If one is given again, a
 /// send is taken for the late reply, and refused, when the server is evidently behind: it has
-/// answered no message since the old client's, and the new client's has the same tag.
+/// answered no message since the old client's, and the new client's has the same tag. A server that
+/// sends straight after receiving seems to be keeping up, so it is refused only once.
 class ReplyLedger {
  public:
   explicit ReplyLedger(transport::Peers& peers) : peers_(peers), accounts_(peers.size()) {}
@@ -46,6 +47,7 @@ class ReplyLedger {
     std::uint64_t received = 0;
     std::uint64_t sent = 0;
     Unanswered unanswered;
+    Tag answered_tag = any_tag;
     Unanswered inherited;  // from the clients before it
   };
 
@@ -59,6 +61,7 @@ class ReplyLedger {
   std::vector<Account> accounts_;  // by rank
   std::uint64_t received_ = 0;
   std::uint64_t latest_answered_ = 0;
+  Tag last_farewell_ = any_tag;  // the tag that the latest client to leave unanswered ended on
 };
 
 }  // namespace oriel::match

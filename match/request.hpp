@@ -111,10 +111,11 @@ struct Receive : Request {
 struct Send : Request {
   bool synchronous = false;
   bool known_to_receiver = false;
-  bool is_programs = false;  ///< Not one that a collective or recovery makes, and sees through.
-  bool is_lost = false;      ///< Whether it failed because its connection had ended.
-  bool is_indexed = false;   ///< Whether it is in its backlog's table of tags.
-  std::uint32_t id = 0;      ///< Given when the receiver first hears of it.
+  bool is_programs = false;    ///< Not one that a collective or recovery makes, and sees through.
+  bool is_lost = false;        ///< Whether it failed because its connection had ended.
+  bool has_timed_out = false;  ///< If so, the program knows that it may not arrive.
+  bool is_indexed = false;     ///< Whether it is in its backlog's table of tags.
+  std::uint32_t id = 0;        ///< Given when the receiver first hears of it.
   Label label = no_label;
   std::uint64_t serial = 0;      ///< Counts the sends that have joined its backlog.
   std::uint64_t offered_in = 0;  ///< The number of the last scan that offered it.

@@ -135,6 +135,8 @@ void Sender::leave_backlog(Send& send) noexcept {
 
 void Sender::finish(Send& send, Errc error) noexcept {
   send.is_lost = error != success && connection().error() != success;
+  send.error = error;
+  if (store_.is_leaving) store_.note_unheard(send, connection().peer());
   store_.count_ended(send);
   store_.finish(send, error);
 }
@@ -143,6 +145,13 @@ void Sender::finish_in_backlog(Send& send, Errc error) noexcept {
   if (send.known_to_receiver) described_.erase(send.id);
   leave_backlog(send);
   finish(send, error);
+}
+
+// For a receiver that has left. It would have taken an eager message and never read it, so the
+// sender's outcome must not depend on its credit.
+void Sender::drop(Send& send) noexcept {
+  const bool is_eager = !send.synchronous && send.status.bytes <= eager_limit;
+  finish_in_backlog(send, is_eager ? success : Errc::peer_lost);
 }
 
 void Sender::pump() {
@@ -160,14 +169,14 @@ bool Sender::advance_backlog() {
       if (!write_labelled(send.label, write)) return true;
       finish_in_backlog(send, success);
     } else if (has_left_) {
-      finish_in_backlog(send, Errc::peer_lost);
+      drop(send);
     } else {
       if (describe(MessageRecord::announce, send, 0, IfFull::refuse) == nullptr) return true;
       messages_.spend(envelope_cost);
       leave_backlog(send);
     }
   }
-  while (has_left_ && !backlog_.empty()) finish_in_backlog(backlog_.front(), Errc::peer_lost);
+  while (has_left_ && !backlog_.empty()) drop(backlog_.front());
   if (!backlog_.empty() && has_news_ && !stall_reported_) {
     signal(MessageRecord::stalled);
     has_news_ = false;
@@ -264,6 +273,8 @@ bool Sender::obey(ControlRecord kind, bool detail, Control control) {
       return true;
     case ControlRecord::left:
     case ControlRecord::left_round:
+    case ControlRecord::wait_question:
+    case ControlRecord::wait_chain:
       break;  // they belong to no context
   }
   return false;

@@ -32,9 +32,9 @@ class Sender : public transport::Source {
     return flowing_ && write_labelled(label, [&] { return write_eager(tag, data); });
   }
   [[nodiscard]] bool has_backlog() const noexcept { return !backlog_.empty(); }
-  /// Whether the receiver has left the job, and has no room for an eager message.
-  [[nodiscard]] bool is_shut_out() const noexcept {
-    return has_left_ && !(eager_ && messages_.has_credit());
+  /// Whether the receiver has been told of an unfinished send, and has not asked for its bytes.
+  [[nodiscard]] bool is_announced(const Send& send) const noexcept {
+    return send.known_to_receiver && !send.hook.is_linked();
   }
   /// Tells the receiver that there is a backlog, if there is one that it has not heard of.
   void make_backlog_known();
@@ -113,6 +113,7 @@ class Sender : public transport::Source {
   bool obey_scan(ControlRecord kind, const Control& control);
   void leave_backlog(Send& send) noexcept;
   void finish(Send& send, Errc error) noexcept;
+  void drop(Send& send) noexcept;
   void finish_in_backlog(Send& send, Errc error) noexcept;
   void fail_announced(Errc cause);
   void fail_unmatched(Errc cause);

@@ -100,6 +100,13 @@ class Store {
   /// For each rank of the job, the first of the program's sends to it that its connection's end has
   /// failed, with nobody to hear.
   std::map<Rank, LostSend> lost_sends;
+  /// Enters a finished send there, if it is one of those.
+  void note_unheard(const Send& send, Rank job_rank) {
+    if (!send.is_lost || !send.is_programs || send.has_timed_out) return;
+    lost_sends.try_emplace(job_rank, LostSend{send.status.tag, send.error});
+  }
+  /// From now on the program waits for no request.
+  bool is_leaving = false;
   /// Why no more messages can come from anyone, or `success`.
   Errc cut_off = success;
   /// The contexts that need a look from outside the transport, such as those that have been retired

@@ -65,9 +65,15 @@ class Post {
     return groups_->departure();
   }
 
-  /// Whether `peer` has left, and is still there.
+  /// Whether `peer`, or for `any_source` every other rank, has left and is still there.
   [[nodiscard]] bool is_leaving(Rank peer) const {
-    return departure().has_left(peer) && peers_->find(peer)->error() == success;
+    const auto is_there = [this](Rank rank) {
+      return departure().has_announced(rank) && peers_->find(rank)->error() == success;
+    };
+    if (peer != any_source) return is_there(peer);
+    Rank rank = 0;
+    while (rank < peers_->size() && (rank == peers_->rank() || is_there(rank))) ++rank;
+    return rank == peers_->size();
   }
 
   match::Matcher& notices() noexcept { return *notices_; }

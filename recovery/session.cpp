@@ -137,7 +137,7 @@ void Session::take_notices() {
   }
 }
 
-// A peer's receipts come before it says that it has left.
+// A peer says that it has left only once it has sent its receipts.
 void Session::fail_sends_to_gone_peers() {
   for (const Rank peer : post_.departure().ranks_left()) sends_.fail(peer, Errc::peer_lost);
   for (Rank peer = 0; is_final_ && peer < place_.size; ++peer) {
@@ -197,7 +197,7 @@ Operation& Session::send_synchronous(Circle& circle, Rank to, Tag tag, Bytes dat
   operation.number = number;
   operation.id = static_cast<std::uint64_t>(peer + 1) << number_bits | number;
   sends_.await_receipt(operation);
-  if (is_final_ || post_.departure().has_left(peer)) stir();
+  if (is_final_ || post_.departure().has_announced(peer)) stir();
   return operation;
 }
 
@@ -222,10 +222,12 @@ Operation& Session::receive(Circle& circle, Context context, const Status& patte
   return operation;
 }
 
-Errc Session::probe(Circle& circle, const Status& pattern, Status& found) {
+Errc Session::probe(Circle& circle, const Status& pattern, Status& found, const Verdict& verdict) {
   const match::Members& members = circle.members();
   const Rank peer = pattern.source == any_source ? any_source : members.job_rank(pattern.source);
-  const Errc outcome = post_.at(circle.context()).inbox().probe({peer, pattern.tag}, found);
+  match::Matcher& matcher = post_.at(circle.context());
+  Errc outcome = matcher.inbox().probe({peer, pattern.tag}, found);
+  if (verdict) outcome = verdict(matcher, {peer, pattern.tag}, outcome);
   if (outcome == success) found.source = members.rank_of(found.source);
   return receives_.awaits_meeting(outcome, peer) ? Errc::would_block : outcome;
 }

@@ -67,8 +67,10 @@ class Session final : collective::Overseer, match::Foreign::Owner, match::Reques
   Operation& send_synchronous(Circle& circle, Rank to, Tag tag, Bytes data);
   Operation& receive(Circle& circle, Context context, const Status& pattern, MutableBytes landing,
                      pools::HeapBytes heap = {}, std::optional<Operation::Target> target = {});
+  /// Has the last word on what a look for a pattern, in the job's ranks, has found.
+  using Verdict = std::function<Errc(match::Matcher&, const Status& pattern, Errc found)>;
   /// Looks once, and records nothing.
-  Errc probe(Circle& circle, const Status& pattern, Status& found);
+  Errc probe(Circle& circle, const Status& pattern, Status& found, const Verdict& verdict = {});
   void note_sighting(Circle& circle, Tag asked, const Status& found) const noexcept {
     circle.sighting = {asked, found, receives_.is_in_prologue};
   }
@@ -83,6 +85,8 @@ class Session final : collective::Overseer, match::Foreign::Owner, match::Reques
     if (operation.is_withheld) journal_.diverge("a wait for a receive that had been cancelled");
     return !operation.done;
   }
+  /// Whether a notice to another rank still waits for credit.
+  [[nodiscard]] bool owes_notices() noexcept { return post_.notices().unfinished_sends() != 0; }
   /// Throws `diverged` if an earlier life went further.
   void check_ended() const;
 

@@ -16,7 +16,7 @@ class Peers;
 enum class RankHold : std::uint8_t {
   none,
   partly_answered,  ///< The server has had more messages from that client than it has sent to it.
-  unanswered,       ///< It has sent it none, or has yet to receive some.
+  unanswered,       ///< Its last message seems to need a reply, or has yet to be received.
 };
 
 /// Each stay has a nonce of its own on the server's side, and so tokens of its own: no frame of an

@@ -61,13 +61,17 @@ Status receive(GroupState& group, const Status& pattern, MutableBytes buffer, De
   const Turn turn(group.node);
   Operation* operation = nullptr;
   Status status;
+  LongWait wait(group.node, {});
   group.node.seat.run({}, command(group.node, [&](Session& session) {
                         if (operation == nullptr) {
                           operation = &session.receive(*group.circle, group.circle->context(),
                                                        pattern, buffer);
                           session.attend();
                         }
-                        if (session.awaits(*operation)) return Errc::would_block;
+                        if (session.awaits(*operation)) {
+                          wait.for_request(*operation);
+                          return Errc::would_block;
+                        }
                         status = report(group.node, operation);
                         return success;
                       }));
@@ -90,11 +94,13 @@ Errc probe(GroupState& group, const Status& pattern, Deadline deadline, Status& 
   recovery::Circle& circle = *group.circle;
   constexpr Status source_lost{0, any_tag, 0};  // an answer too, since a replay must get it again
   Status answer;
+  LongWait wait(group.node, deadline);
   const Errc outcome = decide(
       group.node, {recovery::Call::probe, pattern.tag, circle.context(), pattern.source}, deadline,
       answer,
       [&](Session& session, Status& seen) {
-        const Errc looked = session.probe(circle, pattern, seen);
+        const Errc looked =
+            session.probe(circle, pattern, seen, std::bind_front(&LongWait::for_probe, &wait));
         if (looked != Errc::peer_lost) return looked;
         seen = source_lost;
         return success;

@@ -6,7 +6,10 @@ namespace oriel::detail::logged {
 using recovery::Session;
 
 std::size_t take(QueueState& queue, std::span<Completed> completed, Deadline deadline) {
+  LongWait wait(queue.node, deadline);
+  LongWait replay(queue.node, {});
   const auto look = [&](Session& /*session*/, Status& answer) {
+    if (!queue.first_ready()) queue.watch(wait);
     answer.bytes = queue.first_ready().value_or(0);
     return queue.first_ready() ? success : Errc::would_block;
   };
@@ -14,6 +17,7 @@ std::size_t take(QueueState& queue, std::span<Completed> completed, Deadline dea
     if (queue.bring_forward(answer.bytes)) return true;
     if (!queue.awaits(answer.bytes))
       session.journal().diverge("a queue that lacks the request that it had given");
+    queue.watch(replay);
     return false;
   };
   std::size_t count = 0;

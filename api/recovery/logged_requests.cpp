@@ -53,8 +53,10 @@ bool test_all(NodeState& node, std::span<const Request> requests, Deadline until
     return true;
   }
   auto next = requests.begin();
+  LongWait certain(node, {});
   const auto are_ready = [&](const Session& session, const Status& /*answer*/ = {}) {
     while (next != requests.end() && !awaits(session, *next)) ++next;
+    if (next != requests.end()) certain.for_request(*Handles::state(*next));
     return next == requests.end();
   };
   if (until.when() == Deadline().when()) {
@@ -72,8 +74,10 @@ bool test_all(NodeState& node, std::span<const Request> requests, Deadline until
       requests.size() == 1
           ? recovery::Question{Call::test, operation_in(Handles::state(requests.front())).id}
           : recovery::Question{Call::test_all, requests.size()};
+  LongWait wait(node, until);
   const auto look = [&](Session& /*session*/, Status& /*answer*/) {
     next = std::find_if_not(next, requests.end(), is_done);
+    if (next != requests.end()) wait.for_request(*Handles::state(*next));
     return next == requests.end() ? success : Errc::would_block;
   };
   Status answer;
@@ -82,17 +86,23 @@ bool test_all(NodeState& node, std::span<const Request> requests, Deadline until
 
 std::optional<std::size_t> test_any(NodeState& node, std::span<const Request> requests,
                                     Deadline until) {
+  LongWait wait(node, until);
+  LongWait replay(node, {});
   const auto look = [&](Session& /*session*/, Status& answer) {
     const auto found = std::ranges::find_if(
         requests, [](const Request& request) { return request.active() && is_done(request); });
     answer.bytes = found - requests.begin();
+    if (found == requests.end())
+      wait.for_any(requests, [](const Request& one) { return Handles::state(one); });
     return found != requests.end() ? success : Errc::would_block;
   };
   const auto is_ready = [&](Session& session, const Status& answer) {
     if (answer.bytes >= requests.size() || !requests[answer.bytes].active()) {
       session.journal().diverge("a wait for any that lacks the request that it had chosen");
     }
-    return !awaits(session, requests[answer.bytes]);
+    if (!awaits(session, requests[answer.bytes])) return true;
+    replay.for_request(*Handles::state(requests[answer.bytes]));
+    return false;
   };
   Status answer;
   if (decide(node, {Call::test_any, requests.size()}, until, answer, look, is_ready) != success) {

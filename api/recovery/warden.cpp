@@ -160,7 +160,7 @@ Errc Warden::leave(Member& member, dataplane::Seat& seat,
     const auto step = [&] {
       session_.attend();
       if (left_in == 0) session_.check_ended();
-      member.endpoint().groups.leave_job();  // again after each meeting
+      if (!session_.owes_notices()) member.endpoint().groups.leave_job();  // after each meeting too
       const recovery::Board::State state = board_.state();
       if (state.is_final != 0) {
         const bool is_needed = member.endpoint().store.has_sends() && !board_.are_all_done();

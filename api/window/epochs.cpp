@@ -72,8 +72,8 @@ void let_finish_alone(EpochState& state) {
 }
 
 void leave_window(WindowState& window, const std::optional<Error>& failure, Ending ending) {
-  if (failure && ending.keeps_failure && (!window.unreported || window.is_unreported_known)) {
-    window.is_unreported_known = failure->code() == ending.reported;
+  if (failure && ending.keeps_failure && (!window.unreported || window.repeats_failure)) {
+    window.repeats_failure = failure->code() == ending.reported;
     window.unreported.emplace(failure->code(),
                               fmt::format("an earlier epoch's {}", failure->what()));
   }

@@ -40,11 +40,13 @@ void check_can_begin(const WindowState& window, const Partners& partners, const 
 Failure await_signals(WindowState& window, const Partners& partners, Deadline deadline) {
   Failure failure;
   std::size_t next = 0;
+  LongWait wait(*window.node, deadline);
   failure.cause = window.node->seat.run(deadline, [&] {
     for (; next < partners->size(); ++next) {
       const auto [rank, signal] = (*partners)[next];
       const Errc outcome = signal != nullptr ? window.signals->outcome_of(*signal) : success;
       if (outcome == success) continue;
+      if (outcome == Errc::would_block) wait.for_signal(window.signals->group(), *signal);
       failure.rank = window.signals->blame(outcome, rank);
       return outcome;
     }

@@ -20,13 +20,17 @@ inline void raise_alarm(WindowState& window, Errc cause = Errc::group_broken,
 /// Calls `start(group)` until it has started a collective, and sees that through.
 template <class Start>
 Errc together(WindowState& window, Deadline deadline, Start start) {
-  const auto step = [&window, start, started = false]() mutable {
+  const auto step = [&window, start, wait = LongWait(*window.node, deadline),
+                     started = false]() mutable {
     collective::Group& group = window.signals->group();
     Errc outcome = started ? success : group.verdict();
     if (!started && outcome == success) outcome = start(group);
     started = outcome == success;
     if (started) outcome = group.advance();
-    if (outcome == Errc::would_block) return outcome;
+    if (outcome == Errc::would_block) {
+      wait.for_collective(group);
+      return outcome;
+    }
     if (outcome != success) group.raise_alarm();
     window.node->member.engine().transmit();
     return outcome;

@@ -27,7 +27,7 @@ void leave_group(WindowState& window) {
 std::optional<Error> take_uncollected(WindowState& window) {
   std::optional<Error> failure = std::exchange(window.unreported, std::nullopt);
   NodeState& node = *window.node;
-  if (!failure || window.is_unreported_known ||
+  if (!failure || window.repeats_failure ||
       node.reported.covers(static_cast<Errc>(failure->code().value()),
                            node.member.endpoint().peers)) {
     return std::nullopt;

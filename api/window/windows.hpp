@@ -47,8 +47,8 @@ struct WindowState {
   std::optional<std::vector<Partner>> targets;  ///< From `start` until `complete`.
   std::optional<std::vector<Partner>> origins;  ///< From `post` until `wait`.
   bool is_freed = false;
-  std::optional<Error> unreported;   ///< From an epoch's destructor.
-  bool is_unreported_known = false;  ///< Whether a call on that epoch had failed alike.
+  std::optional<Error> unreported;  ///< From an epoch's destructor.
+  bool repeats_failure = false;     ///< Whether a call on that epoch had thrown the same.
   pools::ListHook hook;
 };
 

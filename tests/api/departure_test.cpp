@@ -40,12 +40,25 @@ TEST_F(Departure, FailsReceivesAndProbesThatNameTheRankButNotWhatItSent) {
   EXPECT_EQ(receive_word(world, leaver, 1), 7U);
 }
 
+TEST_F(Departure, LeavesAReceivePostedWhileAWaitCanDoWithoutIt) {
+  if (leaves) return;
+  EXPECT_ERROR(peer_lost, world.probe(leaver, 1));
+  std::array requests{world.receive_async(leaver, 1, {}), world.receive_async(world.rank(), 1, {})};
+  Status status;
+  EXPECT_EQ(world.try_probe(leaver, 1, status), Errc::would_block);
+  EXPECT_FALSE(requests[0].test(briefly));
+  EXPECT_FALSE(test_any(requests, 15 * briefly));
+  world.send(world.rank(), 1, {});
+  EXPECT_EQ(wait_any(requests).index, 1U);
+  EXPECT_ERROR_NAMING(peer_lost, named, wait_any(requests));
+}
+
 TEST_F(Departure, FailsASendThatWouldWaitForTheRank) {
   if (leaves) return;
   const Bytes large(rendezvous_size);
   EXPECT_ERROR_NAMING(peer_lost, named, world.send(leaver, 1, large));
   EXPECT_ERROR_NAMING(peer_lost, named, world.send_synchronous(leaver, 1, {}));
-  EXPECT_NO_THROW(world.send(leaver, 1, {}));
+  for (int sent = 0; sent < 100; ++sent) world.send(leaver, 1, std::span(large).first(eager_limit));
 }
 
 TEST_F(Departure, FailsASkippedBarrierOnEveryOtherRankWhichGoOnWithMessages) {
@@ -95,6 +108,7 @@ TEST_F(Departure, EndsAWildcardsWaitOnceNobodyIsLeftToSend) {
   EXPECT_FALSE(posted.test(briefly));
   world.send(0, 1, {});
   EXPECT_EQ(posted.wait().source, 0);
+  EXPECT_ERROR(peer_lost, world.receive(any_source, 1, {}));
 }
 
 TEST_F(Departure, LeavesAWildcardWaitingWhileAnotherThreadMaySend) {

@@ -183,6 +183,31 @@ TEST_P(Service, ARankThatIsOwedAReplyIsHeldWhileOthersComeAndGo) {
   }
 }
 
+TEST_P(Service, ARankThatIsOwedAReplyIsToldFromThoseThatSaidFarewell) {
+  options.max_clients = 8;
+  constexpr int later_clients = 12;
+  constexpr Tag farewell = 2;
+  serve([this](Node& node) {
+    is_serving_.raise();
+    node.world().send(take_order(node), 1, {});
+    const Rank first = take_order(node);
+    for (int client = 0; client < later_clients; ++client) {
+      const Rank rank = take_order(node);
+      EXPECT_NE(rank, first);
+      node.world().send(rank, 1, {});
+      node.world().receive(rank, farewell, {});
+    }
+    stay();
+  });
+  for (int client = 0; client <= later_clients; ++client) {
+    run_client([client](Node& node) {
+      node.world().send(0, 1, {});
+      node.world().receive(0, 1, {});
+      node.world().send_synchronous(0, client == 0 ? 1 : farewell, {});
+    });
+  }
+}
+
 TEST_P(Service, ALateReplyIsRefusedEvenIfItsRankHadToBeGivenAgain) {
   options.max_clients = 1;
   serve([this](Node& node) {
@@ -276,9 +301,32 @@ TEST_P(Service, ASendThatTheServerNeverReceivesFailsItsClientsClose) {
   serve_counters();
   options.peer_timeout = std::chrono::seconds(1);
   run_client([](Node& node) {
-    (void)node.world().send_synchronous_async(0, 7, {});
+    EXPECT_EQ(error_of([&] { node.world().send_synchronous(0, 6, {}, Deadline::immediate()); }),
+              Errc::timed_out);
+    const Request held = node.world().send_synchronous_async(0, 7, {});
     EXPECT_THAT(refusal(Errc::peer_lost, [&] { node.close(); }), HasSubstr("tag 7"));
   });
+}
+
+TEST_P(Service, AStoppedClientDoesNotKeepItsServerFromLeaving) {
+  options.peer_timeout = std::chrono::seconds(1);
+  const Flag has_order;
+  const Flag is_stopped;
+  Child& server = serve([&](Node& node) {
+    is_serving_.raise();
+    const Rank client = take_order(node);
+    has_order.raise();
+    is_stopped.wait();
+    node.world().send(client, 1, {});
+  });
+  Child& client = start_client([](Node& node) {
+    node.world().send(0, 1, {});
+    ::pause();
+  });
+  has_order.wait();
+  client.stop();
+  is_stopped.raise();
+  EXPECT_TRUE(server.passes());
 }
 
 TEST_P(Service, ALastSendToAServerThatDiesIsReportedUnlessTheClientWasTold) {

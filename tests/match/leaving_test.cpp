@@ -22,7 +22,14 @@ class PeerLeaves : public testing::Test {
     store.mark_left(1);
     stayer.on_left(1);
   }
-  Errc receive(Tag tag) { return network.wait(stayer.receive(1, tag, buffer)); }
+  /// As the program's wait does, it gives up once nothing can come.
+  Errc wait(match::Receive& posted) {
+    EXPECT_TRUE(network.run_until([&] {
+      return posted.done || (posted.arrival == nullptr && stayer.inbox().is_exhausted(1));
+    }));
+    return stayer.cancel(posted) ? Errc::peer_lost : posted.error;
+  }
+  Errc receive(Tag tag) { return wait(stayer.receive(1, tag, buffer)); }
   Errc probe(Tag tag) {
     Errc outcome = Errc::would_block;
     EXPECT_TRUE(network.run_until([&] {
@@ -41,11 +48,11 @@ class PeerLeaves : public testing::Test {
 };
 
 TEST_F(PeerLeaves, AndReceivesFailOnceItsMessagesAreUsedUp) {
-  const match::Receive& early = stayer.receive(1, 5, buffer);
+  match::Receive& early = stayer.receive(1, 5, buffer);
   const match::Receive& from_anyone = stayer.receive(any_source, 5, buffer);
   send_tags(2);
   leave();
-  EXPECT_EQ(network.wait(early), Errc::peer_lost);
+  EXPECT_EQ(wait(early), Errc::peer_lost);
   EXPECT_FALSE(from_anyone.done);
   EXPECT_EQ(probe(5), Errc::peer_lost);
   EXPECT_EQ(receive(1), success);
@@ -55,10 +62,10 @@ TEST_F(PeerLeaves, AndReceivesFailOnceItsMessagesAreUsedUp) {
 
 TEST_F(PeerLeaves, AndItsBacklogIsSearchedBeforeAReceiveOrProbeFails) {
   constexpr Tag count = 3000;
-  const match::Receive& early = stayer.receive(1, count, buffer);
+  match::Receive& early = stayer.receive(1, count, buffer);
   send_tags(count);
   leave();
-  EXPECT_EQ(network.wait(early), Errc::peer_lost);
+  EXPECT_EQ(wait(early), Errc::peer_lost);
   EXPECT_EQ(probe(count), Errc::peer_lost);
   EXPECT_EQ(probe(count - 1), success);
   EXPECT_EQ(receive(count - 1), success);
@@ -76,8 +83,8 @@ TEST_F(PeerLeaves, AndOnlySendsThatNeedItsReceiveFail) {
   EXPECT_EQ(network.wait(stayer.send(1, 0, data, false)), success);
   const match::Send* last = nullptr;
   for (int sent = 0; sent < 2000; ++sent) last = &stayer.send(1, 0, data, false);
-  EXPECT_EQ(network.wait(*last), Errc::peer_lost);
-  EXPECT_EQ(stayer.try_send(1, 0, data), Errc::peer_lost);
+  EXPECT_EQ(network.wait(*last), success);
+  EXPECT_EQ(stayer.try_send(1, 0, data), success);
   stayer.give_up(stayer.send(1, 0, data, true));
   network.settle();
   EXPECT_EQ(store.unfinished_sends(), 0U);

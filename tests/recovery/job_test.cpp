@@ -94,6 +94,8 @@ TEST_P(Recovering, IsToldOfItsMistakesAgain) {
   expect_success("Mistakes.AWait*", 2, 1);
 }
 
+TEST_F(ARecoveringJob, CompletesEverySendThatALeaverReceived) { expect_success("Leaves.*", 2, 0); }
+
 TEST_F(ARecoveringJob, ReplaysTheLogsAndCheckpointsOfTheFirstRelease) {
   expect_success("Replays.*", 2, 0, ORIEL_STORED_LOGS);
 }

@@ -29,7 +29,25 @@ TEST(Mistakes, AWaitForARankThatHasLeftFailsInEveryLife) {
   EXPECT_ERROR_NAMING(peer_lost, "rank 1", world.send_synchronous(1, 2, {}));
   EXPECT_ERROR_NAMING(peer_lost, "rank 1", world.barrier());
   EXPECT_EQ(receive_word(world, any_source, 1), 7U);
+  EXPECT_ERROR(peer_lost, world.receive(any_source, 1, {}));
+  EXPECT_ERROR(peer_lost, world.probe(any_source, 1));
+  std::array requests{world.receive_async(1, 2, {}), world.receive_async(0, 2, {})};
+  world.send(0, 2, {});
+  EXPECT_EQ(wait_any(requests).index, 1U);
+  EXPECT_ERROR(peer_lost, wait_any(requests));
   die_in(0, 0);
+}
+
+TEST(Leaves, OnlyOnceItsReceiptsHaveGone) {
+  constexpr int count = 3000;
+  Node node;
+  Group& world = node.world();
+  std::vector<Request> sends;
+  for (int sent = 0; sent < count; ++sent) {
+    world.rank() == 0 ? void(sends.push_back(world.send_synchronous_async(1, 0, {})))
+                      : void(world.receive(0, 0, {}));
+  }
+  EXPECT_NO_THROW(wait_all(sends));
 }
 
 // The setting is the archive. A replay compares each of its sends with the stored one.

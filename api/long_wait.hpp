@@ -1,0 +1,81 @@
+// Ends the waits that nothing else ever would.
+#pragma once
+
+#include <optional>
+
+#include "collective/group.hpp"
+
+namespace oriel::detail {
+
+struct NodeState;
+
+/// One call's wait. Each of its steps that would block shows it what it waits for, and every 50 ms
+/// it looks whether that can still come. So a short wait pays only a comparison.
+///
+/// A receive from a rank that has left stays posted, since a program may well keep one for each
+/// worker and wait for any. It fails here, once a wait depends on it. All calls need the engine.
+class LongWait {
+ public:
+  LongWait(NodeState& node, Deadline deadline) noexcept : node_(&node), until_(deadline.when()) {}
+
+  [[nodiscard]] NodeState& node() const noexcept { return *node_; }
+
+  /// For a wait that needs the unfinished `request`. That completes with `peer_lost` if no message
+  /// can come for it. Throws `invalid_argument` for a deadlock, after giving the request up if it
+  /// `is_own`.
+  void for_request(match::Request& request, bool is_own = false) {
+    if (is_due()) [[unlikely]]
+      look_at(request, is_own);
+  }
+
+  /// For a wait that needs one of `requests`, of which `state_of` gives the unfinished state, or
+  /// null for one that does not count. The first completes with `peer_lost` if no message can come
+  /// for any.
+  template <class Requests, class StateOf>
+  void for_any(Requests& requests, StateOf state_of) {
+    if (!is_due()) return;
+    match::Request* first = nullptr;
+    for (auto& request : requests) {
+      match::Request* state = state_of(request);
+      if (state != nullptr && !is_hopeless(*state)) return;
+      if (first == nullptr) first = state;
+    }
+    if (first != nullptr) end(*first);
+  }
+
+  /// Gives a probe's outcome, given what its look has `found`.
+  Errc for_probe(match::Matcher& matcher, const Status& pattern, Errc found);
+
+  /// For a collective that cannot go on. A deadlock raises the group's alarm.
+  void for_collective(collective::Group& group) {
+    if (is_due()) [[unlikely]]
+      look_at(group);
+  }
+  /// Likewise for a window's `signal`, which is a receive among the group's collectives.
+  void for_signal(collective::Group& group, const match::Request& signal);
+
+ private:
+  static constexpr std::chrono::milliseconds interval{50};
+
+  inline bool is_due() noexcept;  // in state.hpp
+  void look_at(match::Request& request, bool is_own);
+  void look_at(collective::Group& group);
+  [[nodiscard]] bool is_hopeless(match::Request& request);
+  [[nodiscard]] bool has_no_senders(match::Matcher& matcher, Tag tag);
+  void end(match::Request& request);
+  [[nodiscard]] bool is_alone();
+  /// `step` tells the requests of one wait apart. The other call comes with its rank in the job.
+  std::optional<collective::RankCall> find_deadlock(const collective::Call& call,
+                                                    const match::Request& request,
+                                                    std::size_t step);
+
+  NodeState* node_;
+  Time until_;
+  Time next_look_;
+  unsigned looks_ = 0;
+  bool is_alone_ = false;
+  const match::Request* blocked_on_ = nullptr;
+  std::size_t blocked_step_ = 0;
+};
+
+}  // namespace oriel::detail
