@@ -101,13 +101,13 @@ MPI_Win make_in_oriel(const Plan& plan, MPI_Info info, MPI_Comm communicator,
 template <class... Arguments>
 int make(const Call<Arguments...>& call, const Plan& plan, MPI_Info info, MPI_Comm communicator,
          void* place_for_base, MPI_Win* made) {
-  bool is_hosts = false;
+  bool belongs_to_host = false;
   const int code = on_communicator(communicator, call.name, [&] {
     required(made) = MPI_WIN_NULL;
-    is_hosts = !is_for_oriel(communicator);
-    if (!is_hosts) *made = make_in_oriel(plan, info, communicator, place_for_base);
+    belongs_to_host = !is_for_oriel(communicator);
+    if (!belongs_to_host) *made = make_in_oriel(plan, info, communicator, place_for_base);
   });
-  if (!is_hosts) return code;
+  if (!belongs_to_host) return code;
   has_host_windows = true;
   return call.pass_to(host_definition(call.name));
 }
@@ -130,43 +130,37 @@ void check_dynamic(const Window& window) {
 
 using namespace oriel::mpi;
 
-ORIEL_DEFINE(MPI_Win_create)
-(void* base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm communicator, MPI_Win* made) {
-  return make(Call(__func__, base, size, unit, info, communicator, made),
-              {MPI_WIN_FLAVOR_CREATE, size, unit, base}, info, communicator, nullptr, made);
-}
-ORIEL_DEFINE(MPI_Win_allocate)
-(MPI_Aint size, int unit, MPI_Info info, MPI_Comm communicator, void* base, MPI_Win* made) {
-  return make(Call(__func__, size, unit, info, communicator, base, made),
-              {MPI_WIN_FLAVOR_ALLOCATE, size, unit}, info, communicator, base, made);
-}
-ORIEL_DEFINE(MPI_Win_allocate_shared)
-(MPI_Aint size, int unit, MPI_Info info, MPI_Comm communicator, void* base, MPI_Win* made) {
-  return make(Call(__func__, size, unit, info, communicator, base, made),
-              {MPI_WIN_FLAVOR_SHARED, size, unit}, info, communicator, base, made);
-}
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types
+
+/// The three calls that make a window of a given size, with a displacement unit of type `Unit`.
+#define ORIEL_MAKERS(Create, Allocate, Allocate_shared, Unit)                                   \
+  ORIEL_DEFINE(Create)                                                                          \
+  (void* base, MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm communicator, MPI_Win* made) { \
+    return make(Call(__func__, base, size, unit, info, communicator, made),                     \
+                {MPI_WIN_FLAVOR_CREATE, size, unit, base}, info, communicator, nullptr, made);  \
+  }                                                                                             \
+  ORIEL_DEFINE(Allocate)                                                                        \
+  (MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm communicator, void* base, MPI_Win* made) { \
+    return make(Call(__func__, size, unit, info, communicator, base, made),                     \
+                {MPI_WIN_FLAVOR_ALLOCATE, size, unit}, info, communicator, base, made);         \
+  }                                                                                             \
+  ORIEL_DEFINE(Allocate_shared)                                                                 \
+  (MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm communicator, void* base, MPI_Win* made) { \
+    return make(Call(__func__, size, unit, info, communicator, base, made),                     \
+                {MPI_WIN_FLAVOR_SHARED, size, unit}, info, communicator, base, made);           \
+  }
+
+// NOLINTEND(bugprone-macro-parentheses)
+
+ORIEL_MAKERS(MPI_Win_create, MPI_Win_allocate, MPI_Win_allocate_shared, int)
+#if MPI_VERSION >= 4
+ORIEL_MAKERS(MPI_Win_create_c, MPI_Win_allocate_c, MPI_Win_allocate_shared_c, MPI_Aint)
+#endif
+
 ORIEL_DEFINE(MPI_Win_create_dynamic)(MPI_Info info, MPI_Comm communicator, MPI_Win* made) {
   return make(Call(__func__, info, communicator, made), {MPI_WIN_FLAVOR_DYNAMIC}, info,
               communicator, nullptr, made);
 }
-
-#if MPI_VERSION >= 4
-ORIEL_DEFINE(MPI_Win_create_c)
-(void* base, MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm communicator, MPI_Win* made) {
-  return make(Call(__func__, base, size, unit, info, communicator, made),
-              {MPI_WIN_FLAVOR_CREATE, size, unit, base}, info, communicator, nullptr, made);
-}
-ORIEL_DEFINE(MPI_Win_allocate_c)
-(MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm communicator, void* base, MPI_Win* made) {
-  return make(Call(__func__, size, unit, info, communicator, base, made),
-              {MPI_WIN_FLAVOR_ALLOCATE, size, unit}, info, communicator, base, made);
-}
-ORIEL_DEFINE(MPI_Win_allocate_shared_c)
-(MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm communicator, void* base, MPI_Win* made) {
-  return make(Call(__func__, size, unit, info, communicator, base, made),
-              {MPI_WIN_FLAVOR_SHARED, size, unit}, info, communicator, base, made);
-}
-#endif
 
 ORIEL_DEFINE(MPI_Win_free)(MPI_Win* handle) {
   static const auto free_in_host = ORIEL_HOST(MPI_Win_free);
