@@ -1,5 +1,6 @@
 #include "fabric.hpp"
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <random>
@@ -15,8 +16,8 @@ namespace {
 
 struct Fabrics {
   std::mutex mutex;
-  std::vector<Fabric*> all;  ///< Oldest first.
-  std::vector<std::shared_ptr<Fabric>> kept;
+  std::vector<Fabric*> all;                   ///< In order of id.
+  std::vector<std::shared_ptr<Fabric>> kept;  ///< Until `MPI_Finalize`.
 };
 Lasting<Fabrics> fabrics;
 
@@ -33,14 +34,24 @@ oriel_host host_for(MPI_Comm& communicator) {
   return host;
 }
 
+// The high bits count up, so an id exceeds those that its ranks had before. The low ones are
+// random.
+std::uint64_t agree_on_id(MPI_Comm communicator) {
+  constexpr std::uint64_t low_bits = (std::uint64_t{1} << 44) - 1;
+  std::random_device entropy;
+  std::uint64_t id = std::uniform_int_distribution<std::uint64_t>(1, low_bits)(entropy);
+  if (const std::lock_guard lock(fabrics->mutex); !fabrics->all.empty())
+    id += (fabrics->all.back()->id() | low_bits) + 1;
+  check_host(PMPI_Allreduce(MPI_IN_PLACE, &id, 1, MPI_UINT64_T, MPI_MAX, communicator));
+  return id;
+}
+
 }  // namespace
 
 Fabric::Fabric(MPI_Comm communicator)
     : members_(HostGroup::of(communicator)),
-      is_within_world_(HostGroup::of(MPI_COMM_WORLD).contains(members_)) {
-  std::random_device entropy;
-  id_ = std::uniform_int_distribution<std::uint64_t>(1)(entropy);
-  check_host(PMPI_Bcast(&id_, 1, MPI_UINT64_T, 0, communicator));
+      is_within_world_(HostGroup::of(MPI_COMM_WORLD).contains(members_)),
+      id_(agree_on_id(communicator)) {
   note_neighbours(communicator);
   const oriel_host host = host_for(communicator);
   const std::string seat = seat_option();
@@ -53,7 +64,8 @@ std::shared_ptr<Fabric> Fabric::make(MPI_Comm communicator) {
   auto made = std::make_shared<Fabric>(communicator);
   const std::lock_guard lock(fabrics->mutex);
   if (made->is_within_world_) fabrics->kept.push_back(made);
-  fabrics->all.push_back(made.get());
+  fabrics->all.insert(std::ranges::upper_bound(fabrics->all, made->id(), {}, &Fabric::id),
+                      made.get());
   return made;
 }
 
@@ -76,6 +88,7 @@ std::shared_ptr<Fabric> Fabric::covering(const HostGroup& group) {
 
 // A window that the program has not freed still holds its fabric.
 void Fabric::leave_all() noexcept {
+  std::ranges::sort(fabrics->kept, {}, &Fabric::id);
   for (const std::shared_ptr<Fabric>& fabric : fabrics->kept) fabric->leave();
   fabrics->kept.clear();
 }

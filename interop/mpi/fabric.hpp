@@ -39,7 +39,9 @@ class Fabric : public std::enable_shared_from_this<Fabric> {
   ~Fabric() { leave(); }
 
   [[nodiscard]] oriel_node* node() const noexcept { return node_; }
-  /// The same on all of its ranks, and never 0.
+  /// The same on all of its ranks, and never 0. Ranks choose among nodes, and leave them, in the
+  /// order of their ids, since nodes that threads make at once may be ready in another order on
+  /// each rank.
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   /// Collective. The caller frees it.
   oriel_group* group_for(MPI_Comm communicator);
@@ -55,7 +57,7 @@ class Fabric : public std::enable_shared_from_this<Fabric> {
 
   HostGroup members_;
   bool is_within_world_;
-  std::uint64_t id_ = 0;
+  std::uint64_t id_;
   oriel_node* node_ = nullptr;
   oriel_queue* queue_ = nullptr;
   std::atomic<std::size_t> requests_ = 0;

@@ -62,12 +62,20 @@ foreach host, its : mpi_hosts
   )
 
   # Each launcher is kept from saying who has the layer in a way of its own.
-  hide_ranks = host == 'mpich' ? ['-u', 'MPI_LOCALNRANKS'] : ['OMPI_MCA_pmix_base_async_modex=1']
-  foreach name, environment : {'one_node': [], 'nodes_on_demand': hide_ranks + ['NODES_ON_DEMAND=1']}
+  # Open MPI 4.1's `pmix_base_async_modex` would do too, but its own `MPI_Init` then often fails.
+  hide_ranks = host == 'mpich' ? ['-u', 'MPI_LOCALNRANKS'] : ['OMPI_MCA_pmix_base_collect_data=0']
+  on_demand = hide_ranks + ['NODES_ON_DEMAND=1']
+  sharing = 'Nodes.AreShared*:Windows.WorkOnAny*/0'
+  node_jobs = {
+    'one_node': {'env': [], 'filter': sharing},
+    'nodes_on_demand': {'env': on_demand, 'filter': sharing},
+    'nodes_at_once': {'env': on_demand, 'filter': 'Nodes.MadeAtOnce*'},
+  }
+  foreach name, job : node_jobs
     test(
       f'@host@_@name@',
       launch,
-      args: [host, '3', 'env', environment, behaviours, '--gtest_filter=Nodes.*:Windows.WorkOnAny*/0'],
+      args: [host, '3', 'env', job['env'], behaviours, '--gtest_filter=' + job['filter']],
       suite: 'mpi',
       is_parallel: false,
       timeout: 120,
