@@ -53,7 +53,9 @@ constexpr std::array element_names{"int8",
                                    "located int64",
                                    "located float",
                                    "located double",
-                                   "located long double"};
+                                   "located long double",
+                                   "located float with a float index",
+                                   "located double with a double index"};
 static_assert(element_names.size() == element_count);
 
 constexpr std::array reduction_names{

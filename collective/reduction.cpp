@@ -140,11 +140,11 @@ class KernelTable {
     add<std::complex<T>>(product, kernels_over<T, ComplexProductStep<T>>());
   }
 
-  template <class... V>
+  template <class... Pair>
   constexpr void add_located() {
     using enum Reduction;
-    (add<Located<V>>(min_loc, {baseline<LocatedStep<V, min_loc>>}), ...);
-    (add<Located<V>>(max_loc, {baseline<LocatedStep<V, max_loc>>}), ...);
+    (add<Pair>(min_loc, {baseline<LocatedStep<Pair, min_loc>>}), ...);
+    (add<Pair>(max_loc, {baseline<LocatedStep<Pair, max_loc>>}), ...);
   }
 
   std::array<std::array<Kernels, reduction_count>, element_count> rows_{};
@@ -160,7 +160,8 @@ constexpr KernelTable::KernelTable() {
   add_floating<double>();
   add_floating<long double>();
   add_scalar<bool, std::uint8_t, logical_and, logical_or, logical_xor>();
-  add_located<short, int, long long, float, double, long double>();
+  add_located<Located<short>, Located<int>, Located<long long>, Located<float>, Located<double>,
+              Located<long double>, Located<float, float>, Located<double, double>>();
   for (auto& row : rows_) {
     row[std::size_t(replace)] = {replace_all};
     row[std::size_t(no_op)] = {keep_all};

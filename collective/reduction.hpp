@@ -14,7 +14,7 @@ namespace oriel::collective {
 
 using detail::Element;
 
-inline constexpr std::size_t element_count = std::size_t(Element::located_long_double) + 1;
+inline constexpr std::size_t element_count = std::size_t(Element::located_f64_f64) + 1;
 inline constexpr std::size_t reduction_count = std::size_t(Reduction::max_loc) + 1;
 
 struct ElementFacts {
@@ -46,7 +46,8 @@ inline constexpr std::array<ElementFacts, 256> element_facts = [] {
   describe(arithmetic, std::complex<float>{}, std::complex<double>{}, std::complex<long double>{});
   describe(logical, false);
   describe(bits({min_loc, max_loc}), Located<short>{}, Located<int>{}, Located<long long>{},
-           Located<float>{}, Located<double>{}, Located<long double>{});
+           Located<float>{}, Located<double>{}, Located<long double>{}, Located<float, float>{},
+           Located<double, double>{});
   return facts;
 }();
 

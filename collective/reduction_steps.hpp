@@ -64,17 +64,19 @@ struct ComplexProductStep {
   }
 };
 
-template <class V, Reduction reduction>
+template <class Pair, Reduction reduction>
 struct LocatedStep {
-  static constexpr std::size_t size = sizeof(Located<V>);
-  static constexpr std::size_t index_at = offsetof(Located<V>, index);
+  using V = decltype(Pair::value);
+  using Index = decltype(Pair::index);
+  static constexpr std::size_t size = sizeof(Pair);
+  static constexpr std::size_t index_at = offsetof(Pair, index);
 
   [[gnu::always_inline]] static void apply(std::byte* target, const std::byte* operand) {
     const V held = load<V>(target);
     const V offered = load<V>(operand);
-    const int index = load<int>(operand + index_at);
+    const auto index = load<Index>(operand + index_at);
     const bool is_better = reduction == Reduction::min_loc ? offered < held : offered > held;
-    if (is_better || (offered == held && index < load<int>(target + index_at))) {
+    if (is_better || (offered == held && index < load<Index>(target + index_at))) {
       store(target, offered);
       store(target + index_at, index);
     }

@@ -14,7 +14,7 @@ namespace {
 
 // The enumerations run in step from their first values, which tests/c checks one by one.
 static_assert(ORIEL_LINK_FAILED == static_cast<int>(Errc::link_failed));
-static_assert(ORIEL_LOCATED_LONG_DOUBLE == collective::element_count - 1);
+static_assert(ORIEL_LOCATED_DOUBLE_DOUBLE == collective::element_count - 1);
 static_assert(ORIEL_MAX_LOC == collective::reduction_count - 1);
 static_assert(ORIEL_ANY_SOURCE == any_source && ORIEL_ANY_TAG == any_tag);
 

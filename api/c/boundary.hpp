@@ -75,7 +75,7 @@ Enum constant_of(int value, Enum last, const char* name) {
   return static_cast<Enum>(value);
 }
 inline detail::Element element_of(int type) {
-  return constant_of(type, detail::Element::located_long_double, "element type");
+  return constant_of(type, detail::Element::located_f64_f64, "element type");
 }
 inline Reduction reduction_of(int reduction) {
   return constant_of(reduction, Reduction::max_loc, "reduction");

@@ -125,10 +125,12 @@ enum class Reduction : std::uint8_t {
 };
 
 /// A value and where it came from, for `min_loc` and `max_loc`. It is laid out as MPI's pairs are.
-template <class V>
+/// In Fortran's pairs, `Located<float, float>` and `Located<double, double>`, the index is real
+/// too.
+template <class V, class Index = int>
 struct Located {
   V value;
-  int index;
+  Index index;
 
   friend bool operator==(const Located&, const Located&) = default;
 };
@@ -147,14 +149,15 @@ template <class T>
 concept Complex = OneOf<T, std::complex<float>, std::complex<double>, std::complex<long double>>;
 
 template <class T>
-concept Pair = OneOf<T, Located<short>, Located<int>, Located<long>, Located<long long>,
-                     Located<float>, Located<double>, Located<long double>>;
+concept Pair =
+    OneOf<T, Located<short>, Located<int>, Located<long>, Located<long long>, Located<float>,
+          Located<double>, Located<long double>, Located<float, float>, Located<double, double>>;
 
 }  // namespace detail
 
 /// The element types that reductions work on: `bool`, integers of up to 8 bytes, the three
 /// floating-point types and their `std::complex`, and `Located` of those three and of `short`,
-/// `int`, `long` and `long long`.
+/// `int`, `long` and `long long`, and the two whose index is real.
 template <class T>
 concept Number = (std::integral<T> && sizeof(T) <= sizeof(std::uint64_t)) || detail::Real<T> ||
                  detail::Complex<T> || detail::Pair<T>;
@@ -226,6 +229,8 @@ enum class Element : std::uint8_t {
   located_f32,
   located_f64,
   located_long_double,
+  located_f32_f32,
+  located_f64_f64,
 };
 
 /// `first` for `float`, and the two after it for `double` and `long double`.
@@ -245,6 +250,8 @@ consteval Element element_of() {
     return by_precision<T>(Element::f32);
   } else if constexpr (Complex<T>) {
     return by_precision<typename T::value_type>(Element::complex_f32);
+  } else if constexpr (Real<decltype(T::index)>) {
+    return by_precision<decltype(T::index)>(Element::located_f32_f32);
   } else if constexpr (Real<decltype(T::value)>) {
     return by_precision<decltype(T::value)>(Element::located_f32);
   } else {

@@ -1,13 +1,23 @@
 #include "elements.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <initializer_list>
+#include <limits>
 
 namespace oriel::mpi {
 namespace {
 
-enum class Family { signed_integer, unsigned_integer, real, complex, other };
+enum class Family {
+  signed_integer,
+  unsigned_integer,
+  real,
+  complex,
+  integer_pair,
+  real_pair,
+  other
+};
 
 // A host may define the Fortran types of a given size only if its compiler has them.
 const std::initializer_list<MPI_Datatype> sized_integers = {
@@ -78,6 +88,8 @@ Family family_of(MPI_Datatype type, int combiner) {
                       MPI_CXX_DOUBLE_COMPLEX, MPI_COMPLEX, MPI_DOUBLE_COMPLEX})) {
     return Family::complex;
   }
+  if (type == MPI_2INTEGER) return Family::integer_pair;
+  if (is_among(type, {MPI_2REAL, MPI_2DOUBLE_PRECISION})) return Family::real_pair;
   return Family::other;
 }
 
@@ -91,7 +103,6 @@ int named_element(MPI_Datatype type) {
            {MPI_CXX_BOOL, ORIEL_BOOL},
            {MPI_SHORT_INT, ORIEL_LOCATED_INT16},
            {MPI_2INT, ORIEL_LOCATED_INT32},
-           {MPI_2INTEGER, ORIEL_LOCATED_INT32},
            {MPI_LONG_INT, ORIEL_LOCATED_INT64},
            {MPI_FLOAT_INT, ORIEL_LOCATED_FLOAT},
            {MPI_DOUBLE_INT, ORIEL_LOCATED_DOUBLE},
@@ -105,6 +116,19 @@ Offset size_of(MPI_Datatype type) {
   MPI_Count size = 0;
   check_host(PMPI_Type_size_x(type, &size));
   return size;
+}
+
+/// Whether a Fortran type that is wider than `double`, and was asked for by its precision, is made
+/// of `long double`. Only Open MPI has such types. A quadruple-precision one has the same size.
+bool is_extended([[maybe_unused]] MPI_Datatype type, [[maybe_unused]] int combiner) {
+#ifdef OPEN_MPI
+  if (combiner != MPI_COMBINER_F90_REAL && combiner != MPI_COMBINER_F90_COMPLEX) return false;
+  std::array<int, 2> precision_and_range{};
+  check_host(PMPI_Type_get_contents(type, 2, 0, 0, precision_and_range.data(), nullptr, nullptr));
+  return precision_and_range[0] <= std::numeric_limits<long double>::digits10;
+#else
+  return false;
+#endif
 }
 
 }  // namespace
@@ -123,6 +147,11 @@ Element element_of_predefined(MPI_Datatype type) {
   if (family == Family::complex && size <= 2 * sizeof(double)) {
     return {size == 2 * sizeof(float) ? ORIEL_COMPLEX_FLOAT : ORIEL_COMPLEX_DOUBLE};
   }
+  if (is_extended(type, combiner))
+    return {family == Family::real ? ORIEL_LONG_DOUBLE : ORIEL_COMPLEX_LONG_DOUBLE};
+  if (family == Family::real_pair && size <= 2 * sizeof(double))
+    return {size == 2 * sizeof(float) ? ORIEL_LOCATED_FLOAT_FLOAT : ORIEL_LOCATED_DOUBLE_DOUBLE};
+  if (family == Family::integer_pair && size == 2 * sizeof(int)) return {ORIEL_LOCATED_INT32};
   if (size > sizeof(std::uint64_t)) {
     return {size == 2 * sizeof(double) ? ORIEL_COMPLEX_DOUBLE : ORIEL_COMPLEX_LONG_DOUBLE, true};
   }

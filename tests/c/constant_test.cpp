@@ -81,6 +81,8 @@ static_assert(agree<detail::Element>({
     {ORIEL_LOCATED_FLOAT, detail::element_of<Located<float>>()},
     {ORIEL_LOCATED_DOUBLE, detail::element_of<Located<double>>()},
     {ORIEL_LOCATED_LONG_DOUBLE, detail::element_of<Located<long double>>()},
+    {ORIEL_LOCATED_FLOAT_FLOAT, detail::element_of<Located<float, float>>()},
+    {ORIEL_LOCATED_DOUBLE_DOUBLE, detail::element_of<Located<double, double>>()},
 }));
 
 static_assert(agree<Reduction>({

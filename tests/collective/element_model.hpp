@@ -45,7 +45,7 @@ T drawn(Random& random) {
     return {drawn<typename T::value_type>(random), drawn<typename T::value_type>(random)};
   } else {
     using V = decltype(T::value);
-    return {random() % 2 == 0 ? V{1} : drawn<V>(random), drawn<int>(random)};
+    return {random() % 2 == 0 ? V{1} : drawn<V>(random), drawn<decltype(T::index)>(random)};
   }
 }
 
@@ -86,9 +86,9 @@ std::complex<T> combined(std::complex<T> a, std::complex<T> b, Reduction reducti
           rounded_product(a.real(), b.imag()) + rounded_product(a.imag(), b.real())};
 }
 
-template <class V>
-Located<V> combined(Located<V> a, Located<V> b, Reduction reduction) {
-  if (a.value == b.value) return a.index <= b.index ? a : b;
+template <detail::Pair T>
+T combined(T a, T b, Reduction reduction) {
+  if (a.value == b.value) return b.index < a.index ? b : a;
   return (reduction == Reduction::min_loc ? b.value < a.value : a.value < b.value) ? b : a;
 }
 
@@ -102,7 +102,7 @@ bool identical(const T& a, const T& b) {
   } else if constexpr (detail::Complex<T>) {
     return identical(a.real(), b.real()) && identical(a.imag(), b.imag());
   } else {
-    return identical(a.value, b.value) && a.index == b.index;
+    return identical(a.value, b.value) && identical(a.index, b.index);
   }
 }
 
@@ -167,7 +167,9 @@ inline std::vector<ElementModel> every_element() {
           model_of<Located<long long>>("located_long_long"),
           model_of<Located<float>>("located_f32"),
           model_of<Located<double>>("located_f64"),
-          model_of<Located<long double>>("located_long_double")};
+          model_of<Located<long double>>("located_long_double"),
+          model_of<Located<float, float>>("located_f32_f32"),
+          model_of<Located<double, double>>("located_f64_f64")};
 }
 
 }  // namespace oriel::test

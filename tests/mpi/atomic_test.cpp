@@ -2,6 +2,7 @@
 #include <array>
 #include <complex>
 #include <cstring>
+#include <limits>
 
 #include "harness.hpp"
 
@@ -80,6 +81,50 @@ TEST_P(Atomics, EveryOperationDoesWhatTheHostsDoes) {
         std::array{true, true, false});
   MPI_Win_unlock_all(window);
 }
+
+// The tied pairs have negative indices, whose bits are in the opposite order to their values.
+TEST_P(Atomics, FortransPairsAndKindsCombineAsInTheHost) {
+  const Words window(GetParam(), 16);
+  const auto pairs = [&]<class T>(MPI_Datatype type, T /*kind*/) {
+    using Three = std::array<std::array<T, 2>, 3>;
+    expect_like_host(window, next, type, {MPI_MINLOC, MPI_MAXLOC}, Three{{{1, 7}, {5, 7}, {3, -1}}},
+                     Three{{{2, 4}, {4, 4}, {3, -4}}});
+  };
+  MPI_Win_lock_all(0, window);
+  pairs(MPI_2INTEGER, 0);
+  pairs(MPI_2REAL, 0.0F);
+  pairs(MPI_2DOUBLE_PRECISION, 0.0);
+#ifdef OPEN_MPI
+  constexpr int digits = std::numeric_limits<long double>::digits10;
+  MPI_Datatype extended = MPI_DATATYPE_NULL;
+  MPI_Type_create_f90_real(digits, MPI_UNDEFINED, &extended);
+  expect_like_host<long double>(window, next, extended, {MPI_SUM, MPI_MAX}, {0.5, -2, 8},
+                                {4, 1.25, -1});
+  MPI_Type_create_f90_complex(digits, MPI_UNDEFINED, &extended);
+  expect_like_host<std::complex<long double>>(window, next, extended, {MPI_SUM, MPI_PROD},
+                                              {{{1, 2}, {0, 1}, {3, 0}}},
+                                              {{{2, -1}, {0, 1}, {1, 1}}});
+#endif
+  MPI_Win_unlock_all(window);
+}
+
+#ifdef MPI_REAL16
+TEST_P(Atomics, QuadruplePrecisionIsReplacedButNotCombined) {
+  if (MPI_REAL16 == MPI_DATATYPE_NULL) GTEST_SKIP() << "the host lacks the type";
+  const Words window(GetParam(), 2);
+  const std::vector<Word> bits{-2, -3};
+  const auto accumulate = [&](MPI_Op operation) {
+    return MPI_Accumulate(bits.data(), 1, MPI_REAL16, next, window.at(next), 1, MPI_REAL16,
+                          operation, window);
+  };
+  MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+  MPI_Win_lock_all(0, window);
+  EXPECT_EQ(accumulate(MPI_REPLACE), MPI_SUCCESS);
+  EXPECT_EQ(accumulate(MPI_SUM), MPI_ERR_OP);
+  MPI_Win_unlock_all(window);
+  EXPECT_EQ(window.settled(), bits);
+}
+#endif
 
 TEST_P(Atomics, NoUpdateIsLostBetweenKindsOfCall) {
   const Words window(GetParam(), 1);

@@ -110,6 +110,20 @@ contains
     call MPI_Win_free(window, e)
   end subroutine
 
+  subroutine pairs_find_the_least_value()
+    HANDLE(MPI_Win) :: window
+    double precision, volatile :: least(2), offer(2)
+    least = [100, -1]
+    offer = [10 - me, me]
+    call MPI_Win_create(least, bytes, 8, MPI_INFO_NULL, MPI_COMM_WORLD, window, e)
+    call MPI_Win_fence(0, window, e)
+    call MPI_Accumulate(offer, 1, MPI_2DOUBLE_PRECISION, 0, first, 1, MPI_2DOUBLE_PRECISION, &
+                        MPI_MINLOC, window, e)
+    call MPI_Win_fence(0, window, e)
+    call expect(me /= 0 .or. all(least == [11 - ranks, ranks - 1]), 'a minimum and its rank')
+    call MPI_Win_free(window, e)
+  end subroutine
+
   subroutine a_target_that_computes_answers()
     HANDLE(MPI_Win) :: window
     integer, volatile :: zero, one, before(3)
@@ -268,6 +282,7 @@ program fortran_program
   call expect(count_nodes() == 1, 'whether MPI_Init has made a node')
   call windows_are_oriels()
   call active_epochs_move_data()
+  call pairs_find_the_least_value()
   call a_target_that_computes_answers()
   call addresses_reach_a_dynamic_window()
   call a_shared_window_takes_loads()
