@@ -6,6 +6,7 @@
 
 #include "collective/alarm.hpp"
 #include "pools/file_size_limit.hpp"
+#include "pools/heap.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -45,6 +46,7 @@ bool Reported::covers(Errc cause, const transport::Peers& peers) const {
 
 // This may run while `exit` is destroying a static node, and so cannot call `exit` itself.
 void FailureHandler::operator()(const Error& failure) const noexcept {
+  const pools::ReserveScope scope(pools::UseReserve::never);  // the program would free its blocks
   if (handler_) return handler_(failure);
   const pools::FileSizeSignalGuard guard;
   std::fprintf(stderr, "oriel: a failure that no call collected: %s\n", failure.what());

@@ -24,11 +24,12 @@ void raise_for_deadlock(collective::Group& group, const Call& call, RankCall oth
 }  // namespace
 
 // Another thread could make the call that is missing, so only a program's sole thread can be sure.
-// That one cannot start another while it waits.
+// That one cannot start another while it waits, though its `while_waiting` may send. A replay could
+// not repeat the verdict, since it delivers early what the rank later sent to itself.
 bool LongWait::is_alone() {
   constexpr unsigned first_look = 4;
   constexpr unsigned looks_between = 20;
-  if (until_ != Time::max() || node_->member.role() != transport::Role::rank) return false;
+  if (until_ != Time::max() || !node_->has_plain_waits) return false;
   if (!is_alone_ && looks_ % looks_between == first_look) is_alone_ = is_program_single_threaded();
   return is_alone_;
 }
@@ -92,7 +93,7 @@ void LongWait::for_signal(collective::Group& group, const match::Request& signal
 std::optional<RankCall> LongWait::find_deadlock(const Call& call, const match::Request& request,
                                                 std::size_t step) {
   const match::Request* before = std::exchange(blocked_on_, nullptr);
-  if (!is_alone() || node_->warden || !request.matcher->awaits_peers_call(request)) return {};
+  if (!is_alone() || !request.matcher->awaits_peers_call(request)) return {};
   collective::DeadlockDetector& detector = node_->member.endpoint().groups.deadlocks();
   blocked_on_ = &request;
   if (std::exchange(blocked_step_, step) != step || before != &request) {

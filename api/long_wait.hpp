@@ -28,6 +28,18 @@ class LongWait {
       look_at(request, is_own);
   }
 
+  /// Likewise for a wait that needs all of `requests`, of which the first is unfinished. `state_of`
+  /// gives each one's state, or null.
+  template <class Requests, class StateOf>
+  void for_all(const Requests& requests, StateOf state_of) {
+    if (!is_due()) return;
+    for (auto& request : requests) {
+      match::Request* state = state_of(request);
+      if (state != nullptr && is_hopeless(*state)) return end(*state);
+    }
+    look_at(*state_of(requests.front()), false);
+  }
+
   /// For a wait that needs one of `requests`, of which `state_of` gives the unfinished state, or
   /// null for one that does not count. The first completes with `peer_lost` if no message can come
   /// for any.

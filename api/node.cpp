@@ -38,7 +38,7 @@ std::unique_ptr<detail::NodeState> join_job(const Options& options) {
   return pools::call_system([&] {
     const detail::ThreadAdoption adoption;
     auto state = make_state(dataplane::Config::from(options), options.failure_handler);
-    adoption.finish();
+    if (!options.gather) adoption.finish();  // the callback may have started threads too
     return state;
   });
 }
@@ -56,6 +56,7 @@ detail::NodeState::NodeState(const dataplane::Config& config, Handler handler)
       windows(config.window),
       world_state(world_of(*this)),
       peer_timeout(config.patience.timeout),
+      has_plain_waits(config.role == transport::Role::rank && !warden && !config.while_waiting),
       failure_handler(std::move(handler), config.role),
       seat(member, config) {
   if (config.telemetry) publish(*this, config);

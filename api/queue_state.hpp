@@ -89,8 +89,10 @@ class QueueState {
   [[nodiscard]] std::optional<std::uint64_t> first_ready() const noexcept {
     return ready_.empty() ? std::nullopt : std::optional(ready_.front().id());
   }
-  [[nodiscard]] bool awaits(std::uint64_t id) const noexcept {
-    return std::ranges::find(unfinished_, id, &Entry::id) != unfinished_.end();
+  /// Null unless it is unfinished.
+  [[nodiscard]] match::Request* awaited(std::uint64_t id) const noexcept {
+    const auto found = std::ranges::find(unfinished_, id, &Entry::id);
+    return found != unfinished_.end() ? found->request : nullptr;
   }
   /// Has `take` give that one next, if it is ready.
   bool bring_forward(std::uint64_t id) noexcept {

@@ -14,6 +14,8 @@ using detail::NodeState;
 using detail::report;
 using match::Store;
 
+match::Request* request_state(const Request& request) noexcept { return Handles::state(request); }
+
 Errc progress_of(const match::Request* request) {
   return request == nullptr || request->done ? success : Errc::would_block;
 }
@@ -117,7 +119,7 @@ std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline 
       return request.active() && progress_of(Handles::state(request)) == success;
     });
     if (found == rest.end()) {
-      wait.for_any(requests, [](const Request& one) { return Handles::state(one); });
+      wait.for_any(requests, request_state);
       return Errc::would_block;
     }
     const auto index = static_cast<std::size_t>(&*found - requests.data());
@@ -167,7 +169,7 @@ bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadl
       ++unfinished;
     }
     if (unfinished != requests.end()) {
-      wait.for_request(*Handles::state(*unfinished));
+      wait.for_all(std::span(unfinished, requests.end()), request_state);
       return Errc::would_block;
     }
     report_all(*node, requests, statuses);

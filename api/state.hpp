@@ -103,6 +103,8 @@ struct NodeState {
   bool has_left = false;
   bool has_failed_to_leave = false;
   const Duration peer_timeout;
+  /// A rank of a job, with no recovery and no `while_waiting`. See `LongWait`.
+  const bool has_plain_waits;
   Reported reported;
   FailureHandler failure_handler;
   // Last, so that their threads run only while the rest is whole.

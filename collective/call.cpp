@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <utility>
 
 namespace oriel::collective {
 namespace {
@@ -80,9 +80,11 @@ std::string Call::describe() const {
 }
 
 std::string Mismatch::describe() const {
-  const auto [first, second] = std::ranges::minmax({one, other}, {}, &RankCall::rank);
-  return fmt::format("rank {} called {} where rank {} called {}", first.rank.value(),
-                     first.call.describe(), second.rank.value(), second.call.describe());
+  const auto [first, second] =
+      one.rank <= other.rank ? std::pair(one, other) : std::pair(other, one);
+  return fmt::format("rank {} called {} where rank {} called {}{}", first.rank.value(),
+                     first.call.describe(), second.rank.value(), second.call.describe(),
+                     one.call == other.call ? " on another group or window" : "");
 }
 
 }  // namespace oriel::collective

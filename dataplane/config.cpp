@@ -6,6 +6,7 @@
 #include "dataplane/membership.hpp"
 #include "dataplane/option.hpp"
 #include "drivers/settings.hpp"
+#include "pools/heap.hpp"
 #include "rma/access.hpp"
 #include "transport/wire_format.hpp"
 
@@ -76,7 +77,12 @@ Config Config::from(const Options& options, transport::Role role, std::string_vi
   Config config;
   config.role = role;
   if (role == transport::Role::rank) choose_launcher(config, options);
-  config.while_waiting = options.while_waiting;
+  if (options.while_waiting) {
+    config.while_waiting = [hook = options.while_waiting] {
+      const pools::ReserveScope scope(pools::UseReserve::never);  // a destructor may be waiting
+      hook();
+    };
+  }
   config.wire = option_text(options.wire, "ORIEL_WIRE", "auto");
   choose_seat(config, option_text(options.progress, "ORIEL_PROGRESS", "caller"));
   config.fault_list = option_text(options.faults, "ORIEL_FAULTS");

@@ -30,6 +30,7 @@ struct Position {
   std::uint64_t backlog = 0;  ///< How many times the sender's backlog has ended before.
   std::uint64_t serial = 0;   ///< See `Send::serial`.
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 that orderings compare with for a pointer
   auto operator<=>(const Position&) const = default;
 };
 

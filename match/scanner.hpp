@@ -56,7 +56,7 @@ class Scanner {
 
   // For a sender that has left, and so adds nothing to its backlog.
 
-  /// Whether scans have shown that it has nothing for any posted receive. Ask as a scan ends.
+  /// Whether scans have shown that it has nothing for any posted receive.
   [[nodiscard]] static bool is_exhausted(const Origin& origin) noexcept;
   /// Whether they have shown that it has nothing for the probe that has just found nothing.
   [[nodiscard]] static bool is_ruled_out(const Origin& origin, Tag tag) noexcept;

@@ -20,13 +20,16 @@ class FileSizeSignalGuard {
     sigset_t before;
     ::pthread_sigmask(SIG_BLOCK, &signal_, &before);
     was_blocked_ = ::sigismember(&before, SIGXFSZ) == 1;
+    sigset_t pending;
+    was_pending_ =
+        was_blocked_ && ::sigpending(&pending) == 0 && ::sigismember(&pending, SIGXFSZ) == 1;
   }
   FileSizeSignalGuard(const FileSizeSignalGuard&) = delete;
   FileSizeSignalGuard& operator=(const FileSizeSignalGuard&) = delete;
   ~FileSizeSignalGuard() {
     const int cause = errno;
     const timespec no_wait{};
-    ::sigtimedwait(&signal_, nullptr, &no_wait);
+    if (!was_pending_) ::sigtimedwait(&signal_, nullptr, &no_wait);
     if (!was_blocked_) ::pthread_sigmask(SIG_UNBLOCK, &signal_, nullptr);
     errno = cause;
   }
@@ -34,6 +37,7 @@ class FileSizeSignalGuard {
  private:
   sigset_t signal_;
   bool was_blocked_;
+  bool was_pending_;
 };
 
 }  // namespace oriel::pools

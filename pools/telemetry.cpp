@@ -57,11 +57,25 @@ void add_row(rte_tel_data* page, std::size_t number, const ReportRow& row) {
   rte_tel_data_add_dict_container(page, std::to_string(number).c_str(), fields, 0);
 }
 
+// A `thread_local` would do, but the C library aborts if it has no memory to register its
+// destructor.
+std::vector<ReportRow>& own_snapshot() {
+  using Rows = std::vector<ReportRow>;
+  static pthread_key_t key;
+  static const bool has_key =
+      ::pthread_key_create(&key, [](void* rows) { delete static_cast<Rows*>(rows); }) == 0;
+  if (!has_key) throw_heap_full();
+  if (void* rows = ::pthread_getspecific(key)) return *static_cast<Rows*>(rows);
+  auto rows = std::make_unique<Rows>();
+  if (::pthread_setspecific(key, rows.get()) != 0) throw_heap_full();
+  return *rows.release();
+}
+
 // An answer holds 16 KiB, so the rows come in pages. Each reader has a thread, and so a snapshot.
 // With a full heap, the reader gets no answer.
 int answer(const char* /*command*/, const char* first_row, rte_tel_data* page) noexcept try {
   constexpr std::size_t rows_to_a_page = 8;
-  thread_local std::vector<ReportRow> rows;
+  std::vector<ReportRow>& rows = own_snapshot();
   const std::size_t first = first_row != nullptr ? std::strtoull(first_row, nullptr, 10) : 0;
   if (first == 0) {
     rows.clear();

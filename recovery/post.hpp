@@ -65,15 +65,9 @@ class Post {
     return groups_->departure();
   }
 
-  /// Whether `peer`, or for `any_source` every other rank, has left and is still there.
+  /// Whether `peer` has left, and is still there.
   [[nodiscard]] bool is_leaving(Rank peer) const {
-    const auto is_there = [this](Rank rank) {
-      return departure().has_announced(rank) && peers_->find(rank)->error() == success;
-    };
-    if (peer != any_source) return is_there(peer);
-    Rank rank = 0;
-    while (rank < peers_->size() && (rank == peers_->rank() || is_there(rank))) ++rank;
-    return rank == peers_->size();
+    return departure().has_announced(peer) && peers_->find(peer)->error() == success;
   }
 
   match::Matcher& notices() noexcept { return *notices_; }

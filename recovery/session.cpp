@@ -1,7 +1,7 @@
 // A session's meetings and messages.
 #include "recovery/session.hpp"
 
-#include <sstream>
+#include <charconv>
 
 #include "pools/heap.hpp"
 
@@ -11,9 +11,14 @@ namespace {
 // A greeting is a list of "SENDER FIRST END", for the runs of messages that its rank has.
 NumberSet runs_from(Rank sender, const std::string& greeting) {
   NumberSet numbers;
-  std::istringstream words(greeting);
+  std::string_view rest = greeting;
+  const auto read = [&rest](auto& number) {
+    const auto [end, error] = std::from_chars(rest.begin(), rest.end(), number);
+    rest.remove_prefix(std::min<std::size_t>(end - rest.begin() + 1, rest.size()));
+    return error == std::errc();
+  };
   Rank rank = 0;
-  for (Number first = 0, end = 0; words >> rank >> first >> end && rank <= sender;) {
+  for (Number first = 0, end = 0; read(rank) && read(first) && read(end) && rank <= sender;) {
     if (rank == sender) numbers.add(first, end);
   }
   return numbers;

@@ -15,9 +15,10 @@ std::size_t take(QueueState& queue, std::span<Completed> completed, Deadline dea
   };
   const auto is_ready = [&](Session& session, const Status& answer) {
     if (queue.bring_forward(answer.bytes)) return true;
-    if (!queue.awaits(answer.bytes))
+    match::Request* awaited = queue.awaited(answer.bytes);
+    if (awaited == nullptr)
       session.journal().diverge("a queue that lacks the request that it had given");
-    queue.watch(replay);
+    replay.for_request(*awaited);
     return false;
   };
   std::size_t count = 0;

@@ -35,6 +35,13 @@ std::optional<Error> take_uncollected(WindowState& window) {
   return failure;
 }
 
+// Where two windows' ends have waited for each other, no call but a destructor may have failed.
+std::optional<Error> unseen_mismatch(const WindowState& window) {
+  const auto& mismatch = window.signals->group().mismatch();
+  if (!mismatch || mismatch->one.call != mismatch->other.call) return std::nullopt;
+  return mismatch_error(*mismatch, "freeing a window");
+}
+
 // Leaves nothing of the window in the engine.
 void dismantle(WindowState& window) {
   if (auto& first = window.node->windows.uncollected; !first) first = take_uncollected(window);
@@ -176,9 +183,10 @@ void drop_window(WindowState* window) noexcept {
   if (node == nullptr) return delete window;
   if (node->birth.is_inherited()) return;
   const bool waits = std::uncaught_exceptions() <= window->exceptions_at_start;
-  if (waits) wait_until_unused(*window, {});
+  const Errc outcome = waits ? wait_until_unused(*window, {}) : success;
   const std::optional<Error> failure = node->seat.call([=] {
     std::optional<Error> uncollected = take_uncollected(*window);
+    if (!uncollected && outcome != success) uncollected = unseen_mismatch(*window);
     if (!waits && window->signals) raise_alarm(*window);
     node->windows.close(*window);
     return uncollected;

@@ -1,5 +1,6 @@
 // Ranks that wait for each other in different groups or windows. Each test makes a node of its own.
 #include <array>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -55,6 +56,19 @@ TEST_F(Deadlock, OfAnExposure) {
   expect_named("wait for an exposure", [&](Window<Word>& window) {
     if (world.rank() == 0) window.post(std::array{skipper}).wait();
   });
+}
+
+TEST(DeadlockOfDestructors, GoesToTheHandler) {
+  int failures = 0;
+  Node node({.failure_handler = [&](const Error& error) {
+    EXPECT_NE(std::string(error.what()).find("on another group or window"), std::string::npos);
+    ++failures;
+  }});
+  std::array<std::optional<Window<Word>>, 2> windows;
+  for (auto& window : windows) window = Window<Word>::allocate(node.world(), 1);
+  windows[node.world().rank() == 0 ? 0 : 1].reset();
+  windows = {};
+  EXPECT_GE(node.world().allreduce(failures, Reduction::sum), 1);
 }
 
 // Rank 0 is busy, and each other rank waits for the one before it. Then rank 0 has a second thread.

@@ -48,6 +48,8 @@ TEST_F(Departure, LeavesAReceivePostedWhileAWaitCanDoWithoutIt) {
   EXPECT_EQ(world.try_probe(leaver, 1, status), Errc::would_block);
   EXPECT_FALSE(requests[0].test(briefly));
   EXPECT_FALSE(test_any(requests, 15 * briefly));
+  std::array both{world.receive_async(world.rank(), 2, {}), world.receive_async(leaver, 2, {})};
+  EXPECT_ERROR_NAMING(peer_lost, named, wait_all(both));
   world.send(world.rank(), 1, {});
   EXPECT_EQ(wait_any(requests).index, 1U);
   EXPECT_ERROR_NAMING(peer_lost, named, wait_any(requests));

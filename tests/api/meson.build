@@ -224,7 +224,7 @@ foreach name, job : {
   'two_hosts': {'ranks': 4, 'wire': 'shm+af_packet:wire0'},
 }
   api_jobs += {'departure_' + name: job + {'filter': 'Departure.*:Uncollected.*'}}
-  api_jobs += {'deadlock_' + name: job + {'filter': 'Deadlock.*'}}
+  api_jobs += {'deadlock_' + name: job + {'filter': 'Deadlock*'}}
 endforeach
 foreach name, hosts : {'linked': '', 'dataplane_client': '1'}
   outage = {'wire': 'af_packet:wire0', 'env': {'ROUTER_MTU': '1500', 'DATAPLANES': hosts}}

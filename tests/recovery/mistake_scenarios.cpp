@@ -29,8 +29,12 @@ TEST(Mistakes, AWaitForARankThatHasLeftFailsInEveryLife) {
   EXPECT_ERROR_NAMING(peer_lost, "rank 1", world.send_synchronous(1, 2, {}));
   EXPECT_ERROR_NAMING(peer_lost, "rank 1", world.barrier());
   EXPECT_EQ(receive_word(world, any_source, 1), 7U);
-  EXPECT_ERROR(peer_lost, world.receive(any_source, 1, {}));
-  EXPECT_ERROR(peer_lost, world.probe(any_source, 1));
+  CompletionQueue queue(node);
+  for (const Tag tag : {3, 4}) queue.add(world.receive_async(1, tag, {}), tag);
+  std::array<Completed, 1> completed{};
+  EXPECT_EQ(queue.wait(completed), 1U);
+  EXPECT_EQ(completed[0].error, Errc::peer_lost);
+  EXPECT_TRUE(queue.cancel(4));
   std::array requests{world.receive_async(1, 2, {}), world.receive_async(0, 2, {})};
   world.send(0, 2, {});
   EXPECT_EQ(wait_any(requests).index, 1U);
