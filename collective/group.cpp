@@ -18,11 +18,15 @@ Team::Check Group::on_begun(const Call& call) {
   return history_.is_full() ? Check::hear_from_all : Check::none;
 }
 
+// A partner that has destroyed the group refuses the report, or has refused an earlier message. All
+// that it sent came before that.
 void Group::on_waiting(Rank partner) {
   constexpr std::chrono::milliseconds long_wait(20);
   const Time now = directory_.peers.transport().now();
   if (!waiting_since_) waiting_since_ = now;
-  if (now - *waiting_since_ >= long_wait) history_.report_to(partner);
+  if (now - *waiting_since_ < long_wait) return;
+  history_.report_to(partner);
+  if (collectives_.is_refused_by(partner)) collectives_.inbox().on_ended(partner);
 }
 
 void Group::on_finished(bool has_heard_all) {

@@ -131,17 +131,12 @@ bool Groups::on_endpoint_records(Rank peer, Bytes records) {
       });
 }
 
-// A search will do, since few programs send to a rank that has destroyed the group. Such a rank has
-// finished its collectives, so nothing more will come for this one's, unless an overseer replays
-// it.
+// A search will do, since few programs send to a rank that has destroyed the group.
 void Groups::on_refusal(Rank peer, std::uint32_t context) {
   const Space space = match::Matcher::space_of(context);
   for_each_with(peer, [&](Group& group, Rank rank) {
     if (&group == &world_ || group.directory_.context_at(rank, space) != context) return;
     group.matcher_of(context).on_gone(rank, Errc::peer_lost);
-    if (space == Space::collectives && overseer_ == nullptr) {
-      group.collectives().inbox().on_ended(rank);
-    }
   });
 }
 

@@ -74,6 +74,8 @@ class Matcher {
   /// message of this rank's is on its way to itself. It opens a connection to the first that may be
   /// there.
   bool has_no_senders(Tag tag);
+  /// Whether `rank` takes no more messages in this context.
+  [[nodiscard]] bool is_refused_by(Rank rank) { return sender_to(rank).error() != success; }
   /// Whether `rank` has left the job, and is not lost.
   [[nodiscard]] bool is_leaving(Rank rank) const noexcept {
     return store_.has_left(job_rank(rank));

@@ -103,14 +103,15 @@ TEST_F(Mismatches, NeverFeedALaterCall) {
 }
 
 TEST_F(Mismatches, ARankThatDestroysTheGroupInPlaceOfACallIsNamed) {
-  for (const bool is_late : {false, true}) {
+  // It ends before the barrier's message comes, before the report of a long wait, or after both.
+  for (const auto delay : {0 * briefly, briefly / 2, 5 * briefly}) {
     Group group = world.duplicate();
     if (me != last) {
       EXPECT_ERROR_NAMING(peer_lost, "rank " + std::to_string(last), group.barrier());
-    } else if (is_late) {
-      EXPECT_ERROR(timed_out, group.probe(any_source, 0, 5 * briefly));
+    } else {
+      EXPECT_ERROR(timed_out, group.probe(any_source, 0, delay));
+      group = {};
     }
-    if (me == last) group = {};
     world.barrier();
   }
 }

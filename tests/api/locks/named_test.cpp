@@ -40,7 +40,7 @@ class NamedLocks : public ::testing::Test {
     return path;
   }
 
-  const Scratch scratch;
+  Scratch scratch;
   const std::string address = scratch.path / "socket";
   const std::string key_file = write_key(scratch.path / "key");
   Node server = Node::listen(address, {.key_file = key_file});
