@@ -23,6 +23,14 @@ void raise_for_deadlock(collective::Group& group, const Call& call, RankCall oth
 
 }  // namespace
 
+// A wait that is about to time out is a poll, and has only that to say.
+[[gnu::noinline]] bool LongWait::is_time_to_look() noexcept {
+  const Time now = node_->member.engine().now();
+  if (now < next_look_) return false;
+  next_look_ = now + interval;
+  return looks_++ != 0 && until_ >= next_look_;
+}
+
 // Another thread could make the call that is missing, so only a program's sole thread can be sure.
 // That one cannot start another while it waits, though its `while_waiting` may send. A replay could
 // not repeat the verdict, since it delivers early what the rank later sent to itself.

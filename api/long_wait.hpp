@@ -69,7 +69,9 @@ class LongWait {
  private:
   static constexpr std::chrono::milliseconds interval{50};
 
-  inline bool is_due() noexcept;  // in state.hpp
+  // Most waits are over before their third step.
+  bool is_due() noexcept { return ++steps_ > 2 && is_time_to_look(); }
+  bool is_time_to_look() noexcept;
   void look_at(match::Request& request, bool is_own);
   void look_at(collective::Group& group);
   [[nodiscard]] bool is_hopeless(match::Request& request);
@@ -84,6 +86,7 @@ class LongWait {
   NodeState* node_;
   Time until_;
   Time next_look_;
+  std::uint64_t steps_ = 0;
   unsigned looks_ = 0;
   bool is_alone_ = false;
   const match::Request* blocked_on_ = nullptr;

@@ -112,14 +112,6 @@ struct NodeState {
   std::optional<pools::Publication> publication;
 };
 
-// A wait that is about to time out is a poll, and has only that to say.
-inline bool LongWait::is_due() noexcept {
-  const Time now = node_->member.engine().now();
-  if (now < next_look_) return false;
-  next_look_ = now + interval;
-  return looks_++ != 0 && until_ >= next_look_;
-}
-
 /// `Node::connect`.
 Node connect(const dataplane::Config& config, const NodeState::Handler& handler = {});
 

@@ -7,6 +7,7 @@ daemon_test = executable(
   'death_test.cpp',
   'nonsense_test.cpp',
   'service_address_test.cpp',
+  'service_leaving_test.cpp',
   'service_test.cpp',
   'serving_test.cpp',
   'settings_test.cpp',
