@@ -61,7 +61,7 @@ void close_connections(NodeState& node, Time until) {
   });
   const auto are_closed = [&peers] { return peers.is_closed() ? success : Errc::would_block; };
   if (await_peers(node, until, are_closed) != success) {
-    node.seat.call([&peers] { peers.fail(Errc::timed_out); });
+    node.seat.call([&peers] { peers.fail(Errc::peer_lost); });
   }
   node.seat.poll();  // in which the last connections to end fail their sends
 }
