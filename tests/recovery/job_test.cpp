@@ -201,7 +201,7 @@ TEST_F(ARecoveringJob, KeepsItsLogsIfAskedAndForItsOwnerAlone) {
     EXPECT_EQ(entry.status().permissions() & ~fs::perms::owner_all, fs::perms::none) << entry;
     files += entry.is_regular_file() ? 1 : 0;
   }
-  EXPECT_EQ(files, 7);
+  EXPECT_EQ(files, 9);
 }
 
 TEST_F(ARecoveringJob, HasItsFlagsChecked) {
