@@ -1,6 +1,6 @@
 #include "api/messages.hpp"
-#include "api/own_threads.hpp"
 #include "api/recovery/decision.hpp"
+#include "pools/own_threads.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -38,7 +38,8 @@ bool LongWait::is_alone() {
   constexpr unsigned first_look = 4;
   constexpr unsigned looks_between = 20;
   if (until_ != Time::max() || !node_->has_plain_waits) return false;
-  if (!is_alone_ && looks_ % looks_between == first_look) is_alone_ = is_program_single_threaded();
+  if (!is_alone_ && looks_ % looks_between == first_look)
+    is_alone_ = pools::is_program_single_threaded();
   return is_alone_;
 }
 

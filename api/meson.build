@@ -19,7 +19,6 @@ liboriel = shared_library(
   'message_layouts.cpp',
   'messages.cpp',
   'node.cpp',
-  'own_threads.cpp',
   'requests.cpp',
   c_sources,
   heap_hook_sources,

@@ -1,9 +1,9 @@
 // Joining and leaving a job or a service.
 #include <atomic>
 
-#include "api/own_threads.hpp"
 #include "api/state.hpp"
 #include "pools/call_system.hpp"
+#include "pools/own_threads.hpp"
 
 namespace oriel {
 namespace {
@@ -36,7 +36,7 @@ std::unique_ptr<detail::NodeState> make_state(const dataplane::Config& config,
 
 std::unique_ptr<detail::NodeState> join_job(const Options& options) {
   return pools::call_system([&] {
-    const detail::ThreadAdoption adoption;
+    const pools::ThreadAdoption adoption;
     auto state = make_state(dataplane::Config::from(options), options.failure_handler);
     if (!options.gather) adoption.finish();  // the callback may have started threads too
     return state;

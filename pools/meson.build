@@ -41,6 +41,7 @@ layers = [
     'heap.cpp',
     'mapping.cpp',
     'mbuf_stack.cpp',
+    'own_threads.cpp',
     'registration_cache.cpp',
     'segment.cpp',
     'shape.cpp',

@@ -1,6 +1,7 @@
 #include "pools/thread.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
@@ -9,6 +10,7 @@
 #include <oriel/error.hpp>
 
 #include "pools/at_exit.hpp"
+#include "pools/own_threads.hpp"
 
 namespace oriel::pools {
 
@@ -20,12 +22,15 @@ std::thread start_thread(std::function<void()> work, const char* name) try {
   const AtExit restore{[&] { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }};
 
   const auto started = std::make_shared<std::latch>(1);
-  std::thread thread([started, work = std::move(work), name] {
+  pid_t id = 0;
+  std::thread thread([started, &id, work = std::move(work), name] {
     ::pthread_setname_np(::pthread_self(), name);
+    id = ::gettid();
     started->count_down();
     work();
   });
   started->wait();
+  adopt_thread(id);
   return thread;
 } catch (const std::system_error& refusal) {
   throw Error(

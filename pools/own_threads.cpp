@@ -1,4 +1,4 @@
-#include "api/own_threads.hpp"
+#include "pools/own_threads.hpp"
 
 #include <algorithm>
 #include <mutex>
@@ -7,15 +7,15 @@
 #include "pools/call_system.hpp"
 #include "pools/directory.hpp"
 
-namespace oriel::detail {
+namespace oriel::pools {
 namespace {
 
 // Empty if they cannot be listed.
 std::vector<pid_t> list_threads() {
   std::vector<pid_t> threads;
-  const std::error_code failure = pools::for_each_entry(
-      "/proc/self/task",
-      [&](std::string_view id) { threads.push_back(std::stoi(std::string(id))); });
+  const std::error_code failure = for_each_entry("/proc/self/task", [&](std::string_view id) {
+    threads.push_back(std::stoi(std::string(id)));
+  });
   return failure ? std::vector<pid_t>() : threads;
 }
 
@@ -31,31 +31,38 @@ Adopted& adopted() {
 }
 
 // It forgets the threads that have ended, whose numbers the program's may take.
-bool has_one_unadopted(const std::vector<pid_t>& threads) {
+bool has_one_unadopted() {
   const std::lock_guard lock(adopted().mutex);
+  const std::vector<pid_t> threads = list_threads();
+  if (threads.empty()) return false;
   std::erase_if(adopted().threads, [&](pid_t id) { return std::ranges::count(threads, id) == 0; });
   return threads.size() == adopted().threads.size() + 1;
 }
 
 }  // namespace
 
-ThreadAdoption::ThreadAdoption() : before_(list_threads()), is_alone_(has_one_unadopted(before_)) {}
+// With a full heap a thread passes for the program's, which errs on the side of waiting.
+
+void adopt_thread(pid_t id) noexcept try {
+  const std::lock_guard lock(adopted().mutex);
+  adopted().threads.insert(id);
+} catch (const std::exception&) {
+}
+
+ThreadAdoption::ThreadAdoption() : before_(list_threads()), is_alone_(has_one_unadopted()) {}
 
 void ThreadAdoption::finish() const noexcept try {
   if (!is_alone_) return;
-  const std::vector<pid_t> after = list_threads();
-  const std::lock_guard lock(adopted().mutex);
-  for (const pid_t id : after) {
-    if (std::ranges::count(before_, id) == 0) adopted().threads.insert(id);
+  for (const pid_t id : list_threads()) {
+    if (std::ranges::count(before_, id) == 0) adopt_thread(id);
   }
 } catch (const std::exception&) {
-  // With a full heap they pass for the program's, which errs on the side of waiting.
 }
 
 bool is_program_single_threaded() noexcept try {
-  return pools::call_system([] { return has_one_unadopted(list_threads()); });
+  return call_system(has_one_unadopted);
 } catch (const std::exception&) {
   return false;
 }
 
-}  // namespace oriel::detail
+}  // namespace oriel::pools

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-namespace oriel::detail {
+namespace oriel::pools {
 
 /// The threads that appear between its making and `finish` count as Oriel's, whichever library has
 /// started them. If the program has other threads, which may have started some, none counts.
@@ -19,7 +19,10 @@ class ThreadAdoption {
   bool is_alone_;
 };
 
+/// Counts one thread as Oriel's, as `start_thread` does each of its own.
+void adopt_thread(pid_t id) noexcept;
+
 /// Whether the process surely has just one thread that is not Oriel's. It reads `/proc`.
 bool is_program_single_threaded() noexcept;
 
-}  // namespace oriel::detail
+}  // namespace oriel::pools
