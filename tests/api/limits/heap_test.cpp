@@ -51,7 +51,15 @@ class FullHeap : public ::testing::TestWithParam<Lasting> {
         if (is_over) return;
         node.world().barrier();
         if (is_victim(node)) heap_refuser->arm(granted, GetParam());
-        work(node);
+        try {
+          work(node);
+        } catch (const Error& error) {
+          // The other rank may hear of the failure first, and close a mapped part as it unwinds.
+          // The victim's next wait must then give the cause.
+          if (is_victim(node) && error.code() == Errc::window_freed)
+            node.world().probe(any_source, any_tag - 1);
+          throw;
+        }
       });
       if (is_over) break;
       was_refused = heap_refuser->disarm();
