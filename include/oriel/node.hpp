@@ -134,7 +134,7 @@ class ORIEL_API Node {
   [[nodiscard]] Group make_group(int size, const Gather& gather);
 
   /// Receives and sends one burst of frames without blocking. Returns whether any moved: in the
-  /// `pinned` seat, since the last call. Under recovery it always says no.
+  /// `pinned` mode, since the last call. Under recovery it always says no.
   bool poll() noexcept;
 
   /// Pins `memory` for the `verbs` or `pci` wire's device until the result is destroyed, so that
@@ -143,8 +143,8 @@ class ORIEL_API Node {
   [[nodiscard]] Registration register_memory(Buffer memory);
 
   /// Memory that a dataplane process reads and writes in place, where it would stage other buffers.
-  /// In the other seats it is ordinary memory. Throws `out_of_memory`. With its share used up, it
-  /// first waits for the dataplane, and may throw `dataplane_lost` or `timed_out`.
+  /// In the other progress modes it is ordinary memory. Throws `out_of_memory`. With its share used
+  /// up, it first waits for the dataplane, and may throw `dataplane_lost` or `timed_out`.
   [[nodiscard]] Allocation allocate(std::size_t bytes);
 
   /// A copy of the totals so far.
