@@ -44,7 +44,10 @@ foreach from, destinations : {'bindir': ['libdir'], 'libdir': ['bindir', 'includ
 endforeach
 
 # Each folder adds to the build only what the folders before it allow.
+subdir('base')
+subdir('telemetry')
 subdir('pools')
+subdir('datatype')
 subdir('drivers')
 subdir('transport')
 subdir('match')

@@ -9,21 +9,21 @@ Error detail::mismatch_error(const collective::Mismatch& mismatch, std::string_v
                       call, mismatch.describe())};
 }
 
-Error detail::collective_error(const NodeState& node, const collective::Team& team, Errc cause,
-                               std::string_view call) {
+Error detail::collective_error(const NodeState& node, const collective::CollectiveRunner& runner,
+                               Errc cause, std::string_view call) {
   if (cause == Errc::invalid_argument) {
     return {cause, fmt::format("{}: every rank must call the same collective with the same size, "
                                "from one thread at a time",
                                call)};
   }
-  if (cause != Errc::timed_out && team.mismatch()) {
-    const Error named = mismatch_error(*team.mismatch(), call);
-    return team.is_mismatch_known() ? Error(cause, named.what()) : named;
+  if (cause != Errc::timed_out && runner.mismatch()) {
+    const Error named = mismatch_error(*runner.mismatch(), call);
+    return runner.is_mismatch_known() ? Error(cause, named.what()) : named;
   }
   if (!collective::is_loss(cause)) return error(cause, call);
-  const Rank rank = team.culprit();
-  const bool has_left = rank >= 0 && rank < team.place().size &&
-                        node.member.endpoint().store.has_left(team.members().job_rank(rank));
+  const Rank rank = runner.failed_rank();
+  const bool has_left = rank >= 0 && rank < runner.membership().size &&
+                        node.runtime.endpoint().store.has_left(runner.members().job_rank(rank));
   if (!has_left) return error(cause, fmt::format("{} with rank {}", call, rank));
   return {code_of(cause),
           fmt::format("{} with rank {}: that rank called close or ~Node in its place; all "
@@ -31,22 +31,24 @@ Error detail::collective_error(const NodeState& node, const collective::Team& te
                       call, rank)};
 }
 
-void detail::fail_collective(NodeState& node, collective::Team& team, Errc cause,
+void detail::fail_collective(NodeState& node, collective::CollectiveRunner& runner, Errc cause,
                              std::string_view call) {
-  throw node.seat.call([&] {
-    Error failure = collective_error(node, team, cause, call);
-    const Rank rank = team.culprit();
-    const bool names_rank = collective::is_loss(cause) && rank >= 0 && rank < team.place().size;
-    node.note_reported(cause, names_rank ? team.members().job_rank(rank) : any_source);
-    if (team.mismatch()) node.note_reported(Errc::group_broken);
-    team.note_mismatch_known();
+  throw node.executor.call([&] {
+    Error failure = collective_error(node, runner, cause, call);
+    const Rank rank = runner.failed_rank();
+    const bool names_rank =
+        collective::is_loss(cause) && rank >= 0 && rank < runner.membership().size;
+    node.note_reported(cause, names_rank ? runner.members().job_rank(rank) : any_source);
+    if (runner.mismatch()) node.note_reported(Errc::group_broken);
+    runner.note_mismatch_known();
     return failure;
   });
 }
 
 void Group::barrier(Deadline deadline) {
-  detail::run_collective(detail::Handles::state(*this), "barrier", deadline,
-                         [](collective::Team& team) { return team.start_barrier(); });
+  detail::run_collective(
+      detail::Handles::state(*this), "barrier", deadline,
+      [](collective::CollectiveRunner& runner) { return runner.start_barrier(); });
 }
 
 void Group::broadcast(Rank root, Buffer data, Deadline deadline) {
@@ -55,8 +57,8 @@ void Group::broadcast(Rank root, Buffer data, Deadline deadline) {
     detail::raise(Errc::invalid_rank,
                   fmt::format("broadcast from rank {} in a group of {}", root, size_));
   }
-  detail::run_collective(state, "broadcast", deadline, [=](collective::Team& team) {
-    return team.start_broadcast(root, data.bytes());
+  detail::run_collective(state, "broadcast", deadline, [=](collective::CollectiveRunner& runner) {
+    return runner.start_broadcast(root, data.bytes());
   });
 }
 
@@ -69,19 +71,19 @@ void Group::allgather(ConstBuffer mine, Buffer all, Deadline deadline) {
                             "bytes, not {}",
                             mine.bytes().size(), size_, needed, all.bytes().size()));
   }
-  detail::run_collective(state, "allgather", deadline, [=](collective::Team& team) {
-    return team.start_allgather(mine.bytes(), all.bytes());
+  detail::run_collective(state, "allgather", deadline, [=](collective::CollectiveRunner& runner) {
+    return runner.start_allgather(mine.bytes(), all.bytes());
   });
 }
 
 void Group::reduce_all(Buffer values, detail::Element element, Reduction reduction,
                        Deadline deadline) {
   detail::GroupState& state = detail::Handles::state(*this);
-  if (!collective::supports(element, reduction) || !collective::combines(reduction)) {
+  if (!datatype::supports(element, reduction) || !datatype::combines(reduction)) {
     detail::raise(Errc::unsupported_reduction, "allreduce");
   }
-  detail::run_collective(state, "allreduce", deadline, [=](collective::Team& team) {
-    return team.start_allreduce(values.bytes(), element, reduction);
+  detail::run_collective(state, "allreduce", deadline, [=](collective::CollectiveRunner& runner) {
+    return runner.start_allreduce(values.bytes(), element, reduction);
   });
 }
 

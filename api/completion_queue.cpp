@@ -14,7 +14,7 @@ CompletionQueue::~CompletionQueue() {
     return;
   }
   state_->node.warden ? detail::logged::give_up_all(*state_)
-                      : state_->node.seat.call([&queue = *state_] { queue.give_up_all(); });
+                      : state_->node.executor.call([&queue = *state_] { queue.give_up_all(); });
 }
 
 void CompletionQueue::add(Request&& request, std::uint64_t context) {
@@ -22,16 +22,17 @@ void CompletionQueue::add(Request&& request, std::uint64_t context) {
     throw Error(Errc::invalid_argument,
                 "the request belongs to another node; give each node a CompletionQueue of its own");
   }
-  state_->node.seat.call([&queue = *state_, &request, context] { queue.add(request, context); });
+  state_->node.executor.call(
+      [&queue = *state_, &request, context] { queue.add(request, context); });
 }
 
 std::size_t CompletionQueue::poll(std::span<Completed> completed) noexcept {
   if (state_->node.warden) return detail::logged::poll(*state_, completed);
-  dataplane::Seat& seat = state_->node.seat;
-  const bool moved = seat.poll();
+  dataplane::Executor& executor = state_->node.executor;
+  const bool moved = executor.poll();
   const std::size_t count =
-      seat.call([&queue = *state_, completed] { return queue.take(completed); });
-  if (moved && count == 0) seat.expect_absence();
+      executor.call([&queue = *state_, completed] { return queue.take(completed); });
+  if (moved && count == 0) executor.note_idle();
   return count;
 }
 
@@ -42,14 +43,14 @@ std::size_t CompletionQueue::wait(std::span<Completed> completed, Deadline deadl
   }
   if (state_->node.warden) return detail::logged::take(*state_, completed, deadline);
   std::size_t count = 0;
-  detail::LongWait wait(state_->node, deadline);
-  state_->node.seat.run(deadline, [&queue = *state_, completed, &wait, &count] {
+  detail::WaitMonitor wait(state_->node, deadline);
+  state_->node.executor.run(deadline, [&queue = *state_, completed, &wait, &count] {
     const std::size_t taken = queue.take(completed);
     if (taken == 0) {
       queue.watch(wait);
       return Errc::would_block;
     }
-    queue.node.member.engine().transmit();
+    queue.node.runtime.engine().transmit();
     count = taken;
     return success;
   });
@@ -58,7 +59,7 @@ std::size_t CompletionQueue::wait(std::span<Completed> completed, Deadline deadl
 
 bool CompletionQueue::cancel(std::uint64_t context) noexcept {
   if (state_->node.warden) return detail::logged::try_cancel(*state_, context);
-  return state_->node.seat.call([&queue = *state_, context] { return queue.cancel(context); });
+  return state_->node.executor.call([&queue = *state_, context] { return queue.cancel(context); });
 }
 
 int CompletionQueue::descriptor() {
@@ -67,12 +68,12 @@ int CompletionQueue::descriptor() {
                 "under --recover a completion queue has no descriptor, since no log has when it "
                 "was readable; use CompletionQueue::wait");
   }
-  if (!state_->node.seat.polls_unasked()) {
+  if (!state_->node.executor.has_async_progress()) {
     throw Error(Errc::bad_option,
                 "with standby=off nothing completes while the program sleeps on a descriptor; "
                 "use CompletionQueue::wait, or choose the progress caller or pinned:CORES");
   }
-  return state_->node.seat.call([&queue = *state_] { return queue.descriptor(); });
+  return state_->node.executor.call([&queue = *state_] { return queue.descriptor(); });
 }
 
 }  // namespace oriel

@@ -10,7 +10,7 @@ Error detail::error(Errc cause, std::string_view what) {
 void detail::raise(Errc cause, std::string_view what) { throw error(cause, what); }
 
 void detail::note_reported(NodeState& node, Errc cause) {
-  node.seat.call([&node, cause] { node.note_reported(cause); });
+  node.executor.call([&node, cause] { node.note_reported(cause); });
 }
 
 void detail::throw_reported(NodeState& node, const Error& failure) {

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "collective/alarm.hpp"
-#include "pools/file_size_limit.hpp"
-#include "pools/heap.hpp"
+#include "base/file_size_limit.hpp"
+#include "base/heap.hpp"
+#include "collective/revocation.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -46,9 +46,9 @@ bool Reported::covers(Errc cause, const transport::Peers& peers) const {
 
 // This may run while `exit` is destroying a static node, and so cannot call `exit` itself.
 void FailureHandler::operator()(const Error& failure) const noexcept {
-  const pools::ReserveScope scope(pools::UseReserve::never);  // the program would free its blocks
+  const base::ReserveScope scope(base::UseReserve::never);  // the program would free its blocks
   if (handler_) return handler_(failure);
-  const pools::FileSizeSignalGuard guard;
+  const base::FileSizeSignalGuard guard;
   std::fprintf(stderr, "oriel: a failure that no call collected: %s\n", failure.what());
   if (role_ == transport::Role::server && failure.code() == Errc::owner_died) return;
   std::cout.flush();

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "api/messages.hpp"
-#include "dataplane/gather.hpp"
+#include "dataplane/bootstrap/gather.hpp"
 
 namespace oriel {
 namespace {
@@ -24,19 +24,19 @@ struct Application {
 
 // Needs the engine.
 std::uint32_t reserve_context(detail::NodeState& node) {
-  if (!node.warden) return node.member.endpoint().groups.reserve().value_or(match::no_context);
+  if (!node.warden) return node.runtime.endpoint().groups.reserve().value_or(match::no_context);
   const recovery::Context next = node.warden->session().next_context();
   return next < recovery::context_limit ? next : match::no_context;
 }
 
 std::vector<Application> exchange(GroupState& parent, int colour, int key, Call::Kind kind,
                                   const char* call, Deadline deadline) {
-  std::vector<Application> all(parent.team.place().size);
-  detail::run_collective(parent, call, deadline, [&](collective::Team& team) {
+  std::vector<Application> all(parent.runner.membership().size);
+  detail::run_collective(parent, call, deadline, [&](collective::CollectiveRunner& runner) {
     const Application mine{static_cast<std::uint32_t>(colour), static_cast<std::uint32_t>(key),
                            reserve_context(parent.node)};
-    return team.start_allgather(std::as_bytes(std::span(&mine, 1)),
-                                std::as_writable_bytes(std::span(all)), kind);
+    return runner.start_allgather(std::as_bytes(std::span(&mine, 1)),
+                                  std::as_writable_bytes(std::span(all)), kind);
   });
   for (std::size_t rank = 0; rank < all.size(); ++rank) {
     if (all[rank].first_context != match::no_context) continue;
@@ -70,10 +70,10 @@ match::Members members_of(const match::Members& parent, std::vector<Rank> chosen
 
 Group add_group(detail::NodeState& node, const match::Members& members,
                 const std::vector<std::uint32_t>& contexts) {
-  return Handles::group(*node.seat.call([&] {
+  return Handles::group(*node.executor.call([&] {
     if (!node.warden)
-      return new GroupState{node, node.member.endpoint().groups.add(members, contexts)};
-    recovery::Circle& circle =
+      return new GroupState{node, node.runtime.endpoint().groups.add(members, contexts)};
+    recovery::LoggedGroup& circle =
         node.warden->session().add_circle(members, std::ranges::max(contexts));
     return new GroupState{node, circle, &circle};
   }));
@@ -89,9 +89,10 @@ Group detail::derive_group(GroupState& parent, int colour, int key, Call::Kind k
   std::vector<std::uint32_t> contexts;
   contexts.reserve(chosen.size());
   for (const Rank rank : chosen) contexts.push_back(all[rank].first_context);
-  Group group = add_group(parent.node, members_of(parent.team.members(), chosen), contexts);
-  run_collective(parent, call, deadline,
-                 [kind](collective::Team& team) { return team.start_barrier(kind); });
+  Group group = add_group(parent.node, members_of(parent.runner.members(), chosen), contexts);
+  run_collective(parent, call, deadline, [kind](collective::CollectiveRunner& runner) {
+    return runner.start_barrier(kind);
+  });
   return group;
 }
 
@@ -100,14 +101,14 @@ Group Node::make_group(int size, const Gather& gather) {
   detail::NodeState& node = *state_;
   if (node.warden) detail::raise(Errc::not_recoverable, "making a group through a callback");
   const int job_size = node.world.size();
-  if (size < 1 || size > job_size || !gather || node.member.role() != transport::Role::rank) {
+  if (size < 1 || size > job_size || !gather || node.runtime.role() != transport::Role::rank) {
     throw Error(
         Errc::invalid_argument,
         fmt::format("a group of {} in a job of {}; give a gather, and 1 to {} of a job's ranks",
                     size, job_size, job_size));
   }
   const std::array<Le32, 2> mine{node.world.rank(),
-                                 node.seat.call([&] { return reserve_context(node); })};
+                                 node.executor.call([&] { return reserve_context(node); })};
   std::vector<Rank> ranks;
   std::vector<std::uint32_t> contexts;
   for (const auto& [rank, context] : dataplane::gather_records(gather, size, mine)) {
@@ -122,7 +123,7 @@ Group Node::make_group(int size, const Gather& gather) {
         Errc::invalid_argument,
         "the gather did not give each rank's bytes once; check that all use one job's node");
   }
-  Group group = add_group(node, members_of(node.world_state.team.members(), ranks), contexts);
+  Group group = add_group(node, members_of(node.world_state.runner.members(), ranks), contexts);
   dataplane::gather_records(gather, size, std::byte());
   return group;
 }
@@ -138,23 +139,23 @@ void Handles::release(Group& group, bool is_checked) noexcept {
   if (state == nullptr || state == &state->node.world_state) return;
   state->circle != nullptr
       ? state->node.warden->session().let_go(*state->circle)
-      : state->node.member.endpoint().groups.release(state->group(), is_checked);
+      : state->node.runtime.endpoint().groups.release(state->group(), is_checked);
   delete state;
 }
 
 void Group::leave() noexcept {
   detail::NodeState& node = state_->node;
   if (state_ == &node.world_state || node.birth.is_inherited()) return;
-  node.seat.call([this, &member = node.member, is_checked = std::uncaught_exceptions() == 0] {
+  node.executor.call([this, &runtime = node.runtime, is_checked = std::uncaught_exceptions() == 0] {
     Handles::release(*this, is_checked);
-    member.endpoint().groups.sweep();
-    member.engine().transmit();
+    runtime.endpoint().groups.run_scheduled();
+    runtime.engine().transmit();
   });
 }
 
 Rank Group::job_rank(Rank rank) const {
   if (!detail::has_rank(*this, rank)) detail::refuse_rank(*this, "the job rank of", rank);
-  return state_->team.members().job_rank(rank);
+  return state_->runner.members().job_rank(rank);
 }
 
 Group Group::duplicate(Deadline deadline) {
@@ -170,8 +171,8 @@ Group Group::split(int colour, int key, Deadline deadline) {
 Group Group::split_by_host(Deadline deadline) {
   GroupState& state = Handles::state(*this);
   // The colour is the first member that shares memory with this one.
-  const Rank first = state.node.seat.call([&] {
-    const drivers::Neighbours* neighbours = state.node.member.neighbours();
+  const Rank first = state.node.executor.call([&] {
+    const drivers::Neighbours* neighbours = state.node.runtime.neighbours();
     const auto is_near = [&](Rank rank) {
       return neighbours != nullptr && neighbours->slot_of(job_rank(rank));
     };

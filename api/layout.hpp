@@ -4,19 +4,19 @@
 #include <memory>
 #include <oriel/layout.hpp>
 
-#include "pools/shape.hpp"
+#include "datatype/typemap.hpp"
 
 namespace oriel::detail {
 
 struct LayoutState {
-  pools::Shape shape;
+  datatype::Typemap typemap;
 
-  static const pools::Shape& shape_of(const Layout& layout) noexcept {
-    return layout.state_->shape;
+  static const datatype::Typemap& typemap_of(const Layout& layout) noexcept {
+    return layout.state_->typemap;
   }
-  /// Keeps the shape for an operation that outlasts its call.
-  static std::shared_ptr<const pools::Shape> share(const Layout& layout) noexcept {
-    return {layout.state_, &layout.state_->shape};
+  /// Keeps the typemap for an operation that outlasts its call.
+  static std::shared_ptr<const datatype::Typemap> share(const Layout& layout) noexcept {
+    return {layout.state_, &layout.state_->typemap};
   }
 };
 

@@ -4,7 +4,7 @@
 #include <exception>
 
 #include "api/state.hpp"
-#include "pools/call_system.hpp"
+#include "base/call_system.hpp"
 
 namespace oriel {
 namespace {
@@ -17,9 +17,9 @@ using transport::Role;
 constexpr std::chrono::seconds least_linger(5);
 
 Errc await_other_ranks(NodeState& node, std::optional<Deadline> deadline) {
-  if (node.warden) return node.warden->leave(node.member, node.seat, deadline);
-  if (!deadline || node.member.role() != Role::rank) return success;
-  return node.seat.run(*deadline, [&groups = node.member.endpoint().groups] {
+  if (node.warden) return node.warden->leave(node.runtime, node.executor, deadline);
+  if (!deadline || node.runtime.role() != Role::rank) return success;
+  return node.executor.run(*deadline, [&groups = node.runtime.endpoint().groups] {
     groups.leave_job();
     return groups.departure().await_others();
   });
@@ -30,49 +30,49 @@ Errc await_other_ranks(NodeState& node, std::optional<Deadline> deadline) {
 // for as long as its frames flow.
 template <class Step>
 Errc await_peers(NodeState& node, Time until, Step step) {
-  if (node.member.role() == Role::rank || node.peer_timeout == Duration()) {
-    return node.seat.run(until, step);
+  if (node.runtime.role() == Role::rank || node.peer_timeout == Duration()) {
+    return node.executor.run(until, step);
   }
-  const auto frames_sent = [&peers = node.member.endpoint().peers]() -> std::uint64_t {
+  const auto frames_sent = [&peers = node.runtime.endpoint().peers]() -> std::uint64_t {
     if (peers.role() != Role::client) return 0;
-    return peers.connect(transport::server_rank).traffic().frames_sent;
+    return peers.connect(transport::server_rank).stats().frames_sent;
   };
   for (;;) {
-    const std::uint64_t before = node.seat.call(frames_sent);
-    const Errc outcome = node.seat.run(std::min(until, Clock::now() + node.peer_timeout), step);
-    if (outcome == success || node.seat.call(frames_sent) == before) return outcome;
+    const std::uint64_t before = node.executor.call(frames_sent);
+    const Errc outcome = node.executor.run(std::min(until, Clock::now() + node.peer_timeout), step);
+    if (outcome == success || node.executor.call(frames_sent) == before) return outcome;
   }
 }
 
 // Epochs that finish in the background, and sends that were given up, need the peer's program.
 void await_own_work(NodeState& node, bool awaits_sends, Time until) {
-  await_peers(node, until, [&endpoint = node.member.endpoint(), awaits_sends] {
+  await_peers(node, until, [&endpoint = node.runtime.endpoint(), awaits_sends] {
     const bool has_sends = awaits_sends && endpoint.store.unfinished_sends() != 0;
-    return has_sends || endpoint.guest.is_busy() ? Errc::would_block : success;
+    return has_sends || endpoint.origin_side.is_busy() ? Errc::would_block : success;
   });
 }
 
 // A connection ends once the peer has all that was written to it, or is lost.
 void close_connections(NodeState& node, Time until) {
-  transport::Peers& peers = node.member.endpoint().peers;
-  node.seat.call([&] {
+  transport::Peers& peers = node.runtime.endpoint().peers;
+  node.executor.call([&] {
     node.windows.close_all();
     peers.close();
   });
   const auto are_closed = [&peers] { return peers.is_closed() ? success : Errc::would_block; };
   if (await_peers(node, until, are_closed) != success) {
-    node.seat.call([&peers] { peers.fail(Errc::peer_lost); });
+    node.executor.call([&peers] { peers.fail(Errc::peer_lost); });
   }
-  node.seat.poll();  // in which the last connections to end fail their sends
+  node.executor.poll();  // in which the last connections to end fail their sends
 }
 
 // Needs the engine. Under recovery the logs have every message, and a server does not answer for
 // its clients. A rank that has left wanted no more.
 std::optional<Error> lost_message(NodeState& node) {
-  dataplane::Endpoint& endpoint = node.member.endpoint();
-  if (node.warden || node.member.role() == Role::server) return std::nullopt;
+  dataplane::Endpoint& endpoint = node.runtime.endpoint();
+  if (node.warden || node.runtime.role() == Role::server) return std::nullopt;
   const auto is_news = [&](Rank peer) {
-    return !node.reported.covers_loss_of(peer) && !endpoint.groups.departure().has_announced(peer);
+    return !node.reported.covers_loss_of(peer) && !endpoint.groups.departure().has_left(peer);
   };
   for (const auto& [peer, send] : endpoint.store.lost_sends) {
     if (!is_news(peer)) continue;
@@ -92,7 +92,7 @@ std::optional<Error> lost_message(NodeState& node) {
 // Needs the engine.
 std::optional<Error> first_uncollected(NodeState& node) {
   if (node.windows.uncollected) return node.windows.uncollected;
-  const auto& mismatch = node.member.endpoint().groups.late_mismatch();
+  const auto& mismatch = node.runtime.endpoint().groups.late_mismatch();
   if (mismatch && !node.reported.is_out_of_step()) {
     return detail::mismatch_error(*mismatch, "leaving the job");
   }
@@ -110,15 +110,15 @@ std::optional<Error> take_uncollected(NodeState& node) {
 }  // namespace
 
 detail::Left detail::leave(NodeState& node, std::optional<Deadline> deadline, bool names_windows) {
-  const pools::ReserveScope scope(pools::UseReserve::always);
+  const base::ReserveScope scope(base::UseReserve::always);
   const auto take_failure = [&node] { return take_uncollected(node); };
   // A request that had failed before `close` may have been destroyed only since.
-  if (std::exchange(node.has_left, true)) return {success, node.seat.call(take_failure)};
-  const pools::FileSizeSignalGuard guard;
+  if (std::exchange(node.has_left, true)) return {success, node.executor.call(take_failure)};
+  const base::FileSizeSignalGuard guard;
   dataplane::record_leaving();
-  const std::string left_open = node.seat.call([&node] {
+  const std::string left_open = node.executor.call([&node] {
     Handles::release(node.world);
-    node.member.endpoint().store.is_leaving = true;
+    node.runtime.endpoint().store.is_leaving = true;
     return node.windows.abandon_open();
   });
   if (names_windows && !left_open.empty()) std::fprintf(stderr, "oriel: %s\n", left_open.c_str());
@@ -129,7 +129,7 @@ detail::Left detail::leave(NodeState& node, std::optional<Deadline> deadline, bo
   };
   await_own_work(node, deadline && outcome == success && !node.warden, until());
   close_connections(node, until());
-  return {outcome, node.seat.call(take_failure)};
+  return {outcome, node.executor.call(take_failure)};
 }
 
 void detail::Left::throw_failure() const {
@@ -140,7 +140,8 @@ void detail::Left::throw_failure() const {
 }
 
 void Node::close(Deadline deadline) {
-  state_->seat.call([&windows = state_->windows] { windows.check_no_epochs("closing a node"); });
+  state_->executor.call(
+      [&windows = state_->windows] { windows.check_no_epochs("closing a node"); });
   detail::leave(*state_, deadline, false).throw_failure();
 }
 
@@ -150,7 +151,7 @@ Node::~Node() {
     static_cast<void>(state_.release());
     return;
   }
-  const pools::ReserveScope scope(pools::UseReserve::always);
+  const base::ReserveScope scope(base::UseReserve::always);
   const bool unwinds = std::uncaught_exceptions() > state_->exceptions_at_start;
   const detail::Left left =
       detail::leave(*state_, unwinds ? std::nullopt : std::optional(Deadline()), true);

@@ -1,6 +1,6 @@
 #include "api/messages.hpp"
 #include "api/recovery/decision.hpp"
-#include "pools/own_threads.hpp"
+#include "base/own_threads.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -17,15 +17,15 @@ match::Receive* receive_of(match::Request& request) noexcept {
 
 void raise_for_deadlock(collective::Group& group, const Call& call, RankCall other) {
   const Rank rank = group.members().rank_of(static_cast<Rank>(other.rank.value()));
-  if (rank != match::Members::stranger) other.rank = static_cast<std::uint32_t>(rank);
-  group.alarm().raise({{call, static_cast<std::uint32_t>(group.place().rank)}, other});
+  if (rank != match::Members::not_a_member) other.rank = static_cast<std::uint32_t>(rank);
+  group.revocation().revoke({{call, static_cast<std::uint32_t>(group.membership().rank)}, other});
 }
 
 }  // namespace
 
 // A wait that is about to time out is a poll, and has only that to say.
-[[gnu::noinline]] bool LongWait::is_time_to_look() noexcept {
-  const Time now = node_->member.engine().now();
+[[gnu::noinline]] bool WaitMonitor::is_time_to_look() noexcept {
+  const Time now = node_->runtime.engine().now();
   if (now < next_look_) return false;
   next_look_ = now + interval;
   return looks_++ != 0 && until_ >= next_look_;
@@ -34,48 +34,48 @@ void raise_for_deadlock(collective::Group& group, const Call& call, RankCall oth
 // Another thread could make the call that is missing, so only a program's sole thread can be sure.
 // That one cannot start another while it waits, though its `while_waiting` may send. A replay could
 // not repeat the verdict, since it delivers early what the rank later sent to itself.
-bool LongWait::is_alone() {
+bool WaitMonitor::is_alone() {
   constexpr unsigned first_look = 4;
   constexpr unsigned looks_between = 20;
   if (until_ != Time::max() || !node_->has_plain_waits) return false;
   if (!is_alone_ && looks_ % looks_between == first_look)
-    is_alone_ = pools::is_program_single_threaded();
+    is_alone_ = base::is_program_single_threaded();
   return is_alone_;
 }
 
-bool LongWait::has_no_senders(match::Matcher& matcher, Tag tag) {
+bool WaitMonitor::has_no_senders(match::Matcher& matcher, Tag tag) {
   return is_alone() && matcher.has_no_senders(tag);
 }
 
-bool LongWait::is_hopeless(match::Request& request) {
+bool WaitMonitor::is_hopeless(match::Request& request) {
   const match::Receive* receive = request.done ? nullptr : receive_of(request);
-  if (receive == nullptr || receive->arrival != nullptr) return false;
+  if (receive == nullptr || receive->message != nullptr) return false;
   const Status& pattern = receive->status;
   return pattern.source == any_source ? has_no_senders(*receive->matcher, pattern.tag)
-                                      : receive->matcher->inbox().is_exhausted(pattern.source);
+                                      : receive->matcher->receiver().is_exhausted(pattern.source);
 }
 
-void LongWait::end(match::Request& request) {
+void WaitMonitor::end(match::Request& request) {
   match::Receive& receive = *receive_of(request);
-  receive.matcher->inbox().withdraw(receive);
-  node_->member.endpoint().store.finish(receive, Errc::peer_lost);
+  receive.matcher->receiver().withdraw(receive);
+  node_->runtime.endpoint().store.finish(receive, Errc::peer_lost);
 }
 
-void LongWait::look_at(match::Request& request, bool is_own) {
+void WaitMonitor::look_at(match::Request& request, bool is_own) {
   if (is_hopeless(request)) return end(request);
   if (request.kind == match::Request::Kind::foreign) return;
   const bool is_send = request.kind == match::Request::Kind::send;
   const auto other = find_deadlock({is_send ? Call::Kind::send : Call::Kind::receive}, request, 0);
   if (!other) return;
   const std::string what = describe(is_send ? "send to" : "receive from", request.status);
-  if (is_own) match::Store::give_up(request);
+  if (is_own) match::MessageStore::give_up(request);
   throw Error(Errc::invalid_argument,
               fmt::format("{}: deadlock with the job's rank {}, which waits in {}; make the call "
                           "that it needs first",
                           what, other->rank.value(), other->call.describe()));
 }
 
-Errc LongWait::for_probe(match::Matcher& matcher, const Status& pattern, Errc found) {
+Errc WaitMonitor::check_probe(match::Matcher& matcher, const Status& pattern, Errc found) {
   const bool is_named = pattern.source != any_source;
   const bool has_left = found == Errc::peer_lost && is_named && matcher.is_leaving(pattern.source);
   if (found != Errc::would_block && !has_left) return found;
@@ -83,7 +83,7 @@ Errc LongWait::for_probe(match::Matcher& matcher, const Status& pattern, Errc fo
   return is_over ? Errc::peer_lost : Errc::would_block;
 }
 
-void LongWait::look_at(collective::Group& group) {
+void WaitMonitor::look_at(collective::Group& group) {
   const match::Request* request = group.awaited();
   if (request == nullptr) return;
   if (const auto other = find_deadlock(group.call(), *request, group.step())) {
@@ -91,7 +91,7 @@ void LongWait::look_at(collective::Group& group) {
   }
 }
 
-void LongWait::for_signal(collective::Group& group, const match::Request& signal) {
+void WaitMonitor::check_signal(collective::Group& group, const match::Request& signal) {
   constexpr Call call{Call::Kind::signal};
   if (!is_due()) return;
   if (const auto other = find_deadlock(call, signal, 0)) raise_for_deadlock(group, call, *other);
@@ -99,11 +99,11 @@ void LongWait::for_signal(collective::Group& group, const match::Request& signal
 
 // A window's end waits for ranks that may still use it, so any other call in the cycle fails in its
 // place. Of the other calls, one that differs from this one says most about the mistake.
-std::optional<RankCall> LongWait::find_deadlock(const Call& call, const match::Request& request,
-                                                std::size_t step) {
+std::optional<RankCall> WaitMonitor::find_deadlock(const Call& call, const match::Request& request,
+                                                   std::size_t step) {
   const match::Request* before = std::exchange(blocked_on_, nullptr);
   if (!is_alone() || !request.matcher->awaits_peers_call(request)) return {};
-  collective::DeadlockDetector& detector = node_->member.endpoint().groups.deadlocks();
+  collective::DeadlockDetector& detector = node_->runtime.endpoint().groups.deadlocks();
   blocked_on_ = &request;
   if (std::exchange(blocked_step_, step) != step || before != &request) {
     detector.begin(call, request.matcher->job_rank(request.status.source));

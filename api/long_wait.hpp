@@ -14,16 +14,17 @@ struct NodeState;
 ///
 /// A receive from a rank that has left stays posted, since a program may well keep one for each
 /// worker and wait for any. It fails here, once a wait depends on it. All calls need the engine.
-class LongWait {
+class WaitMonitor {
  public:
-  LongWait(NodeState& node, Deadline deadline) noexcept : node_(&node), until_(deadline.when()) {}
+  WaitMonitor(NodeState& node, Deadline deadline) noexcept
+      : node_(&node), until_(deadline.when()) {}
 
   [[nodiscard]] NodeState& node() const noexcept { return *node_; }
 
   /// For a wait that needs the unfinished `request`. That completes with `peer_lost` if no message
   /// can come for it. Throws `invalid_argument` for a deadlock, after giving the request up if it
   /// `is_own`.
-  void for_request(match::Request& request, bool is_own = false) {
+  void check_request(match::Request& request, bool is_own = false) {
     if (is_due()) [[unlikely]]
       look_at(request, is_own);
   }
@@ -31,7 +32,7 @@ class LongWait {
   /// Likewise for a wait that needs all of `requests`, of which the first is unfinished. `state_of`
   /// gives each one's state, or null.
   template <class Requests, class StateOf>
-  void for_all(const Requests& requests, StateOf state_of) {
+  void check_all(const Requests& requests, StateOf state_of) {
     if (!is_due()) return;
     for (auto& request : requests) {
       match::Request* state = state_of(request);
@@ -44,7 +45,7 @@ class LongWait {
   /// null for one that does not count. The first completes with `peer_lost` if no message can come
   /// for any.
   template <class Requests, class StateOf>
-  void for_any(Requests& requests, StateOf state_of) {
+  void check_any(Requests& requests, StateOf state_of) {
     if (!is_due()) return;
     match::Request* first = nullptr;
     for (auto& request : requests) {
@@ -56,15 +57,15 @@ class LongWait {
   }
 
   /// Gives a probe's outcome, given what its look has `found`.
-  Errc for_probe(match::Matcher& matcher, const Status& pattern, Errc found);
+  Errc check_probe(match::Matcher& matcher, const Status& pattern, Errc found);
 
   /// For a collective that cannot go on. A deadlock raises the group's alarm.
-  void for_collective(collective::Group& group) {
+  void check_collective(collective::Group& group) {
     if (is_due()) [[unlikely]]
       look_at(group);
   }
   /// Likewise for a window's `signal`, which is a receive among the group's collectives.
-  void for_signal(collective::Group& group, const match::Request& signal);
+  void check_signal(collective::Group& group, const match::Request& signal);
 
  private:
   static constexpr std::chrono::milliseconds interval{50};

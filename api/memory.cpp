@@ -6,10 +6,10 @@ namespace oriel {
 // A freed window's memory comes back only once the dataplane has let go of it.
 std::shared_ptr<pools::Mapping> detail::allocate_shared(NodeState& node, std::size_t bytes,
                                                         std::string_view what) {
-  transport::Relay& relay = *node.member.relay();
+  transport::Relay& relay = *node.runtime.relay();
   if (auto pages = relay.arena().allocate(bytes)) return pages;
-  const std::uint64_t ticket = node.seat.call([&] { return relay.echo(); });
-  const Errc outcome = node.seat.run(relay.patience(), [&] {
+  const std::uint64_t ticket = node.executor.call([&] { return relay.echo(); });
+  const Errc outcome = node.executor.run(relay.timeout(), [&] {
     return relay.has_echoed(ticket) || relay.error() != success ? relay.error() : Errc::would_block;
   });
   if (outcome != success) raise(outcome, what);
@@ -24,7 +24,7 @@ std::shared_ptr<pools::Mapping> detail::allocate_shared(NodeState& node, std::si
 Registration Node::register_memory(Buffer memory) {
   Registration registration;
   if (memory.bytes().empty() || state_->warden) return registration;
-  state_->seat.call([&] { registration.pin_ = state_->member.pin(memory.bytes()); });
+  state_->executor.call([&] { registration.pin_ = state_->runtime.pin(memory.bytes()); });
   registration.node_ = state_.get();
   return registration;
 }
@@ -36,7 +36,7 @@ Allocation Node::allocate(std::size_t bytes) {
   // The system checks this size against what it can provide, and would not check a segment's.
   auto pages = std::make_shared<pools::Mapping>(pools::Mapping::anonymous(bytes));
   if (pages->bytes().empty()) detail::raise(Errc::out_of_memory, what);
-  if (!state_->warden && state_->member.relay() != nullptr)
+  if (!state_->warden && state_->runtime.relay() != nullptr)
     pages = detail::allocate_shared(*state_, bytes, what);
   allocation.bytes_ = pages->bytes().first(bytes);
   allocation.pages_ = std::move(pages);
@@ -50,7 +50,7 @@ Registration::~Registration() {
     alignas(decltype(pin_)) std::array<std::byte, sizeof pin_> leaked;
     new (leaked.data()) auto(std::move(pin_));
   } else {
-    node_->seat.call([this] { pin_.reset(); });
+    node_->executor.call([this] { pin_.reset(); });
   }
 }
 

@@ -21,8 +21,8 @@ void check_extent(Bytes buffer, const Layout& layout) {
                           layout.extent(), buffer.size()));
 }
 
-pools::HeapBytes room_for(std::size_t size) {
-  pools::HeapBytes packed = pools::private_copy({}, size);
+base::HeapBytes room_for(std::size_t size) {
+  base::HeapBytes packed = base::private_copy({}, size);
   if (!packed)
     detail::raise(Errc::out_of_memory, fmt::format("packing a layout of {} bytes", size));
   return packed;
@@ -36,8 +36,8 @@ Request start_send(Group& group, Rank destination, Tag tag, Bytes data, const La
   detail::check_send(group, destination, tag);
   check_extent(data, layout);
   const std::size_t size = layout.size();
-  pools::HeapBytes packed = room_for(size);
-  LayoutState::shape_of(layout).gather(data.data(), 0, {packed.get(), size});
+  base::HeapBytes packed = room_for(size);
+  LayoutState::typemap_of(layout).gather(data.data(), 0, {packed.get(), size});
 
   GroupState& state = Handles::state(group);
   if (state.circle != nullptr) [[unlikely]] {
@@ -48,7 +48,7 @@ Request start_send(Group& group, Rank destination, Tag tag, Bytes data, const La
   const auto start = [&]() -> match::Send* {
     match::Matcher& matcher = state.group().messages();
     if (mode != Mode::synchronous && matcher.send_now(destination, tag, {packed.get(), size})) {
-      if (mode == Mode::blocking) state.node.member.engine().transmit();
+      if (mode == Mode::blocking) state.node.runtime.engine().transmit();
       return nullptr;
     }
     match::Send& send =
@@ -56,7 +56,7 @@ Request start_send(Group& group, Rank destination, Tag tag, Bytes data, const La
     send.stream.adopt(std::move(packed), size);
     return &send;
   };
-  return Handles::request(state.node, state.node.seat.call(start));
+  return Handles::request(state.node, state.node.executor.call(start));
 }
 
 std::unique_ptr<match::Staging> stage(MutableBytes buffer, const Layout& layout, std::size_t size) {
@@ -99,7 +99,7 @@ Request Group::receive_async(Rank source, Tag tag, Buffer buffer, const Layout& 
   const auto start = [source, tag, &staging, &matcher = state_->group().messages()] {
     return &matcher.receive_staged(source, tag, std::move(staging));
   };
-  return Handles::request(state_->node, state_->node.seat.call(start));
+  return Handles::request(state_->node, state_->node.executor.call(start));
 }
 
 Request Message::receive_async(Buffer buffer, const Layout& layout) {
@@ -111,7 +111,7 @@ Request Message::receive_async(Buffer buffer, const Layout& layout) {
   match::Receive& claim = detail::claim_in(state_);
   auto staging = stage(buffer.bytes(), layout, std::min(layout.size(), status_.bytes));
   state_ = nullptr;
-  node_->seat.call([&] { claim.matcher->inbox().read(claim, std::move(staging)); });
+  node_->executor.call([&] { claim.matcher->receiver().read(claim, std::move(staging)); });
   return Handles::request(*node_, &claim);
 }
 

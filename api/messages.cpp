@@ -24,8 +24,8 @@ Errc refusal_of(const Group& group) {
 
 // One step of a probe.
 Errc look_for(match::Matcher& matcher, const Status& pattern, Status& found,
-              detail::LongWait& wait) {
-  return wait.for_probe(matcher, pattern, matcher.inbox().probe(pattern, found));
+              detail::WaitMonitor& wait) {
+  return wait.check_probe(matcher, pattern, matcher.receiver().probe(pattern, found));
 }
 
 // A message that a probe has just seen is the earliest of its source and tag, and no posted receive
@@ -37,7 +37,7 @@ struct Claim {
     return outcome;
   }
 
-  detail::LongWait wait;
+  detail::WaitMonitor wait;
   Status status{};
   match::Receive* request = nullptr;
 };
@@ -57,12 +57,12 @@ void Group::send(Rank destination, Tag tag, ConstBuffer data, Deadline deadline)
   check_send(*this, destination, tag);
   if (state_->circle != nullptr) [[unlikely]]
     return void(logged::send(*state_, destination, tag, data.bytes(), deadline));
-  match::Send* waiting = state_->node.seat.call([=, state = state_]() -> match::Send* {
+  match::Send* waiting = state_->node.executor.call([=, state = state_]() -> match::Send* {
     match::Matcher& matcher = state->group().messages();
     if (!matcher.send_now(destination, tag, data.bytes())) {
       return &matcher.send(destination, tag, data.bytes(), false);
     }
-    state->node.member.engine().transmit();
+    state->node.runtime.engine().transmit();
     return nullptr;
   });
   if (waiting != nullptr) Handles::request(state_->node, waiting).wait(deadline);
@@ -77,7 +77,7 @@ Request Group::send_async(Rank destination, Tag tag, ConstBuffer data) {
                ? nullptr
                : &matcher.send(destination, tag, data.bytes(), false);
   };
-  return Handles::request(state_->node, state_->node.seat.call(start));
+  return Handles::request(state_->node, state_->node.executor.call(start));
 }
 
 std::error_code Group::try_send(Rank destination, Tag tag, ConstBuffer data) noexcept {
@@ -90,10 +90,10 @@ std::error_code Group::try_send(Rank destination, Tag tag, ConstBuffer data) noe
       return success;
     });
   }
-  return detail::code_for(state_->node,
-                          try_twice(state_->node.seat, [=, &matcher = state_->group().messages()] {
-                            return matcher.try_send(destination, tag, data.bytes());
-                          }));
+  return detail::code_for(
+      state_->node, try_twice(state_->node.executor, [=, &matcher = state_->group().messages()] {
+        return matcher.try_send(destination, tag, data.bytes());
+      }));
 }
 
 void Group::send_synchronous(Rank destination, Tag tag, ConstBuffer data, Deadline deadline) {
@@ -107,7 +107,7 @@ Request Group::send_synchronous_async(Rank destination, Tag tag, ConstBuffer dat
   const auto start = [=, &matcher = state_->group().messages()] {
     return &matcher.send(destination, tag, data.bytes(), true);
   };
-  return Handles::request(state_->node, state_->node.seat.call(start));
+  return Handles::request(state_->node, state_->node.executor.call(start));
 }
 
 Status Group::receive(Rank source, Tag tag, Buffer buffer, Deadline deadline) {
@@ -126,19 +126,19 @@ Request Group::receive_async(Rank source, Tag tag, Buffer buffer) {
   const auto start = [=, &matcher = state_->group().messages()] {
     return &matcher.receive(source, tag, buffer.bytes());
   };
-  return Handles::request(state_->node, state_->node.seat.call(start));
+  return Handles::request(state_->node, state_->node.executor.call(start));
 }
 
 Status Group::probe(Rank source, Tag tag, Deadline deadline) {
   check_source(*this, "probe for", source);
   Status status;
-  detail::LongWait wait(state_->node, deadline);
+  detail::WaitMonitor wait(state_->node, deadline);
   const auto look = [=, state = state_, &status, &wait] {
     return look_for(state->group().messages(), {source, tag}, status, wait);
   };
   const Errc outcome = state_->circle != nullptr
                            ? logged::probe(*state_, {source, tag}, deadline, status)
-                           : state_->node.seat.run(deadline, look);
+                           : state_->node.executor.run(deadline, look);
   if (outcome != success) fail_probe(state_->node, outcome, {source, tag});
   return status;
 }
@@ -150,8 +150,9 @@ std::error_code Group::try_probe(Rank source, Tag tag, Status& status) noexcept 
       return logged::probe(*state_, {source, tag}, Deadline::immediate(), status);
     });
   }
-  return detail::code_for(state_->node, try_twice(state_->node.seat, [=, state = state_, &status] {
-                            detail::LongWait poll(state->node, Deadline::immediate());
+  return detail::code_for(state_->node,
+                          try_twice(state_->node.executor, [=, state = state_, &status] {
+                            detail::WaitMonitor poll(state->node, Deadline::immediate());
                             return look_for(state->group().messages(), {source, tag}, status, poll);
                           }));
 }
@@ -164,7 +165,7 @@ Message Group::matched_probe(Rank source, Tag tag, Deadline deadline) {
     outcome = logged::matched_probe(*state_, {source, tag}, deadline, message);
   } else {
     Claim claim{{state_->node, deadline}};
-    outcome = state_->node.seat.run(deadline, [=, state = state_, &claim] {
+    outcome = state_->node.executor.run(deadline, [=, state = state_, &claim] {
       return claim.attempt(state->group().messages(), {source, tag});
     });
     if (outcome == success) message = Handles::message(state_->node, *claim.request, claim.status);
@@ -181,7 +182,7 @@ std::error_code Group::try_matched_probe(Rank source, Tag tag, Message& message)
     });
   }
   Claim claim{{state_->node, Deadline::immediate()}};
-  const Errc outcome = try_twice(state_->node.seat, [=, state = state_, &claim] {
+  const Errc outcome = try_twice(state_->node.executor, [=, state = state_, &claim] {
     return claim.attempt(state->group().messages(), {source, tag});
   });
   if (outcome == success) message = Handles::message(state_->node, *claim.request, claim.status);

@@ -64,7 +64,7 @@ inline Status report(NodeState& node, match::Request* request) {
   if (request->error != success) [[unlikely]]
     fail_request(node, *request, request->error);
   const Status status = status_of(*request);
-  match::Store::release(*request);
+  match::MessageStore::release(*request);
   return status;
 }
 
@@ -73,21 +73,21 @@ inline Status report(NodeState& node, match::Request* request) {
 template <class Start>
 Status finish_request(NodeState& node, Deadline deadline, Start start) {
   struct {
-    LongWait watch;
+    WaitMonitor watch;
     match::Request* request = nullptr;
     Status status{};
   } wait{{node, deadline}};
   const auto step = [start, &wait] {
     if (wait.request == nullptr) wait.request = start();
     if (!wait.request->done) {
-      wait.watch.for_request(*wait.request, true);
+      wait.watch.check_request(*wait.request, true);
       return Errc::would_block;
     }
     wait.status = report(wait.watch.node(), wait.request);
     return success;
   };
-  node.seat.run(deadline, step,
-                [&wait] { fail_request(wait.watch.node(), *wait.request, Errc::timed_out); });
+  node.executor.run(deadline, step,
+                    [&wait] { fail_request(wait.watch.node(), *wait.request, Errc::timed_out); });
   return wait.status;
 }
 

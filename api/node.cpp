@@ -2,41 +2,41 @@
 #include <atomic>
 
 #include "api/state.hpp"
-#include "pools/call_system.hpp"
-#include "pools/own_threads.hpp"
+#include "base/call_system.hpp"
+#include "base/own_threads.hpp"
 
 namespace oriel {
 namespace {
 
 detail::GroupState world_of(detail::NodeState& node) {
-  if (!node.warden) return {node, node.member.endpoint().world};
-  recovery::Circle& world = node.warden->attach(node.member);
+  if (!node.warden) return {node, node.runtime.endpoint().world};
+  recovery::LoggedGroup& world = node.warden->attach(node.runtime);
   return {node, world, &world};
 }
 
 void publish(detail::NodeState& node, const dataplane::Config& config) {
   static std::atomic<unsigned> nodes_made;
-  pools::start_telemetry(*config.telemetry);
-  const pools::Labels labels{{"node", std::to_string(++nodes_made)},
-                             {"rank", std::to_string(config.rank)}};
-  node.publication.emplace([&node, labels](const pools::Report& report) {
-    node.seat.call([&] { node.member.describe({report.rows, labels}); });
+  telemetry::start_telemetry(*config.telemetry);
+  const telemetry::Labels labels{{"node", std::to_string(++nodes_made)},
+                                 {"rank", std::to_string(config.rank)}};
+  node.publication.emplace([&node, labels](const telemetry::Report& report) {
+    node.executor.call([&] { node.runtime.describe({report.rows, labels}); });
   });
 }
 
 dataplane::Config service_config(const Options& options, transport::Role role,
                                  std::string_view address) {
-  return pools::call_system([&] { return dataplane::Config::from(options, role, address); });
+  return base::call_system([&] { return dataplane::Config::from(options, role, address); });
 }
 
 std::unique_ptr<detail::NodeState> make_state(const dataplane::Config& config,
                                               const detail::NodeState::Handler& handler) {
-  return pools::call_system([&] { return std::make_unique<detail::NodeState>(config, handler); });
+  return base::call_system([&] { return std::make_unique<detail::NodeState>(config, handler); });
 }
 
 std::unique_ptr<detail::NodeState> join_job(const Options& options) {
-  return pools::call_system([&] {
-    const pools::ThreadAdoption adoption;
+  return base::call_system([&] {
+    const base::ThreadAdoption adoption;
     auto state = make_state(dataplane::Config::from(options), options.failure_handler);
     if (!options.gather) adoption.finish();  // the callback may have started threads too
     return state;
@@ -51,16 +51,16 @@ void detail::refuse_collective_in_service() {
 }
 
 detail::NodeState::NodeState(const dataplane::Config& config, Handler handler)
-    : warden(Warden::make(config)),
-      member(warden ? warden->meet() : dataplane::Member(config)),
+    : warden(RecoveryManager::make(config)),
+      runtime(warden ? warden->meet() : dataplane::Runtime(config)),
       windows(config.window),
       world_state(world_of(*this)),
-      peer_timeout(config.patience.timeout),
+      peer_timeout(config.liveness.timeout),
       has_plain_waits(config.role == transport::Role::rank && !warden && !config.while_waiting),
       failure_handler(std::move(handler), config.role),
-      seat(member, config) {
+      executor(runtime, config) {
   if (config.telemetry) publish(*this, config);
-  if (warden) warden->start(member, seat);
+  if (warden) warden->start(runtime, executor);
 }
 
 Node::Node(std::unique_ptr<detail::NodeState> state) noexcept : state_(std::move(state)) {
@@ -79,7 +79,7 @@ Node Node::connect(std::string_view address, const Options& options) {
 
 Node detail::connect(const dataplane::Config& config, const NodeState::Handler& handler) {
   auto state = make_state(config, handler);
-  const Errc outcome = state->seat.run({}, [&peers = state->member.endpoint().peers] {
+  const Errc outcome = state->executor.run({}, [&peers = state->runtime.endpoint().peers] {
     const transport::Connection& server = peers.connect(transport::server_rank);
     return server.error() != success || server.has_opened() ? server.error() : Errc::would_block;
   });
@@ -93,10 +93,10 @@ Node::Node(const Options& options) : Node(join_job(options)) {}
 
 Group& Node::world() noexcept { return state_->world; }
 
-bool Node::poll() noexcept { return state_->seat.poll() && !state_->warden; }
+bool Node::poll() noexcept { return state_->executor.poll() && !state_->warden; }
 
 Counters Node::counters() const noexcept {
-  return state_->seat.call([&member = state_->member] { return member.counters(); });
+  return state_->executor.call([&runtime = state_->runtime] { return runtime.counters(); });
 }
 
 const char* version() noexcept { return ORIEL_VERSION; }

@@ -11,8 +11,8 @@
 
 #include "api/messages.hpp"
 #include "api/recovery/decision.hpp"
-#include "pools/descriptor.hpp"
-#include "pools/list.hpp"
+#include "base/descriptor.hpp"
+#include "base/list.hpp"
 #include "pools/object_pool.hpp"
 
 namespace oriel::detail {
@@ -41,7 +41,7 @@ class QueueState {
         completed[count].status = status_of(*request);
         completed[count].error = code_of(request->error);
         if (request->error != success) node.note_reported(request->error);
-        match::Store::release(*request);
+        match::MessageStore::release(*request);
       }
       remove(entry);
     }
@@ -53,15 +53,15 @@ class QueueState {
   }
 
   /// For a wait that has found nothing ready.
-  void watch(LongWait& wait) {
-    wait.for_any(unfinished_, [](const Entry& entry) { return entry.request; });
+  void watch(WaitMonitor& wait) {
+    wait.check_any(unfinished_, [](const Entry& entry) { return entry.request; });
   }
 
   bool cancel(std::uint64_t context) noexcept {
     for (Entry& entry : unfinished_) {
       if (entry.context != context) continue;
       entry.request->watcher = nullptr;
-      if (match::Store::cancel(*entry.request)) {
+      if (match::MessageStore::cancel(*entry.request)) {
         remove(entry);
         return true;
       }
@@ -74,12 +74,12 @@ class QueueState {
   void give_up_all() {
     for (Entry& entry : unfinished_) {
       entry.request->watcher = nullptr;
-      if (entry.request->is_receive() && match::Store::cancel(*entry.request))
+      if (entry.request->is_receive() && match::MessageStore::cancel(*entry.request))
         entry.request = nullptr;
     }
     unfinished_.splice(unfinished_.end(), ready_);
     for (const Entry& entry : unfinished_) {
-      if (entry.request != nullptr) match::Store::give_up(*entry.request);
+      if (entry.request != nullptr) match::MessageStore::give_up(*entry.request);
     }
   }
 
@@ -105,12 +105,12 @@ class QueueState {
   template <class IsChosen>
   std::optional<std::uint64_t> withdraw(IsChosen is_chosen) noexcept {
     for (Entry& entry : unfinished_) {
-      const recovery::Operation& operation = logged::operation_in(entry.request);
+      const recovery::LoggedRequest& operation = logged::operation_in(entry.request);
       if (role_of(operation) != match::Request::Kind::receive ||
           !is_chosen(operation, entry.context))
         continue;
       const std::uint64_t id = entry.id();
-      match::Store::give_up(*entry.request);
+      match::MessageStore::give_up(*entry.request);
       remove(entry);
       return id;
     }
@@ -137,7 +137,7 @@ class QueueState {
                               "or raise their limit with 'ulimit -n'",
                               std::strerror(errno)));
     }
-    event_ = pools::Descriptor(number);
+    event_ = base::Descriptor(number);
     return number;
   }
 
@@ -156,7 +156,7 @@ class QueueState {
     QueueState* queue = nullptr;
     match::Request* request = nullptr;  // null for one that was complete from the start
     std::uint64_t context = 0;
-    pools::ListHook hook;
+    base::ListHook hook;
   };
 
   void make_ready(Entry& entry) noexcept {
@@ -169,9 +169,9 @@ class QueueState {
   }
 
   pools::ObjectPool<Entry> entries_;
-  pools::List<Entry, &Entry::hook> unfinished_;
-  pools::List<Entry, &Entry::hook> ready_;
-  pools::Descriptor event_;
+  base::List<Entry, &Entry::hook> unfinished_;
+  base::List<Entry, &Entry::hook> ready_;
+  base::Descriptor event_;
 };
 
 }  // namespace oriel::detail

@@ -12,7 +12,7 @@ using detail::claim_in;
 using detail::Handles;
 using detail::NodeState;
 using detail::report;
-using match::Store;
+using match::MessageStore;
 
 match::Request* request_state(const Request& request) noexcept { return Handles::state(request); }
 
@@ -29,10 +29,10 @@ Error error_of(const match::Request& request, Errc cause) {
   }
   if (cause != Errc::truncated) return detail::receive_error(cause, "receive from", request.status);
   std::string what = detail::describe("receive from", request.status);
-  what +=
-      fmt::format(", {} bytes into a buffer of {}", request.status.bytes,
-                  request.is_receive() ? static_cast<const match::Receive&>(request).buffer.size()
-                                       : static_cast<const recovery::Operation&>(request).room());
+  what += fmt::format(", {} bytes into a buffer of {}", request.status.bytes,
+                      request.is_receive()
+                          ? static_cast<const match::Receive&>(request).buffer.size()
+                          : static_cast<const recovery::LoggedRequest&>(request).room());
   return detail::error(cause, what);
 }
 
@@ -70,12 +70,13 @@ void note_timed_out(match::Request& request) noexcept {
 [[noreturn]] void give_up_unfinished(std::span<Request> requests) {
   for (Request& request : requests) {
     match::Request* state = Handles::state(request);
-    if (state != nullptr && state->is_receive() && Store::cancel(*state)) Handles::take(request);
+    if (state != nullptr && state->is_receive() && MessageStore::cancel(*state))
+      Handles::take(request);
   }
   for (Request& request : requests) {
     if (progress_of(Handles::state(request)) == success) continue;
     note_timed_out(*Handles::state(request));
-    Store::give_up(*Handles::take(request));
+    MessageStore::give_up(*Handles::take(request));
   }
   time_out(requests);
 }
@@ -97,7 +98,7 @@ void report_failure(NodeState& node, std::span<Request> requests) {
 void drop(NodeState& node, match::Request& request) noexcept {
   if (node.birth.is_inherited()) return;
   node.warden ? logged::give_up(node, request)
-              : node.seat.call([&request] { Store::give_up(request); });
+              : node.executor.call([&request] { MessageStore::give_up(request); });
 }
 
 enum class AtDeadline { leave, give_up };
@@ -113,13 +114,13 @@ std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline 
   if (!first && at_deadline == AtDeadline::give_up) give_up_logged(*node, requests);
   if (!first) return std::nullopt;
   std::optional<IndexedStatus> completion;
-  detail::LongWait wait(*node, deadline);
+  detail::WaitMonitor wait(*node, deadline);
   const auto step = [node, requests, rest = requests.subspan(*first), &wait, &completion] {
     const auto found = std::find_if(rest.begin(), rest.end(), [](const Request& request) {
       return request.active() && progress_of(Handles::state(request)) == success;
     });
     if (found == rest.end()) {
-      wait.for_any(requests, request_state);
+      wait.check_any(requests, request_state);
       return Errc::would_block;
     }
     const auto index = static_cast<std::size_t>(&*found - requests.data());
@@ -131,7 +132,7 @@ std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline 
     }
     return success;
   };
-  node->seat.run(deadline, step, [=] {
+  node->executor.run(deadline, step, [=] {
     if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
   });
   return completion;
@@ -161,21 +162,21 @@ bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadl
   }
   std::optional<std::uint64_t> failures_seen;
   auto unfinished = requests.begin();
-  detail::LongWait wait(*node, deadline);
+  detail::WaitMonitor wait(*node, deadline);
   const auto step = [&] {
-    const std::uint64_t failures = node->member.endpoint().store.failures();
+    const std::uint64_t failures = node->runtime.endpoint().store.failures();
     if (std::exchange(failures_seen, failures) != failures) report_failure(*node, requests);
     while (unfinished != requests.end() && progress_of(Handles::state(*unfinished)) == success) {
       ++unfinished;
     }
     if (unfinished != requests.end()) {
-      wait.for_all(std::span(unfinished, requests.end()), request_state);
+      wait.check_all(std::span(unfinished, requests.end()), request_state);
       return Errc::would_block;
     }
     report_all(*node, requests, statuses);
     return success;
   };
-  const Errc outcome = node->seat.run(deadline, step, [=] {
+  const Errc outcome = node->executor.run(deadline, step, [=] {
     if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
   });
   return outcome == success;
@@ -200,7 +201,7 @@ void detail::fail_request(NodeState& node, match::Request& request, Errc cause) 
   node.note_reported(cause);
   if (cause == Errc::timed_out) note_timed_out(request);
   const RequestError error{error_of(request, cause), status_of(request)};
-  Store::give_up(request);
+  MessageStore::give_up(request);
   throw RequestError(error);
 }
 
@@ -208,7 +209,7 @@ Status Request::wait_for_state(Deadline deadline) {
   NodeState& node = *node_;
   match::Request& state = *Handles::take(*this);
   Status status;
-  const bool had_arrived = node.seat.call_if_cheap([&] {
+  const bool had_arrived = node.executor.call_if_cheap([&] {
     if (!state.done || state.error != success || state.kind != match::Request::Kind::receive) {
       return false;
     }
@@ -223,10 +224,10 @@ std::optional<Status> Request::test(Deadline until) {
   if (state_ == nullptr) return wait();
   if (node_->warden && !logged::test_all(*node_, {this, 1}, until)) return std::nullopt;
   std::optional<Status> status;
-  detail::LongWait wait(*node_, until);
-  node_->seat.run(until, [this, &wait, &status, state = Handles::state(*this)] {
+  detail::WaitMonitor wait(*node_, until);
+  node_->executor.run(until, [this, &wait, &status, state = Handles::state(*this)] {
     if (!state->done) {
-      wait.for_request(*state);
+      wait.check_request(*state);
       return Errc::would_block;
     }
     status = report(wait.node(), Handles::take(*this));
@@ -247,11 +248,11 @@ std::error_code Request::try_wait(Status& status) noexcept {
     };
     if (const auto code = logged::without_throwing(test); code == Errc::would_block) return code;
   }
-  const Errc outcome = detail::try_twice(node_->seat, [&status, state = Handles::state(*this)] {
+  const Errc outcome = detail::try_twice(node_->executor, [&status, state = Handles::state(*this)] {
     if (!state->done) return Errc::would_block;
     status = detail::status_of(*state);
     const Errc error = state->error;
-    Store::release(*state);
+    MessageStore::release(*state);
     return error;
   });
   NodeState& node = *node_;
@@ -262,9 +263,9 @@ std::error_code Request::try_wait(Status& status) noexcept {
 bool Request::cancel() noexcept {
   match::Request* state = Handles::state(*this);
   if (state == nullptr) return false;
-  const bool cancelled = node_->warden
-                             ? logged::try_cancel(*node_, *state)
-                             : node_->seat.call([state] { return Store::cancel(*state); });
+  const bool cancelled =
+      node_->warden ? logged::try_cancel(*node_, *state)
+                    : node_->executor.call([state] { return MessageStore::cancel(*state); });
   if (cancelled) Handles::take(*this);
   return cancelled;
 }
@@ -298,8 +299,8 @@ std::span<const std::byte> Message::bytes(Deadline deadline) {
   if (state_ != nullptr && node_->warden) return logged::bytes_of(*node_, state_, deadline);
   match::Receive& claim = claim_in(state_);
   Bytes payload;
-  const Errc outcome =
-      node_->seat.run(deadline, [&] { return claim.matcher->inbox().lend(claim, payload); });
+  const Errc outcome = node_->executor.run(
+      deadline, [&] { return claim.matcher->receiver().view_payload(claim, payload); });
   if (outcome != success)
     detail::throw_reported(*node_, detail::error(outcome, detail::describe("fetch from", status_)));
   return payload;
@@ -309,7 +310,7 @@ Request Message::receive_async(Buffer buffer) {
   if (state_ != nullptr && node_->warden) [[unlikely]]
     return logged::redirect(*node_, std::exchange(state_, nullptr), {buffer.bytes(), nullptr});
   match::Receive& claim = claim_in(std::exchange(state_, nullptr));
-  node_->seat.call([&claim, buffer] { claim.matcher->inbox().read(claim, buffer.bytes()); });
+  node_->executor.call([&claim, buffer] { claim.matcher->receiver().read(claim, buffer.bytes()); });
   return Handles::request(*node_, &claim);
 }
 

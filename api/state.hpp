@@ -12,23 +12,23 @@
 #include "api/long_wait.hpp"
 #include "api/recovery/warden.hpp"
 #include "api/window/windows.hpp"
-#include "dataplane/member.hpp"
-#include "dataplane/rank_fate.hpp"
-#include "dataplane/seat.hpp"
+#include "dataplane/bootstrap/exit_record.hpp"
+#include "dataplane/engine/runtime.hpp"
+#include "dataplane/progress/executor.hpp"
 #include "drivers/fork.hpp"
-#include "pools/telemetry.hpp"
+#include "telemetry/telemetry.hpp"
 
 namespace oriel::detail {
 
 struct GroupState {
   /// Not under recovery.
   [[nodiscard]] collective::Group& group() const noexcept {
-    return static_cast<collective::Group&>(team);
+    return static_cast<collective::Group&>(runner);
   }
 
   NodeState& node;
-  collective::Team& team;
-  recovery::Circle* circle = nullptr;  ///< The team, under recovery.
+  collective::CollectiveRunner& runner;
+  recovery::LoggedGroup* circle = nullptr;  ///< The runner, under recovery.
 };
 
 [[noreturn]] void refuse_empty_group();
@@ -39,7 +39,7 @@ struct Handles {
   static Node node(std::unique_ptr<NodeState> state) noexcept { return Node(std::move(state)); }
 
   static Group group(GroupState& state) noexcept {
-    return {state, state.team.place().rank, state.team.place().size};
+    return {state, state.runner.membership().rank, state.runner.membership().size};
   }
   /// Throws `invalid_argument` for an empty group.
   static GroupState& state(const Group& group) {
@@ -87,14 +87,14 @@ struct NodeState {
 
   /// Needs the engine. See `Reported::note`.
   void note_reported(Errc cause, Rank culprit = any_source) {
-    reported.note(cause, member.endpoint().peers, culprit);
+    reported.note(cause, runtime.endpoint().peers, culprit);
   }
 
   /// In a forked child the node is its parent's, and every destructor leaves it alone.
   const drivers::ForkStamp birth;
-  std::unique_ptr<Warden>
-      warden;  ///< Under recovery, when only the engine's holder may use `member`.
-  dataplane::Member member;
+  std::unique_ptr<RecoveryManager>
+      warden;  ///< Under recovery, when only the engine's holder may use `runtime`.
+  dataplane::Runtime runtime;
   Windows windows;
   GroupState world_state;
   Group world = Handles::group(world_state);
@@ -103,13 +103,13 @@ struct NodeState {
   bool has_left = false;
   bool has_failed_to_leave = false;
   const Duration peer_timeout;
-  /// A rank of a job, with no recovery and no `while_waiting`. See `LongWait`.
+  /// A rank of a job, with no recovery and no `while_waiting`. See `WaitMonitor`.
   const bool has_plain_waits;
   Reported reported;
   FailureHandler failure_handler;
   // Last, so that their threads run only while the rest is whole.
-  dataplane::Seat seat;
-  std::optional<pools::Publication> publication;
+  dataplane::Executor executor;
+  std::optional<telemetry::Publication> publication;
 };
 
 /// `Node::connect`.
@@ -160,11 +160,11 @@ inline match::Request::Kind role_of(const match::Request& request) noexcept {
 /// Runs `attempt` as a command, and if that would block, polls and runs it again. For the calls
 /// that throw nothing: only a table that a full heap keeps from growing throws in them.
 template <class Attempt>
-Errc try_twice(dataplane::Seat& seat, Attempt attempt) noexcept try {
-  const Errc outcome = seat.call(attempt);
+Errc try_twice(dataplane::Executor& executor, Attempt attempt) noexcept try {
+  const Errc outcome = executor.call(attempt);
   if (outcome != Errc::would_block) return outcome;
-  seat.poll();
-  return seat.call(attempt);
+  executor.poll();
+  return executor.call(attempt);
 } catch (const Error&) {
   return Errc::out_of_memory;
 }
@@ -173,41 +173,42 @@ Errc try_twice(dataplane::Seat& seat, Attempt attempt) noexcept try {
 std::string describe(std::string_view call, const Status& status);
 Error mismatch_error(const collective::Mismatch& mismatch, std::string_view call);
 /// Needs the engine.
-Error collective_error(const NodeState& node, const collective::Team& team, Errc cause,
-                       std::string_view call);
+Error collective_error(const NodeState& node, const collective::CollectiveRunner& runner,
+                       Errc cause, std::string_view call);
 /// Throws that error, as `throw_reported` does.
-[[noreturn]] void fail_collective(NodeState& node, collective::Team& team, Errc cause,
+[[noreturn]] void fail_collective(NodeState& node, collective::CollectiveRunner& runner, Errc cause,
                                   std::string_view call);
 
 [[noreturn]] void refuse_collective_in_service();
 
 namespace logged {
-Errc run_collective(GroupState& group, const std::function<Errc(collective::Team&)>& start);
+Errc run_collective(GroupState& group,
+                    const std::function<Errc(collective::CollectiveRunner&)>& start);
 }
 
-/// Starts a collective with `start(team)`, and sees it through.
+/// Starts a collective with `start(runner)`, and sees it through.
 template <class Start>
 Errc try_collective(GroupState& state, Deadline deadline, Start start) {
   if (state.circle != nullptr) return logged::run_collective(state, start);
-  if (state.node.member.role() != transport::Role::rank) refuse_collective_in_service();
-  const auto step = [&state, start, wait = LongWait(state.node, deadline),
+  if (state.node.runtime.role() != transport::Role::rank) refuse_collective_in_service();
+  const auto step = [&state, start, wait = WaitMonitor(state.node, deadline),
                      started = false]() mutable {
-    Errc outcome = std::exchange(started, true) ? success : start(state.team);
-    if (outcome == success) outcome = state.team.advance();
-    outcome == Errc::would_block ? wait.for_collective(state.group())
-                                 : state.node.member.engine().transmit();
+    Errc outcome = std::exchange(started, true) ? success : start(state.runner);
+    if (outcome == success) outcome = state.runner.advance();
+    outcome == Errc::would_block ? wait.check_collective(state.group())
+                                 : state.node.runtime.engine().transmit();
     return outcome;
   };
-  return state.node.seat.run(deadline, step, [&state] {
-    state.group().raise_alarm();
-    state.node.member.engine().transmit();
+  return state.node.executor.run(deadline, step, [&state] {
+    state.group().revoke();
+    state.node.runtime.engine().transmit();
   });
 }
 /// Likewise, but throws an error that names `call`.
 template <class Start>
 void run_collective(GroupState& state, const char* call, Deadline deadline, Start start) {
   const Errc outcome = try_collective(state, deadline, start);
-  if (outcome != success) fail_collective(state.node, state.team, outcome, call);
+  if (outcome != success) fail_collective(state.node, state.runner, outcome, call);
 }
 
 /// Splits `parent`. Errors name `call`.

@@ -13,13 +13,13 @@
 #include <string>
 #include <string_view>
 
-#include "cli/bench_command.hpp"
-#include "cli/dataplane_command.hpp"
-#include "cli/doctor.hpp"
+#include "cli/bench/bench_command.hpp"
+#include "cli/dataplane/dataplane_command.hpp"
+#include "cli/doctor/doctor.hpp"
 #include "cli/failure.hpp"
-#include "cli/logger_command.hpp"
-#include "cli/run_command.hpp"
-#include "cli/serve_command.hpp"
+#include "cli/logger/logger_command.hpp"
+#include "cli/run/run_command.hpp"
+#include "cli/serve/serve_command.hpp"
 #include "cli/stat/stat_command.hpp"
 
 namespace oriel::cli {

@@ -56,12 +56,12 @@ constexpr std::array element_names{"int8",
                                    "located long double",
                                    "located float with a float index",
                                    "located double with a double index"};
-static_assert(element_names.size() == element_count);
+static_assert(element_names.size() == datatype::element_count);
 
 constexpr std::array reduction_names{
     "sum",         "product",    "min",         "max",     "bit_and", "bit_or",  "bit_xor",
     "logical_and", "logical_or", "logical_xor", "replace", "no_op",   "min_loc", "max_loc"};
-static_assert(reduction_names.size() == reduction_count);
+static_assert(reduction_names.size() == datatype::reduction_count);
 
 }  // namespace
 
@@ -73,7 +73,7 @@ std::string Call::describe() const {
       return fmt::format("allgather of {} bytes each", bytes.value());
     case Kind::allreduce:
       return fmt::format("allreduce ({}) of {} {}", name_in(reduction_names, reduction),
-                         bytes / size_of(element), name_in(element_names, element));
+                         bytes / datatype::size_of(element), name_in(element_names, element));
     default:
       return name_in(kind_names, kind);
   }

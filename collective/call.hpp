@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "collective/reduction.hpp"
+#include "datatype/reduction.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::collective {
@@ -44,7 +44,7 @@ struct Call {
   bool operator==(const Call&) const = default;
 
   Kind kind{};
-  Element element{};
+  datatype::Element element{};
   Reduction reduction{};
   std::uint8_t unused = 0;
   transport::Le32 root{};

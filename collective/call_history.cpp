@@ -11,7 +11,7 @@ void CallHistory::add(const Call& call) {
     hash_ = (std::rotl(hash_, 29) + word + 1) * golden_ratio;
   }
   listen();
-  compare(made_++, {{call, static_cast<std::uint32_t>(place_.rank)}, false});
+  compare(made_++, {{call, static_cast<std::uint32_t>(membership_.rank)}, false});
 }
 
 void CallHistory::confirm() noexcept {
@@ -23,7 +23,7 @@ void CallHistory::confirm() noexcept {
 void CallHistory::report_to(Rank rank) {
   std::uint64_t& position = untold_.try_emplace(rank, confirmed_).first->second;
   for (; position < made_; ++position) {
-    listener_.tell(rank, {position, entries_[position - confirmed_].first.call, has_ended_});
+    notices_.tell(rank, {position, entries_[position - confirmed_].first.call, has_ended_});
   }
 }
 
@@ -34,9 +34,9 @@ void CallHistory::end(Call::Kind kind, bool is_checked) {
   add({kind});
   has_ended_ = true;
   found_late_ &= is_checked;
-  if (is_checked && has_unconfirmed && place_.size > 1 && alarm_.cause() == success) {
+  if (is_checked && has_unconfirmed && membership_.size > 1 && revocation_.cause() == success) {
     untold_.clear();
-    report_to((place_.rank + 1) % place_.size);
+    report_to((membership_.rank + 1) % membership_.size);
   } else if (!is_checked || kind != Call::Kind::leave_job) {
     is_previous_over_ = true;
   }
@@ -44,9 +44,9 @@ void CallHistory::end(Call::Kind kind, bool is_checked) {
 }
 
 void CallHistory::keep_listening() {
-  if (!listener_.is_listening()) return;
+  if (!notices_.is_listening()) return;
   listen();
-  if (has_ended_ && (is_previous_over_ || alarm_.cause() != success)) listener_.stop();
+  if (has_ended_ && (is_previous_over_ || revocation_.cause() != success)) notices_.stop();
 }
 
 bool CallHistory::on_gone(Rank rank) noexcept {
@@ -55,7 +55,7 @@ bool CallHistory::on_gone(Rank rank) noexcept {
 }
 
 void CallHistory::listen() {
-  listener_.listen([this](Rank source, const Report& report) {
+  notices_.listen([this](Rank source, const Report& report) {
     compare(report.position,
             {{report.call, static_cast<std::uint32_t>(source)}, report.is_from_ended != 0});
     if (report.call.is_end()) on_gone(source);
@@ -72,7 +72,7 @@ void CallHistory::compare(std::uint64_t position, const Entry& entry) {
   }
   const Entry& known = entries_[index];
   if (known.first.call.agrees_with(entry.first.call)) return;
-  if (alarm_.raise(position, {known.first, entry.first})) {
+  if (revocation_.revoke(position, {known.first, entry.first})) {
     found_late_ = known.is_from_ended || entry.is_from_ended;
   }
 }

@@ -4,7 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <vector>
 
-#include "collective/alarm.hpp"
+#include "collective/revocation.hpp"
 
 namespace oriel::collective {
 
@@ -22,8 +22,8 @@ namespace oriel::collective {
 /// one may never wait. So a rank that ends with unconfirmed calls reports them to the next rank.
 class CallHistory {
  public:
-  CallHistory(match::Matcher& matcher, Place place, Alarm& alarm) noexcept
-      : listener_(matcher), alarm_(alarm), place_(place) {}
+  CallHistory(match::Matcher& matcher, GroupMembership place, Revocation& revocation) noexcept
+      : notices_(matcher), revocation_(revocation), membership_(place) {}
 
   /// This rank starts a collective.
   void add(const Call& call);
@@ -41,7 +41,7 @@ class CallHistory {
   /// Compares what has come, so that this needs no call from the program.
   void keep_listening();
   /// Whether it has ended, and has nothing more to compare.
-  [[nodiscard]] bool is_over() const noexcept { return has_ended_ && !listener_.is_listening(); }
+  [[nodiscard]] bool is_over() const noexcept { return has_ended_ && !notices_.is_listening(); }
   /// No more reports will come from `rank`. Returns whether it was waiting for one.
   bool on_gone(Rank rank) noexcept;
   /// Whether the alarm is for a mismatch with a rank that had ended, in which no rank had to wait.
@@ -63,14 +63,14 @@ class CallHistory {
   };
 
   [[nodiscard]] Rank previous() const noexcept {
-    return (place_.rank + place_.size - 1) % place_.size;
+    return (membership_.rank + membership_.size - 1) % membership_.size;
   }
   void listen();
   void compare(std::uint64_t position, const Entry& entry);
 
-  Listener<Report, history_tag> listener_;
-  Alarm& alarm_;
-  Place place_;
+  NoticeChannel<Report, history_tag> notices_;
+  Revocation& revocation_;
+  GroupMembership membership_;
 
   std::uint64_t hash_ = 0;
   std::uint64_t made_ = 0;

@@ -4,7 +4,7 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <vector>
 
-#include "match/store.hpp"
+#include "match/message_store.hpp"
 #include "transport/peers.hpp"
 
 namespace oriel::collective {
@@ -30,7 +30,7 @@ class Departure {
 
   void on_left(Rank peer) { left_.insert(peer); }
   /// Whether `peer` has said that it is leaving, even if it has been lost since.
-  [[nodiscard]] bool has_announced(Rank peer) const { return left_.contains(peer); }
+  [[nodiscard]] bool has_left(Rank peer) const { return left_.contains(peer); }
   [[nodiscard]] const boost::unordered_flat_set<Rank>& ranks_left() const noexcept { return left_; }
 
   /// After `begin`. Gives `would_block` until every rank that can be heard from is leaving.

@@ -4,15 +4,15 @@
 
 namespace oriel::collective {
 
-Errc Group::verdict() {
-  const Errc cause = alarm_.verdict();
-  if (cause == success) return Team::verdict();
-  culprit_ = alarm_.culprit();
-  mismatch_ = alarm_.mismatch();
+Errc Group::failure() {
+  const Errc cause = revocation_.failure();
+  if (cause == success) return CollectiveRunner::failure();
+  failed_rank_ = revocation_.failed_rank();
+  mismatch_ = revocation_.mismatch();
   return cause;
 }
 
-Team::Check Group::on_begun(const Call& call) {
+CollectiveRunner::Check Group::on_begun(const Call& call) {
   history_.add(call);
   waiting_since_.reset();
   return history_.is_full() ? Check::hear_from_all : Check::none;
@@ -22,15 +22,15 @@ Team::Check Group::on_begun(const Call& call) {
 // that it sent came before that.
 void Group::on_waiting(Rank partner) {
   constexpr std::chrono::milliseconds long_wait(20);
-  const Time now = directory_.peers.transport().now();
+  const Time now = contexts_.peers.transport().now();
   if (!waiting_since_) waiting_since_ = now;
   if (now - *waiting_since_ < long_wait) return;
   history_.report_to(partner);
-  if (collectives_.is_refused_by(partner)) collectives_.inbox().on_ended(partner);
+  if (collectives_.is_refused_by(partner)) collectives_.receiver().on_ended(partner);
 }
 
 void Group::on_finished(bool has_heard_all) {
-  alarm_.count_collective();
+  revocation_.count_collective();
   if (has_heard_all) history_.confirm();
 }
 
@@ -42,7 +42,7 @@ void Group::end(Call::Kind kind, bool is_checked) {
 
 void Group::keep_listening() {
   history_.keep_listening();
-  history_.is_over() ? alarm_.stop_listening() : alarm_.keep_listening();
+  history_.is_over() ? revocation_.stop_listening() : revocation_.keep_listening();
 }
 
 }  // namespace oriel::collective

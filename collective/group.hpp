@@ -5,18 +5,18 @@
 #include <utility>
 
 #include "collective/call_history.hpp"
-#include "collective/team.hpp"
+#include "collective/collective_runner.hpp"
 #include "match/matcher.hpp"
 
 namespace oriel::collective {
 
-class Group final : public Team {
+class Group final : public CollectiveRunner {
  public:
-  Group(match::Directory directory, match::Store& store)
-      : Team(directory.members, directory.peers.rank()),
-        directory_(std::move(directory)),
-        messages_(directory_, store, first_context()),
-        collectives_(directory_, store, first_context() + 1) {}
+  Group(match::ContextMap contexts, match::MessageStore& store)
+      : CollectiveRunner(contexts.members, contexts.peers.rank()),
+        contexts_(std::move(contexts)),
+        messages_(contexts_, store, first_context()),
+        collectives_(contexts_, store, first_context() + 1) {}
 
   match::Matcher& messages() noexcept { return messages_; }
   match::Matcher& collectives() noexcept { return collectives_; }
@@ -26,19 +26,19 @@ class Group final : public Team {
 
   /// `abandon`, and no other rank waits for this one either. That is done unasked when a collective
   /// fails.
-  void raise_alarm(Errc cause = Errc::group_broken, Rank culprit = any_source) {
+  void revoke(Errc cause = Errc::group_broken, Rank failed_rank = any_source) {
     abandon();
-    alarm_.raise(cause, culprit);
+    revocation_.revoke(cause, failed_rank);
   }
-  Alarm& alarm() noexcept { return alarm_; }
+  Revocation& revocation() noexcept { return revocation_; }
 
-  Errc verdict() override;
+  Errc failure() override;
 
  private:
-  friend class Groups;
+  friend class GroupTable;
 
   [[nodiscard]] std::uint32_t first_context() const noexcept {
-    return directory_.first_contexts[place().rank];
+    return contexts_.first_contexts[membership().rank];
   }
 
   /// This rank makes no more collective calls. See `CallHistory::end`.
@@ -57,13 +57,13 @@ class Group final : public Team {
   Check on_begun(const Call& call) override;
   void on_waiting(Rank partner) override;
   void on_finished(bool has_heard_all) override;
-  void on_failed(Errc cause) override { alarm_.raise(cause, culprit_); }
+  void on_failed(Errc cause) override { revocation_.revoke(cause, failed_rank_); }
 
-  match::Directory directory_;
+  match::ContextMap contexts_;
   match::Matcher messages_;
   match::Matcher collectives_;
-  Alarm alarm_{collectives_, place()};
-  CallHistory history_{collectives_, place(), alarm_};
+  Revocation revocation_{collectives_, membership()};
+  CallHistory history_{collectives_, membership(), revocation_};
   std::optional<Time> waiting_since_;
 };
 

@@ -1,14 +1,13 @@
 layers += static_library(
   'collective',
-  'alarm.cpp',
+  'revocation.cpp',
   'call.cpp',
   'call_history.cpp',
   'deadlock_detector.cpp',
   'departure.cpp',
   'group.cpp',
-  'groups.cpp',
-  'reduction.cpp',
-  'schedule.cpp',
-  'team.cpp',
+  'group_table.cpp',
+  'algorithms/schedule.cpp',
+  'collective_runner.cpp',
   kwargs: layer,
 )

@@ -15,7 +15,7 @@ inline constexpr std::size_t burst_size = 32;
 
 /// The start of a frame that a host has sent back, for want of a listener. Anyone may have forged
 /// it.
-using Bounce = std::array<std::byte, 16>;
+using PortUnreachable = std::array<std::byte, 16>;
 
 /// A driver's own number for the way to one peer.
 using Route = std::uint32_t;
@@ -43,7 +43,7 @@ struct Capabilities {
 };
 
 /// What is known of the way to one peer.
-struct Passage {
+struct PathInfo {
   std::size_t max_payload = 0;  ///< Falls when a router reports a smaller MTU.
   bool is_routed = false;
   bool is_shared = false;  ///< With other traffic, so that frames must yield to congestion.
@@ -59,7 +59,7 @@ class Driver {
   virtual ~Driver() = default;
 
   [[nodiscard]] virtual Capabilities capabilities() const noexcept = 0;
-  [[nodiscard]] virtual Passage passage(Route /*route*/) const noexcept {
+  [[nodiscard]] virtual PathInfo path_info(Route /*route*/) const noexcept {
     return {capabilities().max_payload};
   }
 
@@ -74,12 +74,14 @@ class Driver {
   virtual bool lost(Route /*route*/) noexcept { return false; }
 
   /// The latest from the end of `route`, if there has been one since the last call.
-  virtual std::optional<Bounce> take_bounce(Route /*route*/) noexcept { return std::nullopt; }
+  virtual std::optional<PortUnreachable> take_port_unreachable(Route /*route*/) noexcept {
+    return std::nullopt;
+  }
 
   /// Asks the operating system at the end of `route` for a sign of life, where there may be one.
-  virtual void hail_host(Route /*route*/) noexcept {}
+  virtual void probe_host(Route /*route*/) noexcept {}
   /// Whether it has given one since the last call.
-  virtual bool take_hosts_answer(Route /*route*/) noexcept { return false; }
+  virtual bool take_probe_reply(Route /*route*/) noexcept { return false; }
 
   /// Whether this side's link has been down for longer than the wire waits. May be a system call.
   virtual bool link_failed(Time /*now*/) noexcept { return false; }
@@ -87,23 +89,25 @@ class Driver {
   // For a server, whose peers are not known beforehand.
 
   /// Lets in those who must be set up before they can send. May be a system call.
-  virtual void greet_callers(Time /*now*/) {}
+  virtual void accept_clients(Time /*now*/) {}
   /// A new route to the sender of a frame that `receive` has just given, if there can be one.
-  virtual std::optional<Route> route_back(const pools::Fragment& /*frame*/) { return std::nullopt; }
+  virtual std::optional<Route> add_reverse_route(const pools::Fragment& /*frame*/) {
+    return std::nullopt;
+  }
   /// Frees such a route. Frames that still take it go nowhere, or to a stranger.
-  virtual void forget(Route /*route*/) noexcept {}
+  virtual void remove_route(Route /*route*/) noexcept {}
   /// Answers the sender of such a frame, who may ask again if the answer is lost.
-  virtual void turn_away(const pools::Fragment& frame, pools::FragmentPtr answer) {
-    const std::optional<Route> route = route_back(frame);
+  virtual void reject(const pools::Fragment& frame, pools::FragmentPtr answer) {
+    const std::optional<Route> route = add_reverse_route(frame);
     if (!route) return;
     answer->route = *route;
     transmit({&answer, 1});
-    forget(*route);
+    remove_route(*route);
   }
 };
 
 /// A driver, and its route to one peer.
-struct Way {
+struct DriverRoute {
   Driver* driver = nullptr;
   Route route = 0;
 };

@@ -30,25 +30,25 @@ class FaultInjector final : public Driver {
   FaultInjector(Driver& wire, pools::FragmentPool& pool, const Faults& faults, unsigned stream);
 
   [[nodiscard]] Capabilities capabilities() const noexcept override { return wire_.capabilities(); }
-  [[nodiscard]] Passage passage(Route route) const noexcept override {
-    return wire_.passage(route);
+  [[nodiscard]] PathInfo path_info(Route route) const noexcept override {
+    return wire_.path_info(route);
   }
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override { return wire_.lost(route); }
-  std::optional<Bounce> take_bounce(Route route) noexcept override {
-    return wire_.take_bounce(route);
+  std::optional<PortUnreachable> take_port_unreachable(Route route) noexcept override {
+    return wire_.take_port_unreachable(route);
   }
-  void hail_host(Route route) noexcept override { wire_.hail_host(route); }
-  bool take_hosts_answer(Route route) noexcept override { return wire_.take_hosts_answer(route); }
+  void probe_host(Route route) noexcept override { wire_.probe_host(route); }
+  bool take_probe_reply(Route route) noexcept override { return wire_.take_probe_reply(route); }
   bool link_failed(Time now) noexcept override { return wire_.link_failed(now); }
-  void greet_callers(Time now) override { wire_.greet_callers(now); }
-  std::optional<Route> route_back(const pools::Fragment& frame) override {
-    return wire_.route_back(frame);
+  void accept_clients(Time now) override { wire_.accept_clients(now); }
+  std::optional<Route> add_reverse_route(const pools::Fragment& frame) override {
+    return wire_.add_reverse_route(frame);
   }
-  void forget(Route route) noexcept override { wire_.forget(route); }
-  void turn_away(const pools::Fragment& frame, pools::FragmentPtr answer) override {
-    wire_.turn_away(frame, std::move(answer));
+  void remove_route(Route route) noexcept override { wire_.remove_route(route); }
+  void reject(const pools::Fragment& frame, pools::FragmentPtr answer) override {
+    wire_.reject(frame, std::move(answer));
   }
 
  private:

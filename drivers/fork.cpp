@@ -16,7 +16,7 @@
 #include <string>
 #include <vector>
 
-#include "pools/directory.hpp"
+#include "base/directory.hpp"
 
 namespace oriel::drivers {
 
@@ -47,7 +47,7 @@ bool is_device(int number, std::string_view name) {
 
 std::vector<DeviceFile> open_device_files() {
   std::vector<DeviceFile> files;
-  pools::for_each_entry("/proc/self/fd", [&files](std::string_view entry) {
+  base::for_each_entry("/proc/self/fd", [&files](std::string_view entry) {
     const int number = std::stoi(std::string(entry));
     std::string name = name_of_file(number);
     if (is_device(number, name)) files.push_back({number, std::move(name)});
@@ -126,16 +126,16 @@ class ForkHandlers {
 
 ForkStamp::ForkStamp() noexcept { ForkHandlers::get(); }
 
-pools::Descriptor close_on_fork(const std::function<int()>& open) noexcept {
+base::Descriptor close_on_fork(const std::function<int()>& open) noexcept {
   ForkHandlers& handlers = ForkHandlers::get();
   const std::lock_guard lock(handlers.mutex);
-  pools::Descriptor opened(open());
+  base::Descriptor opened(open());
   if (!opened) return opened;
   try {
     handlers.descriptors.push_back(opened.get());
   } catch (const std::exception&) {
     errno = ENOMEM;
-    return pools::Descriptor();
+    return base::Descriptor();
   }
   opened.close_with([](int number) {
     const std::lock_guard again(ForkHandlers::get().mutex);

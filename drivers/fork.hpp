@@ -8,7 +8,7 @@
 #include <functional>
 #include <memory>
 
-#include "pools/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace oriel::drivers {
 
@@ -28,7 +28,7 @@ class ForkStamp {
 
 /// Owns the descriptor that `open` returns, and closes it in every forked child. No fork comes
 /// between the two. `open` must not block, and its failure leaves `errno` set.
-pools::Descriptor close_on_fork(const std::function<int()>& open) noexcept;
+base::Descriptor close_on_fork(const std::function<int()>& open) noexcept;
 
 /// Runs `open`, in which a library opens an RDMA device, a VFIO or UIO device, or AF_XDP sockets.
 /// While the result lasts, a forked child gets neither those files nor their mappings.

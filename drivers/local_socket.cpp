@@ -13,7 +13,7 @@
 namespace oriel::drivers {
 namespace {
 
-using pools::Descriptor;
+using base::Descriptor;
 
 [[noreturn]] void fail(Errc cause, std::string_view action, std::string_view address) {
   throw Error(cause, fmt::format("cannot {} {}: {}. shm and memif join one user's processes on one "
@@ -78,8 +78,8 @@ Errc send(const Descriptor& socket, Bytes bytes, const Descriptor& enclosed, int
 }
 
 // A peer that closes with messages unread causes one reset, ahead of what it had sent.
-Errc receive(const Descriptor& socket, Parcel& parcel, int flags) {
-  std::array<char, largest_parcel> bytes;
+Errc receive(const Descriptor& socket, LocalMessage& message, int flags) {
+  std::array<char, largest_local_message> bytes;
   Envelope envelope(bytes.data(), bytes.size());
   ssize_t size = 0;
   do {
@@ -91,8 +91,8 @@ Errc receive(const Descriptor& socket, Parcel& parcel, int flags) {
   if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
     std::memcpy(&enclosed, CMSG_DATA(rights), sizeof enclosed);
   }
-  parcel.enclosed = Descriptor(enclosed);
-  parcel.bytes.assign(bytes.data(), size);
+  message.enclosed = Descriptor(enclosed);
+  message.bytes.assign(bytes.data(), size);
   return success;
 }
 
@@ -162,24 +162,24 @@ bool await_readable(const Descriptor& socket, Time until) {
   return false;
 }
 
-void send_parcel(const Descriptor& socket, const Parcel& parcel) {
-  if (send(socket, std::as_bytes(std::span(parcel.bytes)), parcel.enclosed, 0) != success) {
+void send_local(const Descriptor& socket, const LocalMessage& message) {
+  if (send(socket, std::as_bytes(std::span(message.bytes)), message.enclosed, 0) != success) {
     fail_closed();
   }
 }
 
-Parcel receive_parcel(const Descriptor& socket) {
-  Parcel parcel;
-  if (receive(socket, parcel, 0) != success) fail_closed();
-  return parcel;
+LocalMessage receive_local(const Descriptor& socket) {
+  LocalMessage message;
+  if (receive(socket, message, 0) != success) fail_closed();
+  return message;
 }
 
-Errc try_send_parcel(const Descriptor& socket, Bytes bytes, const Descriptor& enclosed) noexcept {
+Errc try_send_local(const Descriptor& socket, Bytes bytes, const Descriptor& enclosed) noexcept {
   return send(socket, bytes, enclosed, MSG_DONTWAIT);
 }
 
-Errc try_receive_parcel(const Descriptor& socket, Parcel& parcel) {
-  return receive(socket, parcel, MSG_DONTWAIT);
+Errc try_receive_local(const Descriptor& socket, LocalMessage& message) {
+  return receive(socket, message, MSG_DONTWAIT);
 }
 
 // A child of a bare `clone` runs no handlers for `fork`, and so keeps a dead process's socket open.

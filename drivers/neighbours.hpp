@@ -5,8 +5,8 @@
 #include <optional>
 #include <oriel/types.hpp>
 
-#include "pools/basics.hpp"
-#include "pools/descriptor.hpp"
+#include "base/basics.hpp"
+#include "base/descriptor.hpp"
 
 namespace oriel::drivers {
 
@@ -24,10 +24,10 @@ class Neighbours {
 
   /// Hands a copy of `segment`, which may be empty, to a neighbour. Gives `would_block` or
   /// `peer_lost` if it could not.
-  virtual Errc offer(Slot to, std::uint64_t key, const pools::Descriptor& segment) = 0;
+  virtual Errc offer(Slot to, std::uint64_t key, const base::Descriptor& segment) = 0;
   /// Takes what a neighbour offered under `key`. Gives `would_block` or `peer_lost` if it could
   /// not.
-  virtual Errc collect(Slot from, std::uint64_t key, pools::Descriptor& segment) = 0;
+  virtual Errc collect(Slot from, std::uint64_t key, base::Descriptor& segment) = 0;
 
   // Any thread may call these two, without holding the engine.
 

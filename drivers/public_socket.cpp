@@ -9,7 +9,7 @@
 namespace oriel::drivers {
 namespace {
 
-using pools::Descriptor;
+using base::Descriptor;
 
 // The socket does not block, so a listener whose queue is full holds up nobody.
 Descriptor try_to_call(const std::string& address) {

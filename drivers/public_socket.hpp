@@ -25,16 +25,16 @@ class PublicSocket {
   PublicSocket& operator=(const PublicSocket&) = delete;
   ~PublicSocket();
 
-  [[nodiscard]] const pools::Descriptor& listener() const noexcept { return listener_; }
+  [[nodiscard]] const base::Descriptor& listener() const noexcept { return listener_; }
   /// Empty if nobody is calling. Never blocks.
-  [[nodiscard]] pools::Descriptor accept() const noexcept;
+  [[nodiscard]] base::Descriptor accept() const noexcept;
 
  private:
   std::string address_;
-  pools::Descriptor listener_;
+  base::Descriptor listener_;
 };
 
 /// `whom` names the listener in errors. Throws `permission_denied`, or `absent`.
-pools::Descriptor dial(const std::string& address, std::string_view whom, Errc absent);
+base::Descriptor dial(const std::string& address, std::string_view whom, Errc absent);
 
 }  // namespace oriel::drivers

@@ -15,7 +15,7 @@
 namespace oriel::drivers {
 
 /// Where in its job a wire's owner stands.
-struct Membership {
+struct JobInfo {
   Rank rank = 0;
   int size = 1;
   std::string meeting_place;  ///< A path prefix, the same for all ranks, for files and sockets.
@@ -35,8 +35,7 @@ class Wire {
   /// What this wire needs of a pool with `frames` to spare.
   [[nodiscard]] virtual pools::PoolSizes pool_sizes(std::size_t frames) const = 0;
   /// The driver lives as long as this object, which the pool and the counters must outlive.
-  virtual Driver& open(pools::FragmentPool& pool, Counters& counters,
-                       const Membership& membership) = 0;
+  virtual Driver& open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) = 0;
   /// Whether an operating system shows the peers that this rank's host is up, while it is not
   /// polled.
   [[nodiscard]] virtual bool has_kernel() const noexcept { return true; }

@@ -48,7 +48,7 @@ class Backlog {
   }
 
  private:
-  pools::List<Send, &Send::hook> sends_;
+  base::List<Send, &Send::hook> sends_;
   TagTable<Send, &Send::by_tag> by_tag_;
   Send* first_unindexed_ = nullptr;
   std::uint64_t last_serial_ = 0;

@@ -3,19 +3,19 @@
 namespace oriel::match {
 
 [[gnu::noinline]] Sender& Matcher::add_sender(Rank destination) {
-  return senders_.make(destination, directory_.connect(destination), store_,
-                       directory_.context_at(destination, space_of(context_)));
+  return senders_.make(destination, contexts_.connect(destination), store_,
+                       contexts_.context_at(destination, space_of(context_)));
 }
 
 [[gnu::noinline]] bool Matcher::reply_now(Rank destination, Tag tag, Bytes data) {
-  ReplyLedger& replies = *inbox_.replies();
+  ReplyTracker& replies = *receiver_.replies();
   if (!replies.may_send(destination) || !sender_to(destination).send_now(tag, data)) return false;
   replies.on_sent(destination);
   return true;
 }
 
 bool Matcher::is_late_reply(Rank destination) noexcept {
-  ReplyLedger* replies = inbox_.replies();
+  ReplyTracker* replies = receiver_.replies();
   if (replies == nullptr) return false;
   const bool is_late = !replies->may_send(destination);
   replies->on_sent(destination);
@@ -27,7 +27,7 @@ inline Send& Matcher::new_send(Rank destination, Tag tag, Bytes data) {
   ++sends_;
   request.matcher = this;
   request.status = {destination, tag, data.size()};
-  request.synchronous = request.is_programs = request.is_lost = request.has_timed_out = false;
+  request.synchronous = request.is_user_send = request.is_lost = request.has_timed_out = false;
   request.label = no_label;
   request.stream.start(data);
   return request;
@@ -51,17 +51,17 @@ inline Send& Matcher::start(Send& request) {
   Send& request = new_send(destination, tag, data);
   request.synchronous = synchronous;
   request.label = label;
-  request.is_programs = space_of(context_) == Space::messages && label == no_label;
+  request.is_user_send = space_of(context_) == Space::messages && label == no_label;
   return start(request);
 }
 
-void Matcher::send_unheeded(Rank destination, Tag tag, Bytes data) {
+void Matcher::send_detached(Rank destination, Tag tag, Bytes data) {
   if (!send_now(destination, tag, data)) give_up(start(new_send(destination, tag, data)));
 }
 
 Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
   if (send_now(destination, tag, data)) return success;
-  if (ReplyLedger* replies = inbox_.replies();
+  if (ReplyTracker* replies = receiver_.replies();
       replies != nullptr && !replies->may_send(destination)) {
     replies->on_sent(destination);
     return Errc::peer_lost;
@@ -76,7 +76,7 @@ Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
 Receive& Matcher::receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> staging) {
   Receive& request = new_receive(source, tag, Request::Kind::staged);
   request.stage(std::move(staging));
-  inbox_.post(request);
+  receiver_.post(request);
   return request;
 }
 
@@ -91,9 +91,9 @@ Receive& Matcher::receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> 
   let_go(receives_);
 }
 
-void Matcher::release_unheard(Request& request) noexcept {
+void Matcher::release_unobserved(Request& request) noexcept {
   if (request.kind == Request::Kind::send) {
-    store_.note_unheard(static_cast<const Send&>(request), job_rank(request.status.source));
+    store_.record_if_lost(static_cast<const Send&>(request), job_rank(request.status.source));
   }
   release(request);
 }
@@ -103,7 +103,7 @@ bool Matcher::cancel(Request& request) noexcept {
   const bool withdrawn =
       request.kind == Request::Kind::send
           ? sender_to(request.status.source).withdraw(static_cast<Send&>(request))
-          : inbox_.withdraw(static_cast<Receive&>(request));
+          : receiver_.withdraw(static_cast<Receive&>(request));
   if (withdrawn) release(request);
   return withdrawn;
 }
@@ -111,37 +111,38 @@ bool Matcher::cancel(Request& request) noexcept {
 void Matcher::give_up(Request& request) {
   if (request.kind == Request::Kind::claim) {
     request.orphaned = true;
-    inbox_.read(static_cast<Receive&>(request), MutableBytes());
+    receiver_.read(static_cast<Receive&>(request), MutableBytes());
   } else if (request.done) {
-    release_unheard(request);
+    release_unobserved(request);
   } else if (request.kind == Request::Kind::send) {
     request.orphaned = true;
-    static_cast<Send&>(request).stream.give_back(sender_to(request.status.source).connection());
+    static_cast<Send&>(request).stream.release_buffer(
+        sender_to(request.status.source).connection());
   } else {
-    inbox_.give_up(static_cast<Receive&>(request));
+    receiver_.give_up(static_cast<Receive&>(request));
     release(request);
   }
 }
 
 bool Matcher::has_no_senders(Tag tag) {
-  const Members& members = directory_.members;
-  const Rank own = members.rank_of(directory_.peers.rank());
+  const Members& members = contexts_.members;
+  const Rank own = members.rank_of(contexts_.peers.rank());
   if (members.size() == 1) return false;
   if (senders_.knows(own)) {
     const Sender& to_itself = sender_to(own);
-    if (to_itself.has_backlog() || to_itself.connection().message_frames_in_doubt() != 0)
+    if (to_itself.has_backlog() || to_itself.connection().unconfirmed_message_frames() != 0)
       return false;
   }
   for (; first_present_ < members.size(); ++first_present_) {
     if (first_present_ != own && !store_.has_left(members.job_rank(first_present_)) &&
-        directory_.connect(first_present_).error() == success) {
+        contexts_.connect(first_present_).error() == success) {
       return false;
     }
   }
   Status found;
   for (Rank rank = 0; rank < members.size(); ++rank) {
     if (rank == own) continue;
-    const Errc outcome = inbox_.probe({rank, tag}, found);
+    const Errc outcome = receiver_.probe({rank, tag}, found);
     if (outcome == success || outcome == Errc::would_block) return false;
   }
   return true;
@@ -151,10 +152,10 @@ bool Matcher::awaits_peers_call(const Request& request) noexcept {
   if (request.done || request.status.source == any_source) return false;
   if (request.kind == Request::Kind::send) {
     const auto& send = static_cast<const Send&>(request);
-    return sender_to(send.status.source).is_announced(send);
+    return sender_to(send.status.source).awaits_clear_to_send(send);
   }
-  return static_cast<const Receive&>(request).arrival == nullptr &&
-         inbox_.has_heard_all(request.status.source);
+  return static_cast<const Receive&>(request).message == nullptr &&
+         receiver_.has_heard_all(request.status.source);
 }
 
 void Matcher::retire() noexcept {
@@ -162,8 +163,8 @@ void Matcher::retire() noexcept {
   let_go(sends_);
 }
 
-void Matcher::fade() {
-  if (receives_ == 0 && !std::exchange(deaf_, true)) inbox_.close();
+void Matcher::close_if_idle() {
+  if (receives_ == 0 && !std::exchange(is_closed_, true)) receiver_.close();
 }
 
 void Matcher::before_leaving() {
@@ -175,13 +176,13 @@ void Matcher::before_leaving() {
 
 void Matcher::on_left(Rank peer) {
   if (Sender* sender = senders_.find(peer)) sender->on_left();
-  inbox_.on_left(peer);
+  receiver_.on_left(peer);
 }
 
 void Matcher::on_lost(Rank peer, Errc cause) {
-  store_.forget_left(directory_.members.job_rank(peer));
+  store_.forget_left(contexts_.members.job_rank(peer));
   if (senders_.knows(peer)) sender_to(peer).on_lost(cause);
-  inbox_.on_lost(peer, cause);
+  receiver_.on_lost(peer, cause);
 }
 
 }  // namespace oriel::match

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "match/directory.hpp"
-#include "match/inbox.hpp"
+#include "match/context_map.hpp"
+#include "match/receiver.hpp"
 #include "match/sender.hpp"
 
 namespace oriel::match {
@@ -15,16 +15,16 @@ namespace oriel::match {
 class Matcher {
  public:
   /// `context` is this rank's number for it.
-  Matcher(const Directory& directory, Store& store, std::uint32_t context)
+  Matcher(const ContextMap& contexts, MessageStore& store, std::uint32_t context)
       : store_(store),
-        senders_(directory.members.size(), directory.peers.sweeper()),
-        inbox_(directory, store, space_of(context)),
-        directory_(directory),
+        senders_(contexts.members.size(), contexts.peers.reaper()),
+        receiver_(contexts, store, space_of(context)),
+        contexts_(contexts),
         context_(context) {}
 
   /// Sends an eager message if that needs no waiting, and is then done with `data`.
   bool send_now(Rank destination, Tag tag, Bytes data) {
-    if (inbox_.replies() != nullptr) [[unlikely]]
+    if (receiver_.replies() != nullptr) [[unlikely]]
       return reply_now(destination, tag, data);
     return sender_to(destination).send_now(tag, data);
   }
@@ -34,7 +34,7 @@ class Matcher {
   }
   [[nodiscard]] std::size_t unfinished_sends() const noexcept { return sends_ - 1; }
   /// Sends a small message from a copy, and never tells how it went.
-  void send_unheeded(Rank destination, Tag tag, Bytes data);
+  void send_detached(Rank destination, Tag tag, Bytes data);
   /// Like `send_now`, but one message may also wait here as a copy, where a scan can find it.
   Errc try_send(Rank destination, Tag tag, Bytes data);
 
@@ -42,7 +42,7 @@ class Matcher {
                    Request::Kind kind = Request::Kind::receive) {
     Receive& request = new_receive(source, tag, kind);
     request.buffer = buffer;
-    inbox_.post(request);
+    receiver_.post(request);
     return request;
   }
   /// `request` is set before `watcher` can hear of it.
@@ -51,7 +51,7 @@ class Matcher {
     request = &new_receive(source, tag, Request::Kind::receive);
     request->buffer = buffer;
     request->watcher = &watcher;
-    inbox_.post(*request);
+    receiver_.post(*request);
   }
   Receive& receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> staging);
   Receive& claim(Rank source, Tag tag) { return receive(source, tag, {}, Request::Kind::claim); }
@@ -62,8 +62,8 @@ class Matcher {
     store_.recycle(static_cast<Receive&>(request));
     let_go(receives_);
   }
-  /// Likewise, when nobody has read its outcome. See `Store::lost_sends`.
-  void release_unheard(Request& request) noexcept;
+  /// Likewise, when nobody has read its outcome. See `MessageStore::lost_sends`.
+  void release_unobserved(Request& request) noexcept;
   /// Releases a request that has had no effect yet.
   bool cancel(Request& request) noexcept;
   /// Releases a request in any state. Its buffer is not touched again; a claim's message is
@@ -84,24 +84,22 @@ class Matcher {
   /// peer's.
   [[nodiscard]] bool awaits_peers_call(const Request& request) noexcept;
 
-  Inbox& inbox() noexcept { return inbox_; }
-  [[nodiscard]] Rank job_rank(Rank rank) const noexcept {
-    return directory_.members.job_rank(rank);
-  }
+  Receiver& receiver() noexcept { return receiver_; }
+  [[nodiscard]] Rank job_rank(Rank rank) const noexcept { return contexts_.members.job_rank(rank); }
 
-  /// Puts it among the store's `stirred` contexts. A request's watcher may call this.
-  void stir() noexcept { store_.stirred.push_back(context_); }
+  /// Puts it among the store's `scheduled_contexts` contexts. A request's watcher may call this.
+  void schedule() noexcept { store_.scheduled_contexts.push_back(context_); }
 
-  // The end of its life. Each step that it can take stirs it.
+  // The end of its incarnation. Each step that it can take stirs it.
 
   /// No more sends or receives will be started.
   void retire() noexcept;
   /// Drops the unexpected messages if no receive is left. That does not wait for the sends, or two
   /// ranks with a given-up send to each other would wait for ever.
-  void fade();
+  void close_if_idle();
   /// Whether it takes no more messages.
-  [[nodiscard]] bool is_deaf() const noexcept { return deaf_; }
-  [[nodiscard]] bool is_finished() const noexcept { return deaf_ && sends_ == 0; }
+  [[nodiscard]] bool is_closed() const noexcept { return is_closed_; }
+  [[nodiscard]] bool is_finished() const noexcept { return is_closed_ && sends_ == 0; }
 
   /// Call before telling peers that this rank has left. It has each that has a backlog here know.
   void before_leaving();
@@ -109,15 +107,16 @@ class Matcher {
   // From the transport.
 
   bool on_run(Rank source, transport::Service service, Bytes records, pools::Fragment* frame) {
-    if (service == transport::Service::messages) return inbox_.on_messages(source, records, frame);
-    if (service == transport::Service::message_data) return inbox_.on_data(source, records);
+    if (service == transport::Service::messages)
+      return receiver_.on_messages(source, records, frame);
+    if (service == transport::Service::message_data) return receiver_.on_data(source, records);
     return senders_.knows(source) && sender_to(source).on_control(records);
   }
   void on_lost(Rank peer, Errc cause);
   /// `peer` starts no more sends or receives, until `on_lost`. Once nothing that it has sent can
   /// match, a probe that names it fails, and so does a collective's receive. A send fails if it
-  /// needs its receive, and an eager one is dropped if it has no room. Call `Store::mark_left`
-  /// first.
+  /// needs its receive, and an eager one is dropped if it has no room. Call
+  /// `MessageStore::mark_left` first.
   void on_left(Rank peer);
   /// `peer` will never take another message in this context.
   void on_gone(Rank peer, Errc cause) { sender_to(peer).on_gone(cause); }
@@ -148,18 +147,18 @@ class Matcher {
   void release_other(Request& request) noexcept;
   void let_go(std::size_t& count) noexcept {
     if (--count == 0) [[unlikely]]
-      stir();
+      schedule();
   }
 
-  Store& store_;
+  MessageStore& store_;
   // The requests that have not been released, and one more until it is retired.
   std::size_t receives_ = 1;
   std::size_t sends_ = 1;
   pools::PerPeer<Sender> senders_;
-  Inbox inbox_;
-  const Directory& directory_;
+  Receiver receiver_;
+  const ContextMap& contexts_;
   std::uint32_t context_;
-  bool deaf_ = false;
+  bool is_closed_ = false;
   Rank first_present_ = 0;  // the other ranks before it have left or are lost
 };
 

@@ -1,12 +1,12 @@
 layers += static_library(
   'match',
-  'inbox.cpp',
-  'inbox_records.cpp',
-  'inbox_returned.cpp',
+  'receiver.cpp',
+  'receiver_records.cpp',
+  'receiver_requeue.cpp',
   'matcher.cpp',
-  'reply_ledger.cpp',
-  'scanner.cpp',
+  'reply_tracker.cpp',
+  'backlog_scanner.cpp',
   'sender.cpp',
-  'store.cpp',
+  'message_store.cpp',
   kwargs: layer,
 )

@@ -55,38 +55,39 @@ class PostedQueue {
 };
 
 /// Messages that wait for a receive, by tag and by age.
-template <TagHook<Arrival> Arrival::*ByTag, pools::ListHook Arrival::*ByAge>
+template <TagHook<InboundMessage> InboundMessage::*ByTag, base::ListHook InboundMessage::*ByAge>
 class UnexpectedQueue {
  public:
   [[nodiscard]] bool empty() const noexcept { return by_tag_.empty(); }
 
-  void push_back(Arrival& arrival) {
-    by_tag_.push_back(arrival);
-    by_age_.push_back(arrival);
+  void push_back(InboundMessage& message) {
+    by_tag_.push_back(message);
+    by_age_.push_back(message);
   }
-  void push_front(Arrival& arrival) {
-    by_tag_.push_front(arrival);
-    by_age_.push_front(arrival);
+  void push_front(InboundMessage& message) {
+    by_tag_.push_front(message);
+    by_age_.push_front(message);
   }
-  void erase(Arrival& arrival) noexcept {
-    by_tag_.erase(arrival);
-    (arrival.*ByAge).unlink();
+  void erase(InboundMessage& message) noexcept {
+    by_tag_.erase(message);
+    (message.*ByAge).unlink();
   }
 
   /// The oldest message that a receive for `tag` takes.
-  [[nodiscard]] Arrival* find(Tag tag) noexcept {
+  [[nodiscard]] InboundMessage* find(Tag tag) noexcept {
     if (by_tag_.empty()) return nullptr;
     return tag == any_tag ? &by_age_.front() : by_tag_.front(tag);
   }
 
  private:
-  TagTable<Arrival, ByTag> by_tag_;
-  pools::List<Arrival, ByAge> by_age_;
+  TagTable<InboundMessage, ByTag> by_tag_;
+  base::List<InboundMessage, ByAge> by_age_;
 };
 
 /// Each unexpected message is in one queue of each kind.
-using UnexpectedFromOne = UnexpectedQueue<&Arrival::by_source_and_tag, &Arrival::by_source>;
-using UnexpectedFromAll = UnexpectedQueue<&Arrival::by_tag, &Arrival::by_age>;
+using UnexpectedFromOne =
+    UnexpectedQueue<&InboundMessage::by_source_and_tag, &InboundMessage::by_source>;
+using UnexpectedFromAll = UnexpectedQueue<&InboundMessage::by_tag, &InboundMessage::by_age>;
 
 /// One peer's message records that overtook an earlier one, as they can on a second ring or rail.
 class OutOfOrderQueue {

@@ -14,12 +14,13 @@ using transport::Le64;
 
 /// Sender to receiver, in `Service::messages`. Each starts with an `Envelope`.
 enum class MessageRecord : std::uint8_t {
-  whole,        ///< Then the payload.
-  first_piece,  ///< Then a `Description`, and the start of an eager payload.
-  next_piece,   ///< Then more of that payload.
-  announce,     ///< Then a `Description`. The payload waits for `clear_to_send`.
-  stalled,      ///< There are messages that the receiver has not heard of, and no credit.
-  offer,  ///< Then a `Description`, an `Offer`, and all of the payload or none. See `Scanner`.
+  eager,            ///< Then the payload.
+  eager_first,      ///< Then a `MessageInfo`, and the start of an eager payload.
+  eager_next,       ///< Then more of that payload.
+  request_to_send,  ///< Then a `MessageInfo`. The payload waits for `clear_to_send`.
+  stalled,          ///< There are messages that the receiver has not heard of, and no credit.
+  offer,            ///< Then a `MessageInfo`, an `Offer`, and all of the payload or none. See
+                    ///< `BacklogScanner`.
   offers_end,
   label,  ///< The envelope's tag is the next message's `Label`. Otherwise each counts on by one.
   backlog_empty,  ///< The backlog that `stalled` or an offer told of is gone.
@@ -30,10 +31,11 @@ enum class MessageRecord : std::uint8_t {
 enum class ControlRecord : std::uint8_t {
   credit,         ///< `amount` more; `detail` is 1 if eager messages are welcome.
   clear_to_send,  ///< Send the first `amount` bytes of message `id`.
-  keep,           ///< The offer `id` has matched, and counts as announced.
+  accept_offer,   ///< The offer `id` has matched, and counts as announced.
   scan,  ///< Hold the backlog still, offer each new message that is its tag's oldest, and end.
   scan_end,
-  gone,   ///< The receiver has left the context. On the channel `no_context`, `id` says which.
+  context_closed,  ///< The receiver has left the context. On the channel `no_context`, `id` says
+                   ///< which.
   query,  ///< Before `scan`: hold the backlog still, and offer the oldest `id` with tag `amount`.
   left,   ///< The sender has left the job. On the channel `no_context` only.
   left_round,     ///< Round `id` of the barrier among ranks that are leaving. Likewise.
@@ -57,11 +59,11 @@ struct Envelope {
 };
 static_assert(sizeof(Envelope) == 12);
 
-struct Description {
+struct MessageInfo {
   Le64 size;
   Le32 id;
 };
-static_assert(sizeof(Description) == 12);
+static_assert(sizeof(MessageInfo) == 12);
 
 /// Says where an offered message is in the backlog, and what lies ahead of it. A flag is 0 or 1.
 struct Offer {

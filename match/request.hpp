@@ -6,18 +6,18 @@
 #include <memory>
 #include <oriel/types.hpp>
 
+#include "base/list.hpp"
+#include "base/private_copy.hpp"
+#include "datatype/typemap.hpp"
 #include "match/tag_table.hpp"
 #include "pools/fragment.hpp"
-#include "pools/list.hpp"
-#include "pools/private_copy.hpp"
-#include "pools/shape.hpp"
 #include "transport/stream.hpp"
 
 namespace oriel::match {
 
 class Matcher;
-struct Arrival;
-struct Origin;
+struct InboundMessage;
+struct SourceState;
 
 /// A number that travels beside a message and takes no part in matching. In one context, either all
 /// messages have one or none has. It is neither `no_label` nor `any_tag`, and is free if it is one
@@ -68,7 +68,7 @@ struct Request {
 };
 
 /// Another layer's operation, on the rank in `status.source`. It has no matcher, and its owner
-/// completes it with `Store::finish`.
+/// completes it with `MessageStore::finish`.
 struct Foreign : Request {
   struct Owner {
     /// Nobody waits for the unfinished operation any more, and it will not be released.
@@ -88,9 +88,9 @@ struct Foreign : Request {
 
 /// Where a message gathers before it is spread over memory that is not contiguous.
 struct Staging {
-  pools::HeapBytes packed;
+  base::HeapBytes packed;
   std::size_t size = 0;
-  std::shared_ptr<const pools::Shape> shape;
+  std::shared_ptr<const datatype::Typemap> typemap;
   std::byte* memory = nullptr;
 };
 
@@ -103,8 +103,8 @@ struct Receive : Request {
 
   MutableBytes buffer;
   Label label = no_label;
-  std::uint64_t posting = 0;   ///< Orders receives across the per-peer and wildcard queues.
-  Arrival* arrival = nullptr;  ///< Its message, while that is claimed or still arriving.
+  std::uint64_t posting = 0;          ///< Orders receives across the per-peer and wildcard queues.
+  InboundMessage* message = nullptr;  ///< Its message, while that is claimed or still arriving.
   TagHook<Receive> hook;
   std::unique_ptr<Staging> staging;
 };
@@ -112,7 +112,7 @@ struct Receive : Request {
 struct Send : Request {
   bool synchronous = false;
   bool known_to_receiver = false;
-  bool is_programs = false;    ///< Not one that a collective or recovery makes, and sees through.
+  bool is_user_send = false;   ///< Not one that a collective or recovery makes, and sees through.
   bool is_lost = false;        ///< Whether it failed because its connection had ended.
   bool has_timed_out = false;  ///< If so, the program knows that it may not arrive.
   bool is_indexed = false;     ///< Whether it is in its backlog's table of tags.
@@ -121,12 +121,12 @@ struct Send : Request {
   std::uint64_t serial = 0;      ///< Counts the sends that have joined its backlog.
   std::uint64_t offered_in = 0;  ///< The number of the last scan that offered it.
   transport::Stream stream;
-  pools::ListHook hook;  ///< In the backlog, or among the streams.
+  base::ListHook hook;  ///< In the backlog, or among the streams.
   TagHook<Send> by_tag;
 };
 
 /// A message that could not go straight into a posted receive's buffer.
-struct Arrival {
+struct InboundMessage {
   /// What of `place` must go along when the message moves.
   [[nodiscard]] Bytes filled() const noexcept {
     return is_expected ? place : place.first(std::min(received, place.size()));
@@ -134,12 +134,12 @@ struct Arrival {
 
   Status status;
   Label label = no_label;
-  Origin* origin = nullptr;
+  SourceState* peer = nullptr;
   std::uint64_t number = 0;  ///< In the order of arrival.
-  Position position;         ///< Its own if it was offered, and else `Origin::front` when it came.
-  std::uint32_t origin_life = 0;
+  Position position;  ///< Its own if it was offered, and else `SourceState::front` when it came.
+  std::uint32_t incarnation = 0;
   std::uint32_t id = 0;
-  bool announced = false;  ///< Its payload has not been asked for.
+  bool awaits_match = false;  ///< Its payload has not been asked for.
   bool discarded = false;
   bool is_borrowing = false;  ///< Whether its connection is reading a loan into `place`.
   bool is_expected = false;   ///< Whether `place` may hold more than has been `received`.
@@ -152,13 +152,13 @@ struct Arrival {
   std::size_t received = 0;
   std::size_t cost = 0;  ///< Charged to the cap on unexpected memory.
   pools::FragmentPtr fragment;
-  pools::HeapBytes heap;
+  base::HeapBytes heap;
 
-  TagHook<Arrival> by_source_and_tag;
-  TagHook<Arrival> by_tag;
-  pools::ListHook by_source;
-  pools::ListHook by_age;
-  pools::ListHook pinning;  ///< Among those that may be moved out of their fragments.
+  TagHook<InboundMessage> by_source_and_tag;
+  TagHook<InboundMessage> by_tag;
+  base::ListHook by_source;
+  base::ListHook by_age;
+  base::ListHook pinning;  ///< Among those that may be moved out of their fragments.
 };
 
 }  // namespace oriel::match

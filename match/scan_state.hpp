@@ -1,4 +1,4 @@
-// What a receiver has asked, and has been told, about one sender's backlog. See `Scanner`.
+// What a receiver has asked, and has been told, about one sender's backlog. See `BacklogScanner`.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 #include <optional>
 #include <oriel/types.hpp>
 
-#include "match/returned_queue.hpp"
+#include "match/requeued_messages.hpp"
 
 namespace oriel::match {
 
@@ -62,13 +62,13 @@ class QueryQueue {
 };
 
 /// A probe's stand-in among the posted receives.
-struct Watch {
-  std::optional<Status> sighting;  ///< The message that a receive for the same tag would get.
-  bool is_reported = false;        ///< Whether a probe has returned it.
+struct PendingProbe {
+  std::optional<Status> result;  ///< The message that a receive for the same tag would get.
+  bool is_reported = false;      ///< Whether a probe has returned it.
 };
 
 struct ScanState {
-  using Watches = boost::unordered_flat_map<Tag, Watch>;
+  using PendingProbes = boost::unordered_flat_map<Tag, PendingProbe>;
 
   QueryQueue queries;
   std::uint32_t any_tag_count = 1;   ///< For the next query for `any_tag`, which is never queued.
@@ -76,10 +76,10 @@ struct ScanState {
   bool has_new_messages = false;
   bool is_complete = false;  ///< Whether a scan has begun since the sender's last send ever.
 
-  Watches watches;  ///< By the probe's tag, which may be `any_tag`.
-  PruneThreshold prune_watches;
+  PendingProbes probes;  ///< By the probe's tag, which may be `any_tag`.
+  PruneThreshold prune_probes;
 
-  ReturnedQueue returned;  ///< Kept by `Inbox`.
+  RequeuedMessages requeued;  ///< Kept by `Receiver`.
 };
 
 }  // namespace oriel::match

@@ -8,7 +8,8 @@ using transport::Channel;
 using transport::IfFull;
 using transport::RecordHeader;
 
-Sender::Sender(transport::Connection& connection, Store& store, std::uint32_t context) noexcept
+Sender::Sender(transport::Connection& connection, MessageStore& store,
+               std::uint32_t context) noexcept
     : messages_(connection, transport::Service::messages, context),
       store_(store),
       data_(connection, transport::Service::message_data, context) {
@@ -17,7 +18,7 @@ Sender::Sender(transport::Connection& connection, Store& store, std::uint32_t co
   data_.set_credit(std::numeric_limits<std::int64_t>::max());  // each piece was asked for
 }
 
-void Sender::resume(const Memo& memo) noexcept {
+void Sender::resume(const SavedState& memo) noexcept {
   next_sequence_ = memo.next_sequence;
   label_ = memo.label;
   next_id_ = memo.next_id;
@@ -35,16 +36,16 @@ void Sender::resume(const Memo& memo) noexcept {
   if (data.size() > eager_limit) return false;
   if (frame_overhead + data.size() <= connection().max_payload()) {
     if (!messages_.make_room(overhead + data.size(), IfFull::refuse)) return false;
-    copy_bytes(start_record(MessageRecord::whole, tag, data.size()), data);
+    copy_bytes(start_record(MessageRecord::eager, tag, data.size()), data);
   } else {
     std::size_t size =
-        messages_.make_room_for_piece(overhead + sizeof(Description), data.size(), IfFull::refuse);
+        messages_.make_room_for_piece(overhead + sizeof(MessageInfo), data.size(), IfFull::refuse);
     if (size == Channel::no_room) return false;
-    std::byte* at = start_record(MessageRecord::first_piece, tag, sizeof(Description) + size);
-    copy_bytes(transport::write(at, Description{data.size(), 0}), data.first(size));
+    std::byte* at = start_record(MessageRecord::eager_first, tag, sizeof(MessageInfo) + size);
+    copy_bytes(transport::write(at, MessageInfo{data.size(), 0}), data.first(size));
     for (Bytes rest = data.subspan(size); !rest.empty(); rest = rest.subspan(size)) {
       size = messages_.make_room_for_piece(overhead, rest.size(), IfFull::queue);
-      copy_bytes(start_record(MessageRecord::next_piece, tag, size), rest.first(size));
+      copy_bytes(start_record(MessageRecord::eager_next, tag, size), rest.first(size));
     }
   }
   messages_.spend(envelope_cost + data.size());
@@ -53,7 +54,7 @@ void Sender::resume(const Memo& memo) noexcept {
 
 // Returns where `more` bytes go after the description, or null if there is no room.
 std::byte* Sender::describe(MessageRecord kind, Send& send, std::size_t more, IfFull if_full) {
-  const std::size_t size = sizeof(Description) + more;
+  const std::size_t size = sizeof(MessageInfo) + more;
   const auto make_room = [&] { return messages_.make_room(overhead + size, if_full); };
   if (!write_labelled(send.label, make_room, if_full)) return nullptr;
   // Ids wrap, and a message may wait for its receive until they have.
@@ -62,7 +63,7 @@ std::byte* Sender::describe(MessageRecord kind, Send& send, std::size_t more, If
     send.known_to_receiver = described_.emplace(send.id, &send).second;
   }
   return transport::write(start_record(kind, send.status.tag, size),
-                          Description{send.status.bytes, send.id});
+                          MessageInfo{send.status.bytes, send.id});
 }
 
 bool Sender::offer(Send& send, Offer place, Bytes payload, IfFull if_full) {
@@ -78,7 +79,7 @@ bool Sender::offer(Send& send, Offer place, Bytes payload, IfFull if_full) {
 // A scan offers a message once, since the receiver may already have taken it. An answer is likely
 // to be taken, so a short one brings its payload and saves a round trip.
 void Sender::answer_query(Tag tag, std::uint32_t count) {
-  constexpr std::size_t longest_payload = fits_any_frame - sizeof(Description) - sizeof(Offer);
+  constexpr std::size_t longest_payload = fits_any_frame - sizeof(MessageInfo) - sizeof(Offer);
   Offer place{.serial = 0, .among_all = tag == any_tag, .follows = 0};
   for (Send* send = backlog_.oldest(tag);
        count-- > 0 && send != nullptr && send->offered_in != scan_number_;
@@ -136,7 +137,7 @@ void Sender::leave_backlog(Send& send) noexcept {
 void Sender::finish(Send& send, Errc error) noexcept {
   send.is_lost = error != success && connection().error() != success;
   send.error = error;
-  if (store_.is_leaving) store_.note_unheard(send, connection().peer());
+  if (store_.is_leaving) store_.record_if_lost(send, connection().peer());
   store_.count_ended(send);
   store_.finish(send, error);
 }
@@ -171,7 +172,7 @@ bool Sender::advance_backlog() {
     } else if (has_left_) {
       drop(send);
     } else {
-      if (describe(MessageRecord::announce, send, 0, IfFull::refuse) == nullptr) return true;
+      if (describe(MessageRecord::request_to_send, send, 0, IfFull::refuse) == nullptr) return true;
       messages_.spend(envelope_cost);
       leave_backlog(send);
     }
@@ -248,13 +249,13 @@ bool Sender::obey(ControlRecord kind, bool detail, Control control) {
       stall_reported_ = false;
       return true;
     case ControlRecord::clear_to_send:
-    case ControlRecord::keep: {
+    case ControlRecord::accept_offer: {
       const auto found = described_.find(control.id);
       if (found == described_.end()) return has_left_;  // if so, the send has been failed
       if (control.amount > found->second->status.bytes) return false;
       Send& send = *found->second;
       if (send.hook.is_linked()) leave_backlog(send);
-      if (kind == ControlRecord::keep) return true;
+      if (kind == ControlRecord::accept_offer) return true;
       described_.erase(found);
       send.stream.truncate(control.amount);
       if (control.amount == 0) {
@@ -268,7 +269,7 @@ bool Sender::obey(ControlRecord kind, bool detail, Control control) {
     case ControlRecord::scan:
     case ControlRecord::scan_end:
       return gone_ != success || obey_scan(kind, control);
-    case ControlRecord::gone:
+    case ControlRecord::context_closed:
       on_gone(Errc::peer_lost);
       return true;
     case ControlRecord::left:
@@ -298,7 +299,7 @@ bool Sender::obey_scan(ControlRecord kind, const Control& control) {
   return true;
 }
 
-void Sender::fail_announced(Errc cause) {
+void Sender::fail_rendezvous(Errc cause) {
   erase_if(described_, [&](const auto& entry) {
     if (entry.second->hook.is_linked()) return false;  // it has only been offered
     finish(*entry.second, cause);
@@ -309,7 +310,7 @@ void Sender::fail_announced(Errc cause) {
 
 void Sender::fail_unmatched(Errc cause) {
   while (!backlog_.empty()) finish_in_backlog(backlog_.front(), cause);
-  fail_announced(cause);
+  fail_rendezvous(cause);
   held_still_ = offering_ = has_news_ = stall_reported_ = backlog_is_known_ = false;
 }
 
@@ -322,7 +323,7 @@ void Sender::on_gone(Errc cause) {
 // The backlog's eager messages may still have credit, so `advance_backlog` sorts them out.
 void Sender::on_left() {
   if (std::exchange(has_left_, true)) return;
-  fail_announced(Errc::peer_lost);
+  fail_rendezvous(Errc::peer_lost);
   if (!backlog_.empty()) connection().schedule(*this);
 }
 

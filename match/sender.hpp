@@ -5,17 +5,17 @@
 #include <cstdint>
 
 #include "match/backlog.hpp"
+#include "match/message_store.hpp"
 #include "match/records.hpp"
-#include "match/store.hpp"
 #include "transport/connection.hpp"
 
 namespace oriel::match {
 
 /// A send that cannot leave at once joins the backlog. From there it goes out eagerly, or is
 /// announced, and then streamed once the receiver has a buffer for it.
-class Sender : public transport::Source {
+class Sender : public transport::DeferredWriter {
  public:
-  Sender(transport::Connection& connection, Store& store, std::uint32_t context) noexcept;
+  Sender(transport::Connection& connection, MessageStore& store, std::uint32_t context) noexcept;
 
   [[nodiscard]] transport::Connection& connection() const noexcept {
     return messages_.connection();
@@ -33,7 +33,7 @@ class Sender : public transport::Source {
   }
   [[nodiscard]] bool has_backlog() const noexcept { return !backlog_.empty(); }
   /// Whether the receiver has been told of an unfinished send, and has not asked for its bytes.
-  [[nodiscard]] bool is_announced(const Send& send) const noexcept {
+  [[nodiscard]] bool awaits_clear_to_send(const Send& send) const noexcept {
     return send.known_to_receiver && !send.hook.is_linked();
   }
   /// Tells the receiver that there is a backlog, if there is one that it has not heard of.
@@ -52,7 +52,7 @@ class Sender : public transport::Source {
   void pump() override;
 
   // For `PerPeer`.
-  struct Memo {
+  struct SavedState {
     Label label;
     transport::Sequence next_sequence;
     std::uint32_t next_id;
@@ -61,15 +61,15 @@ class Sender : public transport::Source {
     Errc gone;
   };
   [[nodiscard]] std::uint32_t activity() const noexcept { return next_sequence_; }
-  [[nodiscard]] bool is_at_rest() const noexcept {
+  [[nodiscard]] bool is_idle() const noexcept {
     return backlog_.empty() && streams_.empty() && described_.empty() && !held_still_ &&
            !offering_ && !backlog_is_known_;
   }
-  [[nodiscard]] Memo memo() const noexcept {
+  [[nodiscard]] SavedState save() const noexcept {
     return {label_, next_sequence_, next_id_, static_cast<std::int32_t>(messages_.credit()),
             eager_, gone_};
   }
-  void resume(const Memo& memo) noexcept;
+  void resume(const SavedState& memo) noexcept;
 
  private:
   static constexpr std::size_t overhead = sizeof(transport::RecordHeader) + sizeof(Envelope);
@@ -79,7 +79,7 @@ class Sender : public transport::Source {
     if (!messages_.has_credit()) return false;
     if (data.size() > fits_any_frame) return write_longer(tag, data);
     if (!messages_.make_room(overhead + data.size(), transport::IfFull::refuse)) return false;
-    copy_bytes(start_record(MessageRecord::whole, tag, data.size()), data);
+    copy_bytes(start_record(MessageRecord::eager, tag, data.size()), data);
     messages_.spend(envelope_cost + data.size());
     return true;
   }
@@ -115,7 +115,7 @@ class Sender : public transport::Source {
   void finish(Send& send, Errc error) noexcept;
   void drop(Send& send) noexcept;
   void finish_in_backlog(Send& send, Errc error) noexcept;
-  void fail_announced(Errc cause);
+  void fail_rendezvous(Errc cause);
   void fail_unmatched(Errc cause);
   bool advance_backlog();
   bool advance_offers();
@@ -134,14 +134,14 @@ class Sender : public transport::Source {
 
   Label label_ = no_label;  // as the receiver has it
 
-  Store& store_;
+  MessageStore& store_;
   transport::Channel data_;
   std::uint32_t next_id_ = 0;
   Backlog backlog_;
-  pools::List<Send, &Send::hook> streams_;
+  base::List<Send, &Send::hook> streams_;
   boost::unordered_flat_map<std::uint32_t, Send*> described_;
 
-  // See `Scanner`.
+  // See `BacklogScanner`.
   bool held_still_ = false;
   bool offering_ = false;
   bool has_news_ = false;

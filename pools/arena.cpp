@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include <boost/align/align_up.hpp>
-#include "pools/heap.hpp"
+#include "base/heap.hpp"
 #include "pools/segment.hpp"
 
 namespace oriel::pools {
@@ -61,7 +61,7 @@ void Arena::release(const Mapping& mapping) noexcept {
   if (next != free_.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
     std::prev(next)->second += size;
   } else {
-    const ReserveScope scope(UseReserve::always);
+    const base::ReserveScope scope(base::UseReserve::always);
     free_.emplace(offset, size);
   }
 }

@@ -19,7 +19,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   /// It may get less than `most` bytes, or no segment at all, under the process's limits.
   explicit Arena(std::size_t most);
 
-  [[nodiscard]] const Descriptor& segment() const noexcept { return segment_; }
+  [[nodiscard]] const base::Descriptor& segment() const noexcept { return segment_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
   /// Whole zero-filled pages, or null if there is no room. They keep the arena alive.
@@ -38,7 +38,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   void release(const Mapping& mapping) noexcept;
 
   std::size_t size_;
-  Descriptor segment_;
+  base::Descriptor segment_;
   pid_t owner_ = ::getpid();
   mutable std::mutex mutex_;
   std::map<std::uint64_t, std::size_t> free_;  // sizes by offset, never adjacent

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "pools/basics.hpp"
+#include "base/basics.hpp"
 
 namespace oriel::pools {
 

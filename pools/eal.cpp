@@ -16,10 +16,10 @@
 #include <utility>
 #include <vector>
 
-#include "pools/directory.hpp"
+#include "base/directory.hpp"
+#include "base/heap.hpp"
+#include "base/thread.hpp"
 #include "pools/headroom.hpp"
-#include "pools/heap.hpp"
-#include "pools/thread.hpp"
 
 namespace oriel::pools {
 namespace {
@@ -38,7 +38,7 @@ Log& captured_log() {
 // DPDK's C code calls this, often to say that memory is short.
 ssize_t capture(void* /*cookie*/, const char* text, std::size_t size) noexcept try {
   constexpr std::size_t kept = 512;
-  const ReserveScope scope(UseReserve::never);
+  const base::ReserveScope scope(base::UseReserve::never);
   Log& log = captured_log();
   const std::lock_guard lock(log.mutex);
   log.text.append(text, size);
@@ -51,8 +51,9 @@ ssize_t capture(void* /*cookie*/, const char* text, std::size_t size) noexcept t
 
 bool has_subfunctions() {
   bool has_any = false;
-  for_each_entry("/sys/bus/auxiliary/devices",
-                 [&](std::string_view device) { has_any |= device.starts_with("mlx5_core.sf."); });
+  base::for_each_entry("/sys/bus/auxiliary/devices", [&](std::string_view device) {
+    has_any |= device.starts_with("mlx5_core.sf.");
+  });
   return has_any;
 }
 
@@ -95,7 +96,7 @@ std::exception_ptr try_to_start(std::optional<rte_iova_mode> nic_mode) {
   // failure is not kept.
   require_headroom("DPDK");
   // rte_eal_init pins the thread that calls it, so that thread is not the program's.
-  start_thread([&] {
+  base::start_thread([&] {
     try {
       initialise(nic_mode);
     } catch (...) {

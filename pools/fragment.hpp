@@ -8,7 +8,7 @@
 #include <memory>
 #include <utility>
 
-#include "pools/basics.hpp"
+#include "base/basics.hpp"
 #include "pools/mbuf_stack.hpp"
 
 namespace oriel::pools {
@@ -38,7 +38,7 @@ struct Fragment {
   // The mbuf's private area, which drivers leave alone and allocation does not clear.
   Fragment* next_queued;
   const std::byte* attached;  ///< The caller's memory that follows this fragment's own bytes.
-  const void* borrower;       ///< Who attached it.
+  const void* owner;          ///< Who attached it.
   std::uint16_t attached_size;
   std::uint16_t built_size;  ///< See `as_built`.
   Delivery delivery;

@@ -6,7 +6,7 @@
 #include <array>
 #include <oriel/error.hpp>
 
-#include "pools/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "pools/mapping.hpp"
 
 namespace oriel::pools {
@@ -19,9 +19,9 @@ void require_headroom(const char* library, std::size_t bytes) {
                     "data (ulimit -v and -d)",
                     library, bytes >> 20));
   }
-  std::array<Descriptor, 16> spares;
-  for (Descriptor& spare : spares) {
-    spare = Descriptor(::eventfd(0, EFD_CLOEXEC));
+  std::array<base::Descriptor, 16> spares;
+  for (base::Descriptor& spare : spares) {
+    spare = base::Descriptor(::eventfd(0, EFD_CLOEXEC));
     if (spare) continue;
     throw Error(Errc::out_of_memory,
                 fmt::format("{} needs {} spare descriptors; close some, or raise the limit on open "

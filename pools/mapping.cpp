@@ -37,7 +37,8 @@ Mapping Mapping::for_devices(std::size_t size) noexcept {
   return mapping;
 }
 
-Mapping Mapping::shared(const Descriptor& segment, std::size_t size, std::size_t offset) noexcept {
+Mapping Mapping::shared(const base::Descriptor& segment, std::size_t size,
+                        std::size_t offset) noexcept {
   Mapping mapping;
   const int seals = ::fcntl(segment.get(), F_GET_SEALS);
   struct stat status {};
@@ -55,14 +56,14 @@ Mapping Mapping::shared(const Descriptor& segment, std::size_t size, std::size_t
   return mapping;
 }
 
-Mapping Mapping::of_file(const Descriptor& file, std::size_t size) noexcept {
+Mapping Mapping::of_file(const base::Descriptor& file, std::size_t size) noexcept {
   Mapping mapping;
   void* base = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (base != MAP_FAILED) mapping.bytes_ = {static_cast<std::byte*>(base), size};
   return mapping;
 }
 
-bool Mapping::replace_with(const Descriptor& segment) const noexcept {
+bool Mapping::replace_with(const base::Descriptor& segment) const noexcept {
   return ::mmap(bytes_.data(), bytes_.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
                 segment.get(), 0) != MAP_FAILED;
 }

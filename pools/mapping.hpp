@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <utility>
 
-#include "pools/basics.hpp"
-#include "pools/descriptor.hpp"
+#include "base/basics.hpp"
+#include "base/descriptor.hpp"
 
 namespace oriel::pools {
 
@@ -28,12 +28,12 @@ class Mapping {
   static Mapping for_devices(std::size_t size) noexcept;
   /// Part of a segment, from a page's start. Also empty unless the segment is sealed against
   /// shrinking and holds all of that part. The descriptor may be closed afterwards.
-  static Mapping shared(const Descriptor& segment, std::size_t size,
+  static Mapping shared(const base::Descriptor& segment, std::size_t size,
                         std::size_t offset = 0) noexcept;
   /// The start of a file that holds that much.
-  static Mapping of_file(const Descriptor& file, std::size_t size) noexcept;
+  static Mapping of_file(const base::Descriptor& file, std::size_t size) noexcept;
   /// Puts a segment of this process's own making, and of the same size, at the same address.
-  [[nodiscard]] bool replace_with(const Descriptor& segment) const noexcept;
+  [[nodiscard]] bool replace_with(const base::Descriptor& segment) const noexcept;
 
   [[nodiscard]] MutableBytes bytes() const noexcept { return bytes_; }
   [[nodiscard]] bool on_hugepages() const noexcept { return on_hugepages_; }

@@ -23,7 +23,7 @@ layer = {
 }
 
 # For the shared library alone: the forms of `operator new` and `operator delete` that it wraps.
-heap_hook_sources = files('heap_hooks.cpp')
+heap_hook_sources = files('../base/heap_hooks.cpp')
 heap_hook_args = []
 foreach symbol : ['_Znwm', '_Znam', '_ZnwmSt11align_val_t', '_ZdlPv', '_ZdlPvm', '_ZdaPv', '_ZdaPvm',
                   '_ZdlPvSt11align_val_t', '_ZdlPvmSt11align_val_t']
@@ -34,20 +34,20 @@ layers = [
   static_library(
     'pools',
     'arena.cpp',
-    'call_system.cpp',
+    '../base/call_system.cpp',
     'eal.cpp',
-    'error.cpp',
+    '../base/error.cpp',
     'headroom.cpp',
-    'heap.cpp',
+    '../base/heap.cpp',
     'mapping.cpp',
     'mbuf_stack.cpp',
-    'own_threads.cpp',
+    '../base/own_threads.cpp',
     'registration_cache.cpp',
     'segment.cpp',
-    'shape.cpp',
-    'shape_copy.cpp',
-    'telemetry.cpp',
-    'thread.cpp',
+    '../datatype/typemap.cpp',
+    '../datatype/typemap_copy.cpp',
+    '../telemetry/telemetry.cpp',
+    '../base/thread.cpp',
     'unmap_watch.cpp',
     kwargs: layer,
   ),

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "pools/pinned.hpp"
+#include "pools/memory_region.hpp"
 #include "pools/unmap_watch.hpp"
 
 namespace oriel::pools {
@@ -50,7 +50,7 @@ class RegistrationCache {
     UnmapWatch* watch = nullptr;
     UnmapWatch::Range range;
     Pin pin;
-    ListHook by_use;
+    base::ListHook by_use;
   };
 
   Pin find(Bytes memory);
@@ -62,7 +62,7 @@ class RegistrationCache {
   std::multimap<const std::byte*, Pin> kept_;
   std::size_t largest_kept_ = 0;
   std::map<const std::byte*, std::unique_ptr<Entry>> entries_;
-  List<Entry, &Entry::by_use> by_use_;  // the least recent first
+  base::List<Entry, &Entry::by_use> by_use_;  // the least recent first
   std::size_t bytes_ = 0;
 };
 

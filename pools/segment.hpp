@@ -3,12 +3,12 @@
 
 #include <cstddef>
 
-#include "pools/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace oriel::pools {
 
 /// Zero-filled, and sealed at its size, so that no holder can make another's mapping fault. `name`
 /// only labels it in /proc. Empty if the system refuses, with the cause in `errno`.
-Descriptor make_segment(const char* name, std::size_t size) noexcept;
+base::Descriptor make_segment(const char* name, std::size_t size) noexcept;
 
 }  // namespace oriel::pools

@@ -12,12 +12,12 @@
 #include <memory>
 
 #include <boost/align/align_up.hpp>
-#include "pools/heap.hpp"
-#include "pools/thread.hpp"
+#include "base/heap.hpp"
+#include "base/thread.hpp"
 
 namespace oriel::pools {
 
-UnmapWatch::UnmapWatch(Descriptor events, Descriptor page_map) noexcept
+UnmapWatch::UnmapWatch(base::Descriptor events, base::Descriptor page_map) noexcept
     : events_(std::move(events)), page_map_(std::move(page_map)) {}
 
 // A forked child has the descriptors, but they speak of its parent's memory.
@@ -28,17 +28,17 @@ UnmapWatch* UnmapWatch::instance() {
 
 // Never destroyed: while a child holds the descriptor, an event without a reader would hang.
 UnmapWatch* UnmapWatch::start() {
-  Descriptor events(
+  base::Descriptor events(
       static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY)));
-  Descriptor page_map(::open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
+  base::Descriptor page_map(::open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
   uffdio_api api{
       UFFD_API, UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP, 0};
   if (!page_map || ::ioctl(events.get(), UFFDIO_API, &api) != 0) return nullptr;
   // Without a watch, registrations are only not cached.
-  const ReserveScope scope(UseReserve::never);
+  const base::ReserveScope scope(base::UseReserve::never);
   try {
     std::unique_ptr<UnmapWatch> watch(new UnmapWatch(std::move(events), std::move(page_map)));
-    start_thread([reader = watch.get()] { reader->read_events(); }, "oriel-unmaps").detach();
+    base::start_thread([reader = watch.get()] { reader->read_events(); }, "oriel-unmaps").detach();
     return watch.release();
   } catch (const std::exception&) {
     return nullptr;

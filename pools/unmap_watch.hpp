@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <mutex>
 
-#include "pools/basics.hpp"
-#include "pools/descriptor.hpp"
-#include "pools/list.hpp"
+#include "base/basics.hpp"
+#include "base/descriptor.hpp"
+#include "base/list.hpp"
 
 namespace oriel::pools {
 
@@ -20,7 +20,7 @@ class UnmapWatch {
     std::uintptr_t begin = 0;
     std::uintptr_t end = 0;
     std::atomic<bool> has_changed = false;
-    ListHook hook;
+    base::ListHook hook;
   };
 
   /// The process's one watch, which starts on first use. Null where the kernel refuses it.
@@ -36,18 +36,18 @@ class UnmapWatch {
   [[nodiscard]] bool is_private(const Range& range) const noexcept;
 
  private:
-  UnmapWatch(Descriptor events, Descriptor page_map) noexcept;
+  UnmapWatch(base::Descriptor events, base::Descriptor page_map) noexcept;
 
   static UnmapWatch* start();
   [[noreturn]] void read_events() noexcept;
   void note_change(std::uintptr_t begin, std::uintptr_t end) noexcept;
 
-  Descriptor events_;
-  Descriptor page_map_;
+  base::Descriptor events_;
+  base::Descriptor page_map_;
   pid_t process_ = ::getpid();
   std::uintptr_t page_ = static_cast<std::uintptr_t>(::getpagesize());
   std::mutex mutex_;
-  List<Range, &Range::hook> ranges_;
+  base::List<Range, &Range::hook> ranges_;
 };
 
 }  // namespace oriel::pools

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "recovery/context.hpp"
-#include "recovery/journal.hpp"
+#include "recovery/determinant_log.hpp"
 
 namespace oriel::recovery {
 
@@ -16,7 +16,7 @@ struct Checkpoint {
     NumberSet received;  ///< Since the prologue.
   };
 
-  Journal::Bookmark bookmark;
+  DeterminantLog::Position bookmark;
   std::uint64_t receives = 0;
   Context next_context = 0;
   std::vector<Peer> peers;

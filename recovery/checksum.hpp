@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "transport/checksum.hpp"
+#include "transport/datagram/checksum.hpp"
 
 namespace oriel::recovery {
 

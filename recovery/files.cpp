@@ -17,7 +17,7 @@ namespace {
                                 std::generic_category().message(cause), remedy));
 }
 
-pools::Mapping map_whole(const pools::Descriptor& file, const FilePath& path, std::size_t size) {
+pools::Mapping map_whole(const base::Descriptor& file, const FilePath& path, std::size_t size) {
   pools::Mapping mapping = pools::Mapping::of_file(file, size);
   if (mapping.bytes().empty()) refuse_to("mapped", path);
   return mapping;
@@ -34,7 +34,7 @@ void make_directory(const FilePath& path) {
 }
 
 pools::Mapping create_file(const FilePath& path, std::size_t size) {
-  const pools::Descriptor file(
+  const base::Descriptor file(
       ::open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!file) refuse_to("made", path);
   int cause = EINTR;
@@ -45,7 +45,7 @@ pools::Mapping create_file(const FilePath& path, std::size_t size) {
 }
 
 pools::Mapping open_file(const FilePath& path, const Preamble& preamble, std::size_t least_size) {
-  const pools::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+  const base::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
   struct stat status {};
   if (!file || ::fstat(file.get(), &status) != 0) refuse_to("opened", path);
   const auto size = static_cast<std::size_t>(status.st_size);

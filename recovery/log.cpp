@@ -5,8 +5,8 @@
 #include <atomic>
 #include <set>
 
-#include "pools/call_system.hpp"
-#include "pools/directory.hpp"
+#include "base/call_system.hpp"
+#include "base/directory.hpp"
 #include "recovery/checksum.hpp"
 
 namespace oriel::recovery {
@@ -53,7 +53,7 @@ struct Log::Header {
 Log::Log(FilePath directory) : directory_(std::move(directory)) {
   std::set<FilePath> paths;
   const std::error_code error =
-      pools::for_each_entry(directory_.c_str(), [&](std::string_view name) {
+      base::for_each_entry(directory_.c_str(), [&](std::string_view name) {
         if (name.ends_with(".log")) paths.insert(directory_ / name);
         if (name.ends_with(".spare")) ::unlink((directory_ / name).c_str());
       });
@@ -114,7 +114,7 @@ void Log::load(const FilePath& path, bool is_last) {
 [[gnu::noinline]] Bytes Log::append(const Record& record) {
   const std::size_t size = footprint(record.body.size());
   if (size > room_.size()) [[unlikely]]
-    pools::call_system([this, size] { add_segment(size); });
+    base::call_system([this, size] { add_segment(size); });
   std::byte* body = room_.data() + sizeof(RecordHeader);
   header_->begin_record(room_.data());
   const std::uint32_t crc = start_checksum(end_, record).add(record.body, body).value();
@@ -188,7 +188,7 @@ void Log::drop(const NumberSet& needless) {
       ++next;
       continue;
     }
-    pools::call_system([&] {
+    base::call_system([&] {
       FilePath path = path_of(next->first).replace_extension(".spare");
       rename_file(path_of(next->first), path);
       spares_.emplace_back(Spare{{}, std::move(path)}).mapping = std::move(next->second.mapping);

@@ -1,15 +1,15 @@
 # The launcher has these too.
-board_sources = files('board.cpp', 'files.cpp')
+job_control_sources = files('job_control_page.cpp', 'files.cpp')
 
 layers += static_library(
   'recovery',
   'checkpoint.cpp',
-  'journal.cpp',
+  'determinant_log.cpp',
   'log.cpp',
-  'receives.cpp',
-  'sends.cpp',
-  'session.cpp',
-  'session_checkpoints.cpp',
-  board_sources,
+  'receive_tracker.cpp',
+  'sender_log.cpp',
+  'incarnation.cpp',
+  'incarnation_checkpoints.cpp',
+  job_control_sources,
   kwargs: layer,
 )

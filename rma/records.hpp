@@ -6,12 +6,12 @@
 #include <cstdint>
 #include <oriel/types.hpp>
 
-#include "collective/reduction.hpp"
+#include "datatype/reduction.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::rma {
 
-using collective::Element;
+using datatype::Element;
 using transport::Le32;
 using transport::Le64;
 
@@ -21,17 +21,17 @@ enum class RequestRecord : std::uint8_t {
   lock,  ///< The window's 64-bit key. `detail` is a `LockKind`.
   flush,
   unlock,
-  describe,        ///< The 32-bit length of a shape's description, then its next bytes.
-  put_near,        ///< A 32-bit offset, then the bytes.
-  put,             ///< The bytes.
-  put_lent,        ///< Nothing more: the bytes are on loan with the frame.
-  get,             ///< A 32-bit size. With `no_op` it is an atomic read.
-  locate,          ///< A 32-bit size, which the origin would like to read for itself.
-  accumulate,      ///< The operands.
-  get_accumulate,  ///< The same.
-  compare_swap,    ///< The expected element and the desired one.
-  mend,            ///< No body. A `repairing` epoch has done its work.
-  cancel,          ///< The window's key again. A `lock` that still waits fails with `timed_out`.
+  describe,         ///< The 32-bit length of a typemap's description, then its next bytes.
+  put_near,         ///< A 32-bit offset, then the bytes.
+  put,              ///< The bytes.
+  put_lent,         ///< Nothing more: the bytes are on loan with the frame.
+  get,              ///< A 32-bit size. With `no_op` it is an atomic read.
+  locate,           ///< A 32-bit size, which the origin would like to read for itself.
+  accumulate,       ///< The operands.
+  get_accumulate,   ///< The same.
+  compare_swap,     ///< The expected element and the desired one.
+  mark_consistent,  ///< No body. A `repairing` epoch has done its work.
+  cancel,           ///< The window's key again. A `lock` that still waits fails with `timed_out`.
 };
 
 /// Target to origin, in `Service::window_replies`, in the order of the requests.
@@ -57,8 +57,8 @@ enum class LockKind : std::uint8_t {
 /// How a record's bytes lie in the window.
 enum class Form : std::uint8_t {
   plain,   ///< From the offset on.
-  piece,   ///< Within a `Whole`, all of which must be attached.
-  shaped,  ///< Within a `Whole` that has the shape last described.
+  piece,   ///< Within a `OpExtent`, all of which must be attached.
+  shaped,  ///< Within a `OpExtent` that has the typemap last described.
 };
 
 struct Address {
@@ -69,14 +69,14 @@ struct Address {
 static_assert(sizeof(Address) == 10);
 
 /// Follows an address that is not plain. The offset is then where the whole operation starts.
-struct Whole {
+struct OpExtent {
   Le64 position;  ///< How many of its bytes come before this record's.
   Le64 extent;
 };
-static_assert(sizeof(Whole) == 16);
+static_assert(sizeof(OpExtent) == 16);
 
 /// What all the records of one operation have in common.
-struct Heading {
+struct OpHeader {
   RequestRecord record{};
   Element element{};
   Reduction reduction{};
@@ -89,7 +89,7 @@ struct Heading {
   }
   [[nodiscard]] std::size_t size() const noexcept {
     return sizeof(transport::RecordHeader) + sizeof(Address) +
-           (form == Form::plain ? 0 : sizeof(Whole));
+           (form == Form::plain ? 0 : sizeof(OpExtent));
   }
   /// Writes it for the bytes from `position` on, and returns where the other `rest` bytes go.
   std::byte* write(std::byte* at, std::uint64_t position, std::size_t rest) const noexcept {
@@ -98,7 +98,7 @@ struct Heading {
     if (form == Form::plain)
       return transport::write(at, Address{offset + position, reduction, form});
     at = transport::write(at, Address{offset, reduction, form});
-    return transport::write(at, Whole{position, extent});
+    return transport::write(at, OpExtent{position, extent});
   }
 };
 

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "rma/exposure.hpp"
-#include "rma/hardware/hardware_access.hpp"
-#include "rma/reader_backoff.hpp"
+#include "rma/hardware/hardware_epoch.hpp"
+#include "rma/lock/reader_backoff.hpp"
+#include "rma/target/target_region.hpp"
 
 namespace oriel::rma {
 
@@ -15,14 +15,14 @@ struct Part {
   std::uint64_t key = 0;
   std::uint64_t bytes = 0;  ///< As many as there can be, in a dynamic window.
   std::uint32_t unit = 1;
-  Exposure* mapped = nullptr;  ///< Null on the other paths.
+  TargetRegion* mapped = nullptr;  ///< Null on the other paths.
   /// Whether a program that spins on it must also poll: others need this engine meanwhile.
   bool needs_polling = false;
 };
 
 struct Window {
   std::vector<Part> parts;  ///< By rank in the window's group.
-  Terms terms{};
+  WindowConfig config{};
   /// Likewise, on the hardware path. That is all parts' path or none's, since the device's atomics
   /// do not mix with a CPU's.
   std::vector<RemotePart> remote{};

@@ -35,7 +35,7 @@ constexpr Importance importance_of(Service service, std::uint32_t channel) noexc
 }
 
 /// What an ordinary Ethernet frame holds.
-inline constexpr std::uint16_t usual_coalescing_size = 1440;
+inline constexpr std::uint16_t default_coalescing_size = 1440;
 /// No piece of a long record ends inside an element of up to this size.
 inline constexpr std::size_t largest_element = 32;
 
@@ -122,7 +122,7 @@ class Channel {
   std::int64_t credit_ = 0;
   Connection* connection_ = nullptr;
   std::uint32_t id_ = 0;
-  std::uint16_t coalescing_size_ = usual_coalescing_size;
+  std::uint16_t coalescing_size_ = default_coalescing_size;
   Service service_{};
   Importance importance_;
 };

@@ -6,7 +6,7 @@ namespace oriel::transport {
 
 void Connection::wake() noexcept { transport_.wake(*this); }
 
-void Connection::schedule(Source& source) noexcept {
+void Connection::schedule(DeferredWriter& source) noexcept {
   if (!source.scheduled.is_linked()) sources_.push_back(source);
   wake();
 }
@@ -15,9 +15,9 @@ void Connection::schedule(Source& source) noexcept {
 void Connection::pump_sources() {
   decltype(sources_) waiting;
   waiting.swap(sources_);
-  Source& first = waiting.front();
+  DeferredWriter& first = waiting.front();
   while (!waiting.empty()) {
-    Source& source = waiting.front();
+    DeferredWriter& source = waiting.front();
     waiting.pop_front();
     sources_.push_back(source);
     source.pump();
@@ -32,7 +32,7 @@ void Connection::reject_frame() noexcept {
   fail(Errc::protocol_violation);
 }
 
-std::uint64_t Connection::message_frames_in_doubt() noexcept {
+std::uint64_t Connection::unconfirmed_message_frames() noexcept {
   if (error_ != success) return message_frames_lost_;
   return outbox_.frames_in_doubt(Importance::message, unconfirmed_frames());
 }
@@ -41,7 +41,8 @@ std::uint64_t Connection::message_frames_in_doubt() noexcept {
 // has never answered may be long dead, so only the program's own messages are worth that wait.
 bool Connection::has_lingered(Time now, std::uint64_t unconfirmed, bool has_answered) noexcept {
   const Importance least = has_answered ? Importance::needed : Importance::message;
-  if ((has_answered && has_sources()) || outbox_.frames_in_doubt(least, unconfirmed) != 0) {
+  if ((has_answered && has_deferred_writers()) ||
+      outbox_.frames_in_doubt(least, unconfirmed) != 0) {
     linger_until_ = Time::max();
     return false;
   }
@@ -50,7 +51,7 @@ bool Connection::has_lingered(Time now, std::uint64_t unconfirmed, bool has_answ
 }
 
 void Connection::mark_ended(Errc cause) noexcept {
-  message_frames_lost_ = has_peer_left_ ? 0 : message_frames_in_doubt();
+  message_frames_lost_ = has_peer_left_ ? 0 : unconfirmed_message_frames();
   error_ = cause;
   loss_unreported_ = true;
   max_payload_ = least_max_payload;
@@ -60,7 +61,7 @@ void Connection::mark_ended(Errc cause) noexcept {
 
 // Whatever has been written since the end is for nobody.
 void Connection::report_loss() {
-  if (std::exchange(loss_unreported_, false)) party_.receiver.on_lost(peer_, error_);
+  if (std::exchange(loss_unreported_, false)) params_.receiver.on_lost(peer_, error_);
   sources_.clear();
   outbox_.clear();
 }

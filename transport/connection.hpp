@@ -7,9 +7,9 @@
 #include <optional>
 #include <oriel/types.hpp>
 
+#include "base/list.hpp"
 #include "pools/fragment.hpp"
-#include "pools/list.hpp"
-#include "transport/identity.hpp"
+#include "transport/auth/identity.hpp"
 #include "transport/outbox.hpp"
 
 namespace oriel::transport {
@@ -32,17 +32,17 @@ class Receiver {
   virtual void on_memory_link_lost(Rank /*peer*/) {}
   virtual void on_opened(Connection& /*connection*/) {}
   /// The way to the peers has gone for good, and with it whatever a wildcard might have matched.
-  virtual void on_cut_off(Errc /*cause*/) {}
+  virtual void on_disconnected(Errc /*cause*/) {}
 };
 
 /// Work that waits for room on a connection. It writes only after the small records have.
-class Source {
+class DeferredWriter {
  public:
-  virtual ~Source() = default;
+  virtual ~DeferredWriter() = default;
   /// Writes what fits. It is called again for as long as it leaves `scheduled` linked.
   virtual void pump() = 0;
 
-  pools::ListHook scheduled;
+  base::ListHook scheduled;
 };
 
 /// A server is rank 0, and has a rank for each client that it can take. Each client sees a job of
@@ -51,14 +51,14 @@ enum class Role : std::uint8_t { rank, server, client };
 inline constexpr Rank server_rank = 0;
 inline constexpr Rank client_rank = 1;
 
-inline constexpr std::chrono::milliseconds usual_join_timeout = std::chrono::seconds(60);
+inline constexpr std::chrono::milliseconds default_join_timeout = std::chrono::seconds(60);
 /// A job's, unless it has a `peer_timeout`.
-inline constexpr Duration usual_host_timeout = std::chrono::seconds(30);
+inline constexpr Duration default_host_timeout = std::chrono::seconds(30);
 
 /// How long a peer on another host may be silent, and whether this side ever is.
-struct Patience {
+struct LivenessConfig {
   /// The one of the two timeouts that applies. Zero means for ever.
-  [[nodiscard]] Duration longest_silence() const noexcept {
+  [[nodiscard]] Duration idle_timeout() const noexcept {
     return timeout != Duration() ? timeout : host_timeout;
   }
 
@@ -73,12 +73,12 @@ struct Patience {
 enum class Responder : std::uint8_t { engine, host, nothing };
 
 /// What all of an endpoint's connections have in common.
-struct Party {
+struct EndpointParams {
   /// How long a rank that has never answered, and its host, may both be silent. It may still be
   /// starting, so this is never short. Zero leaves it to `connect_timeout`, as does raising that.
-  [[nodiscard]] Duration longest_first_silence() const noexcept {
-    if (patience.longest_silence() == Duration() || connect_timeout > usual_join_timeout) return {};
-    return std::max(patience.longest_silence(), usual_host_timeout);
+  [[nodiscard]] Duration first_contact_timeout() const noexcept {
+    if (liveness.idle_timeout() == Duration() || connect_timeout > default_join_timeout) return {};
+    return std::max(liveness.idle_timeout(), default_host_timeout);
   }
 
   Identity identity;
@@ -86,15 +86,15 @@ struct Party {
   Duration connect_timeout;
   Role role = Role::rank;
   /// Of replies that wait for one peer. One that keeps to its credits cannot ask for so many.
-  std::size_t most_queued_bytes = std::size_t{1} << 30;
-  Patience patience{};
+  std::size_t max_queued_bytes = std::size_t{1} << 30;
+  LivenessConfig liveness{};
 };
 
 /// How readily a connection takes the peer's frames.
-enum class Intake : std::uint8_t { free, slow, shut };
+enum class Backpressure : std::uint8_t { none, slow, stop };
 
 /// For telemetry. Only datagrams are resent or timed.
-struct Traffic {
+struct ConnectionStats {
   std::uint64_t frames_sent = 0;  ///< With runs in them, each counted once.
   std::uint64_t frames_received = 0;
   std::uint64_t frames_resent = 0;
@@ -127,23 +127,26 @@ class Connection {
   /// Whether the peer ended it by leaving in good order.
   [[nodiscard]] bool has_peer_left() const noexcept { return has_peer_left_; }
   /// How many frames, up to the last that holds a message, are not known to have reached the peer.
-  [[nodiscard]] std::uint64_t message_frames_in_doubt() noexcept;
+  [[nodiscard]] std::uint64_t unconfirmed_message_frames() noexcept;
   /// The largest frame, counting a `FrameHeader` even where the wire needs none.
   [[nodiscard]] std::size_t max_payload() const noexcept { return max_payload_; }
   /// Whether the handshake has ever finished.
   [[nodiscard]] bool has_opened() const noexcept { return has_opened_; }
   Outbox& outbox() noexcept { return outbox_; }
+  Connection& bulk() noexcept { return *this; }
   [[nodiscard]] std::size_t queued_bytes() const noexcept {
     return outbox_.queued_frames() * max_payload_;
   }
-  [[nodiscard]] bool is_overdrawn() const noexcept {
-    return outbox_.queued_frames() != 0 && queued_bytes() > party_.most_queued_bytes;
+  [[nodiscard]] bool exceeds_queue_limit() const noexcept {
+    return outbox_.queued_frames() != 0 && queued_bytes() > params_.max_queued_bytes;
   }
-  [[nodiscard]] bool has_unsent() const noexcept { return !outbox_.empty() || has_sources(); }
+  [[nodiscard]] bool has_unsent() const noexcept {
+    return !outbox_.empty() || has_deferred_writers();
+  }
 
   /// Starts the handshake, if the wire has one and it has not started.
   virtual void connect() noexcept {}
-  void schedule(Source& source) noexcept;
+  void schedule(DeferredWriter& source) noexcept;
   /// Whether a source may fill another frame. Some room is kept for small operations.
   [[nodiscard]] virtual bool has_room_for_bulk() noexcept = 0;
   /// Delivers what has been written, and then tells the peer that this side has left. What is
@@ -154,36 +157,36 @@ class Connection {
   /// For a server's rank that no client has: it counts as lost, until one comes.
   virtual void vacate() noexcept {}
   /// Holds the peer back, for a receiver that has nowhere to put more.
-  virtual void set_intake(Intake /*intake*/) noexcept {}
-  [[nodiscard]] virtual Traffic traffic() const noexcept = 0;
+  virtual void set_backpressure(Backpressure /*backpressure*/) noexcept {}
+  [[nodiscard]] virtual ConnectionStats stats() const noexcept = 0;
 
   /// Says where a flow's bytes from `position` on belong. If that gives true, any of them may be
   /// written there before their turn, and then come as a `placed` record.
-  [[nodiscard]] virtual bool expect(const Flow& /*flow*/, std::uint64_t /*position*/,
-                                    MutableBytes /*to*/) {
+  [[nodiscard]] virtual bool post_buffer(const Flow& /*flow*/, std::uint64_t /*position*/,
+                                         MutableBytes /*to*/) {
     return false;
   }
   /// Ends that writing, for the whole flow.
-  virtual void recall(const Flow& /*flow*/) noexcept {}
+  virtual void revoke_buffers(const Flow& /*flow*/) noexcept {}
 
   /// The smallest piece that a stream lends for the peer to read, rather than copy it into frames.
   /// `room_for_loan` may still decline.
   [[nodiscard]] virtual std::size_t least_loan() const noexcept { return no_loans; }
   /// Whether each side reads the other's memory within one call, if at all.
-  [[nodiscard]] virtual bool reads_at_once() const noexcept { return false; }
-  [[nodiscard]] bool lends_at_once() const noexcept {
-    return reads_at_once() && least_loan() != no_loans;
+  [[nodiscard]] virtual bool reads_synchronously() const noexcept { return false; }
+  [[nodiscard]] bool is_readable_by_peer() const noexcept {
+    return reads_synchronously() && least_loan() != no_loans;
   }
   /// How many bytes are on loan with the frame being delivered.
-  [[nodiscard]] virtual std::size_t loan_size() const noexcept { return 0; }
+  [[nodiscard]] virtual std::size_t remote_buffer_size() const noexcept { return 0; }
   /// Copies the start of that loan. False means "not now": the handler returns true having changed
   /// nothing but `to`, and gets the same frame again later. Meanwhile `to` may be written, unless
-  /// the connection `reads_at_once`.
-  [[nodiscard]] virtual bool take_loan(MutableBytes /*to*/) noexcept { return false; }
+  /// the connection `reads_synchronously`.
+  [[nodiscard]] virtual bool fetch(MutableBytes /*to*/) noexcept { return false; }
   /// Ends that writing.
-  virtual void recall_loan() noexcept {}
+  virtual void cancel_fetch() noexcept {}
   /// Reads the peer's memory. False if that is refused.
-  [[nodiscard]] virtual bool pull(std::uint64_t /*address*/, MutableBytes /*to*/) noexcept {
+  [[nodiscard]] virtual bool read(std::uint64_t /*address*/, MutableBytes /*to*/) noexcept {
     return false;
   }
 
@@ -201,19 +204,19 @@ class Connection {
   /// Has the peer acknowledge the frame being built without delay.
   virtual void request_acknowledgement() noexcept {}
   /// Whether that frame, and all before it, have let go of their attachments.
-  [[nodiscard]] virtual bool has_released(Ticket ticket) noexcept = 0;
-  /// The start of the oldest attachment that `borrower` still has, or null.
-  [[nodiscard]] virtual const std::byte* first_attached(const void* borrower) noexcept = 0;
-  /// The bytes that `borrower` had at `from` and after are now at `to`.
-  virtual void move_attached(const void* borrower, const std::byte* from,
+  [[nodiscard]] virtual bool is_released(Ticket ticket) noexcept = 0;
+  /// The start of the oldest segment that `owner` still has, or null.
+  [[nodiscard]] virtual const std::byte* first_attached(const void* owner) noexcept = 0;
+  /// The bytes that `owner` had at `from` and after are now at `to`.
+  virtual void move_attached(const void* owner, const std::byte* from,
                              const std::byte* to) noexcept = 0;
 
   // For the outbox.
 
   /// Where to build the runs of the next frame, or null if there is no room for one.
-  virtual std::byte* admit_frame() noexcept = 0;
+  virtual std::byte* reserve_frame() noexcept = 0;
   /// Sends the frame last admitted, whose runs take `size` bytes.
-  virtual void send_frame(std::size_t size, const Attachment& attachment) noexcept = 0;
+  virtual void send_frame(std::size_t size, const ZeroCopySegment& segment) noexcept = 0;
   /// Asks for `service` in the next poll.
   void wake() noexcept;
 
@@ -225,16 +228,16 @@ class Connection {
   virtual bool on_tick(Time /*now*/) { return false; }
   virtual void check_liveness() noexcept = 0;
 
-  pools::ListHook ready_hook;
-  pools::ListHook timed_hook;
+  base::ListHook ready_hook;
+  base::ListHook timed_hook;
 
  protected:
-  Connection(Transport& transport, const Party& party, Rank peer) noexcept
-      : transport_(transport), party_(party), peer_(peer) {}
+  Connection(Transport& transport, const EndpointParams& params, Rank peer) noexcept
+      : transport_(transport), params_(params), peer_(peer) {}
 
   [[nodiscard]] Transport& transport() const noexcept { return transport_; }
-  [[nodiscard]] const Party& party() const noexcept { return party_; }
-  [[nodiscard]] bool has_sources() const noexcept { return !sources_.empty(); }
+  [[nodiscard]] const EndpointParams& params() const noexcept { return params_; }
+  [[nodiscard]] bool has_deferred_writers() const noexcept { return !sources_.empty(); }
 
   void mark_open(std::size_t max_payload) noexcept {
     error_ = success;
@@ -243,7 +246,7 @@ class Connection {
     has_peer_left_ = false;
     message_frames_lost_ = 0;
     linger_until_ = Time::max();
-    party_.receiver.on_opened(*this);
+    params_.receiver.on_opened(*this);
   }
   void mark_vacant() noexcept { error_ = Errc::peer_lost; }
   /// Comes before `mark_ended`.
@@ -266,9 +269,9 @@ class Connection {
   /// Hands a frame's runs to the layers above. False if they broke the protocol.
   [[gnu::always_inline]] bool deliver(Bytes runs, pools::Fragment* frame) {
     const auto visit = [&](const RunHeader& run, Bytes records) {
-      return party_.receiver.on_run(*this, RunHeader(run), records, frame);
+      return params_.receiver.on_run(*this, RunHeader(run), records, frame);
     };
-    return for_each<RunHeader>(runs, visit) && !is_overdrawn();
+    return for_each<RunHeader>(runs, visit) && !exceeds_queue_limit();
   }
   [[gnu::cold]] void reject_frame() noexcept;
 
@@ -278,7 +281,7 @@ class Connection {
   void pump_sources();
 
   Transport& transport_;
-  const Party& party_;
+  const EndpointParams& params_;
   Rank peer_;
   Errc error_ = success;
   bool loss_unreported_ = false;
@@ -286,7 +289,7 @@ class Connection {
   bool has_peer_left_ = false;
   std::size_t max_payload_ = least_max_payload;
   Outbox outbox_{*this};
-  pools::List<Source, &Source::scheduled> sources_;
+  base::List<DeferredWriter, &DeferredWriter::scheduled> sources_;
   std::uint64_t message_frames_lost_ = 0;
   Time linger_until_ = Time::max();
 };

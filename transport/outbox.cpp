@@ -13,7 +13,7 @@ constexpr std::size_t small_record = 128;
 // Most runs begin a frame, on a connection that has room.
 [[gnu::noinline]] bool Channel::open_run(std::size_t size, IfFull if_full) {
   Outbox& outbox = connection_->outbox();
-  if (!outbox.empty() || !outbox.admit_frame()) return outbox.open_run(*this, size, if_full);
+  if (!outbox.empty() || !outbox.reserve_frame()) return outbox.open_run(*this, size, if_full);
   outbox.begin_run(*this, size);
   return true;
 }
@@ -27,7 +27,7 @@ void Channel::close_run() noexcept {
   close_run();
   if (end_of_runs_ - start_ + sizeof(RunHeader) + size > fill_for(channel, size)) {
     seal();
-    if (!queued_.empty() || !admit_frame()) [[unlikely]] {
+    if (!queued_.empty() || !reserve_frame()) [[unlikely]] {
       if (if_full == IfFull::refuse) return false;
       start_frame(queued_.emplace_back(connection_.max_payload() - sizeof(FrameHeader)).data());
     }
@@ -49,8 +49,8 @@ inline void Outbox::begin_run(Channel& channel, std::size_t size) noexcept {
   channel.cursor_ = write(end_of_runs_, RunHeader{channel.service_, 0, 0, channel.id_});
 }
 
-inline bool Outbox::admit_frame() noexcept {
-  std::byte* frame = connection_.admit_frame();
+inline bool Outbox::reserve_frame() noexcept {
+  std::byte* frame = connection_.reserve_frame();
   if (frame == nullptr) return false;
   is_admitted_ = true;
   start_frame(frame);
@@ -74,14 +74,14 @@ void Outbox::close_run() noexcept {
   open_channel_ = nullptr;
 }
 
-void Outbox::seal(const Attachment& attachment) noexcept {
+void Outbox::seal(const ZeroCopySegment& segment) noexcept {
   if (end_of_runs_ == nullptr) return;
-  if (!attachment.bytes.empty()) {
+  if (!segment.bytes.empty()) {
     auto* last_run = reinterpret_cast<RunHeader*>(end_of_runs_);
     close_run();
-    last_run->size += static_cast<std::uint16_t>(attachment.bytes.size());
+    last_run->size += static_cast<std::uint16_t>(segment.bytes.size());
   }
-  finish_frame(attachment);
+  finish_frame(segment);
 }
 
 std::size_t Outbox::end_frame() noexcept {
@@ -93,11 +93,11 @@ std::size_t Outbox::end_frame() noexcept {
   return size;
 }
 
-void Outbox::finish_frame(const Attachment& attachment) noexcept {
+void Outbox::finish_frame(const ZeroCopySegment& segment) noexcept {
   const bool was_admitted = is_admitted_;
   const std::size_t size = end_frame();
   if (was_admitted) [[likely]] {
-    connection_.send_frame(size, attachment);
+    connection_.send_frame(size, segment);
   } else {
     queued_.back().resize(size);
   }
@@ -105,7 +105,7 @@ void Outbox::finish_frame(const Attachment& attachment) noexcept {
 
 void Outbox::drain() noexcept {
   while (!queued_.empty()) {
-    std::byte* frame = connection_.admit_frame();
+    std::byte* frame = connection_.reserve_frame();
     if (frame == nullptr) return;
     if (queued_.size() == 1) seal();
     copy_bytes(frame, queued_.front());

@@ -11,9 +11,9 @@
 namespace oriel::transport {
 
 /// The caller's memory, as the end of a frame or on loan with it.
-struct Attachment {
+struct ZeroCopySegment {
   Bytes bytes;
-  const void* borrower = nullptr;
+  const void* owner = nullptr;
 };
 
 /// Records leave in the order in which they were written, whatever their channels.
@@ -29,10 +29,10 @@ class Outbox {
   /// Whether the frame being built is in the wire's memory, rather than queued.
   [[nodiscard]] bool can_attach() const noexcept { return is_admitted_; }
 
-  /// Ends the frame being built and sends it. An attachment completes the open run's last record.
-  void seal(const Attachment& attachment = {}) noexcept;
+  /// Ends the frame being built and sends it. An segment completes the open run's last record.
+  void seal(const ZeroCopySegment& segment = {}) noexcept;
   /// Likewise, but the bytes are on loan with the frame and no part of it.
-  void seal_with_loan(const Attachment& loan) noexcept { finish_frame(loan); }
+  void seal_with_loan(const ZeroCopySegment& loan) noexcept { finish_frame(loan); }
   /// Ends the frame being built and gives its size, for a connection that sends it unasked.
   std::size_t end_frame() noexcept;
   /// Sends queued frames while the connection has room.
@@ -44,7 +44,7 @@ class Outbox {
   [[nodiscard]] std::uint64_t frames_in_doubt(Importance least,
                                               std::uint64_t unconfirmed) const noexcept;
   /// Counts a frame that was built elsewhere and sent while this was empty. It may hold messages.
-  void count_forwarded() noexcept { last_frame_of(Importance::message) = ++frames_begun_; }
+  void count_relayed_frame() noexcept { last_frame_of(Importance::message) = ++frames_begun_; }
   /// It no longer matters whether the frames so far arrive.
   void waive() noexcept { last_frames_ = {}; }
 
@@ -56,9 +56,9 @@ class Outbox {
   [[nodiscard]] std::size_t fill_for(const Channel& channel, std::size_t size) const noexcept;
   void begin_run(Channel& channel, std::size_t size) noexcept;
   void close_run() noexcept;
-  bool admit_frame() noexcept;
+  bool reserve_frame() noexcept;
   void start_frame(std::byte* frame) noexcept;
-  void finish_frame(const Attachment& attachment) noexcept;
+  void finish_frame(const ZeroCopySegment& segment) noexcept;
   std::uint64_t& last_frame_of(Importance importance) noexcept {
     return last_frames_[static_cast<std::size_t>(importance)];
   }

@@ -2,21 +2,24 @@
 
 #include <algorithm>
 
-#include "transport/relay.hpp"
+#include "transport/relay/relay.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
 
-Peers::Peers(Transport& transport, const Party& party, std::vector<Path> paths)
-    : transport_(transport), party_(party), paths_(std::move(paths)), connections_(paths_.size()) {
+Peers::Peers(Transport& transport, const EndpointParams& params, std::vector<Path> paths)
+    : transport_(transport),
+      params_(params),
+      paths_(std::move(paths)),
+      connections_(paths_.size()) {
   if (role() == Role::server && paths_.back().driver != nullptr) {
-    admission_ = std::make_unique<Admission>(*this, party, *paths_.back().driver);
+    admission_ = std::make_unique<Admission>(*this, params, *paths_.back().driver);
   }
 }
 
-pools::Sweeper* Peers::sweeper() const noexcept {
+pools::IdleReaper* Peers::reaper() const noexcept {
   constexpr int largest_small_job = 64;
-  return size() > largest_small_job ? &transport_.sweeper() : nullptr;
+  return size() > largest_small_job ? &transport_.reaper() : nullptr;
 }
 
 Connection& Peers::connection_to(Rank rank) {
@@ -24,7 +27,7 @@ Connection& Peers::connection_to(Rank rank) {
   if (connection != nullptr) return *connection;
   const bool is_clients = role() == Role::server && rank != server_rank;
   connection = &transport_.add_connection(
-      is_clients && admission_ ? admission_->party_for(rank) : party_, rank, paths_[rank]);
+      is_clients && admission_ ? admission_->params_for(rank) : params_, rank, paths_[rank]);
   if (is_clients) connection->vacate();
   if (is_closing_) connection->close();
   return *connection;
@@ -68,7 +71,7 @@ void Peers::hold(Rank rank, RankHold reason) noexcept {
   if (admission_) return admission_->hold(rank, reason);
   if (Relay* relay = paths_[rank].relay) {
     relay->post(
-        {Note::hold_rank, static_cast<std::uint8_t>(reason), static_cast<std::uint16_t>(rank)});
+        {RelayOp::hold_rank, static_cast<std::uint8_t>(reason), static_cast<std::uint16_t>(rank)});
   }
 }
 

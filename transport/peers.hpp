@@ -8,9 +8,9 @@
 #include "drivers/driver.hpp"
 #include "drivers/rdma/device.hpp"
 #include "drivers/shm/mesh.hpp"
-#include "pools/sweeper.hpp"
-#include "transport/admission.hpp"
+#include "pools/idle_reaper.hpp"
 #include "transport/connection.hpp"
+#include "transport/datagram/admission.hpp"
 
 namespace oriel::transport {
 
@@ -24,7 +24,7 @@ struct Path {
   drivers::shm::Mesh* mesh = nullptr;
   drivers::rdma::Device* device = nullptr;
   Relay* relay = nullptr;
-  drivers::Way second_rail{};  ///< Beside `driver`.
+  drivers::DriverRoute second_rail{};  ///< Beside `driver`.
   Responder responder = Responder::engine;
 
   [[nodiscard]] bool exists() const noexcept {
@@ -35,15 +35,15 @@ struct Path {
 class Peers {
  public:
   /// `paths` has the way to each rank, this one included.
-  Peers(Transport& transport, const Party& party, std::vector<Path> paths);
+  Peers(Transport& transport, const EndpointParams& params, std::vector<Path> paths);
   Peers(const Peers&) = delete;
   Peers& operator=(const Peers&) = delete;
   ~Peers() = default;
 
-  [[nodiscard]] const Identity& identity() const noexcept { return party_.identity; }
-  [[nodiscard]] Receiver& receiver() const noexcept { return party_.receiver; }
-  [[nodiscard]] Role role() const noexcept { return party_.role; }
-  [[nodiscard]] Rank rank() const noexcept { return party_.identity.rank(); }
+  [[nodiscard]] const Identity& identity() const noexcept { return params_.identity; }
+  [[nodiscard]] Receiver& receiver() const noexcept { return params_.receiver; }
+  [[nodiscard]] Role role() const noexcept { return params_.role; }
+  [[nodiscard]] Rank rank() const noexcept { return params_.identity.rank(); }
   [[nodiscard]] int size() const noexcept { return static_cast<int>(paths_.size()); }
   [[nodiscard]] bool contains(Rank rank) const noexcept {
     return static_cast<std::size_t>(rank) < paths_.size();
@@ -51,7 +51,7 @@ class Peers {
   [[nodiscard]] const Path& path_to(Rank rank) const noexcept { return paths_[rank]; }
   [[nodiscard]] Transport& transport() const noexcept { return transport_; }
   /// Null in a small job, where memory matters less than a first use without an allocation.
-  [[nodiscard]] pools::Sweeper* sweeper() const noexcept;
+  [[nodiscard]] pools::IdleReaper* reaper() const noexcept;
 
   /// The connection to `rank`, which starts its handshake if need be.
   Connection& connect(Rank rank);
@@ -78,7 +78,7 @@ class Peers {
 
  private:
   Transport& transport_;
-  Party party_;
+  EndpointParams params_;
   std::vector<Path> paths_;
   std::vector<Connection*> connections_;
   std::unique_ptr<Admission> admission_;

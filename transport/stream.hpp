@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "pools/private_copy.hpp"
+#include "base/private_copy.hpp"
 #include "transport/connection.hpp"
 
 namespace oriel::transport {
@@ -21,7 +21,7 @@ class Stream {
   }
 
   /// Like `start`, for bytes that the stream then owns.
-  void adopt(pools::HeapBytes bytes, std::size_t size) noexcept {
+  void adopt(base::HeapBytes bytes, std::size_t size) noexcept {
     start({bytes.get(), size});
     copy_ = std::move(bytes);
   }
@@ -32,7 +32,7 @@ class Stream {
 
   /// Whether all is written, and no frame refers to the buffer any more.
   [[nodiscard]] bool is_done(Connection& connection) const noexcept {
-    return rest_.empty() && (!last_attached_ || connection.has_released(*last_attached_));
+    return rest_.empty() && (!last_attached_ || connection.is_released(*last_attached_));
   }
 
   /// Writes pieces while the channel has credit and the connection has room for bulk. Each has
@@ -92,12 +92,12 @@ class Stream {
 
   /// Gives the buffer back at once, and goes on from a private copy of what is still needed. If
   /// there is no memory for that, the connection fails.
-  void give_back(Connection& connection) noexcept {
+  void release_buffer(Connection& connection) noexcept {
     if (copy_) return;
     const std::byte* attached = connection.first_attached(this);
     const std::byte* needed = attached != nullptr ? attached : rest_.data();
     const Bytes kept(needed, rest_.data() + rest_.size());
-    copy_ = pools::private_copy(kept, kept.size());
+    copy_ = base::private_copy(kept, kept.size());
     if (!copy_) return connection.fail(Errc::out_of_memory);
     connection.move_attached(this, needed, copy_.get());
     rest_ = {copy_.get() + (rest_.data() - needed), rest_.size()};
@@ -108,7 +108,7 @@ class Stream {
   std::size_t sent_ = 0;
   bool may_lend_ = true;
   std::optional<Ticket> last_attached_;
-  pools::HeapBytes copy_;
+  base::HeapBytes copy_;
 };
 
 }  // namespace oriel::transport

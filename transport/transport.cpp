@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "transport/checksum.hpp"
-#include "transport/relay_connection.hpp"
+#include "transport/datagram/checksum.hpp"
+#include "transport/relay/relay_connection.hpp"
 
 namespace oriel::transport {
 namespace {
@@ -15,7 +15,7 @@ constexpr Duration longest_gap = std::chrono::microseconds(20);
 
 }  // namespace
 
-Peers& Transport::add_endpoint(const Party& party, std::vector<Path> paths,
+Peers& Transport::add_endpoint(const EndpointParams& params, std::vector<Path> paths,
                                drivers::rdma::Device* device) {
   drivers::shm::Mesh* mesh = nullptr;
   Relay* relay = nullptr;
@@ -31,33 +31,33 @@ Peers& Transport::add_endpoint(const Party& party, std::vector<Path> paths,
       }
     }
   }
-  if (party.patience.longest_silence() != Duration()) {
-    shortest_patience_ = std::min(shortest_patience_, party.patience.longest_silence());
+  if (params.liveness.idle_timeout() != Duration()) {
+    shortest_patience_ = std::min(shortest_patience_, params.liveness.idle_timeout());
   }
-  Peers& peers = *endpoints_.emplace_back(std::make_unique<Peers>(*this, party, std::move(paths)));
+  Peers& peers = *endpoints_.emplace_back(std::make_unique<Peers>(*this, params, std::move(paths)));
   if (mesh != nullptr) rings_.add(*mesh, peers);
   if (device != nullptr) links_.attach(*device, peers);
   if (relay != nullptr) (relay_ = relay)->serve(peers);
   return peers;
 }
 
-Connection& Transport::add_connection(const Party& party, Rank peer, Path path) {
+Connection& Transport::add_connection(const EndpointParams& params, Rank peer, Path path) {
   if (path.relay != nullptr) {
     return *connections_.emplace_back(
-        std::make_unique<RelayConnection>(*this, party, peer, *path.relay));
+        std::make_unique<RelayConnection>(*this, params, peer, *path.relay));
   }
   if (path.device != nullptr) {
-    return *connections_.emplace_back(
-        std::make_unique<RdmaConnection>(*this, party, path.device->link_to(peer), path.responder));
+    return *connections_.emplace_back(std::make_unique<RdmaConnection>(
+        *this, params, path.device->link_to(peer), path.responder));
   }
   if (path.driver == nullptr) {
     return *connections_.emplace_back(
-        std::make_unique<RingConnection>(*this, party, *path.mesh, path.route));
+        std::make_unique<ShmConnection>(*this, params, *path.mesh, path.route));
   }
   const auto index = static_cast<std::uint32_t>(by_token_index_.size());
   Connection& connection = *connections_.emplace_back(std::make_unique<DatagramConnection>(
-      *this, party, index, peer,
-      std::array{drivers::Way{path.driver, path.route}, path.second_rail}, path.responder));
+      *this, params, index, peer,
+      std::array{drivers::DriverRoute{path.driver, path.route}, path.second_rail}, path.responder));
   by_token_index_.push_back(static_cast<DatagramConnection*>(&connection));
   return connection;
 }
@@ -142,16 +142,16 @@ void Transport::on_tokenless(const pools::Fragment& frame, const FrameHeader& he
   }
 }
 
-[[gnu::noinline]] bool Transport::holds_its_share() const noexcept {
+[[gnu::noinline]] bool Transport::is_at_frame_quota() const noexcept {
   if (!share_) return false;
   std::size_t held = 0;
-  for (const Connection& connection : timed_) held += connection.traffic().frames_in_flight;
+  for (const Connection& connection : timed_) held += connection.stats().frames_in_flight;
   return held >= *share_;
 }
 
 void Transport::tick() {
   next_tick_ = now_ + tick_interval;
-  sweeper_.on_tick(now_);
+  reaper_.on_tick(now_);
   rings_.on_tick(now_);
   if (links_.device() != nullptr) links_.device()->on_tick(now_);
   if (relay_ != nullptr) relay_->on_tick(now_);

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "pools/fragment_pool.hpp"
-#include "pools/sweeper.hpp"
-#include "transport/datagram_connection.hpp"
-#include "transport/link_watch.hpp"
+#include "pools/idle_reaper.hpp"
+#include "transport/datagram/datagram_connection.hpp"
+#include "transport/datagram/transmitter.hpp"
 #include "transport/peers.hpp"
-#include "transport/ring_watch.hpp"
-#include "transport/transmitter.hpp"
+#include "transport/rdma/rdma_poller.hpp"
+#include "transport/shm/shm_poller.hpp"
 
 namespace oriel::transport {
 
@@ -24,7 +24,7 @@ class Transport {
 
   /// Adds an endpoint, and polls the drivers and the mesh on its paths from now on, and `device`.
   /// One endpoint at most has a device, or a relay.
-  Peers& add_endpoint(const Party& party, std::vector<Path> paths,
+  Peers& add_endpoint(const EndpointParams& params, std::vector<Path> paths,
                       drivers::rdma::Device* device = nullptr);
 
   /// Receives a burst from each driver and ring, fires timers and transmits. Returns whether a
@@ -38,12 +38,12 @@ class Transport {
   }
 
   /// Whether a poll would find nothing to do, unless a ring brought it.
-  [[nodiscard]] bool awaits_only_rings(Time now) const noexcept {
+  [[nodiscard]] bool waits_only_for_shm(Time now) const noexcept {
     return drivers_.empty() && ready_.empty() && now < next_tick_ && !has_progressed_ &&
            rings_.has_one_door() && links_.device() == nullptr && relay_ == nullptr;
   }
   /// Stands in for up to `looks` such polls, and notices a frame far sooner than they would.
-  [[gnu::always_inline]] bool await_ring(unsigned looks) {
+  [[gnu::always_inline]] bool spin_on_shm(unsigned looks) {
     const std::size_t count = rings_.await_frame(looks);
     transmit();
     counters_.frames_received += count;
@@ -52,22 +52,22 @@ class Transport {
 
   /// For a pool that other transports use too: while it is low, this one keeps at most `frames` for
   /// resending.
-  void set_share(std::size_t frames) noexcept { share_ = frames; }
+  void set_frame_quota(std::size_t frames) noexcept { share_ = frames; }
 
   // For connections.
 
-  [[nodiscard]] bool holds_its_share() const noexcept;
+  [[nodiscard]] bool is_at_frame_quota() const noexcept;
   /// Whether the pool can spare a frame that has come early.
-  [[nodiscard]] bool keeps_early_frames() const noexcept {
+  [[nodiscard]] bool can_buffer_out_of_order() const noexcept {
     return share_ ? !pool_.low() : !pool_.exhausted();
   }
-  Connection& add_connection(const Party& party, Rank peer, Path path);
+  Connection& add_connection(const EndpointParams& params, Rank peer, Path path);
   [[nodiscard]] pools::FragmentPool& pool() const noexcept { return pool_; }
   [[nodiscard]] Counters& counters() const noexcept { return counters_; }
   [[nodiscard]] Transmitter& transmitter() noexcept { return transmitter_; }
-  [[nodiscard]] pools::Sweeper& sweeper() noexcept { return sweeper_; }
-  [[nodiscard]] RingWatch& rings() noexcept { return rings_; }
-  [[nodiscard]] LinkWatch& links() noexcept { return links_; }
+  [[nodiscard]] pools::IdleReaper& reaper() noexcept { return reaper_; }
+  [[nodiscard]] ShmPoller& rings() noexcept { return rings_; }
+  [[nodiscard]] RdmaPoller& links() noexcept { return links_; }
   [[nodiscard]] Time now() const noexcept { return now_; }
   /// The end of the latest gap between two polls that was long enough to pass for queueing.
   [[nodiscard]] Time back_at() const noexcept { return back_at_; }
@@ -104,13 +104,13 @@ class Transport {
   Transmitter transmitter_;
   std::array<pools::FragmentPtr, drivers::burst_size> arrivals_;
   std::vector<drivers::Driver*> drivers_;
-  pools::Sweeper sweeper_;
-  RingWatch rings_;
-  LinkWatch links_;
+  pools::IdleReaper reaper_;
+  ShmPoller rings_;
+  RdmaPoller links_;
   Relay* relay_ = nullptr;
   std::vector<std::unique_ptr<Peers>> endpoints_;
-  pools::List<Connection, &Connection::ready_hook> ready_;
-  pools::List<Connection, &Connection::timed_hook> timed_;
+  base::List<Connection, &Connection::ready_hook> ready_;
+  base::List<Connection, &Connection::timed_hook> timed_;
   std::vector<std::unique_ptr<Connection>> connections_;
   std::vector<DatagramConnection*> by_token_index_;
   DatagramConnection* unstamped_ = nullptr;

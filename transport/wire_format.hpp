@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <new>
 
-#include "pools/basics.hpp"
+#include "base/basics.hpp"
 
 namespace oriel::transport {
 
@@ -50,7 +50,7 @@ constexpr std::uint8_t header_version(FrameKind kind) noexcept {
 }
 
 /// Why the sender of `close` or `closed` has ended the connection.
-enum class Ending : Sequence { failure, farewell };
+enum class CloseReason : Sequence { failure, orderly };
 
 struct FrameHeader {
   Le32 crc;  ///< CRC32C of everything after this field.
@@ -58,26 +58,26 @@ struct FrameHeader {
   FrameKind kind;
   Le16 credit;        ///< How many frames from `acknowledged` on the peer may send.
   Le64 token;         ///< Names the receiver's connection, and through it the endpoint.
-  Le32 sequence;      ///< Of a data frame; a ping's round; an `Ending`; a refusal's version.
+  Le32 sequence;      ///< Of a data frame; a ping's round; an `CloseReason`; a refusal's version.
   Le32 acknowledged;  ///< Every frame before this one has arrived.
-  Le64 selective;     ///< Bit i: frame `acknowledged + 1 + i` has arrived.
+  Le64 sack;          ///< Bit i: frame `acknowledged + 1 + i` has arrived.
 };
 static_assert(sizeof(FrameHeader) == 32);
 
 // Flags ride in the top bits of `credit`.
 /// A frame that a switch had marked has arrived since the last acknowledgement.
-inline constexpr std::uint16_t met_congestion = 1 << 15;
+inline constexpr std::uint16_t ecn_echo = 1 << 15;
 /// This side is catching up after a gap in its polling, so the delay is not the network's.
 inline constexpr std::uint16_t was_away = 1 << 14;
-inline constexpr std::uint16_t is_resend = 1 << 13;
+inline constexpr std::uint16_t is_retransmission = 1 << 13;
 /// A frame that was one has arrived since the last acknowledgement.
-inline constexpr std::uint16_t answers_resend = 1 << 12;
-inline constexpr std::uint16_t credit_mask = answers_resend - 1;
+inline constexpr std::uint16_t acks_retransmission = 1 << 12;
+inline constexpr std::uint16_t credit_mask = acks_retransmission - 1;
 
 /// One of the two wires to a peer, or 0 for the only one.
 using Rail = std::uint8_t;
 
-inline constexpr unsigned selective_reach = 64;
+inline constexpr unsigned sack_bits = 64;
 /// The low bits of a token are an index; the rest cannot be guessed without the key.
 inline constexpr std::uint64_t token_index_mask = (1 << 20) - 1;
 /// What the smallest MTU, 576, leaves.
@@ -116,7 +116,7 @@ enum class Service : std::uint8_t {
   window_replies,
   name_requests,
   name_replies,
-  lock_census,
+  lock_recovery,
 };
 
 struct RunHeader {

@@ -6,16 +6,16 @@
 #include <cstdio>
 
 #include "api/messages.hpp"
-#include "collective/reduction.hpp"
-#include "pools/error.hpp"
+#include "base/error.hpp"
+#include "datatype/reduction.hpp"
 
 namespace oriel::c {
 namespace {
 
 // The enumerations run in step from their first values, which tests/c checks one by one.
 static_assert(ORIEL_LINK_FAILED == static_cast<int>(Errc::link_failed));
-static_assert(ORIEL_LOCATED_DOUBLE_DOUBLE == collective::element_count - 1);
-static_assert(ORIEL_MAX_LOC == collective::reduction_count - 1);
+static_assert(ORIEL_LOCATED_DOUBLE_DOUBLE == datatype::element_count - 1);
+static_assert(ORIEL_MAX_LOC == datatype::reduction_count - 1);
 static_assert(ORIEL_ANY_SOURCE == any_source && ORIEL_ANY_TAG == any_tag);
 
 // Of a fixed size, so that running out of memory can be reported too.
@@ -56,7 +56,7 @@ void refuse_constant(const char* name, int value) {
 void refuse_fraction(std::size_t size, detail::Element element) {
   throw Error(Errc::invalid_argument,
               fmt::format("{} bytes are not a whole number of elements of {}; give sizes in bytes",
-                          size, collective::size_of(element)));
+                          size, datatype::size_of(element)));
 }
 
 }  // namespace oriel::c

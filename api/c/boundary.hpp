@@ -11,7 +11,7 @@
 #include <span>
 #include <type_traits>
 
-#include "collective/reduction.hpp"
+#include "datatype/reduction.hpp"
 
 struct oriel_layout {
   oriel::Layout layout;
@@ -46,9 +46,9 @@ template <class Body>
 
 inline void check_whole(std::size_t size, detail::Element element) {
   static_assert(std::ranges::all_of(
-      collective::element_facts, [](unsigned bytes) { return std::has_single_bit(bytes); },
-      &collective::ElementFacts::size));
-  if ((size & (collective::size_of(element) - 1)) != 0) refuse_fraction(size, element);
+      datatype::element_traits, [](unsigned bytes) { return std::has_single_bit(bytes); },
+      &datatype::ElementTraits::size));
+  if ((size & (datatype::size_of(element) - 1)) != 0) refuse_fraction(size, element);
 }
 
 template <class T>

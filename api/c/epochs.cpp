@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "api/window/epochs.hpp"
-#include "pools/at_exit.hpp"
+#include "base/scope_exit.hpp"
 
 namespace oriel::c {
 
+using base::ScopeExit;
 using detail::raise;
-using pools::AtExit;
 using Guard = std::scoped_lock<dataplane::BiasedMutex>;
 
 void Epochs::refuse_rank(Rank rank) const {
@@ -66,7 +66,7 @@ void Epochs::unlock(Rank rank, Deadline deadline) {
   const Name name = locks_[rank].take();
   guard.unlock();
   if (name.state == nullptr) raise(Errc::not_locked, fmt::format("unlock on rank {}", rank));
-  const AtExit release{[&] {
+  const ScopeExit release{[&] {
     guard.lock();
     release_lock(rank, Access::none);
   }};
@@ -92,7 +92,7 @@ void Epochs::end_wide(Access access, Errc if_none, const char* call, Deadline de
   const Name name = access_ == access ? wide_.take() : Name();
   guard.unlock();
   if (name.state == nullptr) raise(if_none, call);
-  const AtExit release{[&] {
+  const ScopeExit release{[&] {
     guard.lock();
     leave(Access::none);
   }};
@@ -123,7 +123,7 @@ void Epochs::fence(Promise promises, Deadline deadline) {
   std::unique_lock guard(mutex_);
   enter(Access::fencing, "fence");
   guard.unlock();
-  const AtExit settle{[&] {
+  const ScopeExit settle{[&] {
     guard.lock();
     is_used_.store(false, std::memory_order_relaxed);
     leave(fence_.state != nullptr ? Access::fenced : Access::none);
@@ -178,7 +178,7 @@ bool Epochs::await_exposure(Await await) {
   exposure_ = Exposure::awaited;
   guard.unlock();
   bool has_ended = true;  // as it has if `await` throws
-  const AtExit settle{[&] {
+  const ScopeExit settle{[&] {
     guard.lock();
     exposure_ = has_ended ? Exposure::none : Exposure::posted;
   }};

@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "dataplane/biased_lock.hpp"
+#include "dataplane/progress/biased_lock.hpp"
 
 namespace oriel::c {
 

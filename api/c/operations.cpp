@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "api/c/windows.hpp"
-#include "collective/reduction.hpp"
+#include "datatype/reduction.hpp"
 
 using namespace oriel::c;
 namespace detail = oriel::detail;
@@ -73,13 +73,13 @@ using Pair = std::array<std::byte, 2 * sizeof(std::uint64_t)>;
 Operation swapping(const oriel_place& place, const void* expected, const void* desired,
                    void* before, int type, Pair& pair) {
   const detail::Element element = element_of(type);
-  if (!oriel::collective::is_integer(element)) {
+  if (!oriel::datatype::is_integer(element)) {
     throw oriel::Error(oriel::Errc::unsupported_reduction, "compare_swap needs an integer type");
   }
   if (place.layout != nullptr) {
     throw oriel::Error(oriel::Errc::invalid_argument, "compare_swap takes no layout");
   }
-  const std::size_t size = oriel::collective::size_of(element);
+  const std::size_t size = oriel::datatype::size_of(element);
   std::memcpy(pair.data(), bytes_of(expected, size).data(), size);
   std::memcpy(pair.data() + size, bytes_of(desired, size).data(), size);
   return {.kind = Kind::compare_swap,

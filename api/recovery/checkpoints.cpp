@@ -1,10 +1,10 @@
 // Handing a rank's state over, and getting it back.
 #include "api/recovery/decision.hpp"
-#include "pools/call_system.hpp"
+#include "base/call_system.hpp"
 
 namespace oriel {
 
-using recovery::Session;
+using recovery::Incarnation;
 
 std::optional<std::vector<std::byte>> Node::restore() {
   using namespace detail::logged;
@@ -14,7 +14,8 @@ std::optional<std::vector<std::byte>> Node::restore() {
   std::optional<std::vector<std::byte>> saved;
   if (state_->warden) {
     const Turn turn(*state_);
-    saved = state_->seat.call(command(*state_, [](Session& session) { return session.restore(); }));
+    saved = state_->executor.call(
+        command(*state_, [](Incarnation& session) { return session.restore(); }));
   }
   state_->has_restored = true;
   return saved;
@@ -30,11 +31,12 @@ void Node::checkpoint(ConstBuffer state) {
   }
   if (!state_->warden) return;
   const Turn turn(*state_);
-  const recovery::Checkpoint checkpoint = state_->seat.call(
-      command(*state_, [](Session& session) { return session.prepare_checkpoint(); }));
-  pools::call_system(
+  const recovery::Checkpoint checkpoint = state_->executor.call(
+      command(*state_, [](Incarnation& session) { return session.prepare_checkpoint(); }));
+  base::call_system(
       [&] { checkpoint.write(state_->warden->session().checkpoint_path(), state.bytes()); });
-  state_->seat.call(command(*state_, [&](Session& session) { session.on_checkpoint(checkpoint); }));
+  state_->executor.call(
+      command(*state_, [&](Incarnation& session) { session.on_checkpoint(checkpoint); }));
 }
 
 }  // namespace oriel

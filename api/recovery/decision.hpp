@@ -5,8 +5,8 @@
 
 namespace oriel::detail::logged {
 
-inline recovery::Operation& operation_in(void* state) noexcept {
-  return static_cast<recovery::Operation&>(*static_cast<match::Request*>(state));
+inline recovery::LoggedRequest& operation_in(void* state) noexcept {
+  return static_cast<recovery::LoggedRequest&>(*static_cast<match::Request*>(state));
 }
 
 /// Makes `act(session)` a command. A failure of a log, the replay or the heap ends the session,
@@ -49,29 +49,29 @@ class Turn {
 /// `look(session, answer)` gives `would_block` until it has one. On replay it is not called, and
 /// `is_ready(session, answer)` says when the recorded answer has come true.
 template <class Look, class IsReady>
-Errc decide(NodeState& node, const recovery::Question& question, Deadline until, Status& answer,
-            Look look, IsReady is_ready) {
-  using recovery::Session;
-  using Kind = recovery::Journal::Ruling::Kind;
+Errc decide(NodeState& node, const recovery::CallSignature& question, Deadline until,
+            Status& answer, Look look, IsReady is_ready) {
+  using recovery::Incarnation;
+  using Kind = recovery::DeterminantLog::Ruling::Kind;
   const Turn turn(node);
-  const auto ruling = node.seat.call(
-      command(node, [&](Session& session) { return session.journal().ask(question); }));
+  const auto ruling = node.executor.call(
+      command(node, [&](Incarnation& session) { return session.journal().ask(question); }));
   if (ruling.kind == Kind::miss) return Errc::timed_out;
   answer = ruling.answer;
   if (ruling.kind == Kind::hit) {
-    return node.seat.run({}, command(node, [&](Session& session) {
-                           return is_ready(session, answer) ? success : Errc::would_block;
-                         }));
+    return node.executor.run({}, command(node, [&](Incarnation& session) {
+                               return is_ready(session, answer) ? success : Errc::would_block;
+                             }));
   }
-  const auto step = [&](Session& session) {
+  const auto step = [&](Incarnation& session) {
     answer = {0, 0, 0};
     const Errc outcome = look(session, answer);
     if (outcome == success) session.journal().record_hit(question, answer);
     if (outcome == Errc::timed_out) session.journal().record_miss();
     return outcome;
   };
-  return node.seat.run(until, command(node, step),
-                       [&node] { node.warden->session().journal().record_miss(); });
+  return node.executor.run(until, command(node, step),
+                           [&node] { node.warden->session().journal().record_miss(); });
 }
 
 /// For the calls that throw nothing. Here `timed_out` means that there was nothing yet.

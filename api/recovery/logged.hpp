@@ -18,7 +18,7 @@ Errc probe(GroupState& group, const Status& pattern, Deadline deadline, Status& 
 /// The message is received into the heap, since matching may be thrown away at any time.
 Errc matched_probe(GroupState& group, const Status& pattern, Deadline deadline, Message& message);
 Bytes bytes_of(NodeState& node, void* message, Deadline deadline);
-Request redirect(NodeState& node, void* message, recovery::Operation::Target target);
+Request redirect(NodeState& node, void* message, recovery::LoggedRequest::Target target);
 
 // These settle all that timing has a say in. The usual code then finds the requests done.
 

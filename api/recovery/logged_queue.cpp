@@ -3,22 +3,22 @@
 
 namespace oriel::detail::logged {
 
-using recovery::Session;
+using recovery::Incarnation;
 
 std::size_t take(QueueState& queue, std::span<Completed> completed, Deadline deadline) {
-  LongWait wait(queue.node, deadline);
-  LongWait replay(queue.node, {});
-  const auto look = [&](Session& /*session*/, Status& answer) {
+  WaitMonitor wait(queue.node, deadline);
+  WaitMonitor replay(queue.node, {});
+  const auto look = [&](Incarnation& /*session*/, Status& answer) {
     if (!queue.first_ready()) queue.watch(wait);
     answer.bytes = queue.first_ready().value_or(0);
     return queue.first_ready() ? success : Errc::would_block;
   };
-  const auto is_ready = [&](Session& session, const Status& answer) {
+  const auto is_ready = [&](Incarnation& session, const Status& answer) {
     if (queue.bring_forward(answer.bytes)) return true;
     match::Request* awaited = queue.awaited(answer.bytes);
     if (awaited == nullptr)
       session.journal().diverge("a queue that lacks the request that it had given");
-    replay.for_request(*awaited);
+    replay.check_request(*awaited);
     return false;
   };
   std::size_t count = 0;
@@ -26,7 +26,7 @@ std::size_t take(QueueState& queue, std::span<Completed> completed, Deadline dea
     if (decide(queue.node, {recovery::Call::completion}, deadline, answer, look, is_ready) !=
         success)
       break;
-    count += queue.node.seat.call([&] { return queue.take(completed.subspan(count, 1)); });
+    count += queue.node.executor.call([&] { return queue.take(completed.subspan(count, 1)); });
   }
   return count;
 }
@@ -36,20 +36,21 @@ std::size_t poll(QueueState& queue, std::span<Completed> completed) noexcept {
   try {
     return take(queue, completed, Deadline::immediate());
   } catch (const Error&) {
-    return queue.node.seat.call([&] { return queue.take(completed); });
+    return queue.node.executor.call([&] { return queue.take(completed); });
   }
 }
 
 bool try_cancel(QueueState& queue, std::uint64_t context) noexcept {
-  const auto look = [&](Session& /*session*/, Status& answer) {
-    const auto id = queue.withdraw([&](const recovery::Operation& operation, std::uint64_t its) {
-      return its == context && Session::can_withdraw(operation);
-    });
+  const auto look = [&](Incarnation& /*session*/, Status& answer) {
+    const auto id =
+        queue.withdraw([&](const recovery::LoggedRequest& operation, std::uint64_t its) {
+          return its == context && Incarnation::can_withdraw(operation);
+        });
     answer.bytes = id.value_or(0);
     return id ? success : Errc::timed_out;
   };
-  const auto withdraw = [&](Session& session, const Status& answer) {
-    const auto is_it = [&](const recovery::Operation& operation, std::uint64_t /*context*/) {
+  const auto withdraw = [&](Incarnation& session, const Status& answer) {
+    const auto is_it = [&](const recovery::LoggedRequest& operation, std::uint64_t /*context*/) {
       return operation.id == answer.bytes;
     };
     if (!queue.withdraw(is_it)) session.journal().diverge("a cancel in another completion queue");
@@ -61,7 +62,7 @@ bool try_cancel(QueueState& queue, std::uint64_t context) noexcept {
 }
 
 void give_up_all(QueueState& queue) noexcept {
-  for (const auto& [id, request] : queue.node.seat.call([&] { return queue.take_all(); })) {
+  for (const auto& [id, request] : queue.node.executor.call([&] { return queue.take_all(); })) {
     give_up(queue.node, *request);
   }
 }

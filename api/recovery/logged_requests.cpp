@@ -6,7 +6,7 @@
 namespace oriel::detail::logged {
 
 using recovery::Call;
-using recovery::Session;
+using recovery::Incarnation;
 
 namespace {
 
@@ -14,7 +14,7 @@ bool is_done(const Request& request) noexcept {
   return Handles::state(request) == nullptr || Handles::state(request)->done;
 }
 
-bool awaits(const Session& session, const Request& request) {
+bool awaits(const Incarnation& session, const Request& request) {
   return Handles::state(request) != nullptr &&
          session.awaits(operation_in(Handles::state(request)));
 }
@@ -24,25 +24,25 @@ template <class IsOver>
 void await(NodeState& node, bool receives, IsOver is_over) {
   std::optional<Turn> turn;
   if (receives) turn.emplace(node);
-  node.seat.run({}, command(node, [&](Session& session) {
-                  return is_over(session) ? success : Errc::would_block;
-                }));
+  node.executor.run({}, command(node, [&](Incarnation& session) {
+                      return is_over(session) ? success : Errc::would_block;
+                    }));
 }
 
 bool cancel(NodeState& node, match::Request& request) {
-  recovery::Operation& operation = operation_in(&request);
-  const auto withdraw = [&](Session& /*session*/, const Status& /*answer*/ = {}) {
-    recovery::Receives::withdraw(operation);
+  recovery::LoggedRequest& operation = operation_in(&request);
+  const auto withdraw = [&](Incarnation& /*session*/, const Status& /*answer*/ = {}) {
+    recovery::ReceiveTracker::withdraw(operation);
     return true;
   };
-  const auto look = [&](Session& session, Status& answer) {
+  const auto look = [&](Incarnation& session, Status& answer) {
     answer.bytes = operation.id;
-    return Session::can_withdraw(operation) && withdraw(session) ? success : Errc::timed_out;
+    return Incarnation::can_withdraw(operation) && withdraw(session) ? success : Errc::timed_out;
   };
   Status answer;
   if (decide(node, {Call::cancel, operation.id}, {}, answer, look, withdraw) != success)
     return false;
-  node.seat.call([&] { match::Store::give_up(operation); });
+  node.executor.call([&] { match::MessageStore::give_up(operation); });
   return true;
 }
 
@@ -53,10 +53,10 @@ bool test_all(NodeState& node, std::span<const Request> requests, Deadline until
     return true;
   }
   auto next = requests.begin();
-  LongWait certain(node, {});
-  const auto are_ready = [&](const Session& session, const Status& /*answer*/ = {}) {
+  WaitMonitor certain(node, {});
+  const auto are_ready = [&](const Incarnation& session, const Status& /*answer*/ = {}) {
     while (next != requests.end() && !awaits(session, *next)) ++next;
-    if (next != requests.end()) certain.for_request(*Handles::state(*next));
+    if (next != requests.end()) certain.check_request(*Handles::state(*next));
     return next == requests.end();
   };
   if (until.when() == Deadline().when()) {
@@ -70,14 +70,14 @@ bool test_all(NodeState& node, std::span<const Request> requests, Deadline until
           are_ready);
     return true;
   }
-  const recovery::Question question =
+  const recovery::CallSignature question =
       requests.size() == 1
-          ? recovery::Question{Call::test, operation_in(Handles::state(requests.front())).id}
-          : recovery::Question{Call::test_all, requests.size()};
-  LongWait wait(node, until);
-  const auto look = [&](Session& /*session*/, Status& /*answer*/) {
+          ? recovery::CallSignature{Call::test, operation_in(Handles::state(requests.front())).id}
+          : recovery::CallSignature{Call::test_all, requests.size()};
+  WaitMonitor wait(node, until);
+  const auto look = [&](Incarnation& /*session*/, Status& /*answer*/) {
     next = std::find_if_not(next, requests.end(), is_done);
-    if (next != requests.end()) wait.for_request(*Handles::state(*next));
+    if (next != requests.end()) wait.check_request(*Handles::state(*next));
     return next == requests.end() ? success : Errc::would_block;
   };
   Status answer;
@@ -86,22 +86,22 @@ bool test_all(NodeState& node, std::span<const Request> requests, Deadline until
 
 std::optional<std::size_t> test_any(NodeState& node, std::span<const Request> requests,
                                     Deadline until) {
-  LongWait wait(node, until);
-  LongWait replay(node, {});
-  const auto look = [&](Session& /*session*/, Status& answer) {
+  WaitMonitor wait(node, until);
+  WaitMonitor replay(node, {});
+  const auto look = [&](Incarnation& /*session*/, Status& answer) {
     const auto found = std::ranges::find_if(
         requests, [](const Request& request) { return request.active() && is_done(request); });
     answer.bytes = found - requests.begin();
     if (found == requests.end())
-      wait.for_any(requests, [](const Request& one) { return Handles::state(one); });
+      wait.check_any(requests, [](const Request& one) { return Handles::state(one); });
     return found != requests.end() ? success : Errc::would_block;
   };
-  const auto is_ready = [&](Session& session, const Status& answer) {
+  const auto is_ready = [&](Incarnation& session, const Status& answer) {
     if (answer.bytes >= requests.size() || !requests[answer.bytes].active()) {
       session.journal().diverge("a wait for any that lacks the request that it had chosen");
     }
     if (!awaits(session, requests[answer.bytes])) return true;
-    replay.for_request(*Handles::state(requests[answer.bytes]));
+    replay.check_request(*Handles::state(requests[answer.bytes]));
     return false;
   };
   Status answer;
@@ -116,7 +116,7 @@ void finish(NodeState& node, match::Request& request, Deadline deadline) {
   const bool has_ended = test_all(node, {&held, 1}, deadline);
   Handles::take(held);
   if (has_ended) return;
-  const std::string what = node.seat.call([&] {
+  const std::string what = node.executor.call([&] {
     return describe(role_of(request) == match::Request::Kind::send ? "send to" : "receive from",
                     request.status);
   });
@@ -130,7 +130,7 @@ bool try_cancel(NodeState& node, match::Request& request) noexcept {
 
 bool cancel_or_finish(NodeState& node, match::Request& request) {
   if (cancel(node, request)) return true;
-  await(node, true, [&](Session& session) { return !session.awaits(operation_in(&request)); });
+  await(node, true, [&](Incarnation& session) { return !session.awaits(operation_in(&request)); });
   return false;
 }
 
@@ -143,7 +143,7 @@ void give_up(NodeState& node, match::Request& request) noexcept {
       return success;
     }));
   }
-  if (!is_gone) node.seat.call([&] { match::Store::give_up(request); });
+  if (!is_gone) node.executor.call([&] { match::MessageStore::give_up(request); });
 }
 
 }  // namespace oriel::detail::logged

@@ -9,8 +9,9 @@ namespace oriel::detail {
 
 /// The tags. Each request gets one reply.
 enum class LoggerTag : Tag {
-  open = 1,  ///< A log's name. The reply has its `NumberedEvent`s. Any earlier writer is shut out.
-  append,    ///< `Event`s.
+  open = 1,  ///< A log's name. The reply has its `NumberedDeterminant`s. Any earlier writer is shut
+             ///< out.
+  append,    ///< `Determinant`s.
   drop,      ///< The first number and the end, as 64 bits each.
   erase,
   done,     ///< A reply.

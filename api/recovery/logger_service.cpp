@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "api/recovery/logger_protocol.hpp"
-#include "pools/call_system.hpp"
-#include "pools/directory.hpp"
-#include "recovery/logger.hpp"
+#include "base/call_system.hpp"
+#include "base/directory.hpp"
+#include "recovery/event_logger.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -24,7 +24,7 @@ class LoggerService {
       static_cast<void>(world_.send_async(client, static_cast<Tag>(tag), body).test());
     };
     try {
-      const std::vector<recovery::NumberedEvent> events =
+      const std::vector<recovery::NumberedDeterminant> events =
           obey(logs_[client], static_cast<LoggerTag>(request.status().tag),
                request.bytes(std::chrono::seconds(1)));
       reply(LoggerTag::done, events);
@@ -35,21 +35,21 @@ class LoggerService {
   }
 
  private:
-  using OpenLog = std::optional<recovery::FileLogger>;
+  using OpenLog = std::optional<recovery::FileEventLogger>;
 
-  std::vector<recovery::NumberedEvent> obey(OpenLog& log, LoggerTag request, Bytes body) {
+  std::vector<recovery::NumberedDeterminant> obey(OpenLog& log, LoggerTag request, Bytes body) {
     if (request == LoggerTag::open) {
       const std::string_view name(reinterpret_cast<const char*>(body.data()), body.size());
-      return pools::call_system([&] { return open(log, name); });
+      return base::call_system([&] { return open(log, name); });
     }
     if (!log) throw Error(Errc::log_failed, "another process has taken this rank's log");
-    if (request == LoggerTag::append && body.size() % sizeof(recovery::Event) == 0) {
-      while (const auto* event = take<recovery::Event>(body)) log->append(*event);
+    if (request == LoggerTag::append && body.size() % sizeof(recovery::Determinant) == 0) {
+      while (const auto* event = take<recovery::Determinant>(body)) log->append(*event);
     } else if (const auto* run = take<std::array<recovery::Le64, 2>>(body);
                request == LoggerTag::drop && run != nullptr) {
       log->drop(run->front(), run->back());
     } else if (request == LoggerTag::erase) {
-      pools::remove_directory(log->name());
+      base::remove_directory(log->name());
       log.reset();
     } else {
       throw Error(Errc::protocol_violation, "it knows no such request; use one release for both");
@@ -57,7 +57,7 @@ class LoggerService {
     return {};
   }
 
-  std::vector<recovery::NumberedEvent> open(OpenLog& log, std::string_view name) {
+  std::vector<recovery::NumberedDeterminant> open(OpenLog& log, std::string_view name) {
     constexpr std::size_t longest_name = 100;
     if (name.empty() || name.size() > longest_name ||
         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string_view::npos) {

@@ -4,7 +4,7 @@
 
 #include "api/recovery/logger_protocol.hpp"
 #include "api/state.hpp"
-#include "pools/heap.hpp"
+#include "base/heap.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -19,7 +19,7 @@ dataplane::Config config_for(const std::string& address, const Options& options)
   return config;
 }
 
-class RemoteLogger final : public recovery::Logger {
+class RemoteLogger final : public recovery::EventLogger {
  public:
   RemoteLogger(const std::string& address, const Options& options, std::string log_name)
       : address_(address),
@@ -28,15 +28,15 @@ class RemoteLogger final : public recovery::Logger {
 
   [[nodiscard]] std::string name() const override { return log_name_ + " at " + address_; }
 
-  std::vector<recovery::NumberedEvent> read() override {
+  std::vector<recovery::NumberedDeterminant> read() override {
     Message reply = ask(LoggerTag::open, log_name_);
-    std::vector<recovery::NumberedEvent> events(reply.status().bytes / sizeof events[0]);
+    std::vector<recovery::NumberedDeterminant> events(reply.status().bytes / sizeof events[0]);
     if (events.empty()) blame_logger(address_, "it is another kind of server");
     reply.receive(events);
     return events;
   }
 
-  void append(const recovery::Event& event) override {
+  void append(const recovery::Determinant& event) override {
     unsent_.push_back(event);
     if (unsent_.size() == eager_limit / sizeof event) secure();
   }
@@ -54,7 +54,7 @@ class RemoteLogger final : public recovery::Logger {
  private:
   Message ask(LoggerTag request, ConstBuffer body) {
     constexpr std::chrono::minutes patience(1);
-    const pools::ReserveScope scope(pools::UseReserve::in_engine);  // also within `call_system`
+    const base::ReserveScope scope(base::UseReserve::in_engine);  // also within `call_system`
     std::string reason;
     try {
       node_.world().send(0, static_cast<Tag>(request), body, patience);
@@ -71,14 +71,15 @@ class RemoteLogger final : public recovery::Logger {
   std::string address_;
   std::string log_name_;
   Node node_;
-  std::vector<recovery::Event> unsent_;
+  std::vector<recovery::Determinant> unsent_;
 };
 
 }  // namespace
 
-std::unique_ptr<recovery::Logger> connect_to_logger(const std::string& address,
-                                                    const Options& options, std::string log_name) {
-  const pools::ReserveScope scope(pools::UseReserve::in_engine);
+std::unique_ptr<recovery::EventLogger> connect_to_logger(const std::string& address,
+                                                         const Options& options,
+                                                         std::string log_name) {
+  const base::ReserveScope scope(base::UseReserve::in_engine);
   try {
     return std::make_unique<RemoteLogger>(address, options, std::move(log_name));
   } catch (const Error& error) {

@@ -4,13 +4,14 @@
 #include <memory>
 #include <oriel/node.hpp>
 
-#include "recovery/logger.hpp"
+#include "recovery/event_logger.hpp"
 
 namespace oriel::detail {
 
 /// It has a node of its own, so it may be called while the rank's engine is held. Throws
 /// `log_failed`.
-std::unique_ptr<recovery::Logger> connect_to_logger(const std::string& address,
-                                                    const Options& options, std::string log_name);
+std::unique_ptr<recovery::EventLogger> connect_to_logger(const std::string& address,
+                                                         const Options& options,
+                                                         std::string log_name);
 
 }  // namespace oriel::detail

@@ -6,49 +6,50 @@
 #include <optional>
 #include <thread>
 
-#include "dataplane/member.hpp"
-#include "dataplane/seat.hpp"
-#include "recovery/session.hpp"
+#include "dataplane/engine/runtime.hpp"
+#include "dataplane/progress/executor.hpp"
+#include "recovery/incarnation.hpp"
 
 namespace oriel::detail {
 
-/// Whenever the board calls a meeting, its thread replaces the node's member with a new one, in
-/// place and under the seat. So every wire can take a restarted rank, and none knows of restarts.
-class Warden {
+/// Whenever the board calls a meeting, its thread replaces the node's runtime with a new one, in
+/// place and under the executor. So every wire can take a restarted rank, and none knows of
+/// restarts.
+class RecoveryManager {
  public:
   /// Reads the rank's logs. Throws `log_failed` or `not_recoverable`.
-  static std::unique_ptr<Warden> make(const dataplane::Config& config);
-  Warden(const dataplane::Config& config, recovery::Board board);
-  Warden(const Warden&) = delete;
-  Warden& operator=(const Warden&) = delete;
-  ~Warden() = default;
+  static std::unique_ptr<RecoveryManager> make(const dataplane::Config& config);
+  RecoveryManager(const dataplane::Config& config, recovery::JobControlPage board);
+  RecoveryManager(const RecoveryManager&) = delete;
+  RecoveryManager& operator=(const RecoveryManager&) = delete;
+  ~RecoveryManager() = default;
 
   // The start, in this order.
-  dataplane::Member meet();
-  recovery::Circle& attach(dataplane::Member& member);
-  void start(dataplane::Member& member, dataplane::Seat& seat);
+  dataplane::Runtime meet();
+  recovery::LoggedGroup& attach(dataplane::Runtime& runtime);
+  void start(dataplane::Runtime& runtime, dataplane::Executor& executor);
 
   /// Serves the other ranks until all have finished, unless there is no deadline. After this, no
   /// rank can restart.
-  Errc leave(dataplane::Member& member, dataplane::Seat& seat,
+  Errc leave(dataplane::Runtime& runtime, dataplane::Executor& executor,
              std::optional<Deadline> deadline) noexcept;
 
   /// Needs the engine.
-  recovery::Session& session() noexcept { return session_; }
+  recovery::Incarnation& session() noexcept { return session_; }
   std::atomic<bool> is_receiving = false;
 
  private:
-  void watch(dataplane::Member& member, dataplane::Seat& seat);
-  void rejoin(dataplane::Member& member) noexcept;
+  void watch(dataplane::Runtime& runtime, dataplane::Executor& executor);
+  void rejoin(dataplane::Runtime& runtime) noexcept;
   void make_final() noexcept;
   [[nodiscard]] bool is_called_off() const noexcept;
   [[nodiscard]] bool await_calling_off() const noexcept;
 
   dataplane::Config config_;
-  dataplane::Reunion reunion_;
-  recovery::Board board_;
-  std::unique_ptr<recovery::Logger> logger_;
-  recovery::Session session_;
+  dataplane::RejoinState rejoin_state_;
+  recovery::JobControlPage control_page_;
+  std::unique_ptr<recovery::EventLogger> logger_;
+  recovery::Incarnation session_;
   std::thread thread_;
 };
 

@@ -2,14 +2,14 @@
 
 #include <exception>
 
-#include "pools/heap.hpp"
+#include "base/heap.hpp"
 
 namespace oriel::detail {
 namespace {
 
 // The commonest end, which can neither wait nor fail.
 [[gnu::flatten]] bool end_held(EpochState& state) {
-  return state.node->seat.call_if_cheap([&state] {
+  return state.node->executor.call_if_cheap([&state] {
     if (!state.end_if_held()) return false;
     state.node->windows.epochs.release(state);
     leave_window(*state.owner);
@@ -32,7 +32,7 @@ namespace {
 }  // namespace
 
 Error error_for(Failure failure, std::string_view call) {
-  const pools::ReserveScope scope(pools::UseReserve::always);  // destructors call it
+  const base::ReserveScope scope(base::UseReserve::always);  // destructors call it
   if (failure.rank == every_rank) return error(failure.cause, call);
   return error(failure.cause, fmt::format("{} on rank {}", call, failure.rank));
 }
@@ -48,8 +48,8 @@ EpochName begin_epoch(WindowState& window, EpochState::Kind kind, rma::LockKind 
   NodeState& node = *window.node;
   EpochState& state = node.windows.epochs.acquire();
   if (state.node == nullptr) [[unlikely]] {
-    dataplane::Endpoint& endpoint = node.member.endpoint();
-    state.prepare(endpoint.guest, endpoint.peers.size());
+    dataplane::Endpoint& endpoint = node.runtime.endpoint();
+    state.prepare(endpoint.origin_side, endpoint.peers.size());
     state.node = &node;
   }
   state.owner = &window;
@@ -67,8 +67,8 @@ void start_unlock(EpochState& state) {
 }
 
 void let_finish_alone(EpochState& state) {
-  for (rma::Access* access : state.accesses()) access->let_go();
-  state.node->member.engine().transmit();
+  for (rma::OriginEpoch* access : state.origin_epochs()) access->return_buffers();
+  state.node->runtime.engine().transmit();
 }
 
 void leave_window(WindowState& window, const std::optional<Error>& failure, Ending ending) {
@@ -107,8 +107,8 @@ void let_go_after(EpochName name, Errc outcome) noexcept {
     state.node->note_reported(outcome);
   }
   if (outcome == Errc::timed_out) state.timed_out.store(true, std::memory_order_relaxed);
-  for (rma::Access* access : state.accesses()) {
-    if (name.rank == every_rank || name.rank == access->target()) access->let_go();
+  for (rma::OriginEpoch* access : state.origin_epochs()) {
+    if (name.rank == every_rank || name.rank == access->target()) access->return_buffers();
   }
 }
 

@@ -1,8 +1,8 @@
 // Fences: each completes this rank's operations, and then meets the other ranks.
 #include <exception>
 
+#include "api/window/collectives.hpp"
 #include "api/window/flush.hpp"
-#include "api/window/together.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -14,7 +14,7 @@ std::optional<Error> fence(EpochName name, Promise promises, Deadline deadline) 
   WindowState& window = *state.owner;
   const Failure flushed = await_flush(name, Reach::remote, deadline);
   if (flushed.cause != success && flushed.cause != Errc::not_attached) {
-    window.node->seat.call([&] { raise_alarm(window, flushed.cause, flushed.rank); });
+    window.node->executor.call([&] { revoke(window, flushed.cause, flushed.rank); });
     return error_for(flushed, "fence");
   }
   const bool parts_nothing =
@@ -31,8 +31,8 @@ std::optional<Error> fence(EpochName name, Promise promises, Deadline deadline) 
 }
 
 void close(EpochState& state, const std::optional<Error>& failure, Ending ending) {
-  state.node->seat.call([&] {
-    if (!ending.deadline) raise_alarm(*state.owner);
+  state.node->executor.call([&] {
+    if (!ending.deadline) revoke(*state.owner);
     state.owner->is_fenced = false;
     abandon(state, failure, ending);
   });
@@ -43,7 +43,7 @@ void close(EpochState& state, const std::optional<Error>& failure, Ending ending
 EpochName first_fence(WindowState* window, Promise promises, Deadline deadline) {
   NodeState& node = *live_in_group(window, "fence").node;
   check_fence_promises(promises);
-  EpochName name = node.seat.call([window, exceptions = std::uncaught_exceptions()] {
+  EpochName name = node.executor.call([window, exceptions = std::uncaught_exceptions()] {
     if (window->is_fenced) raise(Errc::epoch_open, "a first fence");
     const EpochName begun =
         begin_epoch(*window, EpochState::Kind::fenced, rma::LockKind::none, exceptions);

@@ -15,11 +15,11 @@ class Flush {
   void finish_mapped() const {
     if (!is_mapped_) return;
     if (reach_ == Reach::remote) __sync_synchronize();
-    if (!has_waited_) state_of(name_).node->seat.poll();
+    if (!has_waited_) state_of(name_).node->executor.poll();
   }
 
  protected:
-  Errc advance(rma::Access& access) {
+  Errc advance(rma::OriginEpoch& access) {
     if (reach_ == Reach::local) return access.transferred();
     if (!ticket_) ticket_ = access.flush();
     return access.flushed(*ticket_);
@@ -73,7 +73,7 @@ class FlushOne : public Flush {
       if (reach_ == Reach::remote) {
         if (const Errc asked = state.touch(rank_, thread_); asked != success) return asked;
       }
-      access_ = state.access_to(rank_);
+      access_ = state.origin_epoch_at(rank_);
       if (access_ == nullptr) return success;
     }
     const Errc outcome = advance(*access_);
@@ -81,7 +81,7 @@ class FlushOne : public Flush {
   }
 
   const void* thread_ = dataplane::this_thread();
-  rma::Access* access_ = nullptr;
+  rma::OriginEpoch* access_ = nullptr;
 };
 
 class FlushAll : public Flush {
@@ -93,16 +93,16 @@ class FlushAll : public Flush {
  private:
   // Other threads may touch more ranks meanwhile, so the list is read anew each time.
   Errc advance_targets() {
-    const std::span<rma::Access* const> accesses = state_of(name_).accesses();
+    const std::span<rma::OriginEpoch* const> accesses = state_of(name_).origin_epochs();
     if (reach_ == Reach::remote && !has_waited_) {
-      for (rma::Access* access : accesses) access->flush();
+      for (rma::OriginEpoch* access : accesses) access->flush();
     }
     for (; next_ < accesses.size(); ++next_, ticket_.reset()) {
       rank_ = accesses[next_]->target();
       if (const Errc outcome = advance(*accesses[next_]); outcome != success) return outcome;
     }
     Errc outcome = success;
-    for (rma::Access* access : accesses) {
+    for (rma::OriginEpoch* access : accesses) {
       if (!access->take_refusal()) continue;
       rank_ = access->target();
       outcome = Errc::not_attached;
@@ -116,8 +116,8 @@ class FlushAll : public Flush {
 template <class Command>
 Failure await(EpochName name, Reach reach, Deadline deadline) {
   Command flush(name, reach);
-  dataplane::Seat& seat = node_of(name, "flush").seat;
-  const Errc outcome = seat.run(
+  dataplane::Executor& executor = node_of(name, "flush").executor;
+  const Errc outcome = executor.run(
       deadline, [&flush]() __attribute__((always_inline)) { return flush.step(); },
       [name] { let_go_after(name, Errc::timed_out); });
   flush.finish_mapped();
@@ -127,7 +127,7 @@ Failure await(EpochName name, Reach reach, Deadline deadline) {
 template <class Command>
 Errc attempt(EpochName name) noexcept {
   Command flush(name, Reach::remote);
-  const Errc outcome = try_twice(state_of(name).node->seat, [&flush] { return flush.step(); });
+  const Errc outcome = try_twice(state_of(name).node->executor, [&flush] { return flush.step(); });
   flush.finish_mapped();
   return outcome;
 }

@@ -19,7 +19,7 @@ struct Wanted {
 Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
   for (; wanted.next < wanted.end; ++wanted.next) {
     Errc outcome = state.touch(wanted.next, thread);
-    if (const rma::Access* access = state.access_to(wanted.next)) {
+    if (const rma::OriginEpoch* access = state.origin_epoch_at(wanted.next)) {
       outcome = wanted.awaits_grants ? access->granted() : access->placed();
     }
     if (outcome != success) return outcome;
@@ -30,7 +30,7 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
 // A mapped part whose lock is free. If it is not, `name` is an epoch that has touched nothing.
 [[gnu::flatten]] bool begin_held(WindowState& window, Rank rank, LockKind kind, int exceptions,
                                  EpochName& name) {
-  return window.view.parts[rank].mapped != nullptr && window.node->seat.call_if_cheap([&] {
+  return window.view.parts[rank].mapped != nullptr && window.node->executor.call_if_cheap([&] {
     if (*window.options.no_locks) return false;
     name = begin_epoch(window, EpochState::Kind::locked, kind, exceptions);
     return state_of(name).hold_first(rank, dataplane::this_thread());
@@ -56,7 +56,7 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
   };
   // A request that is merely not in the target's queue yet gets there by itself.
   bool is_asked = false;
-  const Errc outcome = window.node->seat.run(deadline, step, [&] {
+  const Errc outcome = window.node->executor.run(deadline, step, [&] {
     is_asked = !wanted.awaits_grants && state_of(name).touched() != 0;
     if (!is_asked) give_up();
   });
@@ -73,11 +73,11 @@ class Unlock {
   Errc step() {
     if (!std::exchange(has_begun_, true)) {
       if (const std::optional<Rank> rank = state_.freed_target()) note({Errc::window_freed, *rank});
-      if (ending_.deadline) state_.mend();
+      if (ending_.deadline) state_.mark_consistent();
       start_unlock(state_);
     }
-    for (const auto accesses = state_.accesses(); next_ < accesses.size(); ++next_) {
-      rma::Access& access = *accesses[next_];
+    for (const auto accesses = state_.origin_epochs(); next_ < accesses.size(); ++next_) {
+      rma::OriginEpoch& access = *accesses[next_];
       Errc outcome = ending_.deadline ? access.unlocked() : Errc::timed_out;
       if (outcome == Errc::would_block) return outcome;
       if (outcome == success && access.take_refusal()) outcome = Errc::not_attached;
@@ -87,7 +87,7 @@ class Unlock {
     return success;
   }
   void expire() {
-    note({Errc::timed_out, state_.accesses()[next_]->target()});
+    note({Errc::timed_out, state_.origin_epochs()[next_]->target()});
     finish();
   }
 
@@ -149,7 +149,7 @@ std::optional<Error> end_locked(EpochName name, Ending ending) {
   EpochState& state = state_of(name);
   if (!state.takes_locks()) __sync_synchronize();  // releasing a lock would have been this fence
   Unlock unlock(state, ending);
-  state.node->seat.run(
+  state.node->executor.run(
       ending.deadline.value_or(Deadline()), [&unlock] { return unlock.step(); },
       [&unlock] { unlock.expire(); });
   return std::move(unlock.failure);

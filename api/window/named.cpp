@@ -1,9 +1,9 @@
 // Named windows: a server exports one, and each client opens it alone.
 #include <memory>
 
-#include "api/window/lodging.hpp"
+#include "api/window/offload.hpp"
 #include "api/window/options.hpp"
-#include "pools/at_exit.hpp"
+#include "base/scope_exit.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -12,15 +12,15 @@ using transport::Role;
 
 std::unique_ptr<WindowState> begin_named(NodeState& node, Role role, std::string_view name,
                                          std::size_t element_size) {
-  if (node.warden || node.member.role() != role) {
+  if (node.warden || node.runtime.role() != role) {
     throw Error(Errc::invalid_argument, role == Role::server
                                             ? "serving a window needs a node from Node::listen"
                                             : "opening a window needs a node from Node::connect");
   }
-  if (!rma::is_sound_name(name)) {
+  if (!rma::is_valid_name(name)) {
     throw Error(Errc::invalid_argument,
                 fmt::format("the window's name is {:?}; give 1 to {} printable ASCII characters",
-                            name.substr(0, 2 * rma::longest_name), rma::longest_name));
+                            name.substr(0, 2 * rma::max_name_length), rma::max_name_length));
   }
   auto window = std::make_unique<WindowState>();
   window->node = &node;
@@ -53,14 +53,16 @@ MadeWindow finish_named(std::unique_ptr<WindowState> window, std::uint64_t key, 
   return {window.release(), base};
 }
 
-rma::Listing look_up(NodeState& node, std::string_view name, Deadline deadline) {
-  dataplane::Endpoint& endpoint = node.member.endpoint();
+rma::NameReply look_up(NodeState& node, std::string_view name, Deadline deadline) {
+  dataplane::Endpoint& endpoint = node.runtime.endpoint();
   transport::Connection& server = *endpoint.peers.find(transport::server_rank);
-  const std::uint32_t number = node.seat.call([&] { return endpoint.inquiries.ask(server, name); });
-  const pools::AtExit forget{[&] { node.seat.call([&] { endpoint.inquiries.forget(number); }); }};
-  rma::Listing listing{};
-  const Errc outcome = node.seat.run(deadline, [&] {
-    const std::optional<rma::Listing> answer = endpoint.inquiries.answer_to(number);
+  const std::uint32_t number =
+      node.executor.call([&] { return endpoint.name_lookups.ask(server, name); });
+  const base::ScopeExit forget{
+      [&] { node.executor.call([&] { endpoint.name_lookups.forget(number); }); }};
+  rma::NameReply listing{};
+  const Errc outcome = node.executor.run(deadline, [&] {
+    const std::optional<rma::NameReply> answer = endpoint.name_lookups.answer_to(number);
     if (!answer) return server.error() != success ? server.error() : Errc::would_block;
     listing = *answer;
     return listing.key != 0 ? success : Errc::unknown_name;
@@ -78,13 +80,13 @@ MadeWindow serve_window(Node& server, std::string_view name, const WindowPlan& p
   std::unique_ptr<WindowState> window = begin_named(node, Role::server, name, plan.element_size);
   const WindowOptions chosen = checked_options(*window, options);
   if (const std::optional<Error> fault = allocate_part(*window, plan.count)) throw Error(*fault);
-  rma::Exposure& own = window->own;
+  rma::TargetRegion& own = window->own;
   own.name = name;
   own.is_read_only = rights == Rights::read_only;
   own.atomics.by_word = *chosen.word_atomics;
-  return node.seat.call([&] {
-    rma::Host& host = node.member.endpoint().host;
-    if (host.exposures().by_name.contains(own.name)) {
+  return node.executor.call([&] {
+    rma::TargetSide& host = node.runtime.endpoint().target_side;
+    if (host.regions().by_name.contains(own.name)) {
       throw Error(Errc::invalid_argument,
                   fmt::format("this node already serves a window named '{}'", name));
     }
@@ -100,10 +102,11 @@ MadeWindow open_window(Node& client, std::string_view name, std::size_t element_
   NodeState& node = Handles::state(client);
   std::unique_ptr<WindowState> window = begin_named(node, Role::client, name, element_size);
   WindowOptions chosen = checked_options(*window, options);
-  const rma::Listing listing = look_up(node, name, deadline);
+  const rma::NameReply listing = look_up(node, name, deadline);
   chosen.word_atomics = listing.by_word != 0;
-  chosen.receive_buffers = std::clamp<std::size_t>(listing.receive_buffers, 1, rma::most_buffers);
-  return node.seat.call([&] {
+  chosen.receive_buffers =
+      std::clamp<std::size_t>(listing.receive_buffers, 1, rma::max_receive_buffers);
+  return node.executor.call([&] {
     put_in_force(*window, chosen);
     return finish_named(std::move(window), listing.key, listing.bytes);
   });

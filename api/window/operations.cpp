@@ -4,7 +4,7 @@
 #include "api/layout.hpp"
 #include "api/messages.hpp"
 #include "api/window/flush.hpp"
-#include "rma/mapped.hpp"
+#include "rma/mapped/load_store.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -23,32 +23,31 @@ bool has_layouts(const Operation& operation) noexcept {
 }
 
 bool is_supported(const Operation& operation) noexcept {
-  if (operation.kind == Kind::compare_swap) return collective::is_integer(operation.element);
-  return operation.kind <= Kind::get ||
-         collective::supports(operation.element, operation.reduction);
+  if (operation.kind == Kind::compare_swap) return datatype::is_integer(operation.element);
+  return operation.kind <= Kind::get || datatype::supports(operation.element, operation.reduction);
 }
 
-rma::Shapes shapes_of(const Operation& operation) {
+rma::Typemaps typemaps_of(const Operation& operation) {
   if (!is_supported(operation)) raise(Errc::unsupported_reduction, name_of(operation));
   if (!has_layouts(operation)) return {};
   const auto share = [](const Layout* layout) {
     return layout != nullptr ? LayoutState::share(*layout) : nullptr;
   };
-  rma::Shapes shapes{share(operation.target_layout), share(operation.operand_layout),
-                     share(operation.result_layout)};
-  if (!shapes.target) return shapes;
-  if (shapes.target->size() != operation.bytes) {
+  rma::Typemaps typemaps{share(operation.target_layout), share(operation.operand_layout),
+                         share(operation.result_layout)};
+  if (!typemaps.target) return typemaps;
+  if (typemaps.target->size() != operation.bytes) {
     throw Error(Errc::invalid_argument,
                 fmt::format("{} of {} bytes, where the target's layout covers {}; make them equal",
-                            name_of(operation), operation.bytes, shapes.target->size()));
+                            name_of(operation), operation.bytes, typemaps.target->size()));
   }
   if (operation.kind > Kind::get &&
-      !shapes.target->keeps_whole(collective::size_of(operation.element))) {
+      !typemaps.target->keeps_whole(datatype::size_of(operation.element))) {
     throw Error(Errc::invalid_argument,
                 fmt::format("{}: the target's layout cuts elements apart; measure it in elements",
                             name_of(operation)));
   }
-  return shapes;
+  return typemaps;
 }
 
 [[noreturn]] void fail(EpochName name, const Operation& operation, Errc cause) {
@@ -75,17 +74,17 @@ const rma::Atomics& atomics_of(EpochName name) noexcept {
 void poll_if_needed(EpochName name, const Operation& operation) noexcept {
   if (operation.result != nullptr &&
       mapped_target(name)->needs_polling.load(std::memory_order_relaxed)) [[unlikely]] {
-    state_of(name).node->seat.poll();
+    state_of(name).node->executor.poll();
   }
 }
 
 /// False unless the epoch has published the target, and the operation lies within it.
 bool apply_if_mapped(EpochName name, const Operation& operation,
-                     const rma::Shapes& shapes) noexcept {
+                     const rma::Typemaps& typemaps) noexcept {
   std::byte* place = mapped_address(name, operation.index,
-                                    shapes.target ? shapes.target->extent() : operation.bytes);
+                                    typemaps.target ? typemaps.target->extent() : operation.bytes);
   if (place == nullptr) return false;
-  if (operation.bytes != 0) rma::apply(operation, shapes, place, atomics_of(name));
+  if (operation.bytes != 0) rma::apply(operation, typemaps, place, atomics_of(name));
   poll_if_needed(name, operation);
   return true;
 }
@@ -112,15 +111,16 @@ enum class Until { started, followed, done_with_buffers };
   if (name.state == nullptr || has_layouts(operation) || !is_supported(operation)) return false;
   if (apply_to_mapped_word(name, operation)) return true;
   return (until == Until::started || operation.result == nullptr) &&
-         state_of(name).node->seat.call_if_cheap(
+         state_of(name).node->executor.call_if_cheap(
              [&] { return is_current(name) && state_of(name).start_plain(name.rank, operation); });
 }
 
 /// One operation, as a command.
 class Issue {
  public:
-  Issue(EpochName name, const Operation& operation, const rma::Shapes& shapes, Until until) noexcept
-      : name_(name), operation_(operation), shapes_(shapes), until_(until) {}
+  Issue(EpochName name, const Operation& operation, const rma::Typemaps& typemaps,
+        Until until) noexcept
+      : name_(name), operation_(operation), typemaps_(typemaps), until_(until) {}
 
   Errc step() {
     Errc outcome = started_.errand == nullptr ? start() : success;
@@ -140,37 +140,37 @@ class Issue {
   /// The caller's share, outside the engine, given how the command went.
   [[nodiscard]] Errc finish(Errc outcome) const noexcept {
     if (outcome != success || !started_.is_mapped || operation_.bytes == 0) return outcome;
-    return apply_if_mapped(name_, operation_, shapes_) ? success : Errc::no_epoch;
+    return apply_if_mapped(name_, operation_, typemaps_) ? success : Errc::no_epoch;
   }
-  [[nodiscard]] rma::Errand* errand() const noexcept { return started_.errand; }
+  [[nodiscard]] rma::PendingOp* errand() const noexcept { return started_.errand; }
 
  private:
   Errc start() {
     if (!is_current(name_)) return Errc::no_epoch;
     EpochState& state = state_of(name_);
     const Errc outcome =
-        state.start(name_.rank, operation_, shapes_, thread_, until_ != Until::started, started_);
-    if (state.window().terms.coalescing_size == 0) state.node->member.engine().transmit();
+        state.start(name_.rank, operation_, typemaps_, thread_, until_ != Until::started, started_);
+    if (state.window().config.coalescing_size == 0) state.node->runtime.engine().transmit();
     return outcome;
   }
-  void drop_errand() { match::Store::give_up(*std::exchange(started_.errand, nullptr)); }
+  void drop_errand() { match::MessageStore::give_up(*std::exchange(started_.errand, nullptr)); }
 
   EpochName name_;
   const Operation& operation_;
-  const rma::Shapes& shapes_;
+  const rma::Typemaps& typemaps_;
   Until until_;
   const void* thread_ = dataplane::this_thread();
   Started started_;
 };
 
 /// Gives an errand only if asked to follow the operation, and only if it is not over.
-[[gnu::noinline]] rma::Errand* run(EpochName name, const Operation& operation, Deadline deadline,
-                                   Until until) {
+[[gnu::noinline]] rma::PendingOp* run(EpochName name, const Operation& operation, Deadline deadline,
+                                      Until until) {
   NodeState& node = node_of(name, name_of(operation));
-  const rma::Shapes shapes = shapes_of(operation);
-  if (apply_if_mapped(name, operation, shapes)) return nullptr;
-  Issue issue(name, operation, shapes, until);
-  const Errc outcome = issue.finish(node.seat.run(
+  const rma::Typemaps typemaps = typemaps_of(operation);
+  if (apply_if_mapped(name, operation, typemaps)) return nullptr;
+  Issue issue(name, operation, typemaps, until);
+  const Errc outcome = issue.finish(node.executor.run(
       deadline, [&issue] { return issue.step(); }, [&issue] { issue.expire(); }));
   if (outcome != success) fail(name, operation, outcome);
   return issue.errand();
@@ -186,12 +186,12 @@ Failure await_order(EpochName name, Deadline deadline) {
     return await_flush(name, Reach::remote, deadline);
   }
   const auto step = [&state, name] {
-    const auto* access = static_cast<const rma::SoftwareAccess*>(state.access_to(name.rank));
+    const auto* access = static_cast<const rma::SoftwareEpoch*>(state.origin_epoch_at(name.rank));
     const Errc outcome = is_current(name) ? access->ordered() : Errc::no_epoch;
     let_go_after(name, outcome);
     return outcome;
   };
-  return {state.node->seat.run(deadline, step, [name] { let_go_after(name, Errc::timed_out); }),
+  return {state.node->executor.run(deadline, step, [name] { let_go_after(name, Errc::timed_out); }),
           name.rank};
 }
 
@@ -199,7 +199,7 @@ Failure await_order(EpochName name, Deadline deadline) {
 
 [[gnu::flatten]] bool join_frame(EpochName name, std::size_t index, const void* values,
                                  std::size_t bytes) noexcept {
-  return name.state != nullptr && state_of(name).node->seat.call_if_cheap([=] {
+  return name.state != nullptr && state_of(name).node->executor.call_if_cheap([=] {
     return is_current(name) &&
            state_of(name).start_small_put(name.rank, index,
                                           {static_cast<const std::byte*>(values), bytes});
@@ -218,7 +218,7 @@ void start(EpochName name, const Operation& operation, Deadline deadline) {
 
 Request request(EpochName name, const Operation& operation, Deadline deadline) {
   constexpr Until until = Until::followed;
-  rma::Errand* errand =
+  rma::PendingOp* errand =
       do_quickly(name, operation, until) ? nullptr : run(name, operation, deadline, until);
   return Handles::request(*state_of(name).node, errand);
 }
@@ -228,11 +228,11 @@ std::error_code try_start(EpochName name, const Operation& operation) noexcept t
   if (name.state == nullptr) return Errc::no_epoch;
   if (operation.bytes > eager_limit) return Errc::too_large;
   if (!is_supported(operation)) return Errc::unsupported_reduction;
-  const rma::Shapes contiguous;
+  const rma::Typemaps contiguous;
   if (apply_if_mapped(name, operation, contiguous)) return {};
   Issue issue(name, operation, contiguous, Until::started);
   return code_of(
-      issue.finish(try_twice(state_of(name).node->seat, [&issue] { return issue.step(); })));
+      issue.finish(try_twice(state_of(name).node->executor, [&issue] { return issue.step(); })));
 } catch (const Error& heap_full) {
   return heap_full.code();
 }
@@ -240,7 +240,7 @@ std::error_code try_start(EpochName name, const Operation& operation) noexcept t
 void put_notify(EpochName name, const Operation& put, Tag tag, Deadline deadline) {
   if (tag == any_tag) refuse_any_tag();
   NodeState& node = node_of(name, "put_notify");
-  if (node.member.role() != transport::Role::rank) raise(Errc::wrong_flavour, "put_notify");
+  if (node.runtime.role() != transport::Role::rank) raise(Errc::wrong_flavour, "put_notify");
   const auto check = [](Failure failure) {
     if (failure.cause != success) throw error_for(failure, "put_notify");
   };
@@ -253,7 +253,7 @@ void put_notify(EpochName name, const Operation& put, Tag tag, Deadline deadline
   try {
     state_of(name).owner->group.send(name.rank, tag, {}, deadline);
   } catch (const Error& failure) {
-    node.seat.call([&] { let_go_after(name, static_cast<Errc>(failure.code().value())); });
+    node.executor.call([&] { let_go_after(name, static_cast<Errc>(failure.code().value())); });
     throw;
   }
 }

@@ -2,9 +2,9 @@
 
 #include <limits>
 
-#include "api/window/lodging.hpp"
-#include "api/window/together.hpp"
-#include "pools/at_exit.hpp"
+#include "api/window/collectives.hpp"
+#include "api/window/offload.hpp"
+#include "base/scope_exit.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -41,10 +41,12 @@ WindowOptions overlay(const WindowOptions& base, const WindowOptions& changes) {
 }
 
 std::optional<Error> fault_in(const WindowOptions& options) {
-  if (auto fault = outside("coalescing_size", *options.coalescing_size, 0, rma::most_coalesced)) {
+  if (auto fault =
+          outside("coalescing_size", *options.coalescing_size, 0, rma::max_coalescing_size)) {
     return fault;
   }
-  if (auto fault = outside("receive_buffers", *options.receive_buffers, 1, rma::most_buffers)) {
+  if (auto fault =
+          outside("receive_buffers", *options.receive_buffers, 1, rma::max_receive_buffers)) {
     return fault;
   }
   return outside("displacement_unit", *options.displacement_unit, 1,
@@ -78,35 +80,35 @@ void count_votes(std::span<const Vote> votes, const std::optional<Error>& own_fa
 void put_in_force(WindowState& window, const WindowOptions& options) noexcept {
   const std::size_t credit = *options.receive_buffers * eager_limit;
   window.options = options;
-  window.view.terms = {.credit = credit,
-                       .coalescing_size = *options.coalescing_size,
-                       .orders_atomics = *options.accumulate_ordering,
-                       .is_dynamic = window.flavour == Flavour::dynamic,
-                       .by_word = *options.word_atomics};
+  window.view.config = {.credit = credit,
+                        .coalescing_size = *options.coalescing_size,
+                        .orders_atomics = *options.accumulate_ordering,
+                        .is_dynamic = window.flavour == Flavour::dynamic,
+                        .by_word = *options.word_atomics};
   window.own.credit = credit;
-  for (rma::Exposure& neighbour : window.neighbours) neighbour.credit = credit;
+  for (rma::TargetRegion& neighbour : window.neighbours) neighbour.credit = credit;
 }
 
 WindowOptions window_options(WindowState* window) {
-  return live(window).node->seat.call([window] { return window->options; });
+  return live(window).node->executor.call([window] { return window->options; });
 }
 
 // The barrier keeps each origin from using a credit that its target has not raised yet.
 void set_window_options(WindowState* window, const WindowOptions& options, Deadline deadline) {
   const char* const call = "setting a window's options";
-  dataplane::Seat& seat = live_in_group(window, call).node->seat;
-  const WindowOptions before = seat.call([&] {
+  dataplane::Executor& executor = live_in_group(window, call).node->executor;
+  const WindowOptions before = executor.call([&] {
     check_no_epoch(*window, call);
     window->is_changing = true;
     return window->options;
   });
-  const pools::AtExit reopen{[&] { seat.call([window] { window->is_changing = false; }); }};
+  const base::ScopeExit reopen{[&] { executor.call([window] { window->is_changing = false; }); }};
   const WindowOptions after = overlay(before, options);
   const std::optional<Error> fault = fault_in_change(before, after);
   count_votes(
       exchange(*window, vote_for(after, fault), Call::Kind::set_window_options, call, deadline),
       fault, call);
-  seat.call([&] {
+  executor.call([&] {
     put_in_force(*window, after);
     lodge(*window);
   });

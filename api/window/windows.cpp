@@ -4,14 +4,16 @@
 #include <array>
 #include <exception>
 
+#include "api/window/collectives.hpp"
 #include "api/window/epochs.hpp"
-#include "api/window/lodging.hpp"
-#include "api/window/together.hpp"
+#include "api/window/offload.hpp"
 
 namespace oriel::detail {
 namespace {
 
-rma::Host& host_of(const WindowState& window) { return window.node->member.endpoint().host; }
+rma::TargetSide& host_of(const WindowState& window) {
+  return window.node->runtime.endpoint().target_side;
+}
 
 void stop_serving(WindowState& window) {
   host_of(window).withdraw(window.own);
@@ -29,7 +31,7 @@ std::optional<Error> take_uncollected(WindowState& window) {
   NodeState& node = *window.node;
   if (!failure || window.repeats_failure ||
       node.reported.covers(static_cast<Errc>(failure->code().value()),
-                           node.member.endpoint().peers)) {
+                           node.runtime.endpoint().peers)) {
     return std::nullopt;
   }
   return failure;
@@ -45,7 +47,7 @@ std::optional<Error> unseen_mismatch(const WindowState& window) {
 // Leaves nothing of the window in the engine.
 void dismantle(WindowState& window) {
   if (auto& first = window.node->windows.uncollected; !first) first = take_uncollected(window);
-  for (rma::Exposure& neighbour : window.neighbours) host_of(window).withdraw(neighbour);
+  for (rma::TargetRegion& neighbour : window.neighbours) host_of(window).withdraw(neighbour);
   leave_group(window);
   window.hook.unlink();
   window.node = nullptr;
@@ -86,7 +88,7 @@ std::uint64_t place_of(WindowState* window, std::size_t index, std::size_t bytes
 
 void Windows::close(WindowState& window) {
   stop_serving(window);
-  window.node->member.engine().transmit();
+  window.node->runtime.engine().transmit();
   window.is_freed = true;
   window.hook.unlink();
   closed_.push_back(window);
@@ -113,13 +115,13 @@ std::string Windows::abandon_open() {
   std::size_t count = 0;
   for (WindowState& window : open_) {
     if (count <= most_named) names.push_back(count < most_named ? describe(window) : "and more");
-    if (window.signals) raise_alarm(window, Errc::peer_lost, window.group.rank());
+    if (window.signals) revoke(window, Errc::peer_lost, window.group.rank());
     leave_group(window);
     ++count;
   }
   if (count == 0) return {};
   return fmt::format("rank {} left the job with {} {} not freed: {}",
-                     open_.front().node->member.endpoint().peers.rank(), count,
+                     open_.front().node->runtime.endpoint().peers.rank(), count,
                      count == 1 ? "window" : "windows", fmt::join(names, ", "));
 }
 
@@ -168,13 +170,13 @@ void check_no_epoch(const WindowState& window, const char* call) {
 void free_window(WindowState*& window, Deadline deadline) {
   const char* const call = "freeing a window";
   NodeState& node = *live(window).node;
-  std::optional<Error> failure = node.seat.call([&] {
+  std::optional<Error> failure = node.executor.call([&] {
     check_no_epoch(*window, call);
     return std::exchange(window->unreported, std::nullopt);
   });
   const Errc outcome = wait_until_unused(*window, deadline);
   if (outcome != success && !failure) failure = error_together(*window, outcome, call);
-  node.seat.call([&] { node.windows.close(*std::exchange(window, nullptr)); });
+  node.executor.call([&] { node.windows.close(*std::exchange(window, nullptr)); });
   if (failure) throw_reported(node, *failure);
 }
 
@@ -184,10 +186,10 @@ void drop_window(WindowState* window) noexcept {
   if (node->birth.is_inherited()) return;
   const bool waits = std::uncaught_exceptions() <= window->exceptions_at_start;
   const Errc outcome = waits ? wait_until_unused(*window, {}) : success;
-  const std::optional<Error> failure = node->seat.call([=] {
+  const std::optional<Error> failure = node->executor.call([=] {
     std::optional<Error> uncollected = take_uncollected(*window);
     if (!uncollected && outcome != success) uncollected = unseen_mismatch(*window);
-    if (!waits && window->signals) raise_alarm(*window);
+    if (!waits && window->signals) revoke(*window);
     node->windows.close(*window);
     return uncollected;
   });
@@ -217,11 +219,11 @@ void* shared_base(WindowState* window, Rank rank) {
 void attach(WindowState* window, std::size_t index, std::span<std::byte> memory) {
   const std::uint64_t offset = place_of(window, index, memory.size(), "attach");
   if (memory.empty()) throw Error(Errc::invalid_argument, "attach needs at least one byte");
-  const Errc outcome = window->node->seat.call([=, &own = window->own] {
-    window->node->member.engine().throw_if_out_of_memory();
-    if (!own.regions->attach(offset, memory)) return Errc::already_attached;
+  const Errc outcome = window->node->executor.call([=, &own = window->own] {
+    window->node->runtime.engine().throw_if_out_of_memory();
+    if (!own.attached->attach(offset, memory)) return Errc::already_attached;
     if (!own.pinned || own.pinned->attach(offset, memory)) return success;
-    own.regions->detach(offset);
+    own.attached->detach(offset);
     return Errc::cannot_pin;
   });
   if (outcome == success) return;
@@ -230,8 +232,8 @@ void attach(WindowState* window, std::size_t index, std::span<std::byte> memory)
 
 void detach(WindowState* window, std::size_t index) {
   const std::uint64_t offset = place_of(window, index, 0, "detach");
-  const bool was_attached = window->node->seat.call([offset, &own = window->own] {
-    if (!own.regions->detach(offset)) return false;
+  const bool was_attached = window->node->executor.call([offset, &own = window->own] {
+    if (!own.attached->detach(offset)) return false;
     if (own.pinned) own.pinned->detach(offset);
     return true;
   });
@@ -243,9 +245,9 @@ void detach(WindowState* window, std::size_t index) {
 // Operations are applied in commands' and polls' turns, so taking one orders them with this thread.
 // The fence does the same for neighbours' own stores.
 void sync_window(WindowState* window) {
-  dataplane::Seat& seat = live(window).node->seat;
-  seat.poll();
-  seat.call([window] { throw_unreported(*window); });
+  dataplane::Executor& executor = live(window).node->executor;
+  executor.poll();
+  executor.call([window] { throw_unreported(*window); });
   __sync_synchronize();
 }
 

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "pools/mapping.hpp"
-#include "rma/epoch.hpp"
-#include "rma/host.hpp"
+#include "rma/origin/epoch.hpp"
+#include "rma/target/target_side.hpp"
 
 namespace oriel::detail {
 
@@ -36,9 +36,9 @@ struct WindowState {
   std::shared_ptr<pools::Mapping> lodging;  ///< In its place, where a dataplane serves the part.
 
   WindowOptions options;
-  std::optional<rma::Signals> signals;  ///< None in a named window.
-  rma::Exposure own;
-  std::deque<rma::Exposure> neighbours;
+  std::optional<rma::PscwSync> signals;  ///< None in a named window.
+  rma::TargetRegion own;
+  std::deque<rma::TargetRegion> neighbours;
   rma::Window view;
 
   std::size_t open_epochs = 0;  ///< With the exposure, if there is one.
@@ -49,7 +49,7 @@ struct WindowState {
   bool is_freed = false;
   std::optional<Error> unreported;  ///< From an epoch's destructor.
   bool repeats_failure = false;     ///< Whether a call on that epoch had thrown the same.
-  pools::ListHook hook;
+  base::ListHook hook;
 };
 
 struct EpochState : rma::Epoch {
@@ -95,8 +95,8 @@ class Windows {
   std::optional<Error> uncollected;
 
  private:
-  pools::List<WindowState, &WindowState::hook> open_;
-  pools::List<WindowState, &WindowState::hook> closed_;
+  base::List<WindowState, &WindowState::hook> open_;
+  base::List<WindowState, &WindowState::hook> closed_;
   std::size_t made_ = 0;
 };
 

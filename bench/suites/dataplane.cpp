@@ -43,8 +43,8 @@ void command_round_trip(benchmark::State& state) {
   const FarSide far(cores[1], false);
   std::vector<double> bare, commands, ratios;
   on_core(cores[0], [&] {
-    Seated program(far.seat());
-    transport::Relay& relay = *program.member.relay();
+    BareEngine program(far.progress_mode());
+    transport::Relay& relay = *program.runtime.relay();
     const auto command = [&] {
       program.seat.run({}, [&relay, ticket = std::uint64_t{0}]() mutable {
         if (ticket == 0) ticket = relay.echo();
@@ -85,8 +85,8 @@ void small_puts(benchmark::State& state) {
   std::vector<double> served, linked, ratios;
   on_core(cores[0], [&] {
     WindowRank linked_origin(far.options("linked", 1, "caller"));
-    SleepingTarget target(far.options("clients", 0, far.seat()));
-    WindowRank client(far.options("clients", 1, far.seat()));
+    SleepingTarget target(far.options("clients", 0, far.progress_mode()));
+    WindowRank client(far.options("clients", 1, far.progress_mode()));
     for ([[maybe_unused]] auto iteration : state) {
       served.push_back(put_rate(client));
       linked.push_back(put_rate(linked_origin));
@@ -120,7 +120,7 @@ void sleeping_target(benchmark::State& state) {
   std::vector<double> sleeping, polling, linked, ratios;
   on_core(cores[0], [&] {
     WindowRank to_linked(far.options("linked", 1, "caller"));
-    SleepingTarget target(far.options("mixed", 0, far.seat()));
+    SleepingTarget target(far.options("mixed", 0, far.progress_mode()));
     WindowRank to_client(far.options("mixed", 1, "caller"));
     for ([[maybe_unused]] auto iteration : state) {
       sleeping.push_back(time_put_and_flush(to_client, nullptr));

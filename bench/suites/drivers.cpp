@@ -10,7 +10,7 @@ namespace {
 
 using pools::FragmentPtr;
 
-constexpr Station self{.ip = RTE_BE32(RTE_IPV4(192, 0, 2, 1)), .port = RTE_BE16(49152)};
+constexpr inet::UdpAddress self{.ip = RTE_BE32(RTE_IPV4(192, 0, 2, 1)), .port = RTE_BE16(49152)};
 constexpr std::size_t payload_size = 64;
 
 void bursts(benchmark::State& state) {
@@ -48,13 +48,13 @@ void bursts(benchmark::State& state) {
 void wrap(benchmark::State& state) {
   pools::FragmentPool pool({});
   const bool offloaded = state.range(0) != 0;
-  const UdpTemplate headers(self, self, {offloaded, offloaded});
+  const inet::UdpTemplate headers(self, self, {offloaded, offloaded});
   const FragmentPtr frame = pool.take_eager();
   frame->resize(payload_size);
   for ([[maybe_unused]] auto iteration : state) {
     headers.wrap(*frame);
     benchmark::ClobberMemory();
-    rte_pktmbuf_adj(&frame->mbuf, sizeof(UdpHeaders));
+    rte_pktmbuf_adj(&frame->mbuf, sizeof(inet::UdpHeaders));
   }
 }
 
@@ -62,15 +62,15 @@ void unwrap_datagram(benchmark::State& state) {
   pools::FragmentPool pool({});
   const FragmentPtr frame = pool.take_eager();
   frame->resize(payload_size);
-  UdpTemplate(self, self, {}).wrap(*frame);
+  inet::UdpTemplate(self, self, {}).wrap(*frame);
   if (state.range(0) != 0) frame->mbuf.ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD;
   for ([[maybe_unused]] auto iteration : state) {
-    if (unwrap(*frame, self) != Arrival::datagram) {
+    if (inet::unwrap(*frame, self) != inet::FrameClass::datagram) {
       state.SkipWithError("the frame was refused");
       break;
     }
     benchmark::ClobberMemory();
-    rte_pktmbuf_prepend(&frame->mbuf, sizeof(UdpHeaders));
+    rte_pktmbuf_prepend(&frame->mbuf, sizeof(inet::UdpHeaders));
   }
 }
 

@@ -34,7 +34,7 @@ FarSide::FarSide(int core, bool with_linked_rank) {
     throw std::system_error(errno, std::generic_category(), "cannot start a dataplane");
   }
   directory_ = name;
-  lifeline_ = pools::Descriptor(ends[0]);
+  lifeline_ = base::Descriptor(ends[0]);
   std::ofstream(directory_ / "key") << "the key of a benchmark in " << name;
 
   std::array<std::string, 5> words{"/proc/self/exe", std::string(flag), name, std::to_string(core),

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "pools/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace oriel::dataplane {
 
@@ -28,12 +28,14 @@ class FarSide {
   /// What that process does, given the words after the flag.
   static int run(std::span<char*> words);
 
-  [[nodiscard]] std::string seat() const { return "dataplane:" + (directory_ / "socket").string(); }
+  [[nodiscard]] std::string progress_mode() const {
+    return "dataplane:" + (directory_ / "socket").string();
+  }
   [[nodiscard]] Options options(const std::string& job, Rank rank, const std::string& seat) const;
 
  private:
   std::filesystem::path directory_;
-  pools::Descriptor lifeline_;
+  base::Descriptor lifeline_;
   pid_t process_ = 0;
 };
 

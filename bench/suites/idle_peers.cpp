@@ -1,7 +1,7 @@
 // What an empty poll costs beside many peers that have each exchanged a message.
 #include <benchmark/benchmark.h>
 
-#include "dataplane/engine.hpp"
+#include "dataplane/engine/engine.hpp"
 #include "drivers/loopback.hpp"
 
 namespace oriel::bench {
@@ -45,7 +45,7 @@ void idle_poll(benchmark::State& state) {
   Time now;
   for (Rank rank = 1; rank <= peers; ++rank) {
     dataplane::Engine peer(pool, counters);
-    join(peer, far, rank).send_unheeded(0, 0, {});
+    join(peer, far, rank).send_detached(0, 0, {});
     match::Receive& arrival = inbox.receive(rank, 0, {});
     for (int left = 40; left > 0; --left) {
       peer.poll(now += 10us);

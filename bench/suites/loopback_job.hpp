@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "dataplane/engine.hpp"
+#include "dataplane/engine/engine.hpp"
 #include "drivers/loopback.hpp"
 
 namespace oriel::bench {

@@ -13,7 +13,7 @@ oriel_suites = executable(
   'matching.cpp',
   'pools.cpp',
   'reductions.cpp',
-  'seats.cpp',
+  'executors.cpp',
   'transport.cpp',
   'windows.cpp',
   dependencies: [layers_dep, oriel_dep, google_benchmark],

@@ -6,10 +6,10 @@
 #include <memory>
 #include <vector>
 
-#include "collective/reduction.hpp"
-#include "pools/shape.hpp"
+#include "datatype/reduction.hpp"
+#include "datatype/typemap.hpp"
 
-namespace oriel::collective {
+namespace oriel::datatype {
 namespace {
 
 /// Zeros, which no reduction turns into slow subnormal numbers.
@@ -55,23 +55,23 @@ void fetch_add(benchmark::State& state) {
 constexpr std::uint64_t covered = 16 << 10;
 
 /// Every other block.
-pools::Shape strided(std::uint64_t block) {
-  return pools::Shape::make({{0, block}}, {{covered / block, 2 * block}}).value();
+datatype::Typemap strided(std::uint64_t block) {
+  return datatype::Typemap::make({{0, block}}, {{covered / block, 2 * block}}).value();
 }
 
-pools::Shape indexed(std::uint64_t block) {
-  std::vector<pools::Run> runs;
+datatype::Typemap indexed(std::uint64_t block) {
+  std::vector<datatype::Run> runs;
   for (std::uint64_t at = 0; at < covered; at += block) runs.push_back({2 * at, block});
-  return pools::Shape::make(runs, {}).value();
+  return datatype::Typemap::make(runs, {}).value();
 }
 
-template <pools::Shape (*shape_for)(std::uint64_t), bool has_two_shapes>
+template <datatype::Typemap (*typemap_for)(std::uint64_t), bool has_two_typemaps>
 void copy(benchmark::State& state) {
   const auto arrays = std::make_unique<Arrays>();
-  const pools::Shape shape = shape_for(state.range(0));
+  const datatype::Typemap typemap = typemap_for(state.range(0));
   for ([[maybe_unused]] auto iteration : state) {
-    pools::copy_between(arrays->target.data(), has_two_shapes ? &shape : nullptr,
-                        arrays->operands.data(), &shape, covered);
+    datatype::copy_between(arrays->target.data(), has_two_typemaps ? &typemap : nullptr,
+                           arrays->operands.data(), &typemap, covered);
     benchmark::ClobberMemory();
   }
   state.SetBytesProcessed(state.iterations() * std::int64_t{covered});
@@ -111,4 +111,4 @@ BENCHMARK(copy<strided, true>)->Name("layouts/strided_to_strided")->Apply(by_blo
 BENCHMARK(copy<indexed, true>)->Name("layouts/indexed_to_indexed")->Apply(by_block);
 
 }  // namespace
-}  // namespace oriel::collective
+}  // namespace oriel::datatype

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "bench/suites/loopback_job.hpp"
-#include "transport/checksum.hpp"
+#include "transport/datagram/checksum.hpp"
 
 namespace oriel::bench {
 namespace {

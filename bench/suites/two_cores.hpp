@@ -9,13 +9,13 @@
 #include <future>
 #include <vector>
 
-#include "bench/suites/seated.hpp"
-#include "dataplane/cores.hpp"
-#include "pools/core_list.hpp"
+#include "base/core_list.hpp"
+#include "bench/suites/bare_engine.hpp"
+#include "dataplane/bootstrap/cores.hpp"
 
 namespace oriel::dataplane {
 
-using pools::allowed_cores;
+using base::allowed_cores;
 using Seconds = std::chrono::duration<double>;
 
 /// Starts `work` on a thread of its own, so that the benchmark's keeps its affinity.

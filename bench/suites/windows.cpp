@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "bench/suites/loopback_job.hpp"
-#include "rma/epoch.hpp"
+#include "rma/origin/epoch.hpp"
 
 namespace oriel::bench {
 namespace {
@@ -15,12 +15,12 @@ class Window : public LoopbackJob {
  public:
   explicit Window(std::size_t bytes)
       : memory_(bytes / sizeof(Word), 1), operands_(memory_), results_(memory_) {
-    exposure_.memory = std::as_writable_bytes(std::span(memory_));
-    target().host.expose(exposure_);
-    view_.parts = {{}, {target_rank, exposure_.key, bytes, sizeof(Word)}};
-    epoch_.prepare(origin().guest, view_.parts.size());
+    region_.memory = std::as_writable_bytes(std::span(memory_));
+    target().target_side.expose(region_);
+    view_.parts = {{}, {target_rank, region_.key, bytes, sizeof(Word)}};
+    epoch_.prepare(origin().origin_side, view_.parts.size());
   }
-  ~Window() { target().host.withdraw(exposure_); }
+  ~Window() { target().target_side.withdraw(region_); }
 
   /// The request for the lock leaves with the first operation.
   void lock() { epoch_.begin(view_, rma::LockKind::exclusive); }
@@ -32,7 +32,7 @@ class Window : public LoopbackJob {
     const rma::Operation operation{.kind = kind,
                                    .element = detail::Element::u64,
                                    .reduction = Reduction::sum,
-                                   .bytes = exposure_.memory.size(),
+                                   .bytes = region_.memory.size(),
                                    .operand = writes ? operands_.data() : nullptr,
                                    .result = reads ? results_.data() : nullptr};
     rma::Epoch::Started started;
@@ -54,12 +54,12 @@ class Window : public LoopbackJob {
   }
 
  private:
-  rma::Access& access() { return *epoch_.access_to(target_rank); }
+  rma::OriginEpoch& access() { return *epoch_.origin_epoch_at(target_rank); }
 
   std::vector<Word> memory_;
   std::vector<Word> operands_;
   std::vector<Word> results_;
-  rma::Exposure exposure_;
+  rma::TargetRegion region_;
   rma::Window view_;
   rma::Epoch epoch_;
 };

@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "base/descriptor.hpp"
 #include "cli/failure.hpp"
-#include "pools/descriptor.hpp"
 
 namespace oriel::cli {
 namespace {
@@ -28,23 +28,23 @@ std::vector<fs::path> entries_of(const fs::path& directory) {
 }
 
 /// Closed if nobody listens there.
-pools::Descriptor call(const std::string& path) {
+base::Descriptor call(const std::string& path) {
   const timeval patience{5, 0};
   sockaddr_un name{AF_UNIX, {}};
   if (path.copy(name.sun_path, sizeof name.sun_path - 1) != path.size()) {
     throw std::runtime_error("the path is too long for a socket");
   }
-  pools::Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+  base::Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
     ::setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience);
   }
   const int result = ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&name), sizeof name);
-  if (result != 0 && errno == ECONNREFUSED) return pools::Descriptor();
+  if (result != 0 && errno == ECONNREFUSED) return base::Descriptor();
   checked(result, "cannot connect");
   return socket;
 }
 
-Json receive(const pools::Descriptor& socket) {
+Json receive(const base::Descriptor& socket) {
   std::string text(std::size_t{64} << 10, '\0');
   const ssize_t size = ::recv(socket.get(), text.data(), text.size(), 0);
   if (size <= 0) throw std::runtime_error("it does not answer; it may be stopped, or have ended");
@@ -52,7 +52,7 @@ Json receive(const pools::Descriptor& socket) {
   return Json::parse(text);
 }
 
-std::string process_at(const pools::Descriptor& socket) {
+std::string process_at(const base::Descriptor& socket) {
   ucred listener{};
   socklen_t size = sizeof listener;
   checked(::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &listener, &size), "cannot ask");
@@ -92,7 +92,7 @@ std::optional<std::string> telemetry_socket_of(const std::string& process) {
     std::error_code gone;
     const std::string file = fs::read_symlink(descriptor, gone).filename();
     if (!file.starts_with("dpdk_telemetry.v2")) continue;
-    const pools::Descriptor line = call(descriptor);
+    const base::Descriptor line = call(descriptor);
     if (line && process_at(line) == process) return descriptor;
   }
   return std::nullopt;
@@ -100,7 +100,7 @@ std::optional<std::string> telemetry_socket_of(const std::string& process) {
 
 StatRows read_rows(const std::string& socket) {
   constexpr std::size_t most_rows = 1'000'000;
-  const pools::Descriptor line = call(socket);
+  const base::Descriptor line = call(socket);
   if (!line) throw std::runtime_error("nobody listens there");
   const std::string process = process_at(line);
   receive(line);  // the greeting

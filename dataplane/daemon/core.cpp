@@ -3,11 +3,11 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-#include "dataplane/cores.hpp"
+#include "base/heap.hpp"
+#include "base/thread.hpp"
+#include "dataplane/bootstrap/cores.hpp"
 #include "drivers/local_socket.hpp"
-#include "pools/heap.hpp"
-#include "pools/thread.hpp"
-#include "transport/figures.hpp"
+#include "transport/telemetry_rows.hpp"
 
 namespace oriel::dataplane {
 
@@ -24,7 +24,7 @@ Core::Core(Network& network, std::size_t index, int cpu, bool spins,
 }
 
 void Core::start() {
-  thread_ = pools::start_thread([this] { run(); }, "oriel-core");
+  thread_ = base::start_thread([this] { run(); }, "oriel-core");
   if (pin(thread_.native_handle(), cpu_)) return;
   throw Error(Errc::bad_option, fmt::format("core {} is no longer available; list another", cpu_));
 }
@@ -51,46 +51,47 @@ void Core::submit(std::function<void()> act) {
 }
 
 // Only its edges count, so the core never reads a bell, and no program can make it block there.
-void Core::watch(const pools::Descriptor& bell) const {
+void Core::watch(const base::Descriptor& bell) const {
   epoll_event edge{EPOLLIN | EPOLLET, {}};
   if (::epoll_ctl(bells_.get(), EPOLL_CTL_ADD, bell.get(), &edge) == 0) return;
   throw Error(Errc::out_of_memory, "the dataplane has run out of descriptors; raise its ulimit -n");
 }
 
-Desk& Core::add_desk(Desk::Program program, const pools::Descriptor& bell) {
+ClientSession& Core::add_desk(ClientSession::Program program, const base::Descriptor& bell) {
   watch(bell);
-  Desk& desk = desks_.emplace_back(std::move(program), switch_);
+  ClientSession& desk = desks_.emplace_back(std::move(program), switch_);
   share_pool();
   return desk;
 }
 
-void Core::remove_desk(const Desk& desk, const pools::Descriptor& bell) noexcept {
+void Core::remove_desk(const ClientSession& desk, const base::Descriptor& bell) noexcept {
   ::epoll_ctl(bells_.get(), EPOLL_CTL_DEL, bell.get(), nullptr);
-  desks_.remove_if([&desk](const Desk& one) { return &one == &desk; });
+  desks_.remove_if([&desk](const ClientSession& one) { return &one == &desk; });
   share_pool();
 }
 
 void Core::share_pool() noexcept {
   const std::size_t frames = network_.pool(index_).capacity() / 4;
-  for (Desk& desk : desks_) desk.set_share(std::max<std::size_t>(frames / desks_.size(), 1));
+  for (ClientSession& desk : desks_)
+    desk.set_frame_quota(std::max<std::size_t>(frames / desks_.size(), 1));
 }
 
-void Core::describe(const pools::Report& report) const {
-  const pools::ReserveScope scope(pools::UseReserve::never);
-  const pools::Report own{report.rows, {{"core", std::to_string(cpu_)}}};
+void Core::describe(const telemetry::Report& report) const {
+  const base::ReserveScope scope(base::UseReserve::never);
+  const telemetry::Report own{report.rows, {{"core", std::to_string(cpu_)}}};
   own.add({"core",
            {},
            {{"clients", desks_.size()},
             {"frames_handed_over_total", switch_.handed_over()},
             {"naps_total", naps_}}});
   own.add(transport::port_row(network_.name(), switch_.counters(), network_.pool(index_)));
-  for (const Desk& desk : desks_) desk.describe(own);
+  for (const ClientSession& desk : desks_) desk.describe(own);
 }
 
 void Core::run() {
   // The clock is slower than an empty poll, so most polls go without it.
   constexpr unsigned most_polls = 32;
-  const pools::ReserveUser reserve_user([this, thread = std::this_thread::get_id()] {
+  const base::ReserveUser reserve_user([this, thread = std::this_thread::get_id()] {
     if (std::this_thread::get_id() != thread) return false;
     is_out_of_memory_ = true;
     return true;
@@ -115,7 +116,7 @@ void Core::run() {
 
 bool Core::poll() {
   bool moved = switch_.poll(now_);
-  for (Desk& desk : desks_) {
+  for (ClientSession& desk : desks_) {
     is_out_of_memory_ = false;
     try {
       moved |= desk.poll(now_);
@@ -129,7 +130,7 @@ bool Core::poll() {
 }
 
 // Only the program whose work met the full heap pays. What it frees may let the others go on.
-void Core::drop_for_memory(Desk& desk) noexcept try {
+void Core::drop_for_memory(ClientSession& desk) noexcept try {
   desk.drop("the dataplane ran out of memory");
   desk.cut_off();
 } catch (const std::exception&) {
@@ -168,7 +169,7 @@ void Core::rest() {
 void Core::set_asleep(bool is_asleep) noexcept {
   is_armed_ = is_asleep;
   is_asleep_ = is_asleep;
-  for (Desk& desk : desks_) desk.set_asleep(is_asleep);
+  for (ClientSession& desk : desks_) desk.set_asleep(is_asleep);
 }
 
 }  // namespace oriel::dataplane

@@ -9,8 +9,8 @@
 #include <mutex>
 #include <thread>
 
-#include "dataplane/daemon/desk.hpp"
-#include "dataplane/pacing.hpp"
+#include "dataplane/daemon/client_session.hpp"
+#include "dataplane/progress/backoff.hpp"
 
 namespace oriel::dataplane {
 
@@ -47,25 +47,25 @@ class Core {
   // For the core itself.
 
   /// A write to `bell` then wakes the core, until the desk is removed.
-  Desk& add_desk(Desk::Program program, const pools::Descriptor& bell);
-  void remove_desk(const Desk& desk, const pools::Descriptor& bell) noexcept;
-  void describe(const pools::Report& report) const;
+  ClientSession& add_desk(ClientSession::Program program, const base::Descriptor& bell);
+  void remove_desk(const ClientSession& desk, const base::Descriptor& bell) noexcept;
+  void describe(const telemetry::Report& report) const;
 
  private:
   struct Task {
     std::function<void()> act;
     std::exception_ptr failure{};
-    pools::ListHook hook{};  ///< Linked until it has run.
+    base::ListHook hook{};  ///< Linked until it has run.
   };
 
   void submit(std::function<void()> act);
   void run();
   bool poll();
-  [[gnu::cold]] void drop_for_memory(Desk& desk) noexcept;
+  [[gnu::cold]] void drop_for_memory(ClientSession& desk) noexcept;
   void run_tasks();
   void rest();
   void set_asleep(bool is_asleep) noexcept;
-  void watch(const pools::Descriptor& bell) const;
+  void watch(const base::Descriptor& bell) const;
   void share_pool() noexcept;
 
   Network& network_;
@@ -73,13 +73,13 @@ class Core {
   int cpu_;
   bool spins_;
   drivers::dpdk::Switch switch_;
-  std::list<Desk> desks_;
-  pools::Descriptor bells_;  // an epoll set
-  pools::Descriptor own_bell_;
+  std::list<ClientSession> desks_;
+  base::Descriptor bells_;  // an epoll set
+  base::Descriptor own_bell_;
 
   Time now_;
   Time last_busy_;
-  Pacing pacing_;
+  Backoff pacing_;
   bool is_armed_ = false;
   bool is_out_of_memory_ = false;  // the heap has refused an allocation in the work at hand
   std::uint64_t naps_ = 0;
@@ -88,7 +88,7 @@ class Core {
   std::atomic<bool> has_tasks_ = false;
   std::atomic<bool> stopping_ = false;
   std::mutex mutex_;
-  pools::List<Task, &Task::hook> tasks_;
+  base::List<Task, &Task::hook> tasks_;
   std::condition_variable task_done_;
   std::thread thread_;
 };

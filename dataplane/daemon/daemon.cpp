@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <set>
 
-#include "dataplane/cores.hpp"
-#include "pools/heap.hpp"
+#include "base/heap.hpp"
+#include "dataplane/bootstrap/cores.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -58,15 +58,15 @@ Daemon::Daemon(const detail::DaemonOptions& options, std::function<void(const st
       socket_(std::make_unique<drivers::PublicSocket>(options.socket, permissions_in(options))),
       network_(options.wire, cpus_.size(), options.pool_frames),
       house_{network_, options.client_memory_mib << 20, std::move(log),
-             pools::Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))} {
+             base::Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))} {
   for (std::size_t index = 0; index < cpus_.size(); ++index) {
     cores_.push_back(std::make_unique<Core>(network_, index, cpus_[index], options.spin,
                                             [this](std::size_t other) { cores_[other]->wake(); }));
   }
   for (const auto& core : cores_) core->start();
   if (!telemetry_) return;
-  pools::start_telemetry(*telemetry_);
-  publication_.emplace([this](const pools::Report& report) {
+  telemetry::start_telemetry(*telemetry_);
+  publication_.emplace([this](const telemetry::Report& report) {
     for (const auto& core : cores_) core->call([&] { core->describe(report); });
   });
 }
@@ -74,7 +74,7 @@ Daemon::Daemon(const detail::DaemonOptions& options, std::function<void(const st
 Daemon::~Daemon() {
   socket_.reset();
   house_.is_stopping = true;
-  for (const Attendant& attendant : attendants_) attendant.dismiss();
+  for (const ControlThread& attendant : attendants_) attendant.dismiss();
 }
 
 void Daemon::serve(int stop) {
@@ -84,8 +84,8 @@ void Daemon::serve(int stop) {
   for (eventfd_t count = 0; watched[0].revents == 0;) {
     ::poll(watched.data(), watched.size(), -1);
     ::eventfd_read(house_.finished.get(), &count);
-    attendants_.remove_if([](const Attendant& attendant) { return attendant.has_finished(); });
-    if (pools::Descriptor socket = socket_->accept()) {
+    attendants_.remove_if([](const ControlThread& attendant) { return attendant.has_finished(); });
+    if (base::Descriptor socket = socket_->accept()) {
       let_in(std::move(socket));
     } else if (errno != EAGAIN) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));  // until a descriptor is free
@@ -93,10 +93,10 @@ void Daemon::serve(int stop) {
   }
 }
 
-void Daemon::let_in(pools::Descriptor socket) {
-  const pools::ReserveScope scope(pools::UseReserve::always);  // no caller may end the dataplane
+void Daemon::let_in(base::Descriptor socket) {
+  const base::ReserveScope scope(base::UseReserve::always);  // no caller may end the dataplane
   if (attendants_.size() >= max_clients_) {
-    return Conversation(socket, "", {})
+    return ControlSocket(socket, "", {})
         .refuse({Errc::too_many_clients,
                  fmt::format("it has {} programs already; raise its max_clients", max_clients_)});
   }
@@ -109,7 +109,7 @@ void Daemon::let_in(pools::Descriptor socket) {
 
 Core& Daemon::least_busy_core() const {
   std::vector<std::size_t> programs(cores_.size());
-  for (const Attendant& attendant : attendants_) ++programs[attendant.core().index()];
+  for (const ControlThread& attendant : attendants_) ++programs[attendant.core().index()];
   return *cores_[std::ranges::min_element(programs) - programs.begin()];
 }
 

@@ -5,10 +5,10 @@
 #include <memory>
 #include <optional>
 
-#include "dataplane/daemon/attendant.hpp"
+#include "dataplane/daemon/control_thread.hpp"
 #include "dataplane/daemon/options.hpp"
 #include "drivers/public_socket.hpp"
-#include "pools/telemetry.hpp"
+#include "telemetry/telemetry.hpp"
 
 namespace oriel::dataplane {
 
@@ -32,7 +32,7 @@ class Daemon {
     }
   };
 
-  void let_in(pools::Descriptor socket);
+  void let_in(base::Descriptor socket);
   [[nodiscard]] Core& least_busy_core() const;
 
   std::size_t max_clients_;
@@ -41,10 +41,10 @@ class Daemon {
   std::unique_ptr<drivers::PublicSocket> socket_;  // before the wire, which a second daemon spares
   Network network_;
   Cores cores_;
-  House house_;
-  std::list<Attendant> attendants_;
+  DaemonContext house_;
+  std::list<ControlThread> attendants_;
   std::uint64_t callers_ = 0;
-  std::optional<pools::Publication> publication_;
+  std::optional<telemetry::Publication> publication_;
 };
 
 }  // namespace oriel::dataplane

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "transport/identity.hpp"
+#include "transport/auth/identity.hpp"
 
 namespace oriel::dataplane {
 namespace {

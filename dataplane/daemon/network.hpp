@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "drivers/dpdk/switchboard.hpp"
+#include "drivers/dpdk/port_mux.hpp"
 #include "drivers/wires.hpp"
 
 namespace oriel::dataplane {
@@ -25,7 +25,7 @@ class Network {
   }
   /// Null without an uplink.
   [[nodiscard]] const drivers::dpdk::UdpWire* udp() const noexcept { return udp_; }
-  [[nodiscard]] drivers::dpdk::Switchboard& board() noexcept { return board_; }
+  [[nodiscard]] drivers::dpdk::PortMux& board() noexcept { return board_; }
   [[nodiscard]] pools::FragmentPool& pool(std::size_t core) const noexcept { return *pools_[core]; }
 
  private:
@@ -34,7 +34,7 @@ class Network {
   std::vector<std::unique_ptr<pools::FragmentPool>> pools_;
   drivers::Wires wires_;
   drivers::dpdk::UdpWire* udp_;
-  drivers::dpdk::Switchboard board_;
+  drivers::dpdk::PortMux board_;
 };
 
 }  // namespace oriel::dataplane

@@ -10,8 +10,8 @@
 #include <cstdio>
 #include <mutex>
 
+#include "base/file_size_limit.hpp"
 #include "pools/eal.hpp"
-#include "pools/file_size_limit.hpp"
 
 // DPDK 22.11 calls its pcapng functions experimental.
 #pragma GCC diagnostic push
@@ -70,7 +70,7 @@ void Capture::write(std::uint16_t queue, std::span<rte_mbuf* const> frames,
                     rte_pcapng_direction direction) noexcept {
   static std::mutex mutex;
   if (frames.empty()) return;
-  const pools::FileSizeSignalGuard guard;
+  const base::FileSizeSignalGuard guard;
   for (const rte_mbuf* frame : frames) {
     const std::lock_guard lock(mutex);
     if (has_failed_) return;

@@ -26,7 +26,7 @@ namespace {
 EthdevDriver::EthdevDriver(const EthdevConfig& config, pools::FragmentPool& pool,
                            Counters& counters) noexcept
     : config_(config), pool_(pool), counters_(counters) {
-  randombytes_buf(hail_secret_.data(), hail_secret_.size());
+  randombytes_buf(probe_secret_.data(), probe_secret_.size());
 }
 
 std::size_t EthdevDriver::add_port(std::unique_ptr<Port> port) {
@@ -37,21 +37,23 @@ std::size_t EthdevDriver::add_port(std::unique_ptr<Port> port) {
   return links_.size() - 1;
 }
 
-void EthdevDriver::add_tap(Tap& tap) {
-  tap_ = &tap;
+void EthdevDriver::add_shared_port(SharedPort& shared_port) {
+  shared_port_ = &shared_port;
   links_.push_back({0, config_.self, {}, nullptr});
 }
 
-Route EthdevDriver::add_route(std::size_t port, const Station& peer, pools::Descriptor lifeline) {
+Route EthdevDriver::add_route(std::size_t port, const inet::UdpAddress& peer,
+                              base::Descriptor lifeline) {
   neighbours_.push_back(
       {port, peer, peer.ip, std::nullopt, nullptr, std::move(lifeline), config_.mtu});
-  if (tap_ != nullptr && peer.ip == config_.self.ip) {
-    neighbours_.back().headers.emplace(config_.self, peer, Offloads{});
+  if (shared_port_ != nullptr && peer.ip == config_.self.ip) {
+    neighbours_.back().headers.emplace(config_.self, peer, inet::Offloads{});
   }
   return static_cast<Route>(neighbours_.size() - 1);
 }
 
-Route EthdevDriver::add_route_through(rte_be32_t gateway, std::size_t port, const Station& peer) {
+Route EthdevDriver::add_route_through(rte_be32_t gateway, std::size_t port,
+                                      const inet::UdpAddress& peer) {
   const Route route = add_route(port, peer);
   neighbours_[route].next_hop = gateway;
   neighbours_[route].is_routed = gateway != peer.ip;
@@ -59,9 +61,10 @@ Route EthdevDriver::add_route_through(rte_be32_t gateway, std::size_t port, cons
 }
 
 // The headers are still there, before the payload. Answers retrace the frame's last hop.
-std::optional<Route> EthdevDriver::route_back(const Fragment& frame) {
-  const auto& headers = *reinterpret_cast<const UdpHeaders*>(frame.data() - sizeof(UdpHeaders));
-  const Station peer{headers.ether.src_addr, headers.ip.src_addr, headers.udp.src_port};
+std::optional<Route> EthdevDriver::add_reverse_route(const Fragment& frame) {
+  const auto& headers =
+      *reinterpret_cast<const inet::UdpHeaders*>(frame.data() - sizeof(inet::UdpHeaders));
+  const inet::UdpAddress peer{headers.ether.src_addr, headers.ip.src_addr, headers.udp.src_port};
   if (forgotten_.empty()) {
     forgotten_.reserve(neighbours_.size() + 1);  // so that forgetting never allocates
     forgotten_.push_back(add_route(0, peer));
@@ -72,22 +75,22 @@ std::optional<Route> EthdevDriver::route_back(const Fragment& frame) {
   neighbour.peer = peer;
   neighbour.next_hop = peer.ip;
   neighbour.mtu = config_.mtu;
-  neighbour.bounce.reset();
+  neighbour.port_unreachable.reset();
   neighbour.has_host_answered = false;
-  neighbour.is_routed = headers.ip.time_to_live < first_time_to_live;
+  neighbour.is_routed = headers.ip.time_to_live < inet::first_time_to_live;
   address(neighbour);
   return route;
 }
 
 Capabilities EthdevDriver::capabilities() const noexcept {
-  return {config_.mtu - udp_overhead, config_.receive_frames, config_.attaches_user_memory,
+  return {config_.mtu - inet::udp_overhead, config_.receive_frames, config_.attaches_user_memory,
           config_.pinned_memory};
 }
 
-Passage EthdevDriver::passage(Route route) const noexcept {
+PathInfo EthdevDriver::path_info(Route route) const noexcept {
   const Neighbour& neighbour = neighbours_[route];
   const bool is_remote = config_.reaches_other_hosts && neighbour.peer.ip != config_.self.ip;
-  return {neighbour.mtu - udp_overhead, neighbour.is_routed,
+  return {neighbour.mtu - inet::udp_overhead, neighbour.is_routed,
           is_remote && config_.yields_to_congestion, is_remote};
 }
 
@@ -104,8 +107,8 @@ std::size_t EthdevDriver::receive(std::span<FragmentPtr> frames) noexcept {
 std::size_t EthdevDriver::receive_from(std::size_t link, std::span<FragmentPtr> frames) noexcept {
   std::array<rte_mbuf*, burst_size> mbufs;
   const auto room = static_cast<std::uint16_t>(std::min(frames.size(), burst_size));
-  const std::size_t arrived = tap_ != nullptr
-                                  ? tap_->receive({mbufs.data(), room})
+  const std::size_t arrived = shared_port_ != nullptr
+                                  ? shared_port_->receive({mbufs.data(), room})
                                   : rte_eth_rx_burst(links_[link].id, 0, mbufs.data(), room);
   std::size_t count = 0;
   for (std::size_t i = 0; i < arrived; ++i) {
@@ -113,8 +116,8 @@ std::size_t EthdevDriver::receive_from(std::size_t link, std::span<FragmentPtr> 
     FragmentPtr frame = Fragment::adopt(mbufs[i]);
     if (frame->mbuf.nb_segs != 1) [[unlikely]]
       join_segments(*frame);
-    const Arrival arrival = unwrap(*frame, links_[link].self);
-    if (arrival == Arrival::datagram) [[likely]] {
+    const inet::FrameClass arrival = inet::unwrap(*frame, links_[link].self);
+    if (arrival == inet::FrameClass::datagram) [[likely]] {
       frames[count++] = std::move(frame);
     } else {
       handle_other(link, arrival, std::move(frame));
@@ -123,23 +126,26 @@ std::size_t EthdevDriver::receive_from(std::size_t link, std::span<FragmentPtr> 
   return count;
 }
 
-void EthdevDriver::handle_other(std::size_t link, Arrival arrival, FragmentPtr frame) noexcept {
-  const Station& self = links_[link].self;
-  const auto arp = arrival == Arrival::arp ? read_arp(*frame, self) : std::nullopt;
-  const auto report = arrival == Arrival::icmp ? read_feedback(*frame) : std::nullopt;
+void EthdevDriver::handle_other(std::size_t link, inet::FrameClass arrival,
+                                FragmentPtr frame) noexcept {
+  const inet::UdpAddress& self = links_[link].self;
+  const auto arp = arrival == inet::FrameClass::arp ? inet::read_arp(*frame, self) : std::nullopt;
+  const auto report =
+      arrival == inet::FrameClass::icmp ? inet::read_icmp_report(*frame) : std::nullopt;
   if (report) {
-    on_feedback(*report);
+    on_icmp_report(*report);
   } else if (arp) {
     if (arp->is_request && config_.owns_address) {
-      write_arp_reply(*frame, self, arp->sender);
+      inet::write_arp_reply(*frame, self, arp->sender);
       send(link, std::move(frame));
     }
     learn(link, arp->sender);
-  } else if (arrival == Arrival::icmp && config_.owns_address &&
-             turn_into_echo_reply(*frame, self)) {
+  } else if (arrival == inet::FrameClass::icmp && config_.owns_address &&
+             inet::turn_into_echo_reply(*frame, self)) {
     send(link, std::move(frame));
   } else {
-    ++(arrival == Arrival::malformed ? counters_.dropped_malformed : counters_.dropped_foreign);
+    ++(arrival == inet::FrameClass::malformed ? counters_.dropped_malformed
+                                              : counters_.dropped_foreign);
   }
 }
 
@@ -169,7 +175,7 @@ void EthdevDriver::resolve(Neighbour& neighbour, const Fragment& frame) noexcept
     config_.arp_table->ask(neighbour.next_hop);
     consult_kernel(neighbour);
   } else if (FragmentPtr request = pool_.take_max(pools::Purpose::control)) {
-    write_arp_request(*request, links_[neighbour.link].self, neighbour.next_hop);
+    inet::write_arp_request(*request, links_[neighbour.link].self, neighbour.next_hop);
     send(neighbour.link, std::move(request));
   }
 }
@@ -183,37 +189,38 @@ bool EthdevDriver::consult_kernel(const Neighbour& neighbour) noexcept {
 void EthdevDriver::address(Neighbour& neighbour) noexcept {
   const Link& link = links_[neighbour.link];
   neighbour.headers.emplace(link.self, neighbour.peer, link.offloads,
-                            config_.yields_to_congestion ? Ecn::capable : Ecn::off);
+                            config_.yields_to_congestion ? inet::Ecn::capable : inet::Ecn::off);
 }
 
 // A report must name both ports, which someone who cannot see the traffic has to guess.
-void EthdevDriver::on_feedback(const Feedback& report) noexcept {
-  const auto is_at = [](const Station& a, const Station& b) {
+void EthdevDriver::on_icmp_report(const inet::IcmpReport& report) noexcept {
+  const auto is_at = [](const inet::UdpAddress& a, const inet::UdpAddress& b) {
     return a.ip == b.ip && a.port == b.port;
   };
   if (!is_at(report.from, config_.self)) return;
   for (Neighbour& neighbour : neighbours_) {
     if (!is_at(report.to, neighbour.peer)) continue;
-    neighbour.has_host_answered |= report.kind == Feedback::Kind::host_is_up &&
-                                   std::ranges::equal(report.payload, hail_secret_);
-    if (report.kind == Feedback::Kind::too_long && neighbour.is_routed) {
+    neighbour.has_host_answered |= report.kind == inet::IcmpReport::Kind::host_is_up &&
+                                   std::ranges::equal(report.payload, probe_secret_);
+    if (report.kind == inet::IcmpReport::Kind::too_long && neighbour.is_routed) {
       neighbour.mtu = std::min(neighbour.mtu, report.mtu);
-    } else if (report.kind == Feedback::Kind::no_listener &&
-               report.payload.size() >= sizeof(Bounce)) {
-      copy_bytes(neighbour.bounce.emplace().data(), report.payload.first(sizeof(Bounce)));
+    } else if (report.kind == inet::IcmpReport::Kind::no_listener &&
+               report.payload.size() >= sizeof(PortUnreachable)) {
+      copy_bytes(neighbour.port_unreachable.emplace().data(),
+                 report.payload.first(sizeof(PortUnreachable)));
     }
   }
 }
 
-void EthdevDriver::hail_host(Route route) noexcept {
+void EthdevDriver::probe_host(Route route) noexcept {
   const Neighbour& neighbour = neighbours_[route];
-  FragmentPtr hail = neighbour.headers ? pool_.take_max(pools::Purpose::control) : nullptr;
-  if (!hail) return;
-  write_hail(*hail, links_[neighbour.link].self, neighbour.peer, hail_secret_);
-  send(neighbour.link, std::move(hail));
+  FragmentPtr probe = neighbour.headers ? pool_.take_max(pools::Purpose::control) : nullptr;
+  if (!probe) return;
+  inet::write_probe(*probe, links_[neighbour.link].self, neighbour.peer, probe_secret_);
+  send(neighbour.link, std::move(probe));
 }
 
-void EthdevDriver::learn(std::size_t link, const Station& sender) noexcept {
+void EthdevDriver::learn(std::size_t link, const inet::UdpAddress& sender) noexcept {
   for (Neighbour& neighbour : neighbours_) {
     if (neighbour.link != link || neighbour.next_hop != sender.ip) continue;
     neighbour.peer.mac = sender.mac;
@@ -228,7 +235,7 @@ void EthdevDriver::learn(std::size_t link, const Station& sender) noexcept {
 // Rings hold more than a peer's window, so a full one means that the peer has stopped polling. To
 // keep the frames would hold up other peers, and outlast the memory attached to them.
 void EthdevDriver::send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept {
-  if (tap_ != nullptr) return tap_->transmit(mbufs);
+  if (shared_port_ != nullptr) return shared_port_->transmit(mbufs);
   const std::size_t sent =
       rte_eth_tx_burst(links_[link].id, 0, mbufs.data(), static_cast<std::uint16_t>(mbufs.size()));
   links_[link].port->count_taken(sent);
@@ -245,7 +252,7 @@ void EthdevDriver::send(std::size_t link, FragmentPtr frame) noexcept {
 
 bool EthdevDriver::lost(Route route) noexcept {
   const Neighbour& neighbour = neighbours_[route];
-  if (tap_ != nullptr) return tap_->is_gone(neighbour.peer);
+  if (shared_port_ != nullptr) return shared_port_->is_gone(neighbour.peer);
   return neighbour.lifeline && has_hung_up(neighbour.lifeline);
 }
 
@@ -256,7 +263,8 @@ void EthdevDriver::recheck_address(Time now) noexcept {
   const auto route = static_cast<Route>(addresses_checked_++ % neighbours_.size());
   const Neighbour& neighbour = neighbours_[route];
   const bool is_retraced = neighbour.is_routed && neighbour.next_hop == neighbour.peer.ip;
-  if (neighbour.headers && passage(route).is_remote && !is_retraced && !consult_kernel(neighbour)) {
+  if (neighbour.headers && path_info(route).is_remote && !is_retraced &&
+      !consult_kernel(neighbour)) {
     config_.arp_table->ask(neighbour.next_hop);
   }
 }
@@ -268,7 +276,8 @@ bool EthdevDriver::link_failed(Time now) noexcept {
   if (now >= next_link_check_) {
     next_link_check_ = now + std::chrono::seconds(1);
     const bool has_heard = std::exchange(has_heard_, false);
-    if (has_heard || (tap_ != nullptr ? tap_->link_up() : links_.front().port->link_up())) {
+    if (has_heard ||
+        (shared_port_ != nullptr ? shared_port_->link_up() : links_.front().port->link_up())) {
       link_down_since_.reset();
     } else if (!link_down_since_) {
       link_down_since_ = now;

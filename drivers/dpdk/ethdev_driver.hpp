@@ -6,18 +6,18 @@
 #include <oriel/counters.hpp>
 #include <vector>
 
-#include "drivers/dpdk/arp_table.hpp"
-#include "drivers/dpdk/host_protocols.hpp"
+#include "base/descriptor.hpp"
 #include "drivers/dpdk/port.hpp"
-#include "drivers/dpdk/udp.hpp"
 #include "drivers/driver.hpp"
-#include "pools/descriptor.hpp"
+#include "drivers/inet/arp_icmp.hpp"
+#include "drivers/inet/arp_table.hpp"
+#include "drivers/inet/udp_headers.hpp"
 #include "pools/fragment_pool.hpp"
 
 namespace oriel::drivers::dpdk {
 
 struct EthdevConfig {
-  Station self;  ///< Each port supplies its own MAC address.
+  inet::UdpAddress self;  ///< Each port supplies its own MAC address.
   std::size_t mtu = RTE_ETHER_MTU;
   std::size_t receive_frames = 128;
   bool attaches_user_memory = false;
@@ -28,18 +28,18 @@ struct EthdevConfig {
   std::optional<Duration> link_timeout{};
   bool yields_to_congestion = false;
   bool reaches_other_hosts = false;
-  const ArpTable* arp_table = nullptr;  ///< Where the answers to ARP go to the kernel alone.
+  const inet::ArpTable* arp_table = nullptr;  ///< Where the answers to ARP go to the kernel alone.
 };
 
 /// Stands in for a port that several drivers share.
-class Tap {
+class SharedPort {
  public:
-  virtual ~Tap() = default;
+  virtual ~SharedPort() = default;
   virtual std::size_t receive(std::span<rte_mbuf*> mbufs) noexcept = 0;
   /// Takes them all.
   virtual void transmit(std::span<rte_mbuf*> mbufs) noexcept = 0;
   /// Whether `peer` shared the port too, and has gone.
-  [[nodiscard]] virtual bool is_gone(const Station& peer) const noexcept = 0;
+  [[nodiscard]] virtual bool is_gone(const inet::UdpAddress& peer) const noexcept = 0;
   [[nodiscard]] virtual bool link_up() const noexcept = 0;
 };
 
@@ -50,66 +50,66 @@ class EthdevDriver final : public Driver {
   /// Returns the port's index, for `add_route`.
   std::size_t add_port(std::unique_ptr<Port> port);
   /// In place of all ports, with the index 0 and the MAC address in the configuration.
-  void add_tap(Tap& tap);
+  void add_shared_port(SharedPort& shared_port);
   /// ARP finds the peer's MAC address on first use. `lifeline` is a socket that closes when the
   /// peer's process ends, where the wire has one.
-  Route add_route(std::size_t port, const Station& peer,
-                  pools::Descriptor lifeline = pools::Descriptor());
+  Route add_route(std::size_t port, const inet::UdpAddress& peer,
+                  base::Descriptor lifeline = base::Descriptor());
   /// For a peer on another link, whose frames go to the router at `gateway`.
-  Route add_route_through(rte_be32_t gateway, std::size_t port, const Station& peer);
+  Route add_route_through(rte_be32_t gateway, std::size_t port, const inet::UdpAddress& peer);
 
   [[nodiscard]] Capabilities capabilities() const noexcept override;
-  [[nodiscard]] Passage passage(Route route) const noexcept override;
+  [[nodiscard]] PathInfo path_info(Route route) const noexcept override;
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override;
-  std::optional<Bounce> take_bounce(Route route) noexcept override {
-    return std::exchange(neighbours_[route].bounce, std::nullopt);
+  std::optional<PortUnreachable> take_port_unreachable(Route route) noexcept override {
+    return std::exchange(neighbours_[route].port_unreachable, std::nullopt);
   }
-  void hail_host(Route route) noexcept override;
-  bool take_hosts_answer(Route route) noexcept override {
+  void probe_host(Route route) noexcept override;
+  bool take_probe_reply(Route route) noexcept override {
     return std::exchange(neighbours_[route].has_host_answered, false);
   }
   bool link_failed(Time now) noexcept override;
-  std::optional<Route> route_back(const pools::Fragment& frame) override;
-  void forget(Route route) noexcept override { forgotten_.push_back(route); }
+  std::optional<Route> add_reverse_route(const pools::Fragment& frame) override;
+  void remove_route(Route route) noexcept override { forgotten_.push_back(route); }
 
  private:
   struct Link {
     std::uint16_t id;
-    Station self;
-    Offloads offloads;
+    inet::UdpAddress self;
+    inet::Offloads offloads;
     std::unique_ptr<Port> port;
   };
   struct Neighbour {
     std::size_t link;
-    Station peer;
-    rte_be32_t next_hop;                 // whose MAC address its frames bear
-    std::optional<UdpTemplate> headers;  // known once ARP has answered
-    pools::FragmentPtr waiting;          // the latest frame, until then
-    pools::Descriptor lifeline;
+    inet::UdpAddress peer;
+    rte_be32_t next_hop;                       // whose MAC address its frames bear
+    std::optional<inet::UdpTemplate> headers;  // known once ARP has answered
+    pools::FragmentPtr waiting;                // the latest frame, until then
+    base::Descriptor lifeline;
     std::size_t mtu;
     bool is_routed = false;
     bool has_host_answered = false;
-    std::optional<Bounce> bounce{};
+    std::optional<PortUnreachable> port_unreachable{};
   };
 
   std::size_t receive_from(std::size_t link, std::span<pools::FragmentPtr> frames) noexcept;
-  void handle_other(std::size_t link, Arrival arrival, pools::FragmentPtr frame) noexcept;
+  void handle_other(std::size_t link, inet::FrameClass arrival, pools::FragmentPtr frame) noexcept;
   void resolve(Neighbour& neighbour, const pools::Fragment& frame) noexcept;
   void address(Neighbour& neighbour) noexcept;
   bool consult_kernel(const Neighbour& neighbour) noexcept;
   void recheck_address(Time now) noexcept;
-  void on_feedback(const Feedback& report) noexcept;
-  void learn(std::size_t link, const Station& sender) noexcept;
+  void on_icmp_report(const inet::IcmpReport& report) noexcept;
+  void learn(std::size_t link, const inet::UdpAddress& sender) noexcept;
   void send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept;
   void send(std::size_t link, pools::FragmentPtr frame) noexcept;
 
   EthdevConfig config_;
   pools::FragmentPool& pool_;
   Counters& counters_;
-  std::array<std::byte, 8> hail_secret_{};  // so that only who has seen a hail can answer it
-  Tap* tap_ = nullptr;
+  std::array<std::byte, 8> probe_secret_{};  // so that only who has seen a probe can answer it
+  SharedPort* shared_port_ = nullptr;
   std::vector<Link> links_;
   std::vector<Neighbour> neighbours_;
   std::vector<Route> forgotten_;

@@ -7,15 +7,15 @@
 #include <bit>
 #include <optional>
 
-#include "drivers/dpdk/interface.hpp"
 #include "drivers/dpdk/udp_wire.hpp"
 #include "drivers/fork.hpp"
+#include "drivers/inet/interface.hpp"
 #include "drivers/xdp/filter.hpp"
 
 namespace oriel::drivers::dpdk {
 namespace {
 
-using pools::Descriptor;
+using base::Descriptor;
 
 // An af_xdp buffer and its mbuf share one page.
 constexpr std::size_t largest_xdp_mtu = 3000;
@@ -29,11 +29,11 @@ class InterfaceWire final : public UdpWire {
  public:
   InterfaceWire(SocketKind kind, const std::string& interface, const Settings& settings)
       : is_xdp_(kind == SocketKind::af_xdp),
-        interface_(Interface::find(interface)),
+        interface_(inet::Interface::find(interface)),
         capture_(settings.text("capture", "")),
         yields_(settings.is_on("congestion", true)) {
     const std::size_t most = std::min(interface_.mtu, is_xdp_ ? largest_xdp_mtu : 9000);
-    mtu_ = settings.number<std::size_t>("mtu", most, least_mtu, most);
+    mtu_ = settings.number<std::size_t>("mtu", most, inet::least_mtu, most);
     check_privilege();
     if (is_xdp_) arp_table_.emplace(interface_.name);
     self_ = {.ip = interface_.address,
@@ -76,7 +76,8 @@ class InterfaceWire final : public UdpWire {
             .arp_table = arp_table_ ? &*arp_table_ : nullptr};
   }
 
-  [[nodiscard]] rte_be32_t next_hop(std::string_view who, const Station& peer) const override {
+  [[nodiscard]] rte_be32_t next_hop(std::string_view who,
+                                    const inet::UdpAddress& peer) const override {
     if (peer.ip == self_.ip) {
       throw unreachable(
           who, peer,
@@ -159,11 +160,11 @@ class InterfaceWire final : public UdpWire {
   }
 
   bool is_xdp_;
-  Interface interface_;
+  inet::Interface interface_;
   std::string capture_;
   bool yields_;
   std::size_t mtu_ = 0;
-  std::optional<ArpTable> arp_table_;
+  std::optional<inet::ArpTable> arp_table_;
   std::optional<XdpFilter> filter_;
 };
 

@@ -15,7 +15,7 @@
 namespace oriel::drivers::dpdk {
 namespace {
 
-using pools::Descriptor;
+using base::Descriptor;
 using namespace std::chrono_literals;
 
 constexpr int most_ranks = RTE_MAX_ETHPORTS + 1;
@@ -24,7 +24,7 @@ constexpr std::size_t memif_window = 96;  // leaves room in the ring for acknowl
 constexpr std::string_view link_is_up = "up";
 
 // The links are point to point, so link-local addresses made from the ranks serve.
-Station station_of(Rank rank) {
+inet::UdpAddress station_of(Rank rank) {
   return {.ip = rte_cpu_to_be_32(RTE_IPV4(169, 254, 1, 1) + rank), .port = RTE_BE16(49152)};
 }
 
@@ -32,12 +32,12 @@ Station station_of(Rank rank) {
 void relay(const Port& port, const Descriptor& own_port, const Descriptor& peer, bool is_client,
            Time deadline) {
   while (Clock::now() < deadline) {
-    if (is_client && port.link_up()) return send_parcel(peer, {std::string(link_is_up)});
-    if (await_readable(own_port, Clock::now() + 20us)) send_parcel(peer, receive_parcel(own_port));
+    if (is_client && port.link_up()) return send_local(peer, {std::string(link_is_up)});
+    if (await_readable(own_port, Clock::now() + 20us)) send_local(peer, receive_local(own_port));
     if (await_readable(peer, Clock::now() + 20us)) {
-      const Parcel parcel = receive_parcel(peer);
-      if (parcel.bytes == link_is_up) return;
-      send_parcel(own_port, parcel);
+      const LocalMessage message = receive_local(peer);
+      if (message.bytes == link_is_up) return;
+      send_local(own_port, message);
     }
   }
   throw Error(Errc::peer_unreachable,
@@ -52,13 +52,12 @@ class MemifWire final : public Wire {
     return {frames, buffer_size()};
   }
 
-  Driver& open(pools::FragmentPool& pool, Counters& counters,
-               const Membership& membership) override {
+  Driver& open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) override {
     pool_ = &pool;
-    membership_ = membership;
-    if (membership.size > 1) listener_ = listen_at(socket_of(membership.rank));
-    return driver_.emplace(EthdevConfig{station_of(membership.rank), mtu_, memif_window, true},
-                           pool, counters);
+    membership_ = job;
+    if (job.size > 1) listener_ = listen_at(socket_of(job.rank));
+    return driver_.emplace(EthdevConfig{station_of(job.rank), mtu_, memif_window, true}, pool,
+                           counters);
   }
 
   [[nodiscard]] std::string address() const override { return fmt::format("memif {}", mtu_); }
@@ -74,13 +73,13 @@ class MemifWire final : public Wire {
     for (Rank rank = 0; rank < membership_.rank; ++rank) {
       if (addresses[rank].empty()) continue;
       Descriptor peer = connect_to(socket_of(rank));
-      send_parcel(peer, {std::to_string(membership_.rank)});
+      send_local(peer, {std::to_string(membership_.rank)});
       routes[rank] = link(rank, std::move(peer), deadline);
     }
     for (Rank arrived = membership_.rank + 1; arrived < membership_.size; ++arrived) {
       if (addresses[arrived].empty()) continue;
       Descriptor peer = accept_from(listener_, deadline);
-      const Rank rank = parse_number("a memif peer's rank", receive_parcel(peer).bytes,
+      const Rank rank = parse_number("a memif peer's rank", receive_local(peer).bytes,
                                      membership_.rank + 1, membership_.size - 1);
       routes[rank] = link(rank, std::move(peer), deadline);
     }
@@ -118,7 +117,7 @@ class MemifWire final : public Wire {
   std::size_t mtu_;
   std::string capture_;
   pools::FragmentPool* pool_ = nullptr;
-  Membership membership_;
+  JobInfo membership_;
   Descriptor listener_;
   std::vector<Descriptor> control_ends_;  // closed after the ports
   std::optional<EthdevDriver> driver_;
@@ -133,8 +132,9 @@ std::unique_ptr<Wire> make_memif_wire(const Settings& settings, int job_size) {
                             "has {}; start fewer",
                             most_ranks, RTE_MAX_ETHPORTS, job_size));
   }
-  return std::make_unique<MemifWire>(settings.number<std::size_t>("mtu", 4082, least_mtu, 9000),
-                                     settings.text("capture", ""));
+  return std::make_unique<MemifWire>(
+      settings.number<std::size_t>("mtu", 4082, inet::least_mtu, 9000),
+      settings.text("capture", ""));
 }
 
 }  // namespace oriel::drivers::dpdk

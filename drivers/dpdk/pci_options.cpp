@@ -2,7 +2,7 @@
 
 #include <rte_pci.h>
 
-#include "drivers/dpdk/udp_address.hpp"
+#include "drivers/inet/udp_address.hpp"
 #include "drivers/settings.hpp"
 
 namespace oriel::drivers::dpdk {
@@ -40,7 +40,7 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
   parsed.address = *device;
 
   const auto [host, prefix] = split(settings.text("ip", ""), '/');
-  const auto ip = parse_ip(host);
+  const auto ip = inet::parse_ip(host);
   if (!ip || prefix.empty()) throw refuse("needs an address and a prefix, as in ip=192.0.2.7/24");
   const int length = parse_number(fmt::format("the prefix in {}", what), prefix, 1, 32);
   parsed.netmask = rte_cpu_to_be_32(~std::uint32_t{0} << (32 - length));
@@ -50,7 +50,7 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
 
   // No value can hold a comma.
   if (const std::string_view text = settings.text("gateway", ","); text != ",") {
-    const auto gateway = parse_ip(text);
+    const auto gateway = inet::parse_ip(text);
     // A lone address, as some clouds hand out, has its gateway on the link all the same.
     if (!gateway || *gateway == *ip || !is_host(*gateway, parsed.netmask) ||
         (length < 32 && !parsed.is_in_subnet(*gateway))) {
@@ -59,7 +59,7 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
     parsed.gateway = gateway;
   }
 
-  parsed.mtu = settings.number<std::size_t>("mtu", 0, least_mtu, largest_mtu);
+  parsed.mtu = settings.number<std::size_t>("mtu", 0, inet::least_mtu, largest_mtu);
   // Copper can take nine seconds to negotiate.
   parsed.link_timeout =
       std::chrono::milliseconds(settings.number("link_timeout_ms", 15'000, 1, 86'400'000));

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "drivers/dpdk/udp.hpp"
+#include "drivers/inet/udp_headers.hpp"
 
 namespace oriel::drivers::dpdk {
 
@@ -14,7 +14,7 @@ struct PciOptions {
   static constexpr std::size_t largest_mtu = 9000;
 
   std::string address;  ///< As sysfs spells it.
-  Station self;
+  inet::UdpAddress self;
   rte_be32_t netmask = 0;
   std::optional<rte_be32_t> gateway;
   std::size_t mtu = 0;  ///< Zero if not given.

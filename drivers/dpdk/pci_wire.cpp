@@ -39,9 +39,9 @@ Error unusable(const Nic& nic, const survey::Obstacles& obstacles) {
 }
 
 // VFIO would only say that it is busy, and mlx5 and UIO would let two ranks fight over the device.
-pools::Descriptor claim(const std::string& address) {
+base::Descriptor claim(const std::string& address) {
   const std::string path = "/sys/bus/pci/devices/" + address;
-  pools::Descriptor directory =
+  base::Descriptor directory =
       close_on_fork([&path] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); });
   if (::flock(directory.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw Error(Errc::wire_unavailable,
@@ -95,7 +95,8 @@ class PciWire final : public UdpWire {
             .reaches_other_hosts = true};
   }
 
-  [[nodiscard]] rte_be32_t next_hop(std::string_view who, const Station& peer) const override {
+  [[nodiscard]] rte_be32_t next_hop(std::string_view who,
+                                    const inet::UdpAddress& peer) const override {
     if (peer.ip == self_.ip) {
       throw unreachable(who, peer, "as this rank is; give each rank its own ',ip='");
     }
@@ -168,7 +169,7 @@ class PciWire final : public UdpWire {
 
   PciOptions options_;
   std::optional<Nic> nic_;
-  pools::Descriptor claim_;
+  base::Descriptor claim_;
   std::shared_ptr<void> device_files_;  // keeps them from forked children
   Port* port_ = nullptr;
   std::optional<PortDma> dma_;

@@ -98,7 +98,7 @@ void Port::capture(std::string_view directory) {
 
 Port::~Port() {
   capture_.reset();
-  attachment_ = pools::Descriptor();
+  attachment_ = base::Descriptor();
   close();
 }
 

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pools/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 struct rte_device;
 struct rte_eth_dev_info;
@@ -18,7 +18,7 @@ struct rte_eth_dev_info;
 namespace oriel::drivers::dpdk {
 
 /// The checksums that a port computes on the way out.
-struct Offloads {
+struct inet::Offloads {
   bool ip_checksum = false;
   bool udp_checksum = false;
 };
@@ -50,7 +50,7 @@ class Port {
 
   [[nodiscard]] std::uint16_t id() const noexcept { return id_; }
   [[nodiscard]] std::uint16_t queues() const noexcept { return queues_; }
-  [[nodiscard]] Offloads offloads() const noexcept { return offloads_; }
+  [[nodiscard]] inet::Offloads offloads() const noexcept { return offloads_; }
   [[nodiscard]] bool sends_chains() const noexcept { return sends_chains_; }
   [[nodiscard]] rte_device* device() const noexcept { return device_; }
   [[nodiscard]] std::size_t mtu() const noexcept;
@@ -68,7 +68,7 @@ class Port {
   void capture(std::string_view directory);
 
   /// Closes `attachment` just before the device.
-  void hold(pools::Descriptor attachment) noexcept { attachment_ = std::move(attachment); }
+  void hold(base::Descriptor attachment) noexcept { attachment_ = std::move(attachment); }
 
   /// Stops the queues, and leaves the device attached, as unmapping its memory needs.
   void stop() noexcept;
@@ -83,12 +83,12 @@ class Port {
   rte_device* device_ = nullptr;
   std::uint16_t id_ = 0;
   std::uint16_t queues_ = 1;
-  Offloads offloads_;
+  inet::Offloads offloads_;
   bool sends_chains_ = false;
   bool knows_link_ = true;
   std::uint64_t frames_taken_ = 0;
   std::shared_ptr<Capture> capture_;
-  pools::Descriptor attachment_;
+  base::Descriptor attachment_;
 };
 
 }  // namespace oriel::drivers::dpdk

@@ -4,26 +4,26 @@
 
 #include <array>
 
-#include "drivers/dpdk/host_protocols.hpp"
+#include "drivers/inet/arp_icmp.hpp"
 
 namespace oriel::drivers::dpdk {
 
 using pools::Fragment;
 using pools::FragmentPtr;
 
-Switch::Extension::Extension(Switch& owner, rte_be16_t port) : switch_(owner), port_(port) {
-  owner.extensions_.emplace(port, this);
+Switch::VirtualPort::VirtualPort(Switch& owner, rte_be16_t port) : switch_(owner), port_(port) {
+  owner.virtual_ports_.emplace(port, this);
 }
 
-std::size_t Switch::Extension::receive(std::span<rte_mbuf*> mbufs) noexcept {
+std::size_t Switch::VirtualPort::receive(std::span<rte_mbuf*> mbufs) noexcept {
   const std::size_t count = std::min(mbufs.size(), waiting_);
   for (rte_mbuf*& mbuf : mbufs.first(count)) mbuf = &inbox_.pop_front().release()->mbuf;
   waiting_ -= count;
   return count;
 }
 
-bool Switch::Extension::is_gone(const Station& peer) const noexcept {
-  return peer.ip == switch_.board_.config().self.ip && !switch_.board_.core_at(peer.port);
+bool Switch::VirtualPort::is_gone(const inet::UdpAddress& peer) const noexcept {
+  return peer.ip == switch_.mux_.config().self.ip && !switch_.mux_.core_at(peer.port);
 }
 
 bool Switch::poll(Time now) noexcept {
@@ -31,17 +31,17 @@ bool Switch::poll(Time now) noexcept {
   for (std::size_t core = 0; core < expected_.size(); ++core) {
     if (core != core_) moved |= receive_from(core);
   }
-  if (core_ == 0 && board_.config().link_timeout && now >= next_link_check_) {
+  if (core_ == 0 && mux_.config().link_timeout && now >= next_link_check_) {
     next_link_check_ = now + std::chrono::seconds(1);
-    board_.is_link_up = moved || board_.uplink()->link_up();
+    mux_.is_link_up = moved || mux_.uplink()->link_up();
   }
   return moved;
 }
 
 bool Switch::receive_from_nic() noexcept {
   std::array<rte_mbuf*, burst_size> mbufs;
-  const std::size_t count = rte_eth_rx_burst(
-      board_.uplink()->id(), static_cast<std::uint16_t>(core_), mbufs.data(), burst_size);
+  const std::size_t count = rte_eth_rx_burst(mux_.uplink()->id(), static_cast<std::uint16_t>(core_),
+                                             mbufs.data(), burst_size);
   counters_.frames_received += count;
   for (rte_mbuf* mbuf : std::span(mbufs).first(count)) {
     if (mbuf->nb_segs != 1) rte_pktmbuf_linearize(mbuf);
@@ -51,18 +51,19 @@ bool Switch::receive_from_nic() noexcept {
 }
 
 bool Switch::receive_from(std::size_t core) noexcept {
-  Switchboard::Trunk& trunk = board_.trunk(core, core_);
-  Slip& slip = expected_[core];
+  PortMux::CoreQueue& core_queue = mux_.core_queue(core, core_);
+  HandoffHeader& slip = expected_[core];
   std::size_t count = 0;
   for (; count < burst_size; ++count) {
     if (slip.size == 0) {
-      if (trunk.read_available() < sizeof slip) break;
-      trunk.pop(reinterpret_cast<std::byte*>(&slip), sizeof slip);
+      if (core_queue.read_available() < sizeof slip) break;
+      core_queue.pop(reinterpret_cast<std::byte*>(&slip), sizeof slip);
     }
-    FragmentPtr frame =
-        trunk.read_available() >= slip.size ? pool_.take_max(pools::Purpose::control) : nullptr;
+    FragmentPtr frame = core_queue.read_available() >= slip.size
+                            ? pool_.take_max(pools::Purpose::control)
+                            : nullptr;
     if (!frame) break;
-    frame->resize(trunk.pop(frame->data(), std::exchange(slip.size, 0)));
+    frame->resize(core_queue.pop(frame->data(), std::exchange(slip.size, 0)));
     if (slip.is_outbound) {
       rte_mbuf* mbuf = &frame.release()->mbuf;
       send_out({&mbuf, 1});
@@ -81,9 +82,9 @@ void Switch::send(std::span<rte_mbuf*> mbufs) noexcept {
     const auto port = port_of(*frame);
     if (!port && has_queues_) {
       mbufs[outbound++] = &frame.release()->mbuf;
-    } else if (!port && board_.uplink() != nullptr) {
+    } else if (!port && mux_.uplink() != nullptr) {
       hand_over(0, frame->bytes(), true);
-    } else if (const auto core = port ? board_.core_at(*port) : std::nullopt; !core) {
+    } else if (const auto core = port ? mux_.core_at(*port) : std::nullopt; !core) {
       ++counters_.dropped_foreign;
     } else if (*core != core_) {
       hand_over(*core, frame->bytes(), false);
@@ -95,9 +96,8 @@ void Switch::send(std::span<rte_mbuf*> mbufs) noexcept {
 }
 
 void Switch::send_out(std::span<rte_mbuf*> mbufs) noexcept {
-  const std::size_t sent =
-      rte_eth_tx_burst(board_.uplink()->id(), static_cast<std::uint16_t>(core_), mbufs.data(),
-                       static_cast<std::uint16_t>(mbufs.size()));
+  const std::size_t sent = rte_eth_tx_burst(mux_.uplink()->id(), static_cast<std::uint16_t>(core_),
+                                            mbufs.data(), static_cast<std::uint16_t>(mbufs.size()));
   counters_.frames_sent += sent;
   counters_.dropped_no_room += mbufs.size() - sent;
   for (rte_mbuf* refused : mbufs.subspan(sent)) rte_pktmbuf_free(refused);
@@ -105,16 +105,17 @@ void Switch::send_out(std::span<rte_mbuf*> mbufs) noexcept {
 
 std::optional<rte_be16_t> Switch::addressee_of(Fragment& frame) const noexcept {
   if (const auto port = port_of(frame)) return port;
-  const auto feedback =
-      unwrap(frame, board_.config().self) == Arrival::icmp ? read_feedback(frame) : std::nullopt;
+  const auto feedback = inet::unwrap(frame, mux_.config().self) == inet::FrameClass::icmp
+                            ? inet::read_icmp_report(frame)
+                            : std::nullopt;
   return feedback ? std::optional(feedback->from.port) : std::nullopt;
 }
 
 // The engine's own driver checks the rest.
 std::optional<rte_be16_t> Switch::port_of(const Fragment& frame) const noexcept {
-  const auto& headers = *reinterpret_cast<const UdpHeaders*>(frame.data());
+  const auto& headers = *reinterpret_cast<const inet::UdpHeaders*>(frame.data());
   if (frame.size() < sizeof headers || headers.ether.ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
-      headers.ip.next_proto_id != IPPROTO_UDP || headers.ip.dst_addr != board_.config().self.ip) {
+      headers.ip.next_proto_id != IPPROTO_UDP || headers.ip.dst_addr != mux_.config().self.ip) {
     return std::nullopt;
   }
   return rte_be16_t{headers.udp.dst_port};
@@ -124,7 +125,7 @@ std::optional<rte_be16_t> Switch::port_of(const Fragment& frame) const noexcept 
 void Switch::on_arrival(FragmentPtr frame) noexcept {
   const auto port = addressee_of(*frame);
   if (!port) return on_other(std::move(frame));
-  const auto core = board_.core_at(*port);
+  const auto core = mux_.core_at(*port);
   if (!core) {
     ++counters_.dropped_foreign;
   } else if (*core != core_) {
@@ -136,22 +137,24 @@ void Switch::on_arrival(FragmentPtr frame) noexcept {
 
 // Each engine keeps its own peers' MAC addresses, so all of them get such news.
 void Switch::on_other(FragmentPtr frame) noexcept {
-  const EthdevConfig& config = board_.config();
-  const Arrival arrival = unwrap(*frame, config.self);
-  const auto arp = arrival == Arrival::arp ? read_arp(*frame, config.self) : std::nullopt;
+  const EthdevConfig& config = mux_.config();
+  const inet::FrameClass arrival = inet::unwrap(*frame, config.self);
+  const auto arp =
+      arrival == inet::FrameClass::arp ? inet::read_arp(*frame, config.self) : std::nullopt;
   if (arp && !arp->is_request) {
-    for (std::size_t core = 0; core < board_.cores(); ++core) {
+    for (std::size_t core = 0; core < mux_.cores(); ++core) {
       if (core != core_) hand_over(core, frame->bytes(), false);
     }
     return deliver(std::move(frame));
   }
-  if (arp) write_arp_reply(*frame, config.self, arp->sender);
-  if (config.owns_address &&
-      (arp || (arrival == Arrival::icmp && turn_into_echo_reply(*frame, config.self)))) {
+  if (arp) inet::write_arp_reply(*frame, config.self, arp->sender);
+  if (config.owns_address && (arp || (arrival == inet::FrameClass::icmp &&
+                                      inet::turn_into_echo_reply(*frame, config.self)))) {
     rte_mbuf* mbuf = &frame.release()->mbuf;
     send_out({&mbuf, 1});
   } else {
-    ++(arrival == Arrival::malformed ? counters_.dropped_malformed : counters_.dropped_foreign);
+    ++(arrival == inet::FrameClass::malformed ? counters_.dropped_malformed
+                                              : counters_.dropped_foreign);
   }
 }
 
@@ -159,35 +162,35 @@ void Switch::deliver(FragmentPtr frame) noexcept {
   if (!frame) {
     ++counters_.dropped_no_room;
   } else if (const auto port = addressee_of(*frame); !port) {
-    for (const auto& [own, extension] : extensions_) {
-      if (!pool_.low()) enqueue(*extension, pool_.take_copy(frame->bytes()));
+    for (const auto& [own, virtual_port] : virtual_ports_) {
+      if (!pool_.low()) enqueue(*virtual_port, pool_.take_copy(frame->bytes()));
     }
-  } else if (const auto found = extensions_.find(*port); found != extensions_.end()) {
+  } else if (const auto found = virtual_ports_.find(*port); found != virtual_ports_.end()) {
     enqueue(*found->second, std::move(frame));
   } else {
     ++counters_.dropped_foreign;
   }
 }
 
-void Switch::enqueue(Extension& extension, FragmentPtr frame) noexcept {
+void Switch::enqueue(VirtualPort& virtual_port, FragmentPtr frame) noexcept {
   constexpr std::size_t most_waiting = 512;
-  if (!frame || extension.waiting_ == most_waiting) {
+  if (!frame || virtual_port.waiting_ == most_waiting) {
     ++counters_.dropped_no_room;
     return;
   }
-  extension.inbox_.push_back(std::move(frame));
-  ++extension.waiting_;
+  virtual_port.inbox_.push_back(std::move(frame));
+  ++virtual_port.waiting_;
 }
 
 void Switch::hand_over(std::size_t core, Bytes frame, bool is_outbound) noexcept {
-  Switchboard::Trunk& trunk = board_.trunk(core_, core);
-  const Slip slip{static_cast<std::uint16_t>(frame.size()), is_outbound};
-  if (trunk.write_available() < sizeof slip + frame.size()) {
+  PortMux::CoreQueue& core_queue = mux_.core_queue(core_, core);
+  const HandoffHeader slip{static_cast<std::uint16_t>(frame.size()), is_outbound};
+  if (core_queue.write_available() < sizeof slip + frame.size()) {
     ++counters_.dropped_no_room;
     return;
   }
-  trunk.push(reinterpret_cast<const std::byte*>(&slip), sizeof slip);
-  trunk.push(frame.data(), frame.size());
+  core_queue.push(reinterpret_cast<const std::byte*>(&slip), sizeof slip);
+  core_queue.push(frame.data(), frame.size());
   ++handed_over_;
   wake_(core);
 }

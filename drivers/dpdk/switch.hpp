@@ -1,28 +1,28 @@
-// One core's part of a switchboard: it sorts frames among its engines, its queues and other cores.
+// One core's part of a mux: it sorts frames among its engines, its queues and other cores.
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <functional>
 
-#include "drivers/dpdk/switchboard.hpp"
+#include "drivers/dpdk/port_mux.hpp"
 
 namespace oriel::drivers::dpdk {
 
-/// Only its core's thread uses it, and its extensions.
+/// Only its core's thread uses it, and its virtual_ports.
 class Switch {
  public:
   /// What an engine's driver has in place of a port.
-  class Extension final : public Tap {
+  class VirtualPort final : public SharedPort {
    public:
-    Extension(Switch& owner, rte_be16_t port);
-    Extension(const Extension&) = delete;
-    Extension& operator=(const Extension&) = delete;
-    ~Extension() override { switch_.extensions_.erase(port_); }
+    VirtualPort(Switch& owner, rte_be16_t port);
+    VirtualPort(const VirtualPort&) = delete;
+    VirtualPort& operator=(const VirtualPort&) = delete;
+    ~VirtualPort() override { switch_.virtual_ports_.erase(port_); }
 
     std::size_t receive(std::span<rte_mbuf*> mbufs) noexcept override;
     void transmit(std::span<rte_mbuf*> mbufs) noexcept override { switch_.send(mbufs); }
-    [[nodiscard]] bool is_gone(const Station& peer) const noexcept override;
-    [[nodiscard]] bool link_up() const noexcept override { return switch_.board_.is_link_up; }
+    [[nodiscard]] bool is_gone(const inet::UdpAddress& peer) const noexcept override;
+    [[nodiscard]] bool link_up() const noexcept override { return switch_.mux_.is_link_up; }
 
    private:
     friend class Switch;
@@ -34,14 +34,14 @@ class Switch {
   };
 
   /// `wake(core)` is called for each frame that is handed to another.
-  Switch(Switchboard& board, std::size_t core, pools::FragmentPool& pool,
+  Switch(PortMux& mux, std::size_t core, pools::FragmentPool& pool,
          std::function<void(std::size_t)> wake)
-      : board_(board),
+      : mux_(mux),
         core_(core),
         pool_(pool),
         wake_(std::move(wake)),
-        has_queues_(board.uplink() != nullptr && core < board.uplink()->queues()),
-        expected_(board.cores()) {}
+        has_queues_(mux.uplink() != nullptr && core < mux.uplink()->queues()),
+        expected_(mux.cores()) {}
 
   /// Takes a burst from the NIC and from each other core. Returns whether there was any frame.
   bool poll(Time now) noexcept;
@@ -51,8 +51,8 @@ class Switch {
   [[nodiscard]] std::uint64_t handed_over() const noexcept { return handed_over_; }
 
  private:
-  /// Goes before each frame on a trunk.
-  struct Slip {
+  /// Goes before each frame on a core_queue.
+  struct HandoffHeader {
     std::uint16_t size = 0;
     bool is_outbound = false;
   };
@@ -64,21 +64,21 @@ class Switch {
 
   /// That of a datagram, or of the one that an ICMP message quotes.
   [[nodiscard]] std::optional<rte_be16_t> addressee_of(pools::Fragment& frame) const noexcept;
-  /// Nothing unless the frame is UDP for the switchboard's address.
+  /// Nothing unless the frame is UDP for the mux's address.
   [[nodiscard]] std::optional<rte_be16_t> port_of(const pools::Fragment& frame) const noexcept;
   void on_arrival(pools::FragmentPtr frame) noexcept;
   void on_other(pools::FragmentPtr frame) noexcept;
   void deliver(pools::FragmentPtr frame) noexcept;
-  void enqueue(Extension& extension, pools::FragmentPtr frame) noexcept;
+  void enqueue(VirtualPort& virtual_port, pools::FragmentPtr frame) noexcept;
   void hand_over(std::size_t core, Bytes frame, bool is_outbound) noexcept;
 
-  Switchboard& board_;
+  PortMux& mux_;
   std::size_t core_;
   pools::FragmentPool& pool_;
   std::function<void(std::size_t)> wake_;
   bool has_queues_;
-  boost::unordered_flat_map<rte_be16_t, Extension*> extensions_;
-  std::vector<Slip> expected_;  // by core: of a frame whose bytes have not come yet
+  boost::unordered_flat_map<rte_be16_t, VirtualPort*> virtual_ports_;
+  std::vector<HandoffHeader> expected_;  // by core: of a frame whose bytes have not come yet
   Counters counters_;
   std::uint64_t handed_over_ = 0;
   Time next_link_check_;

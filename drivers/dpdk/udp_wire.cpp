@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "drivers/dpdk/udp_address.hpp"
+#include "drivers/inet/udp_address.hpp"
 
 namespace oriel::drivers::dpdk {
 
-Driver& UdpWire::open(pools::FragmentPool& pool, Counters& counters, const Membership& membership) {
-  rank_ = membership.rank;
+Driver& UdpWire::open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) {
+  rank_ = job.rank;
   std::unique_ptr<Port> port = start({pool.receive_pool()});
   admission_ = admit(self_.port);
   EthdevConfig config = config_for(*port);
@@ -16,38 +16,41 @@ Driver& UdpWire::open(pools::FragmentPool& pool, Counters& counters, const Membe
   return *driver_;
 }
 
-std::string UdpWire::address() const { return udp_address_of(self_); }
+std::string UdpWire::address() const { return inet::format_rank_address(self_); }
 
 std::vector<Route> UdpWire::connect(std::span<const std::string> addresses, Time /*deadline*/) {
   std::vector<Route> routes(addresses.size());
   for (Rank rank = 0; rank < std::ssize(addresses); ++rank) {
     if (rank == rank_ || addresses[rank].empty()) continue;
-    routes[rank] = route_to(fmt::format("rank {}", rank), station_at(rank, addresses[rank]));
+    routes[rank] =
+        route_to(fmt::format("rank {}", rank), inet::parse_rank_address(rank, addresses[rank]));
   }
   return routes;
 }
 
-void UdpWire::check_own(const Station& wanted) const {
+void UdpWire::check_own(const inet::UdpAddress& wanted) const {
   if (wanted.ip == 0 || wanted.ip == self_.ip) return;
   throw Error(Errc::bad_option,
               fmt::format("cannot listen at {}, since the wire's address is {}; give that, or "
                           "0.0.0.0",
-                          spell_ip(wanted.ip), spell_ip(self_.ip)));
+                          inet::format_ip(wanted.ip), inet::format_ip(self_.ip)));
 }
 
-void UdpWire::listen_at(const Station& wanted) {
+void UdpWire::listen_at(const inet::UdpAddress& wanted) {
   check_own(wanted);
   if (wanted.port == self_.port) return;
   self_.port = wanted.port;
   reservation_ = reserve(self_.port);
 }
 
-Route UdpWire::route_to(std::string_view who, const Station& peer) {
+Route UdpWire::route_to(std::string_view who, const inet::UdpAddress& peer) {
   return driver_->add_route_through(next_hop(who, peer), 0, peer);
 }
 
-Error UdpWire::unreachable(std::string_view who, const Station& peer, std::string_view why) {
-  return {Errc::peer_unreachable, fmt::format("{} is at '{}', {}", who, udp_address_of(peer), why)};
+Error UdpWire::unreachable(std::string_view who, const inet::UdpAddress& peer,
+                           std::string_view why) {
+  return {Errc::peer_unreachable,
+          fmt::format("{} is at '{}', {}", who, inet::format_rank_address(peer), why)};
 }
 
 }  // namespace oriel::drivers::dpdk

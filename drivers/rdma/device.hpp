@@ -26,10 +26,10 @@ enum class Rights {
   window,     ///< Peers do anything, at an address that no other pin has had or will have.
 };
 
-struct Facts {
+struct DeviceCaps {
   std::uint32_t frame_key = 0;  ///< Of the fragment pool.
   std::size_t largest_inline = 0;
-  std::size_t largest_work = 0;
+  std::size_t largest_request = 0;
   bool has_atomics = false;
   std::size_t ring_count = 0;  ///< Of eager rings. A poll looks at each that is lent.
 };
@@ -45,19 +45,19 @@ class Device {
   /// One line of text that tells the other ranks how to reach this one.
   [[nodiscard]] virtual std::string address() const = 0;
   /// Takes all ranks' addresses, empty for one that has no device. Throws `bad_option`.
-  virtual void meet(std::span<const std::string> addresses) = 0;
+  virtual void set_peer_addresses(std::span<const std::string> addresses) = 0;
 
-  [[nodiscard]] const Facts& facts() const noexcept { return facts_; }
+  [[nodiscard]] const DeviceCaps& caps() const noexcept { return caps_; }
   /// Starts to connect, if there has been no contact. `peer` may be this rank.
   virtual Link& link_to(Rank peer) = 0;
   /// Null if there has been none.
   [[nodiscard]] virtual Link* find_link(Rank peer) const noexcept = 0;
 
   /// Takes a burst of completions.
-  virtual void collect() noexcept = 0;
+  virtual void poll_completions() noexcept = 0;
   /// Fails the links that the device has given up without a completion. A system call.
   virtual void read_events() noexcept = 0;
-  /// Repeats unanswered greetings, and now and then reads the events.
+  /// Repeats unanswered handshakes, and now and then reads the events.
   virtual void on_tick(Time now) noexcept = 0;
   /// Rings the doorbell for the works that are waiting.
   void post() noexcept {
@@ -69,7 +69,7 @@ class Device {
     }
   }
   /// The next link that has opened, failed or got frames, or null.
-  Link* take_news() noexcept {
+  Link* take_ready_link() noexcept {
     if (news_.empty()) return nullptr;
     Link& link = news_.front();
     news_.pop_front();
@@ -89,17 +89,17 @@ class Device {
           return pin_now(memory, writes ? Rights::buffer : Rights::read_only);
         }) {}
 
-  void set_facts(const Facts& facts) noexcept { facts_ = facts; }
+  void set_caps(const DeviceCaps& caps) noexcept { caps_ = caps; }
 
  private:
   friend class Link;
 
   virtual Pin pin_now(Bytes memory, Rights rights) = 0;
 
-  Facts facts_;
+  DeviceCaps caps_;
   pools::RegistrationCache cache_;
-  pools::List<Link, &Link::unposted_hook> unposted_;
-  pools::List<Link, &Link::news_hook> news_;
+  base::List<Link, &Link::unposted_hook> unposted_;
+  base::List<Link, &Link::ready_hook> news_;
 };
 
 }  // namespace oriel::drivers::rdma

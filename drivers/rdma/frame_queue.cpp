@@ -4,16 +4,16 @@
 
 namespace oriel::drivers::rdma {
 
-void FrameQueue::push(Work::Kind kind, pools::FragmentPtr frame, Place to) noexcept {
+void FrameQueue::push(WorkRequest::Kind kind, pools::FragmentPtr frame, RemoteAddress to) noexcept {
   if (link_.error() != success) return;
-  Work& work = chain_[chained_++] = {.kind = kind, .number = next_, .remote = to};
+  WorkRequest& work = chain_[chained_++] = {.kind = kind, .number = next_, .remote = to};
   if (frame) {
     work.local = frame->data();
     work.size = static_cast<std::uint32_t>(frame->size());
-    work.local_key = link_.device().facts().frame_key;
+    work.local_key = link_.device().caps().frame_key;
   }
   wants_signal_ |= ++unsignalled_ >= signal_interval || !frame || work.size > small_frame;
-  held_[next_++ % lane_depth] = std::move(frame);
+  held_[next_++ % send_queue_depth] = std::move(frame);
   chained_ == longest_chain ? post() : link_.note_unposted();
 }
 
@@ -25,14 +25,15 @@ void FrameQueue::post() noexcept {
     chain.back().is_signalled = true;
     unsignalled_ = 0;
   }
-  link_.post(Lane::frames, chain);
-  for (const Work& work : chain) {
-    if (work.size <= link_.device().facts().largest_inline) held_[work.number % lane_depth].reset();
+  link_.post(SendQueue::frames, chain);
+  for (const WorkRequest& work : chain) {
+    if (work.size <= link_.device().caps().largest_inline)
+      held_[work.number % send_queue_depth].reset();
   }
 }
 
 void FrameQueue::complete(std::uint32_t number) noexcept {
-  while (oldest_ != number + 1) held_[oldest_++ % lane_depth].reset();
+  while (oldest_ != number + 1) held_[oldest_++ % send_queue_depth].reset();
 }
 
 void FrameQueue::clear() noexcept {

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "drivers/rdma/work.hpp"
+#include "drivers/rdma/work_request.hpp"
 #include "pools/fragment.hpp"
 
 namespace oriel::drivers::rdma {
@@ -18,7 +18,7 @@ class FrameQueue {
   explicit FrameQueue(Link& link) noexcept : link_(link) {}
 
   [[nodiscard]] bool has_room(std::uint32_t frames) const noexcept {
-    return next_ - oldest_ + frames <= lane_depth;
+    return next_ - oldest_ + frames <= send_queue_depth;
   }
   /// Whether the peer's device is known to have every frame.
   [[nodiscard]] bool is_drained() const noexcept { return next_ == oldest_; }
@@ -26,13 +26,15 @@ class FrameQueue {
   // Each of these three takes one place.
 
   /// To the peer's shared receive queue.
-  void send(pools::FragmentPtr frame) noexcept { push(Work::Kind::send, std::move(frame), {}); }
+  void send(pools::FragmentPtr frame) noexcept {
+    push(WorkRequest::Kind::send, std::move(frame), {});
+  }
   /// Straight into the peer's memory.
-  void write(pools::FragmentPtr frame, Place to) noexcept {
-    push(Work::Kind::write, std::move(frame), to);
+  void write(pools::FragmentPtr frame, RemoteAddress to) noexcept {
+    push(WorkRequest::Kind::write, std::move(frame), to);
   }
   /// Has the peer's device answer. That drains the queue, or shows that the peer is gone.
-  void probe() noexcept { push(Work::Kind::write, nullptr, {}); }
+  void probe() noexcept { push(WorkRequest::Kind::write, nullptr, {}); }
 
   // For the link.
 
@@ -41,16 +43,16 @@ class FrameQueue {
   void clear() noexcept;
 
  private:
-  void push(Work::Kind kind, pools::FragmentPtr frame, Place to) noexcept;
+  void push(WorkRequest::Kind kind, pools::FragmentPtr frame, RemoteAddress to) noexcept;
 
   Link& link_;
-  std::array<Work, longest_chain> chain_;
+  std::array<WorkRequest, longest_chain> chain_;
   std::uint32_t chained_ = 0;
   std::uint32_t unsignalled_ = 0;
   bool wants_signal_ = false;
-  std::array<pools::FragmentPtr, lane_depth> held_;
-  std::uint32_t oldest_ = first_work;
-  std::uint32_t next_ = first_work;
+  std::array<pools::FragmentPtr, send_queue_depth> held_;
+  std::uint32_t oldest_ = first_request;
+  std::uint32_t next_ = first_request;
 };
 
 }  // namespace oriel::drivers::rdma

@@ -7,7 +7,7 @@ namespace oriel::drivers::rdma {
 void Link::mark_open(bool places_in_order) noexcept {
   is_open_ = true;
   places_in_order_ = places_in_order;
-  note_news();
+  mark_ready();
 }
 
 void Link::fail(Errc cause) noexcept {
@@ -17,15 +17,15 @@ void Link::fail(Errc cause) noexcept {
   shut_down();
   frames.clear();
   memory.clear();
-  note_news();
+  mark_ready();
 }
 
 void Link::note_unposted() noexcept {
   if (!unposted_hook.is_linked()) device_.unposted_.push_back(*this);
 }
 
-void Link::note_news() noexcept {
-  if (!news_hook.is_linked()) device_.news_.push_back(*this);
+void Link::mark_ready() noexcept {
+  if (!ready_hook.is_linked()) device_.news_.push_back(*this);
 }
 
 }  // namespace oriel::drivers::rdma

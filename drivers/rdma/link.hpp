@@ -3,9 +3,9 @@
 
 #include <oriel/types.hpp>
 
+#include "base/list.hpp"
 #include "drivers/rdma/frame_queue.hpp"
 #include "drivers/rdma/memory_queue.hpp"
-#include "pools/list.hpp"
 
 namespace oriel::drivers::rdma {
 
@@ -36,12 +36,12 @@ class Link {
   // For its queues and its device.
 
   /// A failure shows in `error` by the next poll.
-  virtual void post(Lane lane, std::span<const Work> chain) noexcept = 0;
+  virtual void post(SendQueue lane, std::span<const WorkRequest> chain) noexcept = 0;
   void note_unposted() noexcept;
-  void note_news() noexcept;
+  void mark_ready() noexcept;
 
-  pools::ListHook unposted_hook;
-  pools::ListHook news_hook;
+  base::ListHook unposted_hook;
+  base::ListHook ready_hook;
 
  protected:
   Link(Device& device, Rank peer) noexcept : device_(device), peer_(peer) {}

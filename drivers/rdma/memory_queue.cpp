@@ -9,7 +9,7 @@
 namespace oriel::drivers::rdma {
 namespace {
 
-using Kind = Work::Kind;
+using Kind = WorkRequest::Kind;
 
 // Enough to keep a fast wire busy, and little enough that a small work or a recall waits briefly.
 constexpr std::size_t largest_borrowing = std::size_t{1} << 20;
@@ -17,15 +17,15 @@ constexpr std::size_t most_borrowed = 4 * largest_borrowing;
 
 // Devices reuse keys, but never addresses. Two places far
 // apart in one pin pass for different, which costs only time.
-bool is_same_pin(Place a, Place b) noexcept {
+bool is_same_pin(RemoteAddress a, RemoteAddress b) noexcept {
   return a.key == b.key && a.address / window_spacing == b.address / window_spacing;
 }
 
 }  // namespace
 
 struct MemoryQueue::Ledger {
-  std::array<Work, lane_depth> works;
-  std::array<Note, lane_depth> notes;
+  std::array<WorkRequest, send_queue_depth> works;
+  std::array<Note, send_queue_depth> notes;
   pools::Mapping staging = pools::Mapping::anonymous(staging_size);
   Pin pin;
 };
@@ -33,11 +33,11 @@ struct MemoryQueue::Ledger {
 MemoryQueue::MemoryQueue(Link& link) noexcept : link_(link) {}
 MemoryQueue::~MemoryQueue() = default;
 
-Work& MemoryQueue::work(std::uint32_t number) const noexcept {
-  return ledger_->works[number % lane_depth];
+WorkRequest& MemoryQueue::work(std::uint32_t number) const noexcept {
+  return ledger_->works[number % send_queue_depth];
 }
 MemoryQueue::Note& MemoryQueue::note(std::uint32_t number) const noexcept {
-  return ledger_->notes[number % lane_depth];
+  return ledger_->notes[number % send_queue_depth];
 }
 
 [[gnu::noinline]] bool MemoryQueue::prepare() noexcept {
@@ -53,26 +53,27 @@ MemoryQueue::Note& MemoryQueue::note(std::uint32_t number) const noexcept {
 }
 
 bool MemoryQueue::has_room_for_bulk() noexcept {
-  return has_room() && next_ - oldest_ < lane_depth * 3 / 4 && borrowed_ < most_borrowed &&
+  return has_room() && next_ - oldest_ < send_queue_depth * 3 / 4 && borrowed_ < most_borrowed &&
          staged_ - unstaged_ <= staging_size / 2;
 }
 
 // A full chain is posted before the next work joins it, and so never with one half made.
-Work& MemoryQueue::add(Kind kind, Place remote, Receipt& receipt) noexcept {
+WorkRequest& MemoryQueue::add(Kind kind, RemoteAddress remote,
+                              CompletionCounter& receipt) noexcept {
   if (next_ - posted_ >= longest_chain) post();
   link_.note_unposted();
   wants_signal_ |= kind != Kind::write;
   has_unposted_atomic_ |= kind >= Kind::fetch_add;
   ++receipt.pending;
   note(next_) = {&receipt, nullptr, staged_, 0};
-  Work& added = work(next_);
+  WorkRequest& added = work(next_);
   added = {.kind = kind, .number = next_++, .remote = remote};
   return added;
 }
 
-Work& MemoryQueue::add_staged(Kind kind, Place remote, std::size_t size, void* landing,
-                              Receipt& receipt) noexcept {
-  Work& added = add(kind, remote, receipt);
+WorkRequest& MemoryQueue::add_staged(Kind kind, RemoteAddress remote, std::size_t size,
+                                     void* landing, CompletionCounter& receipt) noexcept {
+  WorkRequest& added = add(kind, remote, receipt);
   const std::size_t left = staging_size - staged_ % staging_size;
   if (size > left) staged_ += left;
   added.local = &ledger_->staging.bytes()[staged_ % staging_size];
@@ -84,40 +85,42 @@ Work& MemoryQueue::add_staged(Kind kind, Place remote, std::size_t size, void* l
   return added;
 }
 
-std::size_t MemoryQueue::add_borrowing(Kind kind, Place remote, Bytes local, const Pinned& pinned,
-                                       Receipt& receipt) noexcept {
-  Work& added = add(kind, remote, receipt);
+std::size_t MemoryQueue::add_borrowing(Kind kind, RemoteAddress remote, Bytes local,
+                                       const MemoryRegion& pinned,
+                                       CompletionCounter& receipt) noexcept {
+  WorkRequest& added = add(kind, remote, receipt);
   added.local = local.data();
   added.size = static_cast<std::uint32_t>(
-      std::min({local.size(), largest_borrowing, link_.device().facts().largest_work}));
+      std::min({local.size(), largest_borrowing, link_.device().caps().largest_request}));
   added.local_key = pinned.local_key;
   borrowed_ += note(added.number).borrowed = added.size;
   return added.size;
 }
 
-void MemoryQueue::write(Place to, Bytes from, Receipt& receipt) noexcept {
-  const Work& added = add_staged(Kind::write, to, from.size(), nullptr, receipt);
+void MemoryQueue::write(RemoteAddress to, Bytes from, CompletionCounter& receipt) noexcept {
+  const WorkRequest& added = add_staged(Kind::write, to, from.size(), nullptr, receipt);
   copy_bytes(const_cast<std::byte*>(added.local), from);
 }
 
-void MemoryQueue::read(Place from, void* to, std::size_t size, Receipt& receipt) noexcept {
+void MemoryQueue::read(RemoteAddress from, void* to, std::size_t size,
+                       CompletionCounter& receipt) noexcept {
   add_staged(Kind::read, from, size, to, receipt);
 }
 
-void MemoryQueue::fetch_add(Place word, std::uint64_t operand, void* before,
-                            Receipt& receipt) noexcept {
+void MemoryQueue::fetch_add(RemoteAddress word, std::uint64_t operand, void* before,
+                            CompletionCounter& receipt) noexcept {
   add_staged(Kind::fetch_add, word, sizeof operand, before, receipt).operand = operand;
 }
 
-void MemoryQueue::compare_swap(Place word, std::uint64_t expected, std::uint64_t desired,
-                               void* before, Receipt& receipt) noexcept {
-  Work& added = add_staged(Kind::compare_swap, word, sizeof desired, before, receipt);
+void MemoryQueue::compare_swap(RemoteAddress word, std::uint64_t expected, std::uint64_t desired,
+                               void* before, CompletionCounter& receipt) noexcept {
+  WorkRequest& added = add_staged(Kind::compare_swap, word, sizeof desired, before, receipt);
   added.operand = expected;
   added.desired = desired;
 }
 
-std::size_t MemoryQueue::write_some(Place to, Bytes from, const Pinned* pinned,
-                                    Receipt& receipt) noexcept {
+std::size_t MemoryQueue::write_some(RemoteAddress to, Bytes from, const MemoryRegion* pinned,
+                                    CompletionCounter& receipt) noexcept {
   if (!has_room_for_bulk()) return 0;
   std::size_t size = std::min(from.size(), largest_staged);
   if (pinned != nullptr) {
@@ -129,8 +132,8 @@ std::size_t MemoryQueue::write_some(Place to, Bytes from, const Pinned* pinned,
   return size;
 }
 
-std::size_t MemoryQueue::read_some(Place from, MutableBytes to, const Pinned* pinned,
-                                   Receipt& receipt) noexcept {
+std::size_t MemoryQueue::read_some(RemoteAddress from, MutableBytes to, const MemoryRegion* pinned,
+                                   CompletionCounter& receipt) noexcept {
   if (!has_room_for_bulk()) return 0;
   if (pinned != nullptr) return add_borrowing(Kind::read, from, to, *pinned, receipt);
   const std::size_t size = std::min(to.size(), largest_staged);
@@ -141,10 +144,10 @@ std::size_t MemoryQueue::read_some(Place from, MutableBytes to, const Pinned* pi
 // A read can be refused after later works have been carried out, and those are then posted again.
 // An atomic must not be, so it waits for the reads before it, unless it would share their fate.
 std::uint32_t MemoryQueue::first_held_back() const noexcept {
-  const Work* first_read = nullptr;
+  const WorkRequest* first_read = nullptr;
   bool reads_several = false;
   for (std::uint32_t number = oldest_; number != next_; ++number) {
-    const Work& next = work(number);
+    const WorkRequest& next = work(number);
     const bool differs = first_read != nullptr && !is_same_pin(first_read->remote, next.remote);
     if (next.kind >= Kind::fetch_add && (differs || reads_several)) return number;
     if (next.kind != Kind::read) continue;
@@ -167,9 +170,9 @@ void MemoryQueue::post() noexcept {
   wants_signal_ = has_unposted_atomic_ = end != next_;
   while (posted_ != end) {
     const std::span chain(&work(posted_),
-                          std::min(end - posted_, lane_depth - posted_ % lane_depth));
+                          std::min(end - posted_, send_queue_depth - posted_ % send_queue_depth));
     posted_ += static_cast<std::uint32_t>(chain.size());
-    link_.post(Lane::memory, chain);
+    link_.post(SendQueue::memory, chain);
   }
 }
 
@@ -195,7 +198,7 @@ void MemoryQueue::annul(std::uint32_t number) noexcept {
 
 void MemoryQueue::refuse(std::uint32_t number) noexcept {
   complete(number - 1);
-  const Place revoked = work(number).remote;
+  const RemoteAddress revoked = work(number).remote;
   for (; number != next_; ++number) {
     if (!is_same_pin(work(number).remote, revoked)) continue;
     annul(number);
@@ -220,7 +223,7 @@ void MemoryQueue::clear() noexcept {
 
 // The engine waits here, but for the two devices alone, and if the
 // peer's is silent, the link fails.
-bool MemoryQueue::recall(Receipt& receipt) noexcept {
+bool MemoryQueue::recall(CompletionCounter& receipt) noexcept {
   if (receipt.pending == 0) return false;
   const auto count_borrowers = [&] {
     std::size_t count = 0;
@@ -235,14 +238,14 @@ bool MemoryQueue::recall(Receipt& receipt) noexcept {
   while (count_borrowers() != 0) {
     if (!is_ready_) return true;
     post();
-    link_.device().collect();
+    link_.device().poll_completions();
     link_.device().read_events();
   }
   return false;
 }
 
-void MemoryQueue::move_source(const Receipt& receipt, const std::byte* from, const std::byte* to,
-                              const Pinned& pinned) noexcept {
+void MemoryQueue::move_source(const CompletionCounter& receipt, const std::byte* from,
+                              const std::byte* to, const MemoryRegion& pinned) noexcept {
   for (std::uint32_t number = oldest_; number != next_; ++number) {
     if (note(number).receipt != &receipt || note(number).borrowed == 0) continue;
     work(number).local = to + (work(number).local - from);

@@ -13,7 +13,7 @@
 namespace oriel::drivers::shm {
 namespace {
 
-using pools::Descriptor;
+using base::Descriptor;
 using pools::Mapping;
 
 std::size_t in_whole_pages(std::size_t size) noexcept {
@@ -21,13 +21,13 @@ std::size_t in_whole_pages(std::size_t size) noexcept {
 }
 
 std::size_t offset_of_ring(Slot from) noexcept {
-  return in_whole_pages(sizeof(Porch)) + from * in_whole_pages(sizeof(Ring));
+  return in_whole_pages(sizeof(NotifyPage)) + from * in_whole_pages(sizeof(Ring));
 }
 
 std::uint64_t random_mark() noexcept {
-  std::uint64_t mark = 0;
-  randombytes_buf(&mark, sizeof mark);
-  return mark | 1;
+  std::uint64_t cookie = 0;
+  randombytes_buf(&cookie, sizeof cookie);
+  return cookie | 1;
 }
 
 [[noreturn]] void refuse_segment(Rank owner) {
@@ -39,12 +39,12 @@ std::uint64_t random_mark() noexcept {
 
 }  // namespace
 
-Mesh::Mesh(const Reception& reception, std::span<const std::string> addresses, MeshOptions options,
-           Time deadline, Mapping* berth)
+Mesh::Mesh(const ShmBootstrap& bootstrap, std::span<const std::string> addresses,
+           MeshOptions options, Time deadline, Mapping* berth)
     : options_(options),
-      ranks_(reception.neighbours(addresses)),
-      own_(static_cast<Slot>(std::ranges::find(ranks_, reception.rank()) - ranks_.begin())),
-      mark_(random_mark()),
+      ranks_(bootstrap.neighbours(addresses)),
+      own_(static_cast<Slot>(std::ranges::find(ranks_, bootstrap.rank()) - ranks_.begin())),
+      cookie_(random_mark()),
       segment_(berth != nullptr ? *berth : own_berth_),
       links_(ranks_.size()) {
   if (size() > most_neighbours) {
@@ -57,34 +57,35 @@ Mesh::Mesh(const Reception& reception, std::span<const std::string> addresses, M
   const bool is_first = segment_.bytes().empty();
   if (is_first) segment_ = Mapping::shared(segment, offset_of_ring(size()));
   if (is_first ? segment_.bytes().empty() : !segment_.replace_with(segment))
-    refuse_segment(reception.rank());
+    refuse_segment(bootstrap.rank());
 
   Link& self = links_[own_];
-  self.porch = reinterpret_cast<Porch*>(segment_.bytes().data());
+  self.notify_page = reinterpret_cast<NotifyPage*>(segment_.bytes().data());
   self.ring = &ring_from(own_);
   self.process = ::getpid();
-  self.mark = {reinterpret_cast<std::uintptr_t>(&mark_), mark_};
-  reception.meet(addresses, segment, self.mark, deadline,
-                 [this](Slot slot, Reception::Guest guest) { link(slot, std::move(guest)); });
+  self.cookie = {reinterpret_cast<std::uintptr_t>(&cookie_), cookie_};
+  bootstrap.exchange_segments(
+      addresses, segment, self.cookie, deadline,
+      [this](Slot slot, ShmBootstrap::Neighbour neighbour) { link(slot, std::move(neighbour)); });
 }
 
-void Mesh::link(Slot slot, Reception::Guest guest) {
+void Mesh::link(Slot slot, ShmBootstrap::Neighbour neighbour) {
   Link& link = links_[slot];
-  link.porch_pages = Mapping::shared(guest.segment, sizeof(Porch));
-  link.ring_pages = Mapping::shared(guest.segment, sizeof(Ring), offset_of_ring(own_));
-  if (link.porch_pages.bytes().empty() || link.ring_pages.bytes().empty()) {
+  link.notify_mapping = Mapping::shared(neighbour.segment, sizeof(NotifyPage));
+  link.ring_pages = Mapping::shared(neighbour.segment, sizeof(Ring), offset_of_ring(own_));
+  if (link.notify_mapping.bytes().empty() || link.ring_pages.bytes().empty()) {
     refuse_segment(ranks_[slot]);
   }
-  link.porch = reinterpret_cast<Porch*>(link.porch_pages.bytes().data());
+  link.notify_page = reinterpret_cast<NotifyPage*>(link.notify_mapping.bytes().data());
   link.ring = reinterpret_cast<Ring*>(link.ring_pages.bytes().data());
-  link.process = peer_process(guest.socket);
-  link.mark = guest.mark;
-  link.socket = std::move(guest.socket);
+  link.process = peer_process(neighbour.socket);
+  link.cookie = neighbour.cookie;
+  link.socket = std::move(neighbour.socket);
 }
 
 // The sockets stay open, since the engine may still look at them.
 void Mesh::leave() noexcept {
-  if (mark_.exchange(0) == 0) return;
+  if (cookie_.exchange(0) == 0) return;
   for (const Link& link : links_) {
     if (link.socket) ::shutdown(link.socket.get(), SHUT_RDWR);
   }
@@ -96,7 +97,7 @@ Ring& Mesh::ring_from(Slot slot) const noexcept {
 
 PeerMemory Mesh::memory_of(Slot slot) const noexcept {
   if (!options_.cross_memory_attach) return {};
-  return {links_[slot].process, links_[slot].mark};
+  return {links_[slot].process, links_[slot].cookie};
 }
 
 std::optional<Slot> Mesh::slot_of(Rank rank) const noexcept {
@@ -107,7 +108,7 @@ std::optional<Slot> Mesh::slot_of(Rank rank) const noexcept {
 
 Errc Mesh::offer(Slot to, std::uint64_t key, const Descriptor& segment) {
   const Errc outcome =
-      try_send_parcel(links_[to].socket, std::as_bytes(std::span(&key, 1)), segment);
+      try_send_local(links_[to].socket, std::as_bytes(std::span(&key, 1)), segment);
   if (outcome == success) wake(to);
   if (outcome != Errc::would_block) return outcome;
   // The kernel limits a user's descriptors in flight, and every neighbour may be stuck here too.
@@ -135,14 +136,14 @@ Errc Mesh::collect(Slot from, std::uint64_t key, Descriptor& segment) {
 
 Errc Mesh::receive_offer(Link& link) {
   if (!link.socket) return Errc::would_block;
-  Parcel parcel;
-  if (const Errc outcome = try_receive_parcel(link.socket, parcel); outcome != success) {
+  LocalMessage message;
+  if (const Errc outcome = try_receive_local(link.socket, message); outcome != success) {
     return outcome;
   }
   std::uint64_t key = 0;
-  if (parcel.bytes.size() != sizeof key) return Errc::peer_lost;
-  std::memcpy(&key, parcel.bytes.data(), sizeof key);
-  link.offers.emplace_back(key, std::move(parcel.enclosed));
+  if (message.bytes.size() != sizeof key) return Errc::peer_lost;
+  std::memcpy(&key, message.bytes.data(), sizeof key);
+  link.offers.emplace_back(key, std::move(message.enclosed));
   return success;
 }
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "drivers/neighbours.hpp"
-#include "drivers/shm/porch.hpp"
-#include "drivers/shm/reception.hpp"
+#include "drivers/shm/notify_page.hpp"
+#include "drivers/shm/shm_bootstrap.hpp"
 #include "pools/mapping.hpp"
 
 namespace oriel::drivers::shm {
@@ -18,17 +18,17 @@ struct MeshOptions {
   bool cross_memory_attach = true;
   /// A shorter transfer stays in the caches, where two cores that copy it in and out of a ring beat
   /// one that pins its pages. A longer one is lent, which leaves the sender's core free.
-  std::size_t least_lent_transfer = std::size_t{2} << 20;
+  std::size_t zero_copy_threshold = std::size_t{2} << 20;
 };
 
-/// A rank's segment holds its porch, and then a ring from each slot. A neighbour maps only the
-/// porch and the ring that it writes.
+/// A rank's segment holds its notify_page, and then a ring from each slot. A neighbour maps only
+/// the notify_page and the ring that it writes.
 class Mesh final : public Neighbours {
  public:
-  /// `addresses` has each rank's `Reception::address`, or anything else for a rank without one.
+  /// `addresses` has each rank's `ShmBootstrap::address`, or anything else for a rank without one.
   /// Blocks until the neighbours have met, and throws as `Node` does. `berth`, if given, gets this
   /// rank's segment, at the address of any that it has from an earlier mesh of the same job.
-  Mesh(const Reception& reception, std::span<const std::string> addresses, MeshOptions options,
+  Mesh(const ShmBootstrap& bootstrap, std::span<const std::string> addresses, MeshOptions options,
        Time deadline, pools::Mapping* berth = nullptr);
   Mesh(const Mesh&) = delete;
   Mesh& operator=(const Mesh&) = delete;
@@ -42,36 +42,38 @@ class Mesh final : public Neighbours {
   [[nodiscard]] Rank rank_at(Slot slot) const noexcept { return ranks_[slot]; }
   [[nodiscard]] const MeshOptions& options() const noexcept { return options_; }
 
-  [[nodiscard]] Porch& porch(Slot slot) const noexcept { return *links_[slot].porch; }
+  [[nodiscard]] NotifyPage& notify_page(Slot slot) const noexcept {
+    return *links_[slot].notify_page;
+  }
   [[nodiscard]] Ring& ring_to(Slot slot) const noexcept { return *links_[slot].ring; }
   [[nodiscard]] Ring& ring_from(Slot slot) const noexcept;
   [[nodiscard]] PeerMemory memory_of(Slot slot) const noexcept;
 
   [[nodiscard]] std::optional<Slot> slot_of(Rank rank) const noexcept override;
-  Errc offer(Slot to, std::uint64_t key, const pools::Descriptor& segment) override;
-  Errc collect(Slot from, std::uint64_t key, pools::Descriptor& segment) override;
+  Errc offer(Slot to, std::uint64_t key, const base::Descriptor& segment) override;
+  Errc collect(Slot from, std::uint64_t key, base::Descriptor& segment) override;
   [[nodiscard]] bool is_gone(Slot slot) const noexcept override;
-  void wake(Slot slot) const noexcept override { porch(slot).doorbell().ring_surely(); }
+  void wake(Slot slot) const noexcept override { notify_page(slot).doorbell().ring_surely(); }
 
  private:
   struct Link {
-    Porch* porch = nullptr;
+    NotifyPage* notify_page = nullptr;
     Ring* ring = nullptr;
     pid_t process = 0;
-    Mark mark;
-    pools::Descriptor socket;  // like the mappings, empty for this rank itself
-    pools::Mapping porch_pages;
+    Cookie cookie;
+    base::Descriptor socket;  // like the mappings, empty for this rank itself
+    pools::Mapping notify_mapping;
     pools::Mapping ring_pages;
-    std::vector<std::pair<std::uint64_t, pools::Descriptor>> offers;
+    std::vector<std::pair<std::uint64_t, base::Descriptor>> offers;
   };
 
-  void link(Slot slot, Reception::Guest guest);
+  void link(Slot slot, ShmBootstrap::Neighbour neighbour);
   static Errc receive_offer(Link& link);
 
   MeshOptions options_;
   std::vector<Rank> ranks_;
   Slot own_;
-  std::atomic<std::uint64_t> mark_;
+  std::atomic<std::uint64_t> cookie_;
   pools::Mapping own_berth_;
   pools::Mapping& segment_;
   std::vector<Link> links_;

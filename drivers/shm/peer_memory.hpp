@@ -5,31 +5,31 @@
 
 #include <cstdint>
 
-#include "pools/basics.hpp"
+#include "base/basics.hpp"
 
 namespace oriel::drivers::shm {
 
 /// A random word that a process keeps at a known address for as long as it is in its job.
-struct Mark {
+struct Cookie {
   std::uint64_t address = 0;
   std::uint64_t value = 0;
 };
 
-/// Every read ends with the peer's mark. So it fails, rather than give wrong bytes, if the peer has
-/// left meanwhile or another process has taken its number.
+/// Every read ends with the peer's cookie. So it fails, rather than give wrong bytes, if the peer
+/// has left meanwhile or another process has taken its number.
 class PeerMemory {
  public:
   /// Refuses every read.
   PeerMemory() noexcept = default;
-  PeerMemory(pid_t process, Mark mark) noexcept : process_(process), mark_(mark) {}
+  PeerMemory(pid_t process, Cookie cookie) noexcept : process_(process), cookie_(cookie) {}
 
   /// False if the kernel refuses or the address is bad. Some of `to` may have changed even so.
   [[nodiscard]] bool read(std::uint64_t address, MutableBytes to) const noexcept;
-  [[nodiscard]] bool is_readable() const noexcept { return read(mark_.address, {}); }
+  [[nodiscard]] bool is_readable() const noexcept { return read(cookie_.address, {}); }
 
  private:
   pid_t process_ = 0;
-  Mark mark_;
+  Cookie cookie_;
 };
 
 }  // namespace oriel::drivers::shm

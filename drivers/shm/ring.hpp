@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include <boost/align/align_up.hpp>
-#include "pools/basics.hpp"
+#include "base/basics.hpp"
 
 namespace oriel::drivers::shm {
 
@@ -16,19 +16,19 @@ inline constexpr std::size_t cell_count = 256;
 inline constexpr std::size_t data_size = std::size_t{256} << 10;
 /// Two messages at the eager limit, with their headers.
 inline constexpr std::size_t largest_frame = (std::size_t{16} << 10) + 128;
-inline constexpr std::size_t largest_loan = std::size_t{256} << 10;
+inline constexpr std::size_t largest_remote_buffer = std::size_t{256} << 10;
 /// Processors fetch cache lines in pairs, so words with different writers lie this far apart.
 inline constexpr std::size_t line_pair = 128;
 
 enum class CellKind : std::uint8_t {
-  small,  ///< The frame is in the cell.
-  large,  ///< The frame is next in the data area.
-  loan,   ///< Likewise, and the cell holds a `Loan`.
-  end,    ///< The writer has left. The size is 1 if it did so in good order.
+  small,      ///< The frame is in the cell.
+  large,      ///< The frame is next in the data area.
+  zero_copy,  ///< Likewise, and the cell holds a `RemoteBuffer`.
+  end,        ///< The writer has left. The size is 1 if it did so in good order.
 };
 
 /// Bytes in the writer's private memory.
-struct Loan {
+struct RemoteBuffer {
   std::atomic<std::uint64_t> address;  ///< The writer may move them, or withdraw them with a zero.
   std::atomic<std::uint64_t> size;
 };
@@ -41,7 +41,7 @@ struct alignas(cell_size) Cell {
   std::atomic<std::uint64_t> label;
   std::array<std::byte, capacity> bytes;
 
-  Loan& loan() noexcept { return *reinterpret_cast<Loan*>(bytes.data()); }
+  RemoteBuffer& remote_buffer() noexcept { return *reinterpret_cast<RemoteBuffer*>(bytes.data()); }
 };
 static_assert(sizeof(Cell) == cell_size);
 
@@ -49,7 +49,7 @@ static_assert(sizeof(Cell) == cell_size);
 struct Ring {
   // The reader seldom changes these, so the writer can look at them for each frame.
   alignas(line_pair) std::atomic<std::uint32_t> is_watched;  ///< If not, the writer must knock.
-  std::atomic<std::uint32_t> takes_loans;
+  std::atomic<std::uint32_t> accepts_zero_copy;
 
   // The reader changes these for each frame, and the writer looks only when it has to.
   alignas(line_pair) std::atomic<std::uint64_t> cells_read;
@@ -61,7 +61,7 @@ struct Ring {
   alignas(line_pair) std::array<Cell, cell_count> cells;
   /// A frame that starts near the end runs on past `data_size`, so none is ever split.
   std::array<std::byte, data_size + largest_frame> data;
-  std::array<std::byte, largest_loan> bounce;
+  std::array<std::byte, largest_remote_buffer> bounce;
 };
 
 /// What a frame takes of the data area.
@@ -113,20 +113,21 @@ class RingWriter {
     publish(size, reinterpret_cast<std::uintptr_t>(lent.data()), lent.size());
   }
   void publish(std::size_t size, std::uint64_t address, std::size_t loan_size) noexcept {
-    Loan& loan = cell(cells_ + 1).loan();
+    RemoteBuffer& loan = cell(cells_ + 1).remote_buffer();
     loan.address.store(address, std::memory_order_relaxed);
     loan.size.store(loan_size, std::memory_order_relaxed);
-    publish_in_data(CellKind::loan, size);
+    publish_in_data(CellKind::zero_copy, size);
   }
   void end(bool is_farewell = false) noexcept { label(CellKind::end, is_farewell ? 1 : 0); }
 
   /// Null withdraws the loan. A reader that sees a later change to the old bytes sees this too.
-  void move_loan(std::uint64_t number, const std::byte* to) noexcept {
-    cell(number).loan().address.exchange(reinterpret_cast<std::uintptr_t>(to));
+  void move_remote_buffer(std::uint64_t number, const std::byte* to) noexcept {
+    cell(number).remote_buffer().address.exchange(reinterpret_cast<std::uintptr_t>(to));
   }
   /// Whether the reader waits for `bounce` of this cell's loan.
   [[nodiscard]] bool is_refused(std::uint64_t number) const noexcept {
-    return ring_.refused.load(std::memory_order_acquire) == number &&  // pairs with `refuse_loan`
+    return ring_.refused.load(std::memory_order_acquire) ==
+               number &&  // pairs with `request_bounce`
            ring_.bounced.load(std::memory_order_relaxed) != number;
   }
   void bounce(std::uint64_t number, Bytes lent) noexcept {
@@ -137,8 +138,8 @@ class RingWriter {
   [[nodiscard]] bool is_watched() const noexcept {
     return ring_.is_watched.load(std::memory_order_relaxed) != 0;
   }
-  [[nodiscard]] bool takes_loans() const noexcept {
-    return ring_.takes_loans.load(std::memory_order_relaxed) != 0;
+  [[nodiscard]] bool accepts_zero_copy() const noexcept {
+    return ring_.accepts_zero_copy.load(std::memory_order_relaxed) != 0;
   }
   void await_reader() noexcept {
     if (ring_.is_awaited.load(std::memory_order_relaxed) == 0) ring_.is_awaited.store(1);
@@ -208,14 +209,14 @@ class RingReader {
     return {label.kind == CellKind::small ? front_->bytes.data() : &ring_.data[bytes_ % data_size],
             label.size};
   }
-  [[nodiscard]] Loan& loan() const noexcept { return front_->loan(); }
+  [[nodiscard]] RemoteBuffer& remote_buffer() const noexcept { return front_->remote_buffer(); }
   /// Asks the writer to copy the loan to the bounce area, and to lend no more.
-  void refuse_loan() noexcept {
-    set_takes_loans(false);
+  void request_bounce() noexcept {
+    set_accepts_zero_copy(false);
     ring_.refused.store(number_, std::memory_order_release);
   }
   /// Empty until the writer has done so.
-  [[nodiscard]] Bytes bounced_loan() const noexcept {
+  [[nodiscard]] Bytes bounce_buffer() const noexcept {
     const bool is_there = ring_.bounced.load(std::memory_order_acquire) == number_;  // see `bounce`
     return is_there ? Bytes(ring_.bounce) : Bytes();
   }
@@ -234,7 +235,7 @@ class RingReader {
            ring_.is_awaited.exchange(0) != 0;
   }
   void set_watched(bool is_watched) noexcept { ring_.is_watched.store(is_watched ? 1 : 0); }
-  void set_takes_loans(bool takes) noexcept { ring_.takes_loans.store(takes ? 1 : 0); }
+  void set_accepts_zero_copy(bool takes) noexcept { ring_.accepts_zero_copy.store(takes ? 1 : 0); }
 
  private:
   Ring& ring_;

@@ -9,7 +9,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "pools/directory.hpp"
+#include "base/directory.hpp"
 
 namespace oriel::drivers::survey {
 namespace {
@@ -67,8 +67,8 @@ std::string Machine::link(const std::string& path) const {
 
 std::vector<std::string> Machine::names(const std::string& directory) const {
   std::vector<std::string> found;
-  pools::for_each_entry(locate(directory).c_str(),
-                        [&](std::string_view name) { found.emplace_back(name); });
+  base::for_each_entry(locate(directory).c_str(),
+                       [&](std::string_view name) { found.emplace_back(name); });
   std::ranges::sort(found);
   return found;
 }

@@ -4,7 +4,7 @@
 namespace oriel::drivers::verbs {
 
 std::unique_ptr<rdma::Device> open(const Options& /*options*/, pools::FragmentPool& /*pool*/,
-                                   const Owner& /*owner*/) {
+                                   const OpenParams& /*owner*/) {
   throw Error(Errc::wire_unavailable,
               "this Oriel was built without verbs; install libibverbs-dev, and build it again with "
               "-Dverbs=enabled");

@@ -12,11 +12,11 @@ namespace {
 
 using rdma::Rights;
 
-constexpr std::uint32_t greeting_key = 0x4f52'4c31;  // a set top bit would need privilege
-constexpr std::uint32_t greeting_depth = 64;
+constexpr std::uint32_t handshake_key = 0x4f52'4c31;  // a set top bit would need privilege
+constexpr std::uint32_t handshake_depth = 64;
 constexpr int most_reads = 16;
 
-struct Region : pools::Pinned {
+struct Region : pools::MemoryRegion {
   std::shared_ptr<ibv_pd> domain;
   Handle<ibv_mr> handle;
 };
@@ -65,7 +65,7 @@ std::uint8_t exponent_for(Duration timeout) {
 
 }  // namespace
 
-Adapter::Adapter(const Options& options, pools::FragmentPool& pool, const Owner& owner)
+Adapter::Adapter(const Options& options, pools::FragmentPool& pool, const OpenParams& owner)
     : options_(options),
       timeout_exponent_(exponent_for(owner.peer_timeout)),
       pool_(pool),
@@ -73,9 +73,9 @@ Adapter::Adapter(const Options& options, pools::FragmentPool& pool, const Owner&
   ibv_context* context = port_.context.get();
   const ibv_device_attr& limits = port_.limits;
   ::fcntl(context->async_fd, F_SETFL, ::fcntl(context->async_fd, F_GETFL) | O_NONBLOCK);
-  facts_.ring_count = options.ring_count;
-  facts_.largest_work = port_.attributes.max_msg_sz;
-  facts_.has_atomics = options.uses_atomics && limits.atomic_cap != IBV_ATOMIC_NONE;
+  caps_.ring_count = options.ring_count;
+  caps_.largest_request = port_.attributes.max_msg_sz;
+  caps_.has_atomics = options.uses_atomics && limits.atomic_cap != IBV_ATOMIC_NONE;
 
   ibv_pd* domain = ibv_alloc_pd(context);
   require(domain != nullptr, port_, "a protection domain");
@@ -83,12 +83,12 @@ Adapter::Adapter(const Options& options, pools::FragmentPool& pool, const Owner&
   frames_ = pin(pool.frame_memory(), Rights::local);
   require(frames_ != nullptr, port_,
           fmt::format("to pin {} KiB of frames", pool.frame_memory().size() / 1024));
-  facts_.frame_key = frames_->local_key;
+  caps_.frame_key = frames_->local_key;
 
   // A queue pair that fails reports every work that it holds, signalled or not.
   missing_receives_ = std::min<std::size_t>(rdma::receive_depth, limits.max_srq_wr);
-  const std::size_t most_completions =
-      missing_receives_ + greeting_depth + std::size_t{2} * rdma::lane_depth * owner.job_size;
+  const std::size_t most_completions = missing_receives_ + handshake_depth +
+                                       std::size_t{2} * rdma::send_queue_depth * owner.job_size;
   completions_.reset(ibv_create_cq(
       context, static_cast<int>(std::min<std::size_t>(most_completions, limits.max_cqe)), nullptr,
       nullptr, 0));
@@ -100,41 +100,41 @@ Adapter::Adapter(const Options& options, pools::FragmentPool& pool, const Owner&
 
   // No call tells how much a device sends inline. It refuses a pair that asks for more, or grants
   // less.
-  facts_.largest_inline = rdma::FrameQueue::small_frame;
+  caps_.largest_inline = rdma::FrameQueue::small_frame;
   while (!make_pair(Role::frames, nullptr)) {
-    require(facts_.largest_inline != 0, port_, "a reliable queue pair");
-    facts_.largest_inline = (facts_.largest_inline - 1) / 32 * 32;
+    require(caps_.largest_inline != 0, port_, "a reliable queue pair");
+    caps_.largest_inline = (caps_.largest_inline - 1) / 32 * 32;
   }
-  make_greeting_pair();
+  make_handshake_pair();
 
   std::ranges::copy(port_.gid.gid.raw, address_.gid.begin());
   randombytes_buf(address_.nonce.data(), address_.nonce.size());
-  address_.greeting_pair = greetings_->qp_num;
+  address_.handshake_pair = handshakes_->qp_num;
   address_.lid = port_.attributes.lid;
   address_.mtu = static_cast<std::uint8_t>(std::min<int>(
       port_.attributes.active_mtu, IBV_MTU_256 + std::countr_zero(options.mtu / 256)));
   address_.reads_served = static_cast<std::uint8_t>(std::min(most_reads, limits.max_qp_rd_atom));
 }
 
-void Adapter::make_greeting_pair() {
+void Adapter::make_handshake_pair() {
   ibv_qp_init_attr shape{};
   shape.send_cq = shape.recv_cq = completions_.get();
   shape.srq = receives_.get();
-  shape.cap.max_send_wr = greeting_depth;
+  shape.cap.max_send_wr = handshake_depth;
   shape.cap.max_send_sge = 1;
   shape.qp_type = IBV_QPT_UD;
   shape.sq_sig_all = 1;
-  greetings_.reset(ibv_create_qp(domain_.get(), &shape));
+  handshakes_.reset(ibv_create_qp(domain_.get(), &shape));
 
   ibv_qp_attr state{};
   state.port_num = port_.number;
   state.pkey_index = port_.partition;
-  state.qkey = greeting_key;
+  state.qkey = handshake_key;
   const auto enter = [&](ibv_qp_state next, int fields) {
     state.qp_state = next;
-    return ibv_modify_qp(greetings_.get(), &state, IBV_QP_STATE | fields) == 0;
+    return ibv_modify_qp(handshakes_.get(), &state, IBV_QP_STATE | fields) == 0;
   };
-  require(greetings_ && enter(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY) &&
+  require(handshakes_ && enter(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY) &&
               enter(IBV_QPS_RTR, 0) && enter(IBV_QPS_RTS, IBV_QP_SQ_PSN),
           port_, "a datagram queue pair");
 }
@@ -150,7 +150,7 @@ rdma::Pin Adapter::pin(Bytes memory, Rights rights) {
   auto region = std::make_shared<Region>();
   region->handle.reset(ibv_reg_mr_iova2(domain_.get(), const_cast<std::byte*>(memory.data()),
                                         memory.size(), address,
-                                        access_for(rights, facts_.has_atomics)));
+                                        access_for(rights, caps_.has_atomics)));
   if (!region->handle) return nullptr;
   if (rights == Rights::window) {
     next_window_address_ = (address + memory.size()) / hugepage * hugepage;
@@ -169,13 +169,13 @@ Handle<ibv_qp> Adapter::make_pair(Role role, void* owner) noexcept {
   shape.srq = role == Role::frames ? receives_.get() : nullptr;
   shape.cap = {1, 1, 1, 1, 0};
   if (role != Role::responder) {
-    shape.cap.max_send_wr = rdma::lane_depth;
-    shape.cap.max_inline_data = static_cast<std::uint32_t>(facts_.largest_inline);
+    shape.cap.max_send_wr = rdma::send_queue_depth;
+    shape.cap.max_inline_data = static_cast<std::uint32_t>(caps_.largest_inline);
   }
   shape.qp_type = IBV_QPT_RC;
   Handle<ibv_qp> pair(ibv_create_qp(domain_.get(), &shape));
   if (pair && role != Role::responder) {
-    facts_.largest_inline = std::min<std::size_t>(facts_.largest_inline, shape.cap.max_inline_data);
+    caps_.largest_inline = std::min<std::size_t>(caps_.largest_inline, shape.cap.max_inline_data);
   }
   return pair;
 }
@@ -198,11 +198,12 @@ ibv_ah_attr Adapter::path_to(const Address& peer) const noexcept {
   return path;
 }
 
-bool Adapter::connect(ibv_qp& pair, End own, const Address& peer, End theirs) const noexcept {
+bool Adapter::connect(ibv_qp& pair, QpEndpoint own, const Address& peer,
+                      QpEndpoint theirs) const noexcept {
   ibv_qp_attr state{};
   state.port_num = port_.number;
   state.pkey_index = port_.partition;
-  state.qp_access_flags = access_for(Rights::window, facts_.has_atomics) & ~IBV_ACCESS_LOCAL_WRITE;
+  state.qp_access_flags = access_for(Rights::window, caps_.has_atomics) & ~IBV_ACCESS_LOCAL_WRITE;
   state.ah_attr = path_to(peer);
   state.path_mtu = static_cast<ibv_mtu>(std::min(address_.mtu, peer.mtu));
   state.dest_qp_num = theirs.pair;
@@ -238,21 +239,22 @@ bool Adapter::places_in_order(ibv_qp& pair) const noexcept {
   return ibv_query_qp_data_in_order(&pair, IBV_WR_RDMA_WRITE, 0) == 1;
 }
 
-void Adapter::greet(ibv_ah& route, const Address& peer, Bytes greeting) noexcept {
-  pools::FragmentPtr frame = greetings_out_ < greeting_depth ? pool_.take_copy(greeting) : nullptr;
+void Adapter::send_handshake(ibv_ah& route, const Address& peer, Bytes handshake) noexcept {
+  pools::FragmentPtr frame =
+      handshakes_out_ < handshake_depth ? pool_.take_copy(handshake) : nullptr;
   if (!frame) return;
   ibv_sge piece{reinterpret_cast<std::uintptr_t>(frame->data()),
-                static_cast<std::uint32_t>(frame->size()), facts_.frame_key};
+                static_cast<std::uint32_t>(frame->size()), caps_.frame_key};
   ibv_send_wr request{};
-  request.wr_id = reinterpret_cast<std::uintptr_t>(frame.get()) | std::uint64_t(Purpose::greeting);
+  request.wr_id = reinterpret_cast<std::uintptr_t>(frame.get()) | std::uint64_t(Purpose::handshake);
   request.sg_list = &piece;
   request.num_sge = 1;
   request.opcode = IBV_WR_SEND;
-  request.wr.ud = {&route, peer.greeting_pair, greeting_key};
+  request.wr.ud = {&route, peer.handshake_pair, handshake_key};
   ibv_send_wr* refused = nullptr;
-  if (ibv_post_send(greetings_.get(), &request, &refused) != 0) return;
+  if (ibv_post_send(handshakes_.get(), &request, &refused) != 0) return;
   static_cast<void>(frame.release());  // until `reclaim`
-  ++greetings_out_;
+  ++handshakes_out_;
 }
 
 // In bursts, so that the doorbell is shared.
@@ -266,7 +268,7 @@ void Adapter::restock() noexcept {
       frames[i] = pool_.take_max(pools::Purpose::control);
       if (!frames[i]) return;
       pieces[i] = {reinterpret_cast<std::uintptr_t>(frames[i]->data()), rdma::largest_frame,
-                   facts_.frame_key};
+                   caps_.frame_key};
       requests[i] = {reinterpret_cast<std::uintptr_t>(frames[i].get()),
                      i + 1 < burst ? &requests[i + 1] : nullptr, &pieces[i], 1};
     }
@@ -291,7 +293,7 @@ std::optional<std::span<ibv_wc>> Adapter::poll(std::span<ibv_wc> completions) no
 
 pools::FragmentPtr Adapter::reclaim(const ibv_wc& completion) noexcept {
   const Purpose purpose = purpose_of(completion);
-  purpose == Purpose::receive ? ++missing_receives_ : --greetings_out_;
+  purpose == Purpose::receive ? ++missing_receives_ : --handshakes_out_;
   return pools::FragmentPtr(
       reinterpret_cast<pools::Fragment*>(completion.wr_id - std::uint64_t(purpose)));
 }

@@ -15,7 +15,7 @@ using Le32 = boost::endian::little_uint32_t;
 struct Address {
   std::array<std::uint8_t, 16> gid;
   std::array<std::uint8_t, 16> nonce;  ///< New for each node.
-  Le32 greeting_pair;
+  Le32 handshake_pair;
   boost::endian::little_uint16_t lid;
   std::uint8_t mtu;  ///< An `ibv_mtu`.
   std::uint8_t reads_served;
@@ -23,13 +23,13 @@ struct Address {
 static_assert(sizeof(Address) == 40);
 
 /// One end of a reliable connection.
-struct End {
+struct QpEndpoint {
   Le32 pair;
   Le32 first_packet;
 };
 
 /// Says, in the low bits of a work request's id, what has completed. The first two are a fragment.
-enum class Purpose : std::uint8_t { receive, greeting, frames, memory };
+enum class Purpose : std::uint8_t { receive, handshake, frames, memory };
 
 inline Purpose purpose_of(const ibv_wc& completion) noexcept {
   return static_cast<Purpose>(completion.wr_id & 3);
@@ -44,13 +44,13 @@ class Adapter {
   };
 
   /// Throws as `open` does.
-  Adapter(const Options& options, pools::FragmentPool& pool, const Owner& owner);
+  Adapter(const Options& options, pools::FragmentPool& pool, const OpenParams& owner);
 
   [[nodiscard]] const Port& port() const noexcept { return port_; }
   [[nodiscard]] const Address& address() const noexcept { return address_; }
-  [[nodiscard]] const rdma::Facts& facts() const noexcept { return facts_; }
-  [[nodiscard]] bool is_greeting(const ibv_wc& completion) const noexcept {
-    return completion.qp_num == greetings_->qp_num;
+  [[nodiscard]] const rdma::DeviceCaps& caps() const noexcept { return caps_; }
+  [[nodiscard]] bool is_handshake(const ibv_wc& completion) const noexcept {
+    return completion.qp_num == handshakes_->qp_num;
   }
 
   // Each of these gives null or false if the device refuses.
@@ -58,19 +58,20 @@ class Adapter {
   [[nodiscard]] rdma::Pin pin(Bytes memory, rdma::Rights rights);
   [[nodiscard]] Handle<ibv_qp> make_pair(Role role, void* owner) noexcept;
   /// On RoCE this and the next may wait for the kernel to resolve the peer's MAC address.
-  [[nodiscard]] bool connect(ibv_qp& pair, End own, const Address& peer, End theirs) const noexcept;
+  [[nodiscard]] bool connect(ibv_qp& pair, QpEndpoint own, const Address& peer,
+                             QpEndpoint theirs) const noexcept;
   [[nodiscard]] Handle<ibv_ah> make_route(const Address& peer) const noexcept;
 
   [[nodiscard]] bool places_in_order(ibv_qp& pair) const noexcept;
   /// Sends one datagram, which may be lost.
-  void greet(ibv_ah& route, const Address& peer, Bytes greeting) noexcept;
+  void send_handshake(ibv_ah& route, const Address& peer, Bytes handshake) noexcept;
   /// Fills the front of `completions`, and returns it. Nothing if the queue has failed.
   std::optional<std::span<ibv_wc>> poll(std::span<ibv_wc> completions) noexcept;
-  /// Takes back the fragment of a receive or a greeting.
+  /// Takes back the fragment of a receive or a handshake.
   pools::FragmentPtr reclaim(const ibv_wc& completion) noexcept;
 
  private:
-  void make_greeting_pair();
+  void make_handshake_pair();
   [[nodiscard]] ibv_ah_attr path_to(const Address& peer) const noexcept;
   void restock() noexcept;
 
@@ -82,11 +83,11 @@ class Adapter {
   rdma::Pin frames_;
   Handle<ibv_cq> completions_;
   Handle<ibv_srq> receives_;
-  Handle<ibv_qp> greetings_;
+  Handle<ibv_qp> handshakes_;
   Address address_{};
-  rdma::Facts facts_;
+  rdma::DeviceCaps caps_;
   std::size_t missing_receives_ = 0;
-  std::size_t greetings_out_ = 0;
+  std::size_t handshakes_out_ = 0;
   std::uint64_t next_window_address_ = 0;
 };
 

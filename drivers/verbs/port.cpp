@@ -93,10 +93,10 @@ std::optional<Port> try_device(ibv_device* device, const Options& options, Objec
     objections.lines.push_back(fmt::format("{} cannot be opened through /dev/infiniband: {}",
                                            port.name, std::generic_category().message(errno)));
   } else if (device->transport_type != IBV_TRANSPORT_IB || port.limits.max_srq == 0 ||
-             port.limits.max_qp_wr < static_cast<int>(rdma::lane_depth)) {
+             port.limits.max_qp_wr < static_cast<int>(rdma::send_queue_depth)) {
     objections.lines.push_back(fmt::format(
         "{} is not an InfiniBand or RoCE device with a shared receive queue and send queues of {}",
-        port.name, rdma::lane_depth));
+        port.name, rdma::send_queue_depth));
   } else if (choose_port(port, options, objections)) {
     return port;
   }

@@ -5,8 +5,8 @@
 namespace oriel::drivers::verbs {
 namespace {
 
-using rdma::Lane;
-using rdma::Work;
+using rdma::SendQueue;
+using rdma::WorkRequest;
 using namespace std::chrono_literals;
 
 /// The id of a lane's work request.
@@ -19,17 +19,18 @@ struct WorkId {
 constexpr std::uint32_t generation_mask = (1 << 10) - 1;
 constexpr std::uint32_t peer_mask = (1 << 20) - 1;
 
-void describe(const Work& work, std::size_t largest_inline, ibv_send_wr& request, ibv_sge& piece) {
+void describe(const WorkRequest& work, std::size_t largest_inline, ibv_send_wr& request,
+              ibv_sge& piece) {
   constexpr std::array opcodes{IBV_WR_RDMA_WRITE, IBV_WR_SEND, IBV_WR_RDMA_READ,
                                IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP};
   piece = {reinterpret_cast<std::uintptr_t>(work.local), work.size, work.local_key};
   request.sg_list = &piece;
   request.num_sge = work.size != 0 ? 1 : 0;  // some devices read a length of 0 as 2 GiB
   request.opcode = opcodes[static_cast<std::size_t>(work.kind)];
-  const bool is_inline = work.kind <= Work::Kind::send && work.size - 1 < largest_inline;
+  const bool is_inline = work.kind <= WorkRequest::Kind::send && work.size - 1 < largest_inline;
   request.send_flags =
       (work.is_signalled ? IBV_SEND_SIGNALED : 0) | (is_inline ? IBV_SEND_INLINE : 0);
-  if (work.kind >= Work::Kind::fetch_add) {
+  if (work.kind >= WorkRequest::Kind::fetch_add) {
     request.wr.atomic = {work.remote.address, work.operand, work.desired, work.remote.key};
   } else {
     request.wr.rdma = {work.remote.address, work.remote.key};
@@ -42,9 +43,9 @@ Rank VerbsLink::peer_of(const ibv_wc& completion) noexcept {
   return std::bit_cast<WorkId>(completion.wr_id).peer;
 }
 
-VerbsLink::VerbsLink(rdma::Device& device, Exchange& exchange, Rank peer, const Address& address)
+VerbsLink::VerbsLink(rdma::Device& device, LinkContext& exchange, Rank peer, const Address& address)
     : Link(device, peer), exchange_(exchange), address_(address) {
-  note_news();  // so that a connection watches for the first answer, even to a window's access
+  mark_ready();  // so that a connection watches for the first answer, even to a window's access
   if (renew(frames_, Adapter::Role::frames)) start_requester();
 }
 
@@ -63,7 +64,7 @@ bool VerbsLink::renew(Pair& pair, Adapter::Role role) noexcept {
   return true;
 }
 
-bool VerbsLink::connect(Pair& pair, End theirs) noexcept {
+bool VerbsLink::connect(Pair& pair, QpEndpoint theirs) noexcept {
   pair.is_connected = exchange_.adapter.connect(*pair.handle, pair.end, address_, theirs);
   if (!pair.is_connected) fail(Errc::link_failed);
   return pair.is_connected;
@@ -72,46 +73,46 @@ bool VerbsLink::connect(Pair& pair, End theirs) noexcept {
 void VerbsLink::start_requester() noexcept {
   ++generation_;
   waiting_since_.reset();
-  exchange_.greeting.push_back(*this);
-  if (renew(requester_, Adapter::Role::requester)) greet();
+  exchange_.handshake.push_back(*this);
+  if (renew(requester_, Adapter::Role::requester)) send_handshake();
 }
 
-void VerbsLink::greet() noexcept {
+void VerbsLink::send_handshake() noexcept {
   const bool may_listen = error() != Errc::peer_lost && error() != Errc::peer_unreachable;
   if (!route_ && may_listen) route_ = exchange_.adapter.make_route(address_);
   if (!route_) return;
-  Greeting greeting{static_cast<std::uint32_t>(exchange_.rank),
-                    greeting_version,
-                    static_cast<std::uint8_t>(greeting_hook.is_linked()),
-                    static_cast<std::uint8_t>(error()),
-                    0,
-                    frames_.end,
-                    requester_.end,
-                    generation_,
-                    responder_.end,
-                    answered_,
-                    {}};
-  exchange_.notary.sign(greeting, exchange_.adapter.address(), address_);
-  exchange_.adapter.greet(*route_, address_, std::as_bytes(std::span(&greeting, 1)));
+  QpHandshake handshake{static_cast<std::uint32_t>(exchange_.rank),
+                        qp_handshake_version,
+                        static_cast<std::uint8_t>(handshake_hook.is_linked()),
+                        static_cast<std::uint8_t>(error()),
+                        0,
+                        frames_.end,
+                        requester_.end,
+                        generation_,
+                        responder_.end,
+                        answered_,
+                        {}};
+  exchange_.authenticator.sign(handshake, exchange_.adapter.address(), address_);
+  exchange_.adapter.send_handshake(*route_, address_, std::as_bytes(std::span(&handshake, 1)));
 }
 
-void VerbsLink::on_greeting(const Greeting& greeting) noexcept {
-  if (greeting.ended != 0) {
-    const auto cause = static_cast<Errc>(greeting.ended);
+void VerbsLink::on_handshake(const QpHandshake& handshake) noexcept {
+  if (handshake.ended != 0) {
+    const auto cause = static_cast<Errc>(handshake.ended);
     return fail(cause == Errc::link_failed || cause == Errc::cannot_pin ? cause : Errc::peer_lost);
   }
-  if (error() == success && !frames_.is_connected) connect(frames_, greeting.frames);
-  if (error() == success && greeting.generation > answered_) {
-    answered_ = greeting.generation;
-    if (renew(responder_, Adapter::Role::responder)) connect(responder_, greeting.requester);
+  if (error() == success && !frames_.is_connected) connect(frames_, handshake.frames);
+  if (error() == success && handshake.generation > answered_) {
+    answered_ = handshake.generation;
+    if (renew(responder_, Adapter::Role::responder)) connect(responder_, handshake.requester);
   }
-  if (greeting_hook.is_linked() && greeting.answered == generation_ &&
-      connect(requester_, greeting.responder)) {
-    greeting_hook.unlink();
+  if (handshake_hook.is_linked() && handshake.answered == generation_ &&
+      connect(requester_, handshake.responder)) {
+    handshake_hook.unlink();
     if (!is_open()) mark_open(exchange_.adapter.places_in_order(*frames_.handle));
     memory.resume();
   }
-  if (greeting.asks != 0) greet();
+  if (handshake.asks != 0) send_handshake();
 }
 
 // A peer that has answered once may be slow for any time. If it dies, the frames lane finds out.
@@ -124,15 +125,15 @@ void VerbsLink::on_tick(Time now) noexcept {
   if (!is_open() && waited >= exchange_.connect_timeout) {
     fail(exchange_.adapter.port().is_active() ? Errc::peer_unreachable : Errc::link_failed);
   } else if (now >= greet_at_) {
-    greet();
+    send_handshake();
     greet_at_ = now + std::min<Duration>(waited, 250ms);
   }
 }
 
-void VerbsLink::post(Lane lane, std::span<const Work> chain) noexcept {
-  ibv_qp* pair = (lane == Lane::frames ? frames_ : requester_).handle.get();
+void VerbsLink::post(SendQueue lane, std::span<const WorkRequest> chain) noexcept {
+  ibv_qp* pair = (lane == SendQueue::frames ? frames_ : requester_).handle.get();
   WorkId id{
-      static_cast<std::uint64_t>(lane == Lane::frames ? Purpose::frames : Purpose::memory) & 3,
+      static_cast<std::uint64_t>(lane == SendQueue::frames ? Purpose::frames : Purpose::memory) & 3,
       static_cast<std::uint32_t>(peer()) & peer_mask, generation_ & generation_mask, 0};
   std::array<ibv_send_wr, rdma::longest_chain> requests;
   std::array<ibv_sge, rdma::longest_chain> pieces;
@@ -142,7 +143,7 @@ void VerbsLink::post(Lane lane, std::span<const Work> chain) noexcept {
       id.number = chain[i].number;
       requests[i].wr_id = std::bit_cast<std::uint64_t>(id);
       requests[i].next = i + 1 < count ? &requests[i + 1] : nullptr;
-      describe(chain[i], exchange_.adapter.facts().largest_inline, requests[i], pieces[i]);
+      describe(chain[i], exchange_.adapter.caps().largest_inline, requests[i], pieces[i]);
     }
     ibv_send_wr* refused = nullptr;
     if (ibv_post_send(pair, requests.data(), &refused) != 0) exchange_.spurned.push_back(*this);
@@ -170,14 +171,14 @@ void VerbsLink::on_completion(const ibv_wc& completion) noexcept {
 
 // Destroying the frames pair could lose the receives that it has taken from the shared queue.
 void VerbsLink::shut_down() noexcept {
-  greeting_hook.unlink();
+  handshake_hook.unlink();
   spurned_hook.unlink();
   requester_ = {};
   responder_ = {};
   ibv_qp_attr state{};
   state.qp_state = IBV_QPS_ERR;
   if (frames_.handle) ibv_modify_qp(frames_.handle.get(), &state, IBV_QP_STATE);
-  greet();
+  send_handshake();
 }
 
 }  // namespace oriel::drivers::verbs

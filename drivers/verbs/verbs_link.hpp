@@ -3,52 +3,52 @@
 
 #include <optional>
 
-#include "drivers/verbs/greeting.hpp"
+#include "drivers/verbs/qp_handshake.hpp"
 
 namespace oriel::drivers::verbs {
 
-struct Exchange;
+struct LinkContext;
 
-/// Both ranks do the same, whichever starts: each greets until the other's greeting shows that its
+/// Both ranks do the same, whichever starts: each greets until the other's handshake shows that its
 /// own has been acted on.
 ///
 /// Each direction of memory access has a connection of its own. When a target refuses an access,
 /// that connection breaks, and only the origin can tell which of its works were carried out.
 class VerbsLink final : public rdma::Link {
  public:
-  /// Whose work has completed. `completion` is not of a receive or a greeting.
+  /// Whose work has completed. `completion` is not of a receive or a handshake.
   static Rank peer_of(const ibv_wc& completion) noexcept;
 
-  VerbsLink(rdma::Device& device, Exchange& exchange, Rank peer, const Address& address);
+  VerbsLink(rdma::Device& device, LinkContext& exchange, Rank peer, const Address& address);
 
   /// Of the pair that receives frames, or 0 if the device refused one.
   [[nodiscard]] std::uint32_t frames_number() const noexcept { return frames_.end.pair; }
 
-  /// `greeting` is authentic.
-  void on_greeting(const Greeting& greeting) noexcept;
+  /// `handshake` is authentic.
+  void on_handshake(const QpHandshake& handshake) noexcept;
   void on_completion(const ibv_wc& completion) noexcept;
-  /// While it waits for a greeting.
+  /// While it waits for a handshake.
   void on_tick(Time now) noexcept;
 
-  void post(rdma::Lane lane, std::span<const rdma::Work> chain) noexcept override;
+  void post(rdma::SendQueue lane, std::span<const rdma::WorkRequest> chain) noexcept override;
 
-  pools::ListHook greeting_hook;
-  pools::ListHook spurned_hook;
+  base::ListHook handshake_hook;
+  base::ListHook spurned_hook;
 
  private:
   struct Pair {
     Handle<ibv_qp> handle;
-    End end{};
+    QpEndpoint end{};
     bool is_connected = false;
   };
 
   bool renew(Pair& pair, Adapter::Role role) noexcept;
-  bool connect(Pair& pair, End theirs) noexcept;
-  void greet() noexcept;
+  bool connect(Pair& pair, QpEndpoint theirs) noexcept;
+  void send_handshake() noexcept;
   void start_requester() noexcept;
   void shut_down() noexcept override;
 
-  Exchange& exchange_;
+  LinkContext& exchange_;
   Address address_;
   Handle<ibv_ah> route_;
   Pair frames_;
@@ -62,14 +62,14 @@ class VerbsLink final : public rdma::Link {
 };
 
 /// What all of a device's links share.
-struct Exchange {
+struct LinkContext {
   Adapter adapter;
-  Notary notary;
+  QpAuthenticator authenticator;
   Rank rank;
   Duration connect_timeout;
-  pools::List<VerbsLink, &VerbsLink::greeting_hook> greeting{};  ///< Those that await an answer.
+  base::List<VerbsLink, &VerbsLink::handshake_hook> handshake{};  ///< Those that await an answer.
   /// Those whose works the device would not take. They fail later, when their queues are at rest.
-  pools::List<VerbsLink, &VerbsLink::spurned_hook> spurned{};
+  base::List<VerbsLink, &VerbsLink::spurned_hook> spurned{};
 };
 
 }  // namespace oriel::drivers::verbs

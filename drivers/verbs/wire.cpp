@@ -14,12 +14,13 @@ using namespace std::chrono_literals;
 
 class VerbsDevice final : public rdma::Device {
  public:
-  VerbsDevice(const Options& options, pools::FragmentPool& pool, const Owner& owner)
+  VerbsDevice(const Options& options, pools::FragmentPool& pool, const OpenParams& owner)
       : Device(options.cache_capacity),
-        exchange_{{options, pool, owner}, Notary(owner.key), owner.rank, owner.connect_timeout},
+        exchange_{
+            {options, pool, owner}, QpAuthenticator(owner.key), owner.rank, owner.connect_timeout},
         addresses_(owner.job_size),
         links_(owner.job_size) {
-    set_facts(exchange_.adapter.facts());
+    set_caps(exchange_.adapter.caps());
   }
 
   [[nodiscard]] std::string address() const override {
@@ -29,7 +30,7 @@ class VerbsDevice final : public rdma::Device {
                           sizeof(Address));
   }
 
-  void meet(std::span<const std::string> addresses) override {
+  void set_peer_addresses(std::span<const std::string> addresses) override {
     for (std::size_t rank = 0; rank < addresses.size(); ++rank) {
       const std::string& text = addresses[rank];
       if (!text.empty() &&
@@ -57,7 +58,7 @@ class VerbsDevice final : public rdma::Device {
     return links_[peer].get();
   }
 
-  void collect() noexcept override {
+  void poll_completions() noexcept override {
     while (!exchange_.spurned.empty()) exchange_.spurned.front().fail(Errc::link_failed);
     std::array<ibv_wc, burst_size> room;
     const auto completions = exchange_.adapter.poll(room);
@@ -73,7 +74,7 @@ class VerbsDevice final : public rdma::Device {
   }
 
   void on_tick(Time now) noexcept override {
-    for (auto next = exchange_.greeting.begin(); next != exchange_.greeting.end();) {
+    for (auto next = exchange_.handshake.begin(); next != exchange_.handshake.end();) {
       next++->on_tick(now);
     }
     if (now < next_events_) return;
@@ -108,8 +109,8 @@ class VerbsDevice final : public rdma::Device {
   void on_receive(const ibv_wc& completion, pools::FragmentPtr frame) {
     const bool is_sound = completion.status == IBV_WC_SUCCESS;
     if (is_sound) frame->resize(completion.byte_len);
-    if (exchange_.adapter.is_greeting(completion)) {
-      if (is_sound) on_greeting(frame->bytes());
+    if (exchange_.adapter.is_handshake(completion)) {
+      if (is_sound) on_handshake(frame->bytes());
       return;
     }
     const auto found = by_frames_number_.find(completion.qp_num);
@@ -117,21 +118,21 @@ class VerbsDevice final : public rdma::Device {
     VerbsLink& link = *found->second;
     if (is_sound) {
       link.arrivals.push_back(std::move(frame));
-      link.note_news();
+      link.mark_ready();
     } else {
       link.fail(Errc::link_failed);
     }
   }
 
   // A datagram lands after room for its routing header.
-  void on_greeting(Bytes datagram) {
-    if (datagram.size() != sizeof(ibv_grh) + sizeof(Greeting)) return;
+  void on_handshake(Bytes datagram) {
+    if (datagram.size() != sizeof(ibv_grh) + sizeof(QpHandshake)) return;
     datagram = datagram.subspan(sizeof(ibv_grh));
-    const Greeting& greeting = *take<Greeting>(datagram);
-    if (greeting.version == greeting_version && greeting.from < links_.size() &&
-        exchange_.notary.is_authentic(greeting, addresses_[greeting.from],
-                                      exchange_.adapter.address())) {
-      link_to(static_cast<Rank>(greeting.from)).on_greeting(greeting);
+    const QpHandshake& handshake = *take<QpHandshake>(datagram);
+    if (handshake.version == qp_handshake_version && handshake.from < links_.size() &&
+        exchange_.authenticator.is_authentic(handshake, addresses_[handshake.from],
+                                             exchange_.adapter.address())) {
+      link_to(static_cast<Rank>(handshake.from)).on_handshake(handshake);
     }
   }
 
@@ -141,7 +142,7 @@ class VerbsDevice final : public rdma::Device {
     }
   }
 
-  Exchange exchange_;
+  LinkContext exchange_;
   std::vector<Address> addresses_;
   std::vector<std::unique_ptr<VerbsLink>> links_;
   boost::unordered_flat_map<std::uint32_t, VerbsLink*> by_frames_number_;
@@ -151,7 +152,7 @@ class VerbsDevice final : public rdma::Device {
 }  // namespace
 
 std::unique_ptr<rdma::Device> open(const Options& options, pools::FragmentPool& pool,
-                                   const Owner& owner) {
+                                   const OpenParams& owner) {
   [[maybe_unused]] const int started = sodium_init();  // only picks the fastest implementation
   return std::make_unique<VerbsDevice>(options, pool, owner);
 }

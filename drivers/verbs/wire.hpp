@@ -33,7 +33,7 @@ struct Options {
 };
 
 /// Who opens a device.
-struct Owner {
+struct OpenParams {
   Rank rank = 0;
   int job_size = 1;
   Bytes key;
@@ -44,6 +44,6 @@ struct Owner {
 /// The pool must outlive the result. Throws `wire_unavailable`, `permission_denied` or
 /// `cannot_pin`.
 std::unique_ptr<rdma::Device> open(const Options& options, pools::FragmentPool& pool,
-                                   const Owner& owner);
+                                   const OpenParams& owner);
 
 }  // namespace oriel::drivers::verbs

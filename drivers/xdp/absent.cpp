@@ -5,7 +5,7 @@
 
 namespace oriel::drivers::dpdk {
 
-XdpFilter::XdpFilter(const Interface& interface) : interface_(interface) {
+XdpFilter::XdpFilter(const inet::Interface& interface) : interface_(interface) {
   throw Error(Errc::wire_unavailable,
               "this build of Oriel has no af_xdp; build it with -Dxdp=enabled, or use af_packet");
 }

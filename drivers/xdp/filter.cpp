@@ -20,7 +20,7 @@ extern "C" const unsigned oriel_xdp_program_size;
 namespace oriel::drivers::dpdk {
 namespace {
 
-using pools::Descriptor;
+using base::Descriptor;
 
 // libxdp and libbpf, which DPDK's driver calls too, write to stderr unless told otherwise.
 class QuietLibraries {
@@ -38,14 +38,14 @@ class QuietLibraries {
   libbpf_print_fn_t bpf_ = libbpf_set_print(nullptr);
 };
 
-void require(bool is_done, const Interface& interface, std::string_view step) {
+void require(bool is_done, const inet::Interface& interface, std::string_view step) {
   if (is_done) return;
   throw Error(Errc::wire_unavailable,
               fmt::format("cannot {} the XDP filter on '{}': {}. ", step, interface.name,
                           std::generic_category().message(errno)));
 }
 
-std::uint32_t program_on(const Interface& interface) {
+std::uint32_t program_on(const inet::Interface& interface) {
   std::uint32_t id = 0;
   require(bpf_xdp_query_id(interface.index, 0, &id) == 0, interface, "look for");
   return id;
@@ -54,7 +54,7 @@ std::uint32_t program_on(const Interface& interface) {
 // Whoever has the claim can find Oriel's filter only if a rank died in `start`. libxdp's stock
 // program stays behind every user that does not close its socket, and serves nothing but sockets.
 // With one queue, a user that is still there makes `start` fail.
-bool is_leftover(const Descriptor& program, const Interface& interface) {
+bool is_leftover(const Descriptor& program, const inet::Interface& interface) {
   bpf_prog_info about{};
   std::uint32_t size = sizeof about;
   bpf_obj_get_info_by_fd(program.get(), &about, &size);
@@ -83,7 +83,7 @@ Descriptor port_table_of(const Descriptor& program) {
 
 // When DPDK fails to start a port, it detaches whatever program the interface has. The claim is a
 // socket's abstract name, which belongs to the network namespace and goes with the process.
-XdpFilter::XdpFilter(const Interface& interface)
+XdpFilter::XdpFilter(const inet::Interface& interface)
     : interface_(interface),
       claim_(close_on_fork([] { return ::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0); })) {
   sockaddr_un name{AF_UNIX, {}};

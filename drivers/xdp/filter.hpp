@@ -4,9 +4,9 @@
 #include <memory>
 #include <string>
 
-#include "drivers/dpdk/interface.hpp"
+#include "base/descriptor.hpp"
 #include "drivers/dpdk/port.hpp"
-#include "pools/descriptor.hpp"
+#include "drivers/inet/interface.hpp"
 
 namespace oriel::drivers::dpdk {
 
@@ -14,7 +14,7 @@ namespace oriel::drivers::dpdk {
 class XdpFilter {
  public:
   /// Claims the interface, which must outlive it.
-  explicit XdpFilter(const Interface& interface);
+  explicit XdpFilter(const inet::Interface& interface);
 
   /// The program is attached until the port or the process ends, however that happens.
   std::unique_ptr<Port> start(const std::string& arguments, const ReceivePools& pools);
@@ -22,10 +22,10 @@ class XdpFilter {
   [[nodiscard]] std::shared_ptr<void> admit(rte_be16_t port) const;
 
  private:
-  [[maybe_unused]] const Interface& interface_;  // in a build without XDP
-  pools::Descriptor claim_;
-  pools::Descriptor leftover_;  // an earlier user's program, until `start` has replaced it
-  pools::Descriptor ports_;
+  [[maybe_unused]] const inet::Interface& interface_;  // in a build without XDP
+  base::Descriptor claim_;
+  base::Descriptor leftover_;  // an earlier user's program, until `start` has replaced it
+  base::Descriptor ports_;
   std::shared_ptr<void> sockets_;  // keeps DPDK's from forked children
 };
 

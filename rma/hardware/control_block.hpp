@@ -6,14 +6,15 @@
 #include <map>
 #include <vector>
 
-#include "pools/pinned.hpp"
+#include "pools/memory_region.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::rma {
 
-using pools::Place;
+using pools::RemoteAddress;
 
-/// A fair reader-writer lock. Only the device's atomics change it, except at the end of a `Census`.
+/// A fair reader-writer lock. Only the device's atomics change it, except at the end of a
+/// `LockRecovery`.
 struct LockWords {
   // The gate counts who reads and who queues, names who writes, and says whether a writer has died.
   static constexpr std::uint64_t reader = 1;

@@ -1,5 +1,5 @@
 // How a hardware access takes an operation, and gives back its buffers early.
-#include "rma/hardware/hardware_access.hpp"
+#include "rma/hardware/hardware_epoch.hpp"
 
 namespace oriel::rma {
 namespace {
@@ -7,8 +7,8 @@ namespace {
 /// What a transfer counts for, beside its bytes, among those that wait.
 constexpr std::size_t cost_of_a_transfer = 16;
 
-Transfer::Step step_for(const Operation& operation) noexcept {
-  using Step = Transfer::Step;
+HardwareOp::Step step_for(const Operation& operation) noexcept {
+  using Step = HardwareOp::Step;
   constexpr std::array steps{Step::put, Step::get, Step::accumulate, Step::accumulate,
                              Step::compare_swap};
   return steps[static_cast<std::size_t>(operation.kind)];
@@ -16,7 +16,7 @@ Transfer::Step step_for(const Operation& operation) noexcept {
 
 }  // namespace
 
-bool HardwareAccess::start_plain(const Operation& operation, std::uint64_t offset) noexcept {
+bool HardwareEpoch::start_plain(const Operation& operation, std::uint64_t offset) noexcept {
   drivers::rdma::MemoryQueue& queue = link_->memory;
   if (operation.kind > Operation::Kind::get || !granted_ || error_ != success || part_.regions ||
       barring_writes_ != 0 || !queue.has_room()) {
@@ -31,31 +31,31 @@ bool HardwareAccess::start_plain(const Operation& operation, std::uint64_t offse
                 {static_cast<const std::byte*>(operation.operand), operation.bytes}, writes_);
     has_written_ = true;
   }
-  if (terms_.coalescing_size == 0) queue.post();
+  if (config_.coalescing_size == 0) queue.post();
   return true;
 }
 
-Errc HardwareAccess::start_sound(const Operation& operation, std::uint64_t offset,
-                                 const Shapes& shapes, Errand** followed) {
+Errc HardwareEpoch::start_sound(const Operation& operation, std::uint64_t offset,
+                                const Typemaps& typemaps, PendingOp** followed) {
   const bool is_small = operation.bytes <= eager_limit;
-  if (is_small && !shapes.target && !shapes.operand && !shapes.result &&
+  if (is_small && !typemaps.target && !typemaps.operand && !typemaps.result &&
       (followed == nullptr || operation.result == nullptr) && start_plain(operation, offset)) {
     return success;
   }
   if (transfers_ >= most_queued ||
-      copied_ >= (granted_ || !is_small ? most_copied : terms_.credit)) {
+      copied_ >= (granted_ || !is_small ? most_copied : config_.credit)) {
     return Errc::would_block;
   }
 
-  Transfer& transfer = pool_.transfers.begin(*this, false);
-  static_cast<TransferState&>(transfer) = {.step = step_for(operation),
-                                           .element = operation.element,
-                                           .reduction = operation.reduction,
-                                           .number = ++transfers_begun_,
-                                           .offset = offset,
-                                           .size = operation.bytes,
-                                           .target_shape = shapes.target};
-  if (!prepare(transfer, operation, shapes)) {
+  HardwareOp& transfer = pool_.transfers.begin(*this, false);
+  static_cast<HardwareOpState&>(transfer) = {.step = step_for(operation),
+                                             .element = operation.element,
+                                             .reduction = operation.reduction,
+                                             .number = ++transfers_begun_,
+                                             .offset = offset,
+                                             .size = operation.bytes,
+                                             .target_typemap = typemaps.target};
+  if (!prepare(transfer, operation, typemaps)) {
     pool_.transfers.end(transfer);
     return Errc::out_of_memory;
   }
@@ -72,17 +72,17 @@ Errc HardwareAccess::start_sound(const Operation& operation, std::uint64_t offse
 }
 
 // Small operands are copied, so that a plain call need not wait.
-bool HardwareAccess::prepare(Transfer& transfer, const Operation& operation,
-                             const Shapes& shapes) noexcept {
+bool HardwareEpoch::prepare(HardwareOp& transfer, const Operation& operation,
+                            const Typemaps& typemaps) noexcept {
   transfer.copied = cost_of_a_transfer;
   transfer.operands = static_cast<const std::byte*>(operation.operand);
   if (transfer.step == Step::get || operation.reduction == Reduction::no_op) {
     transfer.operands = nullptr;
-  } else if (shapes.operand || operation.bytes <= eager_limit) {
+  } else if (typemaps.operand || operation.bytes <= eager_limit) {
     const std::size_t size = operation.bytes * (transfer.step == Step::compare_swap ? 2 : 1);
     std::byte* copy = transfer.operand_copy.take(size);
     if (copy == nullptr) return false;
-    ConstSpot{transfer.operands, shapes.operand.get()}.read({copy, size});
+    ConstCursor{transfer.operands, typemaps.operand.get()}.read({copy, size});
     transfer.operands = copy;
     transfer.copied += size;
   } else {
@@ -91,27 +91,27 @@ bool HardwareAccess::prepare(Transfer& transfer, const Operation& operation,
 
   transfer.result = static_cast<std::byte*>(operation.result);
   transfer.borrows = transfer.borrows_operands || transfer.result != nullptr;
-  if (!shapes.result) return true;
-  transfer.result_shape = shapes.result;
+  if (!typemaps.result) return true;
+  transfer.result_typemap = typemaps.result;
   transfer.shaped_result = std::exchange(transfer.result, transfer.result_copy.take(transfer.size));
   transfer.copied += transfer.size;
   return transfer.result != nullptr;
 }
 
-void HardwareAccess::push(Step step) {
-  Transfer& transfer = pool_.transfers.begin(*this, false);
-  static_cast<TransferState&>(transfer) = {.step = step, .number = ++transfers_begun_};
+void HardwareEpoch::push(Step step) {
+  HardwareOp& transfer = pool_.transfers.begin(*this, false);
+  static_cast<HardwareOpState&>(transfer) = {.step = step, .number = ++transfers_begun_};
   ++transfers_;
   waiting_.push_back(transfer);
   advance();
 }
 
-void HardwareAccess::let_go() noexcept {
+void HardwareEpoch::return_buffers() noexcept {
   dropped_reads_ |= reads_.pending != 0;
   link_->memory.recall(reads_);
   for (Transfers* transfers : {&posted_, &waiting_}) {
-    for (Errand& errand : *transfers) {
-      auto& transfer = static_cast<Transfer&>(errand);
+    for (PendingOp& errand : *transfers) {
+      auto& transfer = static_cast<HardwareOp&>(errand);
       const bool drops = transfer.result != nullptr;
       dropped_reads_ |= drops;
       give_back(transfer);
@@ -120,8 +120,8 @@ void HardwareAccess::let_go() noexcept {
   }
 }
 
-void HardwareAccess::give_back(Errand& errand) noexcept {
-  auto& transfer = static_cast<Transfer&>(errand);
+void HardwareEpoch::give_back(PendingOp& errand) noexcept {
+  auto& transfer = static_cast<HardwareOp&>(errand);
   if (!std::exchange(transfer.borrows, false)) return;
   --borrowers_;
   const bool is_queued_to_repeat = link_->memory.recall(transfer.receipt);
@@ -136,7 +136,7 @@ void HardwareAccess::give_back(Errand& errand) noexcept {
 }
 
 // If there is no memory for that, the link fails.
-void HardwareAccess::go_on_from_copy(Transfer& transfer, bool is_queued_to_repeat) noexcept {
+void HardwareEpoch::go_on_from_copy(HardwareOp& transfer, bool is_queued_to_repeat) noexcept {
   std::byte* copy = transfer.operand_copy.take(transfer.size);
   if (copy == nullptr) return link_->fail(Errc::out_of_memory);
   copy_bytes(copy, {transfer.operands, transfer.size});

@@ -46,19 +46,20 @@ void RegionMirror::read_entries(MemoryQueue& queue) {
     stage_ = Stage::idle;
     return;
   }
-  const Place log{head_.address, static_cast<std::uint32_t>(head_.key)};
+  const RemoteAddress log{head_.address, static_cast<std::uint32_t>(head_.key)};
   queue.read(log + entries_read_ * sizeof(LogEntry), arriving_.data(),
              std::span(arriving_).size_bytes(), receipt_);
   stage_ = Stage::entries;
 }
 
-std::optional<Place> RegionMirror::find(std::uint64_t offset, std::uint64_t size) const noexcept {
+std::optional<RemoteAddress> RegionMirror::find(std::uint64_t offset,
+                                                std::uint64_t size) const noexcept {
   const auto after = regions_.upper_bound(offset);
   if (after == regions_.begin()) return std::nullopt;
   const LogEntry& region = std::prev(after)->second;
   const std::uint64_t within = offset - region.offset;
   if (!lies_within(within, size, region.size)) return std::nullopt;
-  return Place{region.address + within, static_cast<std::uint32_t>(region.key)};
+  return RemoteAddress{region.address + within, static_cast<std::uint32_t>(region.key)};
 }
 
 }  // namespace oriel::rma

@@ -18,13 +18,13 @@ std::uint64_t word_at(const std::byte* bytes) noexcept {
 
 }  // namespace
 
-// A shape keeps elements whole, so its stretches are all aligned as its base is.
-bool RemoteAtomics::takes_words(const Transfer& transfer) const noexcept {
-  return by_word_ && collective::size_of(transfer.element) == word_size &&
+// A typemap keeps elements whole, so its stretches are all aligned as its base is.
+bool RemoteAtomics::takes_words(const HardwareOp& transfer) const noexcept {
+  return by_word_ && datatype::size_of(transfer.element) == word_size &&
          transfer.place.address % word_size == 0;
 }
 
-Errc RemoteAtomics::advance(Transfer& transfer, Queue& queue, Time now) {
+Errc RemoteAtomics::advance(HardwareOp& transfer, Queue& queue, Time now) {
   if (takes_words(transfer)) return advance_words(transfer, queue) ? success : Errc::would_block;
   while (transfer.posted != transfer.size) {
     if (const Errc outcome = advance_piece(transfer, queue, now); outcome != success)
@@ -33,13 +33,12 @@ Errc RemoteAtomics::advance(Transfer& transfer, Queue& queue, Time now) {
   return success;
 }
 
-bool RemoteAtomics::advance_words(Transfer& transfer, Queue& queue) noexcept {
-  const bool adds =
-      transfer.reduction == Reduction::sum && collective::is_integer(transfer.element);
-  const auto post = [&](Place word, std::uint64_t position, std::size_t) -> std::size_t {
+bool RemoteAtomics::advance_words(HardwareOp& transfer, Queue& queue) noexcept {
+  const bool adds = transfer.reduction == Reduction::sum && datatype::is_integer(transfer.element);
+  const auto post = [&](RemoteAddress word, std::uint64_t position, std::size_t) -> std::size_t {
     if (!queue.has_room()) return 0;
     std::byte* before = transfer.result != nullptr ? transfer.result + position : nullptr;
-    if (transfer.step == Transfer::Step::compare_swap) {
+    if (transfer.step == HardwareOp::Step::compare_swap) {
       queue.compare_swap(word, word_at(transfer.operands), word_at(transfer.operands + word_size),
                          before, transfer.receipt);
     } else if (adds || transfer.reduction == Reduction::no_op) {
@@ -54,7 +53,7 @@ bool RemoteAtomics::advance_words(Transfer& transfer, Queue& queue) noexcept {
 }
 
 // Returns whether the element at `posted` is done. A wrong guess fetches the right one.
-bool RemoteAtomics::swap_in_turn(Transfer& transfer, Queue& queue, Place word) noexcept {
+bool RemoteAtomics::swap_in_turn(HardwareOp& transfer, Queue& queue, RemoteAddress word) noexcept {
   if (stage_ == Stage::swapping) {
     if (answer_.pending != 0) return false;
     transfer.receipt.was_refused = std::exchange(answer_.was_refused, false);
@@ -68,15 +67,15 @@ bool RemoteAtomics::swap_in_turn(Transfer& transfer, Queue& queue, Place word) n
     }
   }
   std::uint64_t desired = expected_ = found_;
-  collective::reduce(transfer.element, transfer.reduction, reinterpret_cast<std::byte*>(&desired),
-                     {transfer.operands + transfer.posted, word_size});
+  datatype::reduce(transfer.element, transfer.reduction, reinterpret_cast<std::byte*>(&desired),
+                   {transfer.operands + transfer.posted, word_size});
   queue.compare_swap(word, expected_, desired, &found_, answer_);
   stage_ = Stage::swapping;
   return false;
 }
 
 // The read follows the first attempt at the lock without waiting, and is repeated if that fails.
-Errc RemoteAtomics::advance_piece(Transfer& transfer, Queue& queue, Time now) {
+Errc RemoteAtomics::advance_piece(HardwareOp& transfer, Queue& queue, Time now) {
   if (stage_ == Stage::idle) {
     piece_.resize(std::min(transfer.size - transfer.posted, Queue::largest_staged));
     position_ = transfer.posted;
@@ -88,7 +87,7 @@ Errc RemoteAtomics::advance_piece(Transfer& transfer, Queue& queue, Time now) {
   }
   if (stage_ == Stage::locking) {
     const Errc outcome = lock_.advance(queue, now);
-    if (lock_.is_trying() && !transfer.target_shape) read_piece(transfer, queue);
+    if (lock_.is_trying() && !transfer.target_typemap) read_piece(transfer, queue);
     if (outcome != success) return outcome;
     if (lock_.was_contended()) position_ = transfer.posted;
     stage_ = Stage::reading;
@@ -100,7 +99,7 @@ Errc RemoteAtomics::advance_piece(Transfer& transfer, Queue& queue, Time now) {
     stage_ = Stage::writing;
   }
   const std::uint64_t end = transfer.posted + piece_.size();
-  const auto write = [&](Place to, std::uint64_t position, std::size_t size) {
+  const auto write = [&](RemoteAddress to, std::uint64_t position, std::size_t size) {
     return queue.write_some(to, {&piece_[position - transfer.posted], size}, nullptr,
                             transfer.receipt);
   };
@@ -113,16 +112,16 @@ Errc RemoteAtomics::advance_piece(Transfer& transfer, Queue& queue, Time now) {
   return success;
 }
 
-bool RemoteAtomics::read_piece(const Transfer& transfer, Queue& queue) noexcept {
-  const auto read = [&](Place from, std::uint64_t position, std::size_t size) {
+bool RemoteAtomics::read_piece(const HardwareOp& transfer, Queue& queue) noexcept {
+  const auto read = [&](RemoteAddress from, std::uint64_t position, std::size_t size) {
     return queue.read_some(from, {&piece_[position - transfer.posted], size}, nullptr, answer_);
   };
   return transfer.post_stretches(position_, transfer.posted + piece_.size(), read);
 }
 
 // Returns whether the piece has changed.
-bool RemoteAtomics::combine_piece(Transfer& transfer) noexcept {
-  const bool swaps = transfer.step == Transfer::Step::compare_swap;
+bool RemoteAtomics::combine_piece(HardwareOp& transfer) noexcept {
+  const bool swaps = transfer.step == HardwareOp::Step::compare_swap;
   const bool changes = swaps ? std::memcmp(piece_.data(), transfer.operands, piece_.size()) == 0
                              : transfer.reduction != Reduction::no_op;
   // The result may be the very memory of the operands.
@@ -130,8 +129,8 @@ bool RemoteAtomics::combine_piece(Transfer& transfer) noexcept {
   if (transfer.result != nullptr) copy_bytes(before.data(), piece_);
   if (changes) {
     const std::byte* operands = transfer.operands + (swaps ? piece_.size() : transfer.posted);
-    collective::reduce(transfer.element, swaps ? Reduction::replace : transfer.reduction,
-                       piece_.data(), {operands, piece_.size()});
+    datatype::reduce(transfer.element, swaps ? Reduction::replace : transfer.reduction,
+                     piece_.data(), {operands, piece_.size()});
   }
   if (transfer.result != nullptr) {
     copy_bytes(transfer.result + transfer.posted, {before.data(), piece_.size()});

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "rma/hardware/hardware_op.hpp"
 #include "rma/hardware/remote_lock.hpp"
-#include "rma/hardware/transfer.hpp"
 
 namespace oriel::rma {
 
@@ -16,7 +16,7 @@ class RemoteAtomics {
  public:
   using Queue = drivers::rdma::MemoryQueue;
 
-  void open(Place lock_words, Rank rank, bool by_word) noexcept {
+  void open(RemoteAddress lock_words, Rank rank, bool by_word) noexcept {
     lock_words_ = lock_words;
     rank_ = rank;
     by_word_ = by_word;
@@ -25,9 +25,9 @@ class RemoteAtomics {
 
   /// Gives `success` once all of `transfer` is posted, or its receipt shows a refusal. After
   /// `would_block` the next call must be for the same one.
-  Errc advance(Transfer& transfer, Queue& queue, Time now);
+  Errc advance(HardwareOp& transfer, Queue& queue, Time now);
   /// Whether `transfer`, which has been located, leaves writes that a flush must wait for.
-  [[nodiscard]] bool writes(const Transfer& transfer) const noexcept {
+  [[nodiscard]] bool writes(const HardwareOp& transfer) const noexcept {
     return !takes_words(transfer) && transfer.reduction != Reduction::no_op;
   }
   /// Releases the lock, which is kept from one piece to the next, unless a piece is under way.
@@ -39,26 +39,26 @@ class RemoteAtomics {
     stage_ = Stage::idle;
     lock_.forget();
   }
-  [[nodiscard]] bool is_at_rest() const noexcept {
-    return answer_.pending == 0 && lock_.is_at_rest() && !lock_.is_held();
+  [[nodiscard]] bool is_idle() const noexcept {
+    return answer_.pending == 0 && lock_.is_idle() && !lock_.is_held();
   }
   [[nodiscard]] RemoteLock& lock() noexcept { return lock_; }
 
  private:
   enum class Stage : std::uint8_t { idle, locking, reading, writing, swapping };
 
-  [[nodiscard]] bool takes_words(const Transfer& transfer) const noexcept;
-  bool advance_words(Transfer& transfer, Queue& queue) noexcept;
-  bool swap_in_turn(Transfer& transfer, Queue& queue, Place word) noexcept;
-  Errc advance_piece(Transfer& transfer, Queue& queue, Time now);
-  bool read_piece(const Transfer& transfer, Queue& queue) noexcept;
-  bool combine_piece(Transfer& transfer) noexcept;
+  [[nodiscard]] bool takes_words(const HardwareOp& transfer) const noexcept;
+  bool advance_words(HardwareOp& transfer, Queue& queue) noexcept;
+  bool swap_in_turn(HardwareOp& transfer, Queue& queue, RemoteAddress word) noexcept;
+  Errc advance_piece(HardwareOp& transfer, Queue& queue, Time now);
+  bool read_piece(const HardwareOp& transfer, Queue& queue) noexcept;
+  bool combine_piece(HardwareOp& transfer) noexcept;
 
-  Place lock_words_;
+  RemoteAddress lock_words_;
   Rank rank_ = 0;
   bool by_word_ = false;
   Stage stage_ = Stage::idle;
-  drivers::rdma::Receipt answer_;
+  drivers::rdma::CompletionCounter answer_;
 
   RemoteLock lock_;
   std::size_t spent_ = 0;         // of this turn with the lock

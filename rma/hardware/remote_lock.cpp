@@ -4,7 +4,7 @@
 
 namespace oriel::rma {
 
-void RemoteLock::ask(Place words, LockKind kind, Rank rank) noexcept {
+void RemoteLock::ask(RemoteAddress words, LockKind kind, Rank rank) noexcept {
   stage_ = Stage::wanted;
   gate_ = words;
   repairs_ = kind == LockKind::repairing;

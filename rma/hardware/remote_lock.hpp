@@ -25,7 +25,7 @@ class RemoteLock {
   using Queue = drivers::rdma::MemoryQueue;
 
   /// It is not held or wanted. `rank` is this one's in the job.
-  void ask(Place words, LockKind kind, Rank rank) noexcept;
+  void ask(RemoteAddress words, LockKind kind, Rank rank) noexcept;
   /// Takes the next step, if it is due. Gives `success` once the lock is held, `would_block`, or
   /// why it never will be.
   Errc advance(Queue& queue, Time now) noexcept;
@@ -39,8 +39,8 @@ class RemoteLock {
     look_at_ = {};
   }
   /// Has the release of a repair's lock say that the part is whole.
-  void mend() noexcept { mends_ = true; }
-  /// After a `Census` has wiped out whatever an unfinished attempt had left in the words.
+  void mark_consistent() noexcept { mends_ = true; }
+  /// After a `LockRecovery` has wiped out whatever an unfinished attempt had left in the words.
   void start_again() noexcept {
     if (stage_ == Stage::free || stage_ == Stage::held) return;
     stage_ = Stage::wanted;
@@ -57,7 +57,7 @@ class RemoteLock {
   [[nodiscard]] bool has_overtaken() const noexcept { return has_overtaken_; }
   /// Whether nobody who asks from now on can get ahead, unless by overtaking.
   [[nodiscard]] bool is_placed() const noexcept { return stage_ > Stage::joining; }
-  [[nodiscard]] bool is_at_rest() const noexcept { return answer_.pending + chores_.pending == 0; }
+  [[nodiscard]] bool is_idle() const noexcept { return answer_.pending + chores_.pending == 0; }
 
  private:
   enum class Stage : std::uint8_t {
@@ -80,7 +80,7 @@ class RemoteLock {
   void serve_next(Queue& queue) noexcept;
 
   Stage stage_ = Stage::free;
-  Place gate_;
+  RemoteAddress gate_;
   LockKind kind_ = LockKind::shared;
   std::uint64_t mine_ = 0;  // what holding adds to the gate
   bool repairs_ = false;
@@ -92,8 +92,8 @@ class RemoteLock {
   std::uint64_t ticket_ = 0;
   LockWords seen_;
   std::uint64_t expected_gate_ = 0;
-  drivers::rdma::Receipt answer_;
-  drivers::rdma::Receipt chores_;  // whose results nobody needs
+  drivers::rdma::CompletionCounter answer_;
+  drivers::rdma::CompletionCounter chores_;  // whose results nobody needs
 
   LockWords last_change_;
   Time changed_at_;

@@ -2,8 +2,8 @@
 
 api_dependencies = [oriel_dep, gtest_without_main, threads]
 api_harness = static_library('api_harness', 'harness.cpp', dependencies: api_dependencies)
-in_namespaces = find_program('in_namespaces')
-with_dataplane = find_program('../daemon/with_dataplane')
+in_namespaces = find_program('../support/in_namespaces')
+with_dataplane = find_program('../support/with_dataplane')
 
 # Optimised, the assertions take minutes to instrument. The release build tests the inlined calls.
 unoptimised_if_sanitized = get_option('b_sanitize') == 'none' ? [] : ['optimization=0']
@@ -11,25 +11,25 @@ unoptimised_if_sanitized = get_option('b_sanitize') == 'none' ? [] : ['optimizat
 # Behaviours hold on every wire, and share one node.
 api_behaviours = executable(
   'api_behaviours',
-  'active_target_test.cpp',
-  'atomic_test.cpp',
-  'collective_test.cpp',
-  'completion_test.cpp',
-  'flavour_test.cpp',
-  'group_test.cpp',
-  'layout_test.cpp',
-  'limit_test.cpp',
-  'lock_test.cpp',
-  'matching_model_test.cpp',
-  'message_layout_test.cpp',
-  'message_test.cpp',
-  'mismatch_test.cpp',
-  'request_test.cpp',
-  'window_layout_test.cpp',
-  'window_model_test.cpp',
-  'window_option_test.cpp',
-  'window_request_test.cpp',
-  'window_test.cpp',
+  'window/active_target_test.cpp',
+  'window/atomic_test.cpp',
+  'groups/collective_test.cpp',
+  'messages/completion_test.cpp',
+  'window/flavour_test.cpp',
+  'groups/group_test.cpp',
+  'messages/layout_test.cpp',
+  'limits/size_test.cpp',
+  'window/lock_test.cpp',
+  'messages/matching_model_test.cpp',
+  'messages/message_layout_test.cpp',
+  'messages/message_test.cpp',
+  'groups/mismatch_test.cpp',
+  'messages/request_test.cpp',
+  'window/window_layout_test.cpp',
+  'window/window_model_test.cpp',
+  'window/window_option_test.cpp',
+  'window/window_request_test.cpp',
+  'window/window_test.cpp',
   link_whole: api_harness,
   dependencies: api_dependencies,
   override_options: unoptimised_if_sanitized,
@@ -38,22 +38,22 @@ api_behaviours = executable(
 # Scenarios each need a job of their own, and are chosen by a filter.
 api_scenarios = executable(
   'api_scenarios',
-  'death_test.cpp',
-  'deadlock_test.cpp',
-  'departure_test.cpp',
-  'guest_test.cpp',
-  'hosted_test.cpp',
-  'joining_test.cpp',
-  'leaving_test.cpp',
-  'library_test.cpp',
-  'out_of_step_test.cpp',
-  'outage_test.cpp',
-  'pmix_test.cpp',
-  'rails_test.cpp',
-  'resource_test.cpp',
-  'service_test.cpp',
-  'without_standby_test.cpp',
-  'xdp_filter_test.cpp',
+  'liveness/death_test.cpp',
+  'groups/deadlock_test.cpp',
+  'groups/departure_test.cpp',
+  'node/side_effect_test.cpp',
+  'node/gather_bootstrap_test.cpp',
+  'node/joining_test.cpp',
+  'node/leaving_test.cpp',
+  'node/library_test.cpp',
+  'groups/missed_collective_test.cpp',
+  'liveness/outage_test.cpp',
+  'launchers/pmix_test.cpp',
+  'wires/rails_test.cpp',
+  'node/resource_test.cpp',
+  'node/service_test.cpp',
+  'node/without_standby_test.cpp',
+  'wires/xdp_filter_test.cpp',
   cpp_args: '-DORIEL_TEST_VERSION="@0@"'.format(meson.project_version()),
   link_whole: api_harness,
   dependencies: api_dependencies,
@@ -126,8 +126,8 @@ foreach name, filter : {
   'absent_rank': 'Joining.ARankThatNeverComes*',
   'different_keys': 'Joining.RanksWithDifferentKeys*',
   'successive_nodes': 'Joining.OneNodeCanFollowAnother',
-  'silence': 'GoodGuest.PrintsNothing',
-  'signals_and_affinity': 'GoodGuest.LeavesSignals*',
+  'silence': 'SideEffects.PrintsNothing',
+  'signals_and_affinity': 'SideEffects.LeavesSignals*',
   'no_standby_thread': 'WithoutStandby.NoThread*',
   'polling': 'WithoutStandby.Polling*',
   'leaving_first': 'Leaving.ARankThatLeavesFirst*',
@@ -251,7 +251,7 @@ foreach kind : ['af_packet', 'af_xdp']
   api_jobs += {
     kind + '_unprivileged': {'filter': 'Joining.WithoutPrivilege*', 'wire': kind + ':wire0'},
   }
-  api_jobs += {kind + '_silence': {'filter': 'GoodGuest.PrintsNothing', 'wire': kind + ':wire0'}}
+  api_jobs += {kind + '_silence': {'filter': 'SideEffects.PrintsNothing', 'wire': kind + ':wire0'}}
 endforeach
 
 # Over these seeds the first and the last frames of a job are lost too.
@@ -269,7 +269,7 @@ endforeach
 subdir('launchers')
 subdir('limits')
 subdir('liveness')
-subdir('locks')
+subdir('window')
 
 foreach name, job : api_jobs
   program = job.get('program', api_scenarios)
@@ -284,7 +284,7 @@ foreach name, job : api_jobs
     arguments += 'faults' in job ? ['--faults', job['faults']] : []
     arguments += ['--', program, filter]
     if 'seat' in job
-      runner = find_program('../threads/in_seat')
+      runner = find_program('../support/with_progress')
       arguments = [job['seat'], oriel_command] + arguments
     elif 'dataplane' in job
       runner = with_dataplane

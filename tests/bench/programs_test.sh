@@ -25,7 +25,7 @@ growth_has_a_row_for_peers() {
 
 compare_plots_three_contenders() {
   local launch
-  printf -v launch '%q ' "$here/../mpi/launch" mpich 2
+  printf -v launch '%q ' "$here/../interop/mpi/launch" mpich 2
   ORIEL_BUILD_DIR=$build "$here/../../scripts/compare" --mpicxx mpicxx.mpich --mpirun "$launch" \
     --name "MPICH's" --layer mpich --rounds 1 --plot "$scratch/plot.svg" \
     --launch "$(printf '%q' "$build/cli/oriel") run -n 2 --" | tee "$output"

@@ -1,5 +1,5 @@
 // Reading core lists, and choosing cores when there is no list.
-#include "cli/cores.hpp"
+#include "cli/run/cores.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,5 +1,5 @@
 // `oriel doctor`: on this machine, and on made-up trees of sysfs for devices that the lab lacks.
-#include "cli/doctor.hpp"
+#include "cli/doctor/doctor.hpp"
 
 #include <gmock/gmock.h>
 

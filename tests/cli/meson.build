@@ -9,7 +9,7 @@ test(
   'cli',
   executable(
     'cli_test',
-    'blame_test.cpp',
+    'root_cause_test.cpp',
     'command.cpp',
     'cores_test.cpp',
     'doctor_test.cpp',

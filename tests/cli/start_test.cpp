@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "pools/core_list.hpp"
+#include "base/core_list.hpp"
 #include "tests/cli/command.hpp"
 
 namespace oriel::cli::testing {
@@ -91,7 +91,7 @@ TEST(Start, UnusableTmpdirIsNamed) {
 
 TEST(Start, EachRankGetsItsOwnCoreWhenThereAreEnough) {
   Words expected;
-  for (const int core : pools::allowed_cores()) {
+  for (const int core : base::allowed_cores()) {
     expected.push_back(fmt::format("{} {}", expected.size(), core));
   }
   EXPECT_THAT(rank_and_cores(static_cast<int>(expected.size())),
@@ -99,15 +99,15 @@ TEST(Start, EachRankGetsItsOwnCoreWhenThereAreEnough) {
 }
 
 TEST(Start, RanksThatOutnumberTheCoresAreNotPinned) {
-  const int ranks = static_cast<int>(pools::allowed_cores().size()) + 1;
+  const int ranks = static_cast<int>(base::allowed_cores().size()) + 1;
   const Words lines = run(shell_job(ranks, list_cores)).lines;
   EXPECT_THAT(lines, SizeIs(ranks));
   EXPECT_THAT(lines, Each(run({"sh", "-c", list_cores}).lines.at(0)));
 }
 
 TEST(Start, RanksTakeListedCoresInTurn) {
-  const int low = pools::allowed_cores().front();
-  const int high = pools::allowed_cores().back();
+  const int low = base::allowed_cores().front();
+  const int high = base::allowed_cores().back();
   EXPECT_THAT(
       rank_and_cores(3, {"--cores", fmt::format("{},{}", high, low)}),
       ElementsAre(fmt::format("0 {}", high), fmt::format("1 {}", low), fmt::format("2 {}", high)));

@@ -1,5 +1,5 @@
 // The biased lock: who is favoured, and that it excludes while the favour changes hands.
-#include "dataplane/biased_lock.hpp"
+#include "dataplane/progress/biased_lock.hpp"
 
 #include <gtest/gtest.h>
 #include <linux/membarrier.h>
@@ -119,9 +119,9 @@ TEST_F(Biased, TellsItsHolderAloneThatItHoldsIt) {
 
 TEST_F(Biased, NeverFavoursAStranger) {
   for (int turn = 0; turn < ample_streak; ++turn) {
-    lock.lock_as_stranger();
+    lock.lock_unbiased();
     lock.unlock(nullptr);
-    ASSERT_EQ(lock.try_as_favourite(), nullptr);
+    ASSERT_EQ(lock.try_lock_biased(), nullptr);
   }
 }
 
@@ -131,7 +131,7 @@ TEST_F(Biased, MakesAStrangerWaitForTheFavouriteAndSaysSo) {
   EXPECT_FALSE(lock.is_wanted());
   std::atomic<bool> entered = false;
   std::thread stranger([&] {
-    lock.lock_as_stranger();
+    lock.lock_unbiased();
     entered = true;
     lock.unlock(nullptr);
   });

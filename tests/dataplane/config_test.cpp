@@ -1,12 +1,12 @@
 // The options that choose a seat and give windows their defaults.
-#include "dataplane/config.hpp"
+#include "dataplane/bootstrap/config.hpp"
 
 #include <gtest/gtest.h>
 
 #include <cstdlib>
 #include <tuple>
 
-#include "tests/dataplane/talker.hpp"
+#include "tests/dataplane/loopback_engine.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -36,8 +36,8 @@ TEST(Progress, ListsCoresAndRangesInTheOrderGiven) {
 
 TEST(PeerTimeout, IsNeverInAJobUnlessGivenAndNotTooShort) {
   using std::chrono::milliseconds;
-  EXPECT_EQ(Config::from({}).patience.timeout, Duration());
-  EXPECT_EQ(Config::from({.peer_timeout = milliseconds(250)}).patience.timeout, milliseconds(250));
+  EXPECT_EQ(Config::from({}).liveness.timeout, Duration());
+  EXPECT_EQ(Config::from({.peer_timeout = milliseconds(250)}).liveness.timeout, milliseconds(250));
   EXPECT_TRUE(is_refused({.peer_timeout = milliseconds(249)}, "ORIEL_PEER_TIMEOUT_MS"));
 }
 

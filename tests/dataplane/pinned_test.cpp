@@ -1,4 +1,4 @@
-// The pinned seat: its thread, its cores, and its fairness.
+// The pinned executor: its thread, its cores, and its fairness.
 #include <gtest/gtest.h>
 #include <pthread.h>
 
@@ -6,24 +6,24 @@
 #include <optional>
 #include <set>
 
-#include "dataplane/lanes.hpp"
-#include "tests/dataplane/talker.hpp"
+#include "dataplane/progress/command_slots.hpp"
+#include "tests/dataplane/loopback_engine.hpp"
 
 namespace oriel::dataplane {
 namespace {
 
 using namespace std::chrono_literals;
 
-std::vector<int> engine_cores(Talker& seated) {
-  return seated.seat.call([] { return allowed_cores(); });
+std::vector<int> engine_cores(LoopbackEngine& engine) {
+  return engine.executor.call([] { return allowed_cores(); });
 }
 
 TEST(Pinned, TheEngineIsOnItsCoreAndTheCallerStaysWhereItWas) {
   const std::vector<int> cores = allowed_cores();
   for (const int core : {cores.front(), cores.back()}) {
-    Talker seated(pinned_to({core}));
-    EXPECT_EQ(engine_cores(seated), std::vector{core});
-    EXPECT_NE(seated.seat.call(this_thread), this_thread());
+    LoopbackEngine engine(pinned_to({core}));
+    EXPECT_EQ(engine_cores(engine), std::vector{core});
+    EXPECT_NE(engine.executor.call(this_thread), this_thread());
     EXPECT_EQ(allowed_cores(), cores);
   }
 }
@@ -32,15 +32,15 @@ TEST(Pinned, TheCoreNeedNotBeOneOfTheCallers) {
   const std::vector<int> cores = allowed_cores();
   std::jthread([&] {
     ASSERT_TRUE(pin(::pthread_self(), cores.front()));
-    Talker seated(pinned_to({cores.back()}));
-    EXPECT_EQ(engine_cores(seated), std::vector{cores.back()});
+    LoopbackEngine engine(pinned_to({cores.back()}));
+    EXPECT_EQ(engine_cores(engine), std::vector{cores.back()});
     EXPECT_EQ(allowed_cores(), std::vector{cores.front()});
   }).join();
 }
 
 TEST(Pinned, TheThreadIsNamedAndTakesNoSignals) {
-  Talker seated(pinned_to(allowed_cores()));
-  seated.seat.call([] {
+  LoopbackEngine engine(pinned_to(allowed_cores()));
+  engine.executor.call([] {
     std::array<char, 16> name{};
     ::pthread_getname_np(::pthread_self(), name.data(), name.size());
     EXPECT_STREQ(name.data(), "oriel-engine");
@@ -52,19 +52,19 @@ TEST(Pinned, TheThreadIsNamedAndTakesNoSignals) {
 }
 
 TEST(Pinned, NobodyIsTheFavourite) {
-  Talker seated(pinned_to(allowed_cores()));
-  for (int call = 0; call < 1000; ++call) seated.seat.call([] {});
-  EXPECT_FALSE(seated.seat.call_if_cheap([] { return true; }));
+  LoopbackEngine engine(pinned_to(allowed_cores()));
+  for (int call = 0; call < 1000; ++call) engine.executor.call([] {});
+  EXPECT_FALSE(engine.executor.call_if_cheap([] { return true; }));
 }
 
 TEST(Pinned, EnginesTakeTheCoresInTurnAndGiveThemBack) {
   const std::vector<int> cores{allowed_cores().back(), allowed_cores().front()};
-  std::optional<Talker> first(pinned_to(cores));
-  Talker second(pinned_to(cores));
+  std::optional<LoopbackEngine> first(pinned_to(cores));
+  LoopbackEngine second(pinned_to(cores));
   EXPECT_EQ(engine_cores(*first), std::vector{cores[0]});
   EXPECT_EQ(engine_cores(second), std::vector{cores[1]});
   first.reset();
-  Talker third(pinned_to(cores));
+  LoopbackEngine third(pinned_to(cores));
   EXPECT_EQ(engine_cores(third), std::vector{cores[0]});
 }
 
@@ -86,14 +86,14 @@ TEST(CoreLeases, GoToEveryRanksFirstEngineAndThenToTheSeconds) {
 // the time that a few more have run, however many commands are parked.
 TEST(Pinned, SlowParkedCommandsDoNotStarveThePoll) {
   constexpr int threads = 40;
-  Talker seated(pinned_to(allowed_cores()));
-  match::Matcher& matcher = seated.member.endpoint().world.messages();
+  LoopbackEngine engine(pinned_to(allowed_cores()));
+  match::Matcher& matcher = engine.runtime.endpoint().world.messages();
   const auto send = [&] { matcher.give_up(matcher.send(0, 1, {}, false)); };
   match::Request* receive = nullptr;
   const auto is_received = [&] { return receive != nullptr && receive->done; };
-  seated.seat.call([&] { receive = &matcher.receive(0, 1, {}), send(); });  // connects
-  seated.seat.run({}, [&] { return is_received() ? success : Errc::would_block; });
-  seated.release(*std::exchange(receive, nullptr));
+  engine.executor.call([&] { receive = &matcher.receive(0, 1, {}), send(); });  // connects
+  engine.executor.run({}, [&] { return is_received() ? success : Errc::would_block; });
+  engine.release(*std::exchange(receive, nullptr));
 
   std::set<int> parked;
   int steps_in_flight = 0;
@@ -112,31 +112,31 @@ TEST(Pinned, SlowParkedCommandsDoNotStarveThePoll) {
   std::vector<std::jthread> crowd(threads);
   for (int number = 0; number < threads; ++number) {
     crowd[number] =
-        std::jthread([&, number] { seated.seat.run({}, [&] { return step(number); }); });
+        std::jthread([&, number] { engine.executor.run({}, [&] { return step(number); }); });
   }
   crowd.clear();
   EXPECT_LE(steps_in_flight, 2);
-  seated.release(*receive);
+  engine.release(*receive);
 }
 
-TEST(Lanes, AreNoMoreThanTheCommandsAtOneTime) {
-  Lanes lanes;
-  Lane& held = lanes.take();
-  std::set<Lane*> seen;
+TEST(CommandSlots, AreNoMoreThanTheCommandsAtOneTime) {
+  CommandSlots lanes;
+  CommandSlot& held = lanes.take();
+  std::set<CommandSlot*> seen;
   for (int thread = 0; thread < 100; ++thread) {
     std::jthread([&] {
-      Lane& lane = lanes.take();
+      CommandSlot& lane = lanes.take();
       seen.insert(&lane);
-      Lanes::give_back(lane);
+      CommandSlots::give_back(lane);
     }).join();
   }
   EXPECT_EQ(seen.size(), 1);
   EXPECT_FALSE(seen.contains(&held));
 }
 
-TEST(Lanes, AreWatchedFromAPushUntilTheyAreEmptyAndForgotten) {
-  Lanes lanes;
-  Lane& lane = lanes.take();
+TEST(CommandSlots, AreWatchedFromAPushUntilTheyAreEmptyAndForgotten) {
+  CommandSlots lanes;
+  CommandSlot& lane = lanes.take();
   EXPECT_TRUE(lanes.watched().empty());
   EXPECT_TRUE(lanes.push(lane, {}));
   EXPECT_EQ(lanes.watched(), std::vector{&lane});

@@ -36,9 +36,11 @@ Octets octets(const void* data, std::size_t size) {
 }
 Octets octets(Bytes bytes) { return octets(bytes.data(), bytes.size()); }
 Bytes bytes_of(const Octets& data) { return std::as_bytes(std::span(data)); }
-Octets mac_of(const Station& station) { return octets(&station.mac, sizeof station.mac); }
-Octets ip_of(const Station& station) { return octets(&station.ip, sizeof station.ip); }
-Octets port_of(const Station& station) { return octets(&station.port, sizeof station.port); }
+Octets mac_of(const inet::UdpAddress& station) { return octets(&station.mac, sizeof station.mac); }
+Octets ip_of(const inet::UdpAddress& station) { return octets(&station.ip, sizeof station.ip); }
+Octets port_of(const inet::UdpAddress& station) {
+  return octets(&station.port, sizeof station.port);
+}
 Octets word(std::size_t value) {
   return {static_cast<std::uint8_t>(value >> 8), static_cast<std::uint8_t>(value)};
 }
@@ -71,30 +73,32 @@ Octets with_ip_checksum(const Octets& frame) {
   return patched(blank, ip_checksum_at, word(~internet_sum(octets(&blank[ip_at], 20))));
 }
 
-Octets ip_frame(const Station& from, const Station& to, std::uint8_t protocol, const Octets& body) {
+Octets ip_frame(const inet::UdpAddress& from, const inet::UdpAddress& to, std::uint8_t protocol,
+                const Octets& body) {
   return with_ip_checksum(mac_of(to) + mac_of(from) + Octets{8, 0, 0x45, 0} +
                           word(20 + body.size()) + Octets{0, 0, 0x40, 0, 64, protocol, 0, 0} +
                           ip_of(from) + ip_of(to) + body);
 }
 
-Octets udp_frame(const Station& from, const Station& to, const Octets& payload) {
+Octets udp_frame(const inet::UdpAddress& from, const inet::UdpAddress& to, const Octets& payload) {
   return ip_frame(from, to, IPPROTO_UDP,
                   port_of(from) + port_of(to) + word(8 + payload.size()) + word(0) + payload);
 }
 
-Octets echo_frame(const Station& from, const Station& to, std::uint8_t type, const Octets& data) {
+Octets echo_frame(const inet::UdpAddress& from, const inet::UdpAddress& to, std::uint8_t type,
+                  const Octets& data) {
   const Octets echo = Octets{type, 0, 0, 0, 0x12, 0x34, 0, 1} + data;
   return ip_frame(from, to, IPPROTO_ICMP, patched(echo, 2, word(~internet_sum(echo))));
 }
 
-Octets arp_frame(const Station& from, const Station& to, std::uint8_t operation) {
+Octets arp_frame(const inet::UdpAddress& from, const inet::UdpAddress& to, std::uint8_t operation) {
   const bool asks = operation == arp_request;
   return padded((asks ? Octets(6, 0xff) : mac_of(to)) + mac_of(from) +
                 Octets{8, 6, 0, 1, 8, 0, 6, 4, 0, operation} + mac_of(from) + ip_of(from) +
                 (asks ? Octets(6, 0) : mac_of(to)) + ip_of(to));
 }
 
-Station station(std::uint8_t host) {
+inet::UdpAddress station(std::uint8_t host) {
   return {{{2, 0, 0, 0, 0, host}},
           rte_cpu_to_be_32(RTE_IPV4(192, 0, 2, host)),
           rte_cpu_to_be_16(static_cast<std::uint16_t>(50'000 + host))};
@@ -152,9 +156,9 @@ class Ethdev : public testing::Test {
   }
   void resolve() { deliver(arp_frame(peer, self, arp_reply)); }
 
-  Station self = station(1);
-  Station peer = station(2);
-  Station stranger = station(3);
+  inet::UdpAddress self = station(1);
+  inet::UdpAddress peer = station(2);
+  inet::UdpAddress stranger = station(3);
   Counters counters;
   pools::FragmentPool pool{{}};
   std::unique_ptr<EthdevDriver> driver;
@@ -182,7 +186,7 @@ TEST_F(Ethdev, AsksAgainAndKeepsTheLatestFrameUntilTheRightHostReplies) {
 }
 
 TEST_F(Ethdev, SendsThroughAGatewayToItsMacAddressAndThePeersIp) {
-  const Station& gateway = stranger;
+  const inet::UdpAddress& gateway = stranger;
   route = driver->add_route_through(gateway.ip, 0, {{}, peer.ip, peer.port});
   send(fragment(pattern(32)));
   EXPECT_EQ(on_wire(), Frames{arp_frame(self, gateway, arp_request)});
@@ -231,22 +235,23 @@ TEST_F(Ethdev, LeavesArpAndPingToAKernelThatOwnsTheAddress) {
 }
 
 TEST_F(Ethdev, TakesARoutersWordForASmallerMtuOnlyAboutItsOwnFlow) {
-  const Station router = station(9);
-  const Station far = station(77);
+  const inet::UdpAddress router = station(9);
+  const inet::UdpAddress far = station(77);
   const Route routed = driver->add_route_through(router.ip, 0, far);
-  const auto mtu_after = [&](const Station& from, const Station& to, std::size_t mtu) {
+  const auto mtu_after = [&](const inet::UdpAddress& from, const inet::UdpAddress& to,
+                             std::size_t mtu) {
     const Octets refused = udp_frame(from, to, pattern(1400));
     const Octets report = Octets{3, 4, 0, 0, 0, 0} + word(mtu) + octets(&refused[ip_at], 28);
     deliver(ip_frame(router, self, IPPROTO_ICMP, patched(report, 2, word(~internet_sum(report)))));
-    return driver->passage(routed).max_payload + 28;
+    return driver->path_info(routed).max_payload + 28;
   };
-  EXPECT_TRUE(driver->passage(routed).is_routed);
+  EXPECT_TRUE(driver->path_info(routed).is_routed);
   EXPECT_EQ(mtu_after({.ip = self.ip, .port = far.port}, far, 1000), 1500U);
   EXPECT_EQ(mtu_after(self, {.ip = far.ip, .port = self.port}, 1000), 1500U);
   EXPECT_EQ(mtu_after(self, far, 1200), 1200U);
   EXPECT_EQ(mtu_after(self, far, 9000), 1200U);
   EXPECT_EQ(mtu_after(self, far, 0), 576U);
-  EXPECT_EQ(driver->passage(route).max_payload, 1472U);
+  EXPECT_EQ(driver->path_info(route).max_payload, 1472U);
 }
 
 TEST_F(Ethdev, KeepsTheStartOfAFrameThatFoundNobodyAtItsPort) {
@@ -254,11 +259,11 @@ TEST_F(Ethdev, KeepsTheStartOfAFrameThatFoundNobodyAtItsPort) {
   const auto bounce_after = [&](std::size_t quoted) {
     const Octets report = Octets{3, 3, 0, 0, 0, 0, 0, 0} + octets(&refused[ip_at], 28 + quoted);
     deliver(ip_frame(peer, self, IPPROTO_ICMP, patched(report, 2, word(~internet_sum(report)))));
-    const std::optional<Bounce> bounce = driver->take_bounce(route);
+    const std::optional<PortUnreachable> bounce = driver->take_port_unreachable(route);
     return bounce ? octets(*bounce) : Octets();
   };
-  EXPECT_EQ(bounce_after(sizeof(Bounce) - 2), Octets{});
-  EXPECT_EQ(bounce_after(40), octets(&refused[ip_at + 28], sizeof(Bounce)));
+  EXPECT_EQ(bounce_after(sizeof(PortUnreachable) - 2), Octets{});
+  EXPECT_EQ(bounce_after(40), octets(&refused[ip_at + 28], sizeof(PortUnreachable)));
 }
 
 TEST_F(Ethdev, InvitesEcnMarksAndReportsThem) {
@@ -272,7 +277,7 @@ TEST_F(Ethdev, InvitesEcnMarksAndReportsThem) {
   for (const std::uint8_t ecn : Octets{3, 0, 1, 2}) {
     const Octets arrival = patched(udp_frame(peer, self, pattern(100)), service_at, {ecn});
     const FragmentPtr frame = fragment(with_ip_checksum(arrival));
-    ASSERT_EQ(unwrap(*frame, self), Arrival::datagram);
+    ASSERT_EQ(inet::unwrap(*frame, self), inet::FrameClass::datagram);
     EXPECT_EQ(frame->is_marked, ecn == 3);
   }
 }
@@ -359,16 +364,16 @@ TEST_F(Ethdev, CountsAndFreesWhatAFullPortRefuses) {
   EXPECT_EQ(on_wire().size() + counters.dropped_no_room, more_than_the_ring);
 }
 
-TEST(UdpTemplate, LeavesToThePortExactlyTheChecksumsThatItOffloads) {
+TEST(inet::UdpTemplate, LeavesToThePortExactlyTheChecksumsThatItOffloads) {
   pools::FragmentPool pool({.frames = 256});
-  const Station from = station(1);
-  const Station to = station(2);
+  const inet::UdpAddress from = station(1);
+  const inet::UdpAddress to = station(2);
   const Octets payload = pattern(100);
   const Octets pseudo_header = ip_of(from) + ip_of(to) + word(IPPROTO_UDP) + word(108);
-  for (const Offloads offloads :
-       {Offloads{false, false}, {true, false}, {false, true}, {true, true}}) {
+  for (const inet::Offloads offloads :
+       {inet::Offloads{false, false}, {true, false}, {false, true}, {true, true}}) {
     const FragmentPtr frame = pool.take_copy(bytes_of(payload));
-    UdpTemplate(from, to, offloads).wrap(*frame);
+    inet::UdpTemplate(from, to, offloads).wrap(*frame);
 
     Octets expected = udp_frame(from, to, payload);
     std::uint64_t flags = 0;

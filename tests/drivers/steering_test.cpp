@@ -20,7 +20,8 @@ class TapWire final : public UdpWire {
     return std::make_unique<Port>("net_tap", "iface=steered0", pools);
   }
   [[nodiscard]] EthdevConfig config_for(const Port& /*port*/) const override { return {self_}; }
-  [[nodiscard]] rte_be32_t next_hop(std::string_view /*who*/, const Station& peer) const override {
+  [[nodiscard]] rte_be32_t next_hop(std::string_view /*who*/,
+                                    const inet::UdpAddress& peer) const override {
     return peer.ip;
   }
 };
@@ -33,7 +34,7 @@ TEST(Steering, BringsEachPortsFramesStraightToItsCore) {
   TapWire wire;
   std::array pools{pools::FragmentPool(wire.pool_sizes(4096)),
                    pools::FragmentPool(wire.pool_sizes(4096))};
-  Switchboard board(&wire, {pools[0].receive_pool(), pools[1].receive_pool()}, RTE_ETHER_MTU);
+  PortMux board(&wire, {pools[0].receive_pool(), pools[1].receive_pool()}, RTE_ETHER_MTU);
   // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe)
   ASSERT_EQ(std::system("ip address add 198.18.7.1/24 dev steered0 && ip link set steered0 up && "
                         "ip neighbour add 198.18.7.2 lladdr 2:0:0:0:0:1 dev steered0"),
@@ -43,13 +44,13 @@ TEST(Steering, BringsEachPortsFramesStraightToItsCore) {
     cores.emplace_back(board, core, pools.at(core), [](std::size_t) {});
 
   for (const std::size_t core : {0, 1}) {
-    const auto number = board.take_number(core, 0);
+    const auto number = board.bind(core, 0);
     ASSERT_TRUE(number->is_steered());
-    Switch::Extension extension(core == 0 ? cores.front() : cores.back(), number->port());
+    Switch::VirtualPort extension(core == 0 ? cores.front() : cores.back(), number->port());
     const auto to =
         std::bit_cast<sockaddr>(sockaddr_in{AF_INET, number->port(), {board.config().self.ip}, {}});
     for (std::size_t sent = 0; sent < count; ++sent) {
-      const pools::Descriptor socket(::socket(AF_INET, SOCK_DGRAM, 0));
+      const base::Descriptor socket(::socket(AF_INET, SOCK_DGRAM, 0));
       ASSERT_EQ(::sendto(socket.get(), "x", 1, 0, &to, sizeof to), 1);
     }
     const Time deadline = Clock::now() + std::chrono::seconds(20);

@@ -1,4 +1,4 @@
-fuzz_targets = files('desk_target.cpp', 'wire_targets.cpp')
+fuzz_targets = files('session_target.cpp', 'wire_targets.cpp')
 
 # Only scripts/fuzz builds this. The simulation's tests run the targets too.
 executable(

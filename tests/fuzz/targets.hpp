@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pools/basics.hpp"
+#include "base/basics.hpp"
 
 namespace oriel::fuzz {
 

@@ -1,17 +1,17 @@
 // Two engines joined by the ethdev driver, of which the first gets the input.
 #include <rte_icmp.h>
 
-#include "dataplane/engine.hpp"
+#include "dataplane/engine/engine.hpp"
 #include "drivers/dpdk/ethdev_driver.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "transport/checksum.hpp"
+#include "transport/datagram/checksum.hpp"
 
 namespace oriel::fuzz {
 namespace {
 
 using namespace std::chrono_literals;
-using drivers::dpdk::Station;
-using drivers::dpdk::UdpHeaders;
+using drivers::inet::UdpAddress;
+using drivers::inet::UdpHeaders;
 using transport::FrameHeader;
 using Block = std::vector<std::byte>;
 
@@ -20,7 +20,7 @@ pools::FragmentPool& wire_pool() {
   return pool;
 }
 
-Station station_of(Rank rank) {
+UdpAddress station_of(Rank rank) {
   return {
       {{2, 0, 0, 0, 0, static_cast<std::uint8_t>(rank)}}, htonl(0xc612'0001 + rank), htons(7000)};
 }
@@ -29,20 +29,20 @@ transport::Identity identity_of(Rank rank) {
   return {{}, rank, 1, {static_cast<std::uint8_t>(1 + rank)}};
 }
 
-struct Side final : drivers::dpdk::Tap {
+struct Side final : drivers::dpdk::SharedPort {
   explicit Side(Rank rank)
       : driver(
             {.self = station_of(rank), .yields_to_congestion = true, .reaches_other_hosts = true},
             wire_pool(), counters) {
-    driver.add_tap(*this);
+    driver.add_shared_port(*this);
     const transport::Path path{&driver, driver.add_route(0, station_of(1 - rank))};
     endpoint = &engine.add_endpoint({identity_of(rank), {path, path}, 1s, 4096});
     plain.memory = memory;
     plain.name = "a";
-    dynamic.regions = std::make_unique<rma::Regions>();
-    dynamic.regions->attach(64, region);
-    endpoint->host.expose(plain);
-    endpoint->host.expose(dynamic);
+    dynamic.attached = std::make_unique<rma::AttachedMemory>();
+    dynamic.attached->attach(64, region);
+    endpoint->target_side.expose(plain);
+    endpoint->target_side.expose(dynamic);
   }
 
   std::size_t receive(std::span<rte_mbuf*> mbufs) noexcept override {
@@ -58,7 +58,7 @@ struct Side final : drivers::dpdk::Tap {
       if (other != nullptr) other->arrive(last_sent);
     }
   }
-  [[nodiscard]] bool is_gone(const Station& /*peer*/) const noexcept override { return false; }
+  [[nodiscard]] bool is_gone(const UdpAddress& /*peer*/) const noexcept override { return false; }
   [[nodiscard]] bool link_up() const noexcept override { return true; }
 
   void arrive(Bytes frame) {
@@ -73,8 +73,8 @@ struct Side final : drivers::dpdk::Tap {
   Block named = Block(200);
   Block wild = Block(9000);
   Block fetched = Block(100);
-  rma::Exposure plain;
-  rma::Exposure dynamic;
+  rma::TargetRegion plain;
+  rma::TargetRegion dynamic;
   pools::FragmentQueue inbox;
   Counters counters;
   drivers::dpdk::EthdevDriver driver;
@@ -101,9 +101,9 @@ class Duet {
     messages.receive(any_source, 2, near.wild);
     messages.send(1, 1, near.outgoing, false);
     near.endpoint->world.start_barrier();
-    near.endpoint->inquiries.ask(near.endpoint->peers.connect(1), "a");
-    rma::Access* access = near.endpoint->guest.open({{{}, {.peer = 1, .key = 1}}}, 1,
-                                                    rma::LockKind::shared, nullptr, nullptr);
+    near.endpoint->name_lookups.ask(near.endpoint->peers.connect(1), "a");
+    rma::OriginEpoch* access = near.endpoint->origin_side.open(
+        {{{}, {.peer = 1, .key = 1}}}, 1, rma::LockKind::shared, nullptr, nullptr);
     access->start({.kind = rma::Operation::Kind::get,
                    .bytes = near.fetched.size(),
                    .result = near.fetched.data()},
@@ -135,7 +135,7 @@ Block disguise(const Piece& piece, const Block& genuine) {
   enum Mode { raw, icmp, header, hello };
   const auto mode = static_cast<Mode>(piece.mode % 4);
   if (mode == raw) return piece.bytes;
-  const std::size_t start = mode == icmp ? sizeof(drivers::dpdk::IpHeaders) : sizeof(UdpHeaders);
+  const std::size_t start = mode == icmp ? sizeof(drivers::inet::IpHeaders) : sizeof(UdpHeaders);
   Block frame = genuine;
   frame.resize(sizeof(UdpHeaders) + sizeof(FrameHeader));
   frame.resize(std::max(frame.size(), start + piece.bytes.size()));

@@ -56,13 +56,13 @@ class Flood {
     return found;
   }
   bool try_probe(Rank source, Tag tag, Status& found) {
-    return receiver().inbox().probe({source, tag}, found) == success;
+    return receiver().receiver().probe({source, tag}, found) == success;
   }
   std::uint64_t claim(Rank source, Tag tag) {
     const Status found = probe(source, tag);
     Receive& claim = receiver().claim(found.source, found.tag);
     EXPECT_EQ(network.wait(claim), success);
-    receiver().inbox().read(claim, bytes_of(word_));
+    receiver().receiver().read(claim, bytes_of(word_));
     return finish(claim);
   }
   /// Posts receives that nothing will match, for one source and for any.
@@ -302,14 +302,14 @@ class RandomAtTheCap {
   void claim(const Status& pattern) {
     match::Matcher& matcher = network_[0].messages();
     Status found;
-    if (matcher.inbox().probe(pattern, found) != success || below(4) == 0) return;
+    if (matcher.receiver().probe(pattern, found) != success || below(4) == 0) return;
     Posting& posting = postings_.emplace_back(Posting{pattern});
     posting.probed = found;
     posting.receive = &matcher.claim(found.source, found.tag);
     if (below(2) == 0) {
       ASSERT_EQ(network_.wait(*posting.receive), success);
     }
-    matcher.inbox().read(*posting.receive, posting.buffer);
+    matcher.receiver().read(*posting.receive, posting.buffer);
   }
   void cancel_a_recent_one() {
     if (postings_.size() < 4) return;

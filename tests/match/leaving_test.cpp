@@ -25,7 +25,7 @@ class PeerLeaves : public testing::Test {
   /// As the program's wait does, it gives up once nothing can come.
   Errc wait(match::Receive& posted) {
     EXPECT_TRUE(network.run_until([&] {
-      return posted.done || (posted.arrival == nullptr && stayer.inbox().is_exhausted(1));
+      return posted.done || (posted.arrival == nullptr && stayer.receiver().is_exhausted(1));
     }));
     return stayer.cancel(posted) ? Errc::peer_lost : posted.error;
   }
@@ -34,7 +34,7 @@ class PeerLeaves : public testing::Test {
     Errc outcome = Errc::would_block;
     EXPECT_TRUE(network.run_until([&] {
       Status found;
-      outcome = stayer.inbox().probe({1, tag}, found);
+      outcome = stayer.receiver().probe({1, tag}, found);
       return outcome != Errc::would_block;
     }));
     return outcome;
@@ -44,7 +44,7 @@ class PeerLeaves : public testing::Test {
   Data buffer = Data(8);
   Network network{{.unexpected_limit = 0}};
   match::Matcher& stayer = network[0].messages();
-  match::Store& store = network[0].endpoint().store;
+  match::MessageStore& store = network[0].endpoint().store;
 };
 
 TEST_F(PeerLeaves, AndReceivesFailOnceItsMessagesAreUsedUp) {

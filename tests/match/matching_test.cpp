@@ -45,10 +45,10 @@ TEST(TagTable, AgreesWithAQueueForEachTag) {
 }
 
 /// Hands the inbox the record of a sender's message number `place`, with that as its tag and seed.
-bool arrive(match::Inbox& inbox, std::uint32_t place) {
+bool arrive(match::Receiver& inbox, std::uint32_t place) {
   constexpr std::size_t body_size = sizeof(match::Envelope) + 8;
   Data record(sizeof(transport::RecordHeader) + body_size);
-  std::byte* at = transport::write_header(record.data(), match::MessageRecord::whole, body_size);
+  std::byte* at = transport::write_header(record.data(), match::MessageRecord::eager, body_size);
   at = transport::write(at, match::Envelope{transport::first_sequence + place, place});
   copy_bytes(at, pattern(8, place));
   return inbox.on_messages(0, record, nullptr);
@@ -59,12 +59,13 @@ TEST(OutOfOrderQueue, RestoresSendOrderAcrossTheWrap) {
   static_assert(transport::first_sequence + count < transport::first_sequence);
   Network network;
   match::Matcher& receiver = network[1].messages();
-  for (std::uint32_t i = 1; i < count; ++i) ASSERT_TRUE(arrive(receiver.inbox(), i * 37 % count));
+  for (std::uint32_t i = 1; i < count; ++i)
+    ASSERT_TRUE(arrive(receiver.receiver(), i * 37 % count));
   Status found;
-  EXPECT_EQ(receiver.inbox().probe({}, found), Errc::would_block);
-  EXPECT_FALSE(arrive(receiver.inbox(), 100));
-  ASSERT_TRUE(arrive(receiver.inbox(), 0));
-  EXPECT_FALSE(arrive(receiver.inbox(), 0));
+  EXPECT_EQ(receiver.receiver().probe({}, found), Errc::would_block);
+  EXPECT_FALSE(arrive(receiver.receiver(), 100));
+  ASSERT_TRUE(arrive(receiver.receiver(), 0));
+  EXPECT_FALSE(arrive(receiver.receiver(), 0));
   for (std::uint32_t place = 0; place < count; ++place) {
     Data buffer(8);
     const Receive& receive = receiver.receive(0, any_tag, buffer);
@@ -102,7 +103,7 @@ TEST(WaitingMessages, AreLentInTheirFragmentsAndCompactedWhenThePoolIsLow) {
   Receive& claim = receiver.claim(0, 9999);
   ASSERT_EQ(network.wait(claim), success);
   Bytes lent;
-  ASSERT_EQ(receiver.inbox().lend(claim, lent), success);
+  ASSERT_EQ(receiver.receiver().view_payload(claim, lent), success);
   ASSERT_NE(claim.arrival->fragment, nullptr);
   const Bytes frame = claim.arrival->fragment->bytes();
   EXPECT_GT(lent.data(), frame.data());
@@ -161,7 +162,7 @@ TEST(AtTheCap, AReceiveAProbeAndAClaimReachTheEndOfTheBacklog) {
 
   Status found;
   ASSERT_TRUE(network.run_until([&] {
-    return receiver.inbox().probe({any_source, count - 2}, found) == success;
+    return receiver.receiver().probe({any_source, count - 2}, found) == success;
   }));
   EXPECT_EQ(found.source, 0);
   EXPECT_EQ(found.tag, count - 2);
@@ -169,14 +170,14 @@ TEST(AtTheCap, AReceiveAProbeAndAClaimReachTheEndOfTheBacklog) {
 
   Receive& claim = receiver.claim(any_source, count - 2);
   ASSERT_EQ(network.wait(claim), success);
-  receiver.inbox().read(claim, buffer);
+  receiver.receiver().read(claim, buffer);
   ASSERT_EQ(network.wait(claim), success);
   EXPECT_EQ(buffer, payloads[count - 2]);
 
   EXPECT_LE(network[1].counters.unexpected_bytes, limit + (256 << 10));
   expect_in_order(network, payloads, 0, count - 2);
   network.settle();
-  EXPECT_EQ(receiver.inbox().probe({}, found), Errc::would_block);
+  EXPECT_EQ(receiver.receiver().probe({}, found), Errc::would_block);
 }
 
 TEST(GivingUp, AReceiveMidwayLosesNothingAndLeavesItsBufferAlone) {

@@ -2,7 +2,7 @@ match_test = executable(
   'match_test',
   'backlog_test.cpp',
   'leaving_test.cpp',
-  'returned_test.cpp',
+  'requeue_test.cpp',
   'violation_test.cpp',
   link_with: network,
   dependencies: [layers_dep, gtest],

@@ -9,8 +9,8 @@ namespace {
 
 using match::Control;
 using match::ControlRecord;
-using match::Description;
 using match::Envelope;
+using match::MessageInfo;
 using match::MessageRecord;
 using transport::Service;
 
@@ -56,30 +56,30 @@ class FaultyPeer : public testing::Test {
 };
 
 TEST_F(FaultyPeer, CannotWedgeReceivesWithTwoRendezvousRequestsOfOneId) {
-  write_message(MessageRecord::announce, 1, Description{100, 7});
+  write_message(MessageRecord::request_to_send, 1, MessageInfo{100, 7});
   ASSERT_EQ(state_of(1), success);
-  write_message(MessageRecord::announce, 1, Description{100, 7});
+  write_message(MessageRecord::request_to_send, 1, MessageInfo{100, 7});
   expect_only_it_is_refused();
 
   Data buffer(100);
   EXPECT_EQ(network.wait(receiver.receive(any_source, 1, buffer)), Errc::peer_lost);
   Status found;
-  EXPECT_EQ(receiver.inbox().probe({}, found), Errc::would_block);
+  EXPECT_EQ(receiver.receiver().probe({}, found), Errc::would_block);
   EXPECT_EQ(held(), 0U);
 }
 
 TEST_F(FaultyPeer, CannotRepeatTheIdOfAClaimedMessage) {
-  write_message(MessageRecord::announce, 1, Description{100, 7});
+  write_message(MessageRecord::request_to_send, 1, MessageInfo{100, 7});
   ASSERT_EQ(network.wait(receiver.claim(1, 1)), success);
   Data buffer(100);
   const match::Receive& receive = receiver.receive(any_source, 2, buffer);
-  write_message(MessageRecord::announce, 2, Description{100, 7});
+  write_message(MessageRecord::request_to_send, 2, MessageInfo{100, 7});
   expect_only_it_is_refused();
   EXPECT_FALSE(receive.done);
 }
 
 TEST_F(FaultyPeer, CannotSendAPayloadBeforeItIsAskedFor) {
-  write_message(MessageRecord::announce, 1, Description{4, 7});
+  write_message(MessageRecord::request_to_send, 1, MessageInfo{4, 7});
   write(Service::message_data, match::DataRecord::piece, match::Le32(7), match::Le32(0));
   expect_only_it_is_refused();
 }
@@ -87,7 +87,7 @@ TEST_F(FaultyPeer, CannotSendAPayloadBeforeItIsAskedFor) {
 TEST_F(FaultyPeer, CannotOfferOutsideAScan) {
   Data buffer(100);
   const match::Receive& receive = receiver.receive(any_source, 1, buffer);
-  write_message(MessageRecord::offer, 1, Description{100, 7}, match::Offer{});
+  write_message(MessageRecord::offer, 1, MessageInfo{100, 7}, match::Offer{});
   expect_only_it_is_refused();
   EXPECT_FALSE(receive.done);
 }
@@ -112,7 +112,7 @@ TEST_F(FaultyPeer, CannotAskForAWholeBacklogAtOnce) {
 
 TEST_F(FaultyPeer, CannotBarItsSuccessorBySayingThatItHasLeft) {
   send_to_it();
-  write_control(ControlRecord::gone);
+  write_control(ControlRecord::context_closed);
   network.settle();
   ASSERT_EQ(network.wait(receiver.send(1, 1, {}, false)), Errc::peer_lost);
   network.restart(1);
@@ -124,11 +124,11 @@ TEST_F(FaultyPeer, CannotBarItsSuccessorBySayingThatItHasLeft) {
 
 TEST_F(FaultyPeer, HasItsEarlyRecordsCountedUntilTheirTurn) {
   const transport::Sequence skipped = sequence++;
-  for (Tag tag = 1; tag <= 10; ++tag) write_message(MessageRecord::whole, tag, match::Le64(tag));
+  for (Tag tag = 1; tag <= 10; ++tag) write_message(MessageRecord::eager, tag, match::Le64(tag));
   ASSERT_EQ(state_of(1), success);
   EXPECT_EQ(held(), 10 * (match::envelope_cost + 8));
 
-  write(Service::messages, MessageRecord::whole, Envelope{skipped, 0});
+  write(Service::messages, MessageRecord::eager, Envelope{skipped, 0});
   Data buffer(8);
   for (Tag tag = 0; tag <= 10; ++tag) {
     const match::Receive& receive = receiver.receive(1, any_tag, buffer);
@@ -143,7 +143,7 @@ TEST_F(FaultyPeer, CannotSendMoreEarlyRecordsThanItHasCreditFor) {
   std::uint64_t most_held = 0;
   for (int batch = 0; batch < 200 && state_of(1) == success; ++batch) {
     most_held = std::max(most_held, held());
-    for (int record = 0; record < 10; ++record) write_message(MessageRecord::whole, 1);
+    for (int record = 0; record < 10; ++record) write_message(MessageRecord::eager, 1);
   }
   EXPECT_GT(most_held, match::initial_credit);
   EXPECT_LE(most_held, 256U << 10);

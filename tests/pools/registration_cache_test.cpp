@@ -44,7 +44,7 @@ class PinCache : public ::testing::Test {
                             std::memset(const_cast<std::byte*>(bytes.data()), 1, bytes.size());
                             ++made;
                             pinned += bytes.size();
-                            return {new Pinned{bytes, {}}, [this](const Pinned* pin) {
+                            return {new MemoryRegion{bytes, {}}, [this](const MemoryRegion* pin) {
                                       pinned -= pin->memory.size();
                                       delete pin;
                                     }};

@@ -1,5 +1,5 @@
 // What the reserve for a full heap gives out, and that it comes back.
-#include "pools/reserve.hpp"
+#include "base/reserve.hpp"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-namespace oriel::pools {
+namespace oriel::base {
 namespace {
 
 class AReserve : public ::testing::Test {
@@ -54,4 +54,4 @@ TEST_F(AReserve, ReusesABlockAndStartsAfreshOnceAllAreBack) {
 }
 
 }  // namespace
-}  // namespace oriel::pools
+}  // namespace oriel::base

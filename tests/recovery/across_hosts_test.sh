@@ -9,7 +9,7 @@ if [[ ${3:-} != inside ]]; then
   trap 'rm -rf "$scratch"' EXIT
   head -c 32 /dev/urandom >"$scratch/key"
   mkdir "$scratch/events"
-  "$(dirname -- "$0")/../api/in_namespaces" "$oriel" 2 af_packet:wire0 1500 1500 \
+  "$(dirname -- "$0")/../support/in_namespaces" "$oriel" 2 af_packet:wire0 1500 1500 \
     "$0" "$oriel" "$auction" inside "$scratch"
   exit
 fi

@@ -15,9 +15,9 @@ recovery_test = executable(
   '../cli/command.cpp',
   'job_test.cpp',
   'log_test.cpp',
-  board_sources,
-  files('../../pools/call_system.cpp', '../../pools/heap.cpp'),
-  files('../../pools/error.cpp', '../../pools/mapping.cpp', '../../recovery/log.cpp'),
+  job_control_sources,
+  files('../../base/call_system.cpp', '../../base/heap.cpp'),
+  files('../../base/error.cpp', '../../pools/mapping.cpp', '../../recovery/log.cpp'),
   cpp_args: [
     '-DORIEL_COMMAND="@0@"'.format(oriel_command.full_path()),
     '-DORIEL_STORED_LOGS="@0@"'.format(meson.current_source_dir() / 'stored_by_0.1.tar.gz'),

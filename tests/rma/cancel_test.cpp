@@ -44,17 +44,18 @@ struct Retries {
     return is_asked;
   }
   [[nodiscard]] bool finish() {
-    return network.run_until([&] { return !network[0].endpoint().guest.is_finishing(&window); });
+    return network.run_until(
+        [&] { return !network[0].endpoint().origin_side.is_finishing(&window); });
   }
-  std::size_t waiters() { return network[1].exposure.lock.waiter_count(); }
-  std::size_t targets_bytes() { return network[1].endpoint().host.footprint(0); }
+  std::size_t waiters() { return network[1].region.lock.waiter_count(); }
+  std::size_t targets_bytes() { return network[1].endpoint().target_side.footprint(0); }
   Errc lock_once_more(Rank from) {
     return network.unlock(network.lock(from, 1, LockKind::exclusive));
   }
 
   Network network;
   rma::Window window = window_of(network, 3);
-  rma::Access& holder = network.lock(2, 1, LockKind::exclusive);
+  rma::OriginEpoch& holder = network.lock(2, 1, LockKind::exclusive);
   Origin origin{network, 0, window};
   Data buffer = Data(size);
 };
@@ -84,14 +85,14 @@ TEST(Cancelling, ThatCrossesTheGrantLeavesTheLockFreeAndSparesTheNextRequest) {
     EXPECT_EQ(retries.lock_once_more(0), success);
     ASSERT_TRUE(retries.finish());
     EXPECT_EQ(retries.lock_once_more(0), success);
-    EXPECT_EQ(retries.network[1].exposure.lock.any(), nullptr);
+    EXPECT_EQ(retries.network[1].region.lock.any(), nullptr);
   }
 }
 
 // A dataplane serves some of its client's windows, and picks the runs that are for those.
 TEST(Cancelling, InOneRunWithTheSlotsNextRequestDoesNotHideThatFromItsHost) {
   Network network;
-  const std::uint64_t served = network[1].exposure.key;
+  const std::uint64_t served = network[1].region.key;
   const auto is_taken = [&](std::uint64_t cancelled_key, std::uint64_t locked_key) {
     Data run(2 * (sizeof(transport::RecordHeader) + sizeof(rma::Le64)));
     std::byte* at = run.data();
@@ -99,7 +100,7 @@ TEST(Cancelling, InOneRunWithTheSlotsNextRequestDoesNotHideThatFromItsHost) {
                                       std::pair(rma::RequestRecord::lock, locked_key)}) {
       at = transport::write(transport::write_header(at, record, sizeof(rma::Le64)), rma::Le64(key));
     }
-    return network[1].endpoint().host.takes(0, 0, run);
+    return network[1].endpoint().target_side.takes(0, 0, run);
   };
   EXPECT_TRUE(is_taken(served + 1, served));
   EXPECT_FALSE(is_taken(served, served + 1));
@@ -109,7 +110,7 @@ TEST(Cancelling, SparesAcceptedWritesAndHoldsBackNewEpochsInstead) {
   Retries retries;
   int accepted = 0;
   for (int number = 0; number < 500; ++number) accepted += retries.attempt_to_count() ? 1 : 0;
-  EXPECT_EQ(accepted, rma::most_finishing);
+  EXPECT_EQ(accepted, rma::max_finishing_epochs);
   EXPECT_EQ(retries.waiters(), accepted);
   EXPECT_EQ(retries.network.unlock(retries.holder), success);
   ASSERT_TRUE(retries.finish());
@@ -127,7 +128,7 @@ TEST(Cancelling, AtATargetThatDoesNotAnswerIsBoundedToo) {
     retries.origin.abandon();
     retries.network.step();
   }
-  EXPECT_EQ(asked, rma::most_finishing);
+  EXPECT_EQ(asked, rma::max_finishing_epochs);
   retries.network[1].is_away = false;
   ASSERT_TRUE(retries.finish());
   EXPECT_EQ(retries.waiters(), 0U);

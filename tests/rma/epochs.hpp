@@ -1,7 +1,7 @@
 // Epochs on the simulated network, begun and ended as the API does it.
 #pragma once
 
-#include "rma/epoch.hpp"
+#include "rma/origin/epoch.hpp"
 #include "tests/simulation/network.hpp"
 
 namespace oriel::simulation {
@@ -10,7 +10,7 @@ namespace oriel::simulation {
 inline rma::Window window_of(Network& network, int ranks) {
   rma::Window window;
   for (Rank rank = 0; rank < ranks; ++rank) {
-    window.parts.push_back({rank, network[rank].exposure.key, network[rank].window.size()});
+    window.parts.push_back({rank, network[rank].region.key, network[rank].window.size()});
   }
   return window;
 }
@@ -19,7 +19,7 @@ inline rma::Window window_of(Network& network, int ranks) {
 class Origin {
  public:
   Origin(Network& network, Rank rank, const rma::Window& window) : window_(window) {
-    epoch_.prepare(network[rank].endpoint().guest, window.parts.size());
+    epoch_.prepare(network[rank].endpoint().origin_side, window.parts.size());
   }
 
   void begin(rma::LockKind kind) { epoch_.begin(window_, kind); }
@@ -27,13 +27,13 @@ class Origin {
   bool ask(Rank target) { return epoch_.touch(target, this) == success; }
   /// Whether it is held.
   bool hold(Rank target) { return ask(target) && access(target).granted() == success; }
-  rma::Access& access(Rank target) { return *epoch_.access_to(target); }
+  rma::OriginEpoch& access(Rank target) { return *epoch_.origin_epoch_at(target); }
 
   /// Ends the epoch without waiting.
   void abandon() {
     epoch_.unlock();
     epoch_.cancel_locks();
-    for (rma::Access* access : epoch_.accesses()) access->let_go();
+    for (rma::OriginEpoch* access : epoch_.origin_epochs()) access->return_buffers();
     epoch_.end();
   }
 

@@ -82,7 +82,7 @@ Loopers overlapping_readers(Network& network, Duration stay) {
 TEST(LockAll, LetsAWriterInOnceEachReaderHasPassedItOnce) {
   Network network({.ranks = 4});
   Loopers readers = overlapping_readers(network, 900us);
-  const rma::Access& writer = network.lock(0, 0, LockKind::exclusive);
+  const rma::OriginEpoch& writer = network.lock(0, 0, LockKind::exclusive);
   ASSERT_TRUE(network.run_until([&] {
     advance_each(readers);
     return writer.granted() == success || readers.front().epochs > 2;
@@ -93,7 +93,7 @@ TEST(LockAll, LetsAWriterInOnceEachReaderHasPassedItOnce) {
 TEST(LockAll, LetsAWriterInEvenIfEpochsOutlastTheFirstBackOffs) {
   Network network({.ranks = 4});
   Loopers readers = overlapping_readers(network, 4 * rma::ReaderBackoff::first_limit);
-  const rma::Access& writer = network.lock(0, 0, LockKind::exclusive);
+  const rma::OriginEpoch& writer = network.lock(0, 0, LockKind::exclusive);
   ASSERT_TRUE(network.run_until([&] {
     advance_each(readers);
     return writer.granted() == success || readers.front().epochs > 20;
@@ -103,9 +103,9 @@ TEST(LockAll, LetsAWriterInEvenIfEpochsOutlastTheFirstBackOffs) {
 
 TEST(LockAll, GoesOnWhileAWriterWaitsForAHolderThatWaitsForIt) {
   Network network({.ranks = 4});
-  rma::Access& holder = network.lock(0, 0);
+  rma::OriginEpoch& holder = network.lock(0, 0);
   ASSERT_EQ(network.flush(holder), success);
-  rma::Access& writer = network.lock(0, 0, LockKind::exclusive);
+  rma::OriginEpoch& writer = network.lock(0, 0, LockKind::exclusive);
   Loopers readers = overlapping_readers(network, 300us);
   ASSERT_TRUE(network.run_until([&] {
     advance_each(readers);
@@ -159,12 +159,12 @@ TEST(LockAll, EpochsWithABarrierInsideNeitherDeadlockWithAWriterNorStarveIt) {
 
 TEST(LockAll, EpochsWithABarrierInsideKeepGoingWhileAWriterCannotGetIn) {
   Network network({.ranks = 4});
-  rma::Access& holder = network.lock(0, 0);
+  rma::OriginEpoch& holder = network.lock(0, 0);
   ASSERT_EQ(network.flush(holder), success);
   Loopers readers = overlapping_readers(network, 0us);
   Barrier barrier(readers);
   for (int step = 0; step < 230; ++step) barrier.advance(), network.step();
-  const rma::Access& writer = network.lock(0, 0, LockKind::exclusive);
+  const rma::OriginEpoch& writer = network.lock(0, 0, LockKind::exclusive);
   ASSERT_TRUE(network.run_until([&] {
     barrier.advance();
     return have_all_done(readers, 100);

@@ -31,7 +31,7 @@ void check(bool holds, fmt::format_string<Facts...> what, Facts&&... facts) {
 
 /// What the origins know of one rank's window.
 struct Book {
-  std::map<const rma::Access*, std::pair<Rank, LockKind>> holders;
+  std::map<const rma::OriginEpoch*, std::pair<Rank, LockKind>> holders;
   std::set<std::uint64_t> tickets;
   std::uint64_t tickets_asked = 0;
   std::uint64_t writes_asked = 0;
@@ -75,7 +75,7 @@ class Chaos {
               .faults = {chance(), chance(), chance(), chance(), seed},
               .connect_timeout = 10s,
               .rails = below(3) == 0 ? 2 : 1,
-              .patience = {100ms}};
+              .liveness = {100ms}};
     if (below(4) == 0) plan.max_payloads[0] = transport::least_max_payload;
     if (below(4) == 0)
       plan.links = Links{.buffer_bytes = 12'000, .marking_bytes = 6000U << below(2)};
@@ -208,7 +208,7 @@ class Chaos {
       Book& book = books_[target];
       const LockKind kind = below(2) == 0 ? LockKind::exclusive : LockKind::shared;
       if (kind == LockKind::exclusive) writers_.emplace(rank, target);
-      rma::Access* access = &network_.lock(rank, target, kind);
+      rma::OriginEpoch* access = &network_.lock(rank, target, kind);
       const std::uint64_t done_before = book.writes_done;
       std::vector<std::uint64_t> page(page_words);
       std::uint64_t ticket = 0;
@@ -237,19 +237,19 @@ class Chaos {
       access->unlock();
       co_yield [access] { return access->unlocked() != Errc::would_block; };
       if (went_well(access->unlocked(), target, may_be_torn(target)) && writes) ++book.writes_done;
-      access->let_go();
+      access->return_buffers();
       access->retire();
     }
   }
 
-  static std::function<bool()> started(rma::Access* access, const rma::Operation& operation,
+  static std::function<bool()> started(rma::OriginEpoch* access, const rma::Operation& operation,
                                        std::uint64_t offset) {
     return [=] { return access->start(operation, offset) != Errc::would_block; };
   }
 
   [[nodiscard]] bool may_be_torn(Rank target) const { return writers_.contains({victim_, target}); }
 
-  static void enter(Book& book, const rma::Access& access, Rank rank, LockKind kind) {
+  static void enter(Book& book, const rma::OriginEpoch& access, Rank rank, LockKind kind) {
     check(!book.is_torn, "owner died: rank {} was not told", rank);
     for (const auto& [other, hold] : book.holders) {
       check(kind == LockKind::shared && hold.second == LockKind::shared,

@@ -47,7 +47,7 @@ class Incast {
 
   Links links_;
   Data data_ = pattern(transfer);
-  std::vector<rma::Access*> accesses_;
+  std::vector<rma::OriginEpoch*> accesses_;
 
  public:
   Network network;
@@ -144,7 +144,7 @@ TEST(Congestion, ASmallOperationWaitsForNoBulkTransfer) {
     incast.run_for(2ms);
 
     const Time start = network.now();
-    rma::Access& access = network.lock(1, 0);
+    rma::OriginEpoch& access = network.lock(1, 0);
     std::uint64_t before = 0;
     ASSERT_EQ(network.start(access, increment(before), 0), success);
     ASSERT_EQ(network.flush(access), success);
@@ -157,7 +157,7 @@ TEST(Congestion, ASmallOperationWaitsForNoBulkTransfer) {
 TEST(Congestion, AClearPathCostsAFewOperationsNoFrame) {
   const auto frames = [](bool is_shared) {
     Network network({.is_shared = is_shared});
-    rma::Access& access = network.lock(0, 1);
+    rma::OriginEpoch& access = network.lock(0, 1);
     const Data data = pattern(8);
     for (int round = 0; round < 200; ++round) {
       EXPECT_EQ(access.start(put(data), 0), success);
@@ -173,10 +173,10 @@ TEST(Congestion, ALongSilenceIsOneCut) {
   incast.join(1);
   incast.run_for(2ms);
   const transport::Connection& connection = *incast.network[1].endpoint().peers.find(0);
-  const std::size_t before = connection.traffic().frames_allowed;
+  const std::size_t before = connection.stats().frames_allowed;
   incast.network[0].is_away = true;
   incast.run_for(200ms);
-  EXPECT_GE(connection.traffic().frames_allowed, before / 2);
+  EXPECT_GE(connection.stats().frames_allowed, before / 2);
 }
 
 TEST(Congestion, APeerThatPollsSeldomDoesNotCloseTheWindow) {
@@ -189,7 +189,7 @@ TEST(Congestion, APeerThatPollsSeldomDoesNotCloseTheWindow) {
     incast.network[0].is_away = false;
     incast.run_for(5us);
   }
-  EXPECT_GE(incast.network[1].endpoint().peers.find(0)->traffic().frames_allowed, 32U);
+  EXPECT_GE(incast.network[1].endpoint().peers.find(0)->stats().frames_allowed, 32U);
 }
 
 }  // namespace

@@ -11,15 +11,15 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration peer_timeout = 250ms;
-constexpr transport::Patience prompt{peer_timeout};
+constexpr transport::LivenessConfig prompt{peer_timeout};
 
 Errc state_of(Network& network, Rank from, Rank to) {
   return network[from].endpoint().peers.connect(to).error();
 }
 
 TEST(ASilentPeer, FailsWhatWaitsForItInTimeAndNothingElse) {
-  Network network({.ranks = 3, .patience = prompt});
-  rma::Access& access = network.lock(0, 1);
+  Network network({.ranks = 3, .liveness = prompt});
+  rma::OriginEpoch& access = network.lock(0, 1);
   ASSERT_EQ(network.flush(access), success);
   const match::Receive& waiting = network[2].messages().receive(1, 0, {});
   network.settle();
@@ -35,7 +35,7 @@ TEST(ASilentPeer, FailsWhatWaitsForItInTimeAndNothingElse) {
 
 TEST(ASilentPeer, IsFoundInTimeAmongHundreds) {
   constexpr Rank peers = 300;
-  Network network({.ranks = peers + 1, .started = 1, .patience = prompt});
+  Network network({.ranks = peers + 1, .started = 1, .liveness = prompt});
   std::vector<Time> deaths(1);
   Rank lost = 0;
   const auto note_losses = [&] {
@@ -54,11 +54,12 @@ TEST(ASilentPeer, IsFoundInTimeAmongHundreds) {
 }
 
 TEST(ASilentPeer, IsWaitedForWithoutATimeoutOrIfItSaidThatItMayBeSilent) {
-  for (const transport::Patience patience : {transport::Patience{}, {peer_timeout, false}}) {
-    Network network({.patience = patience});
+  for (const transport::LivenessConfig liveness :
+       {transport::LivenessConfig{}, {peer_timeout, false}}) {
+    Network network({.liveness = liveness});
     network.connect();
     network[1].is_away = true;
-    rma::Access& access = network.lock(0, 1);
+    rma::OriginEpoch& access = network.lock(0, 1);
     network.run_for(3 * peer_timeout);
     network[1].is_away = false;
     EXPECT_EQ(network.unlock(access), success);
@@ -66,8 +67,8 @@ TEST(ASilentPeer, IsWaitedForWithoutATimeoutOrIfItSaidThatItMayBeSilent) {
 }
 
 TEST(ASilentPeer, ThatSaidThatItMayBeIsLostOnlyWithItsHost) {
-  Network network({.patience = {peer_timeout, false}});
-  network[1].answers_hails = true;
+  Network network({.liveness = {peer_timeout, false}});
+  network[1].answers_probes = true;
   network.connect();
   network[1].is_away = true;
   const match::Receive& waiting = network[0].messages().receive(1, 0, {});
@@ -81,14 +82,14 @@ TEST(ASilentPeer, ThatSaidThatItMayBeIsLostOnlyWithItsHost) {
 }
 
 TEST(AnIdlePeer, OutlivesHeavyLoss) {
-  Network network({.faults = {.drop = 0.3}, .patience = prompt});
+  Network network({.faults = {.drop = 0.3}, .liveness = prompt});
   ASSERT_EQ(network.unlock(network.lock(0, 1)), success);
   network.run_for(4 * peer_timeout);
   EXPECT_EQ(network.unlock(network.lock(0, 1)), success);
 }
 
 TEST(AnIdlePeer, ThatKeepsMissingTheLastHelloIsAskedAsOftenAsAnyOther) {
-  Network network({.connect_timeout = 10s, .patience = prompt});
+  Network network({.connect_timeout = 10s, .liveness = prompt});
   int hellos = 0;
   network.hook = [&](const Frame& frame) {
     const bool is_hello = frame.from == 0 && frame.kind() == transport::FrameKind::hello;
@@ -98,7 +99,7 @@ TEST(AnIdlePeer, ThatKeepsMissingTheLastHelloIsAskedAsOftenAsAnyOther) {
 }
 
 TEST(AnIdlePeer, IsNotBlamedForThisSidesOwnAbsence) {
-  Network network({.patience = prompt});
+  Network network({.liveness = prompt});
   network.connect();
   network.hook = [](const Frame& /*frame*/) { return Fate::drop; };
   network.run_for(peer_timeout / 2);
@@ -119,11 +120,11 @@ TEST(Bounces, EndAConnectionOnlyIfTheyQuoteTheTokenAndGoOn) {
     network.hook = [&network, frames, forgery](Frame frame) mutable {
       if (frame.from != 0 || frames-- <= 0) return Fate::deliver;
       frame.header().token = frame.header().token ^ forgery;
-      std::copy_n(frame.bytes.begin(), sizeof(drivers::Bounce),
-                  network[0].bounce.emplace().begin());
+      std::copy_n(frame.bytes.begin(), sizeof(drivers::PortUnreachable),
+                  network[0].port_unreachable.emplace().begin());
       return Fate::drop;
     };
-    network[0].messages().send_unheeded(1, 1, {});
+    network[0].messages().send_detached(1, 1, {});
     network.run_for(400ms);
   };
   bounce(1000, std::uint64_t{1} << 40);
@@ -136,19 +137,19 @@ TEST(Bounces, EndAConnectionOnlyIfTheyQuoteTheTokenAndGoOn) {
 }
 
 TEST(AWriterThatWasDeclaredDead, TearsThePartAndCanWriteNoMore) {
-  Network network({.ranks = 3, .patience = prompt});
+  Network network({.ranks = 3, .liveness = prompt});
   const Data late = pattern(8, 1);
   const Data early = pattern(8, 2);
-  rma::Access& writer = network.lock(1, 0, rma::LockKind::exclusive);
+  rma::OriginEpoch& writer = network.lock(1, 0, rma::LockKind::exclusive);
   ASSERT_EQ(network.flush(writer), success);
   network.hook = [](const Frame& frame) { return frame.from == 1 ? Fate::hold : Fate::deliver; };
   ASSERT_EQ(network.start(writer, put(late), 0), success);
 
-  rma::Access& next = network.lock(2, 0, rma::LockKind::exclusive);
+  rma::OriginEpoch& next = network.lock(2, 0, rma::LockKind::exclusive);
   ASSERT_EQ(network.start(next, put(early), 8), success);
   EXPECT_EQ(network.unlock(next), Errc::owner_died);
-  rma::Access& repair = network.lock(2, 0, rma::LockKind::repairing);
-  repair.mend();
+  rma::OriginEpoch& repair = network.lock(2, 0, rma::LockKind::repairing);
+  repair.mark_consistent();
   EXPECT_EQ(network.unlock(repair), success);
 
   network.hook = nullptr;
@@ -168,10 +169,10 @@ TEST(ACollective, FailsOnEverySurvivorThatNeedsTheDeadRankAndNamesIt) {
       [](auto& group, auto data) { return group.start_broadcast(victim, data); },
       [](auto& group, auto data) { return group.start_allgather(data.first(8), data); },
       [](auto& group, auto data) {
-        return group.start_allreduce(data, collective::Element::u64, Reduction::sum);
+        return group.start_allreduce(data, datatype::Element::u64, Reduction::sum);
       }};
   for (const auto& start : starts) {
-    Network network({.ranks = ranks, .patience = prompt});
+    Network network({.ranks = ranks, .liveness = prompt});
     std::map<Rank, Errc> outcomes;
     for (Rank rank = 0; rank < ranks; ++rank) network.connect(rank, victim);
     network.remove(victim);
@@ -192,7 +193,7 @@ TEST(ACollective, FailsOnEverySurvivorThatNeedsTheDeadRankAndNamesIt) {
       collective::Group& world = network[rank].endpoint().world;
       EXPECT_EQ(outcome, Errc::peer_lost) << rank;
       EXPECT_EQ(world.start_barrier(), Errc::peer_lost) << rank;
-      EXPECT_EQ(world.culprit(), victim) << rank;
+      EXPECT_EQ(world.failed_rank(), victim) << rank;
     }
   }
 }
@@ -205,21 +206,21 @@ void expect_alarm_everywhere(bool in_world) {
   std::iota(all.begin(), all.end(), 0);
   std::vector<collective::Group*> groups;
   for (const Rank rank : all) {
-    collective::Groups& own = network[rank].endpoint().groups;
+    collective::GroupTable& own = network[rank].endpoint().groups;
     groups.push_back(
         in_world ? &own.world()
                  : &own.add(match::Members(all), std::vector(ranks, own.reserve().value())));
-    ASSERT_EQ(groups.back()->verdict(), success);
+    ASSERT_EQ(groups.back()->failure(), success);
   }
   network.remove(culprit);
   network.hook = [](const Frame& frame) {
     return frame.from == 0 && frame.to != 1 ? Fate::drop : Fate::deliver;
   };
-  groups[0]->raise_alarm(Errc::peer_lost, culprit);
+  groups[0]->revoke(Errc::peer_lost, culprit);
   network.run_for(5ms);
   for (Rank rank = culprit - 1; rank > 0; --rank) {
-    EXPECT_EQ(groups[rank]->alarm().cause(), Errc::peer_lost) << rank;
-    EXPECT_EQ(groups[rank]->alarm().culprit(), culprit) << rank;
+    EXPECT_EQ(groups[rank]->revocation().cause(), Errc::peer_lost) << rank;
+    EXPECT_EQ(groups[rank]->revocation().failed_rank(), culprit) << rank;
   }
 }
 

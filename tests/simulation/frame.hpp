@@ -4,7 +4,7 @@
 #include <oriel/types.hpp>
 #include <vector>
 
-#include "transport/checksum.hpp"
+#include "transport/datagram/checksum.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::simulation {

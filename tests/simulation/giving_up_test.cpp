@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "rma/epoch.hpp"
+#include "rma/origin/epoch.hpp"
 #include "tests/simulation/network.hpp"
 
 namespace oriel::simulation {
@@ -37,33 +37,33 @@ TEST(GivingUp, SeveralHalfReceivedMessagesGoBackInTheirOrder) {
 
 TEST(GivingUp, AnEpochEndedEarlyIsFinishingUntilAllOfItsWriteHasLanded) {
   Network network({.window_bytes = large_size});
-  rma::Guest& guest = network[0].endpoint().guest;
-  const rma::Window window{{{}, {1, network[1].exposure.key, large_size}}};
+  rma::OriginSide& origin_side = network[0].endpoint().origin_side;
+  const rma::Window window{{{}, {1, network[1].region.key, large_size}}};
   rma::Epoch epoch;
-  epoch.prepare(guest, 2);
+  epoch.prepare(origin_side, 2);
   epoch.begin(window, LockKind::exclusive);
   Data data = pattern(large_size);
   rma::Epoch::Started started;
   ASSERT_EQ(epoch.start(1, put(data), {}, nullptr, false, started), success);
   epoch.unlock();
-  epoch.access_to(1)->let_go();
+  epoch.origin_epoch_at(1)->return_buffers();
   epoch.end();
   data = Data(large_size);
 
-  EXPECT_TRUE(guest.is_finishing(&window));
-  ASSERT_TRUE(network.run_until([&] { return !guest.is_finishing(&window); }));
+  EXPECT_TRUE(origin_side.is_finishing(&window));
+  ASSERT_TRUE(network.run_until([&] { return !origin_side.is_finishing(&window); }));
   EXPECT_TRUE(network[1].window == pattern(large_size));
 }
 
 TEST(GivingUp, ADroppedReadDoesNotFailALaterLargeWrite) {
   Network network({.window_bytes = large_size});
-  rma::Access& access = network.lock(0, 1);
+  rma::OriginEpoch& access = network.lock(0, 1);
   Data word(8);
   ASSERT_EQ(network.start(access, get(word), 0), success);
-  access.let_go();
+  access.return_buffers();
 
   const Data data = pattern(large_size);
-  rma::Errand* write = nullptr;
+  rma::PendingOp* write = nullptr;
   ASSERT_EQ(access.start(put(data), 0, {}, &write), success);
   EXPECT_EQ(network.wait(*write), success);
   EXPECT_EQ(network.flush(access), Errc::timed_out);
@@ -73,7 +73,7 @@ TEST(ShortOfRoom, ASmallReadPassesALargeOne) {
   constexpr std::size_t size = std::size_t{8} << 20;
   Network network({.window_bytes = size});
   network[1].window.back() = std::byte{1};
-  rma::Access& access = network.lock(0, 1);
+  rma::OriginEpoch& access = network.lock(0, 1);
   Data all(size);
   ASSERT_EQ(network.start(access, get(all), 0), success);
   network.settle();

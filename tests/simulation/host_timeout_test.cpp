@@ -1,7 +1,7 @@
 // A job that has set no peer timeout: a host that is cut off is lost, and a stopped rank is not.
 #include <gtest/gtest.h>
 
-#include "dataplane/config.hpp"
+#include "dataplane/bootstrap/config.hpp"
 #include "tests/simulation/network.hpp"
 
 namespace oriel::simulation {
@@ -15,7 +15,7 @@ Plan default_job(Responder responder = Responder::engine) {
   const dataplane::Config config = dataplane::Config::from(
       {.progress = responder == Responder::engine ? "caller" : "caller,standby=off"});
   return {.connect_timeout = config.join_timeout,
-          .patience = config.patience,
+          .liveness = config.liveness,
           .responder = responder,
           .step = 5ms};
 }
@@ -31,7 +31,7 @@ TEST(AHostThatIsCutOff, IsNoticedWithin30SecondsHoweverLongItsRankWasStoppedBefo
   for (const Responder responder : {Responder::engine, Responder::host}) {
     for (Duration stop = 0s; stop < 100s; stop += 11'100ms) {
       Network network(default_job(responder));
-      network[1].answers_hails = true;
+      network[1].answers_probes = true;
       network.connect();
       network[1].is_away = true;
       const match::Receive& waiting = network[0].messages().receive(1, 0, {});
@@ -46,7 +46,7 @@ TEST(AHostThatIsCutOff, IsNoticedWithin30SecondsWhetherOrNotItHasAKernel) {
   for (const bool has_kernel : {false, true}) {
     for (Duration idle = 0s; idle < 20s; idle += 700ms) {
       Network network(default_job());
-      network[1].answers_hails = has_kernel;
+      network[1].answers_probes = has_kernel;
       network.connect();
       const match::Receive& waiting = network[0].messages().receive(1, 0, {});
       network.run_for(idle);
@@ -91,7 +91,7 @@ TEST(AHostThatIsCutOff, ForTenSecondsLosesNothing) {
   network.connect();
   network.run_for(7s);
   network.hook = [](const Frame& /*frame*/) { return Fate::drop; };
-  rma::Access& access = network.lock(0, 1);
+  rma::OriginEpoch& access = network.lock(0, 1);
   network.run_for(10s);
   network.hook = nullptr;
   EXPECT_EQ(network.unlock(access), success);
@@ -99,10 +99,10 @@ TEST(AHostThatIsCutOff, ForTenSecondsLosesNothing) {
 
 TEST(AStoppedRank, IsWaitedForWhileItsHostAnswers) {
   Network network(default_job());
-  network[1].answers_hails = true;
+  network[1].answers_probes = true;
   network.connect();
   network[1].is_away = true;
-  rma::Access& access = network.lock(0, 1);
+  rma::OriginEpoch& access = network.lock(0, 1);
   network.run_for(3min);
   network[1].is_away = false;
   EXPECT_EQ(network.unlock(access), success);
@@ -110,9 +110,9 @@ TEST(AStoppedRank, IsWaitedForWhileItsHostAnswers) {
 
 TEST(AStoppedRank, IsLostUnderAnExplicitTimeoutAlthoughItsHostAnswers) {
   Plan plan = default_job();
-  plan.patience = dataplane::Config::from({.peer_timeout = 5s}).patience;
+  plan.liveness = dataplane::Config::from({.peer_timeout = 5s}).liveness;
   Network network(plan);
-  network[1].answers_hails = true;
+  network[1].answers_probes = true;
   network.connect();
   network[1].is_away = true;
   const Time stop = network.now();
@@ -122,7 +122,7 @@ TEST(AStoppedRank, IsLostUnderAnExplicitTimeoutAlthoughItsHostAnswers) {
 
 TEST(AHostThatIsCutOff, IsWaitedForUnderAnExplicitTimeoutOfZero) {
   Plan plan = default_job();
-  plan.patience = dataplane::Config::from({.peer_timeout = 0s}).patience;
+  plan.liveness = dataplane::Config::from({.peer_timeout = 0s}).liveness;
   Network network(plan);
   network.connect();
   EXPECT_EQ(after_a_cut(network, network[0].messages().receive(1, 0, {})), Errc::would_block);
@@ -130,8 +130,8 @@ TEST(AHostThatIsCutOff, IsWaitedForUnderAnExplicitTimeoutOfZero) {
 
 TEST(ARankWithoutStandby, MayComputeForMinutesBeforeItsFirstAnswerIfItsHostAnswers) {
   Network network(default_job(Responder::host));
-  network[1].answers_hails = network[1].is_away = true;
-  rma::Access& access = network.lock(0, 1);
+  network[1].answers_probes = network[1].is_away = true;
+  rma::OriginEpoch& access = network.lock(0, 1);
   network.run_for(3min);
   network[1].is_away = false;
   EXPECT_EQ(network.unlock(access), success);
@@ -140,7 +140,7 @@ TEST(ARankWithoutStandby, MayComputeForMinutesBeforeItsFirstAnswerIfItsHostAnswe
 TEST(ARankWithoutStandby, MayComputeForMinutesWhereNothingAnswersForIt) {
   Network network(default_job(Responder::nothing));
   network[1].is_away = true;
-  rma::Access& access = network.lock(0, 1);
+  rma::OriginEpoch& access = network.lock(0, 1);
   network.run_for(50s);
   network[1].is_away = false;
   EXPECT_EQ(network.flush(access), success);
@@ -163,7 +163,7 @@ TEST(ARankThatNeverAnswers, HasAllOfAJoinTimeoutThatWasRaised) {
 // Its host may have a firewall that passes only ICMP.
 TEST(ARankThatNeverAnswers, IsGivenUpAfterTheJoinTimeoutIfItsHostDoes) {
   Network network(default_job());
-  network[1].answers_hails = network[1].is_away = true;
+  network[1].answers_probes = network[1].is_away = true;
   const match::Receive& waiting = network[0].messages().receive(1, 0, {});
   network.run_for(59s);
   EXPECT_FALSE(waiting.done);

@@ -12,11 +12,11 @@ using namespace std::chrono_literals;
 class Closing : public ::testing::Test {
  protected:
   Closing() {
-    network[1].answers_hails = true;
+    network[1].answers_probes = true;
     network.connect();
   }
 
-  void send_message() { network[0].messages().send_unheeded(1, 1, {}); }
+  void send_message() { network[0].messages().send_detached(1, 1, {}); }
   void send_credit() {
     transport::Channel(connection, transport::Service::message_control, match::no_context)
         .post(match::ControlRecord::credit, 0, match::Control{});
@@ -30,7 +30,7 @@ class Closing : public ::testing::Test {
   }
 
   Network network{{.connect_timeout = 60s,
-                   .patience = {.host_timeout = transport::usual_host_timeout},
+                   .liveness = {.host_timeout = transport::default_host_timeout},
                    .step = 2ms}};
   transport::Connection& connection = network[0].endpoint().peers.connection_to(1);
 };

@@ -13,7 +13,7 @@ namespace {
 class CollectiveCaller {
  public:
   CollectiveCaller(collective::Group& group, std::vector<int> calls)
-      : group_(group), calls_(std::move(calls)), words_(group.place().size) {}
+      : group_(group), calls_(std::move(calls)), words_(group.membership().size) {}
 
   /// Returns whether it has finished or failed.
   bool advance() {
@@ -35,13 +35,13 @@ class CollectiveCaller {
   [[nodiscard]] std::uint64_t stamp(Rank rank) const { return next_ << 8 | rank; }
 
   Errc start(int call) {
-    words_[0] = stamp(group_.place().rank);
+    words_[0] = stamp(group_.membership().rank);
     const MutableBytes all = std::as_writable_bytes(std::span(words_));
     const MutableBytes one = all.first(sizeof words_[0]);
     if (call == 0) return group_.start_barrier();
     if (call == 1) return group_.start_allgather(one, all);
     if (call >= 4) return group_.start_broadcast(call - 4, one);
-    return group_.start_allreduce(one, collective::Element::u64,
+    return group_.start_allreduce(one, datatype::Element::u64,
                                   call == 2 ? Reduction::sum : Reduction::max);
   }
 

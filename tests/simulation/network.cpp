@@ -13,7 +13,7 @@ Data pattern(std::size_t size, std::uint64_t seed) {
   return data;
 }
 
-Station::Station(Network& network, const Plan& plan, Rank rank, std::uint64_t incarnation)
+UdpAddress::UdpAddress(Network& network, const Plan& plan, Rank rank, std::uint64_t incarnation)
     : pool({.frames = plan.pool_frames}),
       window(plan.window_bytes),
       network_(network),
@@ -44,19 +44,19 @@ Station::Station(Network& network, const Plan& plan, Rank rank, std::uint64_t in
                                      .paths = std::move(paths),
                                      .connect_timeout = plan.connect_timeout,
                                      .unexpected_limit = plan.unexpected_limit,
-                                     .patience = plan.patience});
-  exposure.memory = window;
-  endpoint_->host.expose(exposure);
+                                     .liveness = plan.liveness});
+  region.memory = window;
+  endpoint_->target_side.expose(region);
 }
 
-void Station::Port::hail_host(drivers::Route route) noexcept {
+void UdpAddress::Port::probe_host(drivers::Route route) noexcept {
   const auto& stations = station.network_.stations_;
   const auto found = stations.find(static_cast<Rank>(route));
-  if (found != stations.end() && found->second->answers_hails) hosts_heard.insert(route);
+  if (found != stations.end() && found->second->answers_probes) hosts_heard.insert(route);
 }
 
 // Like a ring, the wire keeps what the pool has no room for.
-std::size_t Station::Port::receive(std::span<pools::FragmentPtr> frames) noexcept {
+std::size_t UdpAddress::Port::receive(std::span<pools::FragmentPtr> frames) noexcept {
   std::size_t count = 0;
   while (count < frames.size() && !arriving.empty() &&
          arriving.begin()->first <= station.network_.now()) {
@@ -69,7 +69,7 @@ std::size_t Station::Port::receive(std::span<pools::FragmentPtr> frames) noexcep
   return count;
 }
 
-void Station::Port::transmit(std::span<pools::FragmentPtr> frames) noexcept {
+void UdpAddress::Port::transmit(std::span<pools::FragmentPtr> frames) noexcept {
   for (pools::FragmentPtr& frame : frames) {
     Data bytes(frame->size() + frame->tail().size());
     copy_bytes(bytes.data(), frame->bytes());
@@ -88,7 +88,7 @@ Network::Network(Plan plan)
 }
 
 void Network::restart(Rank rank) {
-  stations_[rank] = std::make_unique<Station>(*this, plan_, rank, ++incarnations_);
+  stations_[rank] = std::make_unique<UdpAddress>(*this, plan_, rank, ++incarnations_);
 }
 
 void Network::step() {
@@ -142,10 +142,10 @@ void Network::drop_one(const std::function<bool(const Frame&)>& chosen, int skip
   };
 }
 
-rma::Access& Network::lock(Rank from, Rank to, rma::LockKind kind) {
+rma::OriginEpoch& Network::lock(Rank from, Rank to, rma::LockKind kind) {
   rma::Window window{std::vector<rma::Part>(plan_.ranks)};
-  window.parts[to] = {.peer = to, .key = stations_[to]->exposure.key};
-  return *stations_[from]->endpoint().guest.open(window, to, kind, nullptr, nullptr);
+  window.parts[to] = {.peer = to, .key = stations_[to]->region.key};
+  return *stations_[from]->endpoint().origin_side.open(window, to, kind, nullptr, nullptr);
 }
 
 Errc Network::outcome_of(const std::function<Errc()>& attempt) {
@@ -154,19 +154,20 @@ Errc Network::outcome_of(const std::function<Errc()>& attempt) {
                                                                                : Errc::would_block;
 }
 
-Errc Network::flush(rma::Access& access) {
+Errc Network::flush(rma::OriginEpoch& access) {
   const std::uint64_t ticket = access.flush();
   return outcome_of([&] { return access.flushed(ticket); });
 }
 
-Errc Network::unlock(rma::Access& access) {
+Errc Network::unlock(rma::OriginEpoch& access) {
   access.unlock();
   const Errc outcome = outcome_of([&] { return access.unlocked(); });
   access.retire();
   return outcome;
 }
 
-Errc Network::start(rma::Access& access, const rma::Operation& operation, std::uint64_t offset) {
+Errc Network::start(rma::OriginEpoch& access, const rma::Operation& operation,
+                    std::uint64_t offset) {
   return outcome_of([&] { return access.start(operation, offset); });
 }
 
@@ -183,7 +184,7 @@ rma::Operation get(MutableBytes result) {
 rma::Operation increment(std::uint64_t& before) {
   static constexpr std::uint64_t one = 1;
   return {.kind = rma::Operation::Kind::get_accumulate,
-          .element = collective::Element::u64,
+          .element = datatype::Element::u64,
           .reduction = Reduction::sum,
           .bytes = sizeof one,
           .operand = &one,

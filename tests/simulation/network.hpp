@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "dataplane/engine.hpp"
+#include "dataplane/engine/engine.hpp"
 #include "drivers/fault_injector.hpp"
 #include "drivers/loopback.hpp"
 #include "tests/simulation/fabric.hpp"
@@ -42,7 +42,7 @@ struct Plan {
   std::map<Rank, std::size_t> max_payloads{};  ///< Of the ranks that differ from the rest.
   std::map<Rank, std::string> keys{};          ///< Likewise.
   int rails = 1;
-  transport::Patience patience{};
+  transport::LivenessConfig liveness{};
   transport::Responder responder = transport::Responder::engine;  ///< For every rank.
   Duration step = std::chrono::microseconds(5);
 };
@@ -50,9 +50,9 @@ struct Plan {
 class Network;
 
 /// One incarnation of a rank, with one zeroed window.
-class Station {
+class UdpAddress {
  public:
-  Station(Network& network, const Plan& plan, Rank rank, std::uint64_t incarnation);
+  UdpAddress(Network& network, const Plan& plan, Rank rank, std::uint64_t incarnation);
 
   dataplane::Endpoint& endpoint() { return *endpoint_; }
   match::Matcher& messages() { return endpoint_->world.messages(); }
@@ -61,37 +61,38 @@ class Station {
   Counters counters;
   pools::FragmentPool pool;
   Data window;
-  rma::Exposure exposure;
+  rma::TargetRegion region;
 
-  bool is_away = false;        ///< If so, it is not polled.
-  bool answers_hails = false;  ///< Its host does, even while it is away.
-  drivers::Passage way;        ///< To every peer.
-  std::optional<drivers::Bounce> bounce;
+  bool is_away = false;         ///< If so, it is not polled.
+  bool answers_probes = false;  ///< Its host does, even while it is away.
+  drivers::PathInfo way;        ///< To every peer.
+  std::optional<drivers::PortUnreachable> port_unreachable;
 
  private:
   friend class Network;
 
   /// The engine's end of one rail.
   struct Port final : drivers::Driver {
-    Port(Station& owner, transport::Rail number) noexcept : station(owner), rail(number) {}
+    Port(UdpAddress& owner, transport::Rail number) noexcept : station(owner), rail(number) {}
 
     [[nodiscard]] drivers::Capabilities capabilities() const noexcept override {
       return station.wire_;
     }
-    [[nodiscard]] drivers::Passage passage(drivers::Route /*route*/) const noexcept override {
+    [[nodiscard]] drivers::PathInfo path_info(drivers::Route /*route*/) const noexcept override {
       return station.way;
     }
-    std::optional<drivers::Bounce> take_bounce(drivers::Route /*route*/) noexcept override {
-      return std::exchange(station.bounce, std::nullopt);
+    std::optional<drivers::PortUnreachable> take_port_unreachable(
+        drivers::Route /*route*/) noexcept override {
+      return std::exchange(station.port_unreachable, std::nullopt);
     }
-    void hail_host(drivers::Route route) noexcept override;
-    bool take_hosts_answer(drivers::Route route) noexcept override {
+    void probe_host(drivers::Route route) noexcept override;
+    bool take_probe_reply(drivers::Route route) noexcept override {
       return hosts_heard.erase(route) != 0;
     }
     std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
     void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
 
-    Station& station;
+    UdpAddress& station;
     transport::Rail rail;
     std::multimap<Time, Frame> arriving;
     std::set<drivers::Route> hosts_heard;
@@ -111,7 +112,7 @@ class Network {
  public:
   explicit Network(Plan plan = {});
 
-  Station& operator[](Rank rank) { return *stations_.at(rank); }
+  UdpAddress& operator[](Rank rank) { return *stations_.at(rank); }
   [[nodiscard]] Time now() const { return now_; }
 
   /// Advances the clock a little, and polls each rank once.
@@ -136,12 +137,12 @@ class Network {
   void drop_one(const std::function<bool(const Frame&)>& chosen, int skipped = 0);
 
   /// Asks for the lock on `to`'s window.
-  rma::Access& lock(Rank from, Rank to, rma::LockKind kind = rma::LockKind::shared);
+  rma::OriginEpoch& lock(Rank from, Rank to, rma::LockKind kind = rma::LockKind::shared);
   /// Each runs the network until the target answers. `would_block` means that it never did.
-  Errc flush(rma::Access& access);
-  Errc unlock(rma::Access& access);
+  Errc flush(rma::OriginEpoch& access);
+  Errc unlock(rma::OriginEpoch& access);
   /// Runs the network only if the access has no room. The operation's buffers stay borrowed.
-  Errc start(rma::Access& access, const rma::Operation& operation, std::uint64_t offset);
+  Errc start(rma::OriginEpoch& access, const rma::Operation& operation, std::uint64_t offset);
   /// Runs the network until the request is done, and gives its outcome.
   Errc wait(const match::Request& request);
 
@@ -150,7 +151,7 @@ class Network {
   std::vector<Frame> held;
 
  private:
-  friend class Station;
+  friend class UdpAddress;
 
   void carry(Frame frame);
   void arrive(Frame frame, Time sent);
@@ -161,7 +162,7 @@ class Network {
   std::uint64_t incarnations_ = 0;
   std::vector<Fabric> fabrics_;  // by rail
   std::mt19937_64 random_;
-  std::map<Rank, std::unique_ptr<Station>> stations_;
+  std::map<Rank, std::unique_ptr<UdpAddress>> stations_;
 };
 
 rma::Operation put(Bytes data);

@@ -29,7 +29,7 @@ class Railway {
     const Time start = network.now();
     std::uint64_t ticket = 0;
     bytes_on = {};
-    rma::Access& access = network.lock(0, 1);
+    rma::OriginEpoch& access = network.lock(0, 1);
     EXPECT_EQ(network.start(access, increment(ticket), bulk_size), success);
     EXPECT_EQ(network.start(access, put(data), 0), success);
     network.run_for(300us);

@@ -53,13 +53,13 @@ void exchange(Network& network, Rank peer, std::uint64_t round) {
     const Data sent = pattern(3000, round);
     Data received(sent.size());
     match::Receive& arrival = network[to].messages().receive(from, round, received);
-    network[from].messages().send_unheeded(to, round, sent);
+    network[from].messages().send_detached(to, round, sent);
     ASSERT_EQ(network.wait(arrival), success);
     ASSERT_EQ(received, sent);
     network[to].messages().release(arrival);
 
     std::uint64_t before = 0;
-    rma::Access& access = network.lock(from, to);
+    rma::OriginEpoch& access = network.lock(from, to);
     ASSERT_EQ(network.start(access, increment(before), 0), success);
     ASSERT_EQ(network.unlock(access), success);
   }
@@ -85,8 +85,8 @@ TEST(IdlePeers, ThatHaveUsedMessagesAndWindowsSoonCostUnderAKibibyteAgain) {
 TEST(IdlePeers, GoOnWhereTheyHadStoppedAndKeepWhatWasWaiting) {
   Network network({.ranks = 100, .started = 3});
   const Data early = pattern(100);
-  network[2].messages().send_unheeded(0, 7, early);
-  rma::Access& holder = network.lock(2, 0);
+  network[2].messages().send_detached(0, 7, early);
+  rma::OriginEpoch& holder = network.lock(2, 0);
   constexpr std::uint64_t rounds = 90;
   for (std::uint64_t round = 0; round < rounds; ++round) {
     exchange(network, 1, round);

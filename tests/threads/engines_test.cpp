@@ -5,7 +5,7 @@
 #include <fstream>
 #include <set>
 
-#include "pools/core_list.hpp"
+#include "base/core_list.hpp"
 #include "tests/api/harness.hpp"
 
 namespace oriel::test {
@@ -19,7 +19,7 @@ std::vector<std::vector<int>> cores_of_new_engines(std::set<pid_t>& known) {
     std::ifstream(task.path() / "comm") >> name;
     const pid_t thread = std::stoi(task.path().filename());
     if (name == "oriel-engine" && known.insert(thread).second)
-      cores.push_back(pools::allowed_cores(thread));
+      cores.push_back(base::allowed_cores(thread));
   }
   return cores;
 }
@@ -47,7 +47,7 @@ TEST_F(Engines, WorkAtOnceAndKeepTheirMessagesApart) {
 }
 
 TEST_F(Engines, PinnedOnesTakeTheListedCoresRankByRankAndThenWorkAtOnce) {
-  const std::vector<int> own = pools::allowed_cores();
+  const std::vector<int> own = base::allowed_cores();
   const int low = world.allreduce(own.front(), Reduction::min);
   const int high = world.allreduce(own.back(), Reduction::max);
   if (low == high) GTEST_SKIP() << "needs two cores";
@@ -63,13 +63,13 @@ TEST_F(Engines, PinnedOnesTakeTheListedCoresRankByRankAndThenWorkAtOnce) {
   Node second({.progress = progress});
   EXPECT_EQ(cores_of_new_engines(known),
             std::vector(1, std::vector{listed[(ranks + me) % listed.size()]}));
-  EXPECT_EQ(pools::allowed_cores(), own);
+  EXPECT_EQ(base::allowed_cores(), own);
   const std::array groups{&first.world(), &second.world()};
   in_threads(groups.size(), [&](int thread) { exchange(*groups[thread], thread); });
 }
 
 TEST_F(Engines, OfOneJobMayBeInDifferentSeats) {
-  const std::array seats{"pinned:" + std::to_string(pools::allowed_cores().back()),
+  const std::array seats{"pinned:" + std::to_string(base::allowed_cores().back()),
                          std::string("caller,standby=off"), std::string("caller")};
   for (std::size_t shift = 0; shift < seats.size(); ++shift) {
     Node mixed({.progress = seats[(me + shift) % seats.size()]});
@@ -78,7 +78,7 @@ TEST_F(Engines, OfOneJobMayBeInDifferentSeats) {
 }
 
 TEST_F(Engines, APinnedOneServesItsWindowWhileTheProgramCallsNothing) {
-  Node pinned({.progress = "pinned:" + std::to_string(pools::allowed_cores().back())});
+  Node pinned({.progress = "pinned:" + std::to_string(base::allowed_cores().back())});
   std::array<Word, 2> words{0, scramble(me, 0)};
   auto window = Window<Word>::create(pinned.world(), words, {.word_atomics = true});
   if (me != 0) {

@@ -18,7 +18,7 @@ foreach wire : ['shm', 'memif']
   foreach seat : ['caller', 'pinned']
     test(
       f'threads_@wire@_@seat@',
-      find_program('in_seat'),
+      find_program('../support/with_progress'),
       args: [seat, oriel_command, 'run', '-n', '2', '--wire', wire, '--', threads_test],
       suite: 'threads',
       is_parallel: false,

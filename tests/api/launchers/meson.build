@@ -1,6 +1,6 @@
 # Jobs that other launchers start, and the key files that they are given.
 
-in_own_network = find_program('in_own_network')
+in_own_network = find_program('../../support/in_own_network')
 launcher_scenarios = executable(
   'launcher_scenarios',
   'key_file_test.cpp',

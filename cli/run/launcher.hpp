@@ -1,0 +1,17 @@
+// `oriel run`: stands for a job in the user's shell, while a supervisor process runs it.
+//
+//   shell ── launcher ── supervisor ─┬─ rank 0
+//                        (a session) └─ rank 1 ...  (a process group each)
+//
+// There are two so that either can be killed outright, and the other still cleans up.
+#pragma once
+
+#include "cli/run/job.hpp"
+
+namespace oriel::cli {
+
+/// Returns the status to exit with, or throws `Failure`. Like `fork`, it does so in both processes,
+/// and each must then exit.
+int launch(const Job& job);
+
+}  // namespace oriel::cli

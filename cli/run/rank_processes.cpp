@@ -1,0 +1,70 @@
+#include "cli/run/rank_processes.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "cli/run/start_rank.hpp"
+
+namespace oriel::cli {
+
+RankProcesses::RankProcesses(const Job& job, const JobDirectory& directory)
+    : job_(job), directory_(directory) {
+  for (int rank = 0; rank < job.size; ++rank) ranks_.push_back({start_rank(job, directory, rank)});
+}
+
+// No two processes may write one rank's logs.
+void RankProcesses::restart(int rank) {
+  Process& process = ranks_[rank];
+  while (has_child_in_group(process.id)) {
+    killpg(process.id, SIGKILL);
+    waitpid(-process.id, nullptr, 0);
+  }
+  process = {start_rank(job_, directory_, rank, process.restarts + 1), process.restarts + 1};
+}
+
+void RankProcesses::signal_all(int signal) const {
+  for (const Process& rank : ranks_) {
+    if (has_child_in_group(rank.id)) killpg(rank.id, signal);
+  }
+}
+
+std::vector<RankExit> RankProcesses::reap(pid_t earliest) {
+  std::vector<RankExit> exits;
+  const Clock::time_point now = Clock::now();
+  const auto reap_one = [&](pid_t wanted) {
+    int wait_status = 0;
+    const pid_t child = waitpid(wanted, &wait_status, WNOHANG);
+    const auto rank = std::ranges::find(ranks_, child, &Process::id);
+    if (rank != ranks_.end() && rank->running) {
+      rank->running = false;
+      exits.push_back({static_cast<int>(rank - ranks_.begin()), wait_status, now});
+    }
+    return child > 0;
+  };
+
+  constexpr pid_t any_child = -1;
+  reap_one(earliest);
+  while (reap_one(any_child)) {
+  }
+  return exits;
+}
+
+std::vector<int> RankProcesses::running() const {
+  std::vector<int> running;
+  for (int rank = 0; rank < job_.size; ++rank) {
+    if (ranks_[rank].running) running.push_back(rank);
+  }
+  return running;
+}
+
+bool RankProcesses::any_rank_running() const {
+  return std::ranges::any_of(ranks_, &Process::running);
+}
+
+bool RankProcesses::any_group_running() const {
+  return std::ranges::any_of(ranks_, has_child_in_group, &Process::id);
+}
+
+}  // namespace oriel::cli

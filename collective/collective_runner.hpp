@@ -1,0 +1,112 @@
+// Ranks that run collectives together, over messages that a subclass carries.
+#pragma once
+
+#include <utility>
+
+#include "collective/algorithms/schedule.hpp"
+#include "collective/call.hpp"
+#include "match/context_map.hpp"
+#include "match/request.hpp"
+
+namespace oriel::collective {
+
+/// One collective runs at a time: start it, and call `advance` until that stops giving
+/// `would_block`, or `abandon` it.
+class CollectiveRunner {
+ public:
+  CollectiveRunner(const CollectiveRunner&) = delete;
+  CollectiveRunner& operator=(const CollectiveRunner&) = delete;
+  virtual ~CollectiveRunner() = default;
+
+  // These two never change, so any thread may read them.
+  [[nodiscard]] GroupMembership membership() const noexcept { return membership_; }
+  [[nodiscard]] const match::Members& members() const noexcept { return members_; }
+
+  // `kind` is the program's call that the collective is a part of.
+
+  Errc start_barrier(Call::Kind kind = Call::Kind::barrier);
+  Errc start_broadcast(Rank root, MutableBytes data);
+  Errc start_allgather(Bytes mine, MutableBytes all, Call::Kind kind = Call::Kind::allgather);
+  Errc start_allreduce(MutableBytes values, datatype::Element element, Reduction reduction);
+
+  Errc advance();
+  /// Lets go of the running collective's buffers, if there is one. No other can follow.
+  void abandon();
+  /// Why some rank will never finish the running or the next collective, or `success`.
+  virtual Errc failure() { return broken_ ? Errc::group_broken : success; }
+  // Of the running collective.
+  [[nodiscard]] const Call& call() const noexcept { return call_; }
+  [[nodiscard]] std::size_t step() const noexcept { return next_step_; }
+  /// A request that its step waits for, or null.
+  [[nodiscard]] const match::Request* awaited() const noexcept {
+    return receive_ != nullptr ? receive_ : send_;
+  }
+
+  /// The rank that the last error from a collective came from.
+  [[nodiscard]] Rank failed_rank() const noexcept { return failed_rank_; }
+  /// The calls that differed, if they caused that error. It is then `group_broken` or `peer_lost`.
+  [[nodiscard]] const std::optional<Mismatch>& mismatch() const noexcept { return mismatch_; }
+  /// Only the first call to fail is to blame for it.
+  [[nodiscard]] bool is_mismatch_known() const noexcept { return is_mismatch_known_; }
+  void note_mismatch_known() noexcept { is_mismatch_known_ = mismatch_.has_value(); }
+
+ protected:
+  /// What a subclass adds to a collective, to find ranks that have made another call.
+  enum class Check : std::uint8_t {
+    none,
+    hear_from_all,  ///< It ends only once every rank has begun it.
+    agree_first,    ///< All ranks learn whether their calls differ before any data moves.
+  };
+
+  CollectiveRunner(match::Members members, Rank job_rank)
+      : members_(std::move(members)), membership_{members_.rank_of(job_rank), members_.size()} {}
+
+  /// Null if it is complete at once.
+  virtual match::Request* send(Rank to, Bytes data) = 0;
+  virtual match::Request& receive(Rank from, MutableBytes buffer) = 0;
+  virtual Check on_begun(const Call& call) = 0;
+  /// The collective cannot go on without `partner`.
+  virtual void on_waiting(Rank /*partner*/) {}
+  virtual void on_finished(bool /*has_heard_all*/) {}
+  /// The collective has been abandoned.
+  virtual void on_failed(Errc /*cause*/) {}
+
+  Rank failed_rank_ = any_source;
+  std::optional<Mismatch> mismatch_;
+
+ private:
+  Errc begin(const Call& call);
+  void plan_agreement();
+  Errc compare_calls();
+  Errc stop_at(Errc outcome);
+  void start_step(const Step& step);
+  Errc finish_step(const Step& step);
+
+  match::Members members_;
+  GroupMembership membership_;
+
+  Call call_;
+  Schedule schedule_;
+  std::size_t next_step_ = 0;
+  bool running_ = false;
+  bool step_started_ = false;
+  bool broken_ = false;
+  bool is_mismatch_known_ = false;
+  Check check_ = Check::none;
+  bool hears_all_ = false;
+  match::Request* send_ = nullptr;
+  match::Request* receive_ = nullptr;
+
+  MutableBytes result_;
+  std::size_t rotation_ = 0;  // how far the finished result is turned to the right
+  datatype::Element element_{};
+  Reduction reduction_{};
+  base::HeapBytes scratch_;
+
+  // For `agree_first`: the least and the greatest of the calls heard of, and a partner's pair.
+  std::array<RankCall, 2> extremes_{};
+  std::array<RankCall, 2> heard_extremes_{};
+  std::size_t agreement_steps_ = 0;
+};
+
+}  // namespace oriel::collective

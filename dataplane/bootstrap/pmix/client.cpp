@@ -1,0 +1,130 @@
+#include "dataplane/bootstrap/pmix/client.hpp"
+
+#include <fmt/format.h>
+#include <pmix.h>
+#include <unistd.h>
+
+#include <future>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "base/thread.hpp"
+#include "pools/headroom.hpp"
+
+namespace oriel::dataplane::pmix {
+namespace {
+
+struct ReleaseValue {
+  void operator()(pmix_value_t* value) const noexcept { PMIX_VALUE_RELEASE(value); }
+};
+using Value = std::unique_ptr<pmix_value_t, ReleaseValue>;
+using Outcome = std::promise<pmix_status_t>;
+
+pmix_info_t flag(const char* name) {
+  constexpr bool yes = true;
+  pmix_info_t info{};
+  PMIx_Info_load(&info, name, &yes, PMIX_BOOL);
+  return info;
+}
+
+std::string key_for(std::uint64_t meeting) { return fmt::format("oriel.{}", meeting); }
+
+/// A launcher takes a client that exits without finalising for one that has failed.
+class Client final : public LauncherClient {
+ public:
+  Client() {
+    pmix_status_t status = PMIX_ERROR;
+    pools::require_headroom("PMIx", std::size_t{64} << 20);  // or it exits, or crashes
+    // From there, so that PMIx's own thread blocks signals too.
+    base::start_thread([&] { status = PMIx_Init(&self_, nullptr, 0); }).join();
+    if (status != PMIX_SUCCESS) {
+      throw Error(Errc::bad_option,
+                  fmt::format("PMIX_NAMESPACE is set, but the launcher's PMIx server does not "
+                              "answer ({}); to run alone, set ORIEL_SIZE=1",
+                              PMIx_Error_string(status)));
+    }
+  }
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client() override {
+    if (::getpid() == process_) PMIx_Finalize(nullptr, 0);
+  }
+
+  [[nodiscard]] Rank rank() const override { return static_cast<Rank>(self_.rank); }
+
+  [[nodiscard]] std::uint32_t size() const override {
+    const Value size = find(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32);
+    return size ? size->data.uint32 : 0;
+  }
+
+  [[nodiscard]] std::optional<std::string> directory() const override {
+    for (const char* key : {PMIX_NSDIR, PMIX_TMPDIR}) {
+      if (const Value path = find(PMIX_RANK_WILDCARD, key, PMIX_STRING)) return path->data.string;
+    }
+    return std::nullopt;
+  }
+
+  // The fence does not block, since not every server keeps to a timeout.
+  void publish(std::uint64_t meeting, const std::string& line, Time deadline) override {
+    std::string text = line;
+    pmix_value_t value{PMIX_STRING, {.string = text.data()}};
+    pmix_key_t key{};
+    key_for(meeting).copy(key, PMIX_MAX_KEYLEN);
+    auto outcome = std::make_unique<Outcome>();
+    fence_ = outcome->get_future().share();
+    pmix_status_t status = PMIx_Put(PMIX_GLOBAL, key, &value);
+    if (status == PMIX_SUCCESS) status = PMIx_Commit();
+    if (status != PMIX_SUCCESS) return outcome->set_value(status);
+    Outcome* handed_over = outcome.release();
+    status = PMIx_Fence_nb(nullptr, 0, &collect_, 1, on_fence, handed_over);
+    if (status != PMIX_SUCCESS) on_fence(status, handed_over);
+    fence_.wait_until(deadline);  // If this process exited first, other hosts would lose its line.
+  }
+
+  void await_barrier(Time deadline) override {
+    const pmix_status_t status =
+        fence_.wait_until(deadline) == std::future_status::ready ? fence_.get() : PMIX_ERR_TIMEOUT;
+    if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return;
+    throw Error(
+        Errc::peer_unreachable,
+        fmt::format("not every rank joined the job through PMIx ({}); check that each makes "
+                    "a node, or raise ORIEL_JOIN_TIMEOUT_MS",
+                    PMIx_Error_string(status)));
+  }
+
+  std::optional<std::string> line_of(std::uint64_t meeting, Rank rank) override {
+    const Value line = find(rank, key_for(meeting).c_str(), PMIX_STRING);
+    return line ? std::optional<std::string>(line->data.string) : std::nullopt;
+  }
+
+ private:
+  /// Null unless the value is here already, and of that type.
+  [[nodiscard]] Value find(pmix_rank_t rank, const char* key, pmix_data_type_t type) const {
+    pmix_proc_t owner = self_;
+    owner.rank = rank;
+    const pmix_info_t at_once = flag(PMIX_IMMEDIATE);
+    pmix_value_t* found = nullptr;
+    if (PMIx_Get(&owner, key, &at_once, 1, &found) != PMIX_SUCCESS) return nullptr;
+    Value value(found);
+    return value->type == type ? std::move(value) : nullptr;
+  }
+
+  static void on_fence(pmix_status_t status, void* outcome) {
+    std::unique_ptr<Outcome>(static_cast<Outcome*>(outcome))->set_value(status);
+  }
+
+  pmix_proc_t self_{};
+  pid_t process_ = ::getpid();
+  pmix_info_t collect_ = flag(PMIX_COLLECT_DATA);
+  std::shared_future<pmix_status_t> fence_;
+};
+
+}  // namespace
+
+LauncherClient& client() {
+  static Client one;
+  return one;
+}
+
+}  // namespace oriel::dataplane::pmix

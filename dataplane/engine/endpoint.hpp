@@ -1,0 +1,56 @@
+// One rank of one job, inside an engine: its groups and its windows.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "collective/group_table.hpp"
+#include "rma/origin/origin_side.hpp"
+#include "rma/setup/name_service.hpp"
+#include "rma/target/memory_quota.hpp"
+#include "rma/target/target_side.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::dataplane {
+
+struct EndpointConfig {
+  transport::Identity identity;
+  std::vector<transport::Path> paths;  ///< To each rank, this one included.
+  Duration connect_timeout;
+  std::size_t unexpected_limit;
+  drivers::rdma::Device* device = nullptr;
+  transport::Role role = transport::Role::rank;
+  transport::LivenessConfig liveness{};
+};
+
+/// The members' calls are the engine's commands. None blocks: those that cannot finish give
+/// `would_block`, or a request to watch.
+class Endpoint final : transport::Receiver {
+ public:
+  Endpoint(transport::Transport& transport, const EndpointConfig& config);
+
+  transport::Peers& peers;
+  match::MessageStore store;
+  collective::GroupTable groups;
+  collective::Group& world = groups.world();
+  rma::TargetSide target_side;
+  rma::OriginSide origin_side;
+  rma::NameLookups name_lookups;
+
+ private:
+  bool on_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
+              pools::Fragment* frame) override;
+  void on_opened(transport::Connection& connection) override {
+    groups.on_opened(connection.peer());
+  }
+  void on_lost(Rank peer, Errc cause) override;
+  void on_memory_link_lost(Rank peer) override { origin_side.lock_recovery().on_lost(peer); }
+  void on_disconnected(Errc cause) override { groups.on_disconnected(cause); }
+  bool on_clients_messages(transport::Connection& from, const transport::RunHeader& run,
+                           Bytes records, pools::Fragment* frame);
+
+  std::optional<rma::MemoryQuota> quota_;  // a server's
+};
+
+}  // namespace oriel::dataplane

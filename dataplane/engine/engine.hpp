@@ -1,0 +1,92 @@
+// The engine: endpoints over one transport.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/heap.hpp"
+#include "dataplane/engine/endpoint.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::dataplane {
+
+/// One thread uses it at a time. It starts no thread, and neither blocks nor reads a clock except
+/// to recall a buffer from a device or a dataplane. So a executor decides who polls it and a test
+/// can run many on a virtual clock.
+class Engine {
+ public:
+  /// The pool, the counters and the endpoints' drivers must outlive the engine.
+  Engine(pools::FragmentPool& pool, Counters& counters) noexcept : transport_(pool, counters) {}
+
+  Endpoint& add_endpoint(const EndpointConfig& config) {
+    return *endpoints_.emplace_back(std::make_unique<Endpoint>(transport_, config));
+  }
+
+  /// Handles one receive burst, fires timers and transmits. Returns whether anything happened.
+  bool poll(Time now) noexcept try {
+    if (is_out_of_memory_) [[unlikely]]
+      fail_endpoints();
+    const bool moved = transport_.poll(now);
+    bool worked = false;
+    for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
+      worked |= endpoint->target_side.poll(now);
+      worked |= endpoint->groups.run_scheduled();
+      if (endpoint->origin_side.is_busy()) [[unlikely]] {
+        worked |= endpoint->origin_side.poll(now);
+        transmit();
+      }
+    }
+    if (worked) transmit();
+    return moved || worked;
+  } catch (const std::exception&) {
+    return abandon_poll();
+  }
+  /// Polls until anything happens, `1 + spins` times at most.
+  [[gnu::always_inline]] bool spin(Time now, unsigned spins) noexcept try {
+    constexpr unsigned looks_for_a_poll = 8;
+    if (spins != 0 && waits_only_for_shm(now)) {
+      if (transport_.spin_on_shm(spins * looks_for_a_poll)) return true;
+      spins = 0;
+    }
+    bool moved = poll(now);
+    for (; !moved && spins > 0; --spins) moved = poll(now);
+    return moved;
+  } catch (const std::exception&) {
+    return abandon_poll();
+  }
+  /// The time of the latest poll.
+  [[nodiscard]] Time now() const noexcept { return transport_.now(); }
+
+  /// Sends what commands have written, without waiting for the next poll.
+  void transmit() noexcept try { transport_.transmit(); } catch (const std::exception&) {
+    abandon_poll();
+  }
+
+  /// Says that the heap has refused an allocation. It may come in the middle of any change. From
+  /// the next poll on, every connection and every wait fails with `out_of_memory`, for good.
+  void note_out_of_memory() noexcept { is_out_of_memory_ = true; }
+  /// For a command that keeps memory and needs no connection, and so could use up the reserve.
+  void throw_if_out_of_memory() const {
+    if (is_out_of_memory_) base::throw_heap_full();
+  }
+
+ private:
+  [[gnu::cold]] void fail_endpoints();
+  [[gnu::cold]] bool abandon_poll() noexcept;
+  void fail_connections() noexcept;
+
+  [[nodiscard]] bool waits_only_for_shm(Time now) const noexcept {
+    for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
+      if (endpoint->target_side.watches_locks() || !endpoint->store.scheduled_contexts.empty())
+        return false;
+    }
+    return transport_.waits_only_for_shm(now);
+  }
+
+  transport::Transport transport_;
+  std::vector<std::unique_ptr<Endpoint>> endpoints_;
+  bool is_out_of_memory_ = false;
+  bool has_failed_endpoints_ = false;
+};
+
+}  // namespace oriel::dataplane

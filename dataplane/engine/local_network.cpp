@@ -1,0 +1,154 @@
+#include "dataplane/engine/local_network.hpp"
+
+#include "base/error.hpp"
+#include "drivers/dpdk/udp_wire.hpp"
+#include "drivers/inet/udp_address.hpp"
+
+namespace oriel::dataplane {
+namespace {
+
+using drivers::dpdk::UdpWire;
+using drivers::shm::ShmServiceDriver;
+using transport::Role;
+
+UdpWire& udp_wire_for(const Config& config, drivers::Wire* wire) {
+  if (auto* udp = dynamic_cast<UdpWire*>(wire)) return *udp;
+  throw Error(Errc::bad_option,
+              fmt::format("the wire '{}' does not reach the address '{}'; choose af_xdp, af_packet "
+                          "or pci, or on one host a socket's path as the address",
+                          config.wire, config.address));
+}
+
+// A rail that is down keeps what it was given to send.
+pools::PoolSizes sizes_for_rails(const drivers::Wires& wires, std::size_t frames) {
+  const pools::PoolSizes second = wires.second_rail->pool_sizes(frames);
+  pools::PoolSizes sizes = wires.datagrams->pool_sizes(frames);
+  sizes.frame_capacity = std::max(sizes.frame_capacity, second.frame_capacity);
+  sizes.held_by_ports += second.held_by_ports + std::size_t{2} * drivers::dpdk::Port::ring_size;
+  if (!sizes.prepare_nic) return sizes;
+  sizes.prepare_nic = [one = sizes.prepare_nic, other = second.prepare_nic](std::size_t bytes) {
+    other(bytes);
+    return one(bytes);
+  };
+  return sizes;
+}
+
+}  // namespace
+
+pools::PoolSizes LocalNetwork::pool_sizes(const Config& config, const drivers::Wires& wires) {
+  const std::size_t frames = config.pool_frames;
+  if (config.has_local_address()) return {frames, ShmServiceDriver::largest_frame, 0, false};
+  if (wires.second_rail) return sizes_for_rails(wires, frames);
+  if (wires.datagrams) return wires.datagrams->pool_sizes(frames);
+  if (wires.rdma) {
+    return {frames, drivers::rdma::largest_frame, drivers::rdma::receive_depth, false};
+  }
+  return {.frames = frames, .for_ports = false};
+}
+
+LocalNetwork::LocalNetwork(const Config& config, drivers::Wires& wires,
+                           const std::string& meeting_place, pools::FragmentPool& pool,
+                           Counters& counters)
+    : is_prompt_(config.liveness.is_prompt),
+      job_(job_of(config.secret())),
+      wire_(std::move(wires.datagrams)),
+      second_wire_(std::move(wires.second_rail)) {
+  if (second_wire_ && config.role != Role::rank) {
+    throw Error(
+        Errc::bad_option,
+        fmt::format("a server or a client has one address; give it one rail of '{}'", config.wire));
+  }
+  if (config.has_local_address()) {
+    driver_ =
+        config.role == Role::server
+            ? &lobby_.emplace(pool, counters, config.address, std::size_t(config.size - 1))
+            : &lobby_.emplace(pool, counters, config.address, Clock::now() + config.join_timeout);
+  } else if (config.role != Role::rank && config.dataplane.empty()) {
+    UdpWire& udp = udp_wire_for(config, wire_.get());
+    if (config.role == Role::server)
+      udp.listen_at(drivers::inet::parse_server_address(config.address));
+  } else if (wires.rdma) {
+    device_ = drivers::verbs::open(
+        *wires.rdma, pool,
+        {config.rank, config.size, config.secret(), config.join_timeout, config.liveness.timeout});
+  }
+  const drivers::JobInfo job{config.rank, config.size, meeting_place};
+  if (wire_) driver_ = &wire_->open(pool, counters, job);
+  if (second_wire_) second_driver_ = &second_wire_->open(pool, counters, job);
+  for (drivers::Driver** driver : {&driver_, &second_driver_}) {
+    if (*driver == nullptr || !config.faults.any()) continue;
+    *driver = &faults_.emplace_back(**driver, pool, config.faults,
+                                    config.rank + config.size * static_cast<int>(faults_.size()));
+  }
+}
+
+WireAddress LocalNetwork::address() const {
+  return {.datagrams = wire_ ? wire_->address() : "",
+          .rdma = device_ ? device_->address() : "",
+          .second_rail = second_wire_ ? second_wire_->address() : "",
+          .responder = responder(),
+          .job = job_};
+}
+
+transport::Responder LocalNetwork::responder() const noexcept {
+  if (is_prompt_) return transport::Responder::engine;
+  return wire_ && wire_->has_kernel() ? transport::Responder::host : transport::Responder::nothing;
+}
+
+// A device meets the ranks that have another path too, for the hardware path of windows.
+void LocalNetwork::reach(std::span<const WireAddress> ranks, std::span<transport::Path> paths,
+                         Time deadline) {
+  std::vector<std::string> addresses;
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    addresses.push_back(device_                ? ranks[rank].rdma
+                        : paths[rank].exists() ? ""
+                                               : ranks[rank].datagrams);
+  }
+  if (device_) device_->set_peer_addresses(addresses);
+  const std::vector<drivers::Route> routes =
+      wire_ ? wire_->connect(addresses, deadline) : std::vector<drivers::Route>(ranks.size());
+  const WireAddress own = address();
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    if (paths[rank].exists() || addresses[rank].empty()) continue;
+    paths[rank] = {.driver = driver_,
+                   .route = routes[rank],
+                   .device = device_.get(),
+                   .responder = ranks[rank].responder_for(own)};
+  }
+  if (second_wire_) add_second_rails(ranks, paths, deadline);
+}
+
+void LocalNetwork::add_second_rails(std::span<const WireAddress> ranks,
+                                    std::span<transport::Path> paths, Time deadline) {
+  std::vector<std::string> addresses(ranks.size());
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    if (paths[rank].driver == driver_) addresses[rank] = ranks[rank].second_rail;
+  }
+  const std::vector<drivers::Route> routes = second_wire_->connect(addresses, deadline);
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    if (!addresses[rank].empty()) paths[rank].second_rail = {second_driver_, routes[rank]};
+  }
+}
+
+transport::Path LocalNetwork::reach_across(const Config& config) {
+  if (lobby_ || config.role == Role::server) return {driver_};
+  return {driver_,
+          udp_wire_for(config, wire_.get())
+              .route_to("the server", drivers::inet::parse_server_address(config.address))};
+}
+
+std::shared_ptr<void> LocalNetwork::pin(MutableBytes memory) {
+  if (!device_) return wire_ ? wire_->pin(memory) : nullptr;
+  if (std::shared_ptr<void> kept = device_->cache().keep(memory)) return kept;
+  throw Error(Errc::cannot_pin,
+              fmt::format("registering {} bytes: {}", memory.size(), words_for(Errc::cannot_pin)));
+}
+
+std::vector<transport::Path> service_paths(const Config& config, transport::Path across,
+                                           transport::Path to_itself) {
+  std::vector paths(config.size, across);
+  paths[config.rank] = to_itself;
+  return paths;
+}
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,61 @@
+// A wire that one engine has to itself.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "dataplane/bootstrap/config.hpp"
+#include "dataplane/bootstrap/wire_address.hpp"
+#include "drivers/shm/service_driver.hpp"
+#include "drivers/wires.hpp"
+#include "transport/peers.hpp"
+
+namespace oriel::dataplane {
+
+/// That is a datagram wire or two, an RDMA device, a service's lobby, or nothing at all.
+class LocalNetwork {
+ public:
+  static pools::PoolSizes pool_sizes(const Config& config, const drivers::Wires& wires);
+
+  /// Takes all of `wires` but shared memory. The pool and the counters must outlive it.
+  LocalNetwork(const Config& config, drivers::Wires& wires, const std::string& meeting_place,
+               pools::FragmentPool& pool, Counters& counters);
+
+  [[nodiscard]] WireAddress address() const;
+  /// Fills in the missing paths to the ranks that are on this wire. Blocks, and throws.
+  void reach(std::span<const WireAddress> ranks, std::span<transport::Path> paths, Time deadline);
+  /// A client's path to its server, or a server's to all its clients.
+  transport::Path reach_across(const Config& config);
+
+  /// Null unless the other side rings it for every frame.
+  [[nodiscard]] base::Doorbell* doorbell() const noexcept {
+    return lobby_ ? &lobby_->doorbell() : nullptr;
+  }
+  [[nodiscard]] drivers::rdma::Device* device() const noexcept { return device_.get(); }
+  /// See `Wire::pin`.
+  std::shared_ptr<void> pin(MutableBytes memory);
+
+ private:
+  void add_second_rails(std::span<const WireAddress> ranks, std::span<transport::Path> paths,
+                        Time deadline);
+
+  [[nodiscard]] transport::Responder responder() const noexcept;
+
+  bool is_prompt_;
+  std::string job_;
+  std::unique_ptr<drivers::Wire> wire_;
+  std::unique_ptr<drivers::Wire> second_wire_;
+  std::unique_ptr<drivers::rdma::Device> device_;
+  std::optional<drivers::shm::ShmServiceDriver> lobby_;
+  std::list<drivers::FaultInjector> faults_;
+  drivers::Driver* driver_ = nullptr;
+  drivers::Driver* second_driver_ = nullptr;
+};
+
+/// The paths of a server or a client.
+std::vector<transport::Path> service_paths(const Config& config, transport::Path across,
+                                           transport::Path to_itself);
+
+}  // namespace oriel::dataplane

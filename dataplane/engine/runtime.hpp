@@ -1,0 +1,93 @@
+// Joins a job or a service: opens the wires, meets the others, and builds an engine with one
+// endpoint.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/doorbell.hpp"
+#include "dataplane/bootstrap/address_exchange.hpp"
+#include "dataplane/bootstrap/config.hpp"
+#include "dataplane/engine/daemon_link.hpp"
+#include "dataplane/engine/engine.hpp"
+#include "dataplane/engine/local_network.hpp"
+#include "drivers/loopback.hpp"
+#include "drivers/neighbours.hpp"
+
+namespace oriel::dataplane {
+
+/// Where a rank stands among its job's ranks on one machine.
+struct HostPlace {
+  int index = 0;
+  int count = 1;
+};
+
+class Runtime {
+ public:
+  /// Blocks until every rank of a job has arrived. Throws as `Node` does.
+  explicit Runtime(const Config& config);
+  /// A job of one that can send nothing, for a seat whose runtime could not be replaced. It needs
+  /// no more of the system than a little heap.
+  struct Isolated {};
+  explicit Runtime(Isolated tag);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime();
+
+  [[nodiscard]] Engine& engine() noexcept { return engine_; }
+  [[nodiscard]] Endpoint& endpoint() const noexcept { return *endpoint_; }
+  [[nodiscard]] transport::Role role() const noexcept { return endpoint_->peers.role(); }
+  [[nodiscard]] const Counters& counters() const noexcept { return counters_; }
+  /// Needs the engine.
+  void describe(const telemetry::Report& report) const;
+
+  /// This rank's. Neighbours ring it after they publish a frame.
+  [[nodiscard]] base::Doorbell& doorbell() noexcept;
+  /// Whether every wire in use rings the doorbell.
+  [[nodiscard]] bool rings_doorbell() const noexcept;
+  /// Null unless the wire includes shared memory.
+  [[nodiscard]] drivers::Neighbours* neighbours() const noexcept { return mesh_.get(); }
+  /// See `Wire::pin`.
+  std::shared_ptr<void> pin(MutableBytes memory) {
+    engine_.throw_if_out_of_memory();
+    return wire_.pin(memory);
+  }
+  /// Null unless the wire includes verbs, and is this process's own.
+  [[nodiscard]] drivers::rdma::Device* device() const noexcept { return wire_.device(); }
+  /// Null outside the `dataplane` seat.
+  [[nodiscard]] transport::Relay* relay() const noexcept { return relay_.get(); }
+  /// Whether the dataplane serves this rank's part of such a group's allocated windows. If so, no
+  /// neighbour maps any of them.
+  [[nodiscard]] bool offloads_windows_of(const match::Members& members) const noexcept;
+  [[nodiscard]] HostPlace host_place() const noexcept { return host_place_; }
+
+ private:
+  using Paths = std::vector<transport::Path>;
+
+  Runtime(const Config& config, drivers::Wires wires);
+  Runtime(const Config& config, drivers::Wires& wires, const AddressExchange& roster);
+  Runtime(Isolated tag, const Config& config, drivers::Wires wires);
+  Paths join_job(const Config& config, std::optional<drivers::shm::MeshOptions> shared,
+                 DaemonLink* link, const AddressExchange& roster);
+  Paths join_service(const Config& config, DaemonLink* link);
+  /// Keeps the paths that exist, and has the dataplane serve the rest.
+  void attach(DaemonLink& link, std::span<const WireAddress> ranks, Paths& paths);
+
+  RejoinState* rejoin_state_;
+
+  // Each member holds fragments of those above it, and so is destroyed before them.
+  Counters counters_;
+  base::Doorbell doorbell_;
+  HostPlace host_place_;
+  std::string wire_name_;
+  std::unique_ptr<drivers::shm::Mesh> mesh_;
+  bool has_rings_ = false;  // whether frames to the neighbours take the mesh
+  std::unique_ptr<transport::Relay> relay_;
+  pools::FragmentPool pool_;
+  LocalNetwork wire_;
+  drivers::Loopback loopback_{pool_};
+  Engine engine_{pool_, counters_};
+  Endpoint* endpoint_ = nullptr;
+};
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,70 @@
+#include "dataplane/progress/backoff.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <thread>
+#include <utility>
+
+namespace oriel::dataplane {
+
+using namespace std::chrono_literals;
+
+Backoff::Stage Backoff::stage_without_yields(Duration silence) noexcept {
+  const bool spins = silence < spin_;
+  const bool is_long = spins && silence >= shortest_spin;
+  if (std::exchange(is_in_long_spin_, is_long) && !is_long)
+    spin_ = std::clamp(spins ? spin_ * 2 : spin_ / 2, shortest_spin, longest_spin);
+  return spins ? Stage::spin : Stage::sleep;
+}
+
+Backoff::Stage Backoff::stage(Duration silence, Time now) noexcept {
+  if (!may_yield(now)) return stage_without_yields(silence);
+  if (silence < 50us && !is_crowded()) return Stage::spin;
+  return silence < 2ms ? Stage::yield : Stage::sleep;
+}
+
+bool Backoff::idle(Duration silence, Time& now) noexcept {
+  const Stage next = stage(silence, now);
+  if (next == Stage::yield) {
+    std::this_thread::yield();
+    const Time before = std::exchange(now, Clock::now());
+    note_yield(before, now);
+  }
+  return next == Stage::sleep;
+}
+
+void Backoff::note_yield(Time before, Time after) noexcept {
+  constexpr Duration two_switches = 1500ns;
+  constexpr Duration time_slice = 700us;
+  // The scheduler sometimes hands the core straight back although others are waiting.
+  constexpr unsigned quick_yields_to_trust = 16;
+  const Duration away = after - before;
+  if (away >= two_switches) {
+    crowding_ = quick_yields_to_trust;
+  } else if (crowding_ != 0) {
+    --crowding_;
+  }
+  if (away < time_slice) return;
+  // Finding out again costs another slice, so that is kept to a small share of the time. The same
+  // goes for finding out whether long spins pay.
+  no_yields_until_ = after + std::min<Duration>(16 * away, 100ms);
+  spin_ = longest_spin;
+  is_in_long_spin_ = false;
+}
+
+void ask_for_short_slices() noexcept {
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.runtime = std::chrono::nanoseconds(100us).count();
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+}  // namespace oriel::dataplane

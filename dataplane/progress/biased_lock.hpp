@@ -1,0 +1,90 @@
+// A lock that costs its usual holder two plain stores.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "base/list.hpp"
+
+namespace oriel::dataplane {
+
+/// Tells live threads apart, in one instruction.
+inline const void* this_thread() noexcept { return __builtin_thread_pointer(); }
+
+/// A thread that takes the mutex many times in a row becomes the favourite, and from then on only
+/// raises a flag. Any other thread takes the mutex, withdraws the favour, and waits for the flag to
+/// fall. The fence that this handshake needs on both sides is paid by the rare side alone, with
+/// `membarrier`. Where the kernel has none, nobody is favoured.
+class BiasedLock {
+ public:
+  /// Each thread has its own flag, so that one that lost the favour cannot lower another's. Only
+  /// the thread knows that it is not about to raise it, so it keeps the flag until it ends.
+  struct Flag {
+    std::atomic<const void*> thread = nullptr;
+    std::atomic<bool> raised = false;
+    base::ListHook hook;  ///< Among the process's flags that have a thread.
+  };
+
+  BiasedLock() noexcept;
+  ~BiasedLock();
+
+  /// The favourite's way in. Null if that is not this thread.
+  [[gnu::always_inline]] Flag* try_lock_biased() noexcept {
+    Flag* flag = favourite_.load(std::memory_order_acquire);  // pairs with the store in `favour`
+    if (flag == nullptr || flag->thread.load(std::memory_order_relaxed) != this_thread())
+      return nullptr;
+    flag->raised.store(true, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // a full fence, under `membarrier`
+    if (favourite_.load(std::memory_order_relaxed) == flag) [[likely]]
+      return flag;
+    lower(*flag);
+    return nullptr;
+  }
+  /// Pairs with the acquiring load in `lock_mutex`.
+  static void lower(Flag& flag) noexcept { flag.raised.store(false, std::memory_order_release); }
+
+  /// Returns what `unlock` needs.
+  Flag* lock() noexcept {
+    Flag* flag = try_lock_biased();
+    if (flag == nullptr) lock_mutex(true);
+    return flag;
+  }
+  /// For a thread that must never become the favourite.
+  void lock_unbiased() noexcept { lock_mutex(false); }
+  void unlock(Flag* flag) noexcept { flag != nullptr ? lower(*flag) : unlock_mutex(); }
+
+  /// Whether the calling thread holds it, in either way. For slow paths.
+  [[nodiscard]] bool is_held_by_this_thread() const noexcept;
+  [[nodiscard]] bool is_wanted() const noexcept {
+    return waiting_.load(std::memory_order_relaxed) != 0;
+  }
+
+ private:
+  void lock_mutex(bool may_be_favoured) noexcept;
+  void unlock_mutex() noexcept;
+  void favour() noexcept;
+
+  std::atomic<Flag*> favourite_ = nullptr;
+  std::atomic<unsigned> waiting_ = 0;
+  std::array<Flag, 32> flags_;
+  std::mutex mutex_;
+  bool has_membarrier_;
+  bool has_favoured_ = false;
+  std::atomic<const void*> holder_ = nullptr;  // of the mutex
+  const void* last_holder_ = nullptr;
+  unsigned streak_ = 0;
+};
+
+/// The same, for the standard library's guards.
+class BiasedMutex {
+ public:
+  void lock() noexcept { held_by_ = lock_.lock(); }
+  void unlock() noexcept { lock_.unlock(held_by_); }
+
+ private:
+  BiasedLock::Flag* held_by_ = nullptr;
+  BiasedLock lock_;
+};
+
+}  // namespace oriel::dataplane

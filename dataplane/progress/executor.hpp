@@ -1,0 +1,85 @@
+// Where an engine runs, and how the program's threads get it to do things.
+#pragma once
+
+#include <memory>
+#include <oriel/types.hpp>
+
+#include "dataplane/bootstrap/config.hpp"
+#include "dataplane/engine/runtime.hpp"
+#include "dataplane/progress/caller_executor.hpp"
+#include "dataplane/progress/pinned_executor.hpp"
+
+namespace oriel::dataplane {
+
+/// A command is a callable that has the engine to itself while it runs. It may be moved before it
+/// first runs, and run on another thread, so it uses nothing thread-local and never calls the
+/// executor. What it throws comes out of the executor's call.
+class Executor {
+ public:
+  Executor(Runtime& runtime, const Config& config)
+      : caller_(runtime, config.standby, config.while_waiting) {
+    if (!config.cores.empty())
+      pinned_ = std::make_unique<PinnedExecutor>(runtime, config.cores, config.while_waiting);
+  }
+
+  /// Runs `act` once, and returns its result.
+  template <class Act>
+  auto call(Act act) {
+    BiasedLock::Flag* flag = try_lock_biased();
+    if (flag == nullptr && pinned_) return pinned_->call(std::move(act));
+    const CallerExecutor::EngineLock turn(caller_, flag);
+    return act();
+  }
+
+  /// Runs `step` until it gives something other than `would_block`, and returns that. In between,
+  /// the engine transmits and polls, and other commands run. At the deadline, though not before
+  /// the second step, `expire` runs straight after a step and the result is `timed_out`.
+  template <class Step, class Expire>
+  Errc run(Deadline deadline, Step step, Expire expire) {
+    BiasedLock::Flag* flag = try_lock_biased();
+    if (flag == nullptr && pinned_)
+      return pinned_->run(deadline, std::move(step), std::move(expire));
+    CallerExecutor::EngineLock turn(caller_, flag);
+    const Errc outcome = step();
+    if (outcome != Errc::would_block) return outcome;
+    return turn.keep_waiting(deadline, std::move(step), std::move(expire));
+  }
+  template <class Step>
+  Errc run(Deadline deadline, Step step) {
+    return run(deadline, std::move(step), [] {});
+  }
+
+  /// Has the engine poll once. Returns whether any frame moved, which for a pinned engine means
+  /// since the last such call.
+  bool poll() { return pinned_ ? pinned_->poll() : CallerExecutor::EngineLock(caller_).poll(); }
+
+  /// Says that the program may go to sleep now, as a poll that moves nothing does.
+  void note_idle() {
+    if (!pinned_) CallerExecutor::EngineLock(caller_).note_idle();
+  }
+
+  /// Whether the engine polls while the program calls nothing.
+  [[nodiscard]] bool has_async_progress() const noexcept {
+    return pinned_ || caller_.has_standby();
+  }
+
+  /// Runs `attempt` here if this thread can have the engine for two plain stores, and returns its
+  /// result. Else gives false.
+  template <class Attempt>
+  [[gnu::always_inline]] bool call_if_cheap(Attempt attempt) {
+    BiasedLock::Flag* flag = try_lock_biased();
+    if (flag == nullptr) return false;
+    const CallerExecutor::EngineLock turn(caller_, flag);
+    return attempt();
+  }
+
+ private:
+  [[gnu::always_inline]] BiasedLock::Flag* try_lock_biased() noexcept {
+    return caller_.lock().try_lock_biased();
+  }
+
+  CallerExecutor caller_;  // with a pinned engine nobody takes its lock, so it has no favourite
+  std::unique_ptr<PinnedExecutor> pinned_;
+};
+
+}  // namespace oriel::dataplane

@@ -1,0 +1,52 @@
+// What a pinned engine's thread does: it steps commands, polls, and rests when nothing happens.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "dataplane/engine/runtime.hpp"
+#include "dataplane/progress/command_slots.hpp"
+
+namespace oriel::dataplane {
+
+class alignas(cache_line) PinnedLoop {
+ public:
+  PinnedLoop(Runtime& runtime, CommandSlots& lanes) noexcept
+      : engine_(runtime.engine()), doorbell_(runtime.doorbell()), lanes_(lanes) {}
+
+  /// Returns after `stop`.
+  void run();
+  /// For any thread, once no command is left.
+  void stop() noexcept;
+
+  /// For a command. Returns whether any frame has moved since the last call.
+  bool poll_for_caller();
+
+ private:
+  enum class Commands { fresh, parked };
+
+  bool step_each(Commands which);
+  void step(CommandSlot& lane);
+  void follow_stream();
+  void poll();
+  void rest();
+  [[nodiscard]] Time first_deadline();
+
+  Engine& engine_;
+  base::Doorbell& doorbell_;
+  CommandSlots& lanes_;
+  std::atomic<bool> stopping_ = false;
+
+  Time now_ = Clock::now();
+  Time last_busy_ = now_;
+  Time poll_due_;
+  Time sweep_due_;
+  std::size_t parked_ = 0;
+  bool busy_ = false;   // in this round, a command started or finished or a frame moved
+  bool moved_ = false;  // since `poll_for_caller`
+  Backoff pacing_;
+  std::optional<std::uint32_t> ticket_;
+};
+
+}  // namespace oriel::dataplane

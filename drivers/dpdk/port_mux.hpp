@@ -1,0 +1,75 @@
+// One IPv4 address that many engines on several cores share, each at a UDP port of its own.
+#pragma once
+
+#include <atomic>
+#include <boost/lockfree/spsc_queue.hpp>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "drivers/dpdk/udp_wire.hpp"
+
+namespace oriel::drivers::dpdk {
+
+/// What the cores have in common. Any thread may use it.
+class PortMux {
+ public:
+  /// Carries frames from one core to another as bytes, so that no mbuf leaves its pool's core.
+  using CoreQueue = boost::lockfree::spsc_queue<std::byte>;
+
+  /// A UDP port, for as long as it lasts.
+  class Binding {
+   public:
+    Binding(PortMux& mux, std::size_t core, rte_be16_t port);
+    Binding(const Binding&) = delete;
+    Binding& operator=(const Binding&) = delete;
+    ~Binding() { mux_.owners_[port_].store(0); }
+
+    [[nodiscard]] rte_be16_t port() const noexcept { return port_; }
+    /// Whether the NIC itself brings the port's frames to its core.
+    [[nodiscard]] bool is_steered() const noexcept { return rule_ != nullptr; }
+
+   private:
+    PortMux& mux_;
+    rte_be16_t port_;
+    base::Descriptor reservation_;
+    std::shared_ptr<void> admission_;
+    std::shared_ptr<void> rule_;
+  };
+
+  /// Starts the wire's port, with a pool for each core. Without a wire, the engines reach only each
+  /// other, in frames of up to `mtu` bytes.
+  PortMux(UdpWire* wire, const ReceivePools& pools, std::size_t mtu);
+
+  [[nodiscard]] std::size_t cores() const noexcept { return cores_; }
+  /// Null if there is none.
+  [[nodiscard]] Port* uplink() const noexcept { return uplink_.get(); }
+  /// For an engine's driver. It has the MAC address, and no UDP port of its own yet.
+  [[nodiscard]] const EthdevConfig& config() const noexcept { return config_; }
+  [[nodiscard]] CoreQueue& core_queue(std::size_t from, std::size_t to) const noexcept {
+    return *core_queues_[from * cores_ + to];
+  }
+
+  /// Takes `wanted`, or for 0 the port that has been free for longest. Throws `wire_unavailable`.
+  std::unique_ptr<Binding> bind(std::size_t core, rte_be16_t wanted);
+  /// The core that serves a port, if any does.
+  [[nodiscard]] std::optional<std::size_t> core_at(rte_be16_t port) const noexcept {
+    const std::size_t owner = owners_[port].load(std::memory_order_relaxed);
+    return owner != 0 ? std::optional(owner - 1) : std::nullopt;
+  }
+
+  /// The first core looks after this.
+  std::atomic<bool> is_link_up = true;
+
+ private:
+  UdpWire* wire_;
+  std::size_t cores_;
+  std::unique_ptr<Port> uplink_;
+  EthdevConfig config_;
+  std::vector<std::unique_ptr<CoreQueue>> core_queues_;
+  std::mutex numbering_;
+  unsigned numbers_tried_ = 0;
+  std::vector<std::atomic<std::uint8_t>> owners_;  // one more than the core, by port
+};
+
+}  // namespace oriel::drivers::dpdk

@@ -1,0 +1,25 @@
+// How ranks on a UDP wire tell each other where they are.
+#pragma once
+
+#include <optional>
+#include <oriel/types.hpp>
+#include <string>
+#include <string_view>
+
+#include "drivers/inet/udp_headers.hpp"
+
+namespace oriel::drivers::inet {
+
+/// Reads dotted decimal.
+std::optional<rte_be32_t> parse_ip(std::string_view text);
+std::string format_ip(rte_be32_t ip);
+/// Reads `IP:PORT`. Throws `bad_option`.
+UdpAddress parse_server_address(std::string_view address);
+
+/// What `Wire::address` gives.
+std::string format_rank_address(const UdpAddress& station);
+/// Reads that back, without a MAC address. Throws `bad_option` if `rank` is on another kind of
+/// wire.
+UdpAddress parse_rank_address(Rank rank, const std::string& address);
+
+}  // namespace oriel::drivers::inet

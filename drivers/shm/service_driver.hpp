@@ -1,0 +1,74 @@
+// Frames between a server and the clients on its host, through a pair of rings for each.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <oriel/counters.hpp>
+#include <vector>
+
+#include "base/doorbell.hpp"
+#include "drivers/driver.hpp"
+#include "drivers/public_socket.hpp"
+#include "drivers/shm/ring.hpp"
+#include "pools/fragment_pool.hpp"
+
+namespace oriel::drivers::shm {
+
+/// Unlike a job's ranks, the two sides do not trust each other. So each frame is copied out of its
+/// ring before it is read, and the transport's handshake decides who may stay.
+class ShmServiceDriver final : public Driver {
+ public:
+  static constexpr std::size_t largest_frame = 4096;
+
+  /// The server's side. Throws as `PublicSocket` does.
+  ShmServiceDriver(pools::FragmentPool& pool, Counters& counters, const std::string& address,
+                   std::size_t most_clients);
+  /// A client's, whose server has the route 0. Throws as `Node::connect` does.
+  ShmServiceDriver(pools::FragmentPool& pool, Counters& counters, const std::string& address,
+                   Time deadline);
+
+  /// The one that the other side rings for each burst.
+  [[nodiscard]] base::Doorbell& doorbell() const noexcept { return *own_bell_; }
+
+  [[nodiscard]] Capabilities capabilities() const noexcept override {
+    return {.max_payload = largest_frame, .receive_frames = 48};
+  }
+  std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
+  void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
+  bool lost(Route route) noexcept override;
+
+  void accept_clients(Time now) override;
+  std::optional<Route> add_reverse_route(const pools::Fragment& frame) override;
+  void remove_route(Route route) noexcept override;
+  void reject(const pools::Fragment& frame, pools::FragmentPtr answer) override;
+
+ private:
+  struct RingPair {
+    alignas(line_pair) base::Doorbell clients_bell;
+    Ring to_server;
+    Ring to_client;
+  };
+  struct ClientLink {
+    base::Descriptor socket;
+    pools::Mapping pages;
+    RingReader in;
+    RingWriter out;
+    base::Doorbell& bell;
+    std::optional<Time> unclaimed_until;
+  };
+
+  void welcome(base::Descriptor socket, Time now);
+
+  pools::FragmentPool& pool_;
+  Counters& counters_;
+  std::optional<PublicSocket> listener_;
+  std::size_t most_doors_ = 1;
+  base::Descriptor bell_segment_;
+  pools::Mapping servers_bell_;  // every client maps it, and can at worst delay a wake
+  base::Doorbell* own_bell_ = nullptr;
+  std::vector<std::unique_ptr<ClientLink>> doors_;  // by route
+  std::vector<Route> open_;
+  std::size_t next_open_ = 0;
+};
+
+}  // namespace oriel::drivers::shm

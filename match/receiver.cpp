@@ -1,0 +1,248 @@
+// Pairs receives with messages, and sees each pair through.
+#include "match/receiver.hpp"
+
+#include <algorithm>
+
+namespace oriel::match {
+namespace {
+
+// An announcement is no use once its sender is gone.
+Errc error_of(const InboundMessage& message) {
+  return message.awaits_match && message.incarnation != message.peer->incarnation ? Errc::peer_lost
+                                                                                  : message.error;
+}
+
+}  // namespace
+
+SourceState& Receiver::add_source(Rank source) {
+  SourceState& peer = sources_.make(source, contexts_.connect(source),
+                                    contexts_.context_at(source, space_), source);
+  if (store_.has_left(contexts_.members.job_rank(source))) peer.has_left = true;
+  return peer;
+}
+
+void Receiver::end(SourceState& peer) {
+  if (std::exchange(peer.has_left, true)) return;
+  if (peer.scan) scanner_.on_stalled(peer);  // its last sends may not have been reported
+  fail_hopeless(peer);
+}
+
+bool Receiver::is_exhausted(Rank source) noexcept {
+  const SourceState* peer = sources_.find(source);
+  return peer != nullptr && peer->has_left && BacklogScanner::is_exhausted(*peer);
+}
+
+void Receiver::fail_hopeless(SourceState& peer) {
+  if (space_ == Space::messages || !is_exhausted(peer.rank)) return;
+  peer.posted.drain([this](Receive& receive) { store_.finish(receive, Errc::peer_lost); });
+}
+
+[[gnu::noinline]] void Receiver::match_or_enqueue(Receive& receive) {
+  const Status& pattern = receive.status;
+  SourceState* peer = pattern.source == any_source ? nullptr : &source_state(pattern.source);
+  if (InboundMessage* message =
+          peer != nullptr ? peer->unexpected.find(pattern.tag) : unexpected_.find(pattern.tag)) {
+    message->peer->unexpected.erase(*message);
+    unexpected_.erase(*message);
+    if (!scanner_.is_idle()) [[unlikely]]
+      BacklogScanner::forget_probe_results(*message->peer, message->status.tag);
+    return deliver(*message, receive);
+  }
+  const bool stays = peer != nullptr && peer->error() == success && space_ == Space::messages;
+  if (const Errc error = error_from(peer); error != success && !stays) [[unlikely]] {
+    return store_.finish(receive, error);
+  }
+  enqueue(peer != nullptr ? peer->posted : any_source_, receive);
+  if (scanner_.is_idle()) [[likely]]
+    return;
+  // The tag is copied, since a match overwrites the pattern.
+  scanner_.for_each_stalled(peer, [this, tag = pattern.tag](SourceState& stalled) {
+    match_requeued(stalled, tag);
+    scanner_.scan_for(stalled, tag);
+  });
+}
+
+Errc Receiver::probe(const Status& pattern, Status& found) {
+  SourceState* peer = pattern.source == any_source ? nullptr : &source_state(pattern.source);
+  const InboundMessage* message =
+      peer != nullptr ? peer->unexpected.find(pattern.tag) : unexpected_.find(pattern.tag);
+  if (message == nullptr && !scanner_.is_idle()) message = find_requeued(peer, pattern.tag);
+  if (message != nullptr) {
+    found = message->status;
+    return success;
+  }
+  if (const Errc error = error_from(peer); error != success) return error;
+  const std::optional<Status> result = scanner_.probe(peer, pattern.tag);
+  if (!result) {
+    const bool hopeless = peer != nullptr && BacklogScanner::is_ruled_out(*peer, pattern.tag);
+    return hopeless ? Errc::peer_lost : Errc::would_block;
+  }
+  found = *result;
+  return success;
+}
+
+void Receiver::read(Receive& claim, MutableBytes buffer) {
+  claim.kind = Request::Kind::receive;
+  claim.buffer = buffer;
+  resume(claim);
+}
+
+void Receiver::read(Receive& claim, std::unique_ptr<Staging> staging) {
+  claim.stage(std::move(staging));
+  resume(claim);
+}
+
+void Receiver::resume(Receive& claim) {
+  if (claim.message != nullptr) {
+    claim.done = false;
+    deliver(*claim.message, claim);
+  } else if (claim.done) {
+    store_.finish(claim, claim.error);
+  }
+}
+
+Errc Receiver::view_payload(Receive& claim, Bytes& payload) {
+  if (claim.message == nullptr) return claim.done ? claim.error : Errc::would_block;
+  InboundMessage& message = *claim.message;
+  if (const Errc error = error_of(message); error != success) return error;
+  if (message.awaits_match) {
+    if (!MessageStore::move_to_heap(message)) return Errc::out_of_memory;
+    fetch(message);
+  }
+  if (message.received < message.expected) return Errc::would_block;
+  message.pinning.unlink();  // it must stay where it is from now on
+  payload = message.place;
+  return success;
+}
+
+bool Receiver::withdraw(Receive& receive) noexcept {
+  if (receive.done || receive.message != nullptr) return false;
+  unpost(receive);
+  return true;
+}
+
+void Receiver::give_up(Receive& receive) {
+  if (withdraw(receive)) return;
+  InboundMessage& message = *receive.message;
+  message.receive = nullptr;
+  MessageStore::recall_loan(message);
+  if (message.is_expected)
+    message.peer->control.connection().bulk().revoke_buffers(flow_of(message));
+  // A message that was being truncated cannot be made whole again.
+  const bool truncated = message.place.size() < message.status.bytes;
+  if (!truncated && MessageStore::move_to_heap(message)) {
+    store_.charge(message, envelope_cost + message.status.bytes);
+    return requeue(message);
+  }
+  if (!truncated) message.peer->control.connection().fail(Errc::out_of_memory);
+  message.place = {};
+  message.discarded = true;
+}
+
+void Receiver::close() {
+  for (Rank source = 0; source < sources_.size(); ++source) {
+    SourceState* peer = sources_.find(source);
+    if (peer == nullptr) continue;
+    if (peer->held != 0 || peer->is_starved() || peer->scanning) {
+      peer->tell(ControlRecord::context_closed);
+    }
+    on_lost(peer->rank, Errc::peer_lost);
+    peer->gone = Errc::peer_lost;
+    while (InboundMessage* message = peer->unexpected.find(any_tag)) {
+      peer->unexpected.erase(*message);
+      unexpected_.erase(*message);
+      store_.release(*message);
+    }
+  }
+}
+
+void Receiver::match_or_queue(InboundMessage& message, Age age) {
+  SourceState& peer = *message.peer;
+  if (Receive* receive = find_posted(peer, message.status.tag)) {
+    unpost(*receive);
+    deliver(message, *receive);
+  } else if (age == Age::newest) {
+    peer.unexpected.push_back(message);
+    unexpected_.push_back(message);
+  } else {
+    insert_by_age(message);
+  }
+}
+
+void Receiver::deliver(InboundMessage& message, Receive& receive) {
+  receive.status = message.status;
+  receive.label = message.label;
+  receive.message = &message;
+  if (replies_) [[unlikely]]
+    replies_->on_received(message.status.source, message.incarnation, message.status.tag);
+  if (receive.watcher != nullptr) receive.watcher->on_matched();
+  if (receive.kind == Request::Kind::claim) return store_.finish(receive, success);
+
+  const MutableBytes place =
+      receive.buffer.first(std::min(receive.buffer.size(), message.status.bytes));
+  message.error = error_of(message);
+  if (message.error == success) {
+    const Bytes filled = message.filled();
+    copy_bytes(place.data(), filled.first(std::min(filled.size(), place.size())));
+  }
+  store_.unload(message);
+  message.place = place;
+  message.receive = &receive;
+  if (message.awaits_match && message.error == success) fetch(message);
+  if (message.error != success || message.received == message.expected) conclude(message);
+}
+
+transport::Flow Receiver::flow_of(const InboundMessage& message) const noexcept {
+  const Rank own = contexts_.members.rank_of(contexts_.peers.rank());
+  return {transport::Service::message_data, contexts_.context_at(own, space_), message.id};
+}
+
+void Receiver::fetch(InboundMessage& message) {
+  message.awaits_match = false;
+  message.expected = message.place.size();
+  message.is_expected =
+      message.peer->control.connection().bulk().post_buffer(flow_of(message), 0, message.place);
+  message.peer->tell(ControlRecord::clear_to_send, false, message.expected, message.id);
+  if (message.expected == 0) message.peer->rendezvous.erase(message.id);
+}
+
+// No more of the payload will come. One that is queued or claimed waits to be read.
+void Receiver::conclude(InboundMessage& message) {
+  if (Receive* receive = message.receive) {
+    const bool truncated = message.error == success && message.place.size() < message.status.bytes;
+    if (receive->staging && message.error == success) {
+      receive->staging->typemap->scatter(receive->staging->memory, 0, message.place);
+    }
+    receive->message = nullptr;
+    store_.finish(*receive, truncated ? Errc::truncated : message.error);
+  } else if (!message.discarded) {
+    return;
+  }
+  store_.release(message);
+}
+
+void Receiver::on_lost(Rank source, Errc cause) {
+  if (!sources_.knows(source)) return;
+  SourceState& peer = source_state(source);
+  end_backlog(peer);
+  ++peer.incarnation;
+  if (replies_) replies_->on_lost(source, peer.incarnation, !peer.unexpected.empty());
+  peer.owed = 0;
+  peer.label = no_label;
+  peer.eager = true;
+  peer.has_left = false;
+  peer.starved_hook.unlink();
+  BacklogScanner::on_lost(peer);
+  store_.refund(std::exchange(peer.out_of_order, {}).cost());
+  peer.posted.drain([&](Receive& receive) { store_.finish(receive, cause); });
+  const auto cut_short = [&](InboundMessage& message) {
+    message.error = cause;
+    conclude(message);
+  };
+  if (peer.assembling != nullptr) cut_short(*std::exchange(peer.assembling, nullptr));
+  for (const auto& [id, message] : std::exchange(peer.rendezvous, {})) {
+    if (!message->awaits_match) cut_short(*message);
+  }
+}
+
+}  // namespace oriel::match

@@ -1,0 +1,282 @@
+// Reads the records that senders write.
+#include <algorithm>
+#include <optional>
+
+#include "match/receiver.hpp"
+
+namespace oriel::match {
+namespace {
+
+/// Where the next `size` bytes go, or as many of them as fit.
+MutableBytes room_for_piece(const InboundMessage& message, std::size_t size) {
+  if (message.received >= message.place.size()) return {};
+  const MutableBytes room = message.place.subspan(message.received);
+  return room.first(std::min(size, room.size()));
+}
+
+/// A copy, since on shared memory the peer can change a record after it has been checked.
+template <class Field>
+std::optional<Field> take_copy(Bytes& body) noexcept {
+  const auto* field = take<Field>(body);
+  return field != nullptr ? std::optional(*field) : std::nullopt;
+}
+
+/// The description of a rendezvous message, unless it is out of place or its id is in use.
+std::optional<MessageInfo> take_rendezvous(const SourceState& peer, Bytes& body) noexcept {
+  const auto description = take_copy<MessageInfo>(body);
+  const bool is_sound =
+      description && peer.assembling == nullptr && !peer.rendezvous.contains(description->id);
+  return is_sound ? description : std::nullopt;
+}
+
+}  // namespace
+
+using transport::for_each;
+using transport::RecordHeader;
+
+[[gnu::noinline]] Receive* Receiver::take_ordinary(SourceState& peer, Tag tag) noexcept {
+  Receive* receive = find_posted(peer, tag);
+  if (receive == nullptr || receive->kind != Request::Kind::receive) return nullptr;
+  unpost(*receive);
+  return receive;
+}
+
+// The common case, a whole message for a posted receive, goes from the frame to the buffer here.
+[[gnu::always_inline]] inline bool Receiver::on_record(SourceState& peer,
+                                                       const RecordHeader& header, Bytes body,
+                                                       pools::Fragment* frame) {
+  const Tag tag = take<Envelope>(body)->tag;
+  const auto kind = static_cast<MessageRecord>(header.kind);
+  if (tag == any_tag) [[unlikely]]
+    return false;
+  Receive* receive = nullptr;
+  if (kind == MessageRecord::eager) [[likely]] {
+    if (any_source_.empty()) receive = peer.posted.take_ordinary(tag);
+    if (receive == nullptr) receive = take_ordinary(peer, tag);
+  }
+  if (receive == nullptr) return on_other_record(peer, kind, tag, body, frame);
+  const bool fits = body.size() <= receive->buffer.size();
+  copy_bytes(receive->buffer.data(), fits ? body : body.first(receive->buffer.size()));
+  receive->status = {peer.rank, tag, body.size()};
+  receive->label = ++peer.label;
+  if (replies_) [[unlikely]]
+    replies_->on_received(peer.rank, peer.incarnation, tag);
+  peer.owed += envelope_cost + body.size();
+  store_.finish(*receive, fits ? success : Errc::truncated);
+  return true;
+}
+
+bool Receiver::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
+  SourceState& peer = source_state(source);
+  const bool sound = for_each<RecordHeader>(records, [&](const RecordHeader& header, Bytes body) {
+    if (body.size() < sizeof(Envelope)) return false;
+    const transport::Sequence sequence = reinterpret_cast<const Envelope*>(body.data())->sequence;
+    if (!peer.out_of_order.is_next(sequence)) [[unlikely]] {
+      return keep_early(peer, sequence, {body.data() - sizeof header, body.data() + body.size()});
+    }
+    return on_record(peer, header, body, frame) &&
+           (!peer.out_of_order.advance() || on_kept_records(peer));
+  });
+  const bool within_credit = peer.owed + peer.out_of_order.cost() <= most_owed;
+  store_.settle(peer);
+  return sound && within_credit;
+}
+
+// An early record was sent on credit like any other, which bounds the queue.
+[[gnu::noinline]] bool Receiver::keep_early(SourceState& peer, transport::Sequence sequence,
+                                            Bytes record) {
+  const std::size_t cost = OutOfOrderQueue::cost_of(record);
+  if (peer.owed + peer.out_of_order.cost() + cost > most_owed ||
+      !peer.out_of_order.keep(sequence, record)) {
+    return false;
+  }
+  store_.charge(cost);
+  return true;
+}
+
+[[gnu::noinline]] bool Receiver::on_kept_records(SourceState& peer) {
+  for (auto kept = peer.out_of_order.take_next(); !kept.empty();
+       kept = peer.out_of_order.take_next()) {
+    store_.refund(OutOfOrderQueue::cost_of(kept));
+    Bytes body = kept;
+    const RecordHeader& header = *take<RecordHeader>(body);
+    if (!on_record(peer, header, body, nullptr)) return false;
+    peer.out_of_order.advance();
+  }
+  return true;
+}
+
+[[gnu::noinline]] bool Receiver::on_other_record(SourceState& peer, MessageRecord kind, Tag tag,
+                                                 Bytes body, pools::Fragment* frame) {
+  switch (kind) {
+    case MessageRecord::eager:
+      ++peer.label;
+      peer.owed += envelope_cost + body.size();
+      on_eager(peer, tag, body, frame);
+      return true;
+    case MessageRecord::eager_first:
+      return on_eager_first(peer, tag, body);
+    case MessageRecord::request_to_send:
+      return on_request_to_send(peer, tag, body);
+    case MessageRecord::offer:
+      return on_offer(peer, tag, body, frame);
+    case MessageRecord::eager_next:
+      return peer.assembling != nullptr && on_piece(*peer.assembling, body);
+    case MessageRecord::stalled:
+      store_.settle(peer);
+      match_deferred(peer);
+      scanner_.on_stalled(peer);
+      return true;
+    case MessageRecord::offers_end:
+      if (!peer.scanning) return false;
+      match_deferred(peer);
+      scanner_.on_offers_end(peer);
+      fail_hopeless(peer);
+      return true;
+    case MessageRecord::backlog_front:
+      advance_front(peer, {peer.front.backlog, tag});
+      return true;
+    case MessageRecord::backlog_empty:
+      end_backlog(peer);
+      BacklogScanner::on_backlog_empty(peer);
+      fail_hopeless(peer);
+      return true;
+    case MessageRecord::label:
+      peer.label = tag - 1;
+      return true;
+  }
+  return false;
+}
+
+[[gnu::always_inline]] inline void Receiver::on_eager(SourceState& peer, Tag tag, Bytes payload,
+                                                      pools::Fragment* frame) {
+  InboundMessage& message = store_.new_message(peer, {peer.rank, tag, payload.size()});
+  store_.charge(message, envelope_cost + payload.size());
+  store_.keep(message, payload, frame);
+  match_or_queue(message, Age::newest);
+}
+
+bool Receiver::on_eager_first(SourceState& peer, Tag tag, Bytes body) {
+  const auto description = take_copy<MessageInfo>(body);
+  if (!description || peer.assembling != nullptr) return false;
+  const std::size_t size = description->size;
+  if (size > eager_limit || body.size() >= size) return false;
+  ++peer.label;
+  peer.owed += envelope_cost + size;
+  InboundMessage& message = store_.new_message(peer, {peer.rank, tag, size});
+  if (must_wait(peer, tag)) {
+    store_.charge(message, envelope_cost + size);
+    if (!MessageStore::move_to_heap(message)) {
+      store_.release(message);
+      peer.control.connection().fail(Errc::out_of_memory);
+      return false;
+    }
+  }
+  peer.assembling = &message;
+  match_or_queue(message, Age::newest);
+  return on_piece(message, body);
+}
+
+bool Receiver::on_request_to_send(SourceState& peer, Tag tag, Bytes body) {
+  const auto description = take_rendezvous(peer, body);
+  if (!description) return false;
+  ++peer.label;
+  peer.owed += envelope_cost;
+  add_rendezvous(peer, {peer.rank, tag, description->size}, description->id, peer.front);
+  return true;
+}
+
+// An offer spends no credit, since it is kept only for a receive.
+bool Receiver::on_offer(SourceState& peer, Tag tag, Bytes body, pools::Fragment* frame) {
+  const auto description = take_rendezvous(peer, body);
+  const auto offer = take_copy<Offer>(body);
+  if (!peer.scanning || !description || !offer) return false;
+  const Status status{peer.rank, tag, description->size};
+  const bool has_payload = body.size() == status.bytes;
+  if (!has_payload && !body.empty()) return false;
+  ++peer.label;
+  // Returned messages that are older than the offer go first.
+  const Position position{peer.front.backlog, offer->serial};
+  if (BacklogScanner::is_oldest_of_all(peer, *offer)) advance_front(peer, position);
+  match_requeued(peer, tag);
+  if (!scanner_.on_offer(peer, status, *offer, find_posted(peer, tag))) return true;
+  if (has_payload) {
+    peer.tell(ControlRecord::clear_to_send, false, 0, description->id);
+    on_eager(peer, tag, body, frame);
+  } else {
+    if (must_wait(peer, tag)) peer.tell(ControlRecord::accept_offer, false, 0, description->id);
+    add_rendezvous(peer, status, description->id, position);
+  }
+  return true;
+}
+
+void Receiver::add_rendezvous(SourceState& peer, const Status& status, std::uint32_t id,
+                              Position position) {
+  InboundMessage& message = store_.new_message(peer, status);
+  message.position = position;
+  message.id = id;
+  message.awaits_match = true;
+  peer.rendezvous.emplace(id, &message);
+  if (must_wait(peer, status.tag)) store_.charge(message, envelope_cost);
+  match_or_queue(message, Age::newest);
+}
+
+bool Receiver::on_data(Rank source, Bytes records) {
+  SourceState& peer = source_state(source);
+  return for_each<RecordHeader>(records, [&](const RecordHeader& header, Bytes body) {
+    const auto id = take_copy<Le32>(body);
+    const auto found = id ? peer.rendezvous.find(*id) : peer.rendezvous.end();
+    if (found == peer.rendezvous.end() || found->second->awaits_match) return false;
+    switch (static_cast<DataRecord>(header.kind)) {
+      case DataRecord::piece:
+        return on_piece(*found->second, body);
+      case DataRecord::loan:
+        return on_loan(*found->second);
+      case DataRecord::placed:
+        return on_placed(*found->second, body);
+    }
+    return false;
+  });
+}
+
+bool Receiver::on_piece(InboundMessage& message, Bytes piece) {
+  if (piece.size() > message.expected - message.received) return false;
+  const MutableBytes room = room_for_piece(message, piece.size());
+  copy_bytes(room.data(), piece.first(room.size()));
+  count_piece(message, piece.size());
+  return true;
+}
+
+// A loan that cannot be read now comes again.
+bool Receiver::on_loan(InboundMessage& message) {
+  transport::Connection& connection = message.peer->control.connection();
+  const std::size_t size = connection.bulk().remote_buffer_size();
+  if (size == 0 || size > message.expected - message.received) return false;
+  message.is_borrowing = !connection.bulk().fetch(room_for_piece(message, size));
+  if (!message.is_borrowing) count_piece(message, size);
+  return true;
+}
+
+bool Receiver::on_placed(InboundMessage& message, Bytes body) {
+  const auto size = take_copy<Le32>(body);
+  if (!size || !message.is_expected || *size > message.expected - message.received) {
+    return false;
+  }
+  count_piece(message, *size);
+  return true;
+}
+
+void Receiver::count_piece(InboundMessage& message, std::size_t size) {
+  message.received += size;
+  if (message.received < message.expected) return;
+
+  SourceState& peer = *message.peer;
+  if (peer.assembling == &message) {
+    peer.assembling = nullptr;
+  } else {
+    peer.rendezvous.erase(message.id);
+  }
+  conclude(message);
+}
+
+}  // namespace oriel::match

@@ -1,0 +1,91 @@
+// An operation on the hardware path that has to wait for its turn, or be followed to its end.
+#pragma once
+
+#include <optional>
+
+#include "drivers/rdma/memory_queue.hpp"
+#include "rma/origin/origin_epoch.hpp"
+
+namespace oriel::rma {
+
+/// Heap bytes that keep a small allocation from one use to the next.
+class Scratch {
+ public:
+  /// Null if there is no memory.
+  std::byte* take(std::size_t size) noexcept {
+    if (size > size_) {
+      bytes_ = base::private_copy({}, std::max(size, least));
+      size_ = bytes_ ? std::max(size, least) : 0;
+    }
+    return bytes_.get();
+  }
+  void trim() noexcept {
+    if (size_ > eager_limit) *this = {};
+  }
+
+ private:
+  static constexpr std::size_t least = 64;
+
+  base::HeapBytes bytes_;
+  std::size_t size_ = 0;
+};
+
+/// What is set anew for each transfer. Its local sides are contiguous: shaped ones go by a copy.
+struct HardwareOpState {
+  enum class Step : std::uint8_t { put, get, accumulate, compare_swap, flush, unlock };
+
+  /// Calls `post(place, position, size)` for each stretch of the target from `position` to `end`.
+  /// That gives how much of it was posted, which `position` then passes. Returns whether all was.
+  template <class Post>
+  bool post_stretches(std::uint64_t& position, std::uint64_t end, Post post) const {
+    while (position != end) {
+      datatype::Row row =
+          target_typemap ? datatype::Typemap::Cursor(*target_typemap, position).next(end - position)
+                         : datatype::Row{position, end - position};
+      for (std::size_t taken = row.size; row.count != 0 && taken == row.size; --row.count) {
+        taken = post(place + row.offset, position, row.size);
+        if (taken == 0) return false;
+        position += taken;
+        row.offset += row.stride;
+      }
+    }
+    return true;
+  }
+
+  /// The bytes of the part that it spans, from `offset` on.
+  [[nodiscard]] std::uint64_t extent() const noexcept {
+    return target_typemap ? target_typemap->extent() : size;
+  }
+
+  Step step = Step::flush;
+  Element element{};
+  Reduction reduction{};
+  std::uint64_t number = 0;  ///< Its place in the order in which the program issued them.
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  std::shared_ptr<const datatype::Typemap> target_typemap{};
+
+  const std::byte* operands = nullptr;
+  std::byte* result = nullptr;  ///< Null if nobody wants it.
+  std::byte* shaped_result = nullptr;
+  std::shared_ptr<const datatype::Typemap> result_typemap{};
+  bool borrows_operands = false;
+  bool borrows = false;    ///< Any of the caller's buffers.
+  std::size_t copied = 0;  ///< What it counts for among its access's copies.
+  pools::Pin pin{};        ///< Of a large put's or get's local side, if that could be pinned.
+  bool has_tried_to_pin = false;
+
+  RemoteAddress place{};
+  bool is_located = false;
+  bool is_skipped = false;                 ///< No region holds it.
+  std::optional<std::uint64_t> reading{};  ///< Of the regions, which it waits for.
+  std::uint64_t posted = 0;
+  drivers::rdma::CompletionCounter receipt{};
+};
+
+struct HardwareOp : PendingOp, HardwareOpState {
+  Scratch operand_copy;
+  Scratch result_copy;
+};
+
+}  // namespace oriel::rma

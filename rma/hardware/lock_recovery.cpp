@@ -1,0 +1,107 @@
+#include "rma/hardware/lock_recovery.hpp"
+
+#include <algorithm>
+
+namespace oriel::rma {
+
+// The peer's link is closed first, so that its device adds nothing to what is counted.
+void LockRecovery::on_lost(Rank peer) {
+  if (accesses_.device == nullptr) return;
+  if (drivers::rdma::Link* link = accesses_.device->find_link(peer)) link->fail(Errc::peer_lost);
+  callers_.erase(peer);
+  accesses_.frozen.erase(peer);
+  holds_.erase(peer);
+  awaited_.erase(peer);
+  for (const auto& [key, exposure] : target_side_.regions().by_key) {
+    if (exposure->pinned) exposure->pinned->doubt(peer);
+  }
+  advance();
+}
+
+// A rank without a link has touched no lock, and cannot get one unless this engine is polled.
+void LockRecovery::call(Rank origin) {
+  const drivers::rdma::Link* link = accesses_.device->find_link(origin);
+  if (link == nullptr || link->error() != success || holds_.contains(origin) ||
+      peers_.connect(origin).error() != success) {
+    return;
+  }
+  holds_[origin];
+  awaited_.insert(origin);
+  post(origin, Record::call);
+}
+
+void LockRecovery::advance() {
+  if (!awaited_.empty()) return;
+  std::vector<RegisteredPart*> parts;
+  for (const auto& [key, exposure] : target_side_.regions().by_key) {
+    if (!exposure->pinned || !exposure->pinned->is_in_doubt()) continue;
+    parts.push_back(exposure->pinned.get());
+    for (const Rank origin : parts.back()->origins()) call(origin);
+  }
+  if (!awaited_.empty()) return;
+  for (RegisteredPart* part : parts) part->recount(holds_);
+  for (const auto& [origin, holds] : std::exchange(holds_, {})) {
+    for (const RegisteredPart* part : parts)
+      post(origin, Record::wiped, Le64(part->control().address));
+    post(origin, Record::resume);
+  }
+}
+
+bool LockRecovery::on_run(Rank from, Bytes records) {
+  return accesses_.device != nullptr &&
+         transport::for_each<transport::RecordHeader>(
+             records, [&](const transport::RecordHeader& header, Bytes body) {
+               return on_record(from, static_cast<Record>(header.kind), body);
+             });
+}
+
+// A neighbour may still answer after its link has failed, and is then no longer counted.
+bool LockRecovery::on_record(Rank from, Record kind, Bytes body) {
+  switch (kind) {
+    case Record::call:
+      accesses_.frozen.insert(from);
+      callers_.insert(from);
+      return true;
+    case Record::hold: {
+      const auto* hold = take<Hold>(body);
+      if (hold != nullptr && awaited_.contains(from)) holds_[from].push_back(*hold);
+      return hold != nullptr;
+    }
+    case Record::done:
+      if (awaited_.erase(from) != 0) advance();
+      return true;
+    case Record::wiped: {
+      const auto* block = take<Le64>(body);
+      if (block == nullptr) return false;
+      for (RemoteLock* lock : locks_at(from)) {
+        if (lock->hold().address - *block < sizeof(ControlBlock)) lock->start_again();
+      }
+      return true;
+    }
+    case Record::resume:
+      callers_.erase(from);
+      accesses_.frozen.erase(from);
+      return true;
+  }
+  return false;
+}
+
+std::vector<RemoteLock*> LockRecovery::locks_at(Rank target) const {
+  std::vector<RemoteLock*> locks;
+  for (const auto& access : accesses_.all) access->list_locks_at(target, locks);
+  return locks;
+}
+
+void LockRecovery::answer() {
+  std::erase_if(callers_, [this](Rank target) {
+    const std::vector<RemoteLock*> locks = locks_at(target);
+    if (!std::ranges::all_of(locks, &RemoteLock::is_idle)) return false;
+    for (const RemoteLock* lock : locks) {
+      if (lock->is_held()) post(target, Record::hold, lock->hold());
+    }
+    post(target, Record::done);
+    return true;
+  });
+}
+
+}  // namespace oriel::rma

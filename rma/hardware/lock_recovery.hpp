@@ -1,0 +1,59 @@
+// Takes back the locks that a lost peer had on the hardware path.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "rma/hardware/hardware_epoch.hpp"
+#include "rma/target/target_side.hpp"
+#include "transport/peers.hpp"
+
+namespace oriel::rma {
+
+/// A lock's words count its readers and waiters without naming them, which is what lets one atomic
+/// take it. So a target that loses a peer asks the survivors instead:
+///
+///   target   call       the origin stops all its accesses to this target
+///   origin   hold...    once none of its atomics is under way
+///   origin   done
+///   target   wiped...   once all are done: the parts whose words now have the holders alone
+///   target   resume     whoever waited for those starts again
+class LockRecovery {
+ public:
+  LockRecovery(transport::Peers& peers, const TargetSide& target_side,
+               HardwarePool& accesses) noexcept
+      : peers_(peers), target_side_(target_side), accesses_(accesses) {}
+
+  void on_lost(Rank peer);
+  /// False means that the records broke the protocol.
+  bool on_run(Rank from, Bytes records);
+
+  [[nodiscard]] bool owes_answers() const noexcept { return !callers_.empty(); }
+  void answer();
+
+ private:
+  enum class Record : std::uint8_t { call, hold, done, wiped, resume };
+
+  bool on_record(Rank from, Record kind, Bytes body);
+  [[nodiscard]] std::vector<RemoteLock*> locks_at(Rank target) const;
+  void call(Rank origin);
+  void advance();
+  template <class... Body>
+  void post(Rank to, Record kind, const Body&... body) {
+    transport::Channel(peers_.connect(to), transport::Service::lock_recovery, 0)
+        .post(kind, 0, body...);
+  }
+
+  transport::Peers& peers_;
+  const TargetSide& target_side_;
+  HardwarePool& accesses_;
+
+  std::set<Rank> callers_;  // who have no answer yet
+
+  // Of this rank's own census.
+  Holds holds_;
+  std::set<Rank> awaited_;
+};
+
+}  // namespace oriel::rma

@@ -1,0 +1,56 @@
+// The target's side of the hardware path: a part that peers' devices reach while this lasts.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "drivers/rdma/device.hpp"
+#include "rma/hardware/control_block.hpp"
+
+namespace oriel::rma {
+
+class RegisteredPart {
+ public:
+  /// Null if the device cannot pin `memory`, which may be empty. `origins` are ranks of the job.
+  static std::unique_ptr<RegisteredPart> make(drivers::rdma::Device& device, Bytes memory,
+                                              std::vector<Rank> origins);
+
+  [[nodiscard]] RemoteAddress control() const noexcept { return block_pin_->place; }
+  [[nodiscard]] RemoteAddress memory() const noexcept {
+    return memory_ ? memory_->place : RemoteAddress();
+  }
+
+  /// Opens a region of a dynamic window. False if the device cannot pin it.
+  bool attach(std::uint64_t offset, Bytes memory);
+  /// No peer's access reaches the region afterwards.
+  void detach(std::uint64_t offset) noexcept;
+
+  [[nodiscard]] const std::vector<Rank>& origins() const noexcept { return origins_; }
+  /// Puts the locks in doubt if the lost `peer` may hold one, or wait for one.
+  void doubt(Rank peer) noexcept;
+  [[nodiscard]] bool is_in_doubt() const noexcept { return is_in_doubt_; }
+  /// Ends that, by leaving in the locks only what the living hold. No device is using them.
+  void recount(const Holds& living) noexcept;
+
+ private:
+  explicit RegisteredPart(drivers::rdma::Device& device) noexcept : device_(device) {}
+
+  bool rewrite_log();
+  void publish_log() noexcept;
+
+  ControlBlock block_;
+  drivers::rdma::Device& device_;
+  std::vector<Rank> origins_;
+  bool is_in_doubt_ = false;
+  pools::Pin block_pin_;
+  pools::Pin memory_;
+
+  // Origins learn of regions from a log that only grows, so each reads only what is new. It always
+  // has room for every region's detach, and is replaced by a fresh one when it would not.
+  std::map<std::uint64_t, pools::Pin> regions_;
+  std::vector<LogEntry> log_;
+  pools::Pin log_pin_;
+};
+
+}  // namespace oriel::rma

@@ -1,0 +1,110 @@
+// Who holds one rank's lock on a window through this engine, and who waits for it.
+#pragma once
+
+#include <optional>
+
+#include "base/list.hpp"
+#include "rma/lock/interprocess_lock.hpp"
+#include "rma/records.hpp"
+
+namespace oriel::rma {
+
+struct LockRequest {
+  LockKind kind = LockKind::shared;
+  base::ListHook hook{};
+  Ticket ticket = no_ticket;
+  class TargetEpoch* visit =
+      nullptr;                 ///< Null for an epoch here that holds a mapped part directly.
+  bool has_overtaken = false;  ///< For an `overtaking` holder: others were waiting at its grant.
+};
+
+/// Grants in order of arrival, so that readers cannot starve a writer. Only `overtaking` requests
+/// go first: their epochs hold a lock elsewhere, for which a queued writer could be waiting.
+/// `ReaderBackoff` keeps those from starving it.
+class LockQueue {
+ public:
+  /// Makes the lock one with the queues of the other processes that map the part.
+  void share(const InterprocessLock& lock) noexcept { shared_.emplace(lock); }
+  [[nodiscard]] InterprocessLock* shared() noexcept { return shared_ ? &*shared_ : nullptr; }
+
+  /// Makes `request` a holder, if it need not wait.
+  bool try_acquire(LockRequest& request) noexcept {
+    if (!(waiting_.empty() || request.kind == LockKind::overtaking) ||
+        !take(request, latest_ticket)) {
+      return false;
+    }
+    holders_.push_back(request);
+    ++grants_;
+    return true;
+  }
+  /// Returns whether `request` holds the lock now. If not, it waits.
+  bool acquire(LockRequest& request) noexcept {
+    if (try_acquire(request)) return true;
+    ++waits_;
+    if (shared_) request.ticket = shared_->join(request.kind);
+    const bool overtakes = request.kind == LockKind::overtaking;
+    waiting_.insert(overtakes ? waiting_.begin() : waiting_.end(), request);
+    return false;
+  }
+
+  /// Ends a hold or a wait. Call `grant_next` afterwards.
+  void leave(LockRequest& request) noexcept {
+    request.hook.unlink();
+    settle();
+  }
+
+  /// Makes the first waiter a holder, if it can be one.
+  LockRequest* grant_next() noexcept {
+    if (waiting_.empty() || !take(waiting_.front(), waiting_.front().ticket)) return nullptr;
+    holders_.splice(holders_.end(), waiting_, waiting_.begin());
+    ++grants_;
+    settle();
+    return &holders_.back();
+  }
+
+  /// From a writer's death until a repair ends. Only a holder may ask or say this.
+  [[nodiscard]] bool has_owner_died() const noexcept {
+    return shared_ ? shared_->has_owner_died() : is_torn_;
+  }
+  void set_owner_died(bool has_owner_died) noexcept {
+    shared_ ? shared_->set_owner_died(has_owner_died) : void(is_torn_ = has_owner_died);
+  }
+
+  [[nodiscard]] bool has_waiters() const noexcept { return !waiting_.empty(); }
+  /// Some holder or waiter, or null.
+  LockRequest* any() noexcept {
+    if (!waiting_.empty()) return &waiting_.front();
+    return holders_.empty() ? nullptr : &holders_.front();
+  }
+
+  // For telemetry.
+  [[nodiscard]] std::uint64_t grants() const noexcept { return grants_; }
+  [[nodiscard]] std::uint64_t waits() const noexcept { return waits_; }
+  [[nodiscard]] std::size_t holder_count() const noexcept { return holders_.size(); }
+  [[nodiscard]] std::size_t waiter_count() const noexcept { return waiting_.size(); }
+
+ private:
+  bool take(LockRequest& request, Ticket ticket) noexcept {
+    const bool admits = holders_.empty() || (request.kind != LockKind::exclusive &&
+                                             holders_.front().kind != LockKind::exclusive);
+    if (!admits || (shared_ && !shared_->try_take(request.kind, ticket))) return false;
+    if (request.kind == LockKind::overtaking) {
+      request.has_overtaken =
+          shared_ ? shared_->found_waiters() : !waiting_.empty() && &waiting_.back() != &request;
+    }
+    return true;
+  }
+  void settle() noexcept {
+    if (!shared_) return;
+    shared_->settle(!holders_.empty(), waiting_.empty() ? no_ticket : waiting_.front().ticket);
+  }
+
+  base::List<LockRequest, &LockRequest::hook> holders_;
+  base::List<LockRequest, &LockRequest::hook> waiting_;
+  std::uint64_t grants_ = 0;
+  std::optional<InterprocessLock> shared_;
+  std::uint64_t waits_ = 0;
+  bool is_torn_ = false;
+};
+
+}  // namespace oriel::rma

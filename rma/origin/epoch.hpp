@@ -1,0 +1,151 @@
+// One epoch: how it reaches each target that it has touched.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <oriel/detail/mapped.hpp>
+#include <span>
+#include <vector>
+
+#include "rma/origin/origin_side.hpp"
+#include "rma/sync/pscw_sync.hpp"
+
+namespace oriel::rma {
+
+/// A mapped part whose lock is free is held directly, and published for the caller's own loads and
+/// stores. Every other target gets an access. One that only waited for a mapped part's lock is
+/// published too, once it has the lock and is at rest.
+class Epoch : public detail::MappedEpoch {
+ public:
+  /// How an operation was started.
+  struct Started {
+    bool is_mapped = false;  ///< Nothing has been done: the caller does it, without the engine.
+    PendingOp* errand =
+        nullptr;  ///< For the caller to hold, if it asked for one and one is needed.
+  };
+
+  /// Epochs are pooled. Call this before the first use of each, with the size of the job.
+  void prepare(OriginSide& origin_side, std::size_t most_ranks);
+
+  /// `window` must outlive this use. `overtaking` stands for shared locks, of which the first
+  /// queues: see `ReaderBackoff`.
+  void begin(const Window& window, LockKind kind) noexcept {
+    window_ = &window;
+    kind_ = kind;
+  }
+  /// Keeps the epoch to the targets that are then admitted.
+  void restrict(const PscwSync& signals) noexcept { signals_ = &signals; }
+  /// Opens `rank` once `post` is done, or at once if it is null.
+  void admit(Rank rank, const match::Request* post) noexcept {
+    contacts_[rank].is_admitted = true;
+    contacts_[rank].post = post;
+  }
+  void bar(Rank rank) noexcept { contacts_[rank].is_admitted = false; }
+
+  [[nodiscard]] const Window& window() const noexcept { return *window_; }
+  [[nodiscard]] std::span<OriginEpoch* const> origin_epochs() const noexcept { return accesses_; }
+  [[nodiscard]] bool takes_locks() const noexcept { return kind_ != LockKind::none; }
+  [[nodiscard]] std::size_t touched() const noexcept { return touched_.size(); }
+  [[nodiscard]] bool contains(Rank rank) const noexcept {
+    return static_cast<std::size_t>(rank) < window_->parts.size();
+  }
+
+  // The fastest cases alone: contiguous operations of up to `eager_limit` bytes on the rank used
+  // last, on the software path, or on any that is touched, on the hardware path. False means that
+  // nothing has been done.
+
+  bool start_small_put(Rank rank, std::size_t index, Bytes values) noexcept {
+    std::uint64_t offset = 0;
+    return rank == recent_rank_ && locate(index, values.size(), recent_part_, offset) &&
+           recent_->start_small_put(values, offset);
+  }
+  bool start_plain(Rank rank, const Operation& operation) {
+    if (operation.bytes - 1 >= eager_limit) return false;
+    if (rank != recent_rank_) return start_plain_in_hardware(rank, operation);
+    std::uint64_t offset = 0;
+    return locate(operation.index, operation.bytes, recent_part_, offset) &&
+           recent_->start_plain(operation, offset);
+  }
+
+  /// Checks where an operation lies, asks for the target's lock if need be, and starts it.
+  Errc start(Rank rank, const Operation& operation, const Typemaps& typemaps, const void* thread,
+             bool follows, Started& started);
+
+  /// Asks for `rank`'s lock, unless this epoch has. Gives `would_block` while that must wait.
+  Errc touch(Rank rank, const void* thread) {
+    return contacts_[rank].is_touched ? success : meet(rank, thread);
+  }
+  /// The fastest case alone, for an epoch that takes locks and has touched nothing: holds a mapped
+  /// part whose lock is free. False means that nothing has been done.
+  bool hold_first(Rank rank, const void* thread) noexcept;
+  /// Null for a rank that is held directly, or has not been touched.
+  [[nodiscard]] OriginEpoch* origin_epoch_at(Rank rank) const noexcept {
+    return contacts_[rank].access;
+  }
+  /// A mapped target whose owner has freed it under this epoch, if there is one.
+  [[nodiscard]] std::optional<Rank> freed_target() const noexcept;
+
+  /// Marks the part as repaired, if that is what the epoch is for.
+  void mark_consistent();
+  /// For an epoch that is about to end without waiting: see `OriginSide::cancel_lock`.
+  void cancel_locks();
+  /// Makes every name of this use stale, and starts to unlock.
+  void unlock();
+  /// After `unlock`: lets the accesses that have not finished do so alone.
+  void end() noexcept;
+  /// `unlock` and `end` at once, if all that the epoch has is one sound part that it holds
+  /// directly.
+  bool end_if_held() noexcept;
+
+ private:
+  struct Contact {
+    OriginEpoch* access = nullptr;
+    LockRequest hold;
+    const match::Request* post = nullptr;
+    bool is_admitted = false;
+    bool is_touched = false;
+    bool is_published = false;
+  };
+
+  static bool locate(std::uint64_t index, std::uint64_t extent, const Part& part,
+                     std::uint64_t& offset) noexcept {
+    return !__builtin_mul_overflow(index, part.unit, &offset) &&
+           lies_within(offset, extent, part.bytes);
+  }
+  bool start_plain_in_hardware(Rank rank, const Operation& operation) noexcept;
+  Errc meet(Rank rank, const void* thread);
+  [[nodiscard]] bool must_wait_to_ask(const void* thread) const noexcept;
+  Errc ask(Rank rank, LockKind kind, const void* thread, OriginEpoch*& access);
+  Errc back_off(const void* thread);
+  void drop_probe();
+  void note_overtaking() noexcept;
+  bool try_hold(Rank rank, LockKind kind) noexcept;
+  void note_touched(Rank rank) noexcept;
+  void remember(Rank rank) noexcept;
+  void publish(Rank rank) noexcept;
+  void count_slow_targets(int change) noexcept {
+    slow_targets.store(slow_targets.load(std::memory_order_relaxed) + change,
+                       std::memory_order_release);
+  }
+
+  static constexpr std::int64_t no_rank = std::numeric_limits<std::int64_t>::min();
+
+  std::int64_t recent_rank_ = no_rank;  // wider than `Rank`, so that no caller can name `no_rank`
+  SoftwareEpoch* recent_ = nullptr;
+  Part recent_part_;
+
+  OriginSide* origin_side_ = nullptr;
+  const Window* window_ = nullptr;
+  const PscwSync* signals_ = nullptr;
+  LockKind kind_ = LockKind::shared;
+  LazyHolder lazy_holder_;
+  OriginEpoch* probe_ = nullptr;  // the empty request of a back-off, which is already unlocking
+  std::optional<Time> backoff_seen_at_;
+  std::vector<detail::MappedTarget> published_;
+  std::vector<Contact> contacts_;
+  std::vector<Rank> touched_;
+  std::vector<OriginEpoch*> accesses_;
+};
+
+}  // namespace oriel::rma

@@ -1,0 +1,199 @@
+// The origin's side of one epoch at one target that it does not reach with loads and stores.
+#pragma once
+
+#include <cstdint>
+#include <oriel/detail/window_calls.hpp>
+
+#include "match/request.hpp"
+#include "rma/cursor.hpp"
+#include "rma/records.hpp"
+#include "transport/channel.hpp"
+
+namespace oriel::rma {
+
+using detail::Operation;
+struct Window;
+
+inline constexpr std::size_t max_coalescing_size = 65'536;
+/// Of `eager_limit` bytes each, for one epoch's credit.
+inline constexpr std::size_t max_receive_buffers = 1024;
+/// The operations that one access keeps waiting.
+inline constexpr std::size_t most_queued = 1024;
+/// An access that has copied this much takes no more. One operation may copy any amount.
+inline constexpr std::size_t most_copied = std::size_t{4} << 20;
+
+/// The epochs that have ended here and are still finishing at one part, beyond which a new one
+/// waits.
+inline constexpr std::ptrdiff_t max_finishing_epochs = 64;
+
+/// Whether it may change the target's memory.
+inline bool is_write(const Operation& operation) noexcept {
+  return operation.kind != Operation::Kind::get && operation.reduction != Reduction::no_op;
+}
+
+/// What a window's options and flavour mean for its accesses.
+struct WindowConfig {
+  std::size_t credit = default_credit;  ///< The bytes of operations that may precede the grant.
+  std::size_t coalescing_size = transport::default_coalescing_size;
+  bool orders_atomics = true;
+  bool is_dynamic = false;
+  bool by_word = false;
+};
+
+/// An operation that outlasts the call that started it. As a request it is done once it needs the
+/// caller's buffers no more, which may be before it is over.
+struct PendingOp : match::Foreign {
+  class OriginEpoch* access = nullptr;  ///< Null once it is over.
+  bool is_held = false;                 ///< By someone who will release it or give it up.
+  bool bars_passing = false;            ///< See `OriginEpoch::bar_passing`.
+  base::ListHook running_hook;
+};
+
+/// What the software path and the hardware path have in common. Their fastest cases are their own,
+/// and take no virtual call.
+class OriginEpoch {
+ public:
+  OriginEpoch(const OriginEpoch&) = delete;
+  OriginEpoch& operator=(const OriginEpoch&) = delete;
+  virtual ~OriginEpoch() = default;
+
+  /// The rank in the window's group, for errors to name.
+  [[nodiscard]] Rank target() const noexcept { return target_; }
+  [[nodiscard]] LockKind kind() const noexcept { return kind_; }
+  /// Whether the lock was granted ahead of a request that waited.
+  [[nodiscard]] bool has_overtaken() const noexcept { return has_overtaken_; }
+  /// Why no more operations can start.
+  [[nodiscard]] Errc error() const noexcept { return error_; }
+
+  /// Starts a checked operation. Gives `would_block` if there is no room. If `followed` is given
+  /// and the operation still needs the caller's buffers, it gets an errand for the caller to hold.
+  Errc start(const Operation& operation, std::uint64_t offset, const Typemaps& typemaps = {},
+             PendingOp** followed = nullptr) {
+    if (error_ != success || operation.bytes == 0) return error_;
+    const Errc outcome = start_sound(operation, offset, typemaps, followed);
+    has_writes_ |= outcome == success && is_write(operation);
+    return outcome;
+  }
+  /// Asks for a flush, unless one covers everything already. Returns a ticket for `flushed`.
+  std::uint64_t flush() {
+    if (std::exchange(unflushed_, false) && error_ == success) {
+      ++flushes_asked_;
+      ask_for_flush();
+    }
+    return flushes_asked_;
+  }
+  /// Before the unlock of a repair: says that it is complete.
+  virtual void mark_consistent() = 0;
+  void unlock() {
+    ungranted_hook.unlink();  // a lock that goes as soon as it comes is in nobody's way
+    unlocking_ = true;
+    if (!ended_) ask_to_unlock();
+  }
+
+  // Each gives `success`, `would_block`, or why it never will succeed.
+
+  /// The request for the lock is ahead of any that this rank's later messages could prompt.
+  [[nodiscard]] Errc placed() const noexcept { return outcome(placed_, error_); }
+  [[nodiscard]] Errc granted() const noexcept { return outcome(granted_, error_); }
+  [[nodiscard]] Errc transferred() const noexcept { return outcome(!borrows(), failure()); }
+  [[nodiscard]] Errc flushed(std::uint64_t ticket) const noexcept {
+    return outcome(granted_ && flushes_answered_ >= ticket, failure());
+  }
+  [[nodiscard]] Errc unlocked() const noexcept { return outcome(ended_, failure()); }
+
+  /// Whether the lock is held, and every operation is known to have been applied.
+  [[nodiscard]] bool is_idle() const noexcept {
+    return !unflushed_ && flushed(flushes_asked_) == success;
+  }
+  /// Whether the target has skipped an operation that nobody followed, since the last such call.
+  bool take_refusal() noexcept { return std::exchange(refused_, false); }
+
+  /// Gives back every borrowed buffer. Writes go on from copies, and reads are dropped.
+  virtual void return_buffers() noexcept = 0;
+  /// The same for one errand, whose result nobody will miss.
+  virtual void give_back(PendingOp& errand) noexcept = 0;
+  /// After `unlock`: frees the access and returns true, or else does so once it has ended.
+  bool retire() noexcept {
+    retired_ = true;
+    if (ended_) recycle();
+    return ended_;
+  }
+
+  // For `OriginSide`.
+
+  /// Returns whether the request for the lock should be cancelled: it is not known to be granted,
+  /// and no write depends on it.
+  bool begin_cancel() noexcept {
+    return granted() == Errc::would_block && !has_writes_ && !std::exchange(is_cancelled_, true);
+  }
+
+  base::ListHook ungranted_hook;  ///< Until the grant is known.
+  base::ListHook finishing_hook;  ///< From retirement until the end.
+  const Window* window = nullptr;
+  const void* asked_by_thread = nullptr;
+  const void* asked_by_epoch = nullptr;
+
+ protected:
+  OriginEpoch() = default;
+
+  static Errc outcome(bool reached, Errc error) noexcept {
+    return error != success || reached ? error : Errc::would_block;
+  }
+  [[nodiscard]] Errc failure() const noexcept {
+    return error_ == success && dropped_reads_ ? Errc::timed_out : error_;
+  }
+  void begin(Rank target, LockKind kind, const WindowConfig& config) noexcept {
+    target_ = target;
+    kind_ = kind;
+    config_ = config;
+    has_writes_ = has_overtaken_ = is_cancelled_ = false;
+    placed_ = granted_ = kind == LockKind::none;
+    unflushed_ = unlocking_ = ended_ = retired_ = dropped_reads_ = refused_ = false;
+    error_ = success;
+    flushes_asked_ = flushes_answered_ = 0;
+  }
+  /// For a queued write that goes on from a copy. The program has its buffer back, and so may take
+  /// the write for issued: until it is, no later operation may go ahead of the queue.
+  void bar_passing(PendingOp& write) noexcept {
+    barring_writes_ += std::exchange(write.bars_passing, true) ? 0 : 1;
+  }
+  /// All of `errand` has been handed to the wire, or never will be.
+  void allow_passing(PendingOp& errand) noexcept {
+    barring_writes_ -= std::exchange(errand.bars_passing, false) ? 1 : 0;
+  }
+  void mark_ended() noexcept {
+    finishing_hook.unlink();
+    ended_ = true;
+    if (retired_) recycle();
+  }
+
+  bool unflushed_ = false;
+  bool has_writes_ = false;  // accepted before the grant, at least
+  bool has_overtaken_ = false;
+  bool is_cancelled_ = false;
+  bool placed_ = false;
+  bool granted_ = false;
+  bool unlocking_ = false;
+  bool ended_ = true;
+  bool retired_ = false;
+  bool dropped_reads_ = false;
+  bool refused_ = false;
+  LockKind kind_ = LockKind::none;
+  Errc error_ = success;
+  std::uint32_t barring_writes_ = 0;
+  std::uint64_t flushes_asked_ = 0;
+  std::uint64_t flushes_answered_ = 0;
+  Rank target_ = 0;
+  WindowConfig config_;
+
+ private:
+  virtual Errc start_sound(const Operation& operation, std::uint64_t offset,
+                           const Typemaps& typemaps, PendingOp** followed) = 0;
+  virtual void ask_for_flush() = 0;
+  virtual void ask_to_unlock() = 0;
+  /// Whether any of the caller's buffers is still needed.
+  [[nodiscard]] virtual bool borrows() const noexcept = 0;
+  virtual void recycle() noexcept = 0;
+};
+
+}  // namespace oriel::rma

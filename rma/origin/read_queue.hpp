@@ -1,0 +1,80 @@
+// The reads that one access has asked for, and where their answers go.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "base/basics.hpp"
+
+namespace oriel::rma {
+
+/// Answers come in the order of the requests, so they carry no address. The bytes outstanding are
+/// bounded, which bounds what the target may have to queue.
+class ReadQueue {
+ public:
+  /// The answer goes to the errand if there is one, or else to `to`, or else nowhere.
+  struct Read {
+    std::byte* to;
+    std::size_t size;
+    struct SoftwareOp* errand;
+  };
+
+  [[nodiscard]] bool empty() const noexcept { return oldest_ == reads_.size(); }
+  [[nodiscard]] bool has_room() const noexcept { return outstanding_ < std::size_t{320} << 10; }
+  /// Large reads stop sooner, so that small ones can pass them.
+  [[nodiscard]] bool has_room_for_bulk() const noexcept {
+    return outstanding_ < std::size_t{192} << 10;
+  }
+
+  /// The bytes asked for since `clear`.
+  [[nodiscard]] std::uint64_t asked() const noexcept { return asked_; }
+
+  void push(const Read& read) {
+    asked_ += read.size;
+    reads_.push_back(read);
+    outstanding_ += read.size + cost_of_each;
+  }
+
+  /// Takes the next `size` bytes off the oldest read. False if it lacks fewer.
+  bool take(std::size_t size, Read& taken) noexcept {
+    if (empty() || size > reads_[oldest_].size) return false;
+    Read& read = reads_[oldest_];
+    taken = read;
+    if (read.to != nullptr) read.to += size;
+    read.size -= size;
+    outstanding_ -= size;
+    if (read.size == 0) pop();
+    return true;
+  }
+
+  /// Of the reads that have no errand. Returns whether there were any.
+  bool discard_answers() noexcept {
+    bool any = false;
+    for (Read& read : std::span(reads_).subspan(oldest_)) {
+      any |= std::exchange(read.to, nullptr) != nullptr;
+    }
+    return any;
+  }
+  void clear() noexcept {
+    reads_.clear();
+    oldest_ = outstanding_ = asked_ = 0;
+  }
+
+ private:
+  static constexpr std::size_t cost_of_each = 56;
+
+  void pop() noexcept {
+    outstanding_ -= cost_of_each;
+    if (2 * ++oldest_ < reads_.size()) return;
+    reads_.erase(reads_.begin(), reads_.begin() + static_cast<std::ptrdiff_t>(oldest_));
+    oldest_ = 0;
+  }
+
+  std::vector<Read> reads_;
+  std::size_t oldest_ = 0;
+  std::size_t outstanding_ = 0;
+  std::uint64_t asked_ = 0;
+};
+
+}  // namespace oriel::rma

@@ -1,0 +1,53 @@
+// Finding a server's window by its name.
+#pragma once
+
+#include <algorithm>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <optional>
+#include <string_view>
+
+#include "rma/target/target_region.hpp"
+#include "transport/connection.hpp"
+
+namespace oriel::rma {
+
+inline constexpr std::size_t max_name_length = 100;
+
+/// Names are printable ASCII.
+inline bool is_valid_name(std::string_view name) noexcept {
+  return !name.empty() && name.size() <= max_name_length &&
+         std::ranges::all_of(name, [](char letter) { return letter >= ' ' && letter <= '~'; });
+}
+
+/// The body of the one record in a run of `Service::name_replies`. A request's is the name, and the
+/// channel is the asker's number for the question.
+struct NameReply {
+  Le64 key;  ///< 0 if the server has no such window.
+  Le64 bytes;
+  Le32 receive_buffers;
+  std::uint8_t by_word;
+};
+
+/// The window that a run of requests asks for, if it is sound and there is one.
+TargetRegion* find_named(const TargetRegions& exposures, Bytes records);
+/// `exposure` may be null.
+void answer_lookup(transport::Connection& to, std::uint32_t number, const TargetRegion* exposure);
+
+/// A client's open questions.
+class NameLookups {
+ public:
+  /// Returns the question's number.
+  std::uint32_t ask(transport::Connection& server, std::string_view name);
+  [[nodiscard]] std::optional<NameReply> answer_to(std::uint32_t number) const {
+    return answers_.at(number);
+  }
+  void forget(std::uint32_t number) noexcept { answers_.erase(number); }
+
+  bool on_run(std::uint32_t number, Bytes records);
+
+ private:
+  boost::unordered_flat_map<std::uint32_t, std::optional<NameReply>> answers_;
+  std::uint32_t asked_ = 0;
+};
+
+}  // namespace oriel::rma

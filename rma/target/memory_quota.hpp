@@ -1,0 +1,33 @@
+// A cap on the heap that peers who are not trusted can make a host take.
+#pragma once
+
+#include "rma/target/target_side.hpp"
+#include "transport/peers.hpp"
+
+namespace oriel::rma {
+
+/// Past the cap, the connections that take the most end with `out_of_memory`.
+class MemoryQuota {
+ public:
+  /// For the peers' epochs, and the replies that wait for them.
+  static constexpr std::size_t limit = std::size_t{64} << 20;
+
+  MemoryQuota(transport::Peers& peers, TargetSide& target_side) noexcept
+      : peers_(peers), target_side_(target_side) {}
+
+  /// Stands in for `TargetSide::on_run`.
+  bool on_run(transport::Connection& from, std::uint32_t slot, Bytes records);
+  /// The heap may have grown by this much.
+  void charge(std::size_t bytes) {
+    if ((unaudited_ += bytes) >= limit / 16) audit();
+  }
+
+ private:
+  void audit();
+
+  transport::Peers& peers_;
+  TargetSide& target_side_;
+  std::size_t unaudited_ = 0;
+};
+
+}  // namespace oriel::rma

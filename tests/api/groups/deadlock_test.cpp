@@ -1,0 +1,94 @@
+// Ranks that wait for each other in different groups or windows. Each test makes a node of its own.
+#include <array>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "../harness.hpp"
+
+namespace oriel::test {
+namespace {
+
+/// The last rank skips a call, and goes on to the window's end.
+class Deadlock : public ::testing::Test {
+ protected:
+  /// Expects the call of some rank to name the skipper's, and those of the others to fail somehow.
+  void expect_named(const std::string& words, const std::function<void(Window<Word>&)>& call) {
+    Group witnesses = world.duplicate();
+    int named = 0;
+    try {
+      auto window = Window<Word>::allocate(world, 1);
+      if (world.rank() != skipper) call(window);
+    } catch (const Error& error) {
+      named = std::string(error.what()).find(words) != std::string::npos ? 1 : 0;
+    }
+    EXPECT_GE(witnesses.allreduce(named, Reduction::sum), 1);
+  }
+
+  // A rank that the broadcast did reach hears of the mistake only as it leaves.
+  Node node{{.failure_handler = [](const Error& error) {
+    EXPECT_EQ(error.code(), Errc::invalid_argument);
+  }}};
+  Group& world = node.world();
+  const Rank skipper = world.size() - 1;
+  const std::string last = "rank " + std::to_string(skipper);
+};
+
+TEST_F(Deadlock, OfABarrierWithAWindowsDestructorNamesBoth) {
+  expect_named("called barrier where " + last + " called free or ~Window",
+               [&](Window<Word>& /*window*/) { world.barrier(); });
+}
+
+TEST_F(Deadlock, OfALongBroadcastThatOnlyItsRootWaitsIn) {
+  Bytes data(rendezvous_size);
+  expect_named(last + " called free or ~Window",
+               [&](Window<Word>& /*window*/) { world.broadcast(0, data); });
+}
+
+TEST_F(Deadlock, OfAReceive) {
+  expect_named("deadlock with the job's " + last + ", which waits in free or ~Window",
+               [&](Window<Word>& /*window*/) {
+                 if (world.rank() == 0) world.receive(skipper, 1, {});
+               });
+}
+
+TEST_F(Deadlock, OfAnExposure) {
+  expect_named("wait for an exposure", [&](Window<Word>& window) {
+    if (world.rank() == 0) window.post(std::array{skipper}).wait();
+  });
+}
+
+TEST(DeadlockOfDestructors, GoesToTheHandler) {
+  int failures = 0;
+  Node node({.failure_handler = [&](const Error& error) {
+    EXPECT_NE(std::string(error.what()).find("on another group or window"), std::string::npos);
+    ++failures;
+  }});
+  std::array<std::optional<Window<Word>>, 2> windows;
+  for (auto& window : windows) window = Window<Word>::allocate(node.world(), 1);
+  windows[node.world().rank() == 0 ? 0 : 1].reset();
+  windows = {};
+  EXPECT_GE(node.world().allreduce(failures, Reduction::sum), 1);
+}
+
+// Rank 0 is busy, and each other rank waits for the one before it. Then rank 0 has a second thread.
+TEST_F(Deadlock, IsNotALongChainOfWaitsNorACycleThatAnotherThreadBreaks) {
+  constexpr auto long_enough = 80 * briefly;
+  const Rank me = world.rank();
+  const Rank next = (me + 1) % world.size();
+  const Rank previous = (me + skipper) % world.size();
+  const auto pass_on = [&] { notify(world, next); };
+  for (const bool has_thread : {false, true}) {
+    std::jthread starter;
+    const auto start = [&] {
+      std::this_thread::sleep_for(long_enough);
+      pass_on();
+    };
+    if (me == 0) has_thread ? void(starter = std::jthread(start)) : start();
+    EXPECT_NO_THROW(wait_for(world, previous));
+    if (me != 0) pass_on();
+  }
+}
+
+}  // namespace
+}  // namespace oriel::test

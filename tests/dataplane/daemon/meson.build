@@ -1,0 +1,59 @@
+# Real dataplanes, servers and clients, as the test's own children.
+daemon_test = executable(
+  'daemon_test',
+  '../../cli/command.cpp',
+  '../../api/shm/job.cpp',
+  'dataplane.cpp',
+  'death_test.cpp',
+  'protocol_violation_test.cpp',
+  'service_address_test.cpp',
+  'service_leaving_test.cpp',
+  'service_test.cpp',
+  'serving_test.cpp',
+  'settings_test.cpp',
+  'stat_test.cpp',
+  # For the programs that speak the protocol by hand. The layers would take far longer to link.
+  files(
+    '../../../dataplane/bootstrap/control_socket.cpp',
+    '../../../drivers/fork.cpp',
+    '../../../drivers/local_socket.cpp',
+    '../../../drivers/public_socket.cpp',
+    '../../../pools/segment.cpp',
+  ),
+  cpp_args: [
+    '-DORIEL_COMMAND="@0@"'.format(oriel_command.full_path()),
+    '-DORIEL_EXAMPLE_SETTINGS="@0@"'.format(meson.project_source_root() / 'share/dataplane.toml'),
+  ],
+  dependencies: [launcher_dep, oriel_dep, boost, json, gtest_without_main, gmock, threads],
+  override_options: ['optimization=0'],
+)
+
+foreach name, filter : {
+  'serving': 'Serving.*:Attaching.*',
+  'deaths': 'AProgram.*:TheDataplane.*:Sigterm.*',
+  'nonsense': 'Nonsense.*',
+  'services': 'Service*',
+  'settings': 'Settings.*',
+  'stat': 'Stat*',
+}
+  test(
+    'daemon_' + name,
+    daemon_test,
+    args: '--gtest_filter=' + filter,
+    depends: oriel_command,
+    suite: 'daemon',
+    is_parallel: false,
+    timeout: 240,
+  )
+endforeach
+
+foreach seat : ['linked', 'dataplane']
+  test(
+    'capture_' + seat,
+    find_program('capture_test.sh'),
+    args: [oriel_command, api_behaviours, files('../../../share/oriel.lua'), seat],
+    suite: 'daemon',
+    is_parallel: false,
+    timeout: 120,
+  )
+endforeach

@@ -1,0 +1,237 @@
+// What becomes of messages and replies when a client or its server leaves.
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "tests/dataplane/daemon/service.hpp"
+
+namespace oriel::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+TEST_P(Service, AnAnswerNeverReachesTheNextClientOfItsRank) {
+  options.max_clients = 1;
+  const Flag is_second_in;
+  serve([&](Node& node) {
+    Group& world = node.world();
+    is_serving_.raise();
+    is_second_in.wait();
+    EXPECT_EQ(world.receive(any_source, 1, {}).source, 1);
+    EXPECT_EQ(error_of([&] { world.send(1, 1, {}); }), Errc::peer_lost);
+    EXPECT_EQ(world.try_send(1, 1, {}), Errc::peer_lost);
+    EXPECT_EQ(world.receive(any_source, 2, {}).source, 1);
+    world.send(1, 2, {});
+    stay();
+  });
+  run_client([](Node& node) { node.world().send(0, 1, {}); });
+  run_client([&](Node& node) {
+    node.world().send(0, 2, {});
+    is_second_in.raise();
+    EXPECT_EQ(node.world().receive(0, any_tag, {}).tag, 2);
+  });
+}
+
+Rank take_order(Node& server) { return server.world().receive(any_source, 1, {}).source; }
+
+TEST_P(Service, ARankThatIsOwedAReplyIsHeldWhileOthersComeAndGo) {
+  options.max_clients = 6;
+  constexpr int later_clients = 12;
+  serve([this](Node& node) {
+    is_serving_.raise();
+    const Rank first = take_order(node);
+    for (int client = 0; client < later_clients; ++client) {
+      const Rank rank = take_order(node);
+      EXPECT_NE(rank, first);
+      EXPECT_LE(rank, 6);
+      node.world().send(rank, 1, {});
+    }
+    EXPECT_EQ(error_of([&] { node.world().send(first, 1, {}); }), Errc::peer_lost);
+    stay();
+  });
+  run_client([](Node& node) { node.world().send(0, 1, {}); });
+  for (int client = 0; client < later_clients; ++client) {
+    run_client([](Node& node) {
+      node.world().send(0, 1, {});
+      node.world().receive(0, 1, {});
+    });
+  }
+}
+
+TEST_P(Service, ARankThatIsOwedAReplyIsToldFromThoseThatSaidFarewell) {
+  options.max_clients = 8;
+  constexpr int later_clients = 12;
+  constexpr Tag farewell = 2;
+  serve([this](Node& node) {
+    is_serving_.raise();
+    node.world().send(take_order(node), 1, {});
+    const Rank first = take_order(node);
+    for (int client = 0; client < later_clients; ++client) {
+      const Rank rank = take_order(node);
+      EXPECT_NE(rank, first);
+      node.world().send(rank, 1, {});
+      node.world().receive(rank, farewell, {});
+    }
+    stay();
+  });
+  for (int client = 0; client <= later_clients; ++client) {
+    run_client([client](Node& node) {
+      node.world().send(0, 1, {});
+      node.world().receive(0, 1, {});
+      node.world().send_synchronous(0, client == 0 ? 1 : farewell, {});
+    });
+  }
+}
+
+TEST_P(Service, ALateReplyIsRefusedEvenIfItsRankHadToBeGivenAgain) {
+  options.max_clients = 1;
+  serve([this](Node& node) {
+    is_serving_.raise();
+    const Rank first = take_order(node);
+    const Rank second = take_order(node);
+    EXPECT_EQ(error_of([&] { node.world().send(first, 10, {}); }), Errc::peer_lost);
+    node.world().send(second, 20, {});
+    stay();
+  });
+  run_client([](Node& node) { node.world().send(0, 1, {}); });
+  run_client([](Node& node) {
+    node.world().send(0, 1, {});
+    EXPECT_EQ(node.world().receive(0, any_tag, {}).tag, 20);
+  });
+}
+
+TEST_P(Service, ClientsWhoseLastMessageNeedsNoReplyAllGetTheirs) {
+  options.max_clients = 2;
+  constexpr int clients = 6;
+  serve([this](Node& node) {
+    is_serving_.raise();
+    for (int client = 0; client < clients; ++client) {
+      const Rank rank = take_order(node);
+      node.world().send(rank, 1, {});
+      node.world().receive(rank, 1, {});
+    }
+    stay();
+  });
+  for (int client = 0; client < clients; ++client) {
+    run_client([](Node& node) {
+      node.world().send(0, 1, {});
+      node.world().receive(0, 1, {});
+      node.world().send(0, 1, {});
+    });
+  }
+}
+
+TEST_P(Service, AScopedPutThatIsRefusedEndsItsClientUnsuccessfully) {
+  serve_counters(Rights::read_only);
+  const std::string errors = place.directory() / "errors";
+  Child& client = start_client([&](Node& node) {
+    ASSERT_NE(std::freopen(errors.c_str(), "w", stderr), nullptr);
+    Window<Word>::open(node, "counters").lock(0, Lock::shared).put(0, 1);
+  });
+  EXPECT_FALSE(client.passes());
+  std::string said;
+  std::getline(std::ifstream(errors), said);
+  EXPECT_THAT(said,
+              HasSubstr("no call collected: an earlier epoch's unlock on rank 0: clients may"));
+}
+
+TEST_P(Service, AServerIsNotEndedByClientsThatDieWithItsReplies) {
+  const Flag has_replied;
+  const Flag is_dead;
+  Child& server = serve([&](Node& node) {
+    is_serving_.raise();
+    const Rank client = take_order(node);
+    (void)node.world().send_synchronous_async(client, 1, {});
+    has_replied.raise();
+    is_dead.wait();
+  });
+  Child& client = start_client([](Node& node) {
+    node.world().send(0, 1, {});
+    ::pause();
+  });
+  has_replied.wait();
+  client.kill();
+  is_dead.raise();
+  EXPECT_TRUE(server.passes());
+}
+
+TEST_P(Service, ALeavingClientDeliversASendThatItGaveUp) {
+  const auto large = bytes_from(100'000, 1);
+  const Flag is_leaving;
+  serve([&](Node& node) {
+    is_serving_.raise();
+    is_leaving.wait();
+    std::vector<std::uint8_t> inbox(large.size());
+    node.world().receive(any_source, 1, inbox);
+    EXPECT_EQ(inbox, large);
+    stay();
+  });
+  run_client([&](Node& node) {
+    (void)node.world().send_async(0, 1, large);
+    is_leaving.raise();
+  });
+}
+
+TEST_P(Service, ASendThatTheServerNeverReceivesFailsItsClientsClose) {
+  serve_counters();
+  options.peer_timeout = std::chrono::seconds(1);
+  run_client([](Node& node) {
+    EXPECT_EQ(error_of([&] { node.world().send_synchronous(0, 6, {}, Deadline::immediate()); }),
+              Errc::timed_out);
+    const Request held = node.world().send_synchronous_async(0, 7, {});
+    EXPECT_THAT(refusal(Errc::peer_lost, [&] { node.close(); }), HasSubstr("tag 7"));
+  });
+}
+
+TEST_P(Service, AStoppedClientDoesNotKeepItsServerFromLeaving) {
+  options.peer_timeout = std::chrono::seconds(1);
+  const Flag has_order;
+  const Flag is_stopped;
+  Child& server = serve([&](Node& node) {
+    is_serving_.raise();
+    const Rank client = take_order(node);
+    has_order.raise();
+    is_stopped.wait();
+    node.world().send(client, 1, {});
+  });
+  Child& client = start_client([](Node& node) {
+    node.world().send(0, 1, {});
+    ::pause();
+  });
+  has_order.wait();
+  client.stop();
+  is_stopped.raise();
+  EXPECT_TRUE(server.passes());
+}
+
+TEST_P(Service, ALastSendToAServerThatDiesIsReportedUnlessTheClientWasTold) {
+  Child& server = serve_counters();
+  const Flag is_stopped;
+  const std::array<Flag, 2> is_in;
+  const std::array<Flag, 2> has_sent;
+  std::vector<Child*> clients;
+  for (const bool is_told : {false, true}) {
+    clients.push_back(&start_client([&, is_told](Node& node) {
+      (void)Window<Word>::open(node, "counters");
+      is_in[is_told ? 1 : 0].raise();
+      is_stopped.wait();
+      // Through a dataplane, a short message would be acknowledged for the stopped server.
+      dataplane ? void(node.world().send_synchronous_async(0, 1, {})) : node.world().send(0, 1, {});
+      has_sent[is_told ? 1 : 0].raise();
+      if (!is_told) {
+        EXPECT_EQ(error_of([&] { node.close(); }), Errc::peer_lost);
+      } else {
+        EXPECT_EQ(error_of([&] { node.world().receive(0, 1, {}); }), Errc::peer_lost);
+      }
+    }));
+  }
+  for (const Flag& flag : is_in) flag.wait();
+  server.stop();
+  is_stopped.raise();
+  for (const Flag& flag : has_sent) flag.wait();
+  server.kill();
+  for (Child* client : clients) EXPECT_TRUE(client->passes());
+}
+
+}  // namespace
+}  // namespace oriel::test

@@ -1,0 +1,108 @@
+// What a dataplane's client knows of its messages' fate. The test plays the dataplane.
+#include <gtest/gtest.h>
+#include <sys/socket.h>
+
+#include "pools/segment.hpp"
+#include "transport/relay/relay.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::transport {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Relayed : public ::testing::Test, public Receiver {
+ protected:
+  Relayed() {
+    tell({RelayOp::opened, 0, 0, 1}, Le16(1000));
+    run_for(1ms);
+  }
+
+  bool on_run(Connection& /*from*/, const RunHeader& /*run*/, Bytes /*records*/,
+              pools::Fragment* /*frame*/) override {
+    return true;
+  }
+  void on_lost(Rank /*peer*/, Errc /*cause*/) override {}
+
+  Relay::Resources attach() {
+    std::array<int, 2> ends{};
+    ::socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data());
+    dataplanes_end = base::Descriptor(ends[1]);
+    return {base::Descriptor(ends[0]), base::Descriptor(),
+            pools::Mapping::shared(segment, sizeof(RelaySegment)),
+            std::make_shared<pools::Arena>(4096), 1s};
+  }
+  template <class... Body>
+  void tell(RelayHeader header, const Body&... body) {
+    [[maybe_unused]] std::byte* at = write(completions.frame(), header);
+    ((at = write(at, body)), ...);
+    completions.publish(at - completions.frame());
+  }
+  void send(Service service) {
+    Channel(connection, service, 0).post(0, 0);
+    transport.transmit();
+  }
+  void lose_peer() {
+    tell({RelayOp::lost, static_cast<std::uint8_t>(Errc::peer_lost)});
+    run_for(1ms);
+    ASSERT_EQ(connection.error(), Errc::peer_lost);
+  }
+  void run_for(Duration duration) {
+    for (const Time end = now + duration; now < end;) transport.poll(now += 10ms);
+  }
+
+  Time now{1s};
+  Counters counters;
+  pools::FragmentPool pool{{.frames = 256, .for_ports = false}};
+  base::Descriptor segment = pools::make_segment("line", sizeof(RelaySegment));
+  pools::Mapping line = pools::Mapping::shared(segment, sizeof(RelaySegment));
+  drivers::shm::RingWriter completions{
+      reinterpret_cast<RelaySegment*>(line.bytes().data())->completions};
+  base::Descriptor dataplanes_end;
+  Relay relay{attach()};
+  Transport transport{pool, counters};
+  Connection& connection =
+      transport
+          .add_endpoint({{Bytes(line.bytes()).first(16), 0, 1, {}}, *this, 1s}, {{.relay = &relay}})
+          .connect(0);
+};
+
+TEST_F(Relayed, AMessageThatWasNotReportedDeliveredIsLostWithThePeer) {
+  send(Service::messages);
+  send(Service::messages);
+  tell({RelayOp::delivered}, Le64(1));
+  lose_peer();
+  EXPECT_TRUE(connection.lost_messages());
+}
+
+TEST_F(Relayed, AMessageIsNotLostWithAPeerThatLeftInGoodOrder) {
+  send(Service::messages);
+  tell({RelayOp::left});
+  lose_peer();
+  EXPECT_FALSE(connection.lost_messages());
+}
+
+TEST_F(Relayed, AMessageThatWasDeliveredIsNotLostWithTheDataplane) {
+  send(Service::messages);
+  send(Service::message_control);
+  tell({RelayOp::delivered}, Le64(1));
+  dataplanes_end = base::Descriptor();
+  run_for(1s);
+  EXPECT_EQ(connection.error(), Errc::dataplane_lost);
+  EXPECT_FALSE(connection.lost_messages());
+}
+
+TEST_F(Relayed, ClosingWaitsForAMessageAndNotForCredit) {
+  send(Service::messages);
+  send(Service::message_control);
+  connection.close();
+  run_for(1min);
+  EXPECT_EQ(connection.error(), success);
+  tell({RelayOp::delivered}, Le64(1));
+  run_for(2s);
+  EXPECT_NE(connection.error(), success);
+  EXPECT_FALSE(connection.lost_messages());
+}
+
+}  // namespace
+}  // namespace oriel::transport
