@@ -134,6 +134,7 @@ class Connection {
   [[nodiscard]] bool has_opened() const noexcept { return has_opened_; }
   Outbox& outbox() noexcept { return outbox_; }
   Connection& bulk() noexcept { return *this; }
+  [[nodiscard]] const Connection& bulk() const noexcept { return *this; }
   [[nodiscard]] std::size_t queued_bytes() const noexcept {
     return outbox_.queued_frames() * max_payload_;
   }

@@ -46,7 +46,7 @@ void command_round_trip(benchmark::State& state) {
     BareEngine program(far.progress_mode());
     transport::Relay& relay = *program.runtime.relay();
     const auto command = [&] {
-      program.seat.run({}, [&relay, ticket = std::uint64_t{0}]() mutable {
+      program.executor.run({}, [&relay, ticket = std::uint64_t{0}]() mutable {
         if (ticket == 0) ticket = relay.echo();
         return relay.has_echoed(ticket) ? success : Errc::would_block;
       });

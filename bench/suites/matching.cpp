@@ -58,10 +58,10 @@ void posted(benchmark::State& state, Pattern pattern) {
 
 // As in an inbox, each message is in its source's queue and in the one for all sources.
 void unexpected(benchmark::State& state, Pattern pattern) {
-  std::vector<Arrival> arrivals(state.range(0));
+  std::vector<InboundMessage> arrivals(state.range(0));
   UnexpectedFromOne from_one;
   UnexpectedFromAll from_all;
-  const auto arrive = [&](Arrival& arrival) {
+  const auto arrive = [&](InboundMessage& arrival) {
     from_one.push_back(arrival);
     from_all.push_back(arrival);
   };
@@ -71,7 +71,7 @@ void unexpected(benchmark::State& state, Pattern pattern) {
   }
   Tags tags(arrivals.size());
   for ([[maybe_unused]] auto iteration : state) {
-    Arrival* found =
+    InboundMessage* found =
         pattern == Pattern::named ? from_one.find(tags.next()) : from_all.find(any_tag);
     if (found == nullptr) {
       state.SkipWithError("no message matched");

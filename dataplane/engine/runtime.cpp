@@ -181,7 +181,7 @@ void Runtime::attach(DaemonLink& link, std::span<const WireAddress> ranks, Paths
 }
 
 base::Doorbell& Runtime::doorbell() noexcept {
-  if (has_rings_) return mesh_->porch(mesh_->own_slot()).doorbell();
+  if (has_rings_) return mesh_->notify_page(mesh_->own_slot()).doorbell();
   if (rejoin_state_ != nullptr) return rejoin_state_->doorbell;
   if (relay_) return relay_->doorbell();
   return wire_.doorbell() != nullptr ? *wire_.doorbell() : doorbell_;

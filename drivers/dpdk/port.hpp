@@ -11,17 +11,12 @@
 #include <vector>
 
 #include "base/descriptor.hpp"
+#include "drivers/inet/udp_headers.hpp"
 
 struct rte_device;
 struct rte_eth_dev_info;
 
 namespace oriel::drivers::dpdk {
-
-/// The checksums that a port computes on the way out.
-struct inet::Offloads {
-  bool ip_checksum = false;
-  bool udp_checksum = false;
-};
 
 /// A port has a pair of queues for each, as far as the device allows.
 using ReceivePools = std::vector<rte_mempool*>;

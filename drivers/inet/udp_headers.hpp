@@ -9,10 +9,15 @@
 #include <cstddef>
 #include <cstring>
 
-#include "drivers/dpdk/port.hpp"
 #include "pools/fragment.hpp"
 
 namespace oriel::drivers::inet {
+
+/// The checksums that a port computes on the way out.
+struct Offloads {
+  bool ip_checksum = false;
+  bool udp_checksum = false;
+};
 
 /// One end of a flow. The address and the port are in network order.
 struct UdpAddress {

@@ -364,7 +364,7 @@ TEST_F(Ethdev, CountsAndFreesWhatAFullPortRefuses) {
   EXPECT_EQ(on_wire().size() + counters.dropped_no_room, more_than_the_ring);
 }
 
-TEST(inet::UdpTemplate, LeavesToThePortExactlyTheChecksumsThatItOffloads) {
+TEST(UdpTemplate, LeavesToThePortExactlyTheChecksumsThatItOffloads) {
   pools::FragmentPool pool({.frames = 256});
   const inet::UdpAddress from = station(1);
   const inet::UdpAddress to = station(2);

@@ -25,7 +25,7 @@ class PeerLeaves : public testing::Test {
   /// As the program's wait does, it gives up once nothing can come.
   Errc wait(match::Receive& posted) {
     EXPECT_TRUE(network.run_until([&] {
-      return posted.done || (posted.arrival == nullptr && stayer.receiver().is_exhausted(1));
+      return posted.done || (posted.message == nullptr && stayer.receiver().is_exhausted(1));
     }));
     return stayer.cancel(posted) ? Errc::peer_lost : posted.error;
   }

@@ -104,8 +104,8 @@ TEST(WaitingMessages, AreLentInTheirFragmentsAndCompactedWhenThePoolIsLow) {
   ASSERT_EQ(network.wait(claim), success);
   Bytes lent;
   ASSERT_EQ(receiver.receiver().view_payload(claim, lent), success);
-  ASSERT_NE(claim.arrival->fragment, nullptr);
-  const Bytes frame = claim.arrival->fragment->bytes();
+  ASSERT_NE(claim.message->fragment, nullptr);
+  const Bytes frame = claim.message->fragment->bytes();
   EXPECT_GT(lent.data(), frame.data());
   EXPECT_LE(lent.data() + lent.size(), frame.data() + frame.size());
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "lives.hpp"
+#include "incarnations.hpp"
 
 namespace oriel::test {
 namespace {

@@ -1,5 +1,5 @@
 // Programs whose ranks are out of step, and one whose logs an earlier release has kept.
-#include "lives.hpp"
+#include "incarnations.hpp"
 #include "stored_job.hpp"
 
 namespace oriel::test {

@@ -1,5 +1,5 @@
 // Jobs that cannot recover, or that do what no replay covers. job_test.cpp checks what is said.
-#include "lives.hpp"
+#include "incarnations.hpp"
 
 namespace oriel::test {
 namespace {

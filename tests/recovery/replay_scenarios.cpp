@@ -2,7 +2,7 @@
 #include <numeric>
 #include <random>
 
-#include "lives.hpp"
+#include "incarnations.hpp"
 
 namespace oriel::test {
 namespace {

@@ -1,0 +1,1 @@
+telemetry_sources = files('telemetry.cpp')
