@@ -224,16 +224,16 @@ void Receiver::add_rendezvous(SourceState& peer, const Status& status, std::uint
 bool Receiver::on_data(Rank source, Bytes records) {
   SourceState& peer = source_state(source);
   return for_each<RecordHeader>(records, [&](const RecordHeader& header, Bytes body) {
-    const auto id = take_copy<Le32>(body);
-    const auto found = id ? peer.rendezvous.find(*id) : peer.rendezvous.end();
+    const auto chunk = decode_data(header, body);
+    const auto found = chunk ? peer.rendezvous.find(chunk->id) : peer.rendezvous.end();
     if (found == peer.rendezvous.end() || found->second->awaits_match) return false;
-    switch (static_cast<DataRecord>(header.kind)) {
+    switch (chunk->kind) {
       case DataRecord::piece:
-        return on_piece(*found->second, body);
+        return on_piece(*found->second, chunk->body);
       case DataRecord::loan:
         return on_loan(*found->second);
       case DataRecord::placed:
-        return on_placed(*found->second, body);
+        return on_placed(*found->second, chunk->body);
     }
     return false;
   });

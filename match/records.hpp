@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <oriel/types.hpp>
 
 #include "transport/wire_format.hpp"
@@ -52,6 +53,35 @@ enum class DataRecord : std::uint8_t {
   loan,    ///< Its next bytes are on loan with the frame.
   placed,  ///< Then the 32-bit size of its next bytes, which a dataplane has put in their place.
 };
+
+/// A decoded record of `Service::message_data`.
+struct DataChunk {
+  DataRecord kind;
+  std::uint32_t id;
+  Bytes body;  ///< What follows the id.
+};
+
+/// Gives nothing if the record is too short for an id.
+inline std::optional<DataChunk> decode_data(const transport::RecordHeader& header,
+                                            Bytes body) noexcept {
+  const auto* id = take<Le32>(body);
+  if (id == nullptr) return std::nullopt;
+  return DataChunk{static_cast<DataRecord>(header.kind), *id, body};
+}
+
+inline constexpr std::size_t data_header_size = sizeof(transport::RecordHeader) + sizeof(Le32);
+
+/// Starts a record that has `size` bytes after the id, and returns where they go.
+inline std::byte* write_data_header(std::byte* at, std::uint32_t id, std::size_t size,
+                                    DataRecord kind = DataRecord::piece) noexcept {
+  return transport::write(transport::write_header(at, kind, sizeof(Le32) + size), Le32(id));
+}
+
+/// Writes a whole `placed` record, and returns its end.
+inline std::byte* write_placed(std::byte* at, std::uint32_t id, std::size_t size) noexcept {
+  at = write_data_header(at, id, sizeof(Le32), DataRecord::placed);
+  return transport::write(at, Le32(static_cast<std::uint32_t>(size)));
+}
 
 struct Envelope {
   Le32 sequence;

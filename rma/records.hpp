@@ -46,6 +46,12 @@ enum class ReplyRecord : std::uint8_t {
   placed,   ///< The 32-bit size of `data` that a dataplane has put in its place.
 };
 
+/// Writes a whole `placed` record, and returns its end.
+inline std::byte* write_placed(std::byte* at, std::size_t size) noexcept {
+  at = transport::write_header(at, ReplyRecord::placed, sizeof(Le32));
+  return transport::write(at, Le32(static_cast<std::uint32_t>(size)));
+}
+
 enum class LockKind : std::uint8_t {
   shared,
   exclusive,
