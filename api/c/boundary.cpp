@@ -12,7 +12,7 @@
 namespace oriel::c {
 namespace {
 
-// The enumerations run in step from their first values, which tests/c checks one by one.
+// The C constants have the same values as the C++ enumerators. tests/c checks each one.
 static_assert(ORIEL_LINK_FAILED == static_cast<int>(Errc::link_failed));
 static_assert(ORIEL_LOCATED_DOUBLE_DOUBLE == datatype::element_count - 1);
 static_assert(ORIEL_MAX_LOC == datatype::reduction_count - 1);
@@ -21,26 +21,26 @@ static_assert(ORIEL_ANY_SOURCE == any_source && ORIEL_ANY_TAG == any_tag);
 // Of a fixed size, so that running out of memory can be reported too.
 thread_local std::array<char, 1024> last_error;
 
-int note(int code, const char* words) noexcept {
-  std::snprintf(last_error.data(), last_error.size(), "%s", words);
+int set_last_error(int code, const char* message) noexcept {
+  std::snprintf(last_error.data(), last_error.size(), "%s", message);
   return code;
 }
 
 }  // namespace
 
-// Short of an `Error`, the library throws only when the heap or the system refuses it something.
-int note_exception(oriel_status* status, std::size_t* index) noexcept {
+// Any exception other than one of Oriel's errors means that memory or another resource ran out.
+int record_exception(oriel_status* status, std::size_t* index) noexcept {
   try {
     throw;
   } catch (const detail::RequestError& error) {
     if (error.code() == Errc::truncated) report(error.status, status);
     if (index != nullptr && error.index) *index = *error.index;
-    return note(error.code().value(), error.what());
+    return set_last_error(error.code().value(), error.what());
   } catch (const Error& error) {
     const bool is_ours = error.code().category() == error_category();
-    return note(is_ours ? error.code().value() : ORIEL_OUT_OF_MEMORY, error.what());
+    return set_last_error(is_ours ? error.code().value() : ORIEL_OUT_OF_MEMORY, error.what());
   } catch (const std::exception& error) {
-    return note(ORIEL_OUT_OF_MEMORY, error.what());
+    return set_last_error(ORIEL_OUT_OF_MEMORY, error.what());
   }
 }
 

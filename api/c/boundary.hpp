@@ -1,4 +1,5 @@
-// Where C meets C++: exceptions become codes, and arguments are checked and translated.
+// The boundary between C and C++: exceptions become codes, and arguments are checked and
+// translated.
 #pragma once
 
 #include <oriel/oriel.h>
@@ -19,11 +20,12 @@ struct oriel_layout {
 
 namespace oriel::c {
 
-/// Keeps the words of the exception being handled for `oriel_last_error`, and returns its code.
+/// Saves the message of the exception being handled for `oriel_last_error`, and returns its code.
 /// A failed request also fills in `status` and `index`, where it has them and they are not null.
-int note_exception(oriel_status* status, std::size_t* index) noexcept;
+int record_exception(oriel_status* status, std::size_t* index) noexcept;
 
-/// Runs the body of a C function, which returns nothing or else whether it has finished.
+/// Runs the body of a C function, and turns exceptions into codes. A body that returns false gives
+/// `ORIEL_WOULD_BLOCK`.
 template <class Body>
 [[gnu::always_inline]] inline int guarded(Body body, oriel_status* status = nullptr,
                                           std::size_t* index = nullptr) noexcept {
@@ -35,7 +37,7 @@ template <class Body>
       return body() ? ORIEL_OK : ORIEL_WOULD_BLOCK;
     }
   } catch (...) {
-    return note_exception(status, index);
+    return record_exception(status, index);
   }
 }
 
@@ -44,7 +46,7 @@ template <class Body>
 [[noreturn]] void refuse_constant(const char* name, int value);
 [[noreturn]] void refuse_fraction(std::size_t size, detail::Element element);
 
-inline void check_whole(std::size_t size, detail::Element element) {
+inline void check_whole_elements(std::size_t size, detail::Element element) {
   static_assert(std::ranges::all_of(
       datatype::element_traits, [](unsigned bytes) { return std::has_single_bit(bytes); },
       &datatype::ElementTraits::size));
@@ -94,7 +96,7 @@ inline void report(const Status& found, oriel_status* status) noexcept {
 static_assert(sizeof(Request) == sizeof(oriel_request));
 static_assert(alignof(Request) == alignof(oriel_request));
 
-/// Puts an empty request in place of whatever was there.
+/// Constructs an empty request in the caller's memory, which may be uninitialized.
 inline Request& new_request(oriel_request* place) {
   return *new (&required(place, "the request")) Request;
 }
@@ -102,9 +104,9 @@ inline Request* request_in(oriel_request* place) noexcept {
   return reinterpret_cast<Request*>(place);
 }
 
-/// Makes a handle, and gives it to the caller only if that worked.
+/// Sets `*result` to the handle that `make` returns, or to null if that throws.
 template <class Handle, class Make>
-int hand_over(Handle** result, Make make) noexcept {
+int make_handle(Handle** result, Make make) noexcept {
   return guarded([&] {
     Handle*& place = required(result, "the place for the new handle");
     place = nullptr;

@@ -25,19 +25,19 @@ Epochs::Access Epochs::enter(Access access, const char* call) {
                        (access_ == Access::fenced &&
                         (access == Access::fencing || !is_used_.load(std::memory_order_relaxed)));
   if (!is_free) raise(Errc::epoch_open, call);
-  wide_.take();
+  window_wide_.take();
   return std::exchange(access_, access);
 }
 
 void Epochs::leave(Access next) noexcept {
   access_ = next;
-  if (next == Access::fenced) wide_.set(fence_);
+  if (next == Access::fenced) window_wide_.set(fence_);
 }
 
 void Epochs::release_lock(Rank rank, Access next) noexcept {
-  const Rank last = locked_[locks_[rank].place] = locked_.back();
-  locks_[last].place = locks_[rank].place;
-  locks_[rank].place = unclaimed;
+  const Rank last = locked_[locks_[rank].index] = locked_.back();
+  locks_[last].index = locks_[rank].index;
+  locks_[rank].index = unclaimed;
   locked_.pop_back();
   if (locked_.empty()) leave(next == Access::locks ? Access::none : next);
 }
@@ -45,10 +45,10 @@ void Epochs::release_lock(Rank rank, Access next) noexcept {
 void Epochs::lock(Rank rank, Lock mode, Promise promises, Deadline deadline) {
   check_rank(rank);
   std::unique_lock guard(mutex_);
-  if (locks_[rank].place != unclaimed)
+  if (locks_[rank].index != unclaimed)
     raise(Errc::epoch_open, fmt::format("a second lock on {}", rank));
   const Access before = enter(Access::locks, "lock");
-  locks_[rank].place = static_cast<std::uint32_t>(locked_.size());
+  locks_[rank].index = static_cast<std::uint32_t>(locked_.size());
   locked_.push_back(rank);
   guard.unlock();
   try {
@@ -74,12 +74,12 @@ void Epochs::unlock(Rank rank, Deadline deadline) {
 }
 
 template <class Begin>
-void Epochs::begin_wide(Access access, const char* call, Begin begin) {
+void Epochs::begin_window_wide(Access access, const char* call, Begin begin) {
   std::unique_lock guard(mutex_);
   const Access before = enter(access, call);
   guard.unlock();
   try {
-    wide_.set(begin());
+    window_wide_.set(begin());
   } catch (...) {
     guard.lock();
     leave(before);
@@ -87,9 +87,9 @@ void Epochs::begin_wide(Access access, const char* call, Begin begin) {
   }
 }
 
-void Epochs::end_wide(Access access, Errc if_none, const char* call, Deadline deadline) {
+void Epochs::end_window_wide(Access access, Errc if_none, const char* call, Deadline deadline) {
   std::unique_lock guard(mutex_);
-  const Name name = access_ == access ? wide_.take() : Name();
+  const Name name = access_ == access ? window_wide_.take() : Name();
   guard.unlock();
   if (name.state == nullptr) raise(if_none, call);
   const ScopeExit release{[&] {
@@ -100,24 +100,24 @@ void Epochs::end_wide(Access access, Errc if_none, const char* call, Deadline de
 }
 
 void Epochs::lock_all(Acquire acquire, Promise promises, Deadline deadline) {
-  begin_wide(Access::lock_all, "lock_all",
-             [&] { return detail::lock_all(window_, acquire, promises, deadline); });
+  begin_window_wide(Access::lock_all, "lock_all",
+                    [&] { return detail::lock_all(window_, acquire, promises, deadline); });
 }
 
 void Epochs::unlock_all(Deadline deadline) {
-  end_wide(Access::lock_all, Errc::not_locked, "unlock_all", deadline);
+  end_window_wide(Access::lock_all, Errc::not_locked, "unlock_all", deadline);
 }
 
 void Epochs::start(std::span<const Rank> targets, Promise promises) {
-  begin_wide(Access::started, "start",
-             [&] { return detail::start_access(window_, targets, promises); });
+  begin_window_wide(Access::started, "start",
+                    [&] { return detail::start_access(window_, targets, promises); });
 }
 
 void Epochs::complete(Deadline deadline) {
-  end_wide(Access::started, Errc::no_epoch, "complete", deadline);
+  end_window_wide(Access::started, Errc::no_epoch, "complete", deadline);
 }
 
-// While a thread is fencing, `fence_` is its alone.
+// The `fencing` state gives this thread sole use of `fence_` without the mutex.
 void Epochs::fence(Promise promises, Deadline deadline) {
   detail::check_fence_promises(promises);
   std::unique_lock guard(mutex_);
@@ -143,7 +143,7 @@ void Epochs::close(Deadline deadline) {
 }
 
 void Epochs::flush_all(detail::Reach reach, Deadline deadline) {
-  if (const Name name = wide_.name(); name.state != nullptr) {
+  if (const Name name = window_wide_.name(); name.state != nullptr) {
     return detail::flush(name, reach, deadline);
   }
   std::unique_lock guard(mutex_);
@@ -156,8 +156,7 @@ void Epochs::flush_all(detail::Reach reach, Deadline deadline) {
     try {
       detail::flush({name.state, name.serial, rank}, reach, deadline);
     } catch (const Error& failure) {
-      // Without an epoch, the lock is another thread's, which is still taking it or has released
-      // it.
+      // `no_epoch` means that another thread is still taking that lock, or has just released it.
       if (!first_failure && failure.code() != Errc::no_epoch) first_failure = failure;
     }
   }

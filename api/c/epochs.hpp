@@ -1,5 +1,5 @@
-// The epochs that are open on one window. In C++ the program's objects hold them; C leaves it to
-// us.
+// The epochs that are open on one window. A C++ program holds them in its own objects, but a C
+// program names only the window and the rank.
 #pragma once
 
 #include <atomic>
@@ -27,7 +27,7 @@ class Epochs {
   [[nodiscard, gnu::always_inline]] Name find(Rank rank) const noexcept {
     if (!has_rank(rank)) return {};
     Name name = locks_[rank].name();
-    if (name.state == nullptr) name = wide_.name();
+    if (name.state == nullptr) name = window_wide_.name();
     name.rank = rank;
     return name;
   }
@@ -38,7 +38,8 @@ class Epochs {
     if (name.state == nullptr) refuse_access(rank);
     return name;
   }
-  /// Follows each operation that was accepted.
+  /// Call it after each accepted operation. A fence's epoch that has none may give way to another
+  /// kind.
   void note_operation() noexcept {
     if (!is_used_.load(std::memory_order_relaxed)) is_used_.store(true, std::memory_order_relaxed);
   }
@@ -62,7 +63,7 @@ class Epochs {
  private:
   static constexpr std::uint32_t unclaimed = ~0U;
 
-  /// An epoch's name, for threads that do not hold the mutex.
+  /// An epoch's name, published for threads that do not hold the mutex.
   class Slot {
    public:
     [[nodiscard]] Name name() const noexcept {
@@ -80,8 +81,9 @@ class Epochs {
       return taken;
     }
 
-    /// In `locked_`, from before the epoch begins until it has ended. It needs the mutex.
-    std::uint32_t place = unclaimed;
+    /// The rank's index in `locked_`, from before the epoch begins until it has ended. Needs the
+    /// mutex.
+    std::uint32_t index = unclaimed;
 
    private:
     std::atomic<std::uint32_t> serial_ = 0;
@@ -107,14 +109,14 @@ class Epochs {
   void release_lock(Rank rank, Access next) noexcept;
 
   template <class Begin>
-  void begin_wide(Access access, const char* call, Begin begin);
-  void end_wide(Access access, Errc if_none, const char* call, Deadline deadline);
+  void begin_window_wide(Access access, const char* call, Begin begin);
+  void end_window_wide(Access access, Errc if_none, const char* call, Deadline deadline);
   template <class Await>
   bool await_exposure(Await await);
 
   detail::WindowState* window_;
   std::vector<Slot> locks_;            // by rank
-  Slot wide_;                          // of `lock_all`, `start` or a fence
+  Slot window_wide_;                   // of `lock_all`, `start` or a fence
   std::atomic<bool> is_used_ = false;  // since the last fence
 
   dataplane::BiasedMutex mutex_;

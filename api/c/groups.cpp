@@ -14,7 +14,7 @@ namespace {
 
 template <class Make>
 int derive(oriel_group* parent, oriel_group** made, Make make) {
-  return hand_over(made, [&] {
+  return make_handle(made, [&] {
     Group group = make(group_of(parent));
     return new oriel_group{parent->node, std::move(group)};
   });
@@ -32,7 +32,7 @@ oriel::Gather oriel::c::gather_of(const oriel_host* host) {
 }
 
 int oriel_group_create_hosted(oriel_node* node, const oriel_host* host, oriel_group** made) {
-  return hand_over(made, [&] {
+  return make_handle(made, [&] {
     const oriel::Gather gather = gather_of(host);
     Group group = required(node, "the node").node.make_group(host->size, gather);
     return new oriel_group{*node, std::move(group)};
@@ -87,7 +87,7 @@ int oriel_allgather(oriel_group* group, const void* mine, size_t size, void* all
 int oriel_allreduce(oriel_group* group, void* values, size_t size, int type, int reduction,
                     int64_t timeout) {
   return guarded([&] {
-    check_whole(size, element_of(type));
+    check_whole_elements(size, element_of(type));
     oriel::detail::Handles::reduce_all(group_of(group), bytes_of(values, size), element_of(type),
                                        reduction_of(reduction), after(timeout));
   });

@@ -7,9 +7,9 @@
 
 namespace oriel::c {
 
-/// Whether a node is still there, for the windows' handles that may outlive it. The node and each
+/// Whether a node still exists, for window handles that outlive it. The node and each
 /// of them hold one, so the count of holders tells whether any are left.
-using Tally = std::shared_ptr<bool>;
+using NodeAlive = std::shared_ptr<bool>;
 
 }  // namespace oriel::c
 
@@ -25,7 +25,7 @@ struct oriel_node {
 
   oriel::Node node;
   oriel_group world{*this, {}, node.world()};
-  oriel::c::Tally is_there = std::make_shared<bool>(true);
+  oriel::c::NodeAlive is_alive = std::make_shared<bool>(true);
 };
 
 struct oriel_allocation {

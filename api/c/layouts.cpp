@@ -7,12 +7,12 @@ using namespace oriel::c;
 using oriel::Layout;
 
 int oriel_layout_strided(size_t count, size_t length, size_t stride, oriel_layout** layout) {
-  return hand_over(
+  return make_handle(
       layout, [&] { return new oriel_layout{Layout::strided<std::byte>(count, length, stride)}; });
 }
 
 int oriel_layout_indexed(const oriel_block* blocks, size_t count, oriel_layout** layout) {
-  return hand_over(layout, [&] {
+  return make_handle(layout, [&] {
     std::vector<Layout::Block> copies;
     for (const oriel_block& block : array_of(blocks, count, "blocks")) {
       copies.push_back({block.offset, block.length});
@@ -23,7 +23,7 @@ int oriel_layout_indexed(const oriel_block* blocks, size_t count, oriel_layout**
 
 int oriel_layout_repeated(const oriel_layout* inner, size_t count, size_t stride,
                           oriel_layout** layout) {
-  return hand_over(layout, [&] {
+  return make_handle(layout, [&] {
     return new oriel_layout{required(inner, "inner").layout.repeated<std::byte>(count, stride)};
   });
 }

@@ -81,7 +81,7 @@ int oriel_probe(oriel_group* group, int source, uint64_t tag, oriel_status* stat
 // The handle is allocated before the probe, so that a lack of memory loses no message.
 int oriel_matched_probe(oriel_group* group, int source, uint64_t tag, oriel_message** message,
                         oriel_status* status, int64_t timeout) {
-  return hand_over(message, [&] {
+  return make_handle(message, [&] {
     auto* found = new oriel_message{group_of(group).matched_probe(source, tag, after(timeout))};
     report(found->message.status(), status);
     return found;

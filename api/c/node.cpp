@@ -13,7 +13,7 @@ namespace {
 
 template <class Make>
 int make_node(oriel_node** node, Make make) {
-  return hand_over(node, [&] { return new oriel_node(std::in_place, make); });
+  return make_handle(node, [&] { return new oriel_node(std::in_place, make); });
 }
 
 }  // namespace
@@ -66,8 +66,8 @@ int oriel_node_checkpoint(oriel_node* node, const void* state, size_t size) {
 
 int oriel_node_free(oriel_node* node, int64_t timeout) {
   if (node == nullptr) return ORIEL_OK;
-  const long left = node->is_there.use_count() - 1;
-  *node->is_there = false;
+  const long left = node->is_alive.use_count() - 1;
+  *node->is_alive = false;
   return guarded([&] {
     const std::unique_ptr<oriel_node> owned(node);
     leave(oriel::detail::Handles::state(node->node), after(timeout), true).throw_failure();
@@ -84,7 +84,7 @@ bool oriel_node_poll(oriel_node* node) { return node != nullptr && node->node.po
 
 int oriel_node_register_memory(oriel_node* node, void* base, size_t size,
                                oriel_registration** made) {
-  return hand_over(made, [&] {
+  return make_handle(made, [&] {
     return new oriel_registration{
         required(node, "the node").node.register_memory(bytes_of(base, size))};
   });
@@ -93,7 +93,7 @@ int oriel_node_register_memory(oriel_node* node, void* base, size_t size,
 void oriel_registration_free(oriel_registration* registration) { delete registration; }
 
 int oriel_node_allocate(oriel_node* node, size_t size, oriel_allocation** made) {
-  return hand_over(
+  return make_handle(
       made, [&] { return new oriel_allocation{required(node, "the node").node.allocate(size)}; });
 }
 

@@ -22,7 +22,7 @@ std::size_t size_of(const Memory& memory) {
   return memory.layout != nullptr ? detail::covered(memory.layout->layout, room) : room;
 }
 
-Operation writing(const oriel_place& place, const oriel_source& values) {
+Operation describe_put(const oriel_place& place, const oriel_source& values) {
   return {.index = place.index,
           .bytes = size_of(values),
           .operand = values.base,
@@ -30,7 +30,7 @@ Operation writing(const oriel_place& place, const oriel_source& values) {
           .operand_layout = layout_in(values.layout)};
 }
 
-Operation reading(const oriel_place& place, const oriel_sink& values) {
+Operation describe_get(const oriel_place& place, const oriel_sink& values) {
   return {.kind = Kind::get,
           .index = place.index,
           .bytes = size_of(values),
@@ -43,20 +43,20 @@ Operation atomic(Operation operation, Kind kind, int type, int reduction) {
   operation.kind = kind;
   operation.element = element_of(type);
   operation.reduction = reduction_of(reduction);
-  check_whole(operation.bytes, operation.element);
+  check_whole_elements(operation.bytes, operation.element);
   return operation;
 }
 
-Operation combining(const oriel_place& place, const oriel_source& operands, int type,
-                    int reduction) {
-  return atomic(writing(place, operands), Kind::accumulate, type, reduction);
+Operation describe_accumulate(const oriel_place& place, const oriel_source& operands, int type,
+                              int reduction) {
+  return atomic(describe_put(place, operands), Kind::accumulate, type, reduction);
 }
 
-[[gnu::always_inline]] inline Operation exchanging(const oriel_place& place,
-                                                   const oriel_source& operands,
-                                                   const oriel_sink& before, int type,
-                                                   int reduction) {
-  Operation operation = atomic(reading(place, before), Kind::get_accumulate, type, reduction);
+[[gnu::always_inline]] inline Operation describe_get_accumulate(const oriel_place& place,
+                                                                const oriel_source& operands,
+                                                                const oriel_sink& before, int type,
+                                                                int reduction) {
+  Operation operation = atomic(describe_get(place, before), Kind::get_accumulate, type, reduction);
   if (reduction == ORIEL_NO_OP) return operation;
   if (size_of(operands) != operation.bytes) {
     throw oriel::Error(oriel::Errc::invalid_argument,
@@ -70,8 +70,8 @@ Operation combining(const oriel_place& place, const oriel_source& operands, int 
 /// The expected value and then the desired one.
 using Pair = std::array<std::byte, 2 * sizeof(std::uint64_t)>;
 
-Operation swapping(const oriel_place& place, const void* expected, const void* desired,
-                   void* before, int type, Pair& pair) {
+Operation describe_compare_swap(const oriel_place& place, const void* expected, const void* desired,
+                                void* before, int type, Pair& pair) {
   const detail::Element element = element_of(type);
   if (!oriel::datatype::is_integer(element)) {
     throw oriel::Error(oriel::Errc::unsupported_reduction, "compare_swap needs an integer type");
@@ -96,7 +96,7 @@ bool is_plain(const oriel_place& place, const Memory& memory) noexcept {
          memory.size != 0;
 }
 
-/// A word needs no call.
+/// A copy of one word compiles to a load and a store.
 [[gnu::always_inline]] inline void move_bytes(void* to, const void* from, std::size_t size) {
   constexpr std::size_t word = sizeof(std::uint64_t);
   size == word ? std::memmove(to, from, word) : std::memmove(to, from, size);
@@ -104,8 +104,8 @@ bool is_plain(const oriel_place& place, const Memory& memory) noexcept {
 
 // These two do a contiguous operation that is only a copy, as the C++ headers do inline.
 
-[[gnu::always_inline]] inline bool put_at_once(oriel_window* window, const oriel_place& place,
-                                               const oriel_source& values) noexcept {
+[[gnu::always_inline]] inline bool try_inline_put(oriel_window* window, const oriel_place& place,
+                                                  const oriel_source& values) noexcept {
   if (!is_plain(place, values)) return false;
   const Epochs::Name name = find_epoch(window, place.rank);
   if (std::byte* to = detail::mapped_address(name, place.index, values.size)) {
@@ -117,8 +117,8 @@ bool is_plain(const oriel_place& place, const Memory& memory) noexcept {
   return true;
 }
 
-[[gnu::always_inline]] inline bool get_at_once(oriel_window* window, const oriel_place& place,
-                                               const oriel_sink& values) noexcept {
+[[gnu::always_inline]] inline bool try_inline_get(oriel_window* window, const oriel_place& place,
+                                                  const oriel_sink& values) noexcept {
   if (!is_plain(place, values)) return false;
   const std::byte* from =
       detail::mapped_address(find_epoch(window, place.rank), place.index, values.size);
@@ -164,57 +164,58 @@ template <class Describe>
 }  // namespace
 
 int oriel_put(oriel_window* window, oriel_place place, oriel_source values, int64_t timeout) {
-  if (put_at_once(window, place, values)) return ORIEL_OK;
-  return perform(window, place.rank, timeout, [&] { return writing(place, values); });
+  if (try_inline_put(window, place, values)) return ORIEL_OK;
+  return perform(window, place.rank, timeout, [&] { return describe_put(place, values); });
 }
 
 int oriel_put_async(oriel_window* window, oriel_place place, oriel_source values,
                     oriel_request* request, int64_t timeout) {
-  if (request == nullptr && put_at_once(window, place, values)) return ORIEL_OK;
-  return start(window, place.rank, request, timeout, [&] { return writing(place, values); });
+  if (request == nullptr && try_inline_put(window, place, values)) return ORIEL_OK;
+  return start(window, place.rank, request, timeout, [&] { return describe_put(place, values); });
 }
 
 int oriel_get(oriel_window* window, oriel_place place, oriel_sink values, int64_t timeout) {
-  if (get_at_once(window, place, values)) return ORIEL_OK;
-  return perform(window, place.rank, timeout, [&] { return reading(place, values); });
+  if (try_inline_get(window, place, values)) return ORIEL_OK;
+  return perform(window, place.rank, timeout, [&] { return describe_get(place, values); });
 }
 
 int oriel_get_async(oriel_window* window, oriel_place place, oriel_sink values,
                     oriel_request* request, int64_t timeout) {
-  if (request == nullptr && get_at_once(window, place, values)) return ORIEL_OK;
-  return start(window, place.rank, request, timeout, [&] { return reading(place, values); });
+  if (request == nullptr && try_inline_get(window, place, values)) return ORIEL_OK;
+  return start(window, place.rank, request, timeout, [&] { return describe_get(place, values); });
 }
 
 int oriel_accumulate(oriel_window* window, oriel_place place, oriel_source operands, int type,
                      int reduction, int64_t timeout) {
   return perform(window, place.rank, timeout,
-                 [&] { return combining(place, operands, type, reduction); });
+                 [&] { return describe_accumulate(place, operands, type, reduction); });
 }
 
 int oriel_accumulate_async(oriel_window* window, oriel_place place, oriel_source operands, int type,
                            int reduction, oriel_request* request, int64_t timeout) {
   return start(window, place.rank, request, timeout,
-               [&] { return combining(place, operands, type, reduction); });
+               [&] { return describe_accumulate(place, operands, type, reduction); });
 }
 
 int oriel_get_accumulate(oriel_window* window, oriel_place place, oriel_source operands,
                          oriel_sink before, int type, int reduction, int64_t timeout) {
   return perform(window, place.rank, timeout,
-                 [&] { return exchanging(place, operands, before, type, reduction); });
+                 [&] { return describe_get_accumulate(place, operands, before, type, reduction); });
 }
 
 int oriel_get_accumulate_async(oriel_window* window, oriel_place place, oriel_source operands,
                                oriel_sink before, int type, int reduction, oriel_request* request,
                                int64_t timeout) {
   return start(window, place.rank, request, timeout,
-               [&] { return exchanging(place, operands, before, type, reduction); });
+               [&] { return describe_get_accumulate(place, operands, before, type, reduction); });
 }
 
 int oriel_compare_swap(oriel_window* window, oriel_place place, const void* expected,
                        const void* desired, void* before, int type, int64_t timeout) {
   Pair pair{};
-  return perform(window, place.rank, timeout,
-                 [&] { return swapping(place, expected, desired, before, type, pair); });
+  return perform(window, place.rank, timeout, [&] {
+    return describe_compare_swap(place, expected, desired, before, type, pair);
+  });
 }
 
 int oriel_compare_swap_async(oriel_window* window, oriel_place place, const void* expected,
@@ -222,14 +223,14 @@ int oriel_compare_swap_async(oriel_window* window, oriel_place place, const void
                              int64_t timeout) {
   Pair pair{};
   return start(window, place.rank, request, timeout,
-               [&] { return swapping(place, expected, desired, before, type, pair); });
+               [&] { return describe_compare_swap(place, expected, desired, before, type, pair); });
 }
 
 int oriel_put_notify(oriel_window* window, oriel_place place, oriel_source values, uint64_t tag,
                      int64_t timeout) {
   return guarded([&] {
     access(window, place.rank, [&](Epochs::Name name) {
-      detail::put_notify(name, writing(place, values), tag, after(timeout));
+      detail::put_notify(name, describe_put(place, values), tag, after(timeout));
     });
   });
 }

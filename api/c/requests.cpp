@@ -98,7 +98,7 @@ void oriel_request_free(oriel_request* request) {
 }
 
 int oriel_queue_create(oriel_node* node, oriel_queue** queue) {
-  return hand_over(queue, [&] {
+  return make_handle(queue, [&] {
     return new oriel_queue{oriel::CompletionQueue(required(node, "the node").node)};
   });
 }

@@ -10,7 +10,7 @@ namespace detail = oriel::detail;
 using detail::Flavour;
 using oriel::Promise;
 
-void oriel::c::refuse_orphan() {
+void oriel::c::refuse_freed_node() {
   throw Error(Errc::window_freed, "the window has outlived its node; free windows first");
 }
 
@@ -38,7 +38,7 @@ auto with_options(const char* const* list, Collective collective) {
 
 int make(oriel_group* group, const detail::WindowPlan& plan, const char* const* options,
          oriel_window** window, int64_t timeout) {
-  return hand_over(window, [&] {
+  return make_handle(window, [&] {
     const detail::MadeWindow made = with_options(options, [&](const oriel::WindowOptions& chosen) {
       return detail::make_window(group_of(group), plan, chosen, after(timeout));
     });
@@ -49,8 +49,8 @@ int make(oriel_group* group, const detail::WindowPlan& plan, const char* const* 
 detail::WindowState* state_of(oriel_window* window) { return window_of(window).state; }
 Epochs& epochs_of(oriel_window* window) { return window_of(window).epochs; }
 
-[[gnu::noinline]] int flush_in_general(oriel_window* window, int rank, detail::Reach reach,
-                                       int64_t timeout) {
+[[gnu::noinline]] int flush_general(oriel_window* window, int rank, detail::Reach reach,
+                                    int64_t timeout) {
   return guarded([&] {
     Epochs& epochs = epochs_of(window);
     if (rank == ORIEL_EVERY_RANK) return epochs.flush_all(reach, after(timeout));
@@ -61,13 +61,14 @@ Epochs& epochs_of(oriel_window* window) { return window_of(window).epochs; }
 [[gnu::always_inline]] inline int flush(oriel_window* window, int rank, detail::Reach reach,
                                         int64_t timeout) {
   if (!detail::is_all_mapped(find_epoch(window, rank)))
-    return flush_in_general(window, rank, reach, timeout);
+    return flush_general(window, rank, reach, timeout);
   if (reach == detail::Reach::remote) __sync_synchronize();
   return ORIEL_OK;
 }
 
-// The other ranks go on to the collective even if the last fence fails here, unless it changed
-// nothing.
+// Closes the fence epoch, if one is open, and then runs `collective`. If that fence fails here, the
+// other ranks still enter the collective, so this one does too. Only `epoch_open` stops it, since
+// then no fence has begun.
 template <class Collective>
 void after_last_fence(oriel_window& window, oriel::Deadline deadline, Collective collective) {
   try {
@@ -104,7 +105,7 @@ int oriel_window_create_dynamic(oriel_group* group, const char* const* options,
 
 int oriel_window_serve(oriel_node* server, const char* name, size_t size, int rights,
                        const char* const* options, oriel_window** window) {
-  return hand_over(window, [&] {
+  return make_handle(window, [&] {
     const detail::MadeWindow made = detail::serve_window(
         required(server, "the node").node, &required(name, "the name"), {Flavour::named, 1, size},
         constant_of(rights, oriel::Rights::read_only, "kind of rights"), window_options(options));
@@ -114,7 +115,7 @@ int oriel_window_serve(oriel_node* server, const char* name, size_t size, int ri
 
 int oriel_window_open(oriel_node* client, const char* name, const char* const* options,
                       oriel_window** window, int64_t timeout) {
-  return hand_over(window, [&] {
+  return make_handle(window, [&] {
     const detail::MadeWindow made =
         detail::open_window(required(client, "the node").node, &required(name, "the name"), 1,
                             window_options(options), after(timeout));

@@ -17,35 +17,36 @@ foreach host, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
     host_arguments += '-DORIEL_HAS_MPIX_ASYNC'
   endif
   if host == 'mpich'
-    launcher = declare_dependency(sources: 'launcher_hydra.cpp')
+    launcher = declare_dependency(sources: 'host/launcher_hydra.cpp')
   elif pmix.found()
-    launcher = declare_dependency(sources: 'launcher_pmix.cpp', dependencies: pmix)
+    launcher = declare_dependency(sources: 'host/launcher_pmix.cpp', dependencies: pmix)
   else
-    launcher = declare_dependency(sources: 'launcher_absent.cpp')
+    launcher = declare_dependency(sources: 'host/launcher_absent.cpp')
   endif
   mpi_layer = shared_library(
     'oriel-' + host,
-    'attributes.cpp',
-    'datatype.cpp',
-    'decoder.cpp',
-    'elements.cpp',
-    'epochs.cpp',
-    'errors.cpp',
-    'fabric.cpp',
-    'fortran_link.cpp',
-    'hints.cpp',
-    'host.cpp',
-    'making.cpp',
-    'memory.cpp',
-    'operations.cpp',
-    'placement.cpp',
-    'progress.cpp',
-    'queries.cpp',
-    'request_errors.cpp',
-    'requests.cpp',
-    'shape.cpp',
-    'start.cpp',
-    'transfer.cpp',
+    'datatype/datatype.cpp',
+    'datatype/decoder.cpp',
+    'datatype/elements.cpp',
+    'datatype/typemap.cpp',
+    'host/errors.cpp',
+    'host/fortran_link.cpp',
+    'host/host.cpp',
+    'node/init.cpp',
+    'node/node.cpp',
+    'node/progress.cpp',
+    'node/request_errors.cpp',
+    'node/requests.cpp',
+    'window/alloc_mem.cpp',
+    'window/attributes.cpp',
+    'window/creation.cpp',
+    'window/epochs.cpp',
+    'window/hints.cpp',
+    'window/operations.cpp',
+    'window/placement.cpp',
+    'window/queries.cpp',
+    'window/transfer.cpp',
+    include_directories: private_headers,
     cpp_args: ['-fno-plt', '-fno-semantic-interposition'] + word_by_word + host_arguments,
     dependencies: [oriel_dep, mpi, launcher, threads, dependency('dl')],
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
@@ -61,5 +62,5 @@ endforeach
 
 # Nothing links it, but the compiler and the lint see it.
 if pmix.found() and mpi_hosts.has_key('openmpi')
-  static_library('launcher_absent', 'launcher_absent.cpp')
+  static_library('launcher_absent', 'host/launcher_absent.cpp', include_directories: private_headers)
 endif

@@ -1,5 +1,5 @@
 // How often the host's progress loop polls Oriel.
-#include "interop/mpi/poll_schedule.hpp"
+#include "interop/mpi/node/poll_schedule.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,0 @@
-// In place of `launcher_pmix.cpp`, in a build without PMIx.
-#include "launcher.hpp"
-
-namespace oriel::mpi {
-
-std::unique_ptr<LauncherStore> LauncherStore::announce() { return nullptr; }
-
-}  // namespace oriel::mpi
