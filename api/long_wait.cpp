@@ -9,9 +9,9 @@ using collective::Call;
 using collective::RankCall;
 
 // The receive that does a request's matching, or null.
-match::Receive* receive_of(match::Request& request) noexcept {
-  if (request.is_receive()) return static_cast<match::Receive*>(&request);
-  if (role_of(request) != match::Request::Kind::receive) return nullptr;
+match::Receive* receive_of(base::Completion& request) noexcept {
+  if (!request.is_receive()) return nullptr;
+  if (match::Request::is_one(request)) return static_cast<match::Receive*>(&request);
   return logged::operation_in(&request).inner;
 }
 
@@ -47,28 +47,28 @@ bool WaitMonitor::has_no_senders(match::Matcher& matcher, Tag tag) {
   return is_alone() && matcher.has_no_senders(tag);
 }
 
-bool WaitMonitor::is_hopeless(match::Request& request) {
+bool WaitMonitor::is_hopeless(base::Completion& request) {
   const match::Receive* receive = request.done ? nullptr : receive_of(request);
   if (receive == nullptr || receive->message != nullptr) return false;
   const Status& pattern = receive->status;
-  return pattern.source == any_source ? has_no_senders(*receive->matcher, pattern.tag)
-                                      : receive->matcher->receiver().is_exhausted(pattern.source);
+  return pattern.source == any_source ? has_no_senders(receive->matcher(), pattern.tag)
+                                      : receive->matcher().receiver().is_exhausted(pattern.source);
 }
 
-void WaitMonitor::end(match::Request& request) {
+void WaitMonitor::end(base::Completion& request) {
   match::Receive& receive = *receive_of(request);
-  receive.matcher->receiver().withdraw(receive);
-  node_->runtime.endpoint().store.finish(receive, Errc::peer_lost);
+  receive.matcher().receiver().withdraw(receive);
+  receive.finish(Errc::peer_lost);
 }
 
-void WaitMonitor::look_at(match::Request& request, bool is_own) {
+void WaitMonitor::look_at(base::Completion& request, bool is_own) {
   if (is_hopeless(request)) return end(request);
-  if (request.kind == match::Request::Kind::foreign) return;
-  const bool is_send = request.kind == match::Request::Kind::send;
+  if (!match::Request::is_one(request)) return;
+  const bool is_send = request.kind == base::Completion::Kind::send;
   const auto other = find_deadlock({is_send ? Call::Kind::send : Call::Kind::receive}, request, 0);
   if (!other) return;
   const std::string what = describe(is_send ? "send to" : "receive from", request.status);
-  if (is_own) match::MessageStore::give_up(request);
+  if (is_own) request.give_up();
   throw Error(Errc::invalid_argument,
               fmt::format("{}: deadlock with the job's rank {}, which waits in {}; make the call "
                           "that it needs first",
@@ -84,14 +84,14 @@ Errc WaitMonitor::check_probe(match::Matcher& matcher, const Status& pattern, Er
 }
 
 void WaitMonitor::look_at(collective::Group& group) {
-  const match::Request* request = group.awaited();
+  const base::Completion* request = group.awaited();
   if (request == nullptr) return;
   if (const auto other = find_deadlock(group.call(), *request, group.step())) {
     raise_for_deadlock(group, group.call(), *other);
   }
 }
 
-void WaitMonitor::check_signal(collective::Group& group, const match::Request& signal) {
+void WaitMonitor::check_signal(collective::Group& group, const base::Completion& signal) {
   constexpr Call call{Call::Kind::signal};
   if (!is_due()) return;
   if (const auto other = find_deadlock(call, signal, 0)) raise_for_deadlock(group, call, *other);
@@ -99,14 +99,17 @@ void WaitMonitor::check_signal(collective::Group& group, const match::Request& s
 
 // A window's end waits for ranks that may still use it, so any other call in the cycle fails in its
 // place. Of the other calls, one that differs from this one says most about the mistake.
-std::optional<RankCall> WaitMonitor::find_deadlock(const Call& call, const match::Request& request,
+std::optional<RankCall> WaitMonitor::find_deadlock(const Call& call,
+                                                   const base::Completion& request,
                                                    std::size_t step) {
-  const match::Request* before = std::exchange(blocked_on_, nullptr);
-  if (!is_alone() || !request.matcher->awaits_peers_call(request)) return {};
+  const base::Completion* before = std::exchange(blocked_on_, nullptr);
+  if (!is_alone()) return {};
+  match::Matcher& matcher = static_cast<const match::Request&>(request).matcher();
+  if (!matcher.awaits_peers_call(static_cast<const match::Request&>(request))) return {};
   collective::DeadlockDetector& detector = node_->runtime.endpoint().groups.deadlocks();
   blocked_on_ = &request;
   if (std::exchange(blocked_step_, step) != step || before != &request) {
-    detector.begin(call, request.matcher->job_rank(request.status.source));
+    detector.begin(call, matcher.job_rank(request.status.source));
   }
   const auto cycle = detector.look();
   if (!cycle || cycle->empty()) return {};

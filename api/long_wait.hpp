@@ -24,7 +24,7 @@ class WaitMonitor {
   /// For a wait that needs the unfinished `request`. That completes with `peer_lost` if no message
   /// can come for it. Throws `invalid_argument` for a deadlock, after giving the request up if it
   /// `is_own`.
-  void check_request(match::Request& request, bool is_own = false) {
+  void check_request(base::Completion& request, bool is_own = false) {
     if (is_due()) [[unlikely]]
       look_at(request, is_own);
   }
@@ -35,7 +35,7 @@ class WaitMonitor {
   void check_all(const Requests& requests, StateOf state_of) {
     if (!is_due()) return;
     for (auto& request : requests) {
-      match::Request* state = state_of(request);
+      base::Completion* state = state_of(request);
       if (state != nullptr && is_hopeless(*state)) return end(*state);
     }
     look_at(*state_of(requests.front()), false);
@@ -47,9 +47,9 @@ class WaitMonitor {
   template <class Requests, class StateOf>
   void check_any(Requests& requests, StateOf state_of) {
     if (!is_due()) return;
-    match::Request* first = nullptr;
+    base::Completion* first = nullptr;
     for (auto& request : requests) {
-      match::Request* state = state_of(request);
+      base::Completion* state = state_of(request);
       if (state != nullptr && !is_hopeless(*state)) return;
       if (first == nullptr) first = state;
     }
@@ -65,7 +65,7 @@ class WaitMonitor {
       look_at(group);
   }
   /// Likewise for a window's `signal`, which is a receive among the group's collectives.
-  void check_signal(collective::Group& group, const match::Request& signal);
+  void check_signal(collective::Group& group, const base::Completion& signal);
 
  private:
   static constexpr std::chrono::milliseconds interval{50};
@@ -73,15 +73,15 @@ class WaitMonitor {
   // Most waits are over before their third step.
   bool is_due() noexcept { return ++steps_ > 2 && is_time_to_look(); }
   bool is_time_to_look() noexcept;
-  void look_at(match::Request& request, bool is_own);
+  void look_at(base::Completion& request, bool is_own);
   void look_at(collective::Group& group);
-  [[nodiscard]] bool is_hopeless(match::Request& request);
+  [[nodiscard]] bool is_hopeless(base::Completion& request);
   [[nodiscard]] bool has_no_senders(match::Matcher& matcher, Tag tag);
-  void end(match::Request& request);
+  void end(base::Completion& request);
   [[nodiscard]] bool is_alone();
   /// `step` tells the requests of one wait apart. The other call comes with its rank in the job.
   std::optional<collective::RankCall> find_deadlock(const collective::Call& call,
-                                                    const match::Request& request,
+                                                    const base::Completion& request,
                                                     std::size_t step);
 
   NodeState* node_;
@@ -90,7 +90,7 @@ class WaitMonitor {
   std::uint64_t steps_ = 0;
   unsigned looks_ = 0;
   bool is_alone_ = false;
-  const match::Request* blocked_on_ = nullptr;
+  const base::Completion* blocked_on_ = nullptr;
   std::size_t blocked_step_ = 0;
 };
 

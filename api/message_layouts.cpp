@@ -111,7 +111,7 @@ Request Message::receive_async(Buffer buffer, const Layout& layout) {
   match::Receive& claim = detail::claim_in(state_);
   auto staging = stage(buffer.bytes(), layout, std::min(layout.size(), status_.bytes));
   state_ = nullptr;
-  node_->executor.call([&] { claim.matcher->receiver().read(claim, std::move(staging)); });
+  node_->executor.call([&] { claim.matcher().receiver().read(claim, std::move(staging)); });
   return Handles::request(*node_, &claim);
 }
 

@@ -30,11 +30,11 @@ inline void check_source(const Group& group, const char* call, Rank source) {
 }
 
 /// What a `Message` points to.
-inline match::Request& request_in(void* state) {
+inline base::Completion& request_in(void* state) {
   if (state == nullptr) {
     throw Error(Errc::invalid_argument, "the Message is empty; get one from matched_probe");
   }
-  return *static_cast<match::Request*>(state);
+  return *static_cast<base::Completion*>(state);
 }
 inline match::Receive& claim_in(void* state) {
   return static_cast<match::Receive&>(request_in(state));
@@ -50,21 +50,21 @@ struct RequestError : Error {
 
 // These need the engine.
 
-inline Status status_of(const match::Request& request) noexcept {
-  return role_of(request) == match::Request::Kind::receive ? request.status : Status{};
+inline Status status_of(const base::Completion& request) noexcept {
+  return request.is_receive() ? request.status : Status{};
 }
 
 /// Gives a request up, done or not, and throws.
-[[noreturn]] void fail_request(NodeState& node, match::Request& request, Errc cause);
+[[noreturn]] void fail_request(NodeState& node, base::Completion& request, Errc cause);
 
 /// Releases a request that is done, and returns its status or throws its error. Null stands for a
 /// send that was complete at once.
-inline Status report(NodeState& node, match::Request* request) {
+inline Status report(NodeState& node, base::Completion* request) {
   if (request == nullptr) return {};
   if (request->error != success) [[unlikely]]
     fail_request(node, *request, request->error);
   const Status status = status_of(*request);
-  match::MessageStore::release(*request);
+  match::release(*request);
   return status;
 }
 
@@ -74,7 +74,7 @@ template <class Start>
 Status finish_request(NodeState& node, Deadline deadline, Start start) {
   struct {
     WaitMonitor watch;
-    match::Request* request = nullptr;
+    base::Completion* request = nullptr;
     Status status{};
   } wait{{node, deadline}};
   const auto step = [start, &wait] {

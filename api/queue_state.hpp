@@ -37,11 +37,11 @@ class QueueState {
     for (; count < completed.size() && !ready_.empty(); ++count) {
       Entry& entry = ready_.front();
       completed[count] = {entry.context, {}, {}};
-      if (match::Request* request = entry.request) {
+      if (base::Completion* request = entry.request) {
         completed[count].status = status_of(*request);
         completed[count].error = code_of(request->error);
         if (request->error != success) node.note_reported(request->error);
-        match::MessageStore::release(*request);
+        match::release(*request);
       }
       remove(entry);
     }
@@ -61,7 +61,7 @@ class QueueState {
     for (Entry& entry : unfinished_) {
       if (entry.context != context) continue;
       entry.request->watcher = nullptr;
-      if (match::MessageStore::cancel(*entry.request)) {
+      if (entry.request->cancel()) {
         remove(entry);
         return true;
       }
@@ -74,12 +74,11 @@ class QueueState {
   void give_up_all() {
     for (Entry& entry : unfinished_) {
       entry.request->watcher = nullptr;
-      if (entry.request->is_receive() && match::MessageStore::cancel(*entry.request))
-        entry.request = nullptr;
+      if (entry.request->is_receive() && entry.request->cancel()) entry.request = nullptr;
     }
     unfinished_.splice(unfinished_.end(), ready_);
     for (const Entry& entry : unfinished_) {
-      if (entry.request != nullptr) match::MessageStore::give_up(*entry.request);
+      if (entry.request != nullptr) entry.request->give_up();
     }
   }
 
@@ -90,7 +89,7 @@ class QueueState {
     return ready_.empty() ? std::nullopt : std::optional(ready_.front().id());
   }
   /// Null unless it is unfinished.
-  [[nodiscard]] match::Request* awaited(std::uint64_t id) const noexcept {
+  [[nodiscard]] base::Completion* awaited(std::uint64_t id) const noexcept {
     const auto found = std::ranges::find(unfinished_, id, &Entry::id);
     return found != unfinished_.end() ? found->request : nullptr;
   }
@@ -106,19 +105,17 @@ class QueueState {
   std::optional<std::uint64_t> withdraw(IsChosen is_chosen) noexcept {
     for (Entry& entry : unfinished_) {
       const recovery::LoggedRequest& operation = logged::operation_in(entry.request);
-      if (role_of(operation) != match::Request::Kind::receive ||
-          !is_chosen(operation, entry.context))
-        continue;
+      if (!operation.is_receive() || !is_chosen(operation, entry.context)) continue;
       const std::uint64_t id = entry.id();
-      match::MessageStore::give_up(*entry.request);
+      entry.request->give_up();
       remove(entry);
       return id;
     }
     return std::nullopt;
   }
   /// Empties the queue, in an order that owes nothing to timing.
-  std::map<std::uint64_t, match::Request*> take_all() {
-    std::map<std::uint64_t, match::Request*> requests;
+  std::map<std::uint64_t, base::Completion*> take_all() {
+    std::map<std::uint64_t, base::Completion*> requests;
     unfinished_.splice(unfinished_.end(), ready_);
     unfinished_.clear_and_dispose([&](const Entry* entry) {
       if (entry->request == nullptr) return;
@@ -144,7 +141,7 @@ class QueueState {
   NodeState& node;
 
  private:
-  struct Entry final : match::Request::Watcher {
+  struct Entry final : base::Completion::Watcher {
     void on_done() noexcept override {
       hook.unlink();
       queue->make_ready(*this);
@@ -154,7 +151,7 @@ class QueueState {
     }
 
     QueueState* queue = nullptr;
-    match::Request* request = nullptr;  // null for one that was complete from the start
+    base::Completion* request = nullptr;  // null for one that was complete from the start
     std::uint64_t context = 0;
     base::ListHook hook;
   };

@@ -12,25 +12,24 @@ using detail::claim_in;
 using detail::Handles;
 using detail::NodeState;
 using detail::report;
-using match::MessageStore;
 
-match::Request* request_state(const Request& request) noexcept { return Handles::state(request); }
+base::Completion* request_state(const Request& request) noexcept { return Handles::state(request); }
 
-Errc progress_of(const match::Request* request) {
+Errc progress_of(const base::Completion* request) {
   return request == nullptr || request->done ? success : Errc::would_block;
 }
 
-Error error_of(const match::Request& request, Errc cause) {
-  if (detail::role_of(request) == match::Request::Kind::foreign) {
+Error error_of(const base::Completion& request, Errc cause) {
+  if (request.kind == base::Completion::Kind::window) {
     return detail::error(cause, fmt::format("window operation on rank {}", request.status.source));
   }
-  if (detail::role_of(request) == match::Request::Kind::send) {
+  if (request.is_send()) {
     return detail::error(cause, detail::describe("send to", request.status));
   }
   if (cause != Errc::truncated) return detail::receive_error(cause, "receive from", request.status);
   std::string what = detail::describe("receive from", request.status);
   what += fmt::format(", {} bytes into a buffer of {}", request.status.bytes,
-                      request.is_receive()
+                      match::Request::is_one(request)
                           ? static_cast<const match::Receive&>(request).buffer.size()
                           : static_cast<const recovery::LoggedRequest&>(request).room());
   return detail::error(cause, what);
@@ -55,50 +54,50 @@ NodeState* node_of(std::span<const Request> requests) {
 
 [[noreturn]] void give_up_logged(NodeState& node, std::span<Request> requests) {
   for (Request& request : requests) {
-    match::Request* state = Handles::state(request);
+    base::Completion* state = Handles::state(request);
     if (state != nullptr && logged::cancel_or_finish(node, *state)) Handles::take(request);
   }
   time_out(requests);
 }
 
-void note_timed_out(match::Request& request) noexcept {
-  if (request.kind == match::Request::Kind::send)
+void note_timed_out(base::Completion& request) noexcept {
+  if (request.kind == base::Completion::Kind::send)
     static_cast<match::Send&>(request).has_timed_out = true;
 }
 
 // Receives with no message go first, so that none of them gets one that another has put back.
 [[noreturn]] void give_up_unfinished(std::span<Request> requests) {
   for (Request& request : requests) {
-    match::Request* state = Handles::state(request);
-    if (state != nullptr && state->is_receive() && MessageStore::cancel(*state))
-      Handles::take(request);
+    base::Completion* state = Handles::state(request);
+    if (state != nullptr && state->is_receive() && state->cancel()) Handles::take(request);
   }
   for (Request& request : requests) {
     if (progress_of(Handles::state(request)) == success) continue;
     note_timed_out(*Handles::state(request));
-    MessageStore::give_up(*Handles::take(request));
+    Handles::take(request)->give_up();
   }
   time_out(requests);
 }
 
 void report_failure(NodeState& node, std::span<Request> requests) {
   for (Request& request : requests) {
-    const match::Request* state = Handles::state(request);
+    const base::Completion* state = Handles::state(request);
     if (state != nullptr && state->done && state->error != success)
       report(node, Handles::take(request));
   }
 }
 
-[[gnu::noinline]] Status wait_longer(NodeState& node, match::Request& request, Deadline deadline) {
+[[gnu::noinline]] Status wait_longer(NodeState& node, base::Completion& request,
+                                     Deadline deadline) {
   if (node.warden) [[unlikely]]
     logged::finish(node, request, deadline);
   return detail::finish_request(node, deadline, [&request] { return &request; });
 }
 
-void drop(NodeState& node, match::Request& request) noexcept {
+void drop(NodeState& node, base::Completion& request) noexcept {
   if (node.birth.is_inherited()) return;
   node.warden ? logged::give_up(node, request)
-              : node.executor.call([&request] { MessageStore::give_up(request); });
+              : node.executor.call([&request] { request.give_up(); });
 }
 
 enum class AtDeadline { leave, give_up };
@@ -164,7 +163,7 @@ bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadl
   auto unfinished = requests.begin();
   detail::WaitMonitor wait(*node, deadline);
   const auto step = [&] {
-    const std::uint64_t failures = node->runtime.endpoint().store.failures();
+    const std::uint64_t failures = base::Completion::failures.load(std::memory_order_relaxed);
     if (std::exchange(failures_seen, failures) != failures) report_failure(*node, requests);
     while (unfinished != requests.end() && progress_of(Handles::state(*unfinished)) == success) {
       ++unfinished;
@@ -197,24 +196,24 @@ Error detail::receive_error(Errc cause, std::string_view call, const Status& pat
   return {code_of(cause), what + ": every other rank has left, died or fallen silent"};
 }
 
-void detail::fail_request(NodeState& node, match::Request& request, Errc cause) {
+void detail::fail_request(NodeState& node, base::Completion& request, Errc cause) {
   node.note_reported(cause);
   if (cause == Errc::timed_out) note_timed_out(request);
   const RequestError error{error_of(request, cause), status_of(request)};
-  MessageStore::give_up(request);
+  request.give_up();
   throw RequestError(error);
 }
 
 Status Request::wait_for_state(Deadline deadline) {
   NodeState& node = *node_;
-  match::Request& state = *Handles::take(*this);
+  base::Completion& state = *Handles::take(*this);
   Status status;
   const bool had_arrived = node.executor.call_if_cheap([&] {
-    if (!state.done || state.error != success || state.kind != match::Request::Kind::receive) {
+    if (!state.done || state.error != success || state.kind != base::Completion::Kind::receive) {
       return false;
     }
     status = state.status;
-    state.matcher->release(state);
+    match::release(state);
     return true;
   });
   return had_arrived ? status : wait_longer(node, state, deadline);
@@ -252,7 +251,7 @@ std::error_code Request::try_wait(Status& status) noexcept {
     if (!state->done) return Errc::would_block;
     status = detail::status_of(*state);
     const Errc error = state->error;
-    MessageStore::release(*state);
+    match::release(*state);
     return error;
   });
   NodeState& node = *node_;
@@ -261,11 +260,10 @@ std::error_code Request::try_wait(Status& status) noexcept {
 }
 
 bool Request::cancel() noexcept {
-  match::Request* state = Handles::state(*this);
+  base::Completion* state = Handles::state(*this);
   if (state == nullptr) return false;
-  const bool cancelled =
-      node_->warden ? logged::try_cancel(*node_, *state)
-                    : node_->executor.call([state] { return MessageStore::cancel(*state); });
+  const bool cancelled = node_->warden ? logged::try_cancel(*node_, *state)
+                                       : node_->executor.call([state] { return state->cancel(); });
   if (cancelled) Handles::take(*this);
   return cancelled;
 }
@@ -300,7 +298,7 @@ std::span<const std::byte> Message::bytes(Deadline deadline) {
   match::Receive& claim = claim_in(state_);
   Bytes payload;
   const Errc outcome = node_->executor.run(
-      deadline, [&] { return claim.matcher->receiver().view_payload(claim, payload); });
+      deadline, [&] { return claim.matcher().receiver().view_payload(claim, payload); });
   if (outcome != success)
     detail::throw_reported(*node_, detail::error(outcome, detail::describe("fetch from", status_)));
   return payload;
@@ -310,7 +308,8 @@ Request Message::receive_async(Buffer buffer) {
   if (state_ != nullptr && node_->warden) [[unlikely]]
     return logged::redirect(*node_, std::exchange(state_, nullptr), {buffer.bytes(), nullptr});
   match::Receive& claim = claim_in(std::exchange(state_, nullptr));
-  node_->executor.call([&claim, buffer] { claim.matcher->receiver().read(claim, buffer.bytes()); });
+  node_->executor.call(
+      [&claim, buffer] { claim.matcher().receiver().read(claim, buffer.bytes()); });
   return Handles::request(*node_, &claim);
 }
 

@@ -55,23 +55,23 @@ struct Handles {
     group.reduce_all(values, element, reduction, deadline);
   }
 
-  static Request request(NodeState& node, match::Request* state) noexcept {
+  static Request request(NodeState& node, base::Completion* state) noexcept {
     Request request;
     request.node_ = &node;
     request.state_ = state;
     return request;
   }
   static NodeState* node(const Request& request) noexcept { return request.node_; }
-  static match::Request* state(const Request& request) noexcept {
-    return static_cast<match::Request*>(request.state_);
+  static base::Completion* state(const Request& request) noexcept {
+    return static_cast<base::Completion*>(request.state_);
   }
   /// Empties a request, and returns its state.
-  static match::Request* take(Request& request) noexcept {
+  static base::Completion* take(Request& request) noexcept {
     request.node_ = nullptr;
-    return static_cast<match::Request*>(std::exchange(request.state_, nullptr));
+    return static_cast<base::Completion*>(std::exchange(request.state_, nullptr));
   }
 
-  static Message message(NodeState& node, match::Request& claim, const Status& status) noexcept {
+  static Message message(NodeState& node, base::Completion& claim, const Status& status) noexcept {
     Message message;
     message.node_ = &node;
     message.state_ = &claim;
@@ -148,13 +148,6 @@ inline std::error_code code_of(Errc outcome) noexcept {
 inline std::error_code code_for(NodeState& node, Errc outcome) noexcept {
   if (outcome != success && outcome != Errc::would_block) note_reported(node, outcome);
   return code_of(outcome);
-}
-
-/// Whether a request is a send, a receive, or neither.
-inline match::Request::Kind role_of(const match::Request& request) noexcept {
-  using Kind = match::Request::Kind;
-  if (request.kind == Kind::foreign) return static_cast<const match::Foreign&>(request).stands_for;
-  return request.is_receive() ? Kind::receive : request.kind;
 }
 
 /// Runs `attempt` as a command, and if that would block, polls and runs it again. For the calls

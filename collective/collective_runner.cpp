@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "match/message_store.hpp"
+#include "match/matcher.hpp"
 
 namespace oriel::collective {
 
@@ -132,13 +132,13 @@ Errc CollectiveRunner::finish_step(const Step& step) {
   if (send_ != nullptr && send_->done) {
     failed_rank_ = *step.to;
     if (send_->error != success) return send_->error;
-    match::MessageStore::release(*std::exchange(send_, nullptr));
+    match::release(*std::exchange(send_, nullptr));
   }
   if (receive_ != nullptr && receive_->done) {
     failed_rank_ = *step.from;
     if (receive_->error != success && receive_->error != Errc::truncated) return receive_->error;
     if (receive_->status.bytes != step.incoming.size()) return Errc::invalid_argument;
-    match::MessageStore::release(*std::exchange(receive_, nullptr));
+    match::release(*std::exchange(receive_, nullptr));
     if (step.then == Step::Then::reduce)
       datatype::reduce(element_, reduction_, result_.data(), step.incoming);
   }
@@ -147,8 +147,8 @@ Errc CollectiveRunner::finish_step(const Step& step) {
 }
 
 void CollectiveRunner::abandon() {
-  if (send_ != nullptr) match::MessageStore::give_up(*std::exchange(send_, nullptr));
-  if (receive_ != nullptr) match::MessageStore::give_up(*std::exchange(receive_, nullptr));
+  if (send_ != nullptr) std::exchange(send_, nullptr)->give_up();
+  if (receive_ != nullptr) std::exchange(receive_, nullptr)->give_up();
   broken_ = true;
 }
 

@@ -3,10 +3,11 @@
 
 #include <utility>
 
+#include "base/completion.hpp"
+#include "base/private_copy.hpp"
 #include "collective/algorithms/schedule.hpp"
 #include "collective/call.hpp"
 #include "match/context_map.hpp"
-#include "match/request.hpp"
 
 namespace oriel::collective {
 
@@ -38,7 +39,7 @@ class CollectiveRunner {
   [[nodiscard]] const Call& call() const noexcept { return call_; }
   [[nodiscard]] std::size_t step() const noexcept { return next_step_; }
   /// A request that its step waits for, or null.
-  [[nodiscard]] const match::Request* awaited() const noexcept {
+  [[nodiscard]] const base::Completion* awaited() const noexcept {
     return receive_ != nullptr ? receive_ : send_;
   }
 
@@ -62,8 +63,8 @@ class CollectiveRunner {
       : members_(std::move(members)), membership_{members_.rank_of(job_rank), members_.size()} {}
 
   /// Null if it is complete at once.
-  virtual match::Request* send(Rank to, Bytes data) = 0;
-  virtual match::Request& receive(Rank from, MutableBytes buffer) = 0;
+  virtual base::Completion* send(Rank to, Bytes data) = 0;
+  virtual base::Completion& receive(Rank from, MutableBytes buffer) = 0;
   virtual Check on_begun(const Call& call) = 0;
   /// The collective cannot go on without `partner`.
   virtual void on_waiting(Rank /*partner*/) {}
@@ -94,8 +95,8 @@ class CollectiveRunner {
   bool is_mismatch_known_ = false;
   Check check_ = Check::none;
   bool hears_all_ = false;
-  match::Request* send_ = nullptr;
-  match::Request* receive_ = nullptr;
+  base::Completion* send_ = nullptr;
+  base::Completion* receive_ = nullptr;
 
   MutableBytes result_;
   std::size_t rotation_ = 0;  // how far the finished result is turned to the right

@@ -46,12 +46,12 @@ class Group final : public CollectiveRunner {
   /// Handles the notices that have come, and stops listening once none can matter.
   void keep_listening();
 
-  match::Request* send(Rank to, Bytes data) override {
+  base::Completion* send(Rank to, Bytes data) override {
     const Tag tag = history_.tag();
     return collectives_.send_now(to, tag, data) ? nullptr
                                                 : &collectives_.send(to, tag, data, false);
   }
-  match::Request& receive(Rank from, MutableBytes buffer) override {
+  base::Completion& receive(Rank from, MutableBytes buffer) override {
     return collectives_.receive(from, history_.tag(), buffer);
   }
   Check on_begun(const Call& call) override;

@@ -14,7 +14,7 @@ inline constexpr Tag first_call_tag = Tag{1} << 62;
 /// A notice's arrival stirs the context, so that `GroupTable::run_scheduled` hands it on with no
 /// call from the program.
 template <class Notice, Tag NoticeTag>
-class NoticeChannel final : match::Request::Watcher {
+class NoticeChannel final : base::Completion::Watcher {
  public:
   explicit NoticeChannel(match::Matcher& matcher) noexcept : matcher_(matcher) {}
 
@@ -50,7 +50,7 @@ class NoticeChannel final : match::Request::Watcher {
   void on_done() noexcept override { matcher_.schedule(); }
 
   match::Matcher& matcher_;
-  match::Request* receive_ = nullptr;
+  base::Completion* receive_ = nullptr;
   Notice heard_{};
 };
 

@@ -25,7 +25,7 @@ bool Matcher::is_late_reply(Rank destination) noexcept {
 inline Send& Matcher::new_send(Rank destination, Tag tag, Bytes data) {
   Send& request = store_.new_send();
   ++sends_;
-  request.matcher = this;
+  request.start(Request::Kind::send, *this);
   request.status = {destination, tag, data.size()};
   request.synchronous = request.is_user_send = request.is_lost = request.has_timed_out = false;
   request.label = no_label;
@@ -41,7 +41,7 @@ inline Send& Matcher::start(Send& request) {
     sender.enqueue(request);
   } else {
     request.is_lost = sender.connection().error() != success;
-    store_.finish(request, error);
+    request.finish(error);
   }
   return request;
 }
@@ -74,13 +74,13 @@ Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
 }
 
 Receive& Matcher::receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> staging) {
-  Receive& request = new_receive(source, tag, Request::Kind::staged);
+  Receive& request = new_receive(source, tag, Request::Kind::staged_receive);
   request.stage(std::move(staging));
   receiver_.post(request);
   return request;
 }
 
-[[gnu::noinline]] void Matcher::release_other(Request& request) noexcept {
+[[gnu::noinline]] void Matcher::release_other(base::Completion& request) noexcept {
   if (request.kind == Request::Kind::send) {
     store_.recycle(static_cast<Send&>(request));
     return let_go(sends_);
@@ -91,14 +91,7 @@ Receive& Matcher::receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> 
   let_go(receives_);
 }
 
-void Matcher::release_unobserved(Request& request) noexcept {
-  if (request.kind == Request::Kind::send) {
-    store_.record_if_lost(static_cast<const Send&>(request), job_rank(request.status.source));
-  }
-  release(request);
-}
-
-bool Matcher::cancel(Request& request) noexcept {
+bool Matcher::cancel(base::Completion& request) noexcept {
   if (request.done) return false;
   const bool withdrawn =
       request.kind == Request::Kind::send
@@ -108,14 +101,17 @@ bool Matcher::cancel(Request& request) noexcept {
   return withdrawn;
 }
 
-void Matcher::give_up(Request& request) {
+void Matcher::give_up(base::Completion& request) {
   if (request.kind == Request::Kind::claim) {
-    request.orphaned = true;
+    request.detached = true;
     receiver_.read(static_cast<Receive&>(request), MutableBytes());
   } else if (request.done) {
-    release_unobserved(request);
+    if (request.kind == Request::Kind::send) {
+      store_.record_if_lost(static_cast<const Send&>(request), job_rank(request.status.source));
+    }
+    release(request);
   } else if (request.kind == Request::Kind::send) {
-    request.orphaned = true;
+    request.detached = true;
     static_cast<Send&>(request).stream.release_buffer(
         sender_to(request.status.source).connection());
   } else {

@@ -12,7 +12,7 @@ namespace oriel::match {
 
 /// No command blocks, and each trusts its caller to have checked ranks and tags. A request stays
 /// with the caller until it is released, cancelled or given up.
-class Matcher {
+class Matcher final : public base::Completion::Owner {
  public:
   /// `context` is this rank's number for it.
   Matcher(const ContextMap& contexts, MessageStore& store, std::uint32_t context)
@@ -57,18 +57,16 @@ class Matcher {
   Receive& claim(Rank source, Tag tag) { return receive(source, tag, {}, Request::Kind::claim); }
 
   /// `request` is done, and is not a claim that holds a message.
-  void release(Request& request) noexcept {
+  void release(base::Completion& request) noexcept override {
     if (request.kind != Request::Kind::receive) return release_other(request);
     store_.recycle(static_cast<Receive&>(request));
     let_go(receives_);
   }
-  /// Likewise, when nobody has read its outcome. See `MessageStore::lost_sends`.
-  void release_unobserved(Request& request) noexcept;
   /// Releases a request that has had no effect yet.
-  bool cancel(Request& request) noexcept;
+  bool cancel(base::Completion& request) noexcept override;
   /// Releases a request in any state. Its buffer is not touched again; a claim's message is
   /// dropped.
-  void give_up(Request& request);
+  void give_up(base::Completion& request) override;
 
   /// Whether every other rank has left or is lost, having sent nothing more with `tag`, and no
   /// message of this rank's is on its way to itself. It opens a connection to the first that may be
@@ -138,13 +136,13 @@ class Matcher {
   Send& start(Send& request);
 
   Receive& new_receive(Rank source, Tag tag, Request::Kind kind) {
-    Receive& request = store_.new_receive(kind);
+    Receive& request = store_.new_receive();
+    request.start(kind, *this);
     ++receives_;
-    request.matcher = this;
     request.status = {source, tag, 0};
     return request;
   }
-  void release_other(Request& request) noexcept;
+  void release_other(base::Completion& request) noexcept;
   void let_go(std::size_t& count) noexcept {
     if (--count == 0) [[unlikely]]
       schedule();
@@ -161,5 +159,13 @@ class Matcher {
   bool is_closed_ = false;
   Rank first_present_ = 0;  // the other ranks before it have left or are lost
 };
+
+inline Matcher& Request::matcher() const noexcept { return static_cast<Matcher&>(*owner); }
+
+/// `Completion::release`, with no virtual call for a message.
+inline void release(base::Completion& completion) noexcept {
+  Request::is_one(completion) ? static_cast<Request&>(completion).matcher().release(completion)
+                              : completion.release();
+}
 
 }  // namespace oriel::match

@@ -2,32 +2,7 @@
 
 #include <algorithm>
 
-#include "match/matcher.hpp"
-
 namespace oriel::match {
-
-void MessageStore::pass_on(Request& request) noexcept {
-  if (request.orphaned)
-    return request.kind == Request::Kind::send ? request.matcher->release_unobserved(request)
-                                               : release(request);
-  std::exchange(request.watcher, nullptr)->on_done();
-}
-
-[[gnu::flatten]] void MessageStore::release(Request& request) noexcept {
-  if (request.kind != Request::Kind::foreign) return request.matcher->release(request);
-  auto& foreign = static_cast<Foreign&>(request);
-  foreign.owner->release(foreign);
-}
-
-bool MessageStore::cancel(Request& request) noexcept {
-  return request.kind != Request::Kind::foreign && request.matcher->cancel(request);
-}
-
-void MessageStore::give_up(Request& request) {
-  if (request.kind != Request::Kind::foreign) return request.matcher->give_up(request);
-  auto& foreign = static_cast<Foreign&>(request);
-  foreign.done ? foreign.owner->release(foreign) : foreign.owner->give_up(foreign);
-}
 
 InboundMessage& MessageStore::new_message(SourceState& peer, const Status& status) {
   InboundMessage& message = messages_.acquire();

@@ -21,19 +21,8 @@ class MessageStore {
                std::uint64_t& unexpected_bytes) noexcept
       : pool_(pool), limit_(limit), used_(unexpected_bytes) {}
 
-  Send& new_send() { return fresh(sends_.acquire(), Request::Kind::send); }
-  Receive& new_receive(Request::Kind kind) { return fresh(receives_.acquire(), kind); }
-
-  void finish(Request& request, Errc error) noexcept {
-    request.done = true;
-    request.error = error;
-    if (error != success) [[unlikely]]
-      ++failures_;
-    if (request.orphaned || request.watcher != nullptr) [[unlikely]]
-      pass_on(request);
-  }
-  /// How many requests have failed: spares a wait on many from looking at each.
-  [[nodiscard]] std::uint64_t failures() const noexcept { return failures_; }
+  Send& new_send() { return sends_.acquire(); }
+  Receive& new_receive() { return receives_.acquire(); }
 
   [[nodiscard]] bool has_sends() const noexcept { return sends_.in_use() != 0; }
 
@@ -52,11 +41,6 @@ class MessageStore {
   [[nodiscard]] bool is_over_limit(std::size_t ranks) const noexcept {
     return used_ > limit_ + ranks * 2 * initial_credit;
   }
-
-  // These take a request of any kind to its matcher or its owner. See `Matcher`.
-  static void release(Request& request) noexcept;
-  static bool cancel(Request& request) noexcept;
-  static void give_up(Request& request);
 
   void recycle(Receive& receive) noexcept { receives_.release(receive); }
   void recycle(Send& send) noexcept {
@@ -115,14 +99,6 @@ class MessageStore {
   std::vector<std::uint32_t> scheduled_contexts;
 
  private:
-  template <class Kind>
-  static Kind& fresh(Kind& request, Request::Kind kind) noexcept {
-    request.kind = kind;
-    request.done = request.orphaned = false;
-    request.error = success;
-    return request;
-  }
-  static void pass_on(Request& request) noexcept;
   bool shelve(InboundMessage& message) noexcept;
   void settle_now(SourceState& peer);
   void settle_held_back();
@@ -131,7 +107,6 @@ class MessageStore {
   std::size_t limit_;
   std::uint64_t& used_;
   std::uint64_t arrived_ = 0;
-  std::uint64_t failures_ = 0;
   std::size_t unfinished_sends_ = 0;
   boost::unordered_flat_set<Rank> left_;
   pools::ObjectPool<Send> sends_;

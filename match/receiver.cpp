@@ -34,7 +34,7 @@ bool Receiver::is_exhausted(Rank source) noexcept {
 
 void Receiver::fail_hopeless(SourceState& peer) {
   if (space_ == Space::messages || !is_exhausted(peer.rank)) return;
-  peer.posted.drain([this](Receive& receive) { store_.finish(receive, Errc::peer_lost); });
+  peer.posted.drain([](Receive& receive) { receive.finish(Errc::peer_lost); });
 }
 
 [[gnu::noinline]] void Receiver::match_or_enqueue(Receive& receive) {
@@ -50,7 +50,7 @@ void Receiver::fail_hopeless(SourceState& peer) {
   }
   const bool stays = peer != nullptr && peer->error() == success && space_ == Space::messages;
   if (const Errc error = error_from(peer); error != success && !stays) [[unlikely]] {
-    return store_.finish(receive, error);
+    return receive.finish(error);
   }
   enqueue(peer != nullptr ? peer->posted : any_source_, receive);
   if (scanner_.is_idle()) [[likely]]
@@ -97,7 +97,7 @@ void Receiver::resume(Receive& claim) {
     claim.done = false;
     deliver(*claim.message, claim);
   } else if (claim.done) {
-    store_.finish(claim, claim.error);
+    claim.finish(claim.error);
   }
 }
 
@@ -176,7 +176,7 @@ void Receiver::deliver(InboundMessage& message, Receive& receive) {
   if (replies_) [[unlikely]]
     replies_->on_received(message.status.source, message.incarnation, message.status.tag);
   if (receive.watcher != nullptr) receive.watcher->on_matched();
-  if (receive.kind == Request::Kind::claim) return store_.finish(receive, success);
+  if (receive.kind == Request::Kind::claim) return receive.finish(success);
 
   const MutableBytes place =
       receive.buffer.first(std::min(receive.buffer.size(), message.status.bytes));
@@ -214,7 +214,7 @@ void Receiver::conclude(InboundMessage& message) {
       receive->staging->typemap->scatter(receive->staging->memory, 0, message.place);
     }
     receive->message = nullptr;
-    store_.finish(*receive, truncated ? Errc::truncated : message.error);
+    receive->finish(truncated ? Errc::truncated : message.error);
   } else if (!message.discarded) {
     return;
   }
@@ -234,7 +234,7 @@ void Receiver::on_lost(Rank source, Errc cause) {
   peer.starved_hook.unlink();
   BacklogScanner::on_lost(peer);
   store_.refund(std::exchange(peer.out_of_order, {}).cost());
-  peer.posted.drain([&](Receive& receive) { store_.finish(receive, cause); });
+  peer.posted.drain([&](Receive& receive) { receive.finish(cause); });
   const auto cut_short = [&](InboundMessage& message) {
     message.error = cause;
     conclude(message);

@@ -83,7 +83,7 @@ class Receiver {
   void on_gone(Rank source, Errc cause) { source_state(source).gone = cause; }
   /// Fails the wildcard receives, once the store is cut off.
   void on_disconnected() {
-    any_source_.drain([this](Receive& receive) { store_.finish(receive, store_.cut_off); });
+    any_source_.drain([this](Receive& receive) { receive.finish(store_.cut_off); });
   }
 
  private:

@@ -62,7 +62,7 @@ using transport::RecordHeader;
   if (replies_) [[unlikely]]
     replies_->on_received(peer.rank, peer.incarnation, tag);
   peer.owed += envelope_cost + body.size();
-  store_.finish(*receive, fits ? success : Errc::truncated);
+  receive->finish(fits ? success : Errc::truncated);
   return true;
 }
 

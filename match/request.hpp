@@ -6,6 +6,7 @@
 #include <memory>
 #include <oriel/types.hpp>
 
+#include "base/completion.hpp"
 #include "base/list.hpp"
 #include "base/private_copy.hpp"
 #include "datatype/typemap.hpp"
@@ -34,56 +35,13 @@ struct Position {
   auto operator<=>(const Position&) const = default;
 };
 
-struct Request {
-  enum class Kind : std::uint8_t {
-    send,
-    receive,
-    staged,  ///< A receive whose buffer is a `Staging`.
-    claim,   ///< A receive with no buffer yet. It is done once it has its message.
-    foreign,
-  };
-
-  /// Hears when a request is done. From there it may only release the request.
-  struct Watcher {
-    virtual void on_done() noexcept = 0;
-    /// A receive has its message's status. One that is done at once may skip this.
-    virtual void on_matched() noexcept {}
-
-   protected:
-    ~Watcher() = default;
-  };
-
-  [[nodiscard]] bool is_receive() const noexcept {
-    return kind == Kind::receive || kind == Kind::staged;
+/// A send, receive or claim. Its owner is a `Matcher`.
+struct Request : base::Completion {
+  /// Whether `completion` is one.
+  static bool is_one(const Completion& completion) noexcept {
+    return completion.kind <= Kind::claim;
   }
-
-  Kind kind{};
-  bool done = false;
-  bool orphaned = false;  ///< Nobody waits for it, so it is released once done.
-  Errc error = success;
-  Matcher* matcher = nullptr;
-  /// A send's destination, tag and size. A receive's pattern, and then its message.
-  Status status;
-  Watcher* watcher = nullptr;  ///< Told once, and then forgotten.
-};
-
-/// Another layer's operation, on the rank in `status.source`. It has no matcher, and its owner
-/// completes it with `MessageStore::finish`.
-struct Foreign : Request {
-  struct Owner {
-    /// Nobody waits for the unfinished operation any more, and it will not be released.
-    virtual void give_up(Foreign& request) noexcept = 0;
-    /// Its outcome has been read.
-    virtual void release(Foreign& request) noexcept = 0;
-
-   protected:
-    ~Owner() = default;
-  };
-
-  Foreign() noexcept { kind = Kind::foreign; }
-
-  Owner* owner = nullptr;
-  Kind stands_for = Kind::foreign;  ///< Or a send or a receive, with the `status` of one.
+  [[nodiscard]] Matcher& matcher() const noexcept;
 };
 
 /// Where a message gathers before it is spread over memory that is not contiguous.
@@ -96,7 +54,7 @@ struct Staging {
 
 struct Receive : Request {
   void stage(std::unique_ptr<Staging> room) noexcept {
-    kind = Kind::staged;
+    kind = Kind::staged_receive;
     staging = std::move(room);
     buffer = {staging->packed.get(), staging->size};
   }

@@ -139,7 +139,7 @@ void Sender::finish(Send& send, Errc error) noexcept {
   send.error = error;
   if (store_.is_leaving) store_.record_if_lost(send, connection().peer());
   store_.count_ended(send);
-  store_.finish(send, error);
+  send.finish(error);
 }
 
 void Sender::finish_in_backlog(Send& send, Errc error) noexcept {

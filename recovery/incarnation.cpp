@@ -133,7 +133,7 @@ void Incarnation::take_notices() {
     if (listening_ != nullptr) {
       const auto [source, tag, bytes] = listening_->status;
       const Errc error = listening_->error;
-      match::MessageStore::release(*std::exchange(listening_, nullptr));
+      match::release(*std::exchange(listening_, nullptr));
       if (error == success) sends_.on_notice(source, static_cast<ControlTag>(tag), heard_);
       if (error == Errc::dataplane_lost) return;
       if (error == Errc::out_of_memory) base::throw_heap_full();
@@ -166,13 +166,11 @@ void Incarnation::let_go(LoggedGroup& circle) noexcept {
   delete &circle;
 }
 
-LoggedRequest& Incarnation::begin(LoggedGroup& circle, match::Request::Kind kind,
+LoggedRequest& Incarnation::begin(LoggedGroup& circle, base::Completion::Kind kind,
                                   const Status& status) {
   LoggedRequest& operation = operations_.acquire();
-  operation.owner = this;
-  operation.stands_for = kind;
-  operation.done = operation.is_matched = operation.is_recorded = operation.is_withheld = false;
-  operation.error = success;
+  operation.start(kind, *this);
+  operation.is_matched = operation.is_recorded = operation.is_withheld = false;
   operation.watcher = nullptr;
   operation.status = status;
   operation.circle = &circle;
@@ -182,12 +180,12 @@ LoggedRequest& Incarnation::begin(LoggedGroup& circle, match::Request::Kind kind
   return operation;
 }
 
-void Incarnation::give_up(match::Foreign& request) noexcept {
-  ReceiveTracker::withdraw(static_cast<LoggedRequest&>(request));
+void Incarnation::give_up(base::Completion& request) noexcept {
+  if (!request.done) ReceiveTracker::withdraw(static_cast<LoggedRequest&>(request));
   release(request);
 }
 
-void Incarnation::release(match::Foreign& request) noexcept {
+void Incarnation::release(base::Completion& request) noexcept {
   auto& operation = static_cast<LoggedRequest&>(request);
   operation.heap.reset();
   operation.target.reset();
@@ -201,7 +199,8 @@ LoggedRequest& Incarnation::send_synchronous(LoggedGroup& circle, Rank to, Tag t
   const Rank peer = circle.members().job_rank(to);
   const Number number =
       sends_.send(peer, circle.context(), tag, data, SenderLog::Mode::synchronous);
-  LoggedRequest& operation = begin(circle, match::Request::Kind::send, {to, tag, data.size()});
+  LoggedRequest& operation =
+      begin(circle, base::Completion::Kind::logged_send, {to, tag, data.size()});
   operation.number = number;
   operation.id = static_cast<std::uint64_t>(peer + 1) << number_bits | number;
   sends_.await_receipt(operation);
@@ -213,7 +212,7 @@ LoggedRequest& Incarnation::receive(LoggedGroup& circle, Context context, const 
                                     MutableBytes landing, base::HeapBytes heap,
                                     std::optional<LoggedRequest::Target> target) {
   determinants_.note({Call::receive, pattern.tag, context, pattern.source});
-  LoggedRequest& operation = begin(circle, match::Request::Kind::receive, pattern);
+  LoggedRequest& operation = begin(circle, base::Completion::Kind::logged_receive, pattern);
   operation.context = context;
   operation.landing = landing;
   operation.heap = std::move(heap);
@@ -250,12 +249,12 @@ LoggedGroup::Check LoggedGroup::on_begun(const collective::Call& /*call*/) {
   return session_.checks_calls() ? Check::agree_first : Check::none;
 }
 
-match::Request* LoggedGroup::send(Rank to, Bytes data) {
+base::Completion* LoggedGroup::send(Rank to, Bytes data) {
   session_.send(*this, context_ + 1, to, tag, data, SenderLog::Mode::asynchronous);
   return nullptr;
 }
 
-match::Request& LoggedGroup::receive(Rank from, MutableBytes buffer) {
+base::Completion& LoggedGroup::receive(Rank from, MutableBytes buffer) {
   return session_.receive(*this, context_ + 1, {from, tag}, buffer);
 }
 

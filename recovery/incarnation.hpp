@@ -17,7 +17,9 @@ namespace oriel::recovery {
 
 /// Only the engine's holder uses it. Ranks are a circle's. A call that throws `log_failed` or
 /// `diverged` must be followed by `fail`.
-class Incarnation final : collective::GroupOwner, match::Foreign::Owner, match::Request::Watcher {
+class Incarnation final : collective::GroupOwner,
+                          base::Completion::Owner,
+                          base::Completion::Watcher {
  public:
   /// Reads what the rank's earlier lives have left in `directory` and with the logger.
   Incarnation(const FilePath& directory, collective::GroupMembership place, EventLogger& logger,
@@ -109,14 +111,14 @@ class Incarnation final : collective::GroupOwner, match::Foreign::Owner, match::
   }
   void on_scheduled() override;
   void on_lost() noexcept override;
-  void give_up(match::Foreign& request) noexcept override;
-  void release(match::Foreign& request) noexcept override;
+  void give_up(base::Completion& request) noexcept override;
+  void release(base::Completion& request) noexcept override;
   void on_done() noexcept override { stir(); }
 
   void stir() noexcept;
   void take_notices();
   void fail_sends_to_gone_peers();
-  LoggedRequest& begin(LoggedGroup& circle, match::Request::Kind kind, const Status& status);
+  LoggedRequest& begin(LoggedGroup& circle, base::Completion::Kind kind, const Status& status);
   void check_at_rest(const char* call) const;
 
   FilePath directory_;

@@ -32,8 +32,8 @@ class LoggedGroup final : public collective::CollectiveRunner {
   /// Ranks agree on each call before it moves data, and messages never overtake, so one tag serves.
   static constexpr Tag tag = 0;
 
-  match::Request* send(Rank to, Bytes data) override;
-  match::Request& receive(Rank from, MutableBytes buffer) override;
+  base::Completion* send(Rank to, Bytes data) override;
+  base::Completion& receive(Rank from, MutableBytes buffer) override;
   Check on_begun(const collective::Call& call) override;
 
   Incarnation& session_;

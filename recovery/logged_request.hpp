@@ -1,6 +1,7 @@
 // A receive or a synchronous send as the program sees it. It outlasts any number of meetings.
 #pragma once
 
+#include "base/completion.hpp"
 #include "match/request.hpp"
 #include "recovery/context.hpp"
 #include "recovery/number_set.hpp"
@@ -10,7 +11,7 @@ namespace oriel::recovery {
 class LoggedGroup;
 class ReceiveTracker;
 
-struct LoggedRequest final : match::Foreign, match::Request::Watcher {
+struct LoggedRequest final : base::Completion, base::Completion::Watcher {
   /// Where a message goes once it has gathered in `heap`.
   struct Target {
     MutableBytes memory;
@@ -19,9 +20,7 @@ struct LoggedRequest final : match::Foreign, match::Request::Watcher {
 
   void finish(Errc outcome) noexcept {
     hook.unlink();
-    done = true;
-    error = outcome;
-    if (watcher != nullptr) std::exchange(watcher, nullptr)->on_done();
+    Completion::finish(outcome);
   }
   /// How many bytes the program's buffer takes.
   [[nodiscard]] std::size_t room() const noexcept {

@@ -59,7 +59,7 @@ void ReceiveTracker::on_done(LoggedRequest& operation) noexcept {
                         inner.status.bytes};
     if (operation.target) outcome = operation.unload();
   }
-  match::MessageStore::release(*std::exchange(operation.inner, nullptr));
+  match::release(*std::exchange(operation.inner, nullptr));
   if (!awaits_meeting(outcome, operation.peer)) operation.finish(outcome);
 }
 
@@ -67,7 +67,7 @@ void ReceiveTracker::withdraw(LoggedRequest& operation) {
   operation.hook.unlink();
   if (operation.inner == nullptr) return;
   operation.inner->watcher = nullptr;
-  match::MessageStore::give_up(*std::exchange(operation.inner, nullptr));
+  std::exchange(operation.inner, nullptr)->give_up();
 }
 
 void ReceiveTracker::suspend() noexcept {

@@ -26,7 +26,7 @@ SenderLog::SenderLog(const FilePath& directory, int ranks, DeterminantLog& journ
 
 void SenderLog::let_go(match::Send& send) noexcept {
   send.watcher = nullptr;
-  send.done ? match::MessageStore::release(send) : void(send.orphaned = true);
+  send.done ? match::release(send) : void(send.detached = true);
 }
 
 // It is logged before it leaves, so that a replay that sends another in its place is found out.

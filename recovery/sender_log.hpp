@@ -36,12 +36,10 @@ class SenderLog {
   void check_ended() const;
 
  private:
-  struct Stream final : match::Request::Watcher {
+  struct Stream final : base::Completion::Watcher {
     explicit Stream(FilePath directory) : log(std::move(directory)) {}
 
-    void on_done() noexcept override {
-      match::MessageStore::release(*std::exchange(held, nullptr));
-    }
+    void on_done() noexcept override { match::release(*std::exchange(held, nullptr)); }
 
     Log log;
     Number count = 0;

@@ -6,7 +6,7 @@
 namespace oriel::detail::logged {
 
 inline recovery::LoggedRequest& operation_in(void* state) noexcept {
-  return static_cast<recovery::LoggedRequest&>(*static_cast<match::Request*>(state));
+  return static_cast<recovery::LoggedRequest&>(*static_cast<base::Completion*>(state));
 }
 
 /// Makes `act(session)` a command. A failure of a log, the replay or the heap ends the session,

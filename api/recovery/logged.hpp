@@ -28,12 +28,12 @@ bool test_all(NodeState& node, std::span<const Request> requests, Deadline until
 std::optional<std::size_t> test_any(NodeState& node, std::span<const Request> requests,
                                     Deadline until);
 /// Returns once it is done. At the deadline it throws `timed_out`, unless a message has matched.
-void finish(NodeState& node, match::Request& request, Deadline deadline);
+void finish(NodeState& node, base::Completion& request, Deadline deadline);
 /// Releases a receive if no message has matched it, or else lets it go on.
-bool try_cancel(NodeState& node, match::Request& request) noexcept;
+bool try_cancel(NodeState& node, base::Completion& request) noexcept;
 /// Releases a request that has had no effect or is a send, or else waits until it is done.
-bool cancel_or_finish(NodeState& node, match::Request& request);
-void give_up(NodeState& node, match::Request& request) noexcept;
+bool cancel_or_finish(NodeState& node, base::Completion& request);
+void give_up(NodeState& node, base::Completion& request) noexcept;
 
 // A completion queue's calls.
 

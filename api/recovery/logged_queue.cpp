@@ -15,7 +15,7 @@ std::size_t take(QueueState& queue, std::span<Completed> completed, Deadline dea
   };
   const auto is_ready = [&](Incarnation& session, const Status& answer) {
     if (queue.bring_forward(answer.bytes)) return true;
-    match::Request* awaited = queue.awaited(answer.bytes);
+    base::Completion* awaited = queue.awaited(answer.bytes);
     if (awaited == nullptr)
       session.journal().diverge("a queue that lacks the request that it had given");
     replay.check_request(*awaited);

@@ -29,7 +29,7 @@ void await(NodeState& node, bool receives, IsOver is_over) {
                     }));
 }
 
-bool cancel(NodeState& node, match::Request& request) {
+bool cancel(NodeState& node, base::Completion& request) {
   recovery::LoggedRequest& operation = operation_in(&request);
   const auto withdraw = [&](Incarnation& /*session*/, const Status& /*answer*/ = {}) {
     recovery::ReceiveTracker::withdraw(operation);
@@ -42,7 +42,7 @@ bool cancel(NodeState& node, match::Request& request) {
   Status answer;
   if (decide(node, {Call::cancel, operation.id}, {}, answer, look, withdraw) != success)
     return false;
-  node.executor.call([&] { match::MessageStore::give_up(operation); });
+  node.executor.call([&] { operation.give_up(); });
   return true;
 }
 
@@ -63,9 +63,8 @@ bool test_all(NodeState& node, std::span<const Request> requests, Deadline until
     await(node,
           std::ranges::any_of(requests,
                               [](const Request& request) {
-                                const match::Request* state = Handles::state(request);
-                                return state != nullptr &&
-                                       role_of(*state) == match::Request::Kind::receive;
+                                const base::Completion* state = Handles::state(request);
+                                return state != nullptr && state->is_receive();
                               }),
           are_ready);
     return true;
@@ -111,39 +110,37 @@ std::optional<std::size_t> test_any(NodeState& node, std::span<const Request> re
   return answer.bytes;
 }
 
-void finish(NodeState& node, match::Request& request, Deadline deadline) {
+void finish(NodeState& node, base::Completion& request, Deadline deadline) {
   Request held = Handles::request(node, &request);
   const bool has_ended = test_all(node, {&held, 1}, deadline);
   Handles::take(held);
   if (has_ended) return;
-  const std::string what = node.executor.call([&] {
-    return describe(role_of(request) == match::Request::Kind::send ? "send to" : "receive from",
-                    request.status);
-  });
+  const std::string what = node.executor.call(
+      [&] { return describe(request.is_send() ? "send to" : "receive from", request.status); });
   if (cancel_or_finish(node, request)) raise(Errc::timed_out, what);
 }
 
-bool try_cancel(NodeState& node, match::Request& request) noexcept {
-  return role_of(request) == match::Request::Kind::receive &&
+bool try_cancel(NodeState& node, base::Completion& request) noexcept {
+  return request.is_receive() &&
          !without_throwing([&] { return cancel(node, request) ? success : Errc::timed_out; });
 }
 
-bool cancel_or_finish(NodeState& node, match::Request& request) {
+bool cancel_or_finish(NodeState& node, base::Completion& request) {
   if (cancel(node, request)) return true;
   await(node, true, [&](Incarnation& session) { return !session.awaits(operation_in(&request)); });
   return false;
 }
 
 // Nobody learns how far a send had got, so that needs no record.
-void give_up(NodeState& node, match::Request& request) noexcept {
+void give_up(NodeState& node, base::Completion& request) noexcept {
   bool is_gone = false;
-  if (role_of(request) == match::Request::Kind::receive) {
+  if (request.is_receive()) {
     static_cast<void>(without_throwing([&] {
       is_gone = cancel_or_finish(node, request);
       return success;
     }));
   }
-  if (!is_gone) node.executor.call([&] { match::MessageStore::give_up(request); });
+  if (!is_gone) node.executor.call([&] { request.give_up(); });
 }
 
 }  // namespace oriel::detail::logged

@@ -153,7 +153,7 @@ class Issue {
     if (state.window().config.coalescing_size == 0) state.node->runtime.engine().transmit();
     return outcome;
   }
-  void drop_errand() { match::MessageStore::give_up(*std::exchange(started_.errand, nullptr)); }
+  void drop_errand() { std::exchange(started_.errand, nullptr)->give_up(); }
 
   EpochName name_;
   const Operation& operation_;

@@ -18,7 +18,7 @@ namespace oriel::detail {
 /// A rank on the other side of a post and its start, and the signal that is due from it, if any.
 struct Partner {
   Rank rank = 0;
-  match::Request* signal = nullptr;
+  base::Completion* signal = nullptr;
 };
 
 /// It lasts until its window has been freed and all of its epochs have finished.

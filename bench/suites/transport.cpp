@@ -26,7 +26,7 @@ class Messages : public LoopbackJob {
 
   bool finish(match::Request& request) {
     if (!wait([&] { return request.done ? request.error : Errc::would_block; })) return false;
-    request.matcher->release(request);
+    request.matcher().release(request);
     return true;
   }
 

@@ -21,7 +21,7 @@ Endpoint::Endpoint(transport::Transport& transport, const EndpointConfig& config
       store(transport.pool(), config.unexpected_limit, transport.counters().unexpected_bytes),
       groups(peers, store),
       target_side(peers),
-      origin_side(peers, target_side, store, config.device) {
+      origin_side(peers, target_side, config.device) {
   if (config.role == Role::server) quota_.emplace(peers, target_side);
 }
 

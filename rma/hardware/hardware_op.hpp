@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "base/private_copy.hpp"
 #include "drivers/rdma/memory_queue.hpp"
 #include "rma/origin/origin_epoch.hpp"
 

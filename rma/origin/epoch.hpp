@@ -37,7 +37,7 @@ class Epoch : public detail::MappedEpoch {
   /// Keeps the epoch to the targets that are then admitted.
   void restrict(const PscwSync& signals) noexcept { signals_ = &signals; }
   /// Opens `rank` once `post` is done, or at once if it is null.
-  void admit(Rank rank, const match::Request* post) noexcept {
+  void admit(Rank rank, const base::Completion* post) noexcept {
     contacts_[rank].is_admitted = true;
     contacts_[rank].post = post;
   }
@@ -102,7 +102,7 @@ class Epoch : public detail::MappedEpoch {
   struct Contact {
     OriginEpoch* access = nullptr;
     LockRequest hold;
-    const match::Request* post = nullptr;
+    const base::Completion* post = nullptr;
     bool is_admitted = false;
     bool is_touched = false;
     bool is_published = false;

@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <oriel/detail/window_calls.hpp>
 
-#include "match/request.hpp"
+#include "base/completion.hpp"
+#include "base/list.hpp"
 #include "rma/cursor.hpp"
 #include "rma/records.hpp"
 #include "transport/channel.hpp"
@@ -42,7 +43,7 @@ struct WindowConfig {
 
 /// An operation that outlasts the call that started it. As a request it is done once it needs the
 /// caller's buffers no more, which may be before it is over.
-struct PendingOp : match::Foreign {
+struct PendingOp : base::Completion {
   class OriginEpoch* access = nullptr;  ///< Null once it is over.
   bool is_held = false;                 ///< By someone who will release it or give it up.
   bool bars_passing = false;            ///< See `OriginEpoch::bar_passing`.

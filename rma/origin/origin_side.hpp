@@ -25,13 +25,11 @@ struct LazyHolder {
 class OriginSide {
  public:
   /// `device` is null unless the wire has one.
-  OriginSide(transport::Peers& peers, TargetSide& target_side, match::MessageStore& store,
-             drivers::rdma::Device* device)
+  OriginSide(transport::Peers& peers, TargetSide& target_side, drivers::rdma::Device* device)
       : peers_(peers),
         target_side_(target_side),
-        errands_(store),
         pools_(peers.size(), peers.reaper()),
-        hardware_{device, peers.rank(), PendingOpPool<HardwareOp>(store)},
+        hardware_{device, peers.rank(), PendingOpPool<HardwareOp>()},
         lock_recovery_(peers, target_side, hardware_) {}
 
   LockRecovery& lock_recovery() noexcept { return lock_recovery_; }

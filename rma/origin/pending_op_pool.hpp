@@ -2,24 +2,20 @@
 // it.
 #pragma once
 
-#include "match/message_store.hpp"
+#include "base/completion.hpp"
 #include "pools/object_pool.hpp"
 #include "rma/origin/origin_epoch.hpp"
 
 namespace oriel::rma {
 
 template <std::derived_from<PendingOp> Kind>
-class PendingOpPool final : match::Foreign::Owner {
+class PendingOpPool final : base::Completion::Owner {
  public:
-  explicit PendingOpPool(match::MessageStore& store) noexcept : store_(store) {}
-
   /// The caller sets what `Kind` adds to `PendingOp`.
   Kind& begin(OriginEpoch& access, bool is_held) {
     Kind& errand = pool_.acquire();
-    errand.owner = this;
+    errand.start(base::Completion::Kind::window, *this);
     errand.watcher = nullptr;
-    errand.done = errand.orphaned = false;
-    errand.error = success;
     errand.status.source = access.target();
     errand.access = &access;
     errand.is_held = is_held;
@@ -27,7 +23,7 @@ class PendingOpPool final : match::Foreign::Owner {
   }
   /// Tells its holder, unless that has been done.
   void complete(Kind& errand, Errc outcome) noexcept {
-    if (errand.is_held && !errand.done) store_.finish(errand, outcome);
+    if (errand.is_held && !errand.done) errand.finish(outcome);
   }
   void end(Kind& errand) noexcept {
     errand.running_hook.unlink();
@@ -36,18 +32,18 @@ class PendingOpPool final : match::Foreign::Owner {
   }
 
  private:
-  void give_up(match::Foreign& request) noexcept override {
+  void give_up(base::Completion& request) noexcept override {
+    if (request.done) return release(request);
     auto& errand = static_cast<Kind&>(request);
     errand.is_held = false;
     errand.access->give_back(errand);
   }
-  void release(match::Foreign& request) noexcept override {
+  void release(base::Completion& request) noexcept override {
     auto& errand = static_cast<Kind&>(request);
     errand.is_held = false;
     if (errand.access == nullptr) pool_.release(errand);
   }
 
-  match::MessageStore& store_;
   pools::ObjectPool<Kind> pool_;
 };
 

@@ -27,13 +27,13 @@ class PscwSync {
     group_.collectives().send_detached(to, static_cast<Tag>(kind), {});
   }
   /// The caller must `forget` it, done or not.
-  match::Request& expect(Rank from, Kind kind) {
+  base::Completion& expect(Rank from, Kind kind) {
     return group_.collectives().receive(from, static_cast<Tag>(kind), {});
   }
-  static void forget(match::Request& expected) { match::MessageStore::give_up(expected); }
+  static void forget(base::Completion& expected) { expected.give_up(); }
 
   /// `would_block` for as long as the signal may still come.
-  [[nodiscard]] Errc outcome_of(const match::Request& expected) const {
+  [[nodiscard]] Errc outcome_of(const base::Completion& expected) const {
     if (expected.done && expected.error == success) return success;
     if (const Errc cause = breakage(); cause != success) return cause;
     return expected.done ? expected.error : Errc::would_block;

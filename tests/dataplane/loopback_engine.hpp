@@ -30,7 +30,7 @@ struct LoopbackEngine : BareEngine {
     });
   }
   void release(match::Request& request) {
-    executor.call([&] { request.matcher->release(request); });
+    executor.call([&] { request.matcher().release(request); });
   }
 };
 
