@@ -1,6 +1,8 @@
 // How the command ends in failure: a message for stderr, and the status to exit with.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cerrno>
 #include <stdexcept>
 #include <string>
@@ -28,10 +30,15 @@ class Failure : public std::runtime_error {
   int status_;
 };
 
-/// Passes on a system call's result, or throws `errno` as the reason for `complaint`.
+template <class... Arguments>
+Failure usage_error(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return {exit_status::bad_usage, fmt::format(format, std::forward<Arguments>(arguments)...)};
+}
+
+/// Returns a system call's result. If that is negative, throws `message` with `errno`'s text.
 template <typename Result>
-Result checked(Result result, const char* complaint) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), complaint);
+Result checked(Result result, const char* message) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), message);
   return result;
 }
 

@@ -1,24 +1,24 @@
-// Lists the processes of this machine.
+// Lists processes and their descriptors, from /proc.
 #pragma once
 
-#include <sys/types.h>
-
+#include <cctype>
 #include <cstdlib>
-#include <filesystem>
 #include <vector>
+
+#include "base/directory.hpp"
 
 namespace oriel::cli {
 
-/// Those of every user.
-inline std::vector<pid_t> all_processes() {
-  std::vector<pid_t> processes;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end;
-       entry.increment(error)) {
-    const pid_t process = std::atoi(entry->path().filename().c_str());
-    if (process > 0) processes.push_back(process);
-  }
-  return processes;
+/// The entries whose names are numbers. None if the directory cannot be read, as when its process
+/// has exited.
+inline std::vector<int> numbers_in(const std::string& directory) {
+  std::vector<int> numbers;
+  base::for_each_entry(directory.c_str(), [&](std::string_view name) {
+    if (std::isdigit(name.front()) != 0) numbers.push_back(std::atoi(name.data()));
+  });
+  return numbers;
 }
+
+inline std::vector<pid_t> all_processes() { return numbers_in("/proc"); }
 
 }  // namespace oriel::cli

@@ -1,12 +1,11 @@
-#include "cli/dataplane/dataplane_command.hpp"
-
-#include <fmt/core.h>
+// `oriel dataplane`: runs the dataplane process.
 #include <sys/resource.h>
 
 #include <algorithm>
 
 #include "cli/dataplane/settings.hpp"
-#include "cli/stop_signals.hpp"
+#include "cli/server.hpp"
+#include "cli/subcommands.hpp"
 
 namespace oriel::cli {
 namespace {
@@ -17,7 +16,7 @@ std::string flag_for(std::string_view key) {
   return flag;
 }
 
-// Each program takes a handful, and the usual soft limit is only 1,024.
+// Each client takes several descriptors, and the usual soft limit is only 1,024.
 void allow_all_descriptors() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
@@ -25,18 +24,43 @@ void allow_all_descriptors() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+int start_dataplane(const CLI::App& parser, detail::DaemonOptions& options) {
+  if (parser.count("--config") != 0) {
+    read_settings(parser["--config"]->as<std::string>(), options,
+                  [&](std::string_view key) { return parser.count(flag_for(key)) != 0; });
+  }
+  for (const auto& [key, value] :
+       {std::pair{"wire", options.wire}, {"cores", options.cores}, {"socket", options.socket}}) {
+    if (!value.empty()) continue;
+    throw usage_error("the dataplane needs --{0}, or '{0}' in its --config file", key);
+  }
+  allow_all_descriptors();
+  const base::Descriptor stop = watch_for_stop();
+  try {
+    detail::run_dataplane(options, stop.get(), [](const std::string& line) {
+      std::fprintf(stderr, "oriel dataplane: %s\n", line.c_str());
+    });
+  } catch (const Error& error) {
+    if (error.code() != Errc::bad_option) throw;
+    throw usage_error("{}", error.what());
+  }
+  return EXIT_SUCCESS;
+}
+
 }  // namespace
 
-DataplaneCommand::DataplaneCommand(CLI::App& app)
-    : parser_(app.add_subcommand("dataplane", "Own a wire on pinned cores, for many programs")) {
-  parser_->add_option("--config", file_, "A TOML file of these settings; flags override it")
+Subcommand add_dataplane(CLI::App& app) {
+  const auto options = std::make_shared<detail::DaemonOptions>();
+  CLI::App* parser =
+      app.add_subcommand("dataplane", "Own a wire on pinned cores, for many programs");
+  parser->add_option("--config", "A TOML file of these settings; flags override it")
       ->type_name("FILE");
-  visit_settings(options_, [this]<class Field>(std::string_view key, Field& field, const char* help,
-                                               auto... range) {
+  visit_settings(*options, [parser]<class Field>(std::string_view key, Field& field,
+                                                 const char* help, auto... range) {
     if constexpr (std::same_as<Field, bool>) {
-      parser_->add_flag(flag_for(key), field, help);
+      parser->add_flag(flag_for(key), field, help);
     } else {
-      CLI::Option* option = parser_->add_option(flag_for(key), field, help)->capture_default_str();
+      CLI::Option* option = parser->add_option(flag_for(key), field, help)->capture_default_str();
       option->type_name("VALUE");
       (option->check(CLI::Range(range.least, range.most).description(""))
            ->type_name("N")
@@ -44,32 +68,9 @@ DataplaneCommand::DataplaneCommand(CLI::App& app)
        ...);
     }
   });
-  parser_->footer(
+  parser->footer(
       "Programs attach with ORIEL_PROGRESS=dataplane[:SOCKET]. SIGTERM drains and exits.");
-}
-
-int DataplaneCommand::run() {
-  if (parser_->count("--config") != 0) {
-    read_settings(file_, options_,
-                  [this](std::string_view key) { return parser_->count(flag_for(key)) != 0; });
-  }
-  for (const auto& [key, value] :
-       {std::pair{"wire", options_.wire}, {"cores", options_.cores}, {"socket", options_.socket}}) {
-    if (!value.empty()) continue;
-    throw Failure(exit_status::bad_usage,
-                  fmt::format("the dataplane needs --{0}, or '{0}' in its --config file", key));
-  }
-  allow_all_descriptors();
-  const base::Descriptor stop = watch_for_stop();
-  try {
-    detail::run_dataplane(options_, stop.get(), [](const std::string& line) {
-      std::fprintf(stderr, "oriel dataplane: %s\n", line.c_str());
-    });
-  } catch (const Error& error) {
-    if (error.code() != Errc::bad_option) throw;
-    throw Failure(exit_status::bad_usage, error.what());
-  }
-  return EXIT_SUCCESS;
+  return {parser, [=] { return start_dataplane(*parser, *options); }};
 }
 
 }  // namespace oriel::cli

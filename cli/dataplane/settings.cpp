@@ -20,13 +20,11 @@ toml::table parse_file(const std::string& path) {
   std::string text(most_bytes + 1, '\0');
   file.read(text.data(), static_cast<std::streamsize>(text.size()));
   if (!file.is_open() || file.bad()) {
-    throw Failure(exit_status::bad_usage, fmt::format("cannot read '{}': {}", path,
-                                                      std::generic_category().message(errno)));
+    throw usage_error("cannot read '{}': {}", path, std::generic_category().message(errno));
   }
   text.resize(file.gcount());
   if (text.size() > most_bytes) {
-    throw Failure(exit_status::bad_usage,
-                  fmt::format("'{}' is over 1 MiB, which is more than settings take", path));
+    throw usage_error("'{}' is over 1 MiB, which is more than settings take", path);
   }
   try {
     return toml::parse(text);
@@ -35,14 +33,13 @@ toml::table parse_file(const std::string& path) {
     std::istringstream lines(text);
     std::string line;
     for (std::size_t at = 0; at < number; ++at) std::getline(lines, line);
-    throw Failure(exit_status::bad_usage,
-                  fmt::format("{}:{}: {:?} is not TOML in UTF-8: {}", path, number,
-                              line.substr(0, std::min<std::size_t>(line.find('\r'), 60)),
-                              error.description()));
+    throw usage_error("{}:{}: {:?} is not TOML in UTF-8: {}", path, number,
+                      line.substr(0, std::min<std::size_t>(line.find('\r'), 60)),
+                      error.description());
   }
 }
 
-// Each gives what the value should have been, or nothing once it has set the field.
+// Each sets `field` and returns an empty string, or returns what kind of value was expected.
 
 std::string take_value(const toml::node& value, std::string& field) {
   const auto text = value.value_exact<std::string>();
@@ -81,13 +78,12 @@ std::string take_cores(const toml::node& value, std::string& field) {
 void read_settings(const std::string& path, detail::DaemonOptions& options,
                    const std::function<bool(std::string_view)>& overridden) {
   toml::table table = parse_file(path);
-  const auto refuse = [&](const toml::node& value, const std::string& why) {
-    return Failure(exit_status::bad_usage,
-                   fmt::format("{}:{}: {}", path, value.source().begin.line, why));
+  const auto error_at = [&](const toml::node& value, const std::string& why) {
+    return usage_error("{}:{}: {}", path, value.source().begin.line, why);
   };
   const toml::node* version = table.get("version");
   if (version != nullptr && version->value_exact<std::int64_t>() != settings_version) {
-    throw refuse(
+    throw error_at(
         *version,
         fmt::format("'version' must be {}, without quotes: the only one that this release reads",
                     settings_version));
@@ -104,14 +100,14 @@ void read_settings(const std::string& path, detail::DaemonOptions& options,
     if constexpr (std::same_as<decltype(read), std::string>) {
       if (key == "cores") wanted = take_cores(*value, read);
     }
-    if (!wanted.empty()) throw refuse(*value, fmt::format("'{}' must be {}", key, wanted));
+    if (!wanted.empty()) throw error_at(*value, fmt::format("'{}' must be {}", key, wanted));
     if (!overridden(key)) field = read;
     table.erase(key);
   });
   if (table.empty()) return;
   const auto unknown = table.cbegin();
-  throw refuse(unknown->second, fmt::format("unknown key {:?}; choose from {}",
-                                            unknown->first.str(), fmt::join(keys, ", ")));
+  throw error_at(unknown->second, fmt::format("unknown key {:?}; choose from {}",
+                                              unknown->first.str(), fmt::join(keys, ", ")));
 }
 
 }  // namespace oriel::cli

@@ -14,7 +14,7 @@ struct Range {
   std::size_t most = 0;
 };
 
-/// Calls `visit(key, field, help)` for each, and adds a number's range.
+/// Calls `visit(key, field, help)` for each setting. A number has its `Range` as a fourth argument.
 template <class Visit>
 void visit_settings(detail::DaemonOptions& options, Visit visit) {
   visit("wire", options.wire, "The wire to own, as in 'oriel run --wire'");

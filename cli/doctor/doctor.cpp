@@ -8,7 +8,6 @@
 #include <memory>
 #include <set>
 
-#include "cli/doctor/verbs_ports.hpp"
 #include "cli/failure.hpp"
 #include "drivers/survey/nic.hpp"
 
@@ -17,9 +16,16 @@ namespace {
 
 namespace survey = drivers::survey;
 using survey::Capability;
+using survey::Machine;
+using survey::Obstacle;
+
+struct Finding {
+  std::string wire;  ///< As `--wire` would name it.
+  survey::Obstacles obstacles{};
+};
 
 // `protocol` is the name that /proc/net/protocols has for the wire's socket.
-Finding examine_socket(const survey::Machine& machine, const std::vector<std::string>& interfaces,
+Finding examine_socket(const Machine& machine, const std::vector<std::string>& interfaces,
                        std::string_view wire, std::string_view protocol,
                        std::initializer_list<Capability> capabilities) {
   Finding finding{fmt::format("{}:IFACE", wire)};
@@ -41,7 +47,7 @@ Finding examine_socket(const survey::Machine& machine, const std::vector<std::st
   return finding;
 }
 
-std::vector<Finding> examine_nics(const survey::Machine& machine) {
+std::vector<Finding> examine_nics(const Machine& machine) {
   std::vector<Finding> findings;
   for (const survey::Nic& nic : survey::Nic::all(machine)) {
     findings.push_back({fmt::format("pci:{},ip=CIDR", nic.address),
@@ -54,7 +60,69 @@ std::vector<Finding> examine_nics(const survey::Machine& machine) {
   return findings;
 }
 
-Finding left_out(const char* wire, const char* feature) {
+// The memory that a rank on verbs registers before it has any window.
+constexpr std::size_t verbs_pinned_bytes = 32 * survey::mebibyte;
+
+std::optional<Obstacle> check_device_file(const Machine& machine, const std::string& device) {
+  for (const std::string& node : machine.names("/sys/class/infiniband_verbs")) {
+    if (machine.text("/sys/class/infiniband_verbs/" + node + "/ibdev") == device) {
+      return machine.check_access("/dev/infiniband/" + node);
+    }
+  }
+  return Obstacle{"programs have no way to the device", {machine.as_root("modprobe ib_uverbs")}};
+}
+
+// A port that is down has no GID to name its interface by.
+std::string interface_under(const Machine& machine, const std::string& device_path, int port) {
+  std::string parent = machine.text(device_path + "/parent");  // Soft-RoCE has this
+  if (!parent.empty()) return parent;
+  for (const std::string& name : machine.names(device_path + "/device/net")) {
+    if (machine.number("/sys/class/net/" + name + "/dev_port") == port - 1) return name;
+  }
+  return "IFACE";
+}
+
+std::optional<Obstacle> check_state(const Machine& machine, const std::string& device_path,
+                                    const std::string& port) {
+  const std::string port_path = device_path + "/ports/" + port;
+  const std::string state = machine.text(port_path + "/state");  // such as "4: ACTIVE"
+  if (state.ends_with("ACTIVE")) return std::nullopt;
+  if (machine.text(port_path + "/link_layer") == "Ethernet") {
+    const std::string name = interface_under(machine, device_path, std::stoi(port));
+    return Obstacle{
+        "the port is down; its interface must be up, with a cable in",
+        {machine.as_root(fmt::format("ip link set dev {} up", survey::shell_quoted(name)))}};
+  }
+  if (state.ends_with("DOWN")) return Obstacle{"the port is down; check its cable and the switch"};
+  return Obstacle{"the port waits for a subnet manager, which one host of the fabric must run",
+                  {machine.as_root("systemctl start opensm")}};
+}
+
+// One finding for each RDMA port, or one that says why there is none.
+std::vector<Finding> examine_verbs_ports(const Machine& machine) {
+  std::vector<Finding> findings;
+  for (const std::string& device : machine.names("/sys/class/infiniband")) {
+    const std::string path = "/sys/class/infiniband/" + device;
+    for (const std::string& port : machine.names(path + "/ports")) {
+      findings.push_back({fmt::format("verbs:{},port={}", device, port)});
+      findings.back().obstacles.add(check_state(machine, path, port));
+      findings.back().obstacles.add(check_device_file(machine, device));
+    }
+  }
+  if (findings.empty()) {
+    findings.push_back({"verbs"});
+    findings.back().obstacles.push_back(
+        {"there is no RDMA device; load your adapter's driver, or emulate one on an interface",
+         {machine.as_root("modprobe rdma_rxe"),
+          machine.as_root("rdma link add rxe0 type rxe netdev IFACE")}});
+  }
+  for (Finding& finding : findings) {
+    finding.obstacles.add(machine.check_memlock(verbs_pinned_bytes));
+  }
+  return findings;
+}
+
+Finding not_built(const char* wire, const char* feature) {
   Finding finding{wire};
   finding.obstacles.push_back(
       {fmt::format("this Oriel was built without it; build it with -D{}=enabled", feature)});
@@ -87,18 +155,18 @@ std::vector<std::string> usable_interfaces() {
   return {names.begin(), names.end()};
 }
 
-std::string diagnose(const survey::Machine& machine, const std::vector<std::string>& interfaces,
+std::string diagnose(const Machine& machine, const std::vector<std::string>& interfaces,
                      Features built) {
-  // The first two need nothing that a process may lack.
+  // These two need no privilege and no device.
   std::string report = describe({"shm"}) + describe({"memif"});
   report +=
       describe(examine_socket(machine, interfaces, "af_packet", "PACKET", {Capability::net_raw}));
-  report += describe(!built.xdp ? left_out("af_xdp", "xdp")
+  report += describe(!built.xdp ? not_built("af_xdp", "xdp")
                                 : examine_socket(machine, interfaces, "af_xdp", "XDP",
                                                  {Capability::net_raw, Capability::net_admin,
                                                   Capability::sys_admin, Capability::ipc_lock}));
   for (const Finding& finding : examine_nics(machine)) report += describe(finding);
-  if (!built.verbs) return report + describe(left_out("verbs", "verbs"));
+  if (!built.verbs) return report + describe(not_built("verbs", "verbs"));
   for (const Finding& finding : examine_verbs_ports(machine)) report += describe(finding);
   return report;
 }

@@ -1,4 +1,4 @@
-// `oriel doctor`: which wires this machine can use, and what the others lack. It only reads.
+// Finds which wires this machine can use, and what the others lack. It changes nothing.
 #pragma once
 
 #include <string>
@@ -8,22 +8,16 @@
 
 namespace oriel::cli {
 
-/// The optional wires that the library has.
+/// Which of the optional wires the library was built with.
 struct Features {
   bool xdp = true;
   bool verbs = true;
 };
 
-/// One way to name a wire, and what stands in its way.
-struct Finding {
-  std::string wire;
-  drivers::survey::Obstacles obstacles{};
-};
-
 /// The kernel's interfaces that are up, have an IPv4 address and are no loopback.
 std::vector<std::string> usable_interfaces();
 
-/// The report.
+/// The report: a line for each wire, followed by its obstacles and the commands that remove them.
 std::string diagnose(const drivers::survey::Machine& machine,
                      const std::vector<std::string>& interfaces, Features built = {});
 

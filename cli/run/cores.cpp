@@ -25,10 +25,8 @@ std::pair<int, int> parse_range(const base::CoreRange& range) {
   const auto first = parse_number(range.first);
   const auto last = parse_number(range.last);
   if (!first || !last || *first > *last) {
-    throw Failure(
-        exit_status::bad_usage,
-        fmt::format("--cores: '{}' is not a core or a rising range; write a list like 0,2-5",
-                    range.text));
+    throw usage_error("--cores: '{}' is not a core or a rising range; write a list like 0,2-5",
+                      range.text);
   }
   return {*first, *last};
 }
@@ -41,9 +39,8 @@ std::vector<int> parse_cores(std::string_view list, std::span<const int> allowed
     const auto [first, last] = parse_range(range);
     for (int core = first; core <= last; ++core) {
       if (std::ranges::find(allowed, core) == allowed.end()) {
-        throw Failure(exit_status::bad_usage,
-                      fmt::format("--cores: core {} is not available; choose from {}", core,
-                                  fmt::join(allowed, ",")));
+        throw usage_error("--cores: core {} is not available; choose from {}", core,
+                          fmt::join(allowed, ","));
       }
       cores.push_back(core);
     }

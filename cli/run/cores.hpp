@@ -11,8 +11,8 @@ namespace oriel::cli {
 /// malformed or names a core outside `allowed`.
 std::vector<int> parse_cores(std::string_view list, std::span<const int> allowed);
 
-/// A core for each rank, or none when there are too few: ranks that must share are better placed
-/// by the scheduler.
+/// A core for each rank, or none if there are too few: the scheduler places ranks that must share
+/// cores better than pinning does.
 std::vector<int> default_cores(int ranks, std::span<const int> allowed);
 
 }  // namespace oriel::cli

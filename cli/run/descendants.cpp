@@ -21,7 +21,7 @@ bool has_child(idtype_t kind, pid_t id) noexcept {
   return waitid(kind, id, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-// Not every kernel is built with /proc/PID/task/TID/children, so all processes are asked.
+// Not every kernel is built with /proc/PID/task/TID/children, so this tries every process.
 /// Returns whether there was any child that this process is allowed to kill.
 bool kill_and_reap_children() {
   std::vector<pid_t> killed;
@@ -39,7 +39,7 @@ DescendantGuard::DescendantGuard() {
 }
 
 DescendantGuard::~DescendantGuard() {
-  // Each generation that dies hands its children to this process.
+  // The children of each process that dies become this one's.
   while (has_child(P_ALL, 0) && kill_and_reap_children()) {
   }
 }
@@ -47,7 +47,7 @@ DescendantGuard::~DescendantGuard() {
 bool has_child_in_group(pid_t group) noexcept { return has_child(P_PGID, group); }
 
 void kill_session(pid_t session) {
-  // A member may fork during a pass, so passes go on until one finds nobody new.
+  // A process may fork during a pass, so passes repeat until one finds no new process.
   std::set<pid_t> killed;
   for (bool found = true; found;) {
     found = false;

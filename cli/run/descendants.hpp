@@ -5,8 +5,8 @@
 
 namespace oriel::cli {
 
-/// While it lives, this process adopts its orphaned descendants, so that none can slip away by
-/// forking or by starting a session. Its destructor kills and reaps them all.
+/// While it lives, this process is a subreaper: it adopts its orphaned descendants, so none escapes
+/// by forking or by starting a session. The destructor kills and reaps them all.
 class DescendantGuard {
  public:
   DescendantGuard();
@@ -15,11 +15,11 @@ class DescendantGuard {
   ~DescendantGuard();
 };
 
-/// Whether this process has an unreaped child in the process group. If so, the group's number
-/// cannot have passed to a stranger.
+/// Whether this process has an unreaped child in the process group. If so, the group's id cannot
+/// have been reused.
 bool has_child_in_group(pid_t group) noexcept;
 
-/// Kills the members of a session: the best that can be done once its guard is dead.
+/// Kills every process of a session, for when the process with the `DescendantGuard` has died.
 void kill_session(pid_t session);
 
 }  // namespace oriel::cli

@@ -7,34 +7,26 @@
 
 namespace oriel::cli {
 
-/// Far more than one host can poll for, and few enough that a typing slip is no fork bomb.
+/// More than one host can poll for, and few enough that a mistyped count is no fork bomb.
 inline constexpr int max_ranks = 1024;
 
 struct Recovery {
-  /// For each rank.
-  int max_restarts = 10;
-  /// Of the directory with the logs.
-  std::optional<std::string> parent;
+  int max_restarts = 10;              ///< For each rank.
+  std::optional<std::string> parent;  ///< Where the logs' directory is made.
   bool keeps_logs = false;
-  /// An `oriel logger`.
-  std::optional<std::string> logger;
+  std::optional<std::string> logger;  ///< The address of an `oriel logger`.
   std::optional<std::string> logger_key_file;
   std::optional<std::string> logger_wire;
 };
 
 struct Job {
   int size = 1;
-  /// Handed to the ranks as they are: the library judges them.
-  std::optional<std::string> wire;
+  std::optional<std::string> wire;  ///< Passed to the ranks unchecked, as `faults` is.
   std::optional<std::string> faults;
-  /// Whether the other ranks go on when one fails.
-  bool continues = false;
-  /// Set if killed ranks are restarted.
-  std::optional<Recovery> recovery;
-  /// The ranks take these in turn. With none, they are not pinned.
-  std::vector<int> cores;
-  /// The program and its arguments.
-  std::vector<std::string> command;
+  bool continues = false;            ///< Whether the other ranks go on when one fails.
+  std::optional<Recovery> recovery;  ///< Set if killed ranks are restarted.
+  std::vector<int> cores;            ///< Given out round-robin. Empty if ranks are not pinned.
+  std::vector<std::string> command;  ///< The program and its arguments.
 };
 
 }  // namespace oriel::cli

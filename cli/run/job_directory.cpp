@@ -32,24 +32,20 @@ fs::path short_temporary_directory() {
 }
 
 template <std::size_t count>
-std::array<char, count> random_bytes() {
-  std::array<char, count> bytes{};
+std::array<std::uint8_t, count> random_bytes() {
+  std::array<std::uint8_t, count> bytes{};
   checked(getentropy(bytes.data(), count), "cannot draw random bytes");
   return bytes;
 }
 
 std::string random_name() {
-  std::string name = "oriel-";
-  for (const char byte : random_bytes<name_bytes>()) {
-    name += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-  }
-  return name;
+  return fmt::format("oriel-{:02x}", fmt::join(random_bytes<name_bytes>(), ""));
 }
 
 void write_key(const fs::path& path) {
   const auto key = random_bytes<key_bytes>();
   std::ofstream file(path, std::ios::binary);
-  if (!file.write(key.data(), key.size()).flush()) {
+  if (!file.write(reinterpret_cast<const char*>(key.data()), key.size()).flush()) {
     throw Failure(exit_status::launcher_failed,
                   fmt::format("cannot write '{}': {}", path.native(), std::strerror(errno)));
   }
@@ -73,9 +69,9 @@ void JobDirectory::create() const {
                               path_.parent_path().native(), reason));
   }
   write_key(key_file());
-  checked(mkdir(fates().c_str(), S_IRWXU), "cannot make a folder in the job's directory");
+  checked(mkdir(exit_records().c_str(), S_IRWXU), "cannot make a folder in the job's directory");
 }
 
-fs::path JobDirectory::fates() const { return path_ / dataplane::exit_records_folder; }
+fs::path JobDirectory::exit_records() const { return path_ / dataplane::exit_records_folder; }
 
 }  // namespace oriel::cli

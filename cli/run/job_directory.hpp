@@ -7,8 +7,8 @@ namespace oriel::cli {
 
 class JobDirectory {
  public:
-  /// Only chooses a random name. So two processes can both be ready to remove the directory
-  /// before it exists, and killing one at any moment leaves nothing.
+  /// Only chooses a random name. The launcher and the supervisor thus both know the name before the
+  /// directory exists, and whichever outlives the other removes it.
   JobDirectory();
   JobDirectory(const JobDirectory&) = delete;
   JobDirectory& operator=(const JobDirectory&) = delete;
@@ -20,8 +20,8 @@ class JobDirectory {
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   [[nodiscard]] std::filesystem::path key_file() const { return path_ / "key"; }
-  /// Where the ranks record why they left.
-  [[nodiscard]] std::filesystem::path fates() const;
+  /// Where the ranks record why they left. See `dataplane/bootstrap/exit_record.hpp`.
+  [[nodiscard]] std::filesystem::path exit_records() const;
 
  private:
   std::filesystem::path path_;

@@ -39,7 +39,8 @@ int relay_signals_until_exit(const Signals& signals, pid_t supervisor) {
 }  // namespace
 
 int launch(const Job& job) {
-  // What is typed there is meant for the shell, and job control would not keep rank 0 from it.
+  // Input on the terminal is meant for the shell. Rank 0 is in another session, where job control
+  // would not stop it from reading.
   if (in_background_of_terminal()) discard_input();
 
   const Signals signals;

@@ -1,9 +1,9 @@
-// `oriel run`: stands for a job in the user's shell, while a supervisor process runs it.
+// The launcher process, which represents a job in the user's shell while a supervisor runs it.
 //
 //   shell ── launcher ── supervisor ─┬─ rank 0
 //                        (a session) └─ rank 1 ...  (a process group each)
 //
-// There are two so that either can be killed outright, and the other still cleans up.
+// There are two processes so that either can be killed with SIGKILL, and the other cleans up.
 #pragma once
 
 #include "cli/run/job.hpp"

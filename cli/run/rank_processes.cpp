@@ -9,12 +9,30 @@
 
 namespace oriel::cli {
 
+bool RankExit::was_killed() const noexcept {
+  // A wrapper that waits for the real program reports its signal the way a shell does.
+  const int signal = WIFSIGNALED(wait_status)
+                         ? WTERMSIG(wait_status)
+                         : WEXITSTATUS(wait_status) - exit_status::of_signal(0);
+  return signal > 0 && signal < NSIG && signal != SIGABRT;
+}
+
+Failure RankExit::as_failure() const {
+  if (WIFSIGNALED(wait_status)) {
+    const int signal = WTERMSIG(wait_status);
+    return {exit_status::of_signal(signal),
+            fmt::format("rank {} was killed by {}", rank, signal_name(signal))};
+  }
+  const int status = WEXITSTATUS(wait_status);
+  return {status, fmt::format("rank {} exited with status {}", rank, status)};
+}
+
 RankProcesses::RankProcesses(const Job& job, const JobDirectory& directory)
     : job_(job), directory_(directory) {
   for (int rank = 0; rank < job.size; ++rank) ranks_.push_back({start_rank(job, directory, rank)});
 }
 
-// No two processes may write one rank's logs.
+// The rank's old process group must be gone first, or two processes could write its logs.
 void RankProcesses::restart(int rank) {
   Process& process = ranks_[rank];
   while (has_child_in_group(process.id)) {

@@ -1,16 +1,28 @@
-// The processes of a running job, by rank.
+// The processes of a running job, by rank, and how they end.
 #pragma once
 
 #include <sys/types.h>
 
 #include <vector>
 
+#include "cli/failure.hpp"
 #include "cli/run/descendants.hpp"
 #include "cli/run/job.hpp"
 #include "cli/run/job_directory.hpp"
-#include "cli/run/rank_exit.hpp"
+#include "cli/run/signals.hpp"
 
 namespace oriel::cli {
+
+struct RankExit {
+  int rank;
+  int wait_status;
+  Clock::time_point time;  ///< When the supervisor reaped it.
+
+  [[nodiscard]] bool failed() const noexcept { return wait_status != 0; }
+  /// Whether a signal other than SIGABRT ended it.
+  [[nodiscard]] bool was_killed() const noexcept;
+  [[nodiscard]] Failure as_failure() const;
+};
 
 /// Owns every child of this process. Destroying it kills the ranks and all that they started.
 class RankProcesses {
@@ -22,11 +34,11 @@ class RankProcesses {
   /// Kills what is left of a rank that has ended, and starts it again.
   void restart(int rank);
 
-  /// Signals each rank's process group, so that a program under a wrapper hears it too.
+  /// Signals each rank's process group, so that a program under a wrapper gets the signal too.
   void signal_all(int signal) const;
 
-  /// Collects the ranks that have ended, without waiting. The kernel lists children by age and not
-  /// by time of death, so the one known to have ended first is named.
+  /// Reaps the ranks that have ended, without waiting. `earliest` is reaped first, because the
+  /// kernel returns children by age and not by time of death.
   std::vector<RankExit> reap(pid_t earliest);
 
   [[nodiscard]] std::vector<int> running() const;

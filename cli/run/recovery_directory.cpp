@@ -13,7 +13,7 @@ namespace {
 
 static_assert(max_ranks <= recovery::JobControlPage::most_ranks);
 
-recovery::JobControlPage make_with_board(const std::filesystem::path& path, const Job& job) {
+recovery::JobControlPage make_with_control_page(const std::filesystem::path& path, const Job& job) {
   const std::string what = fmt::format("cannot make the logs' directory '{}'", path.native());
   checked(::mkdir(path.c_str(), S_IRWXU), what.c_str());
   try {
@@ -35,7 +35,7 @@ std::filesystem::path RecoveryDirectory::path_for(const Recovery& recovery,
 
 RecoveryDirectory::RecoveryDirectory(const Job& job, const JobDirectory& beside)
     : path_(path_for(*job.recovery, beside)),
-      control_page_(make_with_board(path_, job)),
+      control_page_(make_with_control_page(path_, job)),
       is_kept_(job.recovery->keeps_logs) {}
 
 RecoveryDirectory::~RecoveryDirectory() {

@@ -1,4 +1,4 @@
-// The directory with a recovering job's board, logs and checkpoints, which outlast its ranks.
+// The directory with a recovering job's control page, logs and checkpoints. It outlives the ranks.
 #pragma once
 
 #include <filesystem>

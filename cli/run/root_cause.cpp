@@ -9,17 +9,18 @@ namespace {
 
 using dataplane::ExitReason;
 
-/// For a rank that is known to have left before its peers failed.
-constexpr std::chrono::seconds cleaning_up_time(10);
-/// For one that recorded nothing: it may be unwinding towards its node's destructor, or have died
-/// under a wrapper that has yet to exit. It may also be at work and blameless, so this is short.
-constexpr std::chrono::seconds benefit_of_doubt(2);
+/// How long to wait for a rank that is known to have left before its peers failed.
+constexpr std::chrono::seconds wait_for_leaver(10);
+/// How long to wait for a rank with no record. It may be unwinding towards its node's destructor,
+/// or have died under a wrapper that has yet to exit. It may also be healthy, so this is short.
+constexpr std::chrono::seconds wait_for_unknown(2);
 
 }  // namespace
 
 std::optional<RootCause::Record> RootCause::record_of(int rank) const {
   std::error_code absent;
-  const std::string text = std::filesystem::read_symlink(fates_ / std::to_string(rank), absent);
+  const std::string text =
+      std::filesystem::read_symlink(exit_records_ / std::to_string(rank), absent);
   if (text.empty()) return std::nullopt;
   return Record{static_cast<ExitReason>(text.front()),
                 Clock::time_point(Clock::duration(std::strtoll(&text[1], nullptr, 10)))};
@@ -27,7 +28,7 @@ std::optional<RootCause::Record> RootCause::record_of(int rank) const {
 
 void RootCause::add(const RankExit& failure) {
   const std::optional<Record> record = record_of(failure.rank);
-  const bool is_secondary = record && record->fate == ExitReason::lost_peer;
+  const bool is_secondary = record && record->reason == ExitReason::lost_peer;
   failures_.push_back({failure, is_secondary ? std::optional(record->time) : std::nullopt});
 }
 
@@ -44,9 +45,9 @@ Clock::time_point RootCause::wait_until(std::span<const int> running) const {
   for (const int rank : running) {
     const std::optional<Record> record = record_of(rank);
     if (record && record->time <= *loss) {
-      wait = cleaning_up_time;
-    } else if (!record || record->fate == ExitReason::left) {
-      wait = std::max<Clock::duration>(wait, benefit_of_doubt);
+      wait = wait_for_leaver;
+    } else if (!record || record->reason == ExitReason::left) {
+      wait = std::max<Clock::duration>(wait, wait_for_unknown);
     }
   }
   return failures_.front().exit.time + wait;

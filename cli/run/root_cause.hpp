@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/run/job_directory.hpp"
-#include "cli/run/rank_exit.hpp"
+#include "cli/run/rank_processes.hpp"
 #include "dataplane/bootstrap/exit_record.hpp"
 
 namespace oriel::cli {
@@ -14,19 +14,19 @@ namespace oriel::cli {
 /// Failures this close together may have been seen out of order.
 inline constexpr std::chrono::milliseconds settling_time(100);
 
-/// Goes by the ranks' exits, and by what their nodes have recorded (see
-/// `dataplane/bootstrap/exit_record.hpp`). A failure is *secondary* if the rank had been given a
-/// peer error before it began to leave.
+/// Uses the ranks' exit statuses and their exit records (`dataplane/bootstrap/exit_record.hpp`). A
+/// failure is *secondary* if the rank had been given a peer error before it began to leave.
 class RootCause {
  public:
-  explicit RootCause(const JobDirectory& directory) : fates_(directory.fates()) {}
+  explicit RootCause(const JobDirectory& directory) : exit_records_(directory.exit_records()) {}
 
-  /// In the order in which they were seen.
+  /// Call it in the order in which the failures were seen.
   void add(const RankExit& failure);
   [[nodiscard]] bool has_failures() const noexcept { return !failures_.empty(); }
 
-  /// While every failure is secondary, the rank at fault may be among those still `running`, on its
-  /// way out. Gives the time until which to wait for it, which is past if there is no such rank.
+  /// While every failure is secondary, the rank at fault may be among those still `running`.
+  /// Returns the time until which to wait for it to exit, which is in the past if there is no such
+  /// rank.
   [[nodiscard]] Clock::time_point wait_until(std::span<const int> running) const;
 
   /// There must be a failure.
@@ -34,7 +34,7 @@ class RootCause {
 
  private:
   struct Record {
-    dataplane::ExitReason fate;
+    dataplane::ExitReason reason;
     Clock::time_point time;
   };
   struct Failed {
@@ -46,7 +46,7 @@ class RootCause {
   /// The first failure that is not secondary, or else the one whose peer error is oldest.
   [[nodiscard]] const Failed& earliest() const;
 
-  std::filesystem::path fates_;
+  std::filesystem::path exit_records_;
   std::vector<Failed> failures_;
 };
 

@@ -32,8 +32,9 @@ Signals::Signals() : watched_(set_of({SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT
   sigaddset(&blocked, SIGPIPE);
   sigprocmask(SIG_BLOCK, &blocked, nullptr);
 
-  // An ignored signal is inherited. It would hide the ranks' statuses, or deafen the ranks to what
-  // is passed on: a shell script starts background commands with SIGINT and SIGQUIT ignored.
+  // SIG_IGN is inherited, and a shell script starts background commands with SIGINT and SIGQUIT
+  // ignored. The ranks would then ignore those when they are forwarded, and an ignored SIGCHLD
+  // would discard the ranks' statuses.
   for (const int number : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM}) std::signal(number, SIG_DFL);
 }
 

@@ -19,7 +19,7 @@ struct Signal {
 /// The signals that end, suspend or resume a job, and SIGCHLD.
 class Signals {
  public:
-  /// Blocks them for the rest of the process's life, so that a late one cannot cut cleaning short.
+  /// Blocks them for the rest of the process's life, so that a late one cannot interrupt clean-up.
   Signals();
 
   /// Takes the next signal, or nothing once `deadline` has passed.

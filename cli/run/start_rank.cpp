@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,51 +11,21 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <string_view>
-#include <utility>
 
+#include "base/descriptor.hpp"
 #include "cli/failure.hpp"
 #include "cli/run/recovery_directory.hpp"
 #include "cli/run/signals.hpp"
+#include "dataplane/bootstrap/cores.hpp"
 
 namespace oriel::cli {
 namespace {
-
-/// Carries a child's reason for not starting to its parent. A successful `exec` closes it unused.
-class ComplaintPipe {
- public:
-  ComplaintPipe() { checked(pipe2(ends_.data(), O_CLOEXEC), "cannot make a pipe"); }
-  ComplaintPipe(const ComplaintPipe&) = delete;
-  ComplaintPipe& operator=(const ComplaintPipe&) = delete;
-  ~ComplaintPipe() {
-    for (const int end : ends_) {
-      if (end >= 0) close(end);
-    }
-  }
-
-  [[noreturn]] void send_and_exit(std::string_view complaint, int status) const noexcept {
-    complaint = complaint.substr(0, PIPE_BUF);
-    const bool sent = write(ends_[1], complaint.data(), complaint.size()) >= 0;
-    _exit(sent ? status : exit_status::launcher_failed);
-  }
-
-  /// Empty if the child had none.
-  std::string receive() {
-    close(std::exchange(ends_[1], -1));
-    std::string complaint(PIPE_BUF, '\0');
-    complaint.resize(checked(read(ends_[0], complaint.data(), PIPE_BUF), "cannot read a pipe"));
-    return complaint;
-  }
-
- private:
-  std::array<int, 2> ends_{};
-};
 
 void set_variable(const char* name, const std::string& value, bool replaces = true) {
   checked(setenv(name, value.c_str(), replaces ? 1 : 0), "cannot set a rank's environment");
 }
 
-void describe_job(const Job& job, const JobDirectory& directory, int rank) {
+void export_job_variables(const Job& job, const JobDirectory& directory, int rank) {
   set_variable("ORIEL_RANK", std::to_string(rank));
   set_variable("ORIEL_SIZE", std::to_string(job.size));
   set_variable("ORIEL_JOB_DIR", directory.path());
@@ -66,8 +35,8 @@ void describe_job(const Job& job, const JobDirectory& directory, int rank) {
   if (job.continues) set_variable("ORIEL_PEER_TIMEOUT_MS", "10000", /*replaces=*/false);
 }
 
-// A job that a recovering rank starts must not take its variables for its own.
-void describe_recovery(const Job& job, const JobDirectory& directory, int restarts) {
+// A job that is started by a rank of a recovering job must not inherit its recovery directory.
+void export_recovery_variables(const Job& job, const JobDirectory& directory, int restarts) {
   if (!job.recovery) return void(unsetenv("ORIEL_RECOVERY_DIR"));
   const Recovery& recovery = *job.recovery;
   set_variable("ORIEL_RECOVERY_DIR", RecoveryDirectory::path_for(recovery, directory));
@@ -79,20 +48,13 @@ void describe_recovery(const Job& job, const JobDirectory& directory, int restar
   }
 }
 
-void pin_to(int core) {
-  cpu_set_t only;
-  CPU_ZERO(&only);
-  CPU_SET(core, &only);
-  checked(sched_setaffinity(0, sizeof only, &only), "cannot pin a rank to its core");
-}
-
 void die_with(pid_t parent) {
   checked(prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie a rank to its supervisor");
   if (getppid() != parent) _exit(exit_status::launcher_failed);
 }
 
-// Yama, where a kernel has it, keeps siblings from each other's memory unless they name a common
-// ancestor. Any other kernel refuses the request, and needs none.
+// Yama forbids `process_vm_readv` between siblings unless they name a common ancestor as their
+// tracer. A kernel without Yama refuses the request, and does not need it.
 void allow_cross_memory_attach(pid_t supervisor) { prctl(PR_SET_PTRACER, supervisor); }
 
 [[noreturn]] void execute(std::vector<std::string> command) {
@@ -110,9 +72,12 @@ void allow_cross_memory_attach(pid_t supervisor) { prctl(PR_SET_PTRACER, supervi
 [[noreturn]] void become_rank(const Job& job, const JobDirectory& directory, int rank,
                               int restarts) {
   checked(setpgid(0, 0), "cannot make a rank's process group");
-  describe_job(job, directory, rank);
-  describe_recovery(job, directory, restarts);
-  if (!job.cores.empty()) pin_to(job.cores[rank % job.cores.size()]);
+  export_job_variables(job, directory, rank);
+  export_recovery_variables(job, directory, restarts);
+  if (!job.cores.empty()) {
+    const cpu_set_t only = dataplane::only_core(job.cores[rank % job.cores.size()]);
+    checked(sched_setaffinity(0, sizeof only, &only), "cannot pin a rank to its core");
+  }
   if (rank != 0) discard_input();
   Signals::unblock_all();
   execute(job.command);
@@ -121,7 +86,11 @@ void allow_cross_memory_attach(pid_t supervisor) { prctl(PR_SET_PTRACER, supervi
 }  // namespace
 
 pid_t start_rank(const Job& job, const JobDirectory& directory, int rank, int restarts) {
-  ComplaintPipe complaints;
+  // The child writes here why it could not start. A successful `exec` closes the pipe unused.
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+  const base::Descriptor reader(ends[0]);
+  base::Descriptor writer(ends[1]);
   const pid_t parent = getpid();
   const pid_t child = checked(fork(), "cannot start a process for a rank");
   if (child == 0) {
@@ -130,19 +99,21 @@ pid_t start_rank(const Job& job, const JobDirectory& directory, int rank, int re
       die_with(parent);
       allow_cross_memory_attach(parent);
       become_rank(job, directory, rank, restarts);
-    } catch (const Failure& failure) {
-      complaints.send_and_exit(failure.what(), failure.status());
     } catch (const std::exception& error) {
-      complaints.send_and_exit(error.what(), exit_status::launcher_failed);
+      const auto* failure = dynamic_cast<const Failure*>(&error);
+      const bool is_sent = write(writer.get(), error.what(), strnlen(error.what(), PIPE_BUF)) >= 0;
+      _exit(is_sent && failure != nullptr ? failure->status() : exit_status::launcher_failed);
     }
   }
 
-  const std::string complaint = complaints.receive();
-  if (complaint.empty()) return child;
+  writer = base::Descriptor();
+  std::string message(PIPE_BUF, '\0');
+  message.resize(checked(read(reader.get(), message.data(), PIPE_BUF), "cannot read a pipe"));
+  if (message.empty()) return child;
   int wait_status = 0;
   waitpid(child, &wait_status, 0);
   throw Failure(WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : exit_status::launcher_failed,
-                complaint);
+                message);
 }
 
 void discard_input() {

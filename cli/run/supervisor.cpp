@@ -19,8 +19,8 @@ using namespace std::chrono_literals;
 
 /// How long ranks have between being asked to end and being killed.
 constexpr auto grace_time = 2s;
-/// How soon a recovering rank's complaint is seen.
-constexpr auto board_interval = 200ms;
+/// How often the control page is checked for a rank's request to abort the job.
+constexpr auto abort_check_interval = 200ms;
 
 class Supervisor {
  public:
@@ -30,53 +30,54 @@ class Supervisor {
         job_(job),
         logs_(job.recovery ? std::make_unique<RecoveryDirectory>(job, directory) : nullptr),
         ranks_(job, directory),
-        blame_(directory) {}
+        root_cause_(directory) {}
 
   void run() {
     const auto goes_on = [&] {
-      return undisturbed() && (job_.continues || !blame_.has_failures()) && abort_reason().empty();
+      return is_running() && (job_.continues || !root_cause_.has_failures()) &&
+             abort_reason().empty();
     };
     while (goes_on()) {
-      watch_while(logs_ ? Clock::now() + board_interval : Clock::time_point::max(), goes_on);
+      watch_while(logs_ ? Clock::now() + abort_check_interval : Clock::time_point::max(), goes_on);
     }
     is_ending_ = true;
     await_rank_at_fault();
-    watch_while(Clock::now() + settling_time, [&] { return undisturbed(); });
+    watch_while(Clock::now() + settling_time, [&] { return is_running(); });
 
-    // Whatever ends from here on was ended by this process, and is no cause.
-    const std::optional<Failure> failure = verdict();
+    // Any rank that ends from here on was ended by this process, so it cannot be the root cause.
+    const std::optional<Failure> failure = job_failure();
     if (logs_ && failure && !interruption_) logs_->keep();
     end_ranks();
     if (failure) throw Failure(*failure);
   }
 
  private:
-  [[nodiscard]] bool undisturbed() const { return ranks_.any_rank_running() && !interruption_; }
+  [[nodiscard]] bool is_running() const { return ranks_.any_rank_running() && !interruption_; }
 
   [[nodiscard]] std::string abort_reason() const {
     return logs_ ? logs_->control_page().abort_reason() : "";
   }
 
-  [[nodiscard]] std::optional<Failure> verdict() const {
+  [[nodiscard]] std::optional<Failure> job_failure() const {
     if (!abort_reason().empty()) return Failure(EXIT_FAILURE, abort_reason());
-    if (blame_.has_failures()) return blame_.first_cause().as_failure();
+    if (root_cause_.has_failures()) return root_cause_.first_cause().as_failure();
     if (!interruption_) return std::nullopt;
     return Failure(exit_status::of_signal(*interruption_),
                    fmt::format("the job was ended by {}", signal_name(*interruption_)));
   }
 
-  /// A rank's record changes with no signal, so this looks again now and then.
+  /// Polls, because no signal says that a rank's exit record has changed.
   void await_rank_at_fault() {
     const auto is_in_doubt = [&] {
-      return undisturbed() && abort_reason().empty() &&
-             Clock::now() < blame_.wait_until(ranks_.running());
+      return is_running() && abort_reason().empty() &&
+             Clock::now() < root_cause_.wait_until(ranks_.running());
     };
     while (is_in_doubt()) watch_while(Clock::now() + settling_time, is_in_doubt);
   }
 
   void end_ranks() {
     ranks_.signal_all(interruption_.value_or(SIGTERM));
-    ranks_.signal_all(SIGCONT);  // A stopped rank would not hear it.
+    ranks_.signal_all(SIGCONT);  // a stopped rank would not handle the first signal
     watch_while(Clock::now() + grace_time, [&] { return ranks_.any_group_running(); });
   }
 
@@ -91,12 +92,12 @@ class Supervisor {
     }
   }
 
-  /// Restarts the rank if it can. If not, no other can be restarted either, for it would lack this
-  /// one's messages.
+  /// Restarts the rank if it can. If not, no other rank can be restarted later either, since a
+  /// replay would need this one's messages.
   bool recover(const RankExit& ended) {
     const int restarts = ranks_.restarts_of(ended.rank);
     const int most = job_.recovery->max_restarts;
-    if (ended.was_killed() && !is_ending_ && !interruption_ && !blame_.has_failures()) {
+    if (ended.was_killed() && !is_ending_ && !interruption_ && !root_cause_.has_failures()) {
       const bool returns = restarts < most && logs_->control_page().announce_restart(ended.rank);
       fmt::print(stderr, "oriel: {}; {}\n", ended.as_failure().what(),
                  returns           ? fmt::format("restart {} of {}", restarts + 1, most)
@@ -117,8 +118,8 @@ class Supervisor {
       case SIGCHLD:
         for (const RankExit& ended : ranks_.reap(signal.sender)) {
           if ((logs_ && recover(ended)) || !ended.failed()) continue;
-          blame_.add(ended);
-          if (job_.continues && undisturbed()) {
+          root_cause_.add(ended);
+          if (job_.continues && is_running()) {
             fmt::print(stderr, "oriel: {}; the others go on\n", ended.as_failure().what());
           }
         }
@@ -139,7 +140,7 @@ class Supervisor {
   std::unique_ptr<RecoveryDirectory> logs_;  // outlives the ranks
   bool is_ending_ = false;
   RankProcesses ranks_;
-  RootCause blame_;
+  RootCause root_cause_;
   std::optional<int> interruption_;
 };
 
@@ -147,12 +148,12 @@ class Supervisor {
 
 void supervise(const Job& job, const JobDirectory& directory, const Signals& signals,
                pid_t launcher) {
-  // In a session of its own, the job gets no signal but those that are passed on. Rank 0 can still
+  // In a session of its own, the job gets only the signals that are forwarded. Rank 0 can still
   // read the terminal, since job control restricts only the terminal's own session.
   checked(setsid(), "cannot start the job's session");
   // Killing the launcher by name must spare the process that cleans up after it.
   checked(prctl(PR_SET_NAME, "job-supervisor"), "cannot name the supervisor");
-  // The signal only wakes the watch, which then sees that its parent has changed.
+  // The signal only wakes `watch_while`, which then sees that the parent has changed.
   checked(prctl(PR_SET_PDEATHSIG, SIGCHLD), "cannot tie the supervisor to the launcher");
   directory.create();
   Supervisor(job, directory, signals, launcher).run();

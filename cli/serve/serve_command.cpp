@@ -1,35 +1,26 @@
-#include "cli/serve/serve_command.hpp"
-
-#include <fmt/format.h>
+// `oriel serve`: a server with one named window.
 #include <poll.h>
 
 #include <oriel/oriel.hpp>
 
-#include "cli/server_options.hpp"
-#include "cli/stop_signals.hpp"
+#include "cli/server.hpp"
+#include "cli/subcommands.hpp"
 
 namespace oriel::cli {
+namespace {
 
-ServeCommand::ServeCommand(CLI::App& app)
-    : parser_(app.add_subcommand("serve", "Export a zero-filled window, until SIGTERM or Ctrl-C")) {
-  parser_->add_option("--name", name_, "The name by which clients open it")
-      ->required()
-      ->type_name("NAME");
-  parser_->add_option("--size", size_, "Its bytes, such as 4096 or 64MiB")
-      ->required()
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
-      ->type_name("SIZE");
-  add_server_options(*parser_, address_, options_);
-  parser_->footer(
-      "For example:\n  oriel serve --name board --size 1MiB --listen ./board.sock --key-file key");
-}
+struct ServeFlags : ServerFlags {
+  std::string name;
+  std::size_t size = 0;
+};
 
-// It waits inside Oriel, which answers sooner than the standby thread would, and drops any message.
-int ServeCommand::run() {
+// It waits in a probe, so that this thread polls the engine: that answers sooner than the standby
+// thread would. Any message that a client sends is dropped.
+int serve(const ServeFlags& flags) {
   const base::Descriptor stop = watch_for_stop();
-  Node node = Node::listen(address_, options_);
-  const auto window = Window<std::byte>::serve(node, name_, size_);
-  fmt::print(stderr, "oriel serve: serving {:?}, of {} bytes\n", name_, size_);
+  Node node = Node::listen(flags.address, flags.options);
+  const auto window = Window<std::byte>::serve(node, flags.name, flags.size);
+  fmt::print(stderr, "oriel serve: serving {:?}, of {} bytes\n", flags.name, flags.size);
   for (pollfd stopping{stop.get(), POLLIN, 0}; ::poll(&stopping, 1, 0) <= 0;) {
     try {
       static_cast<void>(
@@ -39,6 +30,25 @@ int ServeCommand::run() {
     }
   }
   return EXIT_SUCCESS;
+}
+
+}  // namespace
+
+Subcommand add_serve(CLI::App& app) {
+  const auto flags = std::make_shared<ServeFlags>();
+  CLI::App* parser =
+      app.add_subcommand("serve", "Export a zero-filled window, until SIGTERM or Ctrl-C");
+  parser->add_option("--name", flags->name, "The name by which clients open it")
+      ->required()
+      ->type_name("NAME");
+  parser->add_option("--size", flags->size, "Its bytes, such as 4096 or 64MiB")
+      ->required()
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("SIZE");
+  flags->add_to(*parser);
+  parser->footer(
+      "For example:\n  oriel serve --name board --size 1MiB --listen ./board.sock --key-file key");
+  return {parser, [flags] { return serve(*flags); }};
 }
 
 }  // namespace oriel::cli

@@ -93,7 +93,7 @@ std::string as_json(const StatRows& rows) {
   return list.dump() + "\n";
 }
 
-// The format wants all samples of a metric together.
+// Prometheus requires that all samples of a metric be adjacent.
 std::string as_prometheus(const StatRows& rows) {
   std::map<std::string, std::string> metrics;
   for (const StatRow& row : rows) {

@@ -17,7 +17,7 @@ using StatRows = std::vector<StatRow>;
 
 /// One table for each kind of row, without the figures that are zero in all of them.
 std::string as_tables(const StatRows& rows);
-/// One line.
+/// One line of JSON.
 std::string as_json(const StatRows& rows);
 std::string as_prometheus(const StatRows& rows);
 

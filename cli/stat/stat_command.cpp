@@ -1,6 +1,4 @@
-#include "cli/stat/stat_command.hpp"
-
-#include <fmt/core.h>
+// `oriel stat`: prints the counters of running processes.
 #include <unistd.h>
 
 #include <thread>
@@ -8,21 +6,24 @@
 #include "cli/failure.hpp"
 #include "cli/processes.hpp"
 #include "cli/stat/telemetry_client.hpp"
+#include "cli/subcommands.hpp"
 
 namespace oriel::cli {
 namespace {
 
-void append(StatRows& rows, const StatRows& more) {
-  rows.insert(rows.end(), more.begin(), more.end());
-}
+struct StatFlags {
+  std::vector<std::string> sources;
+  std::string format = "table";
+  double interval = 0;
+};
 
-// One that does not answer must not hide the others.
+// A process that does not answer is skipped, so that it does not hide the others.
 StatRows read_all() {
   StatRows rows;
-  for (const pid_t number : all_processes()) {
-    const std::string process = std::to_string(number);
+  for (const pid_t process : all_processes()) {
     try {
-      if (const auto socket = telemetry_socket_of(process)) append(rows, read_rows(*socket));
+      if (const auto socket = telemetry_socket_of(std::to_string(process)))
+        read_rows(*socket, rows);
     } catch (const std::exception& error) {
       fmt::print(stderr, "oriel: skipping process {}: {}\n", process, error.what());
     }
@@ -31,31 +32,9 @@ StatRows read_all() {
   return rows;
 }
 
-}  // namespace
-
-StatCommand::StatCommand(CLI::App& app)
-    : parser_(app.add_subcommand("stat", "Show the counters of running programs and dataplanes")) {
-  parser_->add_option("sources", sources_, "Process ids or telemetry sockets (default: all)")
-      ->type_name("PID|SOCKET");
-  parser_->add_option("--format", format_, "How to print them")
-      ->check(CLI::IsMember({"table", "json", "prometheus"}).description(""))
-      ->type_name("table|json|prometheus")
-      ->capture_default_str();
-  parser_->add_option("--watch", interval_, "Print them again at this interval, until Ctrl-C")
-      ->type_name("SECONDS")
-      ->check(CLI::Range(0.01, 86'400.0).description(""));
-}
-
-int StatCommand::run() const {
-  for (;; std::this_thread::sleep_for(std::chrono::duration<double>(interval_))) {
-    print(sources_.empty() ? read_all() : read_named());
-    if (!(interval_ > 0)) return EXIT_SUCCESS;
-  }
-}
-
-StatRows StatCommand::read_named() const {
+StatRows read_named(const std::vector<std::string>& sources) {
   StatRows rows;
-  for (const std::string& source : sources_) {
+  for (const std::string& source : sources) {
     const bool is_process = source.find_first_not_of("0123456789") == std::string::npos;
     try {
       const auto socket = is_process ? telemetry_socket_of(source) : source;
@@ -63,7 +42,7 @@ StatRows StatCommand::read_named() const {
         throw std::runtime_error(
             "no such process uses Oriel with telemetry on, or it is another user's");
       }
-      append(rows, read_rows(*socket));
+      read_rows(*socket, rows);
     } catch (const std::exception& error) {
       throw Failure(EXIT_FAILURE, fmt::format("cannot read '{}': {}", source, error.what()));
     }
@@ -71,13 +50,32 @@ StatRows StatCommand::read_named() const {
   return rows;
 }
 
-void StatCommand::print(const StatRows& rows) const {
-  const bool clears = interval_ > 0 && format_ == "table" && ::isatty(STDOUT_FILENO) != 0;
-  fmt::print("{}{}", clears ? "\033[H\033[2J" : "",
-             format_ == "table"  ? as_tables(rows)
-             : format_ == "json" ? as_json(rows)
-                                 : as_prometheus(rows));
-  checked(std::fflush(stdout), "cannot write the counters");
+int print_counters(const StatFlags& flags) {
+  const auto& [sources, format, interval] = flags;
+  const auto render = format == "table" ? as_tables : format == "json" ? as_json : as_prometheus;
+  const bool clears = interval > 0 && format == "table" && ::isatty(STDOUT_FILENO) != 0;
+  for (;; std::this_thread::sleep_for(std::chrono::duration<double>(interval))) {
+    const StatRows rows = sources.empty() ? read_all() : read_named(sources);
+    fmt::print("{}{}", clears ? "\033[H\033[2J" : "", render(rows));
+    checked(std::fflush(stdout), "cannot write the counters");
+    if (!(interval > 0)) return EXIT_SUCCESS;
+  }
+}
+
+}  // namespace
+
+Subcommand add_stat(CLI::App& app) {
+  const auto flags = std::make_shared<StatFlags>();
+  CLI::App* parser =
+      app.add_subcommand("stat", "Show the counters of running programs and dataplanes");
+  parser->add_option("sources", flags->sources, "Process ids or telemetry sockets (default: all)")
+      ->type_name("PID|SOCKET");
+  add_choice(*parser, "--format", flags->format, "How to print them",
+             {"table", "json", "prometheus"});
+  parser->add_option("--watch", flags->interval, "Print them again at this interval, until Ctrl-C")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.01, 86'400.0).description(""));
+  return {parser, [flags] { return print_counters(*flags); }};
 }
 
 }  // namespace oriel::cli

@@ -10,33 +10,23 @@
 
 #include "base/descriptor.hpp"
 #include "cli/failure.hpp"
+#include "cli/processes.hpp"
 
 namespace oriel::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
-namespace fs = std::filesystem;
 
-// A process may end at any time, and its entries with it.
-std::vector<fs::path> entries_of(const fs::path& directory) {
-  std::vector<fs::path> entries;
-  std::error_code gone;
-  for (fs::directory_iterator entry(directory, gone), end; entry != end; entry.increment(gone)) {
-    entries.push_back(entry->path());
-  }
-  return entries;
-}
-
-/// Closed if nobody listens there.
-base::Descriptor call(const std::string& path) {
-  const timeval patience{5, 0};
+/// Returns an empty descriptor if nobody listens there.
+base::Descriptor connect_to(const std::string& path) {
+  const timeval timeout{5, 0};
   sockaddr_un name{AF_UNIX, {}};
   if (path.copy(name.sun_path, sizeof name.sun_path - 1) != path.size()) {
     throw std::runtime_error("the path is too long for a socket");
   }
   base::Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
-    ::setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience);
+    ::setsockopt(socket.get(), SOL_SOCKET, option, &timeout, sizeof timeout);
   }
   const int result = ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&name), sizeof name);
   if (result != 0 && errno == ECONNREFUSED) return base::Descriptor();
@@ -59,7 +49,8 @@ std::string process_at(const base::Descriptor& socket) {
   return std::to_string(listener.pid);
 }
 
-// Any user's process may answer, and what it says ends up on a terminal or among metrics.
+// The answer is untrusted: it may come from any user's process, and it ends up on a terminal or
+// among metrics.
 bool is_name(std::string_view text) {
   return text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
 }
@@ -85,30 +76,31 @@ StatRow row_from(const Json& fields, const std::string& process) {
 
 }  // namespace
 
-// Oriel keeps a descriptor of the socket's file open, which leads there even if it has no name.
-// A forked child has its parent's too.
+// Oriel keeps a descriptor of the socket's file open, so /proc leads to the socket even if it is
+// unlinked. A forked child has its parent's descriptor too, so the listener's pid is checked.
 std::optional<std::string> telemetry_socket_of(const std::string& process) {
-  for (const fs::path& descriptor : entries_of("/proc/" + process + "/fd")) {
+  for (const int number : numbers_in("/proc/" + process + "/fd")) {
+    const std::string descriptor = fmt::format("/proc/{}/fd/{}", process, number);
     std::error_code gone;
-    const std::string file = fs::read_symlink(descriptor, gone).filename();
+    const std::string file = std::filesystem::read_symlink(descriptor, gone).filename();
     if (!file.starts_with("dpdk_telemetry.v2")) continue;
-    const base::Descriptor line = call(descriptor);
-    if (line && process_at(line) == process) return descriptor;
+    const base::Descriptor connection = connect_to(descriptor);
+    if (connection && process_at(connection) == process) return descriptor;
   }
   return std::nullopt;
 }
 
-StatRows read_rows(const std::string& socket) {
+void read_rows(const std::string& socket, StatRows& all) {
   constexpr std::size_t most_rows = 1'000'000;
-  const base::Descriptor line = call(socket);
-  if (!line) throw std::runtime_error("nobody listens there");
-  const std::string process = process_at(line);
-  receive(line);  // the greeting
+  const base::Descriptor connection = connect_to(socket);
+  if (!connection) throw std::runtime_error("nobody listens there");
+  const std::string process = process_at(connection);
+  receive(connection);  // DPDK's banner
   StatRows rows;
   for (std::size_t count = 1; rows.size() < count;) {
     const std::string command = fmt::format("/oriel/rows,{}", rows.size());
-    checked(::send(line.get(), command.data(), command.size(), MSG_NOSIGNAL), "cannot ask");
-    const Json page = receive(line).begin().value();
+    checked(::send(connection.get(), command.data(), command.size(), MSG_NOSIGNAL), "cannot ask");
+    const Json page = receive(connection).begin().value();
     if (!page.contains("count")) throw std::runtime_error("it does not use Oriel");
     count = page.at("count");
     if (count > most_rows) throw std::runtime_error("it has over a million rows");
@@ -118,7 +110,7 @@ StatRows read_rows(const std::string& socket) {
     }
     if (rows.size() == before && count != 0) throw std::runtime_error("its answer is cut short");
   }
-  return rows;
+  all.insert(all.end(), rows.begin(), rows.end());
 }
 
 }  // namespace oriel::cli

@@ -1,6 +1,5 @@
 #include "dataplane/bootstrap/address_exchange.hpp"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -10,70 +9,66 @@
 #include "dataplane/bootstrap/exit_record.hpp"
 #include "dataplane/bootstrap/gather.hpp"
 #include "dataplane/bootstrap/launched_job.hpp"
-#include "drivers/settings.hpp"
+#include "dataplane/bootstrap/option.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::dataplane {
 namespace {
 
-[[noreturn]] void refuse(const std::string& directory) {
-  throw Error(Errc::bad_option,
-              fmt::format("cannot write in the job directory '{}': {}; check ORIEL_JOB_DIR",
-                          directory, std::generic_category().message(errno)));
+[[noreturn]] void throw_unwritable(const std::string& directory) {
+  throw bad_option("cannot write in the job directory '{}': {}; check ORIEL_JOB_DIR", directory,
+                   std::generic_category().message(errno));
 }
 
-constexpr char excuse_mark = '!';
+constexpr char failure_mark = '!';
 
-// What comes before an address. It has the form of an excuse, so a rank of any other version, which
-// does not know these very words, fails with them.
+// The prefix of each published address. It is formatted as a failure line, so a rank of any other
+// version, which expects another prefix, reports this text as the error.
 std::string version_prefix() {
   return fmt::format("{}{} it runs another release of Oriel (wire format {}); run one on all. At ",
-                     excuse_mark, static_cast<int>(Errc::protocol_violation),
+                     failure_mark, static_cast<int>(Errc::protocol_violation),
                      transport::wire_version);
 }
 
-[[noreturn]] void pass_on(Rank rank, std::string_view excuse) {
-  if (!excuse.starts_with(excuse_mark)) {
+[[noreturn]] void throw_peer_failure(Rank rank, std::string_view line) {
+  if (!line.starts_with(failure_mark)) {
     throw Error(Errc::protocol_violation,
                 fmt::format("rank {} runs another release of Oriel; run one on all ranks", rank));
   }
-  const auto [cause, words] = drivers::split(excuse.substr(1), ' ');
+  const auto [cause, message] = drivers::split(line.substr(1), ' ');
   throw Error(static_cast<Errc>(drivers::parse_number("a rank's error", cause, 1, 255)),
-              fmt::format("rank {} could not join the job: {}", rank, words));
+              fmt::format("rank {} could not join the job: {}", rank, message));
 }
 
 }  // namespace
 
 AddressExchange::AddressExchange(const Config& config)
-    : directory_(config.job_directory),
-      rank_(config.rank),
-      size_(config.role == transport::Role::rank ? config.size : 1),
-      launcher_(config.launcher),
-      join_timeout_(config.join_timeout),
-      gather_(config.gather),
-      rejoin_state_(config.rejoin_state) {
-  if (launcher_ != nullptr) meeting_ = launcher_->next_meeting(Clock::now() + join_timeout_);
-  if (size_ == 1 || launcher_ != nullptr || gather_) return;
-  if (::access(directory_.c_str(), W_OK | X_OK) != 0) refuse(directory_);
-  if (rejoin_state_ != nullptr) meeting_ = rejoin_state_->generation;
-  while (rejoin_state_ == nullptr && ::access(file_of(rank_).c_str(), F_OK) == 0) ++meeting_;
+    : config_(config), size_(config.role == transport::Role::rank ? config.size : 1) {
+  if (config_.launcher != nullptr)
+    generation_ = config_.launcher->next_generation(Clock::now() + config_.join_timeout);
+  if (size_ == 1 || !uses_files()) return;
+  if (::access(config_.job_directory.c_str(), W_OK | X_OK) != 0)
+    throw_unwritable(config_.job_directory);
+  if (config_.rejoin_state != nullptr) generation_ = config_.rejoin_state->generation;
+  while (config_.rejoin_state == nullptr && ::access(file_of(config_.rank).c_str(), F_OK) == 0)
+    ++generation_;
 }
 
-std::string AddressExchange::meeting_place() const {
-  const std::string place = fmt::format("{}/{}", directory_, meeting_);
-  const bool is_abstract = (gather_ || launcher_ != nullptr) && place.starts_with('@');
-  return is_abstract ? place : std::filesystem::absolute(place).string();
+std::string AddressExchange::path_prefix() const {
+  const std::string place = fmt::format("{}/{}", config_.job_directory, generation_);
+  return !uses_files() && place.starts_with('@') ? place
+                                                 : std::filesystem::absolute(place).string();
 }
 
 std::string AddressExchange::file_of(Rank rank) const {
-  return fmt::format("{}.{}", meeting_place(), rank);
+  return fmt::format("{}.{}", path_prefix(), rank);
 }
 
 // A file counts once its line is complete.
 std::string AddressExchange::await_file(Rank rank, Time deadline) const {
   std::string line;
   while (!std::getline(std::ifstream(file_of(rank)), line).good()) {
-    if (rejoin_state_ != nullptr && rejoin_state_->is_cancelled()) {
+    if (config_.rejoin_state != nullptr && config_.rejoin_state->is_cancelled()) {
       throw Error(Errc::peer_lost, fmt::format("rank {} did not come back to the job", rank));
     }
     if (Clock::now() >= deadline) {
@@ -93,33 +88,35 @@ std::vector<std::string> AddressExchange::exchange(const std::string& address,
   const std::string prefix = version_prefix();
   const std::string own_line = prefix + address;
   std::vector<std::string> addresses(size_);
-  if (gather_) {
+  if (config_.gather) {
     has_gathered_ = true;
-    addresses = gather_lines(gather_, size_, own_line);
-  } else if (launcher_ != nullptr) {
-    launcher_->tell(meeting_, own_line, deadline);
-    addresses = launcher_->hear(meeting_, deadline);
-  } else if (!(std::ofstream(file_of(rank_)) << own_line << std::endl)) {
-    refuse(directory_);
+    addresses = gather_lines(config_.gather, size_, own_line);
+  } else if (config_.launcher != nullptr) {
+    config_.launcher->publish(generation_, own_line, deadline);
+    addresses = config_.launcher->collect(generation_, deadline);
+  } else if (!(std::ofstream(file_of(config_.rank)) << own_line << std::endl)) {
+    throw_unwritable(config_.job_directory);
   }
   for (Rank rank = 0; rank < size_; ++rank) {
-    if (launcher_ == nullptr && !gather_) addresses[rank] = await_file(rank, deadline);
-    has_heard_excuse_ = !addresses[rank].starts_with(prefix);
-    if (has_heard_excuse_) pass_on(rank, addresses[rank]);
+    if (uses_files()) addresses[rank] = await_file(rank, deadline);
+    has_peer_failed_ = !addresses[rank].starts_with(prefix);
+    if (has_peer_failed_) throw_peer_failure(rank, addresses[rank]);
     addresses[rank].erase(0, prefix.size());
   }
   return addresses;
 }
 
-void AddressExchange::excuse(const Error& error) const {
+void AddressExchange::publish_failure(const Error& error) const {
   if (size_ == 1 || has_gathered_) return;
-  const bool is_blameless =
-      has_heard_excuse_ || is_peers_fault(static_cast<Errc>(error.code().value()));
-  record_failure_to_join(is_blameless ? ExitReason::lost_peer : ExitReason::left);
-  const std::string line = fmt::format("{}{} {}", excuse_mark, error.code().value(), error.what());
-  if (gather_) return void(gather_lines(gather_, size_, line));
-  if (launcher_ != nullptr) return launcher_->tell(meeting_, line, Clock::now() + join_timeout_);
-  if (::access(file_of(rank_).c_str(), F_OK) != 0) std::ofstream(file_of(rank_)) << line << '\n';
+  const bool is_secondary =
+      has_peer_failed_ || is_peers_fault(static_cast<Errc>(error.code().value()));
+  record_failure_to_join(is_secondary ? ExitReason::lost_peer : ExitReason::left);
+  const std::string line = fmt::format("{}{} {}", failure_mark, error.code().value(), error.what());
+  if (config_.gather) return void(gather_lines(config_.gather, size_, line));
+  if (config_.launcher != nullptr)
+    return config_.launcher->publish(generation_, line, Clock::now() + config_.join_timeout);
+  if (::access(file_of(config_.rank).c_str(), F_OK) != 0)
+    std::ofstream(file_of(config_.rank)) << line << '\n';
 }
 
 }  // namespace oriel::dataplane

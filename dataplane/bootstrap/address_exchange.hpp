@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <oriel/types.hpp>
 #include <string>
 #include <vector>
 
@@ -10,38 +9,35 @@
 
 namespace oriel::dataplane {
 
-/// Ranks may join any number of times, in one process or in several. Each time is a meeting. In a
-/// directory it has files of its own, named `MEETING.RANK`.
+/// Ranks may join a job any number of times, in one process or in several. Each time is a
+/// *generation*, with an exchange of its own. In a directory, its files are named
+/// `GENERATION.RANK`.
 class AddressExchange {
  public:
-  /// A server or a client meets nobody here.
+  /// `config` must outlive it. A server or a client exchanges nothing.
   explicit AddressExchange(const Config& config);
 
   /// Counts from 1.
-  [[nodiscard]] std::uint64_t meeting() const noexcept { return meeting_; }
-  /// The absolute path or `@NAME` with which this meeting's files start.
-  [[nodiscard]] std::string meeting_place() const;
+  [[nodiscard]] std::uint64_t generation() const noexcept { return generation_; }
+  /// The absolute path or `@NAME` with which this generation's files and sockets start.
+  [[nodiscard]] std::string path_prefix() const;
 
-  /// Leaves this rank's address, and waits for all. Throws `bad_option`, `peer_unreachable`,
-  /// another rank's excuse, or `protocol_violation` if a rank has another `wire_version`.
+  /// Publishes this rank's address, and waits for all. Throws `bad_option`, `peer_unreachable`,
+  /// another rank's failure, or `protocol_violation` if a rank has another `wire_version`.
   [[nodiscard]] std::vector<std::string> exchange(const std::string& address, Time deadline) const;
-  /// Tells the others why this rank will leave no address, unless it has left one.
-  void excuse(const Error& error) const;
+  /// Publishes an error in place of this rank's address, unless the address is out already.
+  void publish_failure(const Error& error) const;
 
  private:
+  [[nodiscard]] bool uses_files() const { return config_.launcher == nullptr && !config_.gather; }
   [[nodiscard]] std::string file_of(Rank rank) const;
   [[nodiscard]] std::string await_file(Rank rank, Time deadline) const;
 
-  std::string directory_;
-  Rank rank_;
+  const Config& config_;
   int size_;
-  LaunchedJob* launcher_;
-  Duration join_timeout_;
-  Gather gather_;
   mutable bool has_gathered_ = false;
-  mutable bool has_heard_excuse_ = false;
-  const RejoinState* rejoin_state_;
-  std::uint64_t meeting_ = 1;
+  mutable bool has_peer_failed_ = false;
+  std::uint64_t generation_ = 1;
 };
 
 }  // namespace oriel::dataplane

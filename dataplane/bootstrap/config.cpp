@@ -3,7 +3,6 @@
 #include "base/heap.hpp"
 #include "dataplane/bootstrap/cores.hpp"
 #include "dataplane/bootstrap/key_file.hpp"
-#include "dataplane/bootstrap/membership.hpp"
 #include "dataplane/bootstrap/option.hpp"
 #include "dataplane/daemon/options.hpp"
 #include "drivers/settings.hpp"
@@ -13,21 +12,21 @@
 namespace oriel::dataplane {
 namespace {
 
-void choose_seat(Config& config, const std::string& progress) {
+void choose_progress_mode(Config& config, const std::string& progress) {
   const std::string what = fmt::format("the progress '{}'", progress);
-  if (const auto [seat, cores] = drivers::split(progress, ':'); seat == "pinned") {
+  if (const auto [mode, cores] = drivers::split(progress, ':'); mode == "pinned") {
     config.cores = parse_cores(what, cores);
     config.standby = false;
     return;
   }
   const auto [place, options] = drivers::split(progress, ',');
-  if (const auto [seat, socket] = drivers::split(place, ':'); seat == "dataplane") {
+  if (const auto [mode, socket] = drivers::split(place, ':'); mode == "dataplane") {
     config.dataplane = socket.empty() ? detail::default_dataplane_socket : socket;
   } else if (place != "caller") {
-    throw Error(Errc::bad_option,
-                fmt::format("unknown progress '{}'; choose caller, caller,standby=off, "
-                            "pinned:CORES or dataplane[:SOCKET]",
-                            progress));
+    throw bad_option(
+        "unknown progress '{}'; choose caller, caller,standby=off, "
+        "pinned:CORES or dataplane[:SOCKET]",
+        progress);
   }
   config.standby = drivers::Settings(what, options, {"standby"}).is_on("standby", true);
 }
@@ -67,24 +66,22 @@ std::optional<std::string> parse_telemetry(std::string_view what, const std::str
   if (text == "off") return std::nullopt;
   if (text == "on") return "";
   if (text.find('/') != std::string::npos) return text;
-  throw Error(
-      Errc::bad_option,
-      fmt::format("{} is '{}'; give on, off, or a directory's path with a '/' in it", what, text));
+  throw bad_option("{} is '{}'; give on, off, or a directory's path with a '/' in it", what, text);
 }
 
 Config Config::from(const Options& options, transport::Role role, std::string_view address) {
   using Milliseconds = std::chrono::milliseconds;
   Config config;
   config.role = role;
-  if (role == transport::Role::rank) choose_launcher(config, options);
+  if (role == transport::Role::rank) config.choose_launcher(options);
   if (options.while_waiting) {
     config.while_waiting = [hook = options.while_waiting] {
-      const base::ReserveScope scope(base::UseReserve::never);  // a destructor may be waiting
+      const base::ReserveScope scope(base::UseReserve::never);  // the wait may be in a destructor
       hook();
     };
   }
   config.wire = option_text(options.wire, "ORIEL_WIRE", "auto");
-  choose_seat(config, option_text(options.progress, "ORIEL_PROGRESS", "caller"));
+  choose_progress_mode(config, option_text(options.progress, "ORIEL_PROGRESS", "caller"));
   config.fault_list = option_text(options.faults, "ORIEL_FAULTS");
   config.faults = drivers::Faults::parse(config.fault_list);
   const bool may_start_threads = config.standby || !config.cores.empty();
@@ -113,8 +110,8 @@ Config Config::from(const Options& options, transport::Role role, std::string_vi
 
   const std::string key_file = option_text(options.key_file, "ORIEL_KEY_FILE");
   if (!key_file.empty()) config.key = read_key(key_file);
-  role == transport::Role::rank ? choose_job(config, options)
-                                : choose_service(config, options, address);
+  role == transport::Role::rank ? config.choose_job(options)
+                                : config.choose_service(options, address);
   return config;
 }
 

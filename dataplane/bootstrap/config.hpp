@@ -15,7 +15,7 @@ namespace oriel::dataplane {
 
 class LaunchedJob;
 
-/// Of a server's, itself included, and of a job's in the `dataplane` seat.
+/// The most ranks of a server, itself included, and of a job that uses a dataplane process.
 inline constexpr int most_served_ranks = 4096;
 
 struct Config {
@@ -23,16 +23,16 @@ struct Config {
   std::string address;  ///< A server's. Empty in a job.
   std::string wire;
   bool standby = true;
-  std::vector<int> cores;  ///< For pinned engines. None in the other seats.
-  std::string dataplane;   ///< Its socket. Empty in the other seats.
+  std::vector<int> cores;  ///< For pinned engines. Empty in the other progress modes.
+  std::string dataplane;   ///< The daemon's socket. Empty in the other progress modes.
   std::string fault_list;
   drivers::Faults faults;
   Rank rank = 0;
   int size = 1;
   std::string key;
   std::string job_directory;
-  LaunchedJob* launcher = nullptr;  ///< Set if the ranks meet through it.
-  Gather gather;                    ///< Or through this.
+  LaunchedJob* launcher = nullptr;  ///< Set if the ranks exchange addresses through it.
+  Gather gather;                    ///< Likewise.
   std::function<void()> while_waiting;
   Duration join_timeout{};
   transport::LivenessConfig liveness;
@@ -50,10 +50,18 @@ struct Config {
                      std::string_view address = {});
 
   [[nodiscard]] Bytes secret() const noexcept { return std::as_bytes(std::span(key)); }
-  /// Whether the server is at a Unix socket. That takes no wire, and no dataplane.
+  /// Whether the server's address is a Unix socket, which needs no wire and no dataplane.
   [[nodiscard]] bool has_local_address() const noexcept {
     return address.starts_with('@') || address.find('/') != std::string::npos;
   }
+
+  // The steps of `from` that find the node's job or service, in membership.cpp.
+
+  /// Runs before any option is checked, so that a rank which then fails does not keep the
+  /// launcher's other ranks waiting. It waits for no rank.
+  void choose_launcher(const Options& options);
+  void choose_job(const Options& options);
+  void choose_service(const Options& options, std::string_view given_address);
 };
 
 /// Reads milliseconds. Throws `bad_option`.

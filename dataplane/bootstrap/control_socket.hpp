@@ -1,14 +1,16 @@
-// How a program attaches to a dataplane process. Each line is a parcel of words:
+// The control socket, over which a client attaches to a dataplane process. Each message is a list
+// of text fields, and may carry a descriptor:
 //
-//   program    greeting, role, rank, size, meeting, join and peer timeouts in ms, faults, address,
-//              meeting place, key
+//   client     version, role, rank, size, generation, join and peer timeouts in ms, faults,
+//   address,
+//              path prefix, key
 //   dataplane  ok, wire, wire address, the arena's largest size, shared memory's options
-//   program    the arena's size, with its segment
-//   program    for each rank of a job, its wire address
-//   dataplane  ok, with the line's segment
-//   dataplane  ok, with the bell
+//   client     the arena's size, with its memfd
+//   client     for each rank of a job, its wire address
+//   dataplane  ok, with the memfd of the `RelaySegment`
+//   dataplane  ok, with the eventfd that wakes the client's core
 //
-// In place of any of its lines the dataplane may say: no, an `Errc`, why.
+// In place of any of its messages the dataplane may send: no, an `Errc`, the error's text.
 #pragma once
 
 #include <initializer_list>
@@ -19,14 +21,14 @@
 
 namespace oriel::dataplane {
 
-/// It changes with anything here or in transport/relay/relay_format.hpp.
-inline constexpr std::string_view attach_greeting = "oriel dataplane 2";
-/// Stands for the `peer_timeout` of a job that has set none.
-inline constexpr std::string_view host_timeout_word = "host";
+/// It changes with the messages above, and with anything in a `RelaySegment`.
+inline constexpr std::string_view attach_version = "oriel dataplane 2";
+/// Sent as the peer timeout of a job that has set none.
+inline constexpr std::string_view host_timeout_field = "host";
 
 struct ControlMessage {
-  std::vector<std::string> words;
-  base::Descriptor enclosed;
+  std::vector<std::string> fields;
+  base::Descriptor descriptor;
 };
 
 /// Its calls block until `deadline` at most, and then throw `dataplane_lost`.
@@ -36,22 +38,22 @@ class ControlSocket {
   ControlSocket(const base::Descriptor& socket, std::string other, Time until)
       : deadline(until), socket_(socket), other_(std::move(other)) {}
 
-  /// Only the last word may have a null byte in it.
-  void say(std::initializer_list<std::string_view> words,
-           const base::Descriptor& enclosed = base::Descriptor()) const;
-  /// Also throws `protocol_violation` unless there are `count` words.
-  [[nodiscard]] ControlMessage hear(std::size_t count) const;
+  /// Fields are separated by null bytes, so only the last may contain one.
+  void send(std::initializer_list<std::string_view> fields,
+            const base::Descriptor& descriptor = base::Descriptor()) const;
+  /// Also throws `protocol_violation` unless there are `count` fields.
+  [[nodiscard]] ControlMessage receive(std::size_t count) const { return split(read(), count); }
 
-  /// Never blocks.
-  void refuse(const Error& error) const;
-  /// Like `hear`, without the `ok`. Throws the refusal, if that comes instead.
-  [[nodiscard]] ControlMessage hear_answer(std::size_t count) const;
+  /// Sends a `no`. Never blocks.
+  void reject(const Error& error) const;
+  /// Like `receive`, but strips the leading `ok`. If a `no` comes instead, throws its error.
+  [[nodiscard]] ControlMessage receive_reply(std::size_t count) const;
 
   Time deadline;
 
  private:
-  [[nodiscard]] drivers::LocalMessage receive() const;
-  [[nodiscard]] ControlMessage split(drivers::LocalMessage parcel, std::size_t count) const;
+  [[nodiscard]] drivers::LocalMessage read() const;
+  [[nodiscard]] ControlMessage split(drivers::LocalMessage raw, std::size_t count) const;
 
   const base::Descriptor& socket_;
   std::string other_;

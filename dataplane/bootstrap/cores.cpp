@@ -1,6 +1,5 @@
 #include "dataplane/bootstrap/cores.hpp"
 
-#include <fmt/core.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -9,7 +8,7 @@
 
 #include "base/core_list.hpp"
 #include "base/thread.hpp"
-#include "drivers/settings.hpp"
+#include "dataplane/bootstrap/option.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -21,8 +20,7 @@ void add_range(std::string_view what, const base::CoreRange& range, std::vector<
   const int first = core_in(range.first);
   const int last = core_in(range.last);
   if (first > last) {
-    throw Error(Errc::bad_option, fmt::format("the range '{}' in {} falls; write {}-{}", range.text,
-                                              what, last, first));
+    throw bad_option("the range '{}' in {} falls; write {}-{}", range.text, what, last, first);
   }
   for (int core = first; core <= last; ++core) cores.push_back(core);
 }
@@ -33,29 +31,28 @@ void check_usable(std::string_view what, const std::vector<int>& cores) {
   auto refused = cores.end();
   base::start_thread([&] { refused = std::ranges::find_if_not(cores, is_usable); }).join();
   if (refused == cores.end()) return;
-  throw Error(Errc::bad_option,
-              fmt::format("core {} in {} does not exist, is offline or is outside this process's "
-                          "cpuset; choose from those that 'lscpu' shows",
-                          *refused, what));
+  throw bad_option(
+      "core {} in {} does not exist, is offline or is outside this process's "
+      "cpuset; choose from those that 'lscpu' shows",
+      *refused, what);
 }
 
-struct Turns {
+struct Rounds {
   std::mutex mutex;
-  std::set<std::pair<std::vector<int>, std::size_t>> taken;  // each list has turns of its own
+  std::set<std::pair<std::vector<int>, std::size_t>> taken;  // by list of cores
 };
 
 // Never destroyed, since a node may be a static object.
-Turns& turns() {
-  static Turns& turns = *new Turns;
-  return turns;
+Rounds& rounds() {
+  static Rounds& rounds = *new Rounds;
+  return rounds;
 }
 
 }  // namespace
 
 std::vector<int> parse_cores(std::string_view what, std::string_view list) {
   if (list.empty()) {
-    throw Error(Errc::bad_option,
-                fmt::format("{} names no core; write a list such as 2-5,8", what));
+    throw bad_option("{} names no core; write a list such as 2-5,8", what);
   }
   std::vector<int> cores;
   for (const base::CoreRange& range : base::core_ranges(list)) add_range(what, range, cores);
@@ -64,22 +61,20 @@ std::vector<int> parse_cores(std::string_view what, std::string_view list) {
 }
 
 bool pin(pthread_t thread, int core) noexcept {
-  cpu_set_t only;
-  CPU_ZERO(&only);
-  CPU_SET(core, &only);
+  const cpu_set_t only = only_core(core);
   return ::pthread_setaffinity_np(thread, sizeof only, &only) == 0;
 }
 
 CoreLease::CoreLease(std::vector<int> cores, int place, int ranks) : cores_(std::move(cores)) {
-  const std::lock_guard lock(turns().mutex);
-  while (!turns().taken.emplace(cores_, turn_).second) ++turn_;
-  core_ = cores_[(turn_ * ranks + place) % cores_.size()];
+  const std::lock_guard lock(rounds().mutex);
+  while (!rounds().taken.emplace(cores_, round_).second) ++round_;
+  core_ = cores_[(round_ * ranks + place) % cores_.size()];
 }
 
 CoreLease::~CoreLease() {
-  const std::lock_guard lock(turns().mutex);
-  std::erase_if(turns().taken,
-                [&](const auto& turn) { return turn.first == cores_ && turn.second == turn_; });
+  const std::lock_guard lock(rounds().mutex);
+  std::erase_if(rounds().taken,
+                [&](const auto& round) { return round.first == cores_ && round.second == round_; });
 }
 
 }  // namespace oriel::dataplane

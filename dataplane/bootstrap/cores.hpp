@@ -13,15 +13,22 @@ namespace oriel::dataplane {
 /// pin a thread to each. That does not depend on the calling thread's own affinity.
 std::vector<int> parse_cores(std::string_view what, std::string_view list);
 
+inline cpu_set_t only_core(int core) noexcept {
+  cpu_set_t only;
+  CPU_ZERO(&only);
+  CPU_SET(core, &only);
+  return only;
+}
+
 /// Returns whether the kernel agreed.
 bool pin(pthread_t thread, int core) noexcept;
 
-/// One engine's core. A list is dealt out to the first engines of a host's ranks, then to their
-/// second ones, and so on, starting over at its end. A later engine takes the turn of one that
-/// went.
+/// One engine's core. A list is assigned round-robin: to the first engine of each of a host's
+/// ranks, then to their second ones, and so on. A new engine reuses the round of one that was
+/// destroyed.
 class CoreLease {
  public:
-  /// `place` is this rank's among the `ranks` on its host.
+  /// `place` is this rank's index among the `ranks` on its host.
   CoreLease(std::vector<int> cores, int place, int ranks);
   CoreLease(const CoreLease&) = delete;
   CoreLease& operator=(const CoreLease&) = delete;
@@ -31,7 +38,7 @@ class CoreLease {
 
  private:
   std::vector<int> cores_;
-  std::size_t turn_ = 0;
+  std::size_t round_ = 0;
   int core_;
 };
 

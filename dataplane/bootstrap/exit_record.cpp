@@ -20,8 +20,8 @@ std::atomic<Time> lost_peer_at;
 /// Spares a program that polls a lost peer the system calls of a new record each time.
 constexpr std::chrono::milliseconds renewal_interval(10);
 
-/// Empty outside a job. It takes no heap, since running out of that is one way to fail.
-std::array<char, PATH_MAX> fate_path() noexcept {
+/// Empty outside a job. It does not allocate, since a full heap may be why the rank is failing.
+std::array<char, PATH_MAX> record_path() noexcept {
   const char* directory = std::getenv("ORIEL_JOB_DIR");  // NOLINT(concurrency-mt-unsafe)
   const char* rank = std::getenv("ORIEL_RANK");          // NOLINT(concurrency-mt-unsafe)
   std::array<char, PATH_MAX> path{};
@@ -31,18 +31,18 @@ std::array<char, PATH_MAX> fate_path() noexcept {
   return path;
 }
 
-void write_record(ExitReason fate) noexcept {
+void write_record(ExitReason reason) noexcept {
   std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%c%lld", static_cast<char>(fate),
+  std::snprintf(text.data(), text.size(), "%c%lld", static_cast<char>(reason),
                 static_cast<long long>(Clock::now().time_since_epoch().count()));
-  const auto path = fate_path();
+  const auto path = record_path();
   ::unlink(path.data());  // An earlier record, perhaps of a child that has the rank's variables.
   // Without a record, the launcher goes by the order of the exits.
   [[maybe_unused]] const int ignored = ::symlink(text.data(), path.data());
 }
 
-void forget_fate() noexcept {
-  ::unlink(fate_path().data());
+void erase_record() noexcept {
+  ::unlink(record_path().data());
   has_left = false;
   lost_peer_at = Time();
 }
@@ -54,12 +54,12 @@ void record_left() noexcept {
 }  // namespace
 
 void record_joining() noexcept {
-  if (live_nodes++ == 0) forget_fate();
+  if (live_nodes++ == 0) erase_record();
 }
 
-void record_failure_to_join(ExitReason fate) noexcept {
-  if (live_nodes == 0) forget_fate();
-  if (fate == ExitReason::lost_peer) record_lost_peer();
+void record_failure_to_join(ExitReason reason) noexcept {
+  if (live_nodes == 0) erase_record();
+  if (reason == ExitReason::lost_peer) record_lost_peer();
   if (live_nodes == 0) record_left();
 }
 
@@ -67,7 +67,8 @@ void record_leaving() noexcept {
   if (--live_nodes == 0) record_left();
 }
 
-// The latest error counts. The program may have got over an earlier one, such as a server's loss.
+// The latest error counts, since the program may have survived an earlier one, such as a server's
+// loss.
 void record_lost_peer() noexcept {
   const Time now = Clock::now();
   Time last = lost_peer_at;

@@ -5,9 +5,10 @@
 // rank records when its program was last given a peer error before it began to leave, or if it was
 // given none, when it began to leave. The launcher reads the records when ranks fail.
 //
-// A record is a symbolic link, `fates/RANK` in the job's directory, whose text is the fate's letter
-// and the steady clock's count. Making one is atomic, and works with no descriptor to spare and
-// under any file-size limit. Only `oriel run` makes that folder, so elsewhere nothing is recorded.
+// A record is a symbolic link, `fates/RANK` in the job's directory, whose text is the reason's
+// letter and the steady clock's count. Making one is atomic, and works with no descriptor to spare
+// and under any file-size limit. Only `oriel run` makes that folder, so elsewhere nothing is
+// recorded.
 #pragma once
 
 #include <oriel/error.hpp>
@@ -27,7 +28,7 @@ constexpr bool is_peers_fault(Errc cause) noexcept {
 /// A node has been made. If it is the process's only one, any earlier record is forgotten.
 void record_joining() noexcept;
 /// A node could not be made.
-void record_failure_to_join(ExitReason fate) noexcept;
+void record_failure_to_join(ExitReason reason) noexcept;
 /// A node begins to leave. Call it once for each, before any peer can notice.
 void record_leaving() noexcept;
 /// The program is being given an error for which `is_peers_fault` holds.

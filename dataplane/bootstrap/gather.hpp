@@ -1,4 +1,4 @@
-// Meeting through a callback of the program's, in place of a launcher.
+// Exchanges data through `Options::gather`, the program's stand-in for a launcher.
 #pragma once
 
 #include <fmt/format.h>
@@ -21,7 +21,7 @@ std::vector<Record> gather_records(const Gather& gather, int size, const Record&
   return all;
 }
 
-/// Only an error's words are ever long enough to be cut short.
+/// Lines are cut at 1,023 bytes, which only an error's text can exceed.
 inline std::vector<std::string> gather_lines(const Gather& gather, int size,
                                              std::string_view line) {
   std::array<char, 1024> mine{};

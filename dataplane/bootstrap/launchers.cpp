@@ -1,7 +1,4 @@
-#include "dataplane/bootstrap/launchers.hpp"
-
-#include <fmt/format.h>
-
+// Recognises, from the environment, the launcher that started this process.
 #include <array>
 #include <cstdlib>
 
@@ -13,18 +10,18 @@ namespace oriel::dataplane {
 namespace {
 
 /// The variables that a launcher gives each process that it starts.
-struct LauncherSigns {
+struct LauncherVariables {
   const char* name;
   const char* rank;
-  /// Of processes started together. Never an allocation's size, such as `SLURM_NTASKS`, which a
-  /// batch script has too. Empty if the launcher gives none.
+  /// The number of processes started together. Never an allocation's size, such as `SLURM_NTASKS`,
+  /// which a batch script has too. Empty if the launcher gives none.
   const char* count;
   const char* remedy = "start it with a launcher that serves PMIx or PMI-1";
-  const char* required = nullptr;  ///< Where other programs use the same names.
+  const char* required = nullptr;  ///< Must be set too, if the names above are generic.
 };
 
 // A launcher comes before the resource managers that it may run under.
-constexpr std::array<LauncherSigns, 9> launcher_signs{{
+constexpr std::array<LauncherVariables, 9> known_launchers{{
     {"torchrun", "RANK", "WORLD_SIZE", "give the node Options::gather", "TORCHELASTIC_RUN_ID"},
     {"Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
      "have its PMIX_ variables reach the program"},
@@ -38,40 +35,32 @@ constexpr std::array<LauncherSigns, 9> launcher_signs{{
     {"a launcher", "PMI_RANK", "PMI_SIZE"},
 }};
 
-bool is_set(const char* variable) { return !option_text({}, variable).empty(); }
-
 bool exceeds(const char* variable, long least) {
   return std::strtol(option_text({}, variable).c_str(), nullptr, 10) > least;
 }
 
 void refuse_other_launchers() {
-  for (const LauncherSigns& launcher : launcher_signs) {
+  for (const LauncherVariables& launcher : known_launchers) {
     if (launcher.required != nullptr && !is_set(launcher.required)) continue;
     const bool counts_several = exceeds(launcher.count, 1);
     if (!counts_several && !exceeds(launcher.rank, 0)) continue;
-    const char* sign = counts_several ? launcher.count : launcher.rank;
-    throw Error(Errc::bad_option,
-                fmt::format("{} started this process as one of several ({}={}), but gave it no way "
-                            "to reach the others; {}, or set ORIEL_RANK, ORIEL_SIZE, ORIEL_JOB_DIR "
-                            "and ORIEL_KEY_FILE. To run each process alone, set ORIEL_SIZE=1",
-                            launcher.name, sign, option_text({}, sign), launcher.remedy));
+    const char* variable = counts_several ? launcher.count : launcher.rank;
+    throw bad_option(
+        "{} started this process as one of several ({}={}), but gave it no way "
+        "to reach the others; {}, or set ORIEL_RANK, ORIEL_SIZE, ORIEL_JOB_DIR "
+        "and ORIEL_KEY_FILE. To run each process alone, set ORIEL_SIZE=1",
+        launcher.name, variable, option_text({}, variable), launcher.remedy);
   }
 }
 
 }  // namespace
 
 // One launcher can run under another, as mpiexec does in a Slurm allocation, and the ranks then
-// have the variables of both. A PMI connection that is really there is the inner launcher's.
-LaunchedJob* find_launched_job() {
-  if (is_set("PMIX_NAMESPACE") && !pmi::is_within_reach()) {
-    static auto* const job = new LaunchedJob(pmix::client());
-    return job;
-  }
-  if (is_set("PMI_FD") || is_set("PMI_PORT")) {
-    if (is_set("PMI_FD") && option_text({}, "PMI_SIZE") == "1") return nullptr;
-    static auto* const job = new LaunchedJob(pmi::client());
-    return job;
-  }
+// have the variables of both. If the PMI connection exists, it is the inner launcher's.
+LaunchedJob* LaunchedJob::find() {
+  if (is_set("PMIX_NAMESPACE") && !pmi::is_inner_launcher()) return &pmix::job();
+  if (is_set("PMI_FD") && option_text({}, "PMI_SIZE") == "1") return nullptr;
+  if (is_set("PMI_FD") || is_set("PMI_PORT")) return &pmi::job();
   refuse_other_launchers();
   return nullptr;
 }

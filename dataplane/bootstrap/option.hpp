@@ -1,6 +1,8 @@
 // Reads one option: from its field in `Options`, or failing that from its environment variable.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 #include <optional>
 #include <string>
@@ -9,6 +11,16 @@
 
 namespace oriel::dataplane {
 
+template <class... Arguments>
+Error bad_option(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return {Errc::bad_option, fmt::format(format, std::forward<Arguments>(arguments)...)};
+}
+
+inline bool is_set(const char* variable) {
+  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr && *value != '\0';
+}
+
 /// The option if it is set, or else the variable if it is not empty, or else `otherwise`.
 inline std::string option_text(const std::optional<std::string>& option, const char* variable,
                                const char* otherwise = "") {
@@ -16,12 +28,12 @@ inline std::string option_text(const std::optional<std::string>& option, const c
   return option.value_or(value != nullptr && *value != '\0' ? value : otherwise);
 }
 
-/// Likewise. Throws `bad_option`, naming the variable, for a value outside `least` to `most`.
+/// The same for a number. Throws `bad_option`, naming the variable, unless it is in range.
 template <class Number>
 Number option_number(const std::optional<Number>& option, const char* variable, Number otherwise,
                      Number least, Number most) {
-  const std::string spelling = option ? std::to_string(*option) : option_text({}, variable);
-  return spelling.empty() ? otherwise : drivers::parse_number(variable, spelling, least, most);
+  const std::string text = option ? std::to_string(*option) : option_text({}, variable);
+  return text.empty() ? otherwise : drivers::parse_number(variable, text, least, most);
 }
 
 }  // namespace oriel::dataplane

@@ -1,5 +1,4 @@
-// For a rank that meets its job again and again, each time as a new `Runtime` under the same
-// executor.
+// What a rank keeps under recovery, where it rejoins its job with a new `Runtime` at each restart.
 #pragma once
 
 #include <cstdint>
@@ -14,15 +13,16 @@ namespace oriel::dataplane {
 
 struct RejoinState {
   std::uint64_t generation = 0;
-  /// Ends the wait for the other ranks, with `peer_lost`.
+  /// Polled while waiting for the other ranks. If it is true, joining fails with `peer_lost`.
   std::function<bool()> is_cancelled;
-  /// For the wires' handshakes, once all ranks have come. They may not notice a rank's death.
+  /// For the wires' handshakes, which may not notice a rank's death, once all ranks have arrived.
   Duration handshake_timeout{};
 
-  std::string payload;                     ///< One line, for all ranks.
-  std::vector<std::string> peer_payloads;  ///< Theirs, once they have met.
+  std::string payload;                     ///< One line that is sent to all ranks with the address.
+  std::vector<std::string> peer_payloads;  ///< Each rank's, after the exchange.
 
-  // The executor's threads sleep on one of these without the engine, so each stays where it is.
+  // The executor's threads sleep on one of these without holding the engine, so both must keep
+  // their addresses when the runtime is replaced.
   base::Doorbell doorbell;
   pools::Mapping rings;
 };

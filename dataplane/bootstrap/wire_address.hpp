@@ -11,12 +11,12 @@
 
 namespace oriel::dataplane {
 
-/// The digest of a key that its hellos bear.
+/// The digest of a key, as handshakes carry it.
 inline std::string job_of(Bytes secret) {
   return std::to_string(transport::Identity(secret, 0, 0, {}).job());
 }
 
-/// The fields of the ways that a rank lacks are empty.
+/// A field is empty if the rank does not have that kind of wire.
 struct WireAddress {
   static WireAddress parse(std::string_view text) {
     const auto [rails, others] = drivers::split(text, ';');
@@ -35,13 +35,13 @@ struct WireAddress {
                                      : transport::Responder::engine,
             std::string(job)};
   }
-  [[nodiscard]] std::string spell() const {
+  [[nodiscard]] std::string to_string() const {
     constexpr std::array responders{"engine", "host", "nothing"};
     return fmt::format("{}+{};{};{}:{};{}:{}", datagrams, second_rail, rdma, dataplane, port,
                        responders.at(static_cast<std::size_t>(responder)), job);
   }
 
-  /// A rank with another key will never answer, so its silence is not taken for computing.
+  /// A rank with another key never answers, so its silence must not be excused as computation.
   [[nodiscard]] transport::Responder responder_for(const WireAddress& own) const noexcept {
     return job == own.job ? responder : transport::Responder::engine;
   }
@@ -56,9 +56,9 @@ struct WireAddress {
 
   std::string datagrams{};
   std::string rdma{};
-  std::string dataplane{};    ///< Tells its dataplane process from any other.
+  std::string dataplane{};    ///< The id of its dataplane process.
   std::string port{};         ///< Its UDP port there.
-  std::string second_rail{};  ///< Beside `datagrams`.
+  std::string second_rail{};  ///< A second datagram address.
   transport::Responder responder = transport::Responder::engine;
   std::string job{};  ///< See `job_of`.
 };

@@ -1,4 +1,4 @@
-// What a program asks for when it attaches, checked.
+// A client's first control message, parsed and checked.
 #pragma once
 
 #include <cstdint>
@@ -11,11 +11,11 @@ namespace oriel::dataplane {
 
 struct AttachRequest {
   /// Throws as `ControlSocket` does, or `bad_option`.
-  static AttachRequest hear(const ControlSocket& program);
+  static AttachRequest receive(const ControlSocket& control);
 
-  Config config;  ///< With only what a wire and a transport need.
-  std::uint64_t meeting = 1;
-  std::string meeting_place;
+  Config config;  ///< Only the fields that a wire and a transport need are set.
+  std::uint64_t generation = 1;
+  std::string path_prefix;
 };
 
 }  // namespace oriel::dataplane

@@ -1,5 +1,6 @@
 #include "dataplane/daemon/client_port.hpp"
 
+#include "dataplane/bootstrap/option.hpp"
 #include "drivers/inet/udp_address.hpp"
 
 namespace oriel::dataplane {
@@ -7,16 +8,16 @@ namespace oriel::dataplane {
 using drivers::inet::UdpAddress;
 using transport::Role;
 
-ClientPort::ClientPort(Network& network, std::size_t core, const AttachRequest& application,
+ClientPort::ClientPort(Network& network, std::size_t core, const AttachRequest& request,
                        bool of_this_user)
     : network_(network),
-      config_(application.config),
-      ethdev_(network.board().config()),
-      number_(network.board().bind(core, wanted_port())),
+      config_(request.config),
+      ethdev_(network.mux().config()),
+      binding_(network.mux().bind(core, wanted_port())),
       pool_(&network.pool(core)),
       own_paths_(config_.size) {
   constexpr std::size_t own_frames = 1024;
-  ethdev_.self.port = number_->port();
+  ethdev_.self.port = binding_->port();
   if (network.udp() != nullptr || config_.role != Role::rank || config_.size == 1) return;
 
   drivers::Wires wires = drivers::Wires::choose(network.name(), 1, false);
@@ -27,7 +28,7 @@ ClientPort::ClientPort(Network& network, std::size_t core, const AttachRequest& 
   const pools::PoolSizes sizes = LocalNetwork::pool_sizes(config, wires);
   pool_ = &own_pool_.emplace(sizes);
   ethdev_.mtu = std::min(ethdev_.mtu, sizes.frame_capacity - RTE_ETHER_HDR_LEN);
-  own_wire_.emplace(config, wires, application.meeting_place, *pool_, counters);
+  local_network_.emplace(config, wires, request.path_prefix, *pool_, counters);
 }
 
 rte_be16_t ClientPort::wanted_port() const {
@@ -35,16 +36,15 @@ rte_be16_t ClientPort::wanted_port() const {
   if (config_.role != Role::server) return 0;
   const UdpAddress wanted = drivers::inet::parse_server_address(config_.address);
   if ((wanted.ip != 0 && wanted.ip != ethdev_.self.ip) || ntohs(wanted.port) < first_unprivileged) {
-    throw Error(Errc::bad_option,
-                fmt::format("cannot listen at {}; give {} or 0.0.0.0, and a port from {} up",
-                            config_.address, drivers::inet::format_ip(ethdev_.self.ip),
-                            first_unprivileged));
+    throw bad_option("cannot listen at {}; give {} or 0.0.0.0, and a port from {} up",
+                     config_.address, drivers::inet::format_ip(ethdev_.self.ip),
+                     first_unprivileged);
   }
   return wanted.port;
 }
 
 WireAddress ClientPort::address() const {
-  WireAddress address = own_wire_ ? own_wire_->address() : WireAddress();
+  WireAddress address = local_network_ ? local_network_->address() : WireAddress();
   if (network_.udp() != nullptr)
     address.datagrams = drivers::inet::format_rank_address(ethdev_.self);
   address.job = job_of(config_.secret());
@@ -53,7 +53,7 @@ WireAddress ClientPort::address() const {
   return address;
 }
 
-void ClientPort::reach(std::span<const WireAddress> ranks) {
+void ClientPort::resolve_paths(std::span<const WireAddress> ranks) {
   constexpr Duration longest_for_links = std::chrono::seconds(30);
   if (config_.role == Role::client) {
     add_hop(transport::server_rank, "the server",
@@ -74,9 +74,9 @@ void ClientPort::reach(std::span<const WireAddress> ranks) {
       others[rank] = ranks[rank];
     }
   }
-  if (!own_wire_) return;
-  own_wire_->reach(others, own_paths_,
-                   Clock::now() + std::min(config_.join_timeout, longest_for_links));
+  if (!local_network_) return;
+  local_network_->resolve_paths(others, own_paths_,
+                                Clock::now() + std::min(config_.join_timeout, longest_for_links));
 }
 
 void ClientPort::add_hop(Rank rank, std::string_view who, UdpAddress peer) {
@@ -93,21 +93,21 @@ void ClientPort::add_hop(Rank rank, std::string_view who, UdpAddress peer) {
   }
 }
 
-ClientPort::Plug::Plug(ClientPort& outlet, drivers::dpdk::Switch& lines)
-    : paths(outlet.own_paths_),
-      driver_(outlet.ethdev_, outlet.pool(), outlet.counters),
-      loopback_(outlet.pool()) {
-  const Config& config = outlet.config_;
-  // Frames would pile up at an extension that no path polls.
-  if (config.role == Role::server || !outlet.hops_.empty()) {
-    driver_.add_shared_port(extension_.emplace(lines, outlet.ethdev_.self.port));
+ClientPort::Drivers::Drivers(ClientPort& port, drivers::dpdk::Switch& core_switch)
+    : paths(port.own_paths_),
+      driver_(port.ethdev_, port.pool(), port.counters),
+      loopback_(port.pool()) {
+  const Config& config = port.config_;
+  // Frames would pile up at a virtual port that no path polls.
+  if (config.role == Role::server || !port.hops_.empty()) {
+    driver_.add_shared_port(virtual_port_.emplace(core_switch, port.ethdev_.self.port));
   }
   drivers::Driver* driver = &driver_;
   if (config.faults.any()) {
-    driver = &faults_.emplace(driver_, outlet.pool(), config.faults, config.rank);
+    driver = &faults_.emplace(driver_, port.pool(), config.faults, config.rank);
   }
   if (config.role == Role::server) paths.assign(paths.size(), {driver});
-  for (const auto& [rank, peer, next, responder] : outlet.hops_) {
+  for (const auto& [rank, peer, next, responder] : port.hops_) {
     paths[rank] = {.driver = driver,
                    .route = driver_.add_route_through(next, 0, peer),
                    .responder = responder};

@@ -1,4 +1,4 @@
-// One program's way onto the dataplane's wire.
+// One client's port on the dataplane's wire, and its paths to its peers.
 #pragma once
 
 #include <memory>
@@ -13,27 +13,26 @@
 
 namespace oriel::dataplane {
 
-/// It has a UDP port on the switchboard and, on memif and verbs, a wire and a pool of its own. What
-/// blocks happens here, in the program's attendant, so that no core waits for it.
+/// It has a UDP port on the `PortMux` and, on memif and verbs, a wire and a pool of its own. Its
+/// calls may block, so the client's control thread makes them, and never a core.
 class ClientPort {
  public:
-  /// memif's sockets lie in the job's directory, so only a program `of_this_user` gets memif links.
-  ClientPort(Network& network, std::size_t core, const AttachRequest& application,
-             bool of_this_user);
+  /// memif's sockets lie in the job's directory, so only a client `of_this_user` gets memif links.
+  ClientPort(Network& network, std::size_t core, const AttachRequest& request, bool of_this_user);
 
   [[nodiscard]] WireAddress address() const;
-  /// Finds the ways to a job's ranks, or with none of them to a server or its clients.
-  void reach(std::span<const WireAddress> ranks);
+  /// Finds the paths to a job's ranks. For a server or its client, `ranks` is empty.
+  void resolve_paths(std::span<const WireAddress> ranks);
 
-  /// The core's side of the outlet. Only the core's thread makes, uses and destroys it.
-  class Plug {
+  /// The port's drivers. Only the core's thread makes, uses and destroys them.
+  class Drivers {
    public:
-    Plug(ClientPort& outlet, drivers::dpdk::Switch& lines);
+    Drivers(ClientPort& port, drivers::dpdk::Switch& core_switch);
 
     std::vector<transport::Path> paths;  ///< Some may not exist.
 
    private:
-    std::optional<drivers::dpdk::Switch::VirtualPort> extension_;
+    std::optional<drivers::dpdk::Switch::VirtualPort> virtual_port_;
     drivers::dpdk::EthdevDriver driver_;
     std::optional<drivers::FaultInjector> faults_;
     drivers::Loopback loopback_;
@@ -41,14 +40,14 @@ class ClientPort {
 
   [[nodiscard]] pools::FragmentPool& pool() const noexcept { return *pool_; }
   [[nodiscard]] drivers::rdma::Device* device() const noexcept {
-    return own_wire_ ? own_wire_->device() : nullptr;
+    return local_network_ ? local_network_->device() : nullptr;
   }
-  [[nodiscard]] bool is_steered() const noexcept { return number_->is_steered(); }
+  [[nodiscard]] bool is_steered() const noexcept { return binding_->is_steered(); }
 
   Counters counters;
 
  private:
-  /// A peer that the switchboard reaches.
+  /// A peer that is reached through the `PortMux`.
   struct Hop {
     Rank rank;
     drivers::inet::UdpAddress peer;
@@ -62,10 +61,10 @@ class ClientPort {
   Network& network_;
   const Config& config_;
   drivers::dpdk::EthdevConfig ethdev_;
-  std::unique_ptr<drivers::dpdk::PortMux::Binding> number_;
+  std::unique_ptr<drivers::dpdk::PortMux::Binding> binding_;
   std::optional<pools::FragmentPool> own_pool_;
   pools::FragmentPool* pool_;
-  std::optional<LocalNetwork> own_wire_;
+  std::optional<LocalNetwork> local_network_;
   std::vector<transport::Path> own_paths_;
   std::vector<Hop> hops_;
 };

@@ -1,4 +1,4 @@
-// A desk's life: its start, its polls and its end.
+// A session's start, its poll and its shutdown.
 #include "dataplane/daemon/client_session.hpp"
 
 #include "transport/telemetry_rows.hpp"
@@ -6,10 +6,9 @@
 namespace oriel::dataplane {
 namespace {
 
-transport::EndpointParams params_of(const AttachRequest& application,
-                                    transport::Receiver& receiver) {
-  const Config& config = application.config;
-  return {{config.secret(), config.rank, application.meeting, transport::Identity::random_nonce()},
+transport::EndpointParams params_of(const AttachRequest& request, transport::Receiver& receiver) {
+  const Config& config = request.config;
+  return {{config.secret(), config.rank, request.generation, transport::Identity::random_nonce()},
           receiver,
           config.join_timeout,
           config.role,
@@ -19,26 +18,27 @@ transport::EndpointParams params_of(const AttachRequest& application,
 
 }  // namespace
 
-ClientSession::ClientSession(Program program, drivers::dpdk::Switch& lines)
-    : program_(std::move(program)),
-      line_(program_.line),
-      in_(line_.commands),
-      out_(line_.completions),
-      plug_(program_.outlet, lines),
-      transport_(program_.outlet.pool(), program_.outlet.counters),
-      peers_(transport_.add_endpoint(params_of(program_.application, *this), plug_.paths,
-                                     program_.outlet.device())),
+ClientSession::ClientSession(Client client, drivers::dpdk::Switch& core_switch)
+    : client_(std::move(client)),
+      segment_(client_.segment),
+      commands_(segment_.commands),
+      completions_(segment_.completions),
+      drivers_(client_.port, core_switch),
+      transport_(client_.port.pool(), client_.port.counters),
+      peers_(transport_.add_endpoint(params_of(client_.request, *this), drivers_.paths,
+                                     client_.port.device())),
       by_rank_(peers_.size()),
-      landings_(line_, program_.arena, peers_.size()),
-      lodgings_(peers_, program_.arena) {}
+      placement_(segment_, client_.arena, peers_.size()),
+      windows_(peers_, client_.arena) {}
 
-// The program may still count on its locks, so none passes to a waiter whose writes are parked.
+// The windows are withdrawn first. The client may still rely on its locks, so none may pass to a
+// waiter whose writes are parked.
 ClientSession::~ClientSession() {
-  lodgings_.withdraw_all();
+  windows_.withdraw_all();
   for (const auto& peer : by_rank_) {
     if (!peer) continue;
-    peers_.find(peer->rank)->bulk().cancel_fetch();
-    lodgings_.on_lost(peer->rank);
+    peers_.connection_to(peer->rank).bulk().cancel_fetch();
+    windows_.on_lost(peer->rank);
   }
 }
 
@@ -47,16 +47,16 @@ bool ClientSession::poll(Time now) {
   moved |= transport_.poll(now);
   if (now >= next_report_) [[unlikely]]
     report_deliveries();
-  return settle() || moved;
+  return flush_completions() || moved;
 }
 
-bool ClientSession::has_wound_down() noexcept {
-  if (in_.empty()) commands_left_ = 0;
+bool ClientSession::is_quiesced() noexcept {
+  if (commands_.empty()) commands_left_ = 0;
   return commands_left_ == 0;
 }
 
 bool ClientSession::is_drained() {
-  if (!has_wound_down()) return false;
+  if (!is_quiesced()) return false;
   for (Rank rank = 0; rank < peers_.size(); ++rank) {
     const transport::Connection* connection = peers_.find(rank);
     if (connection != nullptr && connection->error() == success &&
@@ -65,7 +65,7 @@ bool ClientSession::is_drained() {
     }
   }
   report_deliveries();
-  return !is_heard_ || out_.waiting_bytes() == 0;
+  return !is_client_reading_ || completions_.waiting_bytes() == 0;
 }
 
 void ClientSession::close() noexcept {
@@ -73,7 +73,7 @@ void ClientSession::close() noexcept {
   peers_.close();
 }
 
-void ClientSession::cut_off() {
+void ClientSession::abort() {
   for (Rank rank = 0; rank < peers_.size(); ++rank) {
     if (transport::Connection* connection = peers_.find(rank))
       connection->fail(Errc::dataplane_lost);
@@ -83,18 +83,18 @@ void ClientSession::cut_off() {
 
 void ClientSession::describe(const telemetry::Report& report) const {
   telemetry::Report own{report.rows, report.owner};
-  own.owner.insert(own.owner.end(), program_.labels.begin(), program_.labels.end());
+  own.owner.insert(own.owner.end(), client_.labels.begin(), client_.labels.end());
   own.add({"client",
            {},
-           {{"commands_total", in_.read()},
-            {"completions_total", out_.written()},
-            {"bytes_placed_total", landings_.bytes_placed()},
-            {"backlog_bytes", out_.waiting_bytes()},
-            {"steered", program_.outlet.is_steered() ? 1 : 0}}});
-  own.add(transport::port_row(program_.application.config.wire, transport_.counters(),
-                              transport_.pool()));
+           {{"commands_total", commands_.read()},
+            {"completions_total", completions_.written()},
+            {"bytes_placed_total", placement_.bytes_placed()},
+            {"backlog_bytes", completions_.waiting_bytes()},
+            {"steered", client_.port.is_steered() ? 1 : 0}}});
+  own.add(
+      transport::port_row(client_.request.config.wire, transport_.counters(), transport_.pool()));
   transport::describe_peers(peers_, own);
-  lodgings_.describe(own);
+  windows_.describe(own);
 }
 
 }  // namespace oriel::dataplane

@@ -1,4 +1,4 @@
-// The thread that sees one program in and out, so that no core ever waits for it.
+// The thread that attaches and detaches one client. It does all that blocks, so that no core does.
 #pragma once
 
 #include <atomic>
@@ -9,45 +9,45 @@
 
 namespace oriel::dataplane {
 
-/// What all attendants have in common.
+/// What all control threads share.
 struct DaemonContext {
   Network& network;
   std::size_t arena_quota;
   std::function<void(const std::string&)> log;
-  base::Descriptor finished;               ///< Each writes to it as it finishes.
-  std::atomic<std::size_t> undrained = 0;  ///< The desks that may still have something to send.
+  base::Descriptor finished;               ///< An eventfd that each writes as it finishes.
+  std::atomic<std::size_t> undrained = 0;  ///< Sessions that may have more to send.
   std::atomic<bool> is_stopping = false;
 };
 
 class ControlThread {
  public:
-  /// `number` tells its program from the others.
-  ControlThread(DaemonContext& house, Core& core, base::Descriptor socket, std::uint64_t number);
+  /// `number` identifies the client in the log and in telemetry.
+  ControlThread(DaemonContext& context, Core& core, base::Descriptor socket, std::uint64_t number);
   ControlThread(const ControlThread&) = delete;
   ControlThread& operator=(const ControlThread&) = delete;
   ~ControlThread() { thread_.join(); }
 
   [[nodiscard]] const Core& core() const noexcept { return core_; }
   [[nodiscard]] bool has_finished() const noexcept { return has_finished_; }
-  /// Has it drain and finish. The program notices nothing until then.
-  void dismiss() const noexcept { ::shutdown(socket_.get(), SHUT_RD); }
+  /// Makes it drain the session and finish. The client notices nothing until then.
+  void request_stop() const noexcept { ::shutdown(socket_.get(), SHUT_RD); }
 
  private:
-  void attend() noexcept;
-  void admit(ControlSocket& program);
-  void serve(ClientSession::Program program, const base::Descriptor& line,
-             const ControlSocket& conversation);
-  /// Waits until the program has gone or, if `or_dismissal`, until that. False after a timeout.
-  [[nodiscard]] bool await_end(bool or_dismissal, int milliseconds) const noexcept;
-  void see_out(ClientSession& desk);
-  void complain(std::string_view words) const;
+  void run() noexcept;
+  void attach(ControlSocket& control);
+  void serve(ClientSession::Client client, const base::Descriptor& memfd,
+             const ControlSocket& control);
+  /// Waits until the client has gone or, if `or_stop`, until `request_stop`. False after a timeout.
+  [[nodiscard]] bool await_end(bool or_stop, int milliseconds) const noexcept;
+  void detach(ClientSession& session);
+  void log_error(std::string_view message) const;
 
-  DaemonContext& house_;
+  DaemonContext& context_;
   Core& core_;
   base::Descriptor socket_;
   std::uint64_t number_;
   pid_t process_;
-  base::Descriptor exit_;  // a child of a bare `clone` may keep the socket open
+  base::Descriptor pidfd_;  // a pidfd: a child of a bare `clone` may keep the socket open
   std::atomic<bool> has_finished_ = false;
   std::thread thread_;
 };

@@ -17,16 +17,16 @@ Core::Core(Network& network, std::size_t index, int cpu, bool spins,
       index_(index),
       cpu_(cpu),
       spins_(spins),
-      switch_(network.board(), index, network.pool(index), std::move(wake)),
-      bells_(::epoll_create1(EPOLL_CLOEXEC)),
-      own_bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  watch(own_bell_);
+      switch_(network.mux(), index, network.pool(index), std::move(wake)),
+      wakeups_(::epoll_create1(EPOLL_CLOEXEC)),
+      own_wakeup_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  watch(own_wakeup_);
 }
 
 void Core::start() {
   thread_ = base::start_thread([this] { run(); }, "oriel-core");
   if (pin(thread_.native_handle(), cpu_)) return;
-  throw Error(Errc::bad_option, fmt::format("core {} is no longer available; list another", cpu_));
+  throw bad_option("core {} is no longer available; list another", cpu_);
 }
 
 void Core::stop() noexcept {
@@ -37,7 +37,7 @@ void Core::stop() noexcept {
 }
 
 void Core::wake() noexcept {
-  if (is_asleep_.load() && is_asleep_.exchange(false)) ::eventfd_write(own_bell_.get(), 1);
+  if (is_asleep_.load() && is_asleep_.exchange(false)) ::eventfd_write(own_wakeup_.get(), 1);
 }
 
 void Core::submit(std::function<void()> act) {
@@ -50,30 +50,30 @@ void Core::submit(std::function<void()> act) {
   if (task.failure) std::rethrow_exception(task.failure);
 }
 
-// Only its edges count, so the core never reads a bell, and no program can make it block there.
-void Core::watch(const base::Descriptor& bell) const {
+// Edge-triggered, so that the core never reads the eventfd, and no client can make it block there.
+void Core::watch(const base::Descriptor& wakeup) const {
   epoll_event edge{EPOLLIN | EPOLLET, {}};
-  if (::epoll_ctl(bells_.get(), EPOLL_CTL_ADD, bell.get(), &edge) == 0) return;
+  if (::epoll_ctl(wakeups_.get(), EPOLL_CTL_ADD, wakeup.get(), &edge) == 0) return;
   throw Error(Errc::out_of_memory, "the dataplane has run out of descriptors; raise its ulimit -n");
 }
 
-ClientSession& Core::add_desk(ClientSession::Program program, const base::Descriptor& bell) {
-  watch(bell);
-  ClientSession& desk = desks_.emplace_back(std::move(program), switch_);
+ClientSession& Core::add_session(ClientSession::Client client, const base::Descriptor& wakeup) {
+  watch(wakeup);
+  ClientSession& session = sessions_.emplace_back(std::move(client), switch_);
   share_pool();
-  return desk;
+  return session;
 }
 
-void Core::remove_desk(const ClientSession& desk, const base::Descriptor& bell) noexcept {
-  ::epoll_ctl(bells_.get(), EPOLL_CTL_DEL, bell.get(), nullptr);
-  desks_.remove_if([&desk](const ClientSession& one) { return &one == &desk; });
+void Core::remove_session(const ClientSession& session, const base::Descriptor& wakeup) noexcept {
+  ::epoll_ctl(wakeups_.get(), EPOLL_CTL_DEL, wakeup.get(), nullptr);
+  sessions_.remove_if([&session](const ClientSession& one) { return &one == &session; });
   share_pool();
 }
 
 void Core::share_pool() noexcept {
   const std::size_t frames = network_.pool(index_).capacity() / 4;
-  for (ClientSession& desk : desks_)
-    desk.set_frame_quota(std::max<std::size_t>(frames / desks_.size(), 1));
+  for (ClientSession& session : sessions_)
+    session.set_frame_quota(std::max<std::size_t>(frames / sessions_.size(), 1));
 }
 
 void Core::describe(const telemetry::Report& report) const {
@@ -81,11 +81,11 @@ void Core::describe(const telemetry::Report& report) const {
   const telemetry::Report own{report.rows, {{"core", std::to_string(cpu_)}}};
   own.add({"core",
            {},
-           {{"clients", desks_.size()},
+           {{"clients", sessions_.size()},
             {"frames_handed_over_total", switch_.handed_over()},
-            {"naps_total", naps_}}});
+            {"naps_total", sleeps_}}});
   own.add(transport::port_row(network_.name(), switch_.counters(), network_.pool(index_)));
-  for (const ClientSession& desk : desks_) desk.describe(own);
+  for (const ClientSession& session : sessions_) session.describe(own);
 }
 
 void Core::run() {
@@ -100,7 +100,7 @@ void Core::run() {
   now_ = last_busy_ = Clock::now();
   while (!stopping_.load(std::memory_order_relaxed)) {
     bool moved = poll();
-    const bool is_alone = spins_ || !pacing_.is_crowded();
+    const bool is_alone = spins_ || !backoff_.is_crowded();
     for (unsigned left = is_alone ? most_polls : 0; left > 0 && !moved; --left) moved = poll();
     if (has_tasks_.load()) [[unlikely]]
       run_tasks();
@@ -109,35 +109,35 @@ void Core::run() {
       last_busy_ = now_;
       if (is_armed_) set_asleep(false);
     } else if (!spins_) {
-      rest();
+      back_off();
     }
   }
 }
 
 bool Core::poll() {
   bool moved = switch_.poll(now_);
-  for (ClientSession& desk : desks_) {
+  for (ClientSession& session : sessions_) {
     is_out_of_memory_ = false;
     try {
-      moved |= desk.poll(now_);
+      moved |= session.poll(now_);
     } catch (const std::exception&) {
       is_out_of_memory_ = true;
     }
     if (is_out_of_memory_) [[unlikely]]
-      drop_for_memory(desk);
+      drop_for_memory(session);
   }
   return moved;
 }
 
-// Only the program whose work met the full heap pays. What it frees may let the others go on.
-void Core::drop_for_memory(ClientSession& desk) noexcept try {
-  desk.drop("the dataplane ran out of memory");
-  desk.cut_off();
+// Only the client whose work found the heap full is dropped. What that frees may save the others.
+void Core::drop_for_memory(ClientSession& session) noexcept try {
+  session.drop("the dataplane ran out of memory");
+  session.abort();
 } catch (const std::exception&) {
   // Its connections have ended all the same, and the next poll reports the rest of their losses.
 }
 
-// A task may add a desk, whose program has not been told to ring.
+// A task may add a session whose client does not know that the core sleeps, so this disarms.
 void Core::run_tasks() {
   const std::lock_guard lock(mutex_);
   has_tasks_ = false;
@@ -152,15 +152,16 @@ void Core::run_tasks() {
   if (is_armed_) set_asleep(false);
 }
 
-// Between the arming and the sleep comes a whole round, which is the last look for news.
-void Core::rest() {
-  const Duration silence = now_ - last_busy_;
-  if (!pacing_.idle(silence, now_)) return;
+// The first call only tells the clients to wake the core, so that a whole round runs before it
+// sleeps.
+void Core::back_off() {
+  const Duration idle_time = now_ - last_busy_;
+  if (!backoff_.idle(idle_time, now_)) return;
   if (!is_armed_) return set_asleep(true);
-  ++naps_;
-  if (drivers::await_readable(bells_, now_ + nap(silence))) {
-    std::array<epoll_event, 64> rung;
-    ::epoll_wait(bells_.get(), rung.data(), rung.size(), 0);
+  ++sleeps_;
+  if (drivers::await_readable(wakeups_, now_ + sleep_time(idle_time))) {
+    std::array<epoll_event, 64> events;
+    ::epoll_wait(wakeups_.get(), events.data(), events.size(), 0);
     set_asleep(false);
   }
   now_ = Clock::now();
@@ -169,7 +170,7 @@ void Core::rest() {
 void Core::set_asleep(bool is_asleep) noexcept {
   is_armed_ = is_asleep;
   is_asleep_ = is_asleep;
-  for (ClientSession& desk : desks_) desk.set_asleep(is_asleep);
+  for (ClientSession& session : sessions_) session.set_asleep(is_asleep);
 }
 
 }  // namespace oriel::dataplane

@@ -1,4 +1,4 @@
-// One pinned core of the dataplane: it polls its queues and its programs' desks.
+// One pinned core of the dataplane: it polls its port's queues and its clients' sessions.
 #pragma once
 
 #include <atomic>
@@ -32,7 +32,7 @@ class Core {
   [[nodiscard]] std::size_t index() const noexcept { return index_; }
   void wake() noexcept;
   /// Runs `act` on the core, between polls, and returns its result or throws what it threw. It
-  /// allocates nothing, so a program can be seen out with a full heap.
+  /// allocates nothing, so a client can be detached with a full heap.
   template <class Act>
   auto call(Act act) {
     if constexpr (std::is_void_v<decltype(act())>) {
@@ -46,9 +46,9 @@ class Core {
 
   // For the core itself.
 
-  /// A write to `bell` then wakes the core, until the desk is removed.
-  ClientSession& add_desk(ClientSession::Program program, const base::Descriptor& bell);
-  void remove_desk(const ClientSession& desk, const base::Descriptor& bell) noexcept;
+  /// Until the session is removed, a write to the eventfd `wakeup` wakes the core.
+  ClientSession& add_session(ClientSession::Client client, const base::Descriptor& wakeup);
+  void remove_session(const ClientSession& session, const base::Descriptor& wakeup) noexcept;
   void describe(const telemetry::Report& report) const;
 
  private:
@@ -61,11 +61,11 @@ class Core {
   void submit(std::function<void()> act);
   void run();
   bool poll();
-  [[gnu::cold]] void drop_for_memory(ClientSession& desk) noexcept;
+  [[gnu::cold]] void drop_for_memory(ClientSession& session) noexcept;
   void run_tasks();
-  void rest();
+  void back_off();
   void set_asleep(bool is_asleep) noexcept;
-  void watch(const base::Descriptor& bell) const;
+  void watch(const base::Descriptor& wakeup) const;
   void share_pool() noexcept;
 
   Network& network_;
@@ -73,16 +73,16 @@ class Core {
   int cpu_;
   bool spins_;
   drivers::dpdk::Switch switch_;
-  std::list<ClientSession> desks_;
-  base::Descriptor bells_;  // an epoll set
-  base::Descriptor own_bell_;
+  std::list<ClientSession> sessions_;
+  base::Descriptor wakeups_;  // an epoll set
+  base::Descriptor own_wakeup_;
 
   Time now_;
   Time last_busy_;
-  Backoff pacing_;
+  Backoff backoff_;
   bool is_armed_ = false;
-  bool is_out_of_memory_ = false;  // the heap has refused an allocation in the work at hand
-  std::uint64_t naps_ = 0;
+  bool is_out_of_memory_ = false;  // an allocation has failed in the current session's poll
+  std::uint64_t sleeps_ = 0;
 
   alignas(drivers::shm::line_pair) std::atomic<bool> is_asleep_ = false;
   std::atomic<bool> has_tasks_ = false;

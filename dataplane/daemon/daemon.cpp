@@ -9,6 +9,7 @@
 
 #include "base/heap.hpp"
 #include "dataplane/bootstrap/cores.hpp"
+#include "dataplane/bootstrap/option.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -20,8 +21,7 @@ std::vector<int> cpus_in(const std::string& list) {
   if (std::set(cpus.begin(), cpus.end()).size() == cpus.size() && cpus.size() <= most_cores) {
     return cpus;
   }
-  throw Error(Errc::bad_option,
-              fmt::format("{} must name at most {}, and each of them once", what, most_cores));
+  throw bad_option("{} must name at most {}, and each of them once", what, most_cores);
 }
 
 drivers::Permissions permissions_in(const detail::DaemonOptions& options) {
@@ -30,20 +30,16 @@ drivers::Permissions permissions_in(const detail::DaemonOptions& options) {
   const auto [end, error] =
       std::from_chars(mode.data(), mode.data() + mode.size(), permissions.mode, 8);
   if (error != std::errc() || end != mode.data() + mode.size() || permissions.mode > 0777) {
-    throw Error(Errc::bad_option,
-                fmt::format("the socket_mode is '{}'; give octal digits, such as 0660", mode));
+    throw bad_option("the socket_mode is '{}'; give octal digits, such as 0660", mode);
   }
   if (options.socket.starts_with('@')) {
-    throw Error(
-        Errc::bad_option,
-        fmt::format("the socket '{}' would have no permissions; give a path", options.socket));
+    throw bad_option("the socket '{}' would have no permissions; give a path", options.socket);
   }
   if (options.socket_group.empty()) return permissions;
   const group* found = ::getgrnam(options.socket_group.c_str());  // NOLINT(concurrency-mt-unsafe)
   if (found == nullptr) {
-    throw Error(Errc::bad_option,
-                fmt::format("the socket_group '{}' does not exist; make it with groupadd",
-                            options.socket_group));
+    throw bad_option("the socket_group '{}' does not exist; make it with groupadd",
+                     options.socket_group);
   }
   permissions.group = found->gr_gid;
   return permissions;
@@ -57,8 +53,8 @@ Daemon::Daemon(const detail::DaemonOptions& options, std::function<void(const st
       telemetry_(parse_telemetry("the telemetry", options.telemetry)),
       socket_(std::make_unique<drivers::PublicSocket>(options.socket, permissions_in(options))),
       network_(options.wire, cpus_.size(), options.pool_frames),
-      house_{network_, options.client_memory_mib << 20, std::move(log),
-             base::Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))} {
+      context_{network_, options.client_memory_mib << 20, std::move(log),
+               base::Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))} {
   for (std::size_t index = 0; index < cpus_.size(); ++index) {
     cores_.push_back(std::make_unique<Core>(network_, index, cpus_[index], options.spin,
                                             [this](std::size_t other) { cores_[other]->wake(); }));
@@ -73,44 +69,45 @@ Daemon::Daemon(const detail::DaemonOptions& options, std::function<void(const st
 
 Daemon::~Daemon() {
   socket_.reset();
-  house_.is_stopping = true;
-  for (const ControlThread& attendant : attendants_) attendant.dismiss();
+  context_.is_stopping = true;
+  for (const ControlThread& thread : control_threads_) thread.request_stop();
 }
 
 void Daemon::serve(int stop) {
   std::array<pollfd, 3> watched{{{stop, POLLIN, 0},
-                                 {house_.finished.get(), POLLIN, 0},
+                                 {context_.finished.get(), POLLIN, 0},
                                  {socket_->listener().get(), POLLIN, 0}}};
   for (eventfd_t count = 0; watched[0].revents == 0;) {
     ::poll(watched.data(), watched.size(), -1);
-    ::eventfd_read(house_.finished.get(), &count);
-    attendants_.remove_if([](const ControlThread& attendant) { return attendant.has_finished(); });
+    ::eventfd_read(context_.finished.get(), &count);
+    control_threads_.remove_if([](const ControlThread& thread) { return thread.has_finished(); });
     if (base::Descriptor socket = socket_->accept()) {
-      let_in(std::move(socket));
+      accept(std::move(socket));
     } else if (errno != EAGAIN) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));  // until a descriptor is free
     }
   }
 }
 
-void Daemon::let_in(base::Descriptor socket) {
-  const base::ReserveScope scope(base::UseReserve::always);  // no caller may end the dataplane
-  if (attendants_.size() >= max_clients_) {
+void Daemon::accept(base::Descriptor socket) {
+  const base::ReserveScope scope(base::UseReserve::always);  // so that it cannot throw
+  if (control_threads_.size() >= max_clients_) {
     return ControlSocket(socket, "", {})
-        .refuse({Errc::too_many_clients,
+        .reject({Errc::too_many_clients,
                  fmt::format("it has {} programs already; raise its max_clients", max_clients_)});
   }
   try {
-    attendants_.emplace_back(house_, least_busy_core(), std::move(socket), ++callers_);
+    control_threads_.emplace_back(context_, least_busy_core(), std::move(socket),
+                                  ++clients_accepted_);
   } catch (const std::exception& error) {
-    house_.log(fmt::format("cannot take client {}: {}", callers_, error.what()));
+    context_.log(fmt::format("cannot take client {}: {}", clients_accepted_, error.what()));
   }
 }
 
 Core& Daemon::least_busy_core() const {
-  std::vector<std::size_t> programs(cores_.size());
-  for (const ControlThread& attendant : attendants_) ++programs[attendant.core().index()];
-  return *cores_[std::ranges::min_element(programs) - programs.begin()];
+  std::vector<std::size_t> clients(cores_.size());
+  for (const ControlThread& thread : control_threads_) ++clients[thread.core().index()];
+  return *cores_[std::ranges::min_element(clients) - clients.begin()];
 }
 
 }  // namespace oriel::dataplane

@@ -1,4 +1,4 @@
-// The dataplane process: its cores, its socket, and an attendant for each program.
+// The dataplane process: its cores, its socket, and a control thread for each client.
 #pragma once
 
 #include <list>
@@ -14,14 +14,14 @@ namespace oriel::dataplane {
 
 class Daemon {
  public:
-  /// Programs can attach from when this returns. Throws as `Node` does.
+  /// Clients can attach once this returns. Throws as `Node` does.
   Daemon(const detail::DaemonOptions& options, std::function<void(const std::string&)> log);
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;
-  /// Drains.
+  /// Drains every session.
   ~Daemon();
 
-  /// Lets programs in until `stop` can be read.
+  /// Accepts clients until the descriptor `stop` is readable.
   void serve(int stop);
 
  private:
@@ -32,18 +32,19 @@ class Daemon {
     }
   };
 
-  void let_in(base::Descriptor socket);
+  void accept(base::Descriptor socket);
   [[nodiscard]] Core& least_busy_core() const;
 
   std::size_t max_clients_;
   std::vector<int> cpus_;
   std::optional<std::string> telemetry_;
-  std::unique_ptr<drivers::PublicSocket> socket_;  // before the wire, which a second daemon spares
+  std::unique_ptr<drivers::PublicSocket>
+      socket_;  // first, so a second daemon fails before it takes the wire
   Network network_;
   Cores cores_;
-  DaemonContext house_;
-  std::list<ControlThread> attendants_;
-  std::uint64_t callers_ = 0;
+  DaemonContext context_;
+  std::list<ControlThread> control_threads_;
+  std::uint64_t clients_accepted_ = 0;
   std::optional<telemetry::Publication> publication_;
 };
 

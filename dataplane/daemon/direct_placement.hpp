@@ -1,4 +1,4 @@
-// Puts bulk data that arrives for a program straight into its buffers.
+// Direct data placement: writes arriving bulk data straight into the buffers that a client posted.
 #pragma once
 
 #include <cstdint>
@@ -11,53 +11,56 @@
 
 namespace oriel::dataplane {
 
-/// Whatever it does not place travels in the ring, so it is free to ignore an expectation.
+/// Data that is not placed travels through the completion ring, so any posted buffer may be
+/// ignored.
 class DirectPlacement {
  public:
-  DirectPlacement(transport::RelaySegment& line, MutableBytes arena, int ranks)
-      : line_(line), arena_(arena), answered_(ranks) {}
+  DirectPlacement(transport::RelaySegment& segment, MutableBytes arena, int ranks)
+      : segment_(segment), arena_(arena), reply_bytes_(ranks) {}
 
-  /// False unless the place is in the arena.
-  [[nodiscard]] bool expect(Rank peer, const transport::PostedBuffer& expectation);
+  /// False unless the buffer lies in the arena.
+  [[nodiscard]] bool post(Rank peer, const transport::PostedBuffer& posted);
   void forget(Rank peer, const transport::Flow& flow) noexcept;
   void forget(Rank peer) noexcept;
-  /// For each command that the program began as a recall.
-  void count_recall() noexcept { ++recalls_; }
+  /// Call it for each command that revokes buffers. Nothing is placed while the client has begun
+  /// more revocations than were counted here.
+  void count_revocation() noexcept { ++revocations_; }
 
   [[nodiscard]] std::uint64_t bytes_placed() const noexcept { return bytes_placed_; }
 
-  /// Writes a run's records for the ring, with a `placed` for each that has landed. They are no
-  /// longer than they were. Returns their end, or null if they are malformed.
-  std::byte* pass_on(Rank peer, const transport::RunHeader& run, Bytes records, std::byte* to);
+  /// Copies a run's records to `to`, replacing each whose data it has placed by a `placed` record.
+  /// The result is never longer. Returns its end, or null if the records are malformed.
+  std::byte* forward(Rank peer, const transport::RunHeader& run, Bytes records, std::byte* to);
 
  private:
-  static constexpr std::size_t most_places = 4096;
+  static constexpr std::size_t most_buffers = 4096;
   static constexpr std::uint32_t most_slots = 1024;
 
   using FlowKey = std::tuple<Rank, transport::Service, std::uint32_t, std::uint32_t>;
-  struct Place {
+  struct Buffer {
     std::uint64_t position;  ///< Of `room`'s start in its flow.
     MutableBytes room;
   };
-  /// A flow's places are in the order of their positions.
-  using Places = std::multimap<FlowKey, Place>;
+  /// A flow's buffers are in the order of their positions.
+  using Buffers = std::multimap<FlowKey, Buffer>;
 
   static FlowKey key_of(Rank peer, const transport::Flow& flow) noexcept {
     return {peer, flow.service, flow.channel, flow.message};
   }
-  std::byte* pass_on_piece(Rank peer, std::uint32_t context, std::uint8_t kind, Bytes body,
-                           std::byte* to);
-  std::byte* pass_on_reply(Rank peer, std::uint32_t slot, std::uint8_t kind, Bytes body,
-                           std::byte* to);
-  /// `position` is that of `data` in its flow, if that is not simply where the last piece ended.
-  bool land(const FlowKey& flow, std::optional<std::uint64_t> position, Bytes data);
+  std::byte* place_message_data(Rank peer, std::uint32_t context,
+                                const transport::RecordHeader& header, Bytes body, std::byte* to);
+  std::byte* place_reply(Rank peer, std::uint32_t slot, const transport::RecordHeader& header,
+                         Bytes body, std::byte* to);
+  /// `position` is that of `data` in its flow. Without it, `data` follows the previous piece.
+  bool place(const FlowKey& flow, std::optional<std::uint64_t> position, Bytes data);
 
-  transport::RelaySegment& line_;
+  transport::RelaySegment& segment_;
   MutableBytes arena_;
-  std::uint32_t recalls_ = 0;
+  std::uint32_t revocations_ = 0;
   std::uint64_t bytes_placed_ = 0;
-  Places places_;
-  std::vector<std::vector<std::uint64_t>> answered_;  // bytes in this epoch, by peer and slot
+  Buffers buffers_;
+  std::vector<std::vector<std::uint64_t>>
+      reply_bytes_;  // reply bytes in this epoch, by peer and slot
 };
 
 }  // namespace oriel::dataplane

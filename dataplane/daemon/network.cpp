@@ -1,7 +1,6 @@
 #include "dataplane/daemon/network.hpp"
 
-#include <fmt/format.h>
-
+#include "dataplane/bootstrap/option.hpp"
 #include "transport/auth/identity.hpp"
 
 namespace oriel::dataplane {
@@ -22,7 +21,7 @@ drivers::dpdk::ReceivePools make_pools(std::vector<std::unique_ptr<pools::Fragme
 drivers::Wires one_rail_of(const std::string& name) {
   drivers::Wires wires = drivers::Wires::choose(name, 1, false);
   if (!wires.second_rail) return wires;
-  throw Error(Errc::bad_option, fmt::format("a dataplane has no rails; give it one of '{}'", name));
+  throw bad_option("a dataplane has no rails; give it one of '{}'", name);
 }
 
 }  // namespace
@@ -32,10 +31,10 @@ Network::Network(std::string name, std::size_t cores, std::size_t pool_frames)
       id_(fmt::format("{:02x}", fmt::join(transport::Identity::random_nonce(), ""))),
       wires_(one_rail_of(name_)),
       udp_(dynamic_cast<drivers::dpdk::UdpWire*>(wires_.datagrams.get())),
-      board_(udp_,
-             make_pools(pools_, cores,
-                        udp_ != nullptr ? udp_->pool_sizes(pool_frames)
-                                        : pools::PoolSizes{pool_frames, inner_frame}),
-             inner_frame - RTE_ETHER_HDR_LEN) {}
+      mux_(udp_,
+           make_pools(pools_, cores,
+                      udp_ != nullptr ? udp_->pool_sizes(pool_frames)
+                                      : pools::PoolSizes{pool_frames, inner_frame}),
+           inner_frame - RTE_ETHER_HDR_LEN) {}
 
 }  // namespace oriel::dataplane

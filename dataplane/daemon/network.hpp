@@ -1,4 +1,4 @@
-// The dataplane's wire, as all its cores and programs share it.
+// The dataplane's wire, which all its cores and clients share.
 #pragma once
 
 #include <memory>
@@ -10,22 +10,22 @@
 
 namespace oriel::dataplane {
 
-/// A wire with an IPv4 address is the switchboard's uplink. memif and verbs have links of their own
-/// for each job, so there the switchboard joins only the dataplane's own programs.
+/// A wire with an IPv4 address is the `PortMux`'s uplink. On memif and verbs each job has links of
+/// its own, so there the mux connects only this dataplane's clients to each other.
 class Network {
  public:
   /// Starts the wire's port, if it has one. Throws as `Node` does.
   Network(std::string name, std::size_t cores, std::size_t pool_frames);
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
-  /// Tells this dataplane from any other.
+  /// A random id, by which ranks see that they share a dataplane.
   [[nodiscard]] const std::string& id() const noexcept { return id_; }
   [[nodiscard]] std::optional<drivers::shm::MeshOptions> shared() const noexcept {
     return wires_.shared;
   }
   /// Null without an uplink.
   [[nodiscard]] const drivers::dpdk::UdpWire* udp() const noexcept { return udp_; }
-  [[nodiscard]] drivers::dpdk::PortMux& board() noexcept { return board_; }
+  [[nodiscard]] drivers::dpdk::PortMux& mux() noexcept { return mux_; }
   [[nodiscard]] pools::FragmentPool& pool(std::size_t core) const noexcept { return *pools_[core]; }
 
  private:
@@ -34,7 +34,7 @@ class Network {
   std::vector<std::unique_ptr<pools::FragmentPool>> pools_;
   drivers::Wires wires_;
   drivers::dpdk::UdpWire* udp_;
-  drivers::dpdk::PortMux board_;
+  drivers::dpdk::PortMux mux_;
 };
 
 }  // namespace oriel::dataplane

@@ -5,37 +5,37 @@
 
 namespace oriel::dataplane {
 
-bool OffloadedWindows::lodge(const transport::WindowOffload& lodging, std::string_view name) {
-  const std::uint64_t offset = lodging.offset;
-  const std::uint64_t size = lodging.size;
-  if (lodging.credit > rma::max_receive_buffers * eager_limit) return false;
-  if (const auto known = exposures_.find(lodging.key); known != exposures_.end()) {
-    known->second.credit = lodging.credit;
+bool OffloadedWindows::add(const transport::WindowOffload& offload, std::string_view name) {
+  const std::uint64_t offset = offload.offset;
+  const std::uint64_t size = offload.size;
+  if (offload.credit > rma::max_receive_buffers * eager_limit) return false;
+  if (const auto known = regions_.find(offload.key); known != regions_.end()) {
+    known->second.credit = offload.credit;
     return true;
   }
   if (!lies_within(offset, size, arena_.size()) || offset % ::getpagesize() != 0 ||
-      exposures_.size() == pools::Arena::most_pieces ||
+      regions_.size() == pools::Arena::most_pieces ||
       (!name.empty() &&
        (!rma::is_valid_name(name) || target_side_.regions().by_name.contains(std::string(name))))) {
     return false;
   }
-  rma::TargetRegion& exposure = exposures_[lodging.key];
-  exposure.key = lodging.key;
-  exposure.memory = arena_.subspan(offset, size);
-  exposure.credit = lodging.credit;
-  exposure.atomics.by_word = lodging.by_word != 0;
-  exposure.is_read_only = lodging.is_read_only != 0;
-  exposure.name = name;
-  target_side_.adopt(exposure);
+  rma::TargetRegion& region = regions_[offload.key];
+  region.key = offload.key;
+  region.memory = arena_.subspan(offset, size);
+  region.credit = offload.credit;
+  region.atomics.by_word = offload.by_word != 0;
+  region.is_read_only = offload.is_read_only != 0;
+  region.name = name;
+  target_side_.adopt(region);
   return true;
 }
 
 void OffloadedWindows::withdraw(std::uint64_t key) {
-  if (auto lodged = exposures_.extract(key)) target_side_.withdraw(lodged.mapped());
+  if (auto entry = regions_.extract(key)) target_side_.withdraw(entry.mapped());
 }
 
 void OffloadedWindows::withdraw_all() {
-  while (!exposures_.empty()) withdraw(exposures_.begin()->first);
+  while (!regions_.empty()) withdraw(regions_.begin()->first);
 }
 
 OffloadedWindows::Served OffloadedWindows::serve(transport::Connection& from,

@@ -1,4 +1,4 @@
-// The windows that the dataplane serves for one program.
+// The windows that the dataplane serves on behalf of one client.
 #pragma once
 
 #include <map>
@@ -14,13 +14,13 @@ class OffloadedWindows {
   OffloadedWindows(transport::Peers& peers, MutableBytes arena)
       : arena_(arena), target_side_(peers), quota_(peers, target_side_) {}
 
-  /// False if the lodging is unsound, or one too many.
-  [[nodiscard]] bool lodge(const transport::WindowOffload& lodging, std::string_view name);
+  /// Adds a window, or changes its credit. False if the request is invalid, or there are too many.
+  [[nodiscard]] bool add(const transport::WindowOffload& offload, std::string_view name);
   void withdraw(std::uint64_t key);
   void withdraw_all();
 
   enum class Served : std::uint8_t { no, yes, violation };
-  /// `no` leaves the run for the program.
+  /// `no` means that the run is not for one of these windows, and goes to the client.
   Served serve(transport::Connection& from, const transport::RunHeader& run, Bytes records);
   void on_lost(Rank peer) { target_side_.on_lost(peer); }
 
@@ -28,7 +28,7 @@ class OffloadedWindows {
 
  private:
   MutableBytes arena_;
-  std::map<std::uint64_t, rma::TargetRegion> exposures_;
+  std::map<std::uint64_t, rma::TargetRegion> regions_;
   rma::TargetSide target_side_;
   rma::MemoryQuota quota_;
 };

@@ -1,4 +1,4 @@
-// What `oriel dataplane` can be told, and the one call by which the command runs it.
+// The settings of `oriel dataplane`, and the one call by which the command runs it.
 #pragma once
 
 #include <cstddef>

@@ -6,14 +6,14 @@
 
 namespace oriel::dataplane {
 
-// The addition orders the copy before the second look. It pairs with
-// `RingWriter::move_remote_buffer`.
+// The `fetch_add` orders the copy before the second read of the address, and pairs with
+// `RingWriter::move_remote_buffer`. If the address has changed, the bytes are in `runs`.
 void Submission::copy_to(std::byte* to) const noexcept {
-  if (!lent.empty()) {
-    const std::size_t own = runs.size() - lent.size();
+  if (!attached.empty()) {
+    const std::size_t own = runs.size() - attached.size();
     copy_bytes(to, runs.first(own));
-    copy_bytes(to + own, lent);
-    if (loan->address.fetch_add(0, std::memory_order_acq_rel) == address) return;
+    copy_bytes(to + own, attached);
+    if (descriptor->address.fetch_add(0, std::memory_order_acq_rel) == address) return;
   }
   copy_bytes(to, runs);
 }
@@ -21,10 +21,10 @@ void Submission::copy_to(std::byte* to) const noexcept {
 bool TxQueue::send(const Submission& frame) {
   const std::size_t size = frame.runs.size();
   if (size == 0 || size > connection_.max_payload() - sizeof(transport::FrameHeader) ||
-      waiting_.size() + owed_ >= transport::relay_window) {
+      waiting_.size() + credit_owed_ >= transport::relay_window) {
     return false;
   }
-  if (std::byte* room = waiting_.empty() ? admit() : nullptr) {
+  if (std::byte* room = waiting_.empty() ? reserve() : nullptr) {
     frame.copy_to(room);
     forward(size);
     connection_.wake();
@@ -42,7 +42,7 @@ void TxQueue::waive() noexcept {
 }
 
 // The dataplane's own replies go first.
-std::byte* TxQueue::admit() noexcept {
+std::byte* TxQueue::reserve() noexcept {
   if (connection_.outbox().can_attach()) connection_.outbox().seal();
   return connection_.outbox().empty() ? connection_.reserve_frame() : nullptr;
 }
@@ -50,13 +50,13 @@ std::byte* TxQueue::admit() noexcept {
 void TxQueue::forward(std::size_t size) noexcept {
   connection_.outbox().count_relayed_frame();
   connection_.send_frame(size, {});
-  ++owed_;
+  ++credit_owed_;
   ++forwarded_;
 }
 
 void TxQueue::pump() {
   for (; !waiting_.empty(); waiting_.pop_front()) {
-    std::byte* room = admit();
+    std::byte* room = reserve();
     if (room == nullptr) return;
     copy_bytes(room, waiting_.front());
     forward(waiting_.front().size());
@@ -64,23 +64,23 @@ void TxQueue::pump() {
   scheduled.unlink();
 }
 
-// Credit waits for the peer's acknowledgements, so that the program's bulk data stays in its own
-// memory until the wire has room. The last few always go round, for small operations.
+// Credit is returned as the peer acknowledges, so that bulk data stays in the client's memory until
+// the wire has room. Some credit is never withheld, so small operations do not wait.
 std::uint8_t TxQueue::take_credit() noexcept {
   constexpr std::size_t always_in_flight = 32;
   constexpr std::size_t most_held = transport::relay_window - transport::relay_window / 8;
   const std::size_t in_flight = connection_.stats().frames_in_flight;
   const std::size_t held = std::min(most_held, in_flight - std::min(in_flight, always_in_flight));
-  if (owed_ < held + credit_batch) return 0;
-  return static_cast<std::uint8_t>(std::exchange(owed_, held) - held);
+  if (credit_owed_ < held + credit_batch) return 0;
+  return static_cast<std::uint8_t>(std::exchange(credit_owed_, held) - held);
 }
 
-// Some of the frames in doubt may be the dataplane's own replies, so this errs on the low side.
+// Some unconfirmed frames may be the dataplane's own replies, so this errs on the low side.
 std::optional<std::uint64_t> TxQueue::take_delivered() noexcept {
   if (delivered_ == forwarded_) return std::nullopt;
-  const std::uint64_t in_doubt = connection_.unconfirmed_message_frames();
-  if (in_doubt >= forwarded_ - delivered_) return std::nullopt;
-  return delivered_ = forwarded_ - in_doubt;
+  const std::uint64_t unconfirmed = connection_.unconfirmed_message_frames();
+  if (unconfirmed >= forwarded_ - delivered_) return std::nullopt;
+  return delivered_ = forwarded_ - unconfirmed;
 }
 
 }  // namespace oriel::dataplane

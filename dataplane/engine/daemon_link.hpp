@@ -1,4 +1,4 @@
-// A program's side of attaching to a dataplane process.
+// A client's side of attaching to a dataplane process. See `ControlSocket` for the messages.
 #pragma once
 
 #include <optional>
@@ -17,24 +17,21 @@ namespace oriel::dataplane {
 class DaemonLink {
  public:
   /// Has the dataplane open its wire for this rank.
-  DaemonLink(const Config& config, const AddressExchange& roster);
+  DaemonLink(const Config& config, const AddressExchange& exchange);
 
-  [[nodiscard]] const std::string& wire() const noexcept { return wire_; }
-  [[nodiscard]] const WireAddress& address() const noexcept { return address_; }
-  /// Set if that wire includes shared memory, which needs no dataplane: the program uses it itself.
-  [[nodiscard]] std::optional<drivers::shm::MeshOptions> shared() const noexcept { return shared_; }
-
-  /// `ranks` has a job's addresses, of which those are empty that the dataplane need not reach.
+  /// `ranks` has a job's addresses. Those that the dataplane need not reach are empty.
   transport::Relay::Resources finish(std::span<const WireAddress> ranks) &&;
 
+  std::string wire;
+  WireAddress address;
+  /// Set if the wire includes shared memory, which the client uses itself, without the dataplane.
+  std::optional<drivers::shm::MeshOptions> shared;
+
  private:
-  Duration patience_;
+  Duration timeout_;
   base::Descriptor socket_;
-  ControlSocket conversation_;
-  std::string wire_;
-  WireAddress address_;
+  ControlSocket control_;
   std::size_t arena_size_ = 0;
-  std::optional<drivers::shm::MeshOptions> shared_;
 };
 
 }  // namespace oriel::dataplane

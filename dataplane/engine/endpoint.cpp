@@ -54,7 +54,8 @@ bool Endpoint::on_run(transport::Connection& from, const transport::RunHeader& r
   return false;
 }
 
-// Each client comes with fresh credit, so the cap alone would not stop a long line of them.
+// Each new client has fresh credit, so the limit on unexpected messages alone would not bound what
+// a long series of clients leaves behind.
 [[gnu::noinline]] bool Endpoint::on_clients_messages(transport::Connection& from,
                                                      const transport::RunHeader& run, Bytes records,
                                                      pools::Fragment* frame) {

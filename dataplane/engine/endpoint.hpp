@@ -24,8 +24,8 @@ struct EndpointConfig {
   transport::LivenessConfig liveness{};
 };
 
-/// The members' calls are the engine's commands. None blocks: those that cannot finish give
-/// `would_block`, or a request to watch.
+/// Dispatches incoming runs to the protocol that owns them. The program's commands call the public
+/// members directly. None blocks: a call that cannot finish gives `would_block`, or a request.
 class Endpoint final : transport::Receiver {
  public:
   Endpoint(transport::Transport& transport, const EndpointConfig& config);
@@ -50,7 +50,7 @@ class Endpoint final : transport::Receiver {
   bool on_clients_messages(transport::Connection& from, const transport::RunHeader& run,
                            Bytes records, pools::Fragment* frame);
 
-  std::optional<rma::MemoryQuota> quota_;  // a server's
+  std::optional<rma::MemoryQuota> quota_;  // only a server has one
 };
 
 }  // namespace oriel::dataplane

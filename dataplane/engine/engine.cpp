@@ -15,7 +15,7 @@ void create_direct_connections(transport::Peers& peers) {
 
 }  // namespace
 
-// Each poll comes here, since a command or a peer's handshake may have opened a connection.
+// It runs in every later poll too, since a command or a peer's handshake may open a connection.
 void Engine::fail_endpoints() {
   if (!std::exchange(has_failed_endpoints_, true)) {
     transport_.note_progress();

@@ -11,8 +11,8 @@
 namespace oriel::dataplane {
 
 /// One thread uses it at a time. It starts no thread, and neither blocks nor reads a clock except
-/// to recall a buffer from a device or a dataplane. So a executor decides who polls it and a test
-/// can run many on a virtual clock.
+/// to revoke a buffer from a device or a dataplane. So an `Executor` decides who polls it, and a
+/// test can run many on a virtual clock.
 class Engine {
  public:
   /// The pool, the counters and the endpoints' drivers must outlive the engine.
@@ -43,9 +43,9 @@ class Engine {
   }
   /// Polls until anything happens, `1 + spins` times at most.
   [[gnu::always_inline]] bool spin(Time now, unsigned spins) noexcept try {
-    constexpr unsigned looks_for_a_poll = 8;
+    constexpr unsigned ring_checks_per_poll = 8;
     if (spins != 0 && waits_only_for_shm(now)) {
-      if (transport_.spin_on_shm(spins * looks_for_a_poll)) return true;
+      if (transport_.spin_on_shm(spins * ring_checks_per_poll)) return true;
       spins = 0;
     }
     bool moved = poll(now);
@@ -62,8 +62,8 @@ class Engine {
     abandon_poll();
   }
 
-  /// Says that the heap has refused an allocation. It may come in the middle of any change. From
-  /// the next poll on, every connection and every wait fails with `out_of_memory`, for good.
+  /// Records that an allocation has failed, which may be in the middle of any change. From the next
+  /// poll on, every connection and every wait fails with `out_of_memory`, permanently.
   void note_out_of_memory() noexcept { is_out_of_memory_ = true; }
   /// For a command that keeps memory and needs no connection, and so could use up the reserve.
   void throw_if_out_of_memory() const {

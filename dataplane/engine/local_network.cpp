@@ -1,6 +1,7 @@
 #include "dataplane/engine/local_network.hpp"
 
 #include "base/error.hpp"
+#include "dataplane/bootstrap/option.hpp"
 #include "drivers/dpdk/udp_wire.hpp"
 #include "drivers/inet/udp_address.hpp"
 
@@ -13,13 +14,14 @@ using transport::Role;
 
 UdpWire& udp_wire_for(const Config& config, drivers::Wire* wire) {
   if (auto* udp = dynamic_cast<UdpWire*>(wire)) return *udp;
-  throw Error(Errc::bad_option,
-              fmt::format("the wire '{}' does not reach the address '{}'; choose af_xdp, af_packet "
-                          "or pci, or on one host a socket's path as the address",
-                          config.wire, config.address));
+  throw bad_option(
+      "the wire '{}' does not reach the address '{}'; choose af_xdp, af_packet "
+      "or pci, or on one host a socket's path as the address",
+      config.wire, config.address);
 }
 
-// A rail that is down keeps what it was given to send.
+// A rail that is down holds on to the frames in its transmit ring, so the pool needs that many
+// more.
 pools::PoolSizes sizes_for_rails(const drivers::Wires& wires, std::size_t frames) {
   const pools::PoolSizes second = wires.second_rail->pool_sizes(frames);
   pools::PoolSizes sizes = wires.datagrams->pool_sizes(frames);
@@ -47,22 +49,21 @@ pools::PoolSizes LocalNetwork::pool_sizes(const Config& config, const drivers::W
 }
 
 LocalNetwork::LocalNetwork(const Config& config, drivers::Wires& wires,
-                           const std::string& meeting_place, pools::FragmentPool& pool,
+                           const std::string& path_prefix, pools::FragmentPool& pool,
                            Counters& counters)
     : is_prompt_(config.liveness.is_prompt),
       job_(job_of(config.secret())),
       wire_(std::move(wires.datagrams)),
       second_wire_(std::move(wires.second_rail)) {
   if (second_wire_ && config.role != Role::rank) {
-    throw Error(
-        Errc::bad_option,
-        fmt::format("a server or a client has one address; give it one rail of '{}'", config.wire));
+    throw bad_option("a server or a client has one address; give it one rail of '{}'", config.wire);
   }
   if (config.has_local_address()) {
     driver_ =
         config.role == Role::server
-            ? &lobby_.emplace(pool, counters, config.address, std::size_t(config.size - 1))
-            : &lobby_.emplace(pool, counters, config.address, Clock::now() + config.join_timeout);
+            ? &shm_service_.emplace(pool, counters, config.address, std::size_t(config.size - 1))
+            : &shm_service_.emplace(pool, counters, config.address,
+                                    Clock::now() + config.join_timeout);
   } else if (config.role != Role::rank && config.dataplane.empty()) {
     UdpWire& udp = udp_wire_for(config, wire_.get());
     if (config.role == Role::server)
@@ -72,7 +73,7 @@ LocalNetwork::LocalNetwork(const Config& config, drivers::Wires& wires,
         *wires.rdma, pool,
         {config.rank, config.size, config.secret(), config.join_timeout, config.liveness.timeout});
   }
-  const drivers::JobInfo job{config.rank, config.size, meeting_place};
+  const drivers::JobInfo job{config.rank, config.size, path_prefix};
   if (wire_) driver_ = &wire_->open(pool, counters, job);
   if (second_wire_) second_driver_ = &second_wire_->open(pool, counters, job);
   for (drivers::Driver** driver : {&driver_, &second_driver_}) {
@@ -95,9 +96,10 @@ transport::Responder LocalNetwork::responder() const noexcept {
   return wire_ && wire_->has_kernel() ? transport::Responder::host : transport::Responder::nothing;
 }
 
-// A device meets the ranks that have another path too, for the hardware path of windows.
-void LocalNetwork::reach(std::span<const WireAddress> ranks, std::span<transport::Path> paths,
-                         Time deadline) {
+// An RDMA device also gets the addresses of ranks that have another path, since windows use it for
+// their hardware path.
+void LocalNetwork::resolve_paths(std::span<const WireAddress> ranks,
+                                 std::span<transport::Path> paths, Time deadline) {
   std::vector<std::string> addresses;
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     addresses.push_back(device_                ? ranks[rank].rdma
@@ -130,8 +132,8 @@ void LocalNetwork::add_second_rails(std::span<const WireAddress> ranks,
   }
 }
 
-transport::Path LocalNetwork::reach_across(const Config& config) {
-  if (lobby_ || config.role == Role::server) return {driver_};
+transport::Path LocalNetwork::service_path(const Config& config) {
+  if (shm_service_ || config.role == Role::server) return {driver_};
   return {driver_,
           udp_wire_for(config, wire_.get())
               .route_to("the server", drivers::inet::parse_server_address(config.address))};
@@ -142,13 +144,6 @@ std::shared_ptr<void> LocalNetwork::pin(MutableBytes memory) {
   if (std::shared_ptr<void> kept = device_->cache().keep(memory)) return kept;
   throw Error(Errc::cannot_pin,
               fmt::format("registering {} bytes: {}", memory.size(), words_for(Errc::cannot_pin)));
-}
-
-std::vector<transport::Path> service_paths(const Config& config, transport::Path across,
-                                           transport::Path to_itself) {
-  std::vector paths(config.size, across);
-  paths[config.rank] = to_itself;
-  return paths;
 }
 
 }  // namespace oriel::dataplane

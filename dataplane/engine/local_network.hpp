@@ -1,4 +1,4 @@
-// A wire that one engine has to itself.
+// The wires that one engine owns, as opposed to those of a dataplane process.
 #pragma once
 
 #include <list>
@@ -14,24 +14,26 @@
 
 namespace oriel::dataplane {
 
-/// That is a datagram wire or two, an RDMA device, a service's lobby, or nothing at all.
+/// It holds one or two datagram wires, an RDMA device, a service's shared-memory driver, or
+/// nothing.
 class LocalNetwork {
  public:
   static pools::PoolSizes pool_sizes(const Config& config, const drivers::Wires& wires);
 
   /// Takes all of `wires` but shared memory. The pool and the counters must outlive it.
-  LocalNetwork(const Config& config, drivers::Wires& wires, const std::string& meeting_place,
+  LocalNetwork(const Config& config, drivers::Wires& wires, const std::string& path_prefix,
                pools::FragmentPool& pool, Counters& counters);
 
   [[nodiscard]] WireAddress address() const;
-  /// Fills in the missing paths to the ranks that are on this wire. Blocks, and throws.
-  void reach(std::span<const WireAddress> ranks, std::span<transport::Path> paths, Time deadline);
+  /// Fills in the missing paths to the ranks that are on these wires. Blocks, and throws.
+  void resolve_paths(std::span<const WireAddress> ranks, std::span<transport::Path> paths,
+                     Time deadline);
   /// A client's path to its server, or a server's to all its clients.
-  transport::Path reach_across(const Config& config);
+  transport::Path service_path(const Config& config);
 
-  /// Null unless the other side rings it for every frame.
+  /// Null unless the peer rings it for every frame.
   [[nodiscard]] base::Doorbell* doorbell() const noexcept {
-    return lobby_ ? &lobby_->doorbell() : nullptr;
+    return shm_service_ ? &shm_service_->doorbell() : nullptr;
   }
   [[nodiscard]] drivers::rdma::Device* device() const noexcept { return device_.get(); }
   /// See `Wire::pin`.
@@ -48,14 +50,10 @@ class LocalNetwork {
   std::unique_ptr<drivers::Wire> wire_;
   std::unique_ptr<drivers::Wire> second_wire_;
   std::unique_ptr<drivers::rdma::Device> device_;
-  std::optional<drivers::shm::ShmServiceDriver> lobby_;
+  std::optional<drivers::shm::ShmServiceDriver> shm_service_;
   std::list<drivers::FaultInjector> faults_;
   drivers::Driver* driver_ = nullptr;
   drivers::Driver* second_driver_ = nullptr;
 };
-
-/// The paths of a server or a client.
-std::vector<transport::Path> service_paths(const Config& config, transport::Path across,
-                                           transport::Path to_itself);
 
 }  // namespace oriel::dataplane

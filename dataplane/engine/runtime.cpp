@@ -9,14 +9,14 @@
 namespace oriel::dataplane {
 namespace {
 
-/// By rank. Its line in the roster has them all.
+/// The fields of each rank's line in the address exchange, by rank.
 struct Addresses {
   explicit Addresses(const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
-      const auto [addresses, greeting] = drivers::split(line, '\t');
-      const auto [machine, ways] = drivers::split(addresses, ';');
-      const auto [by_memory, by_wire] = drivers::split(ways, ';');
-      greetings.emplace_back(greeting);
+      const auto [addresses, payload] = drivers::split(line, '\t');
+      const auto [machine, wire_addresses] = drivers::split(addresses, ';');
+      const auto [by_memory, by_wire] = drivers::split(wire_addresses, ';');
+      payloads.emplace_back(payload);
       machines.emplace_back(machine);
       shared.emplace_back(by_memory);
       wires.push_back(WireAddress::parse(by_wire));
@@ -26,27 +26,27 @@ struct Addresses {
   std::vector<std::string> machines;
   std::vector<std::string> shared;
   std::vector<WireAddress> wires;
-  std::vector<std::string> greetings;
+  std::vector<std::string> payloads;
 };
 
-// For a `catch` block. Tells the other ranks why this one cannot join, and throws that.
-[[noreturn]] void excuse_and_rethrow(const AddressExchange& roster) {
+// For a `catch` block. Tells the other ranks why this one cannot join, and rethrows.
+[[noreturn]] void publish_and_rethrow(const AddressExchange& exchange) {
   try {
     base::rethrow_as_error();
   } catch (const Error& error) {
     const base::ReserveScope scope(base::UseReserve::always);
-    roster.excuse(error);
+    exchange.publish_failure(error);
     throw;
   }
 }
 
-// A gather has no timeout, so the others must hear of a failure.
+// A gather has no timeout, so a rank that fails here must still take part in it.
 drivers::Wires wires_for(const Config& config) try {
   if (config.has_local_address() || !config.dataplane.empty()) return {};
   const int ranks = config.role == transport::Role::rank ? config.size : 1;
   return drivers::Wires::choose(config.wire, ranks, config.faults.any());
 } catch (...) {
-  if (config.gather) excuse_and_rethrow(AddressExchange(config));
+  if (config.gather) publish_and_rethrow(AddressExchange(config));
   throw;
 }
 
@@ -57,7 +57,8 @@ HostPlace place_among(const std::vector<std::string>& machines, Rank rank) {
   return {count_until(rank), count_until(machines.size())};
 }
 
-// Only then can the dataplane keep the locks of windows that other hosts reach too.
+// Whether all ranks on this host use one dataplane. Only then can it hold the locks of windows that
+// other hosts reach too.
 bool has_one_dataplane(const drivers::shm::Mesh& mesh, const Addresses& addresses) {
   const WireAddress& own = addresses.wires[mesh.rank_at(mesh.own_slot())];
   for (drivers::Slot slot = 0; slot < mesh.size(); ++slot) {
@@ -66,16 +67,15 @@ bool has_one_dataplane(const drivers::shm::Mesh& mesh, const Addresses& addresse
   return true;
 }
 
-Error out_of_reach(Rank rank, bool both_share_memory, const std::string& wire) {
+Error unreachable(Rank rank, bool both_share_memory, const std::string& wire) {
   if (both_share_memory) {
-    return {Errc::bad_option,
-            fmt::format("rank {} is on another host or in another network namespace, where "
-                        "shared memory does not reach; give all ranks a wire between hosts: "
-                        "shm+verbs, shm+af_xdp:IFACE or shm+af_packet:IFACE",
-                        rank)};
+    return bad_option(
+        "rank {} is on another host or in another network namespace, where "
+        "shared memory does not reach; give all ranks a wire between hosts: "
+        "shm+verbs, shm+af_xdp:IFACE or shm+af_packet:IFACE",
+        rank);
   }
-  return {Errc::bad_option,
-          fmt::format("rank {} is not on the wire '{}'; give all ranks one wire", rank, wire)};
+  return bad_option("rank {} is not on the wire '{}'; give all ranks one wire", rank, wire);
 }
 
 }  // namespace
@@ -85,60 +85,64 @@ Runtime::Runtime(const Config& config) : Runtime(config, wires_for(config)) {}
 Runtime::Runtime(const Config& config, drivers::Wires wires)
     : Runtime(config, wires, AddressExchange(config)) {}
 
-Runtime::Runtime(const Config& config, drivers::Wires& wires, const AddressExchange& roster) try
+Runtime::Runtime(const Config& config, drivers::Wires& wires, const AddressExchange& exchange) try
     : rejoin_state_(config.rejoin_state),
       wire_name_(config.has_local_address() ? "shm" : config.wire),
       pool_(LocalNetwork::pool_sizes(config, wires)),
-      wire_(config, wires, roster.meeting_place(), pool_, counters_) {
+      network_(config, wires, exchange.path_prefix(), pool_, counters_) {
   std::unique_ptr<DaemonLink> link;
   if (!config.dataplane.empty()) {
-    link = std::make_unique<DaemonLink>(config, roster);
-    wire_name_ = link->wire();
-    wires.shared = link->shared();
+    link = std::make_unique<DaemonLink>(config, exchange);
+    wire_name_ = link->wire;
+    wires.shared = link->shared;
   }
-  Paths paths = config.role == transport::Role::rank
-                    ? join_job(config, wires.shared, link.get(), roster)
-                    : join_service(config, link.get());
-  const transport::Identity identity(config.secret(), config.rank, roster.meeting(),
+  Paths paths(config.size);
+  if (config.role == transport::Role::rank) {
+    paths = join_job(config, wires.shared, link.get(), exchange);
+  } else if (link) {
+    attach(*link, {}, paths);
+  } else {
+    paths.assign(config.size, network_.service_path(config));
+    paths[config.rank] = {&loopback_};
+  }
+  const transport::Identity identity(config.secret(), config.rank, exchange.generation(),
                                      transport::Identity::random_nonce());
   endpoint_ =
       &engine_.add_endpoint({identity, std::move(paths), config.join_timeout,
                              config.unexpected_limit, device(), config.role, config.liveness});
 } catch (...) {
-  excuse_and_rethrow(roster);
+  publish_and_rethrow(exchange);
 }
 
-Runtime::Runtime(Isolated /*tag*/) : Runtime(Isolated(), Config(), drivers::Wires()) {}
-
-Runtime::Runtime(Isolated /*tag*/, const Config& config, drivers::Wires wires)
+Runtime::Runtime(Isolated /*tag*/, drivers::Wires none)
     : rejoin_state_(nullptr),
       pool_({.frames = 0, .for_ports = false}),
-      wire_(config, wires, {}, pool_, counters_) {
-  const transport::Identity identity(config.secret(), 0, 0, {});
+      network_(Config(), none, {}, pool_, counters_) {
+  const transport::Identity identity({}, 0, 0, {});
   endpoint_ = &engine_.add_endpoint({identity, {{&loopback_}}, {}, 0});
 }
 
-// Before the engine frees what may still be on loan.
+// Peers and the dataplane must stop reading zero-copy buffers before the engine frees them.
 Runtime::~Runtime() {
   if (mesh_) mesh_->leave();
   if (relay_) relay_->hang_up();
 }
 
-// A rank's way to itself leads through its dataplane, which has the locks of its windows.
+// With a dataplane, a rank's path to itself goes through it too, since it holds the windows' locks.
 Runtime::Paths Runtime::join_job(const Config& config,
                                  std::optional<drivers::shm::MeshOptions> shared, DaemonLink* link,
-                                 const AddressExchange& roster) {
+                                 const AddressExchange& exchange) {
   std::optional<drivers::shm::ShmBootstrap> bootstrap;
   if (shared) bootstrap.emplace(config.secret(), config.rank);
-  const WireAddress own = link != nullptr ? link->address() : wire_.address();
+  const WireAddress own = link != nullptr ? link->address : network_.address();
   Time deadline = Clock::now() + config.join_timeout;
   Addresses addresses(
-      roster.exchange(fmt::format("{};{};{}\t{}", drivers::shm::this_machine(),
-                                  bootstrap ? bootstrap->address() : "", own.spell(),
-                                  rejoin_state_ != nullptr ? rejoin_state_->payload : ""),
-                      deadline));
+      exchange.exchange(fmt::format("{};{};{}\t{}", drivers::shm::this_machine(),
+                                    bootstrap ? bootstrap->address() : "", own.to_string(),
+                                    rejoin_state_ != nullptr ? rejoin_state_->payload : ""),
+                        deadline));
   if (rejoin_state_ != nullptr) {
-    rejoin_state_->peer_payloads = std::move(addresses.greetings);
+    rejoin_state_->peer_payloads = std::move(addresses.payloads);
     deadline = Clock::now() + rejoin_state_->handshake_timeout;
   }
   host_place_ = place_among(addresses.machines, config.rank);
@@ -158,18 +162,11 @@ Runtime::Paths Runtime::join_job(const Config& config,
     } else if (rank == config.rank) {
       if (link == nullptr) paths[rank] = {&loopback_};
     } else if (!own.reaches(addresses.wires[rank])) {
-      throw out_of_reach(rank, mesh_ && !addresses.shared[rank].empty(), wire_name_);
+      throw unreachable(rank, mesh_ && !addresses.shared[rank].empty(), wire_name_);
     }
   }
   link != nullptr ? attach(*link, addresses.wires, paths)
-                  : wire_.reach(addresses.wires, paths, deadline);
-  return paths;
-}
-
-Runtime::Paths Runtime::join_service(const Config& config, DaemonLink* link) {
-  if (link == nullptr) return service_paths(config, wire_.reach_across(config), {&loopback_});
-  Paths paths(config.size);
-  attach(*link, {}, paths);
+                  : network_.resolve_paths(addresses.wires, paths, deadline);
   return paths;
 }
 
@@ -184,12 +181,12 @@ base::Doorbell& Runtime::doorbell() noexcept {
   if (has_rings_) return mesh_->notify_page(mesh_->own_slot()).doorbell();
   if (rejoin_state_ != nullptr) return rejoin_state_->doorbell;
   if (relay_) return relay_->doorbell();
-  return wire_.doorbell() != nullptr ? *wire_.doorbell() : doorbell_;
+  return network_.doorbell() != nullptr ? *network_.doorbell() : doorbell_;
 }
 
 bool Runtime::rings_doorbell() const noexcept {
   if (mesh_) return static_cast<int>(mesh_->size()) == endpoint_->peers.size();
-  return rejoin_state_ == nullptr && (relay_ || wire_.doorbell() != nullptr);
+  return rejoin_state_ == nullptr && (relay_ || network_.doorbell() != nullptr);
 }
 
 bool Runtime::offloads_windows_of(const match::Members& members) const noexcept {

@@ -1,5 +1,5 @@
-// Joins a job or a service: opens the wires, meets the others, and builds an engine with one
-// endpoint.
+// A node's place in a job or a service: opens the wires, exchanges addresses, and builds an engine
+// with one endpoint.
 #pragma once
 
 #include <memory>
@@ -16,7 +16,7 @@
 
 namespace oriel::dataplane {
 
-/// Where a rank stands among its job's ranks on one machine.
+/// A rank's index among its job's ranks on one machine.
 struct HostPlace {
   int index = 0;
   int count = 1;
@@ -26,10 +26,10 @@ class Runtime {
  public:
   /// Blocks until every rank of a job has arrived. Throws as `Node` does.
   explicit Runtime(const Config& config);
-  /// A job of one that can send nothing, for a seat whose runtime could not be replaced. It needs
-  /// no more of the system than a little heap.
+  /// A job of one that can send nothing, which takes the place of a runtime that recovery could not
+  /// rebuild. It needs only a little heap.
   struct Isolated {};
-  explicit Runtime(Isolated tag);
+  explicit Runtime(Isolated tag, drivers::Wires none = {});
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
   ~Runtime();
@@ -38,10 +38,10 @@ class Runtime {
   [[nodiscard]] Endpoint& endpoint() const noexcept { return *endpoint_; }
   [[nodiscard]] transport::Role role() const noexcept { return endpoint_->peers.role(); }
   [[nodiscard]] const Counters& counters() const noexcept { return counters_; }
-  /// Needs the engine.
+  /// The caller must hold the engine.
   void describe(const telemetry::Report& report) const;
 
-  /// This rank's. Neighbours ring it after they publish a frame.
+  /// What this rank's threads sleep on. Neighbours ring it after they publish a frame.
   [[nodiscard]] base::Doorbell& doorbell() noexcept;
   /// Whether every wire in use rings the doorbell.
   [[nodiscard]] bool rings_doorbell() const noexcept;
@@ -50,14 +50,14 @@ class Runtime {
   /// See `Wire::pin`.
   std::shared_ptr<void> pin(MutableBytes memory) {
     engine_.throw_if_out_of_memory();
-    return wire_.pin(memory);
+    return network_.pin(memory);
   }
   /// Null unless the wire includes verbs, and is this process's own.
-  [[nodiscard]] drivers::rdma::Device* device() const noexcept { return wire_.device(); }
-  /// Null outside the `dataplane` seat.
+  [[nodiscard]] drivers::rdma::Device* device() const noexcept { return network_.device(); }
+  /// Null unless a dataplane process has the connections.
   [[nodiscard]] transport::Relay* relay() const noexcept { return relay_.get(); }
-  /// Whether the dataplane serves this rank's part of such a group's allocated windows. If so, no
-  /// neighbour maps any of them.
+  /// Whether the dataplane serves this rank's part of the windows that a group with these members
+  /// allocates. If so, no neighbour maps any of them.
   [[nodiscard]] bool offloads_windows_of(const match::Members& members) const noexcept;
   [[nodiscard]] HostPlace host_place() const noexcept { return host_place_; }
 
@@ -65,11 +65,9 @@ class Runtime {
   using Paths = std::vector<transport::Path>;
 
   Runtime(const Config& config, drivers::Wires wires);
-  Runtime(const Config& config, drivers::Wires& wires, const AddressExchange& roster);
-  Runtime(Isolated tag, const Config& config, drivers::Wires wires);
+  Runtime(const Config& config, drivers::Wires& wires, const AddressExchange& exchange);
   Paths join_job(const Config& config, std::optional<drivers::shm::MeshOptions> shared,
-                 DaemonLink* link, const AddressExchange& roster);
-  Paths join_service(const Config& config, DaemonLink* link);
+                 DaemonLink* link, const AddressExchange& exchange);
   /// Keeps the paths that exist, and has the dataplane serve the rest.
   void attach(DaemonLink& link, std::span<const WireAddress> ranks, Paths& paths);
 
@@ -81,10 +79,10 @@ class Runtime {
   HostPlace host_place_;
   std::string wire_name_;
   std::unique_ptr<drivers::shm::Mesh> mesh_;
-  bool has_rings_ = false;  // whether frames to the neighbours take the mesh
+  bool has_rings_ = false;  // whether frames to neighbours go through the mesh's rings
   std::unique_ptr<transport::Relay> relay_;
   pools::FragmentPool pool_;
-  LocalNetwork wire_;
+  LocalNetwork network_;
   drivers::Loopback loopback_{pool_};
   Engine engine_{pool_, counters_};
   Endpoint* endpoint_ = nullptr;

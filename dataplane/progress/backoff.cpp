@@ -11,28 +11,30 @@ namespace oriel::dataplane {
 
 using namespace std::chrono_literals;
 
-Backoff::Stage Backoff::stage_without_yields(Duration silence) noexcept {
-  const bool spins = silence < spin_;
-  const bool is_long = spins && silence >= shortest_spin;
+Backoff::Stage Backoff::stage_without_yields(Duration idle_time) noexcept {
+  const bool spins = idle_time < spin_;
+  const bool is_long = spins && idle_time >= shortest_spin;
   if (std::exchange(is_in_long_spin_, is_long) && !is_long)
     spin_ = std::clamp(spins ? spin_ * 2 : spin_ / 2, shortest_spin, longest_spin);
   return spins ? Stage::spin : Stage::sleep;
 }
 
-Backoff::Stage Backoff::stage(Duration silence, Time now) noexcept {
-  if (!may_yield(now)) return stage_without_yields(silence);
-  if (silence < 50us && !is_crowded()) return Stage::spin;
-  return silence < 2ms ? Stage::yield : Stage::sleep;
+Backoff::Stage Backoff::stage(Duration idle_time, Time now) noexcept {
+  if (!may_yield(now)) return stage_without_yields(idle_time);
+  if (idle_time < 50us && !is_crowded()) return Stage::spin;
+  return idle_time < 2ms ? Stage::yield : Stage::sleep;
 }
 
-bool Backoff::idle(Duration silence, Time& now) noexcept {
-  const Stage next = stage(silence, now);
-  if (next == Stage::yield) {
-    std::this_thread::yield();
-    const Time before = std::exchange(now, Clock::now());
-    note_yield(before, now);
-  }
+bool Backoff::idle(Duration idle_time, Time& now) noexcept {
+  const Stage next = stage(idle_time, now);
+  if (next == Stage::yield) yield(now);
   return next == Stage::sleep;
+}
+
+void Backoff::yield(Time& now) noexcept {
+  std::this_thread::yield();
+  const Time before = std::exchange(now, Clock::now());
+  note_yield(before, now);
 }
 
 void Backoff::note_yield(Time before, Time after) noexcept {
@@ -47,8 +49,8 @@ void Backoff::note_yield(Time before, Time after) noexcept {
     --crowding_;
   }
   if (away < time_slice) return;
-  // Finding out again costs another slice, so that is kept to a small share of the time. The same
-  // goes for finding out whether long spins pay.
+  // Another yield may cost another slice, so yields are suspended for long enough to make that a
+  // small share of the time. Long spins get a new trial at the same rate.
   no_yields_until_ = after + std::min<Duration>(16 * away, 100ms);
   spin_ = longest_spin;
   is_in_long_spin_ = false;

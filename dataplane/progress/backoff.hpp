@@ -7,43 +7,46 @@
 
 namespace oriel::dataplane {
 
-/// The longest sleep between polls. After a long silence it grows, which keeps idle ranks cheap.
-constexpr Duration longest_nap(Duration silence) noexcept {
+/// The longest sleep between polls. It grows after a long idle time, which keeps idle ranks cheap.
+constexpr Duration longest_sleep(Duration idle_time) noexcept {
   using namespace std::chrono_literals;
-  return silence < 250ms ? 500us : 4ms;
+  return idle_time < 250ms ? 500us : 4ms;
 }
 
-/// For a waiter, whose news may come without a ring: it adds at most an eighth to the wait.
-constexpr Duration nap(Duration silence) noexcept {
-  return std::min(longest_nap(silence), silence / 8);
+/// The sleep of a waiter whose event may come with no doorbell. It adds at most an eighth to the
+/// wait.
+constexpr Duration sleep_time(Duration idle_time) noexcept {
+  return std::min(longest_sleep(idle_time), idle_time / 8);
 }
 
-/// Learns from the length of a thread's yields who else wants its core. If others wait there too,
-/// one of them may be the peer, so it yields at once. If one computes there, a yield gives away a
-/// whole time slice, so it spins and then sleeps instead.
+/// Infers from the length of a thread's yields who shares its core. If other waiters do, one of
+/// them may be the peer, so it yields at once. If a busy thread does, a yield gives away a whole
+/// time slice, so it spins and then sleeps instead.
 ///
-/// Even a sleeper may then wait out a slice to get the core back, and its peer soon sleeps for want
-/// of it. So it spins for longer while that brings news, as it does from a peer that is running on
-/// another core, and for less when it does not.
+/// In that case a woken thread may wait a whole slice for the core, which soon puts its peer to
+/// sleep too. So the spin grows while spinning succeeds, as it does with a peer that is running on
+/// another core, and shrinks while it does not.
 class Backoff {
  public:
   enum class Stage { spin, yield, sleep };
 
-  /// `silence` is the time since anything last happened. Call it at each pause of a wait, from the
-  /// first: a silence that starts again tells it that the last one has ended.
-  [[nodiscard]] Stage stage(Duration silence, Time now) noexcept;
+  /// `idle_time` is the time since anything last happened. Call it at each pause of a wait, from
+  /// the first: an idle time that starts again is how it learns that a spin has succeeded.
+  [[nodiscard]] Stage stage(Duration idle_time, Time now) noexcept;
   [[nodiscard]] bool may_yield(Time now) const noexcept { return now >= no_yields_until_; }
   [[nodiscard]] bool is_crowded() const noexcept { return crowding_ != 0; }
 
   /// Spins or yields once, keeping `now` up to date, or else says that it is time to sleep.
-  [[nodiscard]] bool idle(Duration silence, Time& now) noexcept;
+  [[nodiscard]] bool idle(Duration idle_time, Time& now) noexcept;
+  /// Yields, and updates `now`.
+  void yield(Time& now) noexcept;
   void note_yield(Time before, Time after) noexcept;
 
  private:
   static constexpr Duration shortest_spin = std::chrono::microseconds(10);
   static constexpr Duration longest_spin = 32 * shortest_spin;
 
-  Stage stage_without_yields(Duration silence) noexcept;
+  Stage stage_without_yields(Duration idle_time) noexcept;
 
   unsigned crowding_ = 0;  // quick yields to go until the core counts as this thread's own
   Time no_yields_until_;

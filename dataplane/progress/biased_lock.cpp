@@ -12,8 +12,8 @@
 namespace oriel::dataplane {
 namespace {
 
-// A withdrawal costs about as much as this many turns of the mutex.
-constexpr unsigned streak_to_favour = 128;
+// A revocation costs about as much as taking the mutex this many times.
+constexpr unsigned streak_to_bias = 128;
 
 bool membarrier(int command) { return ::syscall(SYS_membarrier, command, 0, 0) == 0; }
 
@@ -46,8 +46,8 @@ class FlagOwners {
     const std::scoped_lock guard(mutex_);
     for (Flag& flag : flags) flag.hook.unlink();
   }
-  /// From now on, a thread's end calls nothing in this library. It takes no lock, since a forked
-  /// child comes here too.
+  /// After this, an exiting thread calls nothing in this library. It takes no lock, since a forked
+  /// child runs it too.
   void shut_down() noexcept {
     if (has_key_.exchange(false)) ::pthread_key_delete(key_);
   }
@@ -78,25 +78,25 @@ BiasedLock::BiasedLock() noexcept
     : has_membarrier_(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) {}
 
 BiasedLock::~BiasedLock() {
-  if (has_favoured_) FlagOwners::instance().forget(flags_);
+  if (was_biased_) FlagOwners::instance().forget(flags_);
 }
 
-void BiasedLock::lock_mutex(bool may_be_favoured) noexcept {
+void BiasedLock::lock_mutex(bool may_bias) noexcept {
   waiting_.fetch_add(1, std::memory_order_relaxed);
   mutex_.lock();
-  if (Flag* flag = favourite_.load(std::memory_order_relaxed)) {
-    favourite_.store(nullptr, std::memory_order_relaxed);
+  if (Flag* flag = bias_owner_.load(std::memory_order_relaxed)) {
+    bias_owner_.store(nullptr, std::memory_order_relaxed);
     membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     while (flag->raised.load(std::memory_order_acquire)) std::this_thread::yield();
   }
   waiting_.fetch_sub(1, std::memory_order_relaxed);
-  streak_ = may_be_favoured && last_holder_ == this_thread() ? streak_ + 1 : 0;
+  streak_ = may_bias && last_holder_ == this_thread() ? streak_ + 1 : 0;
   last_holder_ = this_thread();
   holder_.store(this_thread(), std::memory_order_relaxed);
 }
 
 void BiasedLock::unlock_mutex() noexcept {
-  if (streak_ == streak_to_favour && has_membarrier_) favour();
+  if (streak_ == streak_to_bias && has_membarrier_) grant_bias();
   holder_.store(nullptr, std::memory_order_relaxed);
   mutex_.unlock();
 }
@@ -110,14 +110,14 @@ bool BiasedLock::is_held_by_this_thread() const noexcept {
          });
 }
 
-void BiasedLock::favour() noexcept {
+void BiasedLock::grant_bias() noexcept {
   streak_ = 0;  // if no flag is free, the next streak tries again
   const auto own = std::ranges::find(flags_, this_thread(), [](const Flag& flag) {
     return flag.thread.load(std::memory_order_relaxed);
   });
-  has_favoured_ = true;
-  favourite_.store(own != flags_.end() ? &*own : FlagOwners::instance().claim(flags_),
-                   std::memory_order_release);
+  was_biased_ = true;
+  bias_owner_.store(own != flags_.end() ? &*own : FlagOwners::instance().claim(flags_),
+                    std::memory_order_release);
 }
 
 }  // namespace oriel::dataplane

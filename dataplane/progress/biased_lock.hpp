@@ -9,17 +9,17 @@
 
 namespace oriel::dataplane {
 
-/// Tells live threads apart, in one instruction.
+/// Identifies the calling thread among live ones, in one instruction.
 inline const void* this_thread() noexcept { return __builtin_thread_pointer(); }
 
-/// A thread that takes the mutex many times in a row becomes the favourite, and from then on only
-/// raises a flag. Any other thread takes the mutex, withdraws the favour, and waits for the flag to
-/// fall. The fence that this handshake needs on both sides is paid by the rare side alone, with
-/// `membarrier`. Where the kernel has none, nobody is favoured.
+/// A thread that takes the mutex many times in a row becomes the *bias owner*, and from then on
+/// locks by raising a flag. Any other thread takes the mutex, revokes the bias, and waits for the
+/// flag to fall. That handshake needs a fence on both sides, and the revoking side pays for both
+/// with `membarrier`. On a kernel without `membarrier` the lock is never biased.
 class BiasedLock {
  public:
-  /// Each thread has its own flag, so that one that lost the favour cannot lower another's. Only
-  /// the thread knows that it is not about to raise it, so it keeps the flag until it ends.
+  /// Each thread has its own flag, so that one that has lost the bias cannot lower another's. Only
+  /// that thread knows that it is not about to raise its flag, so it keeps the flag until it exits.
   struct Flag {
     std::atomic<const void*> thread = nullptr;
     std::atomic<bool> raised = false;
@@ -29,14 +29,14 @@ class BiasedLock {
   BiasedLock() noexcept;
   ~BiasedLock();
 
-  /// The favourite's way in. Null if that is not this thread.
+  /// Locks if this thread is the bias owner. Otherwise returns null.
   [[gnu::always_inline]] Flag* try_lock_biased() noexcept {
-    Flag* flag = favourite_.load(std::memory_order_acquire);  // pairs with the store in `favour`
+    Flag* flag = bias_owner_.load(std::memory_order_acquire);  // pairs with `grant_bias`
     if (flag == nullptr || flag->thread.load(std::memory_order_relaxed) != this_thread())
       return nullptr;
     flag->raised.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);  // a full fence, under `membarrier`
-    if (favourite_.load(std::memory_order_relaxed) == flag) [[likely]]
+    if (bias_owner_.load(std::memory_order_relaxed) == flag) [[likely]]
       return flag;
     lower(*flag);
     return nullptr;
@@ -50,7 +50,7 @@ class BiasedLock {
     if (flag == nullptr) lock_mutex(true);
     return flag;
   }
-  /// For a thread that must never become the favourite.
+  /// For a thread that must never become the bias owner.
   void lock_unbiased() noexcept { lock_mutex(false); }
   void unlock(Flag* flag) noexcept { flag != nullptr ? lower(*flag) : unlock_mutex(); }
 
@@ -61,16 +61,16 @@ class BiasedLock {
   }
 
  private:
-  void lock_mutex(bool may_be_favoured) noexcept;
+  void lock_mutex(bool may_bias) noexcept;
   void unlock_mutex() noexcept;
-  void favour() noexcept;
+  void grant_bias() noexcept;
 
-  std::atomic<Flag*> favourite_ = nullptr;
+  std::atomic<Flag*> bias_owner_ = nullptr;
   std::atomic<unsigned> waiting_ = 0;
   std::array<Flag, 32> flags_;
   std::mutex mutex_;
   bool has_membarrier_;
-  bool has_favoured_ = false;
+  bool was_biased_ = false;
   std::atomic<const void*> holder_ = nullptr;  // of the mutex
   const void* last_holder_ = nullptr;
   unsigned streak_ = 0;

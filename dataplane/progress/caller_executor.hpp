@@ -1,5 +1,5 @@
-// The `caller` executor: the program's threads poll the engine, and a standby thread fills in for
-// them.
+// The `caller` progress mode: the program's threads poll the engine, and a standby thread does
+// while they are away.
 #pragma once
 
 #include <atomic>
@@ -21,9 +21,10 @@ class CallerExecutor {
   CallerExecutor(Runtime& runtime, bool with_standby, std::function<void()> while_waiting = {});
   CallerExecutor(const CallerExecutor&) = delete;
   CallerExecutor& operator=(const CallerExecutor&) = delete;
-  ~CallerExecutor();
+  ~CallerExecutor() { stop_standby(); }
 
   BiasedLock& lock() noexcept { return lock_; }
+  void stop_standby() noexcept;
   [[nodiscard]] bool has_standby() const noexcept { return standby_.joinable(); }
 
   /// A thread's exclusive use of the engine.
@@ -37,11 +38,11 @@ class CallerExecutor {
     EngineLock(const EngineLock&) = delete;
     EngineLock& operator=(const EngineLock&) = delete;
     [[gnu::always_inline]] ~EngineLock() {
-      flag_ != nullptr ? BiasedLock::lower(*flag_) : executor_.unlock_and_tell_sleepers();
+      flag_ != nullptr ? BiasedLock::lower(*flag_) : executor_.unlock_and_wake_sleepers();
     }
 
     bool poll() { return executor_.poll_once(); }
-    void note_idle() noexcept { executor_.note_vain_look(); }
+    void note_idle() noexcept { executor_.note_empty_poll(); }
 
     /// The rest of `Executor::run`, after a first step that gave `would_block`.
     template <class Step, class Expire>
@@ -64,11 +65,11 @@ class CallerExecutor {
 
  private:
   /// A sender's frame may become visible a moment after it found the doorbell unarmed.
-  static constexpr unsigned looks_after_arming = 8;
+  static constexpr unsigned polls_after_arming = 8;
 
-  struct Visit {
+  struct StandbyResult {
     bool moved = false;
-    std::uint32_t ticket = 0;  ///< For the doorbell, which it leaves armed.
+    std::uint32_t ticket = 0;  ///< From arming the doorbell.
   };
 
   struct Wait {
@@ -76,9 +77,9 @@ class CallerExecutor {
     unsigned spins = 0;
     std::optional<Time> last_moved{};
     std::optional<std::uint32_t> ticket{};
-    std::optional<Time> last_shared{};
-    unsigned futile_rings = 0;  // in a row
-    bool was_rung = false;
+    std::optional<Time> last_hook_call{};
+    unsigned spurious_wakeups = 0;  // in a row
+    bool was_woken = false;
   };
 
   [[gnu::always_inline]] bool poll(unsigned spins = 0) {
@@ -87,35 +88,36 @@ class CallerExecutor {
   }
   bool poll_once();
   Wait start_wait(Deadline deadline);
-  /// Lets other threads have turns meanwhile. Returns false, at once, if the deadline has passed.
+  /// Spins, yields or sleeps, and lets other threads take the lock meanwhile. Returns false at once
+  /// if the deadline has passed.
   bool pause(Wait& wait, bool moved, BiasedLock::Flag*& flag);
-  void share_wait(Wait& wait, BiasedLock::Flag*& flag);
+  void call_wait_hook(Wait& wait, BiasedLock::Flag*& flag);
   void sleep(Wait& wait, Duration longest, BiasedLock::Flag*& flag);
-  void unlock_and_tell_sleepers() noexcept;
-  void note_vain_look() noexcept;
+  void unlock_and_wake_sleepers() noexcept;
+  void note_empty_poll() noexcept;
 
-  void stand_by();
-  [[nodiscard]] bool looked_in_vain() const noexcept;
-  Visit fill_in();
+  void run_standby();
+  [[nodiscard]] bool was_last_poll_empty() const noexcept;
+  StandbyResult poll_as_standby();
 
   BiasedLock lock_;
   Engine& engine_;
   base::Doorbell& doorbell_;
-  const bool is_rung_;  // for every frame that arrives
+  const bool frames_ring_doorbell_;  // whether every arriving frame rings the doorbell
 
   const std::function<void()> while_waiting_;
 
   // Under the lock.
   Time now_ = Clock::now();
   unsigned waits_ = 0;
-  Backoff pacing_;
+  Backoff backoff_;
 
   // Written under the lock, and read by the standby thread without it.
-  std::atomic<std::uint32_t> polls_ = 0;      // by the program
-  std::atomic<std::uint32_t> vain_poll_ = 0;  // the last after which it left empty-handed
+  std::atomic<std::uint32_t> polls_ = 0;       // by the program
+  std::atomic<std::uint32_t> empty_poll_ = 0;  // the last of them that found nothing
   std::atomic<unsigned> sleepers_ = 0;
 
-  base::Doorbell recall_;  // what the standby sleeps on while the program is polling
+  base::Doorbell standby_doorbell_;  // the standby sleeps on it while the program is polling
   std::atomic<bool> stopping_ = false;
   base::ReserveUser reserve_user_;
   std::thread standby_;

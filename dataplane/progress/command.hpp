@@ -37,7 +37,7 @@ class InlineStorage {
 };
 
 struct alignas(cache_line) Command {
-  /// Gives `would_block` to be called again, which it may not do once it `is_late`.
+  /// Returns `would_block` to be called again, which it must not do once it `is_late`.
   using Step = Errc (*)(InlineStorage& closure, InlineStorage& result, bool is_late);
 
   Step step = nullptr;

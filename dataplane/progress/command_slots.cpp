@@ -9,9 +9,9 @@
 namespace oriel::dataplane {
 namespace {
 
-bool try_take(CommandSlot& lane) noexcept {
-  return !lane.taken.load(std::memory_order_relaxed) &&
-         !lane.taken.exchange(true, std::memory_order_acquire);
+bool try_take(CommandSlot& slot) noexcept {
+  return !slot.taken.load(std::memory_order_relaxed) &&
+         !slot.taken.exchange(true, std::memory_order_acquire);
 }
 
 std::uint8_t hash_of_this_thread() noexcept {
@@ -21,55 +21,55 @@ std::uint8_t hash_of_this_thread() noexcept {
 }
 
 // Both sides exchange `watched` after they touch the queue, so either the engine sees the command
-// or its caller announces the lane. If both happen, the announcement counts.
-bool stop_watching(CommandSlot& lane) noexcept {
-  lane.watched.exchange(false, std::memory_order_acq_rel);
-  return !lane.has_command() || lane.watched.exchange(true, std::memory_order_acq_rel);
+// or its caller announces the slot. If both happen, the announcement counts.
+bool stop_watching(CommandSlot& slot) noexcept {
+  slot.watched.exchange(false, std::memory_order_acq_rel);
+  return !slot.has_command() || slot.watched.exchange(true, std::memory_order_acq_rel);
 }
 
 }  // namespace
 
 CommandSlot& CommandSlots::take() {
   std::atomic<CommandSlot*>& usual = usual_[hash_of_this_thread()];
-  CommandSlot* lane = usual.load(std::memory_order_acquire);  // pairs with the store below
-  if (lane != nullptr && try_take(*lane)) [[likely]]
-    return *lane;
+  CommandSlot* slot = usual.load(std::memory_order_acquire);  // pairs with the store below
+  if (slot != nullptr && try_take(*slot)) [[likely]]
+    return *slot;
 
   const base::ReserveScope scope(base::UseReserve::always);  // the caller may be a destructor
   const std::lock_guard lock(mutex_);
   const auto free = std::ranges::find_if(all_, try_take);
-  lane = free != all_.end() ? &*free : &all_.emplace_back();
-  usual.store(lane, std::memory_order_release);
-  return *lane;
+  slot = free != all_.end() ? &*free : &all_.emplace_back();
+  usual.store(slot, std::memory_order_release);
+  return *slot;
 }
 
-bool CommandSlots::push(CommandSlot& lane, const Command& command) noexcept {
-  lane.queue.push(command);  // never full: the lane's last command was popped before it was free
-  if (lane.watched.exchange(true, std::memory_order_acq_rel)) [[likely]]
+bool CommandSlots::push(CommandSlot& slot, const Command& command) noexcept {
+  slot.queue.push(command);  // never full: the slot's last command was popped before it was free
+  if (slot.watched.exchange(true, std::memory_order_acq_rel)) [[likely]]
     return false;
-  lane.next_announced = announced_.load(std::memory_order_relaxed);
-  while (!announced_.compare_exchange_weak(lane.next_announced, &lane)) {
+  slot.next_announced = announced_.load(std::memory_order_relaxed);
+  while (!announced_.compare_exchange_weak(slot.next_announced, &slot)) {
   }
   return true;
 }
 
 void CommandSlots::watch_announced() {
-  for (CommandSlot* lane = announced_.exchange(nullptr); lane != nullptr;
-       lane = lane->next_announced) {
-    watched_.push_back(lane);
+  for (CommandSlot* slot = announced_.exchange(nullptr); slot != nullptr;
+       slot = slot->next_announced) {
+    watched_.push_back(slot);
   }
 }
 
 void CommandSlots::forget_unused() noexcept {
-  std::erase_if(watched_, [](CommandSlot* lane) {
-    return !std::exchange(lane->was_used, false) && !lane->is_parked && stop_watching(*lane);
+  std::erase_if(watched_, [](CommandSlot* slot) {
+    return !std::exchange(slot->was_used, false) && !slot->is_parked && stop_watching(*slot);
   });
 }
 
 void CommandSlots::forget_empty() noexcept {
   watch_announced();
   std::erase_if(watched_,
-                [](CommandSlot* lane) { return !lane->is_parked && stop_watching(*lane); });
+                [](CommandSlot* slot) { return !slot->is_parked && stop_watching(*slot); });
 }
 
 }  // namespace oriel::dataplane

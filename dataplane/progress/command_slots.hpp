@@ -14,12 +14,12 @@
 
 namespace oriel::dataplane {
 
-/// One thread has a lane for the length of one command. The command stays at the head of the queue
+/// A thread holds a slot for the length of one command. The command stays at the head of the queue
 /// until it has finished, so the pop is also what publishes the reply.
 struct CommandSlot {
   using Queue = boost::lockfree::spsc_queue<Command, boost::lockfree::capacity<1>>;
 
-  /// For the engine. It fetches the slots along with the index, so that the misses overlap.
+  /// For the engine. It prefetches the command along with the index, so that the misses overlap.
   [[nodiscard]] bool has_command() const noexcept {
     for (std::size_t at = 2 * cache_line; at < sizeof queue; at += cache_line) {
       __builtin_prefetch(reinterpret_cast<const char*>(&queue) + at);
@@ -39,7 +39,7 @@ struct CommandSlot {
   alignas(cache_line) std::atomic<bool> taken = true;
   std::atomic<bool> watched = false;
   CommandSlot* next_announced = nullptr;
-  Backoff pacing;
+  Backoff backoff;
 
   // The caller touches this line only to sleep.
   alignas(cache_line) base::Doorbell finished;
@@ -47,17 +47,17 @@ struct CommandSlot {
   bool was_used = false;
 };
 
-/// There are as many lanes as there have ever been commands at once, so a thread never waits for
-/// one, and leaves nothing behind when it ends. The engine watches only those in recent use.
+/// There are as many slots as there have ever been commands at once, so a thread never waits for
+/// one, and leaves nothing behind when it exits. The engine polls only those in recent use.
 class CommandSlots {
  public:
-  /// For callers. A thread usually gets the lane that it had before.
+  /// For callers. A thread usually gets the slot that it had before.
   CommandSlot& take();
-  static void give_back(CommandSlot& lane) noexcept {
-    lane.taken.store(false, std::memory_order_release);  // pairs with the exchange in `take`
+  static void release(CommandSlot& slot) noexcept {
+    slot.taken.store(false, std::memory_order_release);  // pairs with the exchange in `take`
   }
-  /// Returns whether the engine was not watching the lane, and so may be asleep.
-  bool push(CommandSlot& lane, const Command& command) noexcept;
+  /// Returns whether the engine was not watching the slot, and so may be asleep.
+  bool push(CommandSlot& slot, const Command& command) noexcept;
 
   /// For the engine.
   const std::vector<CommandSlot*>& watched() {
@@ -65,9 +65,9 @@ class CommandSlots {
       watch_announced();
     return watched_;
   }
-  /// Stops watching the empty lanes that were not used since the last call.
+  /// Stops watching the empty slots that were not used since the last call.
   void forget_unused() noexcept;
-  /// Stops watching all empty lanes.
+  /// Stops watching all empty slots.
   void forget_empty() noexcept;
 
  private:

@@ -1,4 +1,4 @@
-// Where an engine runs, and how the program's threads get it to do things.
+// Which thread runs an engine, and how the program's threads give it commands.
 #pragma once
 
 #include <memory>
@@ -22,12 +22,18 @@ class Executor {
       pinned_ = std::make_unique<PinnedExecutor>(runtime, config.cores, config.while_waiting);
   }
 
+  /// Joins the standby or pinned thread. Later commands run in the calling thread.
+  void stop() noexcept {
+    pinned_.reset();
+    caller_.stop_standby();
+  }
+
   /// Runs `act` once, and returns its result.
   template <class Act>
   auto call(Act act) {
     BiasedLock::Flag* flag = try_lock_biased();
     if (flag == nullptr && pinned_) return pinned_->call(std::move(act));
-    const CallerExecutor::EngineLock turn(caller_, flag);
+    const CallerExecutor::EngineLock lock(caller_, flag);
     return act();
   }
 
@@ -39,10 +45,10 @@ class Executor {
     BiasedLock::Flag* flag = try_lock_biased();
     if (flag == nullptr && pinned_)
       return pinned_->run(deadline, std::move(step), std::move(expire));
-    CallerExecutor::EngineLock turn(caller_, flag);
+    CallerExecutor::EngineLock lock(caller_, flag);
     const Errc outcome = step();
     if (outcome != Errc::would_block) return outcome;
-    return turn.keep_waiting(deadline, std::move(step), std::move(expire));
+    return lock.keep_waiting(deadline, std::move(step), std::move(expire));
   }
   template <class Step>
   Errc run(Deadline deadline, Step step) {
@@ -63,13 +69,13 @@ class Executor {
     return pinned_ || caller_.has_standby();
   }
 
-  /// Runs `attempt` here if this thread can have the engine for two plain stores, and returns its
-  /// result. Else gives false.
+  /// Runs `attempt` and returns its result if this thread owns the lock's bias. Otherwise returns
+  /// false.
   template <class Attempt>
   [[gnu::always_inline]] bool call_if_cheap(Attempt attempt) {
     BiasedLock::Flag* flag = try_lock_biased();
     if (flag == nullptr) return false;
-    const CallerExecutor::EngineLock turn(caller_, flag);
+    const CallerExecutor::EngineLock lock(caller_, flag);
     return attempt();
   }
 
@@ -78,7 +84,7 @@ class Executor {
     return caller_.lock().try_lock_biased();
   }
 
-  CallerExecutor caller_;  // with a pinned engine nobody takes its lock, so it has no favourite
+  CallerExecutor caller_;  // unused with a pinned engine, so its lock is never biased
   std::unique_ptr<PinnedExecutor> pinned_;
 };
 

@@ -1,10 +1,10 @@
 #include "dataplane/progress/pinned_executor.hpp"
 
-#include <fmt/core.h>
 #include <pthread.h>
 #include <sched.h>
 
 #include "base/thread.hpp"
+#include "dataplane/bootstrap/option.hpp"
 #include "dataplane/progress/pinned_loop.hpp"
 
 namespace oriel::dataplane {
@@ -13,34 +13,32 @@ namespace {
 using namespace std::chrono_literals;
 
 // About a microsecond's worth.
-bool spin_for_reply(const CommandSlot& lane) noexcept {
-  for (unsigned looks = 0; looks < 2048; ++looks) {
-    if (lane.has_reply()) return true;
+bool spin_for_reply(const CommandSlot& slot) noexcept {
+  for (unsigned checks = 0; checks < 2048; ++checks) {
+    if (slot.has_reply()) return true;
   }
   return false;
 }
 
 // The engine always rings, so a sleeper loses only the time that it takes to wake.
-void await_reply(CommandSlot& lane, bool may_spin) noexcept {
+void await_reply(CommandSlot& slot, bool may_spin) noexcept {
   constexpr Duration sleep_after = 200us;
-  if (may_spin && spin_for_reply(lane)) return;
+  if (may_spin && spin_for_reply(slot)) return;
   const Time start = Clock::now();
   for (Time now = start; now - start < sleep_after;) {
-    const Backoff::Stage stage = lane.pacing.stage(now - start, now);
+    const Backoff::Stage stage = slot.backoff.stage(now - start, now);
     if (stage == Backoff::Stage::spin && may_spin) {
-      if (spin_for_reply(lane)) return;
+      if (spin_for_reply(slot)) return;
       now = Clock::now();
       continue;
     }
-    if (!lane.pacing.may_yield(now)) break;
-    std::this_thread::yield();
-    const Time before = std::exchange(now, Clock::now());
-    lane.pacing.note_yield(before, now);
-    if (lane.has_reply()) return;
+    if (!slot.backoff.may_yield(now)) break;
+    slot.backoff.yield(now);
+    if (slot.has_reply()) return;
   }
-  while (!lane.has_reply()) {
-    const std::uint32_t ticket = lane.finished.arm();
-    if (!lane.has_reply()) lane.finished.sleep(ticket, 1h);
+  while (!slot.has_reply()) {
+    const std::uint32_t ticket = slot.finished.arm();
+    if (!slot.has_reply()) slot.finished.sleep(ticket, 1h);
   }
 }
 
@@ -51,8 +49,8 @@ PinnedExecutor::PinnedExecutor(Runtime& runtime, const std::vector<int>& cores,
     : lease_(cores, runtime.host_place().index, runtime.host_place().count),
       doorbell_(runtime.doorbell()),
       while_waiting_(std::move(while_waiting)),
-      lanes_(std::make_unique<CommandSlots>()),
-      loop_(std::make_unique<PinnedLoop>(runtime, *lanes_)) {
+      slots_(std::make_unique<CommandSlots>()),
+      loop_(std::make_unique<PinnedLoop>(runtime, *slots_)) {
   thread_ = base::start_thread(
       [loop = loop_.get()] {
         ask_for_short_slices();
@@ -61,9 +59,7 @@ PinnedExecutor::PinnedExecutor(Runtime& runtime, const std::vector<int>& cores,
       "oriel-engine");
   if (!pin(thread_.native_handle(), lease_.core())) {
     stop();
-    throw Error(
-        Errc::bad_option,
-        fmt::format("core {} is no longer available; list another in the progress", lease_.core()));
+    throw bad_option("core {} is no longer available; list another in the progress", lease_.core());
   }
 }
 
@@ -79,23 +75,23 @@ bool PinnedExecutor::poll() {
 }
 
 Errc PinnedExecutor::submit(const Command& command, InlineStorage* result, bool is_wait) {
-  CommandSlot& lane = lanes_->take();
-  if (lanes_->push(lane, command)) doorbell_.ring_surely();
-  while (is_wait && while_waiting_ && !spin_for_reply(lane)) {
+  CommandSlot& slot = slots_->take();
+  if (slots_->push(slot, command)) doorbell_.ring_surely();
+  while (is_wait && while_waiting_ && !spin_for_reply(slot)) {
     while_waiting_();
     std::this_thread::yield();
   }
-  await_reply(lane, ::sched_getcpu() != lease_.core());
+  await_reply(slot, ::sched_getcpu() != lease_.core());
 
-  Reply& reply = lane.reply;
+  Reply& reply = slot.reply;
   if (reply.failure) [[unlikely]] {
     const std::exception_ptr failure = std::exchange(reply.failure, nullptr);
-    CommandSlots::give_back(lane);
+    CommandSlots::release(slot);
     std::rethrow_exception(failure);
   }
   const Errc outcome = reply.outcome;
   if (result != nullptr) *result = reply.result;
-  CommandSlots::give_back(lane);
+  CommandSlots::release(slot);
   return outcome;
 }
 

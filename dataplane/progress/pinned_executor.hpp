@@ -1,5 +1,4 @@
-// The `pinned` executor: a thread on a core of its own has the engine, and runs the program's
-// commands.
+// The `pinned` progress mode: a thread on its own core owns the engine, and runs the commands.
 #pragma once
 
 #include <functional>
@@ -17,8 +16,8 @@ namespace oriel::dataplane {
 class CommandSlots;
 class PinnedLoop;
 
-/// The calls are `Executor`'s. Closures and results that fit a `InlineStorage` travel by value.
-/// Others stay on the caller's stack, which costs more trips between the cores' caches.
+/// See `Executor` for the calls. Closures and results that fit `InlineStorage` travel by value.
+/// Others stay on the caller's stack, which costs more cache misses between the cores.
 class PinnedExecutor {
  public:
   /// Takes one of `cores`. Throws `bad_option` if the thread cannot be pinned to it.
@@ -100,7 +99,7 @@ class PinnedExecutor {
   CoreLease lease_;
   base::Doorbell& doorbell_;
   std::function<void()> while_waiting_;
-  std::unique_ptr<CommandSlots> lanes_;
+  std::unique_ptr<CommandSlots> slots_;
   std::unique_ptr<PinnedLoop> loop_;
   std::thread thread_;
 };

@@ -18,8 +18,8 @@ void PinnedLoop::run() {
   });
   while (!stopping_.load(std::memory_order_relaxed)) {
     busy_ = false;
-    for (unsigned left = pacing_.is_crowded() ? 1 : most_polls; left > 0 && !busy_; --left) {
-      if (step_each(Commands::fresh)) follow_stream();
+    for (unsigned left = backoff_.is_crowded() ? 1 : most_polls; left > 0 && !busy_; --left) {
+      if (step_each(Commands::fresh)) step_burst();
       poll();
     }
     if (parked_ != 0) step_each(Commands::parked);
@@ -28,7 +28,7 @@ void PinnedLoop::run() {
       last_busy_ = now_;
       ticket_.reset();
     } else {
-      rest();
+      back_off();
     }
   }
 }
@@ -43,18 +43,18 @@ bool PinnedLoop::poll_for_caller() {
   return std::exchange(moved_, false);
 }
 
-// Returns whether there was any. However many and slow they are, a poll is at most one step late.
+// Returns whether it stepped any. However many and slow they are, a poll is at most one step late.
 bool PinnedLoop::step_each(Commands which) {
   if (now_ >= sweep_due_) [[unlikely]] {
     sweep_due_ = now_ + 1ms;
-    lanes_.forget_unused();
+    slots_.forget_unused();
   }
   bool stepped = false;
-  for (CommandSlot* lane : lanes_.watched()) {
-    if (which == Commands::parked ? !lane->is_parked : lane->is_parked || !lane->has_command()) {
+  for (CommandSlot* slot : slots_.watched()) {
+    if (which == Commands::parked ? !slot->is_parked : slot->is_parked || !slot->has_command()) {
       continue;
     }
-    step(*lane);
+    step(*slot);
     stepped = true;
     now_ = Clock::now();
     if (now_ >= poll_due_) poll();
@@ -62,38 +62,38 @@ bool PinnedLoop::step_each(Commands which) {
   return stepped;
 }
 
-void PinnedLoop::step(CommandSlot& lane) {
-  Command& command = lane.queue.front();
-  const bool was_parked = lane.is_parked;
+void PinnedLoop::step(CommandSlot& slot) {
+  Command& command = slot.queue.front();
+  const bool was_parked = slot.is_parked;
   Errc outcome = success;
   try {
     outcome =
-        command.step(command.closure, lane.reply.result, was_parked && now_ >= command.deadline);
+        command.step(command.closure, slot.reply.result, was_parked && now_ >= command.deadline);
   } catch (...) {
-    lane.reply.failure = std::current_exception();
+    slot.reply.failure = std::current_exception();
   }
-  lane.is_parked = outcome == Errc::would_block;
-  if (lane.is_parked) {
+  slot.is_parked = outcome == Errc::would_block;
+  if (slot.is_parked) {
     engine_.transmit();
     if (was_parked) return;
     ++parked_;
   } else {
-    if (lane.reply.outcome != outcome) lane.reply.outcome = outcome;  // else the line stays put
-    lane.queue.pop();
-    lane.finished.ring_surely();
+    if (slot.reply.outcome != outcome) slot.reply.outcome = outcome;  // spares a cache miss
+    slot.queue.pop();
+    slot.finished.ring_surely();
     if (was_parked) --parked_;
   }
-  lane.was_used = busy_ = true;
+  slot.was_used = busy_ = true;
 }
 
 // A poll sends whatever has been written. While commands follow each other closely and none waits
 // for an answer, polls are therefore kept to those that are due, and small operations coalesce.
-void PinnedLoop::follow_stream() {
-  constexpr std::size_t most_looks = 128;
-  if (pacing_.is_crowded()) return;
-  for (std::size_t looks = 0; looks < most_looks && parked_ == 0;) {
-    looks =
-        step_each(Commands::fresh) ? 0 : looks + std::max<std::size_t>(lanes_.watched().size(), 1);
+void PinnedLoop::step_burst() {
+  constexpr std::size_t most_checks = 128;
+  if (backoff_.is_crowded()) return;
+  for (std::size_t checks = 0; checks < most_checks && parked_ == 0;) {
+    checks =
+        step_each(Commands::fresh) ? 0 : checks + std::max<std::size_t>(slots_.watched().size(), 1);
   }
 }
 
@@ -102,26 +102,26 @@ void PinnedLoop::poll() {
   if (engine_.poll(now_)) busy_ = moved_ = true;
 }
 
-// Between the arming and the sleep comes a whole round, which is the last look for news. A caller
-// rings only for a lane that is not watched, so the lanes are forgotten once its ring would be
-// heard.
-void PinnedLoop::rest() {
-  const Duration silence = now_ - last_busy_;
-  if (!pacing_.idle(silence, now_)) return;
+// The first call only arms the doorbell, so that a whole round runs before the sleep. A caller
+// rings only for a slot that is not watched, so the empty slots are unwatched once the doorbell is
+// armed.
+void PinnedLoop::back_off() {
+  const Duration idle_time = now_ - last_busy_;
+  if (!backoff_.idle(idle_time, now_)) return;
   if (!ticket_) {
     ticket_ = doorbell_.arm();
-    lanes_.forget_empty();
+    slots_.forget_empty();
     return;
   }
-  const Time until = std::clamp(first_deadline(), now_, now_ + nap(silence));
+  const Time until = std::clamp(first_deadline(), now_, now_ + sleep_time(idle_time));
   if (doorbell_.sleep(*ticket_, until - now_)) ticket_.reset();
   now_ = Clock::now();
 }
 
 Time PinnedLoop::first_deadline() {
   Time first = Time::max();
-  for (CommandSlot* lane : lanes_.watched()) {
-    if (lane->is_parked) first = std::min(first, lane->queue.front().deadline);
+  for (CommandSlot* slot : slots_.watched()) {
+    if (slot->is_parked) first = std::min(first, slot->queue.front().deadline);
   }
   return first;
 }

@@ -1,4 +1,4 @@
-// What a pinned engine's thread does: it steps commands, polls, and rests when nothing happens.
+// The loop of a pinned engine's thread: it steps commands, polls, and backs off when idle.
 #pragma once
 
 #include <atomic>
@@ -12,8 +12,8 @@ namespace oriel::dataplane {
 
 class alignas(cache_line) PinnedLoop {
  public:
-  PinnedLoop(Runtime& runtime, CommandSlots& lanes) noexcept
-      : engine_(runtime.engine()), doorbell_(runtime.doorbell()), lanes_(lanes) {}
+  PinnedLoop(Runtime& runtime, CommandSlots& slots) noexcept
+      : engine_(runtime.engine()), doorbell_(runtime.doorbell()), slots_(slots) {}
 
   /// Returns after `stop`.
   void run();
@@ -27,15 +27,15 @@ class alignas(cache_line) PinnedLoop {
   enum class Commands { fresh, parked };
 
   bool step_each(Commands which);
-  void step(CommandSlot& lane);
-  void follow_stream();
+  void step(CommandSlot& slot);
+  void step_burst();
   void poll();
-  void rest();
+  void back_off();
   [[nodiscard]] Time first_deadline();
 
   Engine& engine_;
   base::Doorbell& doorbell_;
-  CommandSlots& lanes_;
+  CommandSlots& slots_;
   std::atomic<bool> stopping_ = false;
 
   Time now_ = Clock::now();
@@ -45,7 +45,7 @@ class alignas(cache_line) PinnedLoop {
   std::size_t parked_ = 0;
   bool busy_ = false;   // in this round, a command started or finished or a frame moved
   bool moved_ = false;  // since `poll_for_caller`
-  Backoff pacing_;
+  Backoff backoff_;
   std::optional<std::uint32_t> ticket_;
 };
 

@@ -24,7 +24,7 @@
 namespace oriel::cli::testing {
 namespace {
 
-constexpr std::chrono::milliseconds patience = std::chrono::seconds(20);
+constexpr std::chrono::milliseconds wait_limit = std::chrono::seconds(20);
 
 void open_pipe(Descriptor& reader, Descriptor& writer) {
   std::array<int, 2> ends{};
@@ -44,7 +44,7 @@ void open_terminal(Descriptor& reader, Descriptor& keyboard) {
 /// Returns false at the end of the stream.
 bool read_more(const Descriptor& source, std::string& text) {
   pollfd wanted{.fd = source.get(), .events = POLLIN, .revents = 0};
-  if (checked(poll(&wanted, 1, patience.count()), "poll") == 0) {
+  if (checked(poll(&wanted, 1, wait_limit.count()), "poll") == 0) {
     throw std::runtime_error("the command is silent and has not ended; so far: " + text);
   }
   std::array<char, 4096> chunk{};
@@ -139,7 +139,7 @@ Outcome Command::finish() {
 
 void await_state(pid_t process, std::string_view states) {
   // Only a parent is told of these changes; anyone else has to keep looking.
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+  const auto deadline = std::chrono::steady_clock::now() + wait_limit;
   while (std::chrono::steady_clock::now() < deadline) {
     std::string line;
     std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), line);

@@ -1,5 +1,5 @@
 // How a job ends, and what is said about it. `Command::finish` checks each time that no process and
-// no directory is left; a rank's `sleep 100` stands for work that outlasts the test's patience.
+// no directory is left; a rank's `sleep 100` stands for work that outlasts the test's time limit.
 #include <gmock/gmock.h>
 
 #include <csignal>
@@ -79,18 +79,18 @@ TEST(Failure, EarlySuccessDoesNotEndTheJob) {
   EXPECT_EQ(job.finish().errors, "oriel: rank 0 exited with status 5\n");
 }
 
-TEST(Failure, KilledRankIsBlamedBeforePeersThatExitedOrAborted) {
+TEST(Failure, KilledRankIsTheRootCauseBeforePeersThatExitedOrAborted) {
   const Outcome outcome = end_together(SIGUSR1, SIGABRT, SIGKILL);
   EXPECT_EQ(outcome.status, 128 + SIGKILL);
   EXPECT_THAT(outcome.errors, HasSubstr("rank 1 was killed by SIGKILL"));
 }
 
-TEST(Failure, KillThatAWrapperReportsIsBlamedToo) {
+TEST(Failure, KillThatAWrapperReportsIsTheRootCauseToo) {
   EXPECT_EQ(end_together(SIGUSR1, SIGABRT, SIGUSR2).errors,
             "oriel: rank 1 exited with status 137\n");
 }
 
-TEST(Failure, OtherwiseTheEarliestIsBlamed) {
+TEST(Failure, OtherwiseTheEarliestIsTheRootCause) {
   EXPECT_EQ(end_together(SIGUSR1, SIGABRT, SIGUSR1).errors, "oriel: rank 2 exited with status 1\n");
 }
 
@@ -110,7 +110,7 @@ TEST(Failure, StatusSurvivesAnIgnoredSigchld) {
       1);
 }
 
-TEST(Signals, EachRankHearsOnceHoweverOftenTheLauncherDoes) {
+TEST(Signals, EachRankGetsOneHoweverManyTheLauncherGets) {
   for (const auto& [signal, name] :
        {std::pair{SIGINT, "INT"}, {SIGTERM, "TERM"}, {SIGHUP, "HUP"}}) {
     Command job(shell_job(2, stubborn_rank));
@@ -168,21 +168,21 @@ TEST(Signals, ControlZSuspendsTheRanksUntilTheShellResumesThem) {
   EXPECT_THAT(outcome.lines, ElementsAre("for the rank"));
 }
 
-TEST(Leftovers, NoneAfterSuccess) {
+TEST(Descendants, NoneAfterSuccess) {
   Command job(shell_job(1, untidy_rank));
   EXPECT_EQ(job.read_line(), "ready");
   job.type("done\n");
   EXPECT_EQ(job.finish().status, 0);
 }
 
-TEST(Leftovers, NoneAfterTheLaunchersWholeGroupIsKilled) {
+TEST(Descendants, NoneAfterTheLaunchersWholeGroupIsKilled) {
   Command job(shell_job(2, std::string(untidy_rank) + "; wait"));
   EXPECT_THAT(job.read_lines(2), ElementsAre("ready", "ready"));
   killpg(job.id(), SIGKILL);
   EXPECT_EQ(job.finish().status, -SIGKILL);
 }
 
-TEST(Leftovers, NoneAfterTheSupervisorIsKilled) {
+TEST(Descendants, NoneAfterTheSupervisorIsKilled) {
   Command job(shell_job(2, "sleep 100 & echo $PPID; wait"));
   kill(std::stoi(job.read_lines(2).front()), SIGKILL);
   const Outcome outcome = job.finish();
@@ -190,7 +190,7 @@ TEST(Leftovers, NoneAfterTheSupervisorIsKilled) {
   EXPECT_THAT(outcome.errors, HasSubstr("supervisor was killed by SIGKILL"));
 }
 
-TEST(Leftovers, ChildThatTheLauncherInheritedIsSpared) {
+TEST(Descendants, ChildThatTheLauncherInheritedIsSpared) {
   Words words = shell_job(1, "echo hello");
   words.insert(words.begin(), {"bash", "-c", R"(exec "$@" > >(tac))", "bash"});
   EXPECT_THAT(run(words).lines, ElementsAre("hello"));

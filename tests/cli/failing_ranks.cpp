@@ -15,7 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr oriel::Rank culprit = 1;
+constexpr oriel::Rank failing_rank = 1;
 
 struct GivingUp {};
 
@@ -25,10 +25,10 @@ void clean_up_slowly(const std::vector<pid_t>& processes) {
   std::this_thread::sleep_for(300ms);
 }
 
-void need_culprit(oriel::Group& world, std::string_view noticing) {
+void receive_from_failing_rank(oriel::Group& world, std::string_view noticing) {
   int word = 0;
-  if (noticing != "code") return void(world.receive(culprit, 0, std::span(&word, 1)));
-  oriel::Request request = world.receive_async(culprit, 0, std::span(&word, 1));
+  if (noticing != "code") return void(world.receive(failing_rank, 0, std::span(&word, 1)));
+  oriel::Request request = world.receive_async(failing_rank, 0, std::span(&word, 1));
   oriel::Status status;
   while (request.try_wait(status) == oriel::Errc::would_block) std::this_thread::yield();
   std::_Exit(EXIT_FAILURE);
@@ -65,9 +65,10 @@ int main(int count, char** words) {
     world.allgather(std::span(&own, 1), processes);
     world.barrier();
     if (count > 3) lose_a_server(world);
-    if (world.rank() != culprit && failing != "after_the_job") need_culprit(world, noticing);
-    if (world.rank() == culprit && failing == "exit") std::_Exit(7);
-    if (world.rank() == culprit && failing == "throw") throw GivingUp();
+    if (world.rank() != failing_rank && failing != "after_the_job")
+      receive_from_failing_rank(world, noticing);
+    if (world.rank() == failing_rank && failing == "exit") std::_Exit(7);
+    if (world.rank() == failing_rank && failing == "throw") throw GivingUp();
   } catch (const GivingUp&) {
     clean_up_slowly(processes);
     return 7;

@@ -18,21 +18,21 @@ void expect_rank_1(const Outcome& outcome) {
   EXPECT_THAT(outcome.errors, EndsWith("oriel: rank 1 exited with status 7\n"));
 }
 
-TEST(RootCause, FallsOnARankThatGaveUpAndIsSlowToExit) {
+TEST(RootCause, IsARankThatGaveUpAndIsSlowToExit) {
   for (const char* wire : {"shm", "memif"}) {
     expect_rank_1(fail(R"(exec "$ranks" throw exception)", {"--wire", wire}));
   }
 }
 
-TEST(RootCause, FallsOnARankThatLeftWhileTheOthersNeededIt) {
+TEST(RootCause, IsARankThatLeftWhileTheOthersNeededIt) {
   expect_rank_1(fail(R"(exec "$ranks" return exception)"));
 }
 
-TEST(RootCause, SparesRanksThatLearntOfItByAnErrorCode) {
+TEST(RootCause, ExcludesRanksThatLearntOfItByAnErrorCode) {
   expect_rank_1(fail(R"(exec "$ranks" throw code)"));
 }
 
-TEST(RootCause, SparesRanksThatCrashedInHandlingIt) {
+TEST(RootCause, ExcludesRanksThatCrashedInHandlingIt) {
   expect_rank_1(fail(R"(exec "$ranks" throw crash)"));
 }
 
@@ -42,12 +42,12 @@ TEST(RootCause, IgnoresALossThatTheRanksGotOver) {
   }
 }
 
-TEST(RootCause, FallsOnARankWhoseWrapperIsSlowToExit) {
+TEST(RootCause, IsARankWhoseWrapperIsSlowToExit) {
   expect_rank_1(fail(R"("$ranks" exit exception; status=$?
                         [ $ORIEL_RANK != 1 ] || sleep 0.3; exit $status)"));
 }
 
-TEST(RootCause, FallsOnARankThatCouldNotJoin) {
+TEST(RootCause, IsARankThatCouldNotJoin) {
   expect_rank_1(fail(R"([ $ORIEL_RANK = 1 ] || exec "$ranks" exit exception
                         ORIEL_PROGRESS=dataplane:/no/such/socket "$ranks" exit exception
                         sleep 0.3; exit 7)"));
@@ -57,13 +57,13 @@ TEST(RootCause, IsTheSameWhenTheOthersGoOn) {
   expect_rank_1(fail(R"(exec "$ranks" throw exception)", {"--on-failure", "continue"}));
 }
 
-TEST(RootCause, FallsOnTheFirstToExitOfRanksThatFailApart) {
+TEST(RootCause, IsTheFirstToExitOfRanksThatFailApart) {
   const Outcome outcome = fail(R"(exec "$ranks" after_the_job exception)");
   EXPECT_EQ(outcome.status, 5);
   EXPECT_EQ(outcome.errors, "oriel: rank 0 exited with status 5\n");
 }
 
-TEST(RootCause, FallsOnTheRankThatLostAPeerIfThatOneSucceeds) {
+TEST(RootCause, IsTheRankThatLostAPeerIfThatOneSucceeds) {
   const Outcome outcome = fail(R"("$ranks" exit exception || [ $ORIEL_RANK = 1 ])", {}, 2);
   EXPECT_EQ(outcome.errors, "oriel: rank 0 exited with status 1\n");
 }

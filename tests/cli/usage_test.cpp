@@ -11,11 +11,11 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-void expect_refusal(Words arguments, const std::string& complaint, int status = 2) {
+void expect_refusal(Words arguments, const std::string& message, int status = 2) {
   arguments.insert(arguments.begin(), oriel_path());
   const Outcome outcome = run(arguments);
-  EXPECT_EQ(outcome.status, status) << complaint;
-  EXPECT_THAT(outcome.errors, HasSubstr(complaint));
+  EXPECT_EQ(outcome.status, status) << message;
+  EXPECT_THAT(outcome.errors, HasSubstr(message));
   EXPECT_THAT(outcome.lines, IsEmpty());
 }
 

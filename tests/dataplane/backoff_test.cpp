@@ -12,17 +12,18 @@ class SharedCore : public ::testing::Test {
  protected:
   SharedCore() { lose_a_slice(); }
 
-  void lose_a_slice() { pacing.note_yield(now - 4ms, now); }
+  void lose_a_slice() { backoff.note_yield(now - 4ms, now); }
 
-  /// Waits for news that comes after `delay`. Returns how long it spun.
+  /// Waits for an event that comes after `delay`. Returns how long it spun.
   Duration wait_for(Duration delay) {
-    Duration silence{};
-    while (silence < delay && pacing.stage(silence, now) == Backoff::Stage::spin) silence += 1us;
-    return silence;
+    Duration idle_time{};
+    while (idle_time < delay && backoff.stage(idle_time, now) == Backoff::Stage::spin)
+      idle_time += 1us;
+    return idle_time;
   }
 
   const Time now = Time() + 1s;
-  Backoff pacing;
+  Backoff backoff;
 };
 
 TEST_F(SharedCore, APeerThatRunsElsewhereIsAwaitedWithoutSleep) {

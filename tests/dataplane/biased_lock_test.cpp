@@ -1,4 +1,4 @@
-// The biased lock: who is favoured, and that it excludes while the favour changes hands.
+// The biased lock: who gets the bias, and that it excludes while the bias moves.
 #include "dataplane/progress/biased_lock.hpp"
 
 #include <gtest/gtest.h>
@@ -22,41 +22,41 @@ constexpr int ample_streak = 1000;
 
 class Biased : public testing::Test {
  public:
-  /// Takes and drops the lock, and returns whether that was as the favourite.
-  bool take_turn() {
+  /// Locks and unlocks, and returns whether it did so as the bias owner.
+  bool lock_once() {
     BiasedLock::Flag* flag = lock.lock();
     lock.unlock(flag);
     return flag != nullptr;
   }
-  bool win_favour() {
-    for (int turn = 0; turn < ample_streak; ++turn) {
-      if (take_turn()) return true;
+  bool win_bias() {
+    for (int count = 0; count < ample_streak; ++count) {
+      if (lock_once()) return true;
     }
     return false;
   }
 
   BiasedLock lock;
-  const bool can_favour =
+  const bool can_bias =
       ::syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
 };
 
-TEST_F(Biased, FavoursAStreakUntilAnotherThreadTakesTheLock) {
+TEST_F(Biased, GivesAStreakTheBiasUntilAnotherThreadLocks) {
   for (int round = 0; round < 3; ++round) {
-    EXPECT_FALSE(take_turn());
-    EXPECT_EQ(win_favour(), can_favour);
-    std::thread([&] { EXPECT_FALSE(take_turn()); }).join();
+    EXPECT_FALSE(lock_once());
+    EXPECT_EQ(win_bias(), can_bias);
+    std::thread([&] { EXPECT_FALSE(lock_once()); }).join();
   }
 }
 
 // Each has a stack of its own, since one that reused a stack would have the same thread pointer.
-TEST_F(Biased, FavoursANewThreadHoweverManyHaveFinished) {
+TEST_F(Biased, GivesANewThreadTheBiasHoweverManyHaveExited) {
   constexpr std::size_t thread_count = 100;
   constexpr std::size_t stack_size = std::size_t{2} << 20;
   void* stacks = ::mmap(nullptr, thread_count * stack_size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   ASSERT_NE(stacks, MAP_FAILED);
   const auto work = [](void* test) {
-    return static_cast<Biased*>(test)->win_favour() ? test : nullptr;
+    return static_cast<Biased*>(test)->win_bias() ? test : nullptr;
   };
   for (std::size_t index = 0; index < thread_count; ++index) {
     pthread_attr_t attributes;
@@ -68,7 +68,7 @@ TEST_F(Biased, FavoursANewThreadHoweverManyHaveFinished) {
     ::pthread_attr_destroy(&attributes);
     void* won = nullptr;
     ::pthread_join(thread, &won);
-    ASSERT_EQ(won != nullptr, can_favour) << "thread " << index;
+    ASSERT_EQ(won != nullptr, can_bias) << "thread " << index;
   }
   ::munmap(stacks, thread_count * stack_size);
 }
@@ -82,7 +82,7 @@ TEST_F(Biased, NeverGivesAwayTheFlagOfALiveThread) {
     std::promise<void> tried;
     const std::future<void> outcome = tried.get_future();
     threads.emplace_back([&, tried = std::move(tried)]() mutable {
-      win_favour();
+      win_bias();
       BiasedLock::Flag* flag = lock.lock();
       if (flag != nullptr) flags.insert(flag);
       lock.unlock(flag);
@@ -92,18 +92,18 @@ TEST_F(Biased, NeverGivesAwayTheFlagOfALiveThread) {
     outcome.wait();
   }
   may_end.count_down();
-  EXPECT_EQ(flags.empty(), !can_favour);
+  EXPECT_EQ(flags.empty(), !can_bias);
   for (const BiasedLock::Flag* flag : flags) EXPECT_EQ(flags.count(flag), 1U);
 }
 
-TEST_F(Biased, MayBeDestroyedBeforeItsFavouriteEnds) {
+TEST_F(Biased, MayBeDestroyedBeforeItsBiasOwnerExits) {
   std::thread([&] {
     auto own = std::make_unique<BiasedLock>();
-    for (int turn = 0; turn < ample_streak; ++turn) own->unlock(own->lock());
+    for (int count = 0; count < ample_streak; ++count) own->unlock(own->lock());
     own.reset();
-    EXPECT_EQ(win_favour(), can_favour);
+    EXPECT_EQ(win_bias(), can_bias);
   }).join();
-  EXPECT_EQ(win_favour(), can_favour);
+  EXPECT_EQ(win_bias(), can_bias);
 }
 
 TEST_F(Biased, TellsItsHolderAloneThatItHoldsIt) {
@@ -113,65 +113,65 @@ TEST_F(Biased, TellsItsHolderAloneThatItHoldsIt) {
     std::thread([&] { EXPECT_FALSE(lock.is_held_by_this_thread()); }).join();
     lock.unlock(flag);
     EXPECT_FALSE(lock.is_held_by_this_thread());
-    EXPECT_EQ(win_favour(), can_favour);
+    EXPECT_EQ(win_bias(), can_bias);
   }
 }
 
-TEST_F(Biased, NeverFavoursAStranger) {
-  for (int turn = 0; turn < ample_streak; ++turn) {
+TEST_F(Biased, NeverGivesTheBiasToAnUnbiasedLocker) {
+  for (int count = 0; count < ample_streak; ++count) {
     lock.lock_unbiased();
     lock.unlock(nullptr);
     ASSERT_EQ(lock.try_lock_biased(), nullptr);
   }
 }
 
-TEST_F(Biased, MakesAStrangerWaitForTheFavouriteAndSaysSo) {
-  ASSERT_EQ(win_favour(), can_favour);
+TEST_F(Biased, MakesAnotherThreadWaitForTheBiasOwnerAndSaysSo) {
+  ASSERT_EQ(win_bias(), can_bias);
   BiasedLock::Flag* flag = lock.lock();
   EXPECT_FALSE(lock.is_wanted());
   std::atomic<bool> entered = false;
-  std::thread stranger([&] {
+  std::thread other([&] {
     lock.lock_unbiased();
     entered = true;
     lock.unlock(nullptr);
   });
-  const auto nap = [] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); };
-  for (int naps = 0; naps < 30'000 && !lock.is_wanted() && !entered; ++naps) nap();
-  nap();  // the stranger's chance to get in wrongly
+  const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); };
+  for (int pauses = 0; pauses < 30'000 && !lock.is_wanted() && !entered; ++pauses) pause();
+  pause();  // time for the other thread to get in wrongly
   EXPECT_TRUE(lock.is_wanted());
   EXPECT_FALSE(entered);
   lock.unlock(flag);
-  stranger.join();
+  other.join();
   EXPECT_TRUE(entered);
   EXPECT_FALSE(lock.is_wanted());
 }
 
-TEST_F(Biased, ExcludesWhileTheFavourIsWonAndWithdrawn) {
+TEST_F(Biased, ExcludesWhileTheBiasIsGrantedAndRevoked) {
   constexpr int thread_count = 4;
   constexpr int streaks = 100;
-  int turns = 0;
-  int favours = 0;
+  int acquisitions = 0;
+  int biases = 0;
   std::atomic<int> inside = 0;
   std::atomic<int> overlaps = 0;
 
   const auto work = [&] {
-    bool was_favoured = false;
-    for (int turn = 1; turn <= streaks * ample_streak; ++turn) {
+    bool was_biased = false;
+    for (int count = 1; count <= streaks * ample_streak; ++count) {
       BiasedLock::Flag* flag = lock.lock();
       // Relaxed, so that the check lends the lock no ordering of its own.
       if (inside.fetch_add(1, std::memory_order_relaxed) != 0) ++overlaps;
-      const int before = turns;
+      const int before = acquisitions;
       // Invites the others in while the lock is held, even on one core.
-      if (turn % ample_streak == ample_streak / 2) {
+      if (count % ample_streak == ample_streak / 2) {
         std::this_thread::sleep_for(std::chrono::microseconds(20));
       }
-      turns = before + 1;
-      favours += flag != nullptr && !was_favoured;
-      was_favoured = flag != nullptr;
+      acquisitions = before + 1;
+      biases += flag != nullptr && !was_biased;
+      was_biased = flag != nullptr;
       inside.fetch_sub(1, std::memory_order_relaxed);
       lock.unlock(flag);
-      // Stands back, so that another thread can have a streak.
-      if (turn % ample_streak == 0) std::this_thread::sleep_for(std::chrono::microseconds(200));
+      // Pauses, so that another thread can have a streak.
+      if (count % ample_streak == 0) std::this_thread::sleep_for(std::chrono::microseconds(200));
     }
   };
   std::vector<std::thread> threads(thread_count);
@@ -179,8 +179,8 @@ TEST_F(Biased, ExcludesWhileTheFavourIsWonAndWithdrawn) {
   for (std::thread& thread : threads) thread.join();
 
   EXPECT_EQ(overlaps, 0);
-  EXPECT_EQ(turns, thread_count * streaks * ample_streak);
-  EXPECT_EQ(favours > 1, can_favour) << favours << " favours were won";
+  EXPECT_EQ(acquisitions, thread_count * streaks * ample_streak);
+  EXPECT_EQ(biases > 1, can_bias) << biases << " biases were won";
 }
 
 }  // namespace

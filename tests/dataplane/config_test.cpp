@@ -1,4 +1,4 @@
-// The options that choose a seat and give windows their defaults.
+// The options that choose a progress mode and give windows their defaults.
 #include "dataplane/bootstrap/config.hpp"
 
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-// What `Executor` promises, in every executor.
+// What `Executor` promises, in every progress mode.
 #include "dataplane/progress/executor.hpp"
 
 #include <gtest/gtest.h>
@@ -129,7 +129,7 @@ TEST_P(Executors, TransmitAndPollBetweenSteps) {
   engine.release(receive);
 }
 
-TEST_P(Executors, PollUnaskedOnlyIfTheySaySo) {
+TEST_P(Executors, PollInTheBackgroundOnlyWithAsyncProgress) {
   EXPECT_EQ(executor.has_async_progress(), GetParam() != "alone");
   const std::uint64_t word = 42;
   std::uint64_t inbox = 0;

@@ -51,7 +51,7 @@ TEST(Pinned, TheThreadIsNamedAndTakesNoSignals) {
   });
 }
 
-TEST(Pinned, NobodyIsTheFavourite) {
+TEST(Pinned, TheLockIsNeverBiased) {
   LoopbackEngine engine(pinned_to(allowed_cores()));
   for (int call = 0; call < 1000; ++call) engine.executor.call([] {});
   EXPECT_FALSE(engine.executor.call_if_cheap([] { return true; }));
@@ -120,14 +120,14 @@ TEST(Pinned, SlowParkedCommandsDoNotStarveThePoll) {
 }
 
 TEST(CommandSlots, AreNoMoreThanTheCommandsAtOneTime) {
-  CommandSlots lanes;
-  CommandSlot& held = lanes.take();
+  CommandSlots slots;
+  CommandSlot& held = slots.take();
   std::set<CommandSlot*> seen;
   for (int thread = 0; thread < 100; ++thread) {
     std::jthread([&] {
-      CommandSlot& lane = lanes.take();
-      seen.insert(&lane);
-      CommandSlots::give_back(lane);
+      CommandSlot& slot = slots.take();
+      seen.insert(&slot);
+      CommandSlots::release(slot);
     }).join();
   }
   EXPECT_EQ(seen.size(), 1);
@@ -135,19 +135,19 @@ TEST(CommandSlots, AreNoMoreThanTheCommandsAtOneTime) {
 }
 
 TEST(CommandSlots, AreWatchedFromAPushUntilTheyAreEmptyAndForgotten) {
-  CommandSlots lanes;
-  CommandSlot& lane = lanes.take();
-  EXPECT_TRUE(lanes.watched().empty());
-  EXPECT_TRUE(lanes.push(lane, {}));
-  EXPECT_EQ(lanes.watched(), std::vector{&lane});
-  lanes.forget_empty();
-  EXPECT_EQ(lanes.watched(), std::vector{&lane});
-  lane.queue.pop();
-  EXPECT_FALSE(lanes.push(lane, {}));
-  lane.queue.pop();
-  lanes.forget_empty();
-  EXPECT_TRUE(lanes.watched().empty());
-  EXPECT_TRUE(lanes.push(lane, {}));
+  CommandSlots slots;
+  CommandSlot& slot = slots.take();
+  EXPECT_TRUE(slots.watched().empty());
+  EXPECT_TRUE(slots.push(slot, {}));
+  EXPECT_EQ(slots.watched(), std::vector{&slot});
+  slots.forget_empty();
+  EXPECT_EQ(slots.watched(), std::vector{&slot});
+  slot.queue.pop();
+  EXPECT_FALSE(slots.push(slot, {}));
+  slot.queue.pop();
+  slots.forget_empty();
+  EXPECT_TRUE(slots.watched().empty());
+  EXPECT_TRUE(slots.push(slot, {}));
 }
 
 }  // namespace

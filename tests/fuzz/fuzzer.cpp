@@ -1,4 +1,4 @@
-// libFuzzer's way in, for scripts/fuzz.
+// libFuzzer's entry point, for scripts/fuzz.
 #include <cstdlib>
 
 #include "tests/fuzz/targets.hpp"

@@ -1,4 +1,4 @@
-// A job of one, so that the frames in its commands come back to its own desk.
+// The client is a job of one, so the frames in its commands come back to its own session.
 #include "dataplane/daemon/client_session.hpp"
 #include "pools/mapping.hpp"
 #include "tests/fuzz/targets.hpp"
@@ -6,23 +6,23 @@
 namespace oriel::fuzz {
 namespace {
 
-// A mode says whether the command comes with a loan or spoils its label, and whether a poll
-// follows.
-void feed_commands(Bytes input, dataplane::Network& network, drivers::dpdk::Switch& lines) {
+// A piece's mode says whether the command is zero-copy or has a corrupt ring label, and whether a
+// poll follows.
+void feed_commands(Bytes input, dataplane::Network& network, drivers::dpdk::Switch& core_switch) {
   constexpr std::size_t arena_size = 8192;
-  dataplane::AttachRequest application;
-  application.config.join_timeout = std::chrono::seconds(1);
-  dataplane::ClientPort outlet(network, 0, application, false);
+  dataplane::AttachRequest request;
+  request.config.join_timeout = std::chrono::seconds(1);
+  dataplane::ClientPort port(network, 0, request, false);
   const pools::Mapping pages = pools::Mapping::anonymous(sizeof(transport::RelaySegment));
-  auto& line = *reinterpret_cast<transport::RelaySegment*>(pages.bytes().data());
+  auto& segment = *reinterpret_cast<transport::RelaySegment*>(pages.bytes().data());
   std::vector<std::byte> arena(arena_size);
   const base::Descriptor no_socket;
-  dataplane::ClientSession desk({application, outlet, no_socket, line, arena, {}}, lines);
+  dataplane::ClientSession session({request, port, no_socket, segment, arena, {}}, core_switch);
 
-  drivers::shm::RingWriter out(line.commands);
+  drivers::shm::RingWriter out(segment.commands);
   Time now(std::chrono::seconds(1));
   const auto poll = [&](int times) {
-    for (; times > 0; --times) desk.poll(now += std::chrono::microseconds(60));
+    for (; times > 0; --times) session.poll(now += std::chrono::microseconds(60));
   };
   transport::write(out.frame(), transport::RelayHeader{transport::RelayOp::connect});
   out.publish(sizeof(transport::RelayHeader));
@@ -36,21 +36,21 @@ void feed_commands(Bytes input, dataplane::Network& network, drivers::dpdk::Swit
       out.publish(piece.bytes.size());
     }
     if (piece.mode == 255) {
-      line.commands.cells[out.written() % drivers::shm::cell_count].label ^=
+      segment.commands.cells[out.written() % drivers::shm::cell_count].label ^=
           std::uint64_t{piece.bytes.size()} << 43;
     }
     if (piece.mode % 4 == 2) poll(2);
   }
   poll(4);
-  desk.cut_off();
+  session.abort();
 }
 
 }  // namespace
 
 bool commands(Bytes input) {
   static dataplane::Network network("memif", 1, 1024);
-  static drivers::dpdk::Switch lines(network.board(), 0, network.pool(0), [](std::size_t) {});
-  feed_commands(input, network, lines);
+  static drivers::dpdk::Switch core_switch(network.mux(), 0, network.pool(0), [](std::size_t) {});
+  feed_commands(input, network, core_switch);
   return network.pool(0).in_use() == 0;
 }
 

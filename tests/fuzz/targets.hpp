@@ -14,7 +14,7 @@ namespace oriel::fuzz {
 bool frames(Bytes input);
 /// From a peer that has the key, at such an engine.
 bool records(Bytes input);
-/// From a program, at its desk in a dataplane.
+/// A client's commands, at its session in a dataplane.
 bool commands(Bytes input);
 
 inline const std::map<std::string_view, bool (*)(Bytes)> targets{

@@ -20,7 +20,7 @@ pools::FragmentPool& wire_pool() {
   return pool;
 }
 
-UdpAddress station_of(Rank rank) {
+UdpAddress address_of(Rank rank) {
   return {
       {{2, 0, 0, 0, 0, static_cast<std::uint8_t>(rank)}}, htonl(0xc612'0001 + rank), htons(7000)};
 }
@@ -32,10 +32,10 @@ transport::Identity identity_of(Rank rank) {
 struct Side final : drivers::dpdk::SharedPort {
   explicit Side(Rank rank)
       : driver(
-            {.self = station_of(rank), .yields_to_congestion = true, .reaches_other_hosts = true},
+            {.self = address_of(rank), .yields_to_congestion = true, .reaches_other_hosts = true},
             wire_pool(), counters) {
     driver.add_shared_port(*this);
-    const transport::Path path{&driver, driver.add_route(0, station_of(1 - rank))};
+    const transport::Path path{&driver, driver.add_route(0, address_of(1 - rank))};
     endpoint = &engine.add_endpoint({identity_of(rank), {path, path}, 1s, 4096});
     plain.memory = memory;
     plain.name = "a";
@@ -82,10 +82,11 @@ struct Side final : drivers::dpdk::SharedPort {
   dataplane::Endpoint* endpoint = nullptr;
 };
 
-/// Rank 0 waits for every kind of answer, and rank 1 hears nothing of that.
-class Duet {
+/// Rank 0 has operations waiting for every kind of reply, and rank 1 receives none of their
+/// requests.
+class EnginePair {
  public:
-  Duet() {
+  EnginePair() {
     near.other = &far;
     far.other = &near;
     transport::Connection& connection = far.endpoint->peers.connect(0);
@@ -125,13 +126,13 @@ class Duet {
   Time now_{1s};
 };
 
-void add_to(MutableBytes frame, Bytes changes) {
+void xor_into(MutableBytes frame, Bytes changes) {
   for (std::size_t at = 0; at < std::min(frame.size(), changes.size()); ++at)
     frame[at] ^= changes[at];
 }
 
 // Checksums, the token and the proof are made right, or no input would get past them.
-Block disguise(const Piece& piece, const Block& genuine) {
+Block make_frame(const Piece& piece, const Block& genuine) {
   enum Mode { raw, icmp, header, hello };
   const auto mode = static_cast<Mode>(piece.mode % 4);
   if (mode == raw) return piece.bytes;
@@ -150,7 +151,7 @@ Block disguise(const Piece& piece, const Block& genuine) {
     message.icmp_cksum = 0;
     message.icmp_cksum = static_cast<std::uint16_t>(~rte_raw_cksum(body.data(), body.size()));
   } else {
-    add_to(mode == hello ? body.subspan(sizeof inner) : body, piece.bytes);
+    xor_into(mode == hello ? body.subspan(sizeof inner) : body, piece.bytes);
     if (mode == hello) {
       inner.kind = transport::FrameKind::hello;
       inner.version = transport::header_version(inner.kind);
@@ -168,18 +169,18 @@ Block disguise(const Piece& piece, const Block& genuine) {
 }
 
 void feed_frames(Bytes input) {
-  Duet duet;
+  EnginePair engines;
   for (const Piece& piece : pieces_of(input)) {
-    duet.near.arrive(disguise(piece, duet.far.last_sent));
-    duet.poll((piece.mode & 4) != 0 ? 60us : 120ms);
+    engines.near.arrive(make_frame(piece, engines.far.last_sent));
+    engines.poll((piece.mode & 4) != 0 ? 60us : 120ms);
   }
 }
 
 // A mode gives the service and the channel, and whether the piece is a whole run or one record,
 // which then starts with its kind and its detail.
 void feed_records(Bytes input) {
-  Duet duet;
-  transport::Peers& peers = duet.near.endpoint->peers;
+  EnginePair engines;
+  transport::Peers& peers = engines.near.endpoint->peers;
   transport::Connection& from = peers.connect(1);
   for (Piece& piece : pieces_of(input)) {
     if (piece.mode < 128 && piece.bytes.size() >= 2) {
@@ -195,10 +196,10 @@ void feed_records(Bytes input) {
     if (from.error() != success) break;
     if (!peers.receiver().on_run(from, run, piece.bytes, nullptr))
       from.fail(Errc::protocol_violation);
-    if ((piece.mode & 32) != 0) duet.near.endpoint->world.messages().claim(any_source, any_tag);
-    if ((piece.mode & 64) != 0) duet.poll();
+    if ((piece.mode & 32) != 0) engines.near.endpoint->world.messages().claim(any_source, any_tag);
+    if ((piece.mode & 64) != 0) engines.poll();
   }
-  duet.poll();
+  engines.poll();
 }
 
 }  // namespace

@@ -22,7 +22,8 @@ constexpr std::size_t longest_value = 512;
 /// Ends a value that the next one continues.
 constexpr char continuation_mark = '+';
 
-/// Asks the program's MPI library, if it has one. These two calls are the same in every MPI's ABI.
+/// Calls a flag query of the program's MPI library, if it has one. Both that are used here are the
+/// same in every MPI's ABI.
 std::optional<bool> ask_mpi(const char* function) {
   const auto call = reinterpret_cast<int (*)(int*)>(::dlsym(RTLD_DEFAULT, function));
   if (call == nullptr) return std::nullopt;
@@ -33,47 +34,45 @@ std::optional<bool> ask_mpi(const char* function) {
 std::optional<bool> has_mpi_started() { return ask_mpi("PMPI_Initialized"); }
 bool has_mpi_ended() { return ask_mpi("PMPI_Finalized").value_or(false); }
 
-bool is_under_hydra() { return !option_text({}, "MPI_LOCALNRANKS").empty(); }
+bool is_under_hydra() { return is_set("MPI_LOCALNRANKS"); }
 
 int launcher_number(const char* variable, int least) {
   return drivers::parse_number(variable, option_text({}, variable), least, INT_MAX);
 }
 
-std::string key_for(std::uint64_t meeting, Rank rank, int piece) {
-  return fmt::format("oriel-{}-{}-{}", meeting, rank, piece);
+std::string key_for(std::uint64_t generation, Rank source, int piece) {
+  return fmt::format("oriel-{}-{}-{}", generation, source, piece);
 }
 
 /// A rank has one session with its launcher, which this shares with the program's MPI library. So
 /// it leaves no reply unread when a call returns in time, and does not end the session before exit.
-class Client final : public LauncherClient {
+class Client final : public LaunchedJob {
  public:
   Client() {
-    option_text({}, "PMI_FD").empty() ? open_port() : open_inherited_socket();
-    if (must_introduce() &&
-        !connection_.ask("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init")
+    is_set("PMI_FD") ? open_inherited_socket() : open_port();
+    if (must_send_init() &&
+        !connection_.request("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init")
              .has_succeeded()) {
       throw cannot_join("it does not speak version 1.1");
     }
-    const std::string most = connection_.ask("cmd=get_maxes", "maxes")["vallen_max"];
+    const std::string most = connection_.request("cmd=get_maxes", "maxes")["vallen_max"];
     value_size_ = std::min(longest_value, drivers::parse_number<std::size_t>(
                                               "the launcher's vallen_max", most, 16, SIZE_MAX));
-    store_ = connection_.ask("cmd=get_my_kvsname", "my_kvsname")["kvsname"];
+    store_ = connection_.request("cmd=get_my_kvsname", "my_kvsname")["kvsname"];
   }
 
-  [[nodiscard]] Rank rank() const override { return rank_; }
-  [[nodiscard]] std::uint32_t size() const override { return size_; }
-  [[nodiscard]] std::optional<std::string> directory() const override { return std::nullopt; }
-
   void begin_joining() override {
+    const std::lock_guard lock(mutex_);
     if (::getpid() != process_) throw cannot_join("this process's parent has joined as this rank");
     is_expected_ = true;
   }
 
   // It waits even if nobody will read the lines, or else MPI would get the barrier's reply.
-  void publish(std::uint64_t meeting, const std::string& line, Time deadline) override try {
-    if (meeting != 0) is_expected_ = false;
+  void put_and_fence(std::uint64_t generation, const std::string& line, Time deadline) override
+      try {
+    if (generation != 0) is_expected_ = false;
     if (port_) connection_ = Connection(newest_socket());
-    put(meeting, line);
+    put(generation, line);
     connection_.send("cmd=barrier_in");
     is_in_barrier_ = true;
     leave_barrier(deadline);
@@ -89,11 +88,11 @@ class Client final : public LauncherClient {
                 "or raise ORIEL_JOIN_TIMEOUT_MS");
   }
 
-  std::optional<std::string> line_of(std::uint64_t meeting, Rank rank) override try {
+  std::optional<std::string> get(std::uint64_t generation, Rank source) override try {
     std::string digits;
     for (int piece = 0;; ++piece) {
-      const Reply reply = connection_.ask(
-          fmt::format("cmd=get kvsname={} key={}", store_, key_for(meeting, rank, piece)),
+      const Reply reply = connection_.request(
+          fmt::format("cmd=get kvsname={} key={}", store_, key_for(generation, source, piece)),
           "get_result");
       if (!reply.has_succeeded()) return std::nullopt;
       digits += reply["value"];
@@ -110,15 +109,15 @@ class Client final : public LauncherClient {
     if (::getpid() != process_ || (has_failed && is_expected_)) return;
     // A session that MPI has not ended is one that it failed in. On a port it has its own.
     if (has_mpi_started().value_or(false) && (port_ || !has_mpi_ended())) return;
-    if (leave_barrier(Clock::now())) connection_.ask("cmd=finalize", "finalize_ack");
+    if (leave_barrier(Clock::now())) connection_.request("cmd=finalize", "finalize_ack");
   } catch (const std::exception&) {
     // MPI has ended the session, or the launcher has gone.
   }
 
  private:
   void open_inherited_socket() {
-    rank_ = launcher_number("PMI_RANK", 0);
-    size_ = launcher_number("PMI_SIZE", 1);
+    rank = launcher_number("PMI_RANK", 0);
+    size = launcher_number("PMI_SIZE", 1);
     base::Descriptor socket = inherited_socket();
     if (!socket) {
       throw cannot_join(fmt::format(
@@ -126,7 +125,7 @@ class Client final : public LauncherClient {
           "and make every node before MPI_Finalize",
           option_text({}, "PMI_FD")));
     }
-    claim_ = claim_rank(std::to_string(identity_of(socket.get())));
+    claim_ = claim_rank(std::to_string(inode_of(socket.get())));
     connection_ = Connection(std::move(socket));
   }
 
@@ -136,9 +135,9 @@ class Client final : public LauncherClient {
     claim_ = claim_rank(fmt::format("{} {}", address, id));
     port_.emplace(address);
     connection_ = Connection(newest_socket());
-    connection_.ask(fmt::format("cmd=initack pmiid={}", id), "initack");
-    size_ = drivers::parse_number("the job's size", connection_.receive("set")["size"], 1, INT_MAX);
-    rank_ = drivers::parse_number("the rank", connection_.receive("set")["rank"], 0, INT_MAX);
+    connection_.request(fmt::format("cmd=initack pmiid={}", id), "initack");
+    size = drivers::parse_number("the job's size", connection_.receive("set")["size"], 1, INT_MAX);
+    rank = drivers::parse_number("the rank", connection_.receive("set")["rank"], 0, INT_MAX);
     connection_.receive("set");  // whether to debug
   }
 
@@ -152,8 +151,8 @@ class Client final : public LauncherClient {
   }
 
   // Hydra answers `init` any number of times. Slurm answers the first, and ignores the rest.
-  static bool must_introduce() {
-    if (is_under_hydra() || option_text({}, "PMI_JOBID").empty()) return true;
+  static bool must_send_init() {
+    if (is_under_hydra() || !is_set("PMI_JOBID")) return true;
     const std::optional<bool> has_started = has_mpi_started();
     if (!has_started) return true;
     const auto speaks_pmi2 = reinterpret_cast<int (*)()>(::dlsym(RTLD_DEFAULT, "PMI2_Initialized"));
@@ -169,15 +168,16 @@ class Client final : public LauncherClient {
   }
 
   // In hexadecimal, since a value can hold no space, newline or equals sign.
-  void put(std::uint64_t meeting, const std::string& line) {
+  void put(std::uint64_t generation, const std::string& line) {
     const std::string digits = boost::algorithm::hex(line);
     const std::size_t step = value_size_ - 2;  // less the mark, and C's terminator
     for (int piece = 0; piece == 0 || piece * step < digits.size(); ++piece) {
       std::string value = digits.substr(piece * step, step);
       if ((piece + 1) * step < digits.size()) value += continuation_mark;
-      const Reply reply = connection_.ask(fmt::format("cmd=put kvsname={} key={} value={}", store_,
-                                                      key_for(meeting, rank_, piece), value),
-                                          "put_result");
+      const Reply reply =
+          connection_.request(fmt::format("cmd=put kvsname={} key={} value={}", store_,
+                                          key_for(generation, rank, piece), value),
+                              "put_result");
       if (!reply.has_succeeded()) throw cannot_join("it refused to store a value");
     }
   }
@@ -188,41 +188,39 @@ class Client final : public LauncherClient {
   }
 
   pid_t process_ = ::getpid();
-  Rank rank_ = 0;
-  std::uint32_t size_ = 0;
   base::Descriptor claim_;
   std::optional<LauncherPort> port_;
   Connection connection_{base::Descriptor()};
   std::string store_;  ///< The name of the job's key-value store.
   std::size_t value_size_ = 0;
   bool is_in_barrier_ = false;
-  /// Whether this rank has begun to make a node, and not yet come to its meeting.
+  /// Whether this rank has begun to make a node, and has not yet published its address.
   bool is_expected_ = false;
   std::exception_ptr failure_;
 };
 
 /// Never destroyed, since the session outlasts every static object of the program's.
-std::atomic<Client*> the_client;
+std::atomic<Client*> the_job;
 int exit_status = 0;
 
 // This runs after all exit handlers, any of which may still make a node or end MPI.
 [[gnu::destructor]] void finish_at_exit() {
-  if (Client* made = the_client) made->finish(exit_status != 0);
+  if (Client* made = the_job) made->finish(exit_status != 0);
 }
 
 }  // namespace
 
-bool is_within_reach() {
-  if (the_client != nullptr) return true;
-  if (!option_text({}, "PMI_FD").empty()) return static_cast<bool>(inherited_socket());
-  return !option_text({}, "PMI_PORT").empty() && is_under_hydra();
+bool is_inner_launcher() {
+  if (the_job != nullptr) return true;
+  if (is_set("PMI_FD")) return static_cast<bool>(inherited_socket());
+  return is_set("PMI_PORT") && is_under_hydra();
 }
 
-LauncherClient& client() {
+LaunchedJob& job() {
   static Client& one = []() -> Client& {
-    the_client = new Client;
+    the_job = new Client;
     ::on_exit([](int status, void* /*argument*/) { exit_status = status; }, nullptr);
-    return *the_client;
+    return *the_job;
   }();
   return one;
 }

@@ -5,8 +5,8 @@
 
 #include <array>
 
+#include "dataplane/bootstrap/option.hpp"
 #include "drivers/local_socket.hpp"
-#include "drivers/settings.hpp"
 
 namespace oriel::dataplane::pmi {
 namespace {
@@ -24,10 +24,10 @@ Error closed() {
 }  // namespace
 
 Error cannot_join(std::string_view why) {
-  return {Errc::bad_option,
-          fmt::format("cannot join the launcher's job through PMI: {}. To run alone, set "
-                      "ORIEL_SIZE=1",
-                      why)};
+  return bad_option(
+      "cannot join the launcher's job through PMI: {}. To run alone, set "
+      "ORIEL_SIZE=1",
+      why);
 }
 
 Reply::Reply(std::string_view line) {
@@ -46,11 +46,11 @@ std::string Reply::operator[](std::string_view key) const {
 bool Reply::has_succeeded() const { return !values_.contains("rc") || (*this)["rc"] == "0"; }
 
 // In one write, since Slurm takes each read for one request.
-void Connection::send(std::string request) {
-  request += '\n';
+void Connection::send(std::string line) {
+  line += '\n';
   const ssize_t sent =
-      TEMP_FAILURE_RETRY(::send(socket_.get(), request.data(), request.size(), MSG_NOSIGNAL));
-  if (sent != std::ssize(request)) throw closed();
+      TEMP_FAILURE_RETRY(::send(socket_.get(), line.data(), line.size(), MSG_NOSIGNAL));
+  if (sent != std::ssize(line)) throw closed();
 }
 
 std::optional<Reply> Connection::receive(std::string_view command, Time deadline) {
@@ -79,8 +79,8 @@ Reply Connection::receive(std::string_view command) {
   throw cannot_join(fmt::format("it sent no '{}' in {} s", command, reply_timeout.count()));
 }
 
-Reply Connection::ask(std::string request, std::string_view command) {
-  send(std::move(request));
+Reply Connection::request(std::string line, std::string_view command) {
+  send(std::move(line));
   return receive(command);
 }
 

@@ -35,12 +35,12 @@ class Connection {
  public:
   explicit Connection(base::Descriptor socket) noexcept : socket_(std::move(socket)) {}
 
-  void send(std::string request);
+  void send(std::string line);
   /// Nothing if the reply has not come by the deadline. A later call can still take it.
   std::optional<Reply> receive(std::string_view command, Time deadline);
   /// For a reply that needs no other rank, and so is overdue only if the launcher is stuck.
   Reply receive(std::string_view command);
-  Reply ask(std::string request, std::string_view command);
+  Reply request(std::string line, std::string_view command);
 
  private:
   base::Descriptor socket_;

@@ -34,7 +34,7 @@ bool has_peer(int socket, const void* address, socklen_t size) {
 
 }  // namespace
 
-ino_t identity_of(int socket) {
+ino_t inode_of(int socket) {
   struct stat status {};
   ::fstat(socket, &status);
   return status.st_ino;
@@ -79,7 +79,7 @@ Descriptor LauncherPort::find_others_socket() const {
   base::for_each_entry("/proc/self/fd", [&](std::string_view name) {
     const int socket = descriptor_named(name);
     if (!found && has_peer(socket, &address_, address_size_) &&
-        identity_of(socket) != identity_of(own_.get())) {
+        inode_of(socket) != inode_of(own_.get())) {
       found = duplicate(socket);
     }
   });

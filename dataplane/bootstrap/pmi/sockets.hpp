@@ -36,6 +36,6 @@ class LauncherPort {
 };
 
 /// The inode's number, which all descriptors of one socket share, or 0.
-ino_t identity_of(int socket);
+ino_t inode_of(int socket);
 
 }  // namespace oriel::dataplane::pmi

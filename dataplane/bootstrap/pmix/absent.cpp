@@ -1,9 +1,9 @@
-// Stands where PMIx's client would, in a build without it.
+// Replaces the PMIx client in a build without PMIx.
 #include "dataplane/bootstrap/pmix/client.hpp"
 
 namespace oriel::dataplane::pmix {
 
-LauncherClient& client() {
+LaunchedJob& job() {
   throw Error(Errc::bad_option,
               "a PMIx launcher started this program, but Oriel was built without PMIx; install "
               "libpmix-dev and build it with -Dpmix=enabled, or set ORIEL_RANK and ORIEL_SIZE");

@@ -1,6 +1,5 @@
 #include "dataplane/bootstrap/pmix/client.hpp"
 
-#include <fmt/format.h>
 #include <pmix.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <utility>
 
 #include "base/thread.hpp"
+#include "dataplane/bootstrap/option.hpp"
 #include "pools/headroom.hpp"
 
 namespace oriel::dataplane::pmix {
@@ -28,22 +28,30 @@ pmix_info_t flag(const char* name) {
   return info;
 }
 
-std::string key_for(std::uint64_t meeting) { return fmt::format("oriel.{}", meeting); }
+std::string key_for(std::uint64_t generation) { return fmt::format("oriel.{}", generation); }
 
-/// A launcher takes a client that exits without finalising for one that has failed.
-class Client final : public LauncherClient {
+/// It finalises at exit, because a launcher treats a client that does not as failed.
+class Client final : public LaunchedJob {
  public:
   Client() {
     pmix_status_t status = PMIX_ERROR;
-    pools::require_headroom("PMIx", std::size_t{64} << 20);  // or it exits, or crashes
-    // From there, so that PMIx's own thread blocks signals too.
+    pools::require_headroom("PMIx", std::size_t{64} << 20);  // without it, PMIx exits or crashes
+    // PMIx's own thread inherits the signal mask, so it is started from one that blocks all
+    // signals.
     base::start_thread([&] { status = PMIx_Init(&self_, nullptr, 0); }).join();
     if (status != PMIX_SUCCESS) {
-      throw Error(Errc::bad_option,
-                  fmt::format("PMIX_NAMESPACE is set, but the launcher's PMIx server does not "
-                              "answer ({}); to run alone, set ORIEL_SIZE=1",
-                              PMIx_Error_string(status)));
+      throw bad_option(
+          "PMIX_NAMESPACE is set, but the launcher's PMIx server does not "
+          "answer ({}); to run alone, set ORIEL_SIZE=1",
+          PMIx_Error_string(status));
     }
+    rank = static_cast<Rank>(self_.rank);
+    if (const Value count = lookup(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)) {
+      size = static_cast<int>(count->data.uint32);
+    }
+    Value path = lookup(PMIX_RANK_WILDCARD, PMIX_NSDIR, PMIX_STRING);
+    if (!path) path = lookup(PMIX_RANK_WILDCARD, PMIX_TMPDIR, PMIX_STRING);
+    if (path) directory = path->data.string;
   }
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
@@ -51,26 +59,12 @@ class Client final : public LauncherClient {
     if (::getpid() == process_) PMIx_Finalize(nullptr, 0);
   }
 
-  [[nodiscard]] Rank rank() const override { return static_cast<Rank>(self_.rank); }
-
-  [[nodiscard]] std::uint32_t size() const override {
-    const Value size = find(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32);
-    return size ? size->data.uint32 : 0;
-  }
-
-  [[nodiscard]] std::optional<std::string> directory() const override {
-    for (const char* key : {PMIX_NSDIR, PMIX_TMPDIR}) {
-      if (const Value path = find(PMIX_RANK_WILDCARD, key, PMIX_STRING)) return path->data.string;
-    }
-    return std::nullopt;
-  }
-
-  // The fence does not block, since not every server keeps to a timeout.
-  void publish(std::uint64_t meeting, const std::string& line, Time deadline) override {
+  // It uses the non-blocking fence, since not every server honours a timeout.
+  void put_and_fence(std::uint64_t generation, const std::string& line, Time deadline) override {
     std::string text = line;
     pmix_value_t value{PMIX_STRING, {.string = text.data()}};
     pmix_key_t key{};
-    key_for(meeting).copy(key, PMIX_MAX_KEYLEN);
+    key_for(generation).copy(key, PMIX_MAX_KEYLEN);
     auto outcome = std::make_unique<Outcome>();
     fence_ = outcome->get_future().share();
     pmix_status_t status = PMIx_Put(PMIX_GLOBAL, key, &value);
@@ -93,16 +87,16 @@ class Client final : public LauncherClient {
                     PMIx_Error_string(status)));
   }
 
-  std::optional<std::string> line_of(std::uint64_t meeting, Rank rank) override {
-    const Value line = find(rank, key_for(meeting).c_str(), PMIX_STRING);
+  std::optional<std::string> get(std::uint64_t generation, Rank source) override {
+    const Value line = lookup(source, key_for(generation).c_str(), PMIX_STRING);
     return line ? std::optional<std::string>(line->data.string) : std::nullopt;
   }
 
  private:
   /// Null unless the value is here already, and of that type.
-  [[nodiscard]] Value find(pmix_rank_t rank, const char* key, pmix_data_type_t type) const {
+  [[nodiscard]] Value lookup(pmix_rank_t source, const char* key, pmix_data_type_t type) const {
     pmix_proc_t owner = self_;
-    owner.rank = rank;
+    owner.rank = source;
     const pmix_info_t at_once = flag(PMIX_IMMEDIATE);
     pmix_value_t* found = nullptr;
     if (PMIx_Get(&owner, key, &at_once, 1, &found) != PMIX_SUCCESS) return nullptr;
@@ -122,7 +116,7 @@ class Client final : public LauncherClient {
 
 }  // namespace
 
-LauncherClient& client() {
+LaunchedJob& job() {
   static Client one;
   return one;
 }

@@ -56,7 +56,7 @@ class Dataplane {
   std::unique_ptr<Command> command_;
 };
 
-/// Two ranks that exchange checked data through the current seat, for as long as it lasts.
+/// Two ranks that exchange checked data through the current progress mode, for as long as it lasts.
 class Bystanders {
  public:
   Bystanders();

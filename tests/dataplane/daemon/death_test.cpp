@@ -119,7 +119,7 @@ TEST(AProgram, ThatStopsReadingHoldsUpOnlyThoseWhoFloodItAndLosesNothing) {
   Job job(3);
   Child& reader = job.start(0, body);
   Child& writer = job.start(1, body);
-  Child& visitor = job.start(2, body);
+  Child& origin = job.start(2, body);
   is_ready.wait();
   reader.stop();
   is_stopped.raise();
@@ -132,7 +132,7 @@ TEST(AProgram, ThatStopsReadingHoldsUpOnlyThoseWhoFloodItAndLosesNothing) {
   reader.resume();
   EXPECT_TRUE(reader.passes());
   EXPECT_TRUE(writer.passes());
-  EXPECT_TRUE(visitor.passes());
+  EXPECT_TRUE(origin.passes());
 }
 
 class TheDataplane : public ::testing::TestWithParam<int> {};

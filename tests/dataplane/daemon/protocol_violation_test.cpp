@@ -30,61 +30,63 @@ std::string packed(const Parts&... parts) {
 }
 
 /// A job of one that writes its own commands.
-class RawProgram {
+class RawClient {
  public:
-  explicit RawProgram(const Dataplane& dataplane)
+  explicit RawClient(const Dataplane& dataplane)
       : socket_(drivers::dial(dataplane.socket(), "it", Errc::wire_unavailable)) {}
 
-  void apply(std::string_view greeting = dataplane::attach_greeting, const char* rank = "0") const {
-    talk.say({greeting, "0", rank, "1", "1", "60000", "0", "", "", "/nowhere", "key"});
-    static_cast<void>(talk.hear_answer(4));
+  void request_attach(std::string_view version = dataplane::attach_version,
+                      const char* rank = "0") const {
+    control.send({version, "0", rank, "1", "1", "60000", "0", "", "", "/nowhere", "key"});
+    static_cast<void>(control.receive_reply(4));
   }
   void attach(const base::Descriptor& arena = pools::make_segment("arena", arena_size),
               std::size_t size = arena_size) {
-    apply();
-    talk.say({std::to_string(size)}, arena);
-    talk.say({";;:"});
-    pages = pools::Mapping::shared(talk.hear_answer(0).enclosed, sizeof(transport::RelaySegment));
-    bell_ = talk.hear_answer(0).enclosed;
-    out_ = std::make_unique<drivers::shm::RingWriter>(line().commands);
+    request_attach();
+    control.send({std::to_string(size)}, arena);
+    control.send({";;:"});
+    pages = pools::Mapping::shared(control.receive_reply(0).descriptor,
+                                   sizeof(transport::RelaySegment));
+    wakeup_ = control.receive_reply(0).descriptor;
+    out_ = std::make_unique<drivers::shm::RingWriter>(segment().commands);
   }
   /// Returns once its connection to itself is open.
   void open() {
     attach();
     write(packed(RelayHeader{RelayOp::connect}));
-    await([this] { return !drivers::shm::RingReader(line().completions).empty(); });
+    await([this] { return !drivers::shm::RingReader(segment().completions).empty(); });
   }
 
   /// False if it has been dropped instead.
-  bool write(const std::string& command, std::uint64_t loan_address = 0) {
+  bool write(const std::string& command, std::uint64_t zero_copy_address = 0) {
     await([this] { return out_->has_room() || is_dropped(); });
     if (!out_->has_room()) return false;
     std::memcpy(out_->frame(), command.data(), command.size());
-    loan_address != 0 ? out_->publish(command.size(), loan_address, 64)
-                      : out_->publish(command.size());
-    if (line().is_dataplane_asleep.exchange(0) != 0) ::eventfd_write(bell_.get(), 1);
+    zero_copy_address != 0 ? out_->publish(command.size(), zero_copy_address, 64)
+                           : out_->publish(command.size());
+    if (segment().is_dataplane_asleep.exchange(0) != 0) ::eventfd_write(wakeup_.get(), 1);
     return true;
   }
   [[nodiscard]] bool is_dropped() const { return drivers::has_hung_up(socket_); }
-  [[nodiscard]] transport::RelaySegment& line() const {
+  [[nodiscard]] transport::RelaySegment& segment() const {
     return *reinterpret_cast<transport::RelaySegment*>(pages.bytes().data());
   }
 
  private:
   base::Descriptor socket_;
-  base::Descriptor bell_;
+  base::Descriptor wakeup_;
   std::unique_ptr<drivers::shm::RingWriter> out_;
 
  public:
-  ControlSocket talk{socket_, "it", Clock::now() + std::chrono::seconds(60)};
+  ControlSocket control{socket_, "it", Clock::now() + std::chrono::seconds(60)};
   pools::Mapping pages;
 };
 
 class Nonsense : public ::testing::Test {
  protected:
-  void expect_dropped(const RawProgram& program, const char* why) {
+  void expect_dropped(const RawClient& client, const char* why) {
     EXPECT_THAT(dataplane.read_line(), HasSubstr(why));
-    await([&] { return program.is_dropped(); });
+    await([&] { return client.is_dropped(); });
   }
   void TearDown() override { dataplane.await_clients(2); }
 
@@ -95,14 +97,16 @@ class Nonsense : public ::testing::Test {
 
 TEST_F(Nonsense, WhileAttachingIsRefusedWithItsCause) {
   const auto attach = [&](const base::Descriptor& arena, std::size_t size) {
-    return [&, size] { RawProgram(dataplane).attach(arena, size); };
+    return [&, size] { RawClient(dataplane).attach(arena, size); };
   };
-  EXPECT_THAT(refusal(Errc::protocol_violation, [&] { RawProgram(dataplane).apply("hello"); }),
-              HasSubstr("one release"));
+  EXPECT_THAT(
+      refusal(Errc::protocol_violation, [&] { RawClient(dataplane).request_attach("hello"); }),
+      HasSubstr("one release"));
   EXPECT_THAT(dataplane.read_line(), HasSubstr("one release"));
   EXPECT_THAT(
-      refusal(Errc::bad_option,
-              [&] { RawProgram(dataplane).apply(dataplane::attach_greeting, "1\nlistening"); }),
+      refusal(
+          Errc::bad_option,
+          [&] { RawClient(dataplane).request_attach(dataplane::attach_version, "1\nlistening"); }),
       HasSubstr("the rank"));
   EXPECT_THAT(dataplane.read_line(), HasSubstr(R"(1\nlistening)"));
 
@@ -120,7 +124,7 @@ TEST_F(Nonsense, WhileAttachingIsRefusedWithItsCause) {
 TEST_F(Nonsense, InACommandDropsItsProgram) {
   using transport::PostedBuffer;
   using transport::WindowOffload;
-  const RelayHeader lodge{RelayOp::offload_window};
+  const RelayHeader offload{RelayOp::offload_window};
   const std::vector<std::pair<std::string, const char*>> cases{
       {"?", "cut short"},
       {packed(RelayHeader{RelayOp{99}}), "unknown"},
@@ -129,32 +133,31 @@ TEST_F(Nonsense, InACommandDropsItsProgram) {
       {packed(RelayHeader{RelayOp::fail, 0, 0, 1}), "no cause"},
       {packed(RelayHeader{RelayOp::withdraw_window}), "cut short"},
       {packed(RelayHeader{RelayOp::echo}) + std::string(1000, 'x'), "too long"},
-      {packed(lodge, WindowOffload{1, arena_size, 1, 0, 0, 0}), "outside its arena"},
-      {packed(lodge, WindowOffload{1, 4096, ~0ULL, 0, 0, 0}), "outside its arena"},
-      {packed(lodge, WindowOffload{1, 0, 1, 0, 0, 0}) + "\xff", "unsound"},
+      {packed(offload, WindowOffload{1, arena_size, 1, 0, 0, 0}), "outside its arena"},
+      {packed(offload, WindowOffload{1, 4096, ~0ULL, 0, 0, 0}), "outside its arena"},
+      {packed(offload, WindowOffload{1, 0, 1, 0, 0, 0}) + "\xff", "unsound"},
       {packed(RelayHeader{RelayOp::post_buffer, 0, 0, 1}, PostedBuffer{{}, 0, ~0ULL, 2}),
        "outside its arena"},
       {frame + std::string(9000, 'x'), "too large"},
   };
   for (const auto& [command, why] : cases) {
-    RawProgram program(dataplane);
-    program.open();
-    program.write(command);
-    expect_dropped(program, why);
+    RawClient client(dataplane);
+    client.open();
+    client.write(command);
+    expect_dropped(client, why);
   }
-  RawProgram lender(dataplane);
-  lender.open();
-  lender.write(frame + std::string(100, 'x'), arena_size);
-  expect_dropped(lender, "outside its arena");
+  RawClient zero_copy_sender(dataplane);
+  zero_copy_sender.open();
+  zero_copy_sender.write(frame + std::string(100, 'x'), arena_size);
+  expect_dropped(zero_copy_sender, "outside its arena");
 }
 
 TEST_F(Nonsense, OfAskingWithoutEverReadingDropsItsProgram) {
-  RawProgram program(dataplane);
-  program.attach();
-  for (int left = 2'000'000; left > 0 && program.write(packed(RelayHeader{RelayOp::echo}));
-       --left) {
+  RawClient client(dataplane);
+  client.attach();
+  for (int left = 2'000'000; left > 0 && client.write(packed(RelayHeader{RelayOp::echo})); --left) {
   }
-  expect_dropped(program, "does not read");
+  expect_dropped(client, "does not read");
 }
 
 // Each get asks for 32 KiB, and waits behind a lock that the same program holds.
@@ -164,15 +167,15 @@ TEST_F(Nonsense, OfAskingForGibibytesOfRepliesEndsThatConnection) {
     return packed(transport::RecordHeader{std::uint8_t(kind), detail, std::uint16_t(body.size())}) +
            body;
   };
-  RawProgram program(dataplane);
+  RawClient client(dataplane);
   const auto send = [&](std::uint32_t slot, const std::string& records) {
     const transport::RunHeader run{transport::Service::window_requests, 0,
                                    std::uint16_t(records.size()), slot};
-    program.write(frame + packed(run) + records);
+    client.write(frame + packed(run) + records);
   };
-  program.open();
-  program.write(packed(RelayHeader{RelayOp::offload_window},
-                       transport::WindowOffload{1, 0, arena_size, 1 << 20, 0, 0}));
+  client.open();
+  client.write(packed(RelayHeader{RelayOp::offload_window},
+                      transport::WindowOffload{1, 0, arena_size, 1 << 20, 0, 0}));
   std::string gets;
   while (gets.size() < 1900) {
     gets += record(RequestRecord::get, 1,
@@ -183,29 +186,29 @@ TEST_F(Nonsense, OfAskingForGibibytesOfRepliesEndsThatConnection) {
   for (int left = 50; left > 0; --left) send(1, gets);
   send(0, record(RequestRecord::unlock, 0, ""));
   await([&] { return figure(dataplane.id(), "peer", "up", {{"client", "3"}}) == 0; });
-  EXPECT_FALSE(program.is_dropped());
+  EXPECT_FALSE(client.is_dropped());
 }
 
 TEST_F(Nonsense, AllOverTheRingsHarmsNobodyElse) {
   std::mt19937 random(1);
   for (int round = 0; round < 60; ++round) {
-    RawProgram program(dataplane);
-    program.open();
-    program.write(packed(RelayHeader{RelayOp::offload_window},
-                         transport::WindowOffload{1, 0, arena_size, 8192, 0, 0}));
+    RawClient client(dataplane);
+    client.open();
+    client.write(packed(RelayHeader{RelayOp::offload_window},
+                        transport::WindowOffload{1, 0, arena_size, 8192, 0, 0}));
     for (int left = 200; left > 0; --left) {
       std::string body(random() % 80, '\0');
       for (char& byte : body) byte = static_cast<char>(random() % 4 == 0 ? random() : random() % 4);
       const RelayHeader header{RelayOp(random() % 3 == 0 ? 0 : random() % 9), 16, 0, 1};
-      if (!program.write(packed(header) + body)) break;
+      if (!client.write(packed(header) + body)) break;
       // The indices and the first cells lie at the start of each ring.
-      auto* ring = reinterpret_cast<std::uint8_t*>(random() % 2 == 0 ? &program.line().commands
-                                                                     : &program.line().completions);
+      auto* ring = reinterpret_cast<std::uint8_t*>(
+          random() % 2 == 0 ? &client.segment().commands : &client.segment().completions);
       const std::size_t at = random() % 2 == 0 ? 2 * drivers::shm::line_pair + random() % 4096
                                                : random() % drivers::shm::line_pair;
       ring[at] = static_cast<std::uint8_t>(random());
-      program.line().completions.cells_read = random();
-      program.line().completions.bytes_read = random();
+      client.segment().completions.cells_read = random();
+      client.segment().completions.bytes_read = random();
     }
   }
 }

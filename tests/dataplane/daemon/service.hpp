@@ -1,4 +1,5 @@
-// A server and its clients as a test's children, in the seat that the test's parameter names.
+// A server and its clients as a test's children, in the progress mode that the test's parameter
+// names.
 #pragma once
 
 #include <list>

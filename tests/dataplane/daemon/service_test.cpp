@@ -1,4 +1,4 @@
-// Windows as a service, in every seat.
+// Windows as a service, in every progress mode.
 #include <gmock/gmock.h>
 #include <oriel/oriel.h>
 
@@ -15,7 +15,7 @@ using ::testing::HasSubstr;
 INSTANTIATE_TEST_SUITE_P(, Service,
                          ::testing::Values("caller", "pinned", "caller_faults", "dataplane",
                                            "dataplane_faults"),
-                         [](const auto& seat) { return seat.param; });
+                         [](const auto& mode) { return mode.param; });
 
 TEST_P(Service, ClientsComeAndGoAndShareLocksAndAtomics) {
   constexpr Word rounds = 25;

@@ -32,7 +32,7 @@ TEST(Serving, AnAllocatedWindowNeedsNothingOfItsStoppedOwner) {
     EXPECT_TRUE(std::ranges::equal(window.local().first(bulk_size), bulk));
     EXPECT_EQ(window.local().back(), 7);
   });
-  Child& visitor = job.start(1, [&](Node& node) {
+  Child& origin = job.start(1, [&](Node& node) {
     auto window = Window<std::uint8_t>::allocate(node.world(), 0);
     auto empty = Window<Word>::allocate(node.world(), 0);
     node.world().barrier();
@@ -55,7 +55,7 @@ TEST(Serving, AnAllocatedWindowNeedsNothingOfItsStoppedOwner) {
   is_done.wait();
   owner.resume();
   EXPECT_TRUE(owner.passes());
-  EXPECT_TRUE(visitor.passes());
+  EXPECT_TRUE(origin.passes());
 }
 
 TEST(Serving, AWindowOverPrivateMemoryIsTheStandbyThreads) {

@@ -21,7 +21,7 @@ Outcome stat(Words words) {
 
 class Stat : public ::testing::TestWithParam<std::string> {};
 INSTANTIATE_TEST_SUITE_P(, Stat, ::testing::Values("caller", "pinned", "dataplane"),
-                         [](const auto& seat) { return seat.param; });
+                         [](const auto& mode) { return mode.param; });
 
 TEST_P(Stat, CountsEachPortPeerAndWindowWhileTheJobRuns) {
   std::optional<Dataplane> dataplane;
