@@ -36,7 +36,7 @@ struct BasicCursor {
   }
   /// Calls `visit(bytes, done)` for each stretch of the next `size` bytes, `done` bytes into them.
   template <class Visit>
-  void for_each_stretch(std::size_t size, Visit visit) const {
+  void for_each_block(std::size_t size, Visit visit) const {
     if (typemap == nullptr) return visit(std::span(base + position, size), 0);
     typemap->walk(position, size,
                   [&](std::uint64_t offset, std::uint64_t at, std::uint64_t length) {

@@ -24,7 +24,7 @@ enum class RequestRecord : std::uint8_t {
   describe,         ///< The 32-bit length of a typemap's description, then its next bytes.
   put_near,         ///< A 32-bit offset, then the bytes.
   put,              ///< The bytes.
-  put_lent,         ///< Nothing more: the bytes are on loan with the frame.
+  put_zero_copy,    ///< Nothing more: the bytes are on loan with the frame.
   get,              ///< A 32-bit size. With `no_op` it is an atomic read.
   locate,           ///< A 32-bit size, which the origin would like to read for itself.
   accumulate,       ///< The operands.
@@ -110,11 +110,11 @@ struct OpHeader {
 
 /// What a target parks at most for an origin with `credit`: that much, a flush for each operation,
 /// and the overdraft of the last.
-constexpr std::size_t most_parked(std::size_t credit) noexcept {
+constexpr std::size_t max_buffered(std::size_t credit) noexcept {
   return 2 * credit + (std::size_t{128} << 10);
 }
 inline constexpr std::size_t default_credit = 2 * eager_limit;
-inline constexpr std::size_t largest_get = std::size_t{32} << 10;
-inline constexpr std::uint32_t most_slots = 1 << 20;
+inline constexpr std::size_t max_get_size = std::size_t{32} << 10;
+inline constexpr std::uint32_t max_slots = 1 << 20;
 
 }  // namespace oriel::rma

@@ -168,14 +168,14 @@ void bind_parts(WindowState& window, std::span<const LocalRank> lodgers,
   const bool has_strangers = std::ssize(lodgers) < window.group.size();
   for (std::size_t index = 0; index < lodgers.size(); ++index) {
     const bool is_own = lodgers[index].rank == window.group.rank();
-    rma::TargetRegion& exposure = is_own ? window.own : window.neighbours.emplace_back();
-    exposure.is_own = is_own;
-    exposure.credit = window.own.credit;
-    exposure.atomics.by_word = window.own.atomics.by_word;
-    plan.bind(exposure, index, window.memory.bytes().data(), tenant);
-    if (!is_own) node.runtime.endpoint().target_side.expose(exposure);
+    rma::TargetRegion& region = is_own ? window.own : window.neighbours.emplace_back();
+    region.is_own = is_own;
+    region.credit = window.own.credit;
+    region.atomics.by_word = window.own.atomics.by_word;
+    plan.bind(region, index, window.memory.bytes().data(), tenant);
+    if (!is_own) node.runtime.endpoint().target_side.expose(region);
     rma::Part& part = window.view.parts[lodgers[index].rank];
-    part.mapped = &exposure;
+    part.mapped = &region;
     part.needs_polling = (is_own && has_strangers) || !node.executor.has_async_progress();
   }
 }

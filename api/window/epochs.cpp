@@ -66,8 +66,8 @@ void start_unlock(EpochState& state) {
   state.unlock();
 }
 
-void let_finish_alone(EpochState& state) {
-  for (rma::OriginEpoch* access : state.origin_epochs()) access->return_buffers();
+void finish_in_background(EpochState& state) {
+  for (rma::OriginEpoch* epoch : state.origin_epochs()) epoch->return_buffers();
   state.node->runtime.engine().transmit();
 }
 
@@ -91,11 +91,11 @@ void retire(EpochState& state, const std::optional<Error>& failure, Ending endin
 
 void abandon(EpochState& state, const std::optional<Error>& failure, Ending ending) {
   start_unlock(state);
-  let_finish_alone(state);
+  finish_in_background(state);
   retire(state, failure, ending);
 }
 
-void let_go_after(EpochName name, Errc outcome) noexcept {
+void return_buffers_after(EpochName name, Errc outcome) noexcept {
   if (outcome == success || outcome == Errc::would_block || outcome == Errc::invalid_rank ||
       outcome == Errc::out_of_range || outcome == Errc::not_attached) {
     return;
@@ -107,8 +107,8 @@ void let_go_after(EpochName name, Errc outcome) noexcept {
     state.node->note_reported(outcome);
   }
   if (outcome == Errc::timed_out) state.timed_out.store(true, std::memory_order_relaxed);
-  for (rma::OriginEpoch* access : state.origin_epochs()) {
-    if (name.rank == every_rank || name.rank == access->target()) access->return_buffers();
+  for (rma::OriginEpoch* epoch : state.origin_epochs()) {
+    if (name.rank == every_rank || name.rank == epoch->target()) epoch->return_buffers();
   }
 }
 

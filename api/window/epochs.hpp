@@ -57,7 +57,7 @@ EpochName begin_epoch(WindowState& window, EpochState::Kind kind, rma::LockKind 
 /// Makes the epoch's names stale, so that no other thread adds to it, and starts to unlock.
 void start_unlock(EpochState& state);
 /// After `start_unlock`: gives back all buffers, and lets what is unfinished go on alone.
-void let_finish_alone(EpochState& state);
+void finish_in_background(EpochState& state);
 /// The last step of any epoch, exposures included. The window may be gone afterwards.
 inline void leave_window(WindowState& window) {
   if (--window.open_epochs == 0 && window.is_freed) window.node->windows.sweep();
@@ -70,6 +70,6 @@ void abandon(EpochState& state, const std::optional<Error>& failure = {}, Ending
 
 /// Gives back the buffers borrowed for the named target, unless `outcome` changed nothing. That
 /// includes an epoch that another thread is unlocking, and which may still be using them.
-void let_go_after(EpochName name, Errc outcome) noexcept;
+void return_buffers_after(EpochName name, Errc outcome) noexcept;
 
 }  // namespace oriel::detail

@@ -19,10 +19,10 @@ class Flush {
   }
 
  protected:
-  Errc advance(rma::OriginEpoch& access) {
-    if (reach_ == Reach::local) return access.transferred();
-    if (!ticket_) ticket_ = access.flush();
-    return access.flushed(*ticket_);
+  Errc advance(rma::OriginEpoch& epoch) {
+    if (reach_ == Reach::local) return epoch.transferred();
+    if (!ticket_) ticket_ = epoch.flush();
+    return epoch.flushed(*ticket_);
   }
 
   Errc conclude(Errc outcome) noexcept {
@@ -31,7 +31,7 @@ class Flush {
     } else if (outcome == success || outcome == Errc::not_attached) {
       note_completion();
     } else {
-      let_go_after(name_, outcome);
+      return_buffers_after(name_, outcome);
     }
     return outcome;
   }
@@ -67,21 +67,21 @@ class FlushOne : public Flush {
 
  private:
   [[gnu::always_inline]] Errc advance_target() {
-    if (access_ == nullptr) {
+    if (epoch_ == nullptr) {
       EpochState& state = state_of(name_);
       if (!state.contains(rank_)) return Errc::invalid_rank;
       if (reach_ == Reach::remote) {
         if (const Errc asked = state.touch(rank_, thread_); asked != success) return asked;
       }
-      access_ = state.origin_epoch_at(rank_);
-      if (access_ == nullptr) return success;
+      epoch_ = state.origin_epoch_at(rank_);
+      if (epoch_ == nullptr) return success;
     }
-    const Errc outcome = advance(*access_);
-    return outcome == success && access_->take_refusal() ? Errc::not_attached : outcome;
+    const Errc outcome = advance(*epoch_);
+    return outcome == success && epoch_->take_refusal() ? Errc::not_attached : outcome;
   }
 
   const void* thread_ = dataplane::this_thread();
-  rma::OriginEpoch* access_ = nullptr;
+  rma::OriginEpoch* epoch_ = nullptr;
 };
 
 class FlushAll : public Flush {
@@ -93,18 +93,18 @@ class FlushAll : public Flush {
  private:
   // Other threads may touch more ranks meanwhile, so the list is read anew each time.
   Errc advance_targets() {
-    const std::span<rma::OriginEpoch* const> accesses = state_of(name_).origin_epochs();
+    const std::span<rma::OriginEpoch* const> epochs = state_of(name_).origin_epochs();
     if (reach_ == Reach::remote && !has_waited_) {
-      for (rma::OriginEpoch* access : accesses) access->flush();
+      for (rma::OriginEpoch* epoch : epochs) epoch->flush();
     }
-    for (; next_ < accesses.size(); ++next_, ticket_.reset()) {
-      rank_ = accesses[next_]->target();
-      if (const Errc outcome = advance(*accesses[next_]); outcome != success) return outcome;
+    for (; next_ < epochs.size(); ++next_, ticket_.reset()) {
+      rank_ = epochs[next_]->target();
+      if (const Errc outcome = advance(*epochs[next_]); outcome != success) return outcome;
     }
     Errc outcome = success;
-    for (rma::OriginEpoch* access : accesses) {
-      if (!access->take_refusal()) continue;
-      rank_ = access->target();
+    for (rma::OriginEpoch* epoch : epochs) {
+      if (!epoch->take_refusal()) continue;
+      rank_ = epoch->target();
       outcome = Errc::not_attached;
     }
     return outcome;
@@ -119,7 +119,7 @@ Failure await(EpochName name, Reach reach, Deadline deadline) {
   dataplane::Executor& executor = node_of(name, "flush").executor;
   const Errc outcome = executor.run(
       deadline, [&flush]() __attribute__((always_inline)) { return flush.step(); },
-      [name] { let_go_after(name, Errc::timed_out); });
+      [name] { return_buffers_after(name, Errc::timed_out); });
   flush.finish_mapped();
   return {outcome, flush.rank()};
 }

@@ -19,8 +19,8 @@ struct Wanted {
 Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
   for (; wanted.next < wanted.end; ++wanted.next) {
     Errc outcome = state.touch(wanted.next, thread);
-    if (const rma::OriginEpoch* access = state.origin_epoch_at(wanted.next)) {
-      outcome = wanted.awaits_grants ? access->granted() : access->placed();
+    if (const rma::OriginEpoch* epoch = state.origin_epoch_at(wanted.next)) {
+      outcome = wanted.awaits_grants ? epoch->granted() : epoch->placed();
     }
     if (outcome != success) return outcome;
   }
@@ -35,6 +35,16 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
     name = begin_epoch(window, EpochState::Kind::locked, kind, exceptions);
     return state_of(name).hold_first(rank, dataplane::this_thread());
   });
+}
+
+// The program may compute next, with nobody polling, and a cancelled request must not hold up the
+// others meanwhile. It leaves in a few round trips of the device, unless the link is failing.
+[[gnu::noinline]] void await_withdrawals(NodeState& node) {
+  constexpr std::chrono::milliseconds limit(20);
+  const auto origin = [&node]() -> rma::OriginSide& { return node.runtime.endpoint().origin_side; };
+  node.executor.run(
+      limit, [=] { return origin().is_withdrawing() ? Errc::would_block : success; },
+      [=] { origin().stop_awaiting_withdrawals(); });
 }
 
 // If a lock cannot be had, the epoch ends before anyone has seen it.
@@ -60,9 +70,9 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
     is_asked = !wanted.awaits_grants && state_of(name).touched() != 0;
     if (!is_asked) give_up();
   });
-  if (outcome != success && !is_asked)
-    throw_reported(*window.node, error_for({outcome, wanted.next}, "lock"));
-  return name;
+  if (outcome == success || is_asked) return name;
+  await_withdrawals(*window.node);
+  throw_reported(*window.node, error_for({outcome, wanted.next}, "lock"));
 }
 
 /// One target's failure does not cut short the wait for the others.
@@ -76,12 +86,12 @@ class Unlock {
       if (ending_.deadline) state_.mark_consistent();
       start_unlock(state_);
     }
-    for (const auto accesses = state_.origin_epochs(); next_ < accesses.size(); ++next_) {
-      rma::OriginEpoch& access = *accesses[next_];
-      Errc outcome = ending_.deadline ? access.unlocked() : Errc::timed_out;
+    for (const auto epochs = state_.origin_epochs(); next_ < epochs.size(); ++next_) {
+      rma::OriginEpoch& epoch = *epochs[next_];
+      Errc outcome = ending_.deadline ? epoch.unlocked() : Errc::timed_out;
       if (outcome == Errc::would_block) return outcome;
-      if (outcome == success && access.take_refusal()) outcome = Errc::not_attached;
-      if (outcome != success) note({outcome, access.target()});
+      if (outcome == success && epoch.take_refusal()) outcome = Errc::not_attached;
+      if (outcome != success) note({outcome, epoch.target()});
     }
     finish();
     return success;
@@ -92,6 +102,7 @@ class Unlock {
   }
 
   std::optional<Error> failure;
+  bool is_withdrawing = false;
 
  private:
   [[gnu::noinline]] void note(Failure first) {
@@ -100,9 +111,10 @@ class Unlock {
   void finish() {
     if (failure) {
       state_.cancel_locks();
-      let_finish_alone(state_);
+      finish_in_background(state_);
     }
     retire(state_, failure, ending_);
+    is_withdrawing = state_.node->runtime.endpoint().origin_side.is_withdrawing();
   }
 
   EpochState& state_;
@@ -152,6 +164,7 @@ std::optional<Error> end_locked(EpochName name, Ending ending) {
   state.node->executor.run(
       ending.deadline.value_or(Deadline()), [&unlock] { return unlock.step(); },
       [&unlock] { unlock.expire(); });
+  if (unlock.is_withdrawing) await_withdrawals(*state.node);
   return std::move(unlock.failure);
 }
 

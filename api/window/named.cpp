@@ -60,16 +60,16 @@ rma::NameReply look_up(NodeState& node, std::string_view name, Deadline deadline
       node.executor.call([&] { return endpoint.name_lookups.ask(server, name); });
   const base::ScopeExit forget{
       [&] { node.executor.call([&] { endpoint.name_lookups.forget(number); }); }};
-  rma::NameReply listing{};
+  rma::NameReply reply{};
   const Errc outcome = node.executor.run(deadline, [&] {
     const std::optional<rma::NameReply> answer = endpoint.name_lookups.answer_to(number);
     if (!answer) return server.error() != success ? server.error() : Errc::would_block;
-    listing = *answer;
-    return listing.key != 0 ? success : Errc::unknown_name;
+    reply = *answer;
+    return reply.key != 0 ? success : Errc::unknown_name;
   });
   if (outcome != success)
     throw_reported(node, error(outcome, fmt::format("opening the window '{}'", name)));
-  return listing;
+  return reply;
 }
 
 }  // namespace
@@ -102,13 +102,13 @@ MadeWindow open_window(Node& client, std::string_view name, std::size_t element_
   NodeState& node = Handles::state(client);
   std::unique_ptr<WindowState> window = begin_named(node, Role::client, name, element_size);
   WindowOptions chosen = checked_options(*window, options);
-  const rma::NameReply listing = look_up(node, name, deadline);
-  chosen.word_atomics = listing.by_word != 0;
+  const rma::NameReply reply = look_up(node, name, deadline);
+  chosen.word_atomics = reply.by_word != 0;
   chosen.receive_buffers =
-      std::clamp<std::size_t>(listing.receive_buffers, 1, rma::max_receive_buffers);
+      std::clamp<std::size_t>(reply.receive_buffers, 1, rma::max_receive_buffers);
   return node.executor.call([&] {
     put_in_force(*window, chosen);
-    return finish_named(std::move(window), listing.key, listing.bytes);
+    return finish_named(std::move(window), reply.key, reply.bytes);
   });
 }
 

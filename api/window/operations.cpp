@@ -103,7 +103,7 @@ bool apply_if_mapped(EpochName name, const Operation& operation,
   return true;
 }
 
-enum class Until { started, followed, done_with_buffers };
+enum class Until { started, requested, done_with_buffers };
 
 // The commonest cases, which need no command. A read that is waited for does.
 [[gnu::always_inline]] inline bool do_quickly(EpochName name, const Operation& operation,
@@ -123,18 +123,18 @@ class Issue {
       : name_(name), operation_(operation), typemaps_(typemaps), until_(until) {}
 
   Errc step() {
-    Errc outcome = started_.errand == nullptr ? start() : success;
-    if (started_.errand != nullptr && until_ == Until::done_with_buffers) {
-      if (!started_.errand->done) return Errc::would_block;
-      outcome = started_.errand->error;
-      drop_errand();
+    Errc outcome = started_.op == nullptr ? start() : success;
+    if (started_.op != nullptr && until_ == Until::done_with_buffers) {
+      if (!started_.op->done) return Errc::would_block;
+      outcome = started_.op->error;
+      drop_op();
     }
-    if (outcome != success) let_go_after(name_, outcome);
+    if (outcome != success) return_buffers_after(name_, outcome);
     return outcome;
   }
   void expire() {
-    let_go_after(name_, Errc::timed_out);
-    if (started_.errand != nullptr) drop_errand();
+    return_buffers_after(name_, Errc::timed_out);
+    if (started_.op != nullptr) drop_op();
   }
 
   /// The caller's share, outside the engine, given how the command went.
@@ -142,7 +142,7 @@ class Issue {
     if (outcome != success || !started_.is_mapped || operation_.bytes == 0) return outcome;
     return apply_if_mapped(name_, operation_, typemaps_) ? success : Errc::no_epoch;
   }
-  [[nodiscard]] rma::PendingOp* errand() const noexcept { return started_.errand; }
+  [[nodiscard]] rma::PendingOp* op() const noexcept { return started_.op; }
 
  private:
   Errc start() {
@@ -153,7 +153,7 @@ class Issue {
     if (state.window().config.coalescing_size == 0) state.node->runtime.engine().transmit();
     return outcome;
   }
-  void drop_errand() { std::exchange(started_.errand, nullptr)->give_up(); }
+  void drop_op() { std::exchange(started_.op, nullptr)->give_up(); }
 
   EpochName name_;
   const Operation& operation_;
@@ -173,7 +173,7 @@ class Issue {
   const Errc outcome = issue.finish(node.executor.run(
       deadline, [&issue] { return issue.step(); }, [&issue] { issue.expire(); }));
   if (outcome != success) fail(name, operation, outcome);
-  return issue.errand();
+  return issue.op();
 }
 
 // A message follows the put on its connection, and so needs to wait only until the put is written.
@@ -186,12 +186,13 @@ Failure await_order(EpochName name, Deadline deadline) {
     return await_flush(name, Reach::remote, deadline);
   }
   const auto step = [&state, name] {
-    const auto* access = static_cast<const rma::SoftwareEpoch*>(state.origin_epoch_at(name.rank));
-    const Errc outcome = is_current(name) ? access->ordered() : Errc::no_epoch;
-    let_go_after(name, outcome);
+    const auto* epoch = static_cast<const rma::SoftwareEpoch*>(state.origin_epoch_at(name.rank));
+    const Errc outcome = is_current(name) ? epoch->ordered() : Errc::no_epoch;
+    return_buffers_after(name, outcome);
     return outcome;
   };
-  return {state.node->executor.run(deadline, step, [name] { let_go_after(name, Errc::timed_out); }),
+  return {state.node->executor.run(deadline, step,
+                                   [name] { return_buffers_after(name, Errc::timed_out); }),
           name.rank};
 }
 
@@ -217,10 +218,10 @@ void start(EpochName name, const Operation& operation, Deadline deadline) {
 }
 
 Request request(EpochName name, const Operation& operation, Deadline deadline) {
-  constexpr Until until = Until::followed;
-  rma::PendingOp* errand =
+  constexpr Until until = Until::requested;
+  rma::PendingOp* op =
       do_quickly(name, operation, until) ? nullptr : run(name, operation, deadline, until);
-  return Handles::request(*state_of(name).node, errand);
+  return Handles::request(*state_of(name).node, op);
 }
 
 std::error_code try_start(EpochName name, const Operation& operation) noexcept try {
@@ -253,7 +254,8 @@ void put_notify(EpochName name, const Operation& put, Tag tag, Deadline deadline
   try {
     state_of(name).owner->group.send(name.rank, tag, {}, deadline);
   } catch (const Error& failure) {
-    node.executor.call([&] { let_go_after(name, static_cast<Errc>(failure.code().value())); });
+    node.executor.call(
+        [&] { return_buffers_after(name, static_cast<Errc>(failure.code().value())); });
     throw;
   }
 }

@@ -1,6 +1,7 @@
 // The words beside a part on the hardware path, which origins reach without the target's CPU.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -13,29 +14,37 @@ namespace oriel::rma {
 
 using pools::RemoteAddress;
 
-/// A fair reader-writer lock. Only the device's atomics change it, except at the end of a
-/// `LockRecovery`.
+/// Consecutive tickets whose owners have cancelled: the low 32 bits of the first, and their number.
+struct TicketGap {
+  std::uint32_t first = 0;
+  std::uint32_t length = 0;  ///< 0 in a free slot.
+};
+
+/// A fair reader-writer lock: see `RemoteLock`. Only the device's atomics change it, except at the
+/// end of a `LockRecovery`.
 struct LockWords {
-  // The gate counts who reads and who queues, names who writes, and says whether a writer has died.
+  // The fields of `state`: a count of readers, a count of waiters, the writer's rank plus one, and
+  // whether a writer has died.
   static constexpr std::uint64_t reader = 1;
   static constexpr std::uint64_t waiter = std::uint64_t{1} << 22;
   static constexpr std::uint64_t first_writer = std::uint64_t{1} << 43;
-  static constexpr std::uint64_t torn = std::uint64_t{1} << 63;
+  static constexpr std::uint64_t owner_died = std::uint64_t{1} << 63;
   static constexpr std::uint64_t writer(int job_rank) noexcept {
     return (job_rank + 1) * first_writer;
   }
 
-  [[nodiscard]] std::uint64_t readers() const noexcept { return gate % waiter; }
-  [[nodiscard]] std::uint64_t waiters() const noexcept { return gate % first_writer / waiter; }
-  [[nodiscard]] bool has_writer() const noexcept { return gate % torn >= first_writer; }
+  [[nodiscard]] std::uint64_t readers() const noexcept { return state % waiter; }
+  [[nodiscard]] std::uint64_t waiters() const noexcept { return state % first_writer / waiter; }
+  [[nodiscard]] bool has_writer() const noexcept { return state % owner_died >= first_writer; }
   /// Of the job, or -1.
   [[nodiscard]] int writers_rank() const noexcept {
-    return static_cast<int>(gate % torn / first_writer) - 1;
+    return static_cast<int>(state % owner_died / first_writer) - 1;
   }
 
-  std::uint64_t gate = 0;
+  std::uint64_t state = 0;
   std::uint64_t serving = 0;  ///< The ticket at the head of the queue.
   std::uint64_t next_ticket = 0;
+  std::array<TicketGap, 13> gaps{};
 };
 
 /// What one holder has added to the gate at `address`.
@@ -73,9 +82,9 @@ struct LogHead {
 
 struct alignas(64) ControlBlock {
   LockWords epochs;
-  alignas(32) LockWords atomics;  ///< Held for each piece of an accumulate.
-  alignas(32) LogHead regions;
+  LockWords atomics;  ///< Held for each piece of an accumulate.
+  LogHead regions;
 };
-static_assert(sizeof(ControlBlock) == 128);
+static_assert(sizeof(LockWords) == 128 && sizeof(ControlBlock) == 320);
 
 }  // namespace oriel::rma

@@ -15,7 +15,7 @@ void HardwareEpoch::open(Rank target, Rank peer, const RemotePart& part, LockKin
   lock_.forget();
   atomics_.open(part.control + offsetof(ControlBlock, atomics), pool_.rank, config.by_word);
   if (kind != LockKind::none) {
-    lock_.ask(part.control + offsetof(ControlBlock, epochs), kind, pool_.rank);
+    lock_.request(part.control + offsetof(ControlBlock, epochs), kind, pool_.rank);
   }
   advance();
 }
@@ -24,7 +24,7 @@ bool HardwareEpoch::advance() {
   const std::uint64_t before = steps_;
   if (link_->error() != success) {
     fail(link_->error());
-  } else if (!pool_.frozen.empty() && pool_.frozen.contains(link_->peer())) {
+  } else if (!pool_.paused.empty() && pool_.paused.contains(link_->peer())) {
     stay_busy();
     return false;
   } else if (writes_.was_refused || reads_.was_refused ||
@@ -34,18 +34,18 @@ bool HardwareEpoch::advance() {
   if (!granted_ && error_ == success) advance_lock();
   retire_completed();
   while (!waiting_.empty() && (granted_ || error_ != success)) {
-    auto& transfer = static_cast<HardwareOp&>(waiting_.front());
-    const Errc outcome = post(transfer);
+    auto& op = static_cast<HardwareOp&>(waiting_.front());
+    const Errc outcome = post(op);
     if (outcome == Errc::would_block) break;
     if (outcome != success) fail(outcome);
-    allow_passing(transfer);
+    unblock_eager(op);
     posted_.splice(posted_.end(), waiting_, waiting_.begin());
     ++steps_;
   }
   atomics_.pause(link_->memory);
   retire_completed();
 
-  const bool is_done = transfers_ == 0 && is_quiet() && (granted_ || error_ != success);
+  const bool is_done = op_count_ == 0 && is_quiescent() && (granted_ || error_ != success);
   if (!is_done || (unlocking_ && writes_.pending != 0)) {
     stay_busy();
     return steps_ != before;
@@ -62,7 +62,7 @@ void HardwareEpoch::stay_busy() noexcept {
   if (!busy_hook.is_linked()) pool_.busy.push_back(*this);
 }
 
-bool HardwareEpoch::is_quiet() const noexcept {
+bool HardwareEpoch::is_quiescent() const noexcept {
   return reads_.pending == 0 && lock_.is_idle() && atomics_.is_idle() &&
          (!part_.regions || part_.regions->is_idle());
 }
@@ -79,61 +79,57 @@ void HardwareEpoch::advance_lock() noexcept {
 }
 
 // Gives `success` once nothing is left to post.
-Errc HardwareEpoch::post(HardwareOp& transfer) {
-  if (transfer.step >= Step::flush) return post_completion(transfer);
+Errc HardwareEpoch::post(HardwareOp& op) {
+  if (op.step >= Step::flush) return post_completion(op);
   if (error_ != success) return success;
-  if (const Errc outcome = locate(transfer); outcome != success || transfer.is_skipped) {
+  if (const Errc outcome = locate(op); outcome != success || op.is_skipped) {
     return outcome;
   }
-  if (transfer.step <= Step::get) return post_data(transfer);
+  if (op.step <= Step::get) return post_data(op);
 
-  const std::uint64_t before = transfer.posted;
-  const Errc outcome = atomics_.advance(transfer, link_->memory, pool_.now);
-  has_written_ |= atomics_.writes(transfer);
-  steps_ += transfer.posted - before;
+  const std::uint64_t before = op.posted;
+  const Errc outcome = atomics_.advance(op, link_->memory, pool_.now);
+  has_written_ |= atomics_.writes(op);
+  steps_ += op.posted - before;
   // If it has to start again, the next one must not have passed it. One that writes has read first.
-  const bool may_start_again =
-      transfer.receipt.was_refused || (transfer.receipt.pending != 0 && !atomics_.writes(transfer));
-  return outcome == success && part_.regions && may_start_again ? Errc::would_block : outcome;
+  const bool may_restart =
+      op.completions.was_refused || (op.completions.pending != 0 && !atomics_.writes(op));
+  return outcome == success && part_.regions && may_restart ? Errc::would_block : outcome;
 }
 
-Errc HardwareEpoch::post_data(HardwareOp& transfer) noexcept {
+Errc HardwareEpoch::post_data(HardwareOp& op) noexcept {
   using Use = pools::RegistrationCache::Use;
-  const bool writes = transfer.step == Step::put;
-  if (!writes && transfer.result == nullptr) return success;
+  const bool writes = op.step == Step::put;
+  if (!writes && op.result == nullptr) return success;
   drivers::rdma::MemoryQueue& queue = link_->memory;
-  if (!std::exchange(transfer.has_tried_to_pin, true) && transfer.size > eager_limit) {
-    transfer.pin =
-        pool_.device->cache().lease({writes ? transfer.operands : transfer.result, transfer.size},
-                                    writes ? Use::read : Use::write);
+  if (!std::exchange(op.has_tried_to_pin, true) && op.size > eager_limit) {
+    op.pin = pool_.device->cache().lease({writes ? op.operands : op.result, op.size},
+                                         writes ? Use::read : Use::write);
   }
-  const auto post = [&](RemoteAddress place, std::uint64_t position, std::size_t size) {
-    const pools::MemoryRegion* pinned = transfer.pin.get();
-    size = writes ? queue.write_some(place, {transfer.operands + position, size}, pinned,
-                                     transfer.receipt)
-                  : queue.read_some(place, {transfer.result + position, size}, pinned,
-                                    transfer.receipt);
+  const auto post = [&](RemoteAddress remote, std::uint64_t position, std::size_t size) {
+    const pools::MemoryRegion* pinned = op.pin.get();
+    size = writes ? queue.write_some(remote, {op.operands + position, size}, pinned, op.completions)
+                  : queue.read_some(remote, {op.result + position, size}, pinned, op.completions);
     has_written_ |= writes && size != 0;
     steps_ += size;
     return size;
   };
-  return transfer.post_stretches(transfer.posted, transfer.size, post) ? success
-                                                                       : Errc::would_block;
+  return op.post_blocks(op.posted, op.size, post) ? success : Errc::would_block;
 }
 
 // A write's own completion says only that the target's device has it. A read or an atomic behind
 // it is answered once the write is in memory.
-Errc HardwareEpoch::post_completion(HardwareOp& transfer) noexcept {
+Errc HardwareEpoch::post_completion(HardwareOp& op) noexcept {
   drivers::rdma::MemoryQueue& queue = link_->memory;
   if (link_->error() != success) return success;
   // An unlock must not pass a read, nor either a transfer that may start again.
-  const bool is_early = transfer.step == Step::unlock ? !posted_.empty() || reads_.pending != 0
-                                                      : !posted_.empty() && part_.regions;
+  const bool is_early = op.step == Step::unlock ? !posted_.empty() || reads_.pending != 0
+                                                : !posted_.empty() && part_.regions;
   if (is_early || !queue.has_room()) return Errc::would_block;
-  if (transfer.step == Step::unlock && lock_.is_held()) {
+  if (op.step == Step::unlock && lock_.is_held()) {
     lock_.release(queue);
   } else if (has_written_ || reads_.pending != 0) {
-    queue.read(part_.control, nullptr, sizeof(std::uint64_t), transfer.receipt);
+    queue.read(part_.control, nullptr, sizeof(std::uint64_t), op.completions);
   }
   has_written_ = false;
   return success;
@@ -142,93 +138,92 @@ Errc HardwareEpoch::post_completion(HardwareOp& transfer) noexcept {
 // An epoch reads the target's log before its first operation, and again when one finds no region
 // or is refused. A refusal breaks the link for a moment, so it is kept for a region that is
 // detached during the epoch.
-Errc HardwareEpoch::locate(HardwareOp& transfer) {
+Errc HardwareEpoch::locate(HardwareOp& op) {
   if (!part_.regions) {
-    transfer.place = part_.memory + transfer.offset;
+    op.remote = part_.memory + op.offset;
     return success;
   }
-  if (transfer.is_located && (!transfer.receipt.was_refused || transfer.posted != transfer.size)) {
+  if (op.is_located && (!op.completions.was_refused || op.posted != op.size)) {
     return success;
   }
-  if (transfer.is_located) {
-    if (transfer.receipt.pending != 0) return Errc::would_block;
+  if (op.is_located) {
+    if (op.completions.pending != 0) return Errc::would_block;
     // An atomic that has been applied in part is not applied again.
-    transfer.is_skipped = transfer.step > Step::get && transfer.receipt.has_landed;
-    if (transfer.is_skipped) return success;
-    transfer.is_located = transfer.receipt.was_refused = has_read_regions_ = false;
-    transfer.posted = 0;
-    transfer.reading.reset();
+    op.is_skipped = op.step > Step::get && op.completions.has_landed;
+    if (op.is_skipped) return success;
+    op.is_located = op.completions.was_refused = has_read_regions_ = false;
+    op.posted = 0;
+    op.reading.reset();
   }
   RegionMirror& regions = *part_.regions;
-  const std::optional<RemoteAddress> place = regions.find(transfer.offset, transfer.extent());
-  if (!transfer.reading && !(place && has_read_regions_)) {
-    transfer.reading = regions.refresh();
+  const std::optional<RemoteAddress> remote = regions.find(op.offset, op.extent());
+  if (!op.reading && !(remote && has_read_regions_)) {
+    op.reading = regions.refresh();
     regions.advance(link_->memory);
   }
-  if (transfer.reading && !regions.has_read(*transfer.reading)) return Errc::would_block;
-  transfer.place = place.value_or(RemoteAddress());
-  if (place && follows_stale_put(transfer)) return Errc::would_block;
-  has_read_regions_ = transfer.is_located = true;
-  transfer.is_skipped = !place;
+  if (op.reading && !regions.has_read(*op.reading)) return Errc::would_block;
+  op.remote = remote.value_or(RemoteAddress());
+  if (remote && follows_stale_put(op)) return Errc::would_block;
+  has_read_regions_ = op.is_located = true;
+  op.is_skipped = !remote;
   return success;
 }
 
 // Whether an earlier put to the same indices went to a region that has since been replaced. That
 // put may be refused and start again, and must still come first.
-bool HardwareEpoch::follows_stale_put(const HardwareOp& transfer) const noexcept {
-  return std::any_of(posted_.begin(), posted_.end(), [&](const PendingOp& errand) {
-    const auto& put = static_cast<const HardwareOp&>(errand);
+bool HardwareEpoch::follows_stale_put(const HardwareOp& op) const noexcept {
+  return std::any_of(posted_.begin(), posted_.end(), [&](const PendingOp& pending) {
+    const auto& put = static_cast<const HardwareOp&>(pending);
     return put.step == Step::put &&
-           put.place.address - put.offset != transfer.place.address - transfer.offset &&
-           (put.offset - transfer.offset < transfer.extent() ||
-            transfer.offset - put.offset < put.extent());
+           put.remote.address - put.offset != op.remote.address - op.offset &&
+           (put.offset - op.offset < op.extent() || op.offset - put.offset < put.extent());
   });
 }
 
 void HardwareEpoch::retire_completed() noexcept {
   while (!posted_.empty()) {
-    auto& transfer = static_cast<HardwareOp&>(posted_.front());
-    const bool is_refused = transfer.receipt.was_refused && error_ == success;
-    if (is_refused && (!part_.regions || transfer.step >= Step::flush)) fail(Errc::window_freed);
-    if (transfer.receipt.pending != 0) return;
-    if (is_refused && error_ == success && transfer.step <= Step::get) {
-      start_again(transfer);
+    auto& op = static_cast<HardwareOp&>(posted_.front());
+    const bool is_refused = op.completions.was_refused && error_ == success;
+    if (is_refused && (!part_.regions || op.step >= Step::flush)) fail(Errc::window_freed);
+    if (op.completions.pending != 0) return;
+    if (is_refused && error_ == success && op.step <= Step::get) {
+      restart(op);
     } else {
-      transfer.is_skipped |= is_refused && error_ == success;
-      finish(transfer);
+      op.is_skipped |= is_refused && error_ == success;
+      finish(op);
     }
     ++steps_;
   }
 }
 
 // Several may have been refused together, and they keep their order.
-void HardwareEpoch::start_again(HardwareOp& transfer) noexcept {
-  transfer.posted = transfer.size;
+void HardwareEpoch::restart(HardwareOp& op) noexcept {
+  op.posted = op.size;
   const auto later = std::find_if(waiting_.begin(), waiting_.end(), [&](const PendingOp& other) {
-    return static_cast<const HardwareOp&>(other).number > transfer.number;
+    return static_cast<const HardwareOp&>(other).number > op.number;
   });
-  waiting_.splice(later, posted_, posted_.iterator_to(transfer));
+  waiting_.splice(later, posted_, posted_.iterator_to(op));
 }
 
-void HardwareEpoch::finish(HardwareOp& transfer) noexcept {
-  allow_passing(transfer);
+void HardwareEpoch::finish(HardwareOp& op) noexcept {
+  unblock_eager(op);
   if (link_->error() != success) fail(link_->error());
   Errc outcome = error_;
-  if (transfer.is_skipped) {
-    const bool tells_holder = transfer.result != nullptr && transfer.is_held && !transfer.done;
+  if (op.is_skipped) {
+    const bool tells_holder = op.result != nullptr && op.is_held && !op.done;
     tells_holder ? void(outcome = Errc::not_attached) : void(refused_ = true);
-  } else if (transfer.shaped_result != nullptr) {
-    transfer.result_typemap->scatter(transfer.shaped_result, 0, {transfer.result, transfer.size});
+  } else if (op.scattered_result != nullptr) {
+    op.result_typemap->scatter(op.scattered_result, 0, {op.result, op.size});
   }
-  flushes_answered_ += transfer.step == Step::flush ? 1 : 0;
-  --transfers_;
-  borrowers_ -= transfer.borrows ? 1 : 0;
-  copied_ -= transfer.copied;
-  static_cast<HardwareOpState&>(transfer) = {};
-  transfer.operand_copy.trim();
-  transfer.result_copy.trim();
-  pool_.transfers.complete(transfer, outcome);
-  pool_.transfers.end(transfer);
+  flushes_answered_ += op.step == Step::flush ? 1 : 0;
+  --op_count_;
+  borrowers_ -= op.borrows ? 1 : 0;
+  copied_ -= op.copied;
+  static_cast<HardwareOpState&>(op) = {};
+  op.operand_copy.trim();
+  op.result_copy.trim();
+  pool_.ops.complete(op, outcome);
+  pool_.ops.end(op);
 }
 
 // A lock that is held is still released at the end.

@@ -35,10 +35,11 @@ class HardwareEpoch final : public OriginEpoch {
   /// follows. False if it has not started.
   bool start_plain(const Operation& operation, std::uint64_t offset) noexcept;
 
-  void cancel_lock() noexcept { lock_.cancel(); }
+  /// See `RemoteLock::cancel`.
+  bool cancel_lock() noexcept { return lock_.cancel(); }
   void mark_consistent() override { lock_.mark_consistent(); }
   void return_buffers() noexcept override;
-  void give_back(PendingOp& errand) noexcept override;
+  void return_buffers_of(PendingOp& pending) noexcept override;
 
   /// Looks at what has completed, and posts what may follow. Returns whether a waiter could care.
   bool advance();
@@ -50,12 +51,12 @@ class HardwareEpoch final : public OriginEpoch {
 
  private:
   using Step = HardwareOp::Step;
-  using Transfers = base::List<PendingOp, &PendingOp::running_hook>;
+  using OpList = base::List<PendingOp, &PendingOp::running_hook>;
 
   // Taking operations and giving back their buffers, in hardware_operations.cpp.
-  Errc start_sound(const Operation& operation, std::uint64_t offset, const Typemaps& typemaps,
-                   PendingOp** followed) override;
-  bool prepare(HardwareOp& transfer, const Operation& operation, const Typemaps& typemaps) noexcept;
+  Errc start_checked(const Operation& operation, std::uint64_t offset, const Typemaps& typemaps,
+                     PendingOp** request) override;
+  bool prepare(HardwareOp& op, const Operation& operation, const Typemaps& typemaps) noexcept;
   void ask_for_flush() override { push(Step::flush); }
   void ask_to_unlock() override { push(Step::unlock); }
   void push(Step step);
@@ -64,20 +65,20 @@ class HardwareEpoch final : public OriginEpoch {
     return borrowers_ != 0 || reads_.pending != 0 ||
            (link_->error() != success && busy_hook.is_linked());
   }
-  void go_on_from_copy(HardwareOp& transfer, bool is_queued_to_repeat) noexcept;
+  void continue_from_copy(HardwareOp& op, bool is_queued_to_repeat) noexcept;
 
   // Moving them along, in hardware_access.cpp.
   void advance_lock() noexcept;
-  Errc post(HardwareOp& transfer);
-  Errc post_data(HardwareOp& transfer) noexcept;
-  Errc post_completion(HardwareOp& transfer) noexcept;
-  Errc locate(HardwareOp& transfer);
-  [[nodiscard]] bool follows_stale_put(const HardwareOp& transfer) const noexcept;
+  Errc post(HardwareOp& op);
+  Errc post_data(HardwareOp& op) noexcept;
+  Errc post_completion(HardwareOp& op) noexcept;
+  Errc locate(HardwareOp& op);
+  [[nodiscard]] bool follows_stale_put(const HardwareOp& op) const noexcept;
   void retire_completed() noexcept;
-  void start_again(HardwareOp& transfer) noexcept;
-  void finish(HardwareOp& transfer) noexcept;
+  void restart(HardwareOp& op) noexcept;
+  void finish(HardwareOp& op) noexcept;
   void fail(Errc cause) noexcept;
-  [[nodiscard]] bool is_quiet() const noexcept;
+  [[nodiscard]] bool is_quiescent() const noexcept;
   void recycle() noexcept override;
   void stay_busy() noexcept;
 
@@ -94,10 +95,10 @@ class HardwareEpoch final : public OriginEpoch {
   drivers::rdma::CompletionCounter writes_;
   drivers::rdma::CompletionCounter reads_;
 
-  Transfers waiting_;
-  Transfers posted_;
-  std::uint64_t transfers_begun_ = 0;
-  std::size_t transfers_ = 0;
+  OpList waiting_;
+  OpList posted_;
+  std::uint64_t ops_begun_ = 0;
+  std::size_t op_count_ = 0;
   std::size_t borrowers_ = 0;
   std::size_t copied_ = 0;
 };
@@ -106,9 +107,9 @@ class HardwareEpoch final : public OriginEpoch {
 struct HardwarePool {
   drivers::rdma::Device* device;
   Rank rank;
-  PendingOpPool<HardwareOp> transfers;
+  PendingOpPool<HardwareOp> ops;
   Time now{};
-  std::set<Rank> frozen{};  ///< The targets that are taking a `LockRecovery`.
+  std::set<Rank> paused{};  ///< The targets that are taking a `LockRecovery`.
   std::vector<std::unique_ptr<HardwareEpoch>> all{};
   std::vector<HardwareEpoch*> free{};
   base::List<HardwareEpoch, &HardwareEpoch::busy_hook> busy{};  ///< Those that a poll advances.

@@ -35,16 +35,16 @@ class Scratch {
 struct HardwareOpState {
   enum class Step : std::uint8_t { put, get, accumulate, compare_swap, flush, unlock };
 
-  /// Calls `post(place, position, size)` for each stretch of the target from `position` to `end`.
+  /// Calls `post(remote, position, size)` for each stretch of the target from `position` to `end`.
   /// That gives how much of it was posted, which `position` then passes. Returns whether all was.
   template <class Post>
-  bool post_stretches(std::uint64_t& position, std::uint64_t end, Post post) const {
+  bool post_blocks(std::uint64_t& position, std::uint64_t end, Post post) const {
     while (position != end) {
       datatype::Row row =
           target_typemap ? datatype::Typemap::Cursor(*target_typemap, position).next(end - position)
                          : datatype::Row{position, end - position};
       for (std::size_t taken = row.size; row.count != 0 && taken == row.size; --row.count) {
-        taken = post(place + row.offset, position, row.size);
+        taken = post(remote + row.offset, position, row.size);
         if (taken == 0) return false;
         position += taken;
         row.offset += row.stride;
@@ -68,7 +68,7 @@ struct HardwareOpState {
 
   const std::byte* operands = nullptr;
   std::byte* result = nullptr;  ///< Null if nobody wants it.
-  std::byte* shaped_result = nullptr;
+  std::byte* scattered_result = nullptr;
   std::shared_ptr<const datatype::Typemap> result_typemap{};
   bool borrows_operands = false;
   bool borrows = false;    ///< Any of the caller's buffers.
@@ -76,12 +76,12 @@ struct HardwareOpState {
   pools::Pin pin{};        ///< Of a large put's or get's local side, if that could be pinned.
   bool has_tried_to_pin = false;
 
-  RemoteAddress place{};
+  RemoteAddress remote{};
   bool is_located = false;
   bool is_skipped = false;                 ///< No region holds it.
   std::optional<std::uint64_t> reading{};  ///< Of the regions, which it waits for.
   std::uint64_t posted = 0;
-  drivers::rdma::CompletionCounter receipt{};
+  drivers::rdma::CompletionCounter completions{};
 };
 
 struct HardwareOp : PendingOp, HardwareOpState {

@@ -5,7 +5,7 @@ namespace oriel::rma {
 namespace {
 
 /// What a transfer counts for, beside its bytes, among those that wait.
-constexpr std::size_t cost_of_a_transfer = 16;
+constexpr std::size_t op_overhead = 16;
 
 HardwareOp::Step step_for(const Operation& operation) noexcept {
   using Step = HardwareOp::Step;
@@ -19,7 +19,7 @@ HardwareOp::Step step_for(const Operation& operation) noexcept {
 bool HardwareEpoch::start_plain(const Operation& operation, std::uint64_t offset) noexcept {
   drivers::rdma::MemoryQueue& queue = link_->memory;
   if (operation.kind > Operation::Kind::get || !granted_ || error_ != success || part_.regions ||
-      barring_writes_ != 0 || !queue.has_room()) {
+      blocking_writes_ != 0 || !queue.has_room()) {
     return false;
   }
   unflushed_ = true;
@@ -35,117 +35,115 @@ bool HardwareEpoch::start_plain(const Operation& operation, std::uint64_t offset
   return true;
 }
 
-Errc HardwareEpoch::start_sound(const Operation& operation, std::uint64_t offset,
-                                const Typemaps& typemaps, PendingOp** followed) {
+Errc HardwareEpoch::start_checked(const Operation& operation, std::uint64_t offset,
+                                  const Typemaps& typemaps, PendingOp** request) {
   const bool is_small = operation.bytes <= eager_limit;
   if (is_small && !typemaps.target && !typemaps.operand && !typemaps.result &&
-      (followed == nullptr || operation.result == nullptr) && start_plain(operation, offset)) {
+      (request == nullptr || operation.result == nullptr) && start_plain(operation, offset)) {
     return success;
   }
-  if (transfers_ >= most_queued ||
-      copied_ >= (granted_ || !is_small ? most_copied : config_.credit)) {
+  if (op_count_ >= max_queued_ops ||
+      copied_ >= (granted_ || !is_small ? max_copied_bytes : config_.credit)) {
     return Errc::would_block;
   }
 
-  HardwareOp& transfer = pool_.transfers.begin(*this, false);
-  static_cast<HardwareOpState&>(transfer) = {.step = step_for(operation),
-                                             .element = operation.element,
-                                             .reduction = operation.reduction,
-                                             .number = ++transfers_begun_,
-                                             .offset = offset,
-                                             .size = operation.bytes,
-                                             .target_typemap = typemaps.target};
-  if (!prepare(transfer, operation, typemaps)) {
-    pool_.transfers.end(transfer);
+  HardwareOp& op = pool_.ops.begin(*this, false);
+  static_cast<HardwareOpState&>(op) = {.step = step_for(operation),
+                                       .element = operation.element,
+                                       .reduction = operation.reduction,
+                                       .number = ++ops_begun_,
+                                       .offset = offset,
+                                       .size = operation.bytes,
+                                       .target_typemap = typemaps.target};
+  if (!prepare(op, operation, typemaps)) {
+    pool_.ops.end(op);
     return Errc::out_of_memory;
   }
-  transfer.is_held = transfer.borrows && followed != nullptr;
-  if (transfer.is_held) *followed = &transfer;
+  op.is_held = op.borrows && request != nullptr;
+  if (op.is_held) *request = &op;
   unflushed_ = true;
-  ++transfers_;
-  borrowers_ += transfer.borrows ? 1 : 0;
-  copied_ += transfer.copied;
-  if (!transfer.borrows) bar_passing(transfer);
-  waiting_.push_back(transfer);
+  ++op_count_;
+  borrowers_ += op.borrows ? 1 : 0;
+  copied_ += op.copied;
+  if (!op.borrows) block_eager(op);
+  waiting_.push_back(op);
   advance();
   return success;
 }
 
 // Small operands are copied, so that a plain call need not wait.
-bool HardwareEpoch::prepare(HardwareOp& transfer, const Operation& operation,
+bool HardwareEpoch::prepare(HardwareOp& op, const Operation& operation,
                             const Typemaps& typemaps) noexcept {
-  transfer.copied = cost_of_a_transfer;
-  transfer.operands = static_cast<const std::byte*>(operation.operand);
-  if (transfer.step == Step::get || operation.reduction == Reduction::no_op) {
-    transfer.operands = nullptr;
+  op.copied = op_overhead;
+  op.operands = static_cast<const std::byte*>(operation.operand);
+  if (op.step == Step::get || operation.reduction == Reduction::no_op) {
+    op.operands = nullptr;
   } else if (typemaps.operand || operation.bytes <= eager_limit) {
-    const std::size_t size = operation.bytes * (transfer.step == Step::compare_swap ? 2 : 1);
-    std::byte* copy = transfer.operand_copy.take(size);
+    const std::size_t size = operation.bytes * (op.step == Step::compare_swap ? 2 : 1);
+    std::byte* copy = op.operand_copy.take(size);
     if (copy == nullptr) return false;
-    ConstCursor{transfer.operands, typemaps.operand.get()}.read({copy, size});
-    transfer.operands = copy;
-    transfer.copied += size;
+    ConstCursor{op.operands, typemaps.operand.get()}.read({copy, size});
+    op.operands = copy;
+    op.copied += size;
   } else {
-    transfer.borrows_operands = true;
+    op.borrows_operands = true;
   }
 
-  transfer.result = static_cast<std::byte*>(operation.result);
-  transfer.borrows = transfer.borrows_operands || transfer.result != nullptr;
+  op.result = static_cast<std::byte*>(operation.result);
+  op.borrows = op.borrows_operands || op.result != nullptr;
   if (!typemaps.result) return true;
-  transfer.result_typemap = typemaps.result;
-  transfer.shaped_result = std::exchange(transfer.result, transfer.result_copy.take(transfer.size));
-  transfer.copied += transfer.size;
-  return transfer.result != nullptr;
+  op.result_typemap = typemaps.result;
+  op.scattered_result = std::exchange(op.result, op.result_copy.take(op.size));
+  op.copied += op.size;
+  return op.result != nullptr;
 }
 
 void HardwareEpoch::push(Step step) {
-  HardwareOp& transfer = pool_.transfers.begin(*this, false);
-  static_cast<HardwareOpState&>(transfer) = {.step = step, .number = ++transfers_begun_};
-  ++transfers_;
-  waiting_.push_back(transfer);
+  HardwareOp& op = pool_.ops.begin(*this, false);
+  static_cast<HardwareOpState&>(op) = {.step = step, .number = ++ops_begun_};
+  ++op_count_;
+  waiting_.push_back(op);
   advance();
 }
 
 void HardwareEpoch::return_buffers() noexcept {
   dropped_reads_ |= reads_.pending != 0;
   link_->memory.recall(reads_);
-  for (Transfers* transfers : {&posted_, &waiting_}) {
-    for (PendingOp& errand : *transfers) {
-      auto& transfer = static_cast<HardwareOp&>(errand);
-      const bool drops = transfer.result != nullptr;
+  for (OpList* ops : {&posted_, &waiting_}) {
+    for (PendingOp& pending : *ops) {
+      auto& op = static_cast<HardwareOp&>(pending);
+      const bool drops = op.result != nullptr;
       dropped_reads_ |= drops;
-      give_back(transfer);
-      pool_.transfers.complete(transfer, drops ? failure() : error_);
+      return_buffers_of(op);
+      pool_.ops.complete(op, drops ? failure() : error_);
     }
   }
 }
 
-void HardwareEpoch::give_back(PendingOp& errand) noexcept {
-  auto& transfer = static_cast<HardwareOp&>(errand);
-  if (!std::exchange(transfer.borrows, false)) return;
+void HardwareEpoch::return_buffers_of(PendingOp& pending) noexcept {
+  auto& op = static_cast<HardwareOp&>(pending);
+  if (!std::exchange(op.borrows, false)) return;
   --borrowers_;
-  const bool is_queued_to_repeat = link_->memory.recall(transfer.receipt);
-  transfer.pin.reset();
-  transfer.result = transfer.shaped_result = nullptr;
-  if (transfer.operands != nullptr && transfer.posted != transfer.size) bar_passing(transfer);
-  if (!std::exchange(transfer.borrows_operands, false)) return;
+  const bool is_queued_to_repeat = link_->memory.recall(op.completions);
+  op.pin.reset();
+  op.result = op.scattered_result = nullptr;
+  if (op.operands != nullptr && op.posted != op.size) block_eager(op);
+  if (!std::exchange(op.borrows_operands, false)) return;
   // In a dynamic window it may yet have to start again.
-  const bool needs_operands =
-      error_ == success && (transfer.posted != transfer.size || part_.regions);
-  if (needs_operands || is_queued_to_repeat) go_on_from_copy(transfer, is_queued_to_repeat);
+  const bool needs_operands = error_ == success && (op.posted != op.size || part_.regions);
+  if (needs_operands || is_queued_to_repeat) continue_from_copy(op, is_queued_to_repeat);
 }
 
 // If there is no memory for that, the link fails.
-void HardwareEpoch::go_on_from_copy(HardwareOp& transfer, bool is_queued_to_repeat) noexcept {
-  std::byte* copy = transfer.operand_copy.take(transfer.size);
+void HardwareEpoch::continue_from_copy(HardwareOp& op, bool is_queued_to_repeat) noexcept {
+  std::byte* copy = op.operand_copy.take(op.size);
   if (copy == nullptr) return link_->fail(Errc::out_of_memory);
-  copy_bytes(copy, {transfer.operands, transfer.size});
-  const std::byte* original = std::exchange(transfer.operands, copy);
+  copy_bytes(copy, {op.operands, op.size});
+  const std::byte* original = std::exchange(op.operands, copy);
   if (!is_queued_to_repeat) return;
-  transfer.pin =
-      pool_.device->cache().lease({copy, transfer.size}, pools::RegistrationCache::Use::read);
-  if (!transfer.pin) return link_->fail(Errc::cannot_pin);
-  link_->memory.move_source(transfer.receipt, original, copy, *transfer.pin);
+  op.pin = pool_.device->cache().lease({copy, op.size}, pools::RegistrationCache::Use::read);
+  if (!op.pin) return link_->fail(Errc::cannot_pin);
+  link_->memory.move_source(op.completions, original, copy, *op.pin);
 }
 
 }  // namespace oriel::rma

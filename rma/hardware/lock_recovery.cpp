@@ -6,49 +6,49 @@ namespace oriel::rma {
 
 // The peer's link is closed first, so that its device adds nothing to what is counted.
 void LockRecovery::on_lost(Rank peer) {
-  if (accesses_.device == nullptr) return;
-  if (drivers::rdma::Link* link = accesses_.device->find_link(peer)) link->fail(Errc::peer_lost);
-  callers_.erase(peer);
-  accesses_.frozen.erase(peer);
+  if (hardware_.device == nullptr) return;
+  if (drivers::rdma::Link* link = hardware_.device->find_link(peer)) link->fail(Errc::peer_lost);
+  queried_by_.erase(peer);
+  hardware_.paused.erase(peer);
   holds_.erase(peer);
   awaited_.erase(peer);
-  for (const auto& [key, exposure] : target_side_.regions().by_key) {
-    if (exposure->pinned) exposure->pinned->doubt(peer);
+  for (const auto& [key, region] : target_side_.regions().by_key) {
+    if (region->pinned) region->pinned->suspect(peer);
   }
   advance();
 }
 
 // A rank without a link has touched no lock, and cannot get one unless this engine is polled.
-void LockRecovery::call(Rank origin) {
-  const drivers::rdma::Link* link = accesses_.device->find_link(origin);
+void LockRecovery::query(Rank origin) {
+  const drivers::rdma::Link* link = hardware_.device->find_link(origin);
   if (link == nullptr || link->error() != success || holds_.contains(origin) ||
       peers_.connect(origin).error() != success) {
     return;
   }
   holds_[origin];
   awaited_.insert(origin);
-  post(origin, Record::call);
+  post(origin, Record::query);
 }
 
 void LockRecovery::advance() {
   if (!awaited_.empty()) return;
   std::vector<RegisteredPart*> parts;
-  for (const auto& [key, exposure] : target_side_.regions().by_key) {
-    if (!exposure->pinned || !exposure->pinned->is_in_doubt()) continue;
-    parts.push_back(exposure->pinned.get());
-    for (const Rank origin : parts.back()->origins()) call(origin);
+  for (const auto& [key, region] : target_side_.regions().by_key) {
+    if (!region->pinned || !region->pinned->needs_recovery()) continue;
+    parts.push_back(region->pinned.get());
+    for (const Rank origin : parts.back()->origins()) query(origin);
   }
   if (!awaited_.empty()) return;
   for (RegisteredPart* part : parts) part->recount(holds_);
   for (const auto& [origin, holds] : std::exchange(holds_, {})) {
     for (const RegisteredPart* part : parts)
-      post(origin, Record::wiped, Le64(part->control().address));
+      post(origin, Record::reset, Le64(part->control().address));
     post(origin, Record::resume);
   }
 }
 
 bool LockRecovery::on_run(Rank from, Bytes records) {
-  return accesses_.device != nullptr &&
+  return hardware_.device != nullptr &&
          transport::for_each<transport::RecordHeader>(
              records, [&](const transport::RecordHeader& header, Bytes body) {
                return on_record(from, static_cast<Record>(header.kind), body);
@@ -58,9 +58,9 @@ bool LockRecovery::on_run(Rank from, Bytes records) {
 // A neighbour may still answer after its link has failed, and is then no longer counted.
 bool LockRecovery::on_record(Rank from, Record kind, Bytes body) {
   switch (kind) {
-    case Record::call:
-      accesses_.frozen.insert(from);
-      callers_.insert(from);
+    case Record::query:
+      hardware_.paused.insert(from);
+      queried_by_.insert(from);
       return true;
     case Record::hold: {
       const auto* hold = take<Hold>(body);
@@ -70,17 +70,17 @@ bool LockRecovery::on_record(Rank from, Record kind, Bytes body) {
     case Record::done:
       if (awaited_.erase(from) != 0) advance();
       return true;
-    case Record::wiped: {
+    case Record::reset: {
       const auto* block = take<Le64>(body);
       if (block == nullptr) return false;
       for (RemoteLock* lock : locks_at(from)) {
-        if (lock->hold().address - *block < sizeof(ControlBlock)) lock->start_again();
+        if (lock->hold().address - *block < sizeof(ControlBlock)) lock->restart();
       }
       return true;
     }
     case Record::resume:
-      callers_.erase(from);
-      accesses_.frozen.erase(from);
+      queried_by_.erase(from);
+      hardware_.paused.erase(from);
       return true;
   }
   return false;
@@ -88,12 +88,12 @@ bool LockRecovery::on_record(Rank from, Record kind, Bytes body) {
 
 std::vector<RemoteLock*> LockRecovery::locks_at(Rank target) const {
   std::vector<RemoteLock*> locks;
-  for (const auto& access : accesses_.all) access->list_locks_at(target, locks);
+  for (const auto& epoch : hardware_.all) epoch->list_locks_at(target, locks);
   return locks;
 }
 
 void LockRecovery::answer() {
-  std::erase_if(callers_, [this](Rank target) {
+  std::erase_if(queried_by_, [this](Rank target) {
     const std::vector<RemoteLock*> locks = locks_at(target);
     if (!std::ranges::all_of(locks, &RemoteLock::is_idle)) return false;
     for (const RemoteLock* lock : locks) {

@@ -22,22 +22,22 @@ namespace oriel::rma {
 class LockRecovery {
  public:
   LockRecovery(transport::Peers& peers, const TargetSide& target_side,
-               HardwarePool& accesses) noexcept
-      : peers_(peers), target_side_(target_side), accesses_(accesses) {}
+               HardwarePool& hardware) noexcept
+      : peers_(peers), target_side_(target_side), hardware_(hardware) {}
 
   void on_lost(Rank peer);
   /// False means that the records broke the protocol.
   bool on_run(Rank from, Bytes records);
 
-  [[nodiscard]] bool owes_answers() const noexcept { return !callers_.empty(); }
+  [[nodiscard]] bool owes_answers() const noexcept { return !queried_by_.empty(); }
   void answer();
 
  private:
-  enum class Record : std::uint8_t { call, hold, done, wiped, resume };
+  enum class Record : std::uint8_t { query, hold, done, reset, resume };
 
   bool on_record(Rank from, Record kind, Bytes body);
   [[nodiscard]] std::vector<RemoteLock*> locks_at(Rank target) const;
-  void call(Rank origin);
+  void query(Rank origin);
   void advance();
   template <class... Body>
   void post(Rank to, Record kind, const Body&... body) {
@@ -47,9 +47,9 @@ class LockRecovery {
 
   transport::Peers& peers_;
   const TargetSide& target_side_;
-  HardwarePool& accesses_;
+  HardwarePool& hardware_;
 
-  std::set<Rank> callers_;  // who have no answer yet
+  std::set<Rank> queried_by_;  // who have no answer yet
 
   // Of this rank's own census.
   Holds holds_;

@@ -7,15 +7,15 @@ namespace oriel::rma {
 using drivers::rdma::MemoryQueue;
 
 Errc RegionMirror::advance(MemoryQueue& queue) {
-  if (stage_ == Stage::head && receipt_.was_refused) stage_ = Stage::gone;
+  if (stage_ == Stage::head && completions_.was_refused) stage_ = Stage::gone;
   if (stage_ == Stage::gone) return Errc::window_freed;
-  if (receipt_.pending != 0 || !queue.has_room()) return success;
+  if (completions_.pending != 0 || !queue.has_room()) return success;
 
   if (stage_ == Stage::idle) {
     if (wanted_ == started_) return success;
     ++started_;
     read_head(queue);
-  } else if (std::exchange(receipt_.was_refused, false) || head_.check != head_.sum()) {
+  } else if (std::exchange(completions_.was_refused, false) || head_.check != head_.sum()) {
     read_head(queue);  // the log has been replaced, or the head was changing
   } else {
     read_entries(queue);
@@ -25,7 +25,7 @@ Errc RegionMirror::advance(MemoryQueue& queue) {
 
 void RegionMirror::read_head(MemoryQueue& queue) noexcept {
   arriving_.clear();
-  queue.read(head_place_, &head_, sizeof head_, receipt_);
+  queue.read(head_address_, &head_, sizeof head_, completions_);
   stage_ = Stage::head;
 }
 
@@ -48,7 +48,7 @@ void RegionMirror::read_entries(MemoryQueue& queue) {
   }
   const RemoteAddress log{head_.address, static_cast<std::uint32_t>(head_.key)};
   queue.read(log + entries_read_ * sizeof(LogEntry), arriving_.data(),
-             std::span(arriving_).size_bytes(), receipt_);
+             std::span(arriving_).size_bytes(), completions_);
   stage_ = Stage::entries;
 }
 

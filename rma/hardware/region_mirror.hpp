@@ -14,14 +14,14 @@ namespace oriel::rma {
 /// nobody; the device refuses what was detached, and a miss counts only after a fresh reading.
 class RegionMirror {
  public:
-  explicit RegionMirror(RemoteAddress head) noexcept : head_place_(head) {}
+  explicit RegionMirror(RemoteAddress head) noexcept : head_address_(head) {}
 
   /// Has the log read again, from now on. Returns a ticket for `has_read`.
   std::uint64_t refresh() noexcept { return wanted_ = started_ + 1; }
   [[nodiscard]] bool has_read(std::uint64_t ticket) const noexcept { return finished_ >= ticket; }
   /// Gives `window_freed` if the part has gone.
   Errc advance(drivers::rdma::MemoryQueue& queue);
-  [[nodiscard]] bool is_idle() const noexcept { return receipt_.pending == 0; }
+  [[nodiscard]] bool is_idle() const noexcept { return completions_.pending == 0; }
 
   /// Where the bytes lie, unless no one region holds them all.
   [[nodiscard]] std::optional<RemoteAddress> find(std::uint64_t offset,
@@ -33,12 +33,12 @@ class RegionMirror {
   void read_head(drivers::rdma::MemoryQueue& queue) noexcept;
   void read_entries(drivers::rdma::MemoryQueue& queue);
 
-  RemoteAddress head_place_;
+  RemoteAddress head_address_;
   Stage stage_ = Stage::idle;
   std::uint64_t wanted_ = 0;
   std::uint64_t started_ = 0;
   std::uint64_t finished_ = 0;
-  drivers::rdma::CompletionCounter receipt_;
+  drivers::rdma::CompletionCounter completions_;
   LogHead head_;
   std::vector<LogEntry> arriving_;
 

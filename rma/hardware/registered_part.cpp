@@ -63,28 +63,28 @@ void RegisteredPart::publish_log() noexcept {
 }
 
 // A waiter that is served leaves the gate before it passes the turn on, so the gate is read first.
-void RegisteredPart::doubt(Rank peer) noexcept {
+void RegisteredPart::suspect(Rank peer) noexcept {
   const auto is_in_use = [peer](LockWords& lock) {
-    const LockWords seen{std::atomic_ref(lock.gate).load(), std::atomic_ref(lock.serving).load(),
+    const LockWords seen{std::atomic_ref(lock.state).load(), std::atomic_ref(lock.serving).load(),
                          std::atomic_ref(lock.next_ticket).load()};
     return seen.writers_rank() == peer || seen.readers() + seen.waiters() != 0 ||
            seen.serving != seen.next_ticket;
   };
-  is_in_doubt_ |= std::ranges::find(origins_, peer) != origins_.end() &&
-                  (is_in_use(block_.epochs) || is_in_use(block_.atomics));
+  needs_recovery_ |= std::ranges::find(origins_, peer) != origins_.end() &&
+                     (is_in_use(block_.epochs) || is_in_use(block_.atomics));
 }
 
-void RegisteredPart::recount(const Holds& living) noexcept {
-  is_in_doubt_ = false;
+void RegisteredPart::recount(const Holds& survivors) noexcept {
+  needs_recovery_ = false;
   const LockWords before = block_.epochs;
-  const bool has_writer_died = before.has_writer() && !living.contains(before.writers_rank());
-  block_.epochs = {has_writer_died ? LockWords::torn : before.gate & LockWords::torn};
+  const bool has_writer_died = before.has_writer() && !survivors.contains(before.writers_rank());
+  block_.epochs = {has_writer_died ? LockWords::owner_died : before.state & LockWords::owner_died};
   block_.atomics = {};
-  for (const auto& [origin, holds] : living) {
+  for (const auto& [origin, holds] : survivors) {
     for (const Hold& hold : holds) {
       const std::uint64_t offset = hold.address - control().address;
-      if (offset == offsetof(ControlBlock, epochs)) block_.epochs.gate += hold.share;
-      if (offset == offsetof(ControlBlock, atomics)) block_.atomics.gate += hold.share;
+      if (offset == offsetof(ControlBlock, epochs)) block_.epochs.state += hold.share;
+      if (offset == offsetof(ControlBlock, atomics)) block_.atomics.state += hold.share;
     }
   }
   __sync_synchronize();

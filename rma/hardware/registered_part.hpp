@@ -28,10 +28,10 @@ class RegisteredPart {
 
   [[nodiscard]] const std::vector<Rank>& origins() const noexcept { return origins_; }
   /// Puts the locks in doubt if the lost `peer` may hold one, or wait for one.
-  void doubt(Rank peer) noexcept;
-  [[nodiscard]] bool is_in_doubt() const noexcept { return is_in_doubt_; }
+  void suspect(Rank peer) noexcept;
+  [[nodiscard]] bool needs_recovery() const noexcept { return needs_recovery_; }
   /// Ends that, by leaving in the locks only what the living hold. No device is using them.
-  void recount(const Holds& living) noexcept;
+  void recount(const Holds& survivors) noexcept;
 
  private:
   explicit RegisteredPart(drivers::rdma::Device& device) noexcept : device_(device) {}
@@ -42,7 +42,7 @@ class RegisteredPart {
   ControlBlock block_;
   drivers::rdma::Device& device_;
   std::vector<Rank> origins_;
-  bool is_in_doubt_ = false;
+  bool needs_recovery_ = false;
   pools::Pin block_pin_;
   pools::Pin memory_;
 

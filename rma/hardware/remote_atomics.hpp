@@ -20,15 +20,15 @@ class RemoteAtomics {
     lock_words_ = lock_words;
     rank_ = rank;
     by_word_ = by_word;
-    answer_ = {};
+    awaited_ = {};
   }
 
-  /// Gives `success` once all of `transfer` is posted, or its receipt shows a refusal. After
+  /// Gives `success` once all of `op` is posted, or its receipt shows a refusal. After
   /// `would_block` the next call must be for the same one.
-  Errc advance(HardwareOp& transfer, Queue& queue, Time now);
-  /// Whether `transfer`, which has been located, leaves writes that a flush must wait for.
-  [[nodiscard]] bool writes(const HardwareOp& transfer) const noexcept {
-    return !takes_words(transfer) && transfer.reduction != Reduction::no_op;
+  Errc advance(HardwareOp& op, Queue& queue, Time now);
+  /// Whether `op`, which has been located, leaves writes that a flush must wait for.
+  [[nodiscard]] bool writes(const HardwareOp& op) const noexcept {
+    return !takes_words(op) && op.reduction != Reduction::no_op;
   }
   /// Releases the lock, which is kept from one piece to the next, unless a piece is under way.
   void pause(Queue& queue) noexcept {
@@ -40,25 +40,25 @@ class RemoteAtomics {
     lock_.forget();
   }
   [[nodiscard]] bool is_idle() const noexcept {
-    return answer_.pending == 0 && lock_.is_idle() && !lock_.is_held();
+    return awaited_.pending == 0 && lock_.is_idle() && !lock_.is_held();
   }
   [[nodiscard]] RemoteLock& lock() noexcept { return lock_; }
 
  private:
   enum class Stage : std::uint8_t { idle, locking, reading, writing, swapping };
 
-  [[nodiscard]] bool takes_words(const HardwareOp& transfer) const noexcept;
-  bool advance_words(HardwareOp& transfer, Queue& queue) noexcept;
-  bool swap_in_turn(HardwareOp& transfer, Queue& queue, RemoteAddress word) noexcept;
-  Errc advance_piece(HardwareOp& transfer, Queue& queue, Time now);
-  bool read_piece(const HardwareOp& transfer, Queue& queue) noexcept;
-  bool combine_piece(HardwareOp& transfer) noexcept;
+  [[nodiscard]] bool takes_words(const HardwareOp& op) const noexcept;
+  bool advance_words(HardwareOp& op, Queue& queue) noexcept;
+  bool compare_swap_loop(HardwareOp& op, Queue& queue, RemoteAddress word) noexcept;
+  Errc advance_piece(HardwareOp& op, Queue& queue, Time now);
+  bool read_piece(const HardwareOp& op, Queue& queue) noexcept;
+  bool combine_piece(HardwareOp& op) noexcept;
 
   RemoteAddress lock_words_;
   Rank rank_ = 0;
   bool by_word_ = false;
   Stage stage_ = Stage::idle;
-  drivers::rdma::CompletionCounter answer_;
+  drivers::rdma::CompletionCounter awaited_;
 
   RemoteLock lock_;
   std::size_t spent_ = 0;         // of this turn with the lock

@@ -5,7 +5,7 @@
 namespace oriel::rma {
 
 Ticket InterprocessLock::join(LockKind kind) noexcept {
-  const Entered guard(*this);
+  const Guard guard(*this);
   const bool overtakes = kind == LockKind::overtaking;
   const Ticket ticket = overtaking_ticket + (overtakes ? 0 : ++summary_.tickets_given);
   if (overtakes || mine_.ticket.load(std::memory_order_relaxed) == no_ticket) wait_with(ticket);
@@ -38,7 +38,7 @@ void InterprocessLock::wait_with(Ticket ticket) noexcept {
 
 void InterprocessLock::close() noexcept {
   {
-    const Entered guard(*this);
+    const Guard guard(*this);
     summary_.is_closed.store(true, std::memory_order_relaxed);
     note_change();
   }
@@ -50,12 +50,12 @@ void InterprocessLock::reap() noexcept {
   for (drivers::Slot slot = 0; slot < entries_.size(); ++slot) {
     Entry& entry = entries_[slot];
     const auto is_in_use = [&] {
-      const Entered guard(*this);
+      const Guard guard(*this);
       return entry.hold != Hold::none || entry.ticket.load(std::memory_order_relaxed) != no_ticket;
     };
     if (&entry == &mine_ || !is_in_use() || !process_.neighbours->is_gone(slot)) continue;
     {
-      const Entered guard(*this);
+      const Guard guard(*this);
       if (entry.hold == Hold::exclusive) set_owner_died(true);
       entry.hold = Hold::none;
       entry.ticket.store(no_ticket, std::memory_order_relaxed);

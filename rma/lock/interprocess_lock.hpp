@@ -37,7 +37,7 @@ class InterprocessLock {
   /// Takes it for a request that this process's own holders admit, unless another process holds it
   /// or has waited longer.
   bool try_take(LockKind kind, Ticket ticket) noexcept {
-    const Entered guard(*this);
+    const Guard guard(*this);
     if (is_closed() || summary_.has_writer ||
         (kind == LockKind::exclusive && summary_.holders != 0) ||
         (has_waiters() && kind != LockKind::overtaking && first_ticket() < ticket)) {
@@ -54,10 +54,10 @@ class InterprocessLock {
   /// Queues a request behind all others, or an overtaking one ahead of them.
   Ticket join(LockKind kind) noexcept;
   /// Says whether this process still holds it and who waits first here, and wakes whoever is next.
-  void settle(bool holds, Ticket first_waiter) noexcept {
+  void update(bool holds, Ticket first_waiter) noexcept {
     bool others_wait = false;
     {
-      const Entered guard(*this);
+      const Guard guard(*this);
       if (!holds && mine_.hold != Hold::none) {
         mine_.hold = Hold::none;
         summary_.has_writer = false;
@@ -107,11 +107,11 @@ class InterprocessLock {
   };
 
   /// A guard that first mends what a dead holder left.
-  class Entered : public RobustSpinLock {
+  class Guard : public RobustSpinLock {
    public:
-    explicit Entered(InterprocessLock& lock) noexcept
+    explicit Guard(InterprocessLock& lock) noexcept
         : RobustSpinLock(lock.summary_.guard, lock.process_) {
-      if (is_inherited()) [[unlikely]]
+      if (has_owner_died()) [[unlikely]]
         lock.recount();
     }
   };

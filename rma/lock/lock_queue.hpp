@@ -13,7 +13,7 @@ struct LockRequest {
   LockKind kind = LockKind::shared;
   base::ListHook hook{};
   Ticket ticket = no_ticket;
-  class TargetEpoch* visit =
+  class TargetEpoch* epoch =
       nullptr;                 ///< Null for an epoch here that holds a mapped part directly.
   bool has_overtaken = false;  ///< For an `overtaking` holder: others were waiting at its grant.
 };
@@ -50,7 +50,7 @@ class LockQueue {
   /// Ends a hold or a wait. Call `grant_next` afterwards.
   void leave(LockRequest& request) noexcept {
     request.hook.unlink();
-    settle();
+    update();
   }
 
   /// Makes the first waiter a holder, if it can be one.
@@ -58,16 +58,16 @@ class LockQueue {
     if (waiting_.empty() || !take(waiting_.front(), waiting_.front().ticket)) return nullptr;
     holders_.splice(holders_.end(), waiting_, waiting_.begin());
     ++grants_;
-    settle();
+    update();
     return &holders_.back();
   }
 
   /// From a writer's death until a repair ends. Only a holder may ask or say this.
   [[nodiscard]] bool has_owner_died() const noexcept {
-    return shared_ ? shared_->has_owner_died() : is_torn_;
+    return shared_ ? shared_->has_owner_died() : has_owner_died_;
   }
   void set_owner_died(bool has_owner_died) noexcept {
-    shared_ ? shared_->set_owner_died(has_owner_died) : void(is_torn_ = has_owner_died);
+    shared_ ? shared_->set_owner_died(has_owner_died) : void(has_owner_died_ = has_owner_died);
   }
 
   [[nodiscard]] bool has_waiters() const noexcept { return !waiting_.empty(); }
@@ -94,9 +94,9 @@ class LockQueue {
     }
     return true;
   }
-  void settle() noexcept {
+  void update() noexcept {
     if (!shared_) return;
-    shared_->settle(!holders_.empty(), waiting_.empty() ? no_ticket : waiting_.front().ticket);
+    shared_->update(!holders_.empty(), waiting_.empty() ? no_ticket : waiting_.front().ticket);
   }
 
   base::List<LockRequest, &LockRequest::hook> holders_;
@@ -104,7 +104,7 @@ class LockQueue {
   std::uint64_t grants_ = 0;
   std::optional<InterprocessLock> shared_;
   std::uint64_t waits_ = 0;
-  bool is_torn_ = false;
+  bool has_owner_died_ = false;
 };
 
 }  // namespace oriel::rma

@@ -1,4 +1,4 @@
-// Keeps `lock_all` epochs that take their locks on first use from starving a writer.
+// Keeps lazy `lock_all` epochs, which take their locks on first use, from starving a writer.
 #pragma once
 
 #include <algorithm>
@@ -8,13 +8,24 @@
 #include <vector>
 
 #include "base/basics.hpp"
+#include "base/list.hpp"
 
 namespace oriel::rma {
 
-/// Such an epoch's later locks overtake waiting writers, or two epochs could each wait behind a
+class ReaderBackoff;
+
+/// A lazy epoch that has requested a lock.
+struct LazyHolder {
+  const void* thread = nullptr;
+  ReaderBackoff* backoff = nullptr;  ///< Its window's.
+  Time since;                        ///< From when its thread has always had such an epoch.
+  base::ListHook hook;
+};
+
+/// A lazy epoch's later locks overtake waiting writers, or two epochs could each wait behind a
 /// writer that waits for the other. Left at that, overlapping epochs could keep a writer out for
 /// ever. So a rank that has overtaken at a part *backs off*: its next epoch on the window takes no
-/// lock until an empty shared request has been through that part's queue, behind the writer.
+/// lock until a *probe*, an empty shared request, has been through that part's queue.
 ///
 /// The writer may be waiting for a holder that needs this epoch to go on, say to reach a barrier.
 /// So a back-off has a time limit, which grows with the writer's *age*: how long this rank has
@@ -22,11 +33,15 @@ namespace oriel::rma {
 /// one nobody backs off, so that a writer which cannot get in anyway slows the readers only by a
 /// factor.
 ///
+/// An epoch that is nested in one on another window backs off with the outer epoch's locks held,
+/// for which another writer may be waiting. So its limit grows only with the outer epoch's own
+/// length. The rest is *deferred* to a pause before the next outer epoch, when nothing is held.
+///
 /// No deadlock: an epoch that has a lock waits for no queued writer, and a back-off takes nothing
 /// and always ends. It delays an epoch, but adds no wait that could close a cycle.
 ///
 /// No starvation: the ranks' ages for one writer come to differ by constants, while phases and
-/// limits grow without bound. So there comes a stretch, several limits long, in which every epoch
+/// limits grow without bound. So there comes a period, several limits long, in which every epoch
 /// that overtakes is followed by a back-off much longer than an epoch. Independent ranks then leave
 /// gaps in which none holds the part. Ranks that wait for each other inside their epochs end one
 /// together, and back off together. Either way the queue moves on. Usually that happens in the
@@ -37,7 +52,7 @@ class ReaderBackoff {
  public:
   static constexpr Duration first_limit = std::chrono::milliseconds(20);
 
-  /// Call it before a request that may overtake.
+  /// Call it before a request that may overtake, so that `note_overtaking` need not allocate.
   void prepare(std::size_t ranks) { parts_.reserve(ranks); }
   void note_overtaking(Rank target) noexcept;
   /// A request has got that part's lock without overtaking.
@@ -45,13 +60,15 @@ class ReaderBackoff {
     std::erase_if(parts_, [target](const Overtaken& part) { return part.target == target; });
   }
 
-  /// If not, `part_to_wait_at` would give nothing.
-  [[nodiscard]] bool has_overtaken() const noexcept {
-    return std::ranges::any_of(parts_, &Overtaken::is_recent);
+  /// If not, an epoch may go ahead without the next two calls.
+  [[nodiscard]] bool is_due() const noexcept {
+    return deferred_ != Duration() || std::ranges::any_of(parts_, &Overtaken::is_recent);
   }
-  /// Where an epoch must queue before it takes its first lock, if anywhere. Starts and ends the
-  /// back-offs that are due.
-  std::optional<Rank> part_to_wait_at(Time now) noexcept;
+  /// Where an epoch must probe before it takes its first lock, if anywhere. Starts and ends the
+  /// back-offs that are due. `outer` is null unless the epoch is nested.
+  std::optional<Rank> part_to_probe(Time now, const LazyHolder* outer) noexcept;
+  /// For an epoch that is not nested: whether it must still wait out what was deferred.
+  bool is_pausing(Time now) noexcept;
 
  private:
   struct Overtaken {
@@ -59,10 +76,13 @@ class ReaderBackoff {
     bool is_recent = true;  // overtaken since the last back-off ended
     Duration age{};
     std::optional<Time> aged_at{};
-    std::optional<Time> backoff_end{};
+    std::optional<Time> started_at{};  // of its back-off
+    Duration limit{};
   };
 
   std::vector<Overtaken> parts_;
+  Duration deferred_{};
+  std::optional<Time> paused_at_;
 };
 
 }  // namespace oriel::rma

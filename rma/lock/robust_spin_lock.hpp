@@ -24,7 +24,7 @@ class RobustSpinLock {
     std::uint32_t free = 0;
     if (!word.compare_exchange_strong(free, process.slot + 1, std::memory_order_acquire))
         [[unlikely]] {
-      is_inherited_ = contend(word, process);
+      has_owner_died_ = contend(word, process);
     }
   }
   RobustSpinLock(const RobustSpinLock&) = delete;
@@ -34,13 +34,13 @@ class RobustSpinLock {
   }  // pairs with the next holder's exchange
 
   /// Whether the last holder died with it, and may have left a change half made.
-  [[nodiscard]] bool is_inherited() const noexcept { return is_inherited_; }
+  [[nodiscard]] bool has_owner_died() const noexcept { return has_owner_died_; }
 
  private:
   static bool contend(Word& word, const LocalProcess& process) noexcept;
 
   Word& word_;
-  bool is_inherited_ = false;
+  bool has_owner_died_ = false;
 };
 
 }  // namespace oriel::rma

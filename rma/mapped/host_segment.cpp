@@ -33,13 +33,13 @@ std::optional<HostSegment> HostSegment::plan(std::span<const std::size_t> part_s
   return segment;
 }
 
-void HostSegment::bind(TargetRegion& exposure, std::size_t part, std::byte* base,
+void HostSegment::bind(TargetRegion& region, std::size_t part, std::byte* base,
                        LocalProcess process) const noexcept {
   std::byte* control = base + part * control_size();
-  exposure.memory = {base + parts_[part].offset, parts_[part].size};
-  exposure.atomics.guard = reinterpret_cast<RobustSpinLock::Word*>(control);
-  exposure.atomics.process = process;
-  exposure.lock.share({control + apart, slots_, process});
+  region.memory = {base + parts_[part].offset, parts_[part].size};
+  region.atomics.guard = reinterpret_cast<RobustSpinLock::Word*>(control);
+  region.atomics.process = process;
+  region.lock.share({control + apart, slots_, process});
 }
 
 }  // namespace oriel::rma

@@ -22,8 +22,8 @@ class HostSegment {
                                          Packing packing);
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  /// Points `exposure` at a part, its lock and its guard, in the segment mapped at `base`.
-  void bind(TargetRegion& exposure, std::size_t part, std::byte* base,
+  /// Points `region` at a part, its lock and its guard, in the segment mapped at `base`.
+  void bind(TargetRegion& region, std::size_t part, std::byte* base,
             LocalProcess process) const noexcept;
 
  private:

@@ -4,16 +4,16 @@ namespace oriel::rma {
 
 [[gnu::noinline]] void Epoch::prepare(OriginSide& origin_side, std::size_t most_ranks) {
   published_ = std::vector<detail::MappedTarget>(most_ranks);
-  contacts_ = std::vector<Contact>(most_ranks);
+  states_ = std::vector<TargetState>(most_ranks);
   touched_.reserve(most_ranks);
-  accesses_.reserve(most_ranks);
+  origin_epochs_.reserve(most_ranks);
   origin_side_ = &origin_side;
   targets = published_.data();
   ranks = most_ranks;
 }
 
 Errc Epoch::start(Rank rank, const Operation& operation, const Typemaps& typemaps,
-                  const void* thread, bool follows, Started& started) {
+                  const void* thread, bool wants_request, Started& started) {
   if (!contains(rank)) return Errc::invalid_rank;
   const Part& part = window_->parts[rank];
   const std::uint64_t extent = typemaps.target ? typemaps.target->extent() : operation.bytes;
@@ -21,95 +21,97 @@ Errc Epoch::start(Rank rank, const Operation& operation, const Typemaps& typemap
   if (!locate(operation.index, extent, part, offset)) return Errc::out_of_range;
   if (const Errc outcome = touch(rank, thread); outcome != success) return outcome;
 
-  const Contact& contact = contacts_[rank];
+  const TargetState& state = states_[rank];
   if (part.mapped == nullptr) {
-    remember(rank);
-  } else if (!contact.is_published && contact.access->is_idle()) {
+    cache_recent(rank);
+  } else if (!state.is_published && state.epoch->is_idle()) {
     publish(rank);
     count_slow_targets(-1);
   }
-  started.is_mapped = contact.is_published;
-  if (contact.is_published) return success;
-  return contact.access->start(operation, offset, typemaps, follows ? &started.errand : nullptr);
+  started.is_mapped = state.is_published;
+  if (state.is_published) return success;
+  return state.epoch->start(operation, offset, typemaps, wants_request ? &started.op : nullptr);
 }
 
 [[gnu::noinline]] bool Epoch::start_plain_in_hardware(Rank rank,
                                                       const Operation& operation) noexcept {
   std::uint64_t offset = 0;
-  return static_cast<std::size_t>(rank) < window_->remote.size() && contacts_[rank].is_touched &&
+  return static_cast<std::size_t>(rank) < window_->remote.size() && states_[rank].is_touched &&
          locate(operation.index, operation.bytes, window_->parts[rank], offset) &&
-         static_cast<HardwareEpoch*>(contacts_[rank].access)->start_plain(operation, offset);
+         static_cast<HardwareEpoch*>(states_[rank].epoch)->start_plain(operation, offset);
 }
 
 // An epoch that holds one lock passes the writers queued at the others; without that, two such
 // epochs could each wait behind a writer that waits for the other. So the first lock must be held
 // before a second is asked for. A thread's epochs on several windows count as one in this.
-bool Epoch::must_wait_to_ask(const void* thread) const noexcept {
+bool Epoch::must_defer_request(const void* thread) const noexcept {
   const OriginEpoch* first = touched_.empty() ? nullptr : origin_epoch_at(touched_.front());
-  return origin_side_->awaits_grant(thread, this) ||
+  return origin_side_->has_ungranted_lock(thread, this) ||
          (first != nullptr && first->granted() == Errc::would_block);
 }
 
-Errc Epoch::meet(Rank rank, const void* thread) {
-  Contact& contact = contacts_[rank];
+Errc Epoch::open_target(Rank rank, const void* thread) {
+  TargetState& state = states_[rank];
   if (signals_ != nullptr) {
-    if (!contact.is_admitted) return Errc::no_epoch;
-    const Errc posted = contact.post != nullptr ? signals_->outcome_of(*contact.post) : success;
+    if (!state.is_admitted) return Errc::no_epoch;
+    const Errc posted = state.post != nullptr ? signals_->outcome_of(*state.post) : success;
     if (posted != success) return posted;
   }
-  if (kind_ != LockKind::none && must_wait_to_ask(thread)) return Errc::would_block;
+  if (kind_ != LockKind::none && must_defer_request(thread)) return Errc::would_block;
 
   const bool is_first_lazy_lock = kind_ == LockKind::overtaking && touched_.empty();
   LockKind kind = kind_;
   if (is_first_lazy_lock) {
-    if (const Errc outcome = back_off(thread); outcome != success) return outcome;
-    if (!origin_side_->is_lazy_holder(thread, window_)) kind = LockKind::shared;
+    const LazyHolder* outer = origin_side_->outer_holder(thread, *window_);
+    if (const Errc outcome = back_off(thread, outer); outcome != success) return outcome;
+    if (outer == nullptr) kind = LockKind::shared;
+    lazy_holder_.thread = thread;
+    lazy_holder_.backoff = &window_->backoff;
+    lazy_holder_.since = outer != nullptr ? outer->since : origin_side_->now();
   }
   if (kind == LockKind::overtaking) window_->backoff.prepare(window_->parts.size());
   if (!try_hold(rank, kind)) {
-    if (const Errc asked = ask(rank, kind, thread, contact.access); asked != success) return asked;
-    accesses_.push_back(contact.access);
+    if (const Errc asked = request_lock(rank, kind, thread, state.epoch); asked != success)
+      return asked;
+    origin_epochs_.push_back(state.epoch);
     count_slow_targets(1);
-    if (window_->parts[rank].mapped == nullptr) remember(rank);
+    if (window_->parts[rank].mapped == nullptr) cache_recent(rank);
   }
-  if (is_first_lazy_lock) {
-    lazy_holder_.thread = thread;
-    lazy_holder_.window = window_;
-    origin_side_->add_lazy_holder(lazy_holder_);
-  }
+  if (is_first_lazy_lock) origin_side_->add_lazy_holder(lazy_holder_);
   note_touched(rank);
   return success;
 }
 
-[[gnu::always_inline]] inline Errc Epoch::ask(Rank rank, LockKind kind, const void* thread,
-                                              OriginEpoch*& access) {
+[[gnu::always_inline]] inline Errc Epoch::request_lock(Rank rank, LockKind kind, const void* thread,
+                                                       OriginEpoch*& epoch) {
   if (origin_side_->is_backlogged(window_->parts[rank], kind)) return Errc::would_block;
   if (window_->remote.empty()) {
-    access = origin_side_->open(*window_, rank, kind, thread, this);
+    epoch = origin_side_->open(*window_, rank, kind, thread, this);
   } else {
-    access = &origin_side_->open_hardware(*window_, rank, kind, thread, this);
+    epoch = &origin_side_->open_hardware(*window_, rank, kind, thread, this);
   }
-  return access != nullptr ? success : Errc::out_of_memory;
+  return epoch != nullptr ? success : Errc::out_of_memory;
 }
 
 // Gives `success` once the writers that this rank has overtaken have had their turn, or their time.
-Errc Epoch::back_off(const void* thread) {
+Errc Epoch::back_off(const void* thread, const LazyHolder* outer) {
   ReaderBackoff& backoff = window_->backoff;
   if (probe_ != nullptr && probe_->unlocked() != Errc::would_block) {
     backoff.note_served(probe_->target());
     drop_probe();
   }
   std::optional<Rank> part;
-  if (backoff.has_overtaken()) {
+  const Time now = origin_side_->now();
+  if (backoff.is_due()) {
     // A rank that uses only mapped parts may not have polled for long, so wait for a fresh time.
-    if (!backoff_seen_at_) backoff_seen_at_ = origin_side_->now();
-    if (*backoff_seen_at_ == origin_side_->now()) return Errc::would_block;
-    part = backoff.part_to_wait_at(origin_side_->now());
+    if (!backoff_seen_at_) backoff_seen_at_ = now;
+    if (*backoff_seen_at_ == now) return Errc::would_block;
+    part = backoff.part_to_probe(now, outer);
   }
   if (probe_ != nullptr && probe_->target() != part) drop_probe();
-  if (!part) return success;
+  if (!part) return outer == nullptr && backoff.is_pausing(now) ? Errc::would_block : success;
   if (probe_ == nullptr) {
-    if (const Errc asked = ask(*part, LockKind::shared, thread, probe_); asked != success)
+    if (const Errc asked = request_lock(*part, LockKind::shared, thread, probe_); asked != success)
       return asked;
     probe_->unlock();
   }
@@ -122,7 +124,7 @@ void Epoch::drop_probe() {
 }
 
 bool Epoch::hold_first(Rank rank, const void* thread) noexcept {
-  if (origin_side_->awaits_grant(thread, this) || !try_hold(rank, kind_)) return false;
+  if (origin_side_->has_ungranted_lock(thread, this) || !try_hold(rank, kind_)) return false;
   note_touched(rank);
   return true;
 }
@@ -130,7 +132,7 @@ bool Epoch::hold_first(Rank rank, const void* thread) noexcept {
 // A torn part and a repair are left to a visit.
 bool Epoch::try_hold(Rank rank, LockKind kind) noexcept {
   TargetRegion* mapped = window_->parts[rank].mapped;
-  LockRequest& hold = contacts_[rank].hold;
+  LockRequest& hold = states_[rank].hold;
   hold.kind = kind;
   if (mapped == nullptr || mapped->is_closed() || kind == LockKind::repairing) return false;
   if (kind != LockKind::none) {
@@ -145,15 +147,15 @@ bool Epoch::try_hold(Rank rank, LockKind kind) noexcept {
 }
 
 void Epoch::note_touched(Rank rank) noexcept {
-  contacts_[rank].is_touched = true;
+  states_[rank].is_touched = true;
   touched_.push_back(rank);
 }
 
 // An operation that may not wait for the next one has to take the path that transmits it.
-void Epoch::remember(Rank rank) noexcept {
+void Epoch::cache_recent(Rank rank) noexcept {
   if (window_->config.coalescing_size == 0 || !window_->remote.empty()) return;
   recent_rank_ = rank;
-  recent_ = static_cast<SoftwareEpoch*>(contacts_[rank].access);
+  recent_ = static_cast<SoftwareEpoch*>(states_[rank].epoch);
   recent_part_ = window_->parts[rank];
 }
 
@@ -161,7 +163,7 @@ void Epoch::remember(Rank rank) noexcept {
 void Epoch::publish(Rank rank) noexcept {
   const Part& part = window_->parts[rank];
   detail::MappedTarget& target = published_[rank];
-  contacts_[rank].is_published = true;
+  states_[rank].is_published = true;
   if (part.needs_polling) count_slow_targets(1);
   target.base.store(part.mapped->memory.data(), std::memory_order_release);
   target.unit.store(part.unit, std::memory_order_release);
@@ -172,7 +174,7 @@ void Epoch::publish(Rank rank) noexcept {
 
 std::optional<Rank> Epoch::freed_target() const noexcept {
   for (const Rank rank : touched_) {
-    if (contacts_[rank].is_published && window_->parts[rank].mapped->is_closed()) {
+    if (states_[rank].is_published && window_->parts[rank].mapped->is_closed()) {
       return rank;
     }
   }
@@ -181,11 +183,11 @@ std::optional<Rank> Epoch::freed_target() const noexcept {
 
 void Epoch::mark_consistent() {
   if (kind_ != LockKind::repairing) return;
-  for (OriginEpoch* access : origin_epochs()) access->mark_consistent();
+  for (OriginEpoch* epoch : origin_epochs()) epoch->mark_consistent();
 }
 
 void Epoch::cancel_locks() {
-  for (OriginEpoch* access : origin_epochs()) origin_side_->cancel_lock(*access, *window_);
+  for (OriginEpoch* epoch : origin_epochs()) origin_side_->cancel_lock(*epoch, *window_);
 }
 
 void Epoch::unlock() {
@@ -194,12 +196,12 @@ void Epoch::unlock() {
   lazy_holder_.hook.unlink();
   if (probe_ != nullptr) drop_probe();
   for (const Rank rank : touched_) {
-    Contact& contact = contacts_[rank];
+    TargetState& state = states_[rank];
     published_[rank].bytes.store(0, std::memory_order_release);
-    if (contact.access != nullptr) {
-      contact.access->unlock();
-    } else if (contact.hold.hook.is_linked()) {
-      window_->parts[rank].mapped->leave(contact.hold);
+    if (state.epoch != nullptr) {
+      state.epoch->unlock();
+    } else if (state.hold.hook.is_linked()) {
+      window_->parts[rank].mapped->leave(state.hold);
     }
   }
 }
@@ -207,13 +209,13 @@ void Epoch::unlock() {
 bool Epoch::end_if_held() noexcept {
   if (touched_.size() != 1 || kind_ == LockKind::overtaking) return false;
   const Rank rank = touched_.front();
-  Contact& contact = contacts_[rank];
+  TargetState& state = states_[rank];
   TargetRegion* mapped = window_->parts[rank].mapped;
-  if (!contact.hold.hook.is_linked() || mapped->is_closed()) return false;
+  if (!state.hold.hook.is_linked() || mapped->is_closed()) return false;
   serial.store(serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   published_[rank].bytes.store(0, std::memory_order_release);
-  mapped->leave(contact.hold);
-  contact.is_touched = contact.is_published = false;
+  mapped->leave(state.hold);
+  state.is_touched = state.is_published = false;
   touched_.clear();
   slow_targets.store(0, std::memory_order_release);
   return true;
@@ -222,13 +224,12 @@ bool Epoch::end_if_held() noexcept {
 void Epoch::note_overtaking() noexcept {
   backoff_seen_at_.reset();
   for (const Rank rank : touched_) {
-    const Contact& contact = contacts_[rank];
-    const OriginEpoch* access = contact.access;
-    if (access != nullptr
-            ? access->has_overtaken()
-            : contact.hold.kind == LockKind::overtaking && contact.hold.has_overtaken) {
+    const TargetState& state = states_[rank];
+    const OriginEpoch* epoch = state.epoch;
+    if (epoch != nullptr ? epoch->has_overtaken()
+                         : state.hold.kind == LockKind::overtaking && state.hold.has_overtaken) {
       window_->backoff.note_overtaking(rank);
-    } else if (access == nullptr || access->granted() == success) {
+    } else if (epoch == nullptr || epoch->granted() == success) {
       window_->backoff.note_served(rank);
     }
   }
@@ -236,13 +237,13 @@ void Epoch::note_overtaking() noexcept {
 
 void Epoch::end() noexcept {
   if (kind_ == LockKind::overtaking) note_overtaking();
-  for (OriginEpoch* access : accesses_) origin_side_->retire(*access, window_);
+  for (OriginEpoch* epoch : origin_epochs_) origin_side_->retire(*epoch, window_);
   for (const Rank rank : touched_) {
-    Contact& contact = contacts_[rank];
-    contact.access = nullptr;
-    contact.is_touched = contact.is_published = false;
+    TargetState& state = states_[rank];
+    state.epoch = nullptr;
+    state.is_touched = state.is_published = false;
   }
-  accesses_.clear();
+  origin_epochs_.clear();
   touched_.clear();
   signals_ = nullptr;
   slow_targets.store(0, std::memory_order_release);

@@ -20,9 +20,8 @@ class Epoch : public detail::MappedEpoch {
  public:
   /// How an operation was started.
   struct Started {
-    bool is_mapped = false;  ///< Nothing has been done: the caller does it, without the engine.
-    PendingOp* errand =
-        nullptr;  ///< For the caller to hold, if it asked for one and one is needed.
+    bool is_mapped = false;   ///< Nothing has been done: the caller does it, without the engine.
+    PendingOp* op = nullptr;  ///< For the caller to hold, if it asked for one and one is needed.
   };
 
   /// Epochs are pooled. Call this before the first use of each, with the size of the job.
@@ -38,13 +37,15 @@ class Epoch : public detail::MappedEpoch {
   void restrict(const PscwSync& signals) noexcept { signals_ = &signals; }
   /// Opens `rank` once `post` is done, or at once if it is null.
   void admit(Rank rank, const base::Completion* post) noexcept {
-    contacts_[rank].is_admitted = true;
-    contacts_[rank].post = post;
+    states_[rank].is_admitted = true;
+    states_[rank].post = post;
   }
-  void bar(Rank rank) noexcept { contacts_[rank].is_admitted = false; }
+  void bar(Rank rank) noexcept { states_[rank].is_admitted = false; }
 
   [[nodiscard]] const Window& window() const noexcept { return *window_; }
-  [[nodiscard]] std::span<OriginEpoch* const> origin_epochs() const noexcept { return accesses_; }
+  [[nodiscard]] std::span<OriginEpoch* const> origin_epochs() const noexcept {
+    return origin_epochs_;
+  }
   [[nodiscard]] bool takes_locks() const noexcept { return kind_ != LockKind::none; }
   [[nodiscard]] std::size_t touched() const noexcept { return touched_.size(); }
   [[nodiscard]] bool contains(Rank rank) const noexcept {
@@ -70,18 +71,18 @@ class Epoch : public detail::MappedEpoch {
 
   /// Checks where an operation lies, asks for the target's lock if need be, and starts it.
   Errc start(Rank rank, const Operation& operation, const Typemaps& typemaps, const void* thread,
-             bool follows, Started& started);
+             bool wants_request, Started& started);
 
   /// Asks for `rank`'s lock, unless this epoch has. Gives `would_block` while that must wait.
   Errc touch(Rank rank, const void* thread) {
-    return contacts_[rank].is_touched ? success : meet(rank, thread);
+    return states_[rank].is_touched ? success : open_target(rank, thread);
   }
   /// The fastest case alone, for an epoch that takes locks and has touched nothing: holds a mapped
   /// part whose lock is free. False means that nothing has been done.
   bool hold_first(Rank rank, const void* thread) noexcept;
   /// Null for a rank that is held directly, or has not been touched.
   [[nodiscard]] OriginEpoch* origin_epoch_at(Rank rank) const noexcept {
-    return contacts_[rank].access;
+    return states_[rank].epoch;
   }
   /// A mapped target whose owner has freed it under this epoch, if there is one.
   [[nodiscard]] std::optional<Rank> freed_target() const noexcept;
@@ -99,8 +100,8 @@ class Epoch : public detail::MappedEpoch {
   bool end_if_held() noexcept;
 
  private:
-  struct Contact {
-    OriginEpoch* access = nullptr;
+  struct TargetState {
+    OriginEpoch* epoch = nullptr;
     LockRequest hold;
     const base::Completion* post = nullptr;
     bool is_admitted = false;
@@ -114,15 +115,15 @@ class Epoch : public detail::MappedEpoch {
            lies_within(offset, extent, part.bytes);
   }
   bool start_plain_in_hardware(Rank rank, const Operation& operation) noexcept;
-  Errc meet(Rank rank, const void* thread);
-  [[nodiscard]] bool must_wait_to_ask(const void* thread) const noexcept;
-  Errc ask(Rank rank, LockKind kind, const void* thread, OriginEpoch*& access);
-  Errc back_off(const void* thread);
+  Errc open_target(Rank rank, const void* thread);
+  [[nodiscard]] bool must_defer_request(const void* thread) const noexcept;
+  Errc request_lock(Rank rank, LockKind kind, const void* thread, OriginEpoch*& epoch);
+  Errc back_off(const void* thread, const LazyHolder* outer);
   void drop_probe();
   void note_overtaking() noexcept;
   bool try_hold(Rank rank, LockKind kind) noexcept;
   void note_touched(Rank rank) noexcept;
-  void remember(Rank rank) noexcept;
+  void cache_recent(Rank rank) noexcept;
   void publish(Rank rank) noexcept;
   void count_slow_targets(int change) noexcept {
     slow_targets.store(slow_targets.load(std::memory_order_relaxed) + change,
@@ -143,9 +144,9 @@ class Epoch : public detail::MappedEpoch {
   OriginEpoch* probe_ = nullptr;  // the empty request of a back-off, which is already unlocking
   std::optional<Time> backoff_seen_at_;
   std::vector<detail::MappedTarget> published_;
-  std::vector<Contact> contacts_;
+  std::vector<TargetState> states_;
   std::vector<Rank> touched_;
-  std::vector<OriginEpoch*> accesses_;
+  std::vector<OriginEpoch*> origin_epochs_;
 };
 
 }  // namespace oriel::rma

@@ -19,9 +19,9 @@ inline constexpr std::size_t max_coalescing_size = 65'536;
 /// Of `eager_limit` bytes each, for one epoch's credit.
 inline constexpr std::size_t max_receive_buffers = 1024;
 /// The operations that one access keeps waiting.
-inline constexpr std::size_t most_queued = 1024;
+inline constexpr std::size_t max_queued_ops = 1024;
 /// An access that has copied this much takes no more. One operation may copy any amount.
-inline constexpr std::size_t most_copied = std::size_t{4} << 20;
+inline constexpr std::size_t max_copied_bytes = std::size_t{4} << 20;
 
 /// The epochs that have ended here and are still finishing at one part, beyond which a new one
 /// waits.
@@ -44,9 +44,9 @@ struct WindowConfig {
 /// An operation that outlasts the call that started it. As a request it is done once it needs the
 /// caller's buffers no more, which may be before it is over.
 struct PendingOp : base::Completion {
-  class OriginEpoch* access = nullptr;  ///< Null once it is over.
-  bool is_held = false;                 ///< By someone who will release it or give it up.
-  bool bars_passing = false;            ///< See `OriginEpoch::bar_passing`.
+  class OriginEpoch* epoch = nullptr;  ///< Null once it is over.
+  bool is_held = false;                ///< By someone who will release it or give it up.
+  bool blocks_eager = false;           ///< See `OriginEpoch::block_eager`.
   base::ListHook running_hook;
 };
 
@@ -66,12 +66,12 @@ class OriginEpoch {
   /// Why no more operations can start.
   [[nodiscard]] Errc error() const noexcept { return error_; }
 
-  /// Starts a checked operation. Gives `would_block` if there is no room. If `followed` is given
+  /// Starts a checked operation. Gives `would_block` if there is no room. If `request` is given
   /// and the operation still needs the caller's buffers, it gets an errand for the caller to hold.
   Errc start(const Operation& operation, std::uint64_t offset, const Typemaps& typemaps = {},
-             PendingOp** followed = nullptr) {
+             PendingOp** request = nullptr) {
     if (error_ != success || operation.bytes == 0) return error_;
-    const Errc outcome = start_sound(operation, offset, typemaps, followed);
+    const Errc outcome = start_checked(operation, offset, typemaps, request);
     has_writes_ |= outcome == success && is_write(operation);
     return outcome;
   }
@@ -112,7 +112,7 @@ class OriginEpoch {
   /// Gives back every borrowed buffer. Writes go on from copies, and reads are dropped.
   virtual void return_buffers() noexcept = 0;
   /// The same for one errand, whose result nobody will miss.
-  virtual void give_back(PendingOp& errand) noexcept = 0;
+  virtual void return_buffers_of(PendingOp& pending) noexcept = 0;
   /// After `unlock`: frees the access and returns true, or else does so once it has ended.
   bool retire() noexcept {
     retired_ = true;
@@ -131,8 +131,9 @@ class OriginEpoch {
   base::ListHook ungranted_hook;  ///< Until the grant is known.
   base::ListHook finishing_hook;  ///< From retirement until the end.
   const Window* window = nullptr;
-  const void* asked_by_thread = nullptr;
-  const void* asked_by_epoch = nullptr;
+  const void* thread = nullptr;
+  const void* owner = nullptr;
+  bool is_withdrawing = false;  ///< See `OriginSide::is_withdrawing`.
 
  protected:
   OriginEpoch() = default;
@@ -155,12 +156,12 @@ class OriginEpoch {
   }
   /// For a queued write that goes on from a copy. The program has its buffer back, and so may take
   /// the write for issued: until it is, no later operation may go ahead of the queue.
-  void bar_passing(PendingOp& write) noexcept {
-    barring_writes_ += std::exchange(write.bars_passing, true) ? 0 : 1;
+  void block_eager(PendingOp& write) noexcept {
+    blocking_writes_ += std::exchange(write.blocks_eager, true) ? 0 : 1;
   }
-  /// All of `errand` has been handed to the wire, or never will be.
-  void allow_passing(PendingOp& errand) noexcept {
-    barring_writes_ -= std::exchange(errand.bars_passing, false) ? 1 : 0;
+  /// All of `op` has been handed to the wire, or never will be.
+  void unblock_eager(PendingOp& op) noexcept {
+    blocking_writes_ -= std::exchange(op.blocks_eager, false) ? 1 : 0;
   }
   void mark_ended() noexcept {
     finishing_hook.unlink();
@@ -181,15 +182,15 @@ class OriginEpoch {
   bool refused_ = false;
   LockKind kind_ = LockKind::none;
   Errc error_ = success;
-  std::uint32_t barring_writes_ = 0;
+  std::uint32_t blocking_writes_ = 0;
   std::uint64_t flushes_asked_ = 0;
   std::uint64_t flushes_answered_ = 0;
   Rank target_ = 0;
   WindowConfig config_;
 
  private:
-  virtual Errc start_sound(const Operation& operation, std::uint64_t offset,
-                           const Typemaps& typemaps, PendingOp** followed) = 0;
+  virtual Errc start_checked(const Operation& operation, std::uint64_t offset,
+                             const Typemaps& typemaps, PendingOp** request) = 0;
   virtual void ask_for_flush() = 0;
   virtual void ask_to_unlock() = 0;
   /// Whether any of the caller's buffers is still needed.

@@ -10,23 +10,27 @@ bool waits_its_turn(LockKind kind) noexcept {
 
 }  // namespace
 
-void OriginSide::cancel_lock(OriginEpoch& access, const Window& window) {
-  if (!access.begin_cancel()) return;
-  if (!window.remote.empty()) return static_cast<HardwareEpoch&>(access).cancel_lock();
-  auto& software = static_cast<SoftwareEpoch&>(access);
-  const Part& part = window.parts[access.target()];
+void OriginSide::cancel_lock(OriginEpoch& epoch, const Window& window) {
+  if (!epoch.begin_cancel()) return;
+  if (!window.remote.empty()) {
+    epoch.is_withdrawing = static_cast<HardwareEpoch&>(epoch).cancel_lock();
+    return;
+  }
+  auto& software = static_cast<SoftwareEpoch&>(epoch);
+  const Part& part = window.parts[epoch.target()];
   if (part.mapped == nullptr) return software.ask_to_cancel(part.key);
   // Without a record, as it was asked for, so that other processes need not wait for a poll here.
-  target_side_.visit(software.connection(), software.slot()).on_cancel(part.mapped->key);
+  target_side_.epoch_for(software.connection(), software.slot()).on_cancel(part.mapped->key);
+  epoch.is_withdrawing = true;
 }
 
 // Only requests that `kind` would not pass at the target count, so the wait for them closes no
 // cycle. Parts are compared, since a client may open one named window again and again.
 bool OriginSide::has_too_many_finishing(const Part& part, LockKind kind) const noexcept {
-  const auto is_ahead = [&](const OriginEpoch& access) {
-    const Part& its = access.window->parts[access.target()];
+  const auto is_ahead = [&](const OriginEpoch& epoch) {
+    const Part& its = epoch.window->parts[epoch.target()];
     return its.peer == part.peer && its.key == part.key &&
-           (access.kind() == kind || (waits_its_turn(access.kind()) && waits_its_turn(kind)));
+           (epoch.kind() == kind || (waits_its_turn(epoch.kind()) && waits_its_turn(kind)));
   };
   return std::count_if(finishing_.begin(), finishing_.end(), is_ahead) >= max_finishing_epochs;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -14,13 +15,6 @@
 #include "transport/transport.hpp"
 
 namespace oriel::rma {
-
-/// A `lock_all` epoch that takes its locks on first use, and has asked for one.
-struct LazyHolder {
-  const void* thread = nullptr;
-  const Window* window = nullptr;
-  base::ListHook hook;
-};
 
 class OriginSide {
  public:
@@ -36,20 +30,22 @@ class OriginSide {
   /// Of the last poll.
   [[nodiscard]] Time now() const noexcept { return peers_.transport().now(); }
 
-  /// Whether `thread` has asked for a lock, outside `epoch`, that it may not hold yet. To ask for
+  /// Whether `thread` has asked for a lock, outside `owner`, that it may not hold yet. To ask for
   /// another now could take the two out of order. So all that a thread awaits is one epoch's.
-  [[nodiscard]] bool awaits_grant(const void* thread, const void* epoch) const noexcept {
-    const auto first = std::ranges::find(ungranted_, thread, &OriginEpoch::asked_by_thread);
-    return first != ungranted_.end() && first->asked_by_epoch != epoch;
+  [[nodiscard]] bool has_ungranted_lock(const void* thread, const void* owner) const noexcept {
+    const auto first = std::ranges::find(ungranted_, thread, &OriginEpoch::thread);
+    return first != ungranted_.end() && first->owner != owner;
   }
 
   /// Counts `holder` until its hook is unlinked.
   void add_lazy_holder(LazyHolder& holder) noexcept { lazy_holders_.push_back(holder); }
-  /// Whether `thread` is one on another window than this.
-  [[nodiscard]] bool is_lazy_holder(const void* thread, const Window* window) const noexcept {
-    return std::ranges::any_of(lazy_holders_, [&](const LazyHolder& holder) {
-      return holder.thread == thread && holder.window != window;
+  /// The oldest that `thread` has on another window than this, or null.
+  [[nodiscard]] const LazyHolder* outer_holder(const void* thread,
+                                               const Window& window) const noexcept {
+    const auto found = std::ranges::find_if(lazy_holders_, [&](const LazyHolder& holder) {
+      return holder.thread == thread && holder.backoff != &window.backoff;
     });
+    return found != lazy_holders_.end() ? &*found : nullptr;
   }
 
   /// Whether a request for `part` must wait for earlier epochs to finish. That bounds the memory,
@@ -58,37 +54,37 @@ class OriginSide {
     return !finishing_.empty() && has_too_many_finishing(part, kind);
   }
 
-  /// Asks for the lock on the part at `target` in `window`. Null if `most_slots` accesses to that
+  /// Asks for the lock on the part at `target` in `window`. Null if `max_slots` accesses to that
   /// peer are open.
   SoftwareEpoch* open(const Window& window, Rank target, LockKind kind, const void* thread,
-                      const void* epoch) {
+                      const void* owner) {
     const Part& part = window.parts[target];
-    SoftwareEpoch* access = acquire(part.mapped != nullptr ? peers_.rank() : part.peer);
-    if (access == nullptr) return nullptr;
-    note_asking(*access, kind, thread, epoch);
-    access->open(target, kind, window.config);
+    SoftwareEpoch* epoch = acquire(part.mapped != nullptr ? peers_.rank() : part.peer);
+    if (epoch == nullptr) return nullptr;
+    note_request(*epoch, kind, thread, owner);
+    epoch->open(target, kind, window.config);
     if (part.mapped == nullptr) {
-      access->ask_for_lock(part.key, kind);
-    } else if (access->error() == success) {
+      epoch->ask_for_lock(part.key, kind);
+    } else if (epoch->error() == success) {
       // Without a record, so that it has its place in the queue before this call returns.
-      target_side_.visit(access->connection(), access->slot()).on_lock(part.mapped->key, kind);
+      target_side_.epoch_for(epoch->connection(), epoch->slot()).on_lock(part.mapped->key, kind);
     }
-    return access;
+    return epoch;
   }
 
   /// The same for a window on the hardware path.
   HardwareEpoch& open_hardware(const Window& window, Rank target, LockKind kind, const void* thread,
-                               const void* epoch) {
+                               const void* owner) {
     if (hardware_.free.empty()) {
       hardware_.all.push_back(std::make_unique<HardwareEpoch>(hardware_));
       hardware_.free.reserve(hardware_.all.capacity());  // so that retiring never allocates
       hardware_.free.push_back(hardware_.all.back().get());
     }
-    HardwareEpoch& access = *hardware_.free.back();
+    HardwareEpoch& epoch = *hardware_.free.back();
     hardware_.free.pop_back();
-    note_asking(access, kind, thread, epoch);
-    access.open(target, window.parts[target].peer, window.remote[target], kind, window.config);
-    return access;
+    note_request(epoch, kind, thread, owner);
+    epoch.open(target, window.parts[target].peer, window.remote[target], kind, window.config);
+    return epoch;
   }
 
   /// Whether an access on the hardware path has work left.
@@ -108,16 +104,27 @@ class OriginSide {
 
   /// For an access whose epoch is ending without its answer. Takes its request out of the target's
   /// queue, unless it has accepted writes: those still land, so it keeps its place.
-  void cancel_lock(OriginEpoch& access, const Window& window);
-  /// `access` has been told to unlock. If it has not finished, it does so in the background.
-  void retire(OriginEpoch& access, const Window* window) noexcept {
-    if (access.retire()) return;
-    access.window = window;
-    finishing_.push_back(access);
+  void cancel_lock(OriginEpoch& epoch, const Window& window);
+  /// `epoch` has been told to unlock. If it has not finished, it does so in the background.
+  void retire(OriginEpoch& epoch, const Window* window) noexcept {
+    if (epoch.retire()) return;
+    epoch.window = window;
+    finishing_.push_back(epoch);
   }
   [[nodiscard]] bool is_finishing(const Window* window) const noexcept {
     return std::any_of(finishing_.begin(), finishing_.end(),
-                       [&](const OriginEpoch& access) { return access.window == window; });
+                       [&](const OriginEpoch& epoch) { return epoch.window == window; });
+  }
+
+  /// Whether a cancelled request needs further polls here to leave its lock: on the hardware path,
+  /// or if it has crossed the grant of a mapped part. It needs no other process.
+  [[nodiscard]] bool is_withdrawing() const noexcept {
+    return std::any_of(finishing_.begin(), finishing_.end(),
+                       std::mem_fn(&OriginEpoch::is_withdrawing));
+  }
+  /// Leaves those to later polls.
+  void stop_awaiting_withdrawals() noexcept {
+    for (OriginEpoch& epoch : finishing_) epoch.is_withdrawing = false;
   }
 
   bool on_run(Rank from, std::uint32_t slot, Bytes records) {
@@ -127,35 +134,36 @@ class OriginSide {
   }
 
   void on_lost(Rank peer, Errc cause) {
-    for (const auto& access : hardware_.all) access->on_lost(peer, cause);
+    for (const auto& epoch : hardware_.all) epoch->on_lost(peer, cause);
     lock_recovery_.on_lost(peer);
     if (pools_.find(peer) == nullptr) return;
-    for (const auto& access : pools_.find(peer)->by_slot) access->on_lost(cause);
+    for (const auto& epoch : pools_.find(peer)->by_slot) epoch->on_lost(cause);
   }
 
  private:
   [[nodiscard]] bool has_too_many_finishing(const Part& part, LockKind kind) const noexcept;
 
-  void note_asking(OriginEpoch& access, LockKind kind, const void* thread,
-                   const void* epoch) noexcept {
-    access.asked_by_thread = thread;
-    access.asked_by_epoch = epoch;
-    if (kind != LockKind::none) ungranted_.push_back(access);
+  void note_request(OriginEpoch& epoch, LockKind kind, const void* thread,
+                    const void* owner) noexcept {
+    epoch.thread = thread;
+    epoch.owner = owner;
+    epoch.is_withdrawing = false;
+    if (kind != LockKind::none) ungranted_.push_back(epoch);
   }
 
   SoftwareEpoch* acquire(Rank peer) {
     SoftwarePool& pool =
-        pools_.find(peer) != nullptr ? *pools_.find(peer) : pools_.make(peer, errands_);
+        pools_.find(peer) != nullptr ? *pools_.find(peer) : pools_.make(peer, ops_);
     ++pool.uses;
     if (pool.free.empty() && !grow(pool, peer)) return nullptr;
-    SoftwareEpoch* access = pool.free.back();
+    SoftwareEpoch* epoch = pool.free.back();
     pool.free.pop_back();
-    return access;
+    return epoch;
   }
 
   bool grow(SoftwarePool& pool, Rank peer) {
     const auto slot = static_cast<std::uint32_t>(pool.by_slot.size());
-    if (slot == most_slots) return false;
+    if (slot == max_slots) return false;
     pool.by_slot.push_back(std::make_unique<SoftwareEpoch>(peers_.connect(peer), slot, pool));
     pool.free.reserve(pool.by_slot.capacity());  // so that retiring never allocates
     pool.free.push_back(pool.by_slot.back().get());
@@ -164,7 +172,7 @@ class OriginSide {
 
   transport::Peers& peers_;
   TargetSide& target_side_;
-  PendingOpPool<SoftwareOp> errands_;
+  PendingOpPool<SoftwareOp> ops_;
   base::List<OriginEpoch, &OriginEpoch::ungranted_hook> ungranted_;
   base::List<OriginEpoch, &OriginEpoch::finishing_hook> finishing_;
   base::List<LazyHolder, &LazyHolder::hook> lazy_holders_;

@@ -12,36 +12,36 @@ template <std::derived_from<PendingOp> Kind>
 class PendingOpPool final : base::Completion::Owner {
  public:
   /// The caller sets what `Kind` adds to `PendingOp`.
-  Kind& begin(OriginEpoch& access, bool is_held) {
-    Kind& errand = pool_.acquire();
-    errand.start(base::Completion::Kind::window, *this);
-    errand.watcher = nullptr;
-    errand.status.source = access.target();
-    errand.access = &access;
-    errand.is_held = is_held;
-    return errand;
+  Kind& begin(OriginEpoch& epoch, bool is_held) {
+    Kind& op = pool_.acquire();
+    op.start(base::Completion::Kind::window, *this);
+    op.watcher = nullptr;
+    op.status.source = epoch.target();
+    op.epoch = &epoch;
+    op.is_held = is_held;
+    return op;
   }
   /// Tells its holder, unless that has been done.
-  void complete(Kind& errand, Errc outcome) noexcept {
-    if (errand.is_held && !errand.done) errand.finish(outcome);
+  void complete(Kind& op, Errc outcome) noexcept {
+    if (op.is_held && !op.done) op.finish(outcome);
   }
-  void end(Kind& errand) noexcept {
-    errand.running_hook.unlink();
-    errand.access = nullptr;
-    if (!errand.is_held) pool_.release(errand);
+  void end(Kind& op) noexcept {
+    op.running_hook.unlink();
+    op.epoch = nullptr;
+    if (!op.is_held) pool_.release(op);
   }
 
  private:
   void give_up(base::Completion& request) noexcept override {
     if (request.done) return release(request);
-    auto& errand = static_cast<Kind&>(request);
-    errand.is_held = false;
-    errand.access->give_back(errand);
+    auto& op = static_cast<Kind&>(request);
+    op.is_held = false;
+    op.epoch->return_buffers_of(op);
   }
   void release(base::Completion& request) noexcept override {
-    auto& errand = static_cast<Kind&>(request);
-    errand.is_held = false;
-    if (errand.access == nullptr) pool_.release(errand);
+    auto& op = static_cast<Kind&>(request);
+    op.is_held = false;
+    if (op.epoch == nullptr) pool_.release(op);
   }
 
   pools::ObjectPool<Kind> pool_;

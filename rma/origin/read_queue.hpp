@@ -17,7 +17,7 @@ class ReadQueue {
   struct Read {
     std::byte* to;
     std::size_t size;
-    struct SoftwareOp* errand;
+    struct SoftwareOp* op;
   };
 
   [[nodiscard]] bool empty() const noexcept { return oldest_ == reads_.size(); }

@@ -28,8 +28,8 @@ RequestRecord record_for(const Operation& operation) {
 
 }  // namespace
 
-Errc SoftwareEpoch::start_sound(const Operation& operation, std::uint64_t offset,
-                                const Typemaps& typemaps, PendingOp** followed) {
+Errc SoftwareEpoch::start_checked(const Operation& operation, std::uint64_t offset,
+                                  const Typemaps& typemaps, PendingOp** request) {
   const OpHeader op_header{record_for(operation),
                            operation.element,
                            operation.reduction,
@@ -39,18 +39,18 @@ Errc SoftwareEpoch::start_sound(const Operation& operation, std::uint64_t offset
                            offset,
                            typemaps.target ? typemaps.target->extent() : operation.bytes};
   const bool is_small = operation.bytes <= eager_limit && !typemaps.target;
-  if (is_small && barring_writes_ != 0) pump();  // so that this can share the write's frame
+  if (is_small && blocking_writes_ != 0) pump();  // so that this can share the write's frame
   const Errc outcome = is_small ? start_small(op_header, operation, typemaps.operand.get())
-                                : enqueue(op_header, operation, typemaps, followed);
+                                : enqueue(op_header, operation, typemaps, request);
   if (outcome != success) return outcome;
   unflushed_ = true;
   if (!is_small || operation.result == nullptr) return success;
-  if (followed == nullptr && !typemaps.result) {
+  if (request == nullptr && !typemaps.result) {
     reads_.push({static_cast<std::byte*>(operation.result), operation.bytes, nullptr});
   } else {
-    SoftwareOp& errand = begin_errand(operation, typemaps, followed);
-    errand.awaited = operation.bytes;
-    reads_.push({nullptr, operation.bytes, &errand});
+    SoftwareOp& op = begin_op(operation, typemaps, request);
+    op.awaited = operation.bytes;
+    reads_.push({nullptr, operation.bytes, &op});
   }
   return success;
 }
@@ -73,7 +73,7 @@ Errc SoftwareEpoch::start_sound(const Operation& operation, std::uint64_t offset
 
 Errc SoftwareEpoch::start_small(const OpHeader& op_header, const Operation& operation,
                                 const datatype::Typemap* operand_typemap) {
-  if (!requests_.has_credit() || barring_writes_ != 0 ||
+  if (!requests_.has_credit() || blocking_writes_ != 0 ||
       (unwritten_atomics_ != 0 && op_header.is_atomic()) ||
       (operation.result != nullptr && !reads_.has_room())) {
     return Errc::would_block;
@@ -119,16 +119,16 @@ Errc SoftwareEpoch::write_read(const OpHeader& op_header, std::uint64_t position
   return success;
 }
 
-SoftwareOp& SoftwareEpoch::begin_errand(const Operation& operation, const Typemaps& typemaps,
-                                        PendingOp** followed) {
-  SoftwareOp& errand = pool_.errands.begin(*this, followed != nullptr);
-  errand.was_refused = errand.is_expected = false;
-  errand.awaited = errand.still_to_get = 0;
-  errand.result = {static_cast<std::byte*>(operation.result), typemaps.result.get()};
-  if (typemaps.result) errand.result_typemap = typemaps.result;
-  errands_.push_back(errand);
-  if (followed != nullptr) *followed = &errand;
-  return errand;
+SoftwareOp& SoftwareEpoch::begin_op(const Operation& operation, const Typemaps& typemaps,
+                                    PendingOp** request) {
+  SoftwareOp& op = pool_.ops.begin(*this, request != nullptr);
+  op.was_refused = op.is_expected = false;
+  op.awaited = op.still_to_get = 0;
+  op.result = {static_cast<std::byte*>(operation.result), typemaps.result.get()};
+  if (typemaps.result) op.result_typemap = typemaps.result;
+  ops_.push_back(op);
+  if (request != nullptr) *request = &op;
+  return op;
 }
 
 }  // namespace oriel::rma

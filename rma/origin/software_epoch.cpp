@@ -20,7 +20,7 @@ void SoftwareEpoch::open(Rank target, LockKind kind, const WindowConfig& config)
 }
 
 bool SoftwareEpoch::on_replies(Bytes records) {
-  const bool sound =
+  const bool is_valid =
       transport::for_each<RecordHeader>(records, [this](const RecordHeader& header, Bytes body) {
         if (ended_) return false;
         switch (static_cast<ReplyRecord>(header.kind)) {
@@ -60,57 +60,56 @@ bool SoftwareEpoch::on_replies(Bytes records) {
         return false;
       });
   if (!queue_.empty()) connection().schedule(*this);
-  return sound;
+  return is_valid;
 }
 
 bool SoftwareEpoch::on_answer(Answer answer, std::size_t size, const std::byte* data) noexcept {
   ReadQueue::Read read{};
   if (!reads_.take(size, read)) return false;
-  SoftwareOp* errand = read.errand;
+  SoftwareOp* op = read.op;
   if (answer == Answer::placed) [[unlikely]] {
-    if (errand == nullptr || !errand->is_expected) return false;
+    if (op == nullptr || !op->is_expected) return false;
   } else if (answer == Answer::refused) {
-    (errand != nullptr && errand->is_held && !errand->done ? errand->was_refused : refused_) = true;
+    (op != nullptr && op->is_held && !op->done ? op->was_refused : refused_) = true;
   } else if (read.to != nullptr) {
     copy_bytes(read.to, {data, size});
-  } else if (errand != nullptr && errand->result.base != nullptr) {
-    errand->result.write({data, size});
+  } else if (op != nullptr && op->result.base != nullptr) {
+    op->result.write({data, size});
   }
-  if (errand != nullptr) {
-    errand->result.position += size;
-    errand->awaited -= size;
-    end_if_over(*errand);
+  if (op != nullptr) {
+    op->result.position += size;
+    op->awaited -= size;
+    end_if_over(*op);
   }
   return true;
 }
 
-void SoftwareEpoch::end_if_over(SoftwareOp& errand) noexcept {
-  if (errand.awaited != 0 || errand.queued_hook.is_linked()) return;
-  pool_.errands.complete(errand, errand.was_refused ? Errc::not_attached : error_);
-  errand.result_typemap.reset();
-  pool_.errands.end(errand);
+void SoftwareEpoch::end_if_over(SoftwareOp& op) noexcept {
+  if (op.awaited != 0 || op.queued_hook.is_linked()) return;
+  pool_.ops.complete(op, op.was_refused ? Errc::not_attached : error_);
+  op.result_typemap.reset();
+  pool_.ops.end(op);
 }
 
-void SoftwareEpoch::give_back(PendingOp& given) noexcept {
-  auto& errand = static_cast<SoftwareOp&>(given);
-  if (errand.is_expected && errand.result.base != nullptr)
-    connection().bulk().revoke_buffers(flow());
-  errand.result.base = nullptr;
-  errand.still_to_get = 0;
-  if (!std::exchange(errand.borrows, false)) return;
+void SoftwareEpoch::return_buffers_of(PendingOp& pending) noexcept {
+  auto& op = static_cast<SoftwareOp&>(pending);
+  if (op.is_expected && op.result.base != nullptr) connection().bulk().revoke_buffers(flow());
+  op.result.base = nullptr;
+  op.still_to_get = 0;
+  if (!std::exchange(op.borrows, false)) return;
   --borrowers_;
-  errand.operands.release_buffer(connection());
-  if (!errand.operands.rest().empty()) bar_passing(errand);
+  op.operands.release_buffer(connection());
+  if (!op.operands.rest().empty()) block_eager(op);
 }
 
 void SoftwareEpoch::return_buffers() noexcept {
   dropped_reads_ |= reads_.discard_answers();
-  for (PendingOp& running : errands_) {
-    auto& errand = static_cast<SoftwareOp&>(running);
-    const bool drops = errand.result.base != nullptr;
+  for (PendingOp& running : ops_) {
+    auto& op = static_cast<SoftwareOp&>(running);
+    const bool drops = op.result.base != nullptr;
     dropped_reads_ |= drops;
-    give_back(errand);
-    pool_.errands.complete(errand, drops ? failure() : error_);
+    return_buffers_of(op);
+    pool_.ops.complete(op, drops ? failure() : error_);
   }
 }
 
@@ -119,17 +118,17 @@ void SoftwareEpoch::fail(Errc cause) noexcept {
   error_ = cause;
   requests_.set_credit(0);
   ungranted_hook.unlink();
-  for (SoftwareOp& errand : queue_) {
-    errand.operands.truncate(0);
-    errand.target_typemap.reset();
+  for (SoftwareOp& op : queue_) {
+    op.operands.truncate(0);
+    op.target_typemap.reset();
   }
   return_buffers();
   reads_.clear();
   locating_ = nullptr;
-  for (auto next = errands_.begin(); next != errands_.end();) {
-    auto& errand = static_cast<SoftwareOp&>(*next++);
-    errand.awaited = 0;
-    end_if_over(errand);
+  for (auto next = ops_.begin(); next != ops_.end();) {
+    auto& op = static_cast<SoftwareOp&>(*next++);
+    op.awaited = 0;
+    end_if_over(op);
   }
 }
 

@@ -21,7 +21,7 @@ struct SoftwarePool {
   [[nodiscard]] std::uint32_t activity() const noexcept { return uses; }
   [[nodiscard]] bool is_idle() const noexcept { return free.size() == by_slot.size(); }
 
-  PendingOpPool<SoftwareOp>& errands;
+  PendingOpPool<SoftwareOp>& ops;
   std::vector<std::unique_ptr<class SoftwareEpoch>> by_slot{};
   std::vector<SoftwareEpoch*> free{};
   std::uint32_t uses = 0;
@@ -59,7 +59,7 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
   bool start_small_put(Bytes values, std::uint64_t offset) noexcept {
     const std::size_t size = values.size();
     if (size - 1 >= eager_limit || near_overhead + size > requests_.room() ||
-        !requests_.has_credit() || barring_writes_ != 0 ||
+        !requests_.has_credit() || blocking_writes_ != 0 ||
         offset > std::numeric_limits<std::uint32_t>::max()) {
       return false;
     }
@@ -87,7 +87,7 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
     return outcome(granted_ && queue_.empty(), error_);
   }
   void return_buffers() noexcept override;
-  void give_back(PendingOp& given) noexcept override;
+  void return_buffers_of(PendingOp& pending) noexcept override;
 
   void mark_consistent() override {
     if (error_ == success) write_after_queue(RequestRecord::mark_consistent);
@@ -108,29 +108,28 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
   void recycle() noexcept override { pool_.free.push_back(this); }
 
   // Small operations, in software_operations.cpp.
-  Errc start_sound(const Operation& operation, std::uint64_t offset, const Typemaps& typemaps,
-                   PendingOp** followed) override;
+  Errc start_checked(const Operation& operation, std::uint64_t offset, const Typemaps& typemaps,
+                     PendingOp** request) override;
   Errc start_small(const OpHeader& op_header, const Operation& operation,
                    const datatype::Typemap* operand_typemap);
   Errc write_now(const OpHeader& op_header, Bytes operands);
   Errc write_read(const OpHeader& op_header, std::uint64_t position, std::size_t size);
-  SoftwareOp& begin_errand(const Operation& operation, const Typemaps& typemaps,
-                           PendingOp** followed);
+  SoftwareOp& begin_op(const Operation& operation, const Typemaps& typemaps, PendingOp** request);
 
   // The queue, in software_queue.cpp.
   Errc enqueue(const OpHeader& op_header, const Operation& operation, const Typemaps& typemaps,
-               PendingOp** followed);
-  void push(SoftwareOp& errand, const OpHeader& op_header);
+               PendingOp** request);
+  void push(SoftwareOp& op, const OpHeader& op_header);
   void write_after_queue(RequestRecord record) {
-    queue_.empty() ? requests_.post(record, 0) : queue_signal(record);
+    queue_.empty() ? requests_.post(record, 0) : queue_control(record);
   }
-  [[gnu::noinline]] void queue_signal(RequestRecord record);
-  bool advance(SoftwareOp& errand);
-  bool describe(SoftwareOp& errand);
-  bool advance_get(SoftwareOp& errand);
-  bool advance_operands(SoftwareOp& errand);
+  [[gnu::noinline]] void queue_control(RequestRecord record);
+  bool advance(SoftwareOp& op);
+  bool describe(SoftwareOp& op);
+  bool advance_get(SoftwareOp& op);
+  bool advance_operands(SoftwareOp& op);
   bool on_located(Bytes body);
-  void dequeue(SoftwareOp& errand) noexcept;
+  void dequeue(SoftwareOp& op) noexcept;
 
   // Replies and the end, in software_access.cpp.
   enum class Answer : std::uint8_t { given, refused, placed };
@@ -138,7 +137,7 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
   [[nodiscard]] transport::Flow flow() const noexcept {
     return {transport::Service::window_replies, slot_, 0};
   }
-  void end_if_over(SoftwareOp& errand) noexcept;
+  void end_if_over(SoftwareOp& op) noexcept;
   void fail(Errc cause) noexcept;
   void end() noexcept;
 
@@ -149,7 +148,7 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
 
   SoftwarePool& pool_;
   std::uint32_t slot_;
-  base::List<PendingOp, &PendingOp::running_hook> errands_;
+  base::List<PendingOp, &PendingOp::running_hook> ops_;
   base::List<SoftwareOp, &SoftwareOp::queued_hook> queue_;  // to be written, in order
   std::size_t queued_ = 0;
   std::size_t borrowers_ = 0;  // of those, the ones that came with buffers of the caller's

@@ -25,7 +25,7 @@ struct SoftwareOp : PendingOp {
   std::uint64_t asked = 0;
   std::uint64_t still_to_get = 0;
   std::uint64_t awaited = 0;  ///< Asked for, and not yet answered.
-  bool may_pull = false;
+  bool may_read_directly = false;
   bool is_expected = false;  ///< See `Connection::expect`.
   bool was_refused = false;
 

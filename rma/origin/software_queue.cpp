@@ -12,15 +12,15 @@ using transport::RecordHeader;
 
 /// How much one system call reads from the target's process. The engine does nothing else
 /// meanwhile.
-constexpr std::size_t largest_pull = std::size_t{2} << 20;
+constexpr std::size_t max_direct_read = std::size_t{2} << 20;
 
 }  // namespace
 
 // Small operands are copied, so that a plain call need not wait. Shaped ones are copied to pack
 // them.
 Errc SoftwareEpoch::enqueue(const OpHeader& op_header, const Operation& operation,
-                            const Typemaps& typemaps, PendingOp** followed) {
-  if (queued_ >= most_queued || copied_ >= most_copied) return Errc::would_block;
+                            const Typemaps& typemaps, PendingOp** request) {
+  if (queued_ >= max_queued_ops || copied_ >= max_copied_bytes) return Errc::would_block;
   const bool gets = op_header.record == RequestRecord::get;
   const ConstCursor operands{static_cast<const std::byte*>(operation.operand),
                              typemaps.operand.get()};
@@ -32,59 +32,59 @@ Errc SoftwareEpoch::enqueue(const OpHeader& op_header, const Operation& operatio
   }
 
   const bool borrows = !copy || operation.result != nullptr;
-  SoftwareOp& errand = begin_errand(operation, typemaps, borrows ? followed : nullptr);
-  errand.target_typemap = typemaps.target;
-  errand.described = errand.asked = 0;
-  errand.may_pull =
+  SoftwareOp& op = begin_op(operation, typemaps, borrows ? request : nullptr);
+  op.target_typemap = typemaps.target;
+  op.described = op.asked = 0;
+  op.may_read_directly =
       gets && !op_header.is_atomic() && !typemaps.target && !typemaps.result && !config_.is_dynamic;
-  errand.borrows = borrows;
-  errand.holds_up_atomics = op_header.is_atomic() && config_.orders_atomics;
-  errand.copied = copy ? operation.bytes : 0;
+  op.borrows = borrows;
+  op.holds_up_atomics = op_header.is_atomic() && config_.orders_atomics;
+  op.copied = copy ? operation.bytes : 0;
   if (gets) {
-    errand.still_to_get = operation.bytes;
+    op.still_to_get = operation.bytes;
   } else if (copy) {
-    errand.operands.adopt(std::move(copy), operation.bytes);
+    op.operands.adopt(std::move(copy), operation.bytes);
   } else {
-    errand.operands.start({operands.base, operation.bytes});
+    op.operands.start({operands.base, operation.bytes});
   }
   borrowers_ += borrows ? 1 : 0;
-  unwritten_atomics_ += errand.holds_up_atomics ? 1 : 0;
-  copied_ += errand.copied;
-  if (!borrows) bar_passing(errand);
-  push(errand, op_header);
+  unwritten_atomics_ += op.holds_up_atomics ? 1 : 0;
+  copied_ += op.copied;
+  if (!borrows) block_eager(op);
+  push(op, op_header);
   return success;
 }
 
-void SoftwareEpoch::queue_signal(RequestRecord record) {
-  push(begin_errand({}, {}, nullptr), {record});
+void SoftwareEpoch::queue_control(RequestRecord record) {
+  push(begin_op({}, {}, nullptr), {record});
 }
 
-void SoftwareEpoch::push(SoftwareOp& errand, const OpHeader& op_header) {
-  errand.op_header = op_header;
-  queue_.push_back(errand);
+void SoftwareEpoch::push(SoftwareOp& op, const OpHeader& op_header) {
+  op.op_header = op_header;
+  queue_.push_back(op);
   ++queued_;
   connection().schedule(*this);
 }
 
-void SoftwareEpoch::dequeue(SoftwareOp& errand) noexcept {
+void SoftwareEpoch::dequeue(SoftwareOp& op) noexcept {
   --queued_;
-  borrowers_ -= std::exchange(errand.borrows, false) ? 1 : 0;
-  unwritten_atomics_ -= std::exchange(errand.holds_up_atomics, false) ? 1 : 0;
-  copied_ -= std::exchange(errand.copied, 0);
-  allow_passing(errand);
-  errand.queued_hook.unlink();
-  errand.operands.start({});
-  errand.target_typemap.reset();
-  end_if_over(errand);
+  borrowers_ -= std::exchange(op.borrows, false) ? 1 : 0;
+  unwritten_atomics_ -= std::exchange(op.holds_up_atomics, false) ? 1 : 0;
+  copied_ -= std::exchange(op.copied, 0);
+  unblock_eager(op);
+  op.queued_hook.unlink();
+  op.operands.start({});
+  op.target_typemap.reset();
+  end_if_over(op);
 }
 
 void SoftwareEpoch::pump() {
   for (auto next = queue_.begin(); next != queue_.end();) {
-    SoftwareOp& errand = *next++;
-    if (!advance(errand)) break;
-    unwritten_atomics_ -= std::exchange(errand.holds_up_atomics, false) ? 1 : 0;
-    allow_passing(errand);
-    if (errand.operands.is_done(connection())) dequeue(errand);
+    SoftwareOp& op = *next++;
+    if (!advance(op)) break;
+    unwritten_atomics_ -= std::exchange(op.holds_up_atomics, false) ? 1 : 0;
+    unblock_eager(op);
+    if (op.operands.is_done(connection())) dequeue(op);
   }
   // The grant, or the address, schedules this again.
   const bool waits = (!requests_.has_credit() && error_ == success) || locating_ != nullptr;
@@ -92,24 +92,24 @@ void SoftwareEpoch::pump() {
 }
 
 // Returns whether all of it is written. A flush or unlock attaches nothing, so it goes right after.
-bool SoftwareEpoch::advance(SoftwareOp& errand) {
-  const RequestRecord record = errand.op_header.record;
+bool SoftwareEpoch::advance(SoftwareOp& op) {
+  const RequestRecord record = op.op_header.record;
   if (record == RequestRecord::flush || record == RequestRecord::unlock ||
       record == RequestRecord::mark_consistent) {
     requests_.post(record, 0);
     return true;
   }
-  if (errand.target_typemap && !describe(errand)) return false;
-  return record == RequestRecord::get ? advance_get(errand) : advance_operands(errand);
+  if (op.target_typemap && !describe(op)) return false;
+  return record == RequestRecord::get ? advance_get(op) : advance_operands(op);
 }
 
 // The target keeps the last typemap, so a run of operations with one layout describes it once.
-bool SoftwareEpoch::describe(SoftwareOp& errand) {
+bool SoftwareEpoch::describe(SoftwareOp& op) {
   constexpr std::size_t overhead = sizeof(RecordHeader) + sizeof(Le32);
-  const Bytes description = errand.target_typemap->description();
-  while (errand.target_typemap != described_ && errand.described < description.size()) {
+  const Bytes description = op.target_typemap->description();
+  while (op.target_typemap != described_ && op.described < description.size()) {
     if (!requests_.has_credit() || !connection().has_room_for_bulk()) return false;
-    const Bytes rest = description.subspan(errand.described);
+    const Bytes rest = description.subspan(op.described);
     const std::size_t size = requests_.make_room_for_piece(overhead, rest.size(), IfFull::refuse);
     if (size == Channel::no_room) return false;
     std::byte* at = transport::write_header(requests_.claim(overhead + size),
@@ -117,80 +117,79 @@ bool SoftwareEpoch::describe(SoftwareOp& errand) {
     copy_bytes(transport::write(at, Le32(static_cast<std::uint32_t>(description.size()))),
                rest.first(size));
     requests_.spend(overhead + size);
-    errand.described += size;
+    op.described += size;
   }
-  described_ = std::move(errand.target_typemap);
+  described_ = std::move(op.target_typemap);
   return true;
 }
 
 // A pull holds up the queue, so that no unlock passes it.
-bool SoftwareEpoch::advance_get(SoftwareOp& errand) {
-  while (errand.still_to_get != 0 && locating_ == nullptr) {
+bool SoftwareEpoch::advance_get(SoftwareOp& op) {
+  while (op.still_to_get != 0 && locating_ == nullptr) {
     if (!requests_.has_credit()) return false;
-    errand.may_pull &=
-        errand.still_to_get > largest_get && connection().bulk().is_readable_by_peer();
-    if (errand.may_pull) {
-      OpHeader op_header = errand.op_header;
+    op.may_read_directly &=
+        op.still_to_get > max_get_size && connection().bulk().is_readable_by_peer();
+    if (op.may_read_directly) {
+      OpHeader op_header = op.op_header;
       op_header.record = RequestRecord::locate;
-      const std::size_t size = std::min<std::uint64_t>(errand.still_to_get, largest_pull);
-      if (write_read(op_header, errand.asked, size) == success) locating_ = &errand;
+      const std::size_t size = std::min<std::uint64_t>(op.still_to_get, max_direct_read);
+      if (write_read(op_header, op.asked, size) == success) locating_ = &op;
       return false;
     }
-    const std::size_t size = std::min<std::uint64_t>(errand.still_to_get, largest_get);
-    if (!reads_.has_room_for_bulk() ||
-        write_read(errand.op_header, errand.asked, size) != success) {
+    const std::size_t size = std::min<std::uint64_t>(op.still_to_get, max_get_size);
+    if (!reads_.has_room_for_bulk() || write_read(op.op_header, op.asked, size) != success) {
       return false;
     }
-    if (!errand.result_typemap && !config_.is_dynamic) {
-      errand.is_expected |= connection().bulk().post_buffer(
-          flow(), reads_.asked(), {errand.result.base + errand.asked, size});
+    if (!op.result_typemap && !config_.is_dynamic) {
+      op.is_expected |= connection().bulk().post_buffer(flow(), reads_.asked(),
+                                                        {op.result.base + op.asked, size});
     }
-    reads_.push({nullptr, size, &errand});
-    errand.asked += size;
-    errand.awaited += size;
-    errand.still_to_get -= size;
+    reads_.push({nullptr, size, &op});
+    op.asked += size;
+    op.awaited += size;
+    op.still_to_get -= size;
   }
-  return locating_ != &errand;
+  return locating_ != &op;
 }
 
 bool SoftwareEpoch::on_located(Bytes body) {
   const auto* field = take<Le64>(body);
   if (field == nullptr || locating_ == nullptr) return false;
   const std::uint64_t address = *field;
-  SoftwareOp& errand = *std::exchange(locating_, nullptr);
-  const std::size_t size = std::min<std::uint64_t>(errand.still_to_get, largest_pull);
-  errand.may_pull = address != 0 && size != 0 &&
-                    connection().bulk().read(address, {errand.result.base + errand.asked, size});
-  if (errand.may_pull) {
-    errand.asked += size;
-    errand.result.position += size;
-    errand.still_to_get -= size;
+  SoftwareOp& op = *std::exchange(locating_, nullptr);
+  const std::size_t size = std::min<std::uint64_t>(op.still_to_get, max_direct_read);
+  op.may_read_directly = address != 0 && size != 0 &&
+                         connection().bulk().read(address, {op.result.base + op.asked, size});
+  if (op.may_read_directly) {
+    op.asked += size;
+    op.result.position += size;
+    op.still_to_get -= size;
   }
   return true;
 }
 
 // A loan cannot be parked, so it waits for the grant. Nor may the window go while it is being read.
-bool SoftwareEpoch::advance_operands(SoftwareOp& errand) {
-  const OpHeader& op_header = errand.op_header;
+bool SoftwareEpoch::advance_operands(SoftwareOp& op) {
+  const OpHeader& op_header = op.op_header;
   const bool fetches = op_header.record == RequestRecord::get_accumulate;
-  if (fetches && !errand.operands.rest().empty() && !reads_.has_room_for_bulk()) return false;
+  if (fetches && !op.operands.rest().empty() && !reads_.has_room_for_bulk()) return false;
   const auto write_headers = [&](std::byte* at, std::size_t done, std::size_t size) {
     op_header.write(at, done, size);
     if (!fetches) return;
-    reads_.push({nullptr, size, &errand});
-    errand.awaited += size;
+    reads_.push({nullptr, size, &op});
+    op.awaited += size;
   };
   if (op_header.record != RequestRecord::put || op_header.form == Form::shaped || !granted_ ||
       !connection().bulk().reads_synchronously()) {
-    return errand.operands.advance(requests_, op_header.size(), write_headers);
+    return op.operands.advance(requests_, op_header.size(), write_headers);
   }
-  const auto write_loan = [&](std::size_t done, std::size_t /*size*/) {
-    OpHeader loan = op_header;
-    loan.record = RequestRecord::put_lent;
-    static_cast<void>(requests_.make_room(loan.size(), IfFull::queue));
-    loan.write(requests_.claim(loan.size()), done, 0);
+  const auto write_zero_copy = [&](std::size_t done, std::size_t /*size*/) {
+    OpHeader header = op_header;
+    header.record = RequestRecord::put_zero_copy;
+    static_cast<void>(requests_.make_room(header.size(), IfFull::queue));
+    header.write(requests_.claim(header.size()), done, 0);
   };
-  return errand.operands.advance(requests_, op_header.size(), write_headers, write_loan);
+  return op.operands.advance(requests_, op_header.size(), write_headers, write_zero_copy);
 }
 
 }  // namespace oriel::rma

@@ -5,21 +5,20 @@ namespace oriel::rma {
 using transport::RecordHeader;
 using transport::Service;
 
-TargetRegion* find_named(const TargetRegions& exposures, Bytes records) {
+TargetRegion* find_named(const TargetRegions& regions, Bytes records) {
   if (take<RecordHeader>(records) == nullptr) return nullptr;
-  const auto found = exposures.by_name.find(
+  const auto found = regions.by_name.find(
       std::string(reinterpret_cast<const char*>(records.data()), records.size()));
-  return found != exposures.by_name.end() ? found->second : nullptr;
+  return found != regions.by_name.end() ? found->second : nullptr;
 }
 
-void answer_lookup(transport::Connection& to, std::uint32_t number, const TargetRegion* exposure) {
-  NameReply listing{};
-  if (exposure != nullptr) {
-    listing = {exposure->key, exposure->memory.size(),
-               static_cast<std::uint32_t>(exposure->credit / eager_limit),
-               exposure->atomics.by_word};
+void answer_lookup(transport::Connection& to, std::uint32_t number, const TargetRegion* region) {
+  NameReply reply{};
+  if (region != nullptr) {
+    reply = {region->key, region->memory.size(),
+             static_cast<std::uint32_t>(region->credit / eager_limit), region->atomics.by_word};
   }
-  transport::Channel(to, Service::name_replies, number).post(0, 0, listing);
+  transport::Channel(to, Service::name_replies, number).post(0, 0, reply);
 }
 
 std::uint32_t NameLookups::ask(transport::Connection& server, std::string_view name) {
@@ -34,9 +33,9 @@ std::uint32_t NameLookups::ask(transport::Connection& server, std::string_view n
 
 // The asker may have given up by now.
 bool NameLookups::on_run(std::uint32_t number, Bytes records) {
-  const auto* listing = take<RecordHeader>(records) != nullptr ? take<NameReply>(records) : nullptr;
-  if (listing == nullptr) return false;
-  if (const auto asked = answers_.find(number); asked != answers_.end()) asked->second = *listing;
+  const auto* reply = take<RecordHeader>(records) != nullptr ? take<NameReply>(records) : nullptr;
+  if (reply == nullptr) return false;
+  if (const auto asked = answers_.find(number); asked != answers_.end()) asked->second = *reply;
   return true;
 }
 

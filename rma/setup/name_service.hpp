@@ -29,9 +29,9 @@ struct NameReply {
 };
 
 /// The window that a run of requests asks for, if it is sound and there is one.
-TargetRegion* find_named(const TargetRegions& exposures, Bytes records);
-/// `exposure` may be null.
-void answer_lookup(transport::Connection& to, std::uint32_t number, const TargetRegion* exposure);
+TargetRegion* find_named(const TargetRegions& regions, Bytes records);
+/// `region` may be null.
+void answer_lookup(transport::Connection& to, std::uint32_t number, const TargetRegion* region);
 
 /// A client's open questions.
 class NameLookups {

@@ -11,7 +11,7 @@ bool is_word(const std::byte* target, std::size_t size) noexcept {
 }
 
 template <class Act>
-void in_turn(const Atomics& atomics, Act act) noexcept {
+void serialized(const Atomics& atomics, Act act) noexcept {
   if (atomics.guard == nullptr) return act();
   const RobustSpinLock guard(*atomics.guard, atomics.process);
   act();
@@ -30,16 +30,16 @@ void Atomics::combine(Element element, Reduction reduction, Cursor target,
                       std::byte* before) const noexcept {
   const std::byte* first = target.base + (target.typemap == nullptr ? target.position : 0);
   if (by_word && is_word(first, datatype::size_of(element))) {
-    return target.for_each_stretch(size, [&](MutableBytes stretch, std::size_t done) {
-      datatype::reduce_atomically(element, reduction, stretch.data(), advanced(operands, done),
-                                  stretch.size(), advanced(before, done));
+    return target.for_each_block(size, [&](MutableBytes block, std::size_t done) {
+      datatype::reduce_atomically(element, reduction, block.data(), advanced(operands, done),
+                                  block.size(), advanced(before, done));
     });
   }
-  in_turn(*this, [&] {
-    target.for_each_stretch(size, [&](MutableBytes stretch, std::size_t done) {
-      if (before != nullptr) copy_bytes(before + done, stretch);
+  serialized(*this, [&] {
+    target.for_each_block(size, [&](MutableBytes block, std::size_t done) {
+      if (before != nullptr) copy_bytes(before + done, block);
       if (operands == nullptr) return;
-      datatype::reduce(element, reduction, stretch.data(), {operands + done, stretch.size()});
+      datatype::reduce(element, reduction, block.data(), {operands + done, block.size()});
     });
   });
 }
@@ -50,7 +50,7 @@ void Atomics::compare_swap(std::size_t size, std::byte* target,
   if (by_word && is_word(target, size)) {
     return datatype::compare_swap_atomically(size, target, expected_then_desired, before);
   }
-  in_turn(*this, [&] {
+  serialized(*this, [&] {
     const bool is_expected = std::memcmp(target, expected_then_desired, size) == 0;
     copy_bytes(before, {target, size});
     if (is_expected) copy_bytes(target, {expected_then_desired + size, size});

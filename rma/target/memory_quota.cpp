@@ -6,15 +6,15 @@
 namespace oriel::rma {
 
 bool MemoryQuota::on_run(transport::Connection& from, std::uint32_t slot, Bytes records) {
-  constexpr std::uint32_t most_open_epochs = 65'536;
+  constexpr std::uint32_t max_open_epochs = 65'536;
   const std::size_t queued = from.queued_bytes();
-  if (slot >= most_open_epochs || !target_side_.on_run(from, slot, records)) return false;
+  if (slot >= max_open_epochs || !target_side_.on_run(from, slot, records)) return false;
   charge(records.size() + sizeof(TargetEpoch) + std::max(from.queued_bytes(), queued) - queued);
   return true;
 }
 
-void MemoryQuota::audit() {
-  unaudited_ = 0;
+void MemoryQuota::enforce() {
+  unchecked_ = 0;
   std::vector<std::size_t> taken(peers_.size());
   for (Rank rank = 0; rank < peers_.size(); ++rank) {
     const transport::Connection* connection = peers_.find(rank);

@@ -19,15 +19,15 @@ class MemoryQuota {
   bool on_run(transport::Connection& from, std::uint32_t slot, Bytes records);
   /// The heap may have grown by this much.
   void charge(std::size_t bytes) {
-    if ((unaudited_ += bytes) >= limit / 16) audit();
+    if ((unchecked_ += bytes) >= limit / 16) enforce();
   }
 
  private:
-  void audit();
+  void enforce();
 
   transport::Peers& peers_;
   TargetSide& target_side_;
-  std::size_t unaudited_ = 0;
+  std::size_t unchecked_ = 0;
 };
 
 }  // namespace oriel::rma

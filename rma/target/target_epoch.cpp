@@ -29,9 +29,10 @@ bool TargetEpoch::on_record_without_lock(const RecordHeader& header, Bytes body)
            on_lock(*key, kind);
   }
   if (state_ == State::waiting) {
-    parked_.insert(parked_.end(), body.data() - sizeof header, body.data() + body.size());
+    buffered_.insert(buffered_.end(), body.data() - sizeof header, body.data() + body.size());
     // A loan lasts only as long as its frame.
-    return record != RequestRecord::put_lent && parked_.size() <= most_parked(exposure_->credit);
+    return record != RequestRecord::put_zero_copy &&
+           buffered_.size() <= max_buffered(region_->credit);
   }
   if (record == RequestRecord::unlock) on_unlock();
   return true;
@@ -41,9 +42,9 @@ bool TargetEpoch::on_lock(std::uint64_t key, LockKind kind) {
   if (state_ != State::idle) return false;
   repairs_ = kind == LockKind::repairing;
   if (repairs_) kind = LockKind::exclusive;
-  const auto found = exposures_.by_key.find(key);
+  const auto found = regions_.by_key.find(key);
   Errc refusal =
-      found == exposures_.by_key.end() || found->second->is_closed() ? Errc::window_freed : success;
+      found == regions_.by_key.end() || found->second->is_closed() ? Errc::window_freed : success;
   may_write_ = refusal != success || !found->second->is_read_only ||
                replies_.connection().peer() == transport::server_rank;
   if (!may_write_ && kind == LockKind::exclusive) refusal = Errc::read_only;
@@ -51,15 +52,15 @@ bool TargetEpoch::on_lock(std::uint64_t key, LockKind kind) {
     fail(refusal);
     return true;
   }
-  exposure_ = found->second;
-  memory_ = exposure_->memory;
+  region_ = found->second;
+  memory_ = region_->memory;
   request_.kind = kind;
   request_.has_overtaken = false;
   state_ = State::waiting;
-  if (exposure_->admit(request_)) {
+  if (region_->admit(request_)) {
     on_granted();
-  } else if (exposure_->lock.shared() != nullptr && !exposure_->watched_hook.is_linked()) {
-    exposures_.watched.push_back(*exposure_);
+  } else if (region_->lock.shared() != nullptr && !region_->watched_hook.is_linked()) {
+    regions_.watched.push_back(*region_);
   }
   return true;
 }
@@ -74,16 +75,16 @@ bool TargetEpoch::on_cancel_record(Bytes body) {
 // the slot may even wait for a mapped part, whose request needs no record: the key tells them
 // apart.
 void TargetEpoch::on_cancel(std::uint64_t key) {
-  if (state_ == State::waiting && exposure_->key == key) on_closed(Errc::timed_out);
+  if (state_ == State::waiting && region_->key == key) on_closed(Errc::timed_out);
 }
 
 void TargetEpoch::on_granted() {
-  if (request_.kind != LockKind::none && exposure_->lock.has_owner_died() && !repairs_) [[unlikely]]
+  if (request_.kind != LockKind::none && region_->lock.has_owner_died() && !repairs_) [[unlikely]]
     return on_closed(Errc::owner_died);
   state_ = State::holding;
   if (request_.kind != LockKind::none)
     replies_.post(ReplyRecord::granted, request_.has_overtaken ? 1 : 0);
-  if (!parked_.empty()) resume();
+  if (!buffered_.empty()) resume();
 }
 
 void TargetEpoch::on_unlock() {
@@ -99,10 +100,10 @@ void TargetEpoch::on_closed(Errc cause) {
 
 void TargetEpoch::resume() {
   // Out of reach of a stray lock among the records, which would park the rest again.
-  std::vector<std::byte> parked = std::move(parked_);
-  if (!on_records(parked)) replies_.connection().fail(Errc::protocol_violation);
-  parked.clear();
-  if (parked_.empty()) parked_ = std::move(parked);
+  std::vector<std::byte> buffered = std::move(buffered_);
+  if (!on_records(buffered)) replies_.connection().fail(Errc::protocol_violation);
+  buffered.clear();
+  if (buffered_.empty()) buffered_ = std::move(buffered);
 }
 
 void TargetEpoch::fail(Errc cause) {
@@ -116,17 +117,17 @@ void TargetEpoch::leave() {
     typemap_.reset();
     description_ = std::vector<std::byte>();
   }
-  if (exposure_ != nullptr) std::exchange(exposure_, nullptr)->leave(request_);
+  if (region_ != nullptr) std::exchange(region_, nullptr)->leave(request_);
 }
 
 void TargetEpoch::stop_waiting() noexcept {
-  if (state_ == State::waiting) exposure_->lock.leave(request_);
+  if (state_ == State::waiting) region_->lock.leave(request_);
 }
 
 void TargetEpoch::on_lost() {
-  parked_.clear();
+  buffered_.clear();
   if (state_ == State::holding && request_.kind == LockKind::exclusive)
-    exposure_->lock.set_owner_died(true);
+    region_->lock.set_owner_died(true);
   state_ = State::idle;
   leave();
 }

@@ -13,9 +13,9 @@ namespace oriel::rma {
 class TargetEpoch {
  public:
   TargetEpoch(transport::Connection& connection, std::uint32_t slot,
-              TargetRegions& exposures) noexcept
-      : replies_(connection, transport::Service::window_replies, slot), exposures_(exposures) {
-    request_.visit = this;
+              TargetRegions& regions) noexcept
+      : replies_(connection, transport::Service::window_replies, slot), regions_(regions) {
+    request_.epoch = this;
   }
 
   /// False means that the records broke the protocol.
@@ -31,7 +31,7 @@ class TargetEpoch {
 
   [[nodiscard]] bool is_idle() const noexcept { return state_ == State::idle; }
   [[nodiscard]] std::size_t footprint() const noexcept {
-    return sizeof *this + parked_.capacity() + description_.capacity() +
+    return sizeof *this + buffered_.capacity() + description_.capacity() +
            (typemap_ ? 4 * typemap_->description().size() : 0);
   }
 
@@ -48,13 +48,13 @@ class TargetEpoch {
 
   // The operations, in visit_operations.cpp.
   bool apply(const transport::RecordHeader& header, Bytes body);
-  bool operate(const OpHeader& op_header, Cursor spot, Bytes body, std::size_t size);
+  bool operate(const OpHeader& op_header, Cursor cursor, Bytes body, std::size_t size);
   bool on_description(Bytes body);
   /// Null if the part lacks those bytes.
   [[nodiscard]] std::byte* find(std::uint64_t offset, std::uint64_t size) const noexcept {
     if (lies_within(offset, size, memory_.size())) [[likely]]
       return memory_.data() + offset;
-    return exposure_->attached ? exposure_->attached->find(offset, size) : nullptr;
+    return region_->attached ? region_->attached->find(offset, size) : nullptr;
   }
   void refuse(RequestRecord record, std::size_t size);
   template <class Fill>
@@ -65,10 +65,10 @@ class TargetEpoch {
   bool repairs_ = false;
   MutableBytes memory_;
   transport::Channel replies_;
-  TargetRegion* exposure_ = nullptr;
+  TargetRegion* region_ = nullptr;
   LockRequest request_;
-  TargetRegions& exposures_;
-  std::vector<std::byte> parked_;
+  TargetRegions& regions_;
+  std::vector<std::byte> buffered_;
   std::vector<std::byte> description_;  // as much as has come of the next typemap
   std::optional<datatype::Typemap> typemap_;
 };

@@ -17,28 +17,29 @@ std::optional<std::size_t> size_of(const OpHeader& op_header, Bytes body,
   std::size_t size = body.size();
   if (op_header.record == RequestRecord::get || op_header.record == RequestRecord::locate) {
     const auto* field = take<Le32>(body);
-    if (field == nullptr || (op_header.record == RequestRecord::get && *field > largest_get)) {
+    if (field == nullptr || (op_header.record == RequestRecord::get && *field > max_get_size)) {
       return std::nullopt;
     }
     size = *field;
-  } else if (op_header.record == RequestRecord::put_lent) {
+  } else if (op_header.record == RequestRecord::put_zero_copy) {
     size = connection.bulk().reads_synchronously() ? connection.bulk().remote_buffer_size() : 0;
   } else if (op_header.record == RequestRecord::compare_swap) {
     if (size != 2 * element || !datatype::is_integer(op_header.element)) return std::nullopt;
     size = element;
   }
-  const bool is_sound =
+  const bool is_valid =
       !op_header.is_atomic() ||
       ((size & (element - 1)) == 0 && datatype::supports(op_header.element, op_header.reduction));
-  return is_sound && size != 0 ? std::optional(size) : std::nullopt;
+  return is_valid && size != 0 ? std::optional(size) : std::nullopt;
 }
 
-bool suits(const datatype::Typemap& typemap, const OpHeader& op_header, std::uint64_t position) {
+bool fits_typemap(const datatype::Typemap& typemap, const OpHeader& op_header,
+                  std::uint64_t position) {
   const std::size_t element = datatype::size_of(op_header.element);
-  const bool needs_one_stretch = op_header.record == RequestRecord::put_lent ||
-                                 op_header.record == RequestRecord::locate ||
-                                 op_header.record == RequestRecord::compare_swap;
-  return !needs_one_stretch && op_header.extent == typemap.extent() &&
+  const bool must_be_contiguous = op_header.record == RequestRecord::put_zero_copy ||
+                                  op_header.record == RequestRecord::locate ||
+                                  op_header.record == RequestRecord::compare_swap;
+  return !must_be_contiguous && op_header.extent == typemap.extent() &&
          (!op_header.is_atomic() || (typemap.keeps_whole(element) && position % element == 0));
 }
 
@@ -69,7 +70,7 @@ bool TargetEpoch::apply(const RecordHeader& header, Bytes body) {
   if (record == RequestRecord::describe) return on_description(body);
   if (record == RequestRecord::cancel) return on_cancel_record(body);
   if (record == RequestRecord::mark_consistent) {
-    if (repairs_) exposure_->lock.set_owner_died(false);
+    if (repairs_) region_->lock.set_owner_died(false);
     return repairs_;
   }
 
@@ -79,49 +80,49 @@ bool TargetEpoch::apply(const RecordHeader& header, Bytes body) {
   }
   OpHeader op_header{record, static_cast<Element>(header.detail), field->reduction, field->form,
                      field->offset};
-  Cursor spot;
+  Cursor cursor;
   if (op_header.form != Form::plain) {
-    const auto* whole = take<OpExtent>(body);
-    if (whole == nullptr || op_header.form > Form::shaped) return false;
-    spot.position = whole->position;
-    op_header.extent = whole->extent;
+    const auto* op_extent = take<OpExtent>(body);
+    if (op_extent == nullptr || op_header.form > Form::shaped) return false;
+    cursor.position = op_extent->position;
+    op_header.extent = op_extent->extent;
   }
   const std::optional<std::size_t> size = size_of(op_header, body, replies_.connection());
   if (!size) return false;
   if (op_header.form == Form::plain) op_header.extent = *size;
   std::uint64_t covered = op_header.extent;
   if (op_header.form == Form::shaped) {
-    if (!typemap_ || !suits(*typemap_, op_header, spot.position)) return false;
-    spot.typemap = &*typemap_;
+    if (!typemap_ || !fits_typemap(*typemap_, op_header, cursor.position)) return false;
+    cursor.typemap = &*typemap_;
     covered = typemap_->size();
   }
-  if (!lies_within(spot.position, *size, covered)) return false;
+  if (!lies_within(cursor.position, *size, covered)) return false;
 
   const bool only_reads = record == RequestRecord::get || record == RequestRecord::locate;
-  if (only_reads || may_write_) spot.base = find(op_header.offset, op_header.extent);
-  if (spot.base != nullptr) return operate(op_header, spot, body, *size);
+  if (only_reads || may_write_) cursor.base = find(op_header.offset, op_header.extent);
+  if (cursor.base != nullptr) return operate(op_header, cursor, body, *size);
   refuse(record, *size);
   return true;
 }
 
-bool TargetEpoch::operate(const OpHeader& op_header, Cursor spot, Bytes body, std::size_t size) {
-  const Atomics& atomics = exposure_->atomics;
+bool TargetEpoch::operate(const OpHeader& op_header, Cursor cursor, Bytes body, std::size_t size) {
+  const Atomics& atomics = region_->atomics;
   transport::Connection& connection = replies_.connection();
   const auto combine = [&](std::size_t done, std::size_t piece, std::byte* before) {
     const bool has_operands = op_header.reduction != Reduction::no_op;
-    atomics.combine(op_header.element, op_header.reduction, spot.after(done),
+    atomics.combine(op_header.element, op_header.reduction, cursor.after(done),
                     has_operands ? body.data() + done : nullptr, piece, before);
   };
   switch (op_header.record) {
     case RequestRecord::put:
-      spot.write(body);
+      cursor.write(body);
       return true;
-    case RequestRecord::put_lent:
+    case RequestRecord::put_zero_copy:
       // If this fails, the same record comes again.
-      static_cast<void>(connection.bulk().fetch({spot.base + spot.position, size}));
+      static_cast<void>(connection.bulk().fetch({cursor.base + cursor.position, size}));
       return true;
     case RequestRecord::locate: {
-      const auto address = reinterpret_cast<std::uintptr_t>(spot.base + spot.position);
+      const auto address = reinterpret_cast<std::uintptr_t>(cursor.base + cursor.position);
       replies_.post(ReplyRecord::located, 0,
                     Le64(connection.bulk().is_readable_by_peer() ? address : 0));
       return true;
@@ -133,12 +134,12 @@ bool TargetEpoch::operate(const OpHeader& op_header, Cursor spot, Bytes body, st
     case RequestRecord::get_accumulate:
       reply_with(size, [&](MutableBytes piece, std::size_t done) {
         op_header.is_atomic() ? combine(done, piece.size(), piece.data())
-                              : spot.after(done).read(piece);
+                              : cursor.after(done).read(piece);
       });
       return !connection.exceeds_queue_limit();
     case RequestRecord::compare_swap:
       reply_with(size, [&](MutableBytes before, std::size_t) {
-        atomics.compare_swap(size, spot.base + spot.position, body.data(), before.data());
+        atomics.compare_swap(size, cursor.base + cursor.position, body.data(), before.data());
       });
       return true;
     default:
@@ -164,7 +165,7 @@ bool TargetEpoch::on_description(Bytes body) {
 // An origin cannot know what is attached, so in a dynamic window only this one access is lost.
 void TargetEpoch::refuse(RequestRecord record, std::size_t size) {
   if (!may_write_ && record != RequestRecord::get) return fail(Errc::read_only);
-  if (!exposure_->attached) return fail(Errc::out_of_range);
+  if (!region_->attached) return fail(Errc::out_of_range);
   if (record == RequestRecord::locate) return replies_.post(ReplyRecord::located, 0, Le64(0));
   replies_.post(ReplyRecord::refused, 0,
                 Le32(has_answer(record) ? static_cast<std::uint32_t>(size) : 0));

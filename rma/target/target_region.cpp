@@ -6,7 +6,7 @@ namespace oriel::rma {
 
 bool TargetRegion::admit(LockRequest& request) noexcept {
   if (request.kind == LockKind::none) {
-    lockless_.push_back(request);
+    no_check_epochs_.push_back(request);
     return true;
   }
   version_seen_.reset();
@@ -18,7 +18,7 @@ bool TargetRegion::admit(LockRequest& request) noexcept {
 [[gnu::noinline]] void TargetRegion::grant() {
   if (std::exchange(granting_, true)) return;
   while (LockRequest* next = is_closed_ ? nullptr : lock.grant_next()) {
-    next->visit->on_granted();
+    next->epoch->on_granted();
   }
   granting_ = false;
 }
@@ -28,10 +28,10 @@ void TargetRegion::close() {
   is_closed_ = true;
   if (lock.shared() != nullptr && is_own) lock.shared()->close();
   while (LockRequest* request = lock.any()) {
-    request->visit != nullptr ? request->visit->on_closed(Errc::window_freed)
+    request->epoch != nullptr ? request->epoch->on_closed(Errc::window_freed)
                               : lock.leave(*request);
   }
-  while (!lockless_.empty()) lockless_.front().visit->on_closed(Errc::window_freed);
+  while (!no_check_epochs_.empty()) no_check_epochs_.front().epoch->on_closed(Errc::window_freed);
 }
 
 bool TargetRegion::watch(Time now) {

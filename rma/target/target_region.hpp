@@ -54,7 +54,7 @@ class TargetRegion {
  private:
   void grant();
 
-  base::List<LockRequest, &LockRequest::hook> lockless_;
+  base::List<LockRequest, &LockRequest::hook> no_check_epochs_;
   bool is_closed_ = false;
   bool granting_ = false;
   std::optional<std::uint32_t> version_seen_;

@@ -15,37 +15,37 @@ namespace oriel::rma {
 
 class TargetSide {
  public:
-  explicit TargetSide(const transport::Peers& peers) : visits_(peers.size(), peers.reaper()) {}
+  explicit TargetSide(const transport::Peers& peers) : epochs_(peers.size(), peers.reaper()) {}
 
-  /// Gives `exposure` a key, which no other will ever have, and serves it until it is withdrawn.
-  void expose(TargetRegion& exposure) {
-    exposure.key = next_key_++;
-    adopt(exposure);
+  /// Gives `region` a key, which no other will ever have, and serves it until it is withdrawn.
+  void expose(TargetRegion& region) {
+    region.key = next_key_++;
+    adopt(region);
   }
   /// The same for one that has its key from another host.
-  void adopt(TargetRegion& exposure) {
-    exposures_.by_key.emplace(exposure.key, &exposure);
-    if (!exposure.name.empty()) exposures_.by_name.emplace(exposure.name, &exposure);
+  void adopt(TargetRegion& region) {
+    regions_.by_key.emplace(region.key, &region);
+    if (!region.name.empty()) regions_.by_name.emplace(region.name, &region);
   }
-  void withdraw(TargetRegion& exposure) {
-    if (exposures_.by_key.erase(exposure.key) != 0) exposures_.by_name.erase(exposure.name);
-    exposure.close();
-    exposure.watched_hook.unlink();
-    exposure.pinned.reset();
+  void withdraw(TargetRegion& region) {
+    if (regions_.by_key.erase(region.key) != 0) regions_.by_name.erase(region.name);
+    region.close();
+    region.watched_hook.unlink();
+    region.pinned.reset();
   }
 
   /// Passes on the locks that other processes have released. Returns whether anything happened.
   bool poll(Time now) {
     bool worked = false;
-    for (auto next = exposures_.watched.begin(); next != exposures_.watched.end();) {
+    for (auto next = regions_.watched.begin(); next != regions_.watched.end();) {
       worked |= next++->watch(now);
     }
     return worked;
   }
 
-  [[nodiscard]] bool watches_locks() const noexcept { return !exposures_.watched.empty(); }
+  [[nodiscard]] bool watches_locks() const noexcept { return !regions_.watched.empty(); }
 
-  [[nodiscard]] const TargetRegions& regions() const noexcept { return exposures_; }
+  [[nodiscard]] const TargetRegions& regions() const noexcept { return regions_; }
   /// Whether a run belongs to a visit here, or begins one. For a host that has only some of an
   /// endpoint's windows.
   [[nodiscard]] bool takes(Rank from, std::uint32_t slot, Bytes records) const noexcept;
@@ -54,14 +54,14 @@ class TargetSide {
   void describe(const telemetry::Report& report) const;
 
   bool on_run(transport::Connection& from, std::uint32_t slot, Bytes records) {
-    return slot < most_slots && visit(from, slot).on_records(records);
+    return slot < max_slots && epoch_for(from, slot).on_records(records);
   }
-  TargetEpoch& visit(transport::Connection& from, std::uint32_t slot) {
-    PeerEpochs* visits = visits_.find(from.peer());
-    if (visits == nullptr || slot >= visits->by_slot.size() || !visits->by_slot[slot]) [[unlikely]]
-      return add_visit(from, slot);
-    ++visits->uses;
-    return *visits->by_slot[slot];
+  TargetEpoch& epoch_for(transport::Connection& from, std::uint32_t slot) {
+    PeerEpochs* epochs = epochs_.find(from.peer());
+    if (epochs == nullptr || slot >= epochs->by_slot.size() || !epochs->by_slot[slot]) [[unlikely]]
+      return add_epoch(from, slot);
+    ++epochs->uses;
+    return *epochs->by_slot[slot];
   }
   void on_lost(Rank peer);
 
@@ -78,15 +78,15 @@ class TargetSide {
     std::uint32_t uses = 0;
   };
 
-  TargetEpoch& add_visit(transport::Connection& from, std::uint32_t slot);
-  [[nodiscard]] std::span<const std::unique_ptr<TargetEpoch>> visits_of(Rank peer) const noexcept {
-    if (const PeerEpochs* visits = visits_.find(peer)) return visits->by_slot;
+  TargetEpoch& add_epoch(transport::Connection& from, std::uint32_t slot);
+  [[nodiscard]] std::span<const std::unique_ptr<TargetEpoch>> epochs_of(Rank peer) const noexcept {
+    if (const PeerEpochs* epochs = epochs_.find(peer)) return epochs->by_slot;
     return {};
   }
 
-  TargetRegions exposures_;
+  TargetRegions regions_;
   std::uint64_t next_key_ = 1;
-  pools::PerPeer<PeerEpochs> visits_;
+  pools::PerPeer<PeerEpochs> epochs_;
 };
 
 }  // namespace oriel::rma

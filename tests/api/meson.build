@@ -20,6 +20,7 @@ api_behaviours = executable(
   'messages/layout_test.cpp',
   'limits/size_test.cpp',
   'window/lock_test.cpp',
+  'window/lock_timeout_test.cpp',
   'messages/matching_model_test.cpp',
   'messages/message_layout_test.cpp',
   'messages/message_test.cpp',

@@ -18,13 +18,18 @@ inline rma::Window window_of(Network& network, int ranks) {
 /// One thread's epochs on one window, one after another. Nothing here runs the network.
 class Origin {
  public:
-  Origin(Network& network, Rank rank, const rma::Window& window) : window_(window) {
-    epoch_.prepare(network[rank].endpoint().origin_side, window.parts.size());
+  /// `same_thread` is that thread's other epoch, if it has one.
+  Origin(Network& network, Rank rank, const rma::Window& window,
+         const Origin* same_thread = nullptr)
+      : Origin(network[rank].endpoint().origin_side, window, same_thread) {}
+  Origin(rma::OriginSide& side, const rma::Window& window, const Origin* same_thread = nullptr)
+      : window_(window), thread_(same_thread != nullptr ? same_thread : this) {
+    epoch_.prepare(side, window.parts.size());
   }
 
   void begin(rma::LockKind kind) { epoch_.begin(window_, kind); }
   /// Whether the lock has been asked for.
-  bool ask(Rank target) { return epoch_.touch(target, this) == success; }
+  bool ask(Rank target) { return epoch_.touch(target, thread_) == success; }
   /// Whether it is held.
   bool hold(Rank target) { return ask(target) && access(target).granted() == success; }
   rma::OriginEpoch& access(Rank target) { return *epoch_.origin_epoch_at(target); }
@@ -39,6 +44,7 @@ class Origin {
 
  private:
   const rma::Window& window_;
+  const void* thread_;
   rma::Epoch epoch_;
 };
 

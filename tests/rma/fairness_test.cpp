@@ -2,7 +2,9 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
+#include <limits>
 #include <numeric>
 #include <random>
 
@@ -198,6 +200,116 @@ TEST(LockAll, InAnyOrderAmongWritersAtEveryRankLetsEveryoneFinish) {
     }));
     EXPECT_TRUE(have_all_done(loopers, 8));
   }
+}
+
+/// A thread that nests epochs on two windows. In each outer epoch it takes its own part and then
+/// `outer_part`, and runs `inner_epochs` that take its own part and then `inner_part`. The parts at
+/// ranks 0 and 1 stand for different windows' locks.
+class NestingLooper {
+ public:
+  NestingLooper(Network& network, Rank rank, Rank outer_part, int inner_epochs, Duration stay)
+      : network_(network),
+        windows_{window_of(network, ranks), window_of(network, ranks)},
+        outer_(network, rank, windows_[0]),
+        inner_(network, rank, windows_[1], &outer_),
+        rank_(rank),
+        outer_part_(outer_part),
+        inner_epochs_(inner_epochs),
+        stay_(stay) {
+    outer_.begin(LockKind::overtaking);
+    inner_.begin(LockKind::overtaking);
+  }
+
+  void advance() {
+    if (!outer_.hold(rank_) || !outer_.hold(outer_part_) || !inner_.hold(rank_) ||
+        !inner_.hold(1 - outer_part_)) {
+      return;
+    }
+    if (!leaves_at_) leaves_at_ = network_.now() + stay_;
+    if (network_.now() < *leaves_at_) return;
+    leaves_at_.reset();
+    inner_.abandon();
+    inner_.begin(LockKind::overtaking);
+    if (++epochs % inner_epochs_ != 0) return;
+    outer_.abandon();
+    outer_.begin(LockKind::overtaking);
+  }
+
+  static constexpr int ranks = 6;
+  int epochs = 0;
+
+ private:
+  Network& network_;
+  std::array<rma::Window, 2> windows_;
+  Origin outer_;
+  Origin inner_;
+  Rank rank_;
+  Rank outer_part_;
+  int inner_epochs_;
+  Duration stay_;
+  std::optional<Time> leaves_at_;
+};
+
+class NestedLockAll : public ::testing::Test {
+ protected:
+  /// Starts a reader at each rank from 2 up, at intervals that overlap.
+  void start_readers(std::array<Rank, 4> outer_parts, int inner_epochs, Duration stay) {
+    for (Rank rank = 2; rank < NestingLooper::ranks; ++rank) {
+      readers.emplace_back(network, rank, outer_parts.at(rank - 2), inner_epochs, stay);
+      run(stay * 5 / 4);
+    }
+  }
+  /// Returns whether `writer` has its lock within `limit`.
+  bool run(Duration limit, const rma::OriginEpoch* writer = nullptr) {
+    for (const Time end = network.now() + limit; network.now() < end; network.step()) {
+      if (writer != nullptr && writer->granted() == success) return true;
+      for (NestingLooper& reader : readers) reader.advance();
+    }
+    return false;
+  }
+  rma::OriginEpoch& write(Rank part) { return network.lock(part, part, LockKind::exclusive); }
+
+  Network network{{.ranks = NestingLooper::ranks, .step = 1ms}};
+  std::deque<NestingLooper> readers;
+};
+
+TEST_F(NestedLockAll, InOppositeOrdersLetsInTheWritersOfBothWindowsAndGoesOn) {
+  start_readers({0, 1, 0, 1}, 2, 8ms);
+  for (int round = 0; round < 5; ++round) {
+    std::array writers{&write(0), &write(1)};
+    const int before = readers.front().epochs;
+    for (int step = 0; step < 2000 && (writers[0] != nullptr || writers[1] != nullptr); ++step) {
+      run(1ms);
+      for (rma::OriginEpoch*& writer : writers) {
+        if (writer != nullptr && writer->granted() == success)
+          std::exchange(writer, nullptr)->unlock();
+      }
+    }
+    ASSERT_EQ(writers, (std::array<rma::OriginEpoch*, 2>{})) << "in round " << round;
+    run(100ms);
+    EXPECT_GT(readers.front().epochs, before);
+  }
+}
+
+// The inner window's writer waits for another holder, so its back-offs grow. They must not lengthen
+// the outer epochs, for which the other writer waits.
+TEST_F(NestedLockAll, LetsTheOuterWindowsWriterInWhileTheInnerOnesCannotGetIn) {
+  ASSERT_EQ(network.flush(network.lock(1, 1)), success);
+  start_readers({0, 0, 0, 0}, 8, 4ms);
+  const rma::OriginEpoch& blocked = write(1);
+  run(5200ms);
+  EXPECT_TRUE(run(600ms, &write(0)));
+  EXPECT_EQ(blocked.granted(), Errc::would_block);
+}
+
+TEST_F(NestedLockAll, LetsTheInnerWindowsWriterInEvenIfItsEpochsOutlastTheFirstBackOffs) {
+  start_readers({0, 0, 0, 0}, 1, 4 * rma::ReaderBackoff::first_limit);
+  EXPECT_TRUE(run(3s, &write(1)));
+}
+
+TEST_F(NestedLockAll, LetsTheInnerWindowsWriterInEvenIfTheOuterEpochsNeverEnd) {
+  start_readers({0, 0, 0, 0}, std::numeric_limits<int>::max(), 4 * rma::ReaderBackoff::first_limit);
+  EXPECT_TRUE(run(3s, &write(1)));
 }
 
 }  // namespace

@@ -55,7 +55,7 @@ TEST(Guards, ExcludeEachOther) {
   in_every_slot([&](Slot slot) {
     for (int turn = 0; turn < turns; ++turn) {
       const RobustSpinLock guard(word, {slot, &host});
-      EXPECT_FALSE(guard.is_inherited());
+      EXPECT_FALSE(guard.has_owner_died());
       count_slowly(count);
     }
   });
@@ -66,12 +66,12 @@ TEST(Guards, ExcludeEachOther) {
 TEST(Guards, PassToAWaiterOnlyOnceTheHolderIsDead) {
   Host host;
   RobustSpinLock::Word word = 2 + 1;
-  std::jthread waiter([&] { EXPECT_TRUE(RobustSpinLock(word, {0, &host}).is_inherited()); });
+  std::jthread waiter([&] { EXPECT_TRUE(RobustSpinLock(word, {0, &host}).has_owner_died()); });
   while (host.looks < 2) std::this_thread::yield();
   EXPECT_EQ(word, 2U + 1);
   host.dead[2] = true;
   waiter.join();
-  EXPECT_FALSE(RobustSpinLock(word, {1, &host}).is_inherited());
+  EXPECT_FALSE(RobustSpinLock(word, {1, &host}).has_owner_died());
 }
 
 class SharedLocks : public ::testing::Test {
@@ -79,10 +79,10 @@ class SharedLocks : public ::testing::Test {
   InterprocessLock at(Slot slot) { return {memory.data(), slots, {slot, &host}}; }
   bool take(Slot slot, LockKind kind, Ticket ticket = latest_ticket) {
     if (!at(slot).try_take(kind, ticket)) return false;
-    at(slot).settle(true, no_ticket);
+    at(slot).update(true, no_ticket);
     return true;
   }
-  void release(Slot slot) { at(slot).settle(false, no_ticket); }
+  void release(Slot slot) { at(slot).update(false, no_ticket); }
   void die_with_the_guard(Slot slot) {
     *reinterpret_cast<RobustSpinLock::Word*>(memory.data()) = slot + 1;
     host.dead[slot] = true;
