@@ -3,32 +3,22 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <optional>
+#include <climits>
 #include <utility>
 
 #include "base/core_list.hpp"
 #include "cli/failure.hpp"
+#include "drivers/settings.hpp"
 
 namespace oriel::cli {
 namespace {
 
-std::optional<int> parse_number(std::string_view text) {
-  const char* const end = text.data() + text.size();
-  int number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc{} || stop != end || text.starts_with('-')) return std::nullopt;
-  return number;
-}
-
-std::pair<int, int> parse_range(const base::CoreRange& range) {
-  const auto first = parse_number(range.first);
-  const auto last = parse_number(range.last);
-  if (!first || !last || *first > *last) {
-    throw usage_error("--cores: '{}' is not a core or a rising range; write a list like 0,2-5",
-                      range.text);
-  }
-  return {*first, *last};
+std::pair<int, int> parse_range(const base::CoreRange& range) try {
+  const auto first = drivers::parse_number<unsigned>({}, range.first, 0, INT_MAX);
+  return {first, drivers::parse_number<unsigned>({}, range.last, first, INT_MAX)};
+} catch (const Error&) {
+  throw usage_error("--cores: '{}' is not a core or a rising range; write a list like 0,2-5",
+                    range.text);
 }
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/replace.hpp>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
@@ -19,6 +18,7 @@
 #include <vector>
 
 #include "dataplane/bootstrap/option.hpp"
+#include "drivers/survey/machine.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -104,10 +104,6 @@ OutsideAccess outside_access(const std::filesystem::path& path, const struct sta
   return access;
 }
 
-std::string quoted_for_shell(const std::string& word) {
-  return fmt::format("'{}'", boost::replace_all_copy(word, "'", R"('\'')"));
-}
-
 void check_key_is_private(const std::string& path, const struct stat& status) {
   // Nobody can open by name what has no path that resolves: a pipe or a deleted file behind
   // /dev/fd, or a file in a directory that is closed even to this process.
@@ -126,7 +122,7 @@ void check_key_is_private(const std::string& path, const struct stat& status) {
       is_by_acl                       ? ", since its ACL names them"
       : access == OutsideAccess::mode ? ""
                                       : ", if they can reach another hard link to it",
-      is_by_acl ? "go-rwx" : "o-rwx", quoted_for_shell(name));
+      is_by_acl ? "go-rwx" : "o-rwx", drivers::survey::shell_quoted(name.native()));
 }
 
 }  // namespace

@@ -121,8 +121,8 @@ const char* ClientSession::on_peer_control(const RelayHeader& header, Bytes body
     case RelayOp::post_buffer: {
       const auto* posted = take<transport::PostedBuffer>(body);
       if (posted == nullptr) return truncated;
-      const bool is_sound = open_peer(header) == nullptr || placement_.post(rank, *posted);
-      return is_sound ? nullptr : "a buffer lies outside its arena";
+      const bool is_valid = open_peer(header) == nullptr || placement_.post(rank, *posted);
+      return is_valid ? nullptr : "a buffer lies outside its arena";
     }
     case RelayOp::revoke_buffers: {
       const auto* flow = take<transport::Flow>(body);

@@ -56,12 +56,12 @@ bool ClientSession::on_run(Connection& from, const RunHeader& run, Bytes records
 bool ClientSession::forward(Connection& from, RunHeader run, Bytes records) {
   Peer& peer = *by_rank_[from.peer()];
   const std::size_t before = completions_.waiting_bytes();
-  bool is_sound = true;
+  bool is_valid = true;
   completions_.write(sizeof(RelayHeader) + sizeof run + records.size(), [&](std::byte* at) {
     at = transport::write(at, peer.header(RelayOp::run));
     std::byte* const end = placement_.forward(peer.rank, run, records, at + sizeof run);
-    is_sound = end != nullptr;
-    if (!is_sound) return at;
+    is_valid = end != nullptr;
+    if (!is_valid) return at;
     run.size = static_cast<std::uint16_t>(end - at - sizeof run);
     transport::write(at, run);
     return end;
@@ -72,7 +72,7 @@ bool ClientSession::forward(Connection& from, RunHeader run, Bytes records) {
     if (!peer.throttled_hook.is_linked()) throttled_.push_back(peer);
     apply_backpressure(from, peer);
   }
-  return is_sound;
+  return is_valid;
 }
 
 // Backpressure also stops a peer's use of the windows, so one that has added little is exempt.

@@ -24,6 +24,7 @@ class CallerExecutor {
   ~CallerExecutor() { stop_standby(); }
 
   BiasedLock& lock() noexcept { return lock_; }
+  /// Joins the standby thread, if one runs.
   void stop_standby() noexcept;
   [[nodiscard]] bool has_standby() const noexcept { return standby_.joinable(); }
 
@@ -103,7 +104,7 @@ class CallerExecutor {
   BiasedLock lock_;
   Engine& engine_;
   base::Doorbell& doorbell_;
-  const bool frames_ring_doorbell_;  // whether every arriving frame rings the doorbell
+  const bool frames_ring_doorbell_;  // true only if every wire in use does
 
   const std::function<void()> while_waiting_;
 

@@ -33,20 +33,18 @@ class PinnedExecutor {
     if constexpr (!InlineStorage::fits<Act>) {
       return call(std::ref(act));
     } else if constexpr (std::is_void_v<Result>) {
-      submit(pack(std::move(act), {},
-                  [](InlineStorage& closure, InlineStorage&, bool) {
-                    closure.as<Act>()();
-                    return success;
-                  }),
-             nullptr);
+      const auto step = [](InlineStorage& closure, InlineStorage&, bool) {
+        closure.as<Act>()();
+        return success;
+      };
+      submit(pack(std::move(act), {}, step), nullptr);
     } else if constexpr (InlineStorage::fits<Result>) {
+      const auto step = [](InlineStorage& closure, InlineStorage& result, bool) {
+        result.put(closure.as<Act>()());
+        return success;
+      };
       InlineStorage answer;
-      submit(pack(std::move(act), {},
-                  [](InlineStorage& closure, InlineStorage& result, bool) {
-                    result.put(closure.as<Act>()());
-                    return success;
-                  }),
-             &answer);
+      submit(pack(std::move(act), {}, step), &answer);
       return Result(std::move(answer.as<Result>()));
     } else {
       std::optional<Result> result;

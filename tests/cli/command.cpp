@@ -26,23 +26,23 @@ namespace {
 
 constexpr std::chrono::milliseconds wait_limit = std::chrono::seconds(20);
 
-void open_pipe(Descriptor& reader, Descriptor& writer) {
+void open_pipe(base::Descriptor& reader, base::Descriptor& writer) {
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "pipe2");
-  reader.reset(ends[0]);
-  writer.reset(ends[1]);
+  reader = base::Descriptor(ends[0]);
+  writer = base::Descriptor(ends[1]);
 }
 
-void open_terminal(Descriptor& reader, Descriptor& keyboard) {
+void open_terminal(base::Descriptor& reader, base::Descriptor& keyboard) {
   std::array<int, 2> ends{};
   checked(openpty(&ends.front(), &ends.back(), nullptr, nullptr, nullptr), "openpty");
   for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
-  keyboard.reset(ends.front());
-  reader.reset(ends.back());
+  keyboard = base::Descriptor(ends.front());
+  reader = base::Descriptor(ends.back());
 }
 
 /// Returns false at the end of the stream.
-bool read_more(const Descriptor& source, std::string& text) {
+bool read_more(const base::Descriptor& source, std::string& text) {
   pollfd wanted{.fd = source.get(), .events = POLLIN, .revents = 0};
   if (checked(poll(&wanted, 1, wait_limit.count()), "poll") == 0) {
     throw std::runtime_error("the command is silent and has not ended; so far: " + text);
@@ -71,13 +71,8 @@ Words shell_job(int ranks, const std::string& script, const Words& options) {
   return words;
 }
 
-void Descriptor::reset(int number) noexcept {
-  if (number_ >= 0) close(number_);
-  number_ = number;
-}
-
 Command::Command(Words words, Input input) {
-  std::array<Descriptor, 3> streams;
+  std::array<base::Descriptor, 3> streams;
   (input == Input::terminal ? open_terminal : open_pipe)(streams[STDIN_FILENO], input_);
   open_pipe(output_, streams[STDOUT_FILENO]);
   open_pipe(errors_, streams[STDERR_FILENO]);

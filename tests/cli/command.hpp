@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/descriptor.hpp"
 #include "tests/scratch.hpp"
 
 namespace oriel::cli::testing {
@@ -27,20 +28,6 @@ struct Outcome {
   /// The lines of stdout not yet read, sorted, since ranks write in any order.
   Words lines;
   std::string errors;
-};
-
-class Descriptor {
- public:
-  Descriptor() = default;
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { reset(); }
-
-  void reset(int number = -1) noexcept;
-  [[nodiscard]] int get() const noexcept { return number_; }
-
- private:
-  int number_ = -1;
 };
 
 enum class Input : std::uint8_t { pipe, terminal };
@@ -66,9 +53,9 @@ class Command {
 
  private:
   test::Scratch temporary_;
-  Descriptor input_;
-  Descriptor output_;
-  Descriptor errors_;
+  base::Descriptor input_;
+  base::Descriptor output_;
+  base::Descriptor errors_;
   std::string unread_;
   pid_t id_ = 0;
 };

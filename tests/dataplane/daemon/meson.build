@@ -31,7 +31,7 @@ daemon_test = executable(
 foreach name, filter : {
   'serving': 'Serving.*:Attaching.*',
   'deaths': 'AProgram.*:TheDataplane.*:Sigterm.*',
-  'nonsense': 'Nonsense.*',
+  'protocol_violations': 'ProtocolViolation.*',
   'services': 'Service*',
   'settings': 'Settings.*',
   'stat': 'Stat*',
@@ -47,11 +47,11 @@ foreach name, filter : {
   )
 endforeach
 
-foreach seat : ['linked', 'dataplane']
+foreach mode : ['linked', 'dataplane']
   test(
-    'capture_' + seat,
+    'capture_' + mode,
     find_program('capture_test.sh'),
-    args: [oriel_command, api_behaviours, files('../../../share/oriel.lua'), seat],
+    args: [oriel_command, api_behaviours, files('../../../share/oriel.lua'), mode],
     suite: 'daemon',
     is_parallel: false,
     timeout: 120,

@@ -82,7 +82,7 @@ class RawClient {
   pools::Mapping pages;
 };
 
-class Nonsense : public ::testing::Test {
+class ProtocolViolation : public ::testing::Test {
  protected:
   void expect_dropped(const RawClient& client, const char* why) {
     EXPECT_THAT(dataplane.read_line(), HasSubstr(why));
@@ -95,7 +95,7 @@ class Nonsense : public ::testing::Test {
   const std::string frame = packed(RelayHeader{RelayOp::frame, 0, 0, 1});
 };
 
-TEST_F(Nonsense, WhileAttachingIsRefusedWithItsCause) {
+TEST_F(ProtocolViolation, WhileAttachingIsRefusedWithItsCause) {
   const auto attach = [&](const base::Descriptor& arena, std::size_t size) {
     return [&, size] { RawClient(dataplane).attach(arena, size); };
   };
@@ -121,7 +121,7 @@ TEST_F(Nonsense, WhileAttachingIsRefusedWithItsCause) {
   EXPECT_THAT(refusal(Errc::bad_option, attach(large, 8 << 20)), HasSubstr("4194304"));
 }
 
-TEST_F(Nonsense, InACommandDropsItsProgram) {
+TEST_F(ProtocolViolation, InACommandDropsItsClient) {
   using transport::PostedBuffer;
   using transport::WindowOffload;
   const RelayHeader offload{RelayOp::offload_window};
@@ -152,7 +152,7 @@ TEST_F(Nonsense, InACommandDropsItsProgram) {
   expect_dropped(zero_copy_sender, "outside its arena");
 }
 
-TEST_F(Nonsense, OfAskingWithoutEverReadingDropsItsProgram) {
+TEST_F(ProtocolViolation, OfNeverReadingCompletionsDropsItsClient) {
   RawClient client(dataplane);
   client.attach();
   for (int left = 2'000'000; left > 0 && client.write(packed(RelayHeader{RelayOp::echo})); --left) {
@@ -161,7 +161,7 @@ TEST_F(Nonsense, OfAskingWithoutEverReadingDropsItsProgram) {
 }
 
 // Each get asks for 32 KiB, and waits behind a lock that the same program holds.
-TEST_F(Nonsense, OfAskingForGibibytesOfRepliesEndsThatConnection) {
+TEST_F(ProtocolViolation, OfAskingForGibibytesOfRepliesEndsThatConnection) {
   using rma::RequestRecord;
   const auto record = [](RequestRecord kind, std::uint8_t detail, const std::string& body) {
     return packed(transport::RecordHeader{std::uint8_t(kind), detail, std::uint16_t(body.size())}) +
@@ -189,7 +189,7 @@ TEST_F(Nonsense, OfAskingForGibibytesOfRepliesEndsThatConnection) {
   EXPECT_FALSE(client.is_dropped());
 }
 
-TEST_F(Nonsense, AllOverTheRingsHarmsNobodyElse) {
+TEST_F(ProtocolViolation, AllOverTheRingsHarmsNobodyElse) {
   std::mt19937 random(1);
   for (int round = 0; round < 60; ++round) {
     RawClient client(dataplane);
