@@ -25,7 +25,7 @@ class ClientSession final : transport::Receiver {
     ClientPort& port;
     const base::Descriptor& socket;  ///< Shut down when the client is dropped.
     transport::RelaySegment& segment;
-    MutableBytes arena;
+    MutableBytes arena;  ///< The client's shared heap: its windows and zero-copy buffers.
     telemetry::Labels labels;
   };
 

@@ -47,7 +47,7 @@ class ControlThread {
   base::Descriptor socket_;
   std::uint64_t number_;
   pid_t process_;
-  base::Descriptor pidfd_;  // a pidfd: a child of a bare `clone` may keep the socket open
+  base::Descriptor pidfd_;  // EOF is not enough: a child of a bare `clone` may keep the socket open
   std::atomic<bool> has_finished_ = false;
   std::thread thread_;
 };

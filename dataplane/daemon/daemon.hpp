@@ -38,8 +38,8 @@ class Daemon {
   std::size_t max_clients_;
   std::vector<int> cpus_;
   std::optional<std::string> telemetry_;
-  std::unique_ptr<drivers::PublicSocket>
-      socket_;  // first, so a second daemon fails before it takes the wire
+  // Before `network_`, so that a second daemon at this socket fails before it touches the wire.
+  std::unique_ptr<drivers::PublicSocket> socket_;
   Network network_;
   Cores cores_;
   DaemonContext context_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <oriel/types.hpp>
 #include <tuple>
 #include <vector>
 
@@ -59,8 +60,7 @@ class DirectPlacement {
   std::uint32_t revocations_ = 0;
   std::uint64_t bytes_placed_ = 0;
   Buffers buffers_;
-  std::vector<std::vector<std::uint64_t>>
-      reply_bytes_;  // reply bytes in this epoch, by peer and slot
+  std::vector<std::vector<std::uint64_t>> reply_bytes_;  // in this epoch, by peer and slot
 };
 
 }  // namespace oriel::dataplane
