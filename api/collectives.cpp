@@ -2,6 +2,27 @@
 #include "api/state.hpp"
 
 namespace oriel {
+namespace {
+
+/// Runs the collective that `start(runner)` starts, and throws an error that names `call`.
+template <class Start>
+void run_collective(detail::GroupState& group, const char* call, Deadline deadline,
+                    const Start& start) {
+  check_has_collectives(group.node);
+  // A `std::function` of a reference allocates nothing.
+  const Errc outcome = with_messaging(group.node, [&](auto& messaging) {
+    return messaging.run_collective(group.runner, deadline, std::cref(start));
+  });
+  if (outcome != success) fail_collective(group.node, group.runner, outcome, call);
+}
+
+}  // namespace
+
+void detail::check_has_collectives(const NodeState& node) {
+  if (node.role == transport::Role::rank) return;
+  throw Error(Errc::invalid_argument,
+              "a server and its clients have no collectives; use messages and named windows");
+}
 
 Error detail::mismatch_error(const collective::Mismatch& mismatch, std::string_view call) {
   return {code_of(mismatch.has_end() ? Errc::peer_lost : Errc::invalid_argument),
@@ -46,9 +67,8 @@ void detail::fail_collective(NodeState& node, collective::CollectiveRunner& runn
 }
 
 void Group::barrier(Deadline deadline) {
-  detail::run_collective(
-      detail::Handles::state(*this), "barrier", deadline,
-      [](collective::CollectiveRunner& runner) { return runner.start_barrier(); });
+  run_collective(detail::Handles::state(*this), "barrier", deadline,
+                 [](collective::CollectiveRunner& runner) { return runner.start_barrier(); });
 }
 
 void Group::broadcast(Rank root, Buffer data, Deadline deadline) {
@@ -57,7 +77,7 @@ void Group::broadcast(Rank root, Buffer data, Deadline deadline) {
     detail::raise(Errc::invalid_rank,
                   fmt::format("broadcast from rank {} in a group of {}", root, size_));
   }
-  detail::run_collective(state, "broadcast", deadline, [=](collective::CollectiveRunner& runner) {
+  run_collective(state, "broadcast", deadline, [=](collective::CollectiveRunner& runner) {
     return runner.start_broadcast(root, data.bytes());
   });
 }
@@ -71,7 +91,7 @@ void Group::allgather(ConstBuffer mine, Buffer all, Deadline deadline) {
                             "bytes, not {}",
                             mine.bytes().size(), size_, needed, all.bytes().size()));
   }
-  detail::run_collective(state, "allgather", deadline, [=](collective::CollectiveRunner& runner) {
+  run_collective(state, "allgather", deadline, [=](collective::CollectiveRunner& runner) {
     return runner.start_allgather(mine.bytes(), all.bytes());
   });
 }
@@ -82,7 +102,7 @@ void Group::reduce_all(Buffer values, detail::Element element, Reduction reducti
   if (!datatype::supports(element, reduction) || !datatype::combines(reduction)) {
     detail::raise(Errc::unsupported_reduction, "allreduce");
   }
-  detail::run_collective(state, "allreduce", deadline, [=](collective::CollectiveRunner& runner) {
+  run_collective(state, "allreduce", deadline, [=](collective::CollectiveRunner& runner) {
     return runner.start_allreduce(values.bytes(), element, reduction);
   });
 }

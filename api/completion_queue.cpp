@@ -1,8 +1,14 @@
 // The completion queue's calls.
-#include "api/queue_state.hpp"
+#include "api/state.hpp"
+#include "dataplane/messaging/completion_list.hpp"
 
 namespace oriel {
 
+class detail::QueueState : public dataplane::CompletionList {
+  using CompletionList::CompletionList;
+};
+
+using dataplane::with_messaging;
 using detail::Handles;
 
 CompletionQueue::CompletionQueue(Node& node)
@@ -13,8 +19,7 @@ CompletionQueue::~CompletionQueue() {
     static_cast<void>(state_.release());
     return;
   }
-  state_->node.warden ? detail::logged::give_up_all(*state_)
-                      : state_->node.executor.call([&queue = *state_] { queue.give_up_all(); });
+  state_->node.messaging->give_up_queued(*state_);
 }
 
 void CompletionQueue::add(Request&& request, std::uint64_t context) {
@@ -27,47 +32,25 @@ void CompletionQueue::add(Request&& request, std::uint64_t context) {
 }
 
 std::size_t CompletionQueue::poll(std::span<Completed> completed) noexcept {
-  if (state_->node.warden) return detail::logged::poll(*state_, completed);
-  dataplane::Executor& executor = state_->node.executor;
-  const bool moved = executor.poll();
-  const std::size_t count =
-      executor.call([&queue = *state_, completed] { return queue.take(completed); });
-  if (moved && count == 0) executor.note_idle();
-  return count;
+  return with_messaging(state_->node,
+                        [&](auto& messaging) { return messaging.poll_queue(*state_, completed); });
 }
 
-// It transmits even if it need not wait, or a steady flow of completions would hold sends back.
 std::size_t CompletionQueue::wait(std::span<Completed> completed, Deadline deadline) {
   if (completed.empty()) {
     throw Error(Errc::invalid_argument, "a wait for completions needs room for at least one");
   }
-  if (state_->node.warden) return detail::logged::take(*state_, completed, deadline);
-  std::size_t count = 0;
-  detail::WaitMonitor wait(state_->node, deadline);
-  state_->node.executor.run(deadline, [&queue = *state_, completed, &wait, &count] {
-    const std::size_t taken = queue.take(completed);
-    if (taken == 0) {
-      queue.watch(wait);
-      return Errc::would_block;
-    }
-    queue.node.runtime.engine().transmit();
-    count = taken;
-    return success;
+  return with_messaging(state_->node, [&](auto& messaging) {
+    return messaging.wait_queue(*state_, completed, deadline);
   });
-  return count;
 }
 
 bool CompletionQueue::cancel(std::uint64_t context) noexcept {
-  if (state_->node.warden) return detail::logged::try_cancel(*state_, context);
-  return state_->node.executor.call([&queue = *state_, context] { return queue.cancel(context); });
+  return state_->node.messaging->cancel_queued(*state_, context);
 }
 
 int CompletionQueue::descriptor() {
-  if (state_->node.warden) {
-    throw Error(Errc::not_recoverable,
-                "under --recover a completion queue has no descriptor, since no log has when it "
-                "was readable; use CompletionQueue::wait");
-  }
+  state_->node.messaging->require(dataplane::Messaging::Feature::queue_descriptors);
   if (!state_->node.executor.has_async_progress()) {
     throw Error(Errc::bad_option,
                 "with standby=off nothing completes while the program sleeps on a descriptor; "

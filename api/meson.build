@@ -1,7 +1,6 @@
 layer += {'cpp_args': layer['cpp_args'] + ['-DORIEL_VERSION="@0@"'.format(meson.project_version())]}
 
 subdir('c')
-subdir('recovery')
 subdir('window')
 
 liboriel = shared_library(
@@ -14,7 +13,7 @@ liboriel = shared_library(
   'groups.cpp',
   'layout.cpp',
   'leaving.cpp',
-  'long_wait.cpp',
+  'logger.cpp',
   'memory.cpp',
   'message_layouts.cpp',
   'messages.cpp',
@@ -22,7 +21,6 @@ liboriel = shared_library(
   'requests.cpp',
   c_sources,
   heap_hook_sources,
-  recovery_sources,
   window_sources,
   link_with: layers,
   link_args: whole_program + heap_hook_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],

@@ -1,28 +1,10 @@
-// Joining and leaving a job or a service.
-#include <atomic>
-
+// Joining a job or a service, and the node's other calls.
 #include "api/state.hpp"
 #include "base/call_system.hpp"
 #include "base/own_threads.hpp"
 
 namespace oriel {
 namespace {
-
-detail::GroupState world_of(detail::NodeState& node) {
-  if (!node.warden) return {node, node.runtime.endpoint().world};
-  recovery::LoggedGroup& world = node.warden->attach(node.runtime);
-  return {node, world, &world};
-}
-
-void publish(detail::NodeState& node, const dataplane::Config& config) {
-  static std::atomic<unsigned> nodes_made;
-  telemetry::start_telemetry(*config.telemetry);
-  const telemetry::Labels labels{{"node", std::to_string(++nodes_made)},
-                                 {"rank", std::to_string(config.rank)}};
-  node.publication.emplace([&node, labels](const telemetry::Report& report) {
-    node.executor.call([&] { node.runtime.describe({report.rows, labels}); });
-  });
-}
 
 dataplane::Config service_config(const Options& options, transport::Role role,
                                  std::string_view address) {
@@ -45,22 +27,9 @@ std::unique_ptr<detail::NodeState> join_job(const Options& options) {
 
 }  // namespace
 
-void detail::refuse_collective_in_service() {
-  throw Error(Errc::invalid_argument,
-              "a server and its clients have no collectives; use messages and named windows");
-}
-
 detail::NodeState::NodeState(const dataplane::Config& config, Handler handler)
-    : warden(RecoveryManager::make(config)),
-      runtime(warden ? warden->meet() : dataplane::Runtime(config)),
-      windows(config.window),
-      world_state(world_of(*this)),
-      peer_timeout(config.liveness.timeout),
-      has_plain_waits(config.role == transport::Role::rank && !warden && !config.while_waiting),
-      failure_handler(std::move(handler), config.role),
-      executor(runtime, config) {
-  if (config.telemetry) publish(*this, config);
-  if (warden) warden->start(runtime, executor);
+    : NodeCore(config), windows(config.window), failure_handler(std::move(handler), config.role) {
+  messaging->start();
 }
 
 Node::Node(std::unique_ptr<detail::NodeState> state) noexcept : state_(std::move(state)) {
@@ -73,30 +42,40 @@ Node Node::listen(std::string_view address, const Options& options) {
 }
 
 Node Node::connect(std::string_view address, const Options& options) {
-  return detail::connect(service_config(options, transport::Role::client, address),
-                         options.failure_handler);
-}
-
-Node detail::connect(const dataplane::Config& config, const NodeState::Handler& handler) {
-  auto state = make_state(config, handler);
-  const Errc outcome = state->executor.run({}, [&peers = state->runtime.endpoint().peers] {
-    const transport::Connection& server = peers.connect(transport::server_rank);
-    return server.error() != success || server.has_opened() ? server.error() : Errc::would_block;
-  });
-  if (outcome == success) return Handles::node(std::move(state));
-  const std::string what = fmt::format("connecting to '{}'", config.address);
-  if (outcome != Errc::peer_unreachable) detail::raise(outcome, what);
-  throw Error(outcome, what + ": no server answered; check that one listens there");
+  const dataplane::Config config = service_config(options, transport::Role::client, address);
+  auto state = make_state(config, options.failure_handler);
+  connect_to_server(*state, config.address);
+  return Node(std::move(state));
 }
 
 Node::Node(const Options& options) : Node(join_job(options)) {}
 
 Group& Node::world() noexcept { return state_->world; }
 
-bool Node::poll() noexcept { return state_->executor.poll() && !state_->warden; }
+bool Node::poll() noexcept {
+  return with_messaging(*state_, [](auto& messaging) { return messaging.poll(); });
+}
 
 Counters Node::counters() const noexcept {
   return state_->executor.call([&runtime = state_->runtime] { return runtime.counters(); });
+}
+
+std::optional<std::vector<std::byte>> Node::restore() {
+  if (state_->has_restored) {
+    throw Error(Errc::invalid_argument, "restore has been called already; call it once");
+  }
+  auto saved = state_->messaging->restore();
+  state_->has_restored = true;
+  return saved;
+}
+
+void Node::checkpoint(ConstBuffer state) {
+  if (!state_->has_restored) {
+    throw Error(
+        Errc::invalid_argument,
+        "a checkpoint before restore; call restore where a restart is to take up the state");
+  }
+  state_->messaging->checkpoint(state.bytes());
 }
 
 const char* version() noexcept { return ORIEL_VERSION; }

@@ -13,21 +13,21 @@ struct CheckpointHeader {
 }  // namespace
 
 void Checkpoint::write(const FilePath& path, Bytes state) const {
-  std::vector<Le64> words{peers.size(), bookmark.prologue_end, bookmark.next, bookmark.misses_taken,
+  std::vector<Le64> words{peers.size(), position.prologue_end, position.next, position.misses_taken,
                           receives,     next_context};
   for (const Peer& peer : peers) {
-    words.insert(words.end(), {peer.sent, peer.received.runs().size()});
-    for (const auto& [first, end] : peer.received.runs()) words.insert(words.end(), {first, end});
+    words.insert(words.end(), {peer.sent, peer.received.iterative_size()});
+    for (const Interval& run : peer.received) words.insert(words.end(), {run.lower(), run.upper()});
   }
   const Bytes own = std::as_bytes(std::span(words));
 
-  const FilePath draft = FilePath(path).replace_extension(".new");
+  const FilePath temporary = FilePath(path).replace_extension(".new");
   const pools::Mapping file =
-      create_file(draft, sizeof(CheckpointHeader) + own.size() + state.size());
+      create_file(temporary, sizeof(CheckpointHeader) + own.size() + state.size());
   std::byte* rest = file.bytes().data() + sizeof(CheckpointHeader);
   new (file.bytes().data())
       CheckpointHeader{.crc = Checksum().add(own, rest).add(state, rest + own.size()).value()};
-  rename_file(draft, path);
+  rename_file(temporary, path);
 }
 
 std::optional<Checkpoint> Checkpoint::read(const FilePath& path, int ranks,
@@ -52,7 +52,7 @@ std::optional<Checkpoint> Checkpoint::read(const FilePath& path, int ranks,
     peer.sent = next();
     for (std::uint64_t runs = next(); runs > 0; --runs) {
       const Number first = next();
-      peer.received.add(first, next());
+      peer.received.add(Interval(first, next()));
     }
   }
   state.assign(rest.begin(), rest.end());

@@ -1,4 +1,4 @@
-// Under recovery a group has the same two context numbers on all its ranks, in all their lives.
+// Under recovery a group has the same two context numbers on all its ranks, in every incarnation.
 #pragma once
 
 #include <fmt/core.h>
@@ -8,10 +8,10 @@
 
 namespace oriel::recovery {
 
-/// A group's is even and carries its messages. The next carries its collectives.
+/// A group's messages use an even context, and its collectives use the next one.
 using Context = std::uint32_t;
 inline constexpr Context world_context = 0;
-inline constexpr Context notice_context = 2;
+inline constexpr Context control_context = 2;
 inline constexpr Context context_limit = Context{1} << 31;
 
 inline std::string name_of(Context context) {

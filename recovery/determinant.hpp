@@ -1,4 +1,5 @@
-// What a rank records of its receiving calls, so that a replay gets the same answers.
+// Determinants: the records from which a replay repeats the outcomes of a rank's calls. The manual
+// and the error messages call them events.
 #pragma once
 
 #include <cstdint>
@@ -8,21 +9,22 @@
 
 namespace oriel::recovery {
 
-/// The numbers are stored.
+/// The values are part of the stored format. "Result" is the status stored with the call.
 enum class Call : std::uint32_t {
   receive = 1,     ///< Was posted. Receives are numbered from 1 in this order.
-  probe = 2,       ///< Saw the answer's message.
-  test = 3,        ///< Found the operation `subject` done.
-  test_any = 4,    ///< Of `subject` requests, chose the one at the answer's `bytes`.
+  probe = 2,       ///< Found the message that the result describes.
+  test = 3,        ///< Found the request with id `subject` done.
+  test_any = 4,    ///< Of `subject` requests, chose the one at the result's `bytes`.
   test_all = 5,    ///< Found `subject` requests done.
-  completion = 6,  ///< A queue gave the operation in the answer's `bytes`.
-  cancel = 7,      ///< Withdrew the operation in the answer's `bytes`.
+  completion = 6,  ///< A queue gave the request whose id is the result's `bytes`.
+  cancel = 7,      ///< Cancelled the request whose id is the result's `bytes`.
   restore = 8,
-  misses = 9,    ///< This many calls in a row, in `subject`, found nothing or lost.
-  match = 10,    ///< Receive `subject` has a message from `source`. Not in any call's turn.
-  threads = 11,  ///< Several threads call the node. Not in any call's turn either.
+  misses = 9,    ///< `subject` calls in a row found nothing, or failed to cancel.
+  match = 10,    ///< Receive `subject` matched a message from `source`. Outside the call order.
+  threads = 11,  ///< Several threads call the node. Also outside the call order.
 };
 
+/// A call and its arguments. A replay that makes a different call has diverged.
 struct CallSignature {
   Call call{};
   std::uint64_t subject = 0;  ///< For a receive or a probe, the tag.
@@ -32,23 +34,23 @@ struct CallSignature {
   bool operator==(const CallSignature&) const = default;
 };
 
-/// As it is stored, and as it travels to a logger.
+/// A call and its result, as stored and as sent to an event logger.
 struct Determinant {
   Determinant() = default;
-  explicit Determinant(const CallSignature& question, const Status& answer = {0, 0, 0})
-      : subject(question.subject),
-        call(static_cast<std::uint32_t>(question.call)),
-        context(question.context),
-        source(static_cast<std::uint32_t>(question.source)),
-        found_source(static_cast<std::uint32_t>(answer.source)),
-        found_tag(answer.tag),
-        found_bytes(answer.bytes) {}
+  explicit Determinant(const CallSignature& signature, const Status& result = {0, 0, 0})
+      : subject(signature.subject),
+        call(static_cast<std::uint32_t>(signature.call)),
+        context(signature.context),
+        source(static_cast<std::uint32_t>(signature.source)),
+        result_source(static_cast<std::uint32_t>(result.source)),
+        result_tag(result.tag),
+        result_bytes(result.bytes) {}
 
-  [[nodiscard]] CallSignature question() const noexcept {
+  [[nodiscard]] CallSignature signature() const noexcept {
     return {static_cast<Call>(call.value()), subject, context, static_cast<Rank>(source.value())};
   }
-  [[nodiscard]] Status answer() const noexcept {
-    return {static_cast<Rank>(found_source.value()), found_tag, found_bytes};
+  [[nodiscard]] Status result() const noexcept {
+    return {static_cast<Rank>(result_source.value()), result_tag, result_bytes};
   }
 
   Le64 subject{};
@@ -56,15 +58,15 @@ struct Determinant {
   // The rest is a log record's body, less the zeros at its end.
   Le32 context{};
   Le32 source{};
-  Le32 found_source{};
-  Le64 found_tag{};
-  Le64 found_bytes{};
+  Le32 result_source{};
+  Le64 result_tag{};
+  Le64 result_bytes{};
 };
 static_assert(sizeof(Determinant) == 40);
 
 struct NumberedDeterminant {
   Le64 number;
-  Determinant event;
+  Determinant determinant;
 };
 
 }  // namespace oriel::recovery

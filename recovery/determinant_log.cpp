@@ -7,29 +7,29 @@
 namespace oriel::recovery {
 namespace {
 
-std::string words_for(const CallSignature& question) {
+std::string describe_call(const CallSignature& signature) {
   const auto pattern = [&] {
     return fmt::format(
         "{} with {} in {}",
-        question.source == any_source ? "any rank" : fmt::format("rank {}", question.source),
-        question.subject == any_tag ? "any tag" : fmt::format("tag {}", question.subject),
-        name_of(question.context));
+        signature.source == any_source ? "any rank" : fmt::format("rank {}", signature.source),
+        signature.subject == any_tag ? "any tag" : fmt::format("tag {}", signature.subject),
+        name_of(signature.context));
   };
-  switch (question.call) {
+  switch (signature.call) {
     case Call::receive:
       return "a receive from " + pattern();
     case Call::probe:
       return "a probe for " + pattern();
     case Call::test:
-      return fmt::format("a test of request {}", question.subject);
+      return fmt::format("a test of request {}", signature.subject);
     case Call::test_any:
-      return fmt::format("a wait for any of {} requests", question.subject);
+      return fmt::format("a wait for any of {} requests", signature.subject);
     case Call::test_all:
-      return fmt::format("a test of all of {} requests", question.subject);
+      return fmt::format("a test of all of {} requests", signature.subject);
     case Call::completion:
       return "a look at a completion queue";
     case Call::cancel:
-      return fmt::format("the cancelling of request {}", question.subject);
+      return fmt::format("the cancelling of request {}", signature.subject);
     case Call::restore:
       return "a call of restore";
     default:
@@ -39,24 +39,24 @@ std::string words_for(const CallSignature& question) {
 
 }  // namespace
 
-DeterminantLog::DeterminantLog(EventLogger& logger, const std::optional<Position>& bookmark)
-    : logger_(logger), start_(bookmark.value_or(Position())) {
-  const std::vector<NumberedDeterminant> events = logger.read();
-  end_ = events.back().number;
+DeterminantLog::DeterminantLog(EventLogger& logger, const std::optional<Position>& position)
+    : logger_(logger), start_(position.value_or(Position())) {
+  const std::vector<NumberedDeterminant> determinants = logger.read();
+  end_ = determinants.back().number;
   Number expected = 0;
-  for (const NumberedDeterminant& entry : events) {
+  for (const NumberedDeterminant& entry : determinants) {
     if (expected == start_.prologue_end) expected = start_.next;
     if (entry.number < expected) continue;
-    if (entry.number != expected || &entry == &events.back()) break;
+    if (entry.number != expected || &entry == &determinants.back()) break;
     ++expected;
-    const CallSignature question = entry.event.question();
-    if (question.call == Call::cancel) fates_[entry.event.found_bytes] = withdrawn;
-    if (question.call == Call::match) {
-      fates_[question.subject] = question.source;
-    } else if (question.call == Call::threads) {
+    const CallSignature signature = entry.determinant.signature();
+    if (signature.call == Call::cancel) sources_[entry.determinant.result_bytes] = cancelled;
+    if (signature.call == Call::match) {
+      sources_[signature.subject] = signature.source;
+    } else if (signature.call == Call::threads) {
       is_threaded_ = true;
     } else {
-      replay_.push_back(entry);
+      unreplayed_.push_back(entry);
     }
   }
   if (expected != end_ || end_ < start_.next) {
@@ -65,7 +65,7 @@ DeterminantLog::DeterminantLog(EventLogger& logger, const std::optional<Position
   }
 }
 
-void DeterminantLog::meet_thread(const void* thread) {
+void DeterminantLog::on_new_thread(const void* thread) {
   is_threaded_ = std::exchange(thread_, thread) != nullptr;
   if (is_threaded_) append(Determinant({Call::threads}));
 }
@@ -74,65 +74,68 @@ void DeterminantLog::append_misses() {
   append(Determinant({Call::misses, std::exchange(misses_, 0)}));
 }
 
-[[gnu::noinline]] void DeterminantLog::secure_now() {
+[[gnu::noinline]] void DeterminantLog::flush() {
   if (misses_ != 0) append_misses();
-  logger_.secure();
-  is_secure_ = true;
+  logger_.make_stable();
+  is_stable_ = true;
 }
 
-DeterminantLog::Ruling DeterminantLog::replay(const CallSignature& question) {
-  const Determinant event = replay_.front().event;
-  if (event.question().call == Call::misses) {
-    if (question.call == Call::receive || question.call == Call::restore) diverge(question);
-    if (++misses_taken_ >= event.subject) {
+DeterminantLog::Recorded DeterminantLog::replay_next(const CallSignature& signature) {
+  const Determinant determinant = unreplayed_.front().determinant;
+  if (determinant.signature().call == Call::misses) {
+    if (signature.call == Call::receive || signature.call == Call::restore) diverge(signature);
+    if (++misses_taken_ >= determinant.subject) {
       misses_taken_ = 0;
-      replay_.pop_front();
+      unreplayed_.pop_front();
     }
-    return {Ruling::Kind::miss};
+    return {Recorded::Kind::miss};
   }
-  if (event.question() != question) diverge(question);
-  if (question.call == Call::restore) start_.prologue_end = replay_.front().number + 1;
-  replay_.pop_front();
-  return {Ruling::Kind::hit, event.answer()};
+  if (determinant.signature() != signature) diverge(signature);
+  if (signature.call == Call::restore) start_.prologue_end = unreplayed_.front().number + 1;
+  unreplayed_.pop_front();
+  return {Recorded::Kind::hit, determinant.result()};
 }
 
-std::optional<Rank> DeterminantLog::take_fate(std::uint64_t receive) {
-  const auto found = fates_.find(receive);
-  if (found == fates_.end()) return std::nullopt;
-  const Rank fate = found->second;
-  fates_.erase(found);
-  return fate;
+std::optional<Rank> DeterminantLog::take_source(std::uint64_t receive) {
+  const auto found = sources_.find(receive);
+  if (found == sources_.end()) return std::nullopt;
+  const Rank source = found->second;
+  sources_.erase(found);
+  return source;
 }
 
 void DeterminantLog::end_prologue() {
-  const bool is_first = replay_.empty();
-  note({Call::restore});
+  const bool is_first = unreplayed_.empty();
+  record_call({Call::restore});
   if (is_first) start_.prologue_end = end_;
   misses_taken_ = start_.misses_taken;
 }
 
-DeterminantLog::Position DeterminantLog::bookmark() {
-  secure_now();
-  const Position here{start_.prologue_end, replay_.empty() ? end_ : replay_.front().number.value(),
+DeterminantLog::Position DeterminantLog::position() {
+  flush();
+  const Position here{start_.prologue_end,
+                      unreplayed_.empty() ? end_ : unreplayed_.front().number.value(),
                       misses_taken_};
   if (is_threaded_) append(Determinant({Call::threads}));
   return here;
 }
 
-void DeterminantLog::check_ended() const {
-  if (!replay_.empty()) diverge("leaving the job");
+void DeterminantLog::check_replay_complete() const {
+  if (!unreplayed_.empty()) diverge("leaving the job");
 }
 
-void DeterminantLog::diverge(const CallSignature& question) const { diverge(words_for(question)); }
+void DeterminantLog::diverge(const CallSignature& signature) const {
+  diverge(describe_call(signature));
+}
 
-void DeterminantLog::diverge(std::string_view deed) const {
+void DeterminantLog::diverge(std::string_view action) const {
   throw Error(
       Errc::diverged,
-      replay_.empty()
-          ? fmt::format("the replay diverged at its end, event {}, with {}", end_, deed)
+      unreplayed_.empty()
+          ? fmt::format("the replay diverged at its end, event {}, with {}", end_, action)
           : fmt::format("the replay diverged at event {}: before, it was {}, and now it is {}",
-                        replay_.front().number.value(), words_for(replay_.front().event.question()),
-                        deed));
+                        unreplayed_.front().number.value(),
+                        describe_call(unreplayed_.front().determinant.signature()), action));
 }
 
 }  // namespace oriel::recovery

@@ -1,4 +1,4 @@
-// Records the outcomes that timing decides, and after a restart dictates them.
+// Records the outcomes that timing decides, and after a restart replays them.
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -9,46 +9,51 @@
 
 namespace oriel::recovery {
 
-/// A call first asks for its ruling. If it is free, it then records a hit or a miss.
+/// A call first asks `replay` for its recorded outcome. If there is none, it runs and then records
+/// a hit, or a miss if it found nothing. Consecutive misses share one determinant, so polling does
+/// not fill the log.
+///
+/// The logging is pessimistic: every determinant is stable before a later message leaves the rank,
+/// so no other rank depends on an outcome that a replay could not repeat.
 class DeterminantLog {
  public:
-  struct Ruling {
-    enum class Kind { free, miss, hit };
+  struct Recorded {
+    enum class Kind { none, miss, hit };
 
-    Kind kind = Kind::free;
-    Status answer{};
+    Kind kind = Kind::none;
+    Status result{};
   };
-  /// What a checkpoint needs.
+  /// Where a replay from a checkpoint resumes.
   struct Position {
-    Number prologue_end = 0;  ///< The events up to and with `restore`, which every life replays.
+    Number prologue_end = 0;  ///< Just past `restore`. Every incarnation replays up to here.
     Number next = 0;
-    std::uint64_t misses_taken = 0;  ///< From that event.
+    std::uint64_t misses_taken = 0;  ///< How many of the misses in `next` precede the checkpoint.
   };
-  /// The fate of a receive that never had a message.
-  static constexpr Rank withdrawn = -2;
+  /// The recorded source of a receive that was cancelled.
+  static constexpr Rank cancelled = -2;
 
-  DeterminantLog(EventLogger& logger, const std::optional<Position>& bookmark);
+  DeterminantLog(EventLogger& logger, const std::optional<Position>& position);
 
   /// Throws `diverged`.
-  Ruling ask(const CallSignature& question) {
-    return replay_.empty() ? Ruling() : replay(question);
+  Recorded replay(const CallSignature& signature) {
+    return unreplayed_.empty() ? Recorded() : replay_next(signature);
   }
-  void record_hit(const CallSignature& question, const Status& answer) {
-    append(Determinant(question, answer));
-    is_secure_ = false;
+  void record_hit(const CallSignature& signature, const Status& result) {
+    append(Determinant(signature, result));
+    is_stable_ = false;
   }
   void record_miss() noexcept {
     ++misses_;
-    is_secure_ = false;
+    is_stable_ = false;
   }
-  /// For a call that timing has no say in. It serves to find a divergence.
-  void note(const CallSignature& question) {
-    replay_.empty() ? append(Determinant(question)) : void(replay(question));
+  /// For a deterministic call. The record serves only to detect a divergence.
+  void record_call(const CallSignature& signature) {
+    unreplayed_.empty() ? append(Determinant(signature)) : void(replay_next(signature));
   }
 
-  /// The source that a wildcard receive matched in an earlier life, or `withdrawn`.
-  [[nodiscard]] std::optional<Rank> fate_of(std::uint64_t receive) {
-    return fates_.empty() ? std::nullopt : take_fate(receive);
+  /// The source that a wildcard receive matched in an earlier incarnation, or `cancelled`.
+  [[nodiscard]] std::optional<Rank> recorded_source(std::uint64_t receive) {
+    return sources_.empty() ? std::nullopt : take_source(receive);
   }
   void record_match(std::uint64_t receive, Rank source) {
     record_hit({.call = Call::match, .subject = receive, .source = source}, {0, 0, 0});
@@ -56,53 +61,54 @@ class DeterminantLog {
 
   void note_thread(const void* thread) {
     if (thread != thread_ && !is_threaded_) [[unlikely]]
-      meet_thread(thread);
+      on_new_thread(thread);
   }
-  /// With one thread, all that was sent before the last event is in the logs.
+  /// A single thread has logged all that it sent before its last determinant. So until the replay
+  /// reaches that one, a send that is not in the log is a divergence.
   [[nodiscard]] bool forbids_new_sends() const noexcept {
-    return !replay_.empty() && !is_threaded_;
+    return !unreplayed_.empty() && !is_threaded_;
   }
 
   /// Call before anything leaves the rank.
-  void secure() {
-    if (!is_secure_) secure_now();
+  void make_stable() {
+    if (!is_stable_) flush();
   }
 
   /// The program has called `restore`.
   void end_prologue();
-  /// Everything before it is safe.
-  Position bookmark();
-  void drop_before(const Position& bookmark) { logger_.drop(bookmark.prologue_end, bookmark.next); }
+  /// Makes every determinant stable, and returns the current position.
+  Position position();
+  void drop_before(const Position& position) { logger_.drop(position.prologue_end, position.next); }
 
-  /// Throws `diverged` if an earlier life went further.
-  void check_ended() const;
-  /// Throws `diverged`, with the place and what the program does now.
-  [[noreturn]] void diverge(std::string_view deed) const;
+  /// Throws `diverged` if an earlier incarnation went further.
+  void check_replay_complete() const;
+  /// Throws `diverged`, naming the position and what the program is doing instead.
+  [[noreturn]] void diverge(std::string_view action) const;
 
  private:
-  void append(const Determinant& event) {
+  void append(const Determinant& determinant) {
     if (misses_ != 0) append_misses();
-    logger_.append(event);
+    logger_.append(determinant);
     ++end_;
   }
-  void meet_thread(const void* thread);
+  void on_new_thread(const void* thread);
   void append_misses();
-  void secure_now();
-  Ruling replay(const CallSignature& question);
-  std::optional<Rank> take_fate(std::uint64_t receive);
-  [[noreturn]] void diverge(const CallSignature& question) const;
+  void flush();
+  Recorded replay_next(const CallSignature& signature);
+  std::optional<Rank> take_source(std::uint64_t receive);
+  [[noreturn]] void diverge(const CallSignature& signature) const;
 
   EventLogger& logger_;
   Position start_;
   Number end_ = 0;
   std::uint64_t misses_ = 0;  // not yet appended
-  bool is_secure_ = true;
+  bool is_stable_ = true;
   bool is_threaded_ = false;
   const void* thread_ = nullptr;
 
-  std::deque<NumberedDeterminant> replay_;
-  std::uint64_t misses_taken_ = 0;  // from the first of those
-  boost::unordered_flat_map<std::uint64_t, Rank> fates_;
+  std::deque<NumberedDeterminant> unreplayed_;
+  std::uint64_t misses_taken_ = 0;  // of the first in `unreplayed_`
+  boost::unordered_flat_map<std::uint64_t, Rank> sources_;
 };
 
 }  // namespace oriel::recovery

@@ -25,8 +25,8 @@ pools::Mapping map_whole(const base::Descriptor& file, const FilePath& path, std
 
 }  // namespace
 
-void refuse_file(const FilePath& path, std::string_view complaint) {
-  throw Error(Errc::log_failed, fmt::format("the recovery file '{}' {}", path.native(), complaint));
+void refuse_file(const FilePath& path, std::string_view problem) {
+  throw Error(Errc::log_failed, fmt::format("the recovery file '{}' {}", path.native(), problem));
 }
 
 void make_directory(const FilePath& path) {
@@ -44,12 +44,12 @@ pools::Mapping create_file(const FilePath& path, std::size_t size) {
   refuse_to("written", path, cause);
 }
 
-pools::Mapping open_file(const FilePath& path, const Preamble& preamble, std::size_t least_size) {
+pools::Mapping open_file(const FilePath& path, const Preamble& preamble, std::size_t min_size) {
   const base::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
   struct stat status {};
   if (!file || ::fstat(file.get(), &status) != 0) refuse_to("opened", path);
   const auto size = static_cast<std::size_t>(status.st_size);
-  if (size < least_size) refuse_file(path, "is damaged: it is cut short");
+  if (size < min_size) refuse_file(path, "is damaged: it is cut short");
   pools::Mapping mapping = map_whole(file, path, size);
   const auto& found = *reinterpret_cast<const Preamble*>(mapping.bytes().data());
   if (found.magic != preamble.magic) refuse_file(path, "is damaged, or is not one of Oriel's");

@@ -23,15 +23,15 @@ struct Preamble {
 };
 static_assert(sizeof(Preamble) == 12);
 
-[[noreturn]] void refuse_file(const FilePath& path, std::string_view complaint);
+[[noreturn]] void refuse_file(const FilePath& path, std::string_view problem);
 
 /// Only its owner may enter it. It may exist already.
 void make_directory(const FilePath& path);
-/// A zero-filled file that only its owner may read. Its blocks are reserved, so that a full disk
-/// shows now and not as a signal.
+/// A zero-filled file that only its owner may read. Its blocks are reserved, so that a full disk is
+/// an error here and not a SIGBUS later.
 pools::Mapping create_file(const FilePath& path, std::size_t size);
-/// A file that starts with `preamble`, and has at least `least_size` bytes.
-pools::Mapping open_file(const FilePath& path, const Preamble& preamble, std::size_t least_size);
+/// A file that starts with `preamble`, and has at least `min_size` bytes.
+pools::Mapping open_file(const FilePath& path, const Preamble& preamble, std::size_t min_size);
 void rename_file(const FilePath& from, const FilePath& to);
 
 }  // namespace oriel::recovery

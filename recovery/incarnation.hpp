@@ -1,5 +1,4 @@
-// One life of a rank under recovery: its messages, logged and numbered, over matching that is
-// thrown away and made anew whenever any rank restarts.
+// One incarnation of a rank: the process from its start, or restart, to its end.
 #pragma once
 
 #include <atomic>
@@ -15,94 +14,102 @@
 
 namespace oriel::recovery {
 
-/// Only the engine's holder uses it. Ranks are a circle's. A call that throws `log_failed` or
-/// `diverged` must be followed by `fail`.
+/// Sender-based message logging on top of matching. `SenderLog` numbers and logs each message,
+/// `ReceiveTracker` knows which numbers have arrived, and `DeterminantLog` records the outcomes
+/// that timing decides. These outlast the matchers, which are replaced whenever any rank restarts.
+/// The ranks then exchange summaries of what they have received, and resend the rest from their
+/// logs.
+///
+/// Only the engine's holder uses it. Rank arguments are within the group. A call that throws
+/// `log_failed` or `diverged` must be followed by `fail`.
 class Incarnation final : collective::GroupOwner,
                           base::Completion::Owner,
                           base::Completion::Watcher {
  public:
-  /// Reads what the rank's earlier lives have left in `directory` and with the logger.
-  Incarnation(const FilePath& directory, collective::GroupMembership place, EventLogger& logger,
-              JobControlPage& board);
+  /// Reads what the rank's earlier incarnations have left in `directory` and with the logger.
+  Incarnation(const FilePath& directory, collective::GroupMembership membership,
+              EventLogger& logger, JobControlPage& control_page);
   Incarnation(const Incarnation&) = delete;
   Incarnation& operator=(const Incarnation&) = delete;
   ~Incarnation() = default;
 
-  // Meetings.
+  // Rejoining.
 
-  /// Forgets the matching, and returns what the other ranks must hear at the next meeting.
+  /// Forgets the matchers, and returns this rank's summary for the others.
   std::string detach();
-  /// `greetings` is empty if the meeting has failed.
+  /// Reposts the unfinished receives, and resends what the ranks' `summaries` lack. There are none
+  /// if the join has failed.
   void attach(collective::GroupTable& groups, transport::Peers& peers,
-              std::span<const std::string> greetings);
-  /// Whether a connection has ended since then. Any thread may ask.
-  [[nodiscard]] bool has_lost_touch() const noexcept { return has_lost_touch_; }
+              std::span<const std::string> summaries);
+  /// Whether a connection has ended since `attach`. Any thread may ask.
+  [[nodiscard]] bool has_lost_connection() const noexcept { return has_lost_connection_; }
+  /// No rank can restart any more, so a lost peer is an error from now on.
   void make_final();
 
-  /// Fails every operation and later call, and asks the launcher to stop the job.
+  /// Fails every request and later call, and asks the launcher to stop the job.
   void fail(const Error& error);
-  /// Does what callbacks have left to do. Throws the session's failure.
-  void attend() {
-    if (is_stirred_ || !receives_.receipts_due.empty() || receives_.failure) [[unlikely]]
+  /// Does the work that callbacks from matching have deferred. Throws the incarnation's failure.
+  void run_deferred() {
+    if (is_scheduled_ || !receives_.acks_due.empty() || receives_.failure) [[unlikely]]
       on_scheduled();
     if (failure_) throw Error(*failure_);
   }
 
   // Messages.
 
-  DeterminantLog& journal() noexcept { return determinants_; }
+  DeterminantLog& determinants() noexcept { return determinants_; }
   LoggedGroup& world() noexcept { return world_; }
   /// Whether ranks agree on each collective call before it runs.
   [[nodiscard]] bool checks_calls() const noexcept { return checks_calls_; }
-  /// The least that a new circle's context may be.
+  /// The least that a new group's context may be.
   [[nodiscard]] Context next_context() const noexcept { return next_context_; }
-  LoggedGroup& add_circle(match::Members members, Context context);
-  void let_go(LoggedGroup& circle) noexcept;
+  LoggedGroup& add_group(match::Members members, Context context);
+  void release_group(LoggedGroup& group) noexcept;
 
-  /// Returns whether the sender should wait, for as long as `holds_back` says so.
-  bool send(LoggedGroup& circle, Context context, Rank to, Tag tag, Bytes data,
+  void send(LoggedGroup& group, Context context, Rank to, Tag tag, Bytes data,
             SenderLog::Mode mode) {
-    sends_.send(circle.members().job_rank(to), context, tag, data, mode);
-    return holds_back(circle, to);
+    sender_log_.send(group.members().job_rank(to), context, tag, data, mode);
   }
-  [[nodiscard]] bool holds_back(const LoggedGroup& circle, Rank to) const noexcept {
-    return sends_.holds_back(circle.members().job_rank(to));
+  [[nodiscard]] bool is_throttled(const LoggedGroup& group, Rank to) const noexcept {
+    return sender_log_.is_throttled(group.members().job_rank(to));
   }
-  LoggedRequest& send_synchronous(LoggedGroup& circle, Rank to, Tag tag, Bytes data);
-  LoggedRequest& receive(LoggedGroup& circle, Context context, const Status& pattern,
-                         MutableBytes landing, base::HeapBytes heap = {},
-                         std::optional<LoggedRequest::Target> target = {});
-  /// Has the last word on what a look for a pattern, in the job's ranks, has found.
-  using Verdict = std::function<Errc(match::Matcher&, const Status& pattern, Errc found)>;
-  /// Looks once, and records nothing.
-  Errc probe(LoggedGroup& circle, const Status& pattern, Status& found,
-             const Verdict& verdict = {});
-  void note_sighting(LoggedGroup& circle, Tag asked, const Status& found) const noexcept {
-    circle.sighting = {asked, found, receives_.is_in_prologue};
+  LoggedRequest& send_synchronous(LoggedGroup& group, Rank to, Tag tag, Bytes data);
+  LoggedRequest& receive(LoggedGroup& group, Context context, const Status& pattern,
+                         MutableBytes buffer, base::HeapBytes staging = {},
+                         std::optional<LoggedRequest::Destination> destination = {});
+  /// May replace a probe's outcome. The pattern's source is a rank of the job.
+  using ProbeFilter = std::function<Errc(match::Matcher&, const Status& pattern, Errc found)>;
+  /// Probes once, and records nothing.
+  Errc probe(LoggedGroup& group, const Status& pattern, Status& found,
+             const ProbeFilter& filter = {});
+  void note_wildcard_probe(LoggedGroup& group, Tag pattern_tag,
+                           const Status& found) const noexcept {
+    group.last_probe = {pattern_tag, found, receives_.is_in_prologue};
   }
-  /// Whether a replay can count on the messages that its probes saw. A checkpoint may have them.
-  [[nodiscard]] bool gets_all_again() const noexcept { return !restored_; }
+  /// Whether a message that a replayed probe found is sure to be resent. In the prologue before a
+  /// checkpoint is restored, its sender may have dropped it.
+  [[nodiscard]] bool replays_all_messages() const noexcept { return !restored_; }
 
-  [[nodiscard]] static bool can_withdraw(const LoggedRequest& operation) noexcept {
-    return !operation.done && !operation.is_matched;
-  }
   /// Whether it is not yet done. Throws `diverged` if it never will be.
-  [[nodiscard]] bool awaits(const LoggedRequest& operation) const {
-    if (operation.is_withheld)
+  [[nodiscard]] bool is_pending(const LoggedRequest& request) const {
+    if (request.was_cancelled)
       determinants_.diverge("a wait for a receive that had been cancelled");
-    return !operation.done;
+    return !request.done;
   }
-  /// Whether a notice to another rank still waits for credit.
-  [[nodiscard]] bool owes_notices() noexcept { return matchers_.notices().unfinished_sends() != 0; }
-  /// Throws `diverged` if an earlier life went further.
-  void check_ended() const;
+  /// Whether a control message to another rank still waits for credit.
+  [[nodiscard]] bool has_unsent_control() noexcept {
+    return matchers_.control().unfinished_sends() != 0;
+  }
+  /// Throws `diverged` if an earlier incarnation went further.
+  void check_replay_complete() const;
 
-  // Checkpoints, in session_checkpoints.cpp. A misplaced call throws `invalid_argument`.
+  // Checkpoints, in incarnation_checkpoints.cpp. A misplaced call throws `invalid_argument`.
 
   std::optional<std::vector<std::byte>> restore();
   Checkpoint prepare_checkpoint();
   [[nodiscard]] FilePath checkpoint_path() const { return directory_ / "checkpoint"; }
-  /// It has been written.
+  /// Call it once the file is written. Drops the determinants that it covers, and tells the senders
+  /// which messages they may drop.
   void on_checkpoint(const Checkpoint& checkpoint);
 
  private:
@@ -112,38 +119,38 @@ class Incarnation final : collective::GroupOwner,
   void on_scheduled() override;
   void on_lost() noexcept override;
   void give_up(base::Completion& request) noexcept override;
-  void release(base::Completion& request) noexcept override;
-  void on_done() noexcept override { stir(); }
+  void release(base::Completion& completion) noexcept override;
+  void on_done() noexcept override { schedule(); }
 
-  void stir() noexcept;
-  void take_notices();
-  void fail_sends_to_gone_peers();
-  LoggedRequest& begin(LoggedGroup& circle, base::Completion::Kind kind, const Status& status);
-  void check_at_rest(const char* call) const;
+  void schedule() noexcept;
+  void receive_control();
+  void fail_sends_to_lost_peers();
+  LoggedRequest& new_request(LoggedGroup& group, base::Completion::Kind kind, const Status& status);
+  void check_no_open_requests(const char* call) const;
 
   FilePath directory_;
-  collective::GroupMembership place_;
+  collective::GroupMembership membership_;
   JobControlPage& control_page_;
   bool checks_calls_;
   std::vector<std::byte> restored_state_;
   std::optional<Checkpoint> restored_;  // until the program takes it
   DeterminantLog determinants_;
   MatcherSet matchers_;
-  pools::ObjectPool<LoggedRequest> operations_;
-  SenderLog sends_;
+  pools::ObjectPool<LoggedRequest> requests_;
+  SenderLog sender_log_;
   ReceiveTracker receives_;
 
   LoggedGroup world_;
-  Context next_context_ = notice_context + collective::GroupTable::contexts_per_group;
-  Context prologue_contexts_ = context_limit;  // those below it are made again in every life
-  std::size_t later_circles_ = 0;
+  Context next_context_ = control_context + collective::GroupTable::contexts_per_group;
+  Context prologue_contexts_ = context_limit;  // those below it are made again in every incarnation
+  std::size_t groups_since_restore_ = 0;
 
   transport::Peers* peers_ = nullptr;
-  match::Receive* listening_ = nullptr;
-  NumberRange heard_{};
-  bool is_stirred_ = false;
+  match::Receive* control_receive_ = nullptr;
+  NumberRange control_body_{};
+  bool is_scheduled_ = false;
   bool is_final_ = false;
-  std::atomic<bool> has_lost_touch_ = false;
+  std::atomic<bool> has_lost_connection_ = false;
   std::optional<Error> failure_;
 };
 

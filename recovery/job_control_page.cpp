@@ -7,32 +7,33 @@
 namespace oriel::recovery {
 namespace {
 
-const Preamble board_preamble{{'O', 'R', 'I', 'E', 'L', 'J', 'O', 'B'}};
+const Preamble control_page_preamble{{'O', 'R', 'I', 'E', 'L', 'J', 'O', 'B'}};
 
 }  // namespace
 
 struct JobControlPage::Page {
-  Preamble preamble = board_preamble;
+  Preamble preamble = control_page_preamble;
   std::uint32_t ranks;
   bool keeps_logs;
   std::atomic<State> state{};
   std::atomic<std::uint32_t> restarts{};
-  base::Doorbell bell{};
-  std::atomic_flag has_complainer{};
-  std::atomic<std::size_t> complaint_size{};
-  std::array<std::atomic<bool>, most_ranks> is_done{};
-  std::array<char, 2048> complaint{};
+  base::Doorbell doorbell{};
+  std::atomic_flag has_abort_reason{};
+  std::atomic<std::size_t> abort_reason_size{};
+  std::array<std::atomic<bool>, max_ranks> is_done{};
+  std::array<char, 2048> abort_reason{};
 };
 static_assert(std::atomic<JobControlPage::State>::is_always_lock_free);
 
 JobControlPage JobControlPage::create(const FilePath& directory, int ranks, bool keeps_logs) {
-  JobControlPage board(create_file(directory / "board", sizeof(Page)));
-  new (&board.page()) Page{.ranks = static_cast<std::uint32_t>(ranks), .keeps_logs = keeps_logs};
-  return board;
+  JobControlPage control_page(create_file(directory / "board", sizeof(Page)));
+  new (&control_page.page())
+      Page{.ranks = static_cast<std::uint32_t>(ranks), .keeps_logs = keeps_logs};
+  return control_page;
 }
 
 JobControlPage JobControlPage::open(const FilePath& directory) {
-  return JobControlPage(open_file(directory / "board", board_preamble, sizeof(Page)));
+  return JobControlPage(open_file(directory / "board", control_page_preamble, sizeof(Page)));
 }
 
 JobControlPage::Page& JobControlPage::page() const noexcept {
@@ -42,8 +43,8 @@ JobControlPage::Page& JobControlPage::page() const noexcept {
 JobControlPage::State JobControlPage::state() const noexcept { return page().state; }
 std::uint32_t JobControlPage::restarts() const noexcept { return page().restarts; }
 bool JobControlPage::keeps_logs() const noexcept { return page().keeps_logs; }
-bool JobControlPage::have_all_left() const noexcept { return state().leavers == page().ranks; }
-base::Doorbell& JobControlPage::bell() const noexcept { return page().bell; }
+bool JobControlPage::have_all_left() const noexcept { return state().ranks_left == page().ranks; }
+base::Doorbell& JobControlPage::doorbell() const noexcept { return page().doorbell; }
 
 template <class Change>
 bool JobControlPage::update(Change change) noexcept {
@@ -51,7 +52,7 @@ bool JobControlPage::update(Change change) noexcept {
     State wanted = seen;
     if (!change(wanted)) break;
     if (!page().state.compare_exchange_weak(seen, wanted)) continue;
-    bell().ring_surely();
+    doorbell().ring_surely();
     return true;
   }
   return false;
@@ -61,20 +62,21 @@ bool JobControlPage::announce_restart(int rank) noexcept {
   page().is_done[rank] = false;
   ++page().restarts;
   return update([](State& state) {
-    state = {state.meeting + 1};
+    state = {state.generation + 1};
     return true;
   });
 }
 
-void JobControlPage::call_meeting_after(std::uint32_t meeting) noexcept {
-  update(
-      [meeting](State& state) { return std::exchange(state, {meeting + 1}).meeting == meeting; });
+void JobControlPage::advance_generation(std::uint32_t generation) noexcept {
+  update([generation](State& state) {
+    return std::exchange(state, {generation + 1}).generation == generation;
+  });
 }
 
-bool JobControlPage::leave(std::uint32_t meeting) noexcept {
-  return update([meeting, ranks = page().ranks](State& state) {
-    state.is_final = ++state.leavers == ranks ? 1 : 0;
-    return state.meeting == meeting;
+bool JobControlPage::leave(std::uint32_t generation) noexcept {
+  return update([generation, ranks = page().ranks](State& state) {
+    state.is_final = ++state.ranks_left == ranks ? 1 : 0;
+    return state.generation == generation;
   });
 }
 
@@ -92,13 +94,14 @@ bool JobControlPage::are_all_done() const noexcept {
                      std::identity());
 }
 
-void JobControlPage::set_abort_reason(std::string_view words) noexcept {
-  if (page().has_complainer.test_and_set()) return;
-  page().complaint_size = words.copy(page().complaint.data(), page().complaint.size());
+void JobControlPage::set_abort_reason(std::string_view reason) noexcept {
+  if (page().has_abort_reason.test_and_set()) return;
+  page().abort_reason_size = reason.copy(page().abort_reason.data(), page().abort_reason.size());
 }
 
 std::string JobControlPage::abort_reason() const {
-  return {page().complaint.data(), std::min(page().complaint_size.load(), page().complaint.size())};
+  return {page().abort_reason.data(),
+          std::min(page().abort_reason_size.load(), page().abort_reason.size())};
 }
 
 }  // namespace oriel::recovery

@@ -1,4 +1,4 @@
-// The page by which a job's ranks and its launcher agree on when to meet again, and on the end.
+// The shared page through which a job's launcher and ranks coordinate restarts and the job's end.
 #pragma once
 
 #include <cstdint>
@@ -9,16 +9,17 @@
 
 namespace oriel::recovery {
 
-/// Any thread of any process may use it.
+/// All ranks join the job anew in each generation. The launcher begins one when it restarts a rank.
+/// Any thread of any process may use the page.
 class JobControlPage {
  public:
   struct alignas(std::uint64_t) State {
-    std::uint32_t meeting = 1;
-    std::uint32_t leavers : 31 = 0;  ///< Ranks that have finished, and said so in this meeting.
-    std::uint32_t is_final : 1 = 0;  ///< Some rank may have gone, so there is no other meeting.
+    std::uint32_t generation = 1;
+    std::uint32_t ranks_left : 31 = 0;  ///< Counted anew in each generation.
+    std::uint32_t is_final : 1 = 0;     ///< Some rank may have exited, so no generation can follow.
   };
 
-  static constexpr int most_ranks = 1024;
+  static constexpr int max_ranks = 1024;
 
   /// For the launcher, which has made `directory`.
   static JobControlPage create(const FilePath& directory, int ranks, bool keeps_logs);
@@ -28,22 +29,23 @@ class JobControlPage {
   [[nodiscard]] std::uint32_t restarts() const noexcept;
   [[nodiscard]] bool keeps_logs() const noexcept;
   [[nodiscard]] bool have_all_left() const noexcept;
-  /// Rung whenever a meeting is called, or the state becomes final.
-  [[nodiscard]] base::Doorbell& bell() const noexcept;
+  /// Rung whenever the state changes.
+  [[nodiscard]] base::Doorbell& doorbell() const noexcept;
 
-  /// Calls the meeting that a new process will come to. False if it is too late.
+  /// Begins the generation that the rank's new process will join. False if the state is final.
   bool announce_restart(int rank) noexcept;
-  /// Calls the next meeting, unless `meeting` has been superseded already.
-  void call_meeting_after(std::uint32_t meeting) noexcept;
-  /// Counts this rank as finished, if that meeting is still on. The last makes the state final.
-  bool leave(std::uint32_t meeting) noexcept;
+  /// Begins the next generation, unless `generation` has been superseded already.
+  void advance_generation(std::uint32_t generation) noexcept;
+  /// Counts this rank as finished, if `generation` is still the current one. The last makes the
+  /// state final.
+  bool leave(std::uint32_t generation) noexcept;
   void make_final() noexcept;
   /// Says that a rank needs no more messages, because it has finished or ended.
   void mark_done(int rank) noexcept;
   [[nodiscard]] bool are_all_done() const noexcept;
 
-  /// Why the job must stop. Only the first counts.
-  void set_abort_reason(std::string_view words) noexcept;
+  /// Asks the launcher to stop the job. Only the first reason is kept.
+  void set_abort_reason(std::string_view reason) noexcept;
   [[nodiscard]] std::string abort_reason() const;
 
  private:

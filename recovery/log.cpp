@@ -14,15 +14,15 @@ namespace {
 
 const Preamble log_preamble{{'O', 'R', 'I', 'E', 'L', 'L', 'O', 'G'}};
 
-constexpr std::size_t least_segment = 64 << 10;
-constexpr std::size_t largest_usual_segment = 16 << 20;
-constexpr std::size_t most_spare_bytes = 256 << 20;
+constexpr std::size_t min_segment_size = 64 << 10;
+constexpr std::size_t max_segment_size = 16 << 20;
+constexpr std::size_t max_spare_bytes = 256 << 20;
 
 constexpr unsigned offset_bits = 40;
 constexpr std::uint64_t has_successor = 1;  // in an offset, which is a multiple of 8
 
-/// An offset below the low bits of its checksum, so that one store writes both.
-std::uint64_t sealed(std::uint64_t offset) noexcept {
+/// Packs an offset with the low bits of its checksum, so that one store writes both.
+std::uint64_t with_checksum(std::uint64_t offset) noexcept {
   return offset | std::uint64_t{Checksum().add(offset).value()} << offset_bits;
 }
 
@@ -36,16 +36,16 @@ struct Log::Header {
   Preamble preamble;
   Le32 crc;  // of `first`
   Le64 first;
-  /// Where the last record that was begun starts. Those before it are whole.
+  /// Where the last record that was begun starts. Only that record can be torn.
   std::atomic<std::uint64_t> last;
 
   [[nodiscard]] std::uint64_t marked_offset() const noexcept {
     return last % (std::uint64_t{1} << offset_bits);
   }
   void begin_record(const std::byte* at) noexcept {
-    // A kill comes between two instructions, as a signal does.
+    // A kill falls between two instructions, as a signal does, so a compiler barrier suffices.
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    last.store(sealed(at - reinterpret_cast<std::byte*>(this)), std::memory_order_relaxed);
+    last.store(with_checksum(at - reinterpret_cast<std::byte*>(this)), std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
 };
@@ -71,7 +71,7 @@ Log::Record Log::record_at(const std::byte* at) noexcept {
 }
 
 // The number is in the checksum, so that nothing from a file's earlier use passes for a record.
-bool Log::is_whole(Bytes rest, Number number) noexcept {
+bool Log::is_intact(Bytes rest, Number number) noexcept {
   const std::byte* start = rest.data();
   const auto* header = take<RecordHeader>(rest);
   if (header == nullptr || header->size > rest.size() / 8 * 8) return false;
@@ -85,14 +85,15 @@ void Log::load(const FilePath& path, bool is_last) {
   const Number first = header_->first;
   const std::size_t last = header_->marked_offset() & ~has_successor;
   if (header_->crc != Checksum().add(first).value() ||
-      header_->last != sealed(header_->marked_offset()) || path != path_of(first) || first < end_) {
+      header_->last != with_checksum(header_->marked_offset()) || path != path_of(first) ||
+      first < end_) {
     refuse_file(path, "is damaged in its header");
   }
   end_ = first;
-  room_ = mapping.bytes().subspan(sizeof(Header));
-  const std::byte* newest = room_.data();
+  free_space_ = mapping.bytes().subspan(sizeof(Header));
+  const std::byte* newest = free_space_.data();
   for (std::size_t offset = sizeof(Header); offset <= last; ++end_) {
-    if (!is_whole(room_, end_)) {
+    if (!is_intact(free_space_, end_)) {
       if (offset != last || !is_last || (header_->marked_offset() & has_successor) != 0) {
         refuse_file(path, fmt::format("is damaged in record {}, at byte {}", end_, offset));
       }
@@ -100,9 +101,9 @@ void Log::load(const FilePath& path, bool is_last) {
       was_torn_ = true;
       break;
     }
-    newest = room_.data();
+    newest = free_space_.data();
     const std::size_t size = footprint(record_at(newest).body.size());
-    room_ = room_.subspan(size);
+    free_space_ = free_space_.subspan(size);
     offset += size;
   }
   if (is_last && (header_->marked_offset() & has_successor) != 0) {
@@ -113,51 +114,52 @@ void Log::load(const FilePath& path, bool is_last) {
 
 [[gnu::noinline]] Bytes Log::append(const Record& record) {
   const std::size_t size = footprint(record.body.size());
-  if (size > room_.size()) [[unlikely]]
+  if (size > free_space_.size()) [[unlikely]]
     base::call_system([this, size] { add_segment(size); });
-  std::byte* body = room_.data() + sizeof(RecordHeader);
-  header_->begin_record(room_.data());
+  std::byte* body = free_space_.data() + sizeof(RecordHeader);
+  header_->begin_record(free_space_.data());
   const std::uint32_t crc = start_checksum(end_, record).add(record.body, body).value();
-  new (room_.data()) RecordHeader{crc, record.kind, record.word, record.body.size()};
-  room_ = room_.subspan(size);
-  __builtin_prefetch(room_.data() + std::min<std::size_t>(room_.size(), 256), 1);
+  new (free_space_.data()) RecordHeader{crc, record.kind, record.word, record.body.size()};
+  free_space_ = free_space_.subspan(size);
+  __builtin_prefetch(free_space_.data() + std::min<std::size_t>(free_space_.size(), 256), 1);
   ++end_;
   return {body, record.body.size()};
 }
 
-// Pages that have been written before take no faults, which cost several times as much as the copy.
-Log::Spare Log::take_spare(std::size_t least_size) {
+// Dropped files are reused, because the page faults in a new file cost several times as much as the
+// copy.
+Log::Spare Log::take_spare(std::size_t min_size) {
   for (auto spare = spares_.begin(); spare != spares_.end(); ++spare) {
-    if (spare->mapping.bytes().size() < least_size) continue;
+    if (spare->mapping.bytes().size() < min_size) continue;
     Spare taken = std::move(*spare);
     spares_.erase(spare);
     return taken;
   }
   std::size_t kept = 0;
   for (const auto& [first, segment] : segments_) {
-    if ((kept += segment.mapping.bytes().size()) >= largest_usual_segment) break;
+    if ((kept += segment.mapping.bytes().size()) >= max_segment_size) break;
   }
-  const std::size_t size = std::clamp(kept, least_segment, largest_usual_segment);
+  const std::size_t size = std::clamp(kept, min_segment_size, max_segment_size);
   make_directory(directory_);
   const FilePath path = directory_ / "new.spare";
-  return {create_file(path, std::max(size, least_size)), path};
+  return {create_file(path, std::max(size, min_size)), path};
 }
 
-// A last segment that is still empty has the new one's name, and makes way for it.
-[[gnu::noinline]] void Log::add_segment(std::size_t least_room) {
-  Spare spare = take_spare(sizeof(Header) + least_room);
+// A last segment that is still empty has the same name as the new one, which replaces it.
+[[gnu::noinline]] void Log::add_segment(std::size_t min_room) {
+  Spare spare = take_spare(sizeof(Header) + min_room);
   const MutableBytes bytes = spare.mapping.bytes();
   auto* header = new (bytes.data())
-      Header{log_preamble, Checksum().add(end_).value(), end_, sealed(sizeof(Header))};
+      Header{log_preamble, Checksum().add(end_).value(), end_, with_checksum(sizeof(Header))};
   rename_file(spare.path, path_of(end_));
   if (!segments_.empty()) {
     segments_.rbegin()->second.end = end_;
-    header_->last = sealed(header_->marked_offset() | has_successor);
+    header_->last = with_checksum(header_->marked_offset() | has_successor);
   }
   segments_[end_] = {std::move(spare.mapping), end_};
   header_ = header;
-  room_ = bytes.subspan(sizeof(Header));
-  found_ = nullptr;
+  free_space_ = bytes.subspan(sizeof(Header));
+  cursor_ = nullptr;
 }
 
 Number Log::next_kept(Number from) const noexcept {
@@ -169,22 +171,22 @@ Number Log::next_kept(Number from) const noexcept {
 std::optional<Log::Record> Log::find(Number number) {
   if (number >= end_ || next_kept(number) != number) return std::nullopt;
   const auto& [first, segment] = *std::prev(segments_.upper_bound(number));
-  if (found_ == nullptr || found_number_ < first || found_number_ > number) {
-    found_number_ = first;
-    found_ = segment.mapping.bytes().data() + sizeof(Header);
+  if (cursor_ == nullptr || cursor_number_ < first || cursor_number_ > number) {
+    cursor_number_ = first;
+    cursor_ = segment.mapping.bytes().data() + sizeof(Header);
   }
-  for (; found_number_ < number; ++found_number_)
-    found_ += footprint(record_at(found_).body.size());
-  return record_at(found_);
+  for (; cursor_number_ < number; ++cursor_number_)
+    cursor_ += footprint(record_at(cursor_).body.size());
+  return record_at(cursor_);
 }
 
-// As many stay as spares as have just been freed, and two more: the next stretch between two
-// checkpoints is likely to need that.
-void Log::drop(const NumberSet& needless) {
+// Keeps as many spare files as it has just freed, and two more, since the interval up to the next
+// checkpoint is likely to need about as many.
+void Log::drop(const NumberSet& unneeded) {
   std::size_t freed = 0;
   for (auto next = segments_.begin();
        next != segments_.end() && std::next(next) != segments_.end();) {
-    if (needless.next_missing(next->first) < next->second.end) {
+    if (next_missing(unneeded, next->first) < next->second.end) {
       ++next;
       continue;
     }
@@ -194,12 +196,12 @@ void Log::drop(const NumberSet& needless) {
       spares_.emplace_back(Spare{{}, std::move(path)}).mapping = std::move(next->second.mapping);
     });
     next = segments_.erase(next);
-    found_ = nullptr;
+    cursor_ = nullptr;
     ++freed;
   }
   std::size_t bytes = 0;
   for (const Spare& spare : spares_) bytes += spare.mapping.bytes().size();
-  for (; freed != 0 && (spares_.size() > freed + 2 || bytes > most_spare_bytes);
+  for (; freed != 0 && (spares_.size() > freed + 2 || bytes > max_spare_bytes);
        spares_.pop_front()) {
     bytes -= spares_.front().mapping.bytes().size();
     ::unlink(spares_.front().path.c_str());

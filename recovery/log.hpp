@@ -18,10 +18,11 @@ class Log {
   struct Record {
     std::uint32_t kind;
     std::uint64_t word;
-    Bytes body;  ///< It stays in place until it is dropped.
+    Bytes body;  ///< Valid until the record is dropped.
   };
 
-  /// Checks whatever is in `directory`, and drops a torn last record. The first append makes it.
+  /// Checks whatever is in `directory`, and drops a torn last record. The first append makes the
+  /// directory.
   explicit Log(FilePath directory);
 
   [[nodiscard]] const FilePath& directory() const noexcept { return directory_; }
@@ -36,8 +37,8 @@ class Log {
   std::optional<Record> find(Number number);
   /// The least number from `from` on that has not been dropped, or `end`.
   [[nodiscard]] Number next_kept(Number from) const noexcept;
-  /// Frees the files that hold nothing else, except the last.
-  void drop(const NumberSet& needless);
+  /// Frees each file, except the last, that holds only `unneeded` records.
+  void drop(const NumberSet& unneeded);
 
  private:
   struct Header;
@@ -60,23 +61,23 @@ class Log {
     return sizeof(RecordHeader) + boost::alignment::align_up(body_size, 8);
   }
   static Record record_at(const std::byte* at) noexcept;
-  static bool is_whole(Bytes rest, Number number) noexcept;
+  static bool is_intact(Bytes rest, Number number) noexcept;
 
   [[nodiscard]] FilePath path_of(Number first) const;
   void load(const FilePath& path, bool is_last);
-  Spare take_spare(std::size_t least_size);
-  void add_segment(std::size_t least_room);
+  Spare take_spare(std::size_t min_size);
+  void add_segment(std::size_t min_room);
 
   FilePath directory_;
   std::map<Number, Segment> segments_;  // by first number; the last one's `end` is `end_`
   std::list<Spare> spares_;             // oldest first
   Number end_ = 0;
   bool was_torn_ = false;
-  Header* header_ = nullptr;  // the last segment's, like `room_`
-  MutableBytes room_;
+  Header* header_ = nullptr;  // the last segment's, like `free_space_`
+  MutableBytes free_space_;
 
-  Number found_number_ = 0;
-  const std::byte* found_ = nullptr;
+  Number cursor_number_ = 0;
+  const std::byte* cursor_ = nullptr;
 };
 
 }  // namespace oriel::recovery

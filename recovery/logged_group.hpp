@@ -12,21 +12,23 @@ class Incarnation;
 
 class LoggedGroup final : public collective::CollectiveRunner {
  public:
-  LoggedGroup(Incarnation& session, match::Members members, Rank job_rank, Context context)
-      : CollectiveRunner(std::move(members), job_rank), session_(session), context_(context) {}
+  LoggedGroup(Incarnation& incarnation, match::Members members, Rank job_rank, Context context)
+      : CollectiveRunner(std::move(members), job_rank),
+        incarnation_(incarnation),
+        context_(context) {}
 
   [[nodiscard]] Context context() const noexcept { return context_; }
 
-  /// The program's handle, and its operations.
-  std::size_t users = 1;
-  /// What a wildcard probe has just seen. A receive that asks alike must get that message, although
-  /// a meeting may have changed the order of arrival.
+  /// Counts the program's handle and the group's open requests.
+  std::size_t references = 1;
+  /// What the last wildcard probe found. A following receive with the same pattern must get that
+  /// message, even if a restart of another rank has changed the order of arrival in between.
   struct ProbeResult {
-    Tag asked;
+    Tag pattern_tag;
     Status found;
     bool is_in_prologue;
   };
-  std::optional<ProbeResult> sighting;
+  std::optional<ProbeResult> last_probe;
 
  private:
   /// Ranks agree on each call before it moves data, and messages never overtake, so one tag serves.
@@ -36,7 +38,7 @@ class LoggedGroup final : public collective::CollectiveRunner {
   base::Completion& receive(Rank from, MutableBytes buffer) override;
   Check on_begun(const collective::Call& call) override;
 
-  Incarnation& session_;
+  Incarnation& incarnation_;
   Context context_;
 };
 

@@ -1,5 +1,10 @@
-// A receive or a synchronous send as the program sees it. It outlasts any number of meetings.
+// A receive or a synchronous send as the program sees it. It survives the restarts of other ranks,
+// unlike the matcher's own requests.
 #pragma once
+
+#include <algorithm>
+#include <memory>
+#include <optional>
 
 #include "base/completion.hpp"
 #include "match/request.hpp"
@@ -12,8 +17,8 @@ class LoggedGroup;
 class ReceiveTracker;
 
 struct LoggedRequest final : base::Completion, base::Completion::Watcher {
-  /// Where a message goes once it has gathered in `heap`.
-  struct Target {
+  /// The program's memory, for a message that is first received into `staging`.
+  struct Destination {
     MutableBytes memory;
     std::shared_ptr<const datatype::Typemap> typemap;  ///< Null if it is contiguous.
   };
@@ -22,40 +27,43 @@ struct LoggedRequest final : base::Completion, base::Completion::Watcher {
     hook.unlink();
     Completion::finish(outcome);
   }
+  /// Whether it is still without effect.
+  [[nodiscard]] bool can_cancel() const noexcept { return !done && !is_matched; }
   /// How many bytes the program's buffer takes.
-  [[nodiscard]] std::size_t room() const noexcept {
-    if (!target) return landing.size();
-    return target->typemap ? target->typemap->size() : target->memory.size();
+  [[nodiscard]] std::size_t capacity() const noexcept {
+    if (!destination) return buffer.size();
+    return destination->typemap ? destination->typemap->size() : destination->memory.size();
   }
-  /// Moves the message from `heap` to `target`, and gives the outcome.
-  [[nodiscard]] Errc unload() const noexcept {
-    const Bytes bytes = landing.first(std::min(room(), status.bytes));
-    target->typemap ? target->typemap->scatter(target->memory.data(), 0, bytes)
-                    : copy_bytes(target->memory.data(), bytes);
-    return status.bytes > room() ? Errc::truncated : success;
+  /// Copies the message from `staging` to `destination`, and gives the outcome.
+  [[nodiscard]] Errc unpack() const noexcept {
+    const Bytes bytes = buffer.first(std::min(capacity(), status.bytes));
+    destination->typemap ? destination->typemap->scatter(destination->memory.data(), 0, bytes)
+                         : copy_bytes(destination->memory.data(), bytes);
+    return status.bytes > capacity() ? Errc::truncated : success;
   }
 
-  // From `inner`.
+  // Callbacks from `inner`.
   void on_matched() noexcept override;
   void on_done() noexcept override;
 
-  std::uint64_t id = 0;  ///< The same in every life.
-  LoggedGroup* circle = nullptr;
-  Rank peer = any_source;  ///< In the job. A wildcard becomes the source that it has matched.
-  base::ListHook hook;     ///< Among the unfinished.
+  std::uint64_t id = 0;  ///< The same in every incarnation.
+  LoggedGroup* group = nullptr;
+  Rank peer =
+      any_source;       ///< A rank of the job. A wildcard becomes the source that it has matched.
+  base::ListHook hook;  ///< In a list of unfinished requests.
 
-  Number number = 0;  ///< A send's.
+  Number number = 0;  ///< A send's sequence number.
 
-  // A receive's.
-  ReceiveTracker* receives = nullptr;
+  // The rest is for receives.
+  ReceiveTracker* tracker = nullptr;
   Context context = 0;
-  MutableBytes landing;
-  match::Receive* inner = nullptr;  ///< Null while it waits for the next meeting.
+  MutableBytes buffer;
+  match::Receive* inner = nullptr;  ///< The matcher's receive. Null while it awaits a rejoin.
   bool is_matched = false;
-  bool is_recorded = false;  ///< Its match.
-  bool is_withheld = false;  ///< An earlier life withdrew it, so it must match nothing.
-  base::HeapBytes heap;
-  std::optional<Target> target;
+  bool is_recorded = false;    ///< Whether its match has a determinant.
+  bool was_cancelled = false;  ///< An earlier incarnation cancelled it, so it must match nothing.
+  base::HeapBytes staging;
+  std::optional<Destination> destination;
 };
 
 }  // namespace oriel::recovery

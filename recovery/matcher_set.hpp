@@ -1,4 +1,4 @@
-// The matching that recovery wraps. It lasts only from one meeting of the ranks to the next.
+// The matchers that carry logged messages. They are replaced whenever the ranks rejoin.
 #pragma once
 
 #include "collective/group_table.hpp"
@@ -8,18 +8,19 @@
 
 namespace oriel::recovery {
 
-/// What ranks tell each other about a run of messages, as a tag. A meeting makes up for its loss.
+/// The tag of a control message, whose body is a `NumberRange` of messages. One that is lost in a
+/// restart is not resent: the summary or the next checkpoint says the same.
 enum class ControlTag : Tag {
-  received,  ///< For a synchronous send.
-  needless,  ///< A checkpoint has them.
+  ack,           ///< A synchronous send has been received.
+  checkpointed,  ///< The receiver's checkpoint covers them, so the sender may drop them.
 };
 struct NumberRange {
   transport::Le64 first;
   transport::Le64 end;
 };
 
-/// A message's label is its number among all from its sender to its receiver, and whether the
-/// sender waits for a notice.
+/// A message's label has its sequence number, counted for each sender and receiver across all
+/// contexts, and whether the sender waits for an acknowledgement.
 struct SequenceLabel {
   static constexpr match::Label synchronous = match::Label{1} << 62;
 
@@ -34,13 +35,14 @@ struct SequenceLabel {
   bool is_synchronous;
 };
 
-/// Every context has all ranks of the job, by their ranks in the job.
+/// Each matcher spans the whole job and uses the job's ranks, so it can be made on demand when a
+/// resent message arrives before the replay has made its group.
 class MatcherSet {
  public:
   void attach(collective::GroupTable& groups, transport::Peers& peers) {
     groups_ = &groups;
     peers_ = &peers;
-    notices_ = &groups.at(notice_context).messages();
+    control_ = &groups.at(control_context).messages();
     recent_context_ = context_limit;
   }
 
@@ -53,26 +55,26 @@ class MatcherSet {
   }
   /// The program is done with the group.
   void close(Context context) {
-    closed_.add(context / 2);
+    add_number(closed_, context / 2);
     recent_context_ = context_limit;
     if (collective::Group* group = groups_->find(context)) groups_->release(*group);
   }
   [[nodiscard]] bool is_closed(Context context) const noexcept {
-    return closed_.contains(context / 2);
+    return contains(closed_, context / 2);
   }
 
   [[nodiscard]] const collective::Departure& departure() const noexcept {
     return groups_->departure();
   }
 
-  /// Whether `peer` has left, and is still there.
+  /// Whether `peer` has announced that it is leaving, and is still connected.
   [[nodiscard]] bool is_leaving(Rank peer) const {
     return departure().has_left(peer) && peers_->find(peer)->error() == success;
   }
 
-  match::Matcher& notices() noexcept { return *notices_; }
-  void notify(Rank peer, ControlTag notice, const NumberRange& run) {
-    notices().send_detached(peer, static_cast<Tag>(notice), std::as_bytes(std::span(&run, 1)));
+  match::Matcher& control() noexcept { return *control_; }
+  void send_control(Rank peer, ControlTag control_tag, const NumberRange& run) {
+    control().send_detached(peer, static_cast<Tag>(control_tag), std::as_bytes(std::span(&run, 1)));
   }
   void transmit() { peers_->transport().transmit(); }
 
@@ -81,7 +83,7 @@ class MatcherSet {
   transport::Peers* peers_ = nullptr;
   Context recent_context_ = context_limit;
   match::Matcher* recent_ = nullptr;
-  match::Matcher* notices_ = nullptr;
+  match::Matcher* control_ = nullptr;
   NumberSet closed_;
 };
 

@@ -1,45 +1,33 @@
-// A set of message or record numbers, which costs memory only for its gaps.
+// Sets of message or record numbers, which cost memory only for their gaps.
 #pragma once
 
-#include <algorithm>
-#include <boost/container/map.hpp>
+#include <boost/icl/interval_set.hpp>
+#include <boost/icl/right_open_interval.hpp>
 #include <cstdint>
 
 namespace oriel::recovery {
 
 using Number = std::uint64_t;
+using Interval = boost::icl::right_open_interval<Number>;
+using NumberSet = boost::icl::interval_set<Number, std::less, Interval>;
 
-class NumberSet {
- public:
-  /// From each run's first number to the one after its last.
-  [[nodiscard]] const boost::container::map<Number, Number>& runs() const noexcept { return runs_; }
+/// The least number from `from` on that is not in `set`.
+inline Number next_missing(const NumberSet& set, Number from) noexcept {
+  const auto found = set.find(from);
+  return found == set.end() ? from : found->upper();
+}
 
-  /// The least number that the set lacks, from `from` on.
-  [[nodiscard]] Number next_missing(Number from) const noexcept {
-    const auto after = runs_.upper_bound(from);
-    return after == runs_.begin() ? from : std::max(from, std::prev(after)->second);
+/// `NumberSet::add` allocates a node even when it then merges it. A receive must not allocate, so
+/// this extends the preceding interval in place where that keeps the intervals apart.
+inline void add_number(NumberSet& set, Number number) {
+  const bool is_single = set.iterative_size() == 1;
+  const auto before = is_single || number == 0 ? set.begin() : set.find(number - 1);
+  if (before != set.end() && before->upper() == number &&
+      (is_single || !contains(set, number + 1))) {
+    const_cast<Interval&>(*before) = {before->lower(), number + 1};
+  } else {
+    set.add(Interval(number, number + 1));
   }
-  [[nodiscard]] bool contains(Number number) const noexcept {
-    return next_missing(number) != number;
-  }
-
-  void add(Number number) {
-    const bool is_next = !runs_.empty() && runs_.begin()->second == number && runs_.size() == 1;
-    is_next ? void(++runs_.begin()->second) : add(number, number + 1);
-  }
-  [[gnu::noinline]] void add(Number first, Number end) {
-    if (first >= end) return;
-    auto next = runs_.upper_bound(first);
-    const bool joins = next != runs_.begin() && std::prev(next)->second >= first;
-    Number& reach = (joins ? std::prev(next) : runs_.emplace_hint(next, first, end))->second;
-    for (; next != runs_.end() && next->first <= end; next = runs_.erase(next)) {
-      end = std::max(end, next->second);
-    }
-    reach = std::max(reach, end);
-  }
-
- private:
-  boost::container::map<Number, Number> runs_;
-};
+}
 
 }  // namespace oriel::recovery

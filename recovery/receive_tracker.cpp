@@ -4,79 +4,79 @@
 
 namespace oriel::recovery {
 
-void LoggedRequest::on_matched() noexcept { receives->on_matched(*this); }
-void LoggedRequest::on_done() noexcept { receives->on_done(*this); }
+void LoggedRequest::on_matched() noexcept { tracker->on_matched(*this); }
+void LoggedRequest::on_done() noexcept { tracker->on_done(*this); }
 
-void ReceiveTracker::start(LoggedRequest& operation) {
-  operation.id = ++count;
-  operation.receives = this;
-  if (const std::optional<Rank> fate = determinants_.fate_of(operation.id)) {
-    operation.is_withheld = *fate == DeterminantLog::withdrawn;
-    operation.is_matched = operation.is_recorded = !operation.is_withheld;
-    if (operation.is_matched) operation.peer = *fate;
+void ReceiveTracker::start(LoggedRequest& request) {
+  request.id = ++count;
+  request.tracker = this;
+  if (const std::optional<Rank> source = determinants_.recorded_source(request.id)) {
+    request.was_cancelled = *source == DeterminantLog::cancelled;
+    request.is_matched = request.is_recorded = !request.was_cancelled;
+    if (request.is_matched) request.peer = *source;
   }
-  unfinished_.push_back(operation);
-  submit(operation);
+  unfinished_.push_back(request);
+  submit(request);
 }
 
-void ReceiveTracker::submit(LoggedRequest& operation) {
-  if (operation.is_withheld || operation.inner != nullptr) return;
-  matchers_.at(operation.context)
-      .receive_watched(operation.peer, operation.status.tag, operation.landing, operation,
-                       operation.inner);
+void ReceiveTracker::submit(LoggedRequest& request) {
+  if (request.was_cancelled || request.inner != nullptr) return;
+  matchers_.at(request.context)
+      .receive_watched(request.peer, request.status.tag, request.buffer, request, request.inner);
 }
 
-// It is recorded now and not at the end, since what later receives get depends on it. A named
-// source needs no record, unless it will hear of the match: then no later life may cancel it.
-void ReceiveTracker::on_matched(LoggedRequest& operation) noexcept {
-  operation.is_matched = true;
-  operation.peer = operation.inner->status.source;
-  const bool is_seen = operation.status.source == any_source ||
-                       SequenceLabel::from(operation.inner->label).is_synchronous;
-  if (!is_seen || std::exchange(operation.is_recorded, true)) return;
+// The match is recorded now and not on completion, since it decides what later receives get. A
+// named source needs no determinant, unless the send is synchronous: once the sender has its
+// acknowledgement, no later incarnation may cancel the receive.
+void ReceiveTracker::on_matched(LoggedRequest& request) noexcept {
+  request.is_matched = true;
+  request.peer = request.inner->status.source;
+  const bool needs_determinant = request.status.source == any_source ||
+                                 SequenceLabel::from(request.inner->label).is_synchronous;
+  if (!needs_determinant || std::exchange(request.is_recorded, true)) return;
   try {
-    determinants_.record_match(operation.id, operation.peer);
+    determinants_.record_match(request.id, request.peer);
   } catch (const Error& error) {
     failure = error;
-    matchers_.notices().schedule();
+    matchers_.control().schedule();
   }
 }
 
-void ReceiveTracker::on_done(LoggedRequest& operation) noexcept {
-  const match::Receive& inner = *operation.inner;
+void ReceiveTracker::on_done(LoggedRequest& request) noexcept {
+  const match::Receive& inner = *request.inner;
   Errc outcome = inner.error;
   if (outcome == success || outcome == Errc::truncated) {
-    on_matched(operation);
-    const SequenceLabel stamp = SequenceLabel::from(inner.label);
-    Received& received = from[operation.peer];
-    (is_in_prologue ? received.in_prologue : received.later).add(stamp.number);
-    received.has_news = true;
-    if (stamp.is_synchronous) {
-      receipts_due.emplace_back(operation.peer, stamp.number);
-      matchers_.notices().schedule();
+    on_matched(request);
+    const SequenceLabel sequence = SequenceLabel::from(inner.label);
+    Received& received = from[request.peer];
+    add_number(is_in_prologue ? received.in_prologue : received.later, sequence.number);
+    received.has_unreported = true;
+    if (sequence.is_synchronous) {
+      acks_due.emplace_back(request.peer, sequence.number);
+      matchers_.control().schedule();
     }
-    operation.status = {operation.circle->members().rank_of(operation.peer), inner.status.tag,
-                        inner.status.bytes};
-    if (operation.target) outcome = operation.unload();
+    request.status = {request.group->members().rank_of(request.peer), inner.status.tag,
+                      inner.status.bytes};
+    if (request.destination) outcome = request.unpack();
   }
-  match::release(*std::exchange(operation.inner, nullptr));
-  if (!awaits_meeting(outcome, operation.peer)) operation.finish(outcome);
+  match::release(*std::exchange(request.inner, nullptr));
+  if (!awaits_rejoin(outcome, request.peer)) request.finish(outcome);
 }
 
-void ReceiveTracker::withdraw(LoggedRequest& operation) {
-  operation.hook.unlink();
-  if (operation.inner == nullptr) return;
-  operation.inner->watcher = nullptr;
-  std::exchange(operation.inner, nullptr)->give_up();
+void ReceiveTracker::withdraw(LoggedRequest& request) {
+  request.hook.unlink();
+  if (request.inner == nullptr) return;
+  request.inner->watcher = nullptr;
+  std::exchange(request.inner, nullptr)->give_up();
 }
 
 void ReceiveTracker::suspend() noexcept {
-  receipts_due.clear();
-  for (Received& received : from) received.has_news = true;
-  for (LoggedRequest& operation : unfinished_) operation.inner = nullptr;
+  acks_due.clear();
+  for (Received& received : from) received.has_unreported = true;
+  for (LoggedRequest& request : unfinished_) request.inner = nullptr;
 }
 
-// The senders repeat what is lacking in their old order, so each gets the message that it had.
+// The senders resend in their original order, so each receive matches the same message again.
 void ReceiveTracker::resume() {
   for (auto next = unfinished_.begin(); next != unfinished_.end();) submit(*next++);
 }
@@ -86,12 +86,12 @@ void ReceiveTracker::make_final() {
   resume();
 }
 
-// The newest goes first, so that none gets a message that an older one puts back.
+// The newest goes first, so that none gets a message that an older one requeues.
 void ReceiveTracker::fail(Errc cause) {
   while (!unfinished_.empty()) {
-    LoggedRequest& operation = unfinished_.back();
-    withdraw(operation);
-    operation.finish(cause);
+    LoggedRequest& request = unfinished_.back();
+    withdraw(request);
+    request.finish(cause);
   }
 }
 

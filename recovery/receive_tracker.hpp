@@ -1,4 +1,4 @@
-// A rank's unfinished receives, and which messages it has had.
+// A rank's unfinished receives, and the sequence numbers of the messages that it has received.
 #pragma once
 
 #include <vector>
@@ -9,33 +9,34 @@
 
 namespace oriel::recovery {
 
-/// Ranks are the job's.
+/// Rank arguments are the job's ranks.
 class ReceiveTracker {
  public:
   /// From one peer.
   struct Received {
-    NumberSet in_prologue;  ///< Every life needs these again.
+    NumberSet in_prologue;  ///< Every incarnation needs these again.
     NumberSet later;
-    bool has_news = false;  ///< Since the peer last heard of a checkpoint.
+    bool has_unreported = false;  ///< Whether the peer has yet to be told of some.
   };
 
-  ReceiveTracker(int ranks, DeterminantLog& journal, MatcherSet& post)
-      : from(ranks), determinants_(journal), matchers_(post) {}
+  ReceiveTracker(int ranks, DeterminantLog& determinants, MatcherSet& matchers)
+      : from(ranks), determinants_(determinants), matchers_(matchers) {}
 
-  /// All is set but its id.
-  void start(LoggedRequest& operation);
-  /// Parts an unfinished one from its buffer and from matching.
-  static void withdraw(LoggedRequest& operation);
-  /// A peer that has left would leave again after a restart, having sent the same. One that is lost
-  /// since then may still owe a message that it had begun.
-  [[nodiscard]] bool awaits_meeting(Errc error, Rank peer) const {
+  /// Gives `request` its id, and posts it.
+  void start(LoggedRequest& request);
+  /// Takes an unfinished receive out of matching. Its buffer is not touched again.
+  static void withdraw(LoggedRequest& request);
+  /// Whether a receive that matching has failed should wait for its peer to restart. A peer that
+  /// has left would only send the same and leave again, but one that was lost after leaving may
+  /// still owe a message that it had begun.
+  [[nodiscard]] bool awaits_rejoin(Errc error, Rank peer) const {
     return collective::is_loss(error) && !is_final_ && !matchers_.is_leaving(peer);
   }
 
-  /// Before a meeting, and after it.
+  /// Before the ranks rejoin, and afterwards.
   void suspend() noexcept;
   void resume();
-  /// There will be no other meeting, so a lost peer is an error from now on.
+  /// No rank can restart any more, so a lost peer is an error from now on.
   void make_final();
   void fail(Errc cause);
 
@@ -43,16 +44,16 @@ class ReceiveTracker {
   std::uint64_t count = 0;
   bool is_in_prologue = true;
 
-  // What matching's callbacks leave to be done. They stir the post.
-  std::vector<std::pair<Rank, Number>> receipts_due;
+  // Work that callbacks from matching defer to `Incarnation::run_deferred`.
+  std::vector<std::pair<Rank, Number>> acks_due;
   std::optional<Error> failure;
 
  private:
   friend struct LoggedRequest;
 
-  void submit(LoggedRequest& operation);
-  void on_matched(LoggedRequest& operation) noexcept;
-  void on_done(LoggedRequest& operation) noexcept;
+  void submit(LoggedRequest& request);
+  void on_matched(LoggedRequest& request) noexcept;
+  void on_done(LoggedRequest& request) noexcept;
 
   DeterminantLog& determinants_;
   MatcherSet& matchers_;

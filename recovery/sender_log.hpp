@@ -1,4 +1,5 @@
-// What a rank has sent, which it keeps until its receivers' checkpoints have it.
+// The sender-based message log: a rank keeps what it has sent until its receivers' checkpoints
+// cover it.
 #pragma once
 
 #include <vector>
@@ -9,52 +10,56 @@
 
 namespace oriel::recovery {
 
-/// Ranks are the job's.
+/// Rank arguments are the job's ranks.
 class SenderLog {
  public:
-  SenderLog(const FilePath& directory, int ranks, DeterminantLog& journal, MatcherSet& post);
+  SenderLog(const FilePath& directory, int ranks, DeterminantLog& determinants,
+            MatcherSet& matchers);
 
   enum class Mode { asynchronous, blocking, synchronous };
-  /// Is done with `data` on return. A message that an earlier life sent is only compared.
+  /// Logs the message, sends it, and returns its sequence number. `data` is free on return. A
+  /// message that an earlier incarnation logged is only compared with the log.
   Number send(Rank peer, Context context, Tag tag, Bytes data, Mode mode);
-  /// Whether the last message, a blocking one, has yet to leave and has very many ahead of it.
-  [[nodiscard]] bool holds_back(Rank peer) const noexcept { return streams_[peer].held != nullptr; }
-  /// Finishes `operation` once its message has been received.
-  void await_receipt(LoggedRequest& operation);
-  void on_notice(Rank peer, ControlTag notice, const NumberRange& run);
+  /// Whether the last message, a blocking one, is still queued behind thousands of others.
+  [[nodiscard]] bool is_throttled(Rank peer) const noexcept {
+    return channels_[peer].throttling_send != nullptr;
+  }
+  /// Finishes the synchronous `request` once its message has been received.
+  void await_ack(LoggedRequest& request);
+  void on_control(Rank peer, ControlTag control_tag, const NumberRange& run);
 
   void suspend() noexcept;
-  /// After a meeting: sends all that `peer` lacks.
+  /// After the ranks have rejoined: resends all that `peer` has not received.
   void resume(Rank peer, NumberSet has_received);
-  /// Finishes the operations that wait for `peer`.
+  /// Finishes the requests that wait for `peer`.
   void fail(Rank peer, Errc cause) noexcept;
 
   /// How many messages the program has sent, as a checkpoint has it.
-  [[nodiscard]] Number count(Rank peer) const noexcept { return streams_[peer].count; }
+  [[nodiscard]] Number count(Rank peer) const noexcept { return channels_[peer].count; }
   void skip_to(Rank peer, Number count);
-  /// Throws `diverged` if an earlier life sent more.
-  void check_ended() const;
+  /// Throws `diverged` if an earlier incarnation sent more.
+  void check_replay_complete() const;
 
  private:
-  struct Stream final : base::Completion::Watcher {
-    explicit Stream(FilePath directory) : log(std::move(directory)) {}
+  struct Channel final : base::Completion::Watcher {
+    explicit Channel(FilePath directory) : log(std::move(directory)) {}
 
-    void on_done() noexcept override { match::release(*std::exchange(held, nullptr)); }
+    void on_done() noexcept override { match::release(*std::exchange(throttling_send, nullptr)); }
 
     Log log;
     Number count = 0;
-    match::Send* held = nullptr;
-    NumberSet received;  // as far as this rank knows, and may still need to
-    NumberSet needless;
+    match::Send* throttling_send = nullptr;
+    NumberSet received;  // the peer's summary, and acks that precede the replayed send
+    NumberSet checkpointed;
     base::List<LoggedRequest, &LoggedRequest::hook> waiting;
   };
 
-  static void let_go(match::Send& send) noexcept;
-  void compare(Rank peer, const Log::Record& record);
+  static void detach(match::Send& send) noexcept;
+  void compare_with_log(Rank peer, const Log::Record& record);
 
   DeterminantLog& determinants_;
   MatcherSet& matchers_;
-  std::vector<Stream> streams_;
+  std::vector<Channel> channels_;
 };
 
 }  // namespace oriel::recovery

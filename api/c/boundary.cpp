@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdio>
 
-#include "api/messages.hpp"
 #include "base/error.hpp"
+#include "dataplane/messaging/requests.hpp"
 #include "datatype/reduction.hpp"
 
 namespace oriel::c {
@@ -32,7 +32,7 @@ int set_last_error(int code, const char* message) noexcept {
 int record_exception(oriel_status* status, std::size_t* index) noexcept {
   try {
     throw;
-  } catch (const detail::RequestError& error) {
+  } catch (const dataplane::RequestError& error) {
     if (error.code() == Errc::truncated) report(error.status, status);
     if (index != nullptr && error.index) *index = *error.index;
     return set_last_error(error.code().value(), error.what());

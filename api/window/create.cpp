@@ -224,11 +224,7 @@ void share_memory(WindowState& window, const WindowOptions& options, Deadline de
 MadeWindow make_window(Group& group, const WindowPlan& plan, const WindowOptions& options,
                        Deadline deadline) {
   NodeState& node = Handles::state(group).node;
-  if (node.warden) {
-    throw Error(Errc::not_recoverable,
-                "under --recover there are no windows, since no log has what others write to them; "
-                "use messages, or run without --recover");
-  }
+  node.messaging->require(dataplane::Messaging::Feature::windows);
   WindowOptions defaults = node.windows.defaults;
   defaults.displacement_unit = plan.element_size;
   const WindowOptions chosen = overlay(defaults, options);

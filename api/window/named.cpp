@@ -12,7 +12,7 @@ using transport::Role;
 
 std::unique_ptr<WindowState> begin_named(NodeState& node, Role role, std::string_view name,
                                          std::size_t element_size) {
-  if (node.warden || node.runtime.role() != role) {
+  if (node.role != role) {
     throw Error(Errc::invalid_argument, role == Role::server
                                             ? "serving a window needs a node from Node::listen"
                                             : "opening a window needs a node from Node::connect");

@@ -1,5 +1,5 @@
 // `oriel logger`: the event logger of jobs that run with `--recover`.
-#include "api/recovery/logger_protocol.hpp"
+#include "api/logger.hpp"
 #include "cli/server.hpp"
 #include "cli/subcommands.hpp"
 

@@ -11,7 +11,7 @@
 namespace oriel::cli {
 namespace {
 
-static_assert(max_ranks <= recovery::JobControlPage::most_ranks);
+static_assert(max_ranks <= recovery::JobControlPage::max_ranks);
 
 recovery::JobControlPage make_with_control_page(const std::filesystem::path& path, const Job& job) {
   const std::string what = fmt::format("cannot make the logs' directory '{}'", path.native());

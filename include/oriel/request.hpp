@@ -13,7 +13,8 @@
 namespace oriel {
 namespace detail {
 struct Handles;
-}
+struct RequestAccess;
+}  // namespace detail
 
 /// A send, receive or window operation that borrows its buffer. It is active until a test or wait
 /// reports its result or its error, and empty afterwards. One thread uses it at a time, and it must
@@ -66,6 +67,7 @@ class ORIEL_API Request {
 
  private:
   friend struct detail::Handles;
+  friend struct detail::RequestAccess;
 
   Status wait_for_state(Deadline deadline);
   void give_up() noexcept;

@@ -130,22 +130,33 @@ TEST_F(ALog, MissesItsLastFile) {
 }
 
 TEST_F(ALog, DropsOnlyWhatIsNeedlessAndShowsNothingOldInAFileThatIsUsedAgain) {
-  NumberSet needless;
+  NumberSet unneeded;
   {
     Log log(directory);
     for (int stretch = 0; stretch < 20; ++stretch) {
       append(log, 5000);
-      needless.add(10, log.end() - 1000);
-      log.drop(needless);
+      unneeded.add(Interval(10, log.end() - 1000));
+      log.drop(unneeded);
     }
     EXPECT_LT(std::distance(std::filesystem::directory_iterator(directory), {}), 10);
   }
   Log log(directory);
   ASSERT_EQ(log.end(), 100'000);
   EXPECT_FALSE(log.find(50'000));
-  for (Number number = 0; number < log.end(); number = needless.next_missing(number + 1)) {
+  for (Number number = 0; number < log.end(); number = next_missing(unneeded, number + 1)) {
     ASSERT_TRUE(has(log, number)) << number;
   }
+}
+
+TEST(ANumberSet, GrowsInPlaceWhileNumbersComeInOrder) {
+  NumberSet numbers(Interval(2000, 2001));
+  add_number(numbers, 0);
+  const Interval* first = &*numbers.begin();
+  for (Number number = 1; number < 1000; ++number) {
+    add_number(numbers, number);
+    ASSERT_EQ(&*numbers.begin(), first);
+  }
+  EXPECT_EQ(next_missing(numbers, 0), 1000);
 }
 
 TEST(ANumberSet, AgreesWithAPlainSet) {
@@ -155,14 +166,17 @@ TEST(ANumberSet, AgreesWithAPlainSet) {
   for (int left = 400; left > 0; --left) {
     const Number first = random() % 1000;
     const Number end = first + random() % 8;
-    numbers.add(first, end);
-    for (Number number = first; number < end; ++number) plain.insert(number);
+    if (left % 2 == 0) numbers.add(Interval(first, end));
+    for (Number number = first; number < end; ++number) {
+      if (left % 2 != 0) add_number(numbers, number);
+      plain.insert(number);
+    }
     std::size_t runs = 0;
     for (Number number = 0; number < 1010; ++number) {
-      ASSERT_EQ(numbers.contains(number), plain.contains(number));
+      ASSERT_EQ(next_missing(numbers, number) != number, plain.contains(number));
       runs += plain.contains(number) && !plain.contains(number + 1) ? 1 : 0;
     }
-    ASSERT_EQ(numbers.runs().size(), runs);
+    ASSERT_EQ(numbers.iterative_size(), runs);
   }
 }
 

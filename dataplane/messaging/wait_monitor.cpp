@@ -1,8 +1,13 @@
-#include "api/messages.hpp"
-#include "api/recovery/decision.hpp"
-#include "base/own_threads.hpp"
+#include "dataplane/messaging/wait_monitor.hpp"
 
-namespace oriel::detail {
+#include <fmt/core.h>
+
+#include "base/own_threads.hpp"
+#include "dataplane/messaging/errors.hpp"
+#include "dataplane/messaging/node_core.hpp"
+#include "recovery/logged_request.hpp"
+
+namespace oriel::dataplane {
 namespace {
 
 using collective::Call;
@@ -12,7 +17,7 @@ using collective::RankCall;
 match::Receive* receive_of(base::Completion& request) noexcept {
   if (!request.is_receive()) return nullptr;
   if (match::Request::is_one(request)) return static_cast<match::Receive*>(&request);
-  return logged::operation_in(&request).inner;
+  return static_cast<recovery::LoggedRequest&>(request).inner;
 }
 
 void raise_for_deadlock(collective::Group& group, const Call& call, RankCall other) {
@@ -119,4 +124,4 @@ std::optional<RankCall> WaitMonitor::find_deadlock(const Call& call,
   return RankCall{other->call, other->rank};
 }
 
-}  // namespace oriel::detail
+}  // namespace oriel::dataplane

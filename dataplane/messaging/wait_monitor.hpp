@@ -5,9 +5,9 @@
 
 #include "collective/group.hpp"
 
-namespace oriel::detail {
+namespace oriel::dataplane {
 
-struct NodeState;
+struct NodeCore;
 
 /// One call's wait. Each of its steps that would block shows it what it waits for, and every 50 ms
 /// it looks whether that can still come. So a short wait pays only a comparison.
@@ -16,10 +16,9 @@ struct NodeState;
 /// worker and wait for any. It fails here, once a wait depends on it. All calls need the engine.
 class WaitMonitor {
  public:
-  WaitMonitor(NodeState& node, Deadline deadline) noexcept
-      : node_(&node), until_(deadline.when()) {}
+  WaitMonitor(NodeCore& node, Deadline deadline) noexcept : node_(&node), until_(deadline.when()) {}
 
-  [[nodiscard]] NodeState& node() const noexcept { return *node_; }
+  [[nodiscard]] NodeCore& node() const noexcept { return *node_; }
 
   /// For a wait that needs the unfinished `request`. That completes with `peer_lost` if no message
   /// can come for it. Throws `invalid_argument` for a deadlock, after giving the request up if it
@@ -84,7 +83,7 @@ class WaitMonitor {
                                                     const base::Completion& request,
                                                     std::size_t step);
 
-  NodeState* node_;
+  NodeCore* node_;
   Time until_;
   Time next_look_;
   std::uint64_t steps_ = 0;
@@ -94,4 +93,4 @@ class WaitMonitor {
   std::size_t blocked_step_ = 0;
 };
 
-}  // namespace oriel::detail
+}  // namespace oriel::dataplane

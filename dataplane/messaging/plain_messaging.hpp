@@ -1,0 +1,138 @@
+// Messaging without logging: each call is a command on the group's matcher.
+#pragma once
+
+#include "collective/group.hpp"
+#include "dataplane/messaging/messaging.hpp"
+#include "dataplane/messaging/node_core.hpp"
+#include "dataplane/messaging/requests.hpp"
+
+namespace oriel::dataplane {
+
+/// It has no state of its own, so a temporary serves as well as the node's instance. The fast paths
+/// are defined here, to be inlined into the public calls.
+class PlainMessaging final : public Messaging {
+ public:
+  explicit PlainMessaging(NodeCore& node) noexcept : Messaging(node) {}
+
+  Runtime join(const Config& config) override { return Runtime(config); }
+  Runner& open_world() override { return node_.runtime.endpoint().world; }
+  Errc await_other_ranks(std::optional<Deadline> deadline) override;
+  [[nodiscard]] bool has_unfinished_sends() const override {
+    return node_.runtime.endpoint().store.unfinished_sends() != 0;
+  }
+  [[nodiscard]] std::optional<Error> lost_message() const override;
+
+  bool poll() noexcept override { return node_.executor.poll(); }
+  std::shared_ptr<void> pin(MutableBytes memory) override {
+    return node_.executor.call([&] { return node_.runtime.pin(memory); });
+  }
+  [[nodiscard]] bool shares_allocations() const override {
+    return node_.runtime.relay() != nullptr;
+  }
+
+  std::uint32_t reserve_context() override {
+    return node_.runtime.endpoint().groups.reserve().value_or(match::no_context);
+  }
+  Runner& add_group(const match::Members& members,
+                    const std::vector<std::uint32_t>& first_contexts) override {
+    return node_.runtime.endpoint().groups.add(members, first_contexts);
+  }
+  void release_group(Runner& group, bool is_checked) noexcept override {
+    node_.runtime.endpoint().groups.release(group_of(group), is_checked);
+  }
+  Errc run_collective(Runner& group, Deadline deadline,
+                      const std::function<Errc(Runner&)>& start) override;
+
+  [[gnu::always_inline]] void send(Runner& group, Rank to, Tag tag, Bytes data,
+                                   Deadline deadline) override {
+    match::Send* pending = node_.executor.call([=, &node = node_, &matcher = matcher_of(group)] {
+      return send_step(node, matcher, to, tag, data, SendMode::blocking);
+    });
+    if (pending != nullptr) PlainMessaging(node_).wait(*pending, deadline);
+  }
+  Errc try_send(Runner& group, Rank to, Tag tag, Bytes data) noexcept override {
+    return try_twice(node_.executor,
+                     [=, &matcher = matcher_of(group)] { return matcher.try_send(to, tag, data); });
+  }
+  [[gnu::always_inline]] Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data,
+                                                SendMode mode) override {
+    return node_.executor.call([=, &node = node_, &matcher = matcher_of(group)] {
+      return send_step(node, matcher, to, tag, data, mode);
+    });
+  }
+  Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data,
+                         const datatype::Typemap& typemap, SendMode mode) override;
+  [[gnu::always_inline]] Status receive(Runner& group, Rank from, Tag tag, MutableBytes buffer,
+                                        Deadline deadline) override {
+    return finish_request(node_, deadline, [=, &matcher = matcher_of(group)] {
+      return &matcher.receive(from, tag, buffer);
+    });
+  }
+  [[gnu::always_inline]] Completion& start_receive(Runner& group, Rank from, Tag tag,
+                                                   MutableBytes buffer) override {
+    return *node_.executor.call(
+        [=, &matcher = matcher_of(group)] { return &matcher.receive(from, tag, buffer); });
+  }
+  Completion& start_receive(Runner& group, Rank from, Tag tag, MutableBytes buffer,
+                            SharedTypemap typemap) override;
+
+  Errc probe(Runner& group, const Status& pattern, Deadline deadline, Status& found,
+             Completion** claim) override;
+  Errc try_probe(Runner& group, const Status& pattern, Status& found,
+                 Completion** claim) noexcept override;
+  Errc view_claimed(Completion& claim, Deadline deadline, Bytes& payload) override;
+  void receive_claimed(Completion& claim, std::size_t size, MutableBytes buffer,
+                       SharedTypemap typemap) override;
+
+  // These take completions of any kind, so `LoggedMessaging` collects its own with them too.
+
+  Status wait(Completion& request, Deadline deadline) override;
+  Errc try_wait(Completion& request, Status& status) noexcept override;
+  std::optional<Status> test(Request& request, Deadline until) override;
+  std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline deadline,
+                                            AtDeadline at_deadline) override;
+  bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadline deadline,
+                    AtDeadline at_deadline) override;
+  bool cancel(Completion& request) noexcept override {
+    return node_.executor.call([&request] { return request.cancel(); });
+  }
+  void give_up(Completion& request) noexcept override {
+    node_.executor.call([&request] { request.give_up(); });
+  }
+
+  std::size_t wait_queue(CompletionList& queue, std::span<Completed> completed,
+                         Deadline deadline) override;
+  std::size_t poll_queue(CompletionList& queue, std::span<Completed> completed) noexcept override;
+  bool cancel_queued(CompletionList& queue, std::uint64_t context) noexcept override;
+  void give_up_queued(CompletionList& queue) noexcept override;
+
+ private:
+  static collective::Group& group_of(Runner& group) noexcept {
+    return static_cast<collective::Group&>(group);
+  }
+  static match::Matcher& matcher_of(Runner& group) noexcept { return group_of(group).messages(); }
+
+  /// Writes a small message straight into a frame if it can, and then returns null. Only a blocking
+  /// send transmits at once: the others leave the frame open for more. Needs the engine.
+  [[gnu::always_inline]] static match::Send* send_step(NodeCore& node, match::Matcher& matcher,
+                                                       Rank to, Tag tag, Bytes data,
+                                                       SendMode mode) {
+    if (mode == SendMode::synchronous || !matcher.send_now(to, tag, data)) {
+      return &matcher.send(to, tag, data, mode == SendMode::synchronous);
+    }
+    if (mode == SendMode::blocking) node.runtime.engine().transmit();
+    return nullptr;
+  }
+};
+
+/// Returns `call(messaging)`. A plain node's is passed by its final type, so that the call is
+/// direct and can be inlined.
+template <class Call>
+[[gnu::always_inline]] inline decltype(auto) with_messaging(NodeCore& node, Call call) {
+  if (!node.is_plain) [[unlikely]]
+    return call(*node.messaging);
+  PlainMessaging plain(node);
+  return call(plain);
+}
+
+}  // namespace oriel::dataplane

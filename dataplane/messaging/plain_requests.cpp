@@ -1,0 +1,214 @@
+// Plain messaging: waiting for requests, singly, together or through a completion queue.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "dataplane/messaging/completion_list.hpp"
+#include "dataplane/messaging/errors.hpp"
+#include "dataplane/messaging/plain_messaging.hpp"
+#include "recovery/logged_request.hpp"
+
+namespace oriel::dataplane {
+namespace {
+
+Error request_error(const base::Completion& request, Errc cause) {
+  if (request.kind == base::Completion::Kind::window) {
+    return error(cause, fmt::format("window operation on rank {}", request.status.source));
+  }
+  if (request.is_send()) return error(cause, describe("send to", request.status));
+  if (cause != Errc::truncated) return receive_error(cause, "receive from", request.status);
+  const std::size_t capacity =
+      match::Request::is_one(request)
+          ? static_cast<const match::Receive&>(request).buffer.size()
+          : static_cast<const recovery::LoggedRequest&>(request).capacity();
+  return error(
+      cause, fmt::format("{}, {} bytes into a buffer of {}",
+                         describe("receive from", request.status), request.status.bytes, capacity));
+}
+
+void note_timed_out(base::Completion& request) noexcept {
+  if (request.kind == base::Completion::Kind::send)
+    static_cast<match::Send&>(request).has_timed_out = true;
+}
+
+// Giving up a matched receive requeues its message. The unmatched receives are cancelled first, so
+// that none of them takes that message.
+[[noreturn]] void give_up_unfinished(std::span<Request> requests) {
+  for (Request& request : requests) {
+    base::Completion* state = RequestAccess::state(request);
+    if (state != nullptr && state->is_receive() && state->cancel()) RequestAccess::take(request);
+  }
+  for (Request& request : requests) {
+    if (is_done(RequestAccess::state(request))) continue;
+    note_timed_out(*RequestAccess::state(request));
+    RequestAccess::take(request)->give_up();
+  }
+  throw_wait_timed_out(requests.size());
+}
+
+void throw_first_failure(NodeCore& node, std::span<Request> requests) {
+  for (Request& request : requests) {
+    const base::Completion* state = RequestAccess::state(request);
+    if (state != nullptr && state->done && state->error != success)
+      collect(node, RequestAccess::take(request));
+  }
+}
+
+void collect_all(NodeCore& node, std::span<Request> requests, std::span<Status> statuses) {
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (!requests[i].active()) continue;
+    const Status status = collect(node, RequestAccess::take(requests[i]));
+    if (!statuses.empty()) statuses[i] = status;
+  }
+}
+
+}  // namespace
+
+void throw_wait_timed_out(std::size_t requests) {
+  raise(Errc::timed_out, fmt::format("wait for {} requests", requests));
+}
+
+void fail_request(NodeCore& node, base::Completion& request, Errc cause) {
+  node.note_reported(cause);
+  if (cause == Errc::timed_out) note_timed_out(request);
+  const RequestError failure{request_error(request, cause), status_of(request)};
+  request.give_up();
+  throw RequestError(failure);
+}
+
+IndexedStatus collect_at(NodeCore& node, std::span<Request> requests, std::size_t index) {
+  try {
+    return {index, collect(node, RequestAccess::take(requests[index]))};
+  } catch (RequestError& failure) {
+    failure.index = index;
+    throw;
+  }
+}
+
+[[gnu::noinline]] Status PlainMessaging::wait(Completion& request, Deadline deadline) {
+  return finish_request(node_, deadline, [&request] { return &request; });
+}
+
+Errc PlainMessaging::try_wait(Completion& request, Status& status) noexcept {
+  return try_twice(node_.executor, [&status, &request] {
+    if (!request.done) return Errc::would_block;
+    status = status_of(request);
+    const Errc outcome = request.error;
+    match::release(request);
+    return outcome;
+  });
+}
+
+std::optional<Status> PlainMessaging::test(Request& request, Deadline until) {
+  std::optional<Status> status;
+  WaitMonitor monitor(node_, until);
+  node_.executor.run(until, [&request, &monitor, &status, state = RequestAccess::state(request)] {
+    if (!state->done) {
+      monitor.check_request(*state);
+      return Errc::would_block;
+    }
+    status = collect(monitor.node(), RequestAccess::take(request));
+    return success;
+  });
+  return status;
+}
+
+std::optional<IndexedStatus> PlainMessaging::complete_any(std::span<Request> requests,
+                                                          Deadline deadline,
+                                                          AtDeadline at_deadline) {
+  std::optional<IndexedStatus> completed;
+  WaitMonitor monitor(node_, deadline);
+  const auto step = [requests, &monitor, &completed] {
+    const std::size_t index = first_done(requests);
+    if (index == requests.size()) {
+      monitor.check_any(requests, RequestAccess::state);
+      return Errc::would_block;
+    }
+    completed = collect_at(monitor.node(), requests, index);
+    return success;
+  };
+  node_.executor.run(deadline, step, [=] {
+    if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
+  });
+  return completed;
+}
+
+bool PlainMessaging::complete_all(std::span<Request> requests, std::span<Status> statuses,
+                                  Deadline deadline, AtDeadline at_deadline) {
+  std::optional<std::uint64_t> failures_seen;
+  auto unfinished = requests.begin();
+  WaitMonitor monitor(node_, deadline);
+  const auto step = [&] {
+    const std::uint64_t failures = Completion::failures.load(std::memory_order_relaxed);
+    if (std::exchange(failures_seen, failures) != failures) throw_first_failure(node_, requests);
+    while (unfinished != requests.end() && is_done(RequestAccess::state(*unfinished))) ++unfinished;
+    if (unfinished != requests.end()) {
+      monitor.check_all(std::span(unfinished, requests.end()), RequestAccess::state);
+      return Errc::would_block;
+    }
+    collect_all(node_, requests, statuses);
+    return success;
+  };
+  const Errc outcome = node_.executor.run(deadline, step, [=] {
+    if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
+  });
+  return outcome == success;
+}
+
+// It transmits even if it need not wait, or a steady flow of completions would hold sends back.
+std::size_t PlainMessaging::wait_queue(CompletionList& queue, std::span<Completed> completed,
+                                       Deadline deadline) {
+  std::size_t count = 0;
+  WaitMonitor monitor(node_, deadline);
+  node_.executor.run(deadline, [&queue, completed, &monitor, &count] {
+    const std::size_t taken = queue.take(completed);
+    if (taken == 0) {
+      queue.check_unfinished(monitor);
+      return Errc::would_block;
+    }
+    monitor.node().runtime.engine().transmit();
+    count = taken;
+    return success;
+  });
+  return count;
+}
+
+std::size_t PlainMessaging::poll_queue(CompletionList& queue,
+                                       std::span<Completed> completed) noexcept {
+  Executor& executor = node_.executor;
+  const bool moved = executor.poll();
+  const std::size_t count = executor.call([&queue, completed] { return queue.take(completed); });
+  if (moved && count == 0) executor.note_idle();
+  return count;
+}
+
+bool PlainMessaging::cancel_queued(CompletionList& queue, std::uint64_t context) noexcept {
+  return node_.executor.call([&queue, context] {
+    for (CompletionList::Entry& entry : queue.unfinished) {
+      if (entry.context != context) continue;
+      entry.request->watcher = nullptr;
+      if (entry.request->cancel()) {
+        queue.remove(entry);
+        return true;
+      }
+      entry.request->watcher = &entry;
+    }
+    return false;
+  });
+}
+
+// The unmatched receives go first, as in `give_up_unfinished`.
+void PlainMessaging::give_up_queued(CompletionList& queue) noexcept {
+  node_.executor.call([&queue] {
+    for (CompletionList::Entry& entry : queue.unfinished) {
+      entry.request->watcher = nullptr;
+      if (entry.request->is_receive() && entry.request->cancel()) entry.request = nullptr;
+    }
+    queue.unfinished.splice(queue.unfinished.end(), queue.ready);
+    for (const CompletionList::Entry& entry : queue.unfinished) {
+      if (entry.request != nullptr) entry.request->give_up();
+    }
+  });
+}
+
+}  // namespace oriel::dataplane
