@@ -37,8 +37,8 @@ TEST(Checkpoints, AreWhereTheReplayStartsAfterThePrologue) {
   send_word(group, next, 1, 5);
 
   const Word first = restore_word(node);
-  if (life() != 0) {
-    EXPECT_EQ(first, group.rank() == 0 ? 40 + 3 * (life() - 1) : 63);
+  if (incarnation() != 0) {
+    EXPECT_EQ(first, group.rank() == 0 ? 40 + 3 * (incarnation() - 1) : 63);
   }
   for (Word round = first; round < 100; ++round) {
     const Bytes sent = pattern(20 * kibibyte, round);
@@ -47,9 +47,9 @@ TEST(Checkpoints, AreWhereTheReplayStartsAfterThePrologue) {
     group.receive(any_source, 0, received);
     ASSERT_TRUE(same(received, sent));
     EXPECT_EQ(group.duplicate().allreduce(round, Reduction::max), round);
-    // The second life takes one that the first did not, in the midst of its replay.
+    // The second incarnation takes one that the first did not, in the midst of its replay.
     const bool is_due =
-        (round + 1) % (group.rank() == 0 ? 10 : 7) == 0 || (life() == 1 && round == 42);
+        (round + 1) % (group.rank() == 0 ? 10 : 7) == 0 || (incarnation() == 1 && round == 42);
     if (is_due) node.checkpoint(std::span<const Word>(std::array{round + 1}));
     if (round == 47) die_in(0, 0);
     if (round == 44) die_in(1, 0);
@@ -78,7 +78,7 @@ TEST(Checkpoints, KeepDiskUseFlat) {
   EXPECT_LE(peaks[1], peaks[0] * 3 / 2);
 }
 
-// Each life is killed at another point of writing one.
+// Each incarnation is killed at another point of writing one.
 TEST(Checkpoints, AreAtomic) {
   constexpr std::size_t size = 4 * mebibyte;
   Node node;
@@ -86,10 +86,10 @@ TEST(Checkpoints, AreAtomic) {
     ASSERT_EQ(saved->size(), size);
     EXPECT_EQ(std::ranges::count(*saved, saved->front()), size);
   }
-  if (node.world().rank() != 0 || life() == 8) return;
+  if (node.world().rank() != 0 || incarnation() == 8) return;
   node.checkpoint(std::span<const std::uint8_t>(Bytes(size)));
   const std::jthread killer([] {
-    std::this_thread::sleep_for(std::chrono::microseconds(1700 * life()));
+    std::this_thread::sleep_for(std::chrono::microseconds(1700 * incarnation()));
     kill(getpid(), SIGKILL);
   });
   for (std::uint8_t fill = 1;; ++fill)
@@ -120,7 +120,7 @@ TEST(Checkpoints, WorkFromC) {
   ASSERT_EQ(oriel_node_create(nullptr, &node), ORIEL_OK);
   ASSERT_EQ(oriel_node_restore(node, &state, &size), ORIEL_OK);
   EXPECT_EQ(state != nullptr ? std::string(static_cast<char*>(state), size) : "none",
-            life() == 0 ? "none" : "saved");
+            incarnation() == 0 ? "none" : "saved");
   std::free(state);
   EXPECT_EQ(oriel_node_checkpoint(node, "saved", 5), ORIEL_OK);
   die_in(0, 0);

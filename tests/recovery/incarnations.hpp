@@ -11,10 +11,10 @@
 
 namespace oriel::test {
 
-inline int life() { return environment_number("ORIEL_RESTARTS", 0); }
+inline int incarnation() { return environment_number("ORIEL_RESTARTS", 0); }
 
-inline void die_in(int fatal_life, Rank rank) {
-  if (life() == fatal_life && launched_rank() == rank) std::raise(SIGKILL);
+inline void die_in(int fatal_incarnation, Rank rank) {
+  if (incarnation() == fatal_incarnation && launched_rank() == rank) std::raise(SIGKILL);
 }
 
 inline std::filesystem::path job_file(const std::string& name) {
@@ -25,13 +25,13 @@ inline std::filesystem::path logs_of(Rank rank) {
          ("rank-" + std::to_string(rank));
 }
 
-// A way for ranks to keep in step that is not replayed.
+// Synchronization through files, which is not logged or replayed.
 inline void raise_flag(const std::string& name) { std::ofstream(job_file(name)) << "up"; }
 inline void await_flag(const std::string& name) {
   while (!exists(job_file(name))) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
-/// Notes what this life has seen, and expects every earlier one to have seen the same.
+/// Notes what this incarnation has seen, and expects every earlier one to have seen the same.
 inline void expect_as_before(const std::string& seen) {
   const std::filesystem::path path = job_file("seen-by-" + std::to_string(launched_rank()));
   std::stringstream before;

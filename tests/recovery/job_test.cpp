@@ -52,7 +52,7 @@ class ARecoveringJob : public ::testing::Test {
     EXPECT_TRUE(fs::is_empty(scratch.path));
   }
 
-  /// The launcher's last word.
+  /// The last line that the launcher printed.
   [[nodiscard]] std::string failure(const std::string& scenario, const std::string& setting = "",
                                     int ranks = 2) const {
     const Outcome outcome = cli::testing::run(words(scenario, ranks, setting));
@@ -94,7 +94,9 @@ TEST_P(Recovering, IsToldOfItsMistakesAgain) {
   expect_success("Mistakes.AWait*", 2, 1);
 }
 
-TEST_F(ARecoveringJob, CompletesEverySendThatALeaverReceived) { expect_success("Leaves.*", 2, 0); }
+TEST_F(ARecoveringJob, CompletesEverySendThatALeavingRankReceived) {
+  expect_success("Leaves.*", 2, 0);
+}
 
 TEST_F(ARecoveringJob, ReplaysTheLogsAndCheckpointsOfTheFirstRelease) {
   expect_success("Replays.*", 2, 0, ORIEL_STORED_LOGS);
@@ -109,7 +111,7 @@ TEST_F(ARecoveringJob, NeedsNothingOfTheOthersPrograms) {
 }
 
 TEST_F(ARecoveringJob, ReplaysALongLog) { expect_success("Replay.GetsThrough*", 2, 2); }
-TEST_F(ARecoveringJob, HoldsBackAFastSender) { expect_success("Replay.HoldsBack*", 2, 1); }
+TEST_F(ARecoveringJob, ThrottlesAFastSender) { expect_success("Replay.Throttles*", 2, 1); }
 TEST_F(ARecoveringJob, ReceivesWhatItHadProbed) { expect_success("Replay.GivesTheReceive*", 3, 1); }
 TEST_F(ARecoveringJob, DeliversWhatWasSentAfterARankHasGone) { expect_success("Serves.*", 3, 0); }
 TEST_F(ARecoveringJob, KeepsRunsOfMissesSmall) { expect_success("Replay.KeepsARun*", 2, 1); }
@@ -142,7 +144,7 @@ TEST_F(ARecoveringJob, IsStoppedAndToldWhereItDiverged) {
             "message 0 to rank 1: before, it was 8 bytes with tag 3 in the world, and now it is 8 "
             "bytes with tag 4"},
            {"bytes", "its bytes differ"}}) {
-    EXPECT_THAT(failure("Strays.*", step),
+    EXPECT_THAT(failure("Diverges.*", step),
                 ::testing::AllOf(HasSubstr("rank 0: the replay diverged at"), HasSubstr(place)));
   }
 }

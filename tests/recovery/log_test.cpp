@@ -55,7 +55,7 @@ class ALog : public ::testing::Test {
   FilePath first_file = directory / "0000000000000000.log";
 };
 
-TEST_F(ALog, KeepsRecordsOfAnySizeAcrossFilesAndLives) {
+TEST_F(ALog, KeepsRecordsOfAnySizeAcrossFilesAndRestarts) {
   for (const std::size_t size : {200'000, 0, 1, 9, 5000, 70'000, 3}) {
     Log log(directory);
     append(log, 30, size);
@@ -129,7 +129,7 @@ TEST_F(ALog, MissesItsLastFile) {
   EXPECT_THAT(complaint(), ::testing::HasSubstr(last.string() + "' is missing"));
 }
 
-TEST_F(ALog, DropsOnlyWhatIsNeedlessAndShowsNothingOldInAFileThatIsUsedAgain) {
+TEST_F(ALog, DropsOnlyWhatIsUnneededAndShowsNothingOldInAFileThatIsUsedAgain) {
   NumberSet unneeded;
   {
     Log log(directory);

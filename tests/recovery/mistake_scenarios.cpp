@@ -5,7 +5,7 @@
 namespace oriel::test {
 namespace {
 
-TEST(Mistakes, ACollectiveThatDiffersFailsEveryRankInEveryLife) {
+TEST(Mistakes, ACollectiveThatDiffersFailsEveryRankInEveryIncarnation) {
   Node node;
   Group& world = node.world();
   Group group = world.duplicate();
@@ -20,7 +20,7 @@ TEST(Mistakes, ACollectiveThatDiffersFailsEveryRankInEveryLife) {
   EXPECT_EQ(world.allreduce(1, Reduction::sum), 3);
 }
 
-TEST(Mistakes, AWaitForARankThatHasLeftFailsInEveryLife) {
+TEST(Mistakes, AWaitForARankThatHasLeftFailsInEveryIncarnation) {
   Node node;
   Group& world = node.world();
   if (world.rank() == 1) return send_word(world, 0, 1, 7);
@@ -42,7 +42,7 @@ TEST(Mistakes, AWaitForARankThatHasLeftFailsInEveryLife) {
   die_in(0, 0);
 }
 
-TEST(Leaves, OnlyOnceItsReceiptsHaveGone) {
+TEST(Leaves, OnlyOnceItsAcknowledgementsAreSent) {
   constexpr int count = 3000;
   Node node;
   Group& world = node.world();

@@ -6,22 +6,23 @@ namespace {
 
 std::string setting() { return std::getenv("SETTING"); }
 
-// Rank 0's second life does something else at the step that the setting names. It swallows errors.
-TEST(Strays, FromItsFirstLife) {
+// Rank 0's second incarnation does something else at the step that the setting names. It swallows
+// errors.
+TEST(Diverges, FromItsFirstIncarnation) {
   Node node;
   Group& world = node.world();
-  const auto strays = [](const char* step) { return life() != 0 && setting() == step; };
+  const auto diverges = [](const char* step) { return incarnation() != 0 && setting() == step; };
   if (world.rank() == 1) {
     for (const Tag tag : {1, 2}) send_word(world, 0, tag, 0);
     return await_flag("never");
   }
   try {
-    receive_word(world, 1, strays("receive") ? 9 : 1);
-    if (strays("extra")) notify(world, 0);
-    if (!strays("probe")) world.probe(any_source, 2);
+    receive_word(world, 1, diverges("receive") ? 9 : 1);
+    if (diverges("extra")) notify(world, 0);
+    if (!diverges("probe")) world.probe(any_source, 2);
     receive_word(world, any_source, 2);
-    if (strays("leave")) return;
-    send_word(world, 1, strays("tag") ? 4 : 3, strays("bytes") ? 8 : 7);
+    if (diverges("leave")) return;
+    send_word(world, 1, diverges("tag") ? 4 : 3, diverges("bytes") ? 8 : 7);
   } catch (const Error& error) {
     EXPECT_EQ(error.code(), Errc::diverged);
     await_flag("never");
@@ -31,7 +32,7 @@ TEST(Strays, FromItsFirstLife) {
 
 // The setting is a shell command, which rank 0 runs in its logs' directory before it comes back.
 TEST(Finds, ItsFilesChanged) {
-  if (life() != 0) {
+  if (incarnation() != 0) {
     ASSERT_TRUE(shell("cd \"$ORIEL_RECOVERY_DIR/rank-0\" && " + setting()));
   }
   Node node;

@@ -9,8 +9,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Rank 0 takes the others' messages in every way that timing has a say in, and writes down what
-/// it sees. Each message holds its sender's count, so none may come twice or be missed.
+/// Rank 0 takes the others' messages in every way whose outcome depends on timing, and writes down
+/// what it sees. Each message holds its sender's count, so none may come twice or be missed.
 class Witness {
  public:
   static constexpr Word ways = 10;
@@ -178,7 +178,7 @@ TEST(Replay, DeliversEveryMessageOnceInGroupsAndCollectives) {
     const Bytes sent = pattern(size, round + me);
     Request departure = round % 3 == 0 ? reversed.send_synchronous_async(next, round, sent)
                                        : reversed.send_async(next, round, sent);
-    if (round == 7 && life() == 0 && (me == 1 || me == 2)) {
+    if (round == 7 && incarnation() == 0 && (me == 1 || me == 2)) {
       raise_flag("dying-" + std::to_string(me));
       await_flag("dying-" + std::to_string(3 - me));
       std::raise(SIGKILL);
@@ -197,7 +197,7 @@ TEST(Replay, DeliversEveryMessageOnceInGroupsAndCollectives) {
   world.barrier();
   Status stray;
   EXPECT_EQ(reversed.try_probe(any_source, any_tag, stray), Errc::would_block);
-  EXPECT_EQ(life(), (std::array{1, 2, 1, 0}[me]));
+  EXPECT_EQ(incarnation(), (std::array{1, 2, 1, 0}[me]));
 }
 
 TEST(Replay, NeedsNoCallFromARankThatComputesOrHasFinished) {
@@ -226,7 +226,7 @@ TEST(Replay, BringsBackARankThatWaitsForTheOthersToLeave) {
   Node node;
   node.world().barrier();
   if (node.world().rank() != 0) return await_flag("back");
-  if (life() != 0) return raise_flag("back");
+  if (incarnation() != 0) return raise_flag("back");
   std::thread([] {
     std::this_thread::sleep_for(20ms);
     kill(getpid(), SIGKILL);
@@ -241,21 +241,20 @@ TEST(Replay, GetsThroughThousandsOfLargeMessagesThatBothRanksSendAgain) {
     world.send(1 - world.rank(), 0, bytes);
     world.receive(1 - world.rank(), 0, bytes);
   }
-  if (life() != 0) return;
+  if (incarnation() != 0) return;
   raise_flag("dying-" + std::to_string(world.rank()));
   await_flag("dying-" + std::to_string(1 - world.rank()));
   std::raise(SIGKILL);
 }
 
-TEST(Replay, HoldsBackASenderThatIsFarAhead) {
+TEST(Replay, ThrottlesASenderThatIsFarAhead) {
   Node node;
   Bytes bytes(eager_limit + 1);
   for (int sent = 0; sent < 4200; ++sent) {
     if (node.world().rank() == 0) {
       if (sent == 4096) raise_flag("ahead");
       node.world().send(1, 0, bytes);
-      ASSERT_TRUE(sent <= 4096 || exists(job_file("receiving")))
-          << "only the meeting lets one pass";
+      ASSERT_TRUE(sent <= 4096 || exists(job_file("receiving"))) << "only the rejoin lets one pass";
     } else {
       if (sent == 0) {
         await_flag("ahead");
