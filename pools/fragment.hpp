@@ -1,11 +1,14 @@
-// A fragment is an mbuf together with what the layers above note about it.
+// A fragment is a packet buffer: a DPDK mbuf, with Oriel's metadata in its private area.
 #pragma once
 
 #include <rte_mbuf.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <new>
+#include <type_traits>
 #include <utility>
 
 #include "base/basics.hpp"
@@ -24,29 +27,33 @@ struct ReleaseFragment {
 /// One reference to a fragment. The last one returns it to its pool.
 using FragmentPtr = std::unique_ptr<Fragment, ReleaseFragment>;
 
-/// What its sender knows of a frame that has not been acknowledged.
-enum class Delivery : std::uint8_t {
-  flying,
-  arrived,  ///< Out of turn.
-  overdue,  ///< Out of the network by now, one way or the other.
-  lost,     ///< And not yet sent again.
-};
-
 struct Fragment {
   rte_mbuf mbuf;
 
-  // The mbuf's private area, which drivers leave alone and allocation does not clear.
+  // The mbuf's private area, which DPDK leaves alone and allocation does not clear.
   Fragment* next_queued;
-  const std::byte* attached;  ///< The caller's memory that follows this fragment's own bytes.
-  const void* owner;          ///< Who attached it.
-  std::uint16_t attached_size;
-  std::uint16_t built_size;  ///< See `as_built`.
-  Delivery delivery;
-  bool is_marked;     ///< By a congested switch. Only a driver with shared paths sets it.
-  std::uint8_t rail;  ///< On which it was last sent.
-  std::uint32_t sequence;
-  std::uint32_t sent_before;  ///< The sequence number that was next when this was last sent.
-  std::uint32_t route;
+  std::uint32_t route;  ///< The driver's number for the peer.
+  bool is_marked;       ///< With ECN, by a congested switch. Only drivers with shared paths set it.
+  /// For whoever has the fragment in a queue, like the `cb` of a Linux socket buffer.
+  alignas(std::uint64_t) std::array<std::byte, 48> control_block;
+
+  template <class State, class... Fields>
+  void emplace_control(const Fields&... fields) noexcept {
+    static_assert(sizeof(State) <= sizeof control_block &&
+                  alignof(State) <= alignof(std::uint64_t));
+    static_assert(std::is_trivially_destructible_v<State>);
+    new (control_block.data()) State{fields...};
+  }
+  /// What `emplace_control` last put there.
+  template <class State>
+  [[nodiscard]] State& control() noexcept {
+    return *std::launder(reinterpret_cast<State*>(control_block.data()));
+  }
+  /// The fragment whose control block is at `state`.
+  static const Fragment& holding(const void* state) noexcept {
+    return *reinterpret_cast<const Fragment*>(static_cast<const std::byte*>(state) -
+                                              offsetof(Fragment, control_block));
+  }
 
   /// Takes over an mbuf that came from a `FragmentPool`.
   static FragmentPtr adopt(rte_mbuf* mbuf) noexcept {
@@ -65,9 +72,9 @@ struct Fragment {
   [[nodiscard]] std::size_t size() const noexcept { return mbuf.data_len; }
   [[nodiscard]] MutableBytes bytes() const noexcept { return {data(), size()}; }
 
-  /// An outgoing frame without the headers that a driver has since put before it.
-  [[nodiscard]] Bytes as_built() const noexcept {
-    return {static_cast<std::byte*>(mbuf.buf_addr) + RTE_PKTMBUF_HEADROOM, built_size};
+  /// Where an outgoing frame starts, even after a driver has prepended its own headers.
+  [[nodiscard]] const std::byte* after_headroom() const noexcept {
+    return static_cast<std::byte*>(mbuf.buf_addr) + RTE_PKTMBUF_HEADROOM;
   }
 
   void resize(std::size_t size) noexcept {

@@ -68,7 +68,7 @@ static_assert(sizeof(FrameHeader) == 32);
 /// A frame that a switch had marked has arrived since the last acknowledgement.
 inline constexpr std::uint16_t ecn_echo = 1 << 15;
 /// This side is catching up after a gap in its polling, so the delay is not the network's.
-inline constexpr std::uint16_t was_away = 1 << 14;
+inline constexpr std::uint16_t after_poll_gap = 1 << 14;
 inline constexpr std::uint16_t is_retransmission = 1 << 13;
 /// A frame that was one has arrived since the last acknowledgement.
 inline constexpr std::uint16_t acks_retransmission = 1 << 12;
@@ -77,7 +77,16 @@ inline constexpr std::uint16_t credit_mask = acks_retransmission - 1;
 /// One of the two wires to a peer, or 0 for the only one.
 using Rail = std::uint8_t;
 
+/// How long a receiver may delay an ACK, in the hope of piggybacking it on data.
+inline constexpr Duration max_ack_delay = std::chrono::microseconds(50);
+
 inline constexpr unsigned sack_bits = 64;
+/// Whether the bitmap that came with the cumulative ACK `acknowledged` covers `sequence`.
+constexpr bool is_sacked(Sequence sequence, Sequence acknowledged, std::uint64_t sack) noexcept {
+  const Sequence bit = sequence - acknowledged - 1;
+  return bit < sack_bits && ((sack >> bit) & 1) != 0;
+}
+
 /// The low bits of a token are an index; the rest cannot be guessed without the key.
 inline constexpr std::uint64_t token_index_mask = (1 << 20) - 1;
 /// What the smallest MTU, 576, leaves.

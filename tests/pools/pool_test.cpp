@@ -124,7 +124,7 @@ TEST_F(Fragments, ThatAreCopiesJoinHeadAndTail) {
 TEST_F(Fragments, KeepTheirOrderInAQueueAndReturnWithIt) {
   const auto numbered = [&](std::uint32_t number) {
     FragmentPtr fragment = pool.take_eager();
-    fragment->sequence = number;
+    fragment->emplace_control<std::uint32_t>(number);
     return fragment;
   };
   FragmentQueue queue;
@@ -133,7 +133,7 @@ TEST_F(Fragments, KeepTheirOrderInAQueueAndReturnWithIt) {
   queue.insert_after(queue.front(), numbered(2));
   queue.insert_after(nullptr, numbered(0));
   for (std::uint32_t number = 0; number < 3; ++number) {
-    EXPECT_EQ(queue.pop_front()->sequence, number);
+    EXPECT_EQ(queue.pop_front()->control<std::uint32_t>(), number);
   }
   EXPECT_EQ(queue.front(), queue.back());
   EXPECT_EQ(pool.in_use(), 1U);

@@ -1,243 +1,249 @@
-// A datagram connection's life: the handshake, the timers and the end.
-//
-// Both sides speak the same handshake, so it does not matter who starts, or that both do:
-//
-//   A -> B   hello(nonce A)
-//   B -> A   hello(nonce B, echo A)                A is established
-//   A -> B   hello(nonce A, echo B, established)   B is established
-//   B -> A   any frame                             A stops repeating its hello
+// A datagram connection's control path: opening, the timers, and closing.
 #include "transport/datagram/datagram_connection.hpp"
+
+#include <algorithm>
+
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
+namespace {
+
+// A client's server may start later, so only a job's ranks can time out before first contact.
+Liveness::Config liveness_config(const EndpointParams& params, Responder responder) noexcept {
+  return {params.liveness.idle_timeout(),
+          params.role == Role::rank ? params.first_contact_timeout() : Duration(), responder,
+          params.liveness.timeout == Duration(), params.role == Role::client};
+}
+
+}  // namespace
 
 DatagramConnection::DatagramConnection(Transport& transport, const EndpointParams& params,
                                        std::uint32_t index, Rank peer,
-                                       const std::array<DriverRoute, 2>& ways, Responder responder)
+                                       const std::array<drivers::DriverRoute, 2>& rails,
+                                       Responder responder)
     : Connection(transport, params, peer),
-      ways_(ways),
-      wire_(ways[0].driver->capabilities()),
-      index_(index),
-      responder_(responder) {
-  if (ways[1].driver == nullptr) return;
-  rails_ = std::make_unique<Rails>();
-  wire_.pinned_memory = nullptr;  // it is pinned for one device
+      rails_(rails),
+      handshake_(index),
+      acks_(rails[0].driver->capabilities().receive_frames),
+      liveness_(liveness_config(params, responder)) {
+  const drivers::Capabilities wire = rails[0].driver->capabilities();
+  attaches_any_memory_ = wire.attaches_user_memory;
+  if (rails_.count() == 1) pinned_memory_ = wire.pinned_memory;  // it is pinned for one device
 }
 
-drivers::PathInfo DatagramConnection::path_info() const noexcept {
-  const drivers::PathInfo first = ways_[0].driver->path_info(ways_[0].route);
-  if (!rails_) return first;
-  const drivers::PathInfo second = ways_[1].driver->path_info(ways_[1].route);
-  return {std::min(first.max_payload, second.max_payload), first.is_routed || second.is_routed,
-          first.is_shared || second.is_shared, first.is_remote};
+ConnectionStats DatagramConnection::stats() const noexcept {
+  return {frames_sent_,           frames_received_,
+          frames_resent_,         recovery_.smoothed_rtt(),
+          window().outstanding(), std::min(congestion_.limit(), peer_credit_)};
 }
+
+// Opening.
 
 void DatagramConnection::connect() noexcept {
-  if (state_ != State::idle) return;
-  state_ = State::connecting;
-  measured_since_ = transport().now();
-  keepalive_.hear(transport().now());
-  send_hello({}, size_to_prove());
+  if (state() != State::idle) return;
+  handshake_.start(transport().now());
+  liveness_.on_connecting(transport().now());
+  send_hello({}, handshake_.padded_size(rails_.path()));
   wake();
 }
 
+void DatagramConnection::admit(drivers::Route route, const Hello& hello, std::size_t size) {
+  rails_.reroute(route);
+  is_closing_ = false;
+  closes_sent_ = 0;
+  on_hello(hello, size);
+}
+
 void DatagramConnection::send_hello(const Nonce& echo, std::size_t padded_size) noexcept {
-  const std::size_t offer = path_info().max_payload;
-  Hello hello{};
+  const std::size_t offer = rails_.path().max_payload;
   const bool is_to_client = params().role == Role::server && peer() != server_rank;
-  hello.to = static_cast<std::uint32_t>(is_to_client ? client_rank : peer());
-  hello.echo = echo;
-  hello.connection_index = index_;
-  hello.max_payload = static_cast<std::uint16_t>(offer);
-  hello.established = state_ == State::open && echo == peer_nonce_ ? 1 : 0;
-  hello.is_prompt = params().liveness.is_prompt ? 1 : 0;
-  params().identity.sign(hello);
-  send_on_every_way(FrameKind::hello, std::as_bytes(std::span(&hello, 1)),
-                    hello.established != 0 ? 0 : std::min(offer, padded_size));
+  const Hello hello = handshake_.make_hello(params().identity, is_to_client ? client_rank : peer(),
+                                            echo, offer, params().liveness.is_prompt);
+  send_on_every_rail(FrameKind::hello, 0, std::as_bytes(std::span(&hello, 1)),
+                     hello.established != 0 ? 0 : std::min(offer, padded_size));
 }
 
-// Through a router, a hello and its answer must be as long as the frames that will follow, so that
-// a smaller MTU on the way shows before any data depends on it.
-std::size_t DatagramConnection::size_to_prove() const noexcept {
-  const drivers::PathInfo path = path_info();
-  return path.is_routed ? std::min<std::size_t>(path.max_payload, peer_offer_) : 0;
-}
-
-void DatagramConnection::confirm() noexcept {
-  if (std::exchange(confirmed_, true) || window_.in_flight() != 0) return;
-  timeouts_ = 0;
-  resend_at_.reset();
-}
-
+// An answer is padded to the size of the hello that it answers, which validates the way back.
 void DatagramConnection::on_hello(const Hello& hello, std::size_t size) {
-  if (hello.incarnation < peer_incarnation_ || (closing_ && state_ == State::ended)) return;
-  const bool fresh = params().identity.is_fresh(hello);
-  peer_offer_ = hello.max_payload;
-  if (fresh && hello.incarnation > peer_incarnation_) {
-    if (hello.established == 0 && size < size_to_prove()) return send_hello({}, size_to_prove());
-    establish(hello);
-  }
-  if (fresh && hello.established != 0) {
-    confirm();
-    if (state_ == State::open) owed_ = std::max(owed_, Owed::soon);
+  using Verdict = Handshake::Verdict;
+  if (is_closing_ && state() == State::ended) return;
+  const Verdict verdict = handshake_.on_hello(params().identity, hello, size, rails_.path());
+  if (verdict == Verdict::stale) return;
+  if (verdict == Verdict::no_echo) return send_hello(hello.nonce, size);
+  if (verdict == Verdict::too_short) return send_hello({}, handshake_.padded_size(rails_.path()));
+  if (verdict == Verdict::new_peer) establish(hello);
+  if (hello.established != 0) {
+    confirm_handshake();
+    if (state() == State::open) acks_.ack_soon();  // any frame confirms it for the peer
     wake();
-  } else if (!fresh || state_ == State::open) {
+  } else if (state() == State::open) {
     send_hello(hello.nonce, size);
   }
 }
 
-void DatagramConnection::vacate() noexcept {
-  state_ = State::ended;
-  peer_incarnation_ = frames_sent_ = frames_received_ = frames_resent_ = 0;
-  round_trip_ = {};
-  if (error() == success) mark_vacant();
-}
-
-void DatagramConnection::admit(drivers::Route route, const Hello& hello, std::size_t size) {
-  ways_[0].route = route;
-  closing_ = false;
-  farewells_ = 0;
-  on_hello(hello, size);
-}
-
-ConnectionStats DatagramConnection::stats() const noexcept {
-  return {frames_sent_,       frames_received_,    frames_resent_,
-          round_trip_.mean(), window_.in_flight(), std::min(congestion_.limit(), peer_credit_)};
-}
-
 void DatagramConnection::establish(const Hello& hello) {
-  if (state_ == State::open) fail(Errc::peer_lost);  // a new process has taken the rank
-  if (state_ == State::ended) report_loss();
-  // The handshake comes before any queue of this connection's own making.
-  if (state_ == State::connecting)
-    congestion_.measure(transport().now() - measured_since_, transport().now());
-  state_ = State::open;
-  confirmed_ = seems_lost_ = false;
-  ending_ = CloseReason::failure;
-  peer_incarnation_ = hello.incarnation;
-  peer_nonce_ = hello.nonce;
-  inbound_token_ = params().identity.inbound_token(hello, index_);
-  outbound_token_ = params().identity.outbound_token(hello);
-  is_peer_prompt_ = hello.is_prompt != 0;
-  has_host_answered_ = false;
-  first_probes_ = 0;
-  if (!is_peer_prompt_ && idle_timeout() != Duration()) probe_host();
-  keepalive_.hear(transport().now());
-  bounces_ = {};
-  const drivers::PathInfo path = path_info();
+  const Time now = transport().now();
+  if (state() == State::open) fail(Errc::peer_lost);  // a new process has taken the rank
+  if (state() == State::ended) report_loss();
+  // The handshake gives a good minimum RTT, since this connection has not built a queue yet.
+  if (state() == State::connecting) congestion_.on_rtt_sample(now - handshake_.started_at(), now);
+  handshake_.establish(hello);
+  protection_.install_keys(params().identity, hello, handshake_.index());
+  acks_.on_established();
+  liveness_.on_established(rails_, hello.is_prompt != 0, now);
+  close_reason_ = CloseReason::failure;
+  const drivers::PathInfo path = rails_.path();
   mark_open(std::min<std::size_t>(path.max_payload, hello.max_payload));
-  peer_credit_ = drivers::burst_size;  // every wire takes this many; the peer's frames say more
-  if (path.is_shared) congestion_.start(peer_credit_, wire_.receive_frames);
-  timeouts_ = 0;
-  resend_at_.reset();
-  give_up_at_.reset();
+  peer_credit_ = drivers::burst_size;  // every wire takes this many; the peer's first ACK says more
+  if (path.is_shared) congestion_.start(peer_credit_, acks_.receive_window());
+  recovery_.restart_timer();
   wake();
 }
+
+// Timers.
 
 bool DatagramConnection::on_tick(Time now) {
-  const bool watches = state_ != State::ended && (keepalive_.is_on() || rails_) && keep_watch(now);
-  if (closing_ && state_ != State::ended &&
-      has_lingered(now, window_.in_flight(), state_ == State::open)) {
-    say_farewell();
+  if (state() != State::ended && liveness_.is_probing()) keep_alive(now);
+  RailScheduler* scheduler = rails_.scheduler();
+  const bool monitors_rails =
+      scheduler != nullptr && state() == State::open && monitor_rails(*scheduler, now);
+  if (is_closing_ && state() != State::ended &&
+      has_lingered(now, window().outstanding(), state() == State::open)) {
+    send_close(CloseReason::orderly);
     fail(Errc::peer_lost);
   }
-  if (state_ == State::ended) return false;
-  if (owed_ == Owed::soon) {
-    if (!acknowledge_at_) acknowledge_at_ = now + max_ack_delay;
-    if (now >= *acknowledge_at_) owed_ = Owed::now;
-  }
-  if (congestion_.on_tick(now)) resend_lost();
-  // What waits for the pool gets no acknowledgement to wake it.
-  if (owed_ == Owed::now || has_unsent()) wake();
+  if (state() == State::ended) return false;
+  acks_.on_tick(now);
+  if (congestion_.on_tick(now)) retransmit_lost();
+  // Data may be waiting for the fragment pool, in which case no ACK will come to wake it.
+  if (acks_.is_ack_due() || has_unsent()) wake();
 
-  const bool awaits_answer =
-      (state_ != State::idle && !confirmed_) || window_.in_flight() != 0 || closing_;
+  const bool awaits_answer = (state() != State::idle && !handshake_.is_confirmed()) ||
+                             window().outstanding() != 0 || is_closing_;
   if (!awaits_answer) {
-    resend_at_.reset();
-  } else if (!resend_at_) {
-    resend_at_ = now + round_trip_.timeout(timeouts_);
-  } else if (now >= *resend_at_) {
-    on_timeout(now);
+    recovery_.stop_timer();
+  } else if (recovery_.has_timed_out(now)) {
+    on_retransmit_timeout(now);
   }
-  return watches || awaits_answer || owed_ != Owed::nothing || has_unsent() ||
-         congestion_.is_paused();
+  return awaits_answer || monitors_rails || liveness_.is_probing() || acks_.is_ack_pending() ||
+         has_unsent() || congestion_.is_paused();
 }
 
-// Whether an established peer's silence means its death is for the keepalive to say.
-void DatagramConnection::on_timeout(Time now) noexcept {
-  constexpr unsigned most_farewells = 8;
-  resend_at_ = now + round_trip_.timeout(++timeouts_);
-  if (state_ == State::connecting) {
-    if (!give_up_at_) give_up_at_ = now + params().connect_timeout;
-    if (now >= *give_up_at_ && !may_answer_later()) return fail(Errc::peer_unreachable);
+// Repeats whatever is unanswered: the hello, data, or the close.
+void DatagramConnection::on_retransmit_timeout(Time now) noexcept {
+  if (state() == State::connecting && handshake_.has_expired(now, params().connect_timeout) &&
+      !liveness_.may_answer_later(rails_)) {
+    return fail(Errc::peer_unreachable);
   }
-  // Every other one is short, for a peer whose own MTU is the smaller. Its answer says so.
-  if (!confirmed_) send_hello(peer_nonce_, timeouts_ % 2 == 0 ? 0 : size_to_prove());
-  if (window_.in_flight() != 0) {
-    // Frames cannot be cut up again for a path that has narrowed.
-    if (std::ranges::none_of(ways(), [this](DriverRoute way) { return fits(way); })) {
-      if (!give_up_at_) give_up_at_ = now + std::chrono::seconds(1);
-      if (now >= *give_up_at_) return fail(Errc::link_failed);
+  if (!handshake_.is_confirmed()) {
+    // Every other hello is unpadded, so that it reaches a peer with a smaller MTU, whose answer
+    // then gives that MTU.
+    const bool is_padded = recovery_.backoffs() % 2 != 0;
+    send_hello(handshake_.peer_nonce(), is_padded ? handshake_.padded_size(rails_.path()) : 0);
+  }
+  if (window().outstanding() != 0) {
+    // Frames that are already built cannot be split if the path MTU has fallen below their size.
+    if (rails_.widest() < max_payload() && recovery_.has_stalled(now, std::chrono::seconds(1))) {
+      return fail(Errc::link_failed);
     }
-    window_.time_out();
-    // One silence is one sign, however long: the peer may only be away.
-    if (congestion_.is_on() && std::exchange(has_heard_, false)) {
-      note_losses(1);
-      end_round();
-    }
-    resend_lost(1);
-  } else if (closing_ && !has_unsent()) {
-    // The peer has all that was sent, so if it never answers, only its answers were lost.
-    say_farewell();
-    if (++farewells_ > most_farewells) fail(Errc::peer_lost);
+    recovery_.window().time_out();
+    congestion_.on_timeout(now);
+    retransmit_lost(1);
+  } else if (is_closing_ && !has_unsent()) {
+    // The peer has all the data, so giving up on its `closed` loses nothing.
+    constexpr std::uint8_t max_closes = 8;
+    send_close(CloseReason::orderly);
+    if (++closes_sent_ > max_closes) fail(Errc::peer_lost);
   }
 }
 
+void DatagramConnection::check_liveness() noexcept {
+  if (state() == State::idle || state() == State::ended) return;
+  const std::uint64_t token =
+      state() == State::open ? protection_.outbound_token() : params().identity.hello_token();
+  const bool was_probing = liveness_.is_probing();
+  const auto action = liveness_.check(rails_, token, transport().has_drained(), transport().now());
+  if (action.ping) send_on_every_rail(FrameKind::ping);
+  if (action.failure != success) return fail(action.failure);
+  if (liveness_.is_probing() && !was_probing) wake();
+}
+
+void DatagramConnection::keep_alive(Time now) noexcept {
+  const auto action = liveness_.on_tick(rails_, now);
+  if (action.failure != success) return fail(action.failure);
+  if (!action.ping) return;
+  // A peer that has missed the last hello has no keys yet, and would drop a ping.
+  if (!handshake_.is_confirmed()) return send_hello(handshake_.peer_nonce(), 0);
+  send_on_every_rail(FrameKind::ping);
+}
+
+bool DatagramConnection::monitor_rails(RailScheduler& scheduler, Time now) noexcept {
+  if (window().outstanding() != 0) scheduler.note_sending(now);
+  const std::optional<Sequence> round = scheduler.next_round(now);
+  if (!round) return scheduler.is_busy(now);
+  for (const Rail rail : {Rail{0}, Rail{1}}) {
+    scheduler.set_fits(rail, rails_.path(rail).max_payload >= max_payload());
+  }
+  send_on_every_rail(FrameKind::ping, *round);
+  if (const std::optional<Rail> failed = scheduler.detect_failure()) {
+    recovery_.window().lose_rail(*failed);
+    recovery_.restart_timer();
+    retransmit_lost(1);
+  }
+  return true;
+}
+
+// Closing.
+
+// The retransmission timer sends `close`, once all data has been acknowledged.
 void DatagramConnection::close() noexcept {
-  closing_ = true;
-  timeouts_ = 0;
-  if (state_ == State::idle) fail(Errc::peer_lost);
+  is_closing_ = true;
+  recovery_.reset_backoff();
+  if (state() == State::idle) fail(Errc::peer_lost);
   wake();
 }
 
-void DatagramConnection::send_end(Rail rail, FrameKind kind) noexcept {
-  send_control(rail, kind, static_cast<Sequence>(ending_));
+void DatagramConnection::send_close(CloseReason reason) noexcept {
+  close_reason_ = reason;
+  if (state() == State::open) send_on_every_rail(FrameKind::close, static_cast<Sequence>(reason));
 }
 
-void DatagramConnection::send_close() noexcept {
-  for (Rail rail = 0; rail < ways().size(); ++rail) send_end(rail, FrameKind::close);
-}
-
-void DatagramConnection::say_farewell() noexcept {
-  ending_ = CloseReason::orderly;
-  if (state_ == State::open) send_close();
-}
-
-// For `close` and `closed`, and for any frame that comes after the end.
-void DatagramConnection::on_end(const FrameHeader& header, Rail rail) noexcept {
-  if (state_ == State::open && header.sequence == static_cast<Sequence>(CloseReason::orderly)) {
+// For `close` and `closed`, and for any frame that arrives after the connection has ended.
+void DatagramConnection::on_close(const FrameHeader& header, Rail rail) noexcept {
+  if (state() == State::open && header.sequence == static_cast<Sequence>(CloseReason::orderly)) {
+    // The peer's final ACK tells which frames it took before it left.
+    if (window().is_valid_ack(header.acknowledged)) {
+      recovery_.window().acknowledge(header.acknowledged);
+    }
     mark_peer_left();
   }
   fail(Errc::peer_lost);
-  if (header.kind != FrameKind::closed) send_end(rail, FrameKind::closed);
+  if (header.kind == FrameKind::closed) return;
+  send_control(rail, FrameKind::closed, static_cast<Sequence>(close_reason_));
 }
 
 void DatagramConnection::fail(Errc cause) noexcept {
-  if (state_ == State::ended) return;
-  // Of a cause that arose here, the peer knows nothing. If this is lost, its next frame learns it.
-  if (state_ == State::open && cause != Errc::peer_lost) send_close();
-  state_ = State::ended;
+  if (state() == State::ended) return;
+  // The peer does not know of a failure that arose here. If this close is lost, its next frame is
+  // answered with `closed`.
+  if (cause != Errc::peer_lost) send_close(close_reason_);
+  handshake_.end();
   mark_ended(cause);
   peer_credit_ = 0;
-  owed_ = Owed::nothing;
-  measured_frame_.reset();
-  congestion_ = {};
-  round_ = {};
-  probe_.reset();
   building_.reset();
-  window_.for_each_attached([this](const pools::Fragment& kept) { abandon_attached(kept); });
-  window_.reset();
-  reorder_.reset();
+  recovery_.window().for_each_attached([this](const SentFrame& sent) { abandon_attached(sent); });
+  recovery_.reset();
+  acks_.on_ended();
+  congestion_ = {};
+}
+
+void DatagramConnection::vacate() noexcept {
+  handshake_.end();
+  handshake_.forget_peer();
+  protection_.discard_keys();
+  recovery_.forget_rtt();
+  frames_sent_ = frames_received_ = frames_resent_ = 0;
+  if (error() == success) mark_vacant();
 }
 
 }  // namespace oriel::transport

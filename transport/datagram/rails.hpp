@@ -1,58 +1,66 @@
-// Which of the two wires to a peer work, and which takes the next frame.
+// The one or two network paths to a peer, and with two, which of them takes the next frame.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <memory>
 #include <optional>
+#include <span>
+#include <utility>
 
+#include "drivers/driver.hpp"
 #include "transport/datagram/send_window.hpp"
 
 namespace oriel::transport {
 
-/// While frames are being sent, both rails are pinged in numbered rounds. A rail is down when the
-/// other has answered several rounds more. Neither is blamed for a peer that answers on none.
-class Rails {
- public:
-  /// `wanted`, unless it is down or too narrow.
-  [[nodiscard]] Rail prefer(Rail wanted) const noexcept {
-    const bool serves = fits_[wanted] && (down_ != wanted || !fits_[other(wanted)]);
-    return serves ? wanted : other(wanted);
-  }
-  static constexpr Rail other(Rail rail) noexcept { return rail ^ 1U; }
+constexpr Rail other_rail(Rail rail) noexcept { return rail ^ 1U; }
 
-  /// Small frames keep to one rail, and so to their order. Bulk goes in stints, which keep a
-  /// driver's bursts long, to whichever rail has less on its way.
+/// Load balancing and failover between two rails. While data is being sent, both are pinged in
+/// numbered rounds, and a rail is down when the other has answered several rounds more. So a peer
+/// that answers on neither takes neither down.
+class RailScheduler {
+ public:
+  /// `wanted`, unless it is down or its MTU is too small.
+  [[nodiscard]] Rail prefer(Rail wanted) const noexcept {
+    const bool is_usable = fits_[wanted] && (down_ != wanted || !fits_[other_rail(wanted)]);
+    return is_usable ? wanted : other_rail(wanted);
+  }
+
+  /// Small frames stay on one rail, so that they are not reordered. Bulk data goes to the rail with
+  /// less in flight, several frames at a time, so that the drivers' bursts stay long.
   [[nodiscard]] Rail choose(std::size_t frame_size, const SendWindow& window) noexcept {
-    constexpr unsigned stint = 8;
+    constexpr unsigned batch = 8;
     if (frame_size < least_max_payload / 2) return prefer(0);
-    if (bulk_frames_++ % stint == 0) {
-      const std::array flying = window.flying_by_rail();
-      const Rail next = other(bulk_rail_);
-      if (flying[next] <= flying[bulk_rail_]) bulk_rail_ = next;
+    if (bulk_frames_++ % batch == 0) {
+      const std::array in_flight = window.in_flight_by_rail();
+      const Rail next = other_rail(bulk_rail_);
+      if (in_flight[next] <= in_flight[bulk_rail_]) bulk_rail_ = next;
     }
     return prefer(bulk_rail_);
   }
 
-  /// Whether the rail's path takes the connection's longest frames.
+  /// Whether the rail's path MTU takes the connection's longest frames.
   void set_fits(Rail rail, bool fits) noexcept { fits_[rail] = fits; }
 
   void note_sending(Time now) noexcept { busy_until_ = now + std::chrono::milliseconds(50); }
   [[nodiscard]] bool is_busy(Time now) const noexcept { return now < busy_until_; }
-  /// The number of a round, if one is due.
+  /// The number of a round of pings, if one is due.
   [[nodiscard]] std::optional<Sequence> next_round(Time now) noexcept {
     if (!is_busy(now) || now < next_round_at_) return std::nullopt;
     next_round_at_ = now + std::chrono::milliseconds(4);
     return ++round_;
   }
-  void on_answer(Rail rail, Sequence round) noexcept {
+  void on_pong(Rail rail, Sequence round) noexcept {
     if (precedes(answered_[rail], round) && !precedes(round_, round)) answered_[rail] = round;
     if (down_ == rail && !lags(rail)) down_.reset();
   }
-  /// The rail that has just gone down, if one has. This waits for a round's start, since a peer
-  /// that was away answers one rail's backlog before the other's.
-  std::optional<Rail> judge() noexcept {
+  /// The rail that has just gone down, if any. Call it only at the start of a round: a peer that
+  /// resumes polling answers one rail's backlog of pings before the other's.
+  std::optional<Rail> detect_failure() noexcept {
     for (const Rail rail : {Rail{0}, Rail{1}}) {
       if (!lags(rail)) continue;
-      answered_[rail] = answered_[other(rail)] - rounds_to_fail;  // or the numbers would wrap apart
+      // Bounds the lag, so that the two round numbers stay comparable when they wrap.
+      answered_[rail] = answered_[other_rail(rail)] - rounds_to_fail;
       if (std::exchange(down_, rail) != rail) return rail;
     }
     return std::nullopt;
@@ -62,10 +70,10 @@ class Rails {
   static constexpr Sequence rounds_to_fail = 4;
 
   [[nodiscard]] bool lags(Rail rail) const noexcept {
-    return !precedes(answered_[other(rail)], answered_[rail] + rounds_to_fail);
+    return !precedes(answered_[other_rail(rail)], answered_[rail] + rounds_to_fail);
   }
 
-  std::array<Sequence, 2> answered_{};
+  std::array<Sequence, 2> answered_{};  // the latest round, by rail
   std::optional<Rail> down_;
   std::array<bool, 2> fits_{true, true};
   Sequence round_ = 0;
@@ -73,6 +81,49 @@ class Rails {
   Time busy_until_;
   unsigned bulk_frames_ = 0;
   Rail bulk_rail_ = 1;
+};
+
+class Rails {
+ public:
+  /// The second has no driver if there is only one rail.
+  explicit Rails(const std::array<drivers::DriverRoute, 2>& rails)
+      : rails_(rails),
+        scheduler_(rails[1].driver != nullptr ? std::make_unique<RailScheduler>() : nullptr) {}
+
+  /// Null with one rail.
+  [[nodiscard]] RailScheduler* scheduler() const noexcept { return scheduler_.get(); }
+  [[nodiscard]] Rail count() const noexcept { return scheduler_ ? 2 : 1; }
+  [[nodiscard]] std::span<const drivers::DriverRoute> all() const noexcept {
+    return {rails_.data(), count()};
+  }
+  [[nodiscard]] const drivers::DriverRoute& operator[](Rail rail) const noexcept {
+    return rails_[rail];
+  }
+  [[nodiscard]] Rail rail_of(const drivers::Driver& driver) const noexcept {
+    return &driver == rails_[1].driver ? 1 : 0;
+  }
+  /// For a server's connection that passes to a new client, which has one rail.
+  void reroute(drivers::Route route) noexcept { rails_[0].route = route; }
+
+  [[nodiscard]] drivers::PathInfo path(Rail rail) const noexcept {
+    return rails_[rail].driver->path_info(rails_[rail].route);
+  }
+  /// What a frame must allow for if it may take either rail.
+  [[nodiscard]] drivers::PathInfo path() const noexcept {
+    const drivers::PathInfo first = path(0);
+    if (!scheduler_) return first;
+    const drivers::PathInfo second = path(1);
+    return {std::min(first.max_payload, second.max_payload), first.is_routed || second.is_routed,
+            first.is_shared || second.is_shared, first.is_remote};
+  }
+  /// The largest frame that any rail takes.
+  [[nodiscard]] std::size_t widest() const noexcept {
+    return std::max(path(0).max_payload, path(count() - 1).max_payload);
+  }
+
+ private:
+  std::array<drivers::DriverRoute, 2> rails_;
+  std::unique_ptr<RailScheduler> scheduler_;
 };
 
 }  // namespace oriel::transport

@@ -1,4 +1,4 @@
-// Puts one peer's frames back in order, and recognises duplicates.
+// Buffers the frames that arrive out of order, until the gap before them is filled.
 #pragma once
 
 #include <cstdint>
@@ -10,50 +10,55 @@ namespace oriel::transport {
 
 class ReorderQueue {
  public:
-  /// Every frame before this one has been delivered.
+  /// The cumulative ACK: every frame before this one has been delivered.
   [[nodiscard]] Sequence expected() const noexcept { return expected_; }
-  [[nodiscard]] bool empty() const noexcept { return early_.empty(); }
+  [[nodiscard]] bool empty() const noexcept { return frames_.empty(); }
 
-  /// Keeps a frame that follows `expected()`. Returns false if it is here already.
+  /// Buffers a frame that follows `expected()`. Returns false for a duplicate.
   bool insert(Sequence sequence, pools::FragmentPtr frame) noexcept {
-    pools::Fragment* before = early_.back();
-    if (before != nullptr && !precedes(before->sequence, sequence)) {
+    pools::Fragment* before = frames_.back();
+    if (before != nullptr && !precedes(sequence_of(before), sequence)) {
       before = nullptr;
-      for (auto* kept = early_.front(); !precedes(sequence, kept->sequence);
+      for (auto* kept = frames_.front(); !precedes(sequence, sequence_of(kept));
            kept = kept->next_queued) {
-        if (kept->sequence == sequence) return false;
+        if (sequence_of(kept) == sequence) return false;
         before = kept;
       }
     }
-    frame->sequence = sequence;
-    early_.insert_after(before, std::move(frame));
+    frame->emplace_control<Sequence>(sequence);
+    frames_.insert_after(before, std::move(frame));
     return true;
   }
 
-  /// Counts the expected frame as delivered, and returns the next one if it came early.
+  /// Counts the expected frame as delivered, and returns its successor if that is buffered.
   pools::FragmentPtr advance() noexcept {
     ++expected_;
-    return !early_.empty() && early_.front()->sequence == expected_ ? early_.pop_front() : nullptr;
+    return !empty() && sequence_of(frames_.front()) == expected_ ? frames_.pop_front() : nullptr;
   }
 
-  /// The header's `sack` field.
+  /// The bitmap for `FrameHeader::sack`.
   [[nodiscard]] std::uint64_t sack() const noexcept {
     std::uint64_t bits = 0;
-    for (const auto* kept = early_.front(); kept != nullptr; kept = kept->next_queued) {
-      const Sequence bit = kept->sequence - expected_ - 1;
+    for (auto* kept = frames_.front(); kept != nullptr; kept = kept->next_queued) {
+      const Sequence bit = sequence_of(kept) - expected_ - 1;
       if (bit >= sack_bits) break;
       bits |= std::uint64_t{1} << bit;
     }
     return bits;
   }
 
+  void drop_buffered() noexcept { frames_.clear(); }
   void reset() noexcept {
-    early_.clear();
+    drop_buffered();
     expected_ = first_sequence;
   }
 
  private:
-  pools::FragmentQueue early_;
+  static Sequence sequence_of(pools::Fragment* frame) noexcept {
+    return frame->control<Sequence>();
+  }
+
+  pools::FragmentQueue frames_;  // in order of sequence
   Sequence expected_ = first_sequence;
 };
 

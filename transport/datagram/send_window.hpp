@@ -1,154 +1,125 @@
-// The frames sent to one peer and not yet acknowledged, and which of them seem lost.
+// The retransmission queue: the frames that one peer has not acknowledged, and which seem lost.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "pools/fragment.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::transport {
 
+/// What the sender knows of an unacknowledged frame. It lives in the control block of the fragment
+/// that keeps the frame's bytes, so the window needs no memory of its own and has no size limit.
+struct SentFrame {
+  enum class Status : std::uint8_t {
+    in_flight,
+    sacked,   ///< It has arrived, but an earlier frame has not.
+    overdue,  ///< A timeout has passed: it has left the network, whether or not it arrived.
+    lost,     ///< It waits to be retransmitted.
+  };
+  struct Contents {
+    const std::byte* attached;  ///< Zero-copy user memory that follows the fragment's own bytes.
+    const void* owner;          ///< The stream that attached it.
+    std::uint16_t attached_size;
+    std::uint16_t size;  ///< Of the fragment's own bytes, with the `FrameHeader`.
+  };
+
+  [[nodiscard]] Bytes own_bytes() const noexcept {
+    return {pools::Fragment::holding(this).after_headroom(), contents.size};
+  }
+  [[nodiscard]] Bytes attached() const noexcept {
+    return {contents.attached, contents.attached_size};
+  }
+
+  Contents contents;
+  Sequence sequence;
+  Sequence sent_before;  ///< The first new frame that was sent after this one's latest copy.
+  Status status;
+  Rail rail;  ///< The rail that its latest copy took.
+};
+
 class SendWindow {
-  using Delivery = pools::Delivery;
+  using Status = SentFrame::Status;
 
  public:
+  /// The sequence number of the next new frame.
   [[nodiscard]] Sequence next() const noexcept { return next_; }
-  [[nodiscard]] std::size_t in_flight() const noexcept { return next_ - oldest_; }
-  /// Those of them that may still be in the network.
-  [[nodiscard]] std::size_t flying() const noexcept { return in_flight() - grounded_; }
+  /// How many frames the cumulative ACK has yet to cover. Flow control limits this.
+  [[nodiscard]] std::size_t outstanding() const noexcept { return next_ - oldest_; }
+  /// How many of those may still be in the network. Congestion control limits this.
+  [[nodiscard]] std::size_t in_flight() const noexcept { return outstanding() - not_in_flight_; }
+  [[nodiscard]] std::array<std::size_t, 2> in_flight_by_rail() const noexcept;
   [[nodiscard]] bool has_lost() const noexcept { return lost_ != 0; }
   [[nodiscard]] bool is_acknowledged(Sequence sequence) const noexcept {
-    return sequence - oldest_ >= in_flight();
+    return sequence - oldest_ >= outstanding();
+  }
+  /// Whether a cumulative ACK is neither stale nor beyond what was sent.
+  [[nodiscard]] bool is_valid_ack(Sequence acknowledged) const noexcept {
+    return acknowledged - oldest_ <= outstanding();
   }
 
-  [[nodiscard]] std::array<std::size_t, 2> flying_by_rail() const noexcept {
-    std::array<std::size_t, 2> counts{};
-    for (const auto* frame = frames_.front(); frame != nullptr; frame = frame->next_queued) {
-      if (frame->delivery == Delivery::flying) ++counts[frame->rail];
-    }
-    return counts;
+  /// Keeps `buffer`, which holds the frame numbered `next()`, until it is acknowledged.
+  void push(pools::FragmentPtr buffer, Rail rail,
+            const SentFrame::Contents& contents = {}) noexcept {
+    const Sequence sequence = next_++;
+    buffer->emplace_control<SentFrame>(contents, sequence, next_, Status::in_flight, rail);
+    frames_.push_back(std::move(buffer));
   }
 
-  /// Keeps the frame numbered `next()`.
-  void push(pools::FragmentPtr frame, Rail rail) noexcept {
-    frame->rail = rail;
-    frame->sequence = next_++;
-    frame->sent_before = next_;
-    frame->delivery = Delivery::flying;
-    frames_.push_back(std::move(frame));
-  }
-
-  /// Whether `acknowledged` is neither stale nor beyond what was sent.
-  [[nodiscard]] bool expects(Sequence acknowledged) const noexcept {
-    return acknowledged - oldest_ <= in_flight();
-  }
-
-  /// Frees the frames before `acknowledged`, which must be expected. Returns whether there were
-  /// any.
+  /// Frees the frames before a valid cumulative ACK. Returns whether there were any.
   bool acknowledge(Sequence acknowledged) noexcept {
     const bool advanced = acknowledged != oldest_;
     for (; oldest_ != acknowledged; ++oldest_) {
-      if (grounded_ != 0) [[unlikely]]
-        mark(*frames_.front(), Delivery::flying);
+      if (not_in_flight_ != 0) [[unlikely]]
+        set_status(frames_.front()->control<SentFrame>(), Status::in_flight);  // out of the counts
       frames_.pop_front();
     }
     return advanced;
   }
 
-  /// Notes which frames after the oldest have arrived. A missing one is lost once a frame on its
-  /// rail has overtaken it by three; returns how many more are. `sack` is not zero.
-  std::size_t on_sack(std::uint64_t sack) noexcept {
-    constexpr Sequence tolerated_reordering = 2;
-    const auto reach = static_cast<Sequence>(std::bit_width(sack));
-    std::array newest{oldest_, oldest_};
-    for (auto* frame = frames_.front(); frame != nullptr && frame->sequence - oldest_ <= reach;
-         frame = frame->next_queued) {
-      const Sequence place = frame->sequence - oldest_;
-      if (place == 0 || ((sack >> (place - 1)) & 1) == 0) continue;
-      mark(*frame, Delivery::arrived);
-      newest[frame->rail] = frame->sequence;
-    }
-    std::size_t count = 0;
-    for (auto* frame = frames_.front(); frame != nullptr && frame->sequence - oldest_ < reach;
-         frame = frame->next_queued) {
-      if (frame->delivery != Delivery::arrived && frame->delivery != Delivery::lost &&
-          !precedes(newest[frame->rail], frame->sent_before + tolerated_reordering)) {
-        mark(*frame, Delivery::lost);
-        ++count;
-      }
-    }
-    return count;
-  }
+  /// Takes the non-zero SACK bitmap that came with the latest cumulative ACK, and returns how many
+  /// more frames it shows to be lost.
+  std::size_t on_sack(std::uint64_t sack) noexcept;
+  /// Marks frames lost after a retransmission timeout: at least one, so the window must have one.
+  void time_out() noexcept;
+  /// Marks as lost all that was last sent on `rail` and is not known to have arrived.
+  void lose_rail(Rail rail) noexcept;
 
-  void lose_rail(Rail rail) noexcept {
-    for (pools::Fragment* frame = frames_.front(); frame != nullptr; frame = frame->next_queued) {
-      if (frame->rail == rail && frame->delivery != Delivery::arrived) mark(*frame, Delivery::lost);
-    }
-  }
+  /// The oldest lost frame after `previous`, or of all if that is null. There must be one. It
+  /// counts as in flight again, so the caller must retransmit it.
+  SentFrame& take_lost(const SentFrame* previous) noexcept;
 
-  /// After a silence, takes for lost the frames known to be missing, and the last one that the peer
-  /// can report on. The answer to that one exposes any others, so a peer that was merely slow costs
-  /// one frame and not a window.
-  void time_out() noexcept {
-    Sequence last = oldest_;
-    Sequence known_until = oldest_;
-    for (pools::Fragment* frame = frames_.front();
-         frame != nullptr && frame->sequence - oldest_ <= sack_bits; frame = frame->next_queued) {
-      last = frame->sequence;
-      if (frame->delivery == Delivery::arrived) known_until = last;
-    }
-    for (pools::Fragment* frame = frames_.front(); frame != nullptr; frame = frame->next_queued) {
-      if (frame->delivery == Delivery::arrived || frame->delivery == Delivery::lost) continue;
-      const bool is_lost = frame->sequence == last || precedes(frame->sequence, known_until);
-      mark(*frame, is_lost ? Delivery::lost : Delivery::overdue);
-    }
-    // All have arrived, and the acknowledgement that said so in full was lost.
-    if (lost_ == 0) mark(*frames_.front(), Delivery::lost);
-  }
-
-  /// The oldest lost frame after `previous`, or of all. There is one. It counts as sent again.
-  pools::Fragment& take_lost(const pools::Fragment* previous) noexcept {
-    pools::Fragment* frame = previous != nullptr ? previous->next_queued : frames_.front();
-    while (frame->delivery != Delivery::lost) frame = frame->next_queued;
-    mark(*frame, Delivery::flying);
-    frame->sent_before = next_;
-    return *frame;
-  }
-
-  /// Calls `visit` for each frame that has memory attached, oldest first.
+  /// Calls `visit` for each frame that has user memory attached, oldest first.
   template <class Visit>
   void for_each_attached(Visit visit) {
-    for (pools::Fragment* frame = frames_.front(); frame != nullptr; frame = frame->next_queued) {
-      if (frame->attached_size != 0) visit(*frame);
+    for (SentFrame* frame = first(); frame != nullptr; frame = after(*frame)) {
+      if (frame->contents.attached_size != 0) visit(*frame);
     }
   }
 
-  /// Likewise, for `owner`'s memory alone.
-  template <class Visit>
-  void for_each_attached(const void* owner, Visit visit) {
-    for_each_attached([&](pools::Fragment& frame) {
-      if (frame.owner == owner) visit(frame);
-    });
-  }
-
-  void reset() noexcept {
-    frames_.clear();
-    oldest_ = next_ = first_sequence;
-    grounded_ = lost_ = 0;
-  }
+  void reset() noexcept;
 
  private:
-  void mark(pools::Fragment& frame, Delivery now) noexcept {
-    const Delivery before = std::exchange(frame.delivery, now);
-    grounded_ += int{now != Delivery::flying} - int{before != Delivery::flying};
-    lost_ += int{now == Delivery::lost} - int{before == Delivery::lost};
+  static SentFrame* in(pools::Fragment* buffer) noexcept {
+    return buffer != nullptr ? &buffer->control<SentFrame>() : nullptr;
+  }
+  static SentFrame* after(const SentFrame& frame) noexcept {
+    return in(pools::Fragment::holding(&frame).next_queued);
+  }
+  [[nodiscard]] SentFrame* first() const noexcept { return in(frames_.front()); }
+
+  void set_status(SentFrame& frame, Status status) noexcept {
+    const Status before = std::exchange(frame.status, status);
+    not_in_flight_ += int{status != Status::in_flight} - int{before != Status::in_flight};
+    lost_ += int{status == Status::lost} - int{before == Status::lost};
   }
 
   pools::FragmentQueue frames_;
   Sequence oldest_ = first_sequence;
   Sequence next_ = first_sequence;
-  int grounded_ = 0;
+  int not_in_flight_ = 0;
   int lost_ = 0;
 };
 

@@ -1,0 +1,259 @@
+// A datagram connection's data path: sending frames, retransmitting them, and receiving them.
+#include <cstring>
+#include <utility>
+
+#include "transport/datagram/datagram_connection.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::transport {
+namespace {
+
+using pools::Fragment;
+using pools::FragmentPool;
+using pools::FragmentPtr;
+
+FrameHeader& header_of(const Fragment& frame) {
+  return *reinterpret_cast<FrameHeader*>(frame.data());
+}
+
+}  // namespace
+
+// Sending.
+
+bool DatagramConnection::service() {
+  if (state() == State::ended) [[unlikely]] {
+    report_loss();
+    return false;
+  }
+  burst_budget_ = drivers::burst_size;
+  send_ready();
+  if (acks_.is_ack_due()) send_control(acks_.rail(), FrameKind::acknowledgement);
+  return burst_budget_ <= 0 || state() == State::ended;
+}
+
+std::byte* DatagramConnection::reserve_frame() noexcept {
+  // Bulk data keeps the congestion window full, so a small operation may exceed it by one frame.
+  const std::size_t in_flight = window().in_flight();
+  const std::size_t limit = congestion_.limit();
+  if (in_flight >= limit && (in_flight > limit || limit == 0 || !has_deferred_writers()))
+    return nullptr;
+
+  // Peers that have stopped polling must not tie up the whole pool in unacknowledged frames.
+  constexpr std::size_t window_while_pool_is_low = 8;
+  FragmentPool& pool = transport().pool();
+  const std::size_t outstanding = window().outstanding();
+  if (outstanding >= peer_credit_ || (pool.low() && (outstanding >= window_while_pool_is_low ||
+                                                     transport().is_at_frame_quota()))) {
+    return nullptr;
+  }
+  building_ = pool.take_max(pools::Purpose::data);
+  return building_ ? building_->data() + sizeof(FrameHeader) : nullptr;
+}
+
+void DatagramConnection::send_frame(std::size_t size, const ZeroCopySegment& segment) noexcept {
+  FragmentPtr frame = std::move(building_);
+  frame->resize(sizeof(FrameHeader) + size);
+  Bytes attached = segment.bytes;
+  FragmentPtr kept = keep_for_retransmission(*frame, attached);
+  if (congestion_.is_on() && congestion_.on_frame_sent(window(), peer_credit_, transport().now())) {
+    request_acknowledgement();
+  }
+  if (!recovery_.is_timing() && transport().stamp_next_poll(*this)) recovery_.time_next_frame();
+  RailScheduler* scheduler = rails_.scheduler();
+  const Rail rail = scheduler != nullptr ? scheduler->choose(frame->mbuf.pkt_len, window()) : 0;
+  const Sequence sequence = window().next();
+  recovery_.window().push(
+      std::move(kept), rail,
+      {attached.data(), segment.owner, static_cast<std::uint16_t>(attached.size()),
+       static_cast<std::uint16_t>(frame->size())});
+  --burst_budget_;
+  ++frames_sent_;
+  transmit(std::move(frame), rail, std::exchange(next_kind_, FrameKind::data), sequence);
+}
+
+// Returns the buffer to retransmit from. A small frame is copied into an eager fragment, which
+// frees the large buffer sooner and spares the port an atomic update of a shared reference count.
+// User memory is chained to the frame, or else copied into it, and `attached` is then emptied.
+[[gnu::always_inline]] inline FragmentPtr DatagramConnection::keep_for_retransmission(
+    Fragment& frame, Bytes& attached) noexcept {
+  FragmentPool& pool = transport().pool();
+  FragmentPtr kept = frame.size() <= FragmentPool::eager_capacity ? pool.take_eager() : nullptr;
+  if (!attached.empty()) {
+    if (FragmentPtr user = kept ? map_user_memory(attached) : nullptr) {
+      frame.chain(std::move(user));
+      ++transport().counters().frames_attached;
+    } else {
+      copy_bytes(frame.data() + frame.size(), attached);
+      frame.resize(frame.size() + attached.size());
+      attached = {};
+      kept.reset();
+    }
+  }
+  if (!kept) return frame.share();
+  // Both buffers are long enough, and a copy of fixed length is inlined.
+  std::memcpy(kept->data() + sizeof(FrameHeader), frame.data() + sizeof(FrameHeader),
+              FragmentPool::eager_capacity - sizeof(FrameHeader));
+  return kept;
+}
+
+void DatagramConnection::send_control(Rail rail, FrameKind kind, Sequence sequence, Bytes body,
+                                      std::size_t padded_size) noexcept {
+  const FrameHeader blank{};
+  FragmentPtr frame = transport().pool().take_copy(std::as_bytes(std::span(&blank, 1)), body);
+  if (!frame) return;
+  if (padded_size > frame->size()) [[unlikely]] {
+    std::memset(frame->data() + frame->size(), 0, padded_size - frame->size());
+    frame->resize(padded_size);
+  }
+  transmit(std::move(frame), rail, kind, sequence);
+}
+
+void DatagramConnection::send_on_every_rail(FrameKind kind, Sequence sequence, Bytes body,
+                                            std::size_t padded_size) noexcept {
+  for (Rail rail = 0; rail < rails_.count(); ++rail) {
+    send_control(rail, kind, sequence, body, padded_size);
+  }
+}
+
+// Every frame leaves through here, and gets a new header with the current ACK.
+void DatagramConnection::transmit(FragmentPtr frame, Rail rail, FrameKind kind, Sequence sequence,
+                                  std::uint16_t flags) noexcept {
+  FrameHeader& header = header_of(*frame);
+  header.kind = kind;
+  header.sequence = sequence;
+  acks_.write_ack(header, transport().is_catching_up() ? flags | after_poll_gap : flags);
+  if (kind == FrameKind::hello) [[unlikely]] {  // the peer reads no ACK from a hello
+    header.version = header_version(kind);
+    PacketProtection::protect_with(params().identity.hello_token(), frame->bytes());
+  } else {
+    header.version = wire_version;
+    acks_.on_ack_sent();
+    protection_.protect(frame->bytes(), frame->tail());
+  }
+  frame->route = rails_[rail].route;
+  transport().transmitter().stage(*rails_[rail].driver, std::move(frame));
+}
+
+// Retransmitting. SACKs lead here from `on_ack`, and silence from `on_retransmit_timeout`.
+
+void DatagramConnection::on_ack(const FrameHeader& header) noexcept {
+  if (!window().is_valid_ack(header.acknowledged)) return;
+  peer_credit_ = header.credit & credit_mask;
+  congestion_.on_lost(recovery_.on_ack(header, transport().now()));
+  if (congestion_.is_timing()) {
+    congestion_.on_ack(header, window(), transport().back_at(), transport().now());
+  }
+  if (window().has_lost()) [[unlikely]]
+    retransmit_lost();
+}
+
+void DatagramConnection::retransmit_lost(std::size_t at_least) noexcept {
+  SentFrame* sent = nullptr;
+  for (std::size_t count = 0;
+       window().has_lost() && (count < at_least || window().in_flight() < congestion_.limit());
+       ++count) {
+    sent = &recovery_.window().take_lost(sent);
+    retransmit(*sent);
+    congestion_.on_retransmitted(sent->sequence, transport().now());
+  }
+}
+
+// Always a copy: the port may still hold the original, and may still hold this one after an ACK has
+// given the attached memory back to the user. An empty pool is treated as one more loss.
+void DatagramConnection::retransmit(SentFrame& sent) noexcept {
+  FragmentPtr frame = transport().pool().take_copy(sent.own_bytes(), sent.attached());
+  if (!frame) return;
+  if (const RailScheduler* scheduler = rails_.scheduler()) {
+    sent.rail = scheduler->prefer(other_rail(sent.rail));
+  }
+  transmit(std::move(frame), sent.rail, FrameKind::urgent_data, sent.sequence, is_retransmission);
+  recovery_.on_retransmitted();
+  ++transport().counters().frames_resent;
+  ++frames_resent_;
+}
+
+// Receiving.
+
+void DatagramConnection::on_frame(FragmentPtr frame, const drivers::Driver& from) {
+  const Rail rail = rails_.rail_of(from);
+  const FrameHeader& header = header_of(*frame);
+  const FrameKind kind = header.kind;
+  if (kind >= FrameKind::close || state() != State::open) [[unlikely]]
+    return on_close(header, rail);
+  confirm_handshake();
+  liveness_.on_frame(transport().now());
+  wake();
+  if (congestion_.is_on()) {
+    congestion_.on_frame_received();
+    acks_.on_ecn(frame->is_marked);
+  }
+  on_ack(header);
+  if (kind <= FrameKind::urgent_data) {
+    if (acks_.on_data(header, rail)) [[likely]]
+      return deliver_in_order(std::move(frame));
+    // When the pool is short, its last fragments are left for the frame that is missing.
+    acks_.on_out_of_order(header.sequence, std::move(frame), transport().can_buffer_out_of_order(),
+                          transport().counters());
+  } else if (kind == FrameKind::ping) {
+    send_control(rail, FrameKind::pong, header.sequence);
+  } else if (kind == FrameKind::pong && rails_.scheduler() != nullptr) {
+    rails_.scheduler()->on_pong(rail, header.sequence);
+  }
+}
+
+// Delivers the expected frame, and then those that were buffered behind it.
+[[gnu::always_inline]] inline void DatagramConnection::deliver_in_order(FragmentPtr frame) {
+  const bool fills_gap = acks_.has_gap();
+  do {
+    // Counted before it is delivered, so that a reply carries the ACK of its request.
+    FragmentPtr next =
+        acks_.on_delivered(fills_gap || header_of(*frame).kind == FrameKind::urgent_data);
+    ++frames_received_;
+    if (!deliver(frame->bytes().subspan(sizeof(FrameHeader)), frame.get())) [[unlikely]]
+      return reject_frame();
+    frame = std::move(next);
+  } while (frame && state() == State::open);
+}
+
+void DatagramConnection::set_backpressure(Backpressure backpressure) noexcept {
+  if (!acks_.set_backpressure(backpressure) || state() != State::open) return;
+  acks_.ack_now();  // a window update
+  wake();
+}
+
+// Zero-copy sends: user memory stays attached to its frames until they are acknowledged.
+
+// Null if the wire cannot send from that memory, or the pool has no fragment to describe it.
+FragmentPtr DatagramConnection::map_user_memory(Bytes attached) noexcept {
+  FragmentPool& pool = transport().pool();
+  if (pinned_memory_ == nullptr) return pool.take_user(attached);
+  const auto address = pinned_memory_->device_address(attached);
+  FragmentPtr user = address ? pool.take_user(attached) : nullptr;
+  if (user) rte_mbuf_iova_set(&user->mbuf, *address);
+  return user;
+}
+
+// The NIC may not have read the memory yet. If the user changes it first, the frame fails its CRC
+// at the peer and is retransmitted.
+void DatagramConnection::abandon_attached(const SentFrame& sent) const noexcept {
+  if (pinned_memory_ != nullptr) pinned_memory_->abandon(sent.attached());
+}
+
+const std::byte* DatagramConnection::first_attached(const void* owner) noexcept {
+  const std::byte* first = nullptr;
+  recovery_.window().for_each_attached([&](const SentFrame& sent) {
+    if (first == nullptr && sent.contents.owner == owner) first = sent.contents.attached;
+  });
+  return first;
+}
+
+void DatagramConnection::move_attached(const void* owner, const std::byte* from,
+                                       const std::byte* to) noexcept {
+  recovery_.window().for_each_attached([&](SentFrame& sent) {
+    if (sent.contents.owner != owner) return;
+    abandon_attached(sent);
+    sent.contents.attached = to + (sent.contents.attached - from);
+  });
+}
+
+}  // namespace oriel::transport

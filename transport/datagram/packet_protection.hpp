@@ -1,0 +1,45 @@
+// What lets a receiver trust a frame: the connection's token, and a CRC.
+#pragma once
+
+#include <cstdint>
+
+#include "transport/auth/identity.hpp"
+#include "transport/wire_format.hpp"
+
+namespace oriel::transport {
+
+/// Each direction has a token, derived from the shared key and both nonces of the handshake. It
+/// keeps out senders that cannot see the traffic, and the frames of earlier connections. The CRC
+/// catches damage. Neither hides a frame, nor stops someone on the path from changing it.
+///
+/// Protection belongs to one transmission, and not to a sequence number: every frame passes through
+/// `protect` as the last step before the driver, and a retransmission does so again, in a new
+/// buffer and under a new header. A receiver acts on nothing before `is_intact` and `accepts`.
+class PacketProtection {
+ public:
+  /// `hello` has completed the handshake. `index` is this side's number for the connection.
+  void install_keys(const Identity& own, const Hello& hello, std::uint32_t index) noexcept;
+  void discard_keys() noexcept { has_keys_ = false; }
+
+  /// Writes the token and the CRC. `frame` starts with a header that is otherwise complete, and
+  /// goes on in `attached`.
+  void protect(MutableBytes frame, Bytes attached) const noexcept {
+    protect_with(outbound_token_, frame, attached);
+  }
+  /// The same for hellos and refusals, which are sent before there are keys.
+  static void protect_with(std::uint64_t token, MutableBytes frame, Bytes attached = {}) noexcept;
+  [[nodiscard]] std::uint64_t outbound_token() const noexcept { return outbound_token_; }
+
+  /// Whether a frame, which is at least a header long, passes its CRC.
+  [[nodiscard]] static bool is_intact(Bytes frame) noexcept;
+  [[nodiscard]] bool accepts(std::uint64_t token) const noexcept {
+    return token == inbound_token_ && has_keys_;
+  }
+
+ private:
+  std::uint64_t inbound_token_ = 0;
+  std::uint64_t outbound_token_ = 0;
+  bool has_keys_ = false;
+};
+
+}  // namespace oriel::transport
