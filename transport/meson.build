@@ -13,6 +13,7 @@ layers += static_library(
   'datagram/send_window.cpp',
   'telemetry_rows.cpp',
   'auth/identity.cpp',
+  'auth/shared_key.cpp',
   'rdma/rdma_poller.cpp',
   'outbox.cpp',
   'peers.cpp',

@@ -53,6 +53,7 @@ LocalNetwork::LocalNetwork(const Config& config, drivers::Wires& wires,
                            Counters& counters)
     : is_prompt_(config.liveness.is_prompt),
       job_(job_of(config.secret())),
+      key_(config.secret()),
       wire_(std::move(wires.datagrams)),
       second_wire_(std::move(wires.second_rail)) {
   if (second_wire_ && config.role != Role::rank) {
@@ -71,7 +72,7 @@ LocalNetwork::LocalNetwork(const Config& config, drivers::Wires& wires,
   } else if (wires.rdma) {
     device_ = drivers::verbs::open(
         *wires.rdma, pool,
-        {config.rank, config.size, config.secret(), config.join_timeout, config.liveness.timeout});
+        {config.rank, config.size, key_, config.join_timeout, config.liveness.timeout});
   }
   const drivers::JobInfo job{config.rank, config.size, path_prefix};
   if (wire_) driver_ = &wire_->open(pool, counters, job);

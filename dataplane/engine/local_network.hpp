@@ -10,6 +10,7 @@
 #include "dataplane/bootstrap/wire_address.hpp"
 #include "drivers/shm/service_driver.hpp"
 #include "drivers/wires.hpp"
+#include "transport/auth/shared_key.hpp"
 #include "transport/peers.hpp"
 
 namespace oriel::dataplane {
@@ -47,6 +48,7 @@ class LocalNetwork {
 
   bool is_prompt_;
   std::string job_;
+  transport::SharedKey key_;
   std::unique_ptr<drivers::Wire> wire_;
   std::unique_ptr<drivers::Wire> second_wire_;
   std::unique_ptr<drivers::rdma::Device> device_;

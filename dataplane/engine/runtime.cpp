@@ -132,8 +132,9 @@ Runtime::~Runtime() {
 Runtime::Paths Runtime::join_job(const Config& config,
                                  std::optional<drivers::shm::MeshOptions> shared, DaemonLink* link,
                                  const AddressExchange& exchange) {
+  const transport::SharedKey key(config.secret(), transport::SharedKey::Domain::shm);
   std::optional<drivers::shm::ShmBootstrap> bootstrap;
-  if (shared) bootstrap.emplace(config.secret(), config.rank);
+  if (shared) bootstrap.emplace(key, config.rank);
   const WireAddress own = link != nullptr ? link->address : network_.address();
   Time deadline = Clock::now() + config.join_timeout;
   Addresses addresses(

@@ -1,10 +1,10 @@
-// The higher rank of each pair calls the lower:
+// The higher rank of each pair connects to the lower:
 //
-//   higher -> lower   greeting
-//   lower -> higher   greeting, segment
-//   higher -> lower   greeting, segment
+//   higher -> lower   hello
+//   lower -> higher   hello, segment
+//   higher -> lower   hello, segment
 //
-// A greeting's proof covers both addresses, which are random, so it is good for one pair only once.
+// A hello's proof covers both addresses, which are random, so it cannot be replayed elsewhere.
 #include "drivers/shm/shm_bootstrap.hpp"
 
 #include <fmt/core.h>
@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <optional>
 #include <thread>
@@ -23,14 +24,13 @@ namespace oriel::drivers::shm {
 namespace {
 
 using base::Descriptor;
-using Proof = std::array<std::uint8_t, 32>;
 
 constexpr int format_version = 2;  // of the segment and of all that passes over the socket
 
-struct Greeting {
+struct ShmHello {
   std::uint64_t slot;
   Cookie cookie;
-  Proof proof;
+  std::array<std::uint8_t, 32> proof;
 };
 
 // An address is MACHINE:NAMESPACE/NAME.
@@ -54,64 +54,66 @@ std::string this_machine() {
   return fmt::format("{:x}", ::gethostid());
 }
 
-class ShmBootstrap::Meeting {
+class ShmBootstrap::Exchange {
  public:
-  Meeting(const ShmBootstrap& bootstrap, std::span<const std::string> addresses,
-          const Descriptor& segment, Cookie cookie, Time deadline)
+  Exchange(const ShmBootstrap& bootstrap, std::span<const std::string> addresses,
+           const Descriptor& segment, Cookie cookie, Time deadline)
       : bootstrap_(bootstrap),
         addresses_(addresses),
         segment_(segment),
         cookie_(cookie),
         deadline_(deadline) {}
 
-  void hold(const Welcome& welcome) {
-    for (Slot slot = 0; slot < own_; ++slot) welcome(slot, call(slot));
+  void run(const OnNeighbour& on_neighbour) {
+    for (Slot slot = 0; slot < own_; ++slot) on_neighbour(slot, connect(slot));
     for (Slot slot = own_ + 1; slot < ranks_.size(); ++slot) awaited_.push_back(slot);
     while (!awaited_.empty()) {
-      await_callers();
-      for (Descriptor& caller : callers_) answer(caller, welcome);
-      std::erase_if(callers_, [](const Descriptor& caller) { return !caller; });
+      accept_next();
+      for (Descriptor& pending : pending_) answer(pending, on_neighbour);
+      std::erase_if(pending_, [](const Descriptor& pending) { return !pending; });
     }
   }
 
  private:
-  [[nodiscard]] Neighbour call(Slot slot) const {
+  [[nodiscard]] Neighbour connect(Slot slot) const {
     Descriptor socket = connect_to(socket_of(addresses_[ranks_[slot]]));
-    greet(socket, slot, Descriptor());
+    send_hello(socket, slot, Descriptor());
     Neighbour neighbour = receive_segment(std::move(socket), slot);
-    greet(neighbour.socket, slot, segment_);
+    send_hello(neighbour.socket, slot, segment_);
     return neighbour;
   }
 
-  // A caller that says nothing holds up nobody, and the oldest such makes way for new ones.
-  void await_callers() {
+  // A connection that stays silent blocks nobody. With too many such, the oldest is dropped.
+  void accept_next() {
     if (Clock::now() >= deadline_) give_up_on(awaited_.front());
     std::vector<pollfd> watched{{bootstrap_.listener_.get(), POLLIN, 0}};
-    for (const Descriptor& caller : callers_) watched.push_back({caller.get(), POLLIN, 0});
+    for (const Descriptor& pending : pending_) watched.push_back({pending.get(), POLLIN, 0});
     ::poll(watched.data(), watched.size(), 10);
     if (watched.front().revents == 0) return;
-    Descriptor caller = accept_one(bootstrap_.listener_);
-    if (!caller) return;
-    if (callers_.size() == most_neighbours) callers_.erase(callers_.begin());
-    callers_.push_back(std::move(caller));
+    Descriptor pending = accept_one(bootstrap_.listener_);
+    if (!pending) return;
+    if (pending_.size() == most_neighbours) pending_.erase(pending_.begin());
+    pending_.push_back(std::move(pending));
   }
 
-  // Takes the socket, unless it is silent so far.
-  void answer(Descriptor& caller, const Welcome& welcome) {
+  // Takes the socket out of `pending`, unless nothing has arrived on it yet.
+  void answer(Descriptor& pending, const OnNeighbour& on_neighbour) {
     LocalMessage message;
-    if (try_receive_local(caller, message) == Errc::would_block) return;
-    Descriptor socket = std::move(caller);
-    const std::optional<Greeting> greeting = authentic(message);
-    if (!greeting || std::erase(awaited_, greeting->slot) == 0) return;
-    const auto slot = static_cast<Slot>(greeting->slot);
-    greet(socket, slot, segment_);
-    welcome(slot, receive_segment(std::move(socket), slot));
+    if (try_receive_local(pending, message) == Errc::would_block) return;
+    Descriptor socket = std::move(pending);
+    const std::optional<ShmHello> hello = authenticate(message);
+    if (!hello || std::erase(awaited_, hello->slot) == 0) return;
+    const auto slot = static_cast<Slot>(hello->slot);
+    send_hello(socket, slot, segment_);
+    on_neighbour(slot, receive_segment(std::move(socket), slot));
   }
 
   // If the other end has closed, the next receive says so.
-  void greet(const Descriptor& socket, Slot to, const Descriptor& enclosed) const {
-    const Greeting greeting{own_, cookie_, proof(own_, to, cookie_)};
-    while (try_send_local(socket, std::as_bytes(std::span(&greeting, 1)), enclosed) ==
+  void send_hello(const Descriptor& socket, Slot to, const Descriptor& enclosed) const {
+    ShmHello hello{own_, cookie_, {}};
+    const std::string text = transcript(own_, to, cookie_);
+    bootstrap_.authenticator_.sign(std::as_bytes(std::span(text)), hello.proof);
+    while (try_send_local(socket, std::as_bytes(std::span(&hello, 1)), enclosed) ==
            Errc::would_block) {
       if (Clock::now() >= deadline_) give_up_on(to);
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -122,35 +124,31 @@ class ShmBootstrap::Meeting {
     if (!await_readable(socket, deadline_)) give_up_on(from);
     LocalMessage message;
     try_receive_local(socket, message);
-    const std::optional<Greeting> greeting = authentic(message);
-    if (!greeting || greeting->slot != from) {
+    const std::optional<ShmHello> hello = authenticate(message);
+    if (!hello || hello->slot != from) {
       throw Error(Errc::peer_unreachable,
                   fmt::format("rank {} did not share its memory; check that it runs, as the same "
                               "user and with the same key (ORIEL_KEY_FILE) and release of Oriel",
                               ranks_[from]));
     }
-    return {std::move(socket), std::move(message.enclosed), greeting->cookie};
+    return {std::move(socket), std::move(message.enclosed), hello->cookie};
   }
 
-  [[nodiscard]] std::optional<Greeting> authentic(const LocalMessage& message) const {
-    Greeting greeting{};
-    if (message.bytes.size() != sizeof greeting) return std::nullopt;
-    message.bytes.copy(reinterpret_cast<char*>(&greeting), sizeof greeting);
-    if (greeting.slot >= ranks_.size()) return std::nullopt;
-    const Proof expected = proof(static_cast<Slot>(greeting.slot), own_, greeting.cookie);
-    if (crypto_verify_32(expected.data(), greeting.proof.data()) != 0) return std::nullopt;
-    return greeting;
+  [[nodiscard]] std::optional<ShmHello> authenticate(const LocalMessage& message) const {
+    ShmHello hello{};
+    if (message.bytes.size() != sizeof hello) return std::nullopt;
+    message.bytes.copy(reinterpret_cast<char*>(&hello), sizeof hello);
+    if (hello.slot >= ranks_.size()) return std::nullopt;
+    const std::string text = transcript(static_cast<Slot>(hello.slot), own_, hello.cookie);
+    const bool is_authentic =
+        bootstrap_.authenticator_.verify(std::as_bytes(std::span(text)), hello.proof);
+    return is_authentic ? std::optional(hello) : std::nullopt;
   }
 
-  [[nodiscard]] Proof proof(Slot from, Slot to, Cookie cookie) const {
-    const std::string text =
-        fmt::format("shm {} from {} to {} cookie {} {}", format_version, addresses_[ranks_[from]],
-                    addresses_[ranks_[to]], cookie.address, cookie.value);
-    Proof digest;
-    crypto_generichash(digest.data(), digest.size(),
-                       reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-                       bootstrap_.key_.data(), bootstrap_.key_.size());
-    return digest;
+  // What a proof signs. Its wording is part of the wire format.
+  [[nodiscard]] std::string transcript(Slot from, Slot to, Cookie cookie) const {
+    return fmt::format("shm {} from {} to {} mark {} {}", format_version, addresses_[ranks_[from]],
+                       addresses_[ranks_[to]], cookie.address, cookie.value);
   }
 
   [[noreturn]] void give_up_on(Slot slot) const {
@@ -169,19 +167,14 @@ class ShmBootstrap::Meeting {
   std::vector<Rank> ranks_ = bootstrap_.neighbours(addresses_);
   Slot own_ = static_cast<Slot>(std::ranges::find(ranks_, bootstrap_.rank_) - ranks_.begin());
   std::vector<Slot> awaited_;
-  std::vector<Descriptor> callers_;
+  std::vector<Descriptor> pending_;
 };
 
-ShmBootstrap::ShmBootstrap(Bytes secret, Rank rank) : rank_(rank) {
-  [[maybe_unused]] const int started = sodium_init();  // only picks the fastest implementation
-  // Personalised, so that no digest of the datagram handshake can stand in for a proof here.
-  constexpr std::array<unsigned char, crypto_generichash_blake2b_PERSONALBYTES> use{"oriel shm"};
-  crypto_generichash_blake2b_salt_personal(key_.data(), key_.size(),
-                                           reinterpret_cast<const unsigned char*>(secret.data()),
-                                           secret.size(), nullptr, 0, nullptr, use.data());
-  address_ = new_address();
-  listener_ = listen_at(socket_of(address_));
-}
+ShmBootstrap::ShmBootstrap(const Authenticator& authenticator, Rank rank)
+    : authenticator_(authenticator),
+      rank_(rank),
+      address_(new_address()),
+      listener_(listen_at(socket_of(address_))) {}
 
 std::vector<Rank> ShmBootstrap::neighbours(std::span<const std::string> addresses) const {
   std::vector<Rank> ranks;
@@ -193,8 +186,8 @@ std::vector<Rank> ShmBootstrap::neighbours(std::span<const std::string> addresse
 
 void ShmBootstrap::exchange_segments(std::span<const std::string> addresses,
                                      const Descriptor& segment, Cookie cookie, Time deadline,
-                                     const Welcome& welcome) const {
-  Meeting(*this, addresses, segment, cookie, deadline).hold(welcome);
+                                     const OnNeighbour& on_neighbour) const {
+  Exchange(*this, addresses, segment, cookie, deadline).run(on_neighbour);
 }
 
 }  // namespace oriel::drivers::shm

@@ -1,14 +1,13 @@
-// Where the ranks on one host find each other, prove that they know the key, and trade segments.
+// How the ranks on one host connect, authenticate each other, and exchange shared-memory segments.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <functional>
 #include <oriel/types.hpp>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "drivers/authenticator.hpp"
 #include "drivers/local_socket.hpp"
 #include "drivers/neighbours.hpp"
 #include "drivers/shm/peer_memory.hpp"
@@ -29,9 +28,10 @@ class ShmBootstrap {
     Cookie cookie;
   };
   /// Gets each neighbour in turn, so that only one segment's descriptor is open at a time.
-  using Welcome = std::function<void(Slot, Neighbour)>;
+  using OnNeighbour = std::function<void(Slot, Neighbour)>;
 
-  ShmBootstrap(Bytes secret, Rank rank);
+  /// `authenticator` must outlive it.
+  ShmBootstrap(const Authenticator& authenticator, Rank rank);
 
   [[nodiscard]] Rank rank() const noexcept { return rank_; }
   /// One word that tells the other ranks where this one is.
@@ -40,15 +40,15 @@ class ShmBootstrap {
   /// and in the same network namespace.
   [[nodiscard]] std::vector<Rank> neighbours(std::span<const std::string> addresses) const;
 
-  /// Calls the lower neighbours, and is called by the higher. `segment` goes only to a process of
+  /// Connects to the lower ranks, and accepts the higher. `segment` goes only to a process of
   /// the same user that has proved that it knows the key.
   void exchange_segments(std::span<const std::string> addresses, const base::Descriptor& segment,
-                         Cookie cookie, Time deadline, const Welcome& welcome) const;
+                         Cookie cookie, Time deadline, const OnNeighbour& on_neighbour) const;
 
  private:
-  class Meeting;
+  class Exchange;
 
-  std::array<std::uint8_t, 32> key_{};
+  const Authenticator& authenticator_;
   Rank rank_;
   std::string address_;
   base::Descriptor listener_;

@@ -1,13 +1,15 @@
-// The datagram by which two ranks connect their queue pairs, and its proof of the job's key.
+// The datagram by which two ranks connect their queue pairs.
 #pragma once
 
-#include <sodium.h>
+#include <array>
+#include <cstdint>
+#include <span>
 
 #include "drivers/verbs/adapter.hpp"
 
 namespace oriel::drivers::verbs {
 
-/// It gives all that its sender knows, so losing or repeating one does no harm.
+/// It carries the sender's whole state, so a lost or duplicated one does no harm.
 struct QpHandshake {
   Le32 from;
   std::uint8_t version;
@@ -25,35 +27,19 @@ static_assert(sizeof(QpHandshake) == 56);
 
 inline constexpr std::uint8_t qp_handshake_version = 2;
 
-/// A proof covers both ranks' addresses, whose nonces tie it to these two nodes.
-class QpAuthenticator {
+/// What a handshake's proof signs. The addresses have nonces, which tie it to these two nodes.
+class QpTranscript {
  public:
-  explicit QpAuthenticator(Bytes secret) noexcept {
-    crypto_generichash(key_.data(), key_.size(),
-                       reinterpret_cast<const unsigned char*>(secret.data()), secret.size(),
-                       nullptr, 0);
+  QpTranscript(const QpHandshake& handshake, const Address& from, const Address& to) noexcept
+      : handshake_(handshake), addresses_{from, to} {
+    handshake_.proof = {};
   }
-
-  void sign(QpHandshake& handshake, const Address& from, const Address& to) const noexcept {
-    struct {
-      QpHandshake handshake;
-      Address from, to;
-    } text{handshake, from, to};
-    text.handshake.proof = {};
-    crypto_generichash(handshake.proof.data(), handshake.proof.size(),
-                       reinterpret_cast<const unsigned char*>(&text), sizeof text, key_.data(),
-                       key_.size());
-  }
-
-  [[nodiscard]] bool is_authentic(const QpHandshake& handshake, const Address& from,
-                                  const Address& to) const noexcept {
-    QpHandshake copy = handshake;
-    sign(copy, from, to);
-    return crypto_verify_16(copy.proof.data(), handshake.proof.data()) == 0;
-  }
+  [[nodiscard]] Bytes bytes() const noexcept { return std::as_bytes(std::span(this, 1)); }
 
  private:
-  std::array<std::uint8_t, 32> key_{};
+  QpHandshake handshake_;
+  std::array<Address, 2> addresses_;
 };
+static_assert(sizeof(QpTranscript) == sizeof(QpHandshake) + 2 * sizeof(Address));
 
 }  // namespace oriel::drivers::verbs

@@ -1,5 +1,7 @@
 #include "drivers/verbs/verbs_link.hpp"
 
+#include <sodium.h>
+
 #include <algorithm>
 
 namespace oriel::drivers::verbs {
@@ -92,7 +94,8 @@ void VerbsLink::send_handshake() noexcept {
                         responder_.end,
                         answered_,
                         {}};
-  exchange_.authenticator.sign(handshake, exchange_.adapter.address(), address_);
+  exchange_.authenticator.sign(
+      QpTranscript(handshake, exchange_.adapter.address(), address_).bytes(), handshake.proof);
   exchange_.adapter.send_handshake(*route_, address_, std::as_bytes(std::span(&handshake, 1)));
 }
 

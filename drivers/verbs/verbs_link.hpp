@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "drivers/authenticator.hpp"
 #include "drivers/verbs/qp_handshake.hpp"
 
 namespace oriel::drivers::verbs {
@@ -64,7 +65,7 @@ class VerbsLink final : public rdma::Link {
 /// What all of a device's links share.
 struct LinkContext {
   Adapter adapter;
-  QpAuthenticator authenticator;
+  const Authenticator& authenticator;
   Rank rank;
   Duration connect_timeout;
   base::List<VerbsLink, &VerbsLink::handshake_hook> handshake{};  ///< Those that await an answer.

@@ -1,5 +1,7 @@
 #include "drivers/verbs/wire.hpp"
 
+#include <sodium.h>
+
 #include <fmt/core.h>
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -16,8 +18,7 @@ class VerbsDevice final : public rdma::Device {
  public:
   VerbsDevice(const Options& options, pools::FragmentPool& pool, const OpenParams& owner)
       : Device(options.cache_capacity),
-        exchange_{
-            {options, pool, owner}, QpAuthenticator(owner.key), owner.rank, owner.connect_timeout},
+        exchange_{{options, pool, owner}, owner.authenticator, owner.rank, owner.connect_timeout},
         addresses_(owner.job_size),
         links_(owner.job_size) {
     set_caps(exchange_.adapter.caps());
@@ -130,8 +131,10 @@ class VerbsDevice final : public rdma::Device {
     datagram = datagram.subspan(sizeof(ibv_grh));
     const QpHandshake& handshake = *take<QpHandshake>(datagram);
     if (handshake.version == qp_handshake_version && handshake.from < links_.size() &&
-        exchange_.authenticator.is_authentic(handshake, addresses_[handshake.from],
-                                             exchange_.adapter.address())) {
+        exchange_.authenticator.verify(
+            QpTranscript(handshake, addresses_[handshake.from], exchange_.adapter.address())
+                .bytes(),
+            handshake.proof)) {
       link_to(static_cast<Rank>(handshake.from)).on_handshake(handshake);
     }
   }
@@ -153,7 +156,6 @@ class VerbsDevice final : public rdma::Device {
 
 std::unique_ptr<rdma::Device> open(const Options& options, pools::FragmentPool& pool,
                                    const OpenParams& owner) {
-  [[maybe_unused]] const int started = sodium_init();  // only picks the fastest implementation
   return std::make_unique<VerbsDevice>(options, pool, owner);
 }
 

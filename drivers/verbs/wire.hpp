@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "drivers/authenticator.hpp"
 #include "drivers/rdma/device.hpp"
 
 namespace oriel::drivers::verbs {
@@ -36,7 +37,7 @@ struct Options {
 struct OpenParams {
   Rank rank = 0;
   int job_size = 1;
-  Bytes key;
+  const Authenticator& authenticator;  ///< It must outlive the device.
   Duration connect_timeout{};
   Duration peer_timeout{};  ///< A device cannot wait for ever, so zero means a few seconds.
 };

@@ -2,24 +2,23 @@
 
 #include <sodium.h>
 
+#include <array>
 #include <boost/endian/conversion.hpp>
+#include <cstddef>
 
 namespace oriel::transport {
 namespace {
 
-constexpr std::size_t signed_size = sizeof(Hello) - sizeof(Hello::proof);
+Bytes signed_part(const Hello& hello) noexcept {
+  return std::as_bytes(std::span(&hello, 1)).first(offsetof(Hello, proof));
+}
 
 }  // namespace
 
-// The three uses of `digest` hash inputs of different lengths, so none can stand in for another.
 Identity::Identity(Bytes secret, Rank rank, std::uint64_t incarnation, const Nonce& nonce) noexcept
-    : nonce_(nonce), incarnation_(incarnation), rank_(rank) {
-  [[maybe_unused]] const int started = sodium_init();  // only picks the fastest implementation
-  crypto_generichash(key_.data(), key_.size(),
-                     reinterpret_cast<const unsigned char*>(secret.data()), secret.size(), nullptr,
-                     0);
+    : key_(secret), nonce_(nonce), incarnation_(incarnation), rank_(rank) {
   constexpr std::array<std::uint8_t, 4> label{'j', 'o', 'b', wire_version};
-  job_ = boost::endian::load_little_u64(digest(label.data(), label.size()).data());
+  job_ = derive(std::as_bytes(std::span(label)));
 }
 
 Nonce Identity::random_nonce() noexcept {
@@ -33,26 +32,24 @@ void Identity::sign(Hello& hello) const noexcept {
   hello.from = static_cast<std::uint32_t>(rank_);
   hello.incarnation = incarnation_;
   hello.nonce = nonce_;
-  hello.proof = digest(&hello, signed_size);
+  key_.sign(signed_part(hello), hello.proof);
 }
 
 bool Identity::is_authentic(const Hello& hello) const noexcept {
   return hello.to == static_cast<std::uint32_t>(rank_) &&
-         crypto_verify_16(digest(&hello, signed_size).data(), hello.proof.data()) == 0;
+         key_.verify(signed_part(hello), hello.proof);
 }
 
-Identity::Digest Identity::digest(const void* bytes, std::size_t size) const noexcept {
-  Digest digest;
-  crypto_generichash(digest.data(), digest.size(), static_cast<const unsigned char*>(bytes), size,
-                     key_.data(), key_.size());
-  return digest;
+std::uint64_t Identity::derive(Bytes input) const noexcept {
+  std::array<std::uint8_t, 16> digest{};
+  key_.sign(input, digest);
+  return boost::endian::load_little_u64(digest.data());
 }
 
 std::uint64_t Identity::token(const Nonce& from, const Nonce& to,
                               std::uint32_t index) const noexcept {
   const std::array<Nonce, 2> nonces{from, to};
-  const std::uint64_t secret =
-      boost::endian::load_little_u64(digest(&nonces, sizeof nonces).data());
+  const std::uint64_t secret = derive(std::as_bytes(std::span(nonces)));
   return (secret & ~token_index_mask) | (index & token_index_mask);
 }
 

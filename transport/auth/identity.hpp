@@ -1,11 +1,11 @@
-// Who an endpoint is, and the cryptography with which it proves that it knows the job's key.
+// Who an endpoint is: it signs and checks hellos, and derives its connections' tokens.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <oriel/types.hpp>
 
 #include "base/basics.hpp"
+#include "transport/auth/shared_key.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::transport {
@@ -24,13 +24,13 @@ class Identity {
   [[nodiscard]] Rank rank() const noexcept { return rank_; }
   [[nodiscard]] std::uint64_t job() const noexcept { return job_; }
 
-  /// Fills in who is speaking, and the proof.
+  /// Fills in the sender's fields, and the proof.
   void sign(Hello& hello) const noexcept;
   [[nodiscard]] bool is_authentic(const Hello& hello) const noexcept;
-  /// Whether the sender has heard from this very incarnation.
+  /// Whether the hello echoes this incarnation's nonce, and so is not a replay from an earlier one.
   [[nodiscard]] bool is_fresh(const Hello& hello) const noexcept { return hello.echo == nonce_; }
 
-  /// What this side's hellos bear in place of a token.
+  /// What this side's hellos carry in place of a token.
   [[nodiscard]] std::uint64_t hello_token() const noexcept {
     return reinterpret_cast<const Le64&>(nonce_);
   }
@@ -44,13 +44,11 @@ class Identity {
   }
 
  private:
-  using Digest = std::array<std::uint8_t, 16>;
-
-  [[nodiscard]] Digest digest(const void* bytes, std::size_t size) const noexcept;
+  [[nodiscard]] std::uint64_t derive(Bytes input) const noexcept;
   [[nodiscard]] std::uint64_t token(const Nonce& from, const Nonce& to,
                                     std::uint32_t index) const noexcept;
 
-  std::array<std::uint8_t, 32> key_{};
+  SharedKey key_;
   Nonce nonce_;
   std::uint64_t job_;
   std::uint64_t incarnation_;

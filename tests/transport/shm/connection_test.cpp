@@ -59,7 +59,8 @@ class RingConnections : public ::testing::Test, public Receiver {
   Time now = Clock::now();
   Counters counters;
   pools::FragmentPool pool{{.frames = 256, .for_ports = false}};
-  shm::ShmBootstrap bootstrap{secret, 0};
+  transport::SharedKey key{secret, transport::SharedKey::Domain::shm};
+  shm::ShmBootstrap bootstrap{key, 0};
   shm::Mesh mesh{bootstrap, std::span(&bootstrap.address(), 1), {.zero_copy_threshold = 0}, now};
   shm::Ring& ring = mesh.ring_to(0);
   Transport transport{pool, counters};

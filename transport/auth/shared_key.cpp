@@ -1,0 +1,28 @@
+#include "transport/auth/shared_key.hpp"
+
+#include <sodium.h>
+
+namespace oriel::transport {
+
+SharedKey::SharedKey(Bytes secret, Domain domain) noexcept {
+  [[maybe_unused]] const int started = sodium_init();  // only picks the fastest implementation
+  constexpr std::array<unsigned char, crypto_generichash_blake2b_PERSONALBYTES> shm{"oriel shm"};
+  crypto_generichash_blake2b_salt_personal(
+      key_.data(), key_.size(), reinterpret_cast<const unsigned char*>(secret.data()),
+      secret.size(), nullptr, 0, nullptr, domain == Domain::shm ? shm.data() : nullptr);
+}
+
+void SharedKey::sign(Bytes message, std::span<std::uint8_t> proof) const noexcept {
+  crypto_generichash(proof.data(), proof.size(),
+                     reinterpret_cast<const unsigned char*>(message.data()), message.size(),
+                     key_.data(), key_.size());
+}
+
+bool SharedKey::verify(Bytes message, std::span<const std::uint8_t> proof) const noexcept {
+  std::array<std::uint8_t, crypto_generichash_BYTES_MAX> expected{};
+  if (proof.size() < crypto_generichash_BYTES_MIN || proof.size() > expected.size()) return false;
+  sign(message, std::span(expected).first(proof.size()));
+  return sodium_memcmp(expected.data(), proof.data(), proof.size()) == 0;
+}
+
+}  // namespace oriel::transport

@@ -1,0 +1,27 @@
+// The proof that a peer knows the job's key, on every wire.
+#pragma once
+
+#include <array>
+
+#include "drivers/authenticator.hpp"
+
+namespace oriel::transport {
+
+/// Keyed BLAKE2b, whose key is the BLAKE2b of the user's secret.
+class SharedKey final : public drivers::Authenticator {
+ public:
+  /// A proof from one domain is worth nothing in another. Within `network`, each use signs messages
+  /// of its own length: the job's number, a token, a hello, and the handshake of two queue pairs.
+  enum class Domain { network, shm };
+
+  explicit SharedKey(Bytes secret, Domain domain = Domain::network) noexcept;
+
+  void sign(Bytes message, std::span<std::uint8_t> proof) const noexcept override;
+  [[nodiscard]] bool verify(Bytes message,
+                            std::span<const std::uint8_t> proof) const noexcept override;
+
+ private:
+  std::array<std::uint8_t, 32> key_{};
+};
+
+}  // namespace oriel::transport
