@@ -1,4 +1,4 @@
-// Decides when a silent peer is dead.
+// The keepalive timer: when to ping a silent peer, and when to declare it dead.
 #pragma once
 
 #include <algorithm>
@@ -7,19 +7,21 @@
 
 namespace oriel::transport {
 
-/// After a quarter of the timeout in silence, the peer is pinged for half of it. The pings are
-/// counted, and not the time, so a side that was itself away blames nobody for that.
+/// After a quarter of the timeout in silence, pings are spread over another half of it. It gives up
+/// after a number of pings and not at a deadline, so a pause in this side's own polling cannot make
+/// the peer seem dead.
 class Keepalive {
  public:
   enum class Step { wait, ping, give_up };
 
   [[nodiscard]] bool is_on() const noexcept { return steps_left_ != 0; }
 
+  /// The peer has shown a sign of life.
   void hear(Time now) noexcept {
     heard_at_ = now;
     steps_left_ = 0;
   }
-  /// Returns whether it has just begun.
+  /// Starts the pings if the silence is long enough. Returns whether this call did.
   bool begin_if_due(Time now, Duration timeout) noexcept {
     if (is_on() || now - heard_at_ < timeout / 4) return false;
     steps_left_ = pings + 1;

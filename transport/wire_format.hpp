@@ -22,8 +22,8 @@ using Le64 = boost::endian::little_uint64_t;
 /// Rises with any change to a frame or a record. Peers of two versions refuse each other.
 inline constexpr std::uint8_t wire_version = 2;
 
-/// Counts frames or messages, and wraps. Each starts just short of the wrap, so that every job
-/// crosses it.
+/// A sequence number of frames or messages, compared with serial arithmetic. Numbering starts just
+/// short of the wrap, so that every job exercises it.
 using Sequence = std::uint32_t;
 inline constexpr Sequence first_sequence = 0xffff'ffc0;
 constexpr bool precedes(Sequence a, Sequence b) noexcept {
@@ -32,19 +32,19 @@ constexpr bool precedes(Sequence a, Sequence b) noexcept {
 
 enum class FrameKind : std::uint8_t {
   data,
-  urgent_data,  ///< Its sender waits for the acknowledgement.
+  urgent_data,  ///< Data that asks for an immediate ACK.
   acknowledgement,
   ping,
-  pong,  ///< It repeats its ping's `sequence`, on the same rail.
-  close,
-  closed,
-  // These name no connection.
+  pong,    ///< It repeats its ping's `sequence`, on the same rail.
+  close,   ///< Its cumulative ACK is the sender's last.
+  closed,  ///< The same, in answer to `close` or to any frame after the end.
+  // These belong to no connection yet, and have no token.
   hello,
   refusal,
 };
 
-/// What a frame's header bears. Hellos and refusals keep their first layout for ever, so that a
-/// server can turn down a client of any other version, and be understood.
+/// The version in a frame's header. Hellos and refusals never change their layout, so that a client
+/// of any version understands a server's refusal.
 constexpr std::uint8_t header_version(FrameKind kind) noexcept {
   return kind == FrameKind::hello || kind == FrameKind::refusal ? 1 : wire_version;
 }
@@ -56,21 +56,21 @@ struct FrameHeader {
   Le32 crc;  ///< CRC32C of everything after this field.
   std::uint8_t version;
   FrameKind kind;
-  Le16 credit;        ///< How many frames from `acknowledged` on the peer may send.
-  Le64 token;         ///< Names the receiver's connection, and through it the endpoint.
-  Le32 sequence;      ///< Of a data frame; a ping's round; an `CloseReason`; a refusal's version.
-  Le32 acknowledged;  ///< Every frame before this one has arrived.
+  Le16 credit;        ///< The receive window, in frames from `acknowledged` on, and flags.
+  Le64 token;         ///< The receiver's connection ID. See `PacketProtection`.
+  Le32 sequence;      ///< Of a data frame; a ping's round; a `CloseReason`; a refusal's version.
+  Le32 acknowledged;  ///< The cumulative ACK: every frame before this one has arrived.
   Le64 sack;          ///< Bit i: frame `acknowledged + 1 + i` has arrived.
 };
 static_assert(sizeof(FrameHeader) == 32);
 
-// Flags ride in the top bits of `credit`.
-/// A frame that a switch had marked has arrived since the last acknowledgement.
+// The flags in the top bits of `credit`.
+/// A frame with an ECN congestion mark has arrived since the last ACK.
 inline constexpr std::uint16_t ecn_echo = 1 << 15;
-/// This side is catching up after a gap in its polling, so the delay is not the network's.
+/// The sender is catching up after a gap in its polling, so this ACK may be late for that reason.
 inline constexpr std::uint16_t after_poll_gap = 1 << 14;
 inline constexpr std::uint16_t is_retransmission = 1 << 13;
-/// A frame that was one has arrived since the last acknowledgement.
+/// A retransmission has arrived since the last ACK.
 inline constexpr std::uint16_t acks_retransmission = 1 << 12;
 inline constexpr std::uint16_t credit_mask = acks_retransmission - 1;
 
@@ -87,9 +87,10 @@ constexpr bool is_sacked(Sequence sequence, Sequence acknowledged, std::uint64_t
   return bit < sack_bits && ((sack >> bit) & 1) != 0;
 }
 
-/// The low bits of a token are an index; the rest cannot be guessed without the key.
+/// The low bits of a token are the connection's index; the others cannot be guessed without the
+/// key.
 inline constexpr std::uint64_t token_index_mask = (1 << 20) - 1;
-/// What the smallest MTU, 576, leaves.
+/// The UDP payload at IPv4's minimum MTU of 576.
 inline constexpr std::size_t least_max_payload = 548;
 
 using Nonce = std::array<std::uint8_t, 16>;
@@ -101,7 +102,7 @@ struct Hello {
   Le32 to;
   Le64 incarnation;  ///< Higher in each new process that takes the rank `from`.
   Nonce nonce;
-  Nonce echo;  ///< The receiver's nonce, once known: shows that this is no recording.
+  Nonce echo;  ///< The receiver's nonce, once known: proves that this is no replay.
   Le32 connection_index;
   Le16 max_payload;
   std::uint8_t established;
@@ -110,7 +111,8 @@ struct Hello {
 };
 static_assert(sizeof(Hello) == 80);
 
-/// A server's answer to a hello that it turns down. It proves only that the hello was seen.
+/// A server's answer to a hello that it refuses. It is unsigned: the echo proves only that its
+/// sender saw the hello.
 struct Refusal {
   Nonce echo;
   std::uint8_t cause;  ///< An `Errc`.

@@ -1,4 +1,4 @@
-// The CRC32C that guards each frame.
+// The CRC32C that detects damage to a frame.
 #pragma once
 
 #include <isa-l/crc.h>
@@ -12,7 +12,7 @@
 namespace oriel::transport {
 
 // `rte_hash_crc` would load its words as if they were aligned.
-inline std::uint32_t extend_crc_briefly(std::uint32_t crc, Bytes bytes) noexcept {
+inline std::uint32_t extend_crc_inline(std::uint32_t crc, Bytes bytes) noexcept {
   while (const auto* word = take<Le64>(bytes)) crc = rte_hash_crc_8byte(*word, crc);
   if (const auto* half = take<Le32>(bytes)) crc = rte_hash_crc_4byte(*half, crc);
   for (const std::byte byte : bytes) crc = rte_hash_crc_1byte(static_cast<std::uint8_t>(byte), crc);
@@ -20,9 +20,9 @@ inline std::uint32_t extend_crc_briefly(std::uint32_t crc, Bytes bytes) noexcept
 }
 
 inline std::uint32_t extend_crc(std::uint32_t crc, Bytes bytes) noexcept {
-  // An inline loop starts sooner; ISA-L's interleaved one runs three times as fast.
+  // The inline loop has no setup cost, but ISA-L's has three times the throughput.
   constexpr std::size_t break_even = 192;
-  if (bytes.size() <= break_even) return extend_crc_briefly(crc, bytes);
+  if (bytes.size() <= break_even) return extend_crc_inline(crc, bytes);
   return crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes.data())),
                      static_cast<int>(bytes.size()), crc);
 }

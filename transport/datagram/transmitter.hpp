@@ -3,6 +3,7 @@
 
 #include <array>
 #include <oriel/counters.hpp>
+#include <utility>
 
 #include "drivers/driver.hpp"
 
@@ -22,7 +23,7 @@ class Transmitter {
     if (!gathering_ || count_ == frames_.size() || bytes_ >= burst_bytes) flush();
   }
 
-  /// Frames wait for each other from here to `finish`. Otherwise each leaves at once.
+  /// From here to `finish`, frames are batched. Otherwise each is transmitted at once.
   void gather() noexcept { gathering_ = true; }
   void finish() noexcept {
     gathering_ = false;

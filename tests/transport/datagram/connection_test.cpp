@@ -1,4 +1,4 @@
-// What a connection sends and refuses: frame counts, the handshake, bad frames and the farewell.
+// What a connection sends and refuses: frame counts, the handshake, bad frames and closing.
 #include <gtest/gtest.h>
 
 #include <array>
@@ -105,7 +105,7 @@ TEST(Handshake, AWrongKeyIsCountedAndNeverAnswered) {
   EXPECT_EQ(network[1].window, Data(4096));
 }
 
-TEST(Handshake, ARecordingOfAnEarlierIncarnationIsUseless) {
+TEST(Handshake, AReplayOfAnEarlierIncarnationIsUseless) {
   for (const Rank restarted : {0, 1}) {
     SCOPED_TRACE(restarted);
     std::vector<Frame> recording;
@@ -195,7 +195,7 @@ TEST(PathMtu, AHelloThroughARouterIsAsLongAsTheFramesThatItOffers) {
   EXPECT_EQ(network[1].endpoint().peers.find(0)->max_payload(), narrow);
 }
 
-TEST(PathMtu, APeerThatDropsLongHellosUnreportedIsStillMet) {
+TEST(PathMtu, APeerThatDropsLongHellosUnreportedIsStillReached) {
   Network network({.is_routed = true, .max_payloads = {{1, 600}}});
   std::size_t longest_hello = 0;
   network.hook = [&](const Frame& frame) {
@@ -308,7 +308,25 @@ TEST(Shutdown, DeliversEverythingWhicheverFrameIsLost) {
   }
 }
 
-TEST(Shutdown, EndsAlthoughNoFarewellIsEverAnswered) {
+TEST(Shutdown, AnOrderlyCloseAndItsAnswersCarryTheFinalAck) {
+  std::vector<Frame> frames;
+  Network network;
+  network.connect();
+  for (const Rank from : {0, 1}) ASSERT_TRUE(network[from].messages().send_now(1 - from, 1, {}));
+  network.settle();
+  record(network, frames);
+  network[0].endpoint().peers.close();
+  network.run_for(10ms);
+  ASSERT_EQ(frames.size(), 2U);
+  network.inject(frames[0]);  // a duplicate, after the end
+  network.settle();
+  ASSERT_EQ(frames.size(), 3U);
+  EXPECT_EQ(frames[0].kind(), FrameKind::close);
+  EXPECT_EQ(frames[2].kind(), FrameKind::closed);
+  for (Frame& frame : frames) EXPECT_EQ(frame.header().acknowledged, transport::first_sequence + 1);
+}
+
+TEST(Shutdown, EndsAlthoughNoCloseIsEverAnswered) {
   Network network;
   ASSERT_EQ(write_window(network, 0, 1, pattern(8)), success);
   network.settle();

@@ -14,7 +14,7 @@ using transport::RttEstimator;
 
 bool is_request(const Frame& frame) { return frame.from == 0 && frame.has_data(); }
 
-TEST(Loss, OneFrameOfAStreamIsResentAloneBeforeAnyTimeout) {
+TEST(Loss, OneFrameOfAStreamIsRetransmittedAloneBeforeAnyTimeout) {
   const Data data = pattern(40'000);
   Network network({.window_bytes = data.size()});
   rma::OriginEpoch& access = network.lock(0, 1);
@@ -30,7 +30,7 @@ TEST(Loss, OneFrameOfAStreamIsResentAloneBeforeAnyTimeout) {
   EXPECT_EQ(network[1].counters.dropped_duplicate, 0U);
 }
 
-TEST(Loss, ALostTailIsResentAfterATimeoutThatFollowsTheRoundTrip) {
+TEST(Loss, ALostTailIsRetransmittedAfterATimeoutThatFollowsTheRoundTrip) {
   for (const Duration latency : {5us, 3000us}) {
     Network network({.window_bytes = 8, .latency = latency});
     rma::OriginEpoch& access = network.lock(0, 1);
@@ -39,7 +39,7 @@ TEST(Loss, ALostTailIsResentAfterATimeoutThatFollowsTheRoundTrip) {
       ASSERT_EQ(access.start(put(zeros), 0), success);
       ASSERT_EQ(network.flush(access), success);
     }
-    const std::uint64_t resent = network[0].counters.frames_resent;
+    const std::uint64_t retransmitted = network[0].counters.frames_resent;
     const Time start = network.now();
     network.drop_one(is_request);
     ASSERT_EQ(access.start(put(pattern(8)), 0), success);
@@ -48,12 +48,12 @@ TEST(Loss, ALostTailIsResentAfterATimeoutThatFollowsTheRoundTrip) {
     const Duration least = std::max(RttEstimator::least_timeout, 2 * latency);
     EXPECT_GE(waited.count(), least.count());
     EXPECT_LT(waited.count(), 2 * least.count());
-    EXPECT_EQ(network[0].counters.frames_resent, resent + 1);
+    EXPECT_EQ(network[0].counters.frames_resent, retransmitted + 1);
     EXPECT_EQ(network[1].window, pattern(8));
   }
 }
 
-TEST(Loss, ATimeoutResendsAFrameEvenIfAllAreKnownToHaveArrived) {
+TEST(Loss, ATimeoutRetransmitsAFrameEvenIfAllAreKnownToHaveArrived) {
   pools::FragmentPool pool({.frames = 256});
   transport::SendWindow window;
   const transport::Sequence first = window.next();
@@ -182,14 +182,14 @@ TEST_P(AllFaults, EveryByteArrivesAndEveryAtomicIsAppliedOnce) {
 
 INSTANTIATE_TEST_SUITE_P(Seeds, AllFaults, testing::Range(1, 21));
 
-// The first answers come just after the third timeout's resend, as if to that.
-TEST(LongRoundTrip, ThatEndsJustAfterAResendIsStillMeasured) {
+// The first answers come just after the third timeout's retransmission, as if to that.
+TEST(LongRoundTrip, ThatEndsJustAfterARetransmissionIsStillMeasured) {
   Network network({.latency = std::chrono::microseconds(3900), .is_shared = false});
   network.connect();
   for (int left = 4; left > 0; --left) ASSERT_EQ(network.unlock(network.lock(0, 1)), success);
-  const std::uint64_t resent = network[0].counters.frames_resent;
+  const std::uint64_t retransmitted = network[0].counters.frames_resent;
   ASSERT_EQ(network.unlock(network.lock(0, 1)), success);
-  EXPECT_EQ(network[0].counters.frames_resent, resent);
+  EXPECT_EQ(network[0].counters.frames_resent, retransmitted);
 }
 
 }  // namespace

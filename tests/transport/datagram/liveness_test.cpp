@@ -1,0 +1,116 @@
+#include "transport/datagram/liveness.hpp"
+
+#include "tests/transport/datagram/parts.hpp"
+
+namespace oriel::transport {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct FakeHost final : drivers::Driver {
+  [[nodiscard]] drivers::Capabilities capabilities() const noexcept override { return {}; }
+  [[nodiscard]] drivers::PathInfo path_info(drivers::Route /*route*/) const noexcept override {
+    return {.is_remote = true};
+  }
+  std::size_t receive(std::span<pools::FragmentPtr> /*frames*/) noexcept override { return 0; }
+  void transmit(std::span<pools::FragmentPtr> /*frames*/) noexcept override {}
+  bool lost(drivers::Route /*route*/) noexcept override { return has_process_gone; }
+  std::optional<drivers::PortUnreachable> take_port_unreachable(
+      drivers::Route /*route*/) noexcept override {
+    return std::exchange(report, std::nullopt);
+  }
+  void probe_host(drivers::Route /*route*/) noexcept override { has_reply = replies; }
+  bool take_probe_reply(drivers::Route /*route*/) noexcept override {
+    return std::exchange(has_reply, false);
+  }
+
+  bool has_process_gone = false;
+  bool replies = false;
+  bool has_reply = false;
+  std::optional<drivers::PortUnreachable> report;
+};
+
+class LivenessAlone : public testing::Test {
+ protected:
+  static constexpr std::uint64_t token = 0x1234;
+
+  Liveness::Action check(bool has_drained = true) {
+    return liveness.check(rails, token, has_drained, now);
+  }
+  Liveness::Action report_unreachable(std::uint64_t quoted) {
+    reinterpret_cast<Le64&>(host.report.emplace()[offsetof(FrameHeader, token)]) = quoted;
+    return check();
+  }
+  /// Lets the peer be silent for `time`, or until that is a failure.
+  Errc wait(Duration time) {
+    for (const Time end = now + time; now < end; now += 1ms) {
+      EXPECT_EQ(check().failure, success);
+      if (!liveness.is_probing()) continue;
+      const Liveness::Action action = liveness.on_tick(rails, now);
+      pings += action.ping ? 1 : 0;
+      if (action.failure != success) return action.failure;
+    }
+    return success;
+  }
+
+  FakeHost host;
+  Rails rails{{{{&host, 0}}}};
+  Liveness liveness{{.idle_timeout = 1s, .first_contact_timeout = 4s}};
+  Time now = start;
+  int pings = 0;
+};
+
+TEST_F(LivenessAlone, APromptPeerIsPingedAfterAQuarterOfTheTimeoutAndThenLost) {
+  host.replies = true;
+  liveness.on_established(rails, true, now);
+  EXPECT_EQ(wait(250ms), success);
+  EXPECT_EQ(pings, 0);
+  EXPECT_EQ(wait(750ms), Errc::peer_lost);
+  EXPECT_EQ(pings, 32);
+}
+
+TEST_F(LivenessAlone, AnyFrameStopsTheKeepalive) {
+  liveness.on_established(rails, true, now);
+  for (int left = 3; left > 0; --left) {
+    ASSERT_EQ(wait(700ms), success);
+    liveness.on_frame(now);
+    EXPECT_FALSE(liveness.is_probing());
+  }
+}
+
+TEST_F(LivenessAlone, APeerThatIsNotPromptIsLostOnlyWhenItsHostStopsReplying) {
+  liveness.on_established(rails, false, now);
+  EXPECT_EQ(wait(2s), success);  // a host that has never replied may be filtering the probes
+  host.replies = true;
+  EXPECT_EQ(wait(2s), success);
+  host.replies = false;
+  EXPECT_EQ(wait(1s), Errc::peer_lost);
+}
+
+TEST_F(LivenessAlone, APeerThatNeverAnswersIsUnreachableAndIsNotPinged) {
+  liveness.on_connecting(now);
+  EXPECT_EQ(wait(2s), success);
+  EXPECT_EQ(wait(2s), Errc::peer_unreachable);
+  EXPECT_EQ(pings, 0);
+}
+
+TEST_F(LivenessAlone, ItTakesTwoReportsInARowThatQuoteTheToken) {
+  liveness.on_established(rails, true, now);
+  EXPECT_FALSE(report_unreachable(token + 1).ping);
+  EXPECT_TRUE(report_unreachable(token).ping);
+  liveness.on_frame(now);
+  EXPECT_TRUE(report_unreachable(token).ping);
+  EXPECT_EQ(report_unreachable(token).failure, success);
+  EXPECT_EQ(check().failure, Errc::peer_lost);
+}
+
+TEST_F(LivenessAlone, ADeadPeersLastFramesAreReceivedFirst) {
+  liveness.on_established(rails, true, now);
+  host.has_process_gone = true;
+  EXPECT_EQ(check().failure, success);
+  EXPECT_EQ(check(false).failure, success);
+  EXPECT_EQ(check().failure, Errc::peer_lost);
+}
+
+}  // namespace
+}  // namespace oriel::transport
