@@ -171,7 +171,7 @@ Errc Network::start(rma::OriginEpoch& access, const rma::Operation& operation,
   return outcome_of([&] { return access.start(operation, offset); });
 }
 
-Errc Network::wait(const match::Request& request) {
+Errc Network::wait(const base::Completion& request) {
   return outcome_of([&] { return request.done ? request.error : Errc::would_block; });
 }
 

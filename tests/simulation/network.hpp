@@ -144,7 +144,7 @@ class Network {
   /// Runs the network only if the access has no room. The operation's buffers stay borrowed.
   Errc start(rma::OriginEpoch& access, const rma::Operation& operation, std::uint64_t offset);
   /// Runs the network until the request is done, and gives its outcome.
-  Errc wait(const match::Request& request);
+  Errc wait(const base::Completion& request);
 
   /// Sees each frame that a rank sends.
   std::function<Fate(const Frame&)> hook;
