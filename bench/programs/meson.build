@@ -1,8 +1,11 @@
-bench_programs = {}
 foreach name : ['footprint', 'growth', 'instructions', 'logging']
-  bench_programs += {
-    name: executable(name, name + '.cpp', include_directories: private_headers, dependencies: [oriel_dep, fmt]),
-  }
+  executable(
+    name,
+    name + '.cpp',
+    include_directories: private_headers,
+    dependencies: [oriel_dep, fmt],
+    build_by_default: get_option('b_sanitize') == 'none',  # Instrumented, they measure nothing.
+  )
 endforeach
 
 # scripts/compare builds this with the user's MPI. Here the compiler and the lint see it.
