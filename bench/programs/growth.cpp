@@ -1,10 +1,10 @@
 // Measures how time and memory grow when the work grows tenfold:
 //
-//   oriel run -n 2 --wire WIRE -- growth       message length, queue depth, windows, regions and
-//   backlogs oriel run -n 101 -- growth                 peers
+//   oriel run -n 2 --wire WIRE -- growth    message length, queues, windows, regions, backlogs
+//   oriel run -n 101 -- growth              peers
 //
-// Time is the ranks' slower one, at its best of five, and for peers rank 0's processor time. Memory
-// is what rank 0 has added to its resident set by the work's height, the work's own data apart.
+// Time is the slower rank's, in the best of five runs. For peers it is rank 0's processor time.
+// Memory is the growth of rank 0's resident set at the work's peak, less the work's own data.
 // Each of two ranks needs 1 GiB.
 #include <fmt/core.h>
 #include <malloc.h>
@@ -31,8 +31,8 @@ double resident_kibibytes() {
   return pages * ::getpagesize() / kibibyte;
 }
 
-/// Does work of a size, and calls `at_height` when it holds the most.
-using Work = std::function<void(std::size_t size, const std::function<void()>& at_height)>;
+/// Does work of a size, and calls `at_peak` when it holds the most.
+using Work = std::function<void(std::size_t size, const std::function<void()>& at_peak)>;
 
 struct Cost {
   Seconds time = Seconds::max();
@@ -68,39 +68,39 @@ void grow_between_two(Group& world) {
   std::vector<Request> requests(163'840);
   const auto word = [&](std::size_t index) { return std::span(&words[index], 1); };
 
-  measure(world, "message length", 64 * mebibyte, [&](std::size_t bytes, const auto& at_height) {
+  measure(world, "message length", 64 * mebibyte, [&](std::size_t bytes, const auto& at_peak) {
     const std::span message(words.data(), bytes / sizeof(Word));
     other == origin ? world.send(other, 0, message) : void(world.receive(other, 0, message));
-    at_height();
+    at_peak();
   });
-  measure(world, "posted receives", 16'384, [&](std::size_t depth, const auto& at_height) {
+  measure(world, "posted receives", 16'384, [&](std::size_t depth, const auto& at_peak) {
     for (Tag tag = 0; tag < depth && other == target; ++tag)
       requests[tag] = world.receive_async(tag % 2 == 0 ? other : any_source, tag, word(tag));
-    at_height();
+    at_peak();
     world.barrier();
     for (Tag tag = depth; tag-- > 0;)
       other == origin ? world.send(other, tag, word(tag)) : void(requests[tag].wait());
   });
-  measure(world, "unexpected messages", 16'384, [&](std::size_t depth, const auto& at_height) {
+  measure(world, "unexpected messages", 16'384, [&](std::size_t depth, const auto& at_peak) {
     for (Tag tag = 0; tag < depth && other == origin; ++tag)
       requests[tag] = world.send_async(other, tag, word(tag));
     world.barrier();
-    at_height();
+    at_peak();
     for (Tag tag = depth; tag-- > 0;)
       other == origin ? requests[tag].wait() : world.receive(other, tag, word(tag));
   });
-  measure(world, "windows", 1'000, [&](std::size_t count, const auto& at_height) {
+  measure(world, "windows", 1'000, [&](std::size_t count, const auto& at_peak) {
     std::vector<Window<Word>> windows;
     while (windows.size() < count) windows.push_back(Window<Word>::allocate(world, 1));
     for (Window<Word>& window : windows) window.lock(other, Lock::exclusive).put(0, 1);
-    at_height();
+    at_peak();
     for (Window<Word>& window : windows) window.free();
   });
-  measure(world, "attached regions", 10'000, [&](std::size_t count, const auto& at_height) {
+  measure(world, "attached regions", 10'000, [&](std::size_t count, const auto& at_peak) {
     auto window = Window<Word>::create_dynamic(world);
     for (std::size_t index = 0; index < count; ++index) window.attach(index, word(2 * index));
     world.barrier();
-    at_height();
+    at_peak();
     auto epoch = window.lock(other, Lock::exclusive);
     for (std::size_t index = 0; index < count; ++index) epoch.put(index, 1);
     epoch.unlock();
@@ -112,13 +112,13 @@ void grow_between_two(Group& world) {
 // Rank 1 floods rank 0, which has little room, and rank 0 takes the messages in several ways.
 void grow_backlogs(Group& world) {
   const auto measure_way = [&](std::string_view name, const auto& receive_all) {
-    measure(world, name, 16'384, [&](std::size_t count, const auto& at_height) {
+    measure(world, name, 16'384, [&](std::size_t count, const auto& at_peak) {
       std::vector<Request> sends;
       for (Tag tag = 0; tag < count && world.rank() == target; ++tag)
         sends.push_back(world.send_async(origin, tag, "message"));
       world.barrier();
       if (world.rank() == origin) receive_all(count);
-      at_height();
+      at_peak();
       wait_all(sends);
     });
   };

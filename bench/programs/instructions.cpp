@@ -2,9 +2,9 @@
 //
 //   oriel run -n 2 --wire WIRE -- instructions
 //
-// Rank 0's parent steps through each operation with ptrace. So slowed, it finds each reply there
-// when it first looks. The ranks' clocks are slowed too, or every timer would fire. A figure is the
-// least of many tries, less that of doing nothing.
+// Rank 0's parent single-steps it through each operation with ptrace. That makes rank 0 so slow
+// that each reply has arrived by its first poll. The ranks' clocks are slowed too, or every timer
+// would fire. A figure is the minimum of many tries, less the count for an empty operation.
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
@@ -29,7 +29,7 @@ constexpr int tries = 16;
 volatile long& steps = *static_cast<long*>(
     ::mmap(nullptr, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
 
-/// The clocks have crawled since this many nanoseconds, unless it is zero.
+/// The time, in nanoseconds, from which the clocks run slowly. Zero if they do not.
 std::atomic<std::int64_t> slow_since = 0;
 
 int trace(pid_t child) {

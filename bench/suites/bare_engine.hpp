@@ -1,4 +1,4 @@
-// An engine in a executor, without the public API around it.
+// An engine with an executor, without the public API around it.
 #pragma once
 
 #include <string>

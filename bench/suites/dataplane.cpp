@@ -10,7 +10,7 @@
 namespace oriel::dataplane {
 namespace {
 
-/// Until whatever last ran on the far core has gone to sleep.
+/// Waits until whatever last ran on the far core has gone to sleep.
 void let_far_side_settle() { std::this_thread::sleep_for(std::chrono::milliseconds(5)); }
 
 /// Rank 0 of a job, as a client whose own thread sleeps for as long as this lasts.
@@ -65,7 +65,7 @@ void command_round_trip(benchmark::State& state) {
   state.counters["ratio"] = median(ratios);
 }
 
-/// 8-byte puts to rank 0, in a second.
+/// The rate of 8-byte puts to rank 0, per second.
 double put_rate(WindowRank& origin) {
   constexpr int batches = 100;
   let_far_side_settle();

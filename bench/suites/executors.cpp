@@ -105,9 +105,9 @@ void two_engines(benchmark::State& state, bool is_pinned) {
 [[maybe_unused]] const bool is_registered = [] {
   if (allowed_cores().size() < 2) return false;
   using benchmark::RegisterBenchmark;
-  RegisterBenchmark("seats/pinned_round_trip", pinned_round_trip)->UseManualTime();
+  RegisterBenchmark("executors/pinned_round_trip", pinned_round_trip)->UseManualTime();
   for (const bool is_pinned : {false, true}) {
-    RegisterBenchmark(is_pinned ? "seats/two_engines/pinned" : "seats/two_engines/caller",
+    RegisterBenchmark(is_pinned ? "executors/two_engines/pinned" : "executors/two_engines/caller",
                       two_engines, is_pinned)
         ->ArgName("bytes")
         ->Arg(8)

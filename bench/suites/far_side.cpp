@@ -13,10 +13,10 @@ namespace oriel::dataplane {
 namespace {
 
 Options options_in(const std::filesystem::path& directory, const std::string& job, Rank rank,
-                   const std::string& seat) {
+                   const std::string& progress) {
   std::filesystem::create_directory(directory / job);
   return {.wire = "memif",
-          .progress = seat,
+          .progress = progress,
           .rank = rank,
           .size = 2,
           .key_file = directory / "key",
@@ -59,8 +59,8 @@ FarSide::~FarSide() {
   std::filesystem::remove_all(directory_, ignored);
 }
 
-Options FarSide::options(const std::string& job, Rank rank, const std::string& seat) const {
-  return options_in(directory_, job, rank, seat);
+Options FarSide::options(const std::string& job, Rank rank, const std::string& progress) const {
+  return options_in(directory_, job, rank, progress);
 }
 
 int FarSide::run(std::span<char*> words) {

@@ -31,7 +31,8 @@ class FarSide {
   [[nodiscard]] std::string progress_mode() const {
     return "dataplane:" + (directory_ / "socket").string();
   }
-  [[nodiscard]] Options options(const std::string& job, Rank rank, const std::string& seat) const;
+  [[nodiscard]] Options options(const std::string& job, Rank rank,
+                                const std::string& progress) const;
 
  private:
   std::filesystem::path directory_;

@@ -56,7 +56,7 @@ void posted(benchmark::State& state, Pattern pattern) {
   state.SetComplexityN(state.range(0));
 }
 
-// As in an inbox, each message is in its source's queue and in the one for all sources.
+// As in the matcher, each unexpected message is in its source's queue and in the one for all.
 void unexpected(benchmark::State& state, Pattern pattern) {
   std::vector<InboundMessage> arrivals(state.range(0));
   UnexpectedFromOne from_one;

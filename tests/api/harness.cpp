@@ -107,7 +107,7 @@ std::vector<std::size_t> boundary_sizes() {
     for (std::size_t size = mtu - 100; size <= mtu; ++size) sizes.push_back(size);
   }
   sizes.insert(sizes.end(),
-               {eager_limit - 1, eager_limit, eager_limit + 1, 64 * kibibyte, lent_size + 13});
+               {eager_limit - 1, eager_limit, eager_limit + 1, 64 * kibibyte, zero_copy_size + 13});
   return sizes;
 }
 

@@ -52,8 +52,8 @@ inline constexpr std::size_t kibibyte = 1024;
 inline constexpr std::size_t mebibyte = 1024 * kibibyte;
 /// Several frames past the eager limit, and a multiple of nothing.
 inline constexpr std::size_t rendezvous_size = 5 * eager_limit + 3;
-/// Past the 2 MiB from which `shm` lends a buffer to the peer, rather than copy it into the ring.
-inline constexpr std::size_t lent_size = 2'100'000;
+/// Past the 2 MiB from which an `shm` peer reads the buffer directly, bypassing the ring.
+inline constexpr std::size_t zero_copy_size = 2'100'000;
 /// For waits that cannot succeed, so its length decides no result.
 inline constexpr std::chrono::milliseconds briefly{10};
 inline const std::error_code no_error;

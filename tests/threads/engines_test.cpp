@@ -11,7 +11,7 @@
 namespace oriel::test {
 namespace {
 
-/// The cores of each pinned engine's thread that is not yet `known`, which it then is.
+/// The cores of each pinned engine's thread that is not in `known`. Adds those threads to it.
 std::vector<std::vector<int>> cores_of_new_engines(std::set<pid_t>& known) {
   std::vector<std::vector<int>> cores;
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
@@ -68,11 +68,11 @@ TEST_F(Engines, PinnedOnesTakeTheListedCoresRankByRankAndThenWorkAtOnce) {
   in_threads(groups.size(), [&](int thread) { exchange(*groups[thread], thread); });
 }
 
-TEST_F(Engines, OfOneJobMayBeInDifferentSeats) {
-  const std::array seats{"pinned:" + std::to_string(base::allowed_cores().back()),
+TEST_F(Engines, OfOneJobMayHaveDifferentProgressModes) {
+  const std::array modes{"pinned:" + std::to_string(base::allowed_cores().back()),
                          std::string("caller,standby=off"), std::string("caller")};
-  for (std::size_t shift = 0; shift < seats.size(); ++shift) {
-    Node mixed({.progress = seats[(me + shift) % seats.size()]});
+  for (std::size_t shift = 0; shift < modes.size(); ++shift) {
+    Node mixed({.progress = modes[(me + shift) % modes.size()]});
     exchange(mixed.world(), shift);
   }
 }

@@ -12,7 +12,7 @@ namespace {
 using Threads = Job;
 
 std::size_t size_in(Word round) {
-  if (round == 20) return lent_size;
+  if (round == 20) return zero_copy_size;
   return round % 8 == 0 ? rendezvous_size : round;
 }
 
@@ -51,7 +51,7 @@ TEST_F(Threads, ThatCompeteWithWildcardsGetEachMessageOnce) {
   for (const std::atomic<int>& count : deliveries) ASSERT_EQ(count, 1);
 }
 
-// The long run of calls makes this thread the lock's favourite, and the other withdraws that.
+// The long run of calls biases the engine's lock to this thread, and the other revokes the bias.
 TEST_F(Threads, ABusyOneAndAnOccasionalOneShareTheEngine) {
   std::atomic<Word> sent = 0;
   constexpr Word count = 1500;

@@ -97,10 +97,10 @@ TEST_F(Groups, RequestsAndMatchedMessagesOutliveTheirGroup) {
                       group.receive_async(previous, 1, received)};
   Message message = group.matched_probe(previous, 2);
   group = {};
-  const std::span<const std::byte> lent = message.bytes();
+  const std::span<const std::byte> bytes = message.bytes();
   wait_all(requests);
   EXPECT_TRUE(same(received, pattern(rendezvous_size, previous)));
-  EXPECT_TRUE(std::ranges::equal(lent, std::as_bytes(std::span(received))));
+  EXPECT_TRUE(std::ranges::equal(bytes, std::as_bytes(std::span(received))));
 }
 
 TEST_F(Groups, ASendThatWaitsForARankThatLeftTheGroupFails) {

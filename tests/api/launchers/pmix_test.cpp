@@ -33,13 +33,13 @@ TEST(Launched, ARankThatCannotJoinTellsTheOthersWhy) {
   node.world().barrier();
 }
 
-TEST(Launched, AnExcuseOfAnyLengthAndSpellingArrivesWhole) {
+TEST(Launched, AReasonForFailingOfAnyLengthAndSpellingArrivesWhole) {
   const std::string socket = "/no such=\tsocket/" + std::string(1500, 'x') + "+end";
   const Options options{.progress = mpirun_rank() == 1 ? "dataplane:" + socket : "caller"};
   EXPECT_TRUE(fails_with(Errc::bad_option, socket, [&] { Node{options}; }));
 }
 
-// The late rank does come, since PMIx 4.2's server may crash if ranks exit with a meeting open.
+// The late rank does come, since PMIx 4.2's server may crash if ranks exit during a PMIx fence.
 TEST(LaunchedAlone, ALateRankIsAnErrorInTimeAndTheNextNodeJoins) {
   Node first;
   if (mpirun_rank() == 0) {

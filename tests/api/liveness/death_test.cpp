@@ -19,7 +19,7 @@ void meet_survivors(Group& world) {
   for (Rank rank = 0; rank < survivors; ++rank) wait_for(world, rank);
 }
 
-void expect_torn_until_repaired(Group& world, Window<Word>& window) {
+void expect_owner_died_until_repaired(Group& world, Window<Word>& window) {
   EXPECT_ERROR(owner_died, window.lock(0, Lock::shared).get(0));
   meet_survivors(world);
   if (world.rank() == world.size() - 2) {
@@ -70,8 +70,8 @@ TEST(Dying, FailsWhatDependsOnTheRankAndFreesItsLocks) {
   EXPECT_ERROR_NAMING(peer_lost, name, read.fence());
   EXPECT_ERROR_NAMING(peer_lost, name, allocated.post(std::array{victim}).wait());
   EXPECT_EQ(read.lock(0, Lock::exclusive).get(0), 1U);
-  expect_torn_until_repaired(world, allocated);
-  expect_torn_until_repaired(world, created);
+  expect_owner_died_until_repaired(world, allocated);
+  expect_owner_died_until_repaired(world, created);
 
   if (world.rank() != 0) {
     EXPECT_ERROR(timed_out, awaited.lock(0, Lock::shared).flush(briefly));
@@ -155,7 +155,7 @@ TEST(Silence, AStoppedWriterLosesItsLockAndCannotWriteOnceItRunsAgain) {
 }
 
 // Rank 1 shares rank 0's host, and the others do not.
-TEST(AStoppedClient, HasItsAllocatedWindowServedToNeighboursAndStrangersAlike) {
+TEST(AStoppedClient, HasItsAllocatedWindowServedToLocalAndRemoteRanks) {
   Node node;
   Group& world = node.world();
   auto window = Window<Word>::allocate(world, 1);

@@ -8,7 +8,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The router drops all that the client's host sends, until this ends.
+/// The router drops all that the client's host sends, until this is destroyed.
 class Blackhole {
  public:
   Blackhole() { EXPECT_TRUE(shell("ip -n $ROUTER rule add iif port1 blackhole")); }

@@ -1,4 +1,4 @@
-// The public face of shapes: units, limits and copies.
+// The public `Layout`: units, limits and copies.
 #include <gtest/gtest.h>
 
 #include <array>

@@ -28,8 +28,8 @@ struct Stripes {
   std::size_t stride;
 };
 
-/// Multiples of 35 that are empty, in one frame, in several, past the eager limit, and lent.
-constexpr std::array<std::size_t, 5> packed_sizes{0, 35, 7000, 70'000, lent_size};
+/// Multiples of 35 that are empty, in one frame, in several, past the eager limit, and zero-copy.
+constexpr std::array<std::size_t, 5> packed_sizes{0, 35, 7000, 70'000, zero_copy_size};
 
 Stripes fives(std::size_t size) { return {size / 5, 5, 8}; }
 Stripes sevens(std::size_t size) { return {size / 7, 7, 9}; }
@@ -82,7 +82,7 @@ TEST_F(MessageLayouts, TakeIndexedBlocksInTheOrderGiven) {
 }
 
 TEST_F(MessageLayouts, AShortMessageFillsTheFirstBlocksAndALongOneIsTruncated) {
-  for (const std::size_t size : {std::size_t{70}, std::size_t{70'000}, lent_size}) {
+  for (const std::size_t size : {std::size_t{70}, std::size_t{70'000}, zero_copy_size}) {
     for (const std::size_t sent_size : {size - 11, size + 11}) {
       const Bytes sent = pattern(sent_size, 1);
       Bytes received = sevens(size).holding({});

@@ -247,20 +247,20 @@ TEST_F(Messages, AMatchedProbeHidesItsMessageFromReceives) {
   }
 }
 
-TEST_F(Messages, LentBytesStayValidWhileOtherTrafficFlows) {
+TEST_F(Messages, AMatchedMessagesBytesStayValidWhileOtherTrafficFlows) {
   for (const std::size_t size : {std::size_t{0}, std::size_t{100}, eager_limit, rendezvous_size}) {
     const Bytes data = pattern(size, 1);
     Request send = world.send_async(next, 1, data);
     Message message;
     EXPECT_EQ(retry([&] { return world.try_matched_probe(previous, 1, message); }), no_error);
-    const auto lent = message.bytes();
+    const auto bytes = message.bytes();
     // More than a small pool holds, so that a frame released too soon is used again.
     const Bytes traffic = pattern(400 * kibibyte, 2);
     Bytes inbox(traffic.size());
     Request receive = world.receive_async(previous, 2, inbox);
     world.send(next, 2, traffic);
     receive.wait();
-    EXPECT_TRUE(std::ranges::equal(lent, std::as_bytes(std::span(data)))) << size << " bytes";
+    EXPECT_TRUE(std::ranges::equal(bytes, std::as_bytes(std::span(data)))) << size << " bytes";
     inbox.resize(size);
     message.receive_async(inbox).wait();
     EXPECT_TRUE(same(inbox, data));
@@ -348,8 +348,8 @@ TEST_F(Messages, NewPagesAtAnOldAddressSendTheirOwnBytes) {
 }
 
 TEST_F(Messages, UnderWaySurviveAForkWhoseChildOverwritesTheirBuffers) {
-  Bytes sent = pattern(lent_size, me);
-  Bytes received(lent_size);
+  Bytes sent = pattern(zero_copy_size, me);
+  Bytes received(zero_copy_size);
   Request send = world.send_async(next, 1, sent);
   Request receive = world.receive_async(previous, 1, received);
   const pid_t child = ::fork();
@@ -363,7 +363,7 @@ TEST_F(Messages, UnderWaySurviveAForkWhoseChildOverwritesTheirBuffers) {
   EXPECT_EQ(WEXITSTATUS(status), 7);
   receive.wait();
   send.wait();
-  EXPECT_TRUE(same(received, pattern(lent_size, previous)));
+  EXPECT_TRUE(same(received, pattern(zero_copy_size, previous)));
 }
 
 TEST_F(Messages, ALargeSendCompletesAmidAFloodOfShortOnes) {

@@ -10,7 +10,7 @@ namespace {
 TEST(Leaving, ARankThatLeavesFirstStillDeliversWhatItGaveUp) {
   Node node;
   Group& world = node.world();
-  const Bytes data = pattern(lent_size, 1);
+  const Bytes data = pattern(zero_copy_size, 1);
   if (world.rank() == 1) {
     (void)world.send_async(0, 1, data);
     return;

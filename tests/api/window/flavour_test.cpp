@@ -49,7 +49,7 @@ TEST_F(DynamicWindows, SkipAnAccessThatNoRegionHoldsAndSaySoAtTheNextCompletion)
   window.attach(0, std::span(memory).last(4));
   window.attach(4, std::span(memory).first(4));
   world.barrier();
-  const std::vector<Word> ones(lent_size / sizeof(Word), 1);
+  const std::vector<Word> ones(zero_copy_size / sizeof(Word), 1);
   std::vector<Word> results = ones;
   auto epoch = window.lock(next, Lock::exclusive);
   // The first two lie across both regions, and the last begins inside one.

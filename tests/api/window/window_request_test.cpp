@@ -15,7 +15,8 @@ FOR_FLAVOURS(DeferredRequests, Flavour::allocate, Flavour::create, Flavour::dyna
 class Notifications : public WindowJob {};
 FOR_EVERY_FLAVOUR(Notifications);
 
-constexpr std::array request_sizes{std::size_t{1}, std::size_t{3001}, rendezvous_size, lent_size};
+constexpr std::array request_sizes{std::size_t{1}, std::size_t{3001}, rendezvous_size,
+                                   zero_copy_size};
 
 TEST_P(WindowRequests, FreeAWritesBufferAndFillAReadsWithoutAFlush) {
   auto window = make_window<std::uint8_t>(request_sizes.back());

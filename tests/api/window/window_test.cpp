@@ -105,11 +105,11 @@ TEST_P(Windows, SayWhichPathTheyTake) {
   auto window = make_window(1);
   const char* variable = std::getenv("ORIEL_WIRE");
   const std::string_view wire = variable != nullptr ? variable : "shm";
-  const char* seat = std::getenv("ORIEL_PROGRESS");
+  const char* progress = std::getenv("ORIEL_PROGRESS");
   const bool spans_hosts = world.split_by_host().size() < ranks;
-  const bool is_lodged =
-      spans_hosts && seat != nullptr && std::string_view(seat).starts_with("dataplane");
-  const bool maps = (wire.starts_with("shm") || wire == "auto") && !is_lodged &&
+  const bool is_offloaded =
+      spans_hosts && progress != nullptr && std::string_view(progress).starts_with("dataplane");
+  const bool maps = (wire.starts_with("shm") || wire == "auto") && !is_offloaded &&
                     (GetParam() == Flavour::allocate || GetParam() == Flavour::shared);
   const bool has_atomics = wire.starts_with("verbs") && !wire.ends_with("atomics=off");
   EXPECT_EQ(window.path(me), has_atomics ? Path::hardware : maps ? Path::mapped : Path::software);

@@ -46,7 +46,7 @@ class Railed : public Job {
  protected:
   static constexpr std::size_t size = 256 * kibibyte + 13;
 
-  /// For as long as `disturb` runs on rank 0.
+  /// Runs rounds for as long as `disturb` runs on rank 0.
   void work_during(const std::function<void()>& disturb) {
     auto bulk = Window<std::uint8_t>::allocate(world, size);
     auto tickets = Window<Word>::allocate(world, 1);
@@ -77,7 +77,7 @@ class Railed : public Job {
   void await_rounds(Word count) const {
     for (const Word end = rounds + count; rounds < end;) std::this_thread::sleep_for(1ms);
   }
-  /// Until the rail has carried a quarter of what some rounds bring, which pings alone never do.
+  /// Waits until the rail carries a quarter of some rounds' traffic, which keepalives never do.
   void await_bulk_on(int rail) const {
     for (;;) {
       const std::size_t own = bytes_received_on(rail);
