@@ -11,7 +11,8 @@ namespace oriel::detail {
 
 // This may run while `exit` is destroying a static node, and so cannot call `exit` itself.
 void FailureHandler::operator()(const Error& failure) const noexcept {
-  const base::ReserveScope scope(base::UseReserve::never);  // the program would free its blocks
+  // The handler must not get memory from the reserve, which the program could not free.
+  const base::ReserveScope scope(base::UseReserve::never);
   if (handler_) return handler_(failure);
   const base::FileSizeSignalGuard guard;
   std::fprintf(stderr, "oriel: a failure that no call collected: %s\n", failure.what());

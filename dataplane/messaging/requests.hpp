@@ -88,7 +88,8 @@ IndexedStatus collect_at(NodeCore& node, std::span<Request> requests, std::size_
 /// Waits for the request that `start` returns and collects it, all in one command. At the deadline
 /// it gives the request up.
 template <class Start>
-Status finish_request(NodeCore& node, Deadline deadline, Start start) {
+[[gnu::always_inline]] inline Status finish_request(NodeCore& node, Deadline deadline,
+                                                    Start start) {
   struct {
     WaitMonitor monitor;
     base::Completion* request = nullptr;
