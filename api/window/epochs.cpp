@@ -61,16 +61,6 @@ EpochName begin_epoch(WindowState& window, EpochState::Kind kind, rma::LockKind 
   return {&state, state.serial.load(std::memory_order_relaxed)};
 }
 
-void start_unlock(EpochState& state) {
-  state.unlocking_serial = state.serial.load(std::memory_order_relaxed);
-  state.unlock();
-}
-
-void finish_in_background(EpochState& state) {
-  for (rma::OriginEpoch* epoch : state.origin_epochs()) epoch->return_buffers();
-  state.node->runtime.engine().transmit();
-}
-
 void leave_window(WindowState& window, const std::optional<Error>& failure, Ending ending) {
   if (failure && ending.keeps_failure && (!window.unreported || window.repeats_failure)) {
     window.repeats_failure = failure->code() == ending.reported;
@@ -82,7 +72,6 @@ void leave_window(WindowState& window, const std::optional<Error>& failure, Endi
 
 void retire(EpochState& state, const std::optional<Error>& failure, Ending ending) {
   state.end();
-  state.unlocking_serial.reset();
   state.reported.store(success, std::memory_order_relaxed);
   state.is_in_destructor.store(false, std::memory_order_relaxed);
   state.node->windows.epochs.release(state);
@@ -90,8 +79,9 @@ void retire(EpochState& state, const std::optional<Error>& failure, Ending endin
 }
 
 void abandon(EpochState& state, const std::optional<Error>& failure, Ending ending) {
-  start_unlock(state);
-  finish_in_background(state);
+  state.unlock();
+  state.return_buffers();
+  state.node->runtime.engine().transmit();
   retire(state, failure, ending);
 }
 
@@ -101,15 +91,13 @@ void return_buffers_after(EpochName name, Errc outcome) noexcept {
     return;
   }
   EpochState& state = state_of(name);
-  if (!is_current(name) && state.unlocking_serial != name.serial) return;
+  if (!is_current(name) && !state.is_unlocking(name.serial)) return;
   if (!state.is_in_destructor.load(std::memory_order_relaxed)) {
     state.reported.store(outcome, std::memory_order_relaxed);
     state.node->note_reported(outcome);
   }
   if (outcome == Errc::timed_out) state.timed_out.store(true, std::memory_order_relaxed);
-  for (rma::OriginEpoch* epoch : state.origin_epochs()) {
-    if (name.rank == every_rank || name.rank == epoch->target()) epoch->return_buffers();
-  }
+  state.return_buffers(name.rank);
 }
 
 void end_epoch(EpochName name, Deadline deadline) {

@@ -7,10 +7,7 @@
 
 namespace oriel::detail {
 
-struct Failure {
-  Errc cause = success;
-  Rank rank = every_rank;
-};
+using rma::Failure;
 
 Error error_for(Failure failure, std::string_view call);
 [[noreturn]] void refuse_promises(unsigned others, const char* call);
@@ -37,6 +34,10 @@ inline NodeState& node_of(EpochName name, const char* call) {
   return *state_of(name).node;
 }
 
+/// `not_attached` means that all is complete, but that a target has refused an operation. After any
+/// other failure the epoch has returned its buffers.
+Failure await_flush(EpochName name, Reach reach, Deadline deadline);
+
 /// How an epoch is being ended.
 struct Ending {
   std::optional<Deadline> deadline;  ///< Without one, nothing is waited for.
@@ -54,10 +55,6 @@ std::optional<Error> end_started(EpochName name, Ending ending);
 /// `exceptions` are those in flight in the calling thread.
 EpochName begin_epoch(WindowState& window, EpochState::Kind kind, rma::LockKind lock,
                       int exceptions);
-/// Makes the epoch's names stale, so that no other thread adds to it, and starts to unlock.
-void start_unlock(EpochState& state);
-/// After `start_unlock`: gives back all buffers, and lets what is unfinished go on alone.
-void finish_in_background(EpochState& state);
 /// The last step of any epoch, exposures included. The window may be gone afterwards.
 inline void leave_window(WindowState& window) {
   if (--window.open_epochs == 0 && window.is_freed) window.node->windows.sweep();

@@ -2,7 +2,7 @@
 #include <exception>
 
 #include "api/window/collectives.hpp"
-#include "api/window/flush.hpp"
+#include "api/window/epochs.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -21,10 +21,13 @@ std::optional<Error> fence(EpochName name, Promise promises, Deadline deadline) 
       has(promises, Promise::no_precede) && has(promises, Promise::no_succeed);
   const Call::Kind kind =
       has(promises, Promise::no_succeed) ? Call::Kind::last_fence : Call::Kind::fence;
-  if (const Errc met = parts_nothing ? success : try_barrier(window, kind, deadline);
+  if (const Errc met =
+          parts_nothing
+              ? success
+              : await_collective(window, {.kind = kind, .waits_for_epochs = false}, deadline);
       met != success) {
     state.timed_out.store(true, std::memory_order_relaxed);
-    return error_together(window, met, "fence");
+    return collective_error(window, met, "fence");
   }
   if (flushed.cause != success) return error_for(flushed, "fence");
   return std::nullopt;

@@ -1,31 +1,22 @@
-#include "api/window/flush.hpp"
+// Waiting until an epoch's operations are complete.
+#include "rma/sync/flush.hpp"
+
+#include "api/window/epochs.hpp"
 
 namespace oriel::detail {
 namespace {
 
-/// What the flushes of one target and of all have in common, as commands.
-class Flush {
+/// A `rma::FlushOne` or `rma::FlushAll`, as a command.
+template <class Flush>
+class FlushCommand {
  public:
-  Flush(EpochName name, Reach reach) noexcept : name_(name), reach_(reach), rank_(name.rank) {}
+  FlushCommand(EpochName name, Reach reach) noexcept
+      : name_(name), flush_(name.rank, reach, dataplane::this_thread()) {}
 
-  /// The target that the last step stopped at.
-  [[nodiscard]] Rank rank() const noexcept { return rank_; }
+  [[nodiscard]] Rank rank() const noexcept { return flush_.rank(); }
 
-  /// The caller's share of a flush that has succeeded, outside the engine.
-  void finish_mapped() const {
-    if (!is_mapped_) return;
-    if (reach_ == Reach::remote) __sync_synchronize();
-    if (!has_waited_) state_of(name_).node->executor.poll();
-  }
-
- protected:
-  Errc advance(rma::OriginEpoch& epoch) {
-    if (reach_ == Reach::local) return epoch.transferred();
-    if (!ticket_) ticket_ = epoch.flush();
-    return epoch.flushed(*ticket_);
-  }
-
-  Errc conclude(Errc outcome) noexcept {
+  [[gnu::always_inline]] Errc step() {
+    const Errc outcome = is_current(name_) ? flush_.step(state_of(name_)) : Errc::no_epoch;
     if (outcome == Errc::would_block) {
       has_waited_ = true;
     } else if (outcome == success || outcome == Errc::not_attached) {
@@ -36,86 +27,35 @@ class Flush {
     return outcome;
   }
 
-  EpochName name_;
-  Reach reach_;
-  Rank rank_;
-  std::optional<std::uint64_t> ticket_;
-  bool has_waited_ = false;
+  /// Afterwards, in the caller's thread. A flush of a mapped part is a memory fence, and polls once
+  /// so that a program which spins on flushes still serves the other ranks.
+  void finish_mapped() const {
+    if (!is_mapped_) return;
+    if (flush_.reach() == Reach::remote) __sync_synchronize();
+    if (!has_waited_) state_of(name_).node->executor.poll();
+  }
 
  private:
   // Once all has been seen to complete, an earlier timeout is no reason not to wait at the end.
   void note_completion() noexcept {
     EpochState& state = state_of(name_);
-    const bool is_of_all = name_.rank == every_rank;
-    const Rank sample = is_of_all ? state.owner->group.rank() : rank_;
+    constexpr bool is_of_all = std::is_same_v<Flush, rma::FlushAll>;
+    const Rank sample = is_of_all ? state.owner->group.rank() : rank();
     is_mapped_ = state.contains(sample) && state.window().parts[sample].mapped != nullptr;
-    if (reach_ == Reach::remote && (is_of_all || state.touched() == 1)) {
+    if (flush_.reach() == Reach::remote && (is_of_all || state.touched() == 1)) {
       state.timed_out.store(false, std::memory_order_relaxed);
     }
   }
 
+  EpochName name_;
+  Flush flush_;
+  bool has_waited_ = false;
   bool is_mapped_ = false;
 };
 
-class FlushOne : public Flush {
- public:
-  using Flush::Flush;
-
-  [[gnu::always_inline]] Errc step() {
-    return conclude(is_current(name_) ? advance_target() : Errc::no_epoch);
-  }
-
- private:
-  [[gnu::always_inline]] Errc advance_target() {
-    if (epoch_ == nullptr) {
-      EpochState& state = state_of(name_);
-      if (!state.contains(rank_)) return Errc::invalid_rank;
-      if (reach_ == Reach::remote) {
-        if (const Errc asked = state.touch(rank_, thread_); asked != success) return asked;
-      }
-      epoch_ = state.origin_epoch_at(rank_);
-      if (epoch_ == nullptr) return success;
-    }
-    const Errc outcome = advance(*epoch_);
-    return outcome == success && epoch_->take_refusal() ? Errc::not_attached : outcome;
-  }
-
-  const void* thread_ = dataplane::this_thread();
-  rma::OriginEpoch* epoch_ = nullptr;
-};
-
-class FlushAll : public Flush {
- public:
-  using Flush::Flush;
-
-  Errc step() { return conclude(is_current(name_) ? advance_targets() : Errc::no_epoch); }
-
- private:
-  // Other threads may touch more ranks meanwhile, so the list is read anew each time.
-  Errc advance_targets() {
-    const std::span<rma::OriginEpoch* const> epochs = state_of(name_).origin_epochs();
-    if (reach_ == Reach::remote && !has_waited_) {
-      for (rma::OriginEpoch* epoch : epochs) epoch->flush();
-    }
-    for (; next_ < epochs.size(); ++next_, ticket_.reset()) {
-      rank_ = epochs[next_]->target();
-      if (const Errc outcome = advance(*epochs[next_]); outcome != success) return outcome;
-    }
-    Errc outcome = success;
-    for (rma::OriginEpoch* epoch : epochs) {
-      if (!epoch->take_refusal()) continue;
-      rank_ = epoch->target();
-      outcome = Errc::not_attached;
-    }
-    return outcome;
-  }
-
-  std::size_t next_ = 0;
-};
-
-template <class Command>
+template <class Flush>
 Failure await(EpochName name, Reach reach, Deadline deadline) {
-  Command flush(name, reach);
+  FlushCommand<Flush> flush(name, reach);
   dataplane::Executor& executor = node_of(name, "flush").executor;
   const Errc outcome = executor.run(
       deadline, [&flush]() __attribute__((always_inline)) { return flush.step(); },
@@ -124,9 +64,9 @@ Failure await(EpochName name, Reach reach, Deadline deadline) {
   return {outcome, flush.rank()};
 }
 
-template <class Command>
+template <class Flush>
 Errc attempt(EpochName name) noexcept {
-  Command flush(name, Reach::remote);
+  FlushCommand<Flush> flush(name, Reach::remote);
   const Errc outcome = try_twice(state_of(name).node->executor, [&flush] { return flush.step(); });
   flush.finish_mapped();
   return outcome;
@@ -135,8 +75,8 @@ Errc attempt(EpochName name) noexcept {
 }  // namespace
 
 Failure await_flush(EpochName name, Reach reach, Deadline deadline) {
-  return name.rank == every_rank ? await<FlushAll>(name, reach, deadline)
-                                 : await<FlushOne>(name, reach, deadline);
+  return name.rank == every_rank ? await<rma::FlushAll>(name, reach, deadline)
+                                 : await<rma::FlushOne>(name, reach, deadline);
 }
 
 void flush_slowly(EpochName name, Reach reach, Deadline deadline) {
@@ -146,7 +86,8 @@ void flush_slowly(EpochName name, Reach reach, Deadline deadline) {
 
 std::error_code try_flush(EpochName name) noexcept {
   if (name.state == nullptr) return Errc::no_epoch;
-  return code_of(name.rank == every_rank ? attempt<FlushAll>(name) : attempt<FlushOne>(name));
+  return code_of(name.rank == every_rank ? attempt<rma::FlushAll>(name)
+                                         : attempt<rma::FlushOne>(name));
 }
 
 }  // namespace oriel::detail

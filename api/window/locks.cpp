@@ -2,30 +2,12 @@
 #include <exception>
 
 #include "api/window/epochs.hpp"
+#include "rma/sync/passive_target.hpp"
 
 namespace oriel::detail {
 namespace {
 
 using rma::LockKind;
-
-/// The locks that an epoch asks for before it is handed out.
-struct Wanted {
-  LockKind kind;
-  Rank next;
-  Rank end;
-  bool awaits_grants;
-};
-
-Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
-  for (; wanted.next < wanted.end; ++wanted.next) {
-    Errc outcome = state.touch(wanted.next, thread);
-    if (const rma::OriginEpoch* epoch = state.origin_epoch_at(wanted.next)) {
-      outcome = wanted.awaits_grants ? epoch->granted() : epoch->placed();
-    }
-    if (outcome != success) return outcome;
-  }
-  return success;
-}
 
 // A mapped part whose lock is free. If it is not, `name` is an epoch that has touched nothing.
 [[gnu::flatten]] bool begin_held(WindowState& window, Rank rank, LockKind kind, int exceptions,
@@ -48,8 +30,8 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
 }
 
 // If a lock cannot be had, the epoch ends before anyone has seen it.
-[[gnu::noinline]] EpochName begin_locked(WindowState& window, Wanted wanted, int exceptions,
-                                         Deadline deadline, EpochName name = {}) {
+[[gnu::noinline]] EpochName begin_locked(WindowState& window, rma::LockSequence wanted,
+                                         int exceptions, Deadline deadline, EpochName name = {}) {
   const void* thread = dataplane::this_thread();
   const auto give_up = [&name] {
     state_of(name).cancel_locks();
@@ -60,7 +42,7 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
       if (*window.options.no_locks) raise(Errc::locks_disabled, "lock");
       name = begin_epoch(window, EpochState::Kind::locked, wanted.kind, exceptions);
     }
-    const Errc outcome = acquire(state_of(name), wanted, thread);
+    const Errc outcome = wanted.step(state_of(name), thread);
     if (outcome != success && outcome != Errc::would_block) give_up();
     return outcome;
   };
@@ -74,54 +56,6 @@ Errc acquire(EpochState& state, Wanted& wanted, const void* thread) {
   await_withdrawals(*window.node);
   throw_reported(*window.node, error_for({outcome, wanted.next}, "lock"));
 }
-
-/// One target's failure does not cut short the wait for the others.
-class Unlock {
- public:
-  Unlock(EpochState& state, Ending ending) noexcept : state_(state), ending_(ending) {}
-
-  Errc step() {
-    if (!std::exchange(has_begun_, true)) {
-      if (const std::optional<Rank> rank = state_.freed_target()) note({Errc::window_freed, *rank});
-      if (ending_.deadline) state_.mark_consistent();
-      start_unlock(state_);
-    }
-    for (const auto epochs = state_.origin_epochs(); next_ < epochs.size(); ++next_) {
-      rma::OriginEpoch& epoch = *epochs[next_];
-      Errc outcome = ending_.deadline ? epoch.unlocked() : Errc::timed_out;
-      if (outcome == Errc::would_block) return outcome;
-      if (outcome == success && epoch.take_refusal()) outcome = Errc::not_attached;
-      if (outcome != success) note({outcome, epoch.target()});
-    }
-    finish();
-    return success;
-  }
-  void expire() {
-    note({Errc::timed_out, state_.origin_epochs()[next_]->target()});
-    finish();
-  }
-
-  std::optional<Error> failure;
-  bool is_withdrawing = false;
-
- private:
-  [[gnu::noinline]] void note(Failure first) {
-    if (!failure) failure = error_for(first, "unlock");
-  }
-  void finish() {
-    if (failure) {
-      state_.cancel_locks();
-      finish_in_background(state_);
-    }
-    retire(state_, failure, ending_);
-    is_withdrawing = state_.node->runtime.endpoint().origin_side.is_withdrawing();
-  }
-
-  EpochState& state_;
-  Ending ending_;
-  bool has_begun_ = false;
-  std::size_t next_ = 0;
-};
 
 }  // namespace
 
@@ -148,7 +82,7 @@ EpochName lock(WindowState* window, Rank rank, Lock mode, Promise promises, Dead
 EpochName lock_all(WindowState* window, Acquire acquire, Promise promises, Deadline deadline) {
   const auto size = static_cast<int>(live(window).view.parts.size());
   check_promises(promises, Promise::no_check, "lock_all");
-  Wanted wanted{LockKind::overtaking, 0, 0, true};
+  rma::LockSequence wanted{LockKind::overtaking, 0, 0, true};
   if (has(promises, Promise::no_check)) {
     wanted.kind = LockKind::none;
   } else if (acquire == Acquire::in_rank_order || window->flavour == Flavour::shared) {
@@ -160,12 +94,30 @@ EpochName lock_all(WindowState* window, Acquire acquire, Promise promises, Deadl
 std::optional<Error> end_locked(EpochName name, Ending ending) {
   EpochState& state = state_of(name);
   if (!state.takes_locks()) __sync_synchronize();  // releasing a lock would have been this fence
-  Unlock unlock(state, ending);
-  state.node->executor.run(
-      ending.deadline.value_or(Deadline()), [&unlock] { return unlock.step(); },
-      [&unlock] { unlock.expire(); });
-  if (unlock.is_withdrawing) await_withdrawals(*state.node);
-  return std::move(unlock.failure);
+  NodeState& node = *state.node;
+  rma::Unlock unlock(ending.deadline.has_value());
+  std::optional<Error> failure;
+  bool is_withdrawing = false;
+  const auto finish = [&] {
+    if (unlock.failure.cause != success) [[unlikely]] {
+      failure = error_for(unlock.failure, "unlock");
+      state.cancel_locks();
+      state.return_buffers();
+      node.runtime.engine().transmit();
+    }
+    retire(state, failure, ending);
+    is_withdrawing = node.runtime.endpoint().origin_side.is_withdrawing();
+    return success;
+  };
+  node.executor.run(
+      ending.deadline.value_or(Deadline()),
+      [&] { return unlock.step(state) ? finish() : Errc::would_block; },
+      [&] {
+        unlock.expire(state);
+        finish();
+      });
+  if (is_withdrawing) await_withdrawals(node);
+  return failure;
 }
 
 }  // namespace oriel::detail

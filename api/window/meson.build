@@ -1,13 +1,10 @@
 window_sources = files(
   'epochs.cpp',
-  'pscw.cpp',
   'fences.cpp',
   'flush.cpp',
   'locks.cpp',
-  'offload.cpp',
-  'create.cpp',
-  'named.cpp',
   'operations.cpp',
-  'options.cpp',
+  'pscw.cpp',
+  'setup.cpp',
   'windows.cpp',
 )

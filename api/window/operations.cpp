@@ -3,7 +3,7 @@
 
 #include "api/layout.hpp"
 #include "api/messages.hpp"
-#include "api/window/flush.hpp"
+#include "api/window/epochs.hpp"
 #include "rma/mapped/load_store.hpp"
 
 namespace oriel::detail {

@@ -3,13 +3,13 @@
 #include <exception>
 
 #include "api/window/collectives.hpp"
-#include "api/window/flush.hpp"
+#include "api/window/epochs.hpp"
 
 namespace oriel::detail {
 namespace {
 
-using Signal = rma::PscwSync::Kind;
-using Partners = std::optional<std::vector<Partner>>;
+using rma::PscwSync;
+using Partner = PscwSync::Partner;
 
 std::vector<Partner> partners_of(const WindowState& window, std::span<const Rank> ranks,
                                  const char* call) {
@@ -21,61 +21,50 @@ std::vector<Partner> partners_of(const WindowState& window, std::span<const Rank
   }
   std::ranges::sort(partners, {}, &Partner::rank);
   const auto twice = std::ranges::adjacent_find(partners, {}, &Partner::rank);
-  if (twice != partners.end()) {
-    throw Error(Errc::invalid_argument,
-                fmt::format("{} rank {} twice; name each rank once", call, twice->rank));
-  }
-  return partners;
+  if (twice == partners.end()) return partners;
+  throw Error(Errc::invalid_argument,
+              fmt::format("{} rank {} twice; name each rank once", call, twice->rank));
 }
 
-// Once the ranks are out of step, a signal that was meant for an earlier epoch could still come.
-void check_can_begin(const WindowState& window, const Partners& partners, const char* call) {
-  if (partners) raise(Errc::epoch_open, call);
-  if (const Errc cause = window.signals->breakage(); cause != success) {
-    window.node->note_reported(cause);
-    throw error_for({cause, window.signals->blame(cause, every_rank)}, call);
+void check_can_begin(const WindowState& window, PscwSync::Role role, const char* call) {
+  if (window.sync->is_open(role)) raise(Errc::epoch_open, call);
+  if (const Failure revocation = window.sync->revocation(); revocation.cause != success) {
+    window.node->note_reported(revocation.cause);
+    throw error_for(revocation, call);
   }
 }
 
-Failure await_signals(WindowState& window, const Partners& partners, Deadline deadline) {
+Failure await_signals(WindowState& window, PscwSync::Role role, Deadline deadline) {
   Failure failure;
-  std::size_t next = 0;
   WaitMonitor wait(*window.node, deadline);
   failure.cause = window.node->executor.run(deadline, [&] {
-    for (; next < partners->size(); ++next) {
-      const auto [rank, signal] = (*partners)[next];
-      const Errc outcome = signal != nullptr ? window.signals->outcome_of(*signal) : success;
-      if (outcome == success) continue;
-      if (outcome == Errc::would_block) wait.check_signal(window.signals->group(), *signal);
-      failure.rank = window.signals->blame(outcome, rank);
-      return outcome;
-    }
-    return success;
+    const base::Completion* awaited = nullptr;
+    failure = window.sync->poll(role, awaited);
+    if (failure.cause == Errc::would_block) wait.check_signal(window.sync->group(), *awaited);
+    return failure.cause;
   });
   return failure;
-}
-
-void forget(Partners& partners) {
-  for (const Partner& partner : *partners) {
-    if (partner.signal != nullptr) rma::PscwSync::forget(*partner.signal);
-  }
-  partners.reset();
 }
 
 std::optional<Error> end_exposure(WindowState& window, Failure outcome, Ending ending) {
   std::optional<Error> failure;
   if (outcome.cause != success) failure = error_for(outcome, "wait for an exposure");
   window.node->executor.call([&] {
-    if (failure) revoke(window, outcome.cause, outcome.rank);
-    forget(window.origins);
+    window.sync->end(PscwSync::exposure, outcome);
+    if (failure) window.node->runtime.engine().transmit();
     leave_window(window, failure, ending);
   });
   return failure;
 }
 
-WindowState& exposed(WindowState* window) {
+// Returns whether the exposure has ended, which at the deadline it does unless this is a test.
+bool await_exposure(WindowState* window, Deadline deadline, bool is_test) {
   if (window == nullptr) raise(Errc::no_epoch, "wait for an exposure");
-  return live(window);
+  NodeState& node = *live(window).node;
+  const Failure outcome = await_signals(*window, PscwSync::exposure, deadline);
+  if (is_test && outcome.cause == Errc::timed_out) return false;
+  if (const auto failure = end_exposure(*window, outcome, {})) throw_reported(node, *failure);
+  return true;
 }
 
 }  // namespace
@@ -85,15 +74,11 @@ EpochName start_access(WindowState* window, std::span<const Rank> targets, Promi
       partners_of(live_in_group(window, "start"), targets, "start with");
   check_promises(promises, Promise::no_check, "start");
   return window->node->executor.call([&, exceptions = std::uncaught_exceptions()] {
-    check_can_begin(*window, window->targets, "start");
+    check_can_begin(*window, PscwSync::access, "start");
     const EpochName name =
         begin_epoch(*window, EpochState::Kind::started, rma::LockKind::none, exceptions);
-    state_of(name).restrict(*window->signals);
-    for (auto& [rank, signal] : window->targets.emplace(std::move(partners))) {
-      if (!has(promises, Promise::no_check))
-        signal = &window->signals->expect(rank, Signal::posted);
-      state_of(name).admit(rank, signal);
-    }
+    window->sync->begin(PscwSync::access, std::move(partners), has(promises, Promise::no_check));
+    state_of(name).restrict(*window->sync);
     return name;
   });
 }
@@ -103,19 +88,13 @@ std::optional<Error> end_started(EpochName name, Ending ending) {
   EpochState& state = state_of(name);
   WindowState& window = *state.owner;
   Failure outcome{Errc::timed_out};
-  if (ending.deadline) outcome = await_signals(window, window.targets, *ending.deadline);
+  if (ending.deadline) outcome = await_signals(window, PscwSync::access, *ending.deadline);
   if (outcome.cause == success) outcome = await_flush(name, Reach::remote, *ending.deadline);
   std::optional<Error> failure;
   if (outcome.cause != success) failure = error_for(outcome, "complete");
 
   window.node->executor.call([&] {
-    const bool is_complete = outcome.cause == success || outcome.cause == Errc::not_attached;
-    if (!is_complete) revoke(window, outcome.cause, outcome.rank);
-    for (const Partner& target : *window.targets) {
-      state.bar(target.rank);
-      if (is_complete) window.signals->send(target.rank, Signal::completed);
-    }
-    forget(window.targets);
+    window.sync->end(PscwSync::access, outcome);
     abandon(state, failure, ending);
   });
   return failure;
@@ -125,39 +104,28 @@ int post(WindowState* window, std::span<const Rank> origins, Promise promises) {
   std::vector<Partner> partners = partners_of(live_in_group(window, "post"), origins, "post to");
   check_promises(promises, Promise::no_check | Promise::no_store | Promise::no_put, "post");
   window->node->executor.call([&] {
-    check_can_begin(*window, window->origins, "post");
+    check_can_begin(*window, PscwSync::exposure, "post");
     check_epoch_may_begin(*window);
     ++window->open_epochs;
-    for (auto& [rank, signal] : window->origins.emplace(std::move(partners))) {
-      signal = &window->signals->expect(rank, Signal::completed);
-      if (!has(promises, Promise::no_check)) window->signals->send(rank, Signal::posted);
-    }
+    window->sync->begin(PscwSync::exposure, std::move(partners), has(promises, Promise::no_check));
     window->node->runtime.engine().transmit();
   });
   return std::uncaught_exceptions();
 }
 
 bool test_exposure(WindowState* window, Deadline until) {
-  WindowState& state = exposed(window);
-  NodeState& node = *state.node;
-  const Failure outcome = await_signals(state, state.origins, until);
-  if (outcome.cause == Errc::timed_out) return false;
-  if (const auto failure = end_exposure(*window, outcome, {})) throw_reported(node, *failure);
-  return true;
+  return await_exposure(window, until, true);
 }
 
 void wait_exposure(WindowState* window, Deadline deadline) {
-  WindowState& state = exposed(window);
-  NodeState& node = *state.node;
-  const Failure outcome = await_signals(state, state.origins, deadline);
-  if (const auto failure = end_exposure(*window, outcome, {})) throw_reported(node, *failure);
+  await_exposure(window, deadline, false);
 }
 
 void drop_exposure(WindowState* window, int exceptions_at_start) noexcept {
   if (window->node == nullptr || window->node->birth.is_inherited()) return;
   const bool waits = std::uncaught_exceptions() <= exceptions_at_start;
   end_exposure(*window,
-               waits ? await_signals(*window, window->origins, {}) : Failure{Errc::timed_out},
+               waits ? await_signals(*window, PscwSync::exposure, {}) : Failure{Errc::timed_out},
                {.deadline = {}, .keeps_failure = waits});
 }
 

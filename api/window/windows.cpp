@@ -6,22 +6,12 @@
 
 #include "api/window/collectives.hpp"
 #include "api/window/epochs.hpp"
-#include "api/window/offload.hpp"
 
 namespace oriel::detail {
 namespace {
 
-rma::TargetSide& host_of(const WindowState& window) {
-  return window.node->runtime.endpoint().target_side;
-}
-
-void stop_serving(WindowState& window) {
-  host_of(window).withdraw(window.own);
-  unlodge(window);
-}
-
 void leave_group(WindowState& window) {
-  window.signals.reset();
+  window.sync.reset();
   Handles::release(window.group);
 }
 
@@ -39,7 +29,7 @@ std::optional<Error> take_uncollected(WindowState& window) {
 
 // Where two windows' ends have waited for each other, no call but a destructor may have failed.
 std::optional<Error> unseen_mismatch(const WindowState& window) {
-  const auto& mismatch = window.signals->group().mismatch();
+  const auto& mismatch = window.sync->group().mismatch();
   if (!mismatch || mismatch->one.call != mismatch->other.call) return std::nullopt;
   return mismatch_error(*mismatch, "freeing a window");
 }
@@ -47,7 +37,7 @@ std::optional<Error> unseen_mismatch(const WindowState& window) {
 // Leaves nothing of the window in the engine.
 void dismantle(WindowState& window) {
   if (auto& first = window.node->windows.uncollected; !first) first = take_uncollected(window);
-  for (rma::TargetRegion& neighbour : window.neighbours) host_of(window).withdraw(neighbour);
+  for (rma::TargetRegion& neighbour : window.neighbours) window.target_side->withdraw(neighbour);
   leave_group(window);
   window.hook.unlink();
   window.node = nullptr;
@@ -61,9 +51,7 @@ std::string describe(const WindowState& window) {
 
 Errc wait_until_unused(WindowState& window, Deadline deadline) {
   if (window.flavour == Flavour::named) return success;
-  return together(window, deadline, [&window](collective::Group& group) {
-    return is_finishing(window) ? Errc::would_block : group.start_barrier(Call::Kind::free_window);
-  });
+  return await_collective(window, {Call::Kind::free_window}, deadline);
 }
 
 const rma::Part& part_at(WindowState* window, Rank rank, const char* call) {
@@ -87,7 +75,7 @@ std::uint64_t place_of(WindowState* window, std::size_t index, std::size_t bytes
 }  // namespace
 
 void Windows::close(WindowState& window) {
-  stop_serving(window);
+  window.withdraw();
   window.node->runtime.engine().transmit();
   window.is_freed = true;
   window.hook.unlink();
@@ -98,7 +86,9 @@ void Windows::close(WindowState& window) {
 [[gnu::noinline]] void Windows::sweep() {
   for (auto next = closed_.begin(); next != closed_.end();) {
     WindowState& window = *next++;
-    if (window.open_epochs != 0 || is_finishing(window)) continue;
+    if (window.open_epochs != 0 ||
+        window.node->runtime.endpoint().origin_side.is_finishing(&window.view))
+      continue;
     dismantle(window);
     delete &window;
   }
@@ -115,7 +105,7 @@ std::string Windows::abandon_open() {
   std::size_t count = 0;
   for (WindowState& window : open_) {
     if (count <= most_named) names.push_back(count < most_named ? describe(window) : "and more");
-    if (window.signals) revoke(window, Errc::peer_lost, window.group.rank());
+    if (window.sync) revoke(window, Errc::peer_lost, window.group.rank());
     leave_group(window);
     ++count;
   }
@@ -131,7 +121,7 @@ void Windows::close_all() {
     delete window;
   });
   while (!open_.empty()) {
-    stop_serving(open_.front());
+    open_.front().withdraw();
     dismantle(open_.front());
   }
 }
@@ -175,7 +165,7 @@ void free_window(WindowState*& window, Deadline deadline) {
     return std::exchange(window->unreported, std::nullopt);
   });
   const Errc outcome = wait_until_unused(*window, deadline);
-  if (outcome != success && !failure) failure = error_together(*window, outcome, call);
+  if (outcome != success && !failure) failure = collective_error(*window, outcome, call);
   node.executor.call([&] { node.windows.close(*std::exchange(window, nullptr)); });
   if (failure) throw_reported(node, *failure);
 }
@@ -189,7 +179,7 @@ void drop_window(WindowState* window) noexcept {
   const std::optional<Error> failure = node->executor.call([=] {
     std::optional<Error> uncollected = take_uncollected(*window);
     if (!uncollected && outcome != success) uncollected = unseen_mismatch(*window);
-    if (!waits && window->signals) revoke(*window);
+    if (!waits && window->sync) revoke(*window);
     node->windows.close(*window);
     return uncollected;
   });
@@ -219,12 +209,9 @@ void* shared_base(WindowState* window, Rank rank) {
 void attach(WindowState* window, std::size_t index, std::span<std::byte> memory) {
   const std::uint64_t offset = place_of(window, index, memory.size(), "attach");
   if (memory.empty()) throw Error(Errc::invalid_argument, "attach needs at least one byte");
-  const Errc outcome = window->node->executor.call([=, &own = window->own] {
+  const Errc outcome = window->node->executor.call([=] {
     window->node->runtime.engine().throw_if_out_of_memory();
-    if (!own.attached->attach(offset, memory)) return Errc::already_attached;
-    if (!own.pinned || own.pinned->attach(offset, memory)) return success;
-    own.attached->detach(offset);
-    return Errc::cannot_pin;
+    return window->attach(offset, memory);
   });
   if (outcome == success) return;
   raise(outcome, fmt::format("attach of {} bytes at index {}", memory.size(), index));
@@ -232,12 +219,7 @@ void attach(WindowState* window, std::size_t index, std::span<std::byte> memory)
 
 void detach(WindowState* window, std::size_t index) {
   const std::uint64_t offset = place_of(window, index, 0, "detach");
-  const bool was_attached = window->node->executor.call([offset, &own = window->own] {
-    if (!own.attached->detach(offset)) return false;
-    if (own.pinned) own.pinned->detach(offset);
-    return true;
-  });
-  if (was_attached) return;
+  if (window->node->executor.call([=] { return window->detach(offset); })) return;
   throw Error(Errc::not_attached,
               fmt::format("detach at index {}: no region was attached at that index", index));
 }

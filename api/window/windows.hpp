@@ -2,50 +2,30 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <exception>
 #include <optional>
 #include <oriel/oriel.hpp>
 #include <string>
-#include <vector>
 
-#include "pools/mapping.hpp"
+#include "pools/object_pool.hpp"
 #include "rma/origin/epoch.hpp"
-#include "rma/target/target_side.hpp"
+#include "rma/setup/local_window.hpp"
 
 namespace oriel::detail {
 
-/// A rank on the other side of a post and its start, and the signal that is due from it, if any.
-struct Partner {
-  Rank rank = 0;
-  base::Completion* signal = nullptr;
-};
-
 /// It lasts until its window has been freed and all of its epochs have finished.
-struct WindowState {
+struct WindowState : rma::LocalWindow {
   // Constant from when the window is made until it, or its node, has gone.
   NodeState* node = nullptr;
   /// Its own, so that no other collective or message can mix with the window's. A named window has
   /// no collectives, and only borrows the world.
   Group group;
-  Flavour flavour = Flavour::allocated;
-  std::size_t element_size = 1;
   std::size_t number = 0;  ///< From 1, in the order in which this rank made them.
   int exceptions_at_start = std::uncaught_exceptions();
-  pools::Mapping memory;
-  std::shared_ptr<pools::Mapping> lodging;  ///< In its place, where a dataplane serves the part.
-
-  WindowOptions options;
-  std::optional<rma::PscwSync> signals;  ///< None in a named window.
-  rma::TargetRegion own;
-  std::deque<rma::TargetRegion> neighbours;
-  rma::Window view;
 
   std::size_t open_epochs = 0;  ///< With the exposure, if there is one.
   bool is_changing = false;     ///< Its options are being set, so no epoch may begin.
   bool is_fenced = false;
-  std::optional<std::vector<Partner>> targets;  ///< From `start` until `complete`.
-  std::optional<std::vector<Partner>> origins;  ///< From `post` until `wait`.
   bool is_freed = false;
   std::optional<Error> unreported;  ///< From an epoch's destructor.
   bool repeats_failure = false;     ///< Whether a call on that epoch had thrown the same.
@@ -65,7 +45,6 @@ struct EpochState : rma::Epoch {
   std::atomic<bool> timed_out = false;
   std::atomic<Errc> reported = success;  ///< The latest failure of a call on it.
   std::atomic<bool> is_in_destructor = false;
-  std::optional<std::uint32_t> unlocking_serial;  ///< What `serial` was, while the unlock waits.
 };
 
 class Windows {

@@ -52,10 +52,8 @@ bool Epoch::must_defer_request(const void* thread) const noexcept {
 
 Errc Epoch::open_target(Rank rank, const void* thread) {
   TargetState& state = states_[rank];
-  if (signals_ != nullptr) {
-    if (!state.is_admitted) return Errc::no_epoch;
-    const Errc posted = state.post != nullptr ? signals_->outcome_of(*state.post) : success;
-    if (posted != success) return posted;
+  if (pscw_ != nullptr) {
+    if (const Errc posted = pscw_->may_access(rank); posted != success) return posted;
   }
   if (kind_ != LockKind::none && must_defer_request(thread)) return Errc::would_block;
 
@@ -190,8 +188,15 @@ void Epoch::cancel_locks() {
   for (OriginEpoch* epoch : origin_epochs()) origin_side_->cancel_lock(*epoch, *window_);
 }
 
+void Epoch::return_buffers(Rank rank) noexcept {
+  for (OriginEpoch* epoch : origin_epochs_) {
+    if (rank == detail::every_rank || rank == epoch->target()) epoch->return_buffers();
+  }
+}
+
 void Epoch::unlock() {
-  serial.store(serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  unlocking_serial_ = serial.load(std::memory_order_relaxed);
+  serial.store(*unlocking_serial_ + 1, std::memory_order_relaxed);
   recent_rank_ = no_rank;
   lazy_holder_.hook.unlink();
   if (probe_ != nullptr) drop_probe();
@@ -245,7 +250,8 @@ void Epoch::end() noexcept {
   }
   origin_epochs_.clear();
   touched_.clear();
-  signals_ = nullptr;
+  pscw_ = nullptr;
+  unlocking_serial_.reset();
   slow_targets.store(0, std::memory_order_release);
 }
 

@@ -33,14 +33,8 @@ class Epoch : public detail::MappedEpoch {
     window_ = &window;
     kind_ = kind;
   }
-  /// Keeps the epoch to the targets that are then admitted.
-  void restrict(const PscwSync& signals) noexcept { signals_ = &signals; }
-  /// Opens `rank` once `post` is done, or at once if it is null.
-  void admit(Rank rank, const base::Completion* post) noexcept {
-    states_[rank].is_admitted = true;
-    states_[rank].post = post;
-  }
-  void bar(Rank rank) noexcept { states_[rank].is_admitted = false; }
+  /// Makes it the access epoch that `pscw` has begun, which reaches only the targets named there.
+  void restrict(const PscwSync& pscw) noexcept { pscw_ = &pscw; }
 
   [[nodiscard]] const Window& window() const noexcept { return *window_; }
   [[nodiscard]] std::span<OriginEpoch* const> origin_epochs() const noexcept {
@@ -91,6 +85,12 @@ class Epoch : public detail::MappedEpoch {
   void mark_consistent();
   /// For an epoch that is about to end without waiting: see `OriginSide::cancel_lock`.
   void cancel_locks();
+  /// See `OriginEpoch::return_buffers`.
+  void return_buffers(Rank rank = detail::every_rank) noexcept;
+  /// Whether the use that had this `serial` is between `unlock` and `end`.
+  [[nodiscard]] bool is_unlocking(std::uint32_t use) const noexcept {
+    return unlocking_serial_ == use;
+  }
   /// Makes every name of this use stale, and starts to unlock.
   void unlock();
   /// After `unlock`: lets the accesses that have not finished do so alone.
@@ -103,8 +103,6 @@ class Epoch : public detail::MappedEpoch {
   struct TargetState {
     OriginEpoch* epoch = nullptr;
     LockRequest hold;
-    const base::Completion* post = nullptr;
-    bool is_admitted = false;
     bool is_touched = false;
     bool is_published = false;
   };
@@ -138,8 +136,9 @@ class Epoch : public detail::MappedEpoch {
 
   OriginSide* origin_side_ = nullptr;
   const Window* window_ = nullptr;
-  const PscwSync* signals_ = nullptr;
+  const PscwSync* pscw_ = nullptr;
   LockKind kind_ = LockKind::shared;
+  std::optional<std::uint32_t> unlocking_serial_;
   LazyHolder lazy_holder_;
   OriginEpoch* probe_ = nullptr;  // the empty request of a back-off, which is already unlocking
   std::optional<Time> backoff_seen_at_;

@@ -38,8 +38,12 @@ class NameLookups {
  public:
   /// Returns the question's number.
   std::uint32_t ask(transport::Connection& server, std::string_view name);
-  [[nodiscard]] std::optional<NameReply> answer_to(std::uint32_t number) const {
-    return answers_.at(number);
+  /// Gives `would_block`, `unknown_name`, the connection's error, or `success` and the `reply`.
+  Errc poll(const transport::Connection& server, std::uint32_t number, NameReply& reply) const {
+    const std::optional<NameReply>& answer = answers_.at(number);
+    if (!answer) return server.error() != success ? server.error() : Errc::would_block;
+    reply = *answer;
+    return reply.key != 0 ? success : Errc::unknown_name;
   }
   void forget(std::uint32_t number) noexcept { answers_.erase(number); }
 

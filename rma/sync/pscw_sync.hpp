@@ -1,46 +1,71 @@
-// The messages by which a window's ranks keep in step.
+// Post, start, complete and wait: the signals between a window's origins and targets.
 #pragma once
+
+#include <array>
+#include <optional>
+#include <oriel/detail/mapped.hpp>
+#include <vector>
 
 #include "collective/group.hpp"
 
 namespace oriel::rma {
 
-/// They travel among the collectives of the window's own group, under tags that those do not use.
+/// How a synchronization call went, and the rank that an error should name, if any.
+struct Failure {
+  Errc cause = success;
+  Rank rank = detail::every_rank;
+};
+
+/// A target sends *posted* to each origin, which touches it only afterwards. An origin flushes, and
+/// sends *completed* to each target. These are empty messages among the collectives of the window's
+/// own group, under tags that collectives do not use.
+///
+/// A rank that gives up an epoch revokes the group: a signal that was meant for that epoch could
+/// otherwise open the next.
 class PscwSync {
  public:
-  enum class Kind : Tag { posted = 1, completed };
-  static_assert(static_cast<Tag>(Kind::completed) < collective::revocation_tag);
+  /// Which of this rank's two epochs: from start to complete, or from post to wait.
+  enum Role { access, exposure };
+
+  /// A rank on the other side, and the receive for its signal, if one is due.
+  struct Partner {
+    Rank rank = 0;
+    base::Completion* signal = nullptr;
+  };
 
   explicit PscwSync(collective::Group& group) noexcept : group_(group) {}
 
   [[nodiscard]] collective::Group& group() const noexcept { return group_; }
-  /// Why the ranks are out of step, or `success`.
-  [[nodiscard]] Errc breakage() const { return group_.revocation().cause(); }
-  /// Whom a call that needed `rank` should name for `cause`.
-  [[nodiscard]] Rank blame(Errc cause, Rank rank) const {
-    return collective::is_loss(cause) && breakage() == cause ? group_.revocation().failed_rank()
-                                                             : rank;
+  /// Why the group has been revoked, or `success`.
+  [[nodiscard]] Failure revocation() const {
+    return blame(group_.revocation().cause(), detail::every_rank);
   }
+  [[nodiscard]] bool is_open(Role role) const noexcept { return epochs_[role].has_value(); }
 
-  /// Never waits.
-  void send(Rank to, Kind kind) {
-    group_.collectives().send_detached(to, static_cast<Tag>(kind), {});
-  }
-  /// The caller must `forget` it, done or not.
-  base::Completion& expect(Rank from, Kind kind) {
-    return group_.collectives().receive(from, static_cast<Tag>(kind), {});
-  }
-  static void forget(base::Completion& expected) { expected.give_up(); }
-
-  /// `would_block` for as long as the signal may still come.
-  [[nodiscard]] Errc outcome_of(const base::Completion& expected) const {
-    if (expected.done && expected.error == success) return success;
-    if (const Errc cause = breakage(); cause != success) return cause;
-    return expected.done ? expected.error : Errc::would_block;
-  }
+  /// Start, or post. The ranks are sorted and distinct. Under `no_check` nobody sends *posted*.
+  void begin(Role role, std::vector<Partner> partners, bool no_check);
+  /// Gives `success` once `target` has posted, and `no_epoch` if start did not name it.
+  [[nodiscard]] Errc may_access(Rank target) const;
+  /// Whether every partner has signalled. With `would_block`, `awaited` is the next signal due.
+  Failure poll(Role role, const base::Completion*& awaited);
+  /// Complete, once the epoch has been flushed, or wait, once `poll` has succeeded. A `failure`
+  /// revokes the group.
+  void end(Role role, Failure failure);
 
  private:
+  enum Signal : Tag { posted = 1, completed };
+  static_assert(completed < collective::revocation_tag);
+
+  struct Partners {
+    std::vector<Partner> by_rank{};
+    std::size_t heard = 0;  // these first ones have all signalled
+  };
+
+  [[nodiscard]] Errc outcome_of(const Partner& partner) const;
+  [[nodiscard]] Failure blame(Errc cause, Rank rank) const;
+
   collective::Group& group_;
+  std::array<std::optional<Partners>, 2> epochs_;
 };
 
 }  // namespace oriel::rma

@@ -1,0 +1,85 @@
+// Flushes of one target and of all, as steps to repeat until they stop giving `would_block`.
+#pragma once
+
+#include <optional>
+
+#include "rma/origin/epoch.hpp"
+
+namespace oriel::rma {
+
+using detail::Reach;
+
+/// `not_attached` means that all is complete, but that a dynamic window has refused an operation.
+class Flush {
+ public:
+  Flush(Rank rank, Reach reach, const void* thread) noexcept
+      : rank_(rank), reach_(reach), thread_(thread) {}
+
+  /// The target that the last step stopped at.
+  [[nodiscard]] Rank rank() const noexcept { return rank_; }
+  [[nodiscard]] Reach reach() const noexcept { return reach_; }
+
+ protected:
+  Errc advance(OriginEpoch& target) {
+    if (reach_ == Reach::local) return target.transferred();
+    if (!ticket_) ticket_ = target.flush();
+    return target.flushed(*ticket_);
+  }
+
+  Rank rank_;
+  Reach reach_;
+  const void* thread_;
+  std::optional<std::uint64_t> ticket_;
+};
+
+/// A remote flush also proves that the lock is held, so it requests the lock if need be.
+class FlushOne : public Flush {
+ public:
+  using Flush::Flush;
+
+  [[gnu::always_inline]] Errc step(Epoch& epoch) {
+    if (target_ == nullptr) {
+      if (!epoch.contains(rank_)) return Errc::invalid_rank;
+      if (reach_ == Reach::remote) {
+        if (const Errc touched = epoch.touch(rank_, thread_); touched != success) return touched;
+      }
+      target_ = epoch.origin_epoch_at(rank_);
+      if (target_ == nullptr) return success;
+    }
+    const Errc outcome = advance(*target_);
+    return outcome == success && target_->take_refusal() ? Errc::not_attached : outcome;
+  }
+
+ private:
+  OriginEpoch* target_ = nullptr;
+};
+
+class FlushAll : public Flush {
+ public:
+  using Flush::Flush;
+
+  // Other threads may touch more ranks meanwhile, so the list is read anew each time.
+  Errc step(const Epoch& epoch) {
+    const std::span<OriginEpoch* const> targets = epoch.origin_epochs();
+    if (reach_ == Reach::remote && !std::exchange(has_started_, true)) {
+      for (OriginEpoch* target : targets) target->flush();
+    }
+    for (; next_ < targets.size(); ++next_, ticket_.reset()) {
+      rank_ = targets[next_]->target();
+      if (const Errc outcome = advance(*targets[next_]); outcome != success) return outcome;
+    }
+    Errc outcome = success;
+    for (OriginEpoch* target : targets) {
+      if (!target->take_refusal()) continue;
+      rank_ = target->target();
+      outcome = Errc::not_attached;
+    }
+    return outcome;
+  }
+
+ private:
+  std::size_t next_ = 0;
+  bool has_started_ = false;
+};
+
+}  // namespace oriel::rma

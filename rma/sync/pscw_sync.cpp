@@ -1,0 +1,56 @@
+#include "rma/sync/pscw_sync.hpp"
+
+#include <algorithm>
+
+namespace oriel::rma {
+
+void PscwSync::begin(Role role, std::vector<Partner> partners, bool no_check) {
+  match::Matcher& signals = group_.collectives();
+  for (auto& [rank, signal] : partners) {
+    if (role == access && no_check) break;
+    signal = &signals.receive(rank, role == access ? posted : completed, {});
+    if (role == exposure && !no_check) signals.send_detached(rank, posted, {});
+  }
+  epochs_[role] = Partners{std::move(partners)};
+}
+
+Errc PscwSync::may_access(Rank target) const {
+  const std::vector<Partner>& targets = epochs_[access]->by_rank;
+  const auto found = std::ranges::lower_bound(targets, target, {}, &Partner::rank);
+  return found != targets.end() && found->rank == target ? outcome_of(*found) : Errc::no_epoch;
+}
+
+Failure PscwSync::poll(Role role, const base::Completion*& awaited) {
+  for (auto& [partners, heard] = *epochs_[role]; heard < partners.size(); ++heard) {
+    awaited = partners[heard].signal;
+    const Errc outcome = outcome_of(partners[heard]);
+    if (outcome != success) return blame(outcome, partners[heard].rank);
+  }
+  return {};
+}
+
+// An epoch in which a dynamic window only refused an operation is complete all the same.
+void PscwSync::end(Role role, Failure failure) {
+  const bool is_complete = failure.cause == success || failure.cause == Errc::not_attached;
+  if (!is_complete) group_.revoke(failure.cause, failure.rank);
+  for (const auto& [rank, signal] : epochs_[role]->by_rank) {
+    if (role == access && is_complete) group_.collectives().send_detached(rank, completed, {});
+    if (signal != nullptr) signal->give_up();
+  }
+  epochs_[role].reset();
+}
+
+Errc PscwSync::outcome_of(const Partner& partner) const {
+  const base::Completion* signal = partner.signal;
+  if (signal == nullptr || (signal->done && signal->error == success)) return success;
+  if (const Errc cause = group_.revocation().cause(); cause != success) return cause;
+  return signal->done ? signal->error : Errc::would_block;
+}
+
+// If a lost rank is why the group was revoked, that is the one to name.
+Failure PscwSync::blame(Errc cause, Rank rank) const {
+  const bool is_revoked_for_it = collective::is_loss(cause) && group_.revocation().cause() == cause;
+  return {cause, is_revoked_for_it ? group_.revocation().failed_rank() : rank};
+}
+
+}  // namespace oriel::rma
