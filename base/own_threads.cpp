@@ -1,6 +1,11 @@
 #include "base/own_threads.hpp"
 
+#include <fmt/core.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <fstream>
 #include <mutex>
 #include <set>
 
@@ -30,13 +35,33 @@ Adopted& adopted() {
   return adopted;
 }
 
-// It forgets the threads that have ended, whose numbers the program's may take.
-bool has_one_unadopted() {
+// It also forgets the adopted threads that have ended, since the kernel may reuse their ids.
+std::vector<pid_t> list_program_threads() {
   const std::lock_guard lock(adopted().mutex);
-  const std::vector<pid_t> threads = list_threads();
-  if (threads.empty()) return false;
+  std::vector<pid_t> threads = list_threads();
+  if (threads.empty()) return {};
   std::erase_if(adopted().threads, [&](pid_t id) { return std::ranges::count(threads, id) == 0; });
-  return threads.size() == adopted().threads.size() + 1;
+  std::erase_if(threads, [](pid_t id) { return adopted().threads.contains(id); });
+  return threads;
+}
+
+// A join waits on the futex that holds the other thread's id, which the kernel clears at its exit.
+// That word is in the C library's control block for the thread, next to its robust list's head.
+// No other futex wait counts, since a signal handler or another process may end it.
+bool is_joining(pid_t thread, const std::vector<pid_t>& threads) {
+  constexpr std::uintptr_t most_distance = 256;
+  std::ifstream file(fmt::format("/proc/self/task/{}/syscall", thread));
+  long call = 0;
+  std::uintptr_t word = 0;
+  std::uintptr_t operation = 0;
+  std::uintptr_t value = 0;
+  std::uintptr_t timeout = 0;
+  file >> call >> std::hex >> word >> operation >> value >> timeout;
+  const auto joined = static_cast<pid_t>(value);
+  std::uintptr_t head = 0;
+  std::size_t size = 0;
+  return file && call == SYS_futex && timeout == 0 && std::ranges::count(threads, joined) != 0 &&
+         ::syscall(SYS_get_robust_list, joined, &head, &size) == 0 && head - word <= most_distance;
 }
 
 }  // namespace
@@ -49,18 +74,27 @@ void adopt_thread(pid_t id) noexcept try {
 } catch (const std::exception&) {
 }
 
-ThreadAdoption::ThreadAdoption() : before_(list_threads()), is_alone_(has_one_unadopted()) {}
+ThreadAdoption::ThreadAdoption()
+    : before_(list_threads()), can_adopt_(are_all_threads_blocked(1)) {}
 
 void ThreadAdoption::finish() const noexcept try {
-  if (!is_alone_) return;
+  if (!can_adopt_) return;
   for (const pid_t id : list_threads()) {
     if (std::ranges::count(before_, id) == 0) adopt_thread(id);
   }
 } catch (const std::exception&) {
 }
 
-bool is_program_single_threaded() noexcept try {
-  return call_system(has_one_unadopted);
+bool are_all_threads_blocked(std::size_t waiting) noexcept try {
+  return call_system([waiting] {
+    const std::vector<pid_t> threads = list_program_threads();
+    std::size_t not_joining = 0;
+    for (const pid_t id : threads) {
+      if (!is_joining(id, threads) && ++not_joining > waiting) return false;
+    }
+    // A thread may have started another just before it joined.
+    return not_joining == waiting && list_program_threads() == threads;
+  });
 } catch (const std::exception&) {
   return false;
 }

@@ -3,12 +3,14 @@
 
 #include <sys/types.h>
 
+#include <cstddef>
 #include <vector>
 
 namespace oriel::base {
 
 /// The threads that appear between its making and `finish` count as Oriel's, whichever library has
-/// started them. If the program has other threads, which may have started some, none counts.
+/// started them. If the program has other running threads, which may have started some, none
+/// counts.
 class ThreadAdoption {
  public:
   ThreadAdoption();
@@ -16,13 +18,14 @@ class ThreadAdoption {
 
  private:
   std::vector<pid_t> before_;
-  bool is_alone_;
+  bool can_adopt_;
 };
 
 /// Counts one thread as Oriel's, as `start_thread` does each of its own.
 void adopt_thread(pid_t id) noexcept;
 
-/// Whether the process surely has just one thread that is not Oriel's. It reads `/proc`.
-bool is_program_single_threaded() noexcept;
+/// Whether all of the program's threads, but for `waiting` that the caller knows to be blocked, are
+/// in a join of another with no timeout. It reads `/proc`, and gives false if it cannot tell.
+bool are_all_threads_blocked(std::size_t waiting) noexcept;
 
 }  // namespace oriel::base

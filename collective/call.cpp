@@ -29,6 +29,9 @@ constexpr std::array kind_names{"barrier",
                                 "a send",
                                 "a receive",
                                 "complete or an exposure's wait",
+                                "a probe",
+                                "a wait for any",
+                                "an empty completion queue's wait",
                                 "~Group",
                                 "close or ~Node"};
 static_assert(kind_names.size() == static_cast<std::size_t>(Call::Kind::leave_job) + 1);

@@ -1,4 +1,4 @@
-// What a rank has asked of a collective, in the form in which ranks compare it.
+// The signature of a collective call, which ranks compare to find a mismatch.
 #pragma once
 
 #include <cstdint>
@@ -25,10 +25,13 @@ struct Call {
     last_fence,
     set_window_options,
     free_window,
-    // No collectives, but what else a rank may wait in. See `DeadlockDetector`.
+    // Not collectives, but the other calls that `DeadlockDetector` can find a rank waiting in.
     send,
     receive,
     signal,
+    probe,
+    wait_any,
+    empty_queue,
     // A rank's last call in a group, which waits for nobody and so need not agree.
     destroy_group,
     leave_job,

@@ -17,13 +17,13 @@ void CallHistory::add(const Call& call) {
 void CallHistory::confirm() noexcept {
   entries_.erase(entries_.begin(), entries_.begin() + std::ptrdiff_t(made_ - confirmed_));
   confirmed_ = made_;
-  if (!untold_.empty()) untold_.clear();
+  if (!unreported_.empty()) unreported_.clear();
 }
 
 void CallHistory::report_to(Rank rank) {
-  std::uint64_t& position = untold_.try_emplace(rank, confirmed_).first->second;
+  std::uint64_t& position = unreported_.try_emplace(rank, confirmed_).first->second;
   for (; position < made_; ++position) {
-    notices_.tell(rank, {position, entries_[position - confirmed_].first.call, has_ended_});
+    notices_.send(rank, {position, entries_[position - confirmed_].first.call, has_ended_});
   }
 }
 
@@ -35,21 +35,21 @@ void CallHistory::end(Call::Kind kind, bool is_checked) {
   has_ended_ = true;
   found_late_ &= is_checked;
   if (is_checked && has_unconfirmed && membership_.size > 1 && revocation_.cause() == success) {
-    untold_.clear();
+    unreported_.clear();
     report_to((membership_.rank + 1) % membership_.size);
   } else if (!is_checked || kind != Call::Kind::leave_job) {
     is_previous_over_ = true;
   }
-  keep_listening();
+  process_notices();
 }
 
-void CallHistory::keep_listening() {
+void CallHistory::process_notices() {
   if (!notices_.is_listening()) return;
   listen();
   if (has_ended_ && (is_previous_over_ || revocation_.cause() != success)) notices_.stop();
 }
 
-bool CallHistory::on_gone(Rank rank) noexcept {
+bool CallHistory::on_last_report(Rank rank) noexcept {
   if (rank != previous()) return false;
   return !std::exchange(is_previous_over_, true) && has_ended_;
 }
@@ -58,7 +58,7 @@ void CallHistory::listen() {
   notices_.listen([this](Rank source, const Report& report) {
     compare(report.position,
             {{report.call, static_cast<std::uint32_t>(source)}, report.is_from_ended != 0});
-    if (report.call.is_end()) on_gone(source);
+    if (report.call.is_end()) on_last_report(source);
   });
 }
 

@@ -14,37 +14,37 @@ namespace oriel::collective {
 /// group. A rank whose calls differ has another tag, so it never takes those messages: it waits.
 ///
 /// A rank that has waited for a while then reports its calls to the rank that it waits for, which
-/// compares them with its own, now or when it gets that far, and raises the alarm at a difference.
-/// Ranks that agree cannot wait for each other in a cycle, so every such wait ends in an alarm.
+/// compares them with its own, now or when it gets that far, and revokes the group if they differ.
+/// Ranks that agree cannot wait for each other in a cycle, so every such wait ends in a revocation.
 ///
 /// Only recent calls are kept. Once a collective has heard from every rank, their tags were equal,
 /// and all calls up to it are *confirmed*. A broadcast confirms nothing, and ranks that differ in
 /// one may never wait. So a rank that ends with unconfirmed calls reports them to the next rank.
 class CallHistory {
  public:
-  CallHistory(match::Matcher& matcher, GroupMembership place, Revocation& revocation) noexcept
-      : notices_(matcher), revocation_(revocation), membership_(place) {}
+  CallHistory(match::Matcher& matcher, GroupMembership self, Revocation& revocation) noexcept
+      : notices_(matcher), revocation_(revocation), membership_(self) {}
 
   /// This rank starts a collective.
   void add(const Call& call);
-  /// For the messages of that collective.
+  /// The tag of that collective's messages.
   [[nodiscard]] Tag tag() const noexcept { return first_call_tag | hash_ >> 2; }
-  /// Whether it must hear from every rank, to keep the history short.
+  /// Whether that collective must synchronize all ranks, so that the history can be emptied.
   [[nodiscard]] bool is_full() const noexcept { return made_ - confirmed_ >= most_unconfirmed; }
-  /// It has finished, having heard from every rank.
+  /// That collective has finished, and has synchronized all ranks.
   void confirm() noexcept;
-  /// It has waited long for `rank`.
+  /// Sends the unconfirmed calls to `rank`, which this rank has waited long for.
   void report_to(Rank rank);
 
   /// This rank makes no more calls. With `is_checked`, its last ones are compared.
   void end(Call::Kind kind, bool is_checked);
-  /// Compares what has come, so that this needs no call from the program.
-  void keep_listening();
+  /// Compares the reports that have come, with no call from the program.
+  void process_notices();
   /// Whether it has ended, and has nothing more to compare.
   [[nodiscard]] bool is_over() const noexcept { return has_ended_ && !notices_.is_listening(); }
   /// No more reports will come from `rank`. Returns whether it was waiting for one.
-  bool on_gone(Rank rank) noexcept;
-  /// Whether the alarm is for a mismatch with a rank that had ended, in which no rank had to wait.
+  bool on_last_report(Rank rank) noexcept;
+  /// Whether it found a mismatch with a rank that had already ended, so that no call could fail.
   [[nodiscard]] bool found_late() const noexcept { return found_late_; }
 
  private:
@@ -58,7 +58,7 @@ class CallHistory {
   static_assert(sizeof(Report) == 25);
 
   struct Entry {
-    RankCall first;  // to be heard of
+    RankCall first;  // the first call at this position that was made or reported
     bool is_from_ended;
   };
 
@@ -78,7 +78,7 @@ class CallHistory {
   /// The unconfirmed calls: this rank's, and then those of ranks that are ahead of it.
   std::vector<Entry> entries_;
   /// For each rank, the first unconfirmed call that it has not been told of.
-  boost::unordered_flat_map<Rank, std::uint64_t> untold_;
+  boost::unordered_flat_map<Rank, std::uint64_t> unreported_;
 
   bool has_ended_ = false;
   bool is_previous_over_ = false;

@@ -9,7 +9,7 @@ namespace oriel::collective {
 Errc CollectiveRunner::begin(const Call& call) {
   if (const Errc cause = failure(); cause != success) return cause;
   if (running_) return Errc::invalid_argument;
-  running_ = hears_all_ = true;
+  running_ = is_synchronizing_ = true;
   schedule_.clear();
   next_step_ = rotation_ = 0;
   result_ = {};
@@ -19,13 +19,14 @@ Errc CollectiveRunner::begin(const Call& call) {
   return success;
 }
 
-// A barrier's steps are the same whatever the call, and bring each rank news of all the others.
+// The agreement is a min and max allreduce of the calls, on a barrier's schedule. That schedule is
+// the same whatever the call, so it finishes even if the calls differ.
 void CollectiveRunner::plan_agreement() {
   extremes_.fill({call_, static_cast<std::uint32_t>(membership_.rank)});
   plan_barrier(schedule_, membership_);
   for (Step& step : schedule_) {
     step.outgoing = std::as_bytes(std::span(extremes_));
-    step.incoming = std::as_writable_bytes(std::span(heard_extremes_));
+    step.incoming = std::as_writable_bytes(std::span(partners_extremes_));
     step.then = Step::Then::compare_calls;
   }
   agreement_steps_ = schedule_.size();
@@ -36,8 +37,8 @@ Errc CollectiveRunner::compare_calls() {
     return std::memcmp(&a, &b, sizeof a) < 0;
   };
   auto& [least, greatest] = extremes_;
-  least = std::min(least, heard_extremes_[0], is_less);
-  greatest = std::max(greatest, heard_extremes_[1], is_less);
+  least = std::min(least, partners_extremes_[0], is_less);
+  greatest = std::max(greatest, partners_extremes_[1], is_less);
   if (next_step_ + 1 < agreement_steps_ || least.call == greatest.call) return success;
   mismatch_ = {least, greatest};
   return Errc::group_broken;
@@ -55,8 +56,8 @@ Errc CollectiveRunner::start_broadcast(Rank root, MutableBytes data) {
                   .bytes = data.size()};
   if (const Errc error = begin(call); error != success) return error;
   plan_broadcast(schedule_, membership_, root, data);
-  if (check_ == Check::hear_from_all) plan_barrier(schedule_, membership_);
-  hears_all_ = check_ != Check::none;
+  if (check_ == Check::synchronize) plan_barrier(schedule_, membership_);
+  is_synchronizing_ = check_ != Check::none;
   return success;
 }
 
@@ -84,12 +85,10 @@ Errc CollectiveRunner::start_allreduce(MutableBytes values, datatype::Element el
     datatype::reduce(element, Reduction::logical_or, values.data(), zeros);
   }
   scratch_ = base::private_copy({}, values.size());
-  if (!scratch_) return stop_at(Errc::out_of_memory);
+  if (!scratch_) return fail_or_block(Errc::out_of_memory);
   plan_reduce(schedule_, membership_, values, {scratch_.get(), values.size()});
   plan_broadcast(schedule_, membership_, 0, values);
   result_ = values;
-  element_ = element;
-  reduction_ = reduction;
   return success;
 }
 
@@ -98,19 +97,20 @@ Errc CollectiveRunner::advance() {
   for (; next_step_ < schedule_.size(); ++next_step_) {
     const Step& step = schedule_[next_step_];
     if (!std::exchange(step_started_, true)) start_step(step);
-    if (const Errc outcome = finish_step(step); outcome != success) return stop_at(outcome);
+    if (const Errc outcome = finish_step(step); outcome != success) return fail_or_block(outcome);
     step_started_ = false;
   }
   std::rotate(result_.begin(), result_.end() - static_cast<std::ptrdiff_t>(rotation_),
               result_.end());
   scratch_.reset();
   running_ = false;
-  on_finished(hears_all_);
+  on_finished(is_synchronizing_);
   return success;
 }
 
-// A partner that has left may only have heard of an earlier loss, so the alarm has the first word.
-Errc CollectiveRunner::stop_at(Errc outcome) {
+// A partner may have left only because of an earlier loss, so a revocation's cause takes
+// precedence.
+Errc CollectiveRunner::fail_or_block(Errc outcome) {
   if (const Errc cause = failure(); cause != success) outcome = cause;
   if (outcome != Errc::would_block) {
     abandon();
@@ -140,7 +140,7 @@ Errc CollectiveRunner::finish_step(const Step& step) {
     if (receive_->status.bytes != step.incoming.size()) return Errc::invalid_argument;
     match::release(*std::exchange(receive_, nullptr));
     if (step.then == Step::Then::reduce)
-      datatype::reduce(element_, reduction_, result_.data(), step.incoming);
+      datatype::reduce(call_.element, call_.reduction, result_.data(), step.incoming);
   }
   if (send_ != nullptr || receive_ != nullptr) return Errc::would_block;
   return step.then == Step::Then::compare_calls ? compare_calls() : success;

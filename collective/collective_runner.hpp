@@ -1,4 +1,4 @@
-// Ranks that run collectives together, over messages that a subclass carries.
+// Runs a group's collectives as schedules, over sends and receives that a subclass provides.
 #pragma once
 
 #include <utility>
@@ -31,15 +31,15 @@ class CollectiveRunner {
   Errc start_allreduce(MutableBytes values, datatype::Element element, Reduction reduction);
 
   Errc advance();
-  /// Lets go of the running collective's buffers, if there is one. No other can follow.
+  /// Gives up the running collective's requests, if there is one. The group is then broken.
   void abandon();
   /// Why some rank will never finish the running or the next collective, or `success`.
   virtual Errc failure() { return broken_ ? Errc::group_broken : success; }
   // Of the running collective.
   [[nodiscard]] const Call& call() const noexcept { return call_; }
   [[nodiscard]] std::size_t step() const noexcept { return next_step_; }
-  /// A request that its step waits for, or null.
-  [[nodiscard]] const base::Completion* awaited() const noexcept {
+  /// A request that its current step waits for, or null.
+  [[nodiscard]] base::Completion* awaited() const noexcept {
     return receive_ != nullptr ? receive_ : send_;
   }
 
@@ -47,7 +47,7 @@ class CollectiveRunner {
   [[nodiscard]] Rank failed_rank() const noexcept { return failed_rank_; }
   /// The calls that differed, if they caused that error. It is then `group_broken` or `peer_lost`.
   [[nodiscard]] const std::optional<Mismatch>& mismatch() const noexcept { return mismatch_; }
-  /// Only the first call to fail is to blame for it.
+  /// Whether a call has already thrown the mismatch. Later ones give `group_broken`.
   [[nodiscard]] bool is_mismatch_known() const noexcept { return is_mismatch_known_; }
   void note_mismatch_known() noexcept { is_mismatch_known_ = mismatch_.has_value(); }
 
@@ -55,8 +55,8 @@ class CollectiveRunner {
   /// What a subclass adds to a collective, to find ranks that have made another call.
   enum class Check : std::uint8_t {
     none,
-    hear_from_all,  ///< It ends only once every rank has begun it.
-    agree_first,    ///< All ranks learn whether their calls differ before any data moves.
+    synchronize,  ///< It ends only once every rank has begun it.
+    agree_first,  ///< All ranks learn whether their calls differ before any data moves.
   };
 
   CollectiveRunner(match::Members members, Rank job_rank)
@@ -68,7 +68,7 @@ class CollectiveRunner {
   virtual Check on_begun(const Call& call) = 0;
   /// The collective cannot go on without `partner`.
   virtual void on_waiting(Rank /*partner*/) {}
-  virtual void on_finished(bool /*has_heard_all*/) {}
+  virtual void on_finished(bool /*was_synchronizing*/) {}
   /// The collective has been abandoned.
   virtual void on_failed(Errc /*cause*/) {}
 
@@ -79,7 +79,7 @@ class CollectiveRunner {
   Errc begin(const Call& call);
   void plan_agreement();
   Errc compare_calls();
-  Errc stop_at(Errc outcome);
+  Errc fail_or_block(Errc outcome);
   void start_step(const Step& step);
   Errc finish_step(const Step& step);
 
@@ -94,19 +94,17 @@ class CollectiveRunner {
   bool broken_ = false;
   bool is_mismatch_known_ = false;
   Check check_ = Check::none;
-  bool hears_all_ = false;
+  bool is_synchronizing_ = false;
   base::Completion* send_ = nullptr;
   base::Completion* receive_ = nullptr;
 
   MutableBytes result_;
   std::size_t rotation_ = 0;  // how far the finished result is turned to the right
-  datatype::Element element_{};
-  Reduction reduction_{};
   base::HeapBytes scratch_;
 
   // For `agree_first`: the least and the greatest of the calls heard of, and a partner's pair.
   std::array<RankCall, 2> extremes_{};
-  std::array<RankCall, 2> heard_extremes_{};
+  std::array<RankCall, 2> partners_extremes_{};
   std::size_t agreement_steps_ = 0;
 };
 

@@ -1,4 +1,4 @@
-// How the ranks of a job leave it together.
+// How the ranks of a job leave it together, as in `MPI_Finalize`.
 #pragma once
 
 #include <boost/unordered/unordered_flat_set.hpp>
@@ -10,12 +10,13 @@
 namespace oriel::collective {
 
 /// A rank that is leaving goes on serving its windows until all are, so it waits in a barrier. That
-/// is no collective of the world's: it pairs with no call of the program's, and works although the
-/// world is broken. Its rounds are those of a dissemination barrier, and skip a rank that is lost.
+/// is not one of the world's collectives: it pairs with no call of the program's, and works
+/// although the world is broken. Its rounds are those of a dissemination barrier, and skip a rank
+/// that is lost.
 ///
-/// Meanwhile no rank may wait for a message from this one. Telling all of them would take a
-/// connection to each, but any rank that waits for this one has opened a connection to it. So it
-/// tells every rank that it has a connection with, now or later, itself included.
+/// Meanwhile no rank must be left waiting for a message from this one. Telling all of them would
+/// take a connection to each, but any rank that waits for this one has opened a connection to it.
+/// So it tells every rank that it has a connection with, now or later, itself included.
 class Departure {
  public:
   explicit Departure(transport::Peers& peers) noexcept : peers_(peers) {}
@@ -23,10 +24,11 @@ class Departure {
   [[nodiscard]] bool has_begun() const noexcept { return has_begun_; }
   /// This rank sends no more messages.
   void begin();
-  /// Returns whether `tell_peers` has anything to do.
+  /// Returns whether `notify_peers` has anything to do.
   bool on_opened(Rank peer);
-  /// Not from within the transport.
-  void tell_peers();
+  /// Sends `left` on the connections that have opened. It must not be called from within the
+  /// transport.
+  void notify_peers();
 
   void on_left(Rank peer) { left_.insert(peer); }
   /// Whether `peer` has said that it is leaving, even if it has been lost since.
@@ -43,16 +45,16 @@ class Departure {
   [[nodiscard]] Rank partner(int offset) const noexcept {
     return (peers_.rank() + offset + peers_.size()) % peers_.size();
   }
-  void tell(Rank peer, match::ControlRecord kind, std::uint32_t round = 0);
+  void send(Rank peer, match::ControlRecord kind, std::uint32_t round = 0);
 
   transport::Peers& peers_;
   bool has_begun_ = false;
-  std::vector<Rank> untold_;
+  std::vector<Rank> unnotified_;
   boost::unordered_flat_set<Rank> left_;
 
   std::uint32_t round_ = 0;
   bool has_sent_round_ = false;
-  std::uint32_t heard_rounds_ = 0;  // a bit for each
+  std::uint32_t received_rounds_ = 0;  // a bit for each
 };
 
 }  // namespace oriel::collective

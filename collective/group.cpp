@@ -12,37 +12,46 @@ Errc Group::failure() {
   return cause;
 }
 
+void Group::revoke_for_deadlock(const Call& call, const std::optional<RankCall>& other) {
+  const RankCall own{call, static_cast<std::uint32_t>(membership().rank)};
+  RankCall theirs = other.value_or(own);
+  const Rank rank = members().rank_of(static_cast<Rank>(theirs.rank.value()));
+  if (other && rank != match::Members::not_a_member) theirs.rank = static_cast<std::uint32_t>(rank);
+  revocation_.revoke({own, theirs});
+}
+
 CollectiveRunner::Check Group::on_begun(const Call& call) {
   history_.add(call);
   waiting_since_.reset();
-  return history_.is_full() ? Check::hear_from_all : Check::none;
+  return history_.is_full() ? Check::synchronize : Check::none;
 }
 
-// A partner that has destroyed the group refuses the report, or has refused an earlier message. All
-// that it sent came before that.
+// A partner that has destroyed the group answers the report, or an earlier message, with
+// `context_closed`. All its messages came before that, so a receive that is still unmatched can
+// fail.
 void Group::on_waiting(Rank partner) {
-  constexpr std::chrono::milliseconds long_wait(20);
+  constexpr std::chrono::milliseconds report_delay(20);
   const Time now = contexts_.peers.transport().now();
   if (!waiting_since_) waiting_since_ = now;
-  if (now - *waiting_since_ < long_wait) return;
+  if (now - *waiting_since_ < report_delay) return;
   history_.report_to(partner);
   if (collectives_.is_refused_by(partner)) collectives_.receiver().on_ended(partner);
 }
 
-void Group::on_finished(bool has_heard_all) {
+void Group::on_finished(bool was_synchronizing) {
   revocation_.count_collective();
-  if (has_heard_all) history_.confirm();
+  if (was_synchronizing) history_.confirm();
 }
 
 void Group::end(Call::Kind kind, bool is_checked) {
   abandon();
   history_.end(kind, is_checked);
-  keep_listening();
+  process_notices();
 }
 
-void Group::keep_listening() {
-  history_.keep_listening();
-  history_.is_over() ? revocation_.stop_listening() : revocation_.keep_listening();
+void Group::process_notices() {
+  history_.process_notices();
+  history_.is_over() ? revocation_.stop_listening() : revocation_.process_notices();
 }
 
 }  // namespace oriel::collective

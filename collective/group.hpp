@@ -24,12 +24,14 @@ class Group final : public CollectiveRunner {
     return match::Matcher::space_of(context) == match::Space::messages ? messages_ : collectives_;
   }
 
-  /// `abandon`, and no other rank waits for this one either. That is done unasked when a collective
-  /// fails.
+  /// Abandons the running collective, and fails it and all later ones on every rank. A collective
+  /// that fails does this itself.
   void revoke(Errc cause = Errc::group_broken, Rank failed_rank = any_source) {
     abandon();
     revocation_.revoke(cause, failed_rank);
   }
+  /// This rank's `call` is deadlocked with `other`, whose rank is the job's, or else with itself.
+  void revoke_for_deadlock(const Call& call, const std::optional<RankCall>& other);
   Revocation& revocation() noexcept { return revocation_; }
 
   Errc failure() override;
@@ -44,7 +46,7 @@ class Group final : public CollectiveRunner {
   /// This rank makes no more collective calls. See `CallHistory::end`.
   void end(Call::Kind kind, bool is_checked);
   /// Handles the notices that have come, and stops listening once none can matter.
-  void keep_listening();
+  void process_notices();
 
   base::Completion* send(Rank to, Bytes data) override {
     const Tag tag = history_.tag();
@@ -56,7 +58,7 @@ class Group final : public CollectiveRunner {
   }
   Check on_begun(const Call& call) override;
   void on_waiting(Rank partner) override;
-  void on_finished(bool has_heard_all) override;
+  void on_finished(bool was_synchronizing) override;
   void on_failed(Errc cause) override { revocation_.revoke(cause, failed_rank_); }
 
   match::ContextMap contexts_;

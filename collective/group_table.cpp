@@ -39,7 +39,7 @@ Group& GroupTable::emplace(Members members, std::vector<std::uint32_t> first_con
 
 void GroupTable::release(Group& group, bool is_checked) {
   group.end(Call::Kind::destroy_group, is_checked);
-  attend_to(group);
+  process_notices(group);
   group.messages().retire();
   group.collectives().retire();
 }
@@ -48,15 +48,15 @@ void GroupTable::leave_job() {
   if (departure_.has_begun()) return;
   for_each_with(peers_.rank(), [this](Group& group, Rank /*rank*/) {
     group.end(Call::Kind::leave_job, true);
-    attend_to(group);
+    process_notices(group);
     group.messages().before_leaving();
     group.collectives().before_leaving();
   });
   departure_.begin();
 }
 
-void GroupTable::attend_to(Group& group) {
-  group.keep_listening();
+void GroupTable::process_notices(Group& group) {
+  group.process_notices();
   if (!late_mismatch_ &&
       (group.history_.found_late() || group.revocation().has_passed_mismatch())) {
     late_mismatch_ = group.revocation().mismatch();
@@ -72,16 +72,16 @@ bool GroupTable::run_scheduled_contexts() {
   while (!store_.scheduled_contexts.empty()) {
     const std::uint32_t context = store_.scheduled_contexts.back();
     store_.scheduled_contexts.pop_back();
-    if (context < contexts_per_group) attend_to(world_);
+    if (context < contexts_per_group) process_notices(world_);
     Group* group = find(context);
     if (group == nullptr) continue;
-    attend_to(*group);
+    process_notices(*group);
     group->matcher_of(context).close_if_idle();
     if (group->messages().is_finished() && group->collectives().is_finished()) {
       groups_.erase(group->first_context());
     }
   }
-  departure_.tell_peers();
+  departure_.notify_peers();
   if (owner_ != nullptr) owner_->on_scheduled();
   return true;
 }
@@ -89,7 +89,7 @@ bool GroupTable::run_scheduled_contexts() {
 bool GroupTable::on_other_run(transport::Connection& from, const transport::RunHeader& run,
                               Bytes records, pools::Fragment* frame) {
   const std::uint32_t context = run.channel;
-  if (context == match::no_context) return on_endpoint_records(from.peer(), records);
+  if (context == match::no_context) return on_job_records(from.peer(), records);
   if (context >= next_context_ && owner_ == nullptr) return false;
   Group* group = find(context);
   if (group == nullptr && owner_ != nullptr && owner_->expects(context)) group = &at(context);
@@ -99,45 +99,43 @@ bool GroupTable::on_other_run(transport::Connection& from, const transport::RunH
     return source != Members::not_a_member &&
            group->matcher_of(context).on_run(source, run.service, records, frame);
   }
-  // The sender's own number for the context went with the group, so the refusal names this one.
+  // The sender's id for the context was freed with the group, so the answer carries this rank's.
   if (run.service == Service::messages) {
-    transport::Channel(from, Service::message_control, match::no_context)
-        .post(ControlRecord::context_closed, 0, Control{0, context});
+    match::post_job_control(from, ControlRecord::context_closed, Control{0, context});
   }
   return true;
 }
 
-bool GroupTable::on_endpoint_records(Rank peer, Bytes records) {
+bool GroupTable::on_job_records(Rank peer, Bytes records) {
   return transport::for_each<transport::RecordHeader>(
       records, [&](const transport::RecordHeader& header, Bytes body) {
         const auto* control = take<Control>(body);
         if (control == nullptr || peers_.role() != transport::Role::rank) return false;
         switch (static_cast<ControlRecord>(header.kind)) {
           case ControlRecord::context_closed:
-            on_refusal(peer, control->id);
+            on_context_closed(peer, control->id);
             return true;
           case ControlRecord::left:
             on_left(peer);
             return true;
           case ControlRecord::left_round:
             return departure_.on_round(control->id);
-          case ControlRecord::wait_question:
-            deadlocks_.on_question(peer, control->id, control->amount);
-            return true;
-          case ControlRecord::wait_chain:
-            return deadlocks_.on_chain(peer, control->id, control->amount, body);
+          case ControlRecord::deadlock_query:
+          case ControlRecord::deadlock_reply:
+          case ControlRecord::deadlock_abort:
+            return deadlocks_.on_record(peer, static_cast<ControlRecord>(header.kind), body);
           default:
             return false;
         }
       });
 }
 
-// A search will do, since few programs send to a rank that has destroyed the group.
-void GroupTable::on_refusal(Rank peer, std::uint32_t context) {
+// A linear search will do, since few programs send to a rank that has destroyed the group.
+void GroupTable::on_context_closed(Rank peer, std::uint32_t context) {
   const Space space = match::Matcher::space_of(context);
   for_each_with(peer, [&](Group& group, Rank rank) {
     if (&group == &world_ || group.contexts_.context_at(rank, space) != context) return;
-    group.matcher_of(context).on_gone(rank, Errc::peer_lost);
+    group.matcher_of(context).on_closed(rank, Errc::peer_lost);
   });
 }
 
@@ -156,7 +154,7 @@ void GroupTable::on_opened(Rank peer) {
 }
 
 void GroupTable::on_disconnected(Errc cause) {
-  store_.cut_off = cause;
+  store_.disconnect_cause = cause;
   for_each_with(peers_.rank(),
                 [](Group& group, Rank /*rank*/) { group.messages().receiver().on_disconnected(); });
 }
@@ -168,10 +166,10 @@ void GroupTable::on_lost(Rank peer, Errc cause) {
     for (match::Matcher* matcher : {&group.messages(), &group.collectives()}) {
       matcher->on_lost(rank, cause);
       if (&group == &world_) continue;
-      matcher->on_gone(rank, cause);
-      matcher->receiver().on_gone(rank, cause);
+      matcher->on_closed(rank, cause);
+      matcher->receiver().on_closed(rank, cause);
     }
-    if (group.history_.on_gone(rank)) group.collectives().schedule();
+    if (group.history_.on_last_report(rank)) group.collectives().schedule();
   });
 }
 

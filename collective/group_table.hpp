@@ -1,4 +1,4 @@
-// An endpoint's groups: their context numbers, their lifetimes, and the records that come for them.
+// An endpoint's groups: their context ids, their lifetimes, and the records that come for them.
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -13,20 +13,25 @@
 
 namespace oriel::collective {
 
-/// A layer above that makes the groups itself, with the same context numbers on every rank.
+/// Recovery, which makes the groups itself, with the same context ids on every rank.
 class GroupOwner {
  public:
-  /// Whether a group that is not there may still come. If so, a record for it makes it.
+  /// Whether an unknown context is one that this rank has yet to make. If so, a record for it makes
+  /// it.
   [[nodiscard]] virtual bool expects(std::uint32_t context) const noexcept = 0;
-  /// Some context has been stirred. This comes from outside the transport.
+  /// Some context was scheduled. This is called after the transport's poll.
   virtual void on_scheduled() = 0;
   virtual void on_lost() noexcept = 0;
+  /// Whether a rank that is lost may still come back.
+  [[nodiscard]] virtual bool can_restart_ranks() const noexcept = 0;
+  /// Fails every operation and every later call.
+  virtual void fail(const Error& error) = 0;
 
  protected:
   ~GroupOwner() = default;
 };
 
-/// A context number is never used twice, so a record that outlives its group finds no other.
+/// A context id is never reused, so a record that outlives its group cannot reach another.
 class GroupTable {
  public:
   static constexpr std::uint32_t contexts_per_group = 2;
@@ -45,8 +50,10 @@ class GroupTable {
   /// Null for the world's contexts too.
   [[nodiscard]] Group* find(std::uint32_t context) const noexcept;
 
-  /// In place of `reserve` and `add`.
+  /// With an owner, `at` makes the groups, and `reserve` and `add` are not used.
   void set_owner(GroupOwner& owner) noexcept { owner_ = &owner; }
+  /// Null unless one has been set.
+  [[nodiscard]] GroupOwner* owner() const noexcept { return owner_; }
   /// For the owner: a group of the whole job, which is made if need be.
   Group& at(std::uint32_t context);
 
@@ -57,12 +64,12 @@ class GroupTable {
   void leave_job();
   DeadlockDetector& deadlocks() noexcept { return deadlocks_; }
   Departure& departure() noexcept { return departure_; }
-  /// The first that was found too late for the call itself to fail.
+  /// The first mismatch that was found too late for any call to fail.
   [[nodiscard]] const std::optional<Mismatch>& late_mismatch() const noexcept {
     return late_mismatch_;
   }
-  /// Passes alarms on and frees what has finished. Returns whether there was any. Not from within
-  /// the transport.
+  /// Handles the notices of the scheduled contexts, and frees the groups that have finished.
+  /// Returns whether any was scheduled. It must not be called from within the transport.
   bool run_scheduled() { return !store_.scheduled_contexts.empty() && run_scheduled_contexts(); }
 
   /// False means that the records broke the protocol.
@@ -81,10 +88,10 @@ class GroupTable {
   bool run_scheduled_contexts();
   bool on_other_run(transport::Connection& from, const transport::RunHeader& run, Bytes records,
                     pools::Fragment* frame);
-  bool on_endpoint_records(Rank peer, Bytes records);
-  void on_refusal(Rank peer, std::uint32_t context);
+  bool on_job_records(Rank peer, Bytes records);
+  void on_context_closed(Rank peer, std::uint32_t context);
   void on_left(Rank peer);
-  void attend_to(Group& group);
+  void process_notices(Group& group);
 
   /// Calls `visit(group, rank)` for the world and each other group that has `peer`.
   template <class Visit>
@@ -103,7 +110,7 @@ class GroupTable {
   std::uint32_t next_context_ = contexts_per_group;
   GroupOwner* owner_ = nullptr;
   Departure departure_{peers_};
-  DeadlockDetector deadlocks_{peers_};
+  DeadlockDetector deadlocks_{peers_, store_};
   std::optional<Mismatch> late_mismatch_;
 };
 

@@ -1,17 +1,17 @@
-// A standing receive for the notices that a group's ranks send each other beside its collectives.
+// Control messages among a group's ranks, received by a wildcard that is always posted.
 #pragma once
 
 #include "match/matcher.hpp"
 
 namespace oriel::collective {
 
-/// The tags in a group's context for collectives. Windows have 1 and 2 for their signals.
+/// Reserved tags in a group's context for collectives. A window's post and complete have 1 and 2.
 inline constexpr Tag revocation_tag = 3;
 inline constexpr Tag history_tag = 4;
 /// From here up, a collective's own messages. See `CallHistory::tag`.
 inline constexpr Tag first_call_tag = Tag{1} << 62;
 
-/// A notice's arrival stirs the context, so that `GroupTable::run_scheduled` hands it on with no
+/// A notice's arrival schedules the context, so that `GroupTable::run_scheduled` handles it with no
 /// call from the program.
 template <class Notice, Tag NoticeTag>
 class NoticeChannel final : base::Completion::Watcher {
@@ -20,17 +20,18 @@ class NoticeChannel final : base::Completion::Watcher {
 
   [[nodiscard]] bool is_listening() const noexcept { return receive_ != nullptr; }
 
-  /// Starts to listen if need be, and calls `hear(source, notice)` for each that has come.
-  template <class Hear>
-  void listen(Hear hear) {
+  /// Posts the receive if need be, and calls `handle(source, notice)` for each notice that has
+  /// come.
+  template <class Handle>
+  void listen(Handle handle) {
     while (receive_ == nullptr || receive_->done) {
       if (receive_ != nullptr && receive_->error == success &&
-          receive_->status.bytes == sizeof heard_) {
-        hear(receive_->status.source, heard_);
+          receive_->status.bytes == sizeof received_) {
+        handle(receive_->status.source, received_);
       }
       stop();
-      receive_ =
-          &matcher_.receive(any_source, NoticeTag, std::as_writable_bytes(std::span(&heard_, 1)));
+      receive_ = &matcher_.receive(any_source, NoticeTag,
+                                   std::as_writable_bytes(std::span(&received_, 1)));
     }
     receive_->watcher = this;
   }
@@ -42,7 +43,7 @@ class NoticeChannel final : base::Completion::Watcher {
   }
 
   /// Never waits.
-  void tell(Rank rank, const Notice& notice) {
+  void send(Rank rank, const Notice& notice) {
     matcher_.send_detached(rank, NoticeTag, std::as_bytes(std::span(&notice, 1)));
   }
 
@@ -51,7 +52,7 @@ class NoticeChannel final : base::Completion::Watcher {
 
   match::Matcher& matcher_;
   base::Completion* receive_ = nullptr;
-  Notice heard_{};
+  Notice received_{};
 };
 
 }  // namespace oriel::collective

@@ -4,36 +4,36 @@ namespace oriel::collective {
 
 void Revocation::listen() {
   notices_.listen([this](Rank /*source*/, const Notice& notice) {
-    if (notice.finished < earliest_.finished) pass_on(notice);
+    if (notice.finished < earliest_.finished) forward(notice);
   });
 }
 
-// The rank that met a loss may end before all have heard it. So each rank tells those that are a
-// power of two away, who do the same.
-void Revocation::pass_on(const Notice& notice) {
+// The rank that found a loss may itself die before all have its notice. So each rank forwards it to
+// those that are a power of two away.
+void Revocation::forward(const Notice& notice) {
   earliest_ = notice;
   if (!is_loss(static_cast<Errc>(notice.cause))) return;
   for (int distance = 1; distance < membership_.size; distance *= 2) {
-    notices_.tell((membership_.rank + distance) % membership_.size, earliest_);
-    notices_.tell((membership_.rank - distance + membership_.size) % membership_.size, earliest_);
+    notices_.send((membership_.rank + distance) % membership_.size, earliest_);
+    notices_.send((membership_.rank - distance + membership_.size) % membership_.size, earliest_);
   }
 }
 
 Errc Revocation::cause() {
   listen();
   if (earliest_.finished == never) return success;
-  const auto told = static_cast<Errc>(earliest_.cause);
-  return is_loss(told) ? told : Errc::group_broken;
+  const auto reported = static_cast<Errc>(earliest_.cause);
+  return is_loss(reported) ? reported : Errc::group_broken;
 }
 
 Errc Revocation::failure() {
-  const Errc raised_for = cause();
-  return finished_ < earliest_.finished ? success : raised_for;
+  const Errc revoked_for = cause();
+  return finished_ < earliest_.finished ? success : revoked_for;
 }
 
 bool Revocation::revoke(Errc why, Rank failed_rank) {
   listen();
-  return tell_all(
+  return broadcast(
       {finished_, static_cast<std::uint32_t>(failed_rank), static_cast<std::uint8_t>(why)});
 }
 
@@ -42,14 +42,14 @@ bool Revocation::revoke(std::uint64_t position, const Mismatch& mismatch) {
   const Errc why = mismatch.has_end() ? Errc::peer_lost : Errc::group_broken;
   const RankCall& failed_rank = mismatch.one.call.is_end() ? mismatch.one : mismatch.other;
   listen();
-  return tell_all({position, failed_rank.rank, static_cast<std::uint8_t>(why), 1, mismatch});
+  return broadcast({position, failed_rank.rank, static_cast<std::uint8_t>(why), 1, mismatch});
 }
 
-bool Revocation::tell_all(const Notice& notice) {
+bool Revocation::broadcast(const Notice& notice) {
   if (earliest_.finished <= notice.finished) return false;
   earliest_ = notice;
   for (Rank rank = 0; rank < membership_.size; ++rank) {
-    if (rank != membership_.rank) notices_.tell(rank, earliest_);
+    if (rank != membership_.rank) notices_.send(rank, earliest_);
   }
   return true;
 }

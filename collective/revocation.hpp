@@ -1,4 +1,5 @@
-// How a rank that has dropped out of a group's collectives keeps the others from waiting for it.
+// Revokes a group's collectives, as ULFM's `MPI_Comm_revoke` does, so that no rank waits for one
+// that has given up.
 #pragma once
 
 #include <limits>
@@ -9,22 +10,22 @@
 
 namespace oriel::collective {
 
-/// Whether the peer that a call names is to blame for this error.
+/// Whether the error means that a peer, or the way to it, has been lost.
 constexpr bool is_loss(Errc cause) noexcept {
   return cause == Errc::peer_lost || cause == Errc::peer_unreachable || cause == Errc::link_failed;
 }
 
 class Revocation {
  public:
-  Revocation(match::Matcher& matcher, GroupMembership place) noexcept
-      : notices_(matcher), membership_(place) {}
+  Revocation(match::Matcher& matcher, GroupMembership self) noexcept
+      : notices_(matcher), membership_(self) {}
 
   void count_collective() noexcept { ++finished_; }
 
-  /// Why any rank has raised it, or `success`.
+  /// Why any rank has revoked the group, or `success`.
   [[nodiscard]] Errc cause();
-  /// Why the running or the next collective will never finish, or `success`. One that the alarm's
-  /// sender had finished still may: that rank has done its part.
+  /// Why the running or the next collective will never finish, or `success`. One that the revoking
+  /// rank had finished can still finish here, since that rank has done its part.
   [[nodiscard]] Errc failure();
   /// The lost rank, if that is the cause.
   [[nodiscard]] Rank failed_rank() const noexcept {
@@ -40,7 +41,8 @@ class Revocation {
     return earliest_.has_mismatch != 0 && finished_ > earliest_.finished;
   }
 
-  // These tell every rank, unless some rank has told them as much. They return whether they did.
+  // These notify every rank, unless the group is already revoked from as early a collective. They
+  // return whether they did.
 
   bool revoke(Errc why, Rank failed_rank);
   /// The ranks differed in the group's collective number `position`, counted from 0.
@@ -48,11 +50,10 @@ class Revocation {
   /// They differ in the running or the next one.
   bool revoke(const Mismatch& mismatch) { return revoke(finished_, mismatch); }
 
-  /// Passes on what it has heard, so that this needs no call from the program.
-  void keep_listening() {
+  /// Forwards the notices that have come, with no call from the program.
+  void process_notices() {
     if (notices_.is_listening()) listen();
   }
-  /// For good.
   void stop_listening() noexcept { notices_.stop(); }
 
  private:
@@ -68,8 +69,8 @@ class Revocation {
   static_assert(sizeof(Notice) == 54);
 
   void listen();
-  void pass_on(const Notice& notice);
-  bool tell_all(const Notice& notice);
+  void forward(const Notice& notice);
+  bool broadcast(const Notice& notice);
 
   NoticeChannel<Notice, revocation_tag> notices_;
   GroupMembership membership_;

@@ -1,4 +1,4 @@
-// The sends to one peer that have not left yet, in order and by tag.
+// The sends to one peer that wait for credit or room, in order and by tag.
 #pragma once
 
 #include "match/request.hpp"
@@ -28,7 +28,7 @@ class Backlog {
   }
 
   [[nodiscard]] Send* first_unindexed() const noexcept { return first_unindexed_; }
-  /// Indexes that one.
+  /// Adds `first_unindexed` to the index.
   void index_next() {
     by_tag_.push_back(*first_unindexed_);
     first_unindexed_->is_indexed = true;
@@ -40,7 +40,7 @@ class Backlog {
     if (tag != any_tag) return by_tag_.front(tag);
     return empty() ? nullptr : &front();
   }
-  /// Likewise, the one after `send`.
+  /// The next such send after `send`, or null.
   [[nodiscard]] Send* next(Send& send, Tag tag) noexcept {
     if (tag != any_tag) return by_tag_.next(send);
     const auto after = std::next(sends_.iterator_to(send));

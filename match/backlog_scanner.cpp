@@ -8,8 +8,8 @@ void record_probe_result(ScanState& state, Tag pattern, const Status& message) n
   if (found != state.probes.end()) found->second.result = message;
 }
 
-// Nothing says that a probe has lost interest, so the probes that have had their answer go. One
-// that is still wanted comes back with its next probe. No scan is under way.
+// A program never says that it has stopped probing, so answered probes are dropped. One that is
+// still wanted is added again by its next call. No scan is under way.
 void prune_probes(ScanState& state) {
   if (!state.prune_probes.is_reached(state.probes.size())) return;
   erase_if(state.probes, [&](const auto& entry) {
@@ -60,7 +60,7 @@ bool BacklogScanner::send_queries(SourceState& peer) {
   ScanState& state = *peer.scan;
   std::uint32_t asked = 0;
   const auto ask = [&](Tag tag, std::uint32_t count) {
-    peer.tell(ControlRecord::query, false, tag, count);
+    peer.send_control(ControlRecord::query, false, tag, count);
     asked += count;
   };
   if (is_wanted(peer, any_tag)) ask(any_tag, std::exchange(state.any_tag_count, 1));
@@ -76,12 +76,12 @@ bool BacklogScanner::send_queries(SourceState& peer) {
 
 // A sender with credit needs no scan: its messages come, or it stalls again and says so.
 void BacklogScanner::scan_if_useful(SourceState& peer) {
-  if (peer.scanning || !peer.scan || !peer.is_starved()) return;
+  if (peer.scanning || !peer.scan || !peer.is_out_of_credit()) return;
   ScanState& state = *peer.scan;
   prune_probes(state);
   const bool wants_any = !peer.posted.empty() || !any_source_.empty() || !state.probes.empty();
   if (!send_queries(peer) && !(state.has_new_messages && wants_any)) return;
-  peer.tell(ControlRecord::scan);
+  peer.send_control(ControlRecord::scan);
   peer.scanning = true;
   state.has_new_messages = false;
   state.is_complete = peer.has_left;
@@ -115,7 +115,7 @@ bool BacklogScanner::on_offer(SourceState& peer, const Status& message, Offer of
 }
 
 void BacklogScanner::on_offers_end(SourceState& peer) {
-  peer.tell(ControlRecord::scan_end);
+  peer.send_control(ControlRecord::scan_end);
   peer.scanning = false;
   scan_if_useful(peer);
 }
@@ -134,7 +134,7 @@ void BacklogScanner::forget_probe_results(SourceState& peer, Tag pattern) noexce
   if (!peer.scan || peer.scan->probes.empty()) return;
   ScanState::PendingProbes& probes = peer.scan->probes;
   if (pattern == any_tag) {
-    probes = ScanState::PendingProbes();  // `clear` would take as long as the table has ever been
+    probes = ScanState::PendingProbes();  // `clear` would visit every bucket
     return;
   }
   probes.erase(pattern);
@@ -158,9 +158,9 @@ std::optional<Status> BacklogScanner::probe(SourceState* peer, Tag tag) {
   return std::nullopt;
 }
 
-// Scans of a starved sender follow each other for as long as a query is due.
+// While a sender is out of credit, one scan follows another until no query is left.
 bool BacklogScanner::is_exhausted(const SourceState& peer) noexcept {
-  return !peer.scan || (peer.scan->is_complete && peer.is_starved() && !peer.scanning);
+  return !peer.scan || (peer.scan->is_complete && peer.is_out_of_credit() && !peer.scanning);
 }
 
 bool BacklogScanner::is_ruled_out(const SourceState& peer, Tag tag) noexcept {
@@ -169,14 +169,14 @@ bool BacklogScanner::is_ruled_out(const SourceState& peer, Tag tag) noexcept {
 }
 
 std::optional<Status> BacklogScanner::probe_backlog(SourceState& peer, Tag tag) {
-  // Bounds what probes for ever new tags pile up while a sender does not answer.
+  // Bounds the memory that probes for ever new tags take while a sender does not answer.
   constexpr std::size_t most_unsent_queries = std::size_t{1} << 16;
   ScanState& state = *peer.scan;
   if (const auto found = state.probes.find(tag); found != state.probes.end()) {
     found->second.is_reported = found->second.result.has_value();
     return found->second.result;
   }
-  if (peer.is_starved() && state.queries.size() < most_unsent_queries) {
+  if (peer.is_out_of_credit() && state.queries.size() < most_unsent_queries) {
     state.probes.emplace(tag, PendingProbe{});
     queue_query(peer, tag, 1);
     scan_if_useful(peer);

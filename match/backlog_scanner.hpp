@@ -39,7 +39,7 @@ class BacklogScanner {
   [[nodiscard]] bool is_posted(SourceState& peer, Tag tag) noexcept;
 
   void on_stalled(SourceState& peer);
-  /// Whether nothing is ahead of an offer that has just come, but offers that have been taken.
+  /// Whether every message ahead of the offer that has just come has been taken.
   [[nodiscard]] static bool is_oldest_of_all(const SourceState& peer, Offer offer) noexcept;
   /// Returns whether the offer goes to `earliest`, the first receive that matches it, if any.
   bool on_offer(SourceState& peer, const Status& message, Offer offer, const Receive* earliest);

@@ -1,4 +1,4 @@
-// Who a group's members are, and how to reach their side of it.
+// A group's members, and the id of each one's matching contexts.
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -48,14 +48,15 @@ class Members {
   std::shared_ptr<const List> list_;
 };
 
-/// A group has two matching contexts, whose numbers are an even one and the next.
+/// A group has two matching contexts, with an even id and the next, so that no receive of the
+/// program's can match a collective's message.
 enum class Space : std::uint8_t { messages, collectives };
 
-/// Each member numbers a group's contexts for itself, and a record bears its receiver's number.
+/// Each member chooses its own ids, so no agreement is needed. A record carries its receiver's id.
 struct ContextMap {
   transport::Peers& peers;
   Members members;
-  std::vector<std::uint32_t> first_contexts;  ///< By rank.
+  std::vector<std::uint32_t> first_contexts;  ///< Each member's id for `Space::messages`.
 
   [[nodiscard]] transport::Connection& connect(Rank rank) const {
     return peers.connect(members.job_rank(rank));

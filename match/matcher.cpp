@@ -83,12 +83,12 @@ Receive& Matcher::receive_staged(Rank source, Tag tag, std::unique_ptr<Staging> 
 [[gnu::noinline]] void Matcher::release_other(base::Completion& request) noexcept {
   if (request.kind == Request::Kind::send) {
     store_.recycle(static_cast<Send&>(request));
-    return let_go(sends_);
+    return drop_reference(sends_);
   }
   auto& receive = static_cast<Receive&>(request);
   receive.staging.reset();
   store_.recycle(receive);
-  let_go(receives_);
+  drop_reference(receives_);
 }
 
 bool Matcher::cancel(base::Completion& request) noexcept {
@@ -120,43 +120,9 @@ void Matcher::give_up(base::Completion& request) {
   }
 }
 
-bool Matcher::has_no_senders(Tag tag) {
-  const Members& members = contexts_.members;
-  const Rank own = members.rank_of(contexts_.peers.rank());
-  if (members.size() == 1) return false;
-  if (senders_.knows(own)) {
-    const Sender& to_itself = sender_to(own);
-    if (to_itself.has_backlog() || to_itself.connection().unconfirmed_message_frames() != 0)
-      return false;
-  }
-  for (; first_present_ < members.size(); ++first_present_) {
-    if (first_present_ != own && !store_.has_left(members.job_rank(first_present_)) &&
-        contexts_.connect(first_present_).error() == success) {
-      return false;
-    }
-  }
-  Status found;
-  for (Rank rank = 0; rank < members.size(); ++rank) {
-    if (rank == own) continue;
-    const Errc outcome = receiver_.probe({rank, tag}, found);
-    if (outcome == success || outcome == Errc::would_block) return false;
-  }
-  return true;
-}
-
-bool Matcher::awaits_peers_call(const Request& request) noexcept {
-  if (request.done || request.status.source == any_source) return false;
-  if (request.kind == Request::Kind::send) {
-    const auto& send = static_cast<const Send&>(request);
-    return sender_to(send.status.source).awaits_clear_to_send(send);
-  }
-  return static_cast<const Receive&>(request).message == nullptr &&
-         receiver_.has_heard_all(request.status.source);
-}
-
 void Matcher::retire() noexcept {
-  let_go(receives_);
-  let_go(sends_);
+  drop_reference(receives_);
+  drop_reference(sends_);
 }
 
 void Matcher::close_if_idle() {

@@ -10,11 +10,24 @@
 
 namespace oriel::match {
 
-/// No command blocks, and each trusts its caller to have checked ranks and tags. A request stays
-/// with the caller until it is released, cancelled or given up.
+/// The equivalent of an MPI communicator's context: a `Sender` for each peer, and one `Receiver`.
+///
+/// An *eager* message, of up to `eager_limit` bytes, travels with its envelope and spends credit.
+/// If no receive is posted, it waits in the receiver's unexpected queue. Any other goes by
+/// *rendezvous*:
+///
+/// 1. `Sender::advance_backlog` writes a `request_to_send`, with the message's size and an id.
+/// 2. `Receiver::on_request_to_send` matches that, or queues it as unexpected.
+/// 3. Once it has a buffer, `Receiver::send_clear_to_send` asks for the bytes that fit.
+/// 4. `Sender::on_control_record` starts a stream, and `advance_streams` writes it as data records.
+/// 5. `Receiver::on_data` fills the buffer, and `complete_message` finishes the receive. The send
+///    finishes when its stream needs the caller's memory no more.
+///
+/// No call blocks, and each trusts its caller to have checked ranks and tags. A request belongs to
+/// the caller until it is released, cancelled or given up.
 class Matcher final : public base::Completion::Owner {
  public:
-  /// `context` is this rank's number for it.
+  /// `context` is this rank's id for the context.
   Matcher(const ContextMap& contexts, MessageStore& store, std::uint32_t context)
       : store_(store),
         senders_(contexts.members.size(), contexts.peers.reaper()),
@@ -22,7 +35,7 @@ class Matcher final : public base::Completion::Owner {
         contexts_(contexts),
         context_(context) {}
 
-  /// Sends an eager message if that needs no waiting, and is then done with `data`.
+  /// Injects an eager message, with no request. Returns false if it would have to wait.
   bool send_now(Rank destination, Tag tag, Bytes data) {
     if (receiver_.replies() != nullptr) [[unlikely]]
       return reply_now(destination, tag, data);
@@ -33,7 +46,7 @@ class Matcher final : public base::Completion::Owner {
     return sender_to(destination).send_now(tag, data, label);
   }
   [[nodiscard]] std::size_t unfinished_sends() const noexcept { return sends_ - 1; }
-  /// Sends a small message from a copy, and never tells how it went.
+  /// Sends a small message without waiting, from a copy if need be. No failure is reported.
   void send_detached(Rank destination, Tag tag, Bytes data);
   /// Like `send_now`, but one message may also wait here as a copy, where a scan can find it.
   Errc try_send(Rank destination, Tag tag, Bytes data);
@@ -45,7 +58,7 @@ class Matcher final : public base::Completion::Owner {
     receiver_.post(request);
     return request;
   }
-  /// `request` is set before `watcher` can hear of it.
+  /// Sets `request` before `watcher` can be called, which may be at once.
   void receive_watched(Rank source, Tag tag, MutableBytes buffer, Request::Watcher& watcher,
                        Receive*& request) {
     request = &new_receive(source, tag, Request::Kind::receive);
@@ -60,7 +73,7 @@ class Matcher final : public base::Completion::Owner {
   void release(base::Completion& request) noexcept override {
     if (request.kind != Request::Kind::receive) return release_other(request);
     store_.recycle(static_cast<Receive&>(request));
-    let_go(receives_);
+    drop_reference(receives_);
   }
   /// Releases a request that has had no effect yet.
   bool cancel(base::Completion& request) noexcept override;
@@ -68,38 +81,33 @@ class Matcher final : public base::Completion::Owner {
   /// dropped.
   void give_up(base::Completion& request) override;
 
-  /// Whether every other rank has left or is lost, having sent nothing more with `tag`, and no
-  /// message of this rank's is on its way to itself. It opens a connection to the first that may be
-  /// there.
-  bool has_no_senders(Tag tag);
-  /// Whether `rank` takes no more messages in this context.
+  /// Whether `rank` has closed this context, or is lost.
   [[nodiscard]] bool is_refused_by(Rank rank) { return sender_to(rank).error() != success; }
   /// Whether `rank` has left the job, and is not lost.
   [[nodiscard]] bool is_leaving(Rank rank) const noexcept {
     return store_.has_left(job_rank(rank));
   }
-  /// Whether an unfinished request names a peer, and can go on only by a further call of that
-  /// peer's.
-  [[nodiscard]] bool awaits_peers_call(const Request& request) noexcept;
 
   Receiver& receiver() noexcept { return receiver_; }
+  [[nodiscard]] const Members& members() const noexcept { return contexts_.members; }
   [[nodiscard]] Rank job_rank(Rank rank) const noexcept { return contexts_.members.job_rank(rank); }
 
-  /// Puts it among the store's `scheduled_contexts` contexts. A request's watcher may call this.
+  /// Has `GroupTable::run_scheduled` visit this context after the poll. A watcher may call it.
   void schedule() noexcept { store_.scheduled_contexts.push_back(context_); }
 
-  // The end of its incarnation. Each step that it can take stirs it.
+  // Closing. The context schedules itself whenever its last send or receive is released.
 
   /// No more sends or receives will be started.
   void retire() noexcept;
-  /// Drops the unexpected messages if no receive is left. That does not wait for the sends, or two
-  /// ranks with a given-up send to each other would wait for ever.
+  /// Once it is retired and has no receive left, drops the unexpected messages. It must not wait
+  /// for the sends too: two ranks with a given-up send to each other would wait for ever.
   void close_if_idle();
   /// Whether it takes no more messages.
   [[nodiscard]] bool is_closed() const noexcept { return is_closed_; }
   [[nodiscard]] bool is_finished() const noexcept { return is_closed_ && sends_ == 0; }
 
-  /// Call before telling peers that this rank has left. It has each that has a backlog here know.
+  /// Reports each backlog, so that no peer concludes that this rank has nothing more for it. Call
+  /// it before telling them that this rank has left.
   void before_leaving();
 
   // From the transport.
@@ -111,13 +119,12 @@ class Matcher final : public base::Completion::Owner {
     return senders_.knows(source) && sender_to(source).on_control(records);
   }
   void on_lost(Rank peer, Errc cause);
-  /// `peer` starts no more sends or receives, until `on_lost`. Once nothing that it has sent can
-  /// match, a probe that names it fails, and so does a collective's receive. A send fails if it
-  /// needs its receive, and an eager one is dropped if it has no room. Call
-  /// `MessageStore::mark_left` first.
+  /// `peer` has left the job, and starts no more sends or receives. A probe or a collective's
+  /// receive that names it fails once none of its messages can match. A rendezvous send to it
+  /// fails, and an eager one is dropped if it has no credit. Call `MessageStore::mark_left` first.
   void on_left(Rank peer);
   /// `peer` will never take another message in this context.
-  void on_gone(Rank peer, Errc cause) { sender_to(peer).on_gone(cause); }
+  void on_closed(Rank peer, Errc cause) { sender_to(peer).on_closed(cause); }
 
   static constexpr Space space_of(std::uint32_t context) noexcept {
     return static_cast<Space>(context % 2);
@@ -143,13 +150,13 @@ class Matcher final : public base::Completion::Owner {
     return request;
   }
   void release_other(base::Completion& request) noexcept;
-  void let_go(std::size_t& count) noexcept {
+  void drop_reference(std::size_t& count) noexcept {
     if (--count == 0) [[unlikely]]
       schedule();
   }
 
   MessageStore& store_;
-  // The requests that have not been released, and one more until it is retired.
+  // Reference counts: the unreleased requests, and one more until `retire`.
   std::size_t receives_ = 1;
   std::size_t sends_ = 1;
   pools::PerPeer<Sender> senders_;
@@ -157,7 +164,6 @@ class Matcher final : public base::Completion::Owner {
   const ContextMap& contexts_;
   std::uint32_t context_;
   bool is_closed_ = false;
-  Rank first_present_ = 0;  // the other ranks before it have left or are lost
 };
 
 inline Matcher& Request::matcher() const noexcept { return static_cast<Matcher&>(*owner); }

@@ -13,7 +13,7 @@ InboundMessage& MessageStore::new_message(SourceState& peer, const Status& statu
   message.number = arrived_++;
   message.position = peer.front;
   message.incarnation = peer.incarnation;
-  message.awaits_match = message.discarded = message.is_expected = false;
+  message.needs_clear_to_send = message.discarded = message.is_buffer_posted = false;
   message.error = success;
   message.receive = nullptr;
   message.expected = status.bytes;
@@ -22,48 +22,49 @@ InboundMessage& MessageStore::new_message(SourceState& peer, const Status& statu
 }
 
 void MessageStore::release(InboundMessage& message) {
-  unload(message);
+  free_payload(message);
   --message.peer->live_messages;
   messages_.release(message);
 }
 
 void MessageStore::keep(InboundMessage& message, Bytes payload, pools::Fragment* frame) {
-  message.place = {const_cast<std::byte*>(payload.data()), payload.size()};
+  message.buffer = {const_cast<std::byte*>(payload.data()), payload.size()};
   message.received = payload.size();
   if (payload.empty()) return;
-  message.shelved = frame == nullptr;
-  if (!pool_.low() && (frame != nullptr || shelve(message))) {
+  message.is_copy = frame == nullptr;
+  if (!pool_.low() && (frame != nullptr || copy_to_fragment(message))) {
     if (frame != nullptr) message.fragment = frame->share();
-    pinning_.push_back(message);
+    in_fragments_.push_back(message);
     return;
   }
   if (!move_to_heap(message)) {
     message.error = Errc::out_of_memory;
-    message.place = {};
+    message.buffer = {};
   }
-  while (pool_.low() && !pinning_.empty() && move_to_heap(pinning_.front())) {
+  while (pool_.low() && !in_fragments_.empty() && move_to_heap(in_fragments_.front())) {
   }
 }
 
 // Copies share a fragment while it has room, as they would have shared a frame.
-bool MessageStore::shelve(InboundMessage& message) noexcept {
-  const Bytes payload = message.place;
-  const auto fits = [&](const pools::FragmentPtr& shelf) {
-    return payload.size() <= rte_pktmbuf_tailroom(&shelf->mbuf);
+bool MessageStore::copy_to_fragment(InboundMessage& message) noexcept {
+  const Bytes payload = message.buffer;
+  const auto fits = [&](const pools::FragmentPtr& fragment) {
+    return payload.size() <= rte_pktmbuf_tailroom(&fragment->mbuf);
   };
-  pools::FragmentPtr shelf;
-  if (!pinning_.empty() && pinning_.back().shelved && fits(pinning_.back().fragment)) {
-    shelf = pinning_.back().fragment->share();
+  pools::FragmentPtr fragment;
+  if (!in_fragments_.empty() && in_fragments_.back().is_copy &&
+      fits(in_fragments_.back().fragment)) {
+    fragment = in_fragments_.back().fragment->share();
   } else {
-    shelf = pool_.take_max(pools::Purpose::data);
-    if (!shelf) return false;
-    shelf->resize(0);
-    if (!fits(shelf)) return false;
+    fragment = pool_.take_max(pools::Purpose::data);
+    if (!fragment) return false;
+    fragment->resize(0);
+    if (!fits(fragment)) return false;
   }
-  message.place = {shelf->data() + shelf->size(), payload.size()};
-  copy_bytes(message.place.data(), payload);
-  shelf->resize(shelf->size() + payload.size());
-  message.fragment = std::move(shelf);
+  message.buffer = {fragment->data() + fragment->size(), payload.size()};
+  copy_bytes(message.buffer.data(), payload);
+  fragment->resize(fragment->size() + payload.size());
+  message.fragment = std::move(fragment);
   return true;
 }
 
@@ -71,58 +72,60 @@ bool MessageStore::move_to_heap(InboundMessage& message) noexcept {
   base::HeapBytes heap = base::private_copy(message.filled(), message.status.bytes);
   if (!heap) return false;
   message.heap = std::move(heap);
-  message.place = {message.heap.get(), message.status.bytes};
+  message.buffer = {message.heap.get(), message.status.bytes};
   message.fragment.reset();
-  message.pinning.unlink();
+  message.fragment_hook.unlink();
   return true;
 }
 
 void MessageStore::charge(InboundMessage& message, std::size_t cost) noexcept {
   message.cost = cost;
-  message.peer->held += cost;
+  message.peer->unexpected_cost += cost;
   used_ += cost;
 }
 
-void MessageStore::unload(InboundMessage& message) {
-  recall_loan(message);
-  message.place = {};
+void MessageStore::free_payload(InboundMessage& message) {
+  cancel_fetch(message);
+  message.buffer = {};
   message.fragment.reset();
   message.heap.reset();
-  message.pinning.unlink();
+  message.fragment_hook.unlink();
   if (message.cost == 0) return;
-  message.peer->held -= message.cost;
+  message.peer->unexpected_cost -= message.cost;
   used_ -= std::exchange(message.cost, 0);
-  settle(*message.peer);
-  settle_held_back();
+  return_credit(*message.peer);
+  return_withheld_credit();
 }
 
 void MessageStore::refund(std::size_t cost) {
   used_ -= cost;
-  settle_held_back();
+  return_withheld_credit();
 }
 
-inline void MessageStore::settle_held_back() {
-  while (used_ < limit_ && !starved_.empty()) settle_now(starved_.front());
-  while (used_ < limit_ / 2 && !restricted_.empty()) settle_now(restricted_.front());
+inline void MessageStore::return_withheld_credit() {
+  while (used_ < limit_ && !out_of_credit_.empty()) update_credit(out_of_credit_.front());
+  while (used_ < limit_ / 2 && !rendezvous_only_.empty()) update_credit(rendezvous_only_.front());
 }
 
-// Under the cap, all credit returns. At it, a sender gets back only what its own waiting messages
-// do not hold, so one that floods is stopped and the others are not. From half the cap on, a
-// flooding sender keeps its payloads and sends only announcements.
-void MessageStore::settle_now(SourceState& peer) {
-  const std::size_t amount = peer.owed - (used_ < limit_ ? 0 : std::min(peer.owed, peer.held));
-  const bool eager = used_ < limit_ / 2 || peer.held < initial_credit / 2;
-  if (amount >= initial_credit / 4 || (amount > 0 && peer.is_starved()) || eager != peer.eager) {
-    peer.owed -= amount;
+// Under the cap, all spent credit is returned. At the cap a sender does not get back what its own
+// unexpected messages cost, so one that floods is stopped and the others are not. From half the
+// cap on, a flooding sender must use rendezvous, which leaves its payloads with it.
+void MessageStore::update_credit(SourceState& peer) {
+  const std::size_t amount =
+      peer.spent_credit - (used_ < limit_ ? 0 : std::min(peer.spent_credit, peer.unexpected_cost));
+  const bool eager = used_ < limit_ / 2 || peer.unexpected_cost < initial_credit / 2;
+  if (amount >= initial_credit / 4 || (amount > 0 && peer.is_out_of_credit()) ||
+      eager != peer.eager) {
+    peer.spent_credit -= amount;
     peer.eager = eager;
-    peer.tell(ControlRecord::credit, eager, amount);
+    peer.send_control(ControlRecord::credit, eager, amount);
   }
-  peer.restricted_hook.unlink();
-  if (!eager) restricted_.push_back(peer);
-  if (!peer.is_starved()) {
-    peer.starved_hook.unlink();
-  } else if (!peer.starved_hook.is_linked()) {
-    starved_.push_back(peer);
+  peer.rendezvous_only_hook.unlink();
+  if (!eager) rendezvous_only_.push_back(peer);
+  if (!peer.is_out_of_credit()) {
+    peer.out_of_credit_hook.unlink();
+  } else if (!peer.out_of_credit_hook.is_linked()) {
+    out_of_credit_.push_back(peer);
   }
 }
 

@@ -1,4 +1,5 @@
-// The memory that an endpoint's matching contexts share, and the cap on unexpected messages.
+// What an endpoint's matching contexts share: request pools, unexpected memory, and the credit that
+// caps it.
 #pragma once
 
 #include <boost/unordered/unordered_flat_set.hpp>
@@ -37,7 +38,7 @@ class MessageStore {
   void forget_left(Rank job_rank) noexcept { left_.erase(job_rank); }
   [[nodiscard]] bool has_left(Rank job_rank) const noexcept { return left_.contains(job_rank); }
 
-  /// Whether more is waiting than the cap and the credit of this many ranks can account for.
+  /// Whether unexpected messages take more than the cap and the credit of this many ranks allow.
   [[nodiscard]] bool is_over_limit(std::size_t ranks) const noexcept {
     return used_ > limit_ + ranks * 2 * initial_credit;
   }
@@ -51,30 +52,31 @@ class MessageStore {
   InboundMessage& new_message(SourceState& peer, const Status& status);
   void release(InboundMessage& message);
 
-  /// Keeps a whole payload where it lies in `frame`, or with no frame, as a copy in a fragment. If
-  /// the pool is low it goes to the heap instead, and so do the others that wait in fragments.
+  /// Keeps an eager payload where it lies in `frame`, or with no frame, copies it to a fragment. If
+  /// the pool is low it goes to the heap instead, as do other payloads that hold fragments.
   void keep(InboundMessage& message, Bytes payload, pools::Fragment* frame);
   /// Gives `message` a heap buffer for its whole payload, with what has come so far in it.
   [[nodiscard]] static bool move_to_heap(InboundMessage& message) noexcept;
-  /// Makes sure that no device is writing to `message`'s place. The loan comes again.
-  static void recall_loan(InboundMessage& message) noexcept {
-    if (message.is_borrowing) [[unlikely]] {
-      message.is_borrowing = false;
+  /// Stops a zero-copy read into the message's buffer. The transport delivers that record again.
+  static void cancel_fetch(InboundMessage& message) noexcept {
+    if (message.is_fetching) [[unlikely]] {
+      message.is_fetching = false;
       message.peer->control.connection().bulk().cancel_fetch();
     }
   }
-  /// Takes away `message`'s own buffer, and its charge.
-  void unload(InboundMessage& message);
+  /// Frees the memory that Oriel holds for the payload, and returns its credit.
+  void free_payload(InboundMessage& message);
 
-  /// Counts `message` against the cap until it is unloaded.
+  /// Counts `message` against the cap until `free_payload`.
   void charge(InboundMessage& message, std::size_t cost) noexcept;
   /// Counts other memory against the cap, until it is refunded.
   void charge(std::size_t cost) noexcept { used_ += cost; }
   void refund(std::size_t cost);
   /// Returns what credit the cap allows to `peer`, if that is worth a record.
-  void settle(SourceState& peer) {
-    if (peer.owed >= initial_credit / 4 || peer.held >= initial_credit / 2 || !peer.eager) {
-      settle_now(peer);
+  void return_credit(SourceState& peer) {
+    if (peer.spent_credit >= initial_credit / 4 || peer.unexpected_cost >= initial_credit / 2 ||
+        !peer.eager) {
+      update_credit(peer);
     }
   }
 
@@ -82,26 +84,28 @@ class MessageStore {
     Tag tag;
     Errc cause;
   };
-  /// For each rank of the job, the first of the program's sends to it that its connection's end has
-  /// failed, with nobody to hear.
+  /// For each rank of the job, the first of the program's sends that failed with the connection,
+  /// and whose outcome the program never read. They are reported when the node leaves.
   std::map<Rank, LostSend> lost_sends;
-  /// Enters a finished send there, if it is one of those.
+  /// Adds a finished send to `lost_sends`, if it belongs there.
   void record_if_lost(const Send& send, Rank job_rank) {
     if (!send.is_lost || !send.is_user_send || send.has_timed_out) return;
     lost_sends.try_emplace(job_rank, LostSend{send.status.tag, send.error});
   }
-  /// From now on the program waits for no request.
+  /// Counts the control records, stalls and ends of scans that have come. While it stands still for
+  /// a round trip, no backlog is moving.
+  std::uint64_t flow_control_events = 0;
+  /// Set once the node is leaving, after which the program reads no outcome.
   bool is_leaving = false;
   /// Why no more messages can come from anyone, or `success`.
-  Errc cut_off = success;
-  /// The contexts that need a look from outside the transport, such as those that have been retired
-  /// and have just lost their last receive or send.
+  Errc disconnect_cause = success;
+  /// See `Matcher::schedule`.
   std::vector<std::uint32_t> scheduled_contexts;
 
  private:
-  bool shelve(InboundMessage& message) noexcept;
-  void settle_now(SourceState& peer);
-  void settle_held_back();
+  bool copy_to_fragment(InboundMessage& message) noexcept;
+  void update_credit(SourceState& peer);
+  void return_withheld_credit();
 
   pools::FragmentPool& pool_;
   std::size_t limit_;
@@ -112,9 +116,9 @@ class MessageStore {
   pools::ObjectPool<Send> sends_;
   pools::ObjectPool<Receive> receives_;
   pools::ObjectPool<InboundMessage> messages_;
-  base::List<InboundMessage, &InboundMessage::pinning> pinning_;
-  base::List<SourceState, &SourceState::starved_hook> starved_;
-  base::List<SourceState, &SourceState::restricted_hook> restricted_;
+  base::List<InboundMessage, &InboundMessage::fragment_hook> in_fragments_;
+  base::List<SourceState, &SourceState::out_of_credit_hook> out_of_credit_;
+  base::List<SourceState, &SourceState::rendezvous_only_hook> rendezvous_only_;
 };
 
 }  // namespace oriel::match

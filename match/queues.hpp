@@ -38,8 +38,9 @@ class PostedQueue {
     return with_any_tag_ == 0 ? exact : earlier(exact, table_.front(any_tag));
   }
 
-  /// Takes out the earliest receive for `tag`, if it is an ordinary one and no wildcard competes.
-  [[nodiscard]] Receive* take_ordinary(Tag tag) noexcept {
+  /// The fast path of `find` and `erase`. Null if the earliest receive for `tag` is staged or a
+  /// claim, or if any receive for `any_tag` is posted.
+  [[nodiscard]] Receive* take_plain(Tag tag) noexcept {
     if (with_any_tag_ != 0) return nullptr;
     return table_.pop_front_if(
         tag, [](const Receive& receive) { return receive.kind == Request::Kind::receive; });
@@ -100,13 +101,13 @@ class OutOfOrderQueue {
   [[nodiscard]] transport::Sequence next() const noexcept { return expected_; }
   void start_at(transport::Sequence next) noexcept { expected_ = next; }
 
-  /// What its records count for, against the cap and the peer's credit: as much as messages would.
+  /// The records count against the cap and the peer's credit, as messages of their size would.
   [[nodiscard]] std::size_t cost() const noexcept { return cost_; }
   static std::size_t cost_of(Bytes record) noexcept {
     return envelope_cost + record.size() - sizeof(transport::RecordHeader) - sizeof(Envelope);
   }
 
-  /// Copies a record, header included. Returns false if it is a repeat or absurdly early.
+  /// Copies a record with its header. Returns false for a duplicate, or one too far ahead.
   bool keep(transport::Sequence sequence, Bytes record) {
     constexpr transport::Sequence reach = 1 << 16;
     if (sequence - expected_ >= reach ||

@@ -1,4 +1,4 @@
-// Pairs receives with messages, and sees each pair through.
+// Matches receives with messages, and takes each pair to completion.
 #include "match/receiver.hpp"
 
 #include <algorithm>
@@ -6,10 +6,11 @@
 namespace oriel::match {
 namespace {
 
-// An announcement is no use once its sender is gone.
+// The payload of a rendezvous is lost with its sender.
 Errc error_of(const InboundMessage& message) {
-  return message.awaits_match && message.incarnation != message.peer->incarnation ? Errc::peer_lost
-                                                                                  : message.error;
+  return message.needs_clear_to_send && message.incarnation != message.peer->incarnation
+             ? Errc::peer_lost
+             : message.error;
 }
 
 }  // namespace
@@ -21,18 +22,19 @@ SourceState& Receiver::add_source(Rank source) {
   return peer;
 }
 
-void Receiver::end(SourceState& peer) {
+void Receiver::mark_left(SourceState& peer) {
   if (std::exchange(peer.has_left, true)) return;
   if (peer.scan) scanner_.on_stalled(peer);  // its last sends may not have been reported
-  fail_hopeless(peer);
+  fail_unmatchable(peer);
 }
 
 bool Receiver::is_exhausted(Rank source) noexcept {
   const SourceState* peer = sources_.find(source);
-  return peer != nullptr && peer->has_left && BacklogScanner::is_exhausted(*peer);
+  if (peer == nullptr) return store_.has_left(contexts_.members.job_rank(source));
+  return peer->has_left && BacklogScanner::is_exhausted(*peer);
 }
 
-void Receiver::fail_hopeless(SourceState& peer) {
+void Receiver::fail_unmatchable(SourceState& peer) {
   if (space_ == Space::messages || !is_exhausted(peer.rank)) return;
   peer.posted.drain([](Receive& receive) { receive.finish(Errc::peer_lost); });
 }
@@ -48,8 +50,9 @@ void Receiver::fail_hopeless(SourceState& peer) {
       BacklogScanner::forget_probe_results(*message->peer, message->status.tag);
     return deliver(*message, receive);
   }
-  const bool stays = peer != nullptr && peer->error() == success && space_ == Space::messages;
-  if (const Errc error = error_from(peer); error != success && !stays) [[unlikely]] {
+  const bool stays_posted =
+      peer != nullptr && peer->error() == success && space_ == Space::messages;
+  if (const Errc error = error_from(peer); error != success && !stays_posted) [[unlikely]] {
     return receive.finish(error);
   }
   enqueue(peer != nullptr ? peer->posted : any_source_, receive);
@@ -74,8 +77,8 @@ Errc Receiver::probe(const Status& pattern, Status& found) {
   if (const Errc error = error_from(peer); error != success) return error;
   const std::optional<Status> result = scanner_.probe(peer, pattern.tag);
   if (!result) {
-    const bool hopeless = peer != nullptr && BacklogScanner::is_ruled_out(*peer, pattern.tag);
-    return hopeless ? Errc::peer_lost : Errc::would_block;
+    const bool is_ruled_out = peer != nullptr && BacklogScanner::is_ruled_out(*peer, pattern.tag);
+    return is_ruled_out ? Errc::peer_lost : Errc::would_block;
   }
   found = *result;
   return success;
@@ -105,13 +108,13 @@ Errc Receiver::view_payload(Receive& claim, Bytes& payload) {
   if (claim.message == nullptr) return claim.done ? claim.error : Errc::would_block;
   InboundMessage& message = *claim.message;
   if (const Errc error = error_of(message); error != success) return error;
-  if (message.awaits_match) {
+  if (message.needs_clear_to_send) {
     if (!MessageStore::move_to_heap(message)) return Errc::out_of_memory;
-    fetch(message);
+    send_clear_to_send(message);
   }
   if (message.received < message.expected) return Errc::would_block;
-  message.pinning.unlink();  // it must stay where it is from now on
-  payload = message.place;
+  message.fragment_hook.unlink();  // it must stay where it is from now on
+  payload = message.buffer;
   return success;
 }
 
@@ -125,17 +128,17 @@ void Receiver::give_up(Receive& receive) {
   if (withdraw(receive)) return;
   InboundMessage& message = *receive.message;
   message.receive = nullptr;
-  MessageStore::recall_loan(message);
-  if (message.is_expected)
+  MessageStore::cancel_fetch(message);
+  if (message.is_buffer_posted)
     message.peer->control.connection().bulk().revoke_buffers(flow_of(message));
   // A message that was being truncated cannot be made whole again.
-  const bool truncated = message.place.size() < message.status.bytes;
+  const bool truncated = message.buffer.size() < message.status.bytes;
   if (!truncated && MessageStore::move_to_heap(message)) {
     store_.charge(message, envelope_cost + message.status.bytes);
     return requeue(message);
   }
   if (!truncated) message.peer->control.connection().fail(Errc::out_of_memory);
-  message.place = {};
+  message.buffer = {};
   message.discarded = true;
 }
 
@@ -143,11 +146,11 @@ void Receiver::close() {
   for (Rank source = 0; source < sources_.size(); ++source) {
     SourceState* peer = sources_.find(source);
     if (peer == nullptr) continue;
-    if (peer->held != 0 || peer->is_starved() || peer->scanning) {
-      peer->tell(ControlRecord::context_closed);
+    if (peer->unexpected_cost != 0 || peer->is_out_of_credit() || peer->scanning) {
+      peer->send_control(ControlRecord::context_closed);
     }
     on_lost(peer->rank, Errc::peer_lost);
-    peer->gone = Errc::peer_lost;
+    peer->closed_cause = Errc::peer_lost;
     while (InboundMessage* message = peer->unexpected.find(any_tag)) {
       peer->unexpected.erase(*message);
       unexpected_.erase(*message);
@@ -178,18 +181,18 @@ void Receiver::deliver(InboundMessage& message, Receive& receive) {
   if (receive.watcher != nullptr) receive.watcher->on_matched();
   if (receive.kind == Request::Kind::claim) return receive.finish(success);
 
-  const MutableBytes place =
+  const MutableBytes buffer =
       receive.buffer.first(std::min(receive.buffer.size(), message.status.bytes));
   message.error = error_of(message);
   if (message.error == success) {
     const Bytes filled = message.filled();
-    copy_bytes(place.data(), filled.first(std::min(filled.size(), place.size())));
+    copy_bytes(buffer.data(), filled.first(std::min(filled.size(), buffer.size())));
   }
-  store_.unload(message);
-  message.place = place;
+  store_.free_payload(message);
+  message.buffer = buffer;
   message.receive = &receive;
-  if (message.awaits_match && message.error == success) fetch(message);
-  if (message.error != success || message.received == message.expected) conclude(message);
+  if (message.needs_clear_to_send && message.error == success) send_clear_to_send(message);
+  if (message.error != success || message.received == message.expected) complete_message(message);
 }
 
 transport::Flow Receiver::flow_of(const InboundMessage& message) const noexcept {
@@ -197,21 +200,21 @@ transport::Flow Receiver::flow_of(const InboundMessage& message) const noexcept 
   return {transport::Service::message_data, contexts_.context_at(own, space_), message.id};
 }
 
-void Receiver::fetch(InboundMessage& message) {
-  message.awaits_match = false;
-  message.expected = message.place.size();
-  message.is_expected =
-      message.peer->control.connection().bulk().post_buffer(flow_of(message), 0, message.place);
-  message.peer->tell(ControlRecord::clear_to_send, false, message.expected, message.id);
+void Receiver::send_clear_to_send(InboundMessage& message) {
+  message.needs_clear_to_send = false;
+  message.expected = message.buffer.size();
+  message.is_buffer_posted =
+      message.peer->control.connection().bulk().post_buffer(flow_of(message), 0, message.buffer);
+  message.peer->send_control(ControlRecord::clear_to_send, false, message.expected, message.id);
   if (message.expected == 0) message.peer->rendezvous.erase(message.id);
 }
 
-// No more of the payload will come. One that is queued or claimed waits to be read.
-void Receiver::conclude(InboundMessage& message) {
+// No more of the payload will come. A message that is unexpected or only claimed stays.
+void Receiver::complete_message(InboundMessage& message) {
   if (Receive* receive = message.receive) {
-    const bool truncated = message.error == success && message.place.size() < message.status.bytes;
+    const bool truncated = message.error == success && message.buffer.size() < message.status.bytes;
     if (receive->staging && message.error == success) {
-      receive->staging->typemap->scatter(receive->staging->memory, 0, message.place);
+      receive->staging->typemap->scatter(receive->staging->memory, 0, message.buffer);
     }
     receive->message = nullptr;
     receive->finish(truncated ? Errc::truncated : message.error);
@@ -227,21 +230,21 @@ void Receiver::on_lost(Rank source, Errc cause) {
   end_backlog(peer);
   ++peer.incarnation;
   if (replies_) replies_->on_lost(source, peer.incarnation, !peer.unexpected.empty());
-  peer.owed = 0;
+  peer.spent_credit = 0;
   peer.label = no_label;
   peer.eager = true;
   peer.has_left = false;
-  peer.starved_hook.unlink();
+  peer.out_of_credit_hook.unlink();
   BacklogScanner::on_lost(peer);
   store_.refund(std::exchange(peer.out_of_order, {}).cost());
   peer.posted.drain([&](Receive& receive) { receive.finish(cause); });
-  const auto cut_short = [&](InboundMessage& message) {
+  const auto fail_message = [&](InboundMessage& message) {
     message.error = cause;
-    conclude(message);
+    complete_message(message);
   };
-  if (peer.assembling != nullptr) cut_short(*std::exchange(peer.assembling, nullptr));
+  if (peer.assembling != nullptr) fail_message(*std::exchange(peer.assembling, nullptr));
   for (const auto& [id, message] : std::exchange(peer.rendezvous, {})) {
-    if (!message->awaits_match) cut_short(*message);
+    if (!message->needs_clear_to_send) fail_message(*message);
   }
 }
 

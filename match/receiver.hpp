@@ -1,4 +1,5 @@
-// The receiving side of one matching context.
+// The receiving side of one matching context: posted receives and unexpected messages. See
+// `Matcher`.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +27,7 @@ class Receiver {
     }
   }
 
-  // Commands.
+  // The program's calls.
 
   /// Matches a receive or claim whose pattern and buffer are set, or queues it.
   void post(Receive& receive) {
@@ -41,19 +42,15 @@ class Receiver {
   Errc probe(const Status& pattern, Status& found);
   /// Whether `source` has left, and has nothing for any receive that is posted.
   [[nodiscard]] bool is_exhausted(Rank source) noexcept;
-  /// Whether a receive that is posted for `source` can get only a message that is yet to be sent.
-  [[nodiscard]] bool has_heard_all(Rank source) noexcept {
-    const SourceState* peer = sources_.find(source);
-    return peer != nullptr && !peer->scan && peer->out_of_order.empty();
-  }
-  /// Turns a claim into a receive.
+  /// Gives a claim its buffer, which makes it a receive.
   void read(Receive& claim, MutableBytes buffer);
   void read(Receive& claim, std::unique_ptr<Staging> staging);
-  /// The claimed message's payload, or `would_block` while it is being fetched.
+  /// Gives a claimed message's payload in Oriel's own memory, or `would_block` while it is
+  /// arriving.
   Errc view_payload(Receive& claim, Bytes& payload);
   /// Takes a receive out of its queue, if it is still there.
   bool withdraw(Receive& receive) noexcept;
-  /// Parts an unfinished receive from its buffer. A message that it had begun goes back.
+  /// Frees an unfinished receive's buffer. If it had matched, its message is requeued.
   void give_up(Receive& receive);
   /// Drops every message, and tells the senders that may be waiting. No receive or claim is left,
   /// and no more records may come.
@@ -61,7 +58,7 @@ class Receiver {
 
   /// Null unless these are a server's messages.
   [[nodiscard]] ReplyTracker* replies() const noexcept { return replies_.get(); }
-  /// Whether a message waits from a process that had that rank before.
+  /// Whether an unexpected message is left from an earlier process with that rank.
   [[nodiscard]] bool has_stale_messages(Rank source) noexcept {
     SourceState* peer = sources_.find(source);
     const InboundMessage* oldest = peer != nullptr ? peer->unexpected.find(any_tag) : nullptr;
@@ -73,17 +70,17 @@ class Receiver {
   bool on_messages(Rank source, Bytes records, pools::Fragment* frame);
   bool on_data(Rank source, Bytes records);
   void on_lost(Rank source, Errc cause);
-  /// `source` starts no more sends in this context, until `on_lost`. See `Matcher::on_left`.
-  void on_ended(Rank source) { end(source_state(source)); }
-  /// The same, for a source of which the store knows that it has left the job.
+  /// `source` has destroyed the group, and starts no more sends in it. See `Matcher::on_left`.
+  void on_ended(Rank source) { mark_left(source_state(source)); }
+  /// Likewise, but `source` has left the job.
   void on_left(Rank source) {
-    if (SourceState* peer = sources_.find(source)) end(*peer);
+    if (SourceState* peer = sources_.find(source)) mark_left(*peer);
   }
   /// Call after `on_lost`, if not even a new incarnation of `source` can send here.
-  void on_gone(Rank source, Errc cause) { source_state(source).gone = cause; }
-  /// Fails the wildcard receives, once the store is cut off.
+  void on_closed(Rank source, Errc cause) { source_state(source).closed_cause = cause; }
+  /// Fails the wildcard receives, once no peer can be reached.
   void on_disconnected() {
-    any_source_.drain([this](Receive& receive) { receive.finish(store_.cut_off); });
+    any_source_.drain([this](Receive& receive) { receive.finish(store_.disconnect_cause); });
   }
 
  private:
@@ -92,7 +89,7 @@ class Receiver {
       const Errc error = peer->error();
       return error == success && peer->has_left && !peer->scan ? Errc::peer_lost : error;
     }
-    return space_ == Space::messages ? store_.cut_off : success;
+    return space_ == Space::messages ? store_.disconnect_cause : success;
   }
   [[nodiscard]] transport::Flow flow_of(const InboundMessage& message) const noexcept;
 
@@ -101,10 +98,10 @@ class Receiver {
     return peer != nullptr ? *peer : add_source(source);
   }
   SourceState& add_source(Rank source);
-  void end(SourceState& peer);
-  /// Fails the receives that name `peer`, if it has left and has nothing for any of them. The
-  /// program's own stay posted, for whoever waits to fail.
-  void fail_hopeless(SourceState& peer);
+  void mark_left(SourceState& peer);
+  /// Fails the collectives' receives that name `peer`, if it has left with no message for them. The
+  /// program's own stay posted until a wait depends on them.
+  void fail_unmatchable(SourceState& peer);
 
   void match_or_enqueue(Receive& receive);
   void enqueue(PostedQueue& queue, Receive& receive) {
@@ -122,12 +119,12 @@ class Receiver {
   }
 
   /// Unposts the receive that a message for `tag` matches, if it is neither a claim nor staged.
-  Receive* take_ordinary(SourceState& peer, Tag tag) noexcept;
+  Receive* take_plain(SourceState& peer, Tag tag) noexcept;
 
   bool on_record(SourceState& peer, const transport::RecordHeader& header, Bytes body,
                  pools::Fragment* frame);
-  bool keep_early(SourceState& peer, transport::Sequence sequence, Bytes record);
-  bool on_kept_records(SourceState& peer);
+  bool keep_out_of_order(SourceState& peer, transport::Sequence sequence, Bytes record);
+  bool drain_out_of_order(SourceState& peer);
   bool on_other_record(SourceState& peer, MessageRecord kind, Tag tag, Bytes body,
                        pools::Fragment* frame);
   void on_eager(SourceState& peer, Tag tag, Bytes payload, pools::Fragment* frame);
@@ -135,27 +132,28 @@ class Receiver {
   bool on_request_to_send(SourceState& peer, Tag tag, Bytes body);
   bool on_offer(SourceState& peer, Tag tag, Bytes body, pools::Fragment* frame);
   void add_rendezvous(SourceState& peer, const Status& status, std::uint32_t id, Position position);
-  /// Whether a message that comes now has to wait in Oriel's memory, unmatched or claimed.
-  bool must_wait(SourceState& peer, Tag tag) noexcept {
+  /// Whether a message with `tag` would have to wait in Oriel's memory, unexpected or claimed.
+  bool has_no_buffer(SourceState& peer, Tag tag) noexcept {
     const Receive* receive = find_posted(peer, tag);
     return receive == nullptr || receive->kind == Request::Kind::claim;
   }
   bool on_piece(InboundMessage& message, Bytes piece);
-  bool on_loan(InboundMessage& message);
+  bool on_remote_buffer(InboundMessage& message);
   bool on_placed(InboundMessage& message, Bytes body);
   void count_piece(InboundMessage& message, std::size_t size);
 
   enum class Age { newest, requeued };
   void match_or_queue(InboundMessage& message, Age age);
   void resume(Receive& claim);
+  /// `receive` has matched `message`: copies what has arrived, and asks for the rest.
   void deliver(InboundMessage& message, Receive& receive);
-  void fetch(InboundMessage& message);
-  void conclude(InboundMessage& message);
+  void send_clear_to_send(InboundMessage& message);
+  void complete_message(InboundMessage& message);
 
-  // The messages of receives that were given up, in inbox_returned.cpp. See `RequeuedMessages`.
+  // Requeuing the message of a receive that was given up. See `RequeuedMessages`.
   void requeue(InboundMessage& message);
   void insert_by_age(InboundMessage& message);
-  /// Gives the returned messages with `tag` to the receives that name it.
+  /// Gives the requeued messages with `tag` to the receives that name that tag.
   void match_requeued(SourceState& peer, Tag tag);
   void match_deferred(SourceState& peer);
   /// For a probe. `peer` is null for any source.

@@ -9,8 +9,8 @@ namespace {
 
 /// Where the next `size` bytes go, or as many of them as fit.
 MutableBytes room_for_piece(const InboundMessage& message, std::size_t size) {
-  if (message.received >= message.place.size()) return {};
-  const MutableBytes room = message.place.subspan(message.received);
+  if (message.received >= message.buffer.size()) return {};
+  const MutableBytes room = message.buffer.subspan(message.received);
   return room.first(std::min(size, room.size()));
 }
 
@@ -21,12 +21,11 @@ std::optional<Field> take_copy(Bytes& body) noexcept {
   return field != nullptr ? std::optional(*field) : std::nullopt;
 }
 
-/// The description of a rendezvous message, unless it is out of place or its id is in use.
-std::optional<MessageInfo> take_rendezvous(const SourceState& peer, Bytes& body) noexcept {
-  const auto description = take_copy<MessageInfo>(body);
-  const bool is_sound =
-      description && peer.assembling == nullptr && !peer.rendezvous.contains(description->id);
-  return is_sound ? description : std::nullopt;
+/// Empty if the record interrupts an eager message, or its id is in use.
+std::optional<MessageInfo> take_rendezvous_info(const SourceState& peer, Bytes& body) noexcept {
+  const auto info = take_copy<MessageInfo>(body);
+  const bool is_valid = info && peer.assembling == nullptr && !peer.rendezvous.contains(info->id);
+  return is_valid ? info : std::nullopt;
 }
 
 }  // namespace
@@ -34,14 +33,15 @@ std::optional<MessageInfo> take_rendezvous(const SourceState& peer, Bytes& body)
 using transport::for_each;
 using transport::RecordHeader;
 
-[[gnu::noinline]] Receive* Receiver::take_ordinary(SourceState& peer, Tag tag) noexcept {
+[[gnu::noinline]] Receive* Receiver::take_plain(SourceState& peer, Tag tag) noexcept {
   Receive* receive = find_posted(peer, tag);
   if (receive == nullptr || receive->kind != Request::Kind::receive) return nullptr;
   unpost(*receive);
   return receive;
 }
 
-// The common case, a whole message for a posted receive, goes from the frame to the buffer here.
+// The fast path: an eager message for a posted receive is copied from the frame to the user's
+// buffer.
 [[gnu::always_inline]] inline bool Receiver::on_record(SourceState& peer,
                                                        const RecordHeader& header, Bytes body,
                                                        pools::Fragment* frame) {
@@ -51,8 +51,8 @@ using transport::RecordHeader;
     return false;
   Receive* receive = nullptr;
   if (kind == MessageRecord::eager) [[likely]] {
-    if (any_source_.empty()) receive = peer.posted.take_ordinary(tag);
-    if (receive == nullptr) receive = take_ordinary(peer, tag);
+    if (any_source_.empty()) receive = peer.posted.take_plain(tag);
+    if (receive == nullptr) receive = take_plain(peer, tag);
   }
   if (receive == nullptr) return on_other_record(peer, kind, tag, body, frame);
   const bool fits = body.size() <= receive->buffer.size();
@@ -61,32 +61,35 @@ using transport::RecordHeader;
   receive->label = ++peer.label;
   if (replies_) [[unlikely]]
     replies_->on_received(peer.rank, peer.incarnation, tag);
-  peer.owed += envelope_cost + body.size();
+  peer.spent_credit += envelope_cost + body.size();
   receive->finish(fits ? success : Errc::truncated);
   return true;
 }
 
 bool Receiver::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
   SourceState& peer = source_state(source);
-  const bool sound = for_each<RecordHeader>(records, [&](const RecordHeader& header, Bytes body) {
-    if (body.size() < sizeof(Envelope)) return false;
-    const transport::Sequence sequence = reinterpret_cast<const Envelope*>(body.data())->sequence;
-    if (!peer.out_of_order.is_next(sequence)) [[unlikely]] {
-      return keep_early(peer, sequence, {body.data() - sizeof header, body.data() + body.size()});
-    }
-    return on_record(peer, header, body, frame) &&
-           (!peer.out_of_order.advance() || on_kept_records(peer));
-  });
-  const bool within_credit = peer.owed + peer.out_of_order.cost() <= most_owed;
-  store_.settle(peer);
-  return sound && within_credit;
+  const bool is_valid =
+      for_each<RecordHeader>(records, [&](const RecordHeader& header, Bytes body) {
+        if (body.size() < sizeof(Envelope)) return false;
+        const transport::Sequence sequence =
+            reinterpret_cast<const Envelope*>(body.data())->sequence;
+        if (!peer.out_of_order.is_next(sequence)) [[unlikely]] {
+          return keep_out_of_order(peer, sequence,
+                                   {body.data() - sizeof header, body.data() + body.size()});
+        }
+        return on_record(peer, header, body, frame) &&
+               (!peer.out_of_order.advance() || drain_out_of_order(peer));
+      });
+  const bool within_credit = peer.spent_credit + peer.out_of_order.cost() <= most_spent_credit;
+  store_.return_credit(peer);
+  return is_valid && within_credit;
 }
 
-// An early record was sent on credit like any other, which bounds the queue.
-[[gnu::noinline]] bool Receiver::keep_early(SourceState& peer, transport::Sequence sequence,
-                                            Bytes record) {
+// A record that is out of order has spent credit like any other, which bounds the queue.
+[[gnu::noinline]] bool Receiver::keep_out_of_order(SourceState& peer, transport::Sequence sequence,
+                                                   Bytes record) {
   const std::size_t cost = OutOfOrderQueue::cost_of(record);
-  if (peer.owed + peer.out_of_order.cost() + cost > most_owed ||
+  if (peer.spent_credit + peer.out_of_order.cost() + cost > most_spent_credit ||
       !peer.out_of_order.keep(sequence, record)) {
     return false;
   }
@@ -94,7 +97,7 @@ bool Receiver::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
   return true;
 }
 
-[[gnu::noinline]] bool Receiver::on_kept_records(SourceState& peer) {
+[[gnu::noinline]] bool Receiver::drain_out_of_order(SourceState& peer) {
   for (auto kept = peer.out_of_order.take_next(); !kept.empty();
        kept = peer.out_of_order.take_next()) {
     store_.refund(OutOfOrderQueue::cost_of(kept));
@@ -111,7 +114,7 @@ bool Receiver::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
   switch (kind) {
     case MessageRecord::eager:
       ++peer.label;
-      peer.owed += envelope_cost + body.size();
+      peer.spent_credit += envelope_cost + body.size();
       on_eager(peer, tag, body, frame);
       return true;
     case MessageRecord::eager_first:
@@ -123,15 +126,17 @@ bool Receiver::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
     case MessageRecord::eager_next:
       return peer.assembling != nullptr && on_piece(*peer.assembling, body);
     case MessageRecord::stalled:
-      store_.settle(peer);
+      ++store_.flow_control_events;
+      store_.return_credit(peer);
       match_deferred(peer);
       scanner_.on_stalled(peer);
       return true;
     case MessageRecord::offers_end:
+      ++store_.flow_control_events;
       if (!peer.scanning) return false;
       match_deferred(peer);
       scanner_.on_offers_end(peer);
-      fail_hopeless(peer);
+      fail_unmatchable(peer);
       return true;
     case MessageRecord::backlog_front:
       advance_front(peer, {peer.front.backlog, tag});
@@ -139,7 +144,7 @@ bool Receiver::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
     case MessageRecord::backlog_empty:
       end_backlog(peer);
       BacklogScanner::on_backlog_empty(peer);
-      fail_hopeless(peer);
+      fail_unmatchable(peer);
       return true;
     case MessageRecord::label:
       peer.label = tag - 1;
@@ -157,14 +162,14 @@ bool Receiver::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
 }
 
 bool Receiver::on_eager_first(SourceState& peer, Tag tag, Bytes body) {
-  const auto description = take_copy<MessageInfo>(body);
-  if (!description || peer.assembling != nullptr) return false;
-  const std::size_t size = description->size;
+  const auto info = take_copy<MessageInfo>(body);
+  if (!info || peer.assembling != nullptr) return false;
+  const std::size_t size = info->size;
   if (size > eager_limit || body.size() >= size) return false;
   ++peer.label;
-  peer.owed += envelope_cost + size;
+  peer.spent_credit += envelope_cost + size;
   InboundMessage& message = store_.new_message(peer, {peer.rank, tag, size});
-  if (must_wait(peer, tag)) {
+  if (has_no_buffer(peer, tag)) {
     store_.charge(message, envelope_cost + size);
     if (!MessageStore::move_to_heap(message)) {
       store_.release(message);
@@ -178,34 +183,35 @@ bool Receiver::on_eager_first(SourceState& peer, Tag tag, Bytes body) {
 }
 
 bool Receiver::on_request_to_send(SourceState& peer, Tag tag, Bytes body) {
-  const auto description = take_rendezvous(peer, body);
-  if (!description) return false;
+  const auto info = take_rendezvous_info(peer, body);
+  if (!info) return false;
   ++peer.label;
-  peer.owed += envelope_cost;
-  add_rendezvous(peer, {peer.rank, tag, description->size}, description->id, peer.front);
+  peer.spent_credit += envelope_cost;
+  add_rendezvous(peer, {peer.rank, tag, info->size}, info->id, peer.front);
   return true;
 }
 
 // An offer spends no credit, since it is kept only for a receive.
 bool Receiver::on_offer(SourceState& peer, Tag tag, Bytes body, pools::Fragment* frame) {
-  const auto description = take_rendezvous(peer, body);
+  const auto info = take_rendezvous_info(peer, body);
   const auto offer = take_copy<Offer>(body);
-  if (!peer.scanning || !description || !offer) return false;
-  const Status status{peer.rank, tag, description->size};
+  if (!peer.scanning || !info || !offer) return false;
+  const Status status{peer.rank, tag, info->size};
   const bool has_payload = body.size() == status.bytes;
   if (!has_payload && !body.empty()) return false;
   ++peer.label;
-  // Returned messages that are older than the offer go first.
+  // Requeued messages that are older than the offer must match first.
   const Position position{peer.front.backlog, offer->serial};
   if (BacklogScanner::is_oldest_of_all(peer, *offer)) advance_front(peer, position);
   match_requeued(peer, tag);
   if (!scanner_.on_offer(peer, status, *offer, find_posted(peer, tag))) return true;
   if (has_payload) {
-    peer.tell(ControlRecord::clear_to_send, false, 0, description->id);
+    peer.send_control(ControlRecord::clear_to_send, false, 0, info->id);
     on_eager(peer, tag, body, frame);
   } else {
-    if (must_wait(peer, tag)) peer.tell(ControlRecord::accept_offer, false, 0, description->id);
-    add_rendezvous(peer, status, description->id, position);
+    if (has_no_buffer(peer, tag))
+      peer.send_control(ControlRecord::accept_offer, false, 0, info->id);
+    add_rendezvous(peer, status, info->id, position);
   }
   return true;
 }
@@ -215,9 +221,9 @@ void Receiver::add_rendezvous(SourceState& peer, const Status& status, std::uint
   InboundMessage& message = store_.new_message(peer, status);
   message.position = position;
   message.id = id;
-  message.awaits_match = true;
+  message.needs_clear_to_send = true;
   peer.rendezvous.emplace(id, &message);
-  if (must_wait(peer, status.tag)) store_.charge(message, envelope_cost);
+  if (has_no_buffer(peer, status.tag)) store_.charge(message, envelope_cost);
   match_or_queue(message, Age::newest);
 }
 
@@ -226,12 +232,12 @@ bool Receiver::on_data(Rank source, Bytes records) {
   return for_each<RecordHeader>(records, [&](const RecordHeader& header, Bytes body) {
     const auto chunk = decode_data(header, body);
     const auto found = chunk ? peer.rendezvous.find(chunk->id) : peer.rendezvous.end();
-    if (found == peer.rendezvous.end() || found->second->awaits_match) return false;
+    if (found == peer.rendezvous.end() || found->second->needs_clear_to_send) return false;
     switch (chunk->kind) {
       case DataRecord::piece:
         return on_piece(*found->second, chunk->body);
-      case DataRecord::loan:
-        return on_loan(*found->second);
+      case DataRecord::remote_buffer:
+        return on_remote_buffer(*found->second);
       case DataRecord::placed:
         return on_placed(*found->second, chunk->body);
     }
@@ -247,19 +253,19 @@ bool Receiver::on_piece(InboundMessage& message, Bytes piece) {
   return true;
 }
 
-// A loan that cannot be read now comes again.
-bool Receiver::on_loan(InboundMessage& message) {
+// If the read cannot finish now, the transport delivers this record again.
+bool Receiver::on_remote_buffer(InboundMessage& message) {
   transport::Connection& connection = message.peer->control.connection();
   const std::size_t size = connection.bulk().remote_buffer_size();
   if (size == 0 || size > message.expected - message.received) return false;
-  message.is_borrowing = !connection.bulk().fetch(room_for_piece(message, size));
-  if (!message.is_borrowing) count_piece(message, size);
+  message.is_fetching = !connection.bulk().fetch(room_for_piece(message, size));
+  if (!message.is_fetching) count_piece(message, size);
   return true;
 }
 
 bool Receiver::on_placed(InboundMessage& message, Bytes body) {
   const auto size = take_copy<Le32>(body);
-  if (!size || !message.is_expected || *size > message.expected - message.received) {
+  if (!size || !message.is_buffer_posted || *size > message.expected - message.received) {
     return false;
   }
   count_piece(message, *size);
@@ -276,7 +282,7 @@ void Receiver::count_piece(InboundMessage& message, std::size_t size) {
   } else {
     peer.rendezvous.erase(message.id);
   }
-  conclude(message);
+  complete_message(message);
 }
 
 }  // namespace oriel::match

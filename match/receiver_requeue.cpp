@@ -21,7 +21,7 @@ void Receiver::requeue(InboundMessage& message) {
   match_requeued(peer, message.status.tag);
 }
 
-// The queues take entries only at their ends, so the sender's older messages step out and back in.
+// The queues insert only at their ends, so the sender's older messages are taken out and put back.
 void Receiver::insert_by_age(InboundMessage& message) {
   UnexpectedFromOne& from_sender = message.peer->unexpected;
   std::vector<InboundMessage*> in_order;
@@ -38,9 +38,9 @@ void Receiver::insert_by_age(InboundMessage& message) {
   }
 }
 
-// If the earliest receive takes any tag, it may get an older message or this one, so later receives
-// wait too. Not for long: it makes the backlog move, and each scan or stall ends in
-// `match_deferred`.
+// If the earliest receive is for `any_tag`, it may get an older message or else this one, so later
+// receives must wait too. That ends soon: such a receive makes the backlog move, and every scan or
+// stall ends in `match_deferred`.
 void Receiver::match_requeued(SourceState& peer, Tag tag) {
   if (!peer.scan) return;
   RequeuedMessages& requeued = peer.scan->requeued;
@@ -72,7 +72,7 @@ const InboundMessage* Receiver::find_requeued(SourceState* peer, Tag tag) {
   return found;
 }
 
-// Whatever has come from the sender in its turn so far is older than the messages that this frees.
+// The messages that this releases are newer than all that have arrived in order so far.
 void Receiver::advance_front(SourceState& peer, Position front) {
   peer.front = std::max(peer.front, front);
   if (!peer.scan) return;

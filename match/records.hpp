@@ -1,4 +1,4 @@
-// The records of the message protocols. Their channel is the receiver's number for their context.
+// The wire records of tagged messages. Their channel is the receiver's id for the context.
 #pragma once
 
 #include <cstddef>
@@ -6,6 +6,7 @@
 #include <optional>
 #include <oriel/types.hpp>
 
+#include "transport/connection.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::match {
@@ -19,12 +20,12 @@ enum class MessageRecord : std::uint8_t {
   eager_first,      ///< Then a `MessageInfo`, and the start of an eager payload.
   eager_next,       ///< Then more of that payload.
   request_to_send,  ///< Then a `MessageInfo`. The payload waits for `clear_to_send`.
-  stalled,          ///< There are messages that the receiver has not heard of, and no credit.
+  stalled,          ///< The sender has a backlog, and no credit to send it with.
   offer,            ///< Then a `MessageInfo`, an `Offer`, and all of the payload or none. See
                     ///< `BacklogScanner`.
   offers_end,
-  label,  ///< The envelope's tag is the next message's `Label`. Otherwise each counts on by one.
-  backlog_empty,  ///< The backlog that `stalled` or an offer told of is gone.
+  label,          ///< The tag is the next message's `Label`, which otherwise goes up by one.
+  backlog_empty,  ///< The backlog that `stalled` or an offer reported is empty.
   backlog_front,  ///< The envelope's tag is the serial of the next message, which follows a gap.
 };
 
@@ -32,26 +33,33 @@ enum class MessageRecord : std::uint8_t {
 enum class ControlRecord : std::uint8_t {
   credit,         ///< `amount` more; `detail` is 1 if eager messages are welcome.
   clear_to_send,  ///< Send the first `amount` bytes of message `id`.
-  accept_offer,   ///< The offer `id` has matched, and counts as announced.
-  scan,  ///< Hold the backlog still, offer each new message that is its tag's oldest, and end.
+  accept_offer,   ///< The offer `id` has matched a claim, and counts as a `request_to_send`.
+  scan,  ///< Freeze the backlog, and offer each new message that is the oldest with its tag.
   scan_end,
-  context_closed,  ///< The receiver has left the context. On the channel `no_context`, `id` says
-                   ///< which.
-  query,  ///< Before `scan`: hold the backlog still, and offer the oldest `id` with tag `amount`.
-  left,   ///< The sender has left the job. On the channel `no_context` only.
-  left_round,     ///< Round `id` of the barrier among ranks that are leaving. Likewise.
-  wait_question,  ///< Likewise. For wait `id`: what do you wait for, if not version `amount` of
-                  ///< that?
-  wait_chain,     ///< Likewise: the answer, of that version, which follows. See `DeadlockDetector`.
+  context_closed,  ///< No more messages are taken. On `no_context`, `id` is the context.
+  query,       ///< Before `scan`: freeze the backlog, and offer the oldest `id` with tag `amount`.
+  left,        ///< This rank has left the job. From here on, the channel is `no_context`.
+  left_round,  ///< Round `id` of the barrier among the ranks that are leaving.
+  deadlock_query,  ///< These three are followed by a `DeadlockDetector::Probe`.
+  deadlock_reply,
+  deadlock_abort,
 };
 
 inline constexpr std::uint32_t no_context = ~std::uint32_t{0};
 
+/// Sends a control record that belongs to no context, unless the connection has failed.
+template <class... Body>
+void post_job_control(transport::Connection& connection, ControlRecord kind, const Body&... body) {
+  if (connection.error() != success) return;
+  transport::Channel(connection, transport::Service::message_control, no_context)
+      .post(kind, 0, body...);
+}
+
 /// Sender to receiver, in `Service::message_data`: each starts with the message's id.
 enum class DataRecord : std::uint8_t {
-  piece,   ///< Then its next bytes.
-  loan,    ///< Its next bytes are on loan with the frame.
-  placed,  ///< Then the 32-bit size of its next bytes, which a dataplane has put in their place.
+  piece,          ///< Then its next bytes.
+  remote_buffer,  ///< Its next bytes are to be fetched from the sender's memory: zero-copy.
+  placed,         ///< Then the 32-bit size of its next bytes, which a dataplane has already copied.
 };
 
 /// A decoded record of `Service::message_data`.
@@ -98,8 +106,8 @@ static_assert(sizeof(MessageInfo) == 12);
 /// Says where an offered message is in the backlog, and what lies ahead of it. A flag is 0 or 1.
 struct Offer {
   Le64 serial;             ///< See `Send::serial`.
-  std::uint8_t among_all;  ///< It speaks of all messages. Otherwise, only of those with its tag.
-  std::uint8_t follows;    ///< It is next after the previous offer. Otherwise, it is the oldest.
+  std::uint8_t among_all;  ///< `follows` refers to the whole backlog, and not only to its tag.
+  std::uint8_t follows;    ///< It comes straight after the previous offer. If 0, it is the oldest.
 };
 static_assert(sizeof(Offer) == 10);
 
@@ -112,11 +120,11 @@ struct Control {
 };
 static_assert(sizeof(Control) == 12);
 
-/// A message costs its eager payload and this much more, which covers its bookkeeping.
+/// A message costs the credit of its eager payload and this much more, for its bookkeeping.
 inline constexpr std::size_t envelope_cost = 256;
-/// Each sender's credit. With one message's overdraft it stays under 256 KiB.
+/// Each sender's credit in each context. With one message's overdraft it stays under 256 KiB.
 inline constexpr std::size_t initial_credit = std::size_t{240} << 10;
 /// The most that a sender can have spent and not got back.
-inline constexpr std::size_t most_owed = initial_credit + envelope_cost + eager_limit;
+inline constexpr std::size_t most_spent_credit = initial_credit + envelope_cost + eager_limit;
 
 }  // namespace oriel::match

@@ -1,7 +1,8 @@
-// Whom a server's send is for, given that its ranks pass from client to client.
+// Keeps a server's late reply from reaching a later client that has been given the same rank.
 #pragma once
 
 #include <cstdint>
+#include <oriel/types.hpp>
 #include <vector>
 
 #include "transport/peers.hpp"
@@ -9,24 +10,21 @@
 namespace oriel::match {
 
 /// A send names only a rank, and is for the client whose message was last received from that rank.
-/// That leaves one doubt: the server has received from a rank's new client, and still owes its old
-/// one a reply. The ledger guards against that twice.
+/// That is ambiguous in one case: the server has received from the rank's new client, and still
+/// owes the old one a reply. There are two defences.
 ///
-/// It has admission hold the ranks of departed clients that are owed a reply, and give out others.
+/// 1. Admission holds back the rank of a client that has left with a request unanswered.
+/// 2. If it must give that rank out all the same, a send that is evidently the late reply fails.
 ///
-/// Many messages need no reply, so the held ranks cannot all stay held. If one is given again, a
-/// send is taken for the late reply, and refused, when the server is evidently behind: it has
-/// answered no message since the old client's, and the new client's has the same tag. A server that
-/// sends straight after receiving seems to be keeping up, so it is refused only once.
+/// Oriel cannot know which messages need a reply, so both go by what the server has answered.
 class ReplyTracker {
  public:
   explicit ReplyTracker(transport::Peers& peers) : peers_(peers), accounts_(peers.size()) {}
 
-  /// The program has a message from the client that had `rank` in that `incarnation`. See
-  /// `SourceState::incarnation`.
+  /// The program has received a message from that `incarnation` of `rank`. See `SourceState`.
   void on_received(Rank rank, std::uint32_t incarnation, Tag tag) noexcept;
-  /// `incarnation` is that of the rank's next client. With `has_stale_messages`, messages wait to
-  /// be received.
+  /// `incarnation` is that of the rank's next client. With `has_stale_messages`, the program has
+  /// yet to receive some of the lost client's.
   void on_lost(Rank rank, std::uint32_t incarnation, bool has_stale_messages) noexcept;
 
   /// Whether a send to `rank` is for the client that has it now.
@@ -35,7 +33,7 @@ class ReplyTracker {
   void on_sent(Rank rank) noexcept;
 
  private:
-  /// Messages in a row, of one tag, that no send has followed.
+  /// Consecutive messages from one rank, with one tag, that no send to that rank has followed.
   struct Unanswered {
     std::uint64_t count = 0;
     Tag tag = 0;
@@ -43,27 +41,29 @@ class ReplyTracker {
   };
 
   struct Account {
-    std::uint32_t incarnation = 0;
-    std::uint32_t heard_incarnation = ~0U;
-    // Of the client that was heard last.
+    [[nodiscard]] bool has_client_left() const noexcept { return client != incarnation; }
+
+    std::uint32_t incarnation = 0;  // the rank's present one
+    // About the incarnation that the program has last received from.
+    std::uint32_t client = ~0U;
     std::uint64_t received = 0;
     std::uint64_t sent = 0;
-    Unanswered unanswered;
+    Unanswered unanswered{};
     Tag answered_tag = any_tag;
-    Unanswered inherited;  // from the clients before it
+    Unanswered inherited{};  // from the clients before it
   };
 
-  [[nodiscard]] bool is_late_reply(const Account& account) const noexcept {
-    return account.inherited.count != 0 && account.inherited.latest > latest_answered_ &&
-           account.inherited.tag == account.unanswered.tag;
-  }
+  [[nodiscard]] bool is_late_reply(const Account& account) const noexcept;
+  [[nodiscard]] bool has_said_goodbye(Rank rank) const noexcept;
   void update_hold(Rank rank) noexcept;
 
   transport::Peers& peers_;
   std::vector<Account> accounts_;  // by rank
   std::uint64_t received_ = 0;
-  std::uint64_t latest_answered_ = 0;
-  Tag last_farewell_ = any_tag;  // the tag that the latest client to leave unanswered ended on
+  std::uint64_t latest_answered_ = 0;  // a number, as in `Unanswered`
+  // The latest client that has left with its last message unanswered, and that message's tag.
+  Rank last_leaver_ = any_source;
+  Tag last_leavers_tag_ = any_tag;
 };
 
 }  // namespace oriel::match

@@ -20,15 +20,15 @@ class Matcher;
 struct InboundMessage;
 struct SourceState;
 
-/// A number that travels beside a message and takes no part in matching. In one context, either all
-/// messages have one or none has. It is neither `no_label` nor `any_tag`, and is free if it is one
-/// more than the last.
+/// Immediate data: a number that travels with a message and takes no part in matching. In one
+/// context, either all messages have one or none has. It is neither `no_label` nor `any_tag`, and
+/// takes no room on the wire if it is one more than the last.
 using Label = std::uint64_t;
 inline constexpr Label no_label = 0;
 
-/// Orders one sender's messages at their receiver, although scans take some out of turn.
+/// A message's place in its sender's order, from which a scan may have taken it early.
 struct Position {
-  std::uint64_t backlog = 0;  ///< How many times the sender's backlog has ended before.
+  std::uint64_t backlog = 0;  ///< How many times the sender's backlog had emptied before.
   std::uint64_t serial = 0;   ///< See `Send::serial`.
 
   // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 that orderings compare with for a pointer
@@ -44,7 +44,7 @@ struct Request : base::Completion {
   [[nodiscard]] Matcher& matcher() const noexcept;
 };
 
-/// Where a message gathers before it is spread over memory that is not contiguous.
+/// A bounce buffer for a receive into memory that is not contiguous.
 struct Staging {
   base::HeapBytes packed;
   std::size_t size = 0;
@@ -70,11 +70,11 @@ struct Receive : Request {
 struct Send : Request {
   bool synchronous = false;
   bool known_to_receiver = false;
-  bool is_user_send = false;   ///< Not one that a collective or recovery makes, and sees through.
+  bool is_user_send = false;   ///< The program's own, and not a collective's or recovery's.
   bool is_lost = false;        ///< Whether it failed because its connection had ended.
   bool has_timed_out = false;  ///< If so, the program knows that it may not arrive.
   bool is_indexed = false;     ///< Whether it is in its backlog's table of tags.
-  std::uint32_t id = 0;        ///< Given when the receiver first hears of it.
+  std::uint32_t id = 0;        ///< Given with its `request_to_send` or its first offer.
   Label label = no_label;
   std::uint64_t serial = 0;      ///< Counts the sends that have joined its backlog.
   std::uint64_t offered_in = 0;  ///< The number of the last scan that offered it.
@@ -83,11 +83,12 @@ struct Send : Request {
   TagHook<Send> by_tag;
 };
 
-/// A message that could not go straight into a posted receive's buffer.
+/// A message that could not be copied straight into a posted receive's buffer: it is unexpected, is
+/// longer than a frame, or goes by rendezvous.
 struct InboundMessage {
-  /// What of `place` must go along when the message moves.
+  /// The part of `buffer` to copy if the message moves to another.
   [[nodiscard]] Bytes filled() const noexcept {
-    return is_expected ? place : place.first(std::min(received, place.size()));
+    return is_buffer_posted ? buffer : buffer.first(std::min(received, buffer.size()));
   }
 
   Status status;
@@ -95,18 +96,18 @@ struct InboundMessage {
   SourceState* peer = nullptr;
   std::uint64_t number = 0;  ///< In the order of arrival.
   Position position;  ///< Its own if it was offered, and else `SourceState::front` when it came.
-  std::uint32_t incarnation = 0;
+  std::uint32_t incarnation = 0;  ///< Of its sender. See `SourceState`.
   std::uint32_t id = 0;
-  bool awaits_match = false;  ///< Its payload has not been asked for.
-  bool discarded = false;
-  bool is_borrowing = false;  ///< Whether its connection is reading a loan into `place`.
-  bool is_expected = false;   ///< Whether `place` may hold more than has been `received`.
-  bool shelved = false;       ///< Whether `fragment` holds copies, and is not a frame.
+  bool needs_clear_to_send = false;  ///< A rendezvous whose payload has not been asked for.
+  bool discarded = false;            ///< Its receive was given up, and the rest of it is dropped.
+  bool is_fetching = false;          ///< A zero-copy read into `buffer` is under way.
+  bool is_buffer_posted = false;     ///< A dataplane may fill `buffer` ahead of `received`.
+  bool is_copy = false;              ///< `fragment` holds copies, and is not a received frame.
   Errc error = success;
-  Receive* receive = nullptr;  ///< Whose buffer `place` is in.
+  Receive* receive = nullptr;  ///< The receive that `buffer` belongs to, if any.
 
-  MutableBytes place;  ///< Where the payload goes. What does not fit is dropped.
-  std::size_t expected = 0;
+  MutableBytes buffer;       ///< Where the payload goes. What does not fit is dropped.
+  std::size_t expected = 0;  ///< The bytes that the sender will send.
   std::size_t received = 0;
   std::size_t cost = 0;  ///< Charged to the cap on unexpected memory.
   pools::FragmentPtr fragment;
@@ -116,7 +117,7 @@ struct InboundMessage {
   TagHook<InboundMessage> by_tag;
   base::ListHook by_source;
   base::ListHook by_age;
-  base::ListHook pinning;  ///< Among those that may be moved out of their fragments.
+  base::ListHook fragment_hook;  ///< While it may be moved from its fragment to the heap.
 };
 
 }  // namespace oriel::match

@@ -30,7 +30,7 @@ class RequeuedMessages {
   [[nodiscard]] InboundMessage* oldest() const noexcept {
     return by_age_.empty() ? nullptr : by_age_.begin()->second;
   }
-  /// Null if there is none with this very tag, and so for `any_tag`.
+  /// Null if there is none with exactly this tag. `any_tag` is no wildcard here.
   [[nodiscard]] InboundMessage* oldest_with(Tag tag) const noexcept {
     const auto found = by_tag_.lower_bound({tag, {}});
     return found != by_tag_.end() && found->first.first == tag ? found->second : nullptr;
@@ -41,7 +41,8 @@ class RequeuedMessages {
   std::set<Tag> deferred_tags;
 
  private:
-  // The number keeps keys apart even if a faulty sender repeats a serial.
+  // The serial, and the arrival number, which keeps keys distinct if a faulty sender repeats a
+  // serial.
   using Age = std::pair<std::uint64_t, std::uint64_t>;
   static Age age_of(const InboundMessage& message) noexcept {
     return {message.position.serial, message.number};

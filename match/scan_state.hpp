@@ -29,14 +29,14 @@ class QueryQueue {
  public:
   struct Query {
     Tag tag;
-    std::uint32_t count;  ///< Of the messages to offer.
+    std::uint32_t count;  ///< How many messages to offer.
   };
 
   [[nodiscard]] bool empty() const noexcept { return order_.empty(); }
   [[nodiscard]] std::size_t size() const noexcept { return order_.size(); }
   [[nodiscard]] bool contains(Tag tag) const noexcept { return counts_.contains(tag); }
 
-  /// Now and then it also drops the tags of which `is_wanted` is no longer true.
+  /// Once the queue is long, it also drops the tags for which `is_wanted` is false.
   template <class IsWanted>
   void push(Query query, IsWanted is_wanted) {
     if (prune_.is_reached(size())) {
@@ -61,7 +61,7 @@ class QueryQueue {
   PruneThreshold prune_;
 };
 
-/// A probe's stand-in among the posted receives.
+/// A probe that scans look for, as they do for a posted receive.
 struct PendingProbe {
   std::optional<Status> result;  ///< The message that a receive for the same tag would get.
   bool is_reported = false;      ///< Whether a probe has returned it.
@@ -72,9 +72,9 @@ struct ScanState {
 
   QueryQueue queries;
   std::uint32_t any_tag_count = 1;   ///< For the next query for `any_tag`, which is never queued.
-  std::uint32_t taken_in_a_row = 0;  ///< Of the offers that answer one query.
+  std::uint32_t taken_in_a_row = 0;  ///< Consecutive offers of one query that have matched.
   bool has_new_messages = false;
-  bool is_complete = false;  ///< Whether a scan has begun since the sender's last send ever.
+  bool is_complete = false;  ///< Whether a scan has begun since the sender left the job.
 
   PendingProbes probes;  ///< By the probe's tag, which may be `any_tag`.
   PruneThreshold prune_probes;

@@ -15,22 +15,24 @@ Sender::Sender(transport::Connection& connection, MessageStore& store,
       data_(connection, transport::Service::message_data, context) {
   has_left_ = store.has_left(connection.peer());
   messages_.set_credit(initial_credit);
-  data_.set_credit(std::numeric_limits<std::int64_t>::max());  // each piece was asked for
+  data_.set_credit(
+      std::numeric_limits<std::int64_t>::max());  // `clear_to_send` is its flow control
 }
 
-void Sender::resume(const SavedState& memo) noexcept {
-  next_sequence_ = memo.next_sequence;
-  label_ = memo.label;
-  next_id_ = memo.next_id;
-  messages_.set_credit(memo.credit);
-  eager_ = memo.eager;
-  gone_ = memo.gone;
-  refresh();
+void Sender::resume(const SavedState& saved) noexcept {
+  next_sequence_ = saved.next_sequence;
+  label_ = saved.label;
+  next_id_ = saved.next_id;
+  messages_.set_credit(saved.credit);
+  is_eager_allowed_ = saved.eager;
+  closed_cause_ = saved.closed_cause;
+  update_can_skip_backlog();
 }
 
-// A message that fits in one frame travels in one, so that it can be lent where it arrives. A
-// longer one is never left half written.
-[[gnu::noinline]] bool Sender::write_longer(Tag tag, Bytes data) {
+// A message that fits in one frame is not split, so that the receiver can keep it there with no
+// copy. The later pieces of a longer one are queued if need be, since it cannot be left half
+// written.
+[[gnu::noinline]] bool Sender::write_long_eager(Tag tag, Bytes data) {
   constexpr std::size_t frame_overhead =
       sizeof(transport::FrameHeader) + sizeof(transport::RunHeader) + overhead;
   if (data.size() > eager_limit) return false;
@@ -52,25 +54,28 @@ void Sender::resume(const SavedState& memo) noexcept {
   return true;
 }
 
-// Returns where `more` bytes go after the description, or null if there is no room.
-std::byte* Sender::describe(MessageRecord kind, Send& send, std::size_t more, IfFull if_full) {
+// Starts a `request_to_send` or an offer. Returns where `more` bytes go, or null if there is no
+// room.
+std::byte* Sender::write_message_info(MessageRecord kind, Send& send, std::size_t more,
+                                      IfFull if_full) {
   const std::size_t size = sizeof(MessageInfo) + more;
   const auto make_room = [&] { return messages_.make_room(overhead + size, if_full); };
   if (!write_labelled(send.label, make_room, if_full)) return nullptr;
-  // Ids wrap, and a message may wait for its receive until they have.
+  // Ids wrap around, so skip any that still belongs to a waiting message.
   while (!send.known_to_receiver) {
     send.id = next_id_++;
-    send.known_to_receiver = described_.emplace(send.id, &send).second;
+    send.known_to_receiver = by_id_.emplace(send.id, &send).second;
   }
   return transport::write(start_record(kind, send.status.tag, size),
                           MessageInfo{send.status.bytes, send.id});
 }
 
-bool Sender::offer(Send& send, Offer place, Bytes payload, IfFull if_full) {
-  place.serial = send.serial;
-  std::byte* at = describe(MessageRecord::offer, send, sizeof place + payload.size(), if_full);
+bool Sender::offer(Send& send, Offer position, Bytes payload, IfFull if_full) {
+  position.serial = send.serial;
+  std::byte* at =
+      write_message_info(MessageRecord::offer, send, sizeof position + payload.size(), if_full);
   if (at == nullptr) return false;
-  copy_bytes(transport::write(at, place), payload);
+  copy_bytes(transport::write(at, position), payload);
   send.offered_in = scan_number_;
   backlog_is_known_ = true;
   return true;
@@ -80,34 +85,36 @@ bool Sender::offer(Send& send, Offer place, Bytes payload, IfFull if_full) {
 // to be taken, so a short one brings its payload and saves a round trip.
 void Sender::answer_query(Tag tag, std::uint32_t count) {
   constexpr std::size_t longest_payload = fits_any_frame - sizeof(MessageInfo) - sizeof(Offer);
-  Offer place{.serial = 0, .among_all = tag == any_tag, .follows = 0};
+  Offer position{.serial = 0, .among_all = tag == any_tag, .follows = 0};
   for (Send* send = backlog_.oldest(tag);
        count-- > 0 && send != nullptr && send->offered_in != scan_number_;
        send = backlog_.next(*send, tag)) {
     const bool is_short = send->status.bytes <= longest_payload;
-    offer(*send, place, is_short ? send->stream.rest() : Bytes(), IfFull::queue);
-    place.follows = 1;
+    offer(*send, position, is_short ? send->stream.rest() : Bytes(), IfFull::queue);
+    position.follows = 1;
   }
 }
 
 void Sender::make_backlog_known() {
-  if (!backlog_.empty() && !std::exchange(backlog_is_known_, true)) signal(MessageRecord::stalled);
+  if (!backlog_.empty() && !std::exchange(backlog_is_known_, true))
+    post_envelope(MessageRecord::stalled);
 }
 
 void Sender::report_if_empty() {
   if (!backlog_is_known_ || !backlog_.empty()) return;
-  signal(MessageRecord::backlog_empty);
+  post_envelope(MessageRecord::backlog_empty);
   backlog_is_known_ = stall_reported_ = false;
-  refresh();
+  update_can_skip_backlog();
 }
 
-// The missing messages may have been taken as offers, and the receiver needs to know their place.
+// The skipped messages may have been taken as offers. If one of those is requeued, the receiver
+// must know which messages are older.
 void Sender::report_gap_before(const Send& front) {
-  const bool follows_gap = front.serial > std::exchange(last_in_turn_, front.serial) + 1;
-  if (follows_gap && backlog_is_known_) signal(MessageRecord::backlog_front, front.serial);
+  const bool follows_gap = front.serial > std::exchange(last_front_serial_, front.serial) + 1;
+  if (follows_gap && backlog_is_known_) post_envelope(MessageRecord::backlog_front, front.serial);
 }
 
-void Sender::signal(MessageRecord kind, Tag tag) {
+void Sender::post_envelope(MessageRecord kind, Tag tag) {
   messages_.post(kind, 0, Envelope{next_sequence_++, tag});
 }
 
@@ -116,22 +123,22 @@ void Sender::enqueue(Send& send) {
   send.offered_in = 0;
   store_.count_begun(send);
   backlog_.push_back(send);
-  has_news_ = true;
-  flowing_ = false;
+  has_unreported_sends_ = true;
+  can_skip_backlog_ = false;
   connection().schedule(*this);
 }
 
 bool Sender::withdraw(Send& send) noexcept {
   if (send.known_to_receiver) return false;
-  leave_backlog(send);
+  remove_from_backlog(send);
   store_.count_ended(send);
   if (backlog_is_known_) connection().schedule(*this);
   return true;
 }
 
-void Sender::leave_backlog(Send& send) noexcept {
+void Sender::remove_from_backlog(Send& send) noexcept {
   backlog_.erase(send);
-  refresh();
+  update_can_skip_backlog();
 }
 
 void Sender::finish(Send& send, Errc error) noexcept {
@@ -143,20 +150,20 @@ void Sender::finish(Send& send, Errc error) noexcept {
 }
 
 void Sender::finish_in_backlog(Send& send, Errc error) noexcept {
-  if (send.known_to_receiver) described_.erase(send.id);
-  leave_backlog(send);
+  if (send.known_to_receiver) by_id_.erase(send.id);
+  remove_from_backlog(send);
   finish(send, error);
 }
 
-// For a receiver that has left. It would have taken an eager message and never read it, so the
-// sender's outcome must not depend on its credit.
+// For a receiver that has left. With credit an eager send would have succeeded, so it succeeds here
+// too.
 void Sender::drop(Send& send) noexcept {
   const bool is_eager = !send.synchronous && send.status.bytes <= eager_limit;
   finish_in_backlog(send, is_eager ? success : Errc::peer_lost);
 }
 
 void Sender::pump() {
-  const bool messages_need_room = held_still_ ? advance_offers() : advance_backlog();
+  const bool messages_need_room = is_frozen_ ? advance_offers() : advance_backlog();
   const bool streams_go_on = advance_streams();
   if (!messages_need_room && !streams_go_on) scheduled.unlink();
 }
@@ -165,22 +172,23 @@ bool Sender::advance_backlog() {
   while (!backlog_.empty() && messages_.has_credit()) {
     Send& send = backlog_.front();
     report_gap_before(send);
-    if (eager_ && !send.synchronous && send.status.bytes <= eager_limit) {
+    if (is_eager_allowed_ && !send.synchronous && send.status.bytes <= eager_limit) {
       const auto write = [&] { return write_eager(send.status.tag, send.stream.rest()); };
       if (!write_labelled(send.label, write)) return true;
       finish_in_backlog(send, success);
     } else if (has_left_) {
       drop(send);
     } else {
-      if (describe(MessageRecord::request_to_send, send, 0, IfFull::refuse) == nullptr) return true;
+      if (write_message_info(MessageRecord::request_to_send, send, 0, IfFull::refuse) == nullptr)
+        return true;
       messages_.spend(envelope_cost);
-      leave_backlog(send);
+      remove_from_backlog(send);
     }
   }
   while (has_left_ && !backlog_.empty()) drop(backlog_.front());
-  if (!backlog_.empty() && has_news_ && !stall_reported_) {
-    signal(MessageRecord::stalled);
-    has_news_ = false;
+  if (!backlog_.empty() && has_unreported_sends_ && !stall_reported_) {
+    post_envelope(MessageRecord::stalled);
+    has_unreported_sends_ = false;
     stall_reported_ = backlog_is_known_ = true;
   }
   report_if_empty();
@@ -188,34 +196,33 @@ bool Sender::advance_backlog() {
 }
 
 bool Sender::advance_offers() {
-  if (!offering_) return false;
+  if (!is_offering_) return false;
   while (Send* send = backlog_.first_unindexed()) {
     // A message behind another with its tag is reached through that one.
-    const bool is_news =
+    const bool is_new_tag =
         send->offered_in != scan_number_ && backlog_.oldest(send->status.tag) == nullptr;
-    if (is_news && !(connection().has_room_for_bulk() && offer(*send, {}, {}, IfFull::refuse))) {
+    if (is_new_tag && !(connection().has_room_for_bulk() && offer(*send, {}, {}, IfFull::refuse))) {
       return true;
     }
     backlog_.index_next();
   }
   report_if_empty();
-  signal(MessageRecord::offers_end);
-  offering_ = false;
+  post_envelope(MessageRecord::offers_end);
+  is_offering_ = false;
   return false;
 }
 
-// Streams go in the order of their matches. The next starts while the last awaits acknowledgement.
+// Payloads go in the order of their matches. Each starts while the one before awaits its
+// acknowledgement.
 bool Sender::advance_streams() {
   for (Send& send : streams_) {
     const auto write_headers = [&](std::byte* at, std::size_t /*offset*/, std::size_t size) {
-      transport::write(transport::write_header(at, DataRecord::piece, sizeof(Le32) + size),
-                       Le32(send.id));
+      write_data_header(at, send.id, size);
     };
-    const auto write_loan = [&](std::size_t /*offset*/, std::size_t /*size*/) {
-      data_.post(DataRecord::loan, 0, Le32(send.id));
+    const auto write_remote_buffer = [&](std::size_t /*offset*/, std::size_t /*size*/) {
+      data_.post(DataRecord::remote_buffer, 0, Le32(send.id));
     };
-    constexpr std::size_t headers = sizeof(RecordHeader) + sizeof(Le32);
-    if (!send.stream.advance(data_, headers, write_headers, write_loan)) break;
+    if (!send.stream.advance(data_, data_header_size, write_headers, write_remote_buffer)) break;
   }
   while (!streams_.empty() && streams_.front().stream.is_done(connection())) {
     Send& send = streams_.front();
@@ -226,37 +233,38 @@ bool Sender::advance_streams() {
 }
 
 bool Sender::on_control(Bytes records) {
-  const bool sound =
+  ++store_.flow_control_events;
+  const bool is_valid =
       transport::for_each<RecordHeader>(records, [&](const RecordHeader& header, Bytes body) {
         const auto* control = take<Control>(body);
-        return control != nullptr &&
-               obey(static_cast<ControlRecord>(header.kind), header.detail != 0, *control);
+        return control != nullptr && on_control_record(static_cast<ControlRecord>(header.kind),
+                                                       header.detail != 0, *control);
       });
-  refresh();
-  if (!backlog_.empty() || !streams_.empty() || offering_ || backlog_is_known_)
+  update_can_skip_backlog();
+  if (!backlog_.empty() || !streams_.empty() || is_offering_ || backlog_is_known_)
     connection().schedule(*this);
-  return sound;
+  return is_valid;
 }
 
 // `control` is a copy, since on shared memory the peer can change a record after it was checked.
-bool Sender::obey(ControlRecord kind, bool detail, Control control) {
+bool Sender::on_control_record(ControlRecord kind, bool detail, Control control) {
   switch (kind) {
     case ControlRecord::credit:
       if (control.amount > 2 * initial_credit) return false;
       messages_.grant(control.amount);
-      eager_ = detail;
-      has_news_ = true;
+      is_eager_allowed_ = detail;
+      has_unreported_sends_ = true;
       stall_reported_ = false;
       return true;
     case ControlRecord::clear_to_send:
     case ControlRecord::accept_offer: {
-      const auto found = described_.find(control.id);
-      if (found == described_.end()) return has_left_;  // if so, the send has been failed
+      const auto found = by_id_.find(control.id);
+      if (found == by_id_.end()) return has_left_;  // `on_left` has failed the send
       if (control.amount > found->second->status.bytes) return false;
       Send& send = *found->second;
-      if (send.hook.is_linked()) leave_backlog(send);
+      if (send.hook.is_linked()) remove_from_backlog(send);
       if (kind == ControlRecord::accept_offer) return true;
-      described_.erase(found);
+      by_id_.erase(found);
       send.stream.truncate(control.amount);
       if (control.amount == 0) {
         finish(send, success);
@@ -268,30 +276,26 @@ bool Sender::obey(ControlRecord kind, bool detail, Control control) {
     case ControlRecord::query:
     case ControlRecord::scan:
     case ControlRecord::scan_end:
-      return gone_ != success || obey_scan(kind, control);
+      return closed_cause_ != success || on_scan_record(kind, control);
     case ControlRecord::context_closed:
-      on_gone(Errc::peer_lost);
+      on_closed(Errc::peer_lost);
       return true;
-    case ControlRecord::left:
-    case ControlRecord::left_round:
-    case ControlRecord::wait_question:
-    case ControlRecord::wait_chain:
-      break;  // they belong to no context
+    default:
+      return false;  // the rest belong to no context
   }
-  return false;
 }
 
 // A scan is any number of queries, `scan`, and after this side's `offers_end`, `scan_end`.
-bool Sender::obey_scan(ControlRecord kind, const Control& control) {
-  if (offering_) return false;
+bool Sender::on_scan_record(ControlRecord kind, const Control& control) {
+  if (is_offering_) return false;
   if (kind == ControlRecord::scan_end) {
     ++scan_number_;
     stall_reported_ = false;
-    return std::exchange(held_still_, false);
+    return std::exchange(is_frozen_, false);
   }
-  held_still_ = true;
+  is_frozen_ = true;
   if (kind == ControlRecord::scan) {
-    offering_ = true;
+    is_offering_ = true;
     return true;
   }
   if (control.id > most_offers_asked) return false;
@@ -300,27 +304,27 @@ bool Sender::obey_scan(ControlRecord kind, const Control& control) {
 }
 
 void Sender::fail_rendezvous(Errc cause) {
-  erase_if(described_, [&](const auto& entry) {
+  erase_if(by_id_, [&](const auto& entry) {
     if (entry.second->hook.is_linked()) return false;  // it has only been offered
     finish(*entry.second, cause);
     return true;
   });
-  described_.rehash(0);
+  by_id_.rehash(0);
 }
 
 void Sender::fail_unmatched(Errc cause) {
   while (!backlog_.empty()) finish_in_backlog(backlog_.front(), cause);
   fail_rendezvous(cause);
-  held_still_ = offering_ = has_news_ = stall_reported_ = backlog_is_known_ = false;
+  is_frozen_ = is_offering_ = has_unreported_sends_ = stall_reported_ = backlog_is_known_ = false;
 }
 
-void Sender::on_gone(Errc cause) {
+void Sender::on_closed(Errc cause) {
   fail_unmatched(cause);
-  gone_ = cause;
-  refresh();
+  closed_cause_ = cause;
+  update_can_skip_backlog();
 }
 
-// The backlog's eager messages may still have credit, so `advance_backlog` sorts them out.
+// Eager messages in the backlog may still have credit, so `advance_backlog` deals with the backlog.
 void Sender::on_left() {
   if (std::exchange(has_left_, true)) return;
   fail_rendezvous(Errc::peer_lost);
@@ -333,10 +337,10 @@ void Sender::on_lost(Errc cause) {
   messages_.set_credit(initial_credit);
   next_sequence_ = transport::first_sequence;
   label_ = no_label;
-  eager_ = true;
+  is_eager_allowed_ = true;
   has_left_ = false;
-  gone_ = success;  // what one client said must not bar the next that has its rank
-  refresh();
+  closed_cause_ = success;  // a server may give the rank to another client
+  update_can_skip_backlog();
 }
 
 }  // namespace oriel::match

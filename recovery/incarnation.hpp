@@ -47,7 +47,7 @@ class Incarnation final : collective::GroupOwner,
   void make_final();
 
   /// Fails every request and later call, and asks the launcher to stop the job.
-  void fail(const Error& error);
+  void fail(const Error& error) override;
   /// Does the work that callbacks from matching have deferred. Throws the incarnation's failure.
   void run_deferred() {
     if (is_scheduled_ || !receives_.acks_due.empty() || receives_.failure) [[unlikely]]
@@ -118,6 +118,7 @@ class Incarnation final : collective::GroupOwner,
   }
   void on_scheduled() override;
   void on_lost() noexcept override;
+  [[nodiscard]] bool can_restart_ranks() const noexcept override { return !is_final_; }
   void give_up(base::Completion& request) noexcept override;
   void release(base::Completion& completion) noexcept override;
   void on_done() noexcept override { schedule(); }

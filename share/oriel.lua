@@ -34,14 +34,14 @@ end
 local whole = { "window.position:8", "window.extent:8" } -- follows a form other than 0
 
 local records = { -- by service and kind
-  [0] = { [0] = message("whole"), described("first piece"), message("next piece"), described("announce"),
-    message("stalled"),
+  [0] = { [0] = message("eager"), described("eager first"), message("eager next"),
+    described("request to send"), message("stalled"),
     described("offer", "message.serial:8", "message.among_all:1", "message.follows:1"),
     message("offers end"), message("label"), message("backlog empty"), message("backlog front") },
-  { [0] = control("credit"), control("clear to send"), control("keep"), control("scan"),
-    control("scan end"), control("gone"), control("query"), control("left"), control("left round"),
-    control("wait question"), control("wait chain") },
-  { [0] = { "piece", "message.id:4" }, { "loan", "message.id:4" } },
+  { [0] = control("credit"), control("clear to send"), control("accept offer"), control("scan"),
+    control("scan end"), control("context closed"), control("query"), control("left"), control("left round"),
+    control("deadlock query"), control("deadlock reply"), control("deadlock abort") },
+  { [0] = { "piece", "message.id:4" }, { "remote buffer", "message.id:4" } },
   { [0] = { "lock", "window.key:8" }, { "flush" }, { "unlock" }, { "describe", "window.size:4" },
     { "near put", "window.near_offset:4" }, operation("put"), operation("lent put"),
     operation("get", "window.size:4"), operation("locate", "window.size:4"), operation("accumulate"),

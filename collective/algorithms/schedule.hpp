@@ -1,4 +1,4 @@
-// Each collective as a list of steps for one rank. All take a logarithmic number.
+// Each collective as one rank's list of steps, whose length is logarithmic in the group's size.
 #pragma once
 
 #include <optional>
@@ -31,13 +31,12 @@ struct GroupMembership {
 // These append to `schedule`.
 
 /// Dissemination: in round k each rank signals the one 2^k ahead.
-void plan_barrier(Schedule& schedule, GroupMembership place);
+void plan_barrier(Schedule& schedule, GroupMembership self);
 /// A binomial tree.
-void plan_broadcast(Schedule& schedule, GroupMembership place, Rank root, MutableBytes data);
+void plan_broadcast(Schedule& schedule, GroupMembership self, Rank root, MutableBytes data);
 /// A binomial tree towards rank 0.
-void plan_reduce(Schedule& schedule, GroupMembership place, MutableBytes data,
-                 MutableBytes scratch);
+void plan_reduce(Schedule& schedule, GroupMembership self, MutableBytes data, MutableBytes scratch);
 /// Bruck's algorithm. `blocks` starts with this rank's, and ends up rotated so that it still does.
-void plan_allgather(Schedule& schedule, GroupMembership place, MutableBytes blocks);
+void plan_allgather(Schedule& schedule, GroupMembership self, MutableBytes blocks);
 
 }  // namespace oriel::collective

@@ -32,7 +32,7 @@ NodeCore::NodeCore(const Config& config)
     : role(config.role),
       peer_timeout(config.liveness.timeout),
       is_plain(config.recovery_directory.empty()),
-      has_plain_waits(role == transport::Role::rank && is_plain && !config.while_waiting),
+      finds_deadlocks(role == transport::Role::rank && !config.while_waiting),
       messaging(choose_messaging(*this, config)),
       runtime(messaging->join(config)),
       world_runner(messaging->open_world()),

@@ -35,8 +35,8 @@ struct NodeCore {
   const Duration peer_timeout;
   /// Whether `messaging` is a `PlainMessaging`.
   const bool is_plain;
-  /// A rank of a job, with no recovery and no `while_waiting`. See `WaitMonitor`.
-  const bool has_plain_waits;
+  /// Whether it is a rank of a job with no `while_waiting`, which could send. See `WaitMonitor`.
+  const bool finds_deadlocks;
   const std::unique_ptr<Messaging> messaging;
   /// Recovery replaces it whenever a rank restarts. Then only the engine's holder may use it.
   Runtime runtime;

@@ -85,7 +85,7 @@ Errc PlainMessaging::run_collective(Runner& group, Deadline deadline,
   const auto step = [&, monitor = WaitMonitor(node_, deadline), has_started = false]() mutable {
     Errc outcome = std::exchange(has_started, true) ? success : start(group);
     if (outcome == success) outcome = group.advance();
-    outcome == Errc::would_block ? monitor.check_collective(group_of(group)) : engine.transmit();
+    outcome == Errc::would_block ? monitor.check_collective(group) : engine.transmit();
     return outcome;
   };
   return node_.executor.run(deadline, step, [&] {

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/own_threads.hpp"
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/node_core.hpp"
 #include "recovery/logged_request.hpp"
@@ -10,118 +9,175 @@
 namespace oriel::dataplane {
 namespace {
 
+using base::Completion;
 using collective::Call;
-using collective::RankCall;
 
-// The receive that does a request's matching, or null.
-match::Receive* receive_of(base::Completion& request) noexcept {
-  if (!request.is_receive()) return nullptr;
-  if (match::Request::is_one(request)) return static_cast<match::Receive*>(&request);
-  return static_cast<recovery::LoggedRequest&>(request).inner;
+// The posted receive that does a request's matching, or null if there is none or it has matched.
+match::Receive* unmatched_receive(Completion& request) noexcept {
+  if (request.done || !request.is_receive()) return nullptr;
+  match::Receive* receive = match::Request::is_one(request)
+                                ? static_cast<match::Receive*>(&request)
+                                : static_cast<recovery::LoggedRequest&>(request).inner;
+  return receive != nullptr && receive->message == nullptr ? receive : nullptr;
 }
 
-void raise_for_deadlock(collective::Group& group, const Call& call, RankCall other) {
-  const Rank rank = group.members().rank_of(static_cast<Rank>(other.rank.value()));
-  if (rank != match::Members::not_a_member) other.rank = static_cast<std::uint32_t>(rank);
-  group.revocation().revoke({{call, static_cast<std::uint32_t>(group.membership().rank)}, other});
+// In the job.
+Rank destination_of(Completion& send) noexcept {
+  return match::Request::is_one(send)
+             ? static_cast<match::Request&>(send).matcher().job_rank(send.status.source)
+             : static_cast<recovery::LoggedRequest&>(send).peer;
 }
 
 }  // namespace
 
-// A wait that is about to time out is a poll, and has only that to say.
-[[gnu::noinline]] bool WaitMonitor::is_time_to_look() noexcept {
+// The first call only starts the clock. A wait that will time out before the next check is a poll,
+// which must find nothing rather than fail.
+[[gnu::noinline]] bool WaitMonitor::has_interval_passed() noexcept {
+  constexpr std::chrono::milliseconds interval(50);
   const Time now = node_->runtime.engine().now();
-  if (now < next_look_) return false;
-  next_look_ = now + interval;
-  return looks_++ != 0 && until_ >= next_look_;
+  if (now < next_check_) {
+    return registration_ &&
+           node_->runtime.endpoint().groups.deadlocks().needs_check(*registration_);
+  }
+  next_check_ = now + interval;
+  return intervals_++ != 0 && until_ >= next_check_;
 }
 
-// Another thread could make the call that is missing, so only a program's sole thread can be sure.
-// That one cannot start another while it waits, though its `while_waiting` may send. A replay could
-// not repeat the verdict, since it delivers early what the rank later sent to itself.
-bool WaitMonitor::is_alone() {
-  constexpr unsigned first_look = 4;
-  constexpr unsigned looks_between = 20;
-  if (until_ != Time::max() || !node_->has_plain_waits) return false;
-  if (!is_alone_ && looks_ % looks_between == first_look)
-    is_alone_ = base::is_program_single_threaded();
-  return is_alone_;
+bool WaitMonitor::has_lost_sender(Completion& request) noexcept {
+  const match::Receive* receive = unmatched_receive(request);
+  return receive != nullptr && receive->status.source != any_source &&
+         receive->matcher().receiver().is_exhausted(receive->status.source);
 }
 
-bool WaitMonitor::has_no_senders(match::Matcher& matcher, Tag tag) {
-  return is_alone() && matcher.has_no_senders(tag);
-}
-
-bool WaitMonitor::is_hopeless(base::Completion& request) {
-  const match::Receive* receive = request.done ? nullptr : receive_of(request);
-  if (receive == nullptr || receive->message != nullptr) return false;
-  const Status& pattern = receive->status;
-  return pattern.source == any_source ? has_no_senders(receive->matcher(), pattern.tag)
-                                      : receive->matcher().receiver().is_exhausted(pattern.source);
-}
-
-void WaitMonitor::end(base::Completion& request) {
-  match::Receive& receive = *receive_of(request);
+// A replay delivers early what the rank later sent to itself, and a logged wildcard would match
+// that. So it is recorded as having matched the rank that is gone, which fails it in a replay too.
+void WaitMonitor::fail_receive(Completion& request, Rank gone) {
+  match::Receive& receive = *unmatched_receive(request);
   receive.matcher().receiver().withdraw(receive);
+  if (&receive != &request && receive.status.source == any_source) {
+    receive.status.source = gone;
+    receive.watcher->on_matched();
+  }
   receive.finish(Errc::peer_lost);
 }
 
-void WaitMonitor::look_at(base::Completion& request, bool is_own) {
-  if (is_hopeless(request)) return end(request);
-  if (!match::Request::is_one(request)) return;
-  const bool is_send = request.kind == base::Completion::Kind::send;
-  const auto other = find_deadlock({is_send ? Call::Kind::send : Call::Kind::receive}, request, 0);
-  if (!other) return;
-  const std::string what = describe(is_send ? "send to" : "receive from", request.status);
-  if (is_own) request.give_up();
-  throw Error(Errc::invalid_argument,
-              fmt::format("{}: deadlock with the job's rank {}, which waits in {}; make the call "
-                          "that it needs first",
-                          what, other->rank.value(), other->call.describe()));
+WaitMonitor::Needs WaitMonitor::begin_needs() const {
+  constexpr std::uint32_t intervals_before_joining = 4;
+  const bool joins =
+      node_->finds_deadlocks && until_ == Time::max() && intervals_ > intervals_before_joining;
+  return {boost::dynamic_bitset<>(joins ? node_->runtime.endpoint().peers.size() : 0)};
+}
+
+void WaitMonitor::add(Needs& needs, Completion& request) const {
+  if (needs.first == nullptr) needs.first = &request;
+  needs.has_lost_all_senders &= has_lost_sender(request);
+  if (needs.partners.empty()) return;
+  if (const match::Receive* receive = unmatched_receive(request)) {
+    add_senders(needs, receive->matcher(), receive->status.source);
+    if (needs.abandoned == nullptr && needs.gone != any_source) needs.abandoned = &request;
+  } else if (request.is_send() && !request.done) {
+    needs.partners.set(destination_of(request));
+  } else {
+    needs.partners.clear();  // the engines can finish it with no call of the program's
+  }
+}
+
+void WaitMonitor::add_senders(Needs& needs, match::Matcher& matcher, Rank source) const {
+  Endpoint& endpoint = node_->runtime.endpoint();
+  const collective::GroupOwner* recovery = endpoint.groups.owner();
+  const bool is_loss_final = recovery == nullptr || !recovery->can_restart_ranks();
+  const auto add_sender = [&](Rank rank) {
+    const transport::Connection* connection = endpoint.peers.find(matcher.job_rank(rank));
+    const bool is_lost = is_loss_final && connection != nullptr && connection->error() != success;
+    if (!is_lost && !matcher.receiver().is_exhausted(rank)) {
+      needs.partners.set(matcher.job_rank(rank));
+    } else if (needs.gone == any_source) {
+      needs.gone = rank;
+    }
+  };
+  if (source != any_source) return add_sender(source);
+  if (std::exchange(needs.wildcard_added, &matcher) == &matcher) return;
+  for (Rank rank = 0; rank < matcher.members().size(); ++rank) add_sender(rank);
+}
+
+void WaitMonitor::examine(Completion& request, bool is_owner) {
+  Needs needs = begin_needs();
+  add(needs, request);
+  const bool is_send = request.is_send();
+  const auto deadlock =
+      fail_or_find_deadlock(needs, is_send ? Call::Kind::send : Call::Kind::receive);
+  if (!deadlock) return;
+  const std::string call = describe(is_send ? "send to" : "receive from", request.status);
+  if (is_owner) request.give_up();
+  throw_deadlock(*deadlock, call);
+}
+
+void WaitMonitor::examine_any(Needs& needs) {
+  const Call::Kind kind = needs.first != nullptr ? Call::Kind::wait_any : Call::Kind::empty_queue;
+  if (const auto deadlock = fail_or_find_deadlock(needs, kind))
+    throw_deadlock(*deadlock, "wait for any request");
 }
 
 Errc WaitMonitor::check_probe(match::Matcher& matcher, const Status& pattern, Errc found) {
-  const bool is_named = pattern.source != any_source;
-  const bool has_left = found == Errc::peer_lost && is_named && matcher.is_leaving(pattern.source);
+  const bool has_left = found == Errc::peer_lost && pattern.source != any_source &&
+                        matcher.is_leaving(pattern.source);
   if (found != Errc::would_block && !has_left) return found;
-  const bool is_over = is_due() && (is_named ? has_left : has_no_senders(matcher, pattern.tag));
-  return is_over ? Errc::peer_lost : Errc::would_block;
+  if (!is_due()) return Errc::would_block;
+  if (has_left) return Errc::peer_lost;
+  Needs needs = begin_needs();
+  if (!needs.partners.empty()) add_senders(needs, matcher, pattern.source);
+  const auto deadlock = find_deadlock(needs, {Call::Kind::probe});
+  if (!deadlock) return Errc::would_block;
+  if (!deadlock->other && needs.gone != any_source) return Errc::peer_lost;
+  throw_deadlock(*deadlock, describe("probe for", pattern));
 }
 
-void WaitMonitor::look_at(collective::Group& group) {
-  const base::Completion* request = group.awaited();
-  if (request == nullptr) return;
-  if (const auto other = find_deadlock(group.call(), *request, group.step())) {
-    raise_for_deadlock(group, group.call(), *other);
+void WaitMonitor::examine(collective::CollectiveRunner& runner, const Call& call,
+                          Completion* awaited) {
+  if (awaited == nullptr) return registration_.reset();
+  Needs needs = begin_needs();
+  add(needs, *awaited);
+  const auto deadlock = find_deadlock(needs, call, runner.step());
+  if (!deadlock) return;
+  if (!match::Request::is_one(*awaited)) throw_deadlock(*deadlock, call.describe());
+  static_cast<collective::Group&>(runner).revoke_for_deadlock(call, deadlock->other);
+}
+
+std::optional<WaitMonitor::Deadlock> WaitMonitor::fail_or_find_deadlock(Needs& needs,
+                                                                        Call::Kind kind) {
+  if (needs.first != nullptr && needs.has_lost_all_senders) {
+    fail_receive(*needs.first);
+    return std::nullopt;
   }
+  const auto deadlock = find_deadlock(needs, {kind});
+  if (!deadlock || deadlock->other || needs.abandoned == nullptr) return deadlock;
+  fail_receive(*needs.abandoned, needs.gone);  // only this rank is left, and it will not send
+  return std::nullopt;
 }
 
-void WaitMonitor::check_signal(collective::Group& group, const base::Completion& signal) {
-  constexpr Call call{Call::Kind::signal};
-  if (!is_due()) return;
-  if (const auto other = find_deadlock(call, signal, 0)) raise_for_deadlock(group, call, *other);
-}
-
-// A window's end waits for ranks that may still use it, so any other call in the cycle fails in its
-// place. Of the other calls, one that differs from this one says most about the mistake.
-std::optional<RankCall> WaitMonitor::find_deadlock(const Call& call,
-                                                   const base::Completion& request,
-                                                   std::size_t step) {
-  const base::Completion* before = std::exchange(blocked_on_, nullptr);
-  if (!is_alone()) return {};
-  match::Matcher& matcher = static_cast<const match::Request&>(request).matcher();
-  if (!matcher.awaits_peers_call(static_cast<const match::Request&>(request))) return {};
-  collective::DeadlockDetector& detector = node_->runtime.endpoint().groups.deadlocks();
-  blocked_on_ = &request;
-  if (std::exchange(blocked_step_, step) != step || before != &request) {
-    detector.begin(call, matcher.job_rank(request.status.source));
+std::optional<WaitMonitor::Deadlock> WaitMonitor::find_deadlock(Needs& needs, const Call& call,
+                                                                std::size_t step) {
+  if (needs.partners.empty()) {
+    registration_.reset();
+    return std::nullopt;
   }
-  const auto cycle = detector.look();
-  if (!cycle || cycle->empty()) return {};
-  auto other = std::ranges::find_if(*cycle, [&](const auto& wait) { return wait.call != call; });
-  if (other != cycle->end() && call.kind == Call::Kind::free_window) return {};
-  if (other == cycle->end()) other = cycle->begin();
-  return RankCall{other->call, other->rank};
+  return node_->runtime.endpoint().groups.deadlocks().check(
+      registration_, {call, step, std::move(needs.partners)});
+}
+
+// Under recovery it ends the job: a replay could not fail the same call, since by then the message
+// that the call lacked may have been sent.
+void WaitMonitor::throw_deadlock(const Deadlock& deadlock, const std::string& call) {
+  const std::string cycle =
+      deadlock.other ? fmt::format("the job's rank {}, which waits in {}",
+                                   deadlock.other->rank.value(), deadlock.other->call.describe())
+                     : "this rank itself, whose threads all wait";
+  const Error failure(
+      Errc::invalid_argument,
+      fmt::format("{}: deadlock with {}; make the call that it needs first", call, cycle));
+  if (collective::GroupOwner* recovery = node_->runtime.endpoint().groups.owner())
+    recovery->fail(failure);
+  throw Error(failure);
 }
 
 }  // namespace oriel::dataplane

@@ -1,96 +1,120 @@
-// Ends the waits that nothing else ever would.
+// Fails a blocking call that nothing else would ever end.
 #pragma once
 
+#include <boost/dynamic_bitset.hpp>
+#include <cstdint>
 #include <optional>
+#include <string>
 
+#include "collective/deadlock_detector.hpp"
 #include "collective/group.hpp"
 
 namespace oriel::dataplane {
 
 struct NodeCore;
 
-/// One call's wait. Each of its steps that would block shows it what it waits for, and every 50 ms
-/// it looks whether that can still come. So a short wait pays only a comparison.
+/// Watches one blocking call. Each step of the call that would block passes it what it waits for,
+/// and every 50 ms it checks whether that can still come. A short wait pays only for a counter.
 ///
-/// A receive from a rank that has left stays posted, since a program may well keep one for each
-/// worker and wait for any. It fails here, once a wait depends on it. All calls need the engine.
+/// A receive from a rank that has left stays posted, since a program may keep one for each worker
+/// and wait for any. It completes with `peer_lost` here, once a wait depends on it.
+///
+/// A wait with no deadline that lasts for 200 ms also joins the `DeadlockDetector`. If it is chosen
+/// to end a deadlock, a check throws `invalid_argument`. All calls need the engine.
 class WaitMonitor {
  public:
   WaitMonitor(NodeCore& node, Deadline deadline) noexcept : node_(&node), until_(deadline.when()) {}
 
   [[nodiscard]] NodeCore& node() const noexcept { return *node_; }
 
-  /// For a wait that needs the unfinished `request`. That completes with `peer_lost` if no message
-  /// can come for it. Throws `invalid_argument` for a deadlock, after giving the request up if it
-  /// `is_own`.
-  void check_request(base::Completion& request, bool is_own = false) {
+  /// For a wait that needs the unfinished `request`. If the call `is_owner` of it, it is given up
+  /// before a deadlock is thrown.
+  void check_request(base::Completion& request, bool is_owner = false) {
     if (is_due()) [[unlikely]]
-      look_at(request, is_own);
+      examine(request, is_owner);
   }
 
-  /// Likewise for a wait that needs all of `requests`, of which the first is unfinished. `state_of`
-  /// gives each one's state, or null.
+  /// For a wait that needs all of `requests`, of which the first is unfinished. `state_of` gives
+  /// each one's completion, or null.
   template <class Requests, class StateOf>
   void check_all(const Requests& requests, StateOf state_of) {
     if (!is_due()) return;
     for (auto& request : requests) {
       base::Completion* state = state_of(request);
-      if (state != nullptr && is_hopeless(*state)) return end(*state);
+      if (state != nullptr && has_lost_sender(*state)) return fail_receive(*state);
     }
-    look_at(*state_of(requests.front()), false);
+    examine(*state_of(requests.front()), false);
   }
 
-  /// For a wait that needs one of `requests`, of which `state_of` gives the unfinished state, or
-  /// null for one that does not count. The first completes with `peer_lost` if no message can come
-  /// for any.
+  /// For a wait that needs one of `requests`. `state_of` gives each one's unfinished completion, or
+  /// null if it is inactive. The first fails only once no message can come for any.
   template <class Requests, class StateOf>
   void check_any(Requests& requests, StateOf state_of) {
     if (!is_due()) return;
-    base::Completion* first = nullptr;
+    Needs needs = begin_needs();
     for (auto& request : requests) {
-      base::Completion* state = state_of(request);
-      if (state != nullptr && !is_hopeless(*state)) return;
-      if (first == nullptr) first = state;
+      if (base::Completion* state = state_of(request)) add(needs, *state);
     }
-    if (first != nullptr) end(*first);
+    examine_any(needs);
   }
 
-  /// Gives a probe's outcome, given what its look has `found`.
+  /// Gives the outcome of one step of a probe, in which `Receiver::probe` gave `found`.
   Errc check_probe(match::Matcher& matcher, const Status& pattern, Errc found);
 
-  /// For a collective that cannot go on. A deadlock raises the group's alarm.
-  void check_collective(collective::Group& group) {
+  /// For a collective that cannot go on. A deadlock revokes the group, unless it is a logged one.
+  void check_collective(collective::CollectiveRunner& runner) {
     if (is_due()) [[unlikely]]
-      look_at(group);
+      examine(runner, runner.call(), runner.awaited());
   }
-  /// Likewise for a window's `signal`, which is a receive among the group's collectives.
-  void check_signal(collective::Group& group, const base::Completion& signal);
+  /// Likewise for a window's post or complete `signal`, a receive among the group's collectives.
+  void check_signal(collective::Group& group, base::Completion& signal) {
+    if (is_due()) examine(group, {collective::Call::Kind::signal}, &signal);
+  }
 
  private:
-  static constexpr std::chrono::milliseconds interval{50};
+  using Deadlock = collective::DeadlockDetector::Deadlock;
+
+  /// What could end the wait.
+  struct Needs {
+    /// The job's ranks whose calls could. Its size is 0 if the wait cannot join the detector.
+    boost::dynamic_bitset<> partners;
+    base::Completion* first = nullptr;
+    bool has_lost_all_senders = true;
+    /// The first receive that could have matched a rank that is gone, and that rank.
+    base::Completion* abandoned = nullptr;
+    Rank gone = any_source;
+    const match::Matcher* wildcard_added = nullptr;
+  };
 
   // Most waits are over before their third step.
-  bool is_due() noexcept { return ++steps_ > 2 && is_time_to_look(); }
-  bool is_time_to_look() noexcept;
-  void look_at(base::Completion& request, bool is_own);
-  void look_at(collective::Group& group);
-  [[nodiscard]] bool is_hopeless(base::Completion& request);
-  [[nodiscard]] bool has_no_senders(match::Matcher& matcher, Tag tag);
-  void end(base::Completion& request);
-  [[nodiscard]] bool is_alone();
-  /// `step` tells the requests of one wait apart. The other call comes with its rank in the job.
-  std::optional<collective::RankCall> find_deadlock(const collective::Call& call,
-                                                    const base::Completion& request,
-                                                    std::size_t step);
+  bool is_due() noexcept { return ++steps_ > 2 && has_interval_passed(); }
+  bool has_interval_passed() noexcept;
+
+  [[nodiscard]] Needs begin_needs() const;
+  void add(Needs& needs, base::Completion& request) const;
+  void add_senders(Needs& needs, match::Matcher& matcher, Rank source) const;
+
+  void examine(base::Completion& request, bool is_owner);
+  void examine_any(Needs& needs);
+  void examine(collective::CollectiveRunner& runner, const collective::Call& call,
+               base::Completion* awaited);
+  /// Fails a receive if the wait has no sender left. Otherwise it is `find_deadlock`.
+  std::optional<Deadlock> fail_or_find_deadlock(Needs& needs, collective::Call::Kind kind);
+  std::optional<Deadlock> find_deadlock(Needs& needs, const collective::Call& call,
+                                        std::size_t step = 0);
+  [[noreturn]] void throw_deadlock(const Deadlock& deadlock, const std::string& call);
+
+  /// Whether it is an unmatched receive that names a rank which has left, with no message for it.
+  static bool has_lost_sender(base::Completion& request) noexcept;
+  /// `gone` is the rank that a wildcard has lost.
+  static void fail_receive(base::Completion& request, Rank gone = any_source);
 
   NodeCore* node_;
   Time until_;
-  Time next_look_;
-  std::uint64_t steps_ = 0;
-  unsigned looks_ = 0;
-  bool is_alone_ = false;
-  const base::Completion* blocked_on_ = nullptr;
-  std::size_t blocked_step_ = 0;
+  Time next_check_;
+  std::uint32_t steps_ = 0;
+  std::uint32_t intervals_ = 0;
+  collective::DeadlockDetector::Registration registration_;
 };
 
 }  // namespace oriel::dataplane

@@ -81,9 +81,12 @@ Errc LoggedMessaging::run_collective(Runner& group, Deadline /*deadline*/,
                                      const std::function<Errc(Runner&)>& start) {
   const ReceiveScope scope(*this);
   bool has_started = false;
+  WaitMonitor monitor(node_, {});
   const auto step = [&] {
-    const Errc outcome = std::exchange(has_started, true) ? success : start(group);
-    return outcome == success ? group.advance() : outcome;
+    Errc outcome = std::exchange(has_started, true) ? success : start(group);
+    if (outcome == success) outcome = group.advance();
+    if (outcome == Errc::would_block) monitor.check_collective(group);
+    return outcome;
   };
   return node_.executor.run({}, command(step));
 }

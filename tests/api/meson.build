@@ -227,6 +227,10 @@ foreach name, job : {
   api_jobs += {'departure_' + name: job + {'filter': 'Departure.*:Uncollected.*'}}
   api_jobs += {'deadlock_' + name: job + {'filter': 'Deadlock*'}}
 endforeach
+api_jobs += {
+  'wait_cycles': {'filter': 'WaitCycle*', 'ranks': 3, 'local': 'shm'},
+  'wait_cycles_pinned': {'filter': 'WaitCycle*', 'ranks': 2, 'seat': 'pinned'},
+}
 foreach name, hosts : {'linked': '', 'dataplane_client': '1'}
   outage = {'wire': 'af_packet:wire0', 'env': {'ROUTER_MTU': '1500', 'DATAPLANES': hosts}}
   api_jobs += {'short_outage_' + name: outage + {'filter': 'AnOutage.Shorter*', 'suite': ['api', 'long']}}

@@ -76,9 +76,9 @@ TEST_F(PeerLeaves, AndItsBacklogIsSearchedBeforeAReceiveOrProbeFails) {
 }
 
 TEST_F(PeerLeaves, AndOnlySendsThatNeedItsReceiveFail) {
-  const match::Send& announced = stayer.send(1, 0, data, true);
+  const match::Send& rendezvous = stayer.send(1, 0, data, true);
   leave();
-  EXPECT_EQ(network.wait(announced), Errc::peer_lost);
+  EXPECT_EQ(network.wait(rendezvous), Errc::peer_lost);
   EXPECT_EQ(network.wait(stayer.send(1, 0, data, true)), Errc::peer_lost);
   EXPECT_EQ(network.wait(stayer.send(1, 0, data, false)), success);
   const match::Send* last = nullptr;

@@ -44,14 +44,15 @@ TEST(TagTable, AgreesWithAQueueForEachTag) {
   EXPECT_TRUE(table.empty());
 }
 
-/// Hands the inbox the record of a sender's message number `place`, with that as its tag and seed.
-bool arrive(match::Receiver& inbox, std::uint32_t place) {
+/// Hands the receiver the record of a sender's message number `number`, with that as its tag and
+/// seed.
+bool arrive(match::Receiver& receiver, std::uint32_t number) {
   constexpr std::size_t body_size = sizeof(match::Envelope) + 8;
   Data record(sizeof(transport::RecordHeader) + body_size);
   std::byte* at = transport::write_header(record.data(), match::MessageRecord::eager, body_size);
-  at = transport::write(at, match::Envelope{transport::first_sequence + place, place});
-  copy_bytes(at, pattern(8, place));
-  return inbox.on_messages(0, record, nullptr);
+  at = transport::write(at, match::Envelope{transport::first_sequence + number, number});
+  copy_bytes(at, pattern(8, number));
+  return receiver.on_messages(0, record, nullptr);
 }
 
 TEST(OutOfOrderQueue, RestoresSendOrderAcrossTheWrap) {
@@ -66,12 +67,12 @@ TEST(OutOfOrderQueue, RestoresSendOrderAcrossTheWrap) {
   EXPECT_FALSE(arrive(receiver.receiver(), 100));
   ASSERT_TRUE(arrive(receiver.receiver(), 0));
   EXPECT_FALSE(arrive(receiver.receiver(), 0));
-  for (std::uint32_t place = 0; place < count; ++place) {
+  for (std::uint32_t number = 0; number < count; ++number) {
     Data buffer(8);
     const Receive& receive = receiver.receive(0, any_tag, buffer);
     ASSERT_TRUE(receive.done);
-    EXPECT_EQ(receive.status.tag, place);
-    EXPECT_EQ(buffer, pattern(8, place));
+    EXPECT_EQ(receive.status.tag, number);
+    EXPECT_EQ(buffer, pattern(8, number));
   }
 }
 
@@ -95,7 +96,7 @@ void expect_in_order(Network& network, const std::vector<Data>& payloads, Tag fr
   }
 }
 
-TEST(WaitingMessages, AreLentInTheirFragmentsAndCompactedWhenThePoolIsLow) {
+TEST(WaitingMessages, AreViewedInTheirFragmentsAndCompactedWhenThePoolIsLow) {
   Network network({.pool_frames = 256});
   match::Matcher& receiver = network[1].messages();
   const Data first = pattern(1000, 9999);

@@ -1,5 +1,6 @@
 match_test = executable(
   'match_test',
+  '../collective/deadlock_detector_test.cpp',
   'backlog_test.cpp',
   'leaving_test.cpp',
   'requeue_test.cpp',

@@ -70,9 +70,9 @@ class Stalled {
   std::vector<Receive*> claims_;
 };
 
-class Returned : public testing::Test, public Stalled {};
+class Requeued : public testing::Test, public Stalled {};
 
-TEST_F(Returned, MessageComesBetweenItsNeighboursInTheBacklog) {
+TEST_F(Requeued, MessageComesBetweenItsNeighboursInTheBacklog) {
   for (const Tag tag : {1, 2, 3}) send(tag);
   give_up_midway(claim(2));
   EXPECT_EQ(probe(2), 1U);
@@ -82,7 +82,7 @@ TEST_F(Returned, MessageComesBetweenItsNeighboursInTheBacklog) {
   }
 }
 
-TEST_F(Returned, MessageGoesBetweenNeighboursThatHaveArrivedMeanwhile) {
+TEST_F(Requeued, MessageGoesBetweenNeighboursThatHaveArrivedMeanwhile) {
   for (const Tag tag : {1, 2, 3}) send(tag);
   Receive& second = claim(2);
   restore_credit();
@@ -91,7 +91,7 @@ TEST_F(Returned, MessageGoesBetweenNeighboursThatHaveArrivedMeanwhile) {
   for (std::size_t number = 0; number < 3; ++number) EXPECT_EQ(finish(post(any_tag)), number);
 }
 
-TEST_F(Returned, MessageStaysAheadOfOneSentAfterTheBacklogHasEnded) {
+TEST_F(Requeued, MessageStaysAheadOfOneSentAfterTheBacklogHasEnded) {
   send(1);
   Receive& first = claim(1);
   restore_credit();
@@ -102,14 +102,14 @@ TEST_F(Returned, MessageStaysAheadOfOneSentAfterTheBacklogHasEnded) {
   for (std::size_t number = 0; number < 2; ++number) EXPECT_EQ(finish(post(any_tag)), number);
 }
 
-TEST_F(Returned, MessageGoesToTheEarliestReceiveThatItIsDueTo) {
+TEST_F(Requeued, MessageGoesToTheEarliestReceiveThatItIsDueTo) {
   for (const Tag tag : {1, 2, 2}) send(tag);
   give_up_midway(claim(2));
   const std::array receives{&post(any_tag), &post(any_tag, any_source), &post(2)};
   for (std::size_t number = 0; number < 3; ++number) EXPECT_EQ(finish(*receives[number]), number);
 }
 
-TEST_F(Returned, MessageGoesToAReceiveForItsTagOnceAWildcardAheadIsCancelled) {
+TEST_F(Requeued, MessageGoesToAReceiveForItsTagOnceAWildcardAheadIsCancelled) {
   for (const Tag tag : {1, 2}) send(tag);
   give_up_midway(claim(2));
   Receive& wildcard = post(any_tag);
@@ -118,7 +118,7 @@ TEST_F(Returned, MessageGoesToAReceiveForItsTagOnceAWildcardAheadIsCancelled) {
   EXPECT_EQ(finish(exact), 1U);
 }
 
-TEST_F(Returned, MessageOutlivesItsSendersConnection) {
+TEST_F(Requeued, MessageOutlivesItsSendersConnection) {
   for (const Tag tag : {1, 2}) send(tag);
   give_up_midway(claim(2));
   network.run_for(1ms);
@@ -170,7 +170,7 @@ void return_at_random(std::uint64_t seed) {
   for (const auto& [receive, number] : due) ASSERT_EQ(stalled.finish(*receive), number);
 }
 
-TEST(ReturnedAtRandom, MessagesKeepTheOrderingRules) {
+TEST(RequeuedAtRandom, MessagesKeepTheOrderingRules) {
   for (std::uint64_t seed = 0; seed < 300 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     return_at_random(seed);

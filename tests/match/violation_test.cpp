@@ -122,7 +122,7 @@ TEST_F(FaultyPeer, CannotBarItsSuccessorBySayingThatItHasLeft) {
   EXPECT_EQ(network.wait(network[1].messages().receive(0, 1, {})), success);
 }
 
-TEST_F(FaultyPeer, HasItsEarlyRecordsCountedUntilTheirTurn) {
+TEST_F(FaultyPeer, HasItsOutOfOrderRecordsCountedUntilTheirTurn) {
   const transport::Sequence skipped = sequence++;
   for (Tag tag = 1; tag <= 10; ++tag) write_message(MessageRecord::eager, tag, match::Le64(tag));
   ASSERT_EQ(state_of(1), success);
@@ -138,7 +138,7 @@ TEST_F(FaultyPeer, HasItsEarlyRecordsCountedUntilTheirTurn) {
   EXPECT_EQ(held(), 0U);
 }
 
-TEST_F(FaultyPeer, CannotSendMoreEarlyRecordsThanItHasCreditFor) {
+TEST_F(FaultyPeer, CannotSendMoreOutOfOrderRecordsThanItHasCreditFor) {
   ++sequence;
   std::uint64_t most_held = 0;
   for (int batch = 0; batch < 200 && state_of(1) == success; ++batch) {

@@ -94,6 +94,15 @@ TEST_P(Recovering, IsToldOfItsMistakesAgain) {
   expect_success("Mistakes.AWait*", 2, 1);
 }
 
+TEST_F(ARecoveringJob, IsToldAgainThatAWildcardHasNoSender) {
+  expect_success("Mistakes.AWildcard*", 2, 1);
+}
+
+TEST_F(ARecoveringJob, IsStoppedAndToldOfADeadlock) {
+  EXPECT_THAT(failure("Skips.*"),
+              HasSubstr("barrier: deadlock with the job's rank 1, which waits in a receive"));
+}
+
 TEST_F(ARecoveringJob, CompletesEverySendThatALeavingRankReceived) {
   expect_success("Leaves.*", 2, 0);
 }

@@ -42,6 +42,22 @@ TEST(Mistakes, AWaitForARankThatHasLeftFailsInEveryIncarnation) {
   die_in(0, 0);
 }
 
+TEST(Mistakes, AWildcardWithNoSenderLeftFailsInEveryIncarnation) {
+  Node node;
+  Group& world = node.world();
+  if (world.rank() == 1) return;
+  EXPECT_ERROR_NAMING(peer_lost, "every other rank", world.receive(any_source, 1, {}));
+  EXPECT_ERROR(peer_lost, world.probe(any_source, 1));
+  send_word(world, 0, 1, 7);
+  EXPECT_EQ(receive_word(world, any_source, 1), 7U);
+  die_in(0, 0);
+}
+
+TEST(Skips, ABarrierAndWaitsForAMessage) {
+  Node node;
+  node.world().rank() == 0 ? node.world().barrier() : wait_for(node.world(), 0);
+}
+
 TEST(Leaves, OnlyOnceItsAcknowledgementsAreSent) {
   constexpr int count = 3000;
   Node node;

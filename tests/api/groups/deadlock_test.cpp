@@ -1,5 +1,8 @@
 // Ranks that wait for each other in different groups or windows. Each test makes a node of its own.
+#include <pthread.h>
+
 #include <array>
+#include <exception>
 #include <optional>
 #include <string>
 #include <thread>
@@ -88,6 +91,78 @@ TEST_F(Deadlock, IsNotALongChainOfWaitsNorACycleThatAnotherThreadBreaks) {
     EXPECT_NO_THROW(wait_for(world, previous));
     if (me != 0) pass_on();
   }
+}
+
+/// The same, for the kinds of wait whose detection owes nothing more to the wire.
+class WaitCycle : public Deadlock {
+ protected:
+  void expect_named_at_rank_0(const std::string& call, const std::function<void()>& wait) {
+    expect_named(call + ": deadlock with the job's rank", [&](Window<Word>& /*window*/) {
+      if (world.rank() == 0) wait();
+    });
+  }
+};
+
+TEST_F(WaitCycle, ThroughAWildcardProbe) {
+  expect_named_at_rank_0("probe for any rank with tag 1", [&] { world.probe(any_source, 1); });
+}
+
+TEST_F(WaitCycle, ThroughAWaitForAny) {
+  expect_named_at_rank_0("wait for any request", [&] {
+    std::array requests{world.receive_async(any_source, 1, {}),
+                        world.receive_async(skipper, 2, {})};
+    wait_any(requests);
+  });
+}
+
+TEST_F(WaitCycle, OfARankWithItself) {
+  EXPECT_ERROR_NAMING(invalid_argument, "this rank itself", world.receive(world.rank(), 1, {}));
+}
+
+// The main thread joins one that is in the barrier, and another only listens.
+TEST_F(WaitCycle, OfThreadsThatAllWaitOrJoin) {
+  std::jthread listener([&] { EXPECT_NO_THROW(world.receive(any_source, 1, {})); });
+  expect_named(last + " called free or ~Window", [&](Window<Word>& /*window*/) {
+    std::exception_ptr failure;
+    std::jthread([&] {
+      try {
+        world.barrier();
+      } catch (const Error&) {
+        failure = std::current_exception();
+      }
+    }).join();
+    if (failure) std::rethrow_exception(failure);
+  });
+  world.send(world.rank(), 1, {});
+}
+
+TEST_F(WaitCycle, IsNotOneThatAThreadWillBreakOnceItsJoinTimesOut) {
+  if (world.rank() == skipper) {
+    wait_for(world, 0);
+    notify(world, 0);
+  }
+  if (world.rank() != 0) return;
+  std::jthread waiter([&] { EXPECT_NO_THROW(wait_for(world, skipper)); });
+  timespec until{};
+  ::clock_gettime(CLOCK_REALTIME, &until);
+  ++until.tv_sec;
+  EXPECT_EQ(::pthread_timedjoin_np(waiter.native_handle(), nullptr, &until), ETIMEDOUT);
+  notify(world, skipper);
+}
+
+TEST(WaitCycleOfSenders, ThatHaveNoCredit) {
+  Node node({.unexpected_limit = 0});
+  Group& world = node.world();
+  if (world.rank() > 1) return;
+  if (world.rank() == 1) {
+    world.receive(0, 2, {});
+    while (world.receive(0, any_tag, {}).tag != 3) continue;
+    return;
+  }
+  EXPECT_ERROR_NAMING(invalid_argument, "send to rank 1 with tag 1: deadlock", [&] {
+    for (int sent = 0; sent < 10'000; ++sent) world.send(1, 1, {});
+  }());
+  for (const Tag tag : {2, 3}) world.send(1, tag, {});
 }
 
 }  // namespace

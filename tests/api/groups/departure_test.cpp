@@ -123,6 +123,11 @@ TEST_F(Departure, LeavesAWildcardWaitingWhileAnotherThreadMaySend) {
   EXPECT_EQ(world.receive(any_source, 1, {}).source, 0);
 }
 
+TEST_F(Departure, EndsAWildcardsWaitInAThreadThatTheMainOneJoins) {
+  if (world.rank() != 0) return;
+  std::jthread([&] { EXPECT_ERROR(peer_lost, world.receive(any_source, 1, {})); }).join();
+}
+
 TEST_F(Departure, ByCloseKeepsItsDeadlineAndRefusesAnOpenEpoch) {
   auto window = Window<Word>::allocate(world, 1);
   auto epoch = window.lock(0, Lock::shared);

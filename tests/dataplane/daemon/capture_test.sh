@@ -42,8 +42,8 @@ fi
   expect "is an acknowledgement" '$3 == 2 && $5 == ""'
   expect "came in" '$6 ~ /1$/'
   expect "went out" '$6 ~ /2$/'
-  for record in whole announce 'clear to send' piece lock granted get-accumulate compare-swap data \
-    describe put unlocked; do
+  for record in eager 'request to send' 'clear to send' piece lock granted get-accumulate \
+    compare-swap data describe put unlocked; do
     expect "has the record '$record'" "\$5 ~ /(^|,)$record(,|\$)/"
   done
 }

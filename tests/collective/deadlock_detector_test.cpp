@@ -1,0 +1,127 @@
+// Searches of wait-for graphs, on a virtual clock, compared with the deadlocks that they have.
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "base/directory.hpp"
+#include "base/own_threads.hpp"
+#include "tests/simulation/network.hpp"
+
+namespace oriel::simulation {
+namespace {
+
+using namespace std::chrono_literals;
+using collective::Call;
+using collective::DeadlockDetector;
+
+/// Each rank's partners. A rank with none is running.
+using Graph = std::vector<std::vector<Rank>>;
+
+class WaitGraph {
+ public:
+  explicit WaitGraph(int ranks) : network_({.ranks = ranks, .step = 1ms}), registrations_(ranks) {
+    // Each simulated rank has one thread, which is this one.
+    base::for_each_entry("/proc/self/task", [](std::string_view name) {
+      if (const pid_t id = std::stoi(std::string(name)); id != ::gettid()) base::adopt_thread(id);
+    });
+  }
+
+  /// The ranks that are told of a deadlock within `duration`.
+  std::set<Rank> victims(const Graph& graph, Duration duration) {
+    std::set<Rank> told;
+    for (const Time end = network_.now() + duration; network_.now() < end; network_.step()) {
+      for (Rank rank = 0; rank < std::ssize(graph); ++rank) {
+        if (graph[rank].empty()) {
+          registrations_[rank].reset();
+          continue;
+        }
+        boost::dynamic_bitset<> partners(graph.size());
+        for (const Rank partner : graph[rank]) partners.set(partner);
+        DeadlockDetector& detector = network_[rank].endpoint().groups.deadlocks();
+        if (detector.check(registrations_[rank], {{Call::Kind::receive}, 0, partners}))
+          told.insert(rank);
+      }
+    }
+    return told;
+  }
+
+ private:
+  Network network_;
+  std::vector<DeadlockDetector::Registration> registrations_;
+};
+
+std::set<Rank> reachable_from(const Graph& graph, Rank start) {
+  std::set<Rank> reached;
+  for (std::vector<Rank> next = graph[start]; !next.empty();) {
+    const Rank rank = next.back();
+    next.pop_back();
+    if (reached.insert(rank).second)
+      next.insert(next.end(), graph[rank].begin(), graph[rank].end());
+  }
+  return reached;
+}
+
+/// The ranks that are on a cycle, reach no running rank, and reach no rank that is a better victim.
+std::set<Rank> expected_victims(const Graph& graph) {
+  const auto priority = [&](Rank rank) { return std::pair(graph[rank].size() > 1, rank); };
+  std::set<Rank> victims;
+  for (Rank rank = 0; rank < std::ssize(graph); ++rank) {
+    const std::set<Rank> reached = reachable_from(graph, rank);
+    const auto is_no_obstacle = [&](Rank other) {
+      return !graph[other].empty() && priority(other) >= priority(rank);
+    };
+    if (reached.contains(rank) && std::ranges::all_of(reached, is_no_obstacle))
+      victims.insert(rank);
+  }
+  return victims;
+}
+
+TEST(DeadlockDetector, FindsALongCycleOnlyOnceItsLastRankWaitsToo) {
+  constexpr int ranks = 24;
+  WaitGraph job(ranks);
+  Graph ring(ranks);
+  for (Rank rank = 0; rank + 1 < ranks; ++rank) ring[rank] = {rank + 1};
+  EXPECT_EQ(job.victims(ring, 300ms), std::set<Rank>{});
+  ring.back() = {0};
+  EXPECT_EQ(job.victims(ring, 300ms), std::set<Rank>{0});
+}
+
+// Each graph replaces the last while its searches are still under way.
+TEST(DeadlockDetector, FailsOneRankOfEachDeadlockAndNoRankThatAnotherCouldWake) {
+  constexpr int ranks = 6;
+  WaitGraph job(ranks);
+  std::mt19937 random(1);
+  Graph graph(ranks);
+  int deadlocks = 0;
+  for (int round = 0; round < 40; ++round) {
+    for (std::vector<Rank>& partners : graph) {
+      if (!partners.empty() && random() % 2 == 0) continue;
+      partners.clear();
+      for (auto count = random() % 3; partners.size() < count;) {
+        const auto partner = static_cast<Rank>(random() % ranks);
+        if (std::ranges::count(partners, partner) == 0) partners.push_back(partner);
+      }
+    }
+    job.victims(graph, 150ms);
+    const std::set<Rank> expected = expected_victims(graph);
+    const std::set<Rank> told = job.victims(graph, 300ms);
+    SCOPED_TRACE(::testing::PrintToString(graph));
+    EXPECT_TRUE(std::ranges::includes(expected, told));
+    for (const Rank rank : expected) {
+      // One that also waits for another deadlock may be left until that has been broken.
+      const auto leads_back = [&](Rank other) {
+        return reachable_from(graph, other).contains(rank);
+      };
+      EXPECT_TRUE(told.contains(rank) ||
+                  !std::ranges::all_of(reachable_from(graph, rank), leads_back))
+          << rank;
+    }
+    deadlocks += expected.empty() ? 0 : 1;
+  }
+  EXPECT_GT(deadlocks, 5);
+  EXPECT_LT(deadlocks, 35);
+}
+
+}  // namespace
+}  // namespace oriel::simulation
