@@ -5,26 +5,44 @@ if not (gtest.found() and gmock.found())
   subdir_done()
 endif
 
+sanitizer = get_option('b_sanitize')
+sanitized = sanitizer != 'none'
+
+# Most jobs spend their time waiting, so they run side by side, and the slow ones start first. A job
+# runs alone, after all those, if it keeps two cores busy or watches the whole machine.
+slow = {'priority': 1}
+alone = {'priority': -1, 'is_parallel': false}
+
+# The suite `full` is what only `scripts/test --full` runs: combinations that the pairwise ones cover.
+full_if_sanitized = sanitized ? ['full'] : []
+
+in_namespaces = find_program('support/in_namespaces')
+in_own_network = find_program('support/in_own_network')
+with_dataplane = find_program('support/with_dataplane')
+with_progress = find_program('support/with_progress')
+
+# The others use the harness of the first, and the simulator and fuzz targets of the next two.
 subdir('api')
-subdir('bench')
+subdir('fuzz')
+subdir('simulation')
+
 subdir('api/c')
+subdir('api/shm')
+subdir('bench')
 subdir('cli')
-subdir('datatype')
-subdir('dataplane/daemon')
 subdir('dataplane')
+subdir('dataplane/daemon')
+subdir('datatype')
 subdir('docs')
 subdir('drivers')
+subdir('drivers/verbs')
 subdir('examples')
-subdir('fuzz')
 subdir('install')
-subdir('lab')
 subdir('interop/mpi')
+subdir('lab')
+subdir('match')
 subdir('pools')
 subdir('recovery')
-subdir('api/shm')
-subdir('simulation')
-subdir('match')
 subdir('rma')
 subdir('threads')
 subdir('transport')
-subdir('drivers/verbs')

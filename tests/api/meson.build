@@ -2,30 +2,25 @@
 
 api_dependencies = [oriel_dep, gtest_without_main, threads]
 api_harness = static_library('api_harness', 'harness.cpp', dependencies: api_dependencies)
-in_namespaces = find_program('../support/in_namespaces')
-with_dataplane = find_program('../support/with_dataplane')
-
-# Optimised, the assertions take minutes to instrument. The release build tests the inlined calls.
-unoptimised_if_sanitized = get_option('b_sanitize') == 'none' ? [] : ['optimization=0']
 
 # Behaviours hold on every wire, and share one node.
 api_behaviours = executable(
   'api_behaviours',
-  'window/active_target_test.cpp',
-  'window/atomic_test.cpp',
   'groups/collective_test.cpp',
-  'messages/completion_test.cpp',
-  'window/flavour_test.cpp',
   'groups/group_test.cpp',
-  'messages/layout_test.cpp',
+  'groups/mismatch_test.cpp',
   'limits/size_test.cpp',
-  'window/lock_test.cpp',
-  'window/lock_timeout_test.cpp',
+  'messages/completion_test.cpp',
+  'messages/layout_test.cpp',
   'messages/matching_model_test.cpp',
   'messages/message_layout_test.cpp',
   'messages/message_test.cpp',
-  'groups/mismatch_test.cpp',
   'messages/request_test.cpp',
+  'window/active_target_test.cpp',
+  'window/atomic_test.cpp',
+  'window/flavour_test.cpp',
+  'window/lock_test.cpp',
+  'window/lock_timeout_test.cpp',
   'window/window_layout_test.cpp',
   'window/window_model_test.cpp',
   'window/window_option_test.cpp',
@@ -33,91 +28,62 @@ api_behaviours = executable(
   'window/window_test.cpp',
   link_whole: api_harness,
   dependencies: api_dependencies,
-  override_options: unoptimised_if_sanitized,
+  # Optimised, they test the headers' inlined calls, but take minutes to instrument.
+  override_options: [sanitized ? 'optimization=0' : 'optimization=1'],
 )
 
 # Scenarios each need a job of their own, and are chosen by a filter.
 api_scenarios = executable(
   'api_scenarios',
-  'liveness/death_test.cpp',
   'groups/deadlock_test.cpp',
   'groups/departure_test.cpp',
-  'node/side_effect_test.cpp',
+  'groups/missed_collective_test.cpp',
+  'launchers/key_file_test.cpp',
+  'launchers/pmi_test.cpp',
+  'launchers/pmix_test.cpp',
+  'launchers/unjoinable_test.cpp',
+  'liveness/cut_off_test.cpp',
+  'liveness/death_test.cpp',
+  'liveness/fork_test.cpp',
+  'liveness/outage_test.cpp',
   'node/gather_bootstrap_test.cpp',
   'node/joining_test.cpp',
   'node/leaving_test.cpp',
   'node/library_test.cpp',
-  'groups/missed_collective_test.cpp',
-  'liveness/outage_test.cpp',
-  'launchers/pmix_test.cpp',
-  'wires/rails_test.cpp',
   'node/resource_test.cpp',
   'node/service_test.cpp',
+  'node/side_effect_test.cpp',
   'node/without_standby_test.cpp',
+  'window/named_lock_test.cpp',
+  'wires/rails_test.cpp',
   'wires/xdp_filter_test.cpp',
   cpp_args: '-DORIEL_TEST_VERSION="@0@"'.format(meson.project_version()),
   link_whole: api_harness,
   dependencies: api_dependencies,
-  override_options: unoptimised_if_sanitized,
+  override_options: ['optimization=0'],
 )
 
-# A job has a `filter`, and is one of: alone; `ranks` on one host, joined by `local` (memif unless
-# given); or two hosts made of network namespaces and joined by `wire`, with optional `mtus` and
-# `ranks`. Any may have an `env`, and one on one host `faults`, and a `seat` or a `dataplane`
-# on the `local` wire.
+# A job runs the tests of its `filter`, from `api_scenarios` unless it names a `program`. It is one of:
+#   - one process;
+#   - `ranks` on one host, joined by the wire `local` (memif unless given);
+#   - two hosts made of network namespaces and joined by `wire`, with optional `mtus` and `ranks`.
+# Any may have an `env`, `faults`, more `suites`, a `timeout`, and a `schedule` of `slow` or `alone`.
+# The last two kinds may have a `progress` of pinned, without_standby or dataplane.
+job_keys = ['filter', 'program', 'ranks', 'local', 'wire', 'mtus', 'env', 'faults', 'suites', 'timeout']
+job_keys += ['schedule', 'progress', 'seat', 'dataplane']
+
+# Every behaviour, for ranks that share memory and for ranks that do not.
 sharing = {'program': api_behaviours, 'filter': '-Limits*'}
 apart = {'program': api_behaviours, 'filter': '-Limits*:*/shared'}
-limits = {'program': api_behaviours, 'filter': 'Limits*', 'ranks': 2, 'timeout': 900, 'suite': ['api', 'long']}
-api_jobs = {
-  'alone': sharing,
-  'shm_2': sharing + {'ranks': 2, 'local': 'auto'},
-  'shm_3': sharing + {'ranks': 3, 'local': 'shm'},
-  'shm_without_cma': sharing + {'ranks': 2, 'local': 'shm,cma=off'},
-  'shm_pinned': sharing + {'ranks': 2, 'local': 'shm', 'seat': 'pinned'},
-  'shm_without_standby': sharing + {'ranks': 2, 'local': 'shm', 'seat': 'caller,standby=off'},
-  'shm_and_af_xdp': apart + {'wire': 'shm+af_xdp:wire0'},
-  'shm_and_af_packet': apart + {'ranks': 4, 'wire': 'shm+af_packet:wire0'},
-  'alone_on_memif': sharing + {'env': {'ORIEL_WIRE': 'memif'}},
-  'memif_2': apart + {'ranks': 2},
-  'memif_3': apart + {'ranks': 3},
-  'memif_3_faults': apart + {
-    'ranks': 3,
-    'faults': 'drop=0.1,duplicate=0.1,reorder=0.1,corrupt=0.1,seed=1',
-  },
-  'memif_pinned': apart + {'ranks': 2, 'seat': 'pinned'},
-  'memif_pinned_faults': apart + {'ranks': 2, 'seat': 'pinned', 'faults': 'drop=0.05,reorder=0.05,seed=3'},
-  'memif_without_standby': apart + {'ranks': 2, 'seat': 'caller,standby=off'},
-  'memif_small_pool': apart + {'ranks': 2, 'env': {'ORIEL_POOL_FRAMES': '256'}},
-  'af_packet_unequal_mtus': apart + {'wire': 'af_packet:wire0', 'mtus': ['1500', '1000']},
-  'af_xdp': apart + {'wire': 'af_xdp:wire0'},
-  'af_xdp_faults': apart + {
-    'wire': 'af_xdp:wire0',
-    'env': {'ORIEL_FAULTS': 'drop=0.1,duplicate=0.1,reorder=0.1,corrupt=0.1,seed=2'},
-  },
-  'dataplane_alone': sharing + {'ranks': 1, 'dataplane': true},
-  'dataplane_2': apart + {'ranks': 2, 'dataplane': true},
-  'dataplane_3_faults': apart + {
-    'ranks': 3,
-    'dataplane': true,
-    'faults': 'drop=0.05,duplicate=0.05,reorder=0.05,corrupt=0.05,seed=4',
-  },
-  'dataplane_on_shm': sharing + {'ranks': 2, 'local': 'shm', 'dataplane': true},
-  'two_dataplanes_on_af_xdp': apart + {'ranks': 4, 'wire': 'af_xdp:wire0', 'env': {'DATAPLANES': '0 1'}},
-  'dataplane_and_linked_on_af_packet': apart + {'wire': 'af_packet:wire0', 'env': {'DATAPLANES': '0'}},
-  'dataplanes_on_shm_and_af_packet': apart + {
-    'ranks': 4,
-    'wire': 'shm+af_packet:wire0',
-    'env': {'DATAPLANES': '0 1'},
-  },
-  'memif_limits': limits,
-  'shm_limits': limits + {'local': 'shm'},
 
+api_jobs = {
+  'named_locks': {'filter': 'NamedLocks.*'},
   'hosted': {'filter': 'Hosted.*', 'ranks': 3, 'local': 'shm'},
   'library': {'filter': 'Library.*:AllocationCounter.*'},
   'successive_nodes_alone': {'filter': 'Joining.OneNodeCanFollowAnother'},
   'other_release': {'filter': 'Joining.ARankOfAnotherRelease*', 'ranks': 1},
   'eight_ranks': {'filter': 'Joining.EveryRankReaches*', 'ranks': 8},
-  'flood': {'filter': 'Flood.*', 'ranks': 4},
+  'flood': {'filter': 'Flood.*', 'ranks': 4, 'schedule': alone},
   'noise': {'filter': 'BadFrames.Noise*', 'wire': 'af_packet:wire0'},
 }
 
@@ -157,12 +123,13 @@ foreach name : ['silence', 'polling', 'peer_lost', 'window_unwound', 'windows_le
 endforeach
 foreach name : ['leaving_first', 'peer_lost', 'window_unwound', 'windows_served', 'broken_window',
                 'broken_group', 'free_deadline']
-  api_jobs += {'pinned_' + name: api_jobs[name] + {'seat': 'pinned'}}
-  api_jobs += {'dataplane_' + name: api_jobs[name] + {'dataplane': true}}
+  api_jobs += {'pinned_' + name: api_jobs[name] + {'progress': 'pinned'}}
+  api_jobs += {'dataplane_' + name: api_jobs[name] + {'progress': 'dataplane'}}
 endforeach
-foreach name : ['silence', 'signals_and_affinity', 'successive_nodes', 'flood']
-  api_jobs += {'dataplane_' + name: api_jobs[name] + {'dataplane': true}}
+foreach name : ['silence', 'signals_and_affinity', 'successive_nodes']
+  api_jobs += {'dataplane_' + name: api_jobs[name] + {'progress': 'dataplane'}}
 endforeach
+api_jobs += {'dataplane_flood': api_jobs['flood'] + {'progress': 'dataplane', 'suites': full_if_sanitized}}
 foreach name, hosts : {'linked': '', 'dataplane_server': '0', 'dataplane_client': '1'}
   api_jobs += {
     'service_' + name: {'filter': 'AcrossHosts.*', 'wire': 'af_xdp:wire0', 'env': {'DATAPLANES': hosts}},
@@ -200,15 +167,15 @@ api_jobs += {
   'computing_without_standby': {
     'filter': 'Silence.ARankThatComputes*',
     'wire': 'af_packet:wire0',
-    'env': {'ORIEL_PROGRESS': 'caller,standby=off'},
+    'progress': 'without_standby',
   },
 }
 patient = {'ORIEL_PEER_TIMEOUT_MS': '4000'}
 foreach name, job : {
   'shm': {'ranks': 4, 'local': 'shm'},
   'memif': {'ranks': 4},
-  'pinned': {'ranks': 3, 'seat': 'pinned'},
-  'dataplane': {'ranks': 3, 'dataplane': true},
+  'pinned': {'ranks': 3, 'progress': 'pinned'},
+  'dataplane': {'ranks': 3, 'progress': 'dataplane'},
   'af_xdp': {'wire': 'af_xdp:wire0', 'env': patient},
   'two_hosts': {'ranks': 4, 'wire': 'shm+af_packet:wire0', 'env': patient},
 }
@@ -218,9 +185,9 @@ foreach name, job : {
   'shm': {'ranks': 4, 'local': 'shm'},
   'memif': {'ranks': 2},
   'faults': {'ranks': 3, 'faults': 'drop=0.1,duplicate=0.1,reorder=0.1,seed=5'},
-  'pinned': {'ranks': 2, 'local': 'shm', 'seat': 'pinned'},
-  'without_standby': {'ranks': 2, 'local': 'shm', 'seat': 'caller,standby=off'},
-  'dataplane': {'ranks': 3, 'dataplane': true},
+  'pinned': {'ranks': 2, 'local': 'shm', 'progress': 'pinned'},
+  'without_standby': {'ranks': 2, 'local': 'shm', 'progress': 'without_standby'},
+  'dataplane': {'ranks': 3, 'progress': 'dataplane'},
   'af_xdp': {'wire': 'af_xdp:wire0', 'env': {'DATAPLANES': '0 1'}},
   'two_hosts': {'ranks': 4, 'wire': 'shm+af_packet:wire0'},
 }
@@ -229,11 +196,11 @@ foreach name, job : {
 endforeach
 api_jobs += {
   'wait_cycles': {'filter': 'WaitCycle*', 'ranks': 3, 'local': 'shm'},
-  'wait_cycles_pinned': {'filter': 'WaitCycle*', 'ranks': 2, 'seat': 'pinned'},
+  'wait_cycles_pinned': {'filter': 'WaitCycle*', 'ranks': 2, 'progress': 'pinned'},
 }
 foreach name, hosts : {'linked': '', 'dataplane_client': '1'}
   outage = {'wire': 'af_packet:wire0', 'env': {'ROUTER_MTU': '1500', 'DATAPLANES': hosts}}
-  api_jobs += {'short_outage_' + name: outage + {'filter': 'AnOutage.Shorter*', 'suite': ['api', 'long']}}
+  api_jobs += {'short_outage_' + name: outage + {'filter': 'AnOutage.Shorter*', 'suites': full_if_sanitized}}
   api_jobs += {'long_outage_' + name: outage + {'filter': 'AnOutage.Longer*'}}
 endforeach
 foreach kind : ['af_packet', 'af_xdp']
@@ -274,38 +241,36 @@ endforeach
 subdir('launchers')
 subdir('limits')
 subdir('liveness')
-subdir('window')
+subdir('wires')
 
 foreach name, job : api_jobs
-  program = job.get('program', api_scenarios)
-  filter = '--gtest_filter=' + job['filter']
+  foreach key : job.keys()
+    assert(key in job_keys, f'the job @name@ has the unknown key @key@')
+  endforeach
+  command = [job.get('program', api_scenarios), '--gtest_filter=' + job['filter']]
+  env = job.get('env', {}) + ('faults' in job ? {'ORIEL_FAULTS': job['faults']} : {})
+  ranks = job.get('ranks', 2).to_string()
+  local = job.get('local', 'memif')
   if 'wire' in job
-    runner = in_namespaces
-    arguments = [oriel_command, job.get('ranks', 2).to_string(), job['wire']]
-    arguments += [job.get('mtus', ['1500', '1500']), program, filter]
+    mtus = job.get('mtus', ['1500', '1500'])
+    command = [in_namespaces.full_path(), oriel_command, ranks, job['wire'], mtus] + command
   elif 'ranks' in job
-    runner = oriel_command
-    arguments = ['run', '-n', job['ranks'].to_string(), '--wire', job.get('local', 'memif')]
-    arguments += 'faults' in job ? ['--faults', job['faults']] : []
-    arguments += ['--', program, filter]
-    if 'seat' in job
-      runner = find_program('../support/with_progress')
-      arguments = [job['seat'], oriel_command] + arguments
-    elif 'dataplane' in job
-      runner = with_dataplane
-      arguments = ['ORIEL_PROGRESS', oriel_command, job.get('local', 'memif'), '1', oriel_command] + arguments
-    endif
-  else
-    runner = program
-    arguments = [filter]
+    command = [oriel_command, 'run', '-n', ranks, '--wire', local, '--'] + command
+  endif
+
+  progress = job.get('progress', job.get('seat', 'dataplane' in job ? 'dataplane' : 'caller'))
+  if progress == 'dataplane' and 'wire' in job
+    env += {'DATAPLANES': '0 1'}
+  elif progress == 'dataplane'
+    command = [with_dataplane.full_path(), 'ORIEL_PROGRESS', oriel_command, local, '1'] + command
   endif
   test(
     name,
-    runner,
-    args: arguments,
-    env: job.get('env', {}),
-    suite: job.get('suite', 'api'),
-    is_parallel: false,
-    timeout: job.get('timeout', 120),
+    with_progress,
+    args: [progress == 'dataplane' ? 'caller' : progress] + command,
+    env: env,
+    suite: ['api'] + job.get('suites', []),
+    timeout: job.get('timeout', 180),
+    kwargs: job.get('schedule', {}),
   )
 endforeach

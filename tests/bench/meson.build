@@ -10,13 +10,12 @@ foreach behaviour : [
     find_program('command_test.sh'),
     args: [oriel_command, behaviour],
     suite: 'bench',
-    is_parallel: false,
     timeout: 300,
   )
 endforeach
 
 # Stepping through instrumented code takes minutes, and a plain program cannot preload it.
-if get_option('b_sanitize') == 'none'
+if not sanitized
   behaviours = ['instructions_are_counted_repeatably', 'growth_has_a_row_for_peers']
   foreach behaviour : behaviours + ('mpich' in mpi_hosts ? ['compare_plots_three_contenders'] : [])
     test(
@@ -24,8 +23,8 @@ if get_option('b_sanitize') == 'none'
       find_program('programs_test.sh'),
       args: [meson.project_build_root(), behaviour],
       suite: 'bench',
-      is_parallel: false,
       timeout: 300,
+      kwargs: slow,
     )
   endforeach
 endif

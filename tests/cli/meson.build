@@ -26,4 +26,5 @@ test(
   ),
   depends: [oriel_command, failing_ranks],
   timeout: 180,
+  kwargs: slow,
 )

@@ -12,4 +12,5 @@ test(
   ),
   suite: ['dataplane', 'threads'],
   timeout: 120,
+  kwargs: alone,
 )

@@ -57,13 +57,14 @@ foreach example, behaviours : {
 }
   script = find_program(example + '_test.sh')
   foreach behaviour : behaviours
+    is_long = behaviour.contains('200_kills')
     test(
       example + '.' + behaviour,
       script,
       args: [oriel_command, get_variable(example), behaviour],
-      suite: ['examples'] + (behaviour.contains('200_kills') ? ['long'] : []),
-      is_parallel: false,
+      suite: ['examples'] + (is_long ? full_if_sanitized : []),
       timeout: 300,
+      kwargs: is_long ? slow : {},
     )
   endforeach
 endforeach

@@ -1,5 +1,5 @@
 # A sanitized library cannot be loaded by a program that is built the ordinary way.
-if get_option('b_sanitize') == 'none'
+if not sanitized
   foreach check : ['pkg_config', 'c_example', 'tutorial', 'cmake', 'deb', 'subproject', 'headers', 'symbols', 'unit']
     test(
       'install_' + check,
@@ -14,8 +14,8 @@ if get_option('b_sanitize') == 'none'
         'LIBDIR': get_option('prefix') / get_option('libdir'),
       },
       depends: [liboriel, oriel_command, mpi_layers],
-      is_parallel: check != 'deb',  # which runs Ninja on this build
       timeout: 900,
+      kwargs: {'deb': alone, 'subproject': slow}.get(check, {}),  # The first runs Ninja on this build.
     )
   endforeach
 endif

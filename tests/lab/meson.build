@@ -8,11 +8,11 @@ lab_scenarios = executable(
   link_whole: api_harness,
   dependencies: api_dependencies,
   override_options: ['optimization=0'],
-  build_by_default: get_option('b_sanitize') == 'none',
+  build_by_default: not sanitized,
 )
 
 # A sanitizer makes the emulation too slow for every run.
-if get_option('b_sanitize') == 'none'
+if not sanitized
   test(
     'nics',
     find_program('../../scripts/lab'),
@@ -21,7 +21,7 @@ if get_option('b_sanitize') == 'none'
       [files('in_guest'), oriel_command, api_behaviours, lab_scenarios, drivers_test],
     ],
     suite: 'lab',
-    is_parallel: false,
     timeout: 420,
+    kwargs: slow,
   )
 endif

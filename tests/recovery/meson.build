@@ -40,7 +40,6 @@ foreach name, filter : {
     args: '--gtest_filter=' + filter,
     depends: [oriel_command, recovery_scenarios],
     suite: 'recovery',
-    is_parallel: false,
     timeout: 240,
   )
 endforeach
@@ -50,7 +49,6 @@ test(
   find_program('across_hosts_test.sh'),
   args: [oriel_command, auction],
   suite: 'recovery',
-  is_parallel: false,
   timeout: 120,
 )
 
@@ -60,6 +58,5 @@ test(
   args: ['ORIEL_PROGRESS', oriel_command, 'memif', '1', oriel_command, 'run', '-n', '3', '--recover']
   + ['--', auction, '1000', '100', '3', '1'],
   suite: 'recovery',
-  is_parallel: false,
   timeout: 120,
 )

@@ -14,15 +14,18 @@ threads_test = executable(
   override_options: ['optimization=0'],
 )
 
+# Each sanitizer meets each wire and each progress mode once.
+pairwise = {'thread': ['shm_caller', 'memif_pinned'], 'address,undefined': ['shm_pinned', 'memif_caller']}
 foreach wire : ['shm', 'memif']
-  foreach seat : ['caller', 'pinned']
+  foreach progress : ['caller', 'pinned']
+    name = f'@wire@_@progress@'
     test(
-      f'threads_@wire@_@seat@',
-      find_program('../support/with_progress'),
-      args: [seat, oriel_command, 'run', '-n', '2', '--wire', wire, '--', threads_test],
-      suite: 'threads',
-      is_parallel: false,
+      'threads_' + name,
+      with_progress,
+      args: [progress, oriel_command, 'run', '-n', '2', '--wire', wire, '--', threads_test],
+      suite: ['threads'] + (name in pairwise.get(sanitizer, [name]) ? [] : ['full']),
       timeout: 120,
+      kwargs: alone,
     )
   endforeach
 endforeach
@@ -35,6 +38,6 @@ test(
     [oriel_command, 'run', '-n', '2', '--', threads_test],
   ],
   suite: 'threads',
-  is_parallel: false,
   timeout: 120,
+  kwargs: alone,
 )

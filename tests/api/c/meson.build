@@ -34,7 +34,6 @@ foreach name, job : {
       ['--', c_behaviours, '--gtest_filter=' + job.get('filter', '-OwnNode.*')],
     ],
     suite: 'c',
-    is_parallel: false,
     timeout: 120,
   )
 endforeach

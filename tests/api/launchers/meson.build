@@ -1,21 +1,11 @@
 # Jobs that other launchers start, and the key files that they are given.
 
-in_own_network = find_program('../../support/in_own_network')
-launcher_scenarios = executable(
-  'launcher_scenarios',
-  'key_file_test.cpp',
-  'pmi_test.cpp',
-  'unjoinable_test.cpp',
-  link_whole: api_harness,
-  dependencies: api_dependencies,
-  override_options: ['optimization=0'],
-)
-api_jobs += {'key_files': {'program': launcher_scenarios, 'filter': 'KeyFile.*'}}
+api_jobs += {'key_files': {'filter': 'KeyFile.*'}}
 
 # Each runs its `program` with its `filter`, after the words in `by`, where there is only loopback.
 any_launcher = 'Launched.*:Joining.OneNodeCanFollowAnother'
 launches = {
-  'unjoinable': {'program': launcher_scenarios, 'filter': 'Unjoinable.*:PmiLeftovers.*'},
+  'unjoinable': {'filter': 'Unjoinable.*:PmiLeftovers.*'},
   'strict_pmi': {'by': [files('strict_launcher'), '3'], 'filter': any_launcher},
 }
 
@@ -48,7 +38,6 @@ if hydra.found()
     'mpiexec_nested': {'by': [by, '-n', '2'], 'filter': 'Launched.TheRank*', 'env': in_allocation},
     'mpiexec_failure': {
       'by': ['sh', '-c', '! output=$("$@" 2>&1) && echo "$output" | grep "unknown progress"', 'sh', by, '-n', '3'],
-      'program': launcher_scenarios,
       'filter': 'PmiFailure.*',
     },
   }
@@ -88,7 +77,7 @@ if hydra.found()
     launches += {
       name + '_shm': {'by': [way, '-n', '3'], 'filter': any_launcher},
       name + '_late_rank': {'by': [way, '-n', '2'], 'filter': 'LaunchedAlone.*'},
-      name + '_children': {'by': [way, '-n', '2'], 'program': launcher_scenarios, 'filter': 'Pmi.*'},
+      name + '_children': {'by': [way, '-n', '2'], 'filter': 'Pmi.*'},
     }
     foreach order, filter : mpich_orders
       launches += {
@@ -110,7 +99,6 @@ foreach name, job : launches
     args: [job.get('by', []), job.get('program', api_scenarios), '--gtest_filter=' + job['filter']],
     env: job.get('env', {}),
     suite: 'api',
-    is_parallel: false,
-    timeout: 60,
+    timeout: 120,
   )
 endforeach

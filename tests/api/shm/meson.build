@@ -45,7 +45,7 @@ foreach name, filter : {
     args: '--gtest_filter=' + filter,
     depends: [oriel_command, idle_rank],
     suite: 'shm',
-    is_parallel: false,
     timeout: 120,
+    kwargs: alone,
   )
 endforeach

@@ -13,8 +13,8 @@ if [[ $4 == linked ]]; then
   "$oriel" run -n 2 --wire "$wire" -- "$behaviours" --gtest_filter="$filter" >/dev/null
 else
   # shellcheck disable=SC2016 # each rank's own shell expands these
-  "$(dirname -- "$0")/../../support/with_dataplane" SEAT "$oriel" "$wire" 1 "$oriel" run -n 2 --wire memif -- \
-    sh -c '[ "$ORIEL_RANK" = 1 ] || export ORIEL_PROGRESS="$SEAT"; exec "$@"' rank \
+  "$(dirname -- "$0")/../../support/with_dataplane" DATAPLANE_PROGRESS "$oriel" "$wire" 1 "$oriel" run -n 2 --wire memif -- \
+    sh -c '[ "$ORIEL_RANK" = 1 ] || export ORIEL_PROGRESS="$DATAPLANE_PROGRESS"; exec "$@"' rank \
     "$behaviours" --gtest_filter="$filter" >/dev/null
 fi
 

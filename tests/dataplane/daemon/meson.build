@@ -42,8 +42,8 @@ foreach name, filter : {
     args: '--gtest_filter=' + filter,
     depends: oriel_command,
     suite: 'daemon',
-    is_parallel: false,
     timeout: 240,
+    kwargs: slow,
   )
 endforeach
 
@@ -53,7 +53,6 @@ foreach mode : ['linked', 'dataplane']
     find_program('capture_test.sh'),
     args: [oriel_command, api_behaviours, files('../../../share/oriel.lua'), mode],
     suite: 'daemon',
-    is_parallel: false,
     timeout: 120,
   )
 endforeach

@@ -13,11 +13,11 @@ verbs_scenarios = executable(
   link_whole: api_harness,
   dependencies: api_dependencies + [ibverbs, dependency('dl')],
   override_options: ['optimization=0'],
-  build_by_default: get_option('b_sanitize') == 'none',
+  build_by_default: not sanitized,
 )
 
 # A sanitizer makes the emulation too slow for every run.
-if get_option('b_sanitize') == 'none'
+if not sanitized
   foreach part : ['behaviours', 'scenarios']
     test(
       'verbs_' + part,
@@ -27,8 +27,8 @@ if get_option('b_sanitize') == 'none'
         [files('in_guest'), part, oriel_command, api_behaviours, api_scenarios, verbs_scenarios],
       ],
       suite: 'lab',
-      is_parallel: false,
       timeout: 920,
+      kwargs: alone,
     )
   endforeach
 endif

@@ -14,7 +14,7 @@ mpi_jobs = {
 
 gfortran = find_program('gfortran', required: false)
 build_fortran = find_program('build_fortran')
-sanitize = get_option('b_sanitize') == 'none' ? [] : ['-fsanitize=' + get_option('b_sanitize')]
+sanitize = sanitized ? ['-fsanitize=' + sanitizer] : []
 
 test(
   'poll_schedule',
@@ -48,16 +48,14 @@ foreach host, its : mpi_hosts
       args: [host, job['ranks'].to_string(), behaviours, '--gtest_filter=-Nodes.*'],
       env: job['env'],
       suite: 'mpi',
-      is_parallel: false,
       timeout: 120,
     )
   endforeach
   test(
     host + '_pinned',
-    find_program('../../support/with_progress'),
+    with_progress,
     args: ['pinned', launch.full_path(), host, '2', behaviours, '--gtest_filter=Progress.*:Requests.*/0'],
     suite: 'mpi',
-    is_parallel: false,
     timeout: 120,
   )
 
@@ -77,7 +75,6 @@ foreach host, its : mpi_hosts
       launch,
       args: [host, '3', 'env', job['env'], behaviours, '--gtest_filter=' + job['filter']],
       suite: 'mpi',
-      is_parallel: false,
       timeout: 120,
     )
   endforeach
@@ -99,14 +96,13 @@ foreach host, its : mpi_hosts
         args: [host, '2', program],
         env: {'ORIEL_WIRE': wire},
         suite: 'mpi',
-        is_parallel: false,
         timeout: 120,
       )
     endforeach
   endif
 
   # A sanitized library cannot be loaded by a program that is built the ordinary way.
-  if get_option('b_sanitize') == 'none'
+  if not sanitized
     layers_in_turn = [its['layer']]
     foreach other, theirs : mpi_hosts
       layers_in_turn += other == host ? [] : [theirs['layer']]
@@ -118,7 +114,6 @@ foreach host, its : mpi_hosts
       find_program('check_preload'),
       args: [host, plain_program, mixed_program, layers_in_turn],
       suite: 'mpi',
-      is_parallel: false,
       timeout: 150,
     )
   endif

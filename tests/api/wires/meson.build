@@ -1,0 +1,101 @@
+# Every behaviour on every wire. The progress mode, faults and the sanitizer combine with the wire pairwise.
+
+behaviour_wires = {
+  'shm': sharing + {'ranks': 2, 'local': 'shm'},
+  'memif': apart + {'ranks': 2},
+  'af_xdp': apart + {'wire': 'af_xdp:wire0'},
+  'af_packet': apart + {'wire': 'af_packet:wire0'},
+}
+progress_modes = ['caller', 'pinned', 'without_standby', 'dataplane']
+
+# Any two values of two columns meet in some row. The other combinations are in the suite `full`.
+pairwise = [
+  ['shm',       'caller',          'clean',  'plain'],
+  ['shm',       'caller',          'clean',  'sanitized'],
+  ['shm',       'pinned',          'clean',  'plain'],
+  ['shm',       'without_standby', 'clean',  'plain'],
+  ['shm',       'dataplane',       'clean',  'plain'],
+  ['memif',     'caller',          'clean',  'plain'],
+  ['memif',     'pinned',          'faults', 'plain'],
+  ['memif',     'without_standby', 'faults', 'sanitized'],
+  ['memif',     'dataplane',       'clean',  'plain'],
+  ['af_xdp',    'caller',          'faults', 'plain'],
+  ['af_xdp',    'pinned',          'clean',  'plain'],
+  ['af_xdp',    'without_standby', 'clean',  'plain'],
+  ['af_xdp',    'dataplane',       'clean',  'sanitized'],
+  ['af_packet', 'caller',          'clean',  'plain'],
+  ['af_packet', 'pinned',          'clean',  'sanitized'],
+  ['af_packet', 'without_standby', 'clean',  'plain'],
+  ['af_packet', 'dataplane',       'faults', 'plain'],
+]
+
+combinations = []
+foreach wire : behaviour_wires.keys()
+  foreach progress : progress_modes
+    # Only a datagram wire takes faults.
+    foreach faults : wire == 'shm' ? ['clean'] : ['clean', 'faults']
+      combinations += [[wire, progress, faults, 'plain'], [wire, progress, faults, 'sanitized']]
+    endforeach
+  endforeach
+endforeach
+
+foreach columns : [[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]]
+  covered = []
+  foreach row : pairwise
+    assert(row in combinations, ' '.join(row) + ' is no combination')
+    covered += row[columns[0]] + ' with ' + row[columns[1]]
+  endforeach
+  foreach row : combinations
+    pair = row[columns[0]] + ' with ' + row[columns[1]]
+    assert(pair in covered, f'no row of the pairwise table has @pair@')
+  endforeach
+endforeach
+
+# A job with faults mostly waits for retransmission timers, so it need not run alone.
+mild_faults = 'drop=0.05,duplicate=0.05,reorder=0.05,corrupt=0.05'
+harsh_faults = 'drop=0.1,duplicate=0.1,reorder=0.1,corrupt=0.1'
+seed = 0
+foreach row : combinations
+  seed += 1
+  if (row[3] == 'sanitized') != sanitized
+    continue
+  endif
+  name = row[0] + '_' + (row[1] == 'caller' ? '2' : row[1])
+  job = behaviour_wires[row[0]] + {'progress': row[1], 'suites': row in pairwise ? [] : ['full']}
+  if row[2] == 'faults'
+    rates = row[1] == 'caller' ? harsh_faults : mild_faults
+    api_jobs += {name + '_faults': job + {'faults': f'@rates@,seed=@seed@', 'schedule': slow}}
+  else
+    api_jobs += {name: job + {'schedule': alone}}
+  endif
+endforeach
+
+# Other sizes, mixed wires and options of a wire. These reach code of their own, so they run in both builds.
+foreach name, job : {
+  'alone': sharing + {'schedule': {}},
+  'shm_without_cma': sharing + {'ranks': 2, 'local': 'shm,cma=off'},
+  'memif_small_pool': apart + {'ranks': 2, 'env': {'ORIEL_POOL_FRAMES': '256'}},
+  'dataplanes_on_shm_and_af_packet': apart + {'ranks': 4, 'wire': 'shm+af_packet:wire0', 'progress': 'dataplane'},
+}
+  api_jobs += {name: {'schedule': alone} + job}
+endforeach
+
+# These combine code that the jobs above run under the sanitizer.
+limits = {'program': api_behaviours, 'filter': 'Limits*', 'ranks': 2, 'timeout': 900}
+foreach name, job : {
+  'alone_on_memif': sharing + {'env': {'ORIEL_WIRE': 'memif'}, 'schedule': {}},
+  'dataplane_alone': sharing + {'ranks': 1, 'progress': 'dataplane', 'schedule': {}},
+  'shm_3': sharing + {'ranks': 3, 'local': 'auto'},
+  'shm_and_af_xdp': apart + {'wire': 'shm+af_xdp:wire0'},
+  'shm_and_af_packet': apart + {'ranks': 4, 'wire': 'shm+af_packet:wire0'},
+  'memif_3': apart + {'ranks': 3},
+  'memif_3_faults': apart + {'ranks': 3, 'faults': harsh_faults + ',seed=1', 'schedule': slow},
+  'dataplane_3_faults': apart + {'ranks': 3, 'progress': 'dataplane', 'faults': mild_faults + ',seed=4', 'schedule': slow},
+  'af_packet_unequal_mtus': apart + {'wire': 'af_packet:wire0', 'mtus': ['1500', '1000']},
+  'two_dataplanes_on_af_xdp': apart + {'ranks': 4, 'wire': 'af_xdp:wire0', 'progress': 'dataplane'},
+  'dataplane_and_linked_on_af_packet': apart + {'wire': 'af_packet:wire0', 'env': {'DATAPLANES': '0'}},
+  'memif_limits': limits,
+  'shm_limits': limits + {'local': 'shm'},
+}
+  api_jobs += {name: {'schedule': alone, 'suites': full_if_sanitized} + job}
+endforeach
