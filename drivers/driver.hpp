@@ -70,6 +70,9 @@ class Driver {
   /// sender may hold a second reference, so their payloads must not change.
   virtual void transmit(std::span<pools::FragmentPtr> frames) noexcept = 0;
 
+  /// A descriptor that is readable while `receive` has frames to give, or -1 if there is none.
+  [[nodiscard]] virtual int descriptor() const noexcept { return -1; }
+
   /// Whether the wire knows that the process at the end of `route` is gone. May be a system call.
   virtual bool lost(Route /*route*/) noexcept { return false; }
 

@@ -12,13 +12,13 @@
 
 namespace oriel::pools {
 
-/// A `T` says by `is_idle()` whether anything refers to it, and has an `activity()` that changes
-/// with each use. One that has more to remember gives a `save()`, from which its successor can
-/// `resume`.
+/// An entry is freed once `T::is_idle()` holds and `T::activity()`, which changes with each use, is
+/// the same in two visits of the reaper. If `T::SavedState` is not empty, `save()` gives what must
+/// survive that, and the peer's next entry gets it through `resume`.
 template <class T>
 class PerPeer {
  public:
-  /// Without a reaper, all are kept for good.
+  /// Without a reaper, entries are never freed.
   PerPeer(int peers, IdleReaper* reaper) : entries_(peers), reaper_(reaper) {}
   PerPeer(const PerPeer&) = delete;
   PerPeer& operator=(const PerPeer&) = delete;
@@ -26,10 +26,10 @@ class PerPeer {
 
   [[nodiscard]] Rank size() const noexcept { return static_cast<Rank>(entries_.size()); }
   [[nodiscard]] T* find(Rank peer) const noexcept { return entries_[peer].get(); }
-  /// What is left of one that has been swept, or null.
+  /// What a freed entry has left, or null.
   [[nodiscard]] const typename T::SavedState* saved_state_of(Rank peer) const noexcept {
-    const auto found = memos_.find(peer);
-    return found != memos_.end() ? &found->second : nullptr;
+    const auto found = saved_.find(peer);
+    return found != saved_.end() ? &found->second : nullptr;
   }
   [[nodiscard]] bool knows(Rank peer) const noexcept {
     return find(peer) != nullptr || saved_state_of(peer) != nullptr;
@@ -39,25 +39,25 @@ class PerPeer {
   T& make(Rank peer, Arguments&&... arguments) {
     entries_[peer] = std::make_unique<Entry>(*this, peer, std::forward<Arguments>(arguments)...);
     Entry& entry = *entries_[peer];
-    if constexpr (has_memo) {
-      if (const auto* memo = saved_state_of(peer)) entry.resume(*memo);
-      memos_.erase(peer);
+    if constexpr (has_saved_state) {
+      if (const auto* saved = saved_state_of(peer)) entry.resume(*saved);
+      saved_.erase(peer);
     }
-    if (reaper_ != nullptr) reaper_->add(entry.watch);
+    if (reaper_ != nullptr) reaper_->add(entry.reaper_item);
     return entry;
   }
   void erase(Rank peer) noexcept { entries_[peer].reset(); }
 
  private:
-  static constexpr bool has_memo = !std::is_empty_v<typename T::SavedState>;
+  static constexpr bool has_saved_state = !std::is_empty_v<typename T::SavedState>;
 
-  struct Watch final : IdleReaper::Item {
-    Watch(PerPeer& all, Rank rank) noexcept : owner(all), peer(rank) {}
+  struct ReaperItem final : IdleReaper::Item {
+    ReaperItem(PerPeer& all, Rank rank) noexcept : owner(all), peer(rank) {}
 
     void reap_if_idle() override {
       const T& kept = *owner.find(peer);
       if (std::exchange(seen, kept.activity()) != kept.activity() || !kept.is_idle()) return;
-      if constexpr (has_memo) owner.memos_.emplace(peer, kept.save());
+      if constexpr (has_saved_state) owner.saved_.emplace(peer, kept.save());
       owner.erase(peer);
     }
 
@@ -69,13 +69,13 @@ class PerPeer {
   struct Entry final : T {
     template <class... Arguments>
     Entry(PerPeer& owner, Rank peer, Arguments&&... arguments)
-        : T{std::forward<Arguments>(arguments)...}, watch(owner, peer) {}
+        : T{std::forward<Arguments>(arguments)...}, reaper_item(owner, peer) {}
 
-    Watch watch;
+    ReaperItem reaper_item;
   };
 
   std::vector<std::unique_ptr<Entry>> entries_;
-  boost::unordered_flat_map<Rank, typename T::SavedState> memos_;
+  boost::unordered_flat_map<Rank, typename T::SavedState> saved_;
   IdleReaper* reaper_;
 };
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/list.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::transport {
@@ -14,14 +15,14 @@ class Connection;
 /// What a writer wants when the connection has no room.
 enum class IfFull {
   refuse,
-  /// Keep the record on the heap. For replies, whose amount the peer's own credit bounds, and for
-  /// the rest of something that has begun.
+  /// Keep the record on the heap. For replies, which the peer's own credit limits, and for the
+  /// rest of a message that is partly written.
   queue,
 };
 
-/// What it means if a channel's records never arrive, in rising order.
+/// How much it matters if a channel's records never arrive, in rising order.
 enum class Importance : std::uint8_t {
-  expendable,  ///< Credit and replies, which a farewell supersedes.
+  expendable,  ///< Credit and replies, which are of no use after a close.
   needed,      ///< Collectives and window requests, whose own calls report a failure.
   message,     ///< The program's messages: their calls may have returned already.
 };
@@ -42,15 +43,13 @@ inline constexpr std::size_t largest_element = 32;
 /// Records are written straight into the frame being built. While this channel's run is the last
 /// in that frame, making room for one is a comparison and an addition.
 ///
-/// The layer that owns a channel decides what a record costs and when credit returns; the
-/// transport itself delivers everything, so a channel without credit never holds up another.
+/// The layer that owns a channel decides what a record costs and when credit returns. The
+/// transport delivers everything, so a channel without credit never holds up another.
+///
+/// A channel belongs to a rank: when a new peer takes that rank, it moves to the new connection.
 class Channel {
  public:
-  Channel(Connection& connection, Service service, std::uint32_t id) noexcept
-      : connection_(&connection),
-        id_(id),
-        service_(service),
-        importance_(importance_of(service, id)) {}
+  Channel(Connection& connection, Service service, std::uint32_t id) noexcept;
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel() { close_run(); }
@@ -59,7 +58,7 @@ class Channel {
 
   [[nodiscard]] bool has_credit() const noexcept { return credit_ > 0; }
   [[nodiscard]] std::int64_t credit() const noexcept { return credit_; }
-  /// May overdraw, so a receiver allows for one more record than it granted.
+  /// Credit may go negative, so a receiver allows for one more record than it granted.
   void spend(std::size_t cost) noexcept { credit_ -= static_cast<std::int64_t>(cost); }
   void grant(std::size_t credit) noexcept { credit_ += static_cast<std::int64_t>(credit); }
   void set_credit(std::int64_t credit) noexcept { credit_ = credit; }
@@ -85,7 +84,7 @@ class Channel {
 
   /// Lets the record just written grow, for as long as it ends the frame being built.
   void mark_growable() noexcept { growable_end_ = cursor_; }
-  /// Ask only while there is room.
+  /// Valid only while `room` is not zero.
   [[nodiscard]] bool ends_in_growable() const noexcept { return cursor_ == growable_end_; }
 
   /// Writes a record with no body, or whose body is one wire struct. Never refused.
@@ -111,6 +110,7 @@ class Channel {
   static constexpr std::size_t no_room = ~std::size_t{0};
 
  private:
+  friend class Connection;
   friend class Outbox;
 
   bool open_run(std::size_t size, IfFull if_full);
@@ -125,6 +125,7 @@ class Channel {
   std::uint16_t coalescing_size_ = default_coalescing_size;
   Service service_{};
   Importance importance_;
+  base::ListHook hook_;  // in its connection's list
 };
 
 }  // namespace oriel::transport

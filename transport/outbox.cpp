@@ -10,6 +10,14 @@ constexpr std::size_t small_record = 128;
 
 }  // namespace
 
+Channel::Channel(Connection& connection, Service service, std::uint32_t id) noexcept
+    : connection_(&connection),
+      id_(id),
+      service_(service),
+      importance_(importance_of(service, id)) {
+  connection.channels_.push_back(*this);
+}
+
 // Most runs begin a frame, on a connection that has room.
 [[gnu::noinline]] bool Channel::open_run(std::size_t size, IfFull if_full) {
   Outbox& outbox = connection_->outbox();
@@ -52,7 +60,7 @@ inline void Outbox::begin_run(Channel& channel, std::size_t size) noexcept {
 inline bool Outbox::reserve_frame() noexcept {
   std::byte* frame = connection_.reserve_frame();
   if (frame == nullptr) return false;
-  is_admitted_ = true;
+  is_reserved_ = true;
   start_frame(frame);
   return true;
 }
@@ -89,14 +97,14 @@ std::size_t Outbox::end_frame() noexcept {
   const std::size_t size = end_of_runs_ - start_;
   start_ = end_of_runs_ = nullptr;
   capacity_ = 0;
-  is_admitted_ = false;
+  is_reserved_ = false;
   return size;
 }
 
 void Outbox::finish_frame(const ZeroCopySegment& segment) noexcept {
-  const bool was_admitted = is_admitted_;
+  const bool was_reserved = is_reserved_;
   const std::size_t size = end_frame();
-  if (was_admitted) [[likely]] {
+  if (was_reserved) [[likely]] {
     connection_.send_frame(size, segment);
   } else {
     queued_.back().resize(size);
@@ -120,8 +128,9 @@ void Outbox::clear() noexcept {
   waive();
 }
 
-std::uint64_t Outbox::frames_in_doubt(Importance least, std::uint64_t unconfirmed) const noexcept {
-  const std::uint64_t sent = frames_begun_ - queued_.size() - (is_admitted_ ? 1 : 0);
+std::uint64_t Outbox::undelivered_frames(Importance least,
+                                         std::uint64_t unconfirmed) const noexcept {
+  const std::uint64_t sent = frames_begun_ - queued_.size() - (is_reserved_ ? 1 : 0);
   const std::uint64_t confirmed = sent - std::min(sent, unconfirmed);
   const std::uint64_t last =
       *std::max_element(last_frames_.begin() + static_cast<int>(least), last_frames_.end());

@@ -10,10 +10,10 @@
 
 namespace oriel::transport {
 
-/// The caller's memory, as the end of a frame or on loan with it.
+/// Part of a send buffer, which a frame refers to instead of holding it. See `BulkTransfer`.
 struct ZeroCopySegment {
   Bytes bytes;
-  const void* owner = nullptr;
+  const void* owner = nullptr;  ///< The `Stream` whose buffer it is.
 };
 
 /// Records leave in the order in which they were written, whatever their channels.
@@ -24,16 +24,16 @@ class Outbox {
   Outbox& operator=(const Outbox&) = delete;
   ~Outbox() { close_run(); }
 
-  [[nodiscard]] bool empty() const noexcept { return !is_admitted_ && queued_.empty(); }
+  [[nodiscard]] bool empty() const noexcept { return !is_reserved_ && queued_.empty(); }
   [[nodiscard]] std::size_t queued_frames() const noexcept { return queued_.size(); }
-  /// Whether the frame being built is in the wire's memory, rather than queued.
-  [[nodiscard]] bool can_attach() const noexcept { return is_admitted_; }
+  /// Whether the frame being built is in the wire's memory, and so can take a segment.
+  [[nodiscard]] bool can_attach() const noexcept { return is_reserved_; }
 
-  /// Ends the frame being built and sends it. An segment completes the open run's last record.
+  /// Ends the frame being built and sends it. A segment completes the open run's last record.
   void seal(const ZeroCopySegment& segment = {}) noexcept;
-  /// Likewise, but the bytes are on loan with the frame and no part of it.
-  void seal_with_loan(const ZeroCopySegment& loan) noexcept { finish_frame(loan); }
-  /// Ends the frame being built and gives its size, for a connection that sends it unasked.
+  /// Likewise, but the segment is no part of the frame: the peer fetches it.
+  void seal_with_remote_buffer(const ZeroCopySegment& segment) noexcept { finish_frame(segment); }
+  /// Ends the frame being built and gives its size, for a connection that sends it directly.
   std::size_t end_frame() noexcept;
   /// Sends queued frames while the connection has room.
   void drain() noexcept;
@@ -41,11 +41,11 @@ class Outbox {
 
   /// How many frames, up to the last with a run of at least this importance, are unsent or among
   /// the `unconfirmed` that were sent last.
-  [[nodiscard]] std::uint64_t frames_in_doubt(Importance least,
-                                              std::uint64_t unconfirmed) const noexcept;
+  [[nodiscard]] std::uint64_t undelivered_frames(Importance least,
+                                                 std::uint64_t unconfirmed) const noexcept;
   /// Counts a frame that was built elsewhere and sent while this was empty. It may hold messages.
   void count_relayed_frame() noexcept { last_frame_of(Importance::message) = ++frames_begun_; }
-  /// It no longer matters whether the frames so far arrive.
+  /// Treats all frames so far as expendable.
   void waive() noexcept { last_frames_ = {}; }
 
  private:
@@ -68,10 +68,10 @@ class Outbox {
   std::byte* end_of_runs_ = nullptr;  // where the open run's header is, or the next one's goes
   std::byte* start_ = nullptr;
   std::size_t capacity_ = 0;
-  bool is_admitted_ = false;  // if not, the frame being built is the last of `queued_`
+  bool is_reserved_ = false;  // if not, the frame being built is the last of `queued_`
   std::list<std::vector<std::byte>> queued_;
   std::uint64_t frames_begun_ = 0;
-  std::array<std::uint64_t, 3> last_frames_{};  // by importance, numbered from 1
+  std::array<std::uint64_t, 3> last_frames_{};  // the last frame of each importance, from 1
 };
 
 }  // namespace oriel::transport

@@ -1,20 +1,45 @@
 #include "transport/peers.hpp"
 
-#include <algorithm>
-
-#include "transport/relay/relay.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
+
+/// The idle reaper frees it once the layers above have dropped their channels.
+class Peers::Placeholder final : public Connection, BulkTransfer, pools::IdleReaper::Item {
+ public:
+  Placeholder(Peers& peers, Rank rank)
+      : Connection(peers.transport_, peers.params_, rank, *this), peers_(peers) {
+    mark_vacant();
+    transport().reaper().add(*this);
+  }
+
+  [[nodiscard]] ConnectionStats stats() const noexcept override { return {}; }
+  void close() noexcept override {}
+  void fail(Errc /*cause*/) noexcept override {}
+  std::byte* reserve_frame() noexcept override { return nullptr; }
+  void send_frame(std::size_t /*size*/, const ZeroCopySegment& /*segment*/) noexcept override {}
+  [[nodiscard]] bool has_room_for_bulk() noexcept override { return false; }
+  bool service() override {
+    report_loss();
+    return false;
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t unconfirmed_frames() noexcept override { return 0; }
+  void reap_if_idle() override {
+    if (!has_channels()) peers_.placeholders_.erase(peer());
+  }
+
+  Peers& peers_;
+};
 
 Peers::Peers(Transport& transport, const EndpointParams& params, std::vector<Path> paths)
     : transport_(transport),
       params_(params),
       paths_(std::move(paths)),
-      connections_(paths_.size()) {
-  if (role() == Role::server && paths_.back().driver != nullptr) {
-    admission_ = std::make_unique<Admission>(*this, params, *paths_.back().driver);
-  }
+      ids_(paths_.size()),
+      is_vacant_(paths_.size(), role() == Role::server) {
+  is_vacant_[server_rank] = false;
 }
 
 pools::IdleReaper* Peers::reaper() const noexcept {
@@ -22,15 +47,13 @@ pools::IdleReaper* Peers::reaper() const noexcept {
   return size() > largest_small_job ? &transport_.reaper() : nullptr;
 }
 
+Connection* Peers::find(Rank rank) const noexcept {
+  return transport_.peer_table().find(ids_[rank]);
+}
+
 Connection& Peers::connection_to(Rank rank) {
-  Connection*& connection = connections_[rank];
-  if (connection != nullptr) return *connection;
-  const bool is_clients = role() == Role::server && rank != server_rank;
-  connection = &transport_.add_connection(
-      is_clients && admission_ ? admission_->params_for(rank) : params_, rank, paths_[rank]);
-  if (is_clients) connection->vacate();
-  if (is_closing_) connection->close();
-  return *connection;
+  if (Connection* connection = find(rank)) return *connection;
+  return is_vacant_[rank] ? placeholder_for(rank) : add(rank, paths_[rank], params_);
 }
 
 Connection& Peers::connect(Rank rank) {
@@ -39,59 +62,56 @@ Connection& Peers::connect(Rank rank) {
   return connection;
 }
 
-bool Peers::is_sound(const Hello& hello) const noexcept {
-  return hello.job == identity().job() && identity().is_authentic(hello) &&
-         hello.from < paths_.size() && paths_[hello.from].driver != nullptr &&
-         hello.incarnation != 0 && hello.max_payload >= least_max_payload;
+Connection& Peers::placeholder_for(Rank rank) {
+  std::unique_ptr<Connection>& placeholder = placeholders_[rank];
+  if (!placeholder) placeholder = std::make_unique<Placeholder>(*this, rank);
+  return *placeholder;
 }
 
-void Peers::on_refusal(const Refusal& refusal, std::uint32_t servers_version) noexcept {
-  const auto cause = static_cast<Errc>(refusal.cause);
-  Connection* server = role() == Role::client ? find(server_rank) : nullptr;
-  if (server == nullptr || server->has_opened() || refusal.echo != identity().nonce()) return;
-  if (servers_version != wire_version) {
-    server->fail(Errc::protocol_violation);
-  } else if (cause == Errc::wrong_key || cause == Errc::too_many_clients) {
-    server->fail(cause);
+Connection& Peers::add(Rank rank, const Path& path, const EndpointParams& params) {
+  remove(rank);
+  ids_[rank] = transport_.add_peer(*this, params, rank, path);
+  paths_[rank] = path;
+  is_vacant_[rank] = false;
+  Connection& connection = *find(rank);
+  if (const auto found = placeholders_.find(rank); found != placeholders_.end()) {
+    if (found->second) connection.adopt_channels(*found->second);
+    placeholders_.erase(found);
   }
+  if (is_closing_) connection.close();
+  return connection;
 }
 
-bool Peers::on_hello(const Hello& hello, const pools::Fragment& frame) {
-  // Only the server's own hellos to itself have its nonce.
-  if (admission_ && hello.nonce != identity().nonce()) {
-    return is_closing_ || admission_->on_hello(hello, frame);
-  }
-  if (!is_sound(hello)) return false;
-  static_cast<DatagramConnection&>(connection_to(static_cast<Rank>(hello.from)))
-      .on_hello(hello, frame.size());
-  return true;
-}
-
-void Peers::hold(Rank rank, RankHold reason) noexcept {
-  if (admission_) return admission_->hold(rank, reason);
-  if (Relay* relay = paths_[rank].relay) {
-    relay->post(
-        {RelayOp::hold_rank, static_cast<std::uint8_t>(reason), static_cast<std::uint16_t>(rank)});
-  }
+void Peers::remove(Rank rank) {
+  Connection* connection = find(rank);
+  if (connection == nullptr) return;
+  connection->fail(Errc::peer_lost);
+  connection->report_loss();
+  if (connection->has_channels()) placeholder_for(rank).adopt_channels(*connection);
+  is_vacant_[rank] = true;
+  transport_.remove_peer(std::exchange(ids_[rank], {}));
 }
 
 void Peers::close() noexcept {
   is_closing_ = true;
-  for (Connection* connection : connections_) {
-    if (connection != nullptr) connection->close();
+  stop_admitting();
+  for (Rank rank = 0; rank < size(); ++rank) {
+    if (Connection* connection = find(rank)) connection->close();
   }
 }
 
 void Peers::fail(Errc cause) noexcept {
-  for (Connection* connection : connections_) {
-    if (connection != nullptr) connection->fail(cause);
+  for (Rank rank = 0; rank < size(); ++rank) {
+    if (Connection* connection = find(rank)) connection->fail(cause);
   }
 }
 
 bool Peers::is_closed() const noexcept {
-  return std::all_of(connections_.begin(), connections_.end(), [](const Connection* connection) {
-    return connection == nullptr || connection->error() != success;
-  });
+  for (Rank rank = 0; rank < size(); ++rank) {
+    const Connection* connection = find(rank);
+    if (connection != nullptr && connection->error() == success) return false;
+  }
+  return true;
 }
 
 }  // namespace oriel::transport

@@ -1,22 +1,24 @@
-// Sends a borrowed buffer in pieces, and knows when it is free again.
+// Sends a large buffer in pieces, and knows when the program may reuse it.
 #pragma once
 
 #include <optional>
+#include <type_traits>
 
 #include "base/private_copy.hpp"
 #include "transport/connection.hpp"
 
 namespace oriel::transport {
 
-/// Where the wire allows, pieces go out attached to their frames rather than copied, and the buffer
-/// is then needed until they are acknowledged. It must not move while it has pieces in flight.
+/// Where the wire allows, frames refer to the buffer instead of copying it, and it is then in use
+/// until they are acknowledged. Those frames identify the stream by its address, so it must not
+/// move while any is in flight.
 class Stream {
  public:
   void start(Bytes bytes) noexcept {
     rest_ = bytes;
     sent_ = 0;
-    may_lend_ = true;
-    last_attached_.reset();
+    copies_rest_ = false;
+    last_zero_copy_.reset();
     copy_.reset();
   }
 
@@ -32,82 +34,83 @@ class Stream {
 
   /// Whether all is written, and no frame refers to the buffer any more.
   [[nodiscard]] bool is_done(Connection& connection) const noexcept {
-    return rest_.empty() && (!last_attached_ || connection.is_released(*last_attached_));
+    return rest_.empty() && (!last_zero_copy_ || connection.bulk().is_released(*last_zero_copy_));
   }
 
-  /// Writes pieces while the channel has credit and the connection has room for bulk. Each has
-  /// `overhead` bytes of headers, which `write_headers(at, offset, size)` fills in, and costs its
-  /// whole size. Returns whether all is written.
-  template <class WriteHeaders>
-  bool advance(Channel& channel, std::size_t overhead, WriteHeaders write_headers) {
-    constexpr std::size_t worth_attaching = 1024;
+  /// Writes pieces while the channel has credit and the connection has room for bulk, and returns
+  /// whether all is written. A piece costs its size plus `overhead`, the bytes of its headers,
+  /// which `write_headers(at, offset, size)` fills in.
+  ///
+  /// With `write_request`, the peer may be asked to fetch a piece. `write_request(offset, size)`
+  /// then posts one record of up to 256 bytes on the channel, which travels alone in its frame.
+  template <class WriteHeaders, class WriteRequest = std::nullptr_t>
+  bool advance(Channel& channel, std::size_t overhead, WriteHeaders write_headers,
+               [[maybe_unused]] WriteRequest write_request = nullptr) {
+    constexpr bool allows_remote_read = !std::is_null_pointer_v<WriteRequest>;
+    constexpr std::size_t largest_request = 256;
     Connection& connection = channel.connection();
     while (!rest_.empty() && channel.has_credit() && connection.has_room_for_bulk()) {
-      const std::size_t size = channel.make_room_for_piece(overhead, rest_.size(), IfFull::refuse);
-      if (size == Channel::no_room) break;
-      const Bytes piece = rest_.first(size);
-      const bool attach = size >= worth_attaching && connection.attaches_user_memory() &&
-                          connection.outbox().can_attach();
-      write_headers(channel.claim(overhead), sent_, size);
-      channel.spend(overhead + size);
-      rest_ = rest_.subspan(size);
-      sent_ += size;
-      if (attach) last_attached_ = connection.next_ticket();
-      if (rest_.empty() && last_attached_) connection.request_acknowledgement();
-      if (attach) {
-        connection.outbox().seal({piece, this});
-      } else {
-        copy_bytes(channel.claim(size), piece);
+      BulkTransfer::Plan plan;
+      if (!copies_rest_ && rest_.size() >= least_zero_copy) {
+        plan = connection.bulk().plan(rest_, sent_, allows_remote_read);
+        copies_rest_ = plan.method == Method::copy_rest;
+      }
+      if (plan.method != Method::remote_read) {
+        const auto size = channel.make_room_for_piece(overhead, rest_.size(), IfFull::refuse);
+        if (size == Channel::no_room) break;
+        write_headers(channel.claim(overhead), sent_, size);
+        append(channel, take_piece(channel, overhead, size), plan.method == Method::gather);
+      } else if constexpr (allows_remote_read) {
+        if (plan.size == 0) break;
+        connection.outbox().seal();
+        if (!channel.make_room(largest_request, IfFull::refuse)) break;
+        write_request(sent_, plan.size);
+        const Bytes piece = take_piece(channel, overhead, plan.size);
+        last_zero_copy_ = connection.bulk().track_frame(rest_.empty());
+        connection.outbox().seal_with_remote_buffer({piece, this});
       }
     }
     return rest_.empty();
   }
 
-  /// Likewise, but may lend pieces. For each, `write_loan(offset, size)` posts one record of up to
-  /// 256 bytes on the channel, which travels alone in its frame. A lent piece costs what a written
-  /// one does.
-  template <class WriteHeaders, class WriteLoan>
-  bool advance(Channel& channel, std::size_t overhead, WriteHeaders write_headers,
-               WriteLoan write_loan) {
-    constexpr std::size_t largest_loan_record = 256;
-    Connection& connection = channel.connection();
-    while (may_lend_ && rest_.size() >= connection.least_loan()) {
-      if (!channel.has_credit() || !connection.has_room_for_bulk()) return false;
-      const std::optional<std::size_t> room = connection.room_for_loan(rest_, sent_);
-      may_lend_ = room.has_value();
-      if (!room) break;
-      const Bytes piece = rest_.first(*room);
-      if (piece.empty()) return false;
-      connection.outbox().seal();
-      if (!channel.make_room(largest_loan_record, IfFull::refuse)) return false;
-      write_loan(sent_, piece.size());
-      channel.spend(overhead + piece.size());
-      rest_ = rest_.subspan(piece.size());
-      sent_ += piece.size();
-      last_attached_ = connection.next_ticket();
-      connection.outbox().seal_with_loan({piece, this});
-    }
-    return advance(channel, overhead, write_headers);
-  }
-
-  /// Gives the buffer back at once, and goes on from a private copy of what is still needed. If
-  /// there is no memory for that, the connection fails.
+  /// Frees the program's buffer at once, and goes on from a private copy of what is still needed.
+  /// If there is no memory for that, the connection fails.
   void release_buffer(Connection& connection) noexcept {
     if (copy_) return;
-    const std::byte* attached = connection.first_attached(this);
-    const std::byte* needed = attached != nullptr ? attached : rest_.data();
-    const Bytes kept(needed, rest_.data() + rest_.size());
-    copy_ = base::private_copy(kept, kept.size());
-    if (!copy_) return connection.fail(Errc::out_of_memory);
-    connection.move_attached(this, needed, copy_.get());
-    rest_ = {copy_.get() + (rest_.data() - needed), rest_.size()};
+    Relocation relocation(rest_.data() + rest_.size());
+    connection.bulk().relocate(this, relocation);
+    rest_ = {relocation.move(rest_.data()), rest_.size()};
+    copy_ = std::move(relocation.copy);
+    if (!copy_) connection.fail(Errc::out_of_memory);
   }
 
  private:
+  using Method = BulkTransfer::Method;
+
+  /// Copying a shorter piece costs less than tracking it.
+  static constexpr std::size_t least_zero_copy = 1024;
+
+  Bytes take_piece(Channel& channel, std::size_t overhead, std::size_t size) noexcept {
+    channel.spend(overhead + size);
+    sent_ += size;
+    return std::exchange(rest_, rest_.subspan(size)).first(size);
+  }
+
+  /// Completes the record whose headers have just been written.
+  void append(Channel& channel, Bytes piece, bool may_gather) noexcept {
+    Connection& connection = channel.connection();
+    if (may_gather && piece.size() >= least_zero_copy && connection.outbox().can_attach()) {
+      last_zero_copy_ = connection.bulk().track_frame(rest_.empty());
+      return connection.outbox().seal({piece, this});
+    }
+    if (rest_.empty() && last_zero_copy_) connection.bulk().track_frame(true);
+    copy_bytes(channel.claim(piece.size()), piece);
+  }
+
   Bytes rest_;
   std::size_t sent_ = 0;
-  bool may_lend_ = true;
-  std::optional<Ticket> last_attached_;
+  bool copies_rest_ = false;
+  std::optional<Ticket> last_zero_copy_;  // the last frame that refers to the buffer
   base::HeapBytes copy_;
 };
 

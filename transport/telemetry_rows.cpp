@@ -28,16 +28,16 @@ void describe_peers(const Peers& peers, const telemetry::Report& report) {
     if (connection == nullptr) continue;
     const bool is_up = connection->error() == success;
     if (!is_up && peers.role() == Role::server) continue;
-    const ConnectionStats traffic = connection->stats();
+    const ConnectionStats stats = connection->stats();
     report.add({"peer",
                 {{"peer", std::to_string(rank)}},
                 {{"up", is_up ? 1 : 0},
-                 {"frames_sent_total", traffic.frames_sent},
-                 {"frames_received_total", traffic.frames_received},
-                 {"frames_resent_total", traffic.frames_resent},
-                 {"round_trip_nanoseconds", std::chrono::nanoseconds(traffic.round_trip).count()},
-                 {"frames_in_flight", traffic.frames_in_flight},
-                 {"frames_allowed", traffic.frames_allowed},
+                 {"frames_sent_total", stats.frames_sent},
+                 {"frames_received_total", stats.frames_received},
+                 {"frames_resent_total", stats.frames_resent},
+                 {"round_trip_nanoseconds", std::chrono::nanoseconds(stats.round_trip).count()},
+                 {"frames_in_flight", stats.frames_in_flight},
+                 {"frames_allowed", stats.frames_allowed},
                  {"frames_queued", connection->outbox().queued_frames()}}});
   }
 }

@@ -9,10 +9,10 @@
 
 namespace oriel::transport {
 
-/// The wire's options are left out.
+/// The row's label is `wire` without its options.
 telemetry::ReportRow port_row(std::string_view wire, const Counters& counters,
                               const pools::FragmentPool& pool);
-/// One row for each peer that there has been contact with, and that a server still has.
+/// Adds a row for each rank that has a connection. A server's departed clients are left out.
 void describe_peers(const Peers& peers, const telemetry::Report& report);
 
 }  // namespace oriel::transport

@@ -2,104 +2,53 @@
 
 #include <algorithm>
 
-#include "transport/datagram/checksum.hpp"
-#include "transport/relay/relay_connection.hpp"
-
 namespace oriel::transport {
-namespace {
-
-constexpr Duration tick_interval = std::chrono::microseconds(25);
-constexpr Duration longest_gap = std::chrono::microseconds(20);
-
-[[gnu::cold]] void drop(std::uint64_t& count_for_cause) { ++count_for_cause; }
-
-}  // namespace
 
 Peers& Transport::add_endpoint(const EndpointParams& params, std::vector<Path> paths,
                                drivers::rdma::Device* device) {
-  drivers::shm::Mesh* mesh = nullptr;
-  Relay* relay = nullptr;
-  for (const Path& path : paths) {
-    if (path.mesh != nullptr) {
-      mesh = path.mesh;
-    } else if (path.relay != nullptr) {
-      relay = path.relay;
-    }
-    for (drivers::Driver* driver : {path.driver, path.second_rail.driver}) {
-      if (driver != nullptr && std::ranges::find(drivers_, driver) == drivers_.end()) {
-        drivers_.push_back(driver);
-      }
-    }
-  }
   if (params.liveness.idle_timeout() != Duration()) {
-    shortest_patience_ = std::min(shortest_patience_, params.liveness.idle_timeout());
+    shortest_idle_timeout_ = std::min(shortest_idle_timeout_, params.liveness.idle_timeout());
   }
+  // First contact may happen in a destructor, where growing the table could not throw.
+  table_.reserve_more(paths.size());
   Peers& peers = *endpoints_.emplace_back(std::make_unique<Peers>(*this, params, std::move(paths)));
-  if (mesh != nullptr) rings_.add(*mesh, peers);
-  if (device != nullptr) links_.attach(*device, peers);
-  if (relay != nullptr) (relay_ = relay)->serve(peers);
+  for (Rank rank = 0; rank < peers.size(); ++rank) {
+    if (peers.path_to(rank).exists()) poller_for(peers, peers.path_to(rank));
+  }
+  if (device != nullptr) poller_for(peers, {.device = device});
   return peers;
 }
 
-Connection& Transport::add_connection(const EndpointParams& params, Rank peer, Path path) {
-  if (path.relay != nullptr) {
-    return *connections_.emplace_back(
-        std::make_unique<RelayConnection>(*this, params, peer, *path.relay));
+Poller& Transport::poller_for(Peers& peers, const Path& path) {
+  for (const auto& poller : pollers_) {
+    if (poller->adopt(peers, path)) return *poller;
   }
-  if (path.device != nullptr) {
-    return *connections_.emplace_back(std::make_unique<RdmaConnection>(
-        *this, params, path.device->link_to(peer), path.responder));
-  }
-  if (path.driver == nullptr) {
-    return *connections_.emplace_back(
-        std::make_unique<ShmConnection>(*this, params, *path.mesh, path.route));
-  }
-  const auto index = static_cast<std::uint32_t>(by_token_index_.size());
-  Connection& connection = *connections_.emplace_back(std::make_unique<DatagramConnection>(
-      *this, params, index, peer,
-      std::array{drivers::DriverRoute{path.driver, path.route}, path.second_rail}, path.responder));
-  by_token_index_.push_back(static_cast<DatagramConnection*>(&connection));
-  return connection;
+  only_poller_ = nullptr;
+  Poller& poller = *pollers_.emplace_back(make_poller(*this, peers, path));
+  poller.adopt(peers, path);
+  return poller;
+}
+
+PeerId Transport::add_peer(Peers& endpoint, const EndpointParams& params, Rank rank,
+                           const Path& path) {
+  Poller& poller = poller_for(endpoint, path);
+  return table_.add(
+      [&](std::uint32_t slot) { return poller.make_connection(params, rank, path, slot); });
 }
 
 bool Transport::poll(Time now) {
-  if (now - now_ > longest_gap) {
-    back_at_ = now;
-    is_catching_up_ = true;
-  }
   now_ = now;
-  if (unstamped_ != nullptr) std::exchange(unstamped_, nullptr)->start_measuring(now);
   const std::uint64_t sent_before = counters_.frames_sent;
-
-  std::size_t delivered = rings_.receive();
-  if (links_.device() != nullptr) [[unlikely]]
-    delivered += links_.receive();
-  if (relay_ != nullptr) delivered += relay_->receive();
-  if (delivered != 0) {
-    transmit();
-    counters_.frames_received += delivered;
-  }
-
-  std::size_t received = 0;
-  for (drivers::Driver* driver : drivers_) {
-    const std::size_t count = driver->receive(arrivals_);
+  for (const auto& poller : pollers_) {
+    const std::size_t count = poller->poll(now);
     if (count == 0) continue;
-    transmitter_.gather();
-    for (std::size_t i = 0; i < count; ++i) on_frame(std::move(arrivals_[i]), *driver);
-    serve_ready();  // replies do not wait for the other drivers, or for the timers
-    received += count;
+    transmit();  // replies do not wait for the other pollers, or for the timers
     counters_.frames_received += count;
+    has_progressed_ = true;
   }
-  is_catching_up_ &= received >= drivers::burst_size;
-
-  if (now >= next_tick_) {
-    tick();
-    has_drained_ |= received == 0;
-    if (now >= next_liveness_check_) check_liveness();
-  }
+  if (now >= next_tick_) tick();
   transmit();
-  return std::exchange(has_progressed_, false) || delivered + received != 0 ||
-         counters_.frames_sent != sent_before;
+  return std::exchange(has_progressed_, false) || counters_.frames_sent != sent_before;
 }
 
 // A connection stays linked while it is served, so that its own writes do not queue it again.
@@ -111,70 +60,44 @@ void Transport::serve_ready() {
   transmitter_.finish();
 }
 
-[[gnu::noinline]] void Transport::post_works() noexcept { links_.device()->post(); }
-
-void Transport::on_frame(pools::FragmentPtr frame, const drivers::Driver& from) {
-  Bytes body = frame->bytes();
-  const auto* header = take<FrameHeader>(body);
-  if (header == nullptr) return drop(counters_.dropped_malformed);
-  if (header->crc != frame_crc(frame->bytes())) return drop(counters_.dropped_corrupt);
-  if (header->kind >= FrameKind::hello) [[unlikely]]
-    return on_tokenless(*frame, *header, body);
-  if (header->version != wire_version) return drop(counters_.dropped_foreign);
-
-  const std::size_t index = header->token & token_index_mask;
-  if (index >= by_token_index_.size() || !by_token_index_[index]->accepts(header->token)) {
-    return drop(counters_.dropped_wrong_key);
-  }
-  by_token_index_[index]->on_frame(std::move(frame), from);
-}
-
-void Transport::on_tokenless(const pools::Fragment& frame, const FrameHeader& header, Bytes body) {
-  const FrameKind kind = header.kind;
-  if (header.version != header_version(kind)) return drop(counters_.dropped_foreign);
-  if (const auto* hello = kind == FrameKind::hello ? take<Hello>(body) : nullptr) {
-    const auto takes_it = [&](const auto& peers) { return peers->on_hello(*hello, frame); };
-    if (std::ranges::none_of(endpoints_, takes_it)) ++counters_.dropped_wrong_key;
-  } else if (const auto* refusal = kind == FrameKind::refusal ? take<Refusal>(body) : nullptr) {
-    for (const auto& peers : endpoints_) peers->on_refusal(*refusal, header.sequence);
-  } else {
-    ++counters_.dropped_malformed;
-  }
+bool Transport::add_descriptors(std::vector<int>& descriptors) const {
+  bool covers_all = true;
+  for (const auto& poller : pollers_) covers_all &= poller->add_descriptors(descriptors);
+  return covers_all;
 }
 
 [[gnu::noinline]] bool Transport::is_at_frame_quota() const noexcept {
-  if (!share_) return false;
+  if (!frame_quota_) return false;
   std::size_t held = 0;
   for (const Connection& connection : timed_) held += connection.stats().frames_in_flight;
-  return held >= *share_;
+  return held >= *frame_quota_;
 }
 
-void Transport::tick() {
-  next_tick_ = now_ + tick_interval;
+[[gnu::noinline]] void Transport::tick() {
+  next_tick_ = now_ + std::chrono::microseconds(25);
   reaper_.on_tick(now_);
-  rings_.on_tick(now_);
-  if (links_.device() != nullptr) links_.device()->on_tick(now_);
-  if (relay_ != nullptr) relay_->on_tick(now_);
-  for (const auto& peers : endpoints_) peers->on_tick(now_);
+  for (const auto& poller : pollers_) poller->on_tick(now_);
   for (auto connection = timed_.begin(); connection != timed_.end();) {
     const bool stays = connection->on_tick(now_) || connection->ready_hook.is_linked();
     connection = stays ? std::next(connection) : timed_.erase(connection);
   }
+  if (now_ >= next_liveness_check_) check_liveness();
 }
 
-// A few at a time, so that no poll's cost grows with the live peers. A round of them all takes
-// a sixteenth of the timeout, at most.
+// Peers are checked in batches, so that the cost of a poll does not grow with their number. A round
+// of all of them takes a sixteenth of the idle timeout at most.
 void Transport::check_liveness() noexcept {
   constexpr std::size_t batch = 16;
-  const auto count = static_cast<Duration::rep>(std::max(connections_.size(), batch));
+  const auto count = static_cast<Duration::rep>(std::max(table_.size(), batch));
   next_liveness_check_ =
-      now_ + std::min<Duration>(std::chrono::milliseconds(100), shortest_patience_ / count);
-  for (std::size_t left = connections_.size(), checked = 0; left > 0 && checked < batch; --left) {
-    Connection& connection = *connections_[next_to_check_++ % connections_.size()];
-    checked += connection.error() == success ? 1 : 0;
-    connection.check_liveness();
+      now_ + std::min<Duration>(std::chrono::milliseconds(100), shortest_idle_timeout_ / count);
+  for (std::size_t left = table_.slot_count(), checked = 0; left > 0 && checked < batch; --left) {
+    Connection* connection = table_.at(next_to_check_++ % table_.slot_count());
+    if (connection == nullptr) continue;
+    checked += connection->error() == success ? 1 : 0;
+    connection->check_liveness();
   }
-  has_drained_ = false;
+  last_liveness_check_ = now_;
 }
 
 }  // namespace oriel::transport

@@ -130,6 +130,13 @@ enum class Service : std::uint8_t {
   lock_recovery,
 };
 
+/// The bulk bytes of one message, or all that a target sends back on one slot in one epoch.
+struct Flow {
+  Service service;
+  Le32 channel;
+  Le32 message;
+};
+
 struct RunHeader {
   Service service;
   std::uint8_t unused;

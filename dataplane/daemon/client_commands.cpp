@@ -78,6 +78,8 @@ const char* ClientSession::on_frame(Peer& peer, drivers::shm::RingReader::Label 
 const char* ClientSession::on_control(const RelayHeader& header, Bytes body) {
   if (header.kind == RelayOp::echo) {
     notify({RelayOp::echo});
+  } else if (header.kind == RelayOp::stop_admitting) {
+    peers_.stop_admitting();
   } else if (header.kind == RelayOp::offload_window) {
     const auto* offload = take<transport::WindowOffload>(body);
     if (offload == nullptr) return truncated;

@@ -1,6 +1,7 @@
 // Turns what arrives from a client's peers into completions, and applies backpressure.
 #include "dataplane/daemon/client_session.hpp"
 #include "match/records.hpp"
+#include "transport/rdma/rdma_format.hpp"
 
 namespace oriel::dataplane {
 

@@ -111,11 +111,7 @@ class ClientSession final : transport::Receiver {
     if (!is_client_reading_) return;
     must_wake_client_ = true;
     const std::size_t before = completions_.waiting_bytes();
-    completions_.write(sizeof header + (sizeof body + ... + 0), [&](std::byte* at) {
-      at = transport::write(at, header);
-      ((at = transport::write(at, body)), ...);
-      return at;
-    });
+    transport::write_entry(completions_, header, {}, body...);
     unread_notices_ += completions_.waiting_bytes() - before;
   }
 

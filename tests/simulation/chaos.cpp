@@ -105,7 +105,7 @@ class Chaos {
       const Rank peer = any_rank();
       actors_[rank].push_back(talk(rank, peer, sizes_.emplace_back(draw_sizes())));
       actors_[peer].push_back(listen(peer, rank, sizes_.back()));
-      for (int left = 2; left > 0; --left) actors_[rank].push_back(visit(rank));
+      for (int left = 2; left > 0; --left) actors_[rank].push_back(run_epochs(rank));
     }
   }
 
@@ -201,7 +201,7 @@ class Chaos {
     }
   }
 
-  Actor visit(Rank rank) {
+  Actor run_epochs(Rank rank) {
     for (int left = 5; left > 0; --left) {
       const Rank target = any_rank();
       if (target == victim_) continue;

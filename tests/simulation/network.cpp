@@ -13,7 +13,8 @@ Data pattern(std::size_t size, std::uint64_t seed) {
   return data;
 }
 
-UdpAddress::UdpAddress(Network& network, const Plan& plan, Rank rank, std::uint64_t incarnation)
+SimulatedNode::SimulatedNode(Network& network, const Plan& plan, Rank rank,
+                             std::uint64_t incarnation)
     : pool({.frames = plan.pool_frames}),
       window(plan.window_bytes),
       network_(network),
@@ -49,19 +50,19 @@ UdpAddress::UdpAddress(Network& network, const Plan& plan, Rank rank, std::uint6
   endpoint_->target_side.expose(region);
 }
 
-void UdpAddress::Port::probe_host(drivers::Route route) noexcept {
-  const auto& stations = station.network_.stations_;
-  const auto found = stations.find(static_cast<Rank>(route));
-  if (found != stations.end() && found->second->answers_probes) hosts_heard.insert(route);
+void SimulatedNode::Port::probe_host(drivers::Route route) noexcept {
+  const auto& nodes = node.network_.nodes_;
+  const auto found = nodes.find(static_cast<Rank>(route));
+  if (found != nodes.end() && found->second->answers_probes) hosts_heard.insert(route);
 }
 
 // Like a ring, the wire keeps what the pool has no room for.
-std::size_t UdpAddress::Port::receive(std::span<pools::FragmentPtr> frames) noexcept {
+std::size_t SimulatedNode::Port::receive(std::span<pools::FragmentPtr> frames) noexcept {
   std::size_t count = 0;
   while (count < frames.size() && !arriving.empty() &&
-         arriving.begin()->first <= station.network_.now()) {
+         arriving.begin()->first <= node.network_.now()) {
     const Frame& frame = arriving.begin()->second;
-    frames[count] = station.pool.take_copy(frame.bytes);
+    frames[count] = node.pool.take_copy(frame.bytes);
     if (!frames[count]) break;
     frames[count++]->is_marked = frame.is_marked;
     arriving.erase(arriving.begin());
@@ -69,13 +70,13 @@ std::size_t UdpAddress::Port::receive(std::span<pools::FragmentPtr> frames) noex
   return count;
 }
 
-void UdpAddress::Port::transmit(std::span<pools::FragmentPtr> frames) noexcept {
+void SimulatedNode::Port::transmit(std::span<pools::FragmentPtr> frames) noexcept {
   for (pools::FragmentPtr& frame : frames) {
     Data bytes(frame->size() + frame->tail().size());
     copy_bytes(bytes.data(), frame->bytes());
     copy_bytes(bytes.data() + frame->size(), frame->tail());
-    station.network_.carry(
-        {station.rank_, static_cast<Rank>(frame->route), std::move(bytes), false, rail});
+    node.network_.carry(
+        {node.rank_, static_cast<Rank>(frame->route), std::move(bytes), false, rail});
     frame.reset();
   }
 }
@@ -88,7 +89,7 @@ Network::Network(Plan plan)
 }
 
 void Network::restart(Rank rank) {
-  stations_[rank] = std::make_unique<UdpAddress>(*this, plan_, rank, ++incarnations_);
+  nodes_[rank] = std::make_unique<SimulatedNode>(*this, plan_, rank, ++incarnations_);
 }
 
 void Network::step() {
@@ -96,8 +97,8 @@ void Network::step() {
   for (Fabric& fabric : fabrics_) {
     for (auto& [left, frame] : fabric.advance(now_)) arrive(std::move(frame), left);
   }
-  for (const auto& [rank, station] : stations_) {
-    if (!station->is_away) station->engine_.poll(now_);
+  for (const auto& [rank, node] : nodes_) {
+    if (!node->is_away) node->engine_.poll(now_);
   }
 }
 
@@ -113,7 +114,7 @@ bool Network::run_until(const std::function<bool()>& reached) {
 }
 
 void Network::connect(Rank from, Rank to) {
-  stations_[from]->endpoint().peers.connect(to);
+  nodes_[from]->endpoint().peers.connect(to);
   settle();
 }
 
@@ -129,10 +130,10 @@ void Network::inject(Frame frame) {
 }
 
 void Network::arrive(Frame frame, Time sent) {
-  const auto station = stations_.find(frame.to);
-  if (station == stations_.end()) return;
+  const auto node = nodes_.find(frame.to);
+  if (node == nodes_.end()) return;
   const Duration extra(random_() % (plan_.jitter.count() + 1));
-  station->second->ports_.at(frame.rail)
+  node->second->ports_.at(frame.rail)
       .arriving.emplace(sent + plan_.latency + extra, std::move(frame));
 }
 
@@ -144,8 +145,8 @@ void Network::drop_one(const std::function<bool(const Frame&)>& chosen, int skip
 
 rma::OriginEpoch& Network::lock(Rank from, Rank to, rma::LockKind kind) {
   rma::Window window{std::vector<rma::Part>(plan_.ranks)};
-  window.parts[to] = {.peer = to, .key = stations_[to]->region.key};
-  return *stations_[from]->endpoint().origin_side.open(window, to, kind, nullptr, nullptr);
+  window.parts[to] = {.peer = to, .key = nodes_[to]->region.key};
+  return *nodes_[from]->endpoint().origin_side.open(window, to, kind, nullptr, nullptr);
 }
 
 Errc Network::outcome_of(const std::function<Errc()>& attempt) {

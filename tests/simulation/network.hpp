@@ -50,9 +50,9 @@ struct Plan {
 class Network;
 
 /// One incarnation of a rank, with one zeroed window.
-class UdpAddress {
+class SimulatedNode {
  public:
-  UdpAddress(Network& network, const Plan& plan, Rank rank, std::uint64_t incarnation);
+  SimulatedNode(Network& network, const Plan& plan, Rank rank, std::uint64_t incarnation);
 
   dataplane::Endpoint& endpoint() { return *endpoint_; }
   match::Matcher& messages() { return endpoint_->world.messages(); }
@@ -73,17 +73,17 @@ class UdpAddress {
 
   /// The engine's end of one rail.
   struct Port final : drivers::Driver {
-    Port(UdpAddress& owner, transport::Rail number) noexcept : station(owner), rail(number) {}
+    Port(SimulatedNode& owner, transport::Rail number) noexcept : node(owner), rail(number) {}
 
     [[nodiscard]] drivers::Capabilities capabilities() const noexcept override {
-      return station.wire_;
+      return node.wire_;
     }
     [[nodiscard]] drivers::PathInfo path_info(drivers::Route /*route*/) const noexcept override {
-      return station.way;
+      return node.way;
     }
     std::optional<drivers::PortUnreachable> take_port_unreachable(
         drivers::Route /*route*/) noexcept override {
-      return std::exchange(station.port_unreachable, std::nullopt);
+      return std::exchange(node.port_unreachable, std::nullopt);
     }
     void probe_host(drivers::Route route) noexcept override;
     bool take_probe_reply(drivers::Route route) noexcept override {
@@ -92,7 +92,7 @@ class UdpAddress {
     std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
     void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
 
-    UdpAddress& station;
+    SimulatedNode& node;
     transport::Rail rail;
     std::multimap<Time, Frame> arriving;
     std::set<drivers::Route> hosts_heard;
@@ -112,7 +112,7 @@ class Network {
  public:
   explicit Network(Plan plan = {});
 
-  UdpAddress& operator[](Rank rank) { return *stations_.at(rank); }
+  SimulatedNode& operator[](Rank rank) { return *nodes_.at(rank); }
   [[nodiscard]] Time now() const { return now_; }
 
   /// Advances the clock a little, and polls each rank once.
@@ -128,7 +128,7 @@ class Network {
   void connect(Rank from = 0, Rank to = 1);
   /// Replaces a rank with a new incarnation, which remembers nothing.
   void restart(Rank rank);
-  void remove(Rank rank) { stations_.erase(rank); }
+  void remove(Rank rank) { nodes_.erase(rank); }
   [[nodiscard]] const Fabric& fabric() const { return fabrics_[0]; }
 
   /// Puts a frame on the wire, past the hook.
@@ -151,7 +151,7 @@ class Network {
   std::vector<Frame> held;
 
  private:
-  friend class UdpAddress;
+  friend class SimulatedNode;
 
   void carry(Frame frame);
   void arrive(Frame frame, Time sent);
@@ -162,7 +162,7 @@ class Network {
   std::uint64_t incarnations_ = 0;
   std::vector<Fabric> fabrics_;  // by rail
   std::mt19937_64 random_;
-  std::map<Rank, std::unique_ptr<UdpAddress>> stations_;
+  std::map<Rank, std::unique_ptr<SimulatedNode>> nodes_;
 };
 
 rma::Operation put(Bytes data);

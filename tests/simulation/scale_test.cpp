@@ -1,26 +1,13 @@
 // What peers cost while they are idle, and what strangers cost.
 #include <gtest/gtest.h>
-#include <malloc.h>
 
+#include "tests/simulation/heap.hpp"
 #include "tests/simulation/network.hpp"
-
-#ifdef __SANITIZE_ADDRESS__
-extern "C" std::size_t __sanitizer_get_current_allocated_bytes();
-#endif
 
 namespace oriel::simulation {
 namespace {
 
 using namespace std::chrono_literals;
-
-std::size_t heap_in_use() {
-#ifdef __SANITIZE_ADDRESS__
-  return __sanitizer_get_current_allocated_bytes();
-#else
-  const auto heap = ::mallinfo2();
-  return heap.uordblks + heap.hblkhd;
-#endif
-}
 
 // Each peer is taken away once it has fallen silent, which rank 0 cannot tell from idling.
 TEST(IdlePeers, EachOfAThousandCostsUnderAKibibyteAndNoWork) {

@@ -1,4 +1,4 @@
-# The tests of whole connections are in the simulator's binary.
+# The tests that need whole engines are in the simulator's binary.
 test(
   'transport_parts',
   executable(
@@ -10,7 +10,9 @@ test(
     'datagram/liveness_test.cpp',
     'datagram/loss_recovery_test.cpp',
     'datagram/packet_protection_test.cpp',
-    dependencies: [layers_dep, gtest],
+    'peer_table_test.cpp',
+    'peers_test.cpp',
+    dependencies: [layers_dep, gtest, gmock],
     override_options: ['optimization=0'],
   ),
   timeout: 60,

@@ -3,81 +3,91 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "transport/datagram/checksum.hpp"
+#include "transport/datagram/datagram_connection.hpp"
+#include "transport/datagram/datagram_poller.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
 
 using namespace std::chrono_literals;
 
-Admission::Admission(Peers& peers, const EndpointParams& params, drivers::Driver& driver)
-    : peers_(peers), driver_(driver), slots_(peers.size(), ClientSlot{params}) {}
+bool is_valid(const Hello& hello, const Peers& peers) noexcept {
+  const auto from = static_cast<Rank>(hello.from);
+  return hello.job == peers.identity().job() && peers.identity().is_authentic(hello) &&
+         peers.contains(from) && peers.path_to(from).driver != nullptr && hello.incarnation != 0 &&
+         hello.max_payload >= least_max_payload;
+}
 
-DatagramConnection& Admission::connection_to(Rank rank) const {
-  return static_cast<DatagramConnection&>(peers_.connection_to(rank));
+Admission::Admission(Peers& peers, DatagramPoller& poller, drivers::Driver& driver)
+    : peers_(peers), poller_(poller), driver_(driver), history_(peers.size()) {
+  peers.set_listener(*this);
 }
 
 bool Admission::on_hello(const Hello& hello, const pools::Fragment& frame) {
-  if (hello.from != client_rank || !peers_.is_sound(hello)) {
+  if (!is_admitting_) return true;
+  if (hello.from != client_rank || !is_valid(hello, peers_)) {
     report_other_version(hello);
     refuse(hello, frame, Errc::wrong_key);
     return false;
   }
-  const auto known = std::ranges::find_if(
-      slots_, [&](const ClientSlot& slot) { return slot.route && slot.client == hello.nonce; });
-  if (known != slots_.end()) {
-    connection_to(static_cast<Rank>(known - slots_.begin())).on_hello(hello, frame.size());
-    return true;
+  auto client = clients_.find(hello.nonce);
+  if (client == clients_.end()) {
+    remove_departed();
+    const std::optional<Rank> rank = choose_rank();
+    if (!rank) refuse(hello, frame, Errc::too_many_clients);
+    const auto route = rank ? driver_.add_reverse_route(frame) : std::nullopt;
+    if (!rank || !route) return true;
+    const Time deadline = peers_.transport().now() + 10s;
+    client = clients_.emplace(hello.nonce, Client{peers_.params(), *rank, *route, deadline}).first;
+    client->second.params.identity.renew(Identity::random_nonce());
+    Path path = peers_.path_to(*rank);
+    path.route = *route;
+    peers_.add(*rank, path, client->second.params);
+    poller_.connection_of(peers_.id_of(*rank)).listen();
   }
-  const std::optional<Rank> rank = choose_rank();
-  if (!rank) {
-    refuse(hello, frame, Errc::too_many_clients);
-    return true;
+  if (!peers_.is_vacant(client->second.rank)) {
+    poller_.connection_of(peers_.id_of(client->second.rank)).on_hello(hello, frame.size());
   }
-  ClientSlot& slot = slots_[*rank];
-  slot.route = driver_.add_reverse_route(frame);
-  if (!slot.route) return true;
-  slot.client = hello.nonce;
-  slot.reserved_until = peers_.transport().now() + 10s;
-  slot.params.identity.renew(Identity::random_nonce());
-  connection_to(*rank).admit(*slot.route, hello, frame.size());
   return true;
 }
 
-// A reply may be late although nothing shows that it is owed, so every rank rests: the choice is
-// among the half that has been free longest. Of those it is the oldest with the least reason to be
-// held.
-std::optional<Rank> Admission::choose_rank() {
+// The server may reply late even when no hold shows it, so a freed rank is not reused soon: the
+// choice is among the half that has been free longest. Of those, it is the oldest with the weakest
+// hold.
+std::optional<Rank> Admission::choose_rank() const {
   std::vector<Rank> free;
   for (Rank rank = client_rank; rank < peers_.size(); ++rank) {
-    if (is_free(rank)) free.push_back(rank);
+    if (peers_.is_vacant(rank)) free.push_back(rank);
   }
   if (free.empty()) return std::nullopt;
-  const auto age = [this](Rank rank) { return std::pair(slots_[rank].freed, rank); };
+  const auto age = [this](Rank rank) { return std::pair(history_[rank].freed, rank); };
   const auto middle = free.begin() + std::ssize(free) / 2;
   std::ranges::nth_element(free, middle, {}, age);
   return *std::ranges::min_element(free.begin(), middle + 1, {}, [&](Rank rank) {
-    return std::pair(slots_[rank].hold, age(rank));
+    return std::pair(history_[rank].hold, age(rank));
   });
 }
 
-bool Admission::is_free(Rank rank) {
-  ClientSlot& slot = slots_[rank];
-  if (!slot.route) return true;
-  DatagramConnection& connection = connection_to(rank);
-  if (connection.error() == success ||
-      (!connection.has_met() && peers_.transport().now() < slot.reserved_until)) {
-    return false;
-  }
-  connection.vacate();
-  driver_.remove_route(*slot.route);
-  slot.route.reset();
-  slot.freed = ++frees_;
-  return true;
+// A client has departed if its connection has ended, or its handshake has timed out. Ranks that
+// are freed together get the same age.
+void Admission::remove_departed() {
+  ++frees_;
+  std::erase_if(clients_, [this](const auto& entry) {
+    const Client& client = entry.second;
+    if (const Connection* connection = peers_.find(client.rank)) {
+      const bool may_open =
+          !connection->has_opened() && peers_.transport().now() < client.handshake_deadline;
+      if (connection->error() == success || may_open) return false;
+    }
+    peers_.remove(client.rank);
+    driver_.remove_route(client.route);
+    history_[client.rank].freed = frees_;
+    return true;
+  });
 }
 
-// The right key with another `job` means another version. A client of version 1 can only be told
-// `wrong_key`, so the server says why, once.
+// The right key with another `job` means another wire version. A client of version 1 understands
+// only `wrong_key`, so the server prints the real cause, once.
 void Admission::report_other_version(const Hello& hello) noexcept {
   const Identity& own = peers_.identity();
   if (has_met_other_version_ || hello.job == own.job() || !own.is_authentic(hello)) return;
@@ -86,7 +96,7 @@ void Admission::report_other_version(const Hello& hello) noexcept {
              stderr);
 }
 
-// Shorter than the hello, so that a forged source gains its forger nothing.
+// A refusal is shorter than a hello, so a spoofed source address gives no amplification.
 void Admission::refuse(const Hello& hello, const pools::Fragment& frame, Errc cause) {
   FrameHeader header{};
   header.version = header_version(FrameKind::refusal);
@@ -96,17 +106,17 @@ void Admission::refuse(const Hello& hello, const pools::Fragment& frame, Errc ca
   pools::FragmentPtr answer = peers_.transport().pool().take_copy(
       std::as_bytes(std::span(&header, 1)), std::as_bytes(std::span(&refusal, 1)));
   if (!answer) return;
-  reinterpret_cast<FrameHeader*>(answer->data())->crc = frame_crc(answer->bytes());
+  PacketProtection::protect_with(0, answer->bytes());
   driver_.reject(frame, std::move(answer));
 }
 
 void Admission::on_tick(Time now) {
-  if (now < next_greeting_) return;
-  next_greeting_ = now + 1ms;
+  if (now < next_accept_) return;
+  next_accept_ = now + 1ms;
   driver_.accept_clients(now);
   if (now < next_sweep_) return;
   next_sweep_ = now + 20ms;
-  for (Rank rank = client_rank; rank < peers_.size(); ++rank) is_free(rank);
+  remove_departed();
 }
 
 }  // namespace oriel::transport

@@ -1,63 +1,59 @@
-// How a server's ranks are given to clients that come and go.
+// Gives a server's ranks to clients that come and go.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "drivers/driver.hpp"
-#include "transport/connection.hpp"
+#include "transport/peers.hpp"
 
 namespace oriel::transport {
 
-class DatagramConnection;
-class Peers;
+class DatagramPoller;
 
-/// Why a departed client's rank should not be given again yet, from the least reason up.
-enum class RankHold : std::uint8_t {
-  none,
-  partly_answered,  ///< The server has had more messages from that client than it has sent to it.
-  unanswered,       ///< Its last message seems to need a reply, or has yet to be received.
-};
+/// Whether `hello` is signed with the endpoint's key, by a rank that a datagram wire reaches.
+[[nodiscard]] bool is_valid(const Hello& hello, const Peers& peers) noexcept;
 
-/// Each stay has a nonce of its own on the server's side, and so tokens of its own: no frame of an
-/// earlier client passes for a later one's, even if it is played again.
-class Admission {
+/// Adds a peer for each client's first hello, and removes it when the client has gone. The server
+/// uses a new nonce for each, and so new tokens: a replayed frame of an earlier client is never
+/// taken for a later one's.
+class Admission final : Listener {
  public:
-  Admission(Peers& peers, const EndpointParams& params, drivers::Driver& driver);
+  Admission(Peers& peers, DatagramPoller& poller, drivers::Driver& driver);
 
-  /// Of the connection to `rank`, which is not the server's own.
-  [[nodiscard]] const EndpointParams& params_for(Rank rank) const noexcept {
-    return slots_[rank].params;
-  }
-
-  /// Returns whether the hello proves that its sender knows the key.
+  /// Returns false if the sender is refused for its key or its version.
   bool on_hello(const Hello& hello, const pools::Fragment& frame);
   void on_tick(Time now);
-  void hold(Rank rank, RankHold reason) noexcept { slots_[rank].hold = reason; }
 
  private:
-  struct ClientSlot {
+  struct Client {
     EndpointParams params;
-    Nonce client{};
-    std::optional<drivers::Route> route{};
-    Time reserved_until{};
-    std::uint64_t freed = 0;  // in which turn; 0 if it has never been given
+    Rank rank;
+    drivers::Route route;
+    Time handshake_deadline;
+  };
+  struct RankHistory {
+    std::uint64_t freed = 0;  // the value of `frees_` when it was last freed; 0 if never used
     RankHold hold = RankHold::none;
   };
 
-  [[nodiscard]] DatagramConnection& connection_to(Rank rank) const;
-  /// Frees the slot if its client has left, or has not finished the handshake in time.
-  bool is_free(Rank rank);
-  std::optional<Rank> choose_rank();
+  void hold(Rank rank, RankHold reason) noexcept override { history_[rank].hold = reason; }
+  void stop_admitting() noexcept override { is_admitting_ = false; }
+  void remove_departed();
+  [[nodiscard]] std::optional<Rank> choose_rank() const;
   void report_other_version(const Hello& hello) noexcept;
   void refuse(const Hello& hello, const pools::Fragment& frame, Errc cause);
 
   Peers& peers_;
+  DatagramPoller& poller_;
   drivers::Driver& driver_;
-  std::vector<ClientSlot> slots_;  // by rank
+  std::map<Nonce, Client> clients_;
+  std::vector<RankHistory> history_;
   std::uint64_t frees_ = 0;
+  bool is_admitting_ = true;
   bool has_met_other_version_ = false;
-  Time next_greeting_;
+  Time next_accept_;
   Time next_sweep_;
 };
 

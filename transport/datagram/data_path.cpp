@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "transport/datagram/datagram_connection.hpp"
+#include "transport/datagram/datagram_poller.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
@@ -56,9 +57,9 @@ void DatagramConnection::send_frame(std::size_t size, const ZeroCopySegment& seg
   Bytes attached = segment.bytes;
   FragmentPtr kept = keep_for_retransmission(*frame, attached);
   if (congestion_.is_on() && congestion_.on_frame_sent(window(), peer_credit_, transport().now())) {
-    request_acknowledgement();
+    next_kind_ = FrameKind::urgent_data;
   }
-  if (!recovery_.is_timing() && transport().stamp_next_poll(*this)) recovery_.time_next_frame();
+  if (!recovery_.is_timing() && poller_.stamp_next_poll(*this)) recovery_.time_next_frame();
   RailScheduler* scheduler = rails_.scheduler();
   const Rail rail = scheduler != nullptr ? scheduler->choose(frame->mbuf.pkt_len, window()) : 0;
   const Sequence sequence = window().next();
@@ -121,7 +122,7 @@ void DatagramConnection::transmit(FragmentPtr frame, Rail rail, FrameKind kind, 
   FrameHeader& header = header_of(*frame);
   header.kind = kind;
   header.sequence = sequence;
-  acks_.write_ack(header, transport().is_catching_up() ? flags | after_poll_gap : flags);
+  acks_.write_ack(header, poller_.is_catching_up() ? flags | after_poll_gap : flags);
   if (kind == FrameKind::hello) [[unlikely]] {  // the peer reads no ACK from a hello
     header.version = header_version(kind);
     PacketProtection::protect_with(params().identity.hello_token(), frame->bytes());
@@ -141,7 +142,7 @@ void DatagramConnection::on_ack(const FrameHeader& header) noexcept {
   peer_credit_ = header.credit & credit_mask;
   congestion_.on_lost(recovery_.on_ack(header, transport().now()));
   if (congestion_.is_timing()) {
-    congestion_.on_ack(header, window(), transport().back_at(), transport().now());
+    congestion_.on_ack(header, window(), poller_.back_at(), transport().now());
   }
   if (window().has_lost()) [[unlikely]]
     retransmit_lost();
@@ -239,20 +240,11 @@ void DatagramConnection::abandon_attached(const SentFrame& sent) const noexcept 
   if (pinned_memory_ != nullptr) pinned_memory_->abandon(sent.attached());
 }
 
-const std::byte* DatagramConnection::first_attached(const void* owner) noexcept {
-  const std::byte* first = nullptr;
-  recovery_.window().for_each_attached([&](const SentFrame& sent) {
-    if (first == nullptr && sent.contents.owner == owner) first = sent.contents.attached;
-  });
-  return first;
-}
-
-void DatagramConnection::move_attached(const void* owner, const std::byte* from,
-                                       const std::byte* to) noexcept {
+void DatagramConnection::relocate(const void* owner, Relocation& relocation) noexcept {
   recovery_.window().for_each_attached([&](SentFrame& sent) {
     if (sent.contents.owner != owner) return;
     abandon_attached(sent);
-    sent.contents.attached = to + (sent.contents.attached - from);
+    sent.contents.attached = relocation.move(sent.contents.attached);
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "transport/datagram/datagram_poller.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
@@ -17,11 +18,12 @@ Liveness::Config liveness_config(const EndpointParams& params, Responder respond
 
 }  // namespace
 
-DatagramConnection::DatagramConnection(Transport& transport, const EndpointParams& params,
-                                       std::uint32_t index, Rank peer,
+DatagramConnection::DatagramConnection(Transport& transport, DatagramPoller& poller,
+                                       const EndpointParams& params, std::uint32_t index, Rank peer,
                                        const std::array<drivers::DriverRoute, 2>& rails,
                                        Responder responder)
-    : Connection(transport, params, peer),
+    : Connection(transport, params, peer, *this),
+      poller_(poller),
       rails_(rails),
       handshake_(index),
       acks_(rails[0].driver->capabilities().receive_frames),
@@ -30,6 +32,8 @@ DatagramConnection::DatagramConnection(Transport& transport, const EndpointParam
   attaches_any_memory_ = wire.attaches_user_memory;
   if (rails_.count() == 1) pinned_memory_ = wire.pinned_memory;  // it is pinned for one device
 }
+
+DatagramConnection::~DatagramConnection() { poller_.forget(handshake_.index()); }
 
 ConnectionStats DatagramConnection::stats() const noexcept {
   return {frames_sent_,           frames_received_,
@@ -45,13 +49,6 @@ void DatagramConnection::connect() noexcept {
   liveness_.on_connecting(transport().now());
   send_hello({}, handshake_.padded_size(rails_.path()));
   wake();
-}
-
-void DatagramConnection::admit(drivers::Route route, const Hello& hello, std::size_t size) {
-  rails_.reroute(route);
-  is_closing_ = false;
-  closes_sent_ = 0;
-  on_hello(hello, size);
 }
 
 void DatagramConnection::send_hello(const Nonce& echo, std::size_t padded_size) noexcept {
@@ -162,7 +159,7 @@ void DatagramConnection::check_liveness() noexcept {
   const std::uint64_t token =
       state() == State::open ? protection_.outbound_token() : params().identity.hello_token();
   const bool was_probing = liveness_.is_probing();
-  const auto action = liveness_.check(rails_, token, transport().has_drained(), transport().now());
+  const auto action = liveness_.check(rails_, token, poller_.has_drained(), transport().now());
   if (action.ping) send_on_every_rail(FrameKind::ping);
   if (action.failure != success) return fail(action.failure);
   if (liveness_.is_probing() && !was_probing) wake();
@@ -235,15 +232,6 @@ void DatagramConnection::fail(Errc cause) noexcept {
   recovery_.reset();
   acks_.on_ended();
   congestion_ = {};
-}
-
-void DatagramConnection::vacate() noexcept {
-  handshake_.end();
-  handshake_.forget_peer();
-  protection_.discard_keys();
-  recovery_.forget_rtt();
-  frames_sent_ = frames_received_ = frames_resent_ = 0;
-  if (error() == success) mark_vacant();
 }
 
 }  // namespace oriel::transport

@@ -16,18 +16,21 @@
 
 namespace oriel::transport {
 
+class DatagramPoller;
+
 /// The protocol's state is in six parts, which hold no reference to each other or to the transport,
 /// and send no frame: `Handshake`, `PacketProtection`, `AckState`, `LossRecovery`, `Congestion` and
 /// `Liveness`. This class passes events to them, and builds the frames that they call for.
 ///
 /// Opening, closing and the timers are in datagram_connection.cpp. The way of a data frame, from
 /// `send_frame` through its ACK or retransmission to its delivery, is in data_path.cpp.
-class DatagramConnection final : public Connection {
+class DatagramConnection final : public Connection, BulkTransfer {
  public:
-  /// `index` is the transport's number for this connection. The second rail may be empty.
-  DatagramConnection(Transport& transport, const EndpointParams& params, std::uint32_t index,
-                     Rank peer, const std::array<drivers::DriverRoute, 2>& rails,
-                     Responder responder);
+  /// `index` is its slot in the peer table. The second rail may be empty.
+  DatagramConnection(Transport& transport, DatagramPoller& poller, const EndpointParams& params,
+                     std::uint32_t index, Rank peer,
+                     const std::array<drivers::DriverRoute, 2>& rails, Responder responder);
+  ~DatagramConnection() override;
 
   [[nodiscard]] const SendWindow& window() const noexcept { return recovery_.window(); }
 
@@ -38,21 +41,8 @@ class DatagramConnection final : public Connection {
   }
   void close() noexcept override;
   void fail(Errc cause) noexcept override;
-  void vacate() noexcept override;
   void set_backpressure(Backpressure backpressure) noexcept override;
   [[nodiscard]] ConnectionStats stats() const noexcept override;
-
-  [[nodiscard]] bool attaches_user_memory() const noexcept override {
-    return attaches_any_memory_ || (pinned_memory_ != nullptr && !pinned_memory_->empty());
-  }
-  [[nodiscard]] Ticket next_ticket() const noexcept override { return window().next(); }
-  void request_acknowledgement() noexcept override { next_kind_ = FrameKind::urgent_data; }
-  [[nodiscard]] bool is_released(Ticket ticket) noexcept override {
-    return window().is_acknowledged(static_cast<Sequence>(ticket));
-  }
-  [[nodiscard]] const std::byte* first_attached(const void* owner) noexcept override;
-  void move_attached(const void* owner, const std::byte* from,
-                     const std::byte* to) noexcept override;
 
   std::byte* reserve_frame() noexcept override;
   void send_frame(std::size_t size, const ZeroCopySegment& segment) noexcept override;
@@ -61,7 +51,7 @@ class DatagramConnection final : public Connection {
   bool on_tick(Time now) override;
   void check_liveness() noexcept override;
 
-  // For the transport.
+  // For the poller.
 
   [[nodiscard]] bool accepts(std::uint64_t token) const noexcept {
     return protection_.accepts(token);
@@ -70,11 +60,12 @@ class DatagramConnection final : public Connection {
   void on_frame(pools::FragmentPtr frame, const drivers::Driver& from);
   /// `hello` is authentic, and came in a frame of `size` bytes.
   void on_hello(const Hello& hello, std::size_t size);
-  /// Gives a vacant connection to the client that has sent `hello`.
-  void admit(drivers::Route route, const Hello& hello, std::size_t size);
-  /// Whether a handshake has finished since the connection was made or vacated.
-  [[nodiscard]] bool has_met() const noexcept { return handshake_.has_peer(); }
-  /// Gives the send time of the frame that is being timed: see `Transport::stamp_next_poll`.
+  /// Has a server's new connection wait for its client's hello. It counts as lost until it opens.
+  void listen() noexcept {
+    handshake_.end();
+    mark_vacant();
+  }
+  /// Gives the send time of the frame that is being timed: see `DatagramPoller::stamp_next_poll`.
   void start_measuring(Time now) noexcept { recovery_.set_send_time(now); }
 
  private:
@@ -84,6 +75,20 @@ class DatagramConnection final : public Connection {
   [[nodiscard]] std::uint64_t unconfirmed_frames() noexcept override {
     return window().outstanding();
   }
+
+  Plan plan(Bytes /*rest*/, std::size_t /*sent*/, bool /*allows_remote_read*/) noexcept override {
+    const bool gathers =
+        attaches_any_memory_ || (pinned_memory_ != nullptr && !pinned_memory_->empty());
+    return {gathers ? Method::gather : Method::copy_rest};
+  }
+  Ticket track_frame(bool ends_transfer) noexcept override {
+    if (ends_transfer) next_kind_ = FrameKind::urgent_data;
+    return window().next();
+  }
+  [[nodiscard]] bool is_released(Ticket ticket) noexcept override {
+    return window().is_acknowledged(static_cast<Sequence>(ticket));
+  }
+  void relocate(const void* owner, Relocation& relocation) noexcept override;
 
   void send_hello(const Nonce& echo, std::size_t padded_size) noexcept;
   void establish(const Hello& hello);
@@ -112,6 +117,7 @@ class DatagramConnection final : public Connection {
   void retransmit(SentFrame& sent) noexcept;
   void deliver_in_order(pools::FragmentPtr frame);
 
+  DatagramPoller& poller_;
   Rails rails_;
   Handshake handshake_;
   PacketProtection protection_;

@@ -35,7 +35,6 @@ class Handshake {
 
   [[nodiscard]] State state() const noexcept { return state_; }
   [[nodiscard]] std::uint32_t index() const noexcept { return index_; }
-  [[nodiscard]] bool has_peer() const noexcept { return peer_incarnation_ != 0; }
   [[nodiscard]] const Nonce& peer_nonce() const noexcept { return peer_nonce_; }
   /// Whether the peer is known to be established too.
   [[nodiscard]] bool is_confirmed() const noexcept { return is_confirmed_; }
@@ -65,8 +64,6 @@ class Handshake {
   bool confirm() noexcept { return !std::exchange(is_confirmed_, true); }
   /// Only a later incarnation of the peer can open the connection again.
   void end() noexcept { state_ = State::ended; }
-  /// Lets any incarnation open it, for a server's connection that passes to a new client.
-  void forget_peer() noexcept { peer_incarnation_ = 0; }
 
  private:
   State state_ = State::idle;

@@ -20,7 +20,6 @@ class LossRecovery {
   [[nodiscard]] SendWindow& window() noexcept { return window_; }
   [[nodiscard]] const SendWindow& window() const noexcept { return window_; }
   [[nodiscard]] Duration smoothed_rtt() const noexcept { return rtt_.smoothed(); }
-  void forget_rtt() noexcept { rtt_ = {}; }
 
   [[nodiscard]] bool is_timing() const noexcept { return timed_frame_.has_value(); }
   /// Times the frame that is pushed next. `set_send_time` must follow before its ACK does.

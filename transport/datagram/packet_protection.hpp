@@ -19,7 +19,6 @@ class PacketProtection {
  public:
   /// `hello` has completed the handshake. `index` is this side's number for the connection.
   void install_keys(const Identity& own, const Hello& hello, std::uint32_t index) noexcept;
-  void discard_keys() noexcept { has_keys_ = false; }
 
   /// Writes the token and the CRC. `frame` starts with a header that is otherwise complete, and
   /// goes on in `attached`.

@@ -102,8 +102,6 @@ class Rails {
   [[nodiscard]] Rail rail_of(const drivers::Driver& driver) const noexcept {
     return &driver == rails_[1].driver ? 1 : 0;
   }
-  /// For a server's connection that passes to a new client, which has one rail.
-  void reroute(drivers::Route route) noexcept { rails_[0].route = route; }
 
   [[nodiscard]] drivers::PathInfo path(Rail rail) const noexcept {
     return rails_[rail].driver->path_info(rails_[rail].route);

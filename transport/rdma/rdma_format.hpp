@@ -8,26 +8,27 @@ namespace oriel::transport {
 
 inline constexpr std::size_t max_rdma_remote_buffer = std::size_t{2} << 20;
 
-/// None is zero, since it is the byte that shows a ring's slot to be full.
+/// No value is zero, since a nonzero last byte is what marks an eager ring's slot as full.
 enum class RdmaFrame : std::uint8_t {
   runs = 1,
-  loan,             ///< Runs, and then a `RemoteBufferDescriptor`.
+  remote_buffer,    ///< Runs, and then a `RemoteBufferDescriptor`.
   acknowledgement,  ///< The only kind that takes no sequence number.
   ring_offer,       ///< A `WirePlace`: small frames may be written to the ring there.
-  ring_recall,
-  ring_return,  ///< Answers a recall. No later frame uses the ring.
+  ring_revoke,
+  ring_return,  ///< Answers `ring_revoke`. No later frame uses the ring.
   close,
 };
 
 struct Footer {
   Le32 sequence;
-  Le32 acknowledged;  ///< The sender of this has finished with every frame before that one.
+  Le32 acknowledged;  ///< The sender has finished with every frame before this number.
   Le16 size;          ///< Of the body.
   std::uint8_t version;
   RdmaFrame kind;
 };
 static_assert(sizeof(Footer) == 12);
 
+/// A virtual address and its rkey.
 struct WirePlace {
   static WirePlace of(pools::RemoteAddress place) noexcept { return {place.address, place.key}; }
   [[nodiscard]] pools::RemoteAddress place() const noexcept { return {address, key}; }
@@ -37,7 +38,7 @@ struct WirePlace {
 };
 static_assert(sizeof(WirePlace) == 12);
 
-/// Bytes for the receiver to read.
+/// A buffer for the receiver to fetch by RDMA read.
 struct RemoteBufferDescriptor {
   WirePlace bytes;
   Le32 size;
@@ -45,7 +46,8 @@ struct RemoteBufferDescriptor {
 };
 static_assert(sizeof(RemoteBufferDescriptor) == 28);
 
-/// In the lender's memory. `has_moved` is set last, and before the old bytes may change.
+/// Where a remote buffer has moved to. It lies in the sender's memory. `has_moved` is set after
+/// `bytes`, and before the old buffer may change.
 struct Forwarding {
   WirePlace bytes;
   Le32 has_moved;

@@ -1,48 +1,50 @@
-// Polls an RDMA device, and the eager rings that it has lent to its busiest peers.
+// Polls an RDMA device, and the eager rings that it has assigned to its busiest peers.
 #pragma once
 
 #include <memory>
 #include <vector>
 
+#include "transport/poller.hpp"
 #include "transport/rdma/rdma_connection.hpp"
 
 namespace oriel::transport {
 
-class Peers;
-
-class RdmaPoller {
+class RdmaPoller final : public Poller {
  public:
-  /// Gives `device`'s news to `peers` from now on.
-  void attach(drivers::rdma::Device& device, Peers& peers) noexcept {
-    device_ = &device;
-    peers_ = &peers;
-  }
-  /// Null on the other wires, and then none of the rest may be called.
-  [[nodiscard]] drivers::rdma::Device* device() const noexcept { return device_; }
+  RdmaPoller(Peers& peers, drivers::rdma::Device& device);
 
-  /// Delivers a burst from each connection, and returns how many frames that was.
-  std::size_t receive();
+  bool adopt(Peers& /*peers*/, const Path& path) override { return path.device == &device_; }
+  std::unique_ptr<Connection> make_connection(const EndpointParams& params, Rank peer,
+                                              const Path& path, std::uint32_t slot) override;
+  std::size_t poll(Time now) override;
+  void on_tick(Time now) override { device_.on_tick(now); }
+  void flush() noexcept override { device_.post(); }
 
-  /// For a peer that sends at the rate `heat`. Null if none is free, or they cannot be pinned.
-  pools::EagerRing* take_ring(unsigned heat);
-  /// Whether a peer far busier than this has gone without. The caller then recalls its own ring.
-  bool claims_ring(unsigned heat) noexcept {
-    return hottest_refused_ / 4 > heat && std::exchange(hottest_refused_, 0) != 0;
+  // For connections.
+
+  void forget(Rank peer) noexcept { connections_[peer] = nullptr; }
+  /// A ring for a peer that sends small frames at `rate`. Null if none is free or can be pinned.
+  pools::EagerRing* take_ring(unsigned rate);
+  /// Whether a peer far busier than `rate` has been refused a ring. The caller then revokes its
+  /// own.
+  bool needs_ring_back(unsigned rate) noexcept {
+    return highest_rate_refused_ / 4 > rate && std::exchange(highest_rate_refused_, 0) != 0;
   }
-  /// No device writes to it any more.
-  void give_back(pools::EagerRing& ring) noexcept;
-  [[nodiscard]] pools::RemoteAddress place_of(const pools::EagerRing& ring) const noexcept {
+  /// No device may still be writing to it.
+  void free_ring(pools::EagerRing& ring) noexcept;
+  [[nodiscard]] pools::RemoteAddress address_of(const pools::EagerRing& ring) const noexcept {
     return pin_->place_of(&ring);
   }
 
  private:
-  drivers::rdma::Device* device_ = nullptr;
-  Peers* peers_ = nullptr;
+  Peers& peers_;
+  drivers::rdma::Device& device_;
+  std::vector<RdmaConnection*> connections_;  // by rank
   base::List<RdmaConnection, &RdmaConnection::polled_hook> polled_;
   std::vector<pools::EagerRing> rings_;
   pools::Pin pin_;
   std::vector<pools::EagerRing*> free_;
-  unsigned hottest_refused_ = 0;
+  unsigned highest_rate_refused_ = 0;
 };
 
 }  // namespace oriel::transport

@@ -1,24 +1,33 @@
-// An RDMA connection's sending side, and its end.
+// An RDMA connection's sending side, and its closing.
 #include "transport/rdma/rdma_connection.hpp"
+#include "transport/rdma/rdma_poller.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
 
-RdmaConnection::RdmaConnection(Transport& transport, const EndpointParams& params,
-                               drivers::rdma::Link& link, Responder responder)
-    : Connection(transport, params, link.peer()),
+RdmaConnection::RdmaConnection(Transport& transport, RdmaPoller& poller,
+                               const EndpointParams& params, drivers::rdma::Link& link,
+                               Responder responder)
+    : Connection(transport, params, link.peer(), *this),
+      poller_(poller),
       link_(link),
       first_contact_timeout_(responder == Responder::engine ? params.first_contact_timeout()
                                                             : Duration()),
-      lender_(link.device()),
-      borrower_(link) {
+      offered_(link.device()),
+      reader_(link) {
   static_assert(sizeof(Footer) <= sizeof(FrameHeader), "the footer takes the header's room");
   mark_open(drivers::rdma::largest_frame);
   keepalive_.hear(transport.now());
   link.mark_ready();  // it may have failed already
 }
 
-// A frame's place in the queue is kept from control frames, which ask for one more than they use.
+RdmaConnection::~RdmaConnection() {
+  release_ring();
+  poller_.forget(peer());
+}
+
+// Control frames need less room in the send queue than this, and leave some, so they cannot take
+// the place of a frame that has been reserved.
 std::byte* RdmaConnection::reserve_frame() noexcept {
   if (!link_.is_open() || next_ - acknowledged_ >= window || !link_.frames.has_room(8)) {
     return nullptr;
@@ -32,16 +41,18 @@ void RdmaConnection::send_frame(std::size_t size, const ZeroCopySegment& segment
   --bulk_budget_;
   if (segment.bytes.empty()) [[likely]]
     return post(std::move(building_), size, RdmaFrame::runs);
-  write(building_->data() + size, lender_.lend(next_, segment));
-  post(std::move(building_), size + sizeof(RemoteBufferDescriptor), RdmaFrame::loan);
+  write(building_->data() + size, offered_.offer(next_, segment));
+  post(std::move(building_), size + sizeof(RemoteBufferDescriptor), RdmaFrame::remote_buffer);
   ++transport().counters().frames_attached;
 }
 
-std::optional<std::size_t> RdmaConnection::room_for_loan(Bytes rest,
-                                                         std::size_t /*sent*/) noexcept {
-  if (lender_.is_full()) return 0;
-  const std::size_t size = lender_.prepare(rest);
-  return size != 0 ? std::optional(size) : std::nullopt;
+// Memory that cannot be pinned is copied.
+BulkTransfer::Plan RdmaConnection::plan(Bytes rest, std::size_t /*sent*/,
+                                        bool allows_remote_read) noexcept {
+  if (!allows_remote_read || rest.size() <= eager_limit) return {};
+  if (offered_.is_full()) return {Method::remote_read, 0};
+  const std::size_t size = offered_.prepare(rest);
+  return {size != 0 ? Method::remote_read : Method::copy_rest, size};
 }
 
 // Control frames ignore the window, so one may have taken this frame's credit meanwhile.
@@ -49,10 +60,10 @@ void RdmaConnection::post(pools::FragmentPtr frame, std::size_t size, RdmaFrame 
   write(frame->data() + size,
         Footer{next_, expected_, static_cast<std::uint16_t>(size), wire_version, kind});
   frame->resize(size + sizeof(Footer));
-  if (peers_ring_ && kind == RdmaFrame::runs && frame->size() <= pools::EagerRing::slot_size &&
+  if (remote_ring_ && kind == RdmaFrame::runs && frame->size() <= pools::EagerRing::slot_size &&
       next_ - acknowledged_ < window) {
     const std::size_t offset = pools::EagerRing::offset_of(next_, frame->size());
-    link_.frames.write(std::move(frame), *peers_ring_ + offset);
+    link_.frames.write(std::move(frame), *remote_ring_ + offset);
   } else {
     link_.frames.send(std::move(frame));
   }
@@ -71,15 +82,15 @@ bool RdmaConnection::post_control(RdmaFrame kind, Bytes body) noexcept {
   return true;
 }
 
-// Returns whether nothing is left.
-bool RdmaConnection::post_what_is_owed() noexcept {
+// Returns whether all have been posted.
+bool RdmaConnection::post_pending_control() noexcept {
   if (owes_ring_return_ && post_control(RdmaFrame::ring_return)) owes_ring_return_ = false;
-  if (ring_news_) {
-    const WirePlace place = WirePlace::of(transport().links().place_of(*ring_));
-    if (post_control(*ring_news_, std::as_bytes(std::span(&place, 1)))) ring_news_.reset();
+  if (ring_control_) {
+    const WirePlace place = WirePlace::of(poller_.address_of(*ring_));
+    if (post_control(*ring_control_, std::as_bytes(std::span(&place, 1)))) ring_control_.reset();
   }
   if (owes_acknowledgement_) post_control(RdmaFrame::acknowledgement);
-  return !owes_ring_return_ && !ring_news_ && !owes_acknowledgement_;
+  return !owes_ring_return_ && !ring_control_ && !owes_acknowledgement_;
 }
 
 bool RdmaConnection::service() {
@@ -89,16 +100,16 @@ bool RdmaConnection::service() {
   }
   bulk_budget_ = drivers::burst_size;
   send_ready();
-  const bool is_settled = post_what_is_owed() && !has_unsent();
+  const bool is_settled = post_pending_control() && !has_unsent();
   if (!closing_) [[likely]]
     return !is_settled || error() != success;
 
-  // Once the peer's device has the farewell, it has everything.
-  if (has_said_farewell_ ? link_.frames.is_drained() : is_settled && !link_.is_open()) {
+  // Once the peer's device has the `close` frame, it has everything.
+  if (has_sent_close_ ? link_.frames.is_drained() : is_settled && !link_.is_open()) {
     note_drained();
     if (link_.error() == success) fail(Errc::peer_lost);
-  } else if (!has_said_farewell_ && is_settled && post_control(RdmaFrame::close)) {
-    has_said_farewell_ = true;
+  } else if (!has_sent_close_ && is_settled && post_control(RdmaFrame::close)) {
+    has_sent_close_ = true;
     link_.frames.probe();
   }
   return true;
@@ -109,17 +120,17 @@ void RdmaConnection::close() noexcept {
   wake();
 }
 
-// A link that fails empties its queue too.
+// A failed link has an empty queue too, which proves nothing.
 void RdmaConnection::note_drained() noexcept {
   if (link_.is_open() && link_.frames.is_drained()) frames_drained_ = frames_sent_;
 }
 
-// The peer acknowledges only now and then, so its device's word counts as well.
+// The peer acknowledges only now and then, so completions of the sends count as well.
 std::uint64_t RdmaConnection::unconfirmed_frames() noexcept {
   return std::min<std::uint64_t>(next_ - acknowledged_, frames_sent_ - frames_drained_);
 }
 
-// The link repeats its greeting by itself, so the keepalive only counts.
+// The link repeats its handshake by itself, so the keepalive only times it out.
 bool RdmaConnection::on_tick(Time now) {
   if (closing_ && error() == success && has_lingered(now, unconfirmed_frames(), link_.is_open()))
     fail(Errc::peer_lost);
@@ -139,13 +150,13 @@ void RdmaConnection::check_liveness() noexcept {
   }
   note_drained();
   if (!std::exchange(has_sent_, false) && link_.frames.has_room(8)) link_.frames.probe();
-  if (ring_ != nullptr && !ring_news_ && !has_recalled_ring_ &&
-      (heat_ == 0 || transport().links().claims_ring(heat_))) {
-    has_recalled_ring_ = true;
-    ring_news_ = RdmaFrame::ring_recall;
+  if (ring_ != nullptr && !ring_control_ && !has_revoked_ring_ &&
+      (small_frame_rate_ == 0 || poller_.needs_ring_back(small_frame_rate_))) {
+    has_revoked_ring_ = true;
+    ring_control_ = RdmaFrame::ring_revoke;
     wake();
   }
-  heat_ /= 2;
+  small_frame_rate_ /= 2;
 }
 
 void RdmaConnection::fail(Errc cause) noexcept {
@@ -153,8 +164,8 @@ void RdmaConnection::fail(Errc cause) noexcept {
   link_.fail(cause);
   mark_ended(cause);
   building_.reset();
-  lender_.clear();
-  borrower_.recall();
+  offered_.clear();
+  reader_.cancel();
 }
 
 }  // namespace oriel::transport

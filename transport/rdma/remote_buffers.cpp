@@ -7,7 +7,6 @@ namespace oriel::transport {
 using Use = pools::RegistrationCache::Use;
 
 std::size_t RemoteBufferTable::prepare(Bytes rest) {
-  // The frames behind a loan wait until it has been read.
   if (!forwardings_pin_) {
     forwardings_pin_ =
         device_.pin(std::as_bytes(std::span(forwardings_)), drivers::rdma::Rights::buffer);
@@ -17,95 +16,89 @@ std::size_t RemoteBufferTable::prepare(Bytes rest) {
   return prepared_ ? piece.size() : 0;
 }
 
-RemoteBufferDescriptor RemoteBufferTable::lend(Sequence sequence,
-                                               const ZeroCopySegment& loan) noexcept {
-  Forwarding& forwarding = forwardings_[loans_made_++ % most_loans] = {};
-  lent_.push_back({sequence, loan, &forwarding, std::move(prepared_)});
-  return {WirePlace::of(lent_.back().pin->place_of(loan.bytes.data())),
-          static_cast<std::uint32_t>(loan.bytes.size()),
+RemoteBufferDescriptor RemoteBufferTable::offer(Sequence sequence,
+                                                const ZeroCopySegment& segment) noexcept {
+  Forwarding& forwarding = forwardings_[offers_made_++ % max_offered] = {};
+  offered_.push_back({sequence, segment, &forwarding, std::move(prepared_)});
+  return {WirePlace::of(offered_.back().pin->place_of(segment.bytes.data())),
+          static_cast<std::uint32_t>(segment.bytes.size()),
           WirePlace::of(forwardings_pin_->place_of(&forwarding))};
 }
 
-bool RemoteBufferTable::take_back(Sequence acknowledged) noexcept {
-  const std::size_t before = lent_.size();
-  while (!is_released(acknowledged - 1)) lent_.erase(lent_.begin());
-  return lent_.size() != before;
+bool RemoteBufferTable::release(Sequence acknowledged) noexcept {
+  const std::size_t before = offered_.size();
+  while (!is_released(acknowledged - 1)) offered_.erase(offered_.begin());
+  return offered_.size() != before;
 }
 
-const std::byte* RemoteBufferTable::first_attached(const void* owner) const noexcept {
-  const auto found =
-      std::ranges::find(lent_, owner, [](const Lent& lent) { return lent.loan.owner; });
-  return found != lent_.end() ? found->loan.bytes.data() : nullptr;
-}
-
-bool RemoteBufferTable::move(const void* owner, const std::byte* from,
-                             const std::byte* to) noexcept {
-  for (Lent& lent : lent_) {
-    if (lent.loan.owner != owner) continue;
-    Bytes& bytes = lent.loan.bytes;
-    bytes = {to + (bytes.data() - from), bytes.size()};
-    lent.first_pin = std::exchange(lent.pin, device_.cache().lease(bytes, Use::read));
-    if (!lent.pin) return false;
-    lent.forwarding->bytes = WirePlace::of(lent.pin->place_of(bytes.data()));
+bool RemoteBufferTable::relocate(const void* owner, Relocation& relocation) noexcept {
+  for (Offered& offered : offered_) {
+    if (offered.segment.owner != owner) continue;
+    Bytes& bytes = offered.segment.bytes;
+    bytes = {relocation.move(bytes.data()), bytes.size()};
+    offered.first_pin = std::exchange(offered.pin, device_.cache().lease(bytes, Use::read));
+    if (!offered.pin) return false;
+    offered.forwarding->bytes = WirePlace::of(offered.pin->place_of(bytes.data()));
     __sync_synchronize();
-    lent.forwarding->has_moved = 1;
+    offered.forwarding->has_moved = 1;
     __sync_synchronize();
   }
   return true;
 }
 
-bool RemoteBufferReader::take(const RemoteBufferDescriptor& note, MutableBytes to) {
+bool RemoteBufferReader::fetch(const RemoteBufferDescriptor& descriptor, MutableBytes to) {
   const bool is_there = stage_ == Stage::done && to.data() == to_.data() && to.size() == to_.size();
-  recall();
+  cancel();
   if (is_there || to.empty()) return true;
   stage_ = Stage::reading;
-  note_ = note;
+  descriptor_ = descriptor;
   to_ = to;
   pin_ = link_.device().cache().lease(to, Use::write);
-  asked_ = 0;
+  requested_ = 0;
   has_followed_ = false;
   advance();
   return false;
 }
 
-// Returns whether all have come, and there is room to ask for more.
-bool RemoteBufferReader::ask_for_bytes() noexcept {
-  while (asked_ < to_.size()) {
-    const std::size_t size = link_.memory.read_some(note_.bytes.place() + asked_,
-                                                    to_.subspan(asked_), pin_.get(), receipt_);
+// Returns whether all reads have completed, and the queue has room for another.
+bool RemoteBufferReader::post_reads() noexcept {
+  while (requested_ < to_.size()) {
+    const std::size_t size = link_.memory.read_some(descriptor_.bytes.place() + requested_,
+                                                    to_.subspan(requested_), pin_.get(), reads_);
     if (size == 0) return false;
-    asked_ += size;
+    requested_ += size;
   }
-  return receipt_.pending == 0 && link_.memory.has_room();
+  return reads_.pending == 0 && link_.memory.has_room();
 }
 
 // The forwarding is read once more after it is seen to be set, as that read may have been torn.
 bool RemoteBufferReader::advance() noexcept {
-  if (receipt_.was_refused) link_.fail(Errc::peer_lost);  // a lender revokes only as it ends
-  if (link_.error() != success) recall();
+  if (reads_.was_refused)
+    link_.fail(Errc::peer_lost);  // the sender revokes its key only as it ends
+  if (link_.error() != success) cancel();
   const auto read_forwarding = [this](Stage next) {
-    link_.memory.read(note_.forwarding.place(), &forwarding_, sizeof forwarding_, receipt_);
+    link_.memory.read(descriptor_.forwarding.place(), &forwarding_, sizeof forwarding_, reads_);
     stage_ = next;
   };
-  if (stage_ == Stage::checking && receipt_.pending == 0) {
+  if (stage_ == Stage::checking && reads_.pending == 0) {
     if (forwarding_.has_moved == 0 || has_followed_) {
       stage_ = Stage::done;
     } else if (link_.memory.has_room()) {
       read_forwarding(Stage::following);
     }
-  } else if (stage_ == Stage::following && receipt_.pending == 0) {
-    note_.bytes = forwarding_.bytes;
+  } else if (stage_ == Stage::following && reads_.pending == 0) {
+    descriptor_.bytes = forwarding_.bytes;
     has_followed_ = true;
-    asked_ = 0;
+    requested_ = 0;
     stage_ = Stage::reading;
   }
-  if (stage_ == Stage::reading && ask_for_bytes()) read_forwarding(Stage::checking);
-  // Even a recalled read needs the lender's pin, so the loan cannot be returned before it ends.
-  return receipt_.pending != 0 || (stage_ != Stage::idle && stage_ != Stage::done);
+  if (stage_ == Stage::reading && post_reads()) read_forwarding(Stage::checking);
+  // Even a cancelled read needs the sender's pin, so the frame is not acknowledged before it ends.
+  return reads_.pending != 0 || (stage_ != Stage::idle && stage_ != Stage::done);
 }
 
-void RemoteBufferReader::recall() noexcept {
-  link_.memory.recall(receipt_);
+void RemoteBufferReader::cancel() noexcept {
+  link_.memory.recall(reads_);
   pin_.reset();
   stage_ = Stage::idle;
 }

@@ -1,60 +1,70 @@
-// A program's end of the line to its dataplane process, which holds the real connections.
+// A program's end of the rings to its dataplane process, which holds the real connections.
 #pragma once
 
 #include <boost/circular_buffer.hpp>
 #include <deque>
 #include <memory>
 
-#include "drivers/shm/buffered_ring_writer.hpp"
+#include "base/descriptor.hpp"
+#include "drivers/driver.hpp"
 #include "pools/arena.hpp"
 #include "transport/connection.hpp"
 #include "transport/relay/relay_format.hpp"
 
 namespace oriel::transport {
 
-class Peers;
-
 class Relay {
  public:
-  /// What attaching gave. The socket ends with the dataplane, and a write to `bell` wakes it.
+  /// What the dataplane hands over when a program attaches.
   struct Resources {
-    base::Descriptor socket;
-    base::Descriptor bell;
-    pools::Mapping line;
+    base::Descriptor socket;   ///< Hangs up when the dataplane dies.
+    base::Descriptor eventfd;  ///< Wakes the dataplane.
+    pools::Mapping segment;
     std::shared_ptr<pools::Arena> arena;
     Duration timeout;  ///< For the few waits that depend on the dataplane alone.
   };
 
-  explicit Relay(Resources attached);
+  explicit Relay(Resources resources);
   Relay(const Relay&) = delete;
   Relay& operator=(const Relay&) = delete;
   ~Relay() = default;
 
-  [[nodiscard]] base::Doorbell& doorbell() const noexcept { return line_.client_doorbell; }
-  [[nodiscard]] pools::Arena& arena() const noexcept { return *attached_.arena; }
-  [[nodiscard]] Duration timeout() const noexcept { return attached_.timeout; }
+  [[nodiscard]] base::Doorbell& doorbell() const noexcept { return shared_.client_doorbell; }
+  [[nodiscard]] const base::Descriptor& socket() const noexcept { return resources_.socket; }
+  [[nodiscard]] pools::Arena& arena() const noexcept { return *resources_.arena; }
+  [[nodiscard]] Duration timeout() const noexcept { return resources_.timeout; }
   /// `dataplane_lost`, or `success`.
   [[nodiscard]] Errc error() const noexcept { return error_; }
 
-  // For the transport.
+  // Completions.
 
-  void serve(Peers& peers) noexcept { peers_ = &peers; }
-  /// Delivers a burst of completions, and returns how many that was.
-  std::size_t receive();
-  void on_tick(Time now);
+  /// Calls `handle(header, body)` for a burst of completions, and returns how many that was.
+  template <class Handle>
+  std::size_t receive(Handle handle) {
+    if (error_ != success) return 0;
+    if (out_.drain()) wake_dataplane();
+    std::size_t count = 0;
+    for (; count < drivers::burst_size && !in_.empty(); ++count) {
+      const drivers::shm::RingReader::Label label = in_.label();
+      Bytes body = in_.frame(label);
+      const RelayHeader& header = *take<RelayHeader>(body);
+      header.kind == RelayOp::echo ? on_echo() : handle(header, body);
+      in_.pop(label);
+    }
+    if (count != 0 && in_.take_request_to_wake()) wake_dataplane();
+    return count;
+  }
+  /// True once: when the dataplane has gone, and all that it wrote has been received. A system
+  /// call.
+  bool detect_loss();
 
   // Commands.
 
-  /// Writes a note whose body is wire structs and then `tail`.
+  /// See `write_entry`.
   template <class... Body>
   void post(RelayHeader header, Bytes tail = {}, const Body&... body) {
     if (error_ != success) return;
-    out_.write(sizeof header + (sizeof body + ... + 0) + tail.size(), [&](std::byte* at) {
-      at = write(at, header);
-      ((at = write(at, body)), ...);
-      copy_bytes(at, tail);
-      return at + tail.size();
-    });
+    write_entry(out_, header, tail, body...);
     wake_dataplane();
   }
   /// Returns a ticket for `has_echoed`.
@@ -63,55 +73,54 @@ class Relay {
     return ++echoes_asked_;
   }
   [[nodiscard]] bool has_echoed(std::uint64_t ticket) const noexcept { return echoes_ >= ticket; }
-  /// Holds `memory` until the dataplane has carried out every command so far.
+  /// Keeps `memory` alive until the dataplane has carried out every command so far.
   void retain_until_echo(std::shared_ptr<void> memory) {
-    kept_.emplace_back(echo(), std::move(memory));
+    retained_.emplace_back(echo(), std::move(memory));
   }
-  /// Has the dataplane let go of this program. The streams that have lent bytes must still be
-  /// there.
+  /// Detaches from the dataplane. The buffers of zero-copy frames must still exist.
   void hang_up() noexcept;
 
-  // For connections. See `Connection`.
+  // For connections.
 
   [[nodiscard]] bool has_room() noexcept;
-  void send_frame(RelayHeader header, Bytes runs, const ZeroCopySegment& segment);
+  /// Returns whether the frame refers to the segment, rather than holding a copy.
+  bool send_frame(RelayHeader header, Bytes runs, const ZeroCopySegment& segment);
   [[nodiscard]] Ticket next_ticket() const noexcept { return out_.written() + 1; }
   [[nodiscard]] bool is_released(Ticket ticket) noexcept;
-  /// Copies the bytes to the room that their frames have kept for them in the ring.
-  void take_back(const void* owner) noexcept;
-  void take_back_from(Rank peer) noexcept;
-  /// For a connection that the dataplane has ended: its frames are void, and their bytes may be
-  /// gone.
-  void forget_loans_to(Rank peer) noexcept;
-  /// On return the dataplane writes in no buffer, until it has read one more recall.
-  void begin_recall() noexcept;
+  /// Each copies segments into the space that their frames have reserved in the ring.
+  void copy_in_segments_of(const void* owner) noexcept;
+  void copy_in_segments_for(Rank peer) noexcept;
+  /// For a connection that the dataplane has ended: it ignores the frames, and their buffers may
+  /// have been freed.
+  void drop_segments_for(Rank peer) noexcept;
+  /// On return the dataplane writes no posted buffer, until it has read the command that goes with
+  /// this revocation.
+  void begin_revocation() noexcept;
 
  private:
-  struct Lent {
+  /// A frame whose last bytes the dataplane has yet to read from the arena.
+  struct Unread {
     Ticket ticket;
     Rank peer;
     ZeroCopySegment segment;
-    std::byte* room;
+    std::byte* reserved;
   };
 
   void wake_dataplane() noexcept;
-  void forget_returned_loans() noexcept;
-  template <class Chosen>
-  void take_back_if(Chosen is_chosen) noexcept;
-  void on_completion(Bytes note);
-  void give_up();
+  void on_echo() noexcept;
+  void drop_read_segments() noexcept;
+  template <class Predicate>
+  void copy_in_segments_if(Predicate is_chosen) noexcept;
 
-  Resources attached_;
-  RelaySegment& line_;
+  Resources resources_;
+  RelaySegment& shared_;
   drivers::shm::BufferedRingWriter out_;
   drivers::shm::RingReader in_;
-  Peers* peers_ = nullptr;
-  boost::circular_buffer<Lent> lent_{drivers::shm::cell_count};
+  boost::circular_buffer<Unread> unread_{drivers::shm::cell_count};
   std::uint64_t echoes_asked_ = 0;
   std::uint64_t echoes_ = 0;
-  std::deque<std::pair<std::uint64_t, std::shared_ptr<void>>> kept_;  // by echo
+  std::deque<std::pair<std::uint64_t, std::shared_ptr<void>>> retained_;  // with their echoes
   Errc error_ = success;
-  Time next_check_;
 };
 
 }  // namespace oriel::transport

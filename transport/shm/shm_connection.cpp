@@ -1,6 +1,7 @@
-// A ring connection's frames and its life.
+// Sending, receiving and closing on a pair of rings.
 #include "transport/shm/shm_connection.hpp"
 
+#include "transport/shm/shm_poller.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
@@ -8,86 +9,92 @@ namespace oriel::transport {
 using drivers::shm::CellKind;
 using drivers::shm::RingReader;
 
-ShmConnection::ShmConnection(Transport& transport, const EndpointParams& params,
+ShmConnection::ShmConnection(Transport& transport, ShmPoller& poller, const EndpointParams& params,
                              drivers::shm::Mesh& mesh, drivers::Slot slot)
-    : Connection(transport, params, mesh.rank_at(slot)),
+    : Connection(transport, params, mesh.rank_at(slot), *this),
       in_(mesh.ring_from(slot)),
       out_(mesh.ring_to(slot)),
       notify_page_(mesh.notify_page(slot)),
+      poller_(poller),
       mesh_(mesh),
       slot_(slot),
       memory_(mesh.memory_of(slot)),
-      may_lend_(mesh.options().cross_memory_attach) {
+      allows_zero_copy_(mesh.options().cross_memory_attach) {
+  reads_synchronously_ = true;
   mark_open(sizeof(FrameHeader) + drivers::shm::largest_frame);
   if (memory_.is_readable()) {
     in_.set_accepts_zero_copy(true);
   } else {
     memory_ = {};
   }
-  // In place of a handshake: the peer opens its side, even if no frame follows.
+  // There is no handshake. This makes the peer open its side, even if no frame follows.
   notify_page_.notify(mesh_.own_slot());
   notify_page_.doorbell().ring();
 }
+
+ShmConnection::~ShmConnection() { poller_.forget(slot_); }
 
 void ShmConnection::send_frame(std::size_t size, const ZeroCopySegment& segment) noexcept {
   if (segment.bytes.empty()) [[likely]] {
     out_.publish(size);
   } else {
     out_.publish(size, segment.bytes);
-    lent_.push_back({out_.written(), segment.owner, segment.bytes});
+    offered_.push_back({out_.written(), segment.owner, segment.bytes});
     ++transport().counters().frames_attached;
   }
-  announce();
+  notify_peer();
   --bulk_budget_;
 }
 
-void ShmConnection::announce() noexcept {
+void ShmConnection::notify_peer() noexcept {
   if (!out_.is_watched()) [[unlikely]]
     notify_page_.notify(mesh_.own_slot());
   notify_page_.doorbell().ring();
   ++transport().counters().frames_sent;
 }
 
-// The usual case is one frame of small records. A connection that has ended admits none.
+// The usual case is one frame of small records. An ended connection reserves no frame, so it
+// takes the general path.
 [[gnu::flatten]] bool ShmConnection::service() {
-  if (!outbox().can_attach() || has_deferred_writers() || !lent_.empty() || closing_)
-    return serve_fully();
+  if (!outbox().can_attach() || has_deferred_writers() || !offered_.empty() || closing_)
+    return service_general();
   out_.publish(outbox().end_frame());
-  announce();
+  notify_peer();
   return false;
 }
 
-[[gnu::noinline]] bool ShmConnection::serve_fully() {
+[[gnu::noinline]] bool ShmConnection::service_general() {
   bulk_budget_ = drivers::burst_size;
   if (error() == success) [[likely]]
     send_ready();
-  return (has_unsent() || !lent_.empty() || closing_ || error() != success) && attend_to_rest();
+  return (has_unsent() || !offered_.empty() || closing_ || error() != success) &&
+         continue_pending();
 }
 
-// No frame says that the peer has made room or taken a loan, so every poll looks.
-bool ShmConnection::attend_to_rest() {
-  forget_returned_loans();
-  if (closing_ && !has_unsent() && lent_.empty()) finish_closing();
+// No frame says that the peer has made room or read a buffer, so this asks for every poll.
+bool ShmConnection::continue_pending() {
+  drop_read_buffers();
+  if (closing_ && !has_unsent() && offered_.empty()) finish_closing();
   if (error() != success) {
     report_loss();
     return false;
   }
-  if (!lent_.empty() && out_.is_refused(lent_.front().ticket)) {
-    out_.bounce(lent_.front().ticket, lent_.front().bytes);
-    announce();
+  if (!offered_.empty() && out_.is_refused(offered_.front().ticket)) {
+    out_.bounce(offered_.front().ticket, offered_.front().bytes);
+    notify_peer();
   }
   out_.await_reader();
   return true;
 }
 
 std::size_t ShmConnection::receive() {
-  out_.expect_frame();  // most are answered
+  out_.expect_frame();  // most frames get a reply
   on_watched();
   std::size_t count = 0;
   for (; count < drivers::burst_size && has_frame() && error() == success; ++count) {
     const RingReader::Label label = in_.label();
     if (label.kind > CellKind::large || !label.is_sound()) [[unlikely]] {
-      if (!receive_unusual(label)) break;
+      if (!receive_special(label)) break;
     } else if (!deliver(in_.frame(label), nullptr)) [[unlikely]] {
       reject_frame();
     }
@@ -97,8 +104,8 @@ std::size_t ShmConnection::receive() {
   return count;
 }
 
-// Returns whether it is done with the frame.
-bool ShmConnection::receive_unusual(RingReader::Label label) {
+// Handles an end, a remote buffer or a corrupt label. Returns whether the cell may be popped.
+bool ShmConnection::receive_special(RingReader::Label label) {
   if (label.kind == CellKind::end) {
     if (label.size != 0) mark_peer_left();
     fail(Errc::peer_lost);
@@ -109,25 +116,25 @@ bool ShmConnection::receive_unusual(RingReader::Label label) {
     return false;
   }
   is_deferred_ = false;
-  remote_buffer_size_ = in_.remote_buffer().size;
-  const bool is_sound = label.is_sound() &&
-                        remote_buffer_size_ <= drivers::shm::largest_remote_buffer &&
+  const std::uint64_t size = in_.remote_buffer().size;
+  remote_buffer_size_ = static_cast<std::uint32_t>(size);
+  const bool is_valid = label.is_sound() && size <= drivers::shm::largest_remote_buffer &&
                         deliver(in_.frame(label), nullptr);
   remote_buffer_size_ = 0;
-  if (!is_sound) reject_frame();
+  if (!is_valid) reject_frame();
   awaits_bounce_ = is_deferred_;
-  return is_sound && !is_deferred_;
+  return is_valid && !is_deferred_;
 }
 
 void ShmConnection::on_watched() noexcept {
-  if (std::exchange(attention_, Attention::busy) == Attention::fading) in_.set_watched(true);
+  if (std::exchange(activity_, Activity::busy) == Activity::unwatched) in_.set_watched(true);
 }
 
 bool ShmConnection::on_sweep() noexcept {
   if (error() != success) return false;
-  if (attention_ == Attention::fading) return has_frame();
-  if (attention_ == Attention::quiet) in_.set_watched(false);
-  attention_ = attention_ == Attention::busy ? Attention::quiet : Attention::fading;
+  if (activity_ == Activity::unwatched) return has_frame();
+  if (activity_ == Activity::quiet) in_.set_watched(false);
+  activity_ = activity_ == Activity::busy ? Activity::quiet : Activity::unwatched;
   return true;
 }
 
@@ -136,8 +143,8 @@ void ShmConnection::close() noexcept {
   wake();
 }
 
-// The peer's own segment holds what has been published, so a live peer has all but the loans, and
-// there is no answer to wait for.
+// Published frames lie in the peer's own segment, so a live peer has everything but the remote
+// buffers, and there is no acknowledgement to wait for.
 void ShmConnection::finish_closing() noexcept {
   if (error() != success) return;
   if (unconfirmed_message_frames() != 0 && mesh_.is_gone(slot_)) return check_liveness();
@@ -148,17 +155,18 @@ void ShmConnection::finish_closing() noexcept {
 // A closing connection is served in every poll, and so gets every tick.
 bool ShmConnection::on_tick(Time now) {
   if (!closing_ || error() != success) return false;
-  const std::uint64_t from_first_loan = lent_.empty() ? 0 : next_ticket() - lent_.front().ticket;
-  if (has_lingered(now, from_first_loan, true)) finish_closing();
+  const std::uint64_t unconfirmed =
+      offered_.empty() ? 0 : out_.written() + 1 - offered_.front().ticket;
+  if (has_lingered(now, unconfirmed, true)) finish_closing();
   return false;
 }
 
-// What a dead peer published is delivered first, up to a loan that it can no longer serve.
+// What a dead peer published is delivered first, up to a remote buffer that cannot be read.
 void ShmConnection::check_liveness() noexcept {
   if (error() != success) return;
   const bool is_gone = mesh_.is_gone(slot_);
   if (has_frame() && !(awaits_bounce_ && in_.bounce_buffer().empty())) {
-    transport().rings().watch(*this);
+    poller_.watch(*this);
   } else if (is_gone) {
     fail(Errc::peer_lost);
   }
@@ -166,12 +174,12 @@ void ShmConnection::check_liveness() noexcept {
 
 void ShmConnection::fail(Errc cause) noexcept {
   if (error() != success) return;
-  forget_returned_loans();  // their cells may hold newer frames
-  for (const Lent& lent : lent_) out_.move_remote_buffer(lent.ticket, nullptr);
-  lent_.clear();
+  drop_read_buffers();  // their cells may hold newer frames
+  for (const Offered& offered : offered_) out_.move_remote_buffer(offered.ticket, nullptr);
+  offered_.clear();
   mark_ended(cause);
   out_.end(closing_);
-  announce();
+  notify_peer();
 }
 
 }  // namespace oriel::transport

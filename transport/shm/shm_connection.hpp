@@ -8,11 +8,15 @@
 
 namespace oriel::transport {
 
-/// Rings lose nothing, so their frames are bare runs: no header, no checksum, no acknowledgement.
-class ShmConnection final : public Connection {
+class ShmPoller;
+
+/// Rings lose nothing, so their frames are bare runs, with no header, checksum or acknowledgement.
+/// The peer reads large buffers by cross-memory attach.
+class ShmConnection final : public Connection, BulkTransfer {
  public:
-  ShmConnection(Transport& transport, const EndpointParams& params, drivers::shm::Mesh& mesh,
-                drivers::Slot slot);
+  ShmConnection(Transport& transport, ShmPoller& poller, const EndpointParams& params,
+                drivers::shm::Mesh& mesh, drivers::Slot slot);
+  ~ShmConnection() override;
 
   [[nodiscard]] bool has_room_for_bulk() noexcept override {
     return bulk_budget_ > 0 && error() == success && out_.has_room(2);
@@ -22,24 +26,6 @@ class ShmConnection final : public Connection {
   [[nodiscard]] ConnectionStats stats() const noexcept override {
     return {.frames_sent = out_.written(), .frames_received = in_.read()};
   }
-
-  [[nodiscard]] std::size_t least_loan() const noexcept override {
-    return may_lend_ && out_.accepts_zero_copy() ? std::size_t{32} << 10 : no_loans;
-  }
-  [[nodiscard]] bool reads_synchronously() const noexcept override { return true; }
-  [[nodiscard]] std::size_t remote_buffer_size() const noexcept override {
-    return remote_buffer_size_;
-  }
-  [[nodiscard]] bool fetch(MutableBytes to) noexcept override;
-  [[nodiscard]] bool read(std::uint64_t address, MutableBytes to) noexcept override;
-
-  [[nodiscard]] std::optional<std::size_t> room_for_loan(Bytes rest,
-                                                         std::size_t sent) noexcept override;
-  [[nodiscard]] Ticket next_ticket() const noexcept override { return out_.written() + 1; }
-  [[nodiscard]] bool is_released(Ticket ticket) noexcept override;
-  [[nodiscard]] const std::byte* first_attached(const void* owner) noexcept override;
-  void move_attached(const void* owner, const std::byte* from,
-                     const std::byte* to) noexcept override;
 
   std::byte* reserve_frame() noexcept override {
     out_.expect_frame();
@@ -51,12 +37,12 @@ class ShmConnection final : public Connection {
   bool on_tick(Time now) override;
   void check_liveness() noexcept override;
 
-  // For the ring watch.
+  // For the poller.
 
   [[nodiscard]] bool has_frame() const noexcept { return !in_.empty(); }
   /// Delivers a burst, and returns how many frames that was.
   std::size_t receive();
-  /// Spares the peer its notifications.
+  /// Tells the peer that this ring is polled, so that it need not notify.
   void on_watched() noexcept;
   /// Returns whether the ring is still worth polling.
   bool on_sweep() noexcept;
@@ -64,43 +50,55 @@ class ShmConnection final : public Connection {
   base::ListHook watched_hook;
 
  private:
-  /// The peer looks at `is_watched` without a fence, so its frame may show a moment after it has
-  /// seen no need to knock. A ring is therefore polled for one more sweep after that flag drops.
-  enum class Attention : std::uint8_t { busy, quiet, fading };
+  /// The peer reads `is_watched` without a fence, so a frame may appear just after it has decided
+  /// not to notify. A ring is therefore polled for one more sweep after that flag is cleared.
+  enum class Activity : std::uint8_t { busy, quiet, unwatched };
 
-  struct Lent {
+  /// A buffer that the peer has been told to read.
+  struct Offered {
     Ticket ticket;
     const void* owner;
     Bytes bytes;
   };
 
+  // In shm_zero_copy.cpp.
+  Plan plan(Bytes rest, std::size_t sent, bool allows_remote_read) noexcept override;
+  Ticket track_frame(bool /*ends_transfer*/) noexcept override { return out_.written() + 1; }
+  [[nodiscard]] bool is_released(Ticket ticket) noexcept override;
+  void relocate(const void* owner, Relocation& relocation) noexcept override;
+  [[nodiscard]] bool is_readable_by_peer() const noexcept override {
+    return allows_zero_copy_ && out_.accepts_zero_copy();
+  }
+  [[nodiscard]] bool fetch(MutableBytes to) noexcept override;
+  [[nodiscard]] bool read(std::uint64_t address, MutableBytes to) noexcept override;
+  bool read_remote_buffer(MutableBytes to) noexcept;
+  void drop_read_buffers() noexcept;
+
   [[nodiscard]] std::uint64_t unconfirmed_frames() noexcept override { return out_.unread(); }
   void finish_closing() noexcept;
-  bool receive_unusual(drivers::shm::RingReader::Label label);
-  bool read_loan(MutableBytes to) noexcept;
-  void announce() noexcept;
-  void forget_returned_loans() noexcept;
-  bool serve_fully();
-  bool attend_to_rest();
+  bool receive_special(drivers::shm::RingReader::Label label);
+  void notify_peer() noexcept;
+  bool service_general();
+  bool continue_pending();
 
   drivers::shm::RingReader in_;
   drivers::shm::RingWriter out_;
   drivers::shm::NotifyPage& notify_page_;  // the peer's
   int bulk_budget_ = 0;
-  Attention attention_ = Attention::fading;
+  Activity activity_ = Activity::unwatched;
   bool closing_ = false;
 
+  ShmPoller& poller_;
   drivers::shm::Mesh& mesh_;
   drivers::Slot slot_;
   drivers::shm::PeerMemory memory_;
-  bool may_lend_;
-  // Enough that the peer never runs dry, and few enough that a small record soon gets past.
-  boost::container::static_vector<Lent, 4> lent_;
+  bool allows_zero_copy_;
+  // Four keep the peer busy, and do not delay a small record behind them for long.
+  boost::container::static_vector<Offered, 4> offered_;
 
   // Of the frame being delivered.
-  std::size_t remote_buffer_size_ = 0;
   bool is_deferred_ = false;
-  bool awaits_bounce_ = false;
+  bool awaits_bounce_ = false;  // the kernel refused the read, so the peer copies the bytes
 };
 
 }  // namespace oriel::transport

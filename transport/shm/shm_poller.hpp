@@ -1,47 +1,33 @@
-// Polls the rings that are in use. The others cost nothing until their writers knock.
+// Polls the shared-memory rings that are in use. An idle ring costs nothing until its writer
+// sets a bit in this rank's notify page.
 #pragma once
 
 #include <vector>
 
+#include "transport/poller.hpp"
 #include "transport/shm/shm_connection.hpp"
 
 namespace oriel::transport {
 
-class Peers;
-
-class ShmPoller {
+class ShmPoller final : public Poller {
  public:
-  /// Answers the notifications at this rank's notify_page in `mesh` from now on.
-  void add(drivers::shm::Mesh& mesh, Peers& peers) {
-    doors_.push_back({&mesh.notify_page(mesh.own_slot()), &mesh, &peers});
-  }
+  ShmPoller(Peers& peers, drivers::shm::Mesh& mesh);
 
-  void watch(ShmConnection& connection) noexcept {
-    if (!connection.watched_hook.is_linked()) watched_.push_back(connection);
-    connection.on_watched();
-  }
+  bool adopt(Peers& /*peers*/, const Path& path) override { return path.mesh == &mesh_; }
+  std::unique_ptr<Connection> make_connection(const EndpointParams& params, Rank peer,
+                                              const Path& path, std::uint32_t slot) override;
+  std::size_t poll(Time now) override;
+  /// Stops polling the rings that have been silent for a few milliseconds.
+  void on_tick(Time now) override;
 
-  /// Delivers a burst from each ring, and returns how many frames that was.
-  std::size_t receive() {
-    for (const PolledMesh& door : doors_) {
-      if (door.notify_page->has_notifications()) [[unlikely]]
-        answer(door);
-    }
-    std::size_t count = 0;
-    for (ShmConnection& connection : watched_) {
-      if (connection.has_frame()) count += connection.receive();
-    }
-    return count;
-  }
-
-  /// Looks up to `looks` times for the next frame, and delivers its ring's burst. Returns how many
-  /// frames that was. A knock ends it early.
-  [[gnu::always_inline]] std::size_t await_frame(unsigned looks) {
-    const drivers::shm::NotifyPage& notify_page = *doors_.front().notify_page;
-    for (; looks > 0 && !notify_page.has_notifications(); --looks) {
+  /// Looks for a frame up to `attempts` times, delivers a burst from its ring, and returns how many
+  /// frames that was. A notification ends it early.
+  [[gnu::always_inline]] std::size_t spin(unsigned attempts) {
+    const drivers::shm::NotifyPage& notify_page = notify_page_;
+    for (; attempts > 0 && !notify_page.has_notifications(); --attempts) {
       for (ShmConnection& connection : watched_) {
         if (!connection.has_frame()) continue;
-        // The ring that was served goes last, so that a busy one starves no other.
+        // The ring that is served goes last, so that a busy one starves no other.
         if (&connection != &watched_.back()) {
           watched_.splice(watched_.end(), watched_, watched_.iterator_to(connection));
         }
@@ -50,22 +36,20 @@ class ShmPoller {
     }
     return 0;
   }
-  [[nodiscard]] bool has_one_door() const noexcept { return doors_.size() == 1; }
 
-  /// Stops polling the rings that have been silent for a few milliseconds.
-  void on_tick(Time now) noexcept;
+  // For connections.
+
+  void watch(ShmConnection& connection) noexcept;
+  void forget(drivers::Slot slot) noexcept { connections_[slot] = nullptr; }
 
  private:
-  struct PolledMesh {
-    drivers::shm::NotifyPage* notify_page;
-    drivers::shm::Mesh* mesh;
-    Peers* peers;
-  };
+  [[gnu::noinline]] void take_notifications();
 
-  void answer(const PolledMesh& door);
-
-  std::vector<PolledMesh> doors_;
+  Peers& peers_;
+  drivers::shm::Mesh& mesh_;
+  drivers::shm::NotifyPage& notify_page_;
   base::List<ShmConnection, &ShmConnection::watched_hook> watched_;
+  std::vector<ShmConnection*> connections_;  // by slot in the mesh
   Time next_sweep_;
 };
 

@@ -1,7 +1,7 @@
-// A ring connection's loans: bytes that the peer reads straight from the program's memory.
+// Remote buffers on shared memory: the peer reads them straight from the program's memory.
 //
-// The lender may move a loan to a private copy at any time, and then reuse the old bytes. The
-// reader therefore looks at the address again after its copy, and starts over if that has changed.
+// The sender may move a buffer to a private copy at any time, and then reuse the old bytes. The
+// reader therefore reads the address again after its copy, and starts over if it has changed.
 #include <algorithm>
 
 #include "transport/shm/shm_connection.hpp"
@@ -9,38 +9,37 @@
 
 namespace oriel::transport {
 
-void ShmConnection::forget_returned_loans() noexcept {
-  while (!lent_.empty() && out_.is_read(lent_.front().ticket)) {
-    lent_.erase(lent_.begin());
+void ShmConnection::drop_read_buffers() noexcept {
+  while (!offered_.empty() && out_.is_read(offered_.front().ticket)) {
+    offered_.erase(offered_.begin());
     transport().note_progress();
   }
 }
 
-std::optional<std::size_t> ShmConnection::room_for_loan(Bytes rest, std::size_t sent) noexcept {
-  if (sent + rest.size() < mesh_.options().zero_copy_threshold) return std::nullopt;
-  forget_returned_loans();
-  return lent_.size() < lent_.capacity()
-             ? std::min(rest.size(), drivers::shm::largest_remote_buffer)
-             : 0;
+// The peer may not have opened its side yet, so a later piece can get another answer.
+BulkTransfer::Plan ShmConnection::plan(Bytes rest, std::size_t sent,
+                                       bool allows_remote_read) noexcept {
+  constexpr std::size_t least_piece = std::size_t{32} << 10;
+  if (rest.size() < least_piece || sent + rest.size() < mesh_.options().zero_copy_threshold)
+    return {};
+  if (!allows_remote_read || !is_readable_by_peer()) return {Method::copy};
+  drop_read_buffers();
+  const bool is_full = offered_.size() == offered_.capacity();
+  return {Method::remote_read,
+          is_full ? 0 : std::min(rest.size(), drivers::shm::largest_remote_buffer)};
 }
 
 bool ShmConnection::is_released(Ticket ticket) noexcept {
-  forget_returned_loans();
-  return lent_.empty() || ticket < lent_.front().ticket;
+  drop_read_buffers();
+  return offered_.empty() || ticket < offered_.front().ticket;
 }
 
-const std::byte* ShmConnection::first_attached(const void* owner) noexcept {
-  forget_returned_loans();
-  const auto found = std::ranges::find(lent_, owner, &Lent::owner);
-  return found != lent_.end() ? found->bytes.data() : nullptr;
-}
-
-void ShmConnection::move_attached(const void* owner, const std::byte* from,
-                                  const std::byte* to) noexcept {
-  for (Lent& lent : lent_) {
-    if (lent.owner != owner) continue;
-    lent.bytes = {to + (lent.bytes.data() - from), lent.bytes.size()};
-    out_.move_remote_buffer(lent.ticket, lent.bytes.data());
+void ShmConnection::relocate(const void* owner, Relocation& relocation) noexcept {
+  drop_read_buffers();
+  for (Offered& offered : offered_) {
+    if (offered.owner != owner) continue;
+    offered.bytes = {relocation.move(offered.bytes.data()), offered.bytes.size()};
+    out_.move_remote_buffer(offered.ticket, offered.bytes.data());
   }
 }
 
@@ -54,19 +53,19 @@ bool ShmConnection::fetch(MutableBytes to) noexcept {
     is_deferred_ = bounced.empty();
     if (!is_deferred_) copy_bytes(to.data(), bounced.first(to.size()));
   } else {
-    is_deferred_ = !to.empty() && !read_loan(to);
+    is_deferred_ = !to.empty() && !read_remote_buffer(to);
   }
   return !is_deferred_;
 }
 
-bool ShmConnection::read_loan(MutableBytes to) noexcept {
+bool ShmConnection::read_remote_buffer(MutableBytes to) noexcept {
   std::atomic<std::uint64_t>& address = in_.remote_buffer().address;
-  // A loan moves once to a copy, and once more if it is withdrawn.
+  // The address changes once for a move to a copy, and once more if it is withdrawn.
   for (int tries = 0; tries < 2; ++tries) {
     const std::uint64_t from = address.load();
     if (from == 0) break;
     const bool was_read = memory_.read(from, to);
-    // Not a plain load, which could be answered before the copy's.
+    // A plain load could be reordered before the loads of the copy.
     if (address.fetch_add(0) != from) continue;
     if (was_read) return true;
     break;
@@ -79,7 +78,8 @@ bool ShmConnection::read_loan(MutableBytes to) noexcept {
 bool ShmConnection::read(std::uint64_t address, MutableBytes to) noexcept {
   if (error() != success) return false;
   if (memory_.read(address, to)) return true;
-  // A bad address spoils one read. A refusal lasts, and the peer should offer no more.
+  // A bad address fails one read. If the kernel forbids all reads, the peer must stop offering
+  // them.
   if (!memory_.is_readable()) in_.set_accepts_zero_copy(false);
   return false;
 }

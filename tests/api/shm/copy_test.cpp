@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 using Words = std::vector<std::uint64_t>;
 
-/// More than one pull, more loans than may be out at once, and a last piece worth lending too.
+/// Several remote reads, more than may be outstanding at once, and a last piece that needs one too.
 constexpr std::size_t word_count = 300'001;
 constexpr std::size_t byte_count = word_count * sizeof(std::uint64_t);
 
@@ -45,7 +45,7 @@ class Mover {
       is_source() ? world_.send(1, 0, memory_) : void(world_.receive(0, 0, memory_));
     } else if (is_source() == (transfer_ == Transfer::put)) {
       auto peer = window_.lock(1 - world_.rank(), Lock::exclusive);
-      static_cast<void>(peer.get(0));  // only a lock that is known to be held lends
+      static_cast<void>(peer.get(0));  // puts are zero-copy only once the lock is granted
       is_source() ? peer.put(0, std::span(memory_)) : peer.get(0, std::span(memory_));
       peer.unlock();
     }
@@ -133,7 +133,7 @@ INSTANTIATE_TEST_SUITE_P(, LargeTransfer,
                          ::testing::Values(Transfer::message, Transfer::put, Transfer::get),
                          ::testing::PrintToStringParamName());
 
-TEST(LentBuffer, IsAMessageOfTwoMebibytesOrMore) {
+TEST(RemoteBuffer, IsAMessageOfTwoMebibytesOrMore) {
   REQUIRE_CROSS_MEMORY_ATTACH();
   Job(2).run([](Node& node) {
     constexpr std::size_t least = (2 << 20) / sizeof(std::uint64_t);
@@ -152,7 +152,7 @@ TEST(LentBuffer, IsAMessageOfTwoMebibytesOrMore) {
   });
 }
 
-TEST(LentBuffer, IsAPutOfTwoMebibytesOrMore) {
+TEST(RemoteBuffer, IsAPutOfTwoMebibytesOrMore) {
   REQUIRE_CROSS_MEMORY_ATTACH();
   Job(2).run([](Node& node) {
     constexpr std::size_t least = (2 << 20) / sizeof(std::uint64_t);
@@ -177,7 +177,7 @@ TEST(LentBuffer, IsAPutOfTwoMebibytesOrMore) {
   });
 }
 
-TEST(LentBuffer, IsFreeAfterATimeoutAndTheTargetGetsWhatItHeld) {
+TEST(RemoteBuffer, IsFreeAfterATimeoutAndTheTargetGetsWhatItHeld) {
   const Flag is_locked;
   const Flag is_stopped;
   const Flag is_overwritten;
@@ -210,7 +210,7 @@ TEST(LentBuffer, IsFreeAfterATimeoutAndTheTargetGetsWhatItHeld) {
   EXPECT_TRUE(target.passes());
 }
 
-TEST(LentBuffer, OfAKilledRankGivesTheTargetAnErrorAndNoHang) {
+TEST(RemoteBuffer, OfAKilledRankGivesTheTargetAnErrorAndNoHang) {
   const Flag is_locked;
   const Flag is_stopped;
   const Flag is_lent;

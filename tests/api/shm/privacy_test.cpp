@@ -90,8 +90,8 @@ TEST(WithoutTheKey, ARankCannotJoin) {
 
 TEST(WithoutTheKey, ACallerGetsNothingAndTheJobStillStarts) {
   intrude_on_a_meeting([](int socket) {
-    const std::array<std::uint64_t, 7> greeting{1};  // from slot 1, with a proof of zeros
-    ASSERT_GT(send(socket, greeting.data(), sizeof greeting, MSG_NOSIGNAL), 0);
+    const std::array<std::uint64_t, 7> hello{1};  // from slot 1, with a proof of zeros
+    ASSERT_GT(send(socket, hello.data(), sizeof hello, MSG_NOSIGNAL), 0);
     expect_a_hang_up(socket);
   });
 }
@@ -140,7 +140,7 @@ TEST_F(AnotherUser, CanNeitherOpenNorReadARanksSegments) {
   Child& second = job.start(1, body);
   is_made.wait();
   const std::vector<fs::path> segments = segments_of(first.id());
-  EXPECT_EQ(segments.size(), 4U);  // its rings, the other's notify_page and ring, and the window
+  EXPECT_EQ(segments.size(), 4U);  // its rings, the other's notify page and ring, and the window
 
   Child outsider([&] {
     become_nobody();

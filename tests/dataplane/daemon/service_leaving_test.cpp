@@ -183,6 +183,61 @@ TEST_P(Service, ASendThatTheServerNeverReceivesFailsItsClientsClose) {
   });
 }
 
+// With no standby thread, the client cannot hear of the server's leaving before it sends.
+TEST_P(Service, ALastSendThatMissesALeavingServerEndsItsClientUnsuccessfully) {
+  const Flag is_in;
+  const Flag has_left;
+  Child& server = serve([&](Node& node) {
+    is_serving_.raise();
+    take_order(node);
+    is_in.wait();
+  });
+  options.progress = (dataplane ? dataplane->progress_mode() : "caller") + ",standby=off";
+  const std::string errors = place.directory() / "errors";
+  Child& client = start_client([&](Node& node) {
+    ASSERT_NE(std::freopen(errors.c_str(), "w", stderr), nullptr);
+    node.world().send_synchronous(0, 1, {});
+    is_in.raise();
+    has_left.wait();
+    node.world().send(0, 2, {});
+  });
+  EXPECT_TRUE(server.passes());
+  has_left.raise();
+  EXPECT_FALSE(client.passes());
+  std::string said;
+  std::getline(std::ifstream(errors), said);
+  EXPECT_THAT(said, HasSubstr("no call collected: the last messages to rank 0 may not have"));
+}
+
+TEST_P(Service, AClientWhoseMessagesAllArrivedSaysNothingWhenItsServerLeavesFirst) {
+  const Flag has_left;
+  Child& server = serve([&](Node& node) {
+    is_serving_.raise();
+    node.world().receive(take_order(node), 2, {});
+  });
+  Child& client = start_client([&](Node& node) {
+    node.world().send(0, 1, {});
+    node.world().send(0, 2, {});
+    has_left.wait();
+  });
+  EXPECT_TRUE(server.passes());
+  has_left.raise();
+  EXPECT_TRUE(client.passes());
+}
+
+// Its dataplane would acknowledge messages that nobody is left to receive.
+TEST_P(Service, AServerThatHasClosedAdmitsNoClient) {
+  serve([this](Node& node) {
+    node.close();
+    stay();
+  });
+  options.join_timeout = std::chrono::milliseconds(200);
+  Child client([this] {
+    EXPECT_EQ(error_of([this] { (void)Node::connect(address, options); }), Errc::peer_unreachable);
+  });
+  EXPECT_TRUE(client.passes());
+}
+
 TEST_P(Service, AStoppedClientDoesNotKeepItsServerFromLeaving) {
   options.peer_timeout = std::chrono::seconds(1);
   const Flag has_order;

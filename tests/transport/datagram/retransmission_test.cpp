@@ -5,6 +5,7 @@
 #include <array>
 
 #include "tests/simulation/network.hpp"
+#include "transport/datagram/datagram_connection.hpp"
 
 namespace oriel::simulation {
 namespace {

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 class Relayed : public ::testing::Test, public Receiver {
  protected:
-  Relayed() {
+  explicit Relayed(Role side = Role::rank) : role(side) {
     tell({RelayOp::opened, 0, 0, 1}, Le16(1000));
     run_for(1ms);
   }
@@ -51,6 +51,7 @@ class Relayed : public ::testing::Test, public Receiver {
     for (const Time end = now + duration; now < end;) transport.poll(now += 10ms);
   }
 
+  Role role;
   Time now{1s};
   Counters counters;
   pools::FragmentPool pool{{.frames = 256, .for_ports = false}};
@@ -61,10 +62,9 @@ class Relayed : public ::testing::Test, public Receiver {
   base::Descriptor dataplanes_end;
   Relay relay{attach()};
   Transport transport{pool, counters};
-  Connection& connection =
-      transport
-          .add_endpoint({{Bytes(line.bytes()).first(16), 0, 1, {}}, *this, 1s}, {{.relay = &relay}})
-          .connect(0);
+  Peers& peers = transport.add_endpoint({{{}, 0, 1, {}}, *this, 1s, role},
+                                        std::vector(2, Path{.relay = &relay}));
+  Connection& connection = peers.connect(0);
 };
 
 TEST_F(Relayed, AMessageThatWasNotReportedDeliveredIsLostWithThePeer) {
@@ -75,11 +75,58 @@ TEST_F(Relayed, AMessageThatWasNotReportedDeliveredIsLostWithThePeer) {
   EXPECT_TRUE(connection.lost_messages());
 }
 
-TEST_F(Relayed, AMessageIsNotLostWithAPeerThatLeftInGoodOrder) {
+TEST_F(Relayed, AMessageIsNotLostWithARankThatLeftInGoodOrder) {
   send(Service::messages);
   tell({RelayOp::left});
   lose_peer();
   EXPECT_FALSE(connection.lost_messages());
+}
+
+class RelayedClient : public Relayed {
+ protected:
+  RelayedClient() : Relayed(Role::client) {}
+};
+
+TEST_F(RelayedClient, AMessageThatNeverReachedAServerThatLeftIsLost) {
+  send(Service::messages);
+  send(Service::messages);
+  tell({RelayOp::delivered}, Le64(1));
+  tell({RelayOp::left});
+  lose_peer();
+  EXPECT_TRUE(connection.lost_messages());
+}
+
+TEST_F(RelayedClient, AMessageThatReachedAServerBeforeItLeftIsNotLost) {
+  send(Service::messages);
+  send(Service::message_control);
+  tell({RelayOp::delivered}, Le64(1));
+  tell({RelayOp::left});
+  lose_peer();
+  EXPECT_FALSE(connection.lost_messages());
+}
+
+class RelayedServer : public Relayed {
+ protected:
+  RelayedServer() : Relayed(Role::server) {}
+};
+
+TEST_F(RelayedServer, AClientIsInTheTableFromItsOpeningUntilItIsLost) {
+  tell({RelayOp::opened, 0, 1, 1}, Le16(1000));
+  run_for(1ms);
+  const PeerId first = peers.id_of(1);
+  const Channel channel(peers.connection_to(1), Service::messages, 0);
+  EXPECT_EQ(channel.connection().error(), success);
+
+  tell({RelayOp::lost, static_cast<std::uint8_t>(Errc::peer_lost), 1});
+  tell({RelayOp::opened, 0, 1, 2}, Le16(1000));
+  run_for(1ms);
+  EXPECT_EQ(transport.peer_table().find(first), nullptr);
+  EXPECT_EQ(channel.connection().error(), success);
+
+  tell({RelayOp::lost, static_cast<std::uint8_t>(Errc::peer_lost), 1});
+  run_for(100ms);
+  EXPECT_EQ(peers.find(1), nullptr);
+  EXPECT_EQ(channel.connection().error(), Errc::peer_lost);
 }
 
 TEST_F(Relayed, AMessageThatWasDeliveredIsNotLostWithTheDataplane) {

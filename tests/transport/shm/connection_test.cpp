@@ -1,4 +1,5 @@
-// A ring connection from a rank to itself, so that the test can play the peer at either end.
+// A shared-memory connection from a rank to itself, so that the test can play the peer at either
+// end.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -17,12 +18,12 @@ namespace shm = drivers::shm;
 
 constexpr std::array<std::byte, 16> secret{};
 
-class RingConnections : public ::testing::Test, public Receiver {
+class ShmConnections : public ::testing::Test, public Receiver {
  protected:
   bool on_run(Connection& from, const RunHeader& /*run*/, Bytes /*records*/,
               pools::Fragment* /*frame*/) override {
-    borrowed.resize(from.bulk().remote_buffer_size());
-    if (borrowed.empty() || from.bulk().fetch(borrowed)) ++runs;
+    fetched.resize(from.bulk().remote_buffer_size());
+    if (fetched.empty() || from.bulk().fetch(fetched)) ++runs;
     return true;
   }
   void on_lost(Rank /*peer*/, Errc cause) override { loss = cause; }
@@ -34,7 +35,7 @@ class RingConnections : public ::testing::Test, public Receiver {
     channel.post(0, 0, Le64(~std::uint64_t{0}));
     connection.outbox().seal();
   }
-  void lend(Bytes bytes) {
+  void offer(Bytes bytes) {
     connection.service();
     stream.start(bytes);
     ASSERT_TRUE(stream.advance(
@@ -53,7 +54,7 @@ class RingConnections : public ::testing::Test, public Receiver {
 
   int runs = 0;
   std::optional<Errc> loss;
-  std::vector<std::byte> borrowed;
+  std::vector<std::byte> fetched;
   std::vector<std::byte> buffer = std::vector(shm::largest_remote_buffer, std::byte{1});
 
   Time now = Clock::now();
@@ -70,27 +71,27 @@ class RingConnections : public ::testing::Test, public Receiver {
   Stream stream;
 };
 
-/// For the tests that lend, which a kernel may forbid even within one process.
-class Loans : public RingConnections {
+/// For the tests of cross-memory attach, which a kernel may forbid even within one process.
+class RemoteBuffers : public ShmConnections {
   void SetUp() override {
     if (!mesh.memory_of(0).is_readable()) GTEST_SKIP() << "cross-memory attach is forbidden here";
     channel.set_credit(shm::largest_remote_buffer);
   }
 };
 
-TEST_F(RingConnections, ANonsenseLengthFromThePeerEndsTheConnection) {
+TEST_F(ShmConnections, ANonsenseLengthFromThePeerEndsTheConnection) {
   send_small_frame();
   set_first_label(shm::CellKind::large, 0xffff);
   expect_refusal();
 }
 
-TEST_F(RingConnections, ARunLongerThanItsFrameEndsTheConnection) {
+TEST_F(ShmConnections, ARunLongerThanItsFrameEndsTheConnection) {
   send_small_frame();
   set_first_label(shm::CellKind::small, sizeof(RunHeader) + 1);
   expect_refusal();
 }
 
-TEST_F(RingConnections, ASilentRingIsNoLongerWatchedButItsNextFrameArrives) {
+TEST_F(ShmConnections, ASilentRingIsNoLongerWatchedButItsNextFrameArrives) {
   send_small_frame();
   poll(1);
   EXPECT_EQ(ring.is_watched, 1U);
@@ -101,7 +102,7 @@ TEST_F(RingConnections, ASilentRingIsNoLongerWatchedButItsNextFrameArrives) {
   EXPECT_EQ(runs, 2);
 }
 
-TEST_F(RingConnections, AFailureReportsOnlyMessagesThatWereNotRead) {
+TEST_F(ShmConnections, AFailureReportsOnlyMessagesThatWereNotRead) {
   send_small_frame();
   EXPECT_EQ(connection.unconfirmed_message_frames(), 1U);
   poll();
@@ -113,7 +114,7 @@ TEST_F(RingConnections, AFailureReportsOnlyMessagesThatWereNotRead) {
   EXPECT_TRUE(connection.lost_messages());
 }
 
-TEST_F(RingConnections, ClosingWaitsForAStoppedReaderOnlyWhileAMessageIsUnsent) {
+TEST_F(ShmConnections, ClosingWaitsForAStoppedReaderOnlyWhileAMessageIsUnsent) {
   // Serving without polling leaves the ring unread.
   const auto serve_for = [this](Duration duration) {
     for (const Time end = now + duration; now < end; now += 100ms) {
@@ -142,7 +143,7 @@ TEST_F(RingConnections, ClosingWaitsForAStoppedReaderOnlyWhileAMessageIsUnsent) 
   EXPECT_FALSE(connection.lost_messages());
 }
 
-TEST_F(RingConnections, FramesBeyondAFullRingWaitAndAreDeliveredBeforeTheEnd) {
+TEST_F(ShmConnections, FramesBeyondAFullRingWaitAndAreDeliveredBeforeTheEnd) {
   constexpr int count = 3 * shm::cell_count;
   for (int sent = 0; sent < count; ++sent) send_small_frame();
   EXPECT_NE(connection.outbox().queued_frames(), 0U);
@@ -153,43 +154,43 @@ TEST_F(RingConnections, FramesBeyondAFullRingWaitAndAreDeliveredBeforeTheEnd) {
   EXPECT_EQ(loss, Errc::peer_lost);
 }
 
-TEST_F(RingConnections, ASlotThatNobodyHasCountsAsGone) {
+TEST_F(ShmConnections, ASlotThatNobodyHasCountsAsGone) {
   EXPECT_FALSE(mesh.is_gone(0));
   EXPECT_TRUE(mesh.is_gone(1));
 }
 
-TEST_F(Loans, TheBufferIsNeededUntilThePeerHasReadIt) {
-  lend(buffer);
+TEST_F(RemoteBuffers, TheBufferIsNeededUntilThePeerHasReadIt) {
+  offer(buffer);
   EXPECT_FALSE(stream.is_done(connection));
   poll();
   EXPECT_TRUE(stream.is_done(connection));
-  EXPECT_TRUE(borrowed == buffer);
+  EXPECT_TRUE(fetched == buffer);
 }
 
-TEST_F(Loans, ABufferThatWasGivenBackMayChangeBeforeThePeerReads) {
+TEST_F(RemoteBuffers, ABufferThatWasReleasedMayChangeBeforeThePeerReads) {
   const std::vector<std::byte> sent = buffer;
-  lend(buffer);
+  offer(buffer);
   stream.release_buffer(connection);
   std::ranges::fill(buffer, std::byte{2});
   poll();
-  EXPECT_TRUE(borrowed == sent);
+  EXPECT_TRUE(fetched == sent);
 }
 
-TEST_F(Loans, ANonsenseSizeFromThePeerEndsTheConnection) {
-  lend(buffer);
+TEST_F(RemoteBuffers, ANonsenseSizeFromThePeerEndsTheConnection) {
+  offer(buffer);
   ring.cells[1].remote_buffer().size = shm::largest_remote_buffer + 1;
   expect_refusal();
 }
 
-TEST_F(Loans, AnEndedConnectionWithdrawsThem) {
-  lend(buffer);
+TEST_F(RemoteBuffers, AnEndedConnectionWithdrawsThem) {
+  offer(buffer);
   connection.fail(Errc::peer_lost);
   EXPECT_EQ(shm::RingReader(ring).remote_buffer().address, 0U);
 }
 
-TEST_F(Loans, WithdrawingSparesTheFrameThatTookAReturnedLoansCell) {
+TEST_F(RemoteBuffers, WithdrawingSparesTheFrameThatTookTheCellOfOneThatWasRead) {
   shm::RingReader peer(ring);
-  lend(buffer);
+  offer(buffer);
   for (std::size_t frame = 0; frame < shm::cell_count; ++frame) {
     peer.pop(peer.label());
     send_small_frame();
@@ -200,12 +201,12 @@ TEST_F(Loans, WithdrawingSparesTheFrameThatTookAReturnedLoansCell) {
   EXPECT_TRUE(std::ranges::equal(frame, before));
 }
 
-TEST_F(Loans, APullFromABadAddressFailsAndLendingGoesOn) {
+TEST_F(RemoteBuffers, AReadFromABadAddressFailsAndZeroCopyGoesOn) {
   EXPECT_FALSE(connection.bulk().read(1, buffer));
   EXPECT_TRUE(connection.bulk().is_readable_by_peer());
 }
 
-TEST_F(Loans, NothingIsReadFromAPeerThatHasLeft) {
+TEST_F(RemoteBuffers, NothingIsReadFromAPeerThatHasLeft) {
   std::array<std::byte, 8> to{};
   const auto address = reinterpret_cast<std::uintptr_t>(buffer.data());
   EXPECT_TRUE(connection.bulk().read(address, to));

@@ -1,0 +1,145 @@
+#include "transport/datagram/datagram_poller.hpp"
+
+#include <algorithm>
+
+#include "transport/datagram/datagram_connection.hpp"
+#include "transport/transport.hpp"
+
+namespace oriel::transport {
+namespace {
+
+[[gnu::cold]] void drop(std::uint64_t& count_for_cause) { ++count_for_cause; }
+
+// A refusal is not authenticated, so it can end only a handshake whose nonce it quotes.
+void on_refusal(const Peers& peers, const Refusal& refusal, std::uint32_t servers_version) {
+  const auto cause = static_cast<Errc>(refusal.cause);
+  Connection* server = peers.role() == Role::client ? peers.find(server_rank) : nullptr;
+  if (server == nullptr || server->has_opened() || refusal.echo != peers.identity().nonce()) return;
+  if (servers_version != wire_version) {
+    server->fail(Errc::protocol_violation);
+  } else if (cause == Errc::wrong_key || cause == Errc::too_many_clients) {
+    server->fail(cause);
+  }
+}
+
+}  // namespace
+
+bool DatagramPoller::adopt(Peers& peers, const Path& path) {
+  if (path.driver == nullptr) return false;
+  for (drivers::Driver* driver : {path.driver, path.second_rail.driver}) {
+    if (driver != nullptr && std::ranges::count(drivers_, driver) == 0) drivers_.push_back(driver);
+  }
+  by_slot_.reserve(transport_.peer_table().reserved());
+  if (std::ranges::count(endpoints_, &peers, &Endpoint::peers) == 0) {
+    drivers::Driver* clients = peers.path_to(peers.size() - 1).driver;
+    const bool admits = peers.role() == Role::server && clients != nullptr;
+    endpoints_.push_back(
+        {&peers, admits ? std::make_unique<Admission>(peers, *this, *clients) : nullptr});
+  }
+  return true;
+}
+
+std::unique_ptr<Connection> DatagramPoller::make_connection(const EndpointParams& params, Rank peer,
+                                                            const Path& path, std::uint32_t slot) {
+  if (slot >= by_slot_.size()) by_slot_.resize(slot + 1);
+  auto connection = std::make_unique<DatagramConnection>(
+      transport_, *this, params, slot, peer,
+      std::array{drivers::DriverRoute{path.driver, path.route}, path.second_rail}, path.responder);
+  by_slot_[slot] = connection.get();
+  return connection;
+}
+
+void DatagramPoller::forget(std::uint32_t slot) noexcept {
+  if (std::exchange(by_slot_[slot], nullptr) == unstamped_) unstamped_ = nullptr;
+}
+
+std::size_t DatagramPoller::poll(Time now) {
+  constexpr Duration longest_gap = std::chrono::microseconds(20);
+  if (now - std::exchange(polled_at_, now) > longest_gap) {
+    back_at_ = now;
+    is_catching_up_ = true;
+  }
+  if (unstamped_ != nullptr) std::exchange(unstamped_, nullptr)->start_measuring(now);
+  std::size_t received = 0;
+  for (drivers::Driver* driver : drivers_) {
+    const std::size_t count = driver->receive(arrivals_);
+    if (count == 0) continue;
+    transport_.transmitter().gather();
+    for (std::size_t i = 0; i < count; ++i) on_frame(std::move(arrivals_[i]), *driver);
+    transport_.serve_ready();  // replies do not wait for the other drivers
+    received += count;
+    received_at_ = now;
+  }
+  is_catching_up_ &= received >= drivers::burst_size;
+  return received;
+}
+
+void DatagramPoller::on_frame(pools::FragmentPtr frame, const drivers::Driver& from) {
+  Bytes body = frame->bytes();
+  const auto* header = take<FrameHeader>(body);
+  if (header == nullptr) return drop(transport_.counters().dropped_malformed);
+  if (!PacketProtection::is_intact(frame->bytes()))
+    return drop(transport_.counters().dropped_corrupt);
+  if (header->kind >= FrameKind::hello) [[unlikely]]
+    return on_handshake(*frame, *header, body);
+  if (header->version != wire_version) return drop(transport_.counters().dropped_foreign);
+
+  const std::size_t slot = header->token & token_index_mask;
+  DatagramConnection* connection = slot < by_slot_.size() ? by_slot_[slot] : nullptr;
+  if (connection == nullptr || !connection->accepts(header->token)) {
+    return drop(transport_.counters().dropped_wrong_key);
+  }
+  connection->on_frame(std::move(frame), from);
+}
+
+// These frames bear no token, so each endpoint is asked in turn.
+void DatagramPoller::on_handshake(const pools::Fragment& frame, const FrameHeader& header,
+                                  Bytes body) {
+  Counters& counters = transport_.counters();
+  const FrameKind kind = header.kind;
+  if (header.version != header_version(kind)) return drop(counters.dropped_foreign);
+  if (const auto* hello = kind == FrameKind::hello ? take<Hello>(body) : nullptr) {
+    const auto takes_it = [&](const Endpoint& one) { return on_hello(one, *hello, frame); };
+    if (std::ranges::none_of(endpoints_, takes_it)) ++counters.dropped_wrong_key;
+  } else if (const auto* refusal = kind == FrameKind::refusal ? take<Refusal>(body) : nullptr) {
+    for (const Endpoint& one : endpoints_) on_refusal(*one.peers, *refusal, header.sequence);
+  } else {
+    ++counters.dropped_malformed;
+  }
+}
+
+// Returns whether the hello proves that its sender has this endpoint's key.
+bool DatagramPoller::on_hello(const Endpoint& endpoint, const Hello& hello,
+                              const pools::Fragment& frame) const {
+  Peers& peers = *endpoint.peers;
+  // A hello with the server's own nonce is from the server to itself.
+  if (endpoint.admission && hello.nonce != peers.identity().nonce()) {
+    return endpoint.admission->on_hello(hello, frame);
+  }
+  const auto rank = static_cast<Rank>(hello.from);
+  if (!is_valid(hello, peers) || peers.is_vacant(rank)) return false;
+  peers.connection_to(rank);
+  connection_of(peers.id_of(rank)).on_hello(hello, frame.size());
+  return true;
+}
+
+void DatagramPoller::on_tick(Time now) {
+  if (received_at_ != now) drained_at_ = now;
+  for (const Endpoint& endpoint : endpoints_) {
+    if (endpoint.admission) endpoint.admission->on_tick(now);
+  }
+}
+
+bool DatagramPoller::has_drained() const noexcept {
+  return drained_at_ > transport_.last_liveness_check();
+}
+
+bool DatagramPoller::add_descriptors(std::vector<int>& descriptors) const {
+  const std::size_t before = descriptors.size();
+  for (const drivers::Driver* driver : drivers_) {
+    if (driver->descriptor() >= 0) descriptors.push_back(driver->descriptor());
+  }
+  return descriptors.size() - before == drivers_.size();
+}
+
+}  // namespace oriel::transport

@@ -1,0 +1,73 @@
+// Polls the datagram drivers, and finds the connection or the endpoint that each frame is for.
+#pragma once
+
+#include <array>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "transport/datagram/admission.hpp"
+#include "transport/poller.hpp"
+
+namespace oriel::transport {
+
+class DatagramConnection;
+
+class DatagramPoller final : public Poller {
+ public:
+  explicit DatagramPoller(Transport& transport) noexcept : transport_(transport) {}
+
+  bool adopt(Peers& peers, const Path& path) override;
+  std::unique_ptr<Connection> make_connection(const EndpointParams& params, Rank peer,
+                                              const Path& path, std::uint32_t slot) override;
+  std::size_t poll(Time now) override;
+  void on_tick(Time now) override;
+  bool add_descriptors(std::vector<int>& descriptors) const override;
+
+  // For connections and `Admission`.
+
+  /// The connection of a peer that exists, and is on a datagram wire.
+  [[nodiscard]] DatagramConnection& connection_of(PeerId id) const noexcept {
+    return *by_slot_[id.slot];
+  }
+  /// The connection in `slot` is being destroyed.
+  void forget(std::uint32_t slot) noexcept;
+  /// The end of the latest gap between polls that was long enough to be mistaken for queueing.
+  [[nodiscard]] Time back_at() const noexcept { return back_at_; }
+  /// Whether frames that arrived in that gap may still be waiting.
+  [[nodiscard]] bool is_catching_up() const noexcept { return is_catching_up_; }
+  /// Whether a poll has found the drivers empty since the last check of liveness.
+  [[nodiscard]] bool has_drained() const noexcept;
+  /// Frames are written between polls, when the time is unknown. This has the next poll give
+  /// `connection` its send time, unless another connection has asked first.
+  bool stamp_next_poll(DatagramConnection& connection) noexcept {
+    if (unstamped_ != nullptr) return false;
+    unstamped_ = &connection;
+    return true;
+  }
+
+ private:
+  struct Endpoint {
+    Peers* peers;
+    std::unique_ptr<Admission> admission;  // a server's
+  };
+
+  void on_frame(pools::FragmentPtr frame, const drivers::Driver& from);
+  [[gnu::cold]] void on_handshake(const pools::Fragment& frame, const FrameHeader& header,
+                                  Bytes body);
+  bool on_hello(const Endpoint& endpoint, const Hello& hello, const pools::Fragment& frame) const;
+
+  Transport& transport_;
+  std::list<drivers::Driver*> drivers_;       // a list, since one may be added during a poll
+  std::vector<DatagramConnection*> by_slot_;  // a token's low bits are its connection's slot
+  DatagramConnection* unstamped_ = nullptr;
+  bool is_catching_up_ = false;
+  Time polled_at_;
+  Time received_at_;
+  Time drained_at_;
+  Time back_at_;
+  std::vector<Endpoint> endpoints_;
+  std::array<pools::FragmentPtr, drivers::burst_size> arrivals_;
+};
+
+}  // namespace oriel::transport
