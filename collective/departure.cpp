@@ -7,9 +7,8 @@ using match::ControlRecord;
 void Departure::begin() {
   has_begun_ = true;
   for (Rank peer = 0; peer < peers_.size(); ++peer) {
-    if (peers_.find(peer) != nullptr) on_opened(peer);
+    if (peers_.find(peer) != nullptr) send(peer, ControlRecord::left);
   }
-  notify_peers();
 }
 
 bool Departure::on_opened(Rank peer) {

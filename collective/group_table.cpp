@@ -70,7 +70,7 @@ Group* GroupTable::find(std::uint32_t context) const noexcept {
 
 bool GroupTable::run_scheduled_contexts() {
   while (!store_.scheduled_contexts.empty()) {
-    const std::uint32_t context = store_.scheduled_contexts.back();
+    const std::uint32_t context = store_.scheduled_contexts.back().id;
     store_.scheduled_contexts.pop_back();
     if (context < contexts_per_group) process_notices(world_);
     Group* group = find(context);

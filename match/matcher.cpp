@@ -4,7 +4,7 @@ namespace oriel::match {
 
 [[gnu::noinline]] Sender& Matcher::add_sender(Rank destination) {
   return senders_.make(destination, contexts_.connect(destination), store_,
-                       contexts_.context_at(destination, space_of(context_)));
+                       contexts_.context_at(destination, space_of(context_.id)));
 }
 
 [[gnu::noinline]] bool Matcher::reply_now(Rank destination, Tag tag, Bytes data) {
@@ -51,7 +51,7 @@ inline Send& Matcher::start(Send& request) {
   Send& request = new_send(destination, tag, data);
   request.synchronous = synchronous;
   request.label = label;
-  request.is_user_send = space_of(context_) == Space::messages && label == no_label;
+  request.is_user_send = space_of(context_.id) == Space::messages && label == no_label;
   return start(request);
 }
 

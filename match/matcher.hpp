@@ -33,7 +33,7 @@ class Matcher final : public base::Completion::Owner {
         senders_(contexts.members.size(), contexts.peers.reaper()),
         receiver_(contexts, store, space_of(context)),
         contexts_(contexts),
-        context_(context) {}
+        context_{context} {}
 
   /// Injects an eager message, with no request. Returns false if it would have to wait.
   bool send_now(Rank destination, Tag tag, Bytes data) {
@@ -93,7 +93,9 @@ class Matcher final : public base::Completion::Owner {
   [[nodiscard]] Rank job_rank(Rank rank) const noexcept { return contexts_.members.job_rank(rank); }
 
   /// Has `GroupTable::run_scheduled` visit this context after the poll. A watcher may call it.
-  void schedule() noexcept { store_.scheduled_contexts.push_back(context_); }
+  void schedule() noexcept {
+    if (!context_.hook.is_linked()) store_.scheduled_contexts.push_back(context_);
+  }
 
   // Closing. The context schedules itself whenever its last send or receive is released.
 
@@ -162,7 +164,7 @@ class Matcher final : public base::Completion::Owner {
   pools::PerPeer<Sender> senders_;
   Receiver receiver_;
   const ContextMap& contexts_;
-  std::uint32_t context_;
+  ScheduledContext context_;
   bool is_closed_ = false;
 };
 

@@ -6,14 +6,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <vector>
 
+#include "base/list.hpp"
 #include "match/request.hpp"
 #include "match/source_state.hpp"
 #include "pools/fragment_pool.hpp"
 #include "pools/object_pool.hpp"
 
 namespace oriel::match {
+
+struct ScheduledContext {
+  std::uint32_t id;
+  base::ListHook hook{};
+};
 
 class MessageStore {
  public:
@@ -100,7 +105,7 @@ class MessageStore {
   /// Why no more messages can come from anyone, or `success`.
   Errc disconnect_cause = success;
   /// See `Matcher::schedule`.
-  std::vector<std::uint32_t> scheduled_contexts;
+  base::List<ScheduledContext, &ScheduledContext::hook> scheduled_contexts;
 
  private:
   bool copy_to_fragment(InboundMessage& message) noexcept;

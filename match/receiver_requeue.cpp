@@ -1,7 +1,6 @@
 // Puts the message of a receive that was given up back in its place among its sender's.
 #include <algorithm>
 #include <tuple>
-#include <vector>
 
 #include "match/receiver.hpp"
 
@@ -24,17 +23,19 @@ void Receiver::requeue(InboundMessage& message) {
 // The queues insert only at their ends, so the sender's older messages are taken out and put back.
 void Receiver::insert_by_age(InboundMessage& message) {
   UnexpectedFromOne& from_sender = message.peer->unexpected;
-  std::vector<InboundMessage*> in_order;
+  base::List<InboundMessage, &InboundMessage::by_age> in_order;
   for (InboundMessage* older = from_sender.find(any_tag);
        older != nullptr && is_older(*older, message); older = from_sender.find(any_tag)) {
     from_sender.erase(*older);
     unexpected_.erase(*older);
-    in_order.push_back(older);
+    in_order.push_back(*older);
   }
-  in_order.push_back(&message);
-  for (; !in_order.empty(); in_order.pop_back()) {
-    from_sender.push_front(*in_order.back());
-    unexpected_.push_front(*in_order.back());
+  in_order.push_back(message);
+  while (!in_order.empty()) {
+    InboundMessage& newest = in_order.back();
+    in_order.pop_back();
+    from_sender.push_front(newest);
+    unexpected_.push_front(newest);
   }
 }
 

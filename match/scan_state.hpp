@@ -5,6 +5,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <optional>
 #include <oriel/types.hpp>
 
@@ -38,7 +39,7 @@ class QueryQueue {
 
   /// Once the queue is long, it also drops the tags for which `is_wanted` is false.
   template <class IsWanted>
-  void push(Query query, IsWanted is_wanted) {
+  void push(Query query, IsWanted is_wanted) noexcept try {
     if (prune_.is_reached(size())) {
       std::erase_if(order_, [&](Tag tag) { return !is_wanted(tag) && counts_.erase(tag) != 0; });
       prune_.set_for(size());
@@ -46,6 +47,8 @@ class QueryQueue {
     const auto [entry, is_new] = counts_.emplace(query.tag, query.count);
     entry->second = std::max(entry->second, query.count);
     if (is_new) order_.push_back(query.tag);
+  } catch (const std::exception&) {
+    // The heap is full. The engine has been told, and its next poll fails every receive.
   }
   Query pop() noexcept {
     const auto entry = counts_.find(order_.front());

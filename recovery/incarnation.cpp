@@ -242,7 +242,8 @@ Errc Incarnation::probe(LoggedGroup& group, const Status& pattern, Status& found
   Errc outcome = matcher.receiver().probe({peer, pattern.tag}, found);
   if (filter) outcome = filter(matcher, {peer, pattern.tag}, outcome);
   if (outcome == success) found.source = members.rank_of(found.source);
-  return receives_.awaits_rejoin(outcome, peer) ? Errc::would_block : outcome;
+  // A wildcard fails only once every other rank has left, which no restart changes.
+  return peer != any_source && receives_.awaits_rejoin(outcome, peer) ? Errc::would_block : outcome;
 }
 
 void Incarnation::check_replay_complete() const {
