@@ -39,7 +39,7 @@ class CollectiveRunner {
   [[nodiscard]] const Call& call() const noexcept { return call_; }
   [[nodiscard]] std::size_t step() const noexcept { return next_step_; }
   /// A request that its current step waits for, or null.
-  [[nodiscard]] base::Completion* awaited() const noexcept {
+  [[nodiscard]] const base::Completion* awaited() const noexcept {
     return receive_ != nullptr ? receive_ : send_;
   }
 

@@ -13,19 +13,19 @@ using base::Completion;
 using collective::Call;
 
 // The posted receive that does a request's matching, or null if there is none or it has matched.
-match::Receive* unmatched_receive(Completion& request) noexcept {
+const match::Receive* unmatched_receive(const Completion& request) noexcept {
   if (request.done || !request.is_receive()) return nullptr;
-  match::Receive* receive = match::Request::is_one(request)
-                                ? static_cast<match::Receive*>(&request)
-                                : static_cast<recovery::LoggedRequest&>(request).inner;
+  const match::Receive* receive = match::Request::is_one(request)
+                                      ? static_cast<const match::Receive*>(&request)
+                                      : static_cast<const recovery::LoggedRequest&>(request).inner;
   return receive != nullptr && receive->message == nullptr ? receive : nullptr;
 }
 
 // In the job.
-Rank destination_of(Completion& send) noexcept {
+Rank destination_of(const Completion& send) noexcept {
   return match::Request::is_one(send)
-             ? static_cast<match::Request&>(send).matcher().job_rank(send.status.source)
-             : static_cast<recovery::LoggedRequest&>(send).peer;
+             ? static_cast<const match::Request&>(send).matcher().job_rank(send.status.source)
+             : static_cast<const recovery::LoggedRequest&>(send).peer;
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ Rank destination_of(Completion& send) noexcept {
   return intervals_++ != 0 && until_ >= next_check_;
 }
 
-bool WaitMonitor::has_lost_sender(Completion& request) noexcept {
+bool WaitMonitor::has_lost_sender(const Completion& request) noexcept {
   const match::Receive* receive = unmatched_receive(request);
   return receive != nullptr && receive->status.source != any_source &&
          receive->matcher().receiver().is_exhausted(receive->status.source);
@@ -52,7 +52,9 @@ bool WaitMonitor::has_lost_sender(Completion& request) noexcept {
 // A replay delivers early what the rank later sent to itself, and a logged wildcard would match
 // that. So it is recorded as having matched the rank that is gone, which fails it in a replay too.
 void WaitMonitor::fail_receive(Completion& request, Rank gone) {
-  match::Receive& receive = *unmatched_receive(request);
+  match::Receive& receive = match::Request::is_one(request)
+                                ? static_cast<match::Receive&>(request)
+                                : *static_cast<recovery::LoggedRequest&>(request).inner;
   receive.matcher().receiver().withdraw(receive);
   if (&receive != &request && receive.status.source == any_source) {
     receive.status.source = gone;
@@ -71,10 +73,14 @@ WaitMonitor::Needs WaitMonitor::begin_needs() const {
 void WaitMonitor::add(Needs& needs, Completion& request) const {
   if (needs.first == nullptr) needs.first = &request;
   needs.has_lost_all_senders &= has_lost_sender(request);
+  add_partners(needs, request);
+  if (needs.abandoned == nullptr && needs.gone != any_source) needs.abandoned = &request;
+}
+
+void WaitMonitor::add_partners(Needs& needs, const Completion& request) const {
   if (needs.partners.empty()) return;
   if (const match::Receive* receive = unmatched_receive(request)) {
     add_senders(needs, receive->matcher(), receive->status.source);
-    if (needs.abandoned == nullptr && needs.gone != any_source) needs.abandoned = &request;
   } else if (request.is_send() && !request.done) {
     needs.partners.set(destination_of(request));
   } else {
@@ -133,10 +139,10 @@ Errc WaitMonitor::check_probe(match::Matcher& matcher, const Status& pattern, Er
 }
 
 void WaitMonitor::examine(collective::CollectiveRunner& runner, const Call& call,
-                          Completion* awaited) {
+                          const Completion* awaited) {
   if (awaited == nullptr) return registration_.reset();
   Needs needs = begin_needs();
-  add(needs, *awaited);
+  add_partners(needs, *awaited);
   const auto deadlock = find_deadlock(needs, call, runner.step());
   if (!deadlock) return;
   if (!match::Request::is_one(*awaited)) throw_deadlock(*deadlock, call.describe());

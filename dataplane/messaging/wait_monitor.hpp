@@ -67,7 +67,7 @@ class WaitMonitor {
       examine(runner, runner.call(), runner.awaited());
   }
   /// Likewise for a window's post or complete `signal`, a receive among the group's collectives.
-  void check_signal(collective::Group& group, base::Completion& signal) {
+  void check_signal(collective::Group& group, const base::Completion& signal) {
     if (is_due()) examine(group, {collective::Call::Kind::signal}, &signal);
   }
 
@@ -92,12 +92,13 @@ class WaitMonitor {
 
   [[nodiscard]] Needs begin_needs() const;
   void add(Needs& needs, base::Completion& request) const;
+  void add_partners(Needs& needs, const base::Completion& request) const;
   void add_senders(Needs& needs, match::Matcher& matcher, Rank source) const;
 
   void examine(base::Completion& request, bool is_owner);
   void examine_any(Needs& needs);
   void examine(collective::CollectiveRunner& runner, const collective::Call& call,
-               base::Completion* awaited);
+               const base::Completion* awaited);
   /// Fails a receive if the wait has no sender left. Otherwise it is `find_deadlock`.
   std::optional<Deadlock> fail_or_find_deadlock(Needs& needs, collective::Call::Kind kind);
   std::optional<Deadlock> find_deadlock(Needs& needs, const collective::Call& call,
@@ -105,7 +106,7 @@ class WaitMonitor {
   [[noreturn]] void throw_deadlock(const Deadlock& deadlock, const std::string& call);
 
   /// Whether it is an unmatched receive that names a rank which has left, with no message for it.
-  static bool has_lost_sender(base::Completion& request) noexcept;
+  static bool has_lost_sender(const base::Completion& request) noexcept;
   /// `gone` is the rank that a wildcard has lost.
   static void fail_receive(base::Completion& request, Rank gone = any_source);
 
