@@ -1,4 +1,4 @@
-// Some of an operation's bytes, where they lie in memory.
+// A position in one of an operation's buffers, which may be contiguous or follow a typemap.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +16,7 @@ struct Typemaps {
   std::shared_ptr<const datatype::Typemap> result;
 };
 
-/// One side of an operation, from `position` on. `Byte` is `std::byte`, const or not.
+/// `position` counts the operation's bytes as if they were packed. `Byte` may be const.
 template <class Byte>
 struct BasicCursor {
   Byte* base = nullptr;
@@ -34,7 +34,8 @@ struct BasicCursor {
     if (typemap != nullptr) return typemap->scatter(base, position, from);
     copy_bytes(base + position, from);
   }
-  /// Calls `visit(bytes, done)` for each stretch of the next `size` bytes, `done` bytes into them.
+  /// Calls `visit(block, done)` for each contiguous block of the next `size` bytes. `done` counts
+  /// the bytes before it.
   template <class Visit>
   void for_each_block(std::size_t size, Visit visit) const {
     if (typemap == nullptr) return visit(std::span(base + position, size), 0);

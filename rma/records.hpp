@@ -1,5 +1,5 @@
 // The records of the software path. Their channel number is a slot that the origin chooses for one
-// epoch's access to one target, and reuses once the target has said `unlocked`.
+// epoch at one target, and reuses once the target has said `unlocked`.
 #pragma once
 
 #include <cstddef>
@@ -24,7 +24,7 @@ enum class RequestRecord : std::uint8_t {
   describe,         ///< The 32-bit length of a typemap's description, then its next bytes.
   put_near,         ///< A 32-bit offset, then the bytes.
   put,              ///< The bytes.
-  put_zero_copy,    ///< Nothing more: the bytes are on loan with the frame.
+  put_zero_copy,    ///< Nothing more: the frame names the origin's buffer.
   get,              ///< A 32-bit size. With `no_op` it is an atomic read.
   locate,           ///< A 32-bit size, which the origin would like to read for itself.
   accumulate,       ///< The operands.
@@ -62,9 +62,9 @@ enum class LockKind : std::uint8_t {
 
 /// How a record's bytes lie in the window.
 enum class Form : std::uint8_t {
-  plain,   ///< From the offset on.
-  piece,   ///< Within a `OpExtent`, all of which must be attached.
-  shaped,  ///< Within a `OpExtent` that has the typemap last described.
+  plain,     ///< From the offset on.
+  attached,  ///< Within an `OpExtent`, all of which must be attached.
+  typemap,   ///< Within an `OpExtent` that has the typemap last described.
 };
 
 struct Address {
@@ -108,8 +108,8 @@ struct OpHeader {
   }
 };
 
-/// What a target parks at most for an origin with `credit`: that much, a flush for each operation,
-/// and the overdraft of the last.
+/// What a target buffers at most before the grant, for an origin with `credit`: that much, a flush
+/// for each operation, and the last operation's excess over the credit.
 constexpr std::size_t max_buffered(std::size_t credit) noexcept {
   return 2 * credit + (std::size_t{128} << 10);
 }

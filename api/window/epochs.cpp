@@ -7,7 +7,7 @@
 namespace oriel::detail {
 namespace {
 
-// The commonest end, which can neither wait nor fail.
+// The common case for a mapped part: the epoch holds one lock directly, so it cannot wait or fail.
 [[gnu::flatten]] bool end_held(EpochState& state) {
   return state.node->executor.call_if_cheap([&state] {
     if (!state.end_if_held()) return false;
@@ -61,13 +61,10 @@ EpochName begin_epoch(WindowState& window, EpochState::Kind kind, rma::LockKind 
   return {&state, state.serial.load(std::memory_order_relaxed)};
 }
 
-void leave_window(WindowState& window, const std::optional<Error>& failure, Ending ending) {
-  if (failure && ending.keeps_failure && (!window.unreported || window.repeats_failure)) {
-    window.repeats_failure = failure->code() == ending.reported;
-    window.unreported.emplace(failure->code(),
-                              fmt::format("an earlier epoch's {}", failure->what()));
-  }
-  leave_window(window);
+[[gnu::noinline]] void keep_failure(WindowState& window, const Error& failure, Ending ending) {
+  if (!ending.keeps_failure || (window.unreported && !window.repeats_failure)) return;
+  window.repeats_failure = failure.code() == ending.reported;
+  window.unreported.emplace(failure.code(), fmt::format("an earlier epoch's {}", failure.what()));
 }
 
 void retire(EpochState& state, const std::optional<Error>& failure, Ending ending) {
@@ -75,7 +72,8 @@ void retire(EpochState& state, const std::optional<Error>& failure, Ending endin
   state.reported.store(success, std::memory_order_relaxed);
   state.is_in_destructor.store(false, std::memory_order_relaxed);
   state.node->windows.epochs.release(state);
-  leave_window(*state.owner, failure, ending);
+  if (failure) keep_failure(*state.owner, *failure, ending);
+  leave_window(*state.owner);
 }
 
 void abandon(EpochState& state, const std::optional<Error>& failure, Ending ending) {

@@ -52,21 +52,23 @@ std::optional<Error> end_started(EpochName name, Ending ending);
 
 // The rest need the engine.
 
-/// `exceptions` are those in flight in the calling thread.
+/// `exceptions` is `std::uncaught_exceptions()` in the calling thread, which may not be this one.
 EpochName begin_epoch(WindowState& window, EpochState::Kind kind, rma::LockKind lock,
                       int exceptions);
 /// The last step of any epoch, exposures included. The window may be gone afterwards.
 inline void leave_window(WindowState& window) {
   if (--window.open_epochs == 0 && window.is_freed) window.node->windows.sweep();
 }
-void leave_window(WindowState& window, const std::optional<Error>& failure, Ending ending);
+/// Leaves a destructor's failure for the window's next call to throw.
+void keep_failure(WindowState& window, const Error& failure, Ending ending);
 /// The last step of an epoch that has been unlocked.
 void retire(EpochState& state, const std::optional<Error>& failure = {}, Ending ending = {});
 /// Unlocks and retires an epoch, and waits for nothing.
 void abandon(EpochState& state, const std::optional<Error>& failure = {}, Ending ending = {});
 
-/// Gives back the buffers borrowed for the named target, unless `outcome` changed nothing. That
-/// includes an epoch that another thread is unlocking, and which may still be using them.
+/// After a call has failed with `outcome`: records that, and returns the buffers borrowed for the
+/// named target. An argument error changes nothing. This also applies to an epoch that another
+/// thread is unlocking, since that may still be using the buffers.
 void return_buffers_after(EpochName name, Errc outcome) noexcept;
 
 }  // namespace oriel::detail

@@ -1,4 +1,4 @@
-// Fences: each completes this rank's operations, and then meets the other ranks.
+// Fences: each is a flush of all targets, and then a barrier.
 #include <exception>
 
 #include "api/window/collectives.hpp"
@@ -7,8 +7,8 @@
 namespace oriel::detail {
 namespace {
 
-// A false `no_precede` loses nothing, since a flush with nothing to do costs too little to skip. An
-// access that was skipped does not keep this rank from the barrier.
+// The flush runs even under `no_precede`: with nothing to do it is cheap, and a false promise then
+// loses no data. If a dynamic window has refused an operation, this rank still joins the barrier.
 std::optional<Error> fence(EpochName name, Promise promises, Deadline deadline) {
   EpochState& state = state_of(name);
   WindowState& window = *state.owner;
@@ -17,12 +17,12 @@ std::optional<Error> fence(EpochName name, Promise promises, Deadline deadline) 
     window.node->executor.call([&] { revoke(window, flushed.cause, flushed.rank); });
     return error_for(flushed, "fence");
   }
-  const bool parts_nothing =
+  const bool skips_barrier =
       has(promises, Promise::no_precede) && has(promises, Promise::no_succeed);
   const Call::Kind kind =
       has(promises, Promise::no_succeed) ? Call::Kind::last_fence : Call::Kind::fence;
   if (const Errc met =
-          parts_nothing
+          skips_barrier
               ? success
               : await_collective(window, {.kind = kind, .waits_for_epochs = false}, deadline);
       met != success) {

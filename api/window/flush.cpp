@@ -36,7 +36,7 @@ class FlushCommand {
   }
 
  private:
-  // Once all has been seen to complete, an earlier timeout is no reason not to wait at the end.
+  // After a full flush, an earlier timeout is no reason for the destructor not to wait.
   void note_completion() noexcept {
     EpochState& state = state_of(name_);
     constexpr bool is_of_all = std::is_same_v<Flush, rma::FlushAll>;

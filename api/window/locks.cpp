@@ -9,7 +9,8 @@ namespace {
 
 using rma::LockKind;
 
-// A mapped part whose lock is free. If it is not, `name` is an epoch that has touched nothing.
+// The fast path: takes a mapped part's lock if it is free. Otherwise `name` may be left as an epoch
+// that has touched nothing, for `begin_locked` to continue.
 [[gnu::flatten]] bool begin_held(WindowState& window, Rank rank, LockKind kind, int exceptions,
                                  EpochName& name) {
   return window.view.parts[rank].mapped != nullptr && window.node->executor.call_if_cheap([&] {
@@ -46,7 +47,7 @@ using rma::LockKind;
     if (outcome != success && outcome != Errc::would_block) give_up();
     return outcome;
   };
-  // A request that is merely not in the target's queue yet gets there by itself.
+  // A deferred lock does not time out once it is requested: it reaches the queue in the background.
   bool is_asked = false;
   const Errc outcome = window.node->executor.run(deadline, step, [&] {
     is_asked = !wanted.awaits_grants && state_of(name).touched() != 0;
@@ -57,10 +58,39 @@ using rma::LockKind;
   throw_reported(*window.node, error_for({outcome, wanted.next}, "lock"));
 }
 
+/// Ends the epoch, whether or not every target answers.
+struct UnlockCommand {
+  Errc step() { return unlock.step(state) ? finish() : Errc::would_block; }
+  void expire() {
+    unlock.expire(state);
+    finish();
+  }
+  Errc finish() {
+    if (unlock.failure.cause != success) [[unlikely]] {
+      failure = error_for(unlock.failure, "unlock");
+      state.cancel_locks();
+      state.return_buffers();
+      state.node->runtime.engine().transmit();
+    }
+    retire(state, failure, ending);
+    // A lazy epoch may have cancelled a probe even if it has succeeded.
+    if (failure || state.is_lazy())
+      is_withdrawing = state.node->runtime.endpoint().origin_side.is_withdrawing();
+    return success;
+  }
+
+  EpochState& state;
+  const Ending& ending;
+  rma::Unlock unlock{ending.deadline.has_value()};
+  bool is_withdrawing = false;
+  std::optional<Error> failure = std::nullopt;
+};
+
 }  // namespace
 
-// Loads and stores ask nobody, so the lock on memory that the program can address is waited for.
-// So is a repair's, which would otherwise vouch for damage that is yet to be done.
+// A lock is usually deferred, and operations wait for its grant. But the program's own loads and
+// stores cannot, so a lock on memory that it can address is waited for. So is a repair's lock, or
+// the repair could be declared complete before the writer that it follows has died.
 EpochName lock(WindowState* window, Rank rank, Lock mode, Promise promises, Deadline deadline) {
   check_rank(live(window), rank, "lock on");
   check_promises(promises, mode == Lock::repair ? Promise::none : Promise::no_check, "lock");
@@ -94,30 +124,13 @@ EpochName lock_all(WindowState* window, Acquire acquire, Promise promises, Deadl
 std::optional<Error> end_locked(EpochName name, Ending ending) {
   EpochState& state = state_of(name);
   if (!state.takes_locks()) __sync_synchronize();  // releasing a lock would have been this fence
+  UnlockCommand command{state, ending};
   NodeState& node = *state.node;
-  rma::Unlock unlock(ending.deadline.has_value());
-  std::optional<Error> failure;
-  bool is_withdrawing = false;
-  const auto finish = [&] {
-    if (unlock.failure.cause != success) [[unlikely]] {
-      failure = error_for(unlock.failure, "unlock");
-      state.cancel_locks();
-      state.return_buffers();
-      node.runtime.engine().transmit();
-    }
-    retire(state, failure, ending);
-    is_withdrawing = node.runtime.endpoint().origin_side.is_withdrawing();
-    return success;
-  };
   node.executor.run(
-      ending.deadline.value_or(Deadline()),
-      [&] { return unlock.step(state) ? finish() : Errc::would_block; },
-      [&] {
-        unlock.expire(state);
-        finish();
-      });
-  if (is_withdrawing) await_withdrawals(node);
-  return failure;
+      ending.deadline.value_or(Deadline()), [&command] { return command.step(); },
+      [&command] { command.expire(); });
+  if (command.is_withdrawing) await_withdrawals(node);
+  return std::move(command.failure);
 }
 
 }  // namespace oriel::detail

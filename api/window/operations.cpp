@@ -105,9 +105,10 @@ bool apply_if_mapped(EpochName name, const Operation& operation,
 
 enum class Until { started, requested, done_with_buffers };
 
-// The commonest cases, which need no command. A read that is waited for does.
-[[gnu::always_inline]] inline bool do_quickly(EpochName name, const Operation& operation,
-                                              Until until) {
+// Starts a contiguous operation without a command, if this thread has the engine's bias. A read
+// whose result the caller waits for always needs a command.
+[[gnu::always_inline]] inline bool try_fast_path(EpochName name, const Operation& operation,
+                                                 Until until) {
   if (name.state == nullptr || has_layouts(operation) || !is_supported(operation)) return false;
   if (apply_to_mapped_word(name, operation)) return true;
   return (until == Until::started || operation.result == nullptr) &&
@@ -137,7 +138,8 @@ class Issue {
     if (started_.op != nullptr) drop_op();
   }
 
-  /// The caller's share, outside the engine, given how the command went.
+  /// Afterwards, in the caller's thread: applies the operation if its target turned out to be
+  /// mapped.
   [[nodiscard]] Errc finish(Errc outcome) const noexcept {
     if (outcome != success || !started_.is_mapped || operation_.bytes == 0) return outcome;
     return apply_if_mapped(name_, operation_, typemaps_) ? success : Errc::no_epoch;
@@ -163,7 +165,7 @@ class Issue {
   Started started_;
 };
 
-/// Gives an errand only if asked to follow the operation, and only if it is not over.
+/// The general path. Under `Until::requested` it returns the operation, unless that is complete.
 [[gnu::noinline]] rma::PendingOp* run(EpochName name, const Operation& operation, Deadline deadline,
                                       Until until) {
   NodeState& node = node_of(name, name_of(operation));
@@ -176,8 +178,9 @@ class Issue {
   return issue.op();
 }
 
-// A message follows the put on its connection, and so needs to wait only until the put is written.
-// That holds only on the software path, and would not tell whether a dynamic window took the put.
+// Waits until a notification sent now cannot overtake the put. On the software path both use one
+// connection, so it is enough that the put has been written. Other paths need a flush, as does a
+// dynamic window, which may refuse the put.
 Failure await_order(EpochName name, Deadline deadline) {
   if (is_all_mapped(name)) return {};
   EpochState& state = state_of(name);
@@ -209,23 +212,23 @@ Failure await_order(EpochName name, Deadline deadline) {
 
 void perform(EpochName name, const Operation& operation, Deadline deadline) {
   constexpr Until until = Until::done_with_buffers;
-  if (!do_quickly(name, operation, until)) run(name, operation, deadline, until);
+  if (!try_fast_path(name, operation, until)) run(name, operation, deadline, until);
 }
 
 void start(EpochName name, const Operation& operation, Deadline deadline) {
   constexpr Until until = Until::started;
-  if (!do_quickly(name, operation, until)) run(name, operation, deadline, until);
+  if (!try_fast_path(name, operation, until)) run(name, operation, deadline, until);
 }
 
 Request request(EpochName name, const Operation& operation, Deadline deadline) {
   constexpr Until until = Until::requested;
   rma::PendingOp* op =
-      do_quickly(name, operation, until) ? nullptr : run(name, operation, deadline, until);
+      try_fast_path(name, operation, until) ? nullptr : run(name, operation, deadline, until);
   return Handles::request(*state_of(name).node, op);
 }
 
 std::error_code try_start(EpochName name, const Operation& operation) noexcept try {
-  if (do_quickly(name, operation, Until::started)) return {};
+  if (try_fast_path(name, operation, Until::started)) return {};
   if (name.state == nullptr) return Errc::no_epoch;
   if (operation.bytes > eager_limit) return Errc::too_large;
   if (!is_supported(operation)) return Errc::unsupported_reduction;
@@ -245,7 +248,7 @@ void put_notify(EpochName name, const Operation& put, Tag tag, Deadline deadline
   const auto check = [](Failure failure) {
     if (failure.cause != success) throw error_for(failure, "put_notify");
   };
-  // An earlier access's miss must not pass for this put's, once the values are there.
+  // Flush first, so that an earlier operation's `not_attached` is not taken for this put's.
   if (is_current(name) && state_of(name).owner->flavour == Flavour::dynamic) {
     check(await_flush(name, Reach::remote, deadline));
   }

@@ -51,8 +51,11 @@ std::optional<Error> end_exposure(WindowState& window, Failure outcome, Ending e
   if (outcome.cause != success) failure = error_for(outcome, "wait for an exposure");
   window.node->executor.call([&] {
     window.sync->end(PscwSync::exposure, outcome);
-    if (failure) window.node->runtime.engine().transmit();
-    leave_window(window, failure, ending);
+    if (failure) {
+      window.node->runtime.engine().transmit();
+      keep_failure(window, *failure, ending);
+    }
+    leave_window(window);
   });
   return failure;
 }
@@ -83,7 +86,7 @@ EpochName start_access(WindowState* window, std::span<const Rank> targets, Promi
   });
 }
 
-// Even a target that was never touched has posted, and that post must not open the next epoch.
+// It waits for every target's post, touched or not, so that none is left to open the next epoch.
 std::optional<Error> end_started(EpochName name, Ending ending) {
   EpochState& state = state_of(name);
   WindowState& window = *state.owner;

@@ -1,4 +1,4 @@
-// A window that has been made: questions about it, its regions, and its end.
+// A window after its setup: queries, attach and detach, and freeing it.
 #include <fmt/format.h>
 
 #include <array>
@@ -15,7 +15,7 @@ void leave_group(WindowState& window) {
   Handles::release(window.group);
 }
 
-// The failure of an epoch's destructor, unless the program has heard of its cause.
+// The failure of an epoch's destructor, unless another call has reported the same cause.
 std::optional<Error> take_uncollected(WindowState& window) {
   std::optional<Error> failure = std::exchange(window.unreported, std::nullopt);
   NodeState& node = *window.node;
@@ -27,7 +27,8 @@ std::optional<Error> take_uncollected(WindowState& window) {
   return failure;
 }
 
-// Where two windows' ends have waited for each other, no call but a destructor may have failed.
+// If ranks free two windows in opposite orders, only destructors see the mismatch, so they report
+// it.
 std::optional<Error> unseen_mismatch(const WindowState& window) {
   const auto& mismatch = window.sync->group().mismatch();
   if (!mismatch || mismatch->one.call != mismatch->other.call) return std::nullopt;
@@ -60,8 +61,8 @@ const rma::Part& part_at(WindowState* window, Rank rank, const char* call) {
 }
 
 // The offset of `index` in this rank's part of a dynamic window.
-std::uint64_t place_of(WindowState* window, std::size_t index, std::size_t bytes,
-                       const char* call) {
+std::uint64_t offset_of_index(WindowState* window, std::size_t index, std::size_t bytes,
+                              const char* call) {
   if (live(window).flavour != Flavour::dynamic) raise(Errc::wrong_flavour, call);
   std::uint64_t offset = 0;
   if (__builtin_mul_overflow(index, window->view.parts[window->group.rank()].unit, &offset) ||
@@ -95,7 +96,7 @@ void Windows::close(WindowState& window) {
 }
 
 std::string Windows::abandon_open() {
-  constexpr std::size_t most_named = 8;
+  constexpr std::size_t max_named = 8;
   epochs.for_each([](EpochState& epoch) {
     if (epoch.touched() == 0 || !epoch.takes_locks()) return;
     epoch.cancel_locks();
@@ -104,7 +105,7 @@ std::string Windows::abandon_open() {
   std::vector<std::string> names;
   std::size_t count = 0;
   for (WindowState& window : open_) {
-    if (count <= most_named) names.push_back(count < most_named ? describe(window) : "and more");
+    if (count <= max_named) names.push_back(count < max_named ? describe(window) : "and more");
     if (window.sync) revoke(window, Errc::peer_lost, window.group.rank());
     leave_group(window);
     ++count;
@@ -207,7 +208,7 @@ void* shared_base(WindowState* window, Rank rank) {
 }
 
 void attach(WindowState* window, std::size_t index, std::span<std::byte> memory) {
-  const std::uint64_t offset = place_of(window, index, memory.size(), "attach");
+  const std::uint64_t offset = offset_of_index(window, index, memory.size(), "attach");
   if (memory.empty()) throw Error(Errc::invalid_argument, "attach needs at least one byte");
   const Errc outcome = window->node->executor.call([=] {
     window->node->runtime.engine().throw_if_out_of_memory();
@@ -218,14 +219,14 @@ void attach(WindowState* window, std::size_t index, std::span<std::byte> memory)
 }
 
 void detach(WindowState* window, std::size_t index) {
-  const std::uint64_t offset = place_of(window, index, 0, "detach");
+  const std::uint64_t offset = offset_of_index(window, index, 0, "detach");
   if (window->node->executor.call([=] { return window->detach(offset); })) return;
   throw Error(Errc::not_attached,
               fmt::format("detach at index {}: no region was attached at that index", index));
 }
 
-// Operations are applied in commands' and polls' turns, so taking one orders them with this thread.
-// The fence does the same for neighbours' own stores.
+// Incoming operations are applied by whoever holds the engine, so taking it orders them before this
+// thread's loads. The memory fence does the same for stores by ranks that map the part.
 void sync_window(WindowState* window) {
   dataplane::Executor& executor = live(window).node->executor;
   executor.poll();

@@ -1,4 +1,4 @@
-// A node's windows and epochs. Only the engine's holder uses what is not marked as constant.
+// A node's windows and epochs. A member needs the engine unless it is marked as constant.
 #pragma once
 
 #include <atomic>
@@ -17,13 +17,13 @@ namespace oriel::detail {
 struct WindowState : rma::LocalWindow {
   // Constant from when the window is made until it, or its node, has gone.
   NodeState* node = nullptr;
-  /// Its own, so that no other collective or message can mix with the window's. A named window has
-  /// no collectives, and only borrows the world.
+  /// The window's own, so that no other collective or message can mix with its traffic. A named
+  /// window has no collectives, and only borrows the world.
   Group group;
   std::size_t number = 0;  ///< From 1, in the order in which this rank made them.
   int exceptions_at_start = std::uncaught_exceptions();
 
-  std::size_t open_epochs = 0;  ///< With the exposure, if there is one.
+  std::size_t open_epochs = 0;  ///< Including an exposure epoch.
   bool is_changing = false;     ///< Its options are being set, so no epoch may begin.
   bool is_fenced = false;
   bool is_freed = false;
@@ -59,11 +59,11 @@ class Windows {
   void close(WindowState& window);
   /// Destroys the closed windows whose epochs have finished.
   void sweep();
-  /// Releases this rank's locks in the windows that are still open, and tells the other ranks not
-  /// to wait for it there, though it goes on serving them. Names them in a line of text, which is
-  /// empty if there are none.
+  /// For a rank that leaves with windows open: releases its locks in them and revokes their groups,
+  /// so that no other rank waits for it, but goes on serving them. Returns a line of text that
+  /// names them, or an empty string.
   std::string abandon_open();
-  /// The handles of those windows keep only their memory.
+  /// Detaches all windows from the node. The handles of open ones keep only their memory.
   void close_all();
   /// Throws `epoch_open` if any window has one.
   void check_no_epochs(const char* call) const;

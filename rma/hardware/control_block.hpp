@@ -36,7 +36,7 @@ struct LockWords {
   [[nodiscard]] std::uint64_t readers() const noexcept { return state % waiter; }
   [[nodiscard]] std::uint64_t waiters() const noexcept { return state % first_writer / waiter; }
   [[nodiscard]] bool has_writer() const noexcept { return state % owner_died >= first_writer; }
-  /// Of the job, or -1.
+  /// The writer's rank in the job, or -1.
   [[nodiscard]] int writers_rank() const noexcept {
     return static_cast<int>(state % owner_died / first_writer) - 1;
   }
@@ -47,7 +47,7 @@ struct LockWords {
   std::array<TicketGap, 13> gaps{};
 };
 
-/// What one holder has added to the gate at `address`.
+/// What one holder has added to the `state` at `address`.
 struct Hold {
   transport::Le64 address;
   transport::Le64 share;
@@ -63,7 +63,8 @@ struct LogEntry {
   std::uint64_t key;
 };
 
-/// Where a dynamic window's log is. A read may catch it half changed, which `check` shows.
+/// Where a dynamic window's log is. An RDMA read may catch it half changed, so `check` is a hash of
+/// the rest.
 struct LogHead {
   [[nodiscard]] std::uint64_t sum() const noexcept {
     std::uint64_t bits = 0;

@@ -1,21 +1,22 @@
-// A hardware access's life: the lock, posting its transfers in turn, failure and the end.
+// A hardware epoch's progress: the lock, posting its operations in order, failure and the end.
 #include "rma/hardware/hardware_epoch.hpp"
 
 #include <algorithm>
 
 namespace oriel::rma {
 
-void HardwareEpoch::open(Rank target, Rank peer, const RemotePart& part, LockKind kind,
-                         const WindowConfig& config) {
+void HardwareEpoch::open(HardwarePool& pool, Rank target, Rank peer, const RemotePart& part,
+                         LockKind kind, const WindowConfig& config) {
   begin(target, kind, config);
-  link_ = &pool_.device->link_to(peer);
+  pool_ = &pool;
+  link_ = &pool_->device->link_to(peer);
   part_ = part;
   has_written_ = has_read_regions_ = false;
   writes_ = reads_ = {};
   lock_.forget();
-  atomics_.open(part.control + offsetof(ControlBlock, atomics), pool_.rank, config.by_word);
+  atomics_.open(part.control + offsetof(ControlBlock, atomics), pool_->rank, config.by_word);
   if (kind != LockKind::none) {
-    lock_.request(part.control + offsetof(ControlBlock, epochs), kind, pool_.rank);
+    lock_.request(part.control + offsetof(ControlBlock, epochs), kind, pool_->rank);
   }
   advance();
 }
@@ -24,7 +25,7 @@ bool HardwareEpoch::advance() {
   const std::uint64_t before = steps_;
   if (link_->error() != success) {
     fail(link_->error());
-  } else if (!pool_.paused.empty() && pool_.paused.contains(link_->peer())) {
+  } else if (!pool_->paused.empty() && pool_->paused.contains(link_->peer())) {
     stay_busy();
     return false;
   } else if (writes_.was_refused || reads_.was_refused ||
@@ -59,7 +60,7 @@ bool HardwareEpoch::advance() {
 }
 
 void HardwareEpoch::stay_busy() noexcept {
-  if (!busy_hook.is_linked()) pool_.busy.push_back(*this);
+  if (!busy_hook.is_linked()) pool_->busy.push_back(*this);
 }
 
 bool HardwareEpoch::is_quiescent() const noexcept {
@@ -68,7 +69,7 @@ bool HardwareEpoch::is_quiescent() const noexcept {
 }
 
 void HardwareEpoch::advance_lock() noexcept {
-  const Errc outcome = lock_.advance(link_->memory, pool_.now);
+  const Errc outcome = lock_.advance(link_->memory, pool_->now);
   if (std::exchange(placed_, lock_.is_placed()) != placed_) ++steps_;
   if (outcome == Errc::would_block) return;
   if (outcome != success) return fail(outcome);
@@ -88,10 +89,11 @@ Errc HardwareEpoch::post(HardwareOp& op) {
   if (op.step <= Step::get) return post_data(op);
 
   const std::uint64_t before = op.posted;
-  const Errc outcome = atomics_.advance(op, link_->memory, pool_.now);
+  const Errc outcome = atomics_.advance(op, link_->memory, pool_->now);
   has_written_ |= atomics_.writes(op);
   steps_ += op.posted - before;
-  // If it has to start again, the next one must not have passed it. One that writes has read first.
+  // In a dynamic window an atomic may be refused and restart, so the next must wait for its
+  // completion. One that writes has already completed a read of the same place.
   const bool may_restart =
       op.completions.was_refused || (op.completions.pending != 0 && !atomics_.writes(op));
   return outcome == success && part_.regions && may_restart ? Errc::would_block : outcome;
@@ -103,8 +105,8 @@ Errc HardwareEpoch::post_data(HardwareOp& op) noexcept {
   if (!writes && op.result == nullptr) return success;
   drivers::rdma::MemoryQueue& queue = link_->memory;
   if (!std::exchange(op.has_tried_to_pin, true) && op.size > eager_limit) {
-    op.pin = pool_.device->cache().lease({writes ? op.operands : op.result, op.size},
-                                         writes ? Use::read : Use::write);
+    op.pin = pool_->device->cache().lease({writes ? op.operands : op.result, op.size},
+                                          writes ? Use::read : Use::write);
   }
   const auto post = [&](RemoteAddress remote, std::uint64_t position, std::size_t size) {
     const pools::MemoryRegion* pinned = op.pin.get();
@@ -117,12 +119,12 @@ Errc HardwareEpoch::post_data(HardwareOp& op) noexcept {
   return op.post_blocks(op.posted, op.size, post) ? success : Errc::would_block;
 }
 
-// A write's own completion says only that the target's device has it. A read or an atomic behind
-// it is answered once the write is in memory.
+// Posts a flush or an unlock. A write's own completion says only that the target's device has it. A
+// read or an atomic behind it is answered once the write is in memory.
 Errc HardwareEpoch::post_completion(HardwareOp& op) noexcept {
   drivers::rdma::MemoryQueue& queue = link_->memory;
   if (link_->error() != success) return success;
-  // An unlock must not pass a read, nor either a transfer that may start again.
+  // An unlock must not pass a read, and neither may pass an operation that could still restart.
   const bool is_early = op.step == Step::unlock ? !posted_.empty() || reads_.pending != 0
                                                 : !posted_.empty() && part_.regions;
   if (is_early || !queue.has_room()) return Errc::would_block;
@@ -135,9 +137,9 @@ Errc HardwareEpoch::post_completion(HardwareOp& op) noexcept {
   return success;
 }
 
-// An epoch reads the target's log before its first operation, and again when one finds no region
-// or is refused. A refusal breaks the link for a moment, so it is kept for a region that is
-// detached during the epoch.
+// Finds the operation's remote address. In a dynamic window, an epoch reads the target's log before
+// its first operation, and again when one finds no region or is refused. A refusal breaks the queue
+// pair for a moment, so the first read leaves that to regions that are detached during the epoch.
 Errc HardwareEpoch::locate(HardwareOp& op) {
   if (!part_.regions) {
     op.remote = part_.memory + op.offset;
@@ -170,7 +172,7 @@ Errc HardwareEpoch::locate(HardwareOp& op) {
 }
 
 // Whether an earlier put to the same indices went to a region that has since been replaced. That
-// put may be refused and start again, and must still come first.
+// put may be refused and restart, and must still come first.
 bool HardwareEpoch::follows_stale_put(const HardwareOp& op) const noexcept {
   return std::any_of(posted_.begin(), posted_.end(), [&](const PendingOp& pending) {
     const auto& put = static_cast<const HardwareOp&>(pending);
@@ -222,8 +224,8 @@ void HardwareEpoch::finish(HardwareOp& op) noexcept {
   static_cast<HardwareOpState&>(op) = {};
   op.operand_copy.trim();
   op.result_copy.trim();
-  pool_.ops.complete(op, outcome);
-  pool_.ops.end(op);
+  pool_->ops.complete(op, outcome);
+  pool_->ops.end(op);
 }
 
 // A lock that is held is still released at the end.
@@ -247,6 +249,6 @@ void HardwareEpoch::list_locks_at(Rank peer, std::vector<RemoteLock*>& locks) {
   if (!ended_ && link_->peer() == peer) locks.insert(locks.end(), {&lock_, &atomics_.lock()});
 }
 
-void HardwareEpoch::recycle() noexcept { pool_.free.push_back(this); }
+void HardwareEpoch::recycle() noexcept { pool_->epochs.release(*this); }
 
 }  // namespace oriel::rma

@@ -1,4 +1,4 @@
-// An access on the hardware path: the device does it all, and the target's CPU nothing.
+// An `OriginEpoch` on the hardware path: RDMA reads, writes and atomics, and no target CPU.
 #pragma once
 
 #include <memory>
@@ -21,18 +21,16 @@ struct RemotePart {
 
 struct HardwarePool;
 
-/// Once the lock is held, a small put or get goes straight to the link, unless a write whose
-/// buffer the program has back is still waiting. All else is a transfer, and transfers are posted
-/// in order. The link completes them in order too.
+/// Once the lock is held, a small put or get goes straight to the link, unless a write is blocking
+/// it: see `block_eager`. Everything else becomes a `HardwareOp`. Those are posted in order, and
+/// the link completes them in order.
 class HardwareEpoch final : public OriginEpoch {
  public:
-  explicit HardwareEpoch(HardwarePool& pool) noexcept : pool_(pool) {}
-
   /// Asks for the lock. `peer` is the target's rank in the job.
-  void open(Rank target, Rank peer, const RemotePart& part, LockKind kind,
+  void open(HardwarePool& pool, Rank target, Rank peer, const RemotePart& part, LockKind kind,
             const WindowConfig& config);
-  /// The fastest case alone: a contiguous put or get of 1 to `eager_limit` bytes that nobody
-  /// follows. False if it has not started.
+  /// The fast path: a contiguous put or get of 1 to `eager_limit` bytes, with no request. False if
+  /// it has not started.
   bool start_plain(const Operation& operation, std::uint64_t offset) noexcept;
 
   /// See `RemoteLock::cancel`.
@@ -41,10 +39,10 @@ class HardwareEpoch final : public OriginEpoch {
   void return_buffers() noexcept override;
   void return_buffers_of(PendingOp& pending) noexcept override;
 
-  /// Looks at what has completed, and posts what may follow. Returns whether a waiter could care.
+  /// Looks at what has completed, and posts what may follow. Returns whether it made progress.
   bool advance();
   void on_lost(Rank peer, Errc cause);
-  /// Adds its own, if it is open there.
+  /// Appends its two locks, if it is open at `peer`.
   void list_locks_at(Rank peer, std::vector<RemoteLock*>& locks);
 
   base::ListHook busy_hook;
@@ -53,7 +51,7 @@ class HardwareEpoch final : public OriginEpoch {
   using Step = HardwareOp::Step;
   using OpList = base::List<PendingOp, &PendingOp::running_hook>;
 
-  // Taking operations and giving back their buffers, in hardware_operations.cpp.
+  // Taking operations and returning their buffers, in hardware_operations.cpp.
   Errc start_checked(const Operation& operation, std::uint64_t offset, const Typemaps& typemaps,
                      PendingOp** request) override;
   bool prepare(HardwareOp& op, const Operation& operation, const Typemaps& typemaps) noexcept;
@@ -61,13 +59,13 @@ class HardwareEpoch final : public OriginEpoch {
   void ask_to_unlock() override { push(Step::unlock); }
   void push(Step step);
   [[nodiscard]] bool borrows() const noexcept override {
-    // A link's failure ends the reads before this access has heard of it.
+    // A link's failure completes the reads before this epoch has seen the error.
     return borrowers_ != 0 || reads_.pending != 0 ||
            (link_->error() != success && busy_hook.is_linked());
   }
   void continue_from_copy(HardwareOp& op, bool is_queued_to_repeat) noexcept;
 
-  // Moving them along, in hardware_access.cpp.
+  // Posting and completing them, in hardware_epoch.cpp.
   void advance_lock() noexcept;
   Errc post(HardwareOp& op);
   Errc post_data(HardwareOp& op) noexcept;
@@ -82,14 +80,14 @@ class HardwareEpoch final : public OriginEpoch {
   void recycle() noexcept override;
   void stay_busy() noexcept;
 
-  HardwarePool& pool_;
+  HardwarePool* pool_ = nullptr;
   drivers::rdma::Link* link_ = nullptr;
   RemotePart part_;
   RemoteLock lock_;
   RemoteAtomics atomics_;
-  bool has_written_ = false;  // since the last work that proves writes to be in memory
+  bool has_written_ = false;  // since the last read or atomic, which flushes writes
   bool has_read_regions_ = false;
-  std::uint64_t steps_ = 0;  // of progress
+  std::uint64_t steps_ = 0;  // counts progress
 
   // Of the small puts and gets.
   drivers::rdma::CompletionCounter writes_;
@@ -99,19 +97,16 @@ class HardwareEpoch final : public OriginEpoch {
   OpList posted_;
   std::uint64_t ops_begun_ = 0;
   std::size_t op_count_ = 0;
-  std::size_t borrowers_ = 0;
-  std::size_t copied_ = 0;
 };
 
-/// An endpoint's accesses on the hardware path.
+/// An endpoint's epochs on the hardware path.
 struct HardwarePool {
   drivers::rdma::Device* device;
   Rank rank;
-  PendingOpPool<HardwareOp> ops;
+  PendingOpPool<HardwareOp> ops{};
   Time now{};
-  std::set<Rank> paused{};  ///< The targets that are taking a `LockRecovery`.
-  std::vector<std::unique_ptr<HardwareEpoch>> all{};
-  std::vector<HardwareEpoch*> free{};
+  std::set<Rank> paused{};  ///< The targets that are running a `LockRecovery`.
+  pools::ObjectPool<HardwareEpoch> epochs{};
   base::List<HardwareEpoch, &HardwareEpoch::busy_hook> busy{};  ///< Those that a poll advances.
 };
 

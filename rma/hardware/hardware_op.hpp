@@ -1,4 +1,4 @@
-// An operation on the hardware path that has to wait for its turn, or be followed to its end.
+// An operation on the hardware path that is queued, or whose completion somebody needs.
 #pragma once
 
 #include <optional>
@@ -31,12 +31,14 @@ class Scratch {
   std::size_t size_ = 0;
 };
 
-/// What is set anew for each transfer. Its local sides are contiguous: shaped ones go by a copy.
+/// What is set anew for each operation. The device sees only contiguous local buffers: one with a
+/// typemap is packed into a copy.
 struct HardwareOpState {
   enum class Step : std::uint8_t { put, get, accumulate, compare_swap, flush, unlock };
 
-  /// Calls `post(remote, position, size)` for each stretch of the target from `position` to `end`.
-  /// That gives how much of it was posted, which `position` then passes. Returns whether all was.
+  /// Calls `post(remote, position, size)` for each contiguous block of the target from `position`
+  /// to `end`. That returns how many bytes it has posted, and `position` advances by as many.
+  /// Returns whether it reached `end`.
   template <class Post>
   bool post_blocks(std::uint64_t& position, std::uint64_t end, Post post) const {
     while (position != end) {
@@ -71,15 +73,15 @@ struct HardwareOpState {
   std::byte* scattered_result = nullptr;
   std::shared_ptr<const datatype::Typemap> result_typemap{};
   bool borrows_operands = false;
-  bool borrows = false;    ///< Any of the caller's buffers.
-  std::size_t copied = 0;  ///< What it counts for among its access's copies.
+  bool borrows = false;    ///< Whether it uses any of the caller's buffers.
+  std::size_t copied = 0;  ///< Its share of the epoch's `copied_`.
   pools::Pin pin{};        ///< Of a large put's or get's local side, if that could be pinned.
   bool has_tried_to_pin = false;
 
-  RemoteAddress remote{};
+  pools::RemoteAddress remote{};
   bool is_located = false;
   bool is_skipped = false;                 ///< No region holds it.
-  std::optional<std::uint64_t> reading{};  ///< Of the regions, which it waits for.
+  std::optional<std::uint64_t> reading{};  ///< The ticket of the log read that it waits for.
   std::uint64_t posted = 0;
   drivers::rdma::CompletionCounter completions{};
 };

@@ -1,10 +1,10 @@
-// How a hardware access takes an operation, and gives back its buffers early.
+// How a hardware epoch takes an operation, and returns its buffers early.
 #include "rma/hardware/hardware_epoch.hpp"
 
 namespace oriel::rma {
 namespace {
 
-/// What a transfer counts for, beside its bytes, among those that wait.
+/// What a queued operation counts for against the credit, beside its bytes.
 constexpr std::size_t op_overhead = 16;
 
 HardwareOp::Step step_for(const Operation& operation) noexcept {
@@ -47,7 +47,7 @@ Errc HardwareEpoch::start_checked(const Operation& operation, std::uint64_t offs
     return Errc::would_block;
   }
 
-  HardwareOp& op = pool_.ops.begin(*this, false);
+  HardwareOp& op = pool_->ops.begin(*this, false);
   static_cast<HardwareOpState&>(op) = {.step = step_for(operation),
                                        .element = operation.element,
                                        .reduction = operation.reduction,
@@ -56,7 +56,7 @@ Errc HardwareEpoch::start_checked(const Operation& operation, std::uint64_t offs
                                        .size = operation.bytes,
                                        .target_typemap = typemaps.target};
   if (!prepare(op, operation, typemaps)) {
-    pool_.ops.end(op);
+    pool_->ops.end(op);
     return Errc::out_of_memory;
   }
   op.is_held = op.borrows && request != nullptr;
@@ -99,7 +99,7 @@ bool HardwareEpoch::prepare(HardwareOp& op, const Operation& operation,
 }
 
 void HardwareEpoch::push(Step step) {
-  HardwareOp& op = pool_.ops.begin(*this, false);
+  HardwareOp& op = pool_->ops.begin(*this, false);
   static_cast<HardwareOpState&>(op) = {.step = step, .number = ++ops_begun_};
   ++op_count_;
   waiting_.push_back(op);
@@ -115,7 +115,7 @@ void HardwareEpoch::return_buffers() noexcept {
       const bool drops = op.result != nullptr;
       dropped_reads_ |= drops;
       return_buffers_of(op);
-      pool_.ops.complete(op, drops ? failure() : error_);
+      pool_->ops.complete(op, drops ? failure() : error_);
     }
   }
 }
@@ -129,7 +129,7 @@ void HardwareEpoch::return_buffers_of(PendingOp& pending) noexcept {
   op.result = op.scattered_result = nullptr;
   if (op.operands != nullptr && op.posted != op.size) block_eager(op);
   if (!std::exchange(op.borrows_operands, false)) return;
-  // In a dynamic window it may yet have to start again.
+  // In a dynamic window it may yet be refused, and restart.
   const bool needs_operands = error_ == success && (op.posted != op.size || part_.regions);
   if (needs_operands || is_queued_to_repeat) continue_from_copy(op, is_queued_to_repeat);
 }
@@ -141,7 +141,7 @@ void HardwareEpoch::continue_from_copy(HardwareOp& op, bool is_queued_to_repeat)
   copy_bytes(copy, {op.operands, op.size});
   const std::byte* original = std::exchange(op.operands, copy);
   if (!is_queued_to_repeat) return;
-  op.pin = pool_.device->cache().lease({copy, op.size}, pools::RegistrationCache::Use::read);
+  op.pin = pool_->device->cache().lease({copy, op.size}, pools::RegistrationCache::Use::read);
   if (!op.pin) return link_->fail(Errc::cannot_pin);
   link_->memory.move_source(op.completions, original, copy, *op.pin);
 }

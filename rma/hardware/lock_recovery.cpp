@@ -4,7 +4,7 @@
 
 namespace oriel::rma {
 
-// The peer's link is closed first, so that its device adds nothing to what is counted.
+// The peer's link is closed first, so that its device cannot change a lock during the recovery.
 void LockRecovery::on_lost(Rank peer) {
   if (hardware_.device == nullptr) return;
   if (drivers::rdma::Link* link = hardware_.device->find_link(peer)) link->fail(Errc::peer_lost);
@@ -13,7 +13,7 @@ void LockRecovery::on_lost(Rank peer) {
   holds_.erase(peer);
   awaited_.erase(peer);
   for (const auto& [key, region] : target_side_.regions().by_key) {
-    if (region->pinned) region->pinned->suspect(peer);
+    if (region->registered) region->registered->suspect(peer);
   }
   advance();
 }
@@ -34,8 +34,8 @@ void LockRecovery::advance() {
   if (!awaited_.empty()) return;
   std::vector<RegisteredPart*> parts;
   for (const auto& [key, region] : target_side_.regions().by_key) {
-    if (!region->pinned || !region->pinned->needs_recovery()) continue;
-    parts.push_back(region->pinned.get());
+    if (!region->registered || !region->registered->needs_recovery()) continue;
+    parts.push_back(region->registered.get());
     for (const Rank origin : parts.back()->origins()) query(origin);
   }
   if (!awaited_.empty()) return;
@@ -55,7 +55,8 @@ bool LockRecovery::on_run(Rank from, Bytes records) {
              });
 }
 
-// A neighbour may still answer after its link has failed, and is then no longer counted.
+// A rank that shares memory with this one may still answer after its RDMA link has failed. It is
+// then no longer awaited, and its holds are ignored.
 bool LockRecovery::on_record(Rank from, Record kind, Bytes body) {
   switch (kind) {
     case Record::query:
@@ -88,7 +89,7 @@ bool LockRecovery::on_record(Rank from, Record kind, Bytes body) {
 
 std::vector<RemoteLock*> LockRecovery::locks_at(Rank target) const {
   std::vector<RemoteLock*> locks;
-  for (const auto& epoch : hardware_.all) epoch->list_locks_at(target, locks);
+  hardware_.epochs.for_each([&](HardwareEpoch& epoch) { epoch.list_locks_at(target, locks); });
   return locks;
 }
 

@@ -14,11 +14,11 @@ namespace oriel::rma {
 /// A lock's words count its readers and waiters without naming them, which is what lets one atomic
 /// take it. So a target that loses a peer asks the survivors instead:
 ///
-///   target   call       the origin stops all its accesses to this target
-///   origin   hold...    once none of its atomics is under way
+///   target   query      the origin pauses all its epochs at this target
+///   origin   hold...    each lock that it holds, once none of its atomics is in flight
 ///   origin   done
-///   target   wiped...   once all are done: the parts whose words now have the holders alone
-///   target   resume     whoever waited for those starts again
+///   target   reset...   once all are done: the parts whose words now count only the holders
+///   target   resume     whoever was waiting for those locks requests them again
 class LockRecovery {
  public:
   LockRecovery(transport::Peers& peers, const TargetSide& target_side,
@@ -49,9 +49,9 @@ class LockRecovery {
   const TargetSide& target_side_;
   HardwarePool& hardware_;
 
-  std::set<Rank> queried_by_;  // who have no answer yet
+  std::set<Rank> queried_by_;  // the targets that still await this rank's answer
 
-  // Of this rank's own census.
+  // Of the recovery that this rank runs as a target.
   Holds holds_;
   std::set<Rank> awaited_;
 };

@@ -10,8 +10,9 @@
 
 namespace oriel::rma {
 
-/// All of a rank's accesses to that part share it. It may be out of date, since the target tells
-/// nobody; the device refuses what was detached, and a miss counts only after a fresh reading.
+/// All of a rank's epochs at that part share it. It may be out of date, since the target tells
+/// nobody. That is safe: the device refuses what was detached, and a miss counts only after a fresh
+/// read of the log.
 class RegionMirror {
  public:
   explicit RegionMirror(RemoteAddress head) noexcept : head_address_(head) {}

@@ -62,7 +62,7 @@ void RegisteredPart::publish_log() noexcept {
   __sync_synchronize();
 }
 
-// A waiter that is served leaves the gate before it passes the turn on, so the gate is read first.
+// A waiter that is served leaves `state` before it advances `serving`, so `state` is read first.
 void RegisteredPart::suspect(Rank peer) noexcept {
   const auto is_in_use = [peer](LockWords& lock) {
     const LockWords seen{std::atomic_ref(lock.state).load(), std::atomic_ref(lock.serving).load(),

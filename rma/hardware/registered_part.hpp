@@ -1,4 +1,4 @@
-// The target's side of the hardware path: a part that peers' devices reach while this lasts.
+// The target's side of the hardware path: a part and its control block, registered with the device.
 #pragma once
 
 #include <map>
@@ -27,10 +27,10 @@ class RegisteredPart {
   void detach(std::uint64_t offset) noexcept;
 
   [[nodiscard]] const std::vector<Rank>& origins() const noexcept { return origins_; }
-  /// Puts the locks in doubt if the lost `peer` may hold one, or wait for one.
+  /// Sets `needs_recovery` if the lost `peer` may hold one of the locks, or wait for one.
   void suspect(Rank peer) noexcept;
   [[nodiscard]] bool needs_recovery() const noexcept { return needs_recovery_; }
-  /// Ends that, by leaving in the locks only what the living hold. No device is using them.
+  /// Resets the locks to just what the `survivors` hold. No device may be using them.
   void recount(const Holds& survivors) noexcept;
 
  private:

@@ -18,7 +18,7 @@ std::uint64_t word_at(const std::byte* bytes) noexcept {
 
 }  // namespace
 
-// A typemap keeps elements whole, so its stretches are all aligned as its base is.
+// A typemap keeps elements whole, so its blocks are all aligned as its base is.
 bool RemoteAtomics::takes_words(const HardwareOp& op) const noexcept {
   return by_word_ && datatype::size_of(op.element) == word_size &&
          op.remote.address % word_size == 0;
@@ -50,7 +50,8 @@ bool RemoteAtomics::advance_words(HardwareOp& op, Queue& queue) noexcept {
   return op.post_blocks(op.posted, op.size, post);
 }
 
-// Returns whether the element at `posted` is done. A wrong guess fetches the right one.
+// Returns whether the element at `posted` is done. A failed compare-and-swap fetches the value for
+// the next attempt.
 bool RemoteAtomics::compare_swap_loop(HardwareOp& op, Queue& queue, RemoteAddress word) noexcept {
   if (stage_ == Stage::swapping) {
     if (awaited_.pending != 0) return false;
@@ -72,7 +73,8 @@ bool RemoteAtomics::compare_swap_loop(HardwareOp& op, Queue& queue, RemoteAddres
   return false;
 }
 
-// The read follows the first attempt at the lock without waiting, and is repeated if that fails.
+// Locks, reads, combines and writes back one piece. The read is posted right behind the first
+// attempt at the lock, and is repeated if that attempt fails.
 Errc RemoteAtomics::advance_piece(HardwareOp& op, Queue& queue, Time now) {
   if (stage_ == Stage::idle) {
     piece_.resize(std::min(op.size - op.posted, Queue::largest_staged));

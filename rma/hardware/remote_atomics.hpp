@@ -1,4 +1,4 @@
-// Applies one access's atomics to a part on the hardware path, one after another.
+// Applies one epoch's atomics to a part on the hardware path, one after another.
 #pragma once
 
 #include <vector>
@@ -23,8 +23,8 @@ class RemoteAtomics {
     awaited_ = {};
   }
 
-  /// Gives `success` once all of `op` is posted, or its receipt shows a refusal. After
-  /// `would_block` the next call must be for the same one.
+  /// Gives `success` once all of `op` is posted, or the target has refused it. After `would_block`
+  /// the next call must be for the same one.
   Errc advance(HardwareOp& op, Queue& queue, Time now);
   /// Whether `op`, which has been located, leaves writes that a flush must wait for.
   [[nodiscard]] bool writes(const HardwareOp& op) const noexcept {
@@ -61,8 +61,8 @@ class RemoteAtomics {
   drivers::rdma::CompletionCounter awaited_;
 
   RemoteLock lock_;
-  std::size_t spent_ = 0;         // of this turn with the lock
-  std::vector<std::byte> piece_;  // from the transfer's `posted` on
+  std::size_t spent_ = 0;         // of `max_bytes_per_hold`
+  std::vector<std::byte> piece_;  // starts at the operation's `posted`
   std::uint64_t position_ = 0;    // how far it has been read, or written
 
   std::uint64_t expected_ = 0;

@@ -27,7 +27,7 @@ void InterprocessLock::wait_with(Ticket ticket) noexcept {
   mine_.ticket.store(ticket, std::memory_order_relaxed);
 }
 
-// Only the first waiter can gain, and when it does, it wakes the next in turn.
+// Only the first waiter can proceed, and when it does, it wakes the next.
 [[gnu::noinline]] void InterprocessLock::wake_next() noexcept {
   const Ticket last_woken = is_closed() ? latest_ticket : first_ticket();
   for (drivers::Slot slot = 0; slot < entries_.size(); ++slot) {
@@ -45,7 +45,7 @@ void InterprocessLock::close() noexcept {
   wake_next();
 }
 
-// The system calls are made outside the guard.
+// Asking whether a process is gone is a system call, so that is done outside the guard.
 void InterprocessLock::reap() noexcept {
   for (drivers::Slot slot = 0; slot < entries_.size(); ++slot) {
     Entry& entry = entries_[slot];

@@ -16,7 +16,7 @@ namespace oriel::rma {
 using Ticket = std::uint64_t;
 inline constexpr Ticket no_ticket = 0;
 inline constexpr Ticket overtaking_ticket = 1;
-/// For a request that has only just come.
+/// For a request that has not queued, and so is behind all that have.
 inline constexpr Ticket latest_ticket = std::numeric_limits<Ticket>::max();
 
 /// One process's handle. Each process has one entry, which says what it holds and the ticket of its
@@ -24,7 +24,7 @@ inline constexpr Ticket latest_ticket = std::numeric_limits<Ticket>::max();
 /// one held can be taken back.
 class InterprocessLock {
  public:
-  /// How many zeroed, cache-aligned bytes it needs for slots up to `slots` less one.
+  /// How many zeroed, cache-aligned bytes it needs for that many processes.
   static constexpr std::size_t size_for(std::size_t slots) noexcept {
     return sizeof(Summary) + slots * sizeof(Entry);
   }
@@ -34,8 +34,8 @@ class InterprocessLock {
         mine_(entries_[process.slot]),
         process_(process) {}
 
-  /// Takes it for a request that this process's own holders admit, unless another process holds it
-  /// or has waited longer.
+  /// Takes it for a request that conflicts with no holder in this process, unless another process
+  /// holds it in a conflicting mode or has waited longer.
   bool try_take(LockKind kind, Ticket ticket) noexcept {
     const Guard guard(*this);
     if (is_closed() || summary_.has_writer ||
@@ -43,14 +43,16 @@ class InterprocessLock {
         (has_waiters() && kind != LockKind::overtaking && first_ticket() < ticket)) {
       return false;
     }
-    if (kind == LockKind::overtaking) found_waiters_ = has_waiters();
     summary_.has_writer = kind == LockKind::exclusive;
     if (mine_.hold == Hold::none) ++summary_.holders;
     mine_.hold = summary_.has_writer ? Hold::exclusive : Hold::shared;
     return true;
   }
-  /// Whether any request was queued, itself included, when an overtaking one last took it.
-  [[nodiscard]] bool found_waiters() const noexcept { return found_waiters_; }
+  /// Whether any process has a request queued.
+  [[nodiscard]] bool is_contended() noexcept {
+    const Guard guard(*this);
+    return has_waiters();
+  }
   /// Queues a request behind all others, or an overtaking one ahead of them.
   Ticket join(LockKind kind) noexcept;
   /// Says whether this process still holds it and who waits first here, and wakes whoever is next.
@@ -72,7 +74,7 @@ class InterprocessLock {
     if (others_wait) wake_next();
   }
 
-  /// Changes whenever a waiter may have something to gain.
+  /// Changes whenever a waiter may be able to proceed.
   [[nodiscard]] std::uint32_t version() const noexcept {
     return summary_.version.load(std::memory_order_acquire);  // pairs with `note_change`
   }
@@ -81,16 +83,16 @@ class InterprocessLock {
     return summary_.is_closed.load(std::memory_order_relaxed);
   }
   void close() noexcept;
-  /// Only a holder may ask or say this. The guard orders it with the next holder.
+  /// Only a holder may read or set this. The guard orders it with the next holder.
   [[nodiscard]] bool has_owner_died() const noexcept { return summary_.has_owner_died; }
   void set_owner_died(bool has_owner_died) noexcept { summary_.has_owner_died = has_owner_died; }
-  /// Takes back what dead processes held or waited for. A dead writer leaves it torn.
+  /// Takes back what dead processes held or waited for. A dead writer sets `has_owner_died`.
   void reap() noexcept;
 
  private:
   enum class Hold : std::uint8_t { none, shared, exclusive };
 
-  // What is not atomic is used under the guard alone, or under the lock itself.
+  // A field that is not atomic is used only under the guard, or by a holder of the lock.
   struct Entry {
     std::atomic<Ticket> ticket;
     Hold hold;
@@ -106,7 +108,7 @@ class InterprocessLock {
     Ticket tickets_given;
   };
 
-  /// A guard that first mends what a dead holder left.
+  /// Holds the spin lock. If its last holder died with it, rebuilds the summary from the entries.
   class Guard : public RobustSpinLock {
    public:
     explicit Guard(InterprocessLock& lock) noexcept
@@ -119,7 +121,7 @@ class InterprocessLock {
   [[nodiscard]] bool has_waiters() const noexcept { return summary_.waiters != 0; }
   [[nodiscard]] Ticket first_ticket() const noexcept;
   void wait_with(Ticket ticket) noexcept;
-  /// Under the guard, so that a process cannot die between a change and its news unnoticed.
+  /// Call it under the guard: if this process dies before it does, `recount` does it instead.
   void note_change() noexcept { summary_.version.fetch_add(1, std::memory_order_release); }
   void wake_next() noexcept;
   void recount() noexcept;
@@ -128,7 +130,6 @@ class InterprocessLock {
   std::span<Entry> entries_;
   Entry& mine_;
   LocalProcess process_;
-  bool found_waiters_ = false;
 };
 
 }  // namespace oriel::rma

@@ -1,4 +1,4 @@
-// Who holds one rank's lock on a window through this engine, and who waits for it.
+// One part's reader-writer lock within one engine: its holders, and its queue of waiters.
 #pragma once
 
 #include <optional>
@@ -23,7 +23,7 @@ struct LockRequest {
 /// `ReaderBackoff` keeps those from starving it.
 class LockQueue {
  public:
-  /// Makes the lock one with the queues of the other processes that map the part.
+  /// For a mapped part: makes every grant depend on the other processes that map it too.
   void share(const InterprocessLock& lock) noexcept { shared_.emplace(lock); }
   [[nodiscard]] InterprocessLock* shared() noexcept { return shared_ ? &*shared_ : nullptr; }
 
@@ -62,12 +62,18 @@ class LockQueue {
     return &holders_.back();
   }
 
-  /// From a writer's death until a repair ends. Only a holder may ask or say this.
+  /// From a writer's death until a repair ends. Only a holder may read or set this.
   [[nodiscard]] bool has_owner_died() const noexcept {
     return shared_ ? shared_->has_owner_died() : has_owner_died_;
   }
   void set_owner_died(bool has_owner_died) noexcept {
     shared_ ? shared_->set_owner_died(has_owner_died) : void(has_owner_died_ = has_owner_died);
+  }
+
+  /// Call it when `request` has been granted, to fill in `has_overtaken`.
+  void note_granted(LockRequest& request) noexcept {
+    request.has_overtaken =
+        request.kind == LockKind::overtaking && (shared_ ? shared_->is_contended() : has_waiters());
   }
 
   [[nodiscard]] bool has_waiters() const noexcept { return !waiting_.empty(); }
@@ -84,15 +90,10 @@ class LockQueue {
   [[nodiscard]] std::size_t waiter_count() const noexcept { return waiting_.size(); }
 
  private:
-  bool take(LockRequest& request, Ticket ticket) noexcept {
+  bool take(const LockRequest& request, Ticket ticket) noexcept {
     const bool admits = holders_.empty() || (request.kind != LockKind::exclusive &&
                                              holders_.front().kind != LockKind::exclusive);
-    if (!admits || (shared_ && !shared_->try_take(request.kind, ticket))) return false;
-    if (request.kind == LockKind::overtaking) {
-      request.has_overtaken =
-          shared_ ? shared_->found_waiters() : !waiting_.empty() && &waiting_.back() != &request;
-    }
-    return true;
+    return admits && (!shared_ || shared_->try_take(request.kind, ticket));
   }
   void update() noexcept {
     if (!shared_) return;

@@ -6,7 +6,8 @@
 
 namespace oriel::rma {
 
-// A holder that takes this long has lost its core, and may need this one.
+// After a short spin it yields: a holder that takes so long has been preempted, and may need this
+// core.
 [[gnu::noinline]] bool RobustSpinLock::contend(Word& word, const LocalProcess& process) noexcept {
   constexpr unsigned spins = 128;
   for (unsigned tries = 1;; ++tries) {

@@ -13,7 +13,7 @@ using boost::alignment::align_up;
 
 }  // namespace
 
-// The guard of the atomics, and then the lock.
+// The spin lock for atomics, and then the epochs' lock.
 std::size_t HostSegment::control_size() const noexcept {
   return apart + align_up(InterprocessLock::size_for(slots_), apart);
 }
@@ -37,7 +37,7 @@ void HostSegment::bind(TargetRegion& region, std::size_t part, std::byte* base,
                        LocalProcess process) const noexcept {
   std::byte* control = base + part * control_size();
   region.memory = {base + parts_[part].offset, parts_[part].size};
-  region.atomics.guard = reinterpret_cast<RobustSpinLock::Word*>(control);
+  region.atomics.spin_lock = reinterpret_cast<RobustSpinLock::Word*>(control);
   region.atomics.process = process;
   region.lock.share({control + apart, slots_, process});
 }

@@ -22,7 +22,7 @@ class HostSegment {
                                          Packing packing);
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  /// Points `region` at a part, its lock and its guard, in the segment mapped at `base`.
+  /// Points `region` at a part and its two locks, in the segment mapped at `base`.
   void bind(TargetRegion& region, std::size_t part, std::byte* base,
             LocalProcess process) const noexcept;
 

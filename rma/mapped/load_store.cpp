@@ -10,7 +10,7 @@ bool overlap(const std::byte* a, std::size_t a_size, const std::byte* b, std::si
   return std::less<>()(a, b + b_size) && std::less<>()(b, a + a_size);
 }
 
-// Pieces keep the guard's other users from waiting for a whole array.
+// In pieces, so that other ranks' atomics do not wait for a whole array.
 void accumulate_in_place(const Operation& operation, Cursor target, const Atomics& atomics) {
   constexpr std::size_t piece = std::size_t{64} << 10;
   const auto* operands = static_cast<const std::byte*>(operation.operand);

@@ -23,7 +23,7 @@ inline void apply_to_word(const Operation& operation, std::byte* target,
   const bool counts = operation.reduction == Reduction::sum &&
                       (operation.element == Element::u64 || operation.element == Element::i64);
   if (counts && !atomics.by_word) {
-    const RobustSpinLock guard(*atomics.guard, atomics.process);
+    const RobustSpinLock guard(*atomics.spin_lock, atomics.process);
     std::memcpy(&before, target, sizeof before);
     operand += before;
     std::memcpy(target, &operand, sizeof operand);

@@ -2,14 +2,14 @@
 
 namespace oriel::rma {
 
-[[gnu::noinline]] void Epoch::prepare(OriginSide& origin_side, std::size_t most_ranks) {
-  published_ = std::vector<detail::MappedTarget>(most_ranks);
-  states_ = std::vector<TargetState>(most_ranks);
-  touched_.reserve(most_ranks);
-  origin_epochs_.reserve(most_ranks);
+[[gnu::noinline]] void Epoch::prepare(OriginSide& origin_side, std::size_t max_ranks) {
+  published_ = std::vector<detail::MappedTarget>(max_ranks);
+  states_ = std::vector<TargetState>(max_ranks);
+  touched_.reserve(max_ranks);
+  origin_epochs_.reserve(max_ranks);
   origin_side_ = &origin_side;
   targets = published_.data();
-  ranks = most_ranks;
+  ranks = max_ranks;
 }
 
 Errc Epoch::start(Rank rank, const Operation& operation, const Typemaps& typemaps,
@@ -41,9 +41,9 @@ Errc Epoch::start(Rank rank, const Operation& operation, const Typemaps& typemap
          static_cast<HardwareEpoch*>(states_[rank].epoch)->start_plain(operation, offset);
 }
 
-// An epoch that holds one lock passes the writers queued at the others; without that, two such
-// epochs could each wait behind a writer that waits for the other. So the first lock must be held
-// before a second is asked for. A thread's epochs on several windows count as one in this.
+// A thread requests a lock only once its earlier ones are granted, so that locks which it nests are
+// taken in order. A lazy `lock_all` waits only for its first: the rest overtake queued writers,
+// which is safe and needed only because it then holds one. See `ReaderBackoff`.
 bool Epoch::must_defer_request(const void* thread) const noexcept {
   const OriginEpoch* first = touched_.empty() ? nullptr : origin_epoch_at(touched_.front());
   return origin_side_->has_ungranted_lock(thread, this) ||
@@ -57,7 +57,7 @@ Errc Epoch::open_target(Rank rank, const void* thread) {
   }
   if (kind_ != LockKind::none && must_defer_request(thread)) return Errc::would_block;
 
-  const bool is_first_lazy_lock = kind_ == LockKind::overtaking && touched_.empty();
+  const bool is_first_lazy_lock = is_lazy() && touched_.empty();
   LockKind kind = kind_;
   if (is_first_lazy_lock) {
     const LazyHolder* outer = origin_side_->outer_holder(thread, *window_);
@@ -68,7 +68,9 @@ Errc Epoch::open_target(Rank rank, const void* thread) {
     lazy_holder_.since = outer != nullptr ? outer->since : origin_side_->now();
   }
   if (kind == LockKind::overtaking) window_->backoff.prepare(window_->parts.size());
-  if (!try_hold(rank, kind)) {
+  if (try_hold(rank, kind)) {
+    window_->parts[rank].mapped->lock.note_granted(state.hold);
+  } else {
     if (const Errc asked = request_lock(rank, kind, thread, state.epoch); asked != success)
       return asked;
     origin_epochs_.push_back(state.epoch);
@@ -91,7 +93,8 @@ Errc Epoch::open_target(Rank rank, const void* thread) {
   return epoch != nullptr ? success : Errc::out_of_memory;
 }
 
-// Gives `success` once the writers that this rank has overtaken have had their turn, or their time.
+// Gives `success` once the writers that this rank has overtaken have been served, or the back-off
+// has run out.
 Errc Epoch::back_off(const void* thread, const LazyHolder* outer) {
   ReaderBackoff& backoff = window_->backoff;
   if (probe_ != nullptr && probe_->unlocked() != Errc::would_block) {
@@ -127,18 +130,18 @@ bool Epoch::hold_first(Rank rank, const void* thread) noexcept {
   return true;
 }
 
-// A torn part and a repair are left to a visit.
+// Takes a mapped part's lock directly. If the last holder died, or this lock is a repair, take the
+// software path: only a `TargetEpoch` reports and clears that state.
 bool Epoch::try_hold(Rank rank, LockKind kind) noexcept {
   TargetRegion* mapped = window_->parts[rank].mapped;
   LockRequest& hold = states_[rank].hold;
   hold.kind = kind;
-  if (mapped == nullptr || mapped->is_closed() || kind == LockKind::repairing) return false;
-  if (kind != LockKind::none) {
-    if (!mapped->lock.try_acquire(hold)) return false;
-    if (mapped->lock.has_owner_died()) [[unlikely]] {
-      mapped->leave(hold);
-      return false;
-    }
+  if (mapped == nullptr || kind == LockKind::repairing) return false;
+  // A closed part's lock cannot be acquired either.
+  if (kind == LockKind::none ? mapped->is_closed() : !mapped->lock.try_acquire(hold)) return false;
+  if (kind != LockKind::none && mapped->lock.has_owner_died()) [[unlikely]] {
+    mapped->leave(hold);
+    return false;
   }
   publish(rank);
   return true;
@@ -149,7 +152,7 @@ void Epoch::note_touched(Rank rank) noexcept {
   touched_.push_back(rank);
 }
 
-// An operation that may not wait for the next one has to take the path that transmits it.
+// Enables the fast paths for `rank`. They do not transmit, so a window without coalescing has none.
 void Epoch::cache_recent(Rank rank) noexcept {
   if (window_->config.coalescing_size == 0 || !window_->remote.empty()) return;
   recent_rank_ = rank;
@@ -157,7 +160,8 @@ void Epoch::cache_recent(Rank rank) noexcept {
   recent_part_ = window_->parts[rank];
 }
 
-// Each store pairs with a load in oriel/detail/mapped.hpp, whose last load then sees the serial.
+// Lets inline code reach the part. Each release store pairs with an acquire load in
+// oriel/detail/mapped.hpp, whose last load then sees the right serial.
 void Epoch::publish(Rank rank) noexcept {
   const Part& part = window_->parts[rank];
   detail::MappedTarget& target = published_[rank];
@@ -212,7 +216,7 @@ void Epoch::unlock() {
 }
 
 bool Epoch::end_if_held() noexcept {
-  if (touched_.size() != 1 || kind_ == LockKind::overtaking) return false;
+  if (touched_.size() != 1 || is_lazy()) return false;
   const Rank rank = touched_.front();
   TargetState& state = states_[rank];
   TargetRegion* mapped = window_->parts[rank].mapped;
@@ -231,8 +235,7 @@ void Epoch::note_overtaking() noexcept {
   for (const Rank rank : touched_) {
     const TargetState& state = states_[rank];
     const OriginEpoch* epoch = state.epoch;
-    if (epoch != nullptr ? epoch->has_overtaken()
-                         : state.hold.kind == LockKind::overtaking && state.hold.has_overtaken) {
+    if (epoch != nullptr ? epoch->has_overtaken() : state.hold.has_overtaken) {
       window_->backoff.note_overtaking(rank);
     } else if (epoch == nullptr || epoch->granted() == success) {
       window_->backoff.note_served(rank);
@@ -241,7 +244,7 @@ void Epoch::note_overtaking() noexcept {
 }
 
 void Epoch::end() noexcept {
-  if (kind_ == LockKind::overtaking) note_overtaking();
+  if (is_lazy()) note_overtaking();
   for (OriginEpoch* epoch : origin_epochs_) origin_side_->retire(*epoch, window_);
   for (const Rank rank : touched_) {
     TargetState& state = states_[rank];

@@ -1,4 +1,4 @@
-// One epoch: how it reaches each target that it has touched.
+// One epoch of the program's, over all the targets that it touches. A put starts here.
 #pragma once
 
 #include <cstdint>
@@ -13,9 +13,10 @@
 
 namespace oriel::rma {
 
-/// A mapped part whose lock is free is held directly, and published for the caller's own loads and
-/// stores. Every other target gets an access. One that only waited for a mapped part's lock is
-/// published too, once it has the lock and is at rest.
+/// The first use of a target requests its lock and picks the path. A mapped part whose lock is free
+/// is held directly, and *published* for the caller's own loads and stores. Every other target gets
+/// an `OriginEpoch`: a `SoftwareEpoch` or a `HardwareEpoch`. One that only had to wait for a mapped
+/// part's lock is published too, once it has the lock and nothing in flight.
 class Epoch : public detail::MappedEpoch {
  public:
   /// How an operation was started.
@@ -25,10 +26,9 @@ class Epoch : public detail::MappedEpoch {
   };
 
   /// Epochs are pooled. Call this before the first use of each, with the size of the job.
-  void prepare(OriginSide& origin_side, std::size_t most_ranks);
+  void prepare(OriginSide& origin_side, std::size_t max_ranks);
 
-  /// `window` must outlive this use. `overtaking` stands for shared locks, of which the first
-  /// queues: see `ReaderBackoff`.
+  /// `window` must outlive this use. `overtaking` means a lazy `lock_all`: see `ReaderBackoff`.
   void begin(const Window& window, LockKind kind) noexcept {
     window_ = &window;
     kind_ = kind;
@@ -41,13 +41,14 @@ class Epoch : public detail::MappedEpoch {
     return origin_epochs_;
   }
   [[nodiscard]] bool takes_locks() const noexcept { return kind_ != LockKind::none; }
+  [[nodiscard]] bool is_lazy() const noexcept { return kind_ == LockKind::overtaking; }
   [[nodiscard]] std::size_t touched() const noexcept { return touched_.size(); }
   [[nodiscard]] bool contains(Rank rank) const noexcept {
     return static_cast<std::size_t>(rank) < window_->parts.size();
   }
 
-  // The fastest cases alone: contiguous operations of up to `eager_limit` bytes on the rank used
-  // last, on the software path, or on any that is touched, on the hardware path. False means that
+  // The fast paths: contiguous operations of up to `eager_limit` bytes. On the software path they
+  // take only the rank used last, and on the hardware path any that is touched. False means that
   // nothing has been done.
 
   bool start_small_put(Rank rank, std::size_t index, Bytes values) noexcept {
@@ -63,7 +64,8 @@ class Epoch : public detail::MappedEpoch {
            recent_->start_plain(operation, offset);
   }
 
-  /// Checks where an operation lies, asks for the target's lock if need be, and starts it.
+  /// The general path: checks the bounds, requests the target's lock if need be, and starts the
+  /// operation. `thread` identifies the program's thread.
   Errc start(Rank rank, const Operation& operation, const Typemaps& typemaps, const void* thread,
              bool wants_request, Started& started);
 
@@ -71,8 +73,8 @@ class Epoch : public detail::MappedEpoch {
   Errc touch(Rank rank, const void* thread) {
     return states_[rank].is_touched ? success : open_target(rank, thread);
   }
-  /// The fastest case alone, for an epoch that takes locks and has touched nothing: holds a mapped
-  /// part whose lock is free. False means that nothing has been done.
+  /// The fast path for an epoch that takes locks and has touched nothing: holds a mapped part whose
+  /// lock is free. False means that nothing has been done.
   bool hold_first(Rank rank, const void* thread) noexcept;
   /// Null for a rank that is held directly, or has not been touched.
   [[nodiscard]] OriginEpoch* origin_epoch_at(Rank rank) const noexcept {
@@ -91,12 +93,12 @@ class Epoch : public detail::MappedEpoch {
   [[nodiscard]] bool is_unlocking(std::uint32_t use) const noexcept {
     return unlocking_serial_ == use;
   }
-  /// Makes every name of this use stale, and starts to unlock.
+  /// Makes every `EpochName` of this use stale, so that no thread adds to it, and starts to unlock.
   void unlock();
-  /// After `unlock`: lets the accesses that have not finished do so alone.
+  /// After `unlock`: lets the targets that have not answered finish in the background.
   void end() noexcept;
-  /// `unlock` and `end` at once, if all that the epoch has is one sound part that it holds
-  /// directly.
+  /// `unlock` and `end` at once, if the epoch has just one part, holds it directly, and its owner
+  /// has not freed it.
   bool end_if_held() noexcept;
 
  private:

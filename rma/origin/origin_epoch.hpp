@@ -18,13 +18,13 @@ struct Window;
 inline constexpr std::size_t max_coalescing_size = 65'536;
 /// Of `eager_limit` bytes each, for one epoch's credit.
 inline constexpr std::size_t max_receive_buffers = 1024;
-/// The operations that one access keeps waiting.
+/// The operations that one `OriginEpoch` may have queued.
 inline constexpr std::size_t max_queued_ops = 1024;
-/// An access that has copied this much takes no more. One operation may copy any amount.
+/// Once its queued operations have copied this much, it takes no more. One operation may copy any
+/// amount.
 inline constexpr std::size_t max_copied_bytes = std::size_t{4} << 20;
 
-/// The epochs that have ended here and are still finishing at one part, beyond which a new one
-/// waits.
+/// How many of a rank's ended epochs may still be finishing at one part before a new one waits.
 inline constexpr std::ptrdiff_t max_finishing_epochs = 64;
 
 /// Whether it may change the target's memory.
@@ -32,7 +32,7 @@ inline bool is_write(const Operation& operation) noexcept {
   return operation.kind != Operation::Kind::get && operation.reduction != Reduction::no_op;
 }
 
-/// What a window's options and flavour mean for its accesses.
+/// What a window's options and flavour mean for its epochs.
 struct WindowConfig {
   std::size_t credit = default_credit;  ///< The bytes of operations that may precede the grant.
   std::size_t coalescing_size = transport::default_coalescing_size;
@@ -42,16 +42,20 @@ struct WindowConfig {
 };
 
 /// An operation that outlasts the call that started it. As a request it is done once it needs the
-/// caller's buffers no more, which may be before it is over.
+/// caller's buffers no more, which may be before the epoch has finished with it.
 struct PendingOp : base::Completion {
-  class OriginEpoch* epoch = nullptr;  ///< Null once it is over.
-  bool is_held = false;                ///< By someone who will release it or give it up.
+  class OriginEpoch* epoch = nullptr;  ///< Null once that has finished with it.
+  bool is_held = false;                ///< By a request, which will release it or give it up.
   bool blocks_eager = false;           ///< See `OriginEpoch::block_eager`.
   base::ListHook running_hook;
 };
 
-/// What the software path and the hardware path have in common. Their fastest cases are their own,
-/// and take no virtual call.
+/// What the software path and the hardware path have in common. Each adds fast paths of its own,
+/// which take no virtual call.
+///
+/// The lock request, the operations and the unlock are pipelined: none waits here for the reply to
+/// the one before. An operation *borrows* the caller's buffers until it has been written, or its
+/// result has come.
 class OriginEpoch {
  public:
   OriginEpoch(const OriginEpoch&) = delete;
@@ -66,8 +70,8 @@ class OriginEpoch {
   /// Why no more operations can start.
   [[nodiscard]] Errc error() const noexcept { return error_; }
 
-  /// Starts a checked operation. Gives `would_block` if there is no room. If `request` is given
-  /// and the operation still needs the caller's buffers, it gets an errand for the caller to hold.
+  /// Starts a checked operation. Gives `would_block` if there is no room. If `request` is given and
+  /// the operation still borrows buffers, it is set to a `PendingOp` for the caller to hold.
   Errc start(const Operation& operation, std::uint64_t offset, const Typemaps& typemaps = {},
              PendingOp** request = nullptr) {
     if (error_ != success || operation.bytes == 0) return error_;
@@ -86,14 +90,15 @@ class OriginEpoch {
   /// Before the unlock of a repair: says that it is complete.
   virtual void mark_consistent() = 0;
   void unlock() {
-    ungranted_hook.unlink();  // a lock that goes as soon as it comes is in nobody's way
+    ungranted_hook.unlink();  // it will hold nothing, so the thread need not wait for it
     unlocking_ = true;
     if (!ended_) ask_to_unlock();
   }
 
   // Each gives `success`, `would_block`, or why it never will succeed.
 
-  /// The request for the lock is ahead of any that this rank's later messages could prompt.
+  /// The lock request is in the target's queue, or will be before any message that this rank sends
+  /// next could cause another rank's.
   [[nodiscard]] Errc placed() const noexcept { return outcome(placed_, error_); }
   [[nodiscard]] Errc granted() const noexcept { return outcome(granted_, error_); }
   [[nodiscard]] Errc transferred() const noexcept { return outcome(!borrows(), failure()); }
@@ -106,14 +111,15 @@ class OriginEpoch {
   [[nodiscard]] bool is_idle() const noexcept {
     return !unflushed_ && flushed(flushes_asked_) == success;
   }
-  /// Whether the target has skipped an operation that nobody followed, since the last such call.
+  /// Whether a dynamic window has refused an operation that had no request, since the last call.
   bool take_refusal() noexcept { return std::exchange(refused_, false); }
 
-  /// Gives back every borrowed buffer. Writes go on from copies, and reads are dropped.
+  /// Returns every borrowed buffer to the caller. Writes continue from copies, and reads are
+  /// dropped.
   virtual void return_buffers() noexcept = 0;
-  /// The same for one errand, whose result nobody will miss.
+  /// The same for one operation, whose request has been given up.
   virtual void return_buffers_of(PendingOp& pending) noexcept = 0;
-  /// After `unlock`: frees the access and returns true, or else does so once it has ended.
+  /// After `unlock`: returns it to its pool and gives true, or else does so once it has ended.
   bool retire() noexcept {
     retired_ = true;
     if (ended_) recycle();
@@ -148,14 +154,15 @@ class OriginEpoch {
     target_ = target;
     kind_ = kind;
     config_ = config;
-    has_writes_ = has_overtaken_ = is_cancelled_ = false;
+    has_writes_ = has_overtaken_ = is_cancelled_ = is_withdrawing = false;
     placed_ = granted_ = kind == LockKind::none;
     unflushed_ = unlocking_ = ended_ = retired_ = dropped_reads_ = refused_ = false;
     error_ = success;
     flushes_asked_ = flushes_answered_ = 0;
   }
-  /// For a queued write that goes on from a copy. The program has its buffer back, and so may take
-  /// the write for issued: until it is, no later operation may go ahead of the queue.
+  /// Small operations normally go ahead of the queue. But once a queued write continues from a
+  /// copy, the program has its buffer back and may take the write as issued. So later operations
+  /// must follow it.
   void block_eager(PendingOp& write) noexcept {
     blocking_writes_ += std::exchange(write.blocks_eager, true) ? 0 : 1;
   }
@@ -170,7 +177,7 @@ class OriginEpoch {
   }
 
   bool unflushed_ = false;
-  bool has_writes_ = false;  // accepted before the grant, at least
+  bool has_writes_ = false;  // exact only until the grant
   bool has_overtaken_ = false;
   bool is_cancelled_ = false;
   bool placed_ = false;
@@ -183,6 +190,8 @@ class OriginEpoch {
   LockKind kind_ = LockKind::none;
   Errc error_ = success;
   std::uint32_t blocking_writes_ = 0;
+  std::size_t borrowers_ = 0;  // queued operations that use the caller's buffers
+  std::size_t copied_ = 0;     // the bytes that queued operations have on the heap
   std::uint64_t flushes_asked_ = 0;
   std::uint64_t flushes_answered_ = 0;
   Rank target_ = 0;

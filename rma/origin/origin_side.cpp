@@ -19,7 +19,7 @@ void OriginSide::cancel_lock(OriginEpoch& epoch, const Window& window) {
   auto& software = static_cast<SoftwareEpoch&>(epoch);
   const Part& part = window.parts[epoch.target()];
   if (part.mapped == nullptr) return software.ask_to_cancel(part.key);
-  // Without a record, as it was asked for, so that other processes need not wait for a poll here.
+  // A direct call, as the request was, so that other processes need not wait for a poll here.
   target_side_.epoch_for(software.connection(), software.slot()).on_cancel(part.mapped->key);
   epoch.is_withdrawing = true;
 }

@@ -1,9 +1,9 @@
-// An endpoint's accesses to other ranks' windows, and the order in which they ask for locks.
+// All of an endpoint's `OriginEpoch`s: their pools, the order of their locks, and their replies.
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <vector>
 
@@ -23,15 +23,16 @@ class OriginSide {
       : peers_(peers),
         target_side_(target_side),
         pools_(peers.size(), peers.reaper()),
-        hardware_{device, peers.rank(), PendingOpPool<HardwareOp>()},
+        hardware_{device, peers.rank()},
         lock_recovery_(peers, target_side, hardware_) {}
 
   LockRecovery& lock_recovery() noexcept { return lock_recovery_; }
   /// Of the last poll.
   [[nodiscard]] Time now() const noexcept { return peers_.transport().now(); }
 
-  /// Whether `thread` has asked for a lock, outside `owner`, that it may not hold yet. To ask for
-  /// another now could take the two out of order. So all that a thread awaits is one epoch's.
+  /// Whether `thread` has requested a lock in an epoch other than `owner`, and may not hold it yet.
+  /// To request another now could take the two out of order. A thread's ungranted locks are
+  /// therefore all one epoch's, and the first decides.
   [[nodiscard]] bool has_ungranted_lock(const void* thread, const void* owner) const noexcept {
     const auto first = std::ranges::find(ungranted_, thread, &OriginEpoch::thread);
     return first != ungranted_.end() && first->owner != owner;
@@ -54,8 +55,8 @@ class OriginSide {
     return !finishing_.empty() && has_too_many_finishing(part, kind);
   }
 
-  /// Asks for the lock on the part at `target` in `window`. Null if `max_slots` accesses to that
-  /// peer are open.
+  /// Requests the lock on the part at `target` in `window`. Null if `max_slots` epochs at that peer
+  /// are open.
   SoftwareEpoch* open(const Window& window, Rank target, LockKind kind, const void* thread,
                       const void* owner) {
     const Part& part = window.parts[target];
@@ -66,7 +67,7 @@ class OriginSide {
     if (part.mapped == nullptr) {
       epoch->ask_for_lock(part.key, kind);
     } else if (epoch->error() == success) {
-      // Without a record, so that it has its place in the queue before this call returns.
+      // A direct call and not a record, so that it is in the queue before this returns.
       target_side_.epoch_for(epoch->connection(), epoch->slot()).on_lock(part.mapped->key, kind);
     }
     return epoch;
@@ -75,19 +76,14 @@ class OriginSide {
   /// The same for a window on the hardware path.
   HardwareEpoch& open_hardware(const Window& window, Rank target, LockKind kind, const void* thread,
                                const void* owner) {
-    if (hardware_.free.empty()) {
-      hardware_.all.push_back(std::make_unique<HardwareEpoch>(hardware_));
-      hardware_.free.reserve(hardware_.all.capacity());  // so that retiring never allocates
-      hardware_.free.push_back(hardware_.all.back().get());
-    }
-    HardwareEpoch& epoch = *hardware_.free.back();
-    hardware_.free.pop_back();
+    HardwareEpoch& epoch = hardware_.epochs.acquire();
     note_request(epoch, kind, thread, owner);
-    epoch.open(target, window.parts[target].peer, window.remote[target], kind, window.config);
+    epoch.open(hardware_, target, window.parts[target].peer, window.remote[target], kind,
+               window.config);
     return epoch;
   }
 
-  /// Whether an access on the hardware path has work left.
+  /// Whether an epoch on the hardware path has work left.
   [[nodiscard]] bool is_busy() const noexcept {
     return !hardware_.busy.empty() || lock_recovery_.owes_answers();
   }
@@ -102,8 +98,8 @@ class OriginSide {
     return worked;
   }
 
-  /// For an access whose epoch is ending without its answer. Takes its request out of the target's
-  /// queue, unless it has accepted writes: those still land, so it keeps its place.
+  /// For an epoch that is ending before its grant. Takes its request out of the target's queue,
+  /// unless it has accepted writes: those must still land, so it keeps its place.
   void cancel_lock(OriginEpoch& epoch, const Window& window);
   /// `epoch` has been told to unlock. If it has not finished, it does so in the background.
   void retire(OriginEpoch& epoch, const Window* window) noexcept {
@@ -120,7 +116,7 @@ class OriginSide {
   /// or if it has crossed the grant of a mapped part. It needs no other process.
   [[nodiscard]] bool is_withdrawing() const noexcept {
     return std::any_of(finishing_.begin(), finishing_.end(),
-                       std::mem_fn(&OriginEpoch::is_withdrawing));
+                       [](const OriginEpoch& epoch) { return epoch.is_withdrawing; });
   }
   /// Leaves those to later polls.
   void stop_awaiting_withdrawals() noexcept {
@@ -134,7 +130,7 @@ class OriginSide {
   }
 
   void on_lost(Rank peer, Errc cause) {
-    for (const auto& epoch : hardware_.all) epoch->on_lost(peer, cause);
+    hardware_.epochs.for_each([=](HardwareEpoch& epoch) { epoch.on_lost(peer, cause); });
     lock_recovery_.on_lost(peer);
     if (pools_.find(peer) == nullptr) return;
     for (const auto& epoch : pools_.find(peer)->by_slot) epoch->on_lost(cause);
@@ -147,7 +143,6 @@ class OriginSide {
                     const void* owner) noexcept {
     epoch.thread = thread;
     epoch.owner = owner;
-    epoch.is_withdrawing = false;
     if (kind != LockKind::none) ungranted_.push_back(epoch);
   }
 
@@ -155,19 +150,17 @@ class OriginSide {
     SoftwarePool& pool =
         pools_.find(peer) != nullptr ? *pools_.find(peer) : pools_.make(peer, ops_);
     ++pool.uses;
-    if (pool.free.empty() && !grow(pool, peer)) return nullptr;
+    if (pool.free.empty()) [[unlikely]] {
+      const auto slot = static_cast<std::uint32_t>(pool.by_slot.size());
+      if (slot == max_slots) return nullptr;
+      pool.free.reserve(std::bit_ceil(slot + 1));  // so that retiring never allocates
+      return pool.by_slot
+          .emplace_back(std::make_unique<SoftwareEpoch>(peers_.connect(peer), slot, pool))
+          .get();
+    }
     SoftwareEpoch* epoch = pool.free.back();
     pool.free.pop_back();
     return epoch;
-  }
-
-  bool grow(SoftwarePool& pool, Rank peer) {
-    const auto slot = static_cast<std::uint32_t>(pool.by_slot.size());
-    if (slot == max_slots) return false;
-    pool.by_slot.push_back(std::make_unique<SoftwareEpoch>(peers_.connect(peer), slot, pool));
-    pool.free.reserve(pool.by_slot.capacity());  // so that retiring never allocates
-    pool.free.push_back(pool.by_slot.back().get());
-    return true;
   }
 
   transport::Peers& peers_;

@@ -1,5 +1,5 @@
-// An endpoint's errands of one kind. Each goes back to the pool once it is over and nobody holds
-// it.
+// The pool of an endpoint's pending operations on one path. Each returns to it once its epoch has
+// finished with it and no request holds it.
 #pragma once
 
 #include "base/completion.hpp"
@@ -21,7 +21,7 @@ class PendingOpPool final : base::Completion::Owner {
     op.is_held = is_held;
     return op;
   }
-  /// Tells its holder, unless that has been done.
+  /// Completes its request, if it has one that is not yet done.
   void complete(Kind& op, Errc outcome) noexcept {
     if (op.is_held && !op.done) op.finish(outcome);
   }

@@ -1,8 +1,10 @@
-// The reads that one access has asked for, and where their answers go.
+// The gets and fetching atomics that one epoch has in flight, and where their replies go.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "base/basics.hpp"
@@ -13,7 +15,7 @@ namespace oriel::rma {
 /// bounded, which bounds what the target may have to queue.
 class ReadQueue {
  public:
-  /// The answer goes to the errand if there is one, or else to `to`, or else nowhere.
+  /// The reply goes to `op` if there is one, or else to `to`, or else nowhere.
   struct Read {
     std::byte* to;
     std::size_t size;
@@ -36,7 +38,7 @@ class ReadQueue {
     outstanding_ += read.size + cost_of_each;
   }
 
-  /// Takes the next `size` bytes off the oldest read. False if it lacks fewer.
+  /// Takes the next `size` bytes off the oldest read. False if it expects fewer.
   bool take(std::size_t size, Read& taken) noexcept {
     if (empty() || size > reads_[oldest_].size) return false;
     Read& read = reads_[oldest_];
@@ -48,7 +50,7 @@ class ReadQueue {
     return true;
   }
 
-  /// Of the reads that have no errand. Returns whether there were any.
+  /// Drops the replies to the reads that have no `op`. Returns whether there were any.
   bool discard_answers() noexcept {
     bool any = false;
     for (Read& read : std::span(reads_).subspan(oldest_)) {

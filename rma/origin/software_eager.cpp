@@ -1,4 +1,4 @@
-// How an access starts an operation, and writes a small one at once.
+// How a software epoch starts an operation, and writes a small one straight into a frame.
 #include <array>
 
 #include "rma/origin/software_epoch.hpp"
@@ -9,35 +9,24 @@ namespace {
 using transport::Channel;
 using transport::IfFull;
 
-RequestRecord record_for(const Operation& operation) {
-  switch (operation.kind) {
-    case Operation::Kind::put:
-      return RequestRecord::put;
-    case Operation::Kind::get:
-      return RequestRecord::get;
-    case Operation::Kind::accumulate:
-      return RequestRecord::accumulate;
-    case Operation::Kind::get_accumulate:
-      return operation.reduction == Reduction::no_op ? RequestRecord::get
-                                                     : RequestRecord::get_accumulate;
-    case Operation::Kind::compare_swap:
-      break;
-  }
-  return RequestRecord::compare_swap;
+OpHeader header_for(const Operation& operation, std::uint64_t offset, const WindowConfig& config) {
+  using enum RequestRecord;
+  constexpr std::array records{put, get, accumulate, get_accumulate, compare_swap};
+  RequestRecord record = records[static_cast<std::size_t>(operation.kind)];
+  if (record == get_accumulate && operation.reduction == Reduction::no_op) record = get;
+  const Form form = config.is_dynamic ? Form::attached : Form::plain;
+  return {record, operation.element, operation.reduction, form, offset, operation.bytes};
 }
 
 }  // namespace
 
 Errc SoftwareEpoch::start_checked(const Operation& operation, std::uint64_t offset,
                                   const Typemaps& typemaps, PendingOp** request) {
-  const OpHeader op_header{record_for(operation),
-                           operation.element,
-                           operation.reduction,
-                           typemaps.target      ? Form::shaped
-                           : config_.is_dynamic ? Form::piece
-                                                : Form::plain,
-                           offset,
-                           typemaps.target ? typemaps.target->extent() : operation.bytes};
+  OpHeader op_header = header_for(operation, offset, config_);
+  if (typemaps.target) {
+    op_header.form = Form::typemap;
+    op_header.extent = typemaps.target->extent();
+  }
   const bool is_small = operation.bytes <= eager_limit && !typemaps.target;
   if (is_small && blocking_writes_ != 0) pump();  // so that this can share the write's frame
   const Errc outcome = is_small ? start_small(op_header, operation, typemaps.operand.get())
@@ -56,19 +45,24 @@ Errc SoftwareEpoch::start_checked(const Operation& operation, std::uint64_t offs
 }
 
 [[gnu::flatten]] bool SoftwareEpoch::start_plain(const Operation& operation, std::uint64_t offset) {
-  const OpHeader op_header{record_for(operation),
-                           operation.element,
-                           operation.reduction,
-                           config_.is_dynamic ? Form::piece : Form::plain,
-                           offset,
-                           operation.bytes};
-  if (start_small(op_header, operation, nullptr) != success) return false;
+  if (start_short_put(operation, offset)) return true;
+  if (start_small(header_for(operation, offset, config_), operation, nullptr) != success)
+    return false;
   unflushed_ = true;
   has_writes_ |= is_write(operation);
   if (operation.result != nullptr) {
     reads_.push({static_cast<std::byte*>(operation.result), operation.bytes, nullptr});
   }
   return true;
+}
+
+// Opens a frame if need be, so that `start_small_put` can write the short form of the record.
+bool SoftwareEpoch::start_short_put(const Operation& operation, std::uint64_t offset) {
+  return operation.kind == Operation::Kind::put && operation.bytes <= 64 &&
+         requests_.has_credit() && blocking_writes_ == 0 &&
+         requests_.make_room(near_overhead + operation.bytes, IfFull::refuse) &&
+         start_small_put({static_cast<const std::byte*>(operation.operand), operation.bytes},
+                         offset);
 }
 
 Errc SoftwareEpoch::start_small(const OpHeader& op_header, const Operation& operation,
@@ -85,11 +79,7 @@ Errc SoftwareEpoch::start_small(const OpHeader& op_header, const Operation& oper
     operand_typemap->gather(operands, 0, {packed.data(), operation.bytes});
     return write_now(op_header, {packed.data(), operation.bytes});
   }
-  if (op_header.record == RequestRecord::put && operation.bytes <= 64 &&
-      requests_.make_room(near_overhead + operation.bytes, IfFull::refuse) &&
-      start_small_put({operands, operation.bytes}, op_header.offset)) {
-    return success;
-  }
+  if (start_short_put(operation, op_header.offset)) return success;
   const bool swaps = op_header.record == RequestRecord::compare_swap;
   return write_now(op_header, {operands, operation.bytes * (swaps ? 2 : 1)});
 }

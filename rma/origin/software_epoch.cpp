@@ -1,4 +1,4 @@
-// A software access's life: the lock, replies, failure and the end.
+// A software epoch's progress: the lock, replies, failure and the end.
 #include "rma/origin/software_epoch.hpp"
 
 namespace oriel::rma {
@@ -113,7 +113,7 @@ void SoftwareEpoch::return_buffers() noexcept {
   }
 }
 
-// Without credit, no operation gets past the fast path to be written.
+// Taking away the credit closes the fast paths, which do not look at `error_`.
 void SoftwareEpoch::fail(Errc cause) noexcept {
   error_ = cause;
   requests_.set_credit(0);
@@ -138,7 +138,7 @@ void SoftwareEpoch::on_lost(Errc cause) noexcept {
   end();
 }
 
-// Whatever the errands attached has been acknowledged, or dropped with the connection.
+// Every zero-copy segment of the operations has been acknowledged, or dropped with the connection.
 void SoftwareEpoch::end() noexcept {
   while (!queue_.empty()) dequeue(queue_.front());
   described_.reset();

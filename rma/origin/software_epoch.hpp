@@ -1,4 +1,4 @@
-// An access on the software path: records that the target's engine applies.
+// An `OriginEpoch` on the software path: records that the target's `TargetEpoch` applies.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +8,36 @@
 
 #include "rma/origin/pending_op_pool.hpp"
 #include "rma/origin/read_queue.hpp"
-#include "rma/origin/software_op.hpp"
 #include "rma/records.hpp"
 #include "transport/relay/relay_format.hpp"
+#include "transport/stream.hpp"
 
 namespace oriel::rma {
 
-/// What an endpoint's accesses to one peer share.
+/// An operation that is queued for its size or its typemap, or a flush or unlock that must follow
+/// such a one. Or a small read, already sent, that has a request or a typemap for its result.
+struct SoftwareOp : PendingOp {
+  OpHeader op_header;
+  std::shared_ptr<const datatype::Typemap> target_typemap;  ///< Until it has been described.
+  std::size_t described = 0;
+  transport::Stream operands;
+  std::size_t copied = 0;  ///< The size of the operands, if the stream has its own copy.
+  bool borrows = false;
+  bool holds_up_atomics = false;
+
+  Cursor result;  ///< Where the next answer goes. It has no base if answers are dropped.
+  std::shared_ptr<const datatype::Typemap> result_typemap;
+  std::uint64_t asked = 0;
+  std::uint64_t still_to_get = 0;
+  std::uint64_t awaited = 0;  ///< Asked for, and not yet answered.
+  bool may_read_directly = false;
+  bool is_expected = false;  ///< Whether a dataplane may place the reply straight in `result`.
+  bool was_refused = false;
+
+  base::ListHook queued_hook;
+};
+
+/// An endpoint's software epochs at one peer. Each keeps its slot, which is its channel's number.
 struct SoftwarePool {
   // For `PerPeer`.
   struct SavedState {};
@@ -28,8 +51,10 @@ struct SoftwarePool {
 };
 
 /// Operations of up to `eager_limit` bytes are copied into frames as they are issued. Larger ones,
-/// and those with a typemap at the target, queue as errands. Small operations pass those, except a
-/// write whose buffer the program has back.
+/// and those with a typemap at the target, queue as `SoftwareOp`s. Small operations pass the queue,
+/// except as `block_eager` says.
+///
+/// Until the grant the target must buffer what it gets, so the origin sends only up to a credit.
 class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter {
  public:
   SoftwareEpoch(transport::Connection& connection, std::uint32_t slot, SoftwarePool& pool) noexcept
@@ -43,7 +68,7 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
   [[nodiscard]] std::uint32_t slot() const noexcept { return slot_; }
 
   void open(Rank target, LockKind kind, const WindowConfig& config);
-  /// The request leaves with whatever follows it.
+  /// The request shares a frame with the operations that follow it.
   void ask_for_lock(std::uint64_t window_key, LockKind kind) {
     if (!ended_)
       requests_.post(RequestRecord::lock, static_cast<std::uint8_t>(kind), Le64(window_key));
@@ -54,8 +79,9 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
     requests_.post(RequestRecord::cancel, 0, Le64(window_key));
   }
 
-  /// The fastest case alone: a contiguous put that fits in the open run. One that starts where the
-  /// last ended joins its record, except in a dynamic window, which refuses a record as a whole.
+  /// The fastest path: a contiguous put that fits in the frame being built. One that starts where
+  /// the last ended extends its record, except in a dynamic window, which refuses a record as a
+  /// whole.
   bool start_small_put(Bytes values, std::uint64_t offset) noexcept {
     const std::size_t size = values.size();
     if (size - 1 >= eager_limit || near_overhead + size > requests_.room() ||
@@ -78,8 +104,8 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
     copy_bytes(at, values);
     return true;
   }
-  /// Like `start`, for a contiguous operation of 1 to `eager_limit` bytes that nobody follows.
-  /// False if it has not started.
+  /// Like `start`, for a contiguous operation of 1 to `eager_limit` bytes with no request. False if
+  /// it has not started.
   bool start_plain(const Operation& operation, std::uint64_t offset);
 
   /// The target will have applied every operation before anything that is sent to it from now on.
@@ -107,11 +133,12 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
   }
   void recycle() noexcept override { pool_.free.push_back(this); }
 
-  // Small operations, in software_operations.cpp.
+  // Small operations, in software_eager.cpp.
   Errc start_checked(const Operation& operation, std::uint64_t offset, const Typemaps& typemaps,
                      PendingOp** request) override;
   Errc start_small(const OpHeader& op_header, const Operation& operation,
                    const datatype::Typemap* operand_typemap);
+  bool start_short_put(const Operation& operation, std::uint64_t offset);
   Errc write_now(const OpHeader& op_header, Bytes operands);
   Errc write_read(const OpHeader& op_header, std::uint64_t position, std::size_t size);
   SoftwareOp& begin_op(const Operation& operation, const Typemaps& typemaps, PendingOp** request);
@@ -131,7 +158,7 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
   bool on_located(Bytes body);
   void dequeue(SoftwareOp& op) noexcept;
 
-  // Replies and the end, in software_access.cpp.
+  // Replies and the end, in software_epoch.cpp.
   enum class Answer : std::uint8_t { given, refused, placed };
   bool on_answer(Answer answer, std::size_t size, const std::byte* data = nullptr) noexcept;
   [[nodiscard]] transport::Flow flow() const noexcept {
@@ -151,8 +178,6 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
   base::List<PendingOp, &PendingOp::running_hook> ops_;
   base::List<SoftwareOp, &SoftwareOp::queued_hook> queue_;  // to be written, in order
   std::size_t queued_ = 0;
-  std::size_t borrowers_ = 0;  // of those, the ones that came with buffers of the caller's
-  std::size_t copied_ = 0;     // their bytes on the heap
   std::size_t unwritten_atomics_ = 0;
   SoftwareOp* locating_ = nullptr;
   std::shared_ptr<const datatype::Typemap> described_;

@@ -1,4 +1,4 @@
-// An access's large and shaped operations, written piece by piece as the connection has room.
+// The queue of large and non-contiguous operations, written piece by piece as there is room.
 #include <algorithm>
 
 #include "rma/origin/software_epoch.hpp"
@@ -16,8 +16,8 @@ constexpr std::size_t max_direct_read = std::size_t{2} << 20;
 
 }  // namespace
 
-// Small operands are copied, so that a plain call need not wait. Shaped ones are copied to pack
-// them.
+// Small operands are copied, so that a blocking call need not wait. Those with a typemap are packed
+// into a copy.
 Errc SoftwareEpoch::enqueue(const OpHeader& op_header, const Operation& operation,
                             const Typemaps& typemaps, PendingOp** request) {
   if (queued_ >= max_queued_ops || copied_ >= max_copied_bytes) return Errc::would_block;
@@ -91,7 +91,8 @@ void SoftwareEpoch::pump() {
   if (queue_.empty() || waits) scheduled.unlink();
 }
 
-// Returns whether all of it is written. A flush or unlock attaches nothing, so it goes right after.
+// Returns whether all of it is written. A flush or unlock need not wait for earlier operations to
+// be acknowledged, only to be written.
 bool SoftwareEpoch::advance(SoftwareOp& op) {
   const RequestRecord record = op.op_header.record;
   if (record == RequestRecord::flush || record == RequestRecord::unlock ||
@@ -123,7 +124,8 @@ bool SoftwareEpoch::describe(SoftwareOp& op) {
   return true;
 }
 
-// A pull holds up the queue, so that no unlock passes it.
+// A large get reads the target's memory directly where the connection can: it asks for the address
+// with `locate`. That holds up the queue, so that no unlock passes the read.
 bool SoftwareEpoch::advance_get(SoftwareOp& op) {
   while (op.still_to_get != 0 && locating_ == nullptr) {
     if (!requests_.has_credit()) return false;
@@ -168,7 +170,9 @@ bool SoftwareEpoch::on_located(Bytes body) {
   return true;
 }
 
-// A loan cannot be parked, so it waits for the grant. Nor may the window go while it is being read.
+// A zero-copy put has the target read the origin's buffer. The target cannot buffer that for later,
+// so it is used only after the grant, and only where the read is synchronous: the window could be
+// freed during any other.
 bool SoftwareEpoch::advance_operands(SoftwareOp& op) {
   const OpHeader& op_header = op.op_header;
   const bool fetches = op_header.record == RequestRecord::get_accumulate;
@@ -179,7 +183,7 @@ bool SoftwareEpoch::advance_operands(SoftwareOp& op) {
     reads_.push({nullptr, size, &op});
     op.awaited += size;
   };
-  if (op_header.record != RequestRecord::put || op_header.form == Form::shaped || !granted_ ||
+  if (op_header.record != RequestRecord::put || op_header.form == Form::typemap || !granted_ ||
       !connection().bulk().reads_synchronously()) {
     return op.operands.advance(requests_, op_header.size(), write_headers);
   }

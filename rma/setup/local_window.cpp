@@ -30,14 +30,14 @@ void LocalWindow::withdraw() {
 
 Errc LocalWindow::attach(std::uint64_t offset, MutableBytes attached) {
   if (!own.attached->attach(offset, attached)) return Errc::already_attached;
-  if (!own.pinned || own.pinned->attach(offset, attached)) return success;
+  if (!own.registered || own.registered->attach(offset, attached)) return success;
   own.attached->detach(offset);
   return Errc::cannot_pin;
 }
 
 bool LocalWindow::detach(std::uint64_t offset) noexcept {
   if (!own.attached->detach(offset)) return false;
-  if (own.pinned) own.pinned->detach(offset);
+  if (own.registered) own.registered->detach(offset);
   return true;
 }
 

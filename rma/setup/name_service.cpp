@@ -31,7 +31,7 @@ std::uint32_t NameLookups::ask(transport::Connection& server, std::string_view n
   return asked_;
 }
 
-// The asker may have given up by now.
+// The client may have timed out and forgotten the number.
 bool NameLookups::on_run(std::uint32_t number, Bytes records) {
   const auto* reply = take<RecordHeader>(records) != nullptr ? take<NameReply>(records) : nullptr;
   if (reply == nullptr) return false;

@@ -19,8 +19,8 @@ inline bool is_valid_name(std::string_view name) noexcept {
          std::ranges::all_of(name, [](char letter) { return letter >= ' ' && letter <= '~'; });
 }
 
-/// The body of the one record in a run of `Service::name_replies`. A request's is the name, and the
-/// channel is the asker's number for the question.
+/// The body of the one record in a run of `Service::name_replies`. A request's body is the name.
+/// The channel of both is the client's number for the lookup.
 struct NameReply {
   Le64 key;  ///< 0 if the server has no such window.
   Le64 bytes;
@@ -28,15 +28,15 @@ struct NameReply {
   std::uint8_t by_word;
 };
 
-/// The window that a run of requests asks for, if it is sound and there is one.
+/// The window that a lookup names, or null if there is none or the request is malformed.
 TargetRegion* find_named(const TargetRegions& regions, Bytes records);
 /// `region` may be null.
 void answer_lookup(transport::Connection& to, std::uint32_t number, const TargetRegion* region);
 
-/// A client's open questions.
+/// A client's lookups that are in progress.
 class NameLookups {
  public:
-  /// Returns the question's number.
+  /// Returns the lookup's number.
   std::uint32_t ask(transport::Connection& server, std::string_view name);
   /// Gives `would_block`, `unknown_name`, the connection's error, or `success` and the `reply`.
   Errc poll(const transport::Connection& server, std::uint32_t number, NameReply& reply) const {

@@ -58,8 +58,8 @@ void WindowSetup::register_part() {
   };
   if (context_.neighbours != nullptr && std::ranges::all_of(origins, is_local)) return;
   TargetRegion& own = window_.own;
-  own.pinned = RegisteredPart::make(*context_.device, own.memory, std::move(origins));
-  if (own.pinned) return;
+  own.registered = RegisteredPart::make(*context_.device, own.memory, std::move(origins));
+  if (own.registered) return;
   own_error_ = context_.error(Errc::cannot_pin,
                               fmt::format("{} of {} bytes failed on rank {}", context_.call,
                                           own.memory.size(), context_.rank));

@@ -85,12 +85,12 @@ void WindowSetup::create(const detail::WindowPlan& plan, const WindowOptions& op
 void WindowSetup::announce(const WindowOptions& options) {
   using transport::WirePlace;
   TargetRegion& own = window_.own;
-  const std::vector<Announcement> all =
-      allgather(Announcement{own.memory.size(), own.key, window_.element_size,
-                             static_cast<std::uint32_t>(*options.displacement_unit),
-                             static_cast<std::uint32_t>(window_.flavour), vote_for(options),
-                             WirePlace::of(own.pinned ? own.pinned->control() : RemoteAddress()),
-                             WirePlace::of(own.pinned ? own.pinned->memory() : RemoteAddress())});
+  const std::vector<Announcement> all = allgather(
+      Announcement{own.memory.size(), own.key, window_.element_size,
+                   static_cast<std::uint32_t>(*options.displacement_unit),
+                   static_cast<std::uint32_t>(window_.flavour), vote_for(options),
+                   WirePlace::of(own.registered ? own.registered->control() : RemoteAddress()),
+                   WirePlace::of(own.registered ? own.registered->memory() : RemoteAddress())});
   std::vector<Vote> votes(all.size());
   std::ranges::transform(all, votes.begin(), &Announcement::vote);
   count_votes(votes);
@@ -113,7 +113,7 @@ void WindowSetup::announce(const WindowOptions& options) {
     window_.view.remote.push_back({one.control.place(), one.memory.place(),
                                    is_dynamic ? std::make_shared<RegionMirror>(log) : nullptr});
   }
-  if (!uses_hardware && own.pinned) with_engine([&own] { own.pinned.reset(); });
+  if (!uses_hardware && own.registered) with_engine([&own] { own.registered.reset(); });
 }
 
 // The barrier keeps each origin from using a credit that its target has not raised yet.

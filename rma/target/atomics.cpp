@@ -12,8 +12,8 @@ bool is_word(const std::byte* target, std::size_t size) noexcept {
 
 template <class Act>
 void serialized(const Atomics& atomics, Act act) noexcept {
-  if (atomics.guard == nullptr) return act();
-  const RobustSpinLock guard(*atomics.guard, atomics.process);
+  if (atomics.spin_lock == nullptr) return act();
+  const RobustSpinLock guard(*atomics.spin_lock, atomics.process);
   act();
 }
 
@@ -24,7 +24,7 @@ Byte* advanced(Byte* bytes, std::size_t count) noexcept {
 
 }  // namespace
 
-// A typemap keeps elements whole, so its stretches are all aligned as its base is.
+// A typemap keeps elements whole, so its blocks are all aligned as its base is.
 void Atomics::combine(Element element, Reduction reduction, Cursor target,
                       const std::byte* operands, std::size_t size,
                       std::byte* before) const noexcept {

@@ -10,10 +10,10 @@
 namespace oriel::rma {
 
 /// A part that one engine alone reaches needs nothing, since that engine does one thing at a time.
-/// A mapped one has a guard. Under `word_atomics`, an aligned element of up to 8 bytes takes a CPU
-/// atomic instead; its type and address decide that, so all who reach it decide alike.
+/// A mapped one has a spin lock. Under `word_atomics`, an aligned element of up to 8 bytes takes a
+/// CPU atomic instead; its type and address decide that, so all who reach it decide alike.
 struct Atomics {
-  RobustSpinLock::Word* guard = nullptr;
+  RobustSpinLock::Word* spin_lock = nullptr;
   LocalProcess process{};
   bool by_word = false;
 

@@ -1,4 +1,4 @@
-// A cap on the heap that peers who are not trusted can make a host take.
+// A cap on the heap that untrusted peers can make a server or a dataplane use for its windows.
 #pragma once
 
 #include "rma/target/target_side.hpp"
@@ -15,7 +15,7 @@ class MemoryQuota {
   MemoryQuota(transport::Peers& peers, TargetSide& target_side) noexcept
       : peers_(peers), target_side_(target_side) {}
 
-  /// Stands in for `TargetSide::on_run`.
+  /// Calls `TargetSide::on_run`, and charges for what that may have allocated.
   bool on_run(transport::Connection& from, std::uint32_t slot, Bytes records);
   /// The heap may have grown by this much.
   void charge(std::size_t bytes) {

@@ -1,11 +1,12 @@
-// A visit's life: the lock, the records parked behind it, failure and the end.
+// A target epoch's progress: the lock, the records buffered until its grant, failure and the end.
 #include "rma/target/target_epoch.hpp"
 
 namespace oriel::rma {
 
 using transport::RecordHeader;
 
-bool TargetEpoch::on_records(Bytes records) {
+// A destructor that releases a lock runs the next holder's records, so a full heap must not throw.
+bool TargetEpoch::on_records(Bytes records) try {
   return transport::for_each<RecordHeader>(records, [this](const RecordHeader& header, Bytes body) {
     if (state_ != State::holding) return on_record_without_lock(header, body);
     if (static_cast<RequestRecord>(header.kind) != RequestRecord::put_near) {
@@ -17,6 +18,9 @@ bool TargetEpoch::on_records(Bytes records) {
     place != nullptr ? copy_bytes(place, body) : refuse(RequestRecord::put_near, body.size());
     return true;
   });
+} catch (const std::exception&) {
+  replies_.connection().fail(Errc::out_of_memory);
+  return false;
 }
 
 bool TargetEpoch::on_record_without_lock(const RecordHeader& header, Bytes body) {
@@ -30,7 +34,7 @@ bool TargetEpoch::on_record_without_lock(const RecordHeader& header, Bytes body)
   }
   if (state_ == State::waiting) {
     buffered_.insert(buffered_.end(), body.data() - sizeof header, body.data() + body.size());
-    // A loan lasts only as long as its frame.
+    // The origin's buffer can be read only while its frame is being handled.
     return record != RequestRecord::put_zero_copy &&
            buffered_.size() <= max_buffered(region_->credit);
   }
@@ -55,7 +59,6 @@ bool TargetEpoch::on_lock(std::uint64_t key, LockKind kind) {
   region_ = found->second;
   memory_ = region_->memory;
   request_.kind = kind;
-  request_.has_overtaken = false;
   state_ = State::waiting;
   if (region_->admit(request_)) {
     on_granted();
@@ -71,9 +74,9 @@ bool TargetEpoch::on_cancel_record(Bytes body) {
   return key != nullptr;
 }
 
-// A cancel that has crossed the grant does nothing, and the unlock ends the visit as usual. By then
-// the slot may even wait for a mapped part, whose request needs no record: the key tells them
-// apart.
+// A cancel that has crossed the grant does nothing, and the unlock ends the epoch as usual. By then
+// the slot may even be waiting for a mapped part, whose request is a direct call that has overtaken
+// the record. The key tells them apart.
 void TargetEpoch::on_cancel(std::uint64_t key) {
   if (state_ == State::waiting && region_->key == key) on_closed(Errc::timed_out);
 }
@@ -82,6 +85,7 @@ void TargetEpoch::on_granted() {
   if (request_.kind != LockKind::none && region_->lock.has_owner_died() && !repairs_) [[unlikely]]
     return on_closed(Errc::owner_died);
   state_ = State::holding;
+  region_->lock.note_granted(request_);
   if (request_.kind != LockKind::none)
     replies_.post(ReplyRecord::granted, request_.has_overtaken ? 1 : 0);
   if (!buffered_.empty()) resume();
@@ -99,7 +103,7 @@ void TargetEpoch::on_closed(Errc cause) {
 }
 
 void TargetEpoch::resume() {
-  // Out of reach of a stray lock among the records, which would park the rest again.
+  // Moved out first: if the records unlock and lock again, the rest are appended to `buffered_`.
   std::vector<std::byte> buffered = std::move(buffered_);
   if (!on_records(buffered)) replies_.connection().fail(Errc::protocol_violation);
   buffered.clear();

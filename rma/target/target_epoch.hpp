@@ -1,4 +1,5 @@
-// The target's side of one epoch: it applies the origin's records to the window.
+// The target's side of one epoch. It buffers the origin's records until the lock is granted, and
+// then applies them to the window.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +21,7 @@ class TargetEpoch {
 
   /// False means that the records broke the protocol.
   bool on_records(Bytes records);
-  /// What a `lock` record does. False if the visit is not idle.
+  /// What a `lock` record does. False if this epoch is not idle.
   bool on_lock(std::uint64_t key, LockKind kind);
   /// What a `cancel` record does.
   void on_cancel(std::uint64_t key);
@@ -38,7 +39,7 @@ class TargetEpoch {
  private:
   enum class State : std::uint8_t { idle, waiting, holding, failed };
 
-  // The lock and the end, in visit.cpp.
+  // The lock and the end, in target_epoch.cpp.
   bool on_record_without_lock(const transport::RecordHeader& header, Bytes body);
   bool on_cancel_record(Bytes body);
   void on_unlock();
@@ -46,7 +47,7 @@ class TargetEpoch {
   void fail(Errc cause);
   void leave();
 
-  // The operations, in visit_operations.cpp.
+  // The operations, in target_operations.cpp.
   bool apply(const transport::RecordHeader& header, Bytes body);
   bool operate(const OpHeader& op_header, Cursor cursor, Bytes body, std::size_t size);
   bool on_description(Bytes body);

@@ -1,4 +1,4 @@
-// What a visit does with the records of operations. It checks every field, as they come from afar.
+// Applying puts, gets and atomics at the target. Every field comes from the wire, and is checked.
 #include "rma/target/target_epoch.hpp"
 
 namespace oriel::rma {
@@ -45,7 +45,7 @@ bool fits_typemap(const datatype::Typemap& typemap, const OpHeader& op_header,
 
 }  // namespace
 
-// Copied and not attached: the next record may change the window, or release its lock.
+// Replies are copied, never sent zero-copy: the next record may change the window, or unlock it.
 template <class Fill>
 void TargetEpoch::reply_with(std::size_t size, Fill fill) {
   for (std::size_t done = 0; done < size;) {
@@ -83,7 +83,7 @@ bool TargetEpoch::apply(const RecordHeader& header, Bytes body) {
   Cursor cursor;
   if (op_header.form != Form::plain) {
     const auto* op_extent = take<OpExtent>(body);
-    if (op_extent == nullptr || op_header.form > Form::shaped) return false;
+    if (op_extent == nullptr || op_header.form > Form::typemap) return false;
     cursor.position = op_extent->position;
     op_header.extent = op_extent->extent;
   }
@@ -91,7 +91,7 @@ bool TargetEpoch::apply(const RecordHeader& header, Bytes body) {
   if (!size) return false;
   if (op_header.form == Form::plain) op_header.extent = *size;
   std::uint64_t covered = op_header.extent;
-  if (op_header.form == Form::shaped) {
+  if (op_header.form == Form::typemap) {
     if (!typemap_ || !fits_typemap(*typemap_, op_header, cursor.position)) return false;
     cursor.typemap = &*typemap_;
     covered = typemap_->size();
@@ -162,7 +162,8 @@ bool TargetEpoch::on_description(Bytes body) {
   return typemap_.has_value();
 }
 
-// An origin cannot know what is attached, so in a dynamic window only this one access is lost.
+// An origin cannot know what is attached, so in a dynamic window only this operation fails, and the
+// epoch goes on.
 void TargetEpoch::refuse(RequestRecord record, std::size_t size) {
   if (!may_write_ && record != RequestRecord::get) return fail(Errc::read_only);
   if (!region_->attached) return fail(Errc::out_of_range);

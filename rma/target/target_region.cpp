@@ -13,7 +13,7 @@ bool TargetRegion::admit(LockRequest& request) noexcept {
   return lock.acquire(request);
 }
 
-// A visit that gets the lock may unlock at once and call this again. The outer call does the work,
+// An epoch that gets the lock may unlock at once and call this again. The outer call does the work,
 // so that a long queue does not become a deep stack.
 [[gnu::noinline]] void TargetRegion::grant() {
   if (std::exchange(granting_, true)) return;
@@ -23,7 +23,7 @@ bool TargetRegion::admit(LockRequest& request) noexcept {
   granting_ = false;
 }
 
-// A neighbour's window outlasts this rank's, so only its owner says that it has been freed.
+// Other processes still use a neighbour's part, so only its owner closes the lock that they share.
 void TargetRegion::close() {
   is_closed_ = true;
   if (lock.shared() != nullptr && is_own) lock.shared()->close();

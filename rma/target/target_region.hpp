@@ -13,20 +13,20 @@
 
 namespace oriel::rma {
 
-/// A neighbour's part is served to this rank alone, while an epoch here waits for its lock: the
-/// operations are parked in this process, so that the owner still has nothing to do.
+/// A neighbour's part is served to this rank alone, while an epoch here waits for its lock. The
+/// operations are buffered in this process, so that the owner still has nothing to do.
 class TargetRegion {
  public:
   MutableBytes memory;
-  std::unique_ptr<AttachedMemory> attached;  ///< In place of `memory`, in a dynamic window.
-  std::unique_ptr<RegisteredPart> pinned;    ///< On the hardware path, where no visit comes.
+  std::unique_ptr<AttachedMemory> attached;    ///< In place of `memory`, in a dynamic window.
+  std::unique_ptr<RegisteredPart> registered;  ///< On the hardware path, which sends no records.
   std::uint64_t key = 0;
   std::size_t credit = default_credit;  ///< What each origin may send before it has the lock.
   bool is_own = true;
   Atomics atomics;
   LockQueue lock;
 
-  // A server's window outlasts its clients.
+  // Only a server's windows have these two.
   std::string name;
   bool is_read_only = false;  ///< For all but the server.
 
@@ -35,14 +35,14 @@ class TargetRegion {
     return is_closed_ || (lock.shared() != nullptr && lock.shared()->is_closed());
   }
 
-  /// Returns whether a visit may go ahead. If not, it waits for the lock.
+  /// Returns whether the request is granted at once. If not, it waits for the lock.
   bool admit(LockRequest& request) noexcept;
   /// Ends a hold or a wait, and passes the lock on.
   void leave(LockRequest& request) {
     request.kind == LockKind::none ? request.hook.unlink() : lock.leave(request);
     if (lock.has_waiters()) grant();
   }
-  /// Fails every visit with `window_freed`, and all that come later.
+  /// Fails every epoch with `window_freed`, and all that come later.
   void close();
 
   /// For a mapped part with waiters here: sees what the other processes have done with the lock.
@@ -61,7 +61,7 @@ class TargetRegion {
   std::optional<Time> reap_at_;
 };
 
-/// What a host serves.
+/// All that a `TargetSide` serves.
 struct TargetRegions {
   boost::unordered_flat_map<std::uint64_t, TargetRegion*> by_key;
   boost::unordered_flat_map<std::string, TargetRegion*> by_name;

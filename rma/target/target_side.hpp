@@ -1,4 +1,4 @@
-// The windows that an endpoint exposes, and the other ranks' visits to them.
+// The windows that an endpoint serves, and the other ranks' `TargetEpoch`s on them.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +22,7 @@ class TargetSide {
     region.key = next_key_++;
     adopt(region);
   }
-  /// The same for one that has its key from another host.
+  /// The same for a dataplane, whose client has chosen the key.
   void adopt(TargetRegion& region) {
     regions_.by_key.emplace(region.key, &region);
     if (!region.name.empty()) regions_.by_name.emplace(region.name, &region);
@@ -31,7 +31,7 @@ class TargetSide {
     if (regions_.by_key.erase(region.key) != 0) regions_.by_name.erase(region.name);
     region.close();
     region.watched_hook.unlink();
-    region.pinned.reset();
+    region.registered.reset();
   }
 
   /// Passes on the locks that other processes have released. Returns whether anything happened.
@@ -46,10 +46,10 @@ class TargetSide {
   [[nodiscard]] bool watches_locks() const noexcept { return !regions_.watched.empty(); }
 
   [[nodiscard]] const TargetRegions& regions() const noexcept { return regions_; }
-  /// Whether a run belongs to a visit here, or begins one. For a host that has only some of an
-  /// endpoint's windows.
+  /// Whether a run belongs to an epoch here, or begins one. For a dataplane, which serves only some
+  /// of its client's windows.
   [[nodiscard]] bool takes(Rank from, std::uint32_t slot, Bytes records) const noexcept;
-  /// The heap that a peer's visits hold.
+  /// The heap that a peer's epochs hold.
   [[nodiscard]] std::size_t footprint(Rank peer) const noexcept;
   void describe(const telemetry::Report& report) const;
 

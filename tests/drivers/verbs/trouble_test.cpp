@@ -178,7 +178,8 @@ TEST(Vanishing, AHoldersLocksAreTakenBack) {
   wait_for(world, 1 - world.rank());
 }
 
-// All through the census the survivors contend for locks, in the dead rank's window and in another.
+// All through the lock recovery the survivors contend for locks, in the dead rank's window and in
+// another.
 TEST(VanishingAmidWork, LetsNoTwoSurvivorsHoldALock) {
   Node node;
   Group& world = node.world();
