@@ -60,10 +60,9 @@ void Handles::release(Group& group, bool is_checked) noexcept {
 void Group::leave() noexcept {
   detail::NodeState& node = state_->node;
   if (state_ == &node.world_state || node.birth.is_inherited()) return;
-  node.executor.call([this, &runtime = node.runtime, is_checked = std::uncaught_exceptions() == 0] {
+  node.executor.call([this, &node, is_checked = std::uncaught_exceptions() == 0] {
     Handles::release(*this, is_checked);
-    runtime.endpoint().groups.run_scheduled();
-    runtime.engine().transmit();
+    announce_released_groups(node);
   });
 }
 

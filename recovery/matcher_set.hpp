@@ -54,10 +54,12 @@ class MatcherSet {
     return *recent_;
   }
   /// The program is done with the group.
-  void close(Context context) {
-    add_number(closed_, context / 2);
+  void close(Context context) noexcept try {
     recent_context_ = context_limit;
+    add_number(closed_, context / 2);
     if (collective::Group* group = groups_->find(context)) groups_->release(*group);
+  } catch (const std::exception&) {
+    // The heap is full, so the engine fails every connection at its next poll.
   }
   [[nodiscard]] bool is_closed(Context context) const noexcept {
     return contains(closed_, context / 2);

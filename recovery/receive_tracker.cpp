@@ -42,19 +42,24 @@ void ReceiveTracker::on_matched(LoggedRequest& request) noexcept {
   }
 }
 
+void ReceiveTracker::note_received(Rank peer, SequenceLabel sequence) noexcept try {
+  Received& received = from[peer];
+  add_number(is_in_prologue ? received.in_prologue : received.later, sequence.number);
+  received.has_unreported = true;
+  if (!sequence.is_synchronous) return;
+  acks_due.emplace_back(peer, sequence.number);
+  matchers_.control().schedule();
+} catch (const Error& error) {
+  failure = error;
+  matchers_.control().schedule();
+}
+
 void ReceiveTracker::on_done(LoggedRequest& request) noexcept {
   const match::Receive& inner = *request.inner;
   Errc outcome = inner.error;
   if (outcome == success || outcome == Errc::truncated) {
     on_matched(request);
-    const SequenceLabel sequence = SequenceLabel::from(inner.label);
-    Received& received = from[request.peer];
-    add_number(is_in_prologue ? received.in_prologue : received.later, sequence.number);
-    received.has_unreported = true;
-    if (sequence.is_synchronous) {
-      acks_due.emplace_back(request.peer, sequence.number);
-      matchers_.control().schedule();
-    }
+    note_received(request.peer, SequenceLabel::from(inner.label));
     request.status = {request.group->members().rank_of(request.peer), inner.status.tag,
                       inner.status.bytes};
     if (request.destination) outcome = request.unpack();

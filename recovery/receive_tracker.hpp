@@ -53,6 +53,7 @@ class ReceiveTracker {
 
   void submit(LoggedRequest& request);
   void on_matched(LoggedRequest& request) noexcept;
+  void note_received(Rank peer, SequenceLabel sequence) noexcept;
   void on_done(LoggedRequest& request) noexcept;
 
   DeterminantLog& determinants_;

@@ -96,6 +96,13 @@ void gather_group(NodeCore& node, int size, const Gather& gather, const AdoptGro
   gather_records(gather, size, std::byte());
 }
 
+void announce_released_groups(NodeCore& node) noexcept try {
+  node.runtime.endpoint().groups.run_scheduled();
+  node.runtime.engine().transmit();
+} catch (const std::exception&) {
+  // The heap is full, so the engine fails every connection at its next poll.
+}
+
 Rank first_rank_on_host(NodeCore& node, const collective::CollectiveRunner& group) {
   return node.executor.call([&] {
     const drivers::Neighbours* neighbours = node.runtime.neighbours();

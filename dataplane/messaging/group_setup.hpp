@@ -27,6 +27,10 @@ Errc split_group(NodeCore& node, collective::CollectiveRunner& parent,
 /// Makes a group of the `size` ranks that take part in `gather`, in its order.
 void gather_group(NodeCore& node, int size, const Gather& gather, const AdoptGroup& adopt);
 
+/// Frees the groups that have been released, and tells their other ranks without waiting for the
+/// next poll. Needs the engine.
+void announce_released_groups(NodeCore& node) noexcept;
+
 /// The lowest rank of `group` that shares memory with this one, which may be this one.
 Rank first_rank_on_host(NodeCore& node, const collective::CollectiveRunner& group);
 

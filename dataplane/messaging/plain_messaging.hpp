@@ -37,8 +37,10 @@ class PlainMessaging final : public Messaging {
                     const std::vector<std::uint32_t>& first_contexts) override {
     return node_.runtime.endpoint().groups.add(members, first_contexts);
   }
-  void release_group(Runner& group, bool is_checked) noexcept override {
+  void release_group(Runner& group, bool is_checked) noexcept override try {
     node_.runtime.endpoint().groups.release(group_of(group), is_checked);
+  } catch (const std::exception&) {
+    // The heap is full, so the engine fails every connection at its next poll.
   }
   Errc run_collective(Runner& group, Deadline deadline,
                       const std::function<Errc(Runner&)>& start) override;

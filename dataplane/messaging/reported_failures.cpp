@@ -20,13 +20,16 @@ bool has_ended(const transport::Peers& peers, Rank peer) noexcept {
 }  // namespace
 
 // A server reuses ranks for new clients and is not responsible for their loss, so it tracks none.
-void ReportedFailures::note(Errc cause, const transport::Peers& peers, Rank failed_rank) {
+void ReportedFailures::note(Errc cause, const transport::Peers& peers, Rank failed_rank) noexcept
+    try {
   causes_.insert(cause);
   if (!may_be_peer_error(cause) || peers.role() == transport::Role::server) return;
   if (failed_rank != any_source) lost_peers_.insert(failed_rank);
   for (Rank peer = 0; peer < peers.size(); ++peer) {
     if (has_ended(peers, peer)) lost_peers_.insert(peer);
   }
+} catch (const std::exception&) {
+  // The heap is full, so the engine fails every connection at its next poll.
 }
 
 bool ReportedFailures::covers(Errc cause, const transport::Peers& peers) const {

@@ -14,7 +14,7 @@ class ReportedFailures {
  public:
   /// A call is giving the program `cause`. `failed_rank` is the job's rank that the error names,
   /// whose connection may not have ended here yet.
-  void note(Errc cause, const transport::Peers& peers, Rank failed_rank = any_source);
+  void note(Errc cause, const transport::Peers& peers, Rank failed_rank = any_source) noexcept;
 
   /// Whether a failure of this cause would tell the program nothing new.
   [[nodiscard]] bool covers(Errc cause, const transport::Peers& peers) const;
