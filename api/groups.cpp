@@ -1,7 +1,7 @@
 // Making groups from groups, and destroying them.
 #include <exception>
 
-#include "api/messages.hpp"
+#include "api/state.hpp"
 #include "dataplane/messaging/group_setup.hpp"
 
 namespace oriel {
@@ -64,11 +64,6 @@ void Group::leave() noexcept {
     Handles::release(*this, is_checked);
     announce_released_groups(node);
   });
-}
-
-Rank Group::job_rank(Rank rank) const {
-  if (!detail::has_rank(*this, rank)) detail::refuse_rank(*this, "the job rank of", rank);
-  return state_->runner.members().job_rank(rank);
 }
 
 Group Group::duplicate(Deadline deadline) {

@@ -1,17 +1,48 @@
-// A group's sends, receives and probes.
-#include "api/messages.hpp"
+// A group's sends, receives and probes, and the messages that a matched probe takes.
+#include "api/layout.hpp"
+#include "api/state.hpp"
 
 namespace oriel {
 namespace {
 
 using dataplane::with_messaging;
-using detail::check_send;
-using detail::check_source;
 using detail::GroupState;
 using detail::Handles;
-using detail::has_rank;
-using detail::has_source;
-using detail::SendMode;
+using detail::LayoutState;
+using SendMode = dataplane::Messaging::SendMode;
+
+[[noreturn, gnu::noinline]] void refuse_rank(const Group& group, const char* call, Rank rank) {
+  if (group.size() == 0) detail::refuse_empty_group();
+  detail::raise(Errc::invalid_rank,
+                fmt::format("{} rank {} in a group of {}", call, rank, group.size()));
+}
+
+// An empty group has no ranks, so these checks refuse it at no further cost.
+
+bool has_rank(const Group& group, Rank rank) noexcept {
+  return static_cast<unsigned>(rank) < static_cast<unsigned>(group.size());
+}
+
+bool has_source(const Group& group, Rank source) noexcept {
+  return has_rank(group, source) || (source == any_source && group.size() != 0);
+}
+
+void check_send(const Group& group, Rank destination, Tag tag) {
+  if (!has_rank(group, destination)) refuse_rank(group, "send to", destination);
+  if (tag == any_tag) detail::refuse_any_tag();
+}
+
+void check_source(const Group& group, const char* call, Rank source) {
+  if (!has_source(group, source)) refuse_rank(group, call, source);
+}
+
+/// What a `Message` points to.
+base::Completion& claim_in(void* state) {
+  if (state == nullptr) {
+    throw Error(Errc::invalid_argument, "the Message is empty; get one from matched_probe");
+  }
+  return *static_cast<base::Completion*>(state);
+}
 
 Errc invalid_rank_in(const Group& group) {
   return group.size() == 0 ? Errc::invalid_argument : Errc::invalid_rank;
@@ -22,6 +53,23 @@ Errc invalid_rank_in(const Group& group) {
   return Handles::request(group.node, with_messaging(group.node, [&](auto& messaging) {
                             return messaging.start_send(group.runner, destination, tag, data, mode);
                           }));
+}
+
+void check_extent(Bytes buffer, const Layout& layout) {
+  if (buffer.size() >= layout.extent()) return;
+  throw Error(Errc::invalid_argument,
+              fmt::format("the layout reaches over {} bytes, and its buffer has {}; pass a buffer "
+                          "of at least Layout::extent",
+                          layout.extent(), buffer.size()));
+}
+
+Request start_packed_send(Group& group, Rank destination, Tag tag, Bytes data, const Layout& layout,
+                          SendMode mode) {
+  check_send(group, destination, tag);
+  check_extent(data, layout);
+  const auto& [node, runner] = Handles::state(group);
+  return Handles::request(node, node.messaging->start_send(runner, destination, tag, data,
+                                                           LayoutState::typemap_of(layout), mode));
 }
 
 Status probe_or_throw(GroupState& group, const Status& pattern, Deadline deadline,
@@ -43,11 +91,6 @@ std::error_code probe_for_code(GroupState& group, const Status& pattern, Status&
 }
 
 }  // namespace
-
-void detail::refuse_rank(const Group& group, const char* call, Rank rank) {
-  if (group.size() == 0) refuse_empty_group();
-  raise(Errc::invalid_rank, fmt::format("{} rank {} in a group of {}", call, rank, group.size()));
-}
 
 void detail::refuse_any_tag() {
   throw Error(Errc::invalid_argument, "any_tag is for receives; send with another tag");
@@ -98,6 +141,39 @@ Request Group::receive_async(Rank source, Tag tag, Buffer buffer) {
                           }));
 }
 
+void Group::send(Rank destination, Tag tag, ConstBuffer data, const Layout& layout,
+                 Deadline deadline) {
+  start_packed_send(*this, destination, tag, data.bytes(), layout, SendMode::blocking)
+      .wait(deadline);
+}
+
+Request Group::send_async(Rank destination, Tag tag, ConstBuffer data, const Layout& layout) {
+  return start_packed_send(*this, destination, tag, data.bytes(), layout, SendMode::asynchronous);
+}
+
+void Group::send_synchronous(Rank destination, Tag tag, ConstBuffer data, const Layout& layout,
+                             Deadline deadline) {
+  send_synchronous_async(destination, tag, data, layout).wait(deadline);
+}
+
+Request Group::send_synchronous_async(Rank destination, Tag tag, ConstBuffer data,
+                                      const Layout& layout) {
+  return start_packed_send(*this, destination, tag, data.bytes(), layout, SendMode::synchronous);
+}
+
+Status Group::receive(Rank source, Tag tag, Buffer buffer, const Layout& layout,
+                      Deadline deadline) {
+  return receive_async(source, tag, buffer, layout).wait(deadline);
+}
+
+Request Group::receive_async(Rank source, Tag tag, Buffer buffer, const Layout& layout) {
+  check_source(*this, "receive from", source);
+  check_extent(buffer.bytes(), layout);
+  base::Completion& request = state_->node.messaging->start_receive(
+      state_->runner, source, tag, buffer.bytes(), LayoutState::share(layout));
+  return Handles::request(state_->node, &request);
+}
+
 Status Group::probe(Rank source, Tag tag, Deadline deadline) {
   check_source(*this, "probe for", source);
   return probe_or_throw(*state_, {source, tag}, deadline, nullptr);
@@ -122,6 +198,38 @@ std::error_code Group::try_matched_probe(Rank source, Tag tag, Message& message)
   const std::error_code code = probe_for_code(*state_, {source, tag}, found, &claim);
   if (!code) message = Handles::message(state_->node, *claim, found);
   return code;
+}
+
+std::span<const std::byte> Message::bytes(Deadline deadline) {
+  base::Completion& claim = claim_in(state_);
+  Bytes payload;
+  const Errc outcome = with_messaging(
+      *node_, [&](auto& messaging) { return messaging.view_claimed(claim, deadline, payload); });
+  if (outcome != success)
+    throw_reported(*node_, detail::error(outcome, detail::describe("fetch from", status_)));
+  return payload;
+}
+
+Request Message::receive_async(Buffer buffer) {
+  base::Completion& claim = claim_in(std::exchange(state_, nullptr));
+  with_messaging(*node_, [&](auto& messaging) {
+    messaging.receive_claimed(claim, status_.bytes, buffer.bytes(), nullptr);
+  });
+  return Handles::request(*node_, &claim);
+}
+
+Request Message::receive_async(Buffer buffer, const Layout& layout) {
+  base::Completion& claim = claim_in(state_);
+  check_extent(buffer.bytes(), layout);
+  node_->messaging->receive_claimed(claim, status_.bytes, buffer.bytes(),
+                                    LayoutState::share(layout));
+  state_ = nullptr;
+  return Handles::request(*node_, &claim);
+}
+
+Rank Group::job_rank(Rank rank) const {
+  if (!has_rank(*this, rank)) refuse_rank(*this, "the job rank of", rank);
+  return state_->runner.members().job_rank(rank);
 }
 
 }  // namespace oriel

@@ -1,11 +1,10 @@
-// Testing, waiting for and giving up requests, and reading matched messages.
-#include "api/messages.hpp"
+// Testing, waiting for and giving up requests.
+#include "api/state.hpp"
 
 namespace oriel {
 namespace {
 
 using dataplane::with_messaging;
-using detail::claim_in;
 using detail::Handles;
 using detail::NodeState;
 using AtDeadline = dataplane::Messaging::AtDeadline;
@@ -113,25 +112,7 @@ bool test_all(std::span<Request> requests, std::span<Status> statuses, Deadline 
 }
 
 Message::~Message() {
-  if (state_ != nullptr) drop(*node_, claim_in(state_));
-}
-
-std::span<const std::byte> Message::bytes(Deadline deadline) {
-  base::Completion& claim = claim_in(state_);
-  Bytes payload;
-  const Errc outcome = with_messaging(
-      *node_, [&](auto& messaging) { return messaging.view_claimed(claim, deadline, payload); });
-  if (outcome != success)
-    throw_reported(*node_, detail::error(outcome, detail::describe("fetch from", status_)));
-  return payload;
-}
-
-Request Message::receive_async(Buffer buffer) {
-  base::Completion& claim = claim_in(std::exchange(state_, nullptr));
-  with_messaging(*node_, [&](auto& messaging) {
-    messaging.receive_claimed(claim, status_.bytes, buffer.bytes(), nullptr);
-  });
-  return Handles::request(*node_, &claim);
+  if (state_ != nullptr) drop(*node_, *static_cast<base::Completion*>(state_));
 }
 
 }  // namespace oriel

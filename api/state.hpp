@@ -8,7 +8,6 @@
 #include <oriel/oriel.hpp>
 #include <string_view>
 
-#include "api/failures.hpp"
 #include "api/window/windows.hpp"
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/node_core.hpp"
@@ -35,6 +34,7 @@ struct GroupState {
 };
 
 [[noreturn]] void refuse_empty_group();
+[[noreturn]] void refuse_any_tag();
 
 /// The public classes' private parts.
 struct Handles : RequestAccess {
@@ -73,6 +73,20 @@ struct Handles : RequestAccess {
     message.status_ = status;
     return message;
   }
+};
+
+/// `Options::failure_handler`, or by default, printing the failure and exiting.
+class FailureHandler {
+ public:
+  FailureHandler(std::function<void(const Error&)> handler, transport::Role role) noexcept
+      : handler_(std::move(handler)), role_(role) {}
+
+  /// Call it outside the engine, since the program's handler may call the node.
+  void operator()(const Error& failure) const noexcept;
+
+ private:
+  std::function<void(const Error&)> handler_;
+  transport::Role role_;
 };
 
 struct NodeState : dataplane::NodeCore {

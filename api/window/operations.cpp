@@ -2,7 +2,6 @@
 #include <array>
 
 #include "api/layout.hpp"
-#include "api/messages.hpp"
 #include "api/window/epochs.hpp"
 #include "rma/mapped/load_store.hpp"
 

@@ -1,5 +1,4 @@
-#include "dataplane/recovery/logger_service.hpp"
-
+// The server side of `oriel logger`.
 #include <fmt/format.h>
 #include <poll.h>
 
@@ -9,8 +8,7 @@
 #include "base/directory.hpp"
 #include "base/scope_exit.hpp"
 #include "dataplane/messaging/errors.hpp"
-#include "dataplane/recovery/logger_protocol.hpp"
-#include "recovery/event_logger.hpp"
+#include "dataplane/recovery/remote_logger.hpp"
 
 namespace oriel::dataplane {
 namespace {

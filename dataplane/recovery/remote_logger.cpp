@@ -6,7 +6,6 @@
 #include "base/heap.hpp"
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/leave.hpp"
-#include "dataplane/recovery/logger_protocol.hpp"
 
 namespace oriel::dataplane {
 namespace {
