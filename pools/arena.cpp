@@ -22,7 +22,7 @@ std::size_t within_file_limit(std::size_t size) noexcept {
 }  // namespace
 
 Arena::Arena(std::size_t most)
-    : size_(within_file_limit(most)), segment_(make_segment("oriel-arena", size_)) {
+    : size_(within_file_limit(most)), segment_(make_uncommitted_segment("oriel-arena", size_)) {
   free_.emplace(0, size_);
 }
 
@@ -35,7 +35,7 @@ std::shared_ptr<Mapping> Arena::allocate(std::size_t size) {
   if (gap == free_.end() || taken_.size() == most_pieces) return nullptr;
   const auto [offset, room] = *gap;
   auto mapping = std::make_unique<Mapping>(Mapping::shared(segment_, size, offset));
-  if (mapping->bytes().empty()) return nullptr;
+  if (mapping->bytes().empty() || !commit(segment_, offset, size)) return nullptr;
   taken_.emplace(mapping->bytes().data(), Piece{offset, size});
   auto rest = free_.extract(gap);
   rest.key() += size;

@@ -30,7 +30,8 @@ class Mapping {
   /// shrinking and holds all of that part. The descriptor may be closed afterwards.
   static Mapping shared(const base::Descriptor& segment, std::size_t size,
                         std::size_t offset = 0) noexcept;
-  /// The start of a file that holds that much.
+  /// The first `size` bytes of a file that has at least as many. Its holes are filled first, so a
+  /// full disk gives an empty mapping and `errno`, and never SIGBUS.
   static Mapping of_file(const base::Descriptor& file, std::size_t size) noexcept;
   /// Puts a segment of this process's own making, and of the same size, at the same address.
   [[nodiscard]] bool replace_with(const base::Descriptor& segment) const noexcept;
@@ -39,7 +40,7 @@ class Mapping {
   [[nodiscard]] bool on_hugepages() const noexcept { return on_hugepages_; }
 
  private:
-  Mapping(std::size_t size, int extra_flags) noexcept;
+  Mapping(std::size_t size, int flags, int file = -1, std::size_t offset = 0) noexcept;
 
   MutableBytes bytes_;
   bool on_hugepages_ = false;

@@ -43,6 +43,10 @@ MemoryQueue::Note& MemoryQueue::note(std::uint32_t number) const noexcept {
 [[gnu::noinline]] bool MemoryQueue::prepare() noexcept {
   if (link_.error() != success) return false;
   auto ledger = std::make_unique<Ledger>();
+  if (ledger->staging.bytes().empty()) {
+    link_.fail(Errc::out_of_memory);
+    return false;
+  }
   ledger->pin = link_.device().pin(ledger->staging.bytes(), Rights::local);
   if (!ledger->pin) {
     link_.fail(Errc::cannot_pin);

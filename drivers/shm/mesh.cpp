@@ -31,10 +31,11 @@ std::uint64_t random_mark() noexcept {
 }
 
 [[noreturn]] void refuse_segment(Rank owner) {
-  throw Error(Errc::out_of_memory,
-              fmt::format("cannot map the rings of rank {}; check the limits on open files, file "
-                          "size and address space (ulimit -n, -f and -v)",
-                          owner));
+  throw Error(
+      Errc::out_of_memory,
+      fmt::format("cannot map the rings of rank {}; check the limits on open files, file "
+                  "size and address space (ulimit -n, -f and -v), and the host's free memory",
+                  owner));
 }
 
 }  // namespace

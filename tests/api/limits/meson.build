@@ -3,6 +3,7 @@
 # It replaces `operator new` and `pthread_create`, so it is a program of its own.
 api_limits = executable(
   'api_limits',
+  'backing_test.cpp',
   'dataplane_test.cpp',
   'heap_test.cpp',
   'recovery_test.cpp',

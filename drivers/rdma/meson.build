@@ -1,1 +1,0 @@
-layers += static_library('rdma', 'frame_queue.cpp', 'link.cpp', 'memory_queue.cpp', kwargs: layer)
