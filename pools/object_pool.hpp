@@ -3,50 +3,55 @@
 
 #include <array>
 #include <cstddef>
-#include <memory>
-#include <vector>
+#include <forward_list>
+#include <utility>
 
 namespace oriel::pools {
 
-/// Objects are made once, a slab at a time, and keep their address and their state until the pool
-/// is destroyed: whoever acquires one sets the fields that matter.
+/// Objects are constructed once, a slab at a time, and keep their address and their state until the
+/// pool is destroyed: whoever acquires one sets the fields that matter. Both the slabs and the free
+/// objects are linked, so however large the pool is, growing it takes one small allocation.
 template <class T>
 class ObjectPool {
  public:
   T& acquire() {
-    if (free_count_ == 0) [[unlikely]]
+    if (free_ == nullptr) [[unlikely]]
       grow();
-    return *free_[--free_count_];
+    ++in_use_;
+    return std::exchange(free_, free_->next_free)->object;
   }
 
-  void release(T& object) noexcept { free_[free_count_++] = &object; }
+  void release(T& object) noexcept {
+    --in_use_;
+    push_free(reinterpret_cast<Slot&>(object));
+  }
 
   /// Visits every object, acquired or not.
   template <class Visit>
   void for_each(Visit visit) {
-    for (const auto& slab : slabs_) {
-      for (T& object : *slab) visit(object);
+    for (auto& slab : slabs_) {
+      for (Slot& slot : slab) visit(slot.object);
     }
   }
 
-  [[nodiscard]] std::size_t in_use() const noexcept { return capacity() - free_count_; }
+  [[nodiscard]] std::size_t in_use() const noexcept { return in_use_; }
 
  private:
-  static constexpr std::size_t slab_size = 64;
-  using Slab = std::array<T, slab_size>;
+  struct Slot {
+    T object;  // first, so that it has the slot's address
+    Slot* next_free;
+  };
 
-  [[nodiscard]] std::size_t capacity() const noexcept { return slabs_.size() * slab_size; }
+  void push_free(Slot& slot) noexcept { slot.next_free = std::exchange(free_, &slot); }
 
   [[gnu::noinline]] void grow() {
-    // Room for every object, so that `release` never allocates.
-    free_.resize(capacity() + slab_size);
-    Slab& slab = *slabs_.emplace_back(std::make_unique<Slab>());
-    for (auto object = slab.rbegin(); object != slab.rend(); ++object) release(*object);
+    auto& slab = slabs_.emplace_front();
+    for (auto slot = slab.rbegin(); slot != slab.rend(); ++slot) push_free(*slot);
   }
 
-  std::vector<std::unique_ptr<Slab>> slabs_;
-  std::vector<T*> free_;
-  std::size_t free_count_ = 0;
+  std::forward_list<std::array<Slot, 64>> slabs_;
+  Slot* free_ = nullptr;
+  std::size_t in_use_ = 0;
 };
 
 }  // namespace oriel::pools

@@ -1,8 +1,8 @@
-// A ring's writer that never refuses: what does not fit waits on the heap, in order.
+// A ring writer that is never full: frames that do not fit wait on the heap, in order.
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <vector>
 
 #include "drivers/shm/ring.hpp"
@@ -17,7 +17,7 @@ class BufferedRingWriter {
   [[nodiscard]] bool is_clear() noexcept { return waiting_.empty() && out_.has_room(); }
   RingWriter& ring() noexcept { return out_; }
   [[nodiscard]] std::size_t waiting_bytes() const noexcept { return waiting_bytes_; }
-  /// The number of the last frame, which is that of its cell.
+  /// The cell number that the last frame has, or will have.
   [[nodiscard]] std::uint64_t written() const noexcept { return out_.written() + waiting_.size(); }
 
   /// `fill(start)` writes a frame of at most `most` bytes, and returns its end.
@@ -50,7 +50,7 @@ class BufferedRingWriter {
   static constexpr std::size_t cost_of_each = 64;
 
   RingWriter out_;
-  std::deque<std::vector<std::byte>> waiting_;
+  std::list<std::vector<std::byte>> waiting_;  // a deque's index could outgrow the heap reserve
   std::size_t waiting_bytes_ = 0;
 };
 

@@ -12,6 +12,8 @@
 namespace oriel::test {
 namespace {
 
+constexpr std::size_t too_large_for_reserve = 256 * kibibyte + 1;
+
 bool is_victim(Node& node) { return node.world().rank() == node.world().size() - 1; }
 
 /// Holds all that `malloc` will give.
@@ -153,15 +155,48 @@ TEST_F(ExhaustedNode, FailsWhenATableCannotGrow) {
     std::vector<Request> receives;
     receives.reserve(mebibyte);
     heap_refuser->arm(0, Lasting::for_good, mebibyte / 2);
-    EXPECT_ERROR(out_of_memory, [&] {
-      for (Tag tag = 0; tag < mebibyte; ++tag)
-        receives.push_back(node.world().receive_async(0, tag, {}));
-    }());
-    heap_refuser->disarm();
+    for (Tag tag = 0; tag < mebibyte && !heap_refuser->has_refused(); ++tag)
+      receives.push_back(node.world().receive_async(0, tag, {}));
+    ASSERT_TRUE(heap_refuser->disarm());
     for (Request& receive : receives)
       ASSERT_EQ(code_from([&] { receive.wait(); }), Errc::out_of_memory);
   }
   expect_failure_everywhere();
+}
+
+using LargeBacklog = ExhaustedNode;
+
+// Destructors and `noexcept` calls take requests too, so their pool must have no large table.
+TEST_F(LargeBacklog, PoolsRequestsWithoutALargeAllocation) {
+  constexpr std::size_t count = 70'000;
+  std::vector<Request> receives;
+  receives.reserve(count);
+  heap_refuser->arm(0, Lasting::for_good, too_large_for_reserve);
+  while (receives.size() < count) receives.push_back(node.world().receive_async(any_source, 0, {}));
+  receives.clear();
+  EXPECT_FALSE(heap_refuser->disarm());
+}
+
+// The destructor puts the message back in order, behind all the older ones.
+TEST_F(LargeBacklog, GivesUpAReceiveBehindManyUnexpectedMessages) {
+  constexpr int count = 40'000;
+  Group& world = node.world();
+  std::vector<char> payload(64 * kibibyte);
+  if (!is_victim(node)) {
+    for (int sent = 0; sent < count; ++sent) world.send(1, 0, {});
+    const Request large = world.send_async(1, 1, payload);
+    meet();
+    return;
+  }
+  world.probe(0, 1);
+  heap_refuser->arm(0, Lasting::for_good, too_large_for_reserve);
+  static_cast<void>(world.receive_async(0, 1, payload));
+  const bool was_refused = heap_refuser->disarm();
+  const std::error_code code = code_from([&] {
+    for (int received = 0; received < count; ++received) world.receive(0, 0, {});
+  });
+  EXPECT_TRUE(!code || (was_refused && code == Errc::out_of_memory)) << code.message();
+  meet();
 }
 
 // Each failure takes memory for a request and for its words, and must give it back.

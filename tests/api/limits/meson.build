@@ -17,11 +17,12 @@ api_limits = executable(
   override_options: ['optimization=0'],
 )
 
-# A sweep tries every other allocation on shm in the caller's seat, and fewer elsewhere.
+# A sweep tries every other allocation on shm with caller progress, and fewer elsewhere.
 heap = {'program': api_limits, 'ranks': 2, 'filter': 'FullHeap.*:ExhaustedNode.*'}
 sparsely = {'env': {'ORIEL_TEST_STRIDE': '13'}}
 api_jobs += {
   'full_heap_shm': heap + {'local': 'shm', 'env': {'ORIEL_TEST_STRIDE': '2'}},
+  'full_heap_backlog': heap + {'local': 'shm', 'filter': 'LargeBacklog.*'},
   'full_heap_pinned': heap + sparsely + {'local': 'shm', 'seat': 'pinned'},
   'full_heap_memif': heap + sparsely,
   'full_heap_dataplane_client': heap + sparsely + {'dataplane': true},
