@@ -1,7 +1,6 @@
 #include "pools/eal.hpp"
 
 #include <fmt/format.h>
-#include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_lcore.h>
 #include <rte_log.h>
@@ -9,8 +8,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
-#include <mutex>
 #include <optional>
 #include <oriel/error.hpp>
 #include <utility>
@@ -35,7 +34,7 @@ Log& captured_log() {
   return log;
 }
 
-// DPDK's C code calls this, often to say that memory is short.
+// DPDK's C code calls this, often to say that memory is short, so it must not throw.
 ssize_t capture(void* /*cookie*/, const char* text, std::size_t size) noexcept try {
   constexpr std::size_t kept = 512;
   const base::ReserveScope scope(base::UseReserve::never);
@@ -92,11 +91,16 @@ void initialise(std::optional<rte_iova_mode> nic_mode) {
 std::exception_ptr try_to_start(std::optional<rte_iova_mode> nic_mode) {
   std::exception_ptr failure;
   if (rte_lcore_count() != 0) return failure;
-  // DPDK aborts if its interrupt thread finds no descriptor. Nothing has been started yet, so this
-  // failure is not kept.
+  // DPDK aborts if its interrupt thread can get no descriptor. This failure is thrown and not
+  // stored, so a later call tries again.
   require_headroom("DPDK");
   // rte_eal_init pins the thread that calls it, so that thread is not the program's.
   base::start_thread([&] {
+    // DPDK catches SIGBUS to find that a hugepage cannot be backed. Blocked, it ends the process.
+    sigset_t fault;
+    ::sigemptyset(&fault);
+    ::sigaddset(&fault, SIGBUS);
+    ::pthread_sigmask(SIG_UNBLOCK, &fault, nullptr);
     try {
       initialise(nic_mode);
     } catch (...) {

@@ -18,7 +18,7 @@ if not sanitized
     find_program('../../scripts/lab'),
     args: [
       ['--rdma', '--nics', 'virtio-net-pci e1000 virtio-net-pci', '--timeout', '400', '--'],
-      [files('in_guest'), oriel_command, api_behaviours, lab_scenarios, drivers_test],
+      [files('in_guest'), oriel_command, api_behaviours, lab_scenarios, drivers_test, api_limits],
     ],
     suite: 'lab',
     timeout: 420,

@@ -1,6 +1,4 @@
 // Memory that the kernel would map but could not back. The lab's guest sets up each limit.
-#include <algorithm>
-
 #include "../harness.hpp"
 #include "workloads.hpp"
 
@@ -21,7 +19,9 @@ TEST(NoHugepagesAllowed, FramesFallBackToOrdinaryPages) {
   pass_messages(node);
 }
 
-TEST(NoHugepagesAllowed, ANicIsRefused) { EXPECT_ERROR(wire_unavailable, Node()); }
+TEST(NoHugepagesAllowed, ANicIsRefused) {
+  EXPECT_ERROR_NAMING(wire_unavailable, "DPDK did not start", Node());
+}
 
 }  // namespace
 }  // namespace oriel::test

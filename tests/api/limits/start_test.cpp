@@ -100,6 +100,22 @@ TEST(Starting, GivesAnErrorWhicheverThreadIsRefused) {
   }
 }
 
+// The short form for the lab's devices, where each start takes long.
+TEST(OnADevice, EachThreadThatIsRefusedGivesAnError) {
+  Ending ending = Ending::got_error;
+  int granted = 0;
+  for (; ending == Ending::got_error && granted < 10; ++granted) {
+    ending = in_child([=] {
+      thread_refuser.arm(granted, Lasting::for_good);
+      Node node(quiet_options());
+      std::vector<char> memory(64 * kibibyte);
+      const Registration registration = node.register_memory(memory);
+    });
+  }
+  EXPECT_EQ(ending, Ending::worked) << "after " << granted - 1;
+  EXPECT_GT(granted, 1);
+}
+
 // A process's first node does more than the later ones.
 TEST(Starting, GivesAnErrorWhereverTheHeapRunsOut) {
   long granted = 0;
@@ -130,6 +146,14 @@ void sweep_heap(const std::function<void()>& work) {
 
 TEST(StartingWithAFullHeap, ANodeGivesAnError) {
   sweep_heap([] { const Node node(quiet_options()); });
+}
+
+TEST(OnADevice, AFullHeapGivesAnErrorAndLeavesTheDeviceUsable) {
+  std::vector<char> memory(64 * kibibyte);
+  sweep_heap([&] {
+    Node node(quiet_options());
+    const Registration registration = node.register_memory(memory);
+  });
 }
 
 TEST(StartingWithAFullHeap, TheCApiGivesACode) {
