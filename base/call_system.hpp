@@ -6,12 +6,13 @@
 
 namespace oriel::base {
 
-/// For a `catch` block. Throws what the standard library threw at a limit as an `Error`, and
-/// anything else as it is.
+/// For use in a `catch` block. Rethrows the standard library's allocation and file system
+/// exceptions as `Error`, and anything else unchanged.
 [[noreturn]] void rethrow_as_error();
 
-/// Runs `work` and returns its result. Whichever limit it meets comes out as an `Error`, so it must
-/// be safe to throw from any allocation. It makes system calls, and is not for a fast path.
+/// Runs `work` and returns its result. Any limit on memory, descriptors or file size comes out as
+/// an `Error`. `work` may not use the heap reserve, so each of its allocations can throw. This
+/// makes system calls, and is not for a fast path.
 template <class Work>
 auto call_system(Work work) {
   const ReserveScope scope(UseReserve::never);

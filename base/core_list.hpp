@@ -24,20 +24,20 @@ inline std::vector<int> allowed_cores(pid_t thread = 0) {
   return cores;
 }
 
-/// One item of a list such as `0,2-5`, not yet checked. A lone core is both ends.
+/// One item of a list such as `0,2-5`, not yet checked. For a single core, `first` equals `last`.
 struct CoreRange {
   std::string_view text;
   std::string_view first;
   std::string_view last;
 };
 
-/// The items point into `list`. An empty list has one, which is empty.
+/// The items point into `list`. An empty list gives one empty item.
 inline std::vector<CoreRange> core_ranges(std::string_view list) {
   std::vector<CoreRange> ranges;
   for (std::size_t start = 0; start <= list.size();) {
     const std::size_t end = std::min(list.find(',', start), list.size());
     const std::string_view text = list.substr(start, end - start);
-    const std::size_t dash = text.find('-', 1);  // one in front is a sign
+    const std::size_t dash = text.find('-', 1);  // a leading dash is a minus sign
     ranges.push_back({text, text.substr(0, dash),
                       dash == std::string_view::npos ? text : text.substr(dash + 1)});
     start = end + 1;

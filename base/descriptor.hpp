@@ -23,7 +23,7 @@ class Descriptor {
 
   [[nodiscard]] int get() const noexcept { return number_; }
   explicit operator bool() const noexcept { return number_ >= 0; }
-  /// Has `close` called in place of the system's.
+  /// Makes the destructor call `close` instead of the system call.
   void close_with(int (*close)(int)) noexcept { close_ = close; }
 
  private:

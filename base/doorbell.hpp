@@ -1,4 +1,4 @@
-// Lets a thread sleep until another, in any process that maps it, has news.
+// A futex on which a thread sleeps until another, in any process that maps it, has work for it.
 #pragma once
 
 #include <linux/futex.h>
@@ -13,11 +13,11 @@
 
 namespace oriel::base {
 
-/// Zeroed memory is a valid doorbell. `ring` pays for no fence, so it can miss a sleeper that armed
-/// at that very moment: it only shortens a sleep that has a timeout anyway.
+/// Zeroed memory is a valid doorbell. `ring` has no fence, so it can miss a thread that arms at the
+/// same moment. Every sleep therefore needs a timeout.
 class Doorbell {
  public:
-  /// Arm, look for news once more, and then sleep with the ticket.
+  /// To sleep: arm, check once more for work, and then pass the result to `sleep`.
   [[nodiscard]] std::uint32_t arm() noexcept { return word_.fetch_or(armed) | armed; }
 
   /// Returns whether the bell has rung since `ticket` was given.
@@ -30,7 +30,7 @@ class Doorbell {
 
   /// One load, unless someone has armed the bell since it last rang.
   void ring() noexcept { wake_if_armed(word_.load(std::memory_order_relaxed)); }
-  /// Pays for a locked instruction, and misses nobody: whoever arms later sees the news.
+  /// Costs a locked instruction, but misses no sleeper: a thread that arms later sees the work.
   void ring_surely() noexcept { wake_if_armed(word_.fetch_add(0)); }
 
  private:

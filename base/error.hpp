@@ -1,11 +1,11 @@
-// The words for each cause of failure. They sit in the lowest layer because every layer uses them.
+// The message for each `Errc`.
 #pragma once
 
 #include <oriel/error.hpp>
 
 namespace oriel {
 
-/// The cause and its usual remedy. The text lasts for ever.
+/// States the cause and its usual remedy. The text is static.
 const char* words_for(Errc cause) noexcept;
 
 }  // namespace oriel

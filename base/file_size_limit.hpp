@@ -3,16 +3,17 @@
 
 #include <pthread.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <cerrno>
 #include <csignal>
 #include <ctime>
 
 namespace oriel::base {
 
-/// While it lasts, a call by this thread that would pass the limit only fails, with `EFBIG`. The
-/// kernel sends SIGXFSZ to the thread that made the call, so the program's own handling of that
-/// signal is left as it is. It keeps `errno`.
-class FileSizeSignalGuard {
+/// In its scope, a call by this thread that would pass the limit fails with `EFBIG`. The kernel
+/// sends SIGXFSZ to the calling thread, so blocking it here and discarding it afterwards leaves the
+/// program's own handler alone. It preserves `errno`.
+class FileSizeSignalGuard : boost::noncopyable {
  public:
   FileSizeSignalGuard() noexcept {
     ::sigemptyset(&signal_);
@@ -24,8 +25,6 @@ class FileSizeSignalGuard {
     was_pending_ =
         was_blocked_ && ::sigpending(&pending) == 0 && ::sigismember(&pending, SIGXFSZ) == 1;
   }
-  FileSizeSignalGuard(const FileSizeSignalGuard&) = delete;
-  FileSizeSignalGuard& operator=(const FileSizeSignalGuard&) = delete;
   ~FileSizeSignalGuard() {
     const int cause = errno;
     const timespec no_wait{};

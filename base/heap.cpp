@@ -1,10 +1,12 @@
 #include "base/heap.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <mutex>
 #include <oriel/error.hpp>
 #include <utility>
 
+#include "base/call_system.hpp"
 #include "base/reserve.hpp"
 
 namespace oriel::base {
@@ -16,7 +18,7 @@ thread_local UseReserve reserve_rule = UseReserve::in_engine;
 constinit std::mutex reserve_mutex;
 constinit Reserve heap_reserve;  // its pages take no memory until they are used
 auto& reserve_users = *new List<ReserveUser, &ReserveUser::hook>;
-// A copy shares the text.
+// Copying an `Error` shares its text, so throwing this one allocates nothing.
 const Error& heap_full =
     *new Error(Errc::out_of_memory,
                "the heap is full; free some memory, or raise the limits on it (ulimit -v and -d)");
@@ -43,6 +45,22 @@ ReserveScope::ReserveScope(UseReserve rule) noexcept : outer_(std::exchange(rese
 ReserveScope::~ReserveScope() { reserve_rule = outer_; }
 
 void throw_heap_full() { throw Error(heap_full); }
+
+void rethrow_as_error() {
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw_heap_full();
+  } catch (const std::length_error&) {
+    throw_heap_full();
+  } catch (const std::filesystem::filesystem_error& error) {
+    const std::error_code cause = error.code();
+    const bool is_limit = cause == std::errc::not_enough_memory ||
+                          cause == std::errc::too_many_files_open ||
+                          cause == std::errc::too_many_files_open_in_system;
+    throw Error(is_limit ? Errc::out_of_memory : Errc::bad_option, error.what());
+  }
+}
 
 void* allocate_from_reserve(std::size_t size, std::size_t alignment) {
   if (reserve_rule != UseReserve::never) {

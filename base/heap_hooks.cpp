@@ -2,7 +2,7 @@
 //
 // The linker's --wrap puts these functions in the place of `operator new` and `operator delete`,
 // within liboriel alone. They call the program's own operators, so nothing changes for the program,
-// nor for the library while the heap has room. pools/meson.build lists the symbols.
+// nor for the library while the heap has room. base/meson.build lists the symbols.
 
 // This gives the library its own copy of `fmt::format`'s body, so that its strings come here too.
 #include <fmt/format-inl.h>

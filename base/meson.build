@@ -30,4 +30,4 @@ foreach symbol : ['_Znwm', '_Znam', '_ZnwmSt11align_val_t', '_ZdlPv', '_ZdlPvm',
   heap_hook_args += '-Wl,--wrap=' + symbol
 endforeach
 
-base_sources = files('call_system.cpp', 'error.cpp', 'heap.cpp', 'own_threads.cpp', 'thread.cpp')
+base_sources = files('error.cpp', 'heap.cpp', 'own_threads.cpp', 'thread.cpp')

@@ -1,4 +1,4 @@
-// Heap bytes whose size the program or a peer chose, so that getting them may fail.
+// Heap buffers whose size the program or a peer chose, so that failure is reported and not thrown.
 #pragma once
 
 #include <cstddef>

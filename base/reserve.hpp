@@ -1,4 +1,4 @@
-// A fixed block of memory that stands in for a full heap.
+// The fixed block of memory that serves allocations while the heap is full.
 #pragma once
 
 #include <algorithm>
@@ -11,8 +11,8 @@
 
 namespace oriel::base {
 
-/// Blocks are powers of two, cut from the front and reused at the same size. Once all are back, it
-/// starts afresh. It is not thread-safe.
+/// A bump allocator with a free list for each power of two. It resets when every block has been
+/// returned. It is not thread-safe.
 class Reserve {
  public:
   static constexpr std::size_t capacity = std::size_t{2} << 20;
@@ -28,10 +28,10 @@ class Reserve {
       return std::exchange(free_[order], free_[order]->next);
     }
     const std::size_t alignment = std::min(size, largest_alignment);
-    const std::size_t start = (cut_ + alignment - 1) / alignment * alignment;
+    const std::size_t start = (used_ + alignment - 1) / alignment * alignment;
     if (size > (capacity - start) / 8) return nullptr;
     ++taken_;
-    cut_ = start + size;
+    used_ = start + size;
     orders_[start / least_block] = order;
     return &bytes_[start];
   }
@@ -43,7 +43,7 @@ class Reserve {
     first = new (block) FreeBlock{first};
     if (--taken_ != 0) return;
     free_ = {};
-    cut_ = 0;
+    used_ = 0;
   }
 
  private:
@@ -61,7 +61,7 @@ class Reserve {
   alignas(largest_alignment) std::array<std::byte, capacity> bytes_{};
   std::array<std::uint8_t, capacity / least_block> orders_{};  // log2 of the size, by the start
   std::array<FreeBlock*, std::bit_width(capacity)> free_{};    // by that order
-  std::size_t cut_ = 0;
+  std::size_t used_ = 0;
   std::size_t taken_ = 0;
 };
 

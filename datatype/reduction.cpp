@@ -11,7 +11,6 @@
 
 #include <atomic>
 #include <cassert>
-#include <cstdint>
 #include <type_traits>
 
 #include "datatype/reduction_steps.hpp"
@@ -116,7 +115,7 @@ class KernelTable {
     rows_[std::size_t(detail::element_of<T>())][std::size_t(reduction)] = kernels;
   }
 
-  /// Has `T` take these reductions as if it were an array of `As`.
+  /// Adds these reductions for `T`, which they treat as an array of `As`.
   template <class T, class As, Reduction... reductions>
   constexpr void add_scalar() {
     (add<T>(reductions, kernels_over<As, ScalarStep<As, reductions>>()), ...);
@@ -194,7 +193,7 @@ Word reduce_word(Element element, Reduction reduction, std::atomic_ref<Word> wor
   }
 }
 
-/// The bitwise reductions have instructions of their own only where nothing is fetched.
+/// Bitwise reductions are single atomic instructions only when the old value is not needed.
 template <class Word>
 void update_word(Element element, Reduction reduction, std::atomic_ref<Word> word, Word operand) {
   switch (reduction) {

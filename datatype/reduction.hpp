@@ -19,10 +19,10 @@ inline constexpr std::size_t reduction_count = std::size_t(Reduction::max_loc) +
 
 struct ElementTraits {
   std::uint8_t size = 1;
-  std::uint16_t reductions = 0;  ///< A bit for each that it takes.
+  std::uint16_t reductions = 0;  ///< A bit for each `Reduction` that applies to it.
 };
 
-/// Has a row for every byte that the wire may bring.
+/// Indexed by `Element`. It has 256 rows, so that any byte from the wire is a valid index.
 inline constexpr std::array<ElementTraits, 256> element_traits = [] {
   using enum Reduction;
   const auto bits = [](std::initializer_list<Reduction> reductions) {
@@ -61,7 +61,7 @@ constexpr std::size_t size_of(Element element) noexcept {
   return element_traits[std::size_t(element)].size;
 }
 
-/// Also false for values outside the enumerations, as the wire may bring.
+/// Also false for values outside the enumerations, which a peer may send.
 constexpr bool supports(Element element, Reduction reduction) noexcept {
   return std::size_t(reduction) < reduction_count &&
          (element_traits[std::size_t(element)].reductions >> std::size_t(reduction) & 1) != 0;
@@ -72,7 +72,7 @@ constexpr bool is_logical(Reduction reduction) noexcept {
   return reduction >= Reduction::logical_and && reduction <= Reduction::logical_xor;
 }
 
-/// Whether it treats its two sides alike, as a collective needs.
+/// Whether it is commutative, as a collective needs.
 constexpr bool combines(Reduction reduction) noexcept {
   return reduction != Reduction::replace && reduction != Reduction::no_op;
 }
@@ -91,10 +91,10 @@ void reduce_atomically(Element element, Reduction reduction, std::byte* target,
 void compare_swap_atomically(std::size_t size, std::byte* target,
                              const std::byte* expected_then_desired, std::byte* before) noexcept;
 
-/// The widths that `reduce` is compiled for. On x86-64 the baseline is SSE.
+/// The vector widths that `reduce` is compiled for. On x86-64 the baseline is SSE.
 enum class InstructionSet : std::uint8_t { baseline, avx2, avx512 };
 
-/// The one that `reduce` uses. The CPU has those before it too.
+/// The set that `reduce` uses. The CPU also has all narrower ones.
 InstructionSet widest_instruction_set() noexcept;
 
 /// `reduce` with a chosen set, which the CPU must have.

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::uint64_t most_bytes = std::uint64_t{1} << 63;
 
-/// Both say whether the result is within `most_bytes`.
+/// Both return whether the result is at most `most_bytes`.
 bool add_to(std::uint64_t& total, std::uint64_t more) {
   return !__builtin_add_overflow(total, more, &total) && total <= most_bytes;
 }
@@ -20,7 +20,7 @@ struct Measures {
   std::uint64_t extent = 0;
 };
 
-/// Once this has passed, no sum or product of a typemap's parts overflows.
+/// If this succeeds, no sum or product of the typemap's parts can overflow.
 std::optional<Measures> measure(std::span<const Run> runs, std::span<const Repeat> repeats) {
   Measures measures;
   for (const Run& run : runs) {
@@ -50,7 +50,8 @@ void join_adjacent(std::vector<Run>& runs) {
   runs.resize(kept);
 }
 
-/// A repeat that only carries on a lone run, or the repeat within it, becomes part of that.
+/// Merges a repeat into a single run, or into the next inner repeat, where it continues that
+/// without a gap.
 void fold_adjoining(std::span<Run> runs, std::vector<Repeat>& repeats) {
   std::size_t kept = 0;
   for (const Repeat& repeat : repeats) {
@@ -64,6 +65,15 @@ void fold_adjoining(std::span<Run> runs, std::vector<Repeat>& repeats) {
     }
   }
   repeats.resize(kept);
+}
+
+/// Turns a description's entries into runs or repeats.
+template <class Part>
+std::vector<Part> decode(auto entries) {
+  std::vector<Part> parts;
+  parts.reserve(entries.size());
+  for (const auto& entry : entries) parts.push_back({entry.first, entry.second});
+  return parts;
 }
 
 }  // namespace
@@ -107,28 +117,14 @@ std::optional<Typemap> Typemap::parse(Bytes description) {
   if (runs > most_runs || repeats > most_repeats) return std::nullopt;
   if (description.size() != (runs + repeats) * sizeof(Entry)) return std::nullopt;
   const std::span<const Entry> entries(counts + 1, runs + repeats);
-  return make(runs_in(entries.first(runs)), repeats_in(entries.last(repeats)));
+  return make(decode<Run>(entries.first(runs)), decode<Repeat>(entries.last(repeats)));
 }
 
 std::optional<Typemap> Typemap::repeated(Repeat outermost) const {
   const auto entries = std::span(entries_).subspan(1);
-  std::vector<Repeat> repeats = repeats_in(entries.subspan(ends_.size()));
+  std::vector<Repeat> repeats = decode<Repeat>(entries.subspan(ends_.size()));
   repeats.push_back(outermost);
-  return make(runs_in(entries.first(ends_.size())), std::move(repeats));
-}
-
-std::vector<Run> Typemap::runs_in(std::span<const Entry> entries) {
-  std::vector<Run> runs;
-  runs.reserve(entries.size());
-  for (const Entry& entry : entries) runs.push_back({entry.first, entry.second});
-  return runs;
-}
-
-std::vector<Repeat> Typemap::repeats_in(std::span<const Entry> entries) {
-  std::vector<Repeat> repeats;
-  repeats.reserve(entries.size());
-  for (const Entry& entry : entries) repeats.push_back({entry.first, entry.second});
-  return repeats;
+  return make(decode<Run>(entries.first(ends_.size())), std::move(repeats));
 }
 
 }  // namespace oriel::datatype

@@ -1,4 +1,5 @@
-// The description behind `oriel::Layout`, and ways to walk it.
+// The typemap behind `oriel::Layout`: which bytes a non-contiguous buffer covers, and in what
+// order.
 #pragma once
 
 #include <algorithm>
@@ -15,13 +16,14 @@
 
 namespace oriel::datatype {
 
-/// A stretch of bytes, from the start of a layout.
+/// A contiguous block, at an offset from the start of the layout.
 struct Run {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
 };
 
-/// Everything before it, `count` times, each `stride` bytes after the last.
+/// Repeats the runs and all inner repeats `count` times, `stride` bytes apart, as an MPI hvector
+/// does.
 struct Repeat {
   std::uint64_t count = 0;
   std::uint64_t stride = 0;
@@ -32,38 +34,38 @@ class Typemap {
  public:
   static constexpr std::size_t most_runs = std::size_t{1} << 22;
   static constexpr std::size_t most_repeats = 8;
-  /// No description is longer.
+  /// The most bytes that `description` can have.
   static constexpr std::size_t longest_description = 16 * (1 + most_runs + most_repeats);
 
-  /// Nothing if it is past a limit, or its size or extent passes 2^63. Empty runs are dropped,
-  /// adjacent ones joined, and repeats whose copies adjoin folded, before the limits apply.
+  /// Nothing if it exceeds a limit, or its size or extent exceeds 2^63. Before the limits apply,
+  /// empty runs are dropped, and adjacent runs and contiguous repeats are merged.
   static std::optional<Typemap> make(std::vector<Run> runs, std::vector<Repeat> repeats);
   /// Reads what `description` gave, as it comes from the wire. Nothing if it is malformed.
   static std::optional<Typemap> parse(Bytes description);
-  /// This typemap with one more repeat, on the terms of `make`.
+  /// This typemap with one more repeat. It fails as `make` does.
   [[nodiscard]] std::optional<Typemap> repeated(Repeat outermost) const;
 
   /// The bytes that it covers.
   [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
   /// One past its last byte.
   [[nodiscard]] std::uint64_t extent() const noexcept { return extent_; }
-  /// Whether no run would cut an element of `size` bytes, a power of two: every offset, size and
-  /// stride is a multiple of it.
+  /// Whether no run splits an element of `size` bytes, which is a power of two: every offset, size
+  /// and stride is a multiple of it.
   [[nodiscard]] bool keeps_whole(std::size_t size) const noexcept {
     return (boundaries_ & (size - 1)) == 0;
   }
-  /// Its wire form, which lasts as long as it does.
+  /// Its wire form, valid as long as the typemap is.
   [[nodiscard]] Bytes description() const noexcept { return std::as_bytes(std::span(entries_)); }
 
-  /// Calls `visit(offset, position, size)` for each stretch of the `size` covered bytes from
-  /// `position` on, in order. `position` counts covered bytes, as they would lie if packed. The
-  /// caller keeps `position + size` within `size()`, here and below.
+  /// Calls `visit(offset, position, size)` for each contiguous block among the `size` covered bytes
+  /// from `position` on, in order. `position` is an offset in the packed data. Here and below,
+  /// `position + size` must not exceed `size()`.
   template <class Visit>
   void walk(std::uint64_t position, std::uint64_t size, Visit visit) const;
 
   /// Fills `packed` with the covered bytes of `memory`, from `position` on.
   void gather(const std::byte* memory, std::uint64_t position, MutableBytes packed) const noexcept;
-  /// The reverse.
+  /// The reverse of `gather`.
   void scatter(std::byte* memory, std::uint64_t position, Bytes packed) const noexcept;
 
   class Cursor;
@@ -78,9 +80,6 @@ class Typemap {
 
   Typemap() = default;
 
-  static std::vector<Run> runs_in(std::span<const Entry> entries);
-  static std::vector<Repeat> repeats_in(std::span<const Entry> entries);
-
   std::vector<Entry> entries_;
   std::vector<std::uint64_t> ends_;  ///< For each run, the bytes that it and earlier ones cover.
   std::uint64_t size_ = 0;
@@ -88,7 +87,7 @@ class Typemap {
   std::uint64_t boundaries_ = 0;  ///< Every offset, size and stride, or-ed together.
 };
 
-/// `count` stretches of `size` bytes, the first at `offset` and each `stride` after the last.
+/// `count` blocks of `size` bytes, the first at `offset` and each `stride` after the last.
 struct Row {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
@@ -96,7 +95,8 @@ struct Row {
   std::uint64_t stride = 0;
 };
 
-/// A place in a typemap. It moves a row at a time, so that a strided typemap costs one plain loop.
+/// A position in a typemap. It advances a `Row` at a time, so that copying a strided typemap is one
+/// plain loop.
 class Typemap::Cursor {
  public:
   /// `position` is less than the typemap's size.
@@ -127,7 +127,8 @@ class Typemap::Cursor {
     return row;
   }
 
-  /// How many blocks of `size` bytes, up to `most`, the next row can give; 0 if it has others.
+  /// How many blocks of `size` bytes, up to `most`, the next row has. Zero if its blocks have
+  /// another size.
   [[nodiscard]] std::uint64_t whole_blocks(std::uint64_t size, std::uint64_t most) const noexcept {
     if (!starts_strided_row() || runs_[0].second != size) return 0;
     return std::min<std::uint64_t>(most, repeats_[0].first - copies_[0]);

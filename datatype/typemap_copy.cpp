@@ -67,7 +67,7 @@ void scatter_next(Typemap::Cursor& cursor, std::byte* memory, Bytes packed) {
   }
 }
 
-/// Fills one row of the destination from wherever the source has got to.
+/// Fills one row of the destination, and advances `source` past what it copied.
 void fill_row(std::byte* to, Row row, const std::byte* from, Typemap::Cursor& source) {
   while (row.count != 0) {
     const std::uint64_t blocks = source.whole_blocks(row.size, row.count);

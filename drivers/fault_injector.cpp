@@ -27,19 +27,20 @@ std::size_t FaultInjector::receive(std::span<FragmentPtr> frames) noexcept {
 
 void FaultInjector::transmit(std::span<FragmentPtr> frames) noexcept {
   for (FragmentPtr& frame : frames) {
-    if (happens(faults_.duplicate)) mistreat(copy_of(*frame));
-    mistreat(std::move(frame));
+    if (happens(faults_.duplicate)) inject_faults(copy_of(*frame));
+    inject_faults(std::move(frame));
   }
 }
 
-// The sender keeps the original for resending, and its attached memory is only borrowed.
+// The sender keeps the original for retransmission, and a zero-copy segment is valid only during
+// `transmit`.
 FragmentPtr FaultInjector::copy_of(const pools::Fragment& frame) noexcept {
   FragmentPtr copy = pool_.take_copy(frame.bytes(), frame.tail());
   if (copy) copy->route = frame.route;
   return copy;
 }
 
-void FaultInjector::mistreat(FragmentPtr frame) noexcept {
+void FaultInjector::inject_faults(FragmentPtr frame) noexcept {
   if (!frame || happens(faults_.drop)) return;
   const bool corrupt = happens(faults_.corrupt);
   const bool reorder = happens(faults_.reorder);

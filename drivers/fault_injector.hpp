@@ -26,7 +26,7 @@ struct Faults {
 
 class FaultInjector final : public Driver {
  public:
-  /// `stream` sets apart the ranks that share a seed.
+  /// `stream` gives each rank that shares a seed its own random sequence.
   FaultInjector(Driver& wire, pools::FragmentPool& pool, const Faults& faults, unsigned stream);
 
   [[nodiscard]] Capabilities capabilities() const noexcept override { return wire_.capabilities(); }
@@ -54,7 +54,7 @@ class FaultInjector final : public Driver {
  private:
   bool happens(double chance) noexcept { return std::bernoulli_distribution(chance)(random_); }
   pools::FragmentPtr copy_of(const pools::Fragment& frame) noexcept;
-  void mistreat(pools::FragmentPtr frame) noexcept;
+  void inject_faults(pools::FragmentPtr frame) noexcept;
   void pass_on(pools::FragmentPtr frame) noexcept;
   void age_delayed() noexcept;
 
@@ -63,7 +63,7 @@ class FaultInjector final : public Driver {
   Faults faults_;
   std::mt19937_64 random_;
   pools::FragmentQueue delayed_;
-  unsigned delay_left_ = 0;  // frames or polls, until the delayed frames go
+  unsigned delay_left_ = 0;  // frames or polls until the delayed frames are sent
 };
 
 }  // namespace oriel::drivers

@@ -67,7 +67,8 @@ void hide_mappings(const std::vector<std::string>& names) {
   }
 }
 
-// The number stays taken, so that the copy of its owner can never reach a file of the child's own.
+// The descriptor's number stays in use, so that the child's copy of its owner can never reach a
+// file that the child opens later.
 void replace_with_placeholder(int number) noexcept {
   ::close(number);
   const int placeholder = ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

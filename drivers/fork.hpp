@@ -1,8 +1,9 @@
-// Keeps a forked child from holding, or acting on, what belongs to its parent.
+// Keeps a forked child from holding, or acting on, its parent's resources.
 //
-// A peer learns of a death when the dead process's socket, UDP port or RDMA device closes, and a
-// successor waits for its claims to go. The kernel closes a file only with its last holder, so a
-// child that has not called `exec` would keep them all. Handlers for `fork` make it let go.
+// A peer learns that a process has died when its socket, UDP port or RDMA device closes, and a
+// restarted rank waits for its file locks to be released. The kernel closes a file only when its
+// last holder does, so a child that has not called `exec` would keep them all open.
+// `pthread_atfork` handlers close them in the child.
 #pragma once
 
 #include <functional>
@@ -26,8 +27,8 @@ class ForkStamp {
   unsigned made_in_ = generation;
 };
 
-/// Owns the descriptor that `open` returns, and closes it in every forked child. No fork comes
-/// between the two. `open` must not block, and its failure leaves `errno` set.
+/// Owns the descriptor that `open` returns, and closes it in every forked child. It holds off
+/// `fork` meanwhile, so `open` must not block. On failure `errno` is set.
 base::Descriptor close_on_fork(const std::function<int()>& open) noexcept;
 
 /// Runs `open`, in which a library opens an RDMA device, a VFIO or UIO device, or AF_XDP sockets.

@@ -44,8 +44,8 @@ ucred credentials_of(const Descriptor& socket) noexcept {
 
 bool is_same_user(const Descriptor& socket) { return credentials_of(socket).uid == ::geteuid(); }
 
-struct Envelope {
-  Envelope(const void* bytes, std::size_t size) : content{const_cast<void*>(bytes), size} {
+struct MessageHeader {
+  MessageHeader(const void* bytes, std::size_t size) : content{const_cast<void*>(bytes), size} {
     header.msg_iov = &content;
     header.msg_iovlen = 1;
     header.msg_control = control.data();
@@ -57,37 +57,39 @@ struct Envelope {
   msghdr header{};
 };
 
-// Apart from a closed socket, what stops a message is a shortage that passes.
+// Every failure but a closed socket is a temporary shortage.
 Errc send(const Descriptor& socket, Bytes bytes, const Descriptor& enclosed, int flags) noexcept {
-  Envelope envelope(bytes.data(), bytes.size());
+  MessageHeader message_header(bytes.data(), bytes.size());
   if (enclosed) {
     const int number = enclosed.get();
-    cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+    cmsghdr* rights = CMSG_FIRSTHDR(&message_header.header);
     rights->cmsg_len = CMSG_LEN(sizeof number);
     rights->cmsg_level = SOL_SOCKET;
     rights->cmsg_type = SCM_RIGHTS;
     std::memcpy(CMSG_DATA(rights), &number, sizeof number);
   } else {
-    envelope.header.msg_controllen = 0;
+    message_header.header.msg_controllen = 0;
   }
-  if (TEMP_FAILURE_RETRY(::sendmsg(socket.get(), &envelope.header, flags | MSG_NOSIGNAL)) >= 0) {
+  if (TEMP_FAILURE_RETRY(::sendmsg(socket.get(), &message_header.header, flags | MSG_NOSIGNAL)) >=
+      0) {
     return success;
   }
-  const bool passes = errno == EAGAIN || errno == ETOOMANYREFS || errno == ENOBUFS;
-  return passes ? Errc::would_block : Errc::peer_lost;
+  const bool is_temporary = errno == EAGAIN || errno == ETOOMANYREFS || errno == ENOBUFS;
+  return is_temporary ? Errc::would_block : Errc::peer_lost;
 }
 
-// A peer that closes with messages unread causes one reset, ahead of what it had sent.
+// If the peer closed with messages unread, one ECONNRESET comes before the messages that it had
+// sent.
 Errc receive(const Descriptor& socket, LocalMessage& message, int flags) {
   std::array<char, largest_local_message> bytes;
-  Envelope envelope(bytes.data(), bytes.size());
+  MessageHeader message_header(bytes.data(), bytes.size());
   ssize_t size = 0;
   do {
-    size = ::recvmsg(socket.get(), &envelope.header, flags | MSG_CMSG_CLOEXEC);
+    size = ::recvmsg(socket.get(), &message_header.header, flags | MSG_CMSG_CLOEXEC);
   } while (size < 0 && (errno == EINTR || errno == ECONNRESET));
   if (size <= 0) return size < 0 && errno == EAGAIN ? Errc::would_block : Errc::peer_lost;
   int enclosed = -1;
-  const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+  const cmsghdr* rights = CMSG_FIRSTHDR(&message_header.header);
   if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
     std::memcpy(&enclosed, CMSG_DATA(rights), sizeof enclosed);
   }

@@ -12,7 +12,7 @@
 
 namespace oriel::drivers {
 
-/// An address as the kernel takes it. Throws `bad_option` if it is too long.
+/// A socket address in the kernel's form. Throws `bad_option` if it is too long.
 struct SocketName {
   explicit SocketName(const std::string& address);
   [[nodiscard]] const sockaddr* get() const noexcept {
@@ -37,12 +37,12 @@ base::Descriptor make_local_socket(int flags = 0) noexcept;
 /// `listener` must be readable, or not block.
 base::Descriptor accept_waiting(const base::Descriptor& listener) noexcept;
 
-// These calls block and throw. An address is a path, or an abstract name after an `@`. Only this
-// user's processes get through, in either direction.
+// These calls block and throw. An address is a path, or an abstract name after an `@`. Both sides
+// check that the other is a process of the same user.
 
 base::Descriptor listen_at(const std::string& address);
 base::Descriptor connect_to(const std::string& address);
-/// Empty if the caller is another user's.
+/// Empty if the connecting process is another user's.
 base::Descriptor accept_one(const base::Descriptor& listener);
 /// Throws `peer_unreachable` at the deadline.
 base::Descriptor accept_from(const base::Descriptor& listener, Time deadline);

@@ -23,7 +23,7 @@ class Loopback final : public Driver {
 
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override {
     for (pools::FragmentPtr& frame : frames) {
-      // A copy, because the sender still has the original queued for resending.
+      // A copy, because the sender keeps the original for retransmission.
       if (auto copy = pool_.take_copy(frame->bytes(), frame->tail())) {
         queue_.push_back(std::move(copy));
       }

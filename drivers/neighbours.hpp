@@ -1,4 +1,4 @@
-// What windows need from a wire that lets the ranks on one host share memory.
+// What windows need in order to share memory with neighbours: the job's other ranks on this host.
 #pragma once
 
 #include <cstdint>
@@ -22,14 +22,14 @@ class Neighbours {
   /// Nothing for a rank that shares no memory with this one. This rank has a slot too.
   [[nodiscard]] virtual std::optional<Slot> slot_of(Rank rank) const noexcept = 0;
 
-  /// Hands a copy of `segment`, which may be empty, to a neighbour. Gives `would_block` or
+  /// Sends a duplicate of `segment`, which may be empty, to a neighbour. Gives `would_block` or
   /// `peer_lost` if it could not.
   virtual Errc offer(Slot to, std::uint64_t key, const base::Descriptor& segment) = 0;
   /// Takes what a neighbour offered under `key`. Gives `would_block` or `peer_lost` if it could
   /// not.
   virtual Errc collect(Slot from, std::uint64_t key, base::Descriptor& segment) = 0;
 
-  // Any thread may call these two, without holding the engine.
+  // Any thread may call these two, without the engine's lock.
 
   /// Whether the neighbour's process has ended or left the job. A system call.
   [[nodiscard]] virtual bool is_gone(Slot slot) const noexcept = 0;

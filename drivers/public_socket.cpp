@@ -11,8 +11,8 @@ namespace {
 
 using base::Descriptor;
 
-// The socket does not block, so a listener whose queue is full holds up nobody.
-Descriptor try_to_call(const std::string& address) {
+// The socket is non-blocking, so a listener with a full backlog cannot stall the caller.
+Descriptor try_connect(const std::string& address) {
   const SocketName name(address);
   Descriptor socket = make_local_socket(SOCK_NONBLOCK);
   if (socket && ::connect(socket.get(), name.get(), name.size) == 0) return socket;
@@ -24,7 +24,7 @@ Descriptor try_to_call(const std::string& address) {
 
 bool is_stale_socket(const std::string& path) {
   struct stat status {};
-  return ::lstat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode) && !try_to_call(path) &&
+  return ::lstat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode) && !try_connect(path) &&
          errno == ECONNREFUSED;
 }
 
@@ -34,7 +34,7 @@ Errc cause_for(int error, Errc otherwise) {
 
 }  // namespace
 
-// Nobody can call between the bind and the listen, which is when the permissions are set.
+// The permissions are set between `bind` and `listen`, when nobody can connect yet.
 PublicSocket::PublicSocket(std::string address, const Permissions& permissions)
     : address_(std::move(address)), listener_(make_local_socket(SOCK_NONBLOCK)) {
   const SocketName name(address_);
@@ -60,10 +60,8 @@ PublicSocket::~PublicSocket() {
   if (!address_.starts_with('@')) ::unlink(address_.c_str());
 }
 
-Descriptor PublicSocket::accept() const noexcept { return accept_waiting(listener_); }
-
 Descriptor dial(const std::string& address, std::string_view whom, Errc absent) {
-  if (Descriptor socket = try_to_call(address)) return socket;
+  if (Descriptor socket = try_connect(address)) return socket;
   const int error = errno;
   const Errc cause = cause_for(error, absent);
   throw Error(cause,

@@ -1,4 +1,4 @@
-// Unix sockets that any user may call, if the socket's permissions let them.
+// Unix sockets that other users may connect to, if the socket's permissions allow it.
 #pragma once
 
 #include <sys/types.h>
@@ -15,26 +15,25 @@ struct Permissions {
   std::optional<gid_t> group{};
 };
 
-/// Listens at a path, which it removes at the end, or at an abstract name after an `@`.
+/// Listens at a path, which its destructor removes, or at an abstract name after an `@`.
 class PublicSocket {
  public:
   /// Replaces a socket that nobody listens at, and no other file. Throws `wire_unavailable` or
   /// `permission_denied`.
   PublicSocket(std::string address, const Permissions& permissions);
-  PublicSocket(const PublicSocket&) = delete;
-  PublicSocket& operator=(const PublicSocket&) = delete;
   ~PublicSocket();
 
   [[nodiscard]] const base::Descriptor& listener() const noexcept { return listener_; }
-  /// Empty if nobody is calling. Never blocks.
-  [[nodiscard]] base::Descriptor accept() const noexcept;
+  /// Empty if no connection is pending. Never blocks.
+  [[nodiscard]] base::Descriptor accept() const noexcept { return accept_waiting(listener_); }
 
  private:
   std::string address_;
   base::Descriptor listener_;
 };
 
-/// `whom` names the listener in errors. Throws `permission_denied`, or `absent`.
+/// Connects to a `PublicSocket`, which `whom` names in errors. Throws `permission_denied`, or the
+/// code `absent`.
 base::Descriptor dial(const std::string& address, std::string_view whom, Errc absent);
 
 }  // namespace oriel::drivers

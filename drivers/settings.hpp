@@ -1,4 +1,4 @@
-// Parses the `key=value,key=value` lists that wires, faults and seats take.
+// Parses the `key=value,key=value` lists of ORIEL_WIRE, ORIEL_FAULTS and ORIEL_PROGRESS.
 #pragma once
 
 #include <fmt/core.h>
@@ -12,7 +12,7 @@
 
 namespace oriel::drivers {
 
-/// The number that `text` spells. Throws `bad_option`, naming `what`, unless it is in range.
+/// Parses a number. Throws `bad_option`, naming `what`, unless it is in range.
 template <class Number>
 Number parse_number(std::string_view what, std::string_view text, Number least, Number most) {
   Number number{};

@@ -11,7 +11,7 @@
 
 namespace oriel::drivers {
 
-/// At least one is set. Shared memory serves the ranks that it reaches, and one other the rest.
+/// At least one is set. Shared memory serves the ranks on this host, and one other wire the rest.
 struct Wires {
   std::optional<shm::MeshOptions> shared;
   std::unique_ptr<Wire> datagrams;

@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-
 #include <boost/align/align_up.hpp>
+
 #include "base/heap.hpp"
 #include "pools/segment.hpp"
 
@@ -23,7 +23,7 @@ std::size_t within_file_limit(std::size_t size) noexcept {
 
 Arena::Arena(std::size_t most)
     : size_(within_file_limit(most)), segment_(make_uncommitted_segment("oriel-arena", size_)) {
-  free_.emplace(0, size_);
+  free_.add(Range::right_open(0, size_));
 }
 
 std::shared_ptr<Mapping> Arena::allocate(std::size_t size) {
@@ -31,16 +31,16 @@ std::shared_ptr<Mapping> Arena::allocate(std::size_t size) {
   if (size == 0 || size > size_) return nullptr;
   size = boost::alignment::align_up(size, page);
   std::unique_lock lock(mutex_);
-  const auto gap = std::ranges::find_if(free_, [=](const auto& one) { return one.second >= size; });
+  const auto gap = std::ranges::find_if(free_, [=](Range one) { return length(one) >= size; });
   if (gap == free_.end() || taken_.size() == most_pieces) return nullptr;
-  const auto [offset, room] = *gap;
-  auto mapping = std::make_unique<Mapping>(Mapping::shared(segment_, size, offset));
-  if (mapping->bytes().empty() || !commit(segment_, offset, size)) return nullptr;
-  taken_.emplace(mapping->bytes().data(), Piece{offset, size});
-  auto rest = free_.extract(gap);
-  rest.key() += size;
-  rest.mapped() -= size;
-  if (room > size) free_.insert(std::move(rest));
+  const Range range = Range::right_open(gap->lower(), gap->lower() + size);
+  auto mapping = std::make_unique<Mapping>(Mapping::shared(segment_, size, range.lower()));
+  if (mapping->bytes().empty() || !commit(segment_, range.lower(), size)) return nullptr;
+  taken_.emplace(mapping->bytes().data(), range);
+  {
+    const base::ReserveScope scope(base::UseReserve::always);  // a throw would lose the whole gap
+    free_.subtract(range);
+  }
   lock.unlock();  // if the pointer cannot be made, its deleter runs at once
   return {mapping.release(), [arena = shared_from_this()](Mapping* done) {
             arena->release(*done);
@@ -52,29 +52,23 @@ std::shared_ptr<Mapping> Arena::allocate(std::size_t size) {
 void Arena::release(const Mapping& mapping) noexcept {
   if (::getpid() != owner_) return;
   const std::lock_guard lock(mutex_);
-  auto [offset, size] = taken_.extract(mapping.bytes().data()).mapped();
-  const bool is_cleared = ::fallocate(segment_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                                      static_cast<off_t>(offset), static_cast<off_t>(size)) == 0;
-  if (!is_cleared || !reuses_) return;
-  if (const auto after = free_.extract(offset + size)) size += after.mapped();
-  const auto next = free_.lower_bound(offset);
-  if (next != free_.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
-    std::prev(next)->second += size;
-  } else {
-    const base::ReserveScope scope(base::UseReserve::always);
-    free_.emplace(offset, size);
-  }
+  const Range range = taken_.extract(mapping.bytes().data()).mapped();
+  const bool is_cleared =
+      ::fallocate(segment_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                  static_cast<off_t>(range.lower()), static_cast<off_t>(length(range))) == 0;
+  const base::ReserveScope scope(base::UseReserve::always);
+  if (is_cleared && reuses_) free_.add(range);
 }
 
 std::optional<std::uint64_t> Arena::offset_of(Bytes bytes) const noexcept {
   const std::lock_guard lock(mutex_);
   const auto after = taken_.upper_bound(bytes.data());
   if (after == taken_.begin()) return std::nullopt;
-  const auto& [start, piece] = *std::prev(after);
+  const auto& [start, range] = *std::prev(after);
   const std::size_t within =
       reinterpret_cast<std::uintptr_t>(bytes.data()) - reinterpret_cast<std::uintptr_t>(start);
-  if (within >= piece.size || bytes.size() > piece.size - within) return std::nullopt;
-  return piece.offset + within;
+  if (within >= length(range) || bytes.size() > length(range) - within) return std::nullopt;
+  return range.lower() + within;
 }
 
 void Arena::stop_reusing() noexcept {

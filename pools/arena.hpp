@@ -1,6 +1,7 @@
-// Memory that a program hands out in pieces, and that its dataplane process maps whole.
+// The shared memory from which a dataplane's client allocates. The dataplane maps all of it.
 #pragma once
 
+#include <boost/icl/interval_set.hpp>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -11,12 +12,12 @@
 
 namespace oriel::pools {
 
-/// One sealed segment, whose pages take memory only once touched. Any thread may use it.
+/// A first-fit allocator over one sealed, sparse segment. It is thread-safe.
 class Arena : public std::enable_shared_from_this<Arena> {
  public:
   static constexpr std::size_t most_pieces = 32'768;
 
-  /// It may get less than `most` bytes, or no segment at all, under the process's limits.
+  /// Under the process's limits, it may get less than `most` bytes, or no segment at all.
   explicit Arena(std::size_t most);
 
   [[nodiscard]] const base::Descriptor& segment() const noexcept { return segment_; }
@@ -26,14 +27,11 @@ class Arena : public std::enable_shared_from_this<Arena> {
   std::shared_ptr<Mapping> allocate(std::size_t size);
   /// Nothing unless `bytes` lie within one allocation.
   [[nodiscard]] std::optional<std::uint64_t> offset_of(Bytes bytes) const noexcept;
-  /// Keeps what is freed from now on out of use, since the other process may yet write there.
+  /// Stops reusing freed ranges, for when the dataplane may still be writing to them.
   void stop_reusing() noexcept;
 
  private:
-  struct Piece {
-    std::uint64_t offset;
-    std::size_t size;
-  };
+  using Range = boost::icl::interval_set<std::uint64_t>::interval_type;
 
   void release(const Mapping& mapping) noexcept;
 
@@ -41,8 +39,8 @@ class Arena : public std::enable_shared_from_this<Arena> {
   base::Descriptor segment_;
   pid_t owner_ = ::getpid();
   mutable std::mutex mutex_;
-  std::map<std::uint64_t, std::size_t> free_;  // sizes by offset, never adjacent
-  std::map<const std::byte*, Piece> taken_;
+  boost::icl::interval_set<std::uint64_t> free_;  // offsets in the segment
+  std::map<const std::byte*, Range> taken_;
   bool reuses_ = true;
 };
 

@@ -1,4 +1,4 @@
-// Eager-RDMA fragments: slots that a peer's device writes, and this rank polls.
+// A ring of slots into which a peer RDMA-writes small frames, and which this rank polls.
 #pragma once
 
 #include <array>
@@ -9,14 +9,14 @@
 
 namespace oriel::pools {
 
-/// A frame is written so that it ends with its slot, and its last byte is never zero. On a device
-/// that places a write's bytes in order, all of it is there once that byte shows.
+/// A frame is aligned to the end of its slot, and its last byte is never zero. On a device that
+/// places a write's bytes in order, the whole frame has arrived once that byte is set.
 class EagerRing {
  public:
   static constexpr std::size_t slot_count = 64;
   static constexpr std::size_t slot_size = 256;
 
-  /// Where in a ring frame `number` starts.
+  /// The offset in the ring at which frame `number` starts.
   static constexpr std::size_t offset_of(std::uint32_t number, std::size_t size) noexcept {
     return (number % slot_count + 1) * slot_size - size;
   }
@@ -27,7 +27,7 @@ class EagerRing {
   [[nodiscard]] Bytes slot(std::uint32_t number) const noexcept {
     return std::as_bytes(std::span(&slots_[number % slot_count], 1));
   }
-  /// Before the peer hears that the slot is free.
+  /// Must be called before the peer is told that the slot is free.
   void release(std::uint32_t number) noexcept {
     slots_[number % slot_count].last.store(0, std::memory_order_release);
   }

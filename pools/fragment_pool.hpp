@@ -1,4 +1,4 @@
-// An engine's fragments, in three classes, with a reserve for control frames.
+// An engine's mbufs, in three classes: full-size ("max"), small ("eager") and zero-copy ("user").
 #pragma once
 
 #include <cstddef>
@@ -10,17 +10,18 @@
 
 namespace oriel::pools {
 
-/// Control covers whatever frees other fragments: acknowledgements, resends and replies. Ports
-/// receive into the reserve too, so running out of the rest is back-pressure and never deadlock.
+/// Control frames are those that free other fragments: acknowledgements, retransmissions and
+/// replies. Only they and the ports' receives may use the last `reserve` fragments, so running out
+/// of the rest causes back-pressure and never deadlock.
 enum class Purpose { data, control };
 
 struct PoolSizes {
   std::size_t frames = 2048;
   std::size_t frame_capacity = 2048;  ///< Bytes after the mbuf's headroom.
   std::size_t held_by_ports = 0;      ///< Extra frames that stay in the ports' rings.
-  bool for_ports = true;  ///< If not, the pool has only max fragments and DPDK is not started.
-  /// For a PCI device. The pool calls it first, with the bytes that it will take. It starts DPDK as
-  /// the device needs, or throws, and gives the device's NUMA node.
+  bool for_ports = true;  ///< If false, there are only max fragments, and DPDK is not started.
+  /// Set for a PCI device. The pool calls it first, with the bytes that it will allocate. It starts
+  /// DPDK as the device needs, or throws, and returns the device's NUMA node.
   std::function<int(std::size_t)> prepare_nic{};
 };
 
@@ -33,20 +34,20 @@ class FragmentPool {
       : FragmentPool(sizes, sizes.prepare_nic ? std::optional(sizes.prepare_nic(bytes_for(sizes)))
                                               : std::nullopt) {}
 
-  /// No less than a pool for ports takes, with what DPDK puts around each mbuf.
+  /// An upper bound on the memory of a pool for ports, including DPDK's overhead for each mbuf.
   static std::size_t bytes_for(const PoolSizes& sizes) noexcept {
     constexpr std::size_t around = sizeof(Fragment) + RTE_PKTMBUF_HEADROOM + 256;
     return (sizes.frames + sizes.held_by_ports) * (around + sizes.frame_capacity) +
            sizes.frames * (2 * around + eager_capacity);
   }
 
-  /// Room for one full frame. Like the other classes, null when there is none to spare.
+  /// A buffer for one full frame. Like the other `take_` functions, it gives null if none is free.
   FragmentPtr take_max(Purpose purpose) noexcept {
     return take(max_, purpose == Purpose::data ? reserve : 0);
   }
-  /// Room for a small frame.
+  /// A buffer for a small frame.
   FragmentPtr take_eager() noexcept { return take(eager_, 0); }
-  /// Describes the caller's memory, and holds no data.
+  /// An mbuf that points at the caller's memory, for a zero-copy send.
   FragmentPtr take_user(Bytes memory) noexcept {
     FragmentPtr fragment = take(user_, 0);
     if (fragment) {
@@ -69,7 +70,7 @@ class FragmentPool {
     return copy;
   }
 
-  /// Whether whoever holds fragments at leisure should let go of them.
+  /// Whether layers that hold fragments only to avoid a copy should release them.
   [[nodiscard]] bool low() const noexcept { return max_.available() < low_mark_; }
   /// Whether only the reserve is left.
   [[nodiscard]] bool exhausted() const noexcept { return max_.available() <= reserve; }
@@ -77,11 +78,11 @@ class FragmentPool {
     return max_.capacity() - max_.available() + eager_.capacity() - eager_.available() +
            user_.capacity() - user_.available();
   }
-  /// Of max fragments.
+  /// These two count max fragments.
   [[nodiscard]] std::size_t capacity() const noexcept { return max_.capacity(); }
   [[nodiscard]] std::size_t available() const noexcept { return max_.available(); }
   [[nodiscard]] bool on_hugepages() const noexcept { return max_.on_hugepages(); }
-  /// Where all max fragments lie.
+  /// The memory that holds all max fragments, for registering with a device.
   [[nodiscard]] MutableBytes frame_memory() const noexcept { return max_.memory(); }
   /// What ports receive into.
   [[nodiscard]] rte_mempool* receive_pool() const noexcept { return max_.mempool(); }

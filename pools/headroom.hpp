@@ -1,4 +1,4 @@
-// Checks, before another library is called, for what that library would abort without.
+// Guards calls into libraries that abort when they run out of descriptors or memory.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// Gives back the memory of what has gone unused for a while.
+// Frees per-peer state that has been idle for a while.
 #pragma once
 
 #include "base/basics.hpp"
@@ -6,7 +6,7 @@
 
 namespace oriel::pools {
 
-/// Looks at each item once a second, and at only a few in one call.
+/// Checks each item once a second, and only a few for each tick, so that no poll takes long.
 class IdleReaper {
  public:
   class Item {
@@ -23,7 +23,7 @@ class IdleReaper {
     Time due_;
   };
 
-  /// Until it is destroyed.
+  /// The item stays registered until it is destroyed.
   void add(Item& item) noexcept {
     item.due_ = now_ + interval;
     items_.push_back(item);

@@ -1,4 +1,4 @@
-// Owns page-aligned memory.
+// Owns one `mmap` region.
 #pragma once
 
 #include <cstddef>
@@ -23,8 +23,8 @@ class Mapping {
 
   /// Ordinary zero-filled memory. Like the other kinds, it is empty if the system refuses.
   static Mapping anonymous(std::size_t size) noexcept;
-  /// Memory that a port may hold: on reserved hugepages if enough are free, and never copied on
-  /// write after a fork, which would part it from the pages that the port has pinned.
+  /// Memory for a port's buffers, on reserved hugepages if enough can be had. A forked child does
+  /// not inherit it, since copy-on-write would separate it from the pages that the port has pinned.
   static Mapping for_devices(std::size_t size) noexcept;
   /// Part of a segment, from a page's start. Also empty unless the segment is sealed against
   /// shrinking and holds all of that part. The descriptor may be closed afterwards.
@@ -33,7 +33,8 @@ class Mapping {
   /// The first `size` bytes of a file that has at least as many. Its holes are filled first, so a
   /// full disk gives an empty mapping and `errno`, and never SIGBUS.
   static Mapping of_file(const base::Descriptor& file, std::size_t size) noexcept;
-  /// Puts a segment of this process's own making, and of the same size, at the same address.
+  /// Maps another segment over this one, at the same address. It must have the same size, and is
+  /// not checked, so this process must have made it.
   [[nodiscard]] bool replace_with(const base::Descriptor& segment) const noexcept;
 
   [[nodiscard]] MutableBytes bytes() const noexcept { return bytes_; }

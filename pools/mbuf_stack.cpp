@@ -1,7 +1,6 @@
 #include "pools/mbuf_stack.hpp"
 
 #include <fmt/format.h>
-#include <rte_errno.h>
 
 #include <atomic>
 #include <mutex>
@@ -63,7 +62,7 @@ MbufStack::MbufStack(std::size_t count, std::size_t buffer_size, bool for_ports,
   for_ports ? fill_through_dpdk(buffer_size) : fill_alone(buffer_size);
 }
 
-// The mempool here is only the mbufs' way back to this stack.
+// DPDK never sees this mempool. It only lets `release` find the stack from an mbuf.
 void MbufStack::fill_alone(std::size_t buffer_size) {
   const std::size_t count = capacity();
   if (count == 0) return;
@@ -88,8 +87,8 @@ void MbufStack::fill_through_dpdk(std::size_t buffer_size) {
   static std::once_flag registered;
   std::call_once(registered, register_operations);
 
-  // For af_xdp the objects lie in one unbroken run, which is how it hands a pool to the kernel. For
-  // a NIC none may cross a break in the device's addresses, and mlx5 registers no other kind.
+  // af_xdp needs the objects in one virtually contiguous run, which becomes its UMEM. For a NIC
+  // each object must be IOVA-contiguous, and mlx5 registers no other kind of pool.
   const unsigned flags = nic_node_ ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG;
   static std::atomic<unsigned> pools_made;
   const std::string name = fmt::format("oriel{}", pools_made++);
@@ -104,30 +103,24 @@ void MbufStack::fill_through_dpdk(std::size_t buffer_size) {
 
   rte_pktmbuf_pool_private layout{static_cast<std::uint16_t>(buffer_size), private_size, 0};
   rte_pktmbuf_pool_init(pool, &layout);
-  nic_node_ ? populate_from_heap() : populate_from_mapping();
-  rte_mempool_obj_iter(pool, rte_pktmbuf_init, nullptr);
-}
-
-void MbufStack::populate_from_heap() {
-  if (rte_mempool_populate_default(mempool_.get()) == static_cast<int>(capacity())) return;
-  throw Error(Errc::out_of_memory,
-              fmt::format("the hugepages ran out for a pool of {} frames; reserve enough for every "
-                          "rank on this host (see 'oriel doctor'), or lower ORIEL_POOL_FRAMES. {}",
-                          capacity(), take_eal_log()));
-}
-
-void MbufStack::populate_from_mapping() {
-  const std::size_t count = capacity();
-  rte_mempool* pool = mempool_.get();
-  memory_ =
-      Mapping::for_devices((count + 1) * (pool->header_size + pool->elt_size + pool->trailer_size));
-  const MutableBytes memory = memory_.bytes();
-  if (memory.empty() ||
-      rte_mempool_populate_iova(pool, reinterpret_cast<char*>(memory.data()),
-                                reinterpret_cast<rte_iova_t>(memory.data()), memory.size(), nullptr,
-                                nullptr) != static_cast<int>(count)) {
-    refuse(count);
+  if (!nic_node_) {
+    memory_ = Mapping::for_devices((count + 1) *
+                                   (pool->header_size + pool->elt_size + pool->trailer_size));
+    const MutableBytes memory = memory_.bytes();
+    if (memory.empty() ||
+        rte_mempool_populate_iova(pool, reinterpret_cast<char*>(memory.data()),
+                                  reinterpret_cast<rte_iova_t>(memory.data()), memory.size(),
+                                  nullptr, nullptr) != static_cast<int>(count)) {
+      refuse(count);
+    }
+  } else if (rte_mempool_populate_default(pool) != static_cast<int>(count)) {
+    throw Error(Errc::out_of_memory,
+                fmt::format("the hugepages ran out for a pool of {} frames; reserve enough for "
+                            "every rank on this host (see 'oriel doctor'), or lower "
+                            "ORIEL_POOL_FRAMES. {}",
+                            count, take_eal_log()));
   }
+  rte_mempool_obj_iter(pool, rte_pktmbuf_init, nullptr);
 }
 
 }  // namespace oriel::pools

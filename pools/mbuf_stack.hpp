@@ -3,6 +3,7 @@
 
 #include <rte_mbuf.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -12,25 +13,22 @@
 
 namespace oriel::pools {
 
-/// Whichever thread holds the engine uses this pool, ports included, so it needs no atomics and no
-/// per-core caches. The mbuf freed last, still in the cache, is the next one out, and the level is
-/// exact.
-class MbufStack {
+/// Only the thread that holds the engine's lock uses this pool, even through a port, so it needs no
+/// atomics and no per-core caches. The mbuf freed last, which is still in the CPU's cache, is the
+/// next one out, and `available` is exact.
+class MbufStack : boost::noncopyable {
  public:
-  /// Throws `out_of_memory`, or `wire_unavailable` if DPDK does not start. Unless `for_ports`,
-  /// DPDK does not know the pool, and its mbufs must stay out of chains and of DPDK's hands.
-  /// With `nic_node`, they lie in DPDK's own hugepages, which it maps for PCI devices, on that NUMA
-  /// node or on any for -1.
+  /// Throws `out_of_memory`, or `wire_unavailable` if DPDK does not start. Unless `for_ports`, the
+  /// pool is not registered with DPDK, so its mbufs must not be chained or passed to DPDK. With
+  /// `nic_node`, they come from DPDK's hugepage heap, which is mapped for PCI devices, on that NUMA
+  /// node, or on any for -1.
   MbufStack(std::size_t count, std::size_t buffer_size, bool for_ports,
             std::optional<int> nic_node = std::nullopt);
-  MbufStack(const MbufStack&) = delete;
-  MbufStack& operator=(const MbufStack&) = delete;
-  ~MbufStack() = default;
 
   [[nodiscard]] std::size_t capacity() const noexcept { return slots_.size(); }
   [[nodiscard]] std::size_t available() const noexcept { return available_; }
   [[nodiscard]] rte_mempool* mempool() const noexcept { return mempool_.get(); }
-  /// Empty for a NIC's stack, which need not lie in one piece.
+  /// Empty for a NIC's stack, which need not be contiguous.
   [[nodiscard]] MutableBytes memory() const noexcept { return memory_.bytes(); }
   [[nodiscard]] bool on_hugepages() const noexcept { return nic_node_ || memory_.on_hugepages(); }
 
@@ -60,8 +58,6 @@ class MbufStack {
     return *static_cast<MbufStack*>(mempool->pool_config);
   }
   void fill_through_dpdk(std::size_t buffer_size);
-  void populate_from_mapping();
-  void populate_from_heap();
   void fill_alone(std::size_t buffer_size);
   static void release_chain(rte_mbuf* mbuf) noexcept;
   static void register_operations();

@@ -1,4 +1,4 @@
-// Memory that an RDMA device may reach.
+// Memory that is registered with an RDMA device.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace oriel::pools {
 
-/// Where in some rank's pinned memory, as its device knows it.
+/// An address in a rank's registered memory, with its rkey.
 struct RemoteAddress {
   std::uint64_t address = 0;
   std::uint32_t key = 0;
@@ -35,7 +35,7 @@ struct MemoryRegion {
   std::uint32_t local_key = 0;
 };
 
-/// The device loses its access when the last copy goes. Null if the memory could not be pinned.
+/// The region is deregistered when the last copy is destroyed. Null means that registration failed.
 using Pin = std::shared_ptr<const MemoryRegion>;
 
 }  // namespace oriel::pools

@@ -21,7 +21,7 @@ Pin RegistrationCache::lease(Bytes memory, Use use) {
 }
 
 Pin RegistrationCache::find(Bytes memory) {
-  // Kept regions may overlap, so the nearest is not the only one that could hold it.
+  // Explicit registrations may overlap, so the nearest is not the only one that could cover it.
   for (auto kept = kept_.upper_bound(memory.data()); kept != kept_.begin();) {
     const Pin& pin = (--kept)->second;
     if (pin->holds(memory)) return pin;

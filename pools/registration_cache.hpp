@@ -1,4 +1,4 @@
-// Keeps the program's buffers pinned from one transfer to the next.
+// A cache of memory registrations, so that a buffer is not pinned anew for each transfer.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,8 @@
 
 namespace oriel::pools {
 
-/// It keeps only what an `UnmapWatch` can vouch for. Other memory is pinned for each transfer.
+/// It caches only memory whose unmapping `UnmapWatch` can detect. Other memory is pinned for each
+/// transfer.
 class RegistrationCache {
  public:
   static constexpr std::size_t most_entries = 1024;
@@ -21,12 +22,14 @@ class RegistrationCache {
   RegistrationCache(std::size_t capacity, Pinner pinner)
       : capacity_(capacity), pinner_(std::move(pinner)) {}
 
-  /// A pin that holds `memory`, which is not empty.
+  /// A registration that covers `memory`, which must not be empty. Null if it cannot be pinned.
   [[nodiscard]] Pin lease(Bytes memory, Use use);
-  /// Serves leases within `memory`, unchecked, while the result lasts. Null if it cannot be pinned.
+  /// Registers `memory` until the result is destroyed. Leases within it skip the check for
+  /// unmapping. Null if it cannot be pinned.
   [[nodiscard]] std::shared_ptr<void> keep(MutableBytes memory);
 
-  /// Calls `pin`, and if that fails, again without the entries that may have used up the limit.
+  /// Calls `make_pin`. If that fails, the cache may have used up the memlock limit, so it is
+  /// cleared and the call repeated.
   template <class MakePin>
   Pin with_room(MakePin make_pin) {
     Pin pin = make_pin();
@@ -40,9 +43,6 @@ class RegistrationCache {
 
  private:
   struct Entry {
-    Entry() = default;
-    Entry(const Entry&) = delete;
-    Entry& operator=(const Entry&) = delete;
     ~Entry() {
       if (watch != nullptr) watch->remove(range);
     }

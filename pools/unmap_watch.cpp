@@ -3,15 +3,14 @@
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
+#include <boost/align/align_up.hpp>
 #include <memory>
 
-#include <boost/align/align_up.hpp>
 #include "base/heap.hpp"
 #include "base/thread.hpp"
 
@@ -20,7 +19,7 @@ namespace oriel::pools {
 UnmapWatch::UnmapWatch(base::Descriptor events, base::Descriptor page_map) noexcept
     : events_(std::move(events)), page_map_(std::move(page_map)) {}
 
-// A forked child has the descriptors, but they speak of its parent's memory.
+// A forked child inherits the descriptors, but they refer to its parent's memory.
 UnmapWatch* UnmapWatch::instance() {
   static UnmapWatch* const watch = start();
   return watch != nullptr && watch->process_ == ::getpid() ? watch : nullptr;
@@ -45,7 +44,8 @@ UnmapWatch* UnmapWatch::start() {
   }
 }
 
-// The read lets the other thread go on, so the mutex is held from before it until the news is in.
+// Reading an event unblocks the thread that caused it, so the mutex is held from before the read
+// until the ranges are marked.
 void UnmapWatch::read_events() noexcept {
   for (;;) {
     pollfd watched{events_.get(), POLLIN, 0};
@@ -78,8 +78,8 @@ bool UnmapWatch::add(Range& range, Bytes memory) noexcept {
   return true;
 }
 
-// The kernel does not count watchers, so pages that another range shares stay watched. Where a
-// range has changed, somebody else's mapping may lie by now.
+// The kernel does not count registrations, so pages that another range shares stay registered. So
+// does a range that has changed, since an unrelated mapping may be there by now.
 void UnmapWatch::remove(Range& range) noexcept {
   const std::lock_guard lock(mutex_);
   range.hook.unlink();
@@ -91,8 +91,8 @@ void UnmapWatch::remove(Range& range) noexcept {
   ::ioctl(events_.get(), UFFDIO_UNREGISTER, &pages);
 }
 
-// An unmapping is told of only afterwards, when a third thread may have reused the address. Until
-// its event has been read, the kernel refuses this call, which otherwise changes nothing.
+// An unmapping is reported only afterwards, when a third thread may have reused the address. While
+// an event is unread the kernel refuses this ioctl, which otherwise has no effect.
 bool UnmapWatch::is_intact(const Range& range) noexcept {
   uffdio_writeprotect unprotect{{range.begin, page_}, UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
   if (::ioctl(events_.get(), UFFDIO_WRITEPROTECT, &unprotect) != 0) return false;

@@ -11,9 +11,9 @@
 
 namespace oriel::pools {
 
-/// It rests on a userfaultfd that protects no page, and so gets no faults, only the events. The
-/// kernel holds a thread that changes a watched range until the event has been read. A thread of
-/// this class reads them, and never uses the heap, whose lock the held thread may have.
+/// It uses a userfaultfd that protects no page, and so gets events but no faults. The kernel blocks
+/// a thread that changes a watched range until the event has been read. This class's thread reads
+/// them, and never uses the heap, because the blocked thread may hold the heap's lock.
 class UnmapWatch {
  public:
   struct Range {
@@ -29,10 +29,10 @@ class UnmapWatch {
   /// Watches the pages under `memory`. False if the kernel cannot.
   bool add(Range& range, Bytes memory) noexcept;
   void remove(Range& range) noexcept;
-  /// Whether the range surely has the pages that it had when added. A system call.
+  /// True only if the range still has the pages that it had when added. Makes a system call.
   [[nodiscard]] bool is_intact(const Range& range) noexcept;
-  /// Whether every page is present and this process's own. A file's pages can be replaced by
-  /// another process, of which no event tells.
+  /// Whether every page is present and private. Another process can replace a file's pages, and no
+  /// event reports that.
   [[nodiscard]] bool is_private(const Range& range) const noexcept;
 
  private:

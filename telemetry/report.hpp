@@ -1,4 +1,4 @@
-// Figures about a running engine, for whoever looks from outside.
+// A snapshot of a running engine's counters, for `oriel stat` and other telemetry readers.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +10,14 @@ namespace oriel::telemetry {
 
 using Labels = std::vector<std::pair<const char*, std::string>>;
 
-/// One port, peer, window or client. A figure that only grows has a name that ends in `_total`.
+/// The counters of one port, peer, window or client. A monotonic counter's name ends in `_total`.
 struct ReportRow {
   const char* kind;
   Labels labels;
   std::vector<std::pair<const char*, std::uint64_t>> figures;
 };
 
-/// Collects rows, and puts the labels of their owner before their own.
+/// Collects rows, and prefixes each one's labels with `owner`.
 struct Report {
   void add(ReportRow row) const {
     row.labels.insert(row.labels.begin(), owner.begin(), owner.end());

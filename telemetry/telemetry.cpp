@@ -9,7 +9,6 @@
 #include <sched.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -22,8 +21,8 @@
 #include "base/scope_exit.hpp"
 #include "base/thread.hpp"
 
-// The EAL's own way to start telemetry, which DPDK exports and does not declare. A rank on shared
-// memory has no EAL, and would pay a fifth of a second for one.
+// DPDK exports this function but does not declare it. Calling it directly spares a rank on shared
+// memory the fifth of a second that starting an EAL takes.
 extern "C" int rte_telemetry_init(const char* directory, const char* version, cpu_set_t* cores,
                                   int (*log)(std::uint32_t, std::uint32_t, const char*, ...),
                                   std::uint32_t log_type);
@@ -33,7 +32,7 @@ namespace {
 
 struct Publisher {
   std::mutex mutex;
-  std::list<Publication::Source> sources;
+  base::List<Publication, &Publication::hook> sources;
   // Telemetry keeps pointers to these.
   std::string directory;
   cpu_set_t cores{};
@@ -71,8 +70,8 @@ std::vector<ReportRow>& own_snapshot() {
   return *rows.release();
 }
 
-// An answer holds 16 KiB, so the rows come in pages. Each reader has a thread, and so a snapshot.
-// With a full heap, the reader gets no answer.
+// A telemetry reply holds 16 KiB, so the rows come in pages. DPDK gives each reader a thread, which
+// keeps the snapshot between pages. With a full heap, the reader gets no reply.
 int answer(const char* /*command*/, const char* first_row, rte_tel_data* page) noexcept try {
   constexpr std::size_t rows_to_a_page = 8;
   std::vector<ReportRow>& rows = own_snapshot();
@@ -80,8 +79,8 @@ int answer(const char* /*command*/, const char* first_row, rte_tel_data* page) n
   if (first == 0) {
     rows.clear();
     const std::lock_guard lock(publisher().mutex);
-    for (const auto& [process, describe] : publisher().sources) {
-      if (process == ::getpid()) describe({rows});
+    for (const Publication& source : publisher().sources) {
+      if (source.process == ::getpid()) source.describe({rows});
     }
   }
   rte_tel_data_start_dict(page);
@@ -133,7 +132,7 @@ bool listen_in(const std::string& directory) {
   return hold_socket(directory);
 }
 
-// A program is not kept from running because nobody can watch it.
+// Failures are ignored: a program must still run where it cannot be monitored.
 void listen_namelessly() {
   std::error_code ignored;
   std::string directory = std::filesystem::temp_directory_path(ignored) / "oriel-XXXXXX";
@@ -167,14 +166,14 @@ void start_telemetry(const std::string& directory) {
                              "Returns a page of Oriel's counters. Parameters: int first row");
 }
 
-Publication::Publication(Describe describe) {
+Publication::Publication(Describe describer) : describe(std::move(describer)) {
   const std::lock_guard lock(publisher().mutex);
-  entry_ = publisher().sources.insert(publisher().sources.end(), {::getpid(), std::move(describe)});
+  publisher().sources.push_back(*this);
 }
 
 Publication::~Publication() {
   const std::lock_guard lock(publisher().mutex);
-  publisher().sources.erase(entry_);
+  hook.unlink();
 }
 
 }  // namespace oriel::telemetry

@@ -1,37 +1,33 @@
 // Publishes reports through DPDK's telemetry, as the command `/oriel/rows`.
 #pragma once
 
-#include <sys/types.h>
+#include <unistd.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <functional>
-#include <list>
 #include <string>
 
+#include "base/list.hpp"
 #include "telemetry/report.hpp"
 
 namespace oriel::telemetry {
 
-/// Starts telemetry in this process, once, unless the program's own EAL runs it. The socket stays
-/// in `directory`. With none, it has no name: it leaves nothing behind a killed process, and is
-/// reached through /proc/PID/fd. Throws `bad_option` if the directory will not do.
+/// Starts telemetry once in this process, unless the program's own EAL already runs it. The socket
+/// is made in `directory`. If that is empty, the socket is unlinked at once, so that a killed
+/// process leaves nothing behind, and readers reach it through /proc/PID/fd. Throws `bad_option` if
+/// the directory cannot hold it.
 void start_telemetry(const std::string& directory);
 
-/// Has `describe` called, in telemetry's threads, for as long as it lasts.
-class Publication {
+/// While it exists, telemetry's threads call `describe` for each snapshot.
+class Publication : boost::noncopyable {
  public:
   using Describe = std::function<void(const Report&)>;
-  struct Source {
-    pid_t process;  ///< A forked child must not describe its parent's nodes.
-    Describe describe;
-  };
-
-  explicit Publication(Describe describe);
-  Publication(const Publication&) = delete;
-  Publication& operator=(const Publication&) = delete;
+  explicit Publication(Describe describer);
   ~Publication();
 
- private:
-  std::list<Source>::iterator entry_;
+  const pid_t process = ::getpid();  ///< A forked child must not describe its parent's nodes.
+  const Describe describe;
+  base::ListHook hook;
 };
 
 }  // namespace oriel::telemetry

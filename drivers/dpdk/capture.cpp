@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <rte_cycles.h>
-#include <rte_errno.h>
 #include <rte_malloc.h>
 
 #include <atomic>
@@ -65,7 +64,7 @@ Capture::~Capture() {
   rte_pcapng_close(file_);
 }
 
-// One lock serves all files, since DPDK keeps their clock in one unguarded place.
+// One lock serves all files, since DPDK's pcapng code keeps its clock in unguarded globals.
 void Capture::write(std::uint16_t queue, std::span<rte_mbuf* const> frames,
                     rte_pcapng_direction direction) noexcept {
   static std::mutex mutex;

@@ -14,10 +14,8 @@ namespace oriel::drivers::dpdk {
 /// Each frame costs a system call, and is in the file before it is sent or read.
 class Capture {
  public:
-  /// Makes a new file in `directory`, for its owner alone. Throws `bad_option`.
+  /// Makes a new file in `directory`, which only its owner can read. Throws `bad_option`.
   Capture(const std::string& directory, std::uint16_t port, std::uint16_t queues);
-  Capture(const Capture&) = delete;
-  Capture& operator=(const Capture&) = delete;
   /// Nobody may be polling the port.
   ~Capture();
 

@@ -38,7 +38,8 @@ void DmaMap::map_gaps(const Pages& registration) {
   }
 }
 
-// Another registration's frames may refer to a run. It inherits one that it holds whole.
+// An overlapping registration's frames may refer to a run. If it covers the whole run, it becomes
+// the owner. Otherwise the run stays mapped until the NIC's queue has drained.
 void DmaMap::release(std::list<Pages>::iterator registration) noexcept {
   for (auto& [end, run] : runs_) {
     if (run.owner != &*registration) continue;

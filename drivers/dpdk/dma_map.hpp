@@ -1,4 +1,4 @@
-// The program's memory that a NIC can send from.
+// Tracks which of the program's pages are mapped for a NIC's DMA, for zero-copy sends.
 #pragma once
 
 #include <cstdint>
@@ -19,15 +19,15 @@ class DmaDevice {
   virtual std::uint64_t map(Bytes pages) = 0;
   virtual void unmap(Bytes pages, std::uint64_t device_address) noexcept = 0;
 
-  /// Names the frames that the device has taken so far, for `has_sent`.
+  /// A position in the transmit queue, after all frames so far, for `has_sent`.
   [[nodiscard]] virtual std::uint64_t mark() const noexcept = 0;
-  /// True only once it is sure to have finished with those.
+  /// True only once the device has certainly finished with the frames before `mark`.
   [[nodiscard]] virtual bool has_sent(std::uint64_t mark) const noexcept = 0;
 };
 
-/// Maps only the pages that lie wholly within a registration, so that no mapping outlives its
-/// memory for the sake of a neighbour on the same page. No page is mapped twice, since mlx5 finds
-/// a mapping by the program's address.
+/// Maps only the pages that lie wholly within a registration, so that unrelated data on a shared
+/// page never keeps a mapping alive after its memory is freed. No page is mapped twice, since mlx5
+/// looks up a mapping by its virtual address.
 class DmaMap final : public PinnedMemory {
  public:
   explicit DmaMap(DmaDevice& device) noexcept : device_(device) {}
@@ -55,9 +55,9 @@ class DmaMap final : public PinnedMemory {
   struct Run {
     Pages pages;
     std::uint64_t device_address;
-    const Pages* owner;  // null once it only waits for the device
+    const Pages* owner;  // null if it stays mapped only for queued frames
     bool is_abandoned = false;
-    std::uint64_t mark = 0;  // of the last frames that may refer to it, if it is
+    std::uint64_t mark = 0;  // if abandoned: after the last frame that may refer to it
   };
 
   Run* run_holding(Bytes piece) noexcept;

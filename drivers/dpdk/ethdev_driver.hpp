@@ -24,19 +24,19 @@ struct EthdevConfig {
   /// False where the kernel also sees the frames, and answers ARP and ping itself.
   bool owns_address = true;
   PinnedMemory* pinned_memory = nullptr;
-  /// How long the first port's link may stay down. Without this, nobody watches it.
+  /// How long the first port's link may stay down. If unset, the link is not checked.
   std::optional<Duration> link_timeout{};
   bool yields_to_congestion = false;
   bool reaches_other_hosts = false;
-  const inet::ArpTable* arp_table = nullptr;  ///< Where the answers to ARP go to the kernel alone.
+  const inet::ArpTable* arp_table = nullptr;  ///< Set where only the kernel gets ARP replies.
 };
 
-/// Stands in for a port that several drivers share.
+/// A driver's share of a port that several drivers use.
 class SharedPort {
  public:
   virtual ~SharedPort() = default;
   virtual std::size_t receive(std::span<rte_mbuf*> mbufs) noexcept = 0;
-  /// Takes them all.
+  /// Takes ownership of them all.
   virtual void transmit(std::span<rte_mbuf*> mbufs) noexcept = 0;
   /// Whether `peer` shared the port too, and has gone.
   [[nodiscard]] virtual bool is_gone(const inet::UdpAddress& peer) const noexcept = 0;
@@ -49,12 +49,12 @@ class EthdevDriver final : public Driver {
 
   /// Returns the port's index, for `add_route`.
   std::size_t add_port(std::unique_ptr<Port> port);
-  /// In place of all ports, with the index 0 and the MAC address in the configuration.
+  /// Use instead of `add_port`. It has the index 0, and the configuration's MAC address.
   void add_shared_port(SharedPort& shared_port);
-  /// ARP finds the peer's MAC address on first use. `lifeline` is a socket that closes when the
+  /// ARP finds the peer's MAC address on first use. `peer_socket` is a socket that closes when the
   /// peer's process ends, where the wire has one.
   Route add_route(std::size_t port, const inet::UdpAddress& peer,
-                  base::Descriptor lifeline = base::Descriptor());
+                  base::Descriptor peer_socket = base::Descriptor());
   /// For a peer on another link, whose frames go to the router at `gateway`.
   Route add_route_through(rte_be32_t gateway, std::size_t port, const inet::UdpAddress& peer);
 
@@ -64,15 +64,15 @@ class EthdevDriver final : public Driver {
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   bool lost(Route route) noexcept override;
   std::optional<PortUnreachable> take_port_unreachable(Route route) noexcept override {
-    return std::exchange(neighbours_[route].port_unreachable, std::nullopt);
+    return std::exchange(peers_[route].port_unreachable, std::nullopt);
   }
   void probe_host(Route route) noexcept override;
   bool take_probe_reply(Route route) noexcept override {
-    return std::exchange(neighbours_[route].has_host_answered, false);
+    return std::exchange(peers_[route].has_host_answered, false);
   }
   bool link_failed(Time now) noexcept override;
   std::optional<Route> add_reverse_route(const pools::Fragment& frame) override;
-  void remove_route(Route route) noexcept override { forgotten_.push_back(route); }
+  void remove_route(Route route) noexcept override { free_routes_.push_back(route); }
 
  private:
   struct Link {
@@ -81,13 +81,13 @@ class EthdevDriver final : public Driver {
     inet::Offloads offloads;
     std::unique_ptr<Port> port;
   };
-  struct Neighbour {
+  struct Peer {
     std::size_t link;
     inet::UdpAddress peer;
-    rte_be32_t next_hop;                       // whose MAC address its frames bear
+    rte_be32_t next_hop;                       // the peer or its router
     std::optional<inet::UdpTemplate> headers;  // known once ARP has answered
     pools::FragmentPtr waiting;                // the latest frame, until then
-    base::Descriptor lifeline;
+    base::Descriptor peer_socket;
     std::size_t mtu;
     bool is_routed = false;
     bool has_host_answered = false;
@@ -95,26 +95,26 @@ class EthdevDriver final : public Driver {
   };
 
   std::size_t receive_from(std::size_t link, std::span<pools::FragmentPtr> frames) noexcept;
-  void handle_other(std::size_t link, inet::FrameClass arrival, pools::FragmentPtr frame) noexcept;
-  void resolve(Neighbour& neighbour, const pools::Fragment& frame) noexcept;
-  void address(Neighbour& neighbour) noexcept;
-  bool consult_kernel(const Neighbour& neighbour) noexcept;
+  void handle_other(std::size_t link, inet::FrameClass kind, pools::FragmentPtr frame) noexcept;
+  void resolve(Peer& entry, const pools::Fragment& frame) noexcept;
+  void address(Peer& entry) noexcept;
+  bool look_up_in_kernel(const Peer& entry) noexcept;
   void recheck_address(Time now) noexcept;
   void on_icmp_report(const inet::IcmpReport& report) noexcept;
-  void learn(std::size_t link, const inet::UdpAddress& sender) noexcept;
+  void learn_mac(std::size_t link, const inet::UdpAddress& sender) noexcept;
   void send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept;
   void send(std::size_t link, pools::FragmentPtr frame) noexcept;
 
   EthdevConfig config_;
   pools::FragmentPool& pool_;
   Counters& counters_;
-  std::array<std::byte, 8> probe_secret_{};  // so that only who has seen a probe can answer it
+  std::array<std::byte, 8> probe_secret_{};  // keeps off-path hosts from forging replies
   SharedPort* shared_port_ = nullptr;
   std::vector<Link> links_;
-  std::vector<Neighbour> neighbours_;
-  std::vector<Route> forgotten_;
+  std::vector<Peer> peers_;
+  std::vector<Route> free_routes_;
   std::size_t next_link_ = 0;
-  bool has_heard_ = false;  // since the link was last checked
+  bool has_received_ = false;  // since the link was last checked
   bool has_link_failed_ = false;
   Time next_link_check_;
   Time next_address_check_;

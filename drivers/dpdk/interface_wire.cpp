@@ -1,5 +1,4 @@
-#include "drivers/dpdk/interface_wire.hpp"
-
+// The af_xdp and af_packet wires: DPDK on a kernel interface, using its address.
 #include <arpa/inet.h>
 #include <linux/filter.h>
 #include <sys/socket.h>
@@ -8,6 +7,7 @@
 #include <optional>
 
 #include "drivers/dpdk/udp_wire.hpp"
+#include "drivers/dpdk/wire_factories.hpp"
 #include "drivers/fork.hpp"
 #include "drivers/inet/interface.hpp"
 #include "drivers/xdp/filter.hpp"
@@ -40,10 +40,8 @@ class InterfaceWire final : public UdpWire {
              .port = htons(settings.number<std::uint16_t>("port", 0, 1, 65535))};
     reservation_ = reserve(self_.port);
   }
-  InterfaceWire(const InterfaceWire&) = delete;
-  InterfaceWire& operator=(const InterfaceWire&) = delete;
   ~InterfaceWire() override {
-    admission_.reset();
+    redirection_.reset();
     driver_.reset();
   }
 
@@ -64,7 +62,7 @@ class InterfaceWire final : public UdpWire {
     return filter_ ? filter_->admit(port) : nullptr;
   }
 
-  // DPDK 22.11's af_xdp sends only a frame's first segment, so it gets no attached memory.
+  // DPDK 22.11's af_xdp sends only a frame's first segment, so it cannot do zero-copy sends.
   [[nodiscard]] EthdevConfig config_for(const Port& /*port*/) const override {
     return {.self = self_,
             .mtu = mtu_,

@@ -1,15 +1,16 @@
+// The memif wire: one DPDK port to each other rank on this host.
+//
 // When a memif port's control socket closes, DPDK's interrupt thread unmaps the rings at once, even
 // under a thread that is polling them: one rank's exit would crash the other. So a port's control
 // socket never leaves its process. Each rank relays the set-up messages between its own port and
 // the other rank, and then keeps the port's end open until the port is closed.
-#include "drivers/dpdk/memif_wire.hpp"
-
 #include <unistd.h>
 
 #include <optional>
 #include <random>
 
 #include "drivers/dpdk/ethdev_driver.hpp"
+#include "drivers/dpdk/wire_factories.hpp"
 #include "drivers/local_socket.hpp"
 
 namespace oriel::drivers::dpdk {
@@ -24,7 +25,7 @@ constexpr std::size_t memif_window = 96;  // leaves room in the ring for acknowl
 constexpr std::string_view link_is_up = "up";
 
 // The links are point to point, so link-local addresses made from the ranks serve.
-inet::UdpAddress station_of(Rank rank) {
+inet::UdpAddress address_of(Rank rank) {
   return {.ip = rte_cpu_to_be_32(RTE_IPV4(169, 254, 1, 1) + rank), .port = RTE_BE16(49152)};
 }
 
@@ -54,9 +55,9 @@ class MemifWire final : public Wire {
 
   Driver& open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) override {
     pool_ = &pool;
-    membership_ = job;
+    job_ = job;
     if (job.size > 1) listener_ = listen_at(socket_of(job.rank));
-    return driver_.emplace(EthdevConfig{station_of(job.rank), mtu_, memif_window, true}, pool,
+    return driver_.emplace(EthdevConfig{address_of(job.rank), mtu_, memif_window, true}, pool,
                            counters);
   }
 
@@ -70,17 +71,17 @@ class MemifWire final : public Wire {
                                                 rank, addresses[rank], address()));
     }
     std::vector<Route> routes(addresses.size());
-    for (Rank rank = 0; rank < membership_.rank; ++rank) {
+    for (Rank rank = 0; rank < job_.rank; ++rank) {
       if (addresses[rank].empty()) continue;
       Descriptor peer = connect_to(socket_of(rank));
-      send_local(peer, {std::to_string(membership_.rank)});
+      send_local(peer, {std::to_string(job_.rank)});
       routes[rank] = link(rank, std::move(peer), deadline);
     }
-    for (Rank arrived = membership_.rank + 1; arrived < membership_.size; ++arrived) {
+    for (Rank arrived = job_.rank + 1; arrived < job_.size; ++arrived) {
       if (addresses[arrived].empty()) continue;
       Descriptor peer = accept_from(listener_, deadline);
       const Rank rank = parse_number("a memif peer's rank", receive_local(peer).bytes,
-                                     membership_.rank + 1, membership_.size - 1);
+                                     job_.rank + 1, job_.size - 1);
       routes[rank] = link(rank, std::move(peer), deadline);
     }
     listener_ = Descriptor();
@@ -94,11 +95,11 @@ class MemifWire final : public Wire {
   }
 
   [[nodiscard]] std::string socket_of(Rank rank) const {
-    return fmt::format("{}.memif{}", membership_.meeting_place, rank);
+    return fmt::format("{}.memif{}", job_.meeting_place, rank);
   }
 
   Route link(Rank rank, Descriptor peer, Time deadline) {
-    const bool is_client = rank < membership_.rank;
+    const bool is_client = rank < job_.rank;
     std::random_device random;
     const std::string name = fmt::format("oriel-{}-{:08x}{:08x}", ::getpid(), random(), random());
     const Descriptor listener = is_client ? listen_at("@" + name) : Descriptor();
@@ -110,14 +111,14 @@ class MemifWire final : public Wire {
     port->capture(capture_);
     control_ends_.push_back(is_client ? accept_from(listener, deadline) : connect_to("@" + name));
     relay(*port, control_ends_.back(), peer, is_client, deadline);
-    return driver_->add_route(driver_->add_port(std::move(port)), station_of(rank),
+    return driver_->add_route(driver_->add_port(std::move(port)), address_of(rank),
                               std::move(peer));
   }
 
   std::size_t mtu_;
   std::string capture_;
   pools::FragmentPool* pool_ = nullptr;
-  JobInfo membership_;
+  JobInfo job_;
   Descriptor listener_;
   std::vector<Descriptor> control_ends_;  // closed after the ports
   std::optional<EthdevDriver> driver_;

@@ -15,7 +15,7 @@ std::optional<std::string> full_pci_address(std::string_view text) {
                      address.function);
 }
 
-// Subnets of one or two addresses set none aside for the network and for broadcasts.
+// A /31 or /32 subnet has no network or broadcast address.
 bool is_host(rte_be32_t ip, rte_be32_t netmask) {
   const std::uint32_t first_octet = rte_be_to_cpu_32(ip) >> 24;
   const std::uint32_t host_bits = ~rte_be_to_cpu_32(netmask);
@@ -48,10 +48,10 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
   parsed.self = {.ip = *ip,
                  .port = rte_cpu_to_be_16(settings.number<std::uint16_t>("port", 49152, 1, 65535))};
 
-  // No value can hold a comma.
+  // No value can contain a comma, so that default means "not given".
   if (const std::string_view text = settings.text("gateway", ","); text != ",") {
     const auto gateway = inet::parse_ip(text);
-    // A lone address, as some clouds hand out, has its gateway on the link all the same.
+    // With a /32 address, as some clouds assign, the gateway is on the link but outside the subnet.
     if (!gateway || *gateway == *ip || !is_host(*gateway, parsed.netmask) ||
         (length < 32 && !parsed.is_in_subnet(*gateway))) {
       throw refuse("has a bad gateway; give the address of another host in the subnet of its ip");

@@ -1,4 +1,4 @@
-// What `pci:ADDRESS,ip=CIDR,...` says.
+// The options of the wire `pci:ADDRESS,ip=CIDR,...`.
 #pragma once
 
 #include <chrono>

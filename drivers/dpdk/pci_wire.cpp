@@ -1,5 +1,4 @@
-#include "drivers/dpdk/pci_wire.hpp"
-
+// The pci wire: DPDK owning a NIC, with an IPv4 address of its own.
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
@@ -8,6 +7,7 @@
 
 #include "drivers/dpdk/port_dma.hpp"
 #include "drivers/dpdk/udp_wire.hpp"
+#include "drivers/dpdk/wire_factories.hpp"
 #include "drivers/fork.hpp"
 #include "drivers/survey/nic.hpp"
 #include "pools/eal.hpp"
@@ -38,7 +38,8 @@ Error unusable(const Nic& nic, const survey::Obstacles& obstacles) {
   return {Errc::wire_unavailable, text};
 }
 
-// VFIO would only say that it is busy, and mlx5 and UIO would let two ranks fight over the device.
+// Locks the device against other ranks. VFIO alone would give only EBUSY, and mlx5 and UIO would
+// let two ranks use it at once.
 base::Descriptor claim(const std::string& address) {
   const std::string path = "/sys/bus/pci/devices/" + address;
   base::Descriptor directory =
@@ -58,8 +59,6 @@ class PciWire final : public UdpWire {
       : options_(std::move(options)), nic_(Nic::find(survey::Machine(), options_.address)) {
     self_ = options_.self;
   }
-  PciWire(const PciWire&) = delete;
-  PciWire& operator=(const PciWire&) = delete;
   ~PciWire() override {
     if (port_ != nullptr) port_->stop();  // before its memory is unmapped
     pinned_.reset();
@@ -136,9 +135,9 @@ class PciWire final : public UdpWire {
     return std::max<std::size_t>(2048, RTE_ALIGN_CEIL(port_mtu() + 64, 1024));
   }
 
-  // DPDK starts only once, so nothing may be amiss by then.
+  // DPDK can start only once in a process, so every prerequisite is checked first.
   [[nodiscard]] int prepare(std::size_t pool_bytes) const {
-    // Once it runs, it holds these of the hugepages that a rank is reckoned to need.
+    // A running EAL already holds this much of the hugepages that the estimate includes.
     const std::size_t held = rte_lcore_count() != 0 ? 4 * survey::mebibyte : 0;
     const survey::Machine machine;
     survey::Obstacles obstacles = obstacles_to(nic(), machine, pool_bytes - held);

@@ -14,11 +14,10 @@
 #include "drivers/inet/udp_headers.hpp"
 
 struct rte_device;
-struct rte_eth_dev_info;
 
 namespace oriel::drivers::dpdk {
 
-/// A port has a pair of queues for each, as far as the device allows.
+/// One mempool for each pair of queues. The device may allow fewer pairs.
 using ReceivePools = std::vector<rte_mempool*>;
 
 class Capture;
@@ -37,10 +36,8 @@ class Port {
 
   /// Makes a virtual device, such as `net_memif`, and starts it. Throws `wire_unavailable`.
   Port(std::string_view driver, const std::string& arguments, const ReceivePools& pools);
-  /// Takes a PCI device and starts it. Throws that too, or `bad_option` for the MTU.
+  /// Probes a PCI device and starts it. Throws `wire_unavailable`, or `bad_option` for the MTU.
   Port(const NicSetup& nic, const ReceivePools& pools);
-  Port(const Port&) = delete;
-  Port& operator=(const Port&) = delete;
   ~Port();
 
   [[nodiscard]] std::uint16_t id() const noexcept { return id_; }
@@ -56,7 +53,8 @@ class Port {
   void count_taken(std::size_t frames) noexcept { frames_taken_ += frames; }
   [[nodiscard]] std::uint64_t frames_taken() const noexcept { return frames_taken_; }
 
-  /// Has the device put a UDP port's frames on `queue` while the result lasts. Null if it cannot.
+  /// Adds a flow rule that steers a UDP port to `queue`, until the result is destroyed. Null if the
+  /// device cannot.
   [[nodiscard]] std::shared_ptr<void> steer(rte_be32_t ip, rte_be16_t port,
                                             std::uint16_t queue) const;
   /// Copies all frames to a file in `directory`, unless that is empty. Throws `bad_option`.
@@ -65,14 +63,13 @@ class Port {
   /// Closes `attachment` just before the device.
   void hold(base::Descriptor attachment) noexcept { attachment_ = std::move(attachment); }
 
-  /// Stops the queues, and leaves the device attached, as unmapping its memory needs.
+  /// Stops the queues but leaves the device attached, so that DMA mappings can still be removed.
   void stop() noexcept;
 
  private:
   int start_virtual(const ReceivePools& pools) noexcept;
   void attach(const std::string& address);
   void start_nic(const NicSetup& nic, const ReceivePools& pools);
-  void choose_queues(const rte_eth_dev_info& info, const ReceivePools& pools) noexcept;
   void close() noexcept;
 
   rte_device* device_ = nullptr;

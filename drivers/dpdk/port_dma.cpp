@@ -22,9 +22,9 @@ AddressRanges& device_addresses_in_use() {
   return ranges;
 }
 
-// The program's own addresses have 47 bits, and many IOMMUs translate only 39. So this takes the
-// lowest room above the 32-bit space, where interrupts and firmware have their windows, and clear
-// of the room that DPDK has set aside for its heap.
+// Virtual addresses have 47 bits, but many IOMMUs translate only 39. So this takes the lowest free
+// IOVA range above 4 GiB, below which interrupts and firmware have their windows, and outside the
+// ranges that DPDK has reserved for its heap.
 std::uint64_t choose_device_address(Bytes pages) {
   AddressRanges taken = device_addresses_in_use();
   rte_memseg_list_walk(
@@ -34,7 +34,7 @@ std::uint64_t choose_device_address(Bytes pages) {
         return 0;
       },
       &taken);
-  // The same place in a hugepage lets the IOMMU use large pages too.
+  // Keeping the offset within a hugepage lets the IOMMU use large pages too.
   const std::uint64_t offset = reinterpret_cast<std::uintptr_t>(pages.data()) % RTE_PGSIZE_2M;
   std::uint64_t address = RTE_PGSIZE_4G + offset;
   for (const auto& [start, size] : taken) {
@@ -44,8 +44,8 @@ std::uint64_t choose_device_address(Bytes pages) {
   return address;
 }
 
-// DPDK maps and unmaps only at an address that it knows, and has few slots for such memory. Neither
-// VFIO nor mlx5 looks at the slot afterwards, so one is held only for the call.
+// DPDK maps and unmaps only memory in a memseg list, and has few lists for external memory. Neither
+// VFIO nor mlx5 uses the list afterwards, so the memory is registered only during the call.
 template <class Call>
 int with_address_known(Bytes pages, Call call) {
   void* start = const_cast<std::byte*>(pages.data());
@@ -85,7 +85,8 @@ void PortDma::unmap(Bytes pages, std::uint64_t device_address) noexcept {
   const int result = with_address_known(pages, [&](void* start) {
     return rte_dev_dma_unmap(port_.device(), start, device_address, pages.size());
   });
-  // DPDK takes a mapping that already exists for success, so such an address is never used again.
+  // DPDK reports success for an IOVA that is already mapped, so one that failed to unmap is never
+  // reused.
   if (result == 0) device_addresses_in_use().erase(device_address);
 }
 

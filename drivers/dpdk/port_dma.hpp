@@ -13,7 +13,7 @@ class PortDma final : public DmaDevice {
   std::uint64_t map(Bytes pages) override;
   void unmap(Bytes pages, std::uint64_t device_address) noexcept override;
 
-  /// A burst may be gathered and not yet with the port.
+  /// The transport may have gathered one more burst that the port has not seen yet.
   [[nodiscard]] std::uint64_t mark() const noexcept override {
     return port_.frames_taken() + burst_size;
   }

@@ -12,7 +12,7 @@ PortMux::Binding::Binding(PortMux& mux, std::size_t core, rte_be16_t port)
   }
   if (mux.wire_ != nullptr) {
     reservation_ = mux.wire_->reserve(port_);
-    admission_ = mux.wire_->admit(port_);
+    redirection_ = mux.wire_->admit(port_);
   }
   if (const Port* uplink = mux.uplink(); uplink != nullptr && core < uplink->queues()) {
     rule_ = uplink->steer(mux.config_.self.ip, port, static_cast<std::uint16_t>(core));
@@ -39,14 +39,14 @@ PortMux::PortMux(UdpWire* wire, const ReceivePools& pools, std::size_t mtu)
   }
 }
 
-// The ports after the wire's own take turns, so that late frames find no successor.
+// Ports are used in rotation, so that a closed port's late frames do not reach its next owner.
 std::unique_ptr<PortMux::Binding> PortMux::bind(std::size_t core, rte_be16_t wanted) {
   constexpr unsigned range = 4096;
-  const std::lock_guard lock(numbering_);
+  const std::lock_guard lock(bind_mutex_);
   if (wanted != 0) return std::make_unique<Binding>(*this, core, wanted);
   const unsigned first = std::min<unsigned>(ntohs(config_.self.port) + 1, (1 << 16) - range);
   for (unsigned left = range;;) {
-    const auto port = static_cast<std::uint16_t>(first + numbers_tried_++ % range);
+    const auto port = static_cast<std::uint16_t>(first + ports_tried_++ % range);
     try {
       return std::make_unique<Binding>(*this, core, htons(port));
     } catch (const Error&) {

@@ -45,26 +45,26 @@ bool Switch::receive_from_nic() noexcept {
   counters_.frames_received += count;
   for (rte_mbuf* mbuf : std::span(mbufs).first(count)) {
     if (mbuf->nb_segs != 1) rte_pktmbuf_linearize(mbuf);
-    on_arrival(Fragment::adopt(mbuf));
+    on_nic_frame(Fragment::adopt(mbuf));
   }
   return count != 0;
 }
 
 bool Switch::receive_from(std::size_t core) noexcept {
   PortMux::CoreQueue& core_queue = mux_.core_queue(core, core_);
-  HandoffHeader& slip = expected_[core];
+  HandoffHeader& header = expected_[core];
   std::size_t count = 0;
   for (; count < burst_size; ++count) {
-    if (slip.size == 0) {
-      if (core_queue.read_available() < sizeof slip) break;
-      core_queue.pop(reinterpret_cast<std::byte*>(&slip), sizeof slip);
+    if (header.size == 0) {
+      if (core_queue.read_available() < sizeof header) break;
+      core_queue.pop(reinterpret_cast<std::byte*>(&header), sizeof header);
     }
-    FragmentPtr frame = core_queue.read_available() >= slip.size
+    FragmentPtr frame = core_queue.read_available() >= header.size
                             ? pool_.take_max(pools::Purpose::control)
                             : nullptr;
     if (!frame) break;
-    frame->resize(core_queue.pop(frame->data(), std::exchange(slip.size, 0)));
-    if (slip.is_outbound) {
+    frame->resize(core_queue.pop(frame->data(), std::exchange(header.size, 0)));
+    if (header.is_outbound) {
       rte_mbuf* mbuf = &frame.release()->mbuf;
       send_out({&mbuf, 1});
     } else {
@@ -74,7 +74,7 @@ bool Switch::receive_from(std::size_t core) noexcept {
   return count != 0;
 }
 
-// The sender keeps its frames for resending, so those that stay in this process are copied.
+// The sender keeps its frames for retransmission, so those that stay in this process are copied.
 void Switch::send(std::span<rte_mbuf*> mbufs) noexcept {
   std::size_t outbound = 0;
   for (rte_mbuf* mbuf : mbufs) {
@@ -103,12 +103,12 @@ void Switch::send_out(std::span<rte_mbuf*> mbufs) noexcept {
   for (rte_mbuf* refused : mbufs.subspan(sent)) rte_pktmbuf_free(refused);
 }
 
-std::optional<rte_be16_t> Switch::addressee_of(Fragment& frame) const noexcept {
+std::optional<rte_be16_t> Switch::local_port_of(Fragment& frame) const noexcept {
   if (const auto port = port_of(frame)) return port;
-  const auto feedback = inet::unwrap(frame, mux_.config().self) == inet::FrameClass::icmp
-                            ? inet::read_icmp_report(frame)
-                            : std::nullopt;
-  return feedback ? std::optional(feedback->from.port) : std::nullopt;
+  const auto report = inet::unwrap(frame, mux_.config().self) == inet::FrameClass::icmp
+                          ? inet::read_icmp_report(frame)
+                          : std::nullopt;
+  return report ? std::optional(report->from.port) : std::nullopt;
 }
 
 // The engine's own driver checks the rest.
@@ -122,8 +122,8 @@ std::optional<rte_be16_t> Switch::port_of(const Fragment& frame) const noexcept 
 }
 
 // A packet socket also sees what the host sends, which is never for its own address.
-void Switch::on_arrival(FragmentPtr frame) noexcept {
-  const auto port = addressee_of(*frame);
+void Switch::on_nic_frame(FragmentPtr frame) noexcept {
+  const auto port = local_port_of(*frame);
   if (!port) return on_other(std::move(frame));
   const auto core = mux_.core_at(*port);
   if (!core) {
@@ -135,12 +135,12 @@ void Switch::on_arrival(FragmentPtr frame) noexcept {
   }
 }
 
-// Each engine keeps its own peers' MAC addresses, so all of them get such news.
+// Each engine keeps its own peers' MAC addresses, so an ARP reply goes to all of them.
 void Switch::on_other(FragmentPtr frame) noexcept {
   const EthdevConfig& config = mux_.config();
-  const inet::FrameClass arrival = inet::unwrap(*frame, config.self);
+  const inet::FrameClass kind = inet::unwrap(*frame, config.self);
   const auto arp =
-      arrival == inet::FrameClass::arp ? inet::read_arp(*frame, config.self) : std::nullopt;
+      kind == inet::FrameClass::arp ? inet::read_arp(*frame, config.self) : std::nullopt;
   if (arp && !arp->is_request) {
     for (std::size_t core = 0; core < mux_.cores(); ++core) {
       if (core != core_) hand_over(core, frame->bytes(), false);
@@ -148,20 +148,20 @@ void Switch::on_other(FragmentPtr frame) noexcept {
     return deliver(std::move(frame));
   }
   if (arp) inet::write_arp_reply(*frame, config.self, arp->sender);
-  if (config.owns_address && (arp || (arrival == inet::FrameClass::icmp &&
+  if (config.owns_address && (arp || (kind == inet::FrameClass::icmp &&
                                       inet::turn_into_echo_reply(*frame, config.self)))) {
     rte_mbuf* mbuf = &frame.release()->mbuf;
     send_out({&mbuf, 1});
   } else {
-    ++(arrival == inet::FrameClass::malformed ? counters_.dropped_malformed
-                                              : counters_.dropped_foreign);
+    ++(kind == inet::FrameClass::malformed ? counters_.dropped_malformed
+                                           : counters_.dropped_foreign);
   }
 }
 
 void Switch::deliver(FragmentPtr frame) noexcept {
   if (!frame) {
     ++counters_.dropped_no_room;
-  } else if (const auto port = addressee_of(*frame); !port) {
+  } else if (const auto port = local_port_of(*frame); !port) {
     for (const auto& [own, virtual_port] : virtual_ports_) {
       if (!pool_.low()) enqueue(*virtual_port, pool_.take_copy(frame->bytes()));
     }
@@ -184,12 +184,12 @@ void Switch::enqueue(VirtualPort& virtual_port, FragmentPtr frame) noexcept {
 
 void Switch::hand_over(std::size_t core, Bytes frame, bool is_outbound) noexcept {
   PortMux::CoreQueue& core_queue = mux_.core_queue(core_, core);
-  const HandoffHeader slip{static_cast<std::uint16_t>(frame.size()), is_outbound};
-  if (core_queue.write_available() < sizeof slip + frame.size()) {
+  const HandoffHeader header{static_cast<std::uint16_t>(frame.size()), is_outbound};
+  if (core_queue.write_available() < sizeof header + frame.size()) {
     ++counters_.dropped_no_room;
     return;
   }
-  core_queue.push(reinterpret_cast<const std::byte*>(&slip), sizeof slip);
+  core_queue.push(reinterpret_cast<const std::byte*>(&header), sizeof header);
   core_queue.push(frame.data(), frame.size());
   ++handed_over_;
   wake_(core);

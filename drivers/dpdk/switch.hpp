@@ -1,4 +1,5 @@
-// One core's part of a mux: it sorts frames among its engines, its queues and other cores.
+// One core's part of a `PortMux`. It forwards frames among its engines, its NIC queues and other
+// cores.
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -8,15 +9,13 @@
 
 namespace oriel::drivers::dpdk {
 
-/// Only its core's thread uses it, and its virtual_ports.
+/// Only its core's thread may use it or its virtual ports.
 class Switch {
  public:
   /// What an engine's driver has in place of a port.
   class VirtualPort final : public SharedPort {
    public:
     VirtualPort(Switch& owner, rte_be16_t port);
-    VirtualPort(const VirtualPort&) = delete;
-    VirtualPort& operator=(const VirtualPort&) = delete;
     ~VirtualPort() override { switch_.virtual_ports_.erase(port_); }
 
     std::size_t receive(std::span<rte_mbuf*> mbufs) noexcept override;
@@ -46,12 +45,12 @@ class Switch {
   /// Takes a burst from the NIC and from each other core. Returns whether there was any frame.
   bool poll(Time now) noexcept;
 
-  /// Of the NIC's queues and of the frames dropped on the way.
+  /// Counts the frames on this core's NIC queues, and those that it dropped.
   [[nodiscard]] const Counters& counters() const noexcept { return counters_; }
   [[nodiscard]] std::uint64_t handed_over() const noexcept { return handed_over_; }
 
  private:
-  /// Goes before each frame on a core_queue.
+  /// Precedes each frame in a `CoreQueue`.
   struct HandoffHeader {
     std::uint16_t size = 0;
     bool is_outbound = false;
@@ -62,11 +61,11 @@ class Switch {
   void send(std::span<rte_mbuf*> mbufs) noexcept;
   void send_out(std::span<rte_mbuf*> mbufs) noexcept;
 
-  /// That of a datagram, or of the one that an ICMP message quotes.
-  [[nodiscard]] std::optional<rte_be16_t> addressee_of(pools::Fragment& frame) const noexcept;
-  /// Nothing unless the frame is UDP for the mux's address.
+  /// The local UDP port of a datagram, or of the datagram that an ICMP message quotes.
+  [[nodiscard]] std::optional<rte_be16_t> local_port_of(pools::Fragment& frame) const noexcept;
+  /// The destination port, if the frame is UDP for the shared address.
   [[nodiscard]] std::optional<rte_be16_t> port_of(const pools::Fragment& frame) const noexcept;
-  void on_arrival(pools::FragmentPtr frame) noexcept;
+  void on_nic_frame(pools::FragmentPtr frame) noexcept;
   void on_other(pools::FragmentPtr frame) noexcept;
   void deliver(pools::FragmentPtr frame) noexcept;
   void enqueue(VirtualPort& virtual_port, pools::FragmentPtr frame) noexcept;
@@ -78,7 +77,7 @@ class Switch {
   std::function<void(std::size_t)> wake_;
   bool has_queues_;
   boost::unordered_flat_map<rte_be16_t, VirtualPort*> virtual_ports_;
-  std::vector<HandoffHeader> expected_;  // by core: of a frame whose bytes have not come yet
+  std::vector<HandoffHeader> expected_;  // by core: read ahead of its frame
   Counters counters_;
   std::uint64_t handed_over_ = 0;
   Time next_link_check_;

@@ -9,7 +9,7 @@ namespace oriel::drivers::dpdk {
 Driver& UdpWire::open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) {
   rank_ = job.rank;
   std::unique_ptr<Port> port = start({pool.receive_pool()});
-  admission_ = admit(self_.port);
+  redirection_ = admit(self_.port);
   EthdevConfig config = config_for(*port);
   config.pinned_memory = pin_through(*port);
   driver_.emplace(config, pool, counters).add_port(std::move(port));

@@ -15,24 +15,24 @@ class UdpWire : public Wire {
   [[nodiscard]] std::string address() const final;
   std::vector<Route> connect(std::span<const std::string> addresses, Time deadline) final;
 
-  /// Before `open`: takes a server's UDP port. Throws as `check_own` and `reserve` do.
+  /// Binds a server's UDP port. Call it before `open`. Throws as `check_own` and `reserve` do.
   void listen_at(const inet::UdpAddress& wanted);
-  /// After `open`. Throws as `next_hop` does.
+  /// Adds a route to `peer`. Call it after `open`. Throws as `next_hop` does.
   Route route_to(std::string_view who, const inet::UdpAddress& peer);
 
   /// Starts the port, with a pair of queues for each pool as far as the device has them.
   virtual std::unique_ptr<Port> start(const ReceivePools& pools) = 0;
   [[nodiscard]] virtual EthdevConfig config_for(const Port& port) const = 0;
-  /// Whose MAC address the frames to `peer` bear. Throws `peer_unreachable`, naming `who`.
+  /// `peer`'s address or its router's. Throws `peer_unreachable`, naming `who`.
   [[nodiscard]] virtual rte_be32_t next_hop(std::string_view who,
                                             const inet::UdpAddress& peer) const = 0;
-  /// Keeps the kernel off a UDP port while the result lasts, and gives 0 a free one's number.
-  /// Throws `wire_unavailable`.
+  /// Reserves a UDP port in the kernel until the result is closed. A `port` of 0 is set to a free
+  /// one. Throws `wire_unavailable`.
   [[nodiscard]] virtual base::Descriptor reserve(rte_be16_t& /*port*/) const {
     return base::Descriptor();
   }
-  /// After `start`: has a UDP port's frames come to the port while the result lasts. Throws
-  /// likewise.
+  /// Redirects a UDP port's frames from the kernel to DPDK until the result is destroyed. Call it
+  /// after `start`. Throws `wire_unavailable`.
   [[nodiscard]] virtual std::shared_ptr<void> admit(rte_be16_t /*port*/) const { return nullptr; }
   /// Throws `bad_option` unless a server at `wanted` would be on this wire.
   void check_own(const inet::UdpAddress& wanted) const;
@@ -44,7 +44,7 @@ class UdpWire : public Wire {
 
   inet::UdpAddress self_;
   base::Descriptor reservation_;
-  std::shared_ptr<void> admission_;
+  std::shared_ptr<void> redirection_;
   std::optional<EthdevDriver> driver_;
 
  private:

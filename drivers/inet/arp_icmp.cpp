@@ -12,8 +12,8 @@ struct [[gnu::packed, gnu::aligned(2)]] ArpFrame {
 };
 static_assert(sizeof(ArpFrame) <= sizeof(UdpHeaders), "`unwrap` has checked this much");
 
-// RFC 1191: the sequence number's place holds the MTU.
-struct [[gnu::packed, gnu::aligned(2)]] Quotation {
+// In "fragmentation needed", the sequence number's field holds the MTU (RFC 1191).
+struct [[gnu::packed, gnu::aligned(2)]] IcmpQuote {
   rte_icmp_hdr icmp;
   rte_ipv4_hdr ip;
   rte_udp_hdr udp;
@@ -84,7 +84,7 @@ void write_arp_reply(pools::Fragment& frame, const UdpAddress& self,
 void write_probe(pools::Fragment& frame, const UdpAddress& self, const UdpAddress& to,
                  Bytes secret) noexcept {
   const UdpHeaders quoted = UdpTemplate(self, to, {}).blank();
-  const std::size_t size = sizeof(Quotation) + secret.size();
+  const std::size_t size = sizeof(IcmpQuote) + secret.size();
   auto* headers = new (frame.data()) IpHeaders{quoted.ether, quoted.ip};
   headers->ip.next_proto_id = IPPROTO_ICMP;
   headers->ip.total_length =
@@ -92,15 +92,15 @@ void write_probe(pools::Fragment& frame, const UdpAddress& self, const UdpAddres
   headers->ip.hdr_checksum = rte_ipv4_cksum(&headers->ip);
   std::byte* rest = frame.data() + sizeof(IpHeaders);
   auto* body = new (rest)
-      Quotation{{RTE_IP_ICMP_ECHO_REQUEST, 0, 0, probe_identifier, 0}, quoted.ip, quoted.udp};
-  copy_bytes(rest + sizeof(Quotation), secret);
+      IcmpQuote{{RTE_IP_ICMP_ECHO_REQUEST, 0, 0, probe_identifier, 0}, quoted.ip, quoted.udp};
+  copy_bytes(rest + sizeof(IcmpQuote), secret);
   body->icmp.icmp_cksum = static_cast<std::uint16_t>(~rte_raw_cksum(rest, size));
   frame.resize(sizeof(IpHeaders) + size);
 }
 
 std::optional<IcmpReport> read_icmp_report(const pools::Fragment& frame) noexcept {
   const Bytes body = frame.bytes().subspan(sizeof(IpHeaders));
-  const auto& report = *reinterpret_cast<const Quotation*>(body.data());
+  const auto& report = *reinterpret_cast<const IcmpQuote*>(body.data());
   const auto kind = body.size() >= sizeof report ? kind_of(report.icmp) : std::nullopt;
   if (!kind || report.ip.version_ihl != RTE_IPV4_VHL_DEF ||
       report.ip.next_proto_id != IPPROTO_UDP || rte_raw_cksum(body.data(), body.size()) != 0xffff) {

@@ -1,4 +1,4 @@
-// ARP and ICMP: what an owner of an IPv4 address must speak.
+// The parts of ARP and ICMP that the owner of an IPv4 address must implement.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@ struct ArpMessage {
   bool is_request = false;
 };
 
-/// Reads a frame that `unwrap` called ARP; nothing unless it is about `self`'s address.
+/// Parses a frame that `unwrap` classed as ARP. Nothing unless its target is `self`'s address.
 std::optional<ArpMessage> read_arp(const pools::Fragment& frame, const UdpAddress& self) noexcept;
 
 /// These overwrite `frame`.
@@ -21,9 +21,9 @@ void write_arp_request(pools::Fragment& frame, const UdpAddress& self, rte_be32_
 void write_arp_reply(pools::Fragment& frame, const UdpAddress& self,
                      const UdpAddress& asker) noexcept;
 
-/// Overwrites `frame` with an echo request that only an operating system answers. It quotes a
-/// datagram as an error would, so that its answer finds the sender's port in the same way.
-/// The quoted payload is `secret`.
+/// Overwrites `frame` with a keepalive probe: an echo request that a kernel answers and Oriel does
+/// not. Its body quotes a datagram with the payload `secret`, as an ICMP error would, so that the
+/// reply is steered to the sender's UDP port in the same way.
 void write_probe(pools::Fragment& frame, const UdpAddress& self, const UdpAddress& to,
                  Bytes secret) noexcept;
 
@@ -32,17 +32,17 @@ struct IcmpReport {
   enum class Kind : std::uint8_t { too_long, no_listener, host_is_up };
 
   Kind kind;
-  UdpAddress from;  ///< Of that datagram, like `to`.
+  UdpAddress from;  ///< The quoted datagram's source, as `to` is its destination.
   UdpAddress to;
-  std::size_t mtu;  ///< If it was too long.
-  Bytes payload;    ///< As much as was quoted. It lies in the message's frame.
+  std::size_t mtu;  ///< The next hop's, for `too_long`.
+  Bytes payload;    ///< The quoted part. It points into the ICMP frame.
 };
 
-/// Reads a frame that `unwrap` called ICMP; nothing unless it is such a message, and sound.
+/// Parses a frame that `unwrap` classed as ICMP. Nothing unless it is a valid message of this kind.
 std::optional<IcmpReport> read_icmp_report(const pools::Fragment& frame) noexcept;
 
-/// Turns a frame that `unwrap` called ICMP into its reply, if it is a sound echo request and no
-/// probe.
+/// Turns a frame that `unwrap` classed as ICMP into its reply, if it is a valid echo request and
+/// not a keepalive probe.
 bool turn_into_echo_reply(pools::Fragment& frame, const UdpAddress& self) noexcept;
 
 }  // namespace oriel::drivers::inet

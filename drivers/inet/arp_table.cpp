@@ -17,7 +17,7 @@ ArpTable::ArpTable(std::string interface)
                static_cast<socklen_t>(interface_.size()));
 }
 
-// By an empty datagram to the discard port.
+// Sending an empty datagram to the discard port triggers ARP.
 void ArpTable::ask(rte_be32_t ip) const noexcept {
   const auto to = std::bit_cast<sockaddr>(sockaddr_in{AF_INET, RTE_BE16(9), {ip}, {}});
   ::sendto(socket_.get(), "", 0, MSG_DONTROUTE, &to, sizeof to);

@@ -1,4 +1,4 @@
-// The kernel's MAC addresses for one interface, for a port that ARP does not reach.
+// The kernel's ARP table for one interface, for a port that does not see ARP replies.
 #pragma once
 
 #include <rte_ether.h>
@@ -15,7 +15,7 @@ class ArpTable {
  public:
   explicit ArpTable(std::string interface);
 
-  /// Has the kernel find or check the address, in its own time.
+  /// Makes the kernel resolve or refresh the address, asynchronously.
   void ask(rte_be32_t ip) const noexcept;
   [[nodiscard]] std::optional<rte_ether_addr> find(rte_be32_t ip) const noexcept;
 

@@ -20,7 +20,7 @@ struct Interface {
   /// Throws `wire_unavailable` unless the interface exists, is up and has an IPv4 address.
   static Interface find(const std::string& name);
 
-  /// `peer` itself or a router, as the kernel's main table has it for this interface.
+  /// `peer` itself or a router, by this interface's entries in the kernel's main routing table.
   [[nodiscard]] std::optional<in_addr_t> next_hop(in_addr_t peer) const;
 };
 

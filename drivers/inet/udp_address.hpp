@@ -1,4 +1,4 @@
-// How ranks on a UDP wire tell each other where they are.
+// The text forms of addresses on a UDP wire.
 #pragma once
 
 #include <optional>
@@ -17,7 +17,7 @@ std::string format_ip(rte_be32_t ip);
 UdpAddress parse_server_address(std::string_view address);
 
 /// What `Wire::address` gives.
-std::string format_rank_address(const UdpAddress& station);
+std::string format_rank_address(const UdpAddress& udp);
 /// Reads that back, without a MAC address. Throws `bad_option` if `rank` is on another kind of
 /// wire.
 UdpAddress parse_rank_address(Rank rank, const std::string& address);

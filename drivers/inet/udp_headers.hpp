@@ -1,11 +1,10 @@
-// Ethernet, IPv4 and UDP headers: writing them, and judging the ones that arrive.
+// Writes and validates Ethernet, IPv4 and UDP headers.
 #pragma once
 
 #include <rte_ether.h>
 #include <rte_ip.h>
 #include <rte_udp.h>
 
-#include <array>
 #include <cstddef>
 #include <cstring>
 
@@ -42,7 +41,7 @@ inline constexpr std::size_t udp_overhead = sizeof(rte_ipv4_hdr) + sizeof(rte_ud
 inline constexpr std::size_t least_frame = RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN;
 
 inline constexpr std::size_t least_mtu = 576;
-/// A frame that arrives with less has crossed a router.
+/// The TTL that Oriel sends. A frame that arrives with less has crossed a router.
 inline constexpr std::uint8_t first_time_to_live = 64;
 
 /// The ECN bits of RFC 3168.
@@ -105,8 +104,8 @@ class UdpTemplate {
 
 enum class FrameClass { datagram, arp, icmp, foreign, malformed };
 
-/// Says what a frame is to `self`. A datagram is cut down to its payload, and ICMP loses its
-/// padding.
+/// Classifies a frame that `self` has received. It strips a datagram to its payload, and trims an
+/// ICMP message's padding.
 inline FrameClass unwrap(pools::Fragment& frame, const UdpAddress& self) noexcept {
   if (frame.size() < sizeof(UdpHeaders) || frame.mbuf.nb_segs != 1) return FrameClass::malformed;
   const auto& headers = *reinterpret_cast<const UdpHeaders*>(frame.data());

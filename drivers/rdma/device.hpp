@@ -1,6 +1,7 @@
 // What the transport and the windows need from an RDMA device.
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <span>
 #include <string>
 
@@ -15,31 +16,29 @@ inline constexpr std::size_t largest_frame = eager_limit + 128;
 /// The frames that wait in the shared receive queue, if the device has room for as many.
 inline constexpr std::size_t receive_depth = 512;
 
-/// The addresses of two pins with a window's rights never fall in the same block of this size.
+/// Two regions with `Rights::window` never have remote addresses in the same block of this size.
 inline constexpr std::uint64_t window_spacing = std::uint64_t{2} << 20;
 
-/// Who may do what with pinned memory.
+/// The access flags of a memory region.
 enum class Rights {
   local,
-  read_only,  ///< Both devices read it.
-  buffer,     ///< This device writes it too.
-  window,     ///< Peers do anything, at an address that no other pin has had or will have.
+  read_only,  ///< This device and peers may read it.
+  buffer,     ///< This device may write it too.
+  window,     ///< Peers may also write it. Its remote address is never reused.
 };
 
 struct DeviceCaps {
-  std::uint32_t frame_key = 0;  ///< Of the fragment pool.
+  std::uint32_t frame_key = 0;  ///< The fragment pool's lkey.
   std::size_t largest_inline = 0;
   std::size_t largest_request = 0;
   bool has_atomics = false;
-  std::size_t ring_count = 0;  ///< Of eager rings. A poll looks at each that is lent.
+  std::size_t ring_count = 0;  ///< Of eager rings. Each poll checks all that are in use.
 };
 
-/// It makes no calls to the layers above: it fills links' queues and receipts, and lists the links
-/// that have news.
-class Device {
+/// It makes no calls to the layers above. It fills the links' receive queues, updates completion
+/// counters, and lists the links that need attention.
+class Device : boost::noncopyable {
  public:
-  Device(const Device&) = delete;
-  Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
 
   /// One line of text that tells the other ranks how to reach this one.
@@ -50,16 +49,16 @@ class Device {
   [[nodiscard]] const DeviceCaps& caps() const noexcept { return caps_; }
   /// Starts to connect, if there has been no contact. `peer` may be this rank.
   virtual Link& link_to(Rank peer) = 0;
-  /// Null if there has been none.
+  /// Null if there has been no contact with `peer`.
   [[nodiscard]] virtual Link* find_link(Rank peer) const noexcept = 0;
 
   /// Takes a burst of completions.
   virtual void poll_completions() noexcept = 0;
-  /// Fails the links that the device has given up without a completion. A system call.
+  /// Reads asynchronous events, and fails the links that they report as broken. A system call.
   virtual void read_events() noexcept = 0;
-  /// Repeats unanswered handshakes, and now and then reads the events.
+  /// Retransmits unanswered handshakes, and periodically calls `read_events`.
   virtual void on_tick(Time now) noexcept = 0;
-  /// Rings the doorbell for the works that are waiting.
+  /// Posts the work requests that have been queued since the last call.
   void post() noexcept {
     while (!unposted_.empty()) {
       Link& link = unposted_.front();
@@ -70,9 +69,9 @@ class Device {
   }
   /// The next link that has opened, failed or got frames, or null.
   Link* take_ready_link() noexcept {
-    if (news_.empty()) return nullptr;
-    Link& link = news_.front();
-    news_.pop_front();
+    if (ready_.empty()) return nullptr;
+    Link& link = ready_.front();
+    ready_.pop_front();
     return &link;
   }
 
@@ -99,7 +98,7 @@ class Device {
   DeviceCaps caps_;
   pools::RegistrationCache cache_;
   base::List<Link, &Link::unposted_hook> unposted_;
-  base::List<Link, &Link::ready_hook> news_;
+  base::List<Link, &Link::ready_hook> ready_;
 };
 
 }  // namespace oriel::drivers::rdma

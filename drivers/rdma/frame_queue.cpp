@@ -6,13 +6,13 @@ namespace oriel::drivers::rdma {
 
 void FrameQueue::push(WorkRequest::Kind kind, pools::FragmentPtr frame, RemoteAddress to) noexcept {
   if (link_.error() != success) return;
-  WorkRequest& work = chain_[chained_++] = {.kind = kind, .number = next_, .remote = to};
+  WorkRequest& request = chain_[chained_++] = {.kind = kind, .number = next_, .remote = to};
   if (frame) {
-    work.local = frame->data();
-    work.size = static_cast<std::uint32_t>(frame->size());
-    work.local_key = link_.device().caps().frame_key;
+    request.local = frame->data();
+    request.size = static_cast<std::uint32_t>(frame->size());
+    request.local_key = link_.device().caps().frame_key;
   }
-  wants_signal_ |= ++unsignalled_ >= signal_interval || !frame || work.size > small_frame;
+  wants_signal_ |= ++unsignalled_ >= signal_interval || !frame || request.size > small_frame;
   held_[next_++ % send_queue_depth] = std::move(frame);
   chained_ == longest_chain ? post() : link_.note_unposted();
 }
@@ -26,9 +26,9 @@ void FrameQueue::post() noexcept {
     unsignalled_ = 0;
   }
   link_.post(SendQueue::frames, chain);
-  for (const WorkRequest& work : chain) {
-    if (work.size <= link_.device().caps().largest_inline)
-      held_[work.number % send_queue_depth].reset();
+  for (const WorkRequest& request : chain) {
+    if (request.size <= link_.device().caps().largest_inline)
+      held_[request.number % send_queue_depth].reset();
   }
 }
 

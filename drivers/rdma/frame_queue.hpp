@@ -1,4 +1,4 @@
-// The frames on their way out through one link.
+// A link's send queue for frames.
 #pragma once
 
 #include <array>
@@ -12,7 +12,7 @@ class Link;
 
 class FrameQueue {
  public:
-  /// A frame up to this size is never the reason for a completion.
+  /// A frame up to this size does not by itself cause a signalled completion.
   static constexpr std::size_t small_frame = 256;
 
   explicit FrameQueue(Link& link) noexcept : link_(link) {}
@@ -23,7 +23,7 @@ class FrameQueue {
   /// Whether the peer's device is known to have every frame.
   [[nodiscard]] bool is_drained() const noexcept { return next_ == oldest_; }
 
-  // Each of these three takes one place.
+  // Each of these three takes one entry of the queue.
 
   /// To the peer's shared receive queue.
   void send(pools::FragmentPtr frame) noexcept {
@@ -33,7 +33,8 @@ class FrameQueue {
   void write(pools::FragmentPtr frame, RemoteAddress to) noexcept {
     push(WorkRequest::Kind::write, std::move(frame), to);
   }
-  /// Has the peer's device answer. That drains the queue, or shows that the peer is gone.
+  /// Posts a signalled empty write. Its completion drains the queue, or shows that the peer is
+  /// gone.
   void probe() noexcept { push(WorkRequest::Kind::write, nullptr, {}); }
 
   // For the link.

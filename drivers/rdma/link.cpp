@@ -25,7 +25,7 @@ void Link::note_unposted() noexcept {
 }
 
 void Link::mark_ready() noexcept {
-  if (!ready_hook.is_linked()) device_.news_.push_back(*this);
+  if (!ready_hook.is_linked()) device_.ready_.push_back(*this);
 }
 
 }  // namespace oriel::drivers::rdma

@@ -1,6 +1,7 @@
 // The reliable queue pairs between this rank and one peer, as the layers above see them.
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <oriel/types.hpp>
 
 #include "base/list.hpp"
@@ -11,10 +12,8 @@ namespace oriel::drivers::rdma {
 
 class Device;
 
-class Link {
+class Link : boost::noncopyable {
  public:
-  Link(const Link&) = delete;
-  Link& operator=(const Link&) = delete;
   virtual ~Link() = default;
 
   [[nodiscard]] Device& device() const noexcept { return device_; }
@@ -26,7 +25,7 @@ class Link {
   /// Whether the last byte of a write from the peer is the last to show in memory.
   [[nodiscard]] bool places_in_order() const noexcept { return places_in_order_; }
 
-  /// Ends it for good. Afterwards neither device touches any memory for it.
+  /// Fails the link permanently. Afterwards neither device accesses any memory for it.
   void fail(Errc cause) noexcept;
 
   FrameQueue frames{*this};
@@ -36,7 +35,7 @@ class Link {
   // For its queues and its device.
 
   /// A failure shows in `error` by the next poll.
-  virtual void post(SendQueue lane, std::span<const WorkRequest> chain) noexcept = 0;
+  virtual void post(SendQueue queue, std::span<const WorkRequest> chain) noexcept = 0;
   void note_unposted() noexcept;
   void mark_ready() noexcept;
 

@@ -1,13 +1,12 @@
 #include "drivers/shm/mesh.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sodium.h>
 #include <sys/socket.h>
 
 #include <algorithm>
-
 #include <boost/align/align_up.hpp>
+
 #include "pools/segment.hpp"
 
 namespace oriel::drivers::shm {
@@ -24,7 +23,7 @@ std::size_t offset_of_ring(Slot from) noexcept {
   return in_whole_pages(sizeof(NotifyPage)) + from * in_whole_pages(sizeof(Ring));
 }
 
-std::uint64_t random_mark() noexcept {
+std::uint64_t random_cookie() noexcept {
   std::uint64_t cookie = 0;
   randombytes_buf(&cookie, sizeof cookie);
   return cookie | 1;
@@ -41,12 +40,12 @@ std::uint64_t random_mark() noexcept {
 }  // namespace
 
 Mesh::Mesh(const ShmBootstrap& bootstrap, std::span<const std::string> addresses,
-           MeshOptions options, Time deadline, Mapping* berth)
+           MeshOptions options, Time deadline, Mapping* storage)
     : options_(options),
       ranks_(bootstrap.neighbours(addresses)),
       own_(static_cast<Slot>(std::ranges::find(ranks_, bootstrap.rank()) - ranks_.begin())),
-      cookie_(random_mark()),
-      segment_(berth != nullptr ? *berth : own_berth_),
+      cookie_(random_cookie()),
+      segment_(storage != nullptr ? *storage : own_storage_),
       links_(ranks_.size()) {
   if (size() > most_neighbours) {
     throw Error(Errc::bad_option,
@@ -112,7 +111,8 @@ Errc Mesh::offer(Slot to, std::uint64_t key, const Descriptor& segment) {
       try_send_local(links_[to].socket, std::as_bytes(std::span(&key, 1)), segment);
   if (outcome == success) wake(to);
   if (outcome != Errc::would_block) return outcome;
-  // The kernel limits a user's descriptors in flight, and every neighbour may be stuck here too.
+  // The kernel limits a user's descriptors in flight. Every neighbour may be blocked here too, so
+  // this one receives its pending offers to avoid a deadlock.
   for (Link& link : links_) {
     while (receive_offer(link) == success) {
     }
@@ -149,7 +149,7 @@ Errc Mesh::receive_offer(Link& link) {
 }
 
 bool Mesh::is_gone(Slot slot) const noexcept {
-  if (slot >= size()) return true;  // from a lock word that a stray store has spoilt
+  if (slot >= size()) return true;  // read from a corrupted lock word
   return slot != own_ && has_hung_up(links_[slot].socket);
 }
 

@@ -16,22 +16,22 @@ namespace oriel::drivers::shm {
 
 struct MeshOptions {
   bool cross_memory_attach = true;
-  /// A shorter transfer stays in the caches, where two cores that copy it in and out of a ring beat
-  /// one that pins its pages. A longer one is lent, which leaves the sender's core free.
+  /// Transfers of this size and more use cross-memory attach, which leaves the sender's core free.
+  /// A shorter one stays in the caches, where two cores that copy through the ring are faster than
+  /// one that pins pages.
   std::size_t zero_copy_threshold = std::size_t{2} << 20;
 };
 
-/// A rank's segment holds its notify_page, and then a ring from each slot. A neighbour maps only
-/// the notify_page and the ring that it writes.
+/// A rank's segment holds its `NotifyPage`, and then an inbound ring for each slot. A neighbour
+/// maps only that page and the ring that it writes.
 class Mesh final : public Neighbours {
  public:
-  /// `addresses` has each rank's `ShmBootstrap::address`, or anything else for a rank without one.
-  /// Blocks until the neighbours have met, and throws as `Node` does. `berth`, if given, gets this
-  /// rank's segment, at the address of any that it has from an earlier mesh of the same job.
+  /// `addresses` has each rank's `ShmBootstrap::address`, or any other text for a rank without one.
+  /// Blocks until all neighbours have exchanged segments, and throws as `Node` does. If `storage`
+  /// is given, it owns this rank's segment. If it holds one from an earlier mesh of the same job,
+  /// the new segment takes the same address.
   Mesh(const ShmBootstrap& bootstrap, std::span<const std::string> addresses, MeshOptions options,
-       Time deadline, pools::Mapping* berth = nullptr);
-  Mesh(const Mesh&) = delete;
-  Mesh& operator=(const Mesh&) = delete;
+       Time deadline, pools::Mapping* storage = nullptr);
   ~Mesh() override { leave(); }
 
   /// From now on the neighbours find this rank gone, and read none of its private memory.
@@ -74,7 +74,7 @@ class Mesh final : public Neighbours {
   std::vector<Rank> ranks_;
   Slot own_;
   std::atomic<std::uint64_t> cookie_;
-  pools::Mapping own_berth_;
+  pools::Mapping own_storage_;
   pools::Mapping& segment_;
   std::vector<Link> links_;
 };

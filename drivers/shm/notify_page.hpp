@@ -1,4 +1,5 @@
-// The first page of a rank's segment, where its neighbours get its attention.
+// The first page of a rank's segment, through which neighbours wake it and flag rings that have
+// frames.
 #pragma once
 
 #include <array>
@@ -12,8 +13,7 @@
 
 namespace oriel::drivers::shm {
 
-/// Zeroed memory is a valid notify_page. However many rings are not watched, they cost a poll one
-/// load.
+/// Zeroed memory is a valid page. It lets a poll cover all idle rings with one load.
 class NotifyPage {
  public:
   base::Doorbell& doorbell() noexcept { return doorbell_; }
@@ -27,7 +27,8 @@ class NotifyPage {
   [[nodiscard]] bool has_notifications() const noexcept {
     return has_notifications_.load(std::memory_order_relaxed) != 0;
   }
-  /// Calls `visit(slot)` for each that has knocked since the last call. It may be any slot at all.
+  /// Calls `visit(slot)` for each slot that has notified since the last call. Neighbours write the
+  /// bits, so the caller must check that the slot exists.
   template <class Visit>
   void take_notifications(Visit visit) {
     has_notifications_.store(0);

@@ -15,8 +15,8 @@ struct Cookie {
   std::uint64_t value = 0;
 };
 
-/// Every read ends with the peer's cookie. So it fails, rather than give wrong bytes, if the peer
-/// has left meanwhile or another process has taken its number.
+/// Every read also fetches the peer's cookie, last. So it fails, rather than give wrong bytes, if
+/// the peer has left meanwhile or another process has reused its PID.
 class PeerMemory {
  public:
   /// Refuses every read.

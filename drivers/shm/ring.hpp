@@ -3,10 +3,10 @@
 
 #include <array>
 #include <atomic>
+#include <boost/align/align_up.hpp>
 #include <cstddef>
 #include <cstdint>
 
-#include <boost/align/align_up.hpp>
 #include "base/basics.hpp"
 
 namespace oriel::drivers::shm {
@@ -27,9 +27,9 @@ enum class CellKind : std::uint8_t {
   end,        ///< The writer has left. The size is 1 if it did so in good order.
 };
 
-/// Bytes in the writer's private memory.
+/// A buffer in the writer's private memory, which the reader copies by cross-memory attach.
 struct RemoteBuffer {
-  std::atomic<std::uint64_t> address;  ///< The writer may move them, or withdraw them with a zero.
+  std::atomic<std::uint64_t> address;  ///< The writer may change it, or revoke it with 0.
   std::atomic<std::uint64_t> size;
 };
 
@@ -48,15 +48,15 @@ static_assert(sizeof(Cell) == cell_size);
 /// Zeroed memory is an empty ring. Pages that are never touched take no memory.
 struct Ring {
   // The reader seldom changes these, so the writer can look at them for each frame.
-  alignas(line_pair) std::atomic<std::uint32_t> is_watched;  ///< If not, the writer must knock.
+  alignas(line_pair) std::atomic<std::uint32_t> is_watched;  ///< If not, the writer must notify.
   std::atomic<std::uint32_t> accepts_zero_copy;
 
   // The reader changes these for each frame, and the writer looks only when it has to.
   alignas(line_pair) std::atomic<std::uint64_t> cells_read;
   std::atomic<std::uint64_t> bytes_read;
   std::atomic<std::uint32_t> is_awaited;  ///< The writer wants its doorbell rung on progress.
-  std::atomic<std::uint64_t> refused;     ///< The cell whose loan the reader could not read.
-  std::atomic<std::uint64_t> bounced;     ///< The cell whose loan the writer has put in `bounce`.
+  std::atomic<std::uint64_t> refused;     ///< The cell whose remote buffer could not be read.
+  std::atomic<std::uint64_t> bounced;     ///< The cell whose remote buffer is now in `bounce`.
 
   alignas(line_pair) std::array<Cell, cell_count> cells;
   /// A frame that starts near the end runs on past `data_size`, so none is ever split.
@@ -69,7 +69,8 @@ constexpr std::size_t footprint(std::size_t frame_size) noexcept {
   return boost::alignment::align_up(frame_size, cell_size);
 }
 
-/// Each end keeps its own position. Whatever the other does to the ring, it stays inside it.
+/// Each end keeps its own position in private memory, so it stays within the ring even if the other
+/// corrupts the shared state.
 class RingWriter {
  public:
   explicit RingWriter(Ring& ring) noexcept : ring_(ring) {}
@@ -95,43 +96,43 @@ class RingWriter {
     return cells_ - cells_read_;
   }
 
-  /// Starts to take the next cell's line from the reader, so that the wait for it overlaps the work
-  /// of building a frame.
+  /// Prefetches the next cell's cache line for writing, so that the miss overlaps building the
+  /// frame.
   void expect_frame() const noexcept { __builtin_prefetch(&cell(cells_ + 1), /*for writing*/ 1); }
 
   /// Where the next frame is built, once there is room.
   [[nodiscard]] std::byte* frame() const noexcept { return &ring_.data[bytes_ % data_size]; }
 
-  /// A small frame moves into its cell in one go. The reader, which spins on that line, thus takes
-  /// it away only once, and the line where frames are built stays in this core's cache.
+  /// A small frame is copied into its cell all at once. The reader spins on that cache line, and so
+  /// steals it only once, and the line where frames are built stays in this core's cache.
   void publish(std::size_t size) noexcept {
     if (size > Cell::capacity) return publish_in_data(CellKind::large, size);
     std::memcpy(cell(cells_ + 1).bytes.data(), frame(), Cell::capacity);
     label(CellKind::small, size);
   }
-  void publish(std::size_t size, Bytes lent) noexcept {
-    publish(size, reinterpret_cast<std::uintptr_t>(lent.data()), lent.size());
+  void publish(std::size_t size, Bytes buffer) noexcept {
+    publish(size, reinterpret_cast<std::uintptr_t>(buffer.data()), buffer.size());
   }
-  void publish(std::size_t size, std::uint64_t address, std::size_t loan_size) noexcept {
-    RemoteBuffer& loan = cell(cells_ + 1).remote_buffer();
-    loan.address.store(address, std::memory_order_relaxed);
-    loan.size.store(loan_size, std::memory_order_relaxed);
+  void publish(std::size_t size, std::uint64_t address, std::size_t buffer_size) noexcept {
+    RemoteBuffer& remote = cell(cells_ + 1).remote_buffer();
+    remote.address.store(address, std::memory_order_relaxed);
+    remote.size.store(buffer_size, std::memory_order_relaxed);
     publish_in_data(CellKind::zero_copy, size);
   }
-  void end(bool is_farewell = false) noexcept { label(CellKind::end, is_farewell ? 1 : 0); }
+  void end(bool is_orderly = false) noexcept { label(CellKind::end, is_orderly ? 1 : 0); }
 
-  /// Null withdraws the loan. A reader that sees a later change to the old bytes sees this too.
+  /// Null revokes the buffer. A reader that sees a later change to the old bytes sees this too.
   void move_remote_buffer(std::uint64_t number, const std::byte* to) noexcept {
     cell(number).remote_buffer().address.exchange(reinterpret_cast<std::uintptr_t>(to));
   }
-  /// Whether the reader waits for `bounce` of this cell's loan.
+  /// Whether the reader is waiting for this cell's remote buffer to be copied by `bounce`.
   [[nodiscard]] bool is_refused(std::uint64_t number) const noexcept {
     return ring_.refused.load(std::memory_order_acquire) ==
                number &&  // pairs with `request_bounce`
            ring_.bounced.load(std::memory_order_relaxed) != number;
   }
-  void bounce(std::uint64_t number, Bytes lent) noexcept {
-    copy_bytes(ring_.bounce.data(), lent);
+  void bounce(std::uint64_t number, Bytes buffer) noexcept {
+    copy_bytes(ring_.bounce.data(), buffer);
     ring_.bounced.store(number, std::memory_order_release);
   }
 
@@ -204,13 +205,13 @@ class RingReader {
     const std::uint64_t word = front_->label.load(std::memory_order_acquire);  // see `RingWriter`
     return {static_cast<CellKind>(word >> 48), static_cast<std::uint16_t>(word >> 32)};
   }
-  /// `label` is sound.
+  /// `label` must be valid.
   [[nodiscard]] Bytes frame(Label label) const noexcept {
     return {label.kind == CellKind::small ? front_->bytes.data() : &ring_.data[bytes_ % data_size],
             label.size};
   }
   [[nodiscard]] RemoteBuffer& remote_buffer() const noexcept { return front_->remote_buffer(); }
-  /// Asks the writer to copy the loan to the bounce area, and to lend no more.
+  /// Asks the writer to copy the remote buffer to the bounce area, and to stop using zero-copy.
   void request_bounce() noexcept {
     set_accepts_zero_copy(false);
     ring_.refused.store(number_, std::memory_order_release);

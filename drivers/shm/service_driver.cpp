@@ -1,5 +1,5 @@
-// The server sends each caller two messages: one with its doorbell, and one with the caller's
-// booth.
+// The server sends each new client two messages on its socket: one with the server's doorbell, and
+// one with the client's `RingPair`.
 #include "drivers/shm/service_driver.hpp"
 
 #include <fmt/core.h>
@@ -11,24 +11,25 @@
 namespace oriel::drivers::shm {
 namespace {
 
-constexpr std::string_view any_lobby = "oriel lobby ";
-constexpr std::string_view lobby_is_open = "oriel lobby 2";  // the number is the wire's version
-constexpr std::string_view lobby_is_full = "oriel lobby full";
+constexpr std::string_view banner_prefix = "oriel lobby ";
+constexpr std::string_view banner_accepted = "oriel lobby 2";  // the number is the wire's version
+constexpr std::string_view banner_full = "oriel lobby full";
 
-bool hand_out(const base::Descriptor& socket, std::string_view words,
-              const base::Descriptor& segment) noexcept {
-  return try_send_local(socket, std::as_bytes(std::span(words)), segment) == success;
+bool send_banner(const base::Descriptor& socket, std::string_view banner,
+                 const base::Descriptor& segment) noexcept {
+  return try_send_local(socket, std::as_bytes(std::span(banner)), segment) == success;
 }
 
 }  // namespace
 
-// The key keeps strangers out, so the socket need not. Its directory still may.
+// Clients are authenticated by the key, so the socket is open to all. Its directory may restrict
+// it.
 ShmServiceDriver::ShmServiceDriver(pools::FragmentPool& pool, Counters& counters,
                                    const std::string& address, std::size_t most_clients)
     : pool_(pool),
       counters_(counters),
       listener_(std::in_place, address, Permissions{.mode = 0666}),
-      most_doors_(most_clients + burst_size),
+      most_links_(most_clients + burst_size),
       bell_segment_(pools::make_segment("oriel-bell", sizeof(base::Doorbell))),
       servers_bell_(pools::Mapping::shared(bell_segment_, sizeof(base::Doorbell))),
       own_bell_(reinterpret_cast<base::Doorbell*>(servers_bell_.bytes().data())) {
@@ -44,79 +45,80 @@ ShmServiceDriver::ShmServiceDriver(pools::FragmentPool& pool, Counters& counters
   const auto receive_mapping = [&](std::size_t size) {
     LocalMessage message;
     if (await_readable(socket, deadline)) try_receive_local(socket, message);
-    if (message.bytes == lobby_is_full) {
+    if (message.bytes == banner_full) {
       throw Error(Errc::too_many_clients,
                   fmt::format("the server at '{}' takes no more clients; try later", address));
     }
-    if (message.bytes.starts_with(any_lobby) && message.bytes != lobby_is_open) {
+    if (message.bytes.starts_with(banner_prefix) && message.bytes != banner_accepted) {
       throw Error(Errc::protocol_violation,
                   fmt::format("the server at '{}' runs another release of Oriel; use one for both "
                               "sides",
                               address));
     }
     pools::Mapping mapping = pools::Mapping::shared(message.enclosed, size);
-    if (message.bytes == lobby_is_open && !mapping.bytes().empty()) return mapping;
+    if (message.bytes == banner_accepted && !mapping.bytes().empty()) return mapping;
     throw Error(Errc::peer_unreachable,
                 fmt::format("no server of Oriel's answered at '{}'", address));
   };
   servers_bell_ = receive_mapping(sizeof(base::Doorbell));
   pools::Mapping pages = receive_mapping(sizeof(RingPair));
-  auto& booth = *reinterpret_cast<RingPair*>(pages.bytes().data());
-  own_bell_ = &booth.clients_bell;
-  doors_.push_back(std::make_unique<ClientLink>(ClientLink{
-      std::move(socket), std::move(pages), RingReader(booth.to_client), RingWriter(booth.to_server),
+  auto& rings = *reinterpret_cast<RingPair*>(pages.bytes().data());
+  own_bell_ = &rings.clients_bell;
+  links_.push_back(std::make_unique<ClientLink>(ClientLink{
+      std::move(socket), std::move(pages), RingReader(rings.to_client), RingWriter(rings.to_server),
       *reinterpret_cast<base::Doorbell*>(servers_bell_.bytes().data()), std::nullopt}));
   open_.push_back(0);
 }
 
 void ShmServiceDriver::accept_clients(Time now) {
   for (std::size_t at = open_.size(); at-- > 0;) {
-    if (doors_[open_[at]]->unclaimed_until.value_or(Time::max()) <= now) remove_route(open_[at]);
+    if (links_[open_[at]]->handshake_deadline.value_or(Time::max()) <= now) remove_route(open_[at]);
   }
   for (std::size_t left = listener_ ? burst_size : 0; left > 0; --left) {
     base::Descriptor socket = listener_->accept();
     if (!socket) break;
-    welcome(std::move(socket), now);
+    set_up_client(std::move(socket), now);
   }
 }
 
-void ShmServiceDriver::welcome(base::Descriptor socket, Time now) {
-  constexpr std::chrono::seconds time_to_say_hello(10);
-  if (open_.size() >= most_doors_) {
-    // Callers without the key must not keep others out, so the oldest of them makes way.
+void ShmServiceDriver::set_up_client(base::Descriptor socket, Time now) {
+  constexpr std::chrono::seconds handshake_timeout(10);
+  if (open_.size() >= most_links_) {
+    // Clients without the key must not lock others out, so the oldest unauthenticated one is
+    // dropped.
     const auto oldest = std::ranges::find_if(
-        open_, [this](Route route) { return doors_[route]->unclaimed_until.has_value(); });
+        open_, [this](Route route) { return links_[route]->handshake_deadline.has_value(); });
     if (oldest != open_.end()) remove_route(*oldest);
   }
-  const base::Descriptor segment = open_.size() < most_doors_
-                                       ? pools::make_segment("oriel-booth", sizeof(RingPair))
+  const base::Descriptor segment = open_.size() < most_links_
+                                       ? pools::make_segment("oriel-client", sizeof(RingPair))
                                        : base::Descriptor();
   pools::Mapping pages = pools::Mapping::shared(segment, sizeof(RingPair));
   if (pages.bytes().empty()) {
-    hand_out(socket, lobby_is_full, base::Descriptor());
+    send_banner(socket, banner_full, base::Descriptor());
     return;
   }
-  if (!hand_out(socket, lobby_is_open, bell_segment_) ||
-      !hand_out(socket, lobby_is_open, segment)) {
+  if (!send_banner(socket, banner_accepted, bell_segment_) ||
+      !send_banner(socket, banner_accepted, segment)) {
     return;
   }
-  auto& booth = *reinterpret_cast<RingPair*>(pages.bytes().data());
+  auto& rings = *reinterpret_cast<RingPair*>(pages.bytes().data());
   const auto route =
-      static_cast<Route>(std::find(doors_.begin(), doors_.end(), nullptr) - doors_.begin());
-  if (route == doors_.size()) doors_.emplace_back();
-  doors_[route] = std::make_unique<ClientLink>(
-      ClientLink{std::move(socket), std::move(pages), RingReader(booth.to_server),
-                 RingWriter(booth.to_client), booth.clients_bell, now + time_to_say_hello});
+      static_cast<Route>(std::find(links_.begin(), links_.end(), nullptr) - links_.begin());
+  if (route == links_.size()) links_.emplace_back();
+  links_[route] = std::make_unique<ClientLink>(
+      ClientLink{std::move(socket), std::move(pages), RingReader(rings.to_server),
+                 RingWriter(rings.to_client), rings.clients_bell, now + handshake_timeout});
   open_.push_back(route);
 }
 
-// The doors take turns, so that a busy one cannot starve the others.
+// Clients are polled round-robin, so that a busy one cannot starve the others.
 std::size_t ShmServiceDriver::receive(std::span<pools::FragmentPtr> frames) noexcept {
   std::size_t count = 0;
   for (std::size_t turns = open_.size(); turns > 0 && count < frames.size(); --turns) {
     if (++next_open_ >= open_.size()) next_open_ = 0;
     const Route route = open_[next_open_];
-    RingReader& in = doors_[route]->in;
+    RingReader& in = links_[route]->in;
     for (std::size_t left = frames.size() - count; left > 0 && !in.empty(); --left) {
       const RingReader::Label label = in.label();
       if (!label.is_sound() || label.size > largest_frame) {
@@ -135,11 +137,11 @@ std::size_t ShmServiceDriver::receive(std::span<pools::FragmentPtr> frames) noex
 
 void ShmServiceDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
   for (pools::FragmentPtr& frame : frames) {
-    ClientLink* door = frame->route < doors_.size() ? doors_[frame->route].get() : nullptr;
-    if (door != nullptr && door->out.has_room()) {
-      copy_bytes(door->out.frame(), frame->bytes());
-      door->out.publish(frame->size());
-      door->bell.ring();
+    ClientLink* link = frame->route < links_.size() ? links_[frame->route].get() : nullptr;
+    if (link != nullptr && link->out.has_room()) {
+      copy_bytes(link->out.frame(), frame->bytes());
+      link->out.publish(frame->size());
+      link->bell.ring();
     } else {
       ++counters_.dropped_no_room;
     }
@@ -148,22 +150,22 @@ void ShmServiceDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
 }
 
 bool ShmServiceDriver::lost(Route route) noexcept {
-  return !doors_[route] || has_hung_up(doors_[route]->socket);
+  return !links_[route] || has_hung_up(links_[route]->socket);
 }
 
 std::optional<Route> ShmServiceDriver::add_reverse_route(const pools::Fragment& frame) {
-  ClientLink* door = doors_[frame.route].get();
-  if (door == nullptr || !door->unclaimed_until) return std::nullopt;
-  door->unclaimed_until.reset();
+  ClientLink* link = links_[frame.route].get();
+  if (link == nullptr || !link->handshake_deadline) return std::nullopt;
+  link->handshake_deadline.reset();
   return frame.route;
 }
 
 void ShmServiceDriver::remove_route(Route route) noexcept {
-  doors_[route].reset();
+  links_[route].reset();
   std::erase(open_, route);
 }
 
-// The door stays unclaimed, and so closes in its own time.
+// The client stays unauthenticated, so `accept_clients` drops it at its deadline.
 void ShmServiceDriver::reject(const pools::Fragment& frame, pools::FragmentPtr answer) {
   answer->route = frame.route;
   transmit({&answer, 1});

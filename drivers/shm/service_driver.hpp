@@ -15,7 +15,7 @@
 namespace oriel::drivers::shm {
 
 /// Unlike a job's ranks, the two sides do not trust each other. So each frame is copied out of its
-/// ring before it is read, and the transport's handshake decides who may stay.
+/// ring before it is parsed, and the transport's handshake authenticates the client.
 class ShmServiceDriver final : public Driver {
  public:
   static constexpr std::size_t largest_frame = 4096;
@@ -23,11 +23,11 @@ class ShmServiceDriver final : public Driver {
   /// The server's side. Throws as `PublicSocket` does.
   ShmServiceDriver(pools::FragmentPool& pool, Counters& counters, const std::string& address,
                    std::size_t most_clients);
-  /// A client's, whose server has the route 0. Throws as `Node::connect` does.
+  /// The client's side, on which route 0 leads to the server. Throws as `Node::connect` does.
   ShmServiceDriver(pools::FragmentPool& pool, Counters& counters, const std::string& address,
                    Time deadline);
 
-  /// The one that the other side rings for each burst.
+  /// This side's doorbell, which the other side rings for each burst.
   [[nodiscard]] base::Doorbell& doorbell() const noexcept { return *own_bell_; }
 
   [[nodiscard]] Capabilities capabilities() const noexcept override {
@@ -54,19 +54,19 @@ class ShmServiceDriver final : public Driver {
     RingReader in;
     RingWriter out;
     base::Doorbell& bell;
-    std::optional<Time> unclaimed_until;
+    std::optional<Time> handshake_deadline;
   };
 
-  void welcome(base::Descriptor socket, Time now);
+  void set_up_client(base::Descriptor socket, Time now);
 
   pools::FragmentPool& pool_;
   Counters& counters_;
   std::optional<PublicSocket> listener_;
-  std::size_t most_doors_ = 1;
+  std::size_t most_links_ = 1;
   base::Descriptor bell_segment_;
   pools::Mapping servers_bell_;  // every client maps it, and can at worst delay a wake
   base::Doorbell* own_bell_ = nullptr;
-  std::vector<std::unique_ptr<ClientLink>> doors_;  // by route
+  std::vector<std::unique_ptr<ClientLink>> links_;  // by route
   std::vector<Route> open_;
   std::size_t next_open_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/capability.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,27 +13,13 @@
 #include "base/directory.hpp"
 
 namespace oriel::drivers::survey {
-namespace {
 
-const char* name_of(Capability capability) {
-  switch (capability) {
-    case Capability::dac_read_search:
-      return "cap_dac_read_search";
-    case Capability::net_admin:
-      return "cap_net_admin";
-    case Capability::net_raw:
-      return "cap_net_raw";
-    case Capability::ipc_lock:
-      return "cap_ipc_lock";
-    case Capability::sys_rawio:
-      return "cap_sys_rawio";
-    case Capability::sys_admin:
-      break;
-  }
-  return "cap_sys_admin";
-}
-
-}  // namespace
+const Capability Capability::dac_read_search{CAP_DAC_READ_SEARCH, "cap_dac_read_search"};
+const Capability Capability::net_admin{CAP_NET_ADMIN, "cap_net_admin"};
+const Capability Capability::net_raw{CAP_NET_RAW, "cap_net_raw"};
+const Capability Capability::ipc_lock{CAP_IPC_LOCK, "cap_ipc_lock"};
+const Capability Capability::sys_rawio{CAP_SYS_RAWIO, "cap_sys_rawio"};
+const Capability Capability::sys_admin{CAP_SYS_ADMIN, "cap_sys_admin"};
 
 std::filesystem::path Machine::locate(const std::string& path) const {
   return root_ / std::filesystem::path(path).relative_path();
@@ -101,7 +88,7 @@ std::string Machine::writing(std::string_view value, const std::string& path) co
 
 bool Machine::holds(Capability capability) const {
   const std::string mask = field("/proc/self/status", "CapEff:");
-  return ((std::strtoull(mask.c_str(), nullptr, 16) >> static_cast<int>(capability)) & 1) != 0;
+  return ((std::strtoull(mask.c_str(), nullptr, 16) >> capability.bit) & 1) != 0;
 }
 
 std::optional<Obstacle> Machine::check_capabilities(
@@ -109,7 +96,7 @@ std::optional<Obstacle> Machine::check_capabilities(
   std::vector<std::string_view> all;
   std::vector<std::string_view> missing;
   for (const Capability capability : needed) {
-    all.emplace_back(name_of(capability));
+    all.emplace_back(capability.name);
     if (!holds(capability)) missing.push_back(all.back());
   }
   if (missing.empty()) return std::nullopt;

@@ -16,7 +16,7 @@ inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
 /// Something that keeps a wire from working.
 struct Obstacle {
   std::string problem;
-  std::vector<std::string> commands{};  ///< For a shell, in order. None if no command mends it.
+  std::vector<std::string> commands{};  ///< Shell commands that fix it, in order, if any do.
 };
 
 class Obstacles : public std::vector<Obstacle> {
@@ -26,17 +26,15 @@ class Obstacles : public std::vector<Obstacle> {
   }
 };
 
-/// Numbered as the kernel does.
-enum class Capability {
-  dac_read_search = 2,
-  net_admin = 12,
-  net_raw = 13,
-  ipc_lock = 14,
-  sys_rawio = 17,
-  sys_admin = 21
+/// A Linux capability, with its bit in the kernel's masks and its name for `setcap`.
+struct Capability {
+  static const Capability dac_read_search, net_admin, net_raw, ipc_lock, sys_rawio, sys_admin;
+
+  int bit;
+  const char* name;
 };
 
-/// `word` as a shell takes it literally.
+/// `word`, quoted so that a shell takes it literally.
 std::string shell_quoted(std::string_view word);
 
 /// Paths are absolute, and are looked up under `root`. What is missing reads as empty.

@@ -30,7 +30,7 @@ struct Nic {
   static std::vector<Nic> all(const Machine& machine);
 };
 
-/// No less than a rank's pool takes with the default options.
+/// An upper bound on a rank's pool with the default options.
 std::size_t usual_pool_bytes(const Nic& nic);
 /// What one rank with a pool of `pool_bytes` lacks to use `nic`.
 Obstacles obstacles_to(const Nic& nic, const Machine& machine, std::size_t pool_bytes);

@@ -55,7 +55,8 @@ unsigned access_for(Rights rights, bool has_atomics) {
 
 constexpr int tries = 7;
 
-// A try lasts 4.096 µs times a power of two. All of them take half of the timeout at most.
+// The ACK timeout is 4.096 µs times a power of two. All tries together take at most half of
+// `timeout`.
 std::uint8_t exponent_for(Duration timeout) {
   constexpr std::chrono::nanoseconds unit(4096);
   if (timeout == Duration()) timeout = std::chrono::seconds(4);
@@ -85,7 +86,7 @@ Adapter::Adapter(const Options& options, pools::FragmentPool& pool, const OpenPa
           fmt::format("to pin {} KiB of frames", pool.frame_memory().size() / 1024));
   caps_.frame_key = frames_->local_key;
 
-  // A queue pair that fails reports every work that it holds, signalled or not.
+  // A queue pair in error flushes every request that it holds, signalled or not.
   missing_receives_ = std::min<std::size_t>(rdma::receive_depth, limits.max_srq_wr);
   const std::size_t most_completions = missing_receives_ + handshake_depth +
                                        std::size_t{2} * rdma::send_queue_depth * owner.job_size;
@@ -96,10 +97,9 @@ Adapter::Adapter(const Options& options, pools::FragmentPool& pool, const OpenPa
   ibv_srq_init_attr receives{nullptr, {static_cast<std::uint32_t>(missing_receives_), 1, 0}};
   receives_.reset(ibv_create_srq(domain, &receives));
   require(receives_ != nullptr, port_, "a shared receive queue");
-  restock();
+  post_receives();
 
-  // No call tells how much a device sends inline. It refuses a pair that asks for more, or grants
-  // less.
+  // No call reports a device's inline limit. It refuses a pair that asks for more, or grants less.
   caps_.largest_inline = rdma::FrameQueue::small_frame;
   while (!make_pair(Role::frames, nullptr)) {
     require(caps_.largest_inline != 0, port_, "a reliable queue pair");
@@ -117,14 +117,14 @@ Adapter::Adapter(const Options& options, pools::FragmentPool& pool, const OpenPa
 }
 
 void Adapter::make_handshake_pair() {
-  ibv_qp_init_attr shape{};
-  shape.send_cq = shape.recv_cq = completions_.get();
-  shape.srq = receives_.get();
-  shape.cap.max_send_wr = handshake_depth;
-  shape.cap.max_send_sge = 1;
-  shape.qp_type = IBV_QPT_UD;
-  shape.sq_sig_all = 1;
-  handshakes_.reset(ibv_create_qp(domain_.get(), &shape));
+  ibv_qp_init_attr attributes{};
+  attributes.send_cq = attributes.recv_cq = completions_.get();
+  attributes.srq = receives_.get();
+  attributes.cap.max_send_wr = handshake_depth;
+  attributes.cap.max_send_sge = 1;
+  attributes.qp_type = IBV_QPT_UD;
+  attributes.sq_sig_all = 1;
+  handshakes_.reset(ibv_create_qp(domain_.get(), &attributes));
 
   ibv_qp_attr state{};
   state.port_num = port_.number;
@@ -163,19 +163,20 @@ rdma::Pin Adapter::pin(Bytes memory, Rights rights) {
 }
 
 Handle<ibv_qp> Adapter::make_pair(Role role, void* owner) noexcept {
-  ibv_qp_init_attr shape{};
-  shape.qp_context = owner;
-  shape.send_cq = shape.recv_cq = completions_.get();
-  shape.srq = role == Role::frames ? receives_.get() : nullptr;
-  shape.cap = {1, 1, 1, 1, 0};
+  ibv_qp_init_attr attributes{};
+  attributes.qp_context = owner;
+  attributes.send_cq = attributes.recv_cq = completions_.get();
+  attributes.srq = role == Role::frames ? receives_.get() : nullptr;
+  attributes.cap = {1, 1, 1, 1, 0};
   if (role != Role::responder) {
-    shape.cap.max_send_wr = rdma::send_queue_depth;
-    shape.cap.max_inline_data = static_cast<std::uint32_t>(caps_.largest_inline);
+    attributes.cap.max_send_wr = rdma::send_queue_depth;
+    attributes.cap.max_inline_data = static_cast<std::uint32_t>(caps_.largest_inline);
   }
-  shape.qp_type = IBV_QPT_RC;
-  Handle<ibv_qp> pair(ibv_create_qp(domain_.get(), &shape));
+  attributes.qp_type = IBV_QPT_RC;
+  Handle<ibv_qp> pair(ibv_create_qp(domain_.get(), &attributes));
   if (pair && role != Role::responder) {
-    caps_.largest_inline = std::min<std::size_t>(caps_.largest_inline, shape.cap.max_inline_data);
+    caps_.largest_inline =
+        std::min<std::size_t>(caps_.largest_inline, attributes.cap.max_inline_data);
   }
   return pair;
 }
@@ -212,8 +213,7 @@ bool Adapter::connect(ibv_qp& pair, QpEndpoint own, const Address& peer,
   state.max_dest_rd_atomic = address_.reads_served;
   state.max_rd_atomic =
       static_cast<std::uint8_t>(std::min<int>(peer.reads_served, port_.limits.max_qp_init_rd_atom));
-  // A device that only lacks a free receive belongs to a rank that is computing, and is asked again
-  // every 0.64 ms, for ever.
+  // An RNR NAK only means that the peer is computing, so it is retried every 0.64 ms without limit.
   state.timeout = timeout_exponent_;
   state.retry_cnt = tries - 1;  // Soft-RoCE takes 7 to mean for ever
   state.min_rnr_timer = 12;
@@ -257,8 +257,8 @@ void Adapter::send_handshake(ibv_ah& route, const Address& peer, Bytes handshake
   ++handshakes_out_;
 }
 
-// In bursts, so that the doorbell is shared.
-void Adapter::restock() noexcept {
+// Refills the shared receive queue in bursts, so that they share a doorbell.
+void Adapter::post_receives() noexcept {
   constexpr std::size_t burst = 16;
   while (missing_receives_ >= burst) {
     std::array<pools::FragmentPtr, burst> frames;
@@ -287,7 +287,7 @@ std::optional<std::span<ibv_wc>> Adapter::poll(std::span<ibv_wc> completions) no
   const int count =
       ibv_poll_cq(completions_.get(), static_cast<int>(completions.size()), completions.data());
   if (count < 0) return std::nullopt;
-  restock();
+  post_receives();
   return completions.first(count);
 }
 

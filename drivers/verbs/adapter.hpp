@@ -1,4 +1,5 @@
-// An open port with what all of its queue pairs share, and the making of those pairs.
+// An open port, the resources that all its queue pairs share, and the calls that create and connect
+// them.
 #pragma once
 
 #include <array>
@@ -28,7 +29,8 @@ struct QpEndpoint {
   Le32 first_packet;
 };
 
-/// Says, in the low bits of a work request's id, what has completed. The first two are a fragment.
+/// The kind of a work request, in the low bits of its `wr_id`. For the first two, the other bits
+/// are a fragment's address.
 enum class Purpose : std::uint8_t { receive, handshake, frames, memory };
 
 inline Purpose purpose_of(const ibv_wc& completion) noexcept {
@@ -73,7 +75,7 @@ class Adapter {
  private:
   void make_handshake_pair();
   [[nodiscard]] ibv_ah_attr path_to(const Address& peer) const noexcept;
-  void restock() noexcept;
+  void post_receives() noexcept;
 
   Options options_;
   std::uint8_t timeout_exponent_;

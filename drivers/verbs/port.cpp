@@ -10,14 +10,14 @@
 namespace oriel::drivers::verbs {
 namespace {
 
-/// Why the ports that were tried will not do.
-struct Objections {
+/// Why each port that was tried is unusable.
+struct Problems {
   std::vector<std::string> lines;
   Errc cause = Errc::wire_unavailable;
 };
 
 // On Ethernet the first GIDs are link-local, and RoCE v1 does not cross a router.
-int merit_of(const ibv_gid_entry& entry) {
+int preference_for(const ibv_gid_entry& entry) {
   if (entry.gid_type == IBV_GID_TYPE_IB) return 0;
   in6_addr address{};
   std::memcpy(&address, entry.gid.raw, sizeof address);
@@ -30,7 +30,7 @@ int merit_of(const ibv_gid_entry& entry) {
 
 bool choose_gid(Port& port, const Options& options) {
   std::optional<ibv_gid_entry> best;
-  // A route names its GID in one byte.
+  // An address handle holds its GID's index in one byte.
   for (unsigned index = 0; index < std::min<unsigned>(port.attributes.gid_tbl_len, 256); ++index) {
     ibv_gid_entry entry{};
     if (options.gid.value_or(index) != index ||
@@ -38,7 +38,7 @@ bool choose_gid(Port& port, const Options& options) {
         (options.ip && std::memcmp(entry.gid.raw, &*options.ip, sizeof(in6_addr)) != 0)) {
       continue;
     }
-    if (!best || merit_of(entry) > merit_of(*best)) best = entry;
+    if (!best || preference_for(entry) > preference_for(*best)) best = entry;
   }
   if (best) port.gid = *best;
   return best.has_value();
@@ -57,20 +57,20 @@ std::uint16_t first_full_partition(const Port& port) {
   return 0;
 }
 
-bool choose_port(Port& port, const Options& options, Objections& objections) {
+bool choose_port(Port& port, const Options& options, Problems& problems) {
   if (options.port > port.limits.phys_port_cnt) {
-    objections.lines.push_back(fmt::format("{} has no port {}", port.name, *options.port));
+    problems.lines.push_back(fmt::format("{} has no port {}", port.name, *options.port));
   }
   for (unsigned number = 1; number <= port.limits.phys_port_cnt; ++number) {
     if (options.port.value_or(number) != number) continue;
     port.number = static_cast<std::uint8_t>(number);
     if (ibv_query_port(port.context.get(), port.number, &port.attributes) != 0 ||
         port.attributes.state != IBV_PORT_ACTIVE) {
-      objections.lines.push_back(fmt::format(
+      problems.lines.push_back(fmt::format(
           "port {} of {} is down: bring its interface up, and check its cable and subnet manager",
           number, port.name));
     } else if (!choose_gid(port, options)) {
-      objections.lines.push_back(
+      problems.lines.push_back(
           fmt::format("port {} of {} has no such GID or address", number, port.name));
     } else {
       port.partition = options.partition ? *options.partition : first_full_partition(port);
@@ -80,7 +80,7 @@ bool choose_port(Port& port, const Options& options, Objections& objections) {
   return false;
 }
 
-std::optional<Port> try_device(ibv_device* device, const Options& options, Objections& objections) {
+std::optional<Port> try_device(ibv_device* device, const Options& options, Problems& problems) {
   Port port{nullptr, ibv_get_device_name(device)};
   int open_error = 0;
   port.files = close_devices_on_fork([&] {
@@ -89,15 +89,15 @@ std::optional<Port> try_device(ibv_device* device, const Options& options, Objec
   });
   errno = open_error;
   if (!port.context || ibv_query_device(port.context.get(), &port.limits) != 0) {
-    if (errno == EACCES || errno == EPERM) objections.cause = Errc::permission_denied;
-    objections.lines.push_back(fmt::format("{} cannot be opened through /dev/infiniband: {}",
-                                           port.name, std::generic_category().message(errno)));
+    if (errno == EACCES || errno == EPERM) problems.cause = Errc::permission_denied;
+    problems.lines.push_back(fmt::format("{} cannot be opened through /dev/infiniband: {}",
+                                         port.name, std::generic_category().message(errno)));
   } else if (device->transport_type != IBV_TRANSPORT_IB || port.limits.max_srq == 0 ||
              port.limits.max_qp_wr < static_cast<int>(rdma::send_queue_depth)) {
-    objections.lines.push_back(fmt::format(
+    problems.lines.push_back(fmt::format(
         "{} is not an InfiniBand or RoCE device with a shared receive queue and send queues of {}",
         port.name, rdma::send_queue_depth));
-  } else if (choose_port(port, options, objections)) {
+  } else if (choose_port(port, options, problems)) {
     return port;
   }
   return std::nullopt;
@@ -106,7 +106,8 @@ std::optional<Port> try_device(ibv_device* device, const Options& options, Objec
 }  // namespace
 
 Port Port::choose(const Options& options) {
-  // That hides pinned pages from a child, so it is only for a kernel that would not copy them.
+  // `ibv_fork_init` hides pinned pages from a child, so it is only for kernels that do not copy
+  // them at a fork.
   if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
   int count = 0;
   const Handle<ibv_device*> list(ibv_get_device_list(&count));
@@ -115,21 +116,21 @@ Port Port::choose(const Options& options) {
     return std::string_view(ibv_get_device_name(device));
   });
 
-  Objections objections;
+  Problems problems;
   std::vector<std::string_view> names;
   for (ibv_device* device : devices) {
     names.emplace_back(ibv_get_device_name(device));
     if (!options.device.empty() && options.device != names.back()) continue;
-    if (std::optional<Port> port = try_device(device, options, objections)) return std::move(*port);
+    if (std::optional<Port> port = try_device(device, options, problems)) return std::move(*port);
   }
   if (devices.empty()) {
-    objections.lines.emplace_back("this host has no RDMA device, or no provider for it");
-  } else if (objections.lines.empty()) {
-    objections.lines.push_back(fmt::format("there is no RDMA device '{}', only {}", options.device,
-                                           fmt::join(names, ", ")));
+    problems.lines.emplace_back("this host has no RDMA device, or no provider for it");
+  } else if (problems.lines.empty()) {
+    problems.lines.push_back(fmt::format("there is no RDMA device '{}', only {}", options.device,
+                                         fmt::join(names, ", ")));
   }
-  throw Error(objections.cause, fmt::format("the verbs wire cannot open: {}; see 'oriel doctor'",
-                                            fmt::join(objections.lines, "; ")));
+  throw Error(problems.cause, fmt::format("the verbs wire cannot open: {}; see 'oriel doctor'",
+                                          fmt::join(problems.lines, "; ")));
 }
 
 bool Port::is_active() const noexcept {

@@ -11,7 +11,7 @@ using rdma::SendQueue;
 using rdma::WorkRequest;
 using namespace std::chrono_literals;
 
-/// The id of a lane's work request.
+/// The `wr_id` of a request on a send queue.
 struct WorkId {
   std::uint64_t purpose : 2;
   std::uint64_t peer : 20;
@@ -45,8 +45,8 @@ Rank VerbsLink::peer_of(const ibv_wc& completion) noexcept {
   return std::bit_cast<WorkId>(completion.wr_id).peer;
 }
 
-VerbsLink::VerbsLink(rdma::Device& device, LinkContext& exchange, Rank peer, const Address& address)
-    : Link(device, peer), exchange_(exchange), address_(address) {
+VerbsLink::VerbsLink(rdma::Device& device, LinkContext& context, Rank peer, const Address& address)
+    : Link(device, peer), context_(context), address_(address) {
   mark_ready();  // so that a connection watches for the first answer, even to a window's access
   if (renew(frames_, Adapter::Role::frames)) start_requester();
 }
@@ -54,9 +54,9 @@ VerbsLink::VerbsLink(rdma::Device& device, LinkContext& exchange, Rank peer, con
 bool VerbsLink::renew(Pair& pair, Adapter::Role role) noexcept {
   constexpr std::uint32_t packet_numbers = 1 << 24;
   pair = {};
-  pair.handle = exchange_.adapter.make_pair(role, this);
+  pair.handle = context_.adapter.make_pair(role, this);
   if (!pair.handle && device().cache().clear()) {  // its queues are pinned too
-    pair.handle = exchange_.adapter.make_pair(role, this);
+    pair.handle = context_.adapter.make_pair(role, this);
   }
   if (!pair.handle) {
     fail(errno == ENOMEM ? Errc::cannot_pin : Errc::link_failed);
@@ -67,7 +67,7 @@ bool VerbsLink::renew(Pair& pair, Adapter::Role role) noexcept {
 }
 
 bool VerbsLink::connect(Pair& pair, QpEndpoint theirs) noexcept {
-  pair.is_connected = exchange_.adapter.connect(*pair.handle, pair.end, address_, theirs);
+  pair.is_connected = context_.adapter.connect(*pair.handle, pair.end, address_, theirs);
   if (!pair.is_connected) fail(Errc::link_failed);
   return pair.is_connected;
 }
@@ -75,15 +75,15 @@ bool VerbsLink::connect(Pair& pair, QpEndpoint theirs) noexcept {
 void VerbsLink::start_requester() noexcept {
   ++generation_;
   waiting_since_.reset();
-  exchange_.handshake.push_back(*this);
+  context_.handshake.push_back(*this);
   if (renew(requester_, Adapter::Role::requester)) send_handshake();
 }
 
 void VerbsLink::send_handshake() noexcept {
   const bool may_listen = error() != Errc::peer_lost && error() != Errc::peer_unreachable;
-  if (!route_ && may_listen) route_ = exchange_.adapter.make_route(address_);
+  if (!route_ && may_listen) route_ = context_.adapter.make_route(address_);
   if (!route_) return;
-  QpHandshake handshake{static_cast<std::uint32_t>(exchange_.rank),
+  QpHandshake handshake{static_cast<std::uint32_t>(context_.rank),
                         qp_handshake_version,
                         static_cast<std::uint8_t>(handshake_hook.is_linked()),
                         static_cast<std::uint8_t>(error()),
@@ -94,9 +94,9 @@ void VerbsLink::send_handshake() noexcept {
                         responder_.end,
                         answered_,
                         {}};
-  exchange_.authenticator.sign(
-      QpTranscript(handshake, exchange_.adapter.address(), address_).bytes(), handshake.proof);
-  exchange_.adapter.send_handshake(*route_, address_, std::as_bytes(std::span(&handshake, 1)));
+  context_.authenticator.sign(QpTranscript(handshake, context_.adapter.address(), address_).bytes(),
+                              handshake.proof);
+  context_.adapter.send_handshake(*route_, address_, std::as_bytes(std::span(&handshake, 1)));
 }
 
 void VerbsLink::on_handshake(const QpHandshake& handshake) noexcept {
@@ -112,44 +112,45 @@ void VerbsLink::on_handshake(const QpHandshake& handshake) noexcept {
   if (handshake_hook.is_linked() && handshake.answered == generation_ &&
       connect(requester_, handshake.responder)) {
     handshake_hook.unlink();
-    if (!is_open()) mark_open(exchange_.adapter.places_in_order(*frames_.handle));
+    if (!is_open()) mark_open(context_.adapter.places_in_order(*frames_.handle));
     memory.resume();
   }
   if (handshake.asks != 0) send_handshake();
 }
 
-// A peer that has answered once may be slow for any time. If it dies, the frames lane finds out.
+// Only the first handshake times out. If the peer dies later, the frames queue pair reports it.
 void VerbsLink::on_tick(Time now) noexcept {
   if (!waiting_since_) {
     waiting_since_ = now;
-    greet_at_ = now + 2ms;
+    retransmit_at_ = now + 2ms;
   }
   const Duration waited = now - *waiting_since_;
-  if (!is_open() && waited >= exchange_.connect_timeout) {
-    fail(exchange_.adapter.port().is_active() ? Errc::peer_unreachable : Errc::link_failed);
-  } else if (now >= greet_at_) {
+  if (!is_open() && waited >= context_.connect_timeout) {
+    fail(context_.adapter.port().is_active() ? Errc::peer_unreachable : Errc::link_failed);
+  } else if (now >= retransmit_at_) {
     send_handshake();
-    greet_at_ = now + std::min<Duration>(waited, 250ms);
+    retransmit_at_ = now + std::min<Duration>(waited, 250ms);
   }
 }
 
-void VerbsLink::post(SendQueue lane, std::span<const WorkRequest> chain) noexcept {
-  ibv_qp* pair = (lane == SendQueue::frames ? frames_ : requester_).handle.get();
+void VerbsLink::post(SendQueue queue, std::span<const WorkRequest> chain) noexcept {
+  ibv_qp* pair = (queue == SendQueue::frames ? frames_ : requester_).handle.get();
   WorkId id{
-      static_cast<std::uint64_t>(lane == SendQueue::frames ? Purpose::frames : Purpose::memory) & 3,
+      static_cast<std::uint64_t>(queue == SendQueue::frames ? Purpose::frames : Purpose::memory) &
+          3,
       static_cast<std::uint32_t>(peer()) & peer_mask, generation_ & generation_mask, 0};
   std::array<ibv_send_wr, rdma::longest_chain> requests;
   std::array<ibv_sge, rdma::longest_chain> pieces;
-  while (!chain.empty() && !spurned_hook.is_linked()) {
+  while (!chain.empty() && !post_failed_hook.is_linked()) {
     const std::size_t count = std::min(chain.size(), requests.size());
     for (std::size_t i = 0; i < count; ++i) {
       id.number = chain[i].number;
       requests[i].wr_id = std::bit_cast<std::uint64_t>(id);
       requests[i].next = i + 1 < count ? &requests[i + 1] : nullptr;
-      describe(chain[i], exchange_.adapter.caps().largest_inline, requests[i], pieces[i]);
+      describe(chain[i], context_.adapter.caps().largest_inline, requests[i], pieces[i]);
     }
     ibv_send_wr* refused = nullptr;
-    if (ibv_post_send(pair, requests.data(), &refused) != 0) exchange_.spurned.push_back(*this);
+    if (ibv_post_send(pair, requests.data(), &refused) != 0) context_.post_failed.push_back(*this);
     chain = chain.subspan(count);
   }
 }
@@ -163,11 +164,11 @@ void VerbsLink::on_completion(const ibv_wc& completion) noexcept {
   if (completion.status == IBV_WC_SUCCESS) [[likely]] {
     is_of_memory ? memory.complete(id.number) : frames.complete(id.number);
   } else if (is_of_memory && completion.status == IBV_WC_REM_ACCESS_ERR) {
-    memory.refuse(id.number);
+    memory.on_access_error(id.number);
     start_requester();
   } else {
     const bool is_silent =
-        completion.status == IBV_WC_RETRY_EXC_ERR && exchange_.adapter.port().is_active();
+        completion.status == IBV_WC_RETRY_EXC_ERR && context_.adapter.port().is_active();
     fail(is_silent ? Errc::peer_lost : Errc::link_failed);
   }
 }
@@ -175,7 +176,7 @@ void VerbsLink::on_completion(const ibv_wc& completion) noexcept {
 // Destroying the frames pair could lose the receives that it has taken from the shared queue.
 void VerbsLink::shut_down() noexcept {
   handshake_hook.unlink();
-  spurned_hook.unlink();
+  post_failed_hook.unlink();
   requester_ = {};
   responder_ = {};
   ibv_qp_attr state{};

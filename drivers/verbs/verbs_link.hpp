@@ -10,31 +10,31 @@ namespace oriel::drivers::verbs {
 
 struct LinkContext;
 
-/// Both ranks do the same, whichever starts: each greets until the other's handshake shows that its
-/// own has been acted on.
+/// The handshake is symmetric: each rank retransmits its own until the other's shows that it has
+/// been acted on.
 ///
-/// Each direction of memory access has a connection of its own. When a target refuses an access,
-/// that connection breaks, and only the origin can tell which of its works were carried out.
+/// Each direction of memory access has a connection of its own. A remote access error breaks that
+/// connection, and only the origin can tell which of its requests were executed.
 class VerbsLink final : public rdma::Link {
  public:
-  /// Whose work has completed. `completion` is not of a receive or a handshake.
+  /// The peer whose request has completed. `completion` must not be of a receive or a handshake.
   static Rank peer_of(const ibv_wc& completion) noexcept;
 
-  VerbsLink(rdma::Device& device, LinkContext& exchange, Rank peer, const Address& address);
+  VerbsLink(rdma::Device& device, LinkContext& context, Rank peer, const Address& address);
 
-  /// Of the pair that receives frames, or 0 if the device refused one.
+  /// The number of the queue pair that receives frames, or 0 if the device refused one.
   [[nodiscard]] std::uint32_t frames_number() const noexcept { return frames_.end.pair; }
 
   /// `handshake` is authentic.
   void on_handshake(const QpHandshake& handshake) noexcept;
   void on_completion(const ibv_wc& completion) noexcept;
-  /// While it waits for a handshake.
+  /// Called while the link is waiting for a handshake.
   void on_tick(Time now) noexcept;
 
-  void post(rdma::SendQueue lane, std::span<const rdma::WorkRequest> chain) noexcept override;
+  void post(rdma::SendQueue queue, std::span<const rdma::WorkRequest> chain) noexcept override;
 
   base::ListHook handshake_hook;
-  base::ListHook spurned_hook;
+  base::ListHook post_failed_hook;
 
  private:
   struct Pair {
@@ -49,7 +49,7 @@ class VerbsLink final : public rdma::Link {
   void start_requester() noexcept;
   void shut_down() noexcept override;
 
-  LinkContext& exchange_;
+  LinkContext& context_;
   Address address_;
   Handle<ibv_ah> route_;
   Pair frames_;
@@ -59,7 +59,7 @@ class VerbsLink final : public rdma::Link {
   std::uint32_t answered_ = 0;
 
   std::optional<Time> waiting_since_;
-  Time greet_at_;
+  Time retransmit_at_;
 };
 
 /// What all of a device's links share.
@@ -69,8 +69,9 @@ struct LinkContext {
   Rank rank;
   Duration connect_timeout;
   base::List<VerbsLink, &VerbsLink::handshake_hook> handshake{};  ///< Those that await an answer.
-  /// Those whose works the device would not take. They fail later, when their queues are at rest.
-  base::List<VerbsLink, &VerbsLink::spurned_hook> spurned{};
+  /// Links for which `ibv_post_send` failed. They are failed at the next poll, outside their
+  /// queues' own calls.
+  base::List<VerbsLink, &VerbsLink::post_failed_hook> post_failed{};
 };
 
 }  // namespace oriel::drivers::verbs

@@ -18,16 +18,17 @@ class VerbsDevice final : public rdma::Device {
  public:
   VerbsDevice(const Options& options, pools::FragmentPool& pool, const OpenParams& owner)
       : Device(options.cache_capacity),
-        exchange_{{options, pool, owner}, owner.authenticator, owner.rank, owner.connect_timeout},
+        context_{{options, pool, owner}, owner.authenticator, owner.rank, owner.connect_timeout},
         addresses_(owner.job_size),
         links_(owner.job_size) {
-    set_caps(exchange_.adapter.caps());
+    by_frames_number_.reserve(links_.size());  // links are also made in `poll_completions`
+    set_caps(context_.adapter.caps());
   }
 
   [[nodiscard]] std::string address() const override {
     std::array<char, 2 * sizeof(Address) + 1> text{};
     return sodium_bin2hex(text.data(), text.size(),
-                          reinterpret_cast<const unsigned char*>(&exchange_.adapter.address()),
+                          reinterpret_cast<const unsigned char*>(&context_.adapter.address()),
                           sizeof(Address));
   }
 
@@ -49,7 +50,7 @@ class VerbsDevice final : public rdma::Device {
   VerbsLink& link_to(Rank peer) override {
     std::unique_ptr<VerbsLink>& link = links_[peer];
     if (!link) {
-      link = std::make_unique<VerbsLink>(*this, exchange_, peer, addresses_[peer]);
+      link = std::make_unique<VerbsLink>(*this, context_, peer, addresses_[peer]);
       by_frames_number_.emplace(link->frames_number(), link.get());
     }
     return *link;
@@ -60,22 +61,22 @@ class VerbsDevice final : public rdma::Device {
   }
 
   void poll_completions() noexcept override {
-    while (!exchange_.spurned.empty()) exchange_.spurned.front().fail(Errc::link_failed);
+    while (!context_.post_failed.empty()) context_.post_failed.front().fail(Errc::link_failed);
     std::array<ibv_wc, burst_size> room;
-    const auto completions = exchange_.adapter.poll(room);
+    const auto completions = context_.adapter.poll(room);
     if (!completions) return fail_all();
     for (const ibv_wc& completion : *completions) {
       if (purpose_of(completion) >= Purpose::frames) {
         links_[VerbsLink::peer_of(completion)]->on_completion(completion);
         continue;
       }
-      pools::FragmentPtr frame = exchange_.adapter.reclaim(completion);
+      pools::FragmentPtr frame = context_.adapter.reclaim(completion);
       if (purpose_of(completion) == Purpose::receive) on_receive(completion, std::move(frame));
     }
   }
 
   void on_tick(Time now) noexcept override {
-    for (auto next = exchange_.handshake.begin(); next != exchange_.handshake.end();) {
+    for (auto next = context_.handshake.begin(); next != context_.handshake.end();) {
       next++->on_tick(now);
     }
     if (now < next_events_) return;
@@ -83,11 +84,11 @@ class VerbsDevice final : public rdma::Device {
     read_events();
   }
 
-  // A refused access is the origin's to mend, and a port that is down may come back in time. An
-  // event must be acknowledged before its queue pair can be destroyed.
+  // Other events are ignored: the origin recovers from an access error, and a port that is down may
+  // come back in time. An event must be acknowledged before its queue pair can be destroyed.
   void read_events() noexcept override {
     ibv_async_event event{};
-    while (ibv_get_async_event(exchange_.adapter.port().context.get(), &event) == 0) {
+    while (ibv_get_async_event(context_.adapter.port().context.get(), &event) == 0) {
       const ibv_event_type type = event.event_type;
       void* owner = type == IBV_EVENT_QP_FATAL ? event.element.qp->qp_context : nullptr;
       ibv_ack_async_event(&event);
@@ -104,13 +105,13 @@ class VerbsDevice final : public rdma::Device {
   static constexpr std::size_t burst_size = 32;
 
   rdma::Pin pin_now(Bytes memory, rdma::Rights rights) override {
-    return exchange_.adapter.pin(memory, rights);
+    return context_.adapter.pin(memory, rights);
   }
 
   void on_receive(const ibv_wc& completion, pools::FragmentPtr frame) {
     const bool is_sound = completion.status == IBV_WC_SUCCESS;
     if (is_sound) frame->resize(completion.byte_len);
-    if (exchange_.adapter.is_handshake(completion)) {
+    if (context_.adapter.is_handshake(completion)) {
       if (is_sound) on_handshake(frame->bytes());
       return;
     }
@@ -125,15 +126,14 @@ class VerbsDevice final : public rdma::Device {
     }
   }
 
-  // A datagram lands after room for its routing header.
+  // A UD receive begins with room for the global routing header.
   void on_handshake(Bytes datagram) {
     if (datagram.size() != sizeof(ibv_grh) + sizeof(QpHandshake)) return;
     datagram = datagram.subspan(sizeof(ibv_grh));
     const QpHandshake& handshake = *take<QpHandshake>(datagram);
     if (handshake.version == qp_handshake_version && handshake.from < links_.size() &&
-        exchange_.authenticator.verify(
-            QpTranscript(handshake, addresses_[handshake.from], exchange_.adapter.address())
-                .bytes(),
+        context_.authenticator.verify(
+            QpTranscript(handshake, addresses_[handshake.from], context_.adapter.address()).bytes(),
             handshake.proof)) {
       link_to(static_cast<Rank>(handshake.from)).on_handshake(handshake);
     }
@@ -145,7 +145,7 @@ class VerbsDevice final : public rdma::Device {
     }
   }
 
-  LinkContext exchange_;
+  LinkContext context_;
   std::vector<Address> addresses_;
   std::vector<std::unique_ptr<VerbsLink>> links_;
   boost::unordered_flat_map<std::uint32_t, VerbsLink*> by_frames_number_;

@@ -27,13 +27,13 @@ struct Options {
   std::optional<std::uint16_t> partition;  ///< An index into the port's keys.
   std::uint8_t service_level = 0;
   std::uint8_t traffic_class = 0;
-  std::optional<bool> places_in_order;  ///< In place of the device's own word.
+  std::optional<bool> places_in_order;  ///< Overrides what the device reports.
   std::size_t ring_count = 0;
   bool uses_atomics = true;
   std::size_t cache_capacity = 0;
 };
 
-/// Who opens a device.
+/// What a device needs to know about its job.
 struct OpenParams {
   Rank rank = 0;
   int job_size = 1;

@@ -11,6 +11,8 @@
 #include <array>
 #include <oriel/error.hpp>
 
+#include "base/file_size_limit.hpp"
+#include "base/scope_exit.hpp"
 #include "drivers/fork.hpp"
 
 // filter.bpf.c, compiled.
@@ -23,20 +25,12 @@ namespace {
 using base::Descriptor;
 
 // libxdp and libbpf, which DPDK's driver calls too, write to stderr unless told otherwise.
-class QuietLibraries {
- public:
-  QuietLibraries() = default;
-  QuietLibraries(const QuietLibraries&) = delete;
-  QuietLibraries& operator=(const QuietLibraries&) = delete;
-  ~QuietLibraries() {
-    libxdp_set_print(xdp_);
-    libbpf_set_print(bpf_);
-  }
-
- private:
-  libxdp_print_fn_t xdp_ = libxdp_set_print(nullptr);
-  libbpf_print_fn_t bpf_ = libbpf_set_print(nullptr);
-};
+auto silence_libraries() {
+  return base::ScopeExit{[xdp = libxdp_set_print(nullptr), bpf = libbpf_set_print(nullptr)] {
+    libxdp_set_print(xdp);
+    libbpf_set_print(bpf);
+  }};
+}
 
 void require(bool is_done, const inet::Interface& interface, std::string_view step) {
   if (is_done) return;
@@ -51,9 +45,10 @@ std::uint32_t program_on(const inet::Interface& interface) {
   return id;
 }
 
-// Whoever has the claim can find Oriel's filter only if a rank died in `start`. libxdp's stock
-// program stays behind every user that does not close its socket, and serves nothing but sockets.
-// With one queue, a user that is still there makes `start` fail.
+// Whether the attached program can safely be replaced. This rank has the claim, so Oriel's filter
+// is there only if a rank died in `start`. libxdp's default program is left by any user that does
+// not close its socket, and serves only AF_XDP sockets. With a single queue, `start` fails if that
+// user is still alive.
 bool is_leftover(const Descriptor& program, const inet::Interface& interface) {
   bpf_prog_info about{};
   std::uint32_t size = sizeof about;
@@ -71,18 +66,19 @@ Descriptor port_table_of(const Descriptor& program) {
   bpf_obj_get_info_by_fd(program.get(), &about, &size);
   for (const std::uint32_t id : ids) {
     Descriptor map(bpf_map_get_fd_by_id(id));
-    bpf_map_info facts{};
-    size = sizeof facts;
-    bpf_obj_get_info_by_fd(map.get(), &facts, &size);
-    if (facts.type == BPF_MAP_TYPE_HASH) return map;
+    bpf_map_info map_info{};
+    size = sizeof map_info;
+    bpf_obj_get_info_by_fd(map.get(), &map_info, &size);
+    if (map_info.type == BPF_MAP_TYPE_HASH) return map;
   }
   return Descriptor();
 }
 
 }  // namespace
 
-// When DPDK fails to start a port, it detaches whatever program the interface has. The claim is a
-// socket's abstract name, which belongs to the network namespace and goes with the process.
+// When DPDK fails to start a port, it detaches whatever program the interface has, so a second rank
+// must be stopped before it tries. The claim is an abstract socket name, which is private to the
+// network namespace and is released when the process ends.
 XdpFilter::XdpFilter(const inet::Interface& interface)
     : interface_(interface),
       claim_(close_on_fork([] { return ::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0); })) {
@@ -95,7 +91,7 @@ XdpFilter::XdpFilter(const inet::Interface& interface)
                             "--wire af_xdp:{0}' share it among them, or use shm+af_packet:{0}",
                             interface.name));
   }
-  const QuietLibraries quiet;
+  const auto restore = silence_libraries();
   const std::uint32_t present = program_on(interface);
   if (present == 0) return;
   leftover_ = Descriptor(bpf_prog_get_fd_by_id(present));
@@ -106,10 +102,12 @@ XdpFilter::XdpFilter(const inet::Interface& interface)
                           interface.name));
 }
 
-// DPDK 22.11 insists on loading the program itself, from a file, and attaches it for good. So it is
-// attached again, through a link. Until then it has no ports, and passes everything.
+// DPDK 22.11 insists on loading the program itself, from a file, and attaches it permanently. So it
+// is then reattached through a BPF link, which ends with the process. Until then its table of ports
+// is empty, and it passes every frame to the kernel.
 std::unique_ptr<Port> XdpFilter::start(const std::string& arguments, const ReceivePools& pools) {
-  const QuietLibraries quiet;
+  const auto restore = silence_libraries();
+  const base::FileSizeSignalGuard guard;
   const Descriptor file(::memfd_create("oriel-xdp", MFD_CLOEXEC));
   require(::write(file.get(), &oriel_xdp_program[0], oriel_xdp_program_size) ==
               static_cast<ssize_t>(oriel_xdp_program_size),

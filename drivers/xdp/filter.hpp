@@ -13,12 +13,13 @@ namespace oriel::drivers::dpdk {
 /// Every call may throw `wire_unavailable`.
 class XdpFilter {
  public:
-  /// Claims the interface, which must outlive it.
+  /// Claims the interface against other ranks. `interface` must outlive it.
   explicit XdpFilter(const inet::Interface& interface);
 
   /// The program is attached until the port or the process ends, however that happens.
   std::unique_ptr<Port> start(const std::string& arguments, const ReceivePools& pools);
-  /// After `start`: takes a UDP port's frames while the result lasts. Any thread may call it.
+  /// Redirects a UDP port's frames to the AF_XDP sockets until the result is destroyed. Any thread
+  /// may call it, after `start`.
   [[nodiscard]] std::shared_ptr<void> admit(rte_be16_t port) const;
 
  private:

@@ -1,4 +1,4 @@
-// Shapes against a model that lists every covered byte, and descriptions that are malformed.
+// Typemaps against a model that lists every covered byte, and descriptions that are malformed.
 #include "datatype/typemap.hpp"
 
 #include <gtest/gtest.h>
@@ -44,7 +44,7 @@ Data encoded(const std::vector<std::uint64_t>& fields) {
   return bytes;
 }
 
-class Shapes : public testing::Test {
+class Typemaps : public testing::Test {
  protected:
   std::uint64_t below(std::uint64_t limit) { return random_() % limit; }
 
@@ -86,7 +86,7 @@ class Shapes : public testing::Test {
   std::mt19937_64 random_{1};
 };
 
-TEST_F(Shapes, MeasureAndWalkAsTheModelDoesFromAnyPosition) {
+TEST_F(Typemaps, MeasureAndWalkAsTheModelDoesFromAnyPosition) {
   for (int round = 0; round < 1000; ++round) {
     const auto [typemap, offsets] = sample(any_block());
     ASSERT_EQ(typemap.size(), offsets.size());
@@ -98,7 +98,7 @@ TEST_F(Shapes, MeasureAndWalkAsTheModelDoesFromAnyPosition) {
   }
 }
 
-TEST_F(Shapes, GatherAndScatterTouchTheCoveredBytesOnlyAndInOrder) {
+TEST_F(Typemaps, GatherAndScatterTouchTheCoveredBytesOnlyAndInOrder) {
   for (int round = 0; round < 1000; ++round) {
     const auto [typemap, offsets] = sample(any_block());
     const std::uint64_t position = below(typemap.size() + 1);
@@ -118,7 +118,7 @@ TEST_F(Shapes, GatherAndScatterTouchTheCoveredBytesOnlyAndInOrder) {
   }
 }
 
-TEST_F(Shapes, CopyBetweenAnyTwoOrContiguousMemory) {
+TEST_F(Typemaps, CopyBetweenAnyTwoOrContiguousMemory) {
   for (int round = 0; round < 1500; ++round) {
     const std::uint64_t block = any_block();
     const Sample to = sample(block);
@@ -139,7 +139,7 @@ TEST_F(Shapes, CopyBetweenAnyTwoOrContiguousMemory) {
   }
 }
 
-TEST_F(Shapes, SurviveTheWireAtAnyAlignment) {
+TEST_F(Typemaps, SurviveTheWireAtAnyAlignment) {
   for (int round = 0; round < 300; ++round) {
     const auto [typemap, offsets] = sample(any_block());
     Data wire(1);
@@ -150,13 +150,13 @@ TEST_F(Shapes, SurviveTheWireAtAnyAlignment) {
   }
 }
 
-TEST_F(Shapes, AreDescribedByLittleEndianCountsThenRunsThenRepeats) {
+TEST_F(Typemaps, AreDescribedByLittleEndianCountsThenRunsThenRepeats) {
   const Typemap typemap = Typemap::make({{8, 4}, {0x1234, 2}}, {{3, 0x10000}}).value();
   EXPECT_TRUE(
       std::ranges::equal(typemap.description(), encoded({2, 1, 8, 4, 0x1234, 2, 3, 0x10000})));
 }
 
-TEST_F(Shapes, FoldWhatAdjoins) {
+TEST_F(Typemaps, FoldWhatAdjoins) {
   const auto is_described = [](const std::optional<Typemap>& typemap, const Offsets& fields) {
     return std::ranges::equal(typemap.value().description(), encoded(fields));
   };
@@ -166,7 +166,7 @@ TEST_F(Shapes, FoldWhatAdjoins) {
   EXPECT_TRUE(is_described(Typemap::make({{0, 4}}, {{all_ones, all_ones}, {0, 8}}), {0, 0}));
 }
 
-TEST_F(Shapes, KeepWholeOnlyElementsThatDivideEveryOffsetSizeAndStride) {
+TEST_F(Typemaps, KeepWholeOnlyElementsThatDivideEveryOffsetSizeAndStride) {
   const Typemap whole = Typemap::make({{8, 16}}, {{2, 32}}).value();
   EXPECT_TRUE(whole.keeps_whole(1) && whole.keeps_whole(8));
   EXPECT_FALSE(whole.keeps_whole(16));
@@ -175,7 +175,7 @@ TEST_F(Shapes, KeepWholeOnlyElementsThatDivideEveryOffsetSizeAndStride) {
   EXPECT_FALSE(Typemap::make({{8, 16}}, {{2, 36}}).value().keeps_whole(8));
 }
 
-TEST_F(Shapes, SeekFarWithoutWalkingThere) {
+TEST_F(Typemaps, SeekFarWithoutWalkingThere) {
   constexpr std::uint64_t count = std::uint64_t{1} << 28;
   const Typemap typemap =
       Typemap::make({{0, 2}, {4, 1}}, {{count, 8}, {count, 16 * count}}).value();
@@ -183,7 +183,7 @@ TEST_F(Shapes, SeekFarWithoutWalkingThere) {
             (Offsets{typemap.extent() - 4, typemap.extent() - 1}));
 }
 
-TEST_F(Shapes, ReachTheirLimitsAndNoFurther) {
+TEST_F(Typemaps, ReachTheirLimitsAndNoFurther) {
   EXPECT_EQ(Typemap::make({{0, half}}, {}).value().size(), half);
   EXPECT_FALSE(Typemap::make({{1, half}}, {}));
   EXPECT_EQ(Typemap::make({{0, 1}}, {{half, 0}}).value().extent(), 1U);
@@ -200,14 +200,14 @@ TEST_F(Shapes, ReachTheirLimitsAndNoFurther) {
   EXPECT_FALSE(Typemap::make(runs, {}));
 }
 
-TEST_F(Shapes, RefuseADescriptionOfTheWrongLength) {
+TEST_F(Typemaps, RefuseADescriptionOfTheWrongLength) {
   const Data whole = encoded({2, 1, 0, 4, 8, 4, 3, 16, 0, 0});
   for (std::size_t size = 0; size <= whole.size(); ++size) {
     EXPECT_EQ(Typemap::parse(Bytes(whole).first(size)).has_value(), size == 64) << size;
   }
 }
 
-TEST_F(Shapes, RefuseADescriptionThatOverflows) {
+TEST_F(Typemaps, RefuseADescriptionThatOverflows) {
   const std::vector<Offsets> malformed{
       {all_ones, 2, 0, 1},                    // the counts' sum wraps
       {(half >> 3) + 1, 0, 0, 1},             // their size in bytes does
@@ -224,7 +224,7 @@ TEST_F(Shapes, RefuseADescriptionThatOverflows) {
   }
 }
 
-TEST_F(Shapes, ThatParseStayWithinTheirExtentWhateverTheFields) {
+TEST_F(Typemaps, ThatParseStayWithinTheirExtentWhateverTheFields) {
   const Offsets edges{0, 1, 2, 3, 64, std::uint64_t{1} << 32, half >> 1, half - 1, half, all_ones};
   int accepted = 0;
   for (int round = 0; round < 20'000; ++round) {

@@ -36,10 +36,14 @@ Octets octets(const void* data, std::size_t size) {
 }
 Octets octets(Bytes bytes) { return octets(bytes.data(), bytes.size()); }
 Bytes bytes_of(const Octets& data) { return std::as_bytes(std::span(data)); }
-Octets mac_of(const inet::UdpAddress& station) { return octets(&station.mac, sizeof station.mac); }
-Octets ip_of(const inet::UdpAddress& station) { return octets(&station.ip, sizeof station.ip); }
-Octets port_of(const inet::UdpAddress& station) {
-  return octets(&station.port, sizeof station.port);
+Octets mac_of(const inet::UdpAddress& address) {
+  return octets(&address.mac, sizeof address.mac);
+}
+Octets ip_of(const inet::UdpAddress& address) {
+  return octets(&address.ip, sizeof address.ip);
+}
+Octets port_of(const inet::UdpAddress& address) {
+  return octets(&address.port, sizeof address.port);
 }
 Octets word(std::size_t value) {
   return {static_cast<std::uint8_t>(value >> 8), static_cast<std::uint8_t>(value)};
@@ -98,7 +102,7 @@ Octets arp_frame(const inet::UdpAddress& from, const inet::UdpAddress& to, std::
                 (asks ? Octets(6, 0) : mac_of(to)) + ip_of(to));
 }
 
-inet::UdpAddress station(std::uint8_t host) {
+inet::UdpAddress address_of(std::uint8_t host) {
   return {{{2, 0, 0, 0, 0, host}},
           rte_cpu_to_be_32(RTE_IPV4(192, 0, 2, host)),
           rte_cpu_to_be_16(static_cast<std::uint16_t>(50'000 + host))};
@@ -156,9 +160,9 @@ class Ethdev : public testing::Test {
   }
   void resolve() { deliver(arp_frame(peer, self, arp_reply)); }
 
-  inet::UdpAddress self = station(1);
-  inet::UdpAddress peer = station(2);
-  inet::UdpAddress stranger = station(3);
+  inet::UdpAddress self = address_of(1);
+  inet::UdpAddress peer = address_of(2);
+  inet::UdpAddress stranger = address_of(3);
   Counters counters;
   pools::FragmentPool pool{{}};
   std::unique_ptr<EthdevDriver> driver;
@@ -235,8 +239,8 @@ TEST_F(Ethdev, LeavesArpAndPingToAKernelThatOwnsTheAddress) {
 }
 
 TEST_F(Ethdev, TakesARoutersWordForASmallerMtuOnlyAboutItsOwnFlow) {
-  const inet::UdpAddress router = station(9);
-  const inet::UdpAddress far = station(77);
+  const inet::UdpAddress router = address_of(9);
+  const inet::UdpAddress far = address_of(77);
   const Route routed = driver->add_route_through(router.ip, 0, far);
   const auto mtu_after = [&](const inet::UdpAddress& from, const inet::UdpAddress& to,
                              std::size_t mtu) {
@@ -298,33 +302,33 @@ TEST_F(Ethdev, WritesValidHeadersAtEveryLength) {
 }
 
 TEST_F(Ethdev, CountsAndDropsMalformedFrames) {
-  const Octets sound = udp_frame(peer, self, pattern(32));
+  const Octets valid = udp_frame(peer, self, pattern(32));
   const std::vector<std::pair<const char*, Octets>> cases{
-      {"shorter than the headers", octets(sound.data(), 41)},
-      {"cut short", octets(sound.data(), sound.size() - 1)},
-      {"wrong IP checksum", patched(sound, ip_at + 8, {63})},
-      {"IP length too small", with_ip_checksum(patched(sound, ip_at + 2, word(27)))},
-      {"UDP length too small", patched(sound, ip_payload_at + 4, word(39))},
-      {"UDP length too large", patched(sound, ip_payload_at + 4, word(41))}};
+      {"shorter than the headers", octets(valid.data(), 41)},
+      {"cut short", octets(valid.data(), valid.size() - 1)},
+      {"wrong IP checksum", patched(valid, ip_at + 8, {63})},
+      {"IP length too small", with_ip_checksum(patched(valid, ip_at + 2, word(27)))},
+      {"UDP length too small", patched(valid, ip_payload_at + 4, word(39))},
+      {"UDP length too large", patched(valid, ip_payload_at + 4, word(41))}};
   for (const auto& [name, frame] : cases) {
     EXPECT_EQ(deliver(frame), Frames{}) << name;
     EXPECT_EQ(std::exchange(counters.dropped_malformed, 0), 1U) << name;
   }
   EXPECT_EQ(counters.dropped_foreign, 0U);
-  EXPECT_EQ(deliver(sound), Frames{pattern(32)});
+  EXPECT_EQ(deliver(valid), Frames{pattern(32)});
 }
 
 TEST_F(Ethdev, CountsAndDropsForeignFrames) {
-  const Octets sound = udp_frame(peer, self, pattern(32));
+  const Octets valid = udp_frame(peer, self, pattern(32));
   const Octets ping = echo_frame(peer, self, echo_request, pattern(32));
   const std::vector<std::pair<const char*, Octets>> cases{
-      {"IPv6", patched(sound, ip_at - 2, word(0x86dd))},
+      {"IPv6", patched(valid, ip_at - 2, word(0x86dd))},
       {"another address", udp_frame(peer, {self.mac, stranger.ip, self.port}, pattern(32))},
       {"another port", udp_frame(peer, {self.mac, self.ip, stranger.port}, pattern(32))},
-      {"TCP", with_ip_checksum(patched(sound, ip_at + 9, {IPPROTO_TCP}))},
-      {"IP options", with_ip_checksum(patched(sound, ip_at, {0x46}))},
-      {"first fragment", with_ip_checksum(patched(sound, ip_at + 6, word(0x2000)))},
-      {"later fragment", with_ip_checksum(patched(sound, ip_at + 6, word(1)))},
+      {"TCP", with_ip_checksum(patched(valid, ip_at + 9, {IPPROTO_TCP}))},
+      {"IP options", with_ip_checksum(patched(valid, ip_at, {0x46}))},
+      {"first fragment", with_ip_checksum(patched(valid, ip_at + 6, word(0x2000)))},
+      {"later fragment", with_ip_checksum(patched(valid, ip_at + 6, word(1)))},
       {"echo reply", echo_frame(peer, self, echo_reply, pattern(32))},
       {"damaged ping", patched(ping, ip_payload_at + 4, {0})}};
   for (const auto& [name, frame] : cases) {
@@ -366,8 +370,8 @@ TEST_F(Ethdev, CountsAndFreesWhatAFullPortRefuses) {
 
 TEST(UdpTemplate, LeavesToThePortExactlyTheChecksumsThatItOffloads) {
   pools::FragmentPool pool({.frames = 256});
-  const inet::UdpAddress from = station(1);
-  const inet::UdpAddress to = station(2);
+  const inet::UdpAddress from = address_of(1);
+  const inet::UdpAddress to = address_of(2);
   const Octets payload = pattern(100);
   const Octets pseudo_header = ip_of(from) + ip_of(to) + word(IPPROTO_UDP) + word(108);
   for (const inet::Offloads offloads :

@@ -34,21 +34,21 @@ TEST(Steering, BringsEachPortsFramesStraightToItsCore) {
   TapWire wire;
   std::array pools{pools::FragmentPool(wire.pool_sizes(4096)),
                    pools::FragmentPool(wire.pool_sizes(4096))};
-  PortMux board(&wire, {pools[0].receive_pool(), pools[1].receive_pool()}, RTE_ETHER_MTU);
+  PortMux mux(&wire, {pools[0].receive_pool(), pools[1].receive_pool()}, RTE_ETHER_MTU);
   // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe)
   ASSERT_EQ(std::system("ip address add 198.18.7.1/24 dev steered0 && ip link set steered0 up && "
                         "ip neighbour add 198.18.7.2 lladdr 2:0:0:0:0:1 dev steered0"),
             0);
   std::list<Switch> cores;
   for (const std::size_t core : {0, 1})
-    cores.emplace_back(board, core, pools.at(core), [](std::size_t) {});
+    cores.emplace_back(mux, core, pools.at(core), [](std::size_t) {});
 
   for (const std::size_t core : {0, 1}) {
-    const auto number = board.bind(core, 0);
+    const auto number = mux.bind(core, 0);
     ASSERT_TRUE(number->is_steered());
-    Switch::VirtualPort extension(core == 0 ? cores.front() : cores.back(), number->port());
+    Switch::VirtualPort virtual_port(core == 0 ? cores.front() : cores.back(), number->port());
     const auto to =
-        std::bit_cast<sockaddr>(sockaddr_in{AF_INET, number->port(), {board.config().self.ip}, {}});
+        std::bit_cast<sockaddr>(sockaddr_in{AF_INET, number->port(), {mux.config().self.ip}, {}});
     for (std::size_t sent = 0; sent < count; ++sent) {
       const base::Descriptor socket(::socket(AF_INET, SOCK_DGRAM, 0));
       ASSERT_EQ(::sendto(socket.get(), "x", 1, 0, &to, sizeof to), 1);
@@ -58,7 +58,7 @@ TEST(Steering, BringsEachPortsFramesStraightToItsCore) {
       ASSERT_LT(Clock::now(), deadline) << received << " came to core " << core;
       for (Switch& each : cores) each.poll({});
       rte_mbuf* frame = nullptr;
-      received += extension.receive({&frame, 1});
+      received += virtual_port.receive({&frame, 1});
       rte_pktmbuf_free(frame);
     }
   }

@@ -66,7 +66,7 @@ class OnNics : public Job {
     world.send(next, 1, memory);
     receive.wait();
     EXPECT_TRUE(same(arrived, pattern(memory.size(), round_ * ranks + previous)));
-    // A resend is a copy, and so would hide a NIC that read the wrong memory.
+    // A retransmission is a copy, and so would hide a NIC that read the wrong memory.
     EXPECT_EQ(node.counters().dropped_corrupt, 0U);
     return node.counters().frames_attached - before;
   }

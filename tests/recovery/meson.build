@@ -16,7 +16,7 @@ recovery_test = executable(
   'job_test.cpp',
   'log_test.cpp',
   job_control_sources,
-  files('../../base/call_system.cpp', '../../base/heap.cpp'),
+  files('../../base/heap.cpp'),
   files('../../base/error.cpp', '../../pools/mapping.cpp', '../../recovery/log.cpp'),
   cpp_args: [
     '-DORIEL_COMMAND="@0@"'.format(oriel_command.full_path()),
