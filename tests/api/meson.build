@@ -70,7 +70,7 @@ api_scenarios = executable(
 # Any may have an `env`, `faults`, more `suites`, a `timeout`, and a `schedule` of `slow` or `alone`.
 # The last two kinds may have a `progress` of pinned, without_standby or dataplane.
 job_keys = ['filter', 'program', 'ranks', 'local', 'wire', 'mtus', 'env', 'faults', 'suites', 'timeout']
-job_keys += ['schedule', 'progress', 'seat', 'dataplane']
+job_keys += ['schedule', 'progress']
 
 # Every behaviour, for ranks that share memory and for ranks that do not.
 sharing = {'program': api_behaviours, 'filter': '-Limits*'}
@@ -258,7 +258,7 @@ foreach name, job : api_jobs
     command = [oriel_command, 'run', '-n', ranks, '--wire', local, '--'] + command
   endif
 
-  progress = job.get('progress', job.get('seat', 'dataplane' in job ? 'dataplane' : 'caller'))
+  progress = job.get('progress', 'caller')
   if progress == 'dataplane' and 'wire' in job
     env += {'DATAPLANES': '0 1'}
   elif progress == 'dataplane'

@@ -11,6 +11,6 @@ test(
     override_options: ['optimization=0'],
   ),
   suite: 'pools',
-  is_parallel: false,  # other tests would change the count of free hugepages
   timeout: 120,
+  kwargs: alone,  # Other tests would change the count of free hugepages.
 )

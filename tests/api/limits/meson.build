@@ -23,9 +23,9 @@ sparsely = {'env': {'ORIEL_TEST_STRIDE': '13'}}
 api_jobs += {
   'full_heap_shm': heap + {'local': 'shm', 'env': {'ORIEL_TEST_STRIDE': '2'}},
   'full_heap_backlog': heap + {'local': 'shm', 'filter': 'LargeBacklog.*'},
-  'full_heap_pinned': heap + sparsely + {'local': 'shm', 'seat': 'pinned'},
+  'full_heap_pinned': heap + sparsely + {'local': 'shm', 'progress': 'pinned'},
   'full_heap_memif': heap + sparsely,
-  'full_heap_dataplane_client': heap + sparsely + {'dataplane': true},
+  'full_heap_dataplane_client': heap + sparsely + {'progress': 'dataplane'},
   'full_heap_in_dataplane': {'program': api_limits, 'filter': 'DataplaneWithAFullHeap.*'} + sparsely,
   'limits_at_start': {'program': api_limits, 'filter': 'Starting*:AnError.*'},
   'limits_at_dpdk_start': {
@@ -36,7 +36,7 @@ api_jobs += {
   'limits_under_recovery': {
     'program': api_limits,
     'filter': 'UnderRecovery.*',
-    'env': {'ORIEL_TEST_STRIDE': get_option('b_sanitize') == 'none' ? '61' : '199'},
+    'env': {'ORIEL_TEST_STRIDE': sanitized ? '199' : '61'},
   },
   'file_size_limit': {'program': api_limits, 'ranks': 2, 'filter': 'FileSizeLimit.*'},
 }
