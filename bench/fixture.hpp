@@ -3,10 +3,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdio>
 #include <memory>
 #include <oriel/oriel.hpp>
+#include <span>
 #include <utility>
 
 #include "bench/workload.hpp"
@@ -15,7 +17,11 @@ namespace oriel::bench {
 
 struct Fixture {
   /// Collective. `word_bytes` is the size of the window of words, at most `largest_transfer`.
-  Fixture(Group& group, Flavour window_flavour, std::size_t word_bytes);
+  Fixture(Group& group, Flavour window_flavour, std::size_t word_bytes)
+      : world(group),
+        flavour(window_flavour),
+        words(make_window(std::span(exposed->words).first(word_bytes / sizeof(Word)))),
+        doubles(make_window<double>(exposed->doubles)) {}
 
   [[nodiscard]] bool is_origin() const noexcept { return world.rank() == origin; }
 
@@ -33,6 +39,16 @@ struct Fixture {
   std::unique_ptr<Pages> exposed = std::make_unique<Pages>();  ///< Behind created windows.
   Window<Word> words;
   Window<double> doubles;
+
+ private:
+  template <class T>
+  Window<T> make_window(std::span<T> memory) {
+    auto window = flavour == Flavour::created ? Window<T>::create(world, memory)
+                                              : Window<T>::allocate(world, memory.size());
+    std::ranges::fill(window.local(), T{});  // takes the page faults before the clock runs
+    world.barrier();
+    return window;
+  }
 };
 
 }  // namespace oriel::bench

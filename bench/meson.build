@@ -1,7 +1,7 @@
 bench_command_dep = declare_dependency(
   link_with: static_library(
     'bench_command',
-    files('command.cpp', 'fixture.cpp', 'table.cpp'),
+    'command.cpp',
     include_directories: private_headers,
     dependencies: [fmt, oriel_dep],
   ),

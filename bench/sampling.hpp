@@ -19,8 +19,7 @@ using Clock = std::chrono::steady_clock;
 inline constexpr std::size_t repetitions = 5;
 
 /// The slower rank's time for `work`. Both ranks get the same answer, so they decide alike on it.
-template <class Work>
-Seconds time_together(auto& world, Actors actors, Work work) {
+Seconds time_together(auto& world, Actors actors, auto work) {
   world.barrier();
   const auto start = Clock::now();
   if (actors == Actors::both_ranks || world.rank() == origin) work();
@@ -30,8 +29,7 @@ Seconds time_together(auto& world, Actors actors, Work work) {
 }
 
 /// A step's mean time in the best of five runs, each of enough steps to last 20 ms.
-template <class Step>
-Seconds best_step_time(auto& world, Workload<Step> workload) {
+Seconds best_step_time(auto& world, auto workload) {
   constexpr std::chrono::milliseconds shortest_run(20);
   const auto run = [&](std::size_t steps) {
     return time_together(world, workload.actors, [&] {
@@ -48,8 +46,7 @@ Seconds best_step_time(auto& world, Workload<Step> workload) {
 
 /// The time of every step, with one reading of the clock, in a run that lasts `shortest_run` or has
 /// a million steps. The shorter runs before it are the warm-up. Only the origin's result counts.
-template <class Step>
-Distribution each_step_time(auto& world, Workload<Step> workload, Seconds shortest_run) {
+Distribution each_step_time(auto& world, auto workload, Seconds shortest_run) {
   constexpr std::size_t most_steps = 1 << 20;
   std::vector<Seconds> samples(1);
   const auto run = [&] {
@@ -69,8 +66,7 @@ Distribution each_step_time(auto& world, Workload<Step> workload, Seconds shorte
 
 /// The median of five steps, each begun 10 ms into 200 ms for which the target computes and calls
 /// nothing. Only the origin's result counts.
-template <class Step>
-Seconds busy_target_step_time(auto& world, Workload<Step> workload) {
+Seconds busy_target_step_time(auto& world, auto workload) {
   const std::chrono::milliseconds computation(world.rank() == target ? 200 : 10);
   std::vector<Seconds> samples(repetitions);
   for (Seconds& sample : samples) {

@@ -36,10 +36,8 @@ void bursts(benchmark::State& state) {
 
   for ([[maybe_unused]] auto iteration : state) {
     send(frames);
-    if (driver.receive(frames) != frames.size()) {
-      state.SkipWithError("a frame did not come back");
-      break;
-    }
+    if (driver.receive(frames) != frames.size())
+      return state.SkipWithError("a frame did not come back");
   }
   state.SetItemsProcessed(state.iterations() * state.range(0));
   state.SetLabel("net_ring");
@@ -65,10 +63,8 @@ void unwrap_datagram(benchmark::State& state) {
   inet::UdpTemplate(self, self, {}).wrap(*frame);
   if (state.range(0) != 0) frame->mbuf.ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD;
   for ([[maybe_unused]] auto iteration : state) {
-    if (inet::unwrap(*frame, self) != inet::FrameClass::datagram) {
-      state.SkipWithError("the frame was refused");
-      break;
-    }
+    if (inet::unwrap(*frame, self) != inet::FrameClass::datagram)
+      return state.SkipWithError("the frame was refused");
     benchmark::ClobberMemory();
     rte_pktmbuf_prepend(&frame->mbuf, sizeof(inet::UdpHeaders));
   }

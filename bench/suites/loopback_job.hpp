@@ -36,10 +36,7 @@ class LoopbackJob {
     if (!step()) return state.SkipWithError("the first operation failed");
     const std::uint64_t frames_before = counters_.frames_sent;
     for ([[maybe_unused]] auto iteration : state) {
-      if (!step()) {
-        state.SkipWithError("an operation failed");
-        break;
-      }
+      if (!step()) return state.SkipWithError("an operation failed");
     }
     state.counters["frames"] = {static_cast<double>(counters_.frames_sent - frames_before),
                                 benchmark::Counter::kAvgIterations};

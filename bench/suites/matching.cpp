@@ -31,7 +31,8 @@ class Tags {
 };
 
 // With wildcards every second receive takes any tag, so each match weighs two candidates.
-void posted(benchmark::State& state, Pattern pattern) {
+template <Pattern pattern>
+void posted(benchmark::State& state) {
   std::vector<Receive> receives(state.range(0));
   PostedQueue queue;
   std::uint64_t postings = 0;
@@ -46,10 +47,7 @@ void posted(benchmark::State& state, Pattern pattern) {
   Tags tags(receives.size());
   for ([[maybe_unused]] auto iteration : state) {
     Receive* found = queue.find(tags.next());
-    if (found == nullptr) {
-      state.SkipWithError("no receive matched");
-      break;
-    }
+    if (found == nullptr) return state.SkipWithError("no receive matched");
     queue.erase(*found);
     post(*found);
   }
@@ -57,7 +55,8 @@ void posted(benchmark::State& state, Pattern pattern) {
 }
 
 // As in the matcher, each unexpected message is in its source's queue and in the one for all.
-void unexpected(benchmark::State& state, Pattern pattern) {
+template <Pattern pattern>
+void unexpected(benchmark::State& state) {
   std::vector<InboundMessage> arrivals(state.range(0));
   UnexpectedFromOne from_one;
   UnexpectedFromAll from_all;
@@ -73,10 +72,7 @@ void unexpected(benchmark::State& state, Pattern pattern) {
   for ([[maybe_unused]] auto iteration : state) {
     InboundMessage* found =
         pattern == Pattern::named ? from_one.find(tags.next()) : from_all.find(any_tag);
-    if (found == nullptr) {
-      state.SkipWithError("no message matched");
-      break;
-    }
+    if (found == nullptr) return state.SkipWithError("no message matched");
     from_one.erase(*found);
     from_all.erase(*found);
     arrive(*found);
@@ -88,16 +84,10 @@ void by_depth(benchmark::internal::Benchmark* suite) {
   suite->ArgName("depth")->RangeMultiplier(10)->Range(1, 1'000'000)->Complexity();
 }
 
-BENCHMARK_CAPTURE(posted, named, Pattern::named)->Name("matching/posted/named")->Apply(by_depth);
-BENCHMARK_CAPTURE(posted, wildcard, Pattern::wildcard)
-    ->Name("matching/posted/wildcard")
-    ->Apply(by_depth);
-BENCHMARK_CAPTURE(unexpected, named, Pattern::named)
-    ->Name("matching/unexpected/named")
-    ->Apply(by_depth);
-BENCHMARK_CAPTURE(unexpected, wildcard, Pattern::wildcard)
-    ->Name("matching/unexpected/wildcard")
-    ->Apply(by_depth);
+BENCHMARK(posted<Pattern::named>)->Name("matching/posted/named")->Apply(by_depth);
+BENCHMARK(posted<Pattern::wildcard>)->Name("matching/posted/wildcard")->Apply(by_depth);
+BENCHMARK(unexpected<Pattern::named>)->Name("matching/unexpected/named")->Apply(by_depth);
+BENCHMARK(unexpected<Pattern::wildcard>)->Name("matching/unexpected/wildcard")->Apply(by_depth);
 
 }  // namespace
 }  // namespace oriel::match

@@ -12,34 +12,23 @@ namespace {
 
 constexpr std::array<std::byte, 1472> payload{};
 
-template <class Take>
-void take_and_release(benchmark::State& state, Take take) {
+template <FragmentPtr (*take)(FragmentPool&)>
+void fragments(benchmark::State& state) {
   FragmentPool pool({});
   std::vector<FragmentPtr> held(state.range(0));
   for ([[maybe_unused]] auto iteration : state) {
     for (FragmentPtr& fragment : held) fragment = take(pool);
-    if (!held.back()) {
-      state.SkipWithError("the pool ran out");
-      break;
-    }
+    if (!held.back()) return state.SkipWithError("the pool ran out");
     benchmark::ClobberMemory();
     for (FragmentPtr& fragment : held) fragment.reset();
   }
   state.SetItemsProcessed(state.iterations() * state.range(0));
 }
 
-void max_fragments(benchmark::State& state) {
-  take_and_release(state, [](FragmentPool& pool) { return pool.take_max(Purpose::data); });
-}
-void eager_fragments(benchmark::State& state) {
-  take_and_release(state, [](FragmentPool& pool) { return pool.take_eager(); });
-}
-void user_fragments(benchmark::State& state) {
-  take_and_release(state, [](FragmentPool& pool) { return pool.take_user(payload); });
-}
-void copied_fragments(benchmark::State& state) {
-  take_and_release(state, [](FragmentPool& pool) { return pool.take_copy(payload); });
-}
+FragmentPtr take_max(FragmentPool& pool) { return pool.take_max(Purpose::data); }
+FragmentPtr take_eager(FragmentPool& pool) { return pool.take_eager(); }
+FragmentPtr take_user(FragmentPool& pool) { return pool.take_user(payload); }
+FragmentPtr take_copy(FragmentPool& pool) { return pool.take_copy(payload); }
 
 void share(benchmark::State& state) {
   FragmentPool pool({});
@@ -68,10 +57,10 @@ void by_number_held(benchmark::internal::Benchmark* suite) {
   suite->ArgName("held")->Arg(1)->Arg(32)->Arg(1024);
 }
 
-BENCHMARK(max_fragments)->Name("pools/max")->Apply(by_number_held);
-BENCHMARK(eager_fragments)->Name("pools/eager")->Apply(by_number_held);
-BENCHMARK(user_fragments)->Name("pools/user")->Apply(by_number_held);
-BENCHMARK(copied_fragments)->Name("pools/copy_1472_bytes")->Apply(by_number_held);
+BENCHMARK(fragments<take_max>)->Name("pools/max")->Apply(by_number_held);
+BENCHMARK(fragments<take_eager>)->Name("pools/eager")->Apply(by_number_held);
+BENCHMARK(fragments<take_user>)->Name("pools/user")->Apply(by_number_held);
+BENCHMARK(fragments<take_copy>)->Name("pools/copy_1472_bytes")->Apply(by_number_held);
 BENCHMARK(share)->Name("pools/share");
 BENCHMARK(objects)->Name("pools/objects")->Apply(by_number_held);
 

@@ -55,23 +55,23 @@ void fetch_add(benchmark::State& state) {
 constexpr std::uint64_t covered = 16 << 10;
 
 /// Every other block.
-datatype::Typemap strided(std::uint64_t block) {
-  return datatype::Typemap::make({{0, block}}, {{covered / block, 2 * block}}).value();
+Typemap strided(std::uint64_t block) {
+  return Typemap::make({{0, block}}, {{covered / block, 2 * block}}).value();
 }
 
-datatype::Typemap indexed(std::uint64_t block) {
-  std::vector<datatype::Run> runs;
+Typemap indexed(std::uint64_t block) {
+  std::vector<Run> runs;
   for (std::uint64_t at = 0; at < covered; at += block) runs.push_back({2 * at, block});
-  return datatype::Typemap::make(runs, {}).value();
+  return Typemap::make(runs, {}).value();
 }
 
-template <datatype::Typemap (*typemap_for)(std::uint64_t), bool has_two_typemaps>
+template <Typemap (*typemap_for)(std::uint64_t), bool has_two_typemaps>
 void copy(benchmark::State& state) {
   const auto arrays = std::make_unique<Arrays>();
-  const datatype::Typemap typemap = typemap_for(state.range(0));
+  const Typemap typemap = typemap_for(state.range(0));
   for ([[maybe_unused]] auto iteration : state) {
-    datatype::copy_between(arrays->target.data(), has_two_typemaps ? &typemap : nullptr,
-                           arrays->operands.data(), &typemap, covered);
+    copy_between(arrays->target.data(), has_two_typemaps ? &typemap : nullptr,
+                 arrays->operands.data(), &typemap, covered);
     benchmark::ClobberMemory();
   }
   state.SetBytesProcessed(state.iterations() * std::int64_t{covered});

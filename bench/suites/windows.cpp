@@ -10,6 +10,8 @@ namespace {
 using Kind = rma::Operation::Kind;
 using Word = std::uint64_t;
 
+constexpr bool reads(Kind kind) { return kind == Kind::get || kind == Kind::get_accumulate; }
+
 /// The target's window, with buffers of the same size at the origin. Every word starts as 1.
 class Window : public LoopbackJob {
  public:
@@ -28,13 +30,12 @@ class Window : public LoopbackJob {
   /// Starts an operation on the whole window.
   bool start(Kind kind) {
     const bool writes = kind != Kind::get;
-    const bool reads = kind == Kind::get || kind == Kind::get_accumulate;
     const rma::Operation operation{.kind = kind,
                                    .element = detail::Element::u64,
                                    .reduction = Reduction::sum,
                                    .bytes = region_.memory.size(),
                                    .operand = writes ? operands_.data() : nullptr,
-                                   .result = reads ? results_.data() : nullptr};
+                                   .result = reads(kind) ? results_.data() : nullptr};
     rma::Epoch::Started started;
     return wait([&] { return epoch_.start(target_rank, operation, {}, this, false, started); });
   }
@@ -64,17 +65,13 @@ class Window : public LoopbackJob {
   rma::Epoch epoch_;
 };
 
-void write_and_flush(benchmark::State& state, Kind kind) {
+template <Kind kind>
+void transfer(benchmark::State& state) {
   Window window(state.range(0));
   window.lock();
-  window.measure(state, [&] { return window.start(kind) && window.flush(); });
-  state.SetBytesProcessed(state.iterations() * state.range(0));
-}
-
-void fetch(benchmark::State& state, Kind kind) {
-  Window window(state.range(0));
-  window.lock();
-  window.measure(state, [&] { return window.start(kind) && window.await_results(); });
+  window.measure(state, [&] {
+    return window.start(kind) && (reads(kind) ? window.await_results() : window.flush());
+  });
   state.SetBytesProcessed(state.iterations() * state.range(0));
 }
 
@@ -103,12 +100,10 @@ void by_size(benchmark::internal::Benchmark* suite) {
   suite->ArgName("bytes")->Range(sizeof(Word), 2 << 20);
 }
 
-BENCHMARK_CAPTURE(write_and_flush, put, Kind::put)->Name("windows/put_flush")->Apply(by_size);
-BENCHMARK_CAPTURE(write_and_flush, sum, Kind::accumulate)
-    ->Name("windows/accumulate_flush")
-    ->Apply(by_size);
-BENCHMARK_CAPTURE(fetch, get, Kind::get)->Name("windows/get")->Apply(by_size);
-BENCHMARK_CAPTURE(fetch, sum, Kind::get_accumulate)
+BENCHMARK(transfer<Kind::put>)->Name("windows/put_flush")->Apply(by_size);
+BENCHMARK(transfer<Kind::accumulate>)->Name("windows/accumulate_flush")->Apply(by_size);
+BENCHMARK(transfer<Kind::get>)->Name("windows/get")->Apply(by_size);
+BENCHMARK(transfer<Kind::get_accumulate>)
     ->Name("windows/fetch_add")
     ->ArgName("bytes")
     ->Arg(sizeof(Word));
