@@ -31,8 +31,6 @@ struct Fixture {
     std::memset(base, 0, sizeof(Pages));
     World::barrier();
   }
-  Fixture(const Fixture&) = delete;
-  Fixture& operator=(const Fixture&) = delete;
   ~Fixture() { MPI_Win_free(&window); }
 
   [[nodiscard]] char* bytes() const noexcept { return reinterpret_cast<char*>(buffers.get()); }

@@ -41,7 +41,6 @@ class SleepingTarget {
 void command_round_trip(benchmark::State& state) {
   const std::vector<int> cores = allowed_cores();
   const FarSide far(cores[1], false);
-  std::vector<double> bare, commands, ratios;
   on_core(cores[0], [&] {
     BareEngine program(far.progress_mode());
     transport::Relay& relay = *program.runtime.relay();
@@ -51,18 +50,12 @@ void command_round_trip(benchmark::State& state) {
         return relay.has_echoed(ticket) ? success : Errc::would_block;
       });
     };
-    for ([[maybe_unused]] auto iteration : state) {
+    report_medians(state, [&] {
       let_far_side_settle();
-      bare.push_back(time_bare_trips(cores[1], [](auto echo) { echo(); }));
-      seconds_for(trips, command);
-      commands.push_back(seconds_for(trips, command));
-      ratios.push_back(commands.back() / bare.back());
-      state.SetIterationTime(commands.back() * trips);
-    }
+      const double bare = time_bare_trips(cores[1], [](auto echo) { echo(); });
+      return compare_with_bare_trip(state, bare, trips, command);
+    });
   }).get();
-  state.counters["bare_ns"] = median(bare) * 1e9;
-  state.counters["command_ns"] = median(commands) * 1e9;
-  state.counters["ratio"] = median(ratios);
 }
 
 /// The rate of 8-byte puts to rank 0, per second.
@@ -82,21 +75,18 @@ double put_rate(WindowRank& origin) {
 void small_puts(benchmark::State& state) {
   const std::vector<int> cores = allowed_cores();
   const FarSide far(cores[1], true);
-  std::vector<double> served, linked, ratios;
   on_core(cores[0], [&] {
     WindowRank linked_origin(far.options("linked", 1, "caller"));
     SleepingTarget target(far.options("clients", 0, far.progress_mode()));
     WindowRank client(far.options("clients", 1, far.progress_mode()));
-    for ([[maybe_unused]] auto iteration : state) {
-      served.push_back(put_rate(client));
-      linked.push_back(put_rate(linked_origin));
-      ratios.push_back(served.back() / linked.back());
-    }
+    report_medians(state, [&] {
+      const double served = put_rate(client);
+      const double linked = put_rate(linked_origin);
+      return Sample{
+          {"dataplane_per_s", served}, {"linked_per_s", linked}, {"ratio", served / linked}};
+    });
     target.dismiss();
   }).get();
-  state.counters["dataplane_per_s"] = median(served);
-  state.counters["linked_per_s"] = median(linked);
-  state.counters["ratio"] = median(ratios);
 }
 
 /// There is no third core for a target that polls, so the origin's thread does that as it waits.
@@ -117,23 +107,20 @@ double time_put_and_flush(WindowRank& origin, Node* polled) {
 void sleeping_target(benchmark::State& state) {
   const std::vector<int> cores = allowed_cores();
   const FarSide far(cores[1], true);
-  std::vector<double> sleeping, polling, linked, ratios;
   on_core(cores[0], [&] {
     WindowRank to_linked(far.options("linked", 1, "caller"));
     SleepingTarget target(far.options("mixed", 0, far.progress_mode()));
     WindowRank to_client(far.options("mixed", 1, "caller"));
-    for ([[maybe_unused]] auto iteration : state) {
-      sleeping.push_back(time_put_and_flush(to_client, nullptr));
-      polling.push_back(time_put_and_flush(to_client, &target.node()));
-      linked.push_back(time_put_and_flush(to_linked, nullptr));
-      ratios.push_back(sleeping.back() / polling.back());
-    }
+    report_medians(state, [&] {
+      const double sleeping = time_put_and_flush(to_client, nullptr);
+      const double polling = time_put_and_flush(to_client, &target.node());
+      return Sample{{"sleeping_ns", sleeping * 1e9},
+                    {"polling_ns", polling * 1e9},
+                    {"linked_ns", time_put_and_flush(to_linked, nullptr) * 1e9},
+                    {"ratio", sleeping / polling}};
+    });
     target.dismiss();
   }).get();
-  state.counters["sleeping_ns"] = median(sleeping) * 1e9;
-  state.counters["polling_ns"] = median(polling) * 1e9;
-  state.counters["linked_ns"] = median(linked) * 1e9;
-  state.counters["ratio"] = median(ratios);
 }
 
 [[maybe_unused]] const bool has_dataplane_benchmarks = [] {

@@ -9,30 +9,19 @@
 namespace oriel::dataplane {
 namespace {
 
-/// Each command carries an argument there and a result back.
-double time_commands(Executor& executor) {
-  std::uint64_t count = 0;
-  const auto command = [&] { count = executor.call([count] { return count + 1; }); };
-  seconds_for(trips / 10, command);
-  return seconds_for(trips, command);
-}
-
 void pinned_round_trip(benchmark::State& state) {
   const std::vector<int> cores = allowed_cores();
   BareEngine engine(fmt::format("pinned:{}", cores[1]));
-  std::vector<double> bare, commands, ratios;
-  for ([[maybe_unused]] auto iteration : state) {
-    on_core(cores[0], [&] {
+  // Each command carries an argument there and a result back.
+  std::uint64_t count = 0;
+  const auto command = [&] { count = engine.executor.call([count] { return count + 1; }); };
+  on_core(cores[0], [&] {
+    report_medians(state, [&] {
       // The engine's own thread echoes, so that both figures are for the same two threads.
-      bare.push_back(time_bare_trips(cores[1], [&](auto echo) { engine.executor.call(echo); }));
-      commands.push_back(time_commands(engine.executor));
-    }).get();
-    ratios.push_back(commands.back() / bare.back());
-    state.SetIterationTime(commands.back() * trips);
-  }
-  state.counters["bare_ns"] = median(bare) * 1e9;
-  state.counters["command_ns"] = median(commands) * 1e9;
-  state.counters["ratio"] = median(ratios);
+      const double bare = time_bare_trips(cores[1], [&](auto echo) { engine.executor.call(echo); });
+      return compare_with_bare_trip(state, bare, trips / 10, command);
+    });
+  }).get();
 }
 
 /// Messages from a rank to itself, which pass through every layer above the wire.
@@ -88,18 +77,14 @@ void two_engines(benchmark::State& state, bool is_pinned) {
   const auto start = [&](int which) {
     return on_core(cores[which], [&, which] { return rate_of(*traffic[which]); });
   };
-  std::vector<double> alone, together, ratios;
-  for ([[maybe_unused]] auto iteration : state) {
-    alone.push_back((start(0).get() + start(1).get()) / 2);
+  report_medians(state, [&] {
+    const double alone = (start(0).get() + start(1).get()) / 2;
     std::array both{start(0), start(1)};
     const std::array rates{both[0].get(), both[1].get()};
-    if (rates[0] == 0 || rates[1] == 0) return state.SkipWithError("a message failed");
-    together.push_back(rates[0] + rates[1]);
-    ratios.push_back(together.back() / alone.back());
-  }
-  state.counters["one_per_s"] = median(alone);
-  state.counters["two_per_s"] = median(together);
-  state.counters["ratio"] = median(ratios);
+    if (rates[0] == 0 || rates[1] == 0) state.SkipWithError("a message failed");
+    const double together = rates[0] + rates[1];
+    return Sample{{"one_per_s", alone}, {"two_per_s", together}, {"ratio", together / alone}};
+  });
 }
 
 [[maybe_unused]] const bool is_registered = [] {

@@ -21,8 +21,6 @@ class FarSide {
   static constexpr std::size_t window_words = 4096;
 
   FarSide(int core, bool with_linked_rank);
-  FarSide(const FarSide&) = delete;
-  FarSide& operator=(const FarSide&) = delete;
   ~FarSide();
 
   /// What that process does, given the words after the flag.
