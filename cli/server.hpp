@@ -9,19 +9,17 @@
 
 #include "base/descriptor.hpp"
 #include "cli/failure.hpp"
+#include "cli/subcommands.hpp"
 
 namespace oriel::cli {
 
 struct ServerFlags {
   void add_to(CLI::App& parser) {
-    parser
-        .add_option("--listen", address,
-                    "IP:PORT, @NAME, or a socket's path with a '/' in it\n(default: $ORIEL_LISTEN)")
-        ->type_name("ADDRESS");
-    parser.add_option("--key-file", options.key_file, "The key (default: $ORIEL_KEY_FILE)")
-        ->type_name("FILE");
-    parser.add_option("--wire", options.wire, "The wire for IP:PORT (default: $ORIEL_WIRE)")
-        ->type_name("WIRE");
+    add_value(parser, "--listen", "ADDRESS", address,
+              "IP:PORT, @NAME, or a socket's path with a '/' in it\n(default: $ORIEL_LISTEN)");
+    add_value(parser, "--key-file", "FILE", options.key_file, "The key (default: $ORIEL_KEY_FILE)");
+    add_value(parser, "--wire", "WIRE", options.wire,
+              "The wire for IP:PORT (default: $ORIEL_WIRE)");
   }
 
   std::string address;

@@ -24,12 +24,17 @@ Subcommand add_serve(CLI::App& app);
 Subcommand add_stat(CLI::App& app);
 Subcommand add_doctor(CLI::App& app);
 
+/// Adds an option that takes a value, which the help calls `kind`.
+CLI::Option* add_value(CLI::App& parser, const std::string& flag, const std::string& kind,
+                       auto& value, const std::string& help) {
+  return parser.add_option(flag, value, help)->type_name(kind);
+}
+
 /// Adds an option that takes one of `choices`. `value` holds the default.
 inline void add_choice(CLI::App& parser, const char* flag, std::string& value, const char* help,
                        const std::vector<std::string>& choices) {
-  parser.add_option(flag, value, help)
+  add_value(parser, flag, fmt::to_string(fmt::join(choices, "|")), value, help)
       ->check(CLI::IsMember(choices).description(""))
-      ->type_name(fmt::to_string(fmt::join(choices, "|")))
       ->capture_default_str();
 }
 

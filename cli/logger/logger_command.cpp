@@ -10,10 +10,9 @@ Subcommand add_logger(CLI::App& app) {
   const auto server = std::make_shared<ServerFlags>();
   CLI::App* parser = app.add_subcommand(
       "logger", "Keep the events of jobs that run with --recover, until SIGTERM or Ctrl-C");
-  parser->add_option("--directory", *directory, "Where to keep them")
+  add_value(*parser, "--directory", "DIR", *directory, "Where to keep them")
       ->required()
-      ->check(CLI::ExistingDirectory.description(""))
-      ->type_name("DIR");
+      ->check(CLI::ExistingDirectory.description(""));
   server->add_to(*parser);
   return {parser, [=] {
             const base::Descriptor stop = watch_for_stop();

@@ -77,10 +77,6 @@ std::vector<int> RankProcesses::running() const {
   return running;
 }
 
-bool RankProcesses::any_rank_running() const {
-  return std::ranges::any_of(ranks_, &Process::running);
-}
-
 bool RankProcesses::any_group_running() const {
   return std::ranges::any_of(ranks_, has_child_in_group, &Process::id);
 }

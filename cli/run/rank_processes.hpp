@@ -42,7 +42,6 @@ class RankProcesses {
   std::vector<RankExit> reap(pid_t earliest);
 
   [[nodiscard]] std::vector<int> running() const;
-  [[nodiscard]] bool any_rank_running() const;
   /// Also counts a program that has outlived its wrapper.
   [[nodiscard]] bool any_group_running() const;
 

@@ -52,7 +52,7 @@ class Supervisor {
   }
 
  private:
-  [[nodiscard]] bool is_running() const { return ranks_.any_rank_running() && !interruption_; }
+  [[nodiscard]] bool is_running() const { return !ranks_.running().empty() && !interruption_; }
 
   [[nodiscard]] std::string abort_reason() const {
     return logs_ ? logs_->control_page().abort_reason() : "";

@@ -38,13 +38,11 @@ Subcommand add_serve(CLI::App& app) {
   const auto flags = std::make_shared<ServeFlags>();
   CLI::App* parser =
       app.add_subcommand("serve", "Export a zero-filled window, until SIGTERM or Ctrl-C");
-  parser->add_option("--name", flags->name, "The name by which clients open it")
+  add_value(*parser, "--name", "NAME", flags->name, "The name by which clients open it")
+      ->required();
+  add_value(*parser, "--size", "SIZE", flags->size, "Its bytes, such as 4096 or 64MiB")
       ->required()
-      ->type_name("NAME");
-  parser->add_option("--size", flags->size, "Its bytes, such as 4096 or 64MiB")
-      ->required()
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
-      ->type_name("SIZE");
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""));
   flags->add_to(*parser);
   parser->footer(
       "For example:\n  oriel serve --name board --size 1MiB --listen ./board.sock --key-file key");

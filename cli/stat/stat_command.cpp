@@ -68,12 +68,12 @@ Subcommand add_stat(CLI::App& app) {
   const auto flags = std::make_shared<StatFlags>();
   CLI::App* parser =
       app.add_subcommand("stat", "Show the counters of running programs and dataplanes");
-  parser->add_option("sources", flags->sources, "Process ids or telemetry sockets (default: all)")
-      ->type_name("PID|SOCKET");
+  add_value(*parser, "sources", "PID|SOCKET", flags->sources,
+            "Process ids or telemetry sockets (default: all)");
   add_choice(*parser, "--format", flags->format, "How to print them",
              {"table", "json", "prometheus"});
-  parser->add_option("--watch", flags->interval, "Print them again at this interval, until Ctrl-C")
-      ->type_name("SECONDS")
+  add_value(*parser, "--watch", "SECONDS", flags->interval,
+            "Print them again at this interval, until Ctrl-C")
       ->check(CLI::Range(0.01, 86'400.0).description(""));
   return {parser, [flags] { return print_counters(*flags); }};
 }
