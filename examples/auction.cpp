@@ -64,21 +64,21 @@ class Books {
 };
 
 /// Has the kernel send SIGKILL a moment after a chosen step, so that it may come inside any call.
-class Assassin {
+class KillTimer {
  public:
-  Assassin(Word kills, Word seed, Word most_steps) {
+  KillTimer(Word kills, Word seed, Word most_steps) {
     const Word life = number_in(variable("ORIEL_RESTARTS"), 0, kills).value_or(kills);
     const Word rank = number_in(variable("ORIEL_RANK"), 0, 1 << 20).value_or(0);
     std::mt19937_64 random(mix(mix(mix(0, seed), rank), life));
     const bool is_at_start = random() % 16 == 0;
-    is_hired_ = life < kills;
+    is_armed_ = life < kills;
     steps_left_ = is_at_start ? 1 : 2 + random() % (most_steps + 1);
     delay_ns_ = 1 + static_cast<long>(random() % (is_at_start ? 10'000'000 : 50'000));
     step();
   }
 
   void step() {
-    if (!is_hired_ || --steps_left_ != 0) return;
+    if (!is_armed_ || --steps_left_ != 0) return;
     sigevent event{};
     event.sigev_notify = SIGEV_SIGNAL;
     event.sigev_signo = SIGKILL;
@@ -87,8 +87,8 @@ class Assassin {
     timer_create(CLOCK_MONOTONIC, &event, &timer);
     timer_settime(timer, 0, &when, nullptr);
   }
-  void strike_at_last() const {
-    if (is_hired_) kill(getpid(), SIGKILL);
+  void kill_if_still_armed() const {
+    if (is_armed_) kill(getpid(), SIGKILL);
   }
 
  private:
@@ -97,13 +97,13 @@ class Assassin {
     return value != nullptr ? value : "";
   }
 
-  bool is_hired_;
+  bool is_armed_;
   Word steps_left_;
   long delay_ns_;
 };
 
-void sell(oriel::Group& world, Books& books, Word lots, Word interval, Assassin& assassin) {
-  for (Word offer = 0; books.sales() < lots; assassin.step()) {
+void sell(oriel::Group& world, Books& books, Word lots, Word interval, KillTimer& kill_timer) {
+  for (Word offer = 0; books.sales() < lots; kill_timer.step()) {
     const oriel::Rank buyer = world.receive(oriel::any_source, bid, std::span(&offer, 1)).source;
     const Word price = mix(mix(books.last_price(), buyer), offer);
     world.send(buyer, sold, std::span(&price, 1));
@@ -114,8 +114,8 @@ void sell(oriel::Group& world, Books& books, Word lots, Word interval, Assassin&
   }
 }
 
-void buy(oriel::Group& world, Books& books, Word interval, Assassin& assassin) {
-  for (Word price = 0;; assassin.step()) {
+void buy(oriel::Group& world, Books& books, Word interval, KillTimer& kill_timer) {
+  for (Word price = 0;; kill_timer.step()) {
     const Word offer = books.accounts()[world.rank()];
     world.send(manager, bid, std::span(&offer, 1));
     if (world.receive(manager, oriel::any_tag, std::span(&price, 1)).tag == closed) return;
@@ -131,7 +131,7 @@ int main(int argc, char** argv) try {
   };
   const auto lots = argument(1), interval = argument(2), kills = argument(3), seed = argument(4);
   const bool is_sound = argc >= 2 && argc <= 5 && lots && interval && kills && seed;
-  Assassin assassin(is_sound ? *kills : 0, seed.value_or(0), lots.value_or(0) / 4);
+  KillTimer kill_timer(is_sound ? *kills : 0, seed.value_or(0), lots.value_or(0) / 4);
 
   oriel::Node node;
   oriel::Group& world = node.world();
@@ -141,8 +141,8 @@ int main(int argc, char** argv) try {
   }
 
   Books books(node);
-  world.rank() == manager ? sell(world, books, *lots, *interval, assassin)
-                          : buy(world, books, *interval, assassin);
+  world.rank() == manager ? sell(world, books, *lots, *interval, kill_timer)
+                          : buy(world, books, *interval, kill_timer);
 
   std::vector<Word> managers(books.accounts().begin(), books.accounts().end());
   world.broadcast(manager, managers);
@@ -150,7 +150,7 @@ int main(int argc, char** argv) try {
   const Word bought =
       world.allreduce(world.rank() == manager ? 0 : books.sales(), oriel::Reduction::sum);
   const bool all_agree = world.allreduce(agrees, oriel::Reduction::logical_and) && bought == *lots;
-  assassin.strike_at_last();
+  kill_timer.kill_if_still_armed();
   if (world.rank() == manager) {
     std::cout << bought << " lots were bought, and the books " << (all_agree ? "agree" : "differ")
               << '\n';
