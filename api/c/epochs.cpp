@@ -1,7 +1,5 @@
 #include "api/c/epochs.hpp"
 
-#include <algorithm>
-
 #include "api/window/epochs.hpp"
 #include "base/scope_exit.hpp"
 

@@ -1,17 +1,16 @@
 // The private directory where a job's ranks find their key and each other.
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <filesystem>
 
 namespace oriel::cli {
 
-class JobDirectory {
+class JobDirectory : boost::noncopyable {
  public:
   /// Only chooses a random name. The launcher and the supervisor thus both know the name before the
   /// directory exists, and whichever outlives the other removes it.
   JobDirectory();
-  JobDirectory(const JobDirectory&) = delete;
-  JobDirectory& operator=(const JobDirectory&) = delete;
   /// Removes the directory, and whatever the ranks left there.
   ~JobDirectory();
 

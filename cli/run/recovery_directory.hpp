@@ -13,8 +13,6 @@ class RecoveryDirectory {
  public:
   /// Only this user may enter it.
   RecoveryDirectory(const Job& job, const JobDirectory& beside);
-  RecoveryDirectory(const RecoveryDirectory&) = delete;
-  RecoveryDirectory& operator=(const RecoveryDirectory&) = delete;
   /// Removes it, or says where it is kept.
   ~RecoveryDirectory();
 

@@ -7,7 +7,6 @@
 #include "dataplane/daemon/options.hpp"
 #include "drivers/settings.hpp"
 #include "rma/origin/origin_epoch.hpp"
-#include "transport/wire_format.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -24,8 +23,8 @@ void choose_progress_mode(Config& config, const std::string& progress) {
     config.dataplane = socket.empty() ? detail::default_dataplane_socket : socket;
   } else if (place != "caller") {
     throw bad_option(
-        "unknown progress '{}'; choose caller, caller,standby=off, "
-        "pinned:CORES or dataplane[:SOCKET]",
+        "unknown progress '{}'; choose caller, caller,standby=off, pinned:CORES or "
+        "dataplane[:SOCKET]",
         progress);
   }
   config.standby = drivers::Settings(what, options, {"standby"}).is_on("standby", true);

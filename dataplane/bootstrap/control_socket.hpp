@@ -2,8 +2,7 @@
 // of text fields, and may carry a descriptor:
 //
 //   client     version, role, rank, size, generation, join and peer timeouts in ms, faults,
-//   address,
-//              path prefix, key
+//              address, path prefix, key
 //   dataplane  ok, wire, wire address, the arena's largest size, shared memory's options
 //   client     the arena's size, with its memfd
 //   client     for each rank of a job, its wire address

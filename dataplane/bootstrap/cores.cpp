@@ -32,8 +32,8 @@ void check_usable(std::string_view what, const std::vector<int>& cores) {
   base::start_thread([&] { refused = std::ranges::find_if_not(cores, is_usable); }).join();
   if (refused == cores.end()) return;
   throw bad_option(
-      "core {} in {} does not exist, is offline or is outside this process's "
-      "cpuset; choose from those that 'lscpu' shows",
+      "core {} in {} does not exist, is offline or is outside this process's cpuset; choose from "
+      "those that 'lscpu' shows",
       *refused, what);
 }
 

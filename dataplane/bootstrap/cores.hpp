@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <cstddef>
 #include <string_view>
 #include <vector>
@@ -26,12 +27,10 @@ bool pin(pthread_t thread, int core) noexcept;
 /// One engine's core. A list is assigned round-robin: to the first engine of each of a host's
 /// ranks, then to their second ones, and so on. A new engine reuses the round of one that was
 /// destroyed.
-class CoreLease {
+class CoreLease : boost::noncopyable {
  public:
   /// `place` is this rank's index among the `ranks` on its host.
   CoreLease(std::vector<int> cores, int place, int ranks);
-  CoreLease(const CoreLease&) = delete;
-  CoreLease& operator=(const CoreLease&) = delete;
   ~CoreLease();
 
   [[nodiscard]] int core() const noexcept { return core_; }

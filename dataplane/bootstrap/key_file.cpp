@@ -116,8 +116,8 @@ void check_key_is_private(const std::string& path, const struct stat& status) {
   if (access == OutsideAccess::none) return;
   const bool is_by_acl = access == OutsideAccess::acl;
   throw bad_option(
-      "other users can read or write the key file '{}'{}; only its owner and its group "
-      "may. Replace the key if they may have seen it, and run: chmod {} {}",
+      "other users can read or write the key file '{}'{}; only its owner and its group may. "
+      "Replace the key if they may have seen it, and run: chmod {} {}",
       path,
       is_by_acl                       ? ", since its ACL names them"
       : access == OutsideAccess::mode ? ""
@@ -140,10 +140,8 @@ std::string read_key(const std::string& path) {
                      std::generic_category().message(errno));
   }
   if (key.size() < least || key.size() > most) {
-    throw bad_option(
-        "the key file '{}' must hold {} to {} bytes; fill it "
-        "from /dev/urandom",
-        path, least, most);
+    throw bad_option("the key file '{}' must hold {} to {} bytes; fill it from /dev/urandom", path,
+                     least, most);
   }
   if (!S_ISCHR(status.st_mode)) check_key_is_private(path, status);  // /dev/tty is each user's own
   return key;

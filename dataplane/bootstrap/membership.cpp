@@ -32,7 +32,7 @@ void choose_recovery(Config& config) {
 
 void choose_gathered_job(Config& config, const Options& options) {
   if (!options.rank || !options.size) {
-    throw Error(Errc::bad_option, "Options::gather needs Options::rank and Options::size");
+    throw bad_option("Options::gather needs Options::rank and Options::size");
   }
   config.size =
       option_number<int>(options.size, "Options::size", 1, 1, transport::token_index_mask);
@@ -68,8 +68,8 @@ void Config::choose_job(const Options& options) {
     rank = 0;
   } else if (rank == any_source || key.empty() || job_directory.empty()) {
     throw bad_option(
-        "a job of several ranks needs a rank (ORIEL_RANK), a key file (ORIEL_KEY_FILE) and "
-        "a job directory (ORIEL_JOB_DIR); 'oriel run' sets them");
+        "a job of several ranks needs a rank (ORIEL_RANK), a key file (ORIEL_KEY_FILE) and a job "
+        "directory (ORIEL_JOB_DIR); 'oriel run' sets them");
   }
 }
 
@@ -87,8 +87,8 @@ void Config::choose_service(const Options& options, std::string_view given_addre
   }
   if (key.empty()) {
     throw bad_option(
-        "a server and its clients need a key; put 32 bytes from /dev/urandom in a file, and "
-        "name it in ORIEL_KEY_FILE");
+        "a server and its clients need a key; put 32 bytes from /dev/urandom in a file, and name "
+        "it in ORIEL_KEY_FILE");
   }
   rank = serves ? transport::server_rank : transport::client_rank;
   constexpr int most_clients = most_served_ranks - 1;

@@ -30,8 +30,6 @@ class ClientSession final : transport::Receiver {
   };
 
   ClientSession(Client client, drivers::dpdk::Switch& core_switch);
-  ClientSession(const ClientSession&) = delete;
-  ClientSession& operator=(const ClientSession&) = delete;
   ~ClientSession() override;
 
   /// Returns whether anything happened.

@@ -23,8 +23,6 @@ class ControlThread {
  public:
   /// `number` identifies the client in the log and in telemetry.
   ControlThread(DaemonContext& context, Core& core, base::Descriptor socket, std::uint64_t number);
-  ControlThread(const ControlThread&) = delete;
-  ControlThread& operator=(const ControlThread&) = delete;
   ~ControlThread() { thread_.join(); }
 
   [[nodiscard]] const Core& core() const noexcept { return core_; }

@@ -19,8 +19,6 @@ class Core {
   /// `wake(index)` wakes another core.
   Core(Network& network, std::size_t index, int cpu, bool spins,
        std::function<void(std::size_t)> wake);
-  Core(const Core&) = delete;
-  Core& operator=(const Core&) = delete;
   ~Core() { stop(); }
 
   /// Throws `bad_option` if the thread cannot be pinned.

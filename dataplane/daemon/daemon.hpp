@@ -16,8 +16,6 @@ class Daemon {
  public:
   /// Clients can attach once this returns. Throws as `Node` does.
   Daemon(const detail::DaemonOptions& options, std::function<void(const std::string&)> log);
-  Daemon(const Daemon&) = delete;
-  Daemon& operator=(const Daemon&) = delete;
   /// Drains every session.
   ~Daemon();
 

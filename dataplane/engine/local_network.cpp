@@ -15,8 +15,8 @@ using transport::Role;
 UdpWire& udp_wire_for(const Config& config, drivers::Wire* wire) {
   if (auto* udp = dynamic_cast<UdpWire*>(wire)) return *udp;
   throw bad_option(
-      "the wire '{}' does not reach the address '{}'; choose af_xdp, af_packet "
-      "or pci, or on one host a socket's path as the address",
+      "the wire '{}' does not reach the address '{}'; choose af_xdp, af_packet or pci, or on one "
+      "host a socket's path as the address",
       config.wire, config.address);
 }
 

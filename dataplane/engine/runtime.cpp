@@ -70,9 +70,9 @@ bool has_one_dataplane(const drivers::shm::Mesh& mesh, const Addresses& addresse
 Error unreachable(Rank rank, bool both_share_memory, const std::string& wire) {
   if (both_share_memory) {
     return bad_option(
-        "rank {} is on another host or in another network namespace, where "
-        "shared memory does not reach; give all ranks a wire between hosts: "
-        "shm+verbs, shm+af_xdp:IFACE or shm+af_packet:IFACE",
+        "rank {} is on another host or in another network namespace, where shared memory does not "
+        "reach; give all ranks a wire between hosts: shm+verbs, shm+af_xdp:IFACE or "
+        "shm+af_packet:IFACE",
         rank);
   }
   return bad_option("rank {} is not on the wire '{}'; give all ranks one wire", rank, wire);

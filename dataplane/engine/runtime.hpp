@@ -30,8 +30,6 @@ class Runtime {
   /// rebuild. It needs only a little heap.
   struct Isolated {};
   explicit Runtime(Isolated tag, drivers::Wires none = {});
-  Runtime(const Runtime&) = delete;
-  Runtime& operator=(const Runtime&) = delete;
   ~Runtime();
 
   [[nodiscard]] Engine& engine() noexcept { return engine_; }

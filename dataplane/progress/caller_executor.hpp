@@ -19,8 +19,6 @@ namespace oriel::dataplane {
 class CallerExecutor {
  public:
   CallerExecutor(Runtime& runtime, bool with_standby, std::function<void()> while_waiting = {});
-  CallerExecutor(const CallerExecutor&) = delete;
-  CallerExecutor& operator=(const CallerExecutor&) = delete;
   ~CallerExecutor() { stop_standby(); }
 
   BiasedLock& lock() noexcept { return lock_; }

@@ -73,8 +73,8 @@ class CommandSlots {
  private:
   void watch_announced();
 
-  alignas(
-      cache_line) std::array<std::atomic<CommandSlot*>, 256> usual_{};  // by a hash of the thread
+  // By a hash of the thread.
+  alignas(cache_line) std::array<std::atomic<CommandSlot*>, 256> usual_{};
   std::mutex mutex_;
   std::deque<CommandSlot> all_;
 

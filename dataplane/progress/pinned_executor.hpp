@@ -23,8 +23,6 @@ class PinnedExecutor {
   /// Takes one of `cores`. Throws `bad_option` if the thread cannot be pinned to it.
   PinnedExecutor(Runtime& runtime, const std::vector<int>& cores,
                  std::function<void()> while_waiting = {});
-  PinnedExecutor(const PinnedExecutor&) = delete;
-  PinnedExecutor& operator=(const PinnedExecutor&) = delete;
   ~PinnedExecutor();
 
   template <class Act>

@@ -25,9 +25,7 @@ Error closed() {
 
 Error cannot_join(std::string_view why) {
   return bad_option(
-      "cannot join the launcher's job through PMI: {}. To run alone, set "
-      "ORIEL_SIZE=1",
-      why);
+      "cannot join the launcher's job through PMI: {}. To run alone, set ORIEL_SIZE=1", why);
 }
 
 Reply::Reply(std::string_view line) {

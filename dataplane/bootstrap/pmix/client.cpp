@@ -41,8 +41,8 @@ class Client final : public LaunchedJob {
     base::start_thread([&] { status = PMIx_Init(&self_, nullptr, 0); }).join();
     if (status != PMIX_SUCCESS) {
       throw bad_option(
-          "PMIX_NAMESPACE is set, but the launcher's PMIx server does not "
-          "answer ({}); to run alone, set ORIEL_SIZE=1",
+          "PMIX_NAMESPACE is set, but the launcher's PMIx server does not answer ({}); to run "
+          "alone, set ORIEL_SIZE=1",
           PMIx_Error_string(status));
     }
     rank = static_cast<Rank>(self_.rank);
@@ -53,8 +53,6 @@ class Client final : public LaunchedJob {
     if (!path) path = lookup(PMIX_RANK_WILDCARD, PMIX_TMPDIR, PMIX_STRING);
     if (path) directory = path->data.string;
   }
-  Client(const Client&) = delete;
-  Client& operator=(const Client&) = delete;
   ~Client() override {
     if (::getpid() == process_) PMIx_Finalize(nullptr, 0);
   }

@@ -87,8 +87,6 @@ class HandleTable {
 template <class T>
 union NoDestructor {
   NoDestructor() : value() {}
-  NoDestructor(const NoDestructor&) = delete;
-  NoDestructor& operator=(const NoDestructor&) = delete;
   ~NoDestructor() {}  // NOLINT(modernize-use-equals-default): that would delete it
 
   T* operator->() noexcept { return &value; }

@@ -34,8 +34,6 @@ class MpiNode : public std::enable_shared_from_this<MpiNode> {
 
   /// Public only for `std::make_shared`.
   explicit MpiNode(MPI_Comm communicator);
-  MpiNode(const MpiNode&) = delete;
-  MpiNode& operator=(const MpiNode&) = delete;
   ~MpiNode() { leave(); }
 
   [[nodiscard]] oriel_node* handle() const noexcept { return node_; }
