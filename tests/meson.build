@@ -14,6 +14,7 @@ slow = {'priority': 1}
 alone = {'priority': -1, 'is_parallel': false}
 
 # The suite `full` is what only `scripts/test --full` runs: combinations that the pairwise ones cover.
+# CI also runs the suite `rebuilds`, which compiles the whole tree again with other options.
 full_if_sanitized = sanitized ? ['full'] : []
 
 in_namespaces = find_program('support/in_namespaces')

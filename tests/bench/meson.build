@@ -9,7 +9,7 @@ foreach behaviour : [
     'bench.' + behaviour,
     find_program('command_test.sh'),
     args: [oriel_command, behaviour],
-    suite: 'bench',
+    suite: ['bench'] + (behaviour.contains('table') or behaviour.contains('allocated') ? full_if_sanitized : []),
     timeout: 300,
   )
 endforeach

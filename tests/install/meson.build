@@ -14,6 +14,7 @@ if not sanitized
         'LIBDIR': get_option('prefix') / get_option('libdir'),
       },
       depends: [liboriel, oriel_command, mpi_layers],
+      suite: ['install'] + (check == 'subproject' ? ['rebuilds'] : []),
       timeout: 900,
       kwargs: {'deb': alone, 'subproject': slow}.get(check, {}),  # The first runs Ninja on this build.
     )

@@ -19,7 +19,8 @@ if pmix.found() and open_mpi.found()
     'mpirun_late_rank': {'by': [by, '2'], 'filter': 'LaunchedAlone.*'},
     'mpirun_gone': {'filter': 'NotLaunched.*', 'env': {'PMIX_NAMESPACE': 'gone', 'PMIX_RANK': '0'}},
   }
-  on_two_hosts = {'ranks': 4, 'env': {'LAUNCHER': 'mpirun'}}
+  # They would share Open MPI's session directories.
+  on_two_hosts = {'ranks': 4, 'env': {'LAUNCHER': 'mpirun'}, 'schedule': alone}
   api_jobs += {
     'mpirun_two_hosts': on_two_hosts + {'filter': any_launcher, 'wire': 'shm+af_packet:wire0'},
     'mpirun_af_xdp': across + on_two_hosts + {'ranks': 2, 'wire': 'af_xdp:wire0'},

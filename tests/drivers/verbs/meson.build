@@ -28,7 +28,7 @@ if not sanitized
       ],
       suite: 'lab',
       timeout: 920,
-      kwargs: alone,
+      kwargs: part == 'behaviours' ? slow : alone,
     )
   endforeach
 endif
