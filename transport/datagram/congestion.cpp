@@ -19,6 +19,7 @@ Microseconds target_queueing(float window) noexcept {
 }  // namespace
 
 void Congestion::start(std::size_t initial_window, std::size_t max_window) noexcept {
+  is_on_ = true;
   limit_ = std::min(initial_window, max_window);
   window_ = static_cast<float>(limit_);
   max_window_ = static_cast<float>(max_window);
@@ -60,8 +61,8 @@ void Congestion::on_retransmitted(Sequence sequence, Time now) noexcept {
   if (timed_ && timed_->sequence == sequence) end_round(now);
 }
 
-void Congestion::on_ack(const FrameHeader& header, const SendWindow& window, Time resumed_at,
-                        Time now) noexcept {
+[[gnu::noinline]] void Congestion::on_ack(const FrameHeader& header, const SendWindow& window,
+                                          Time resumed_at, Time now) noexcept {
   if (!timed_ || (!is_sacked(timed_->sequence, header.acknowledged, header.sack) &&
                   !window.is_acknowledged(timed_->sequence))) {
     return;

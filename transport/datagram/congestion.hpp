@@ -18,7 +18,7 @@ class Congestion {
   /// Until this there is no limit, and no other call is needed. Both windows are in frames.
   void start(std::size_t initial_window, std::size_t max_window) noexcept;
 
-  [[nodiscard]] bool is_on() const noexcept { return max_window_ != 0; }
+  [[nodiscard]] bool is_on() const noexcept { return is_on_; }
   /// How many frames may be in flight. Zero during a pause.
   [[nodiscard]] std::size_t limit() const noexcept { return limit_; }
   [[nodiscard]] bool is_paused() const noexcept { return limit_ == 0; }
@@ -70,7 +70,8 @@ class Congestion {
   Round round_;
   std::optional<TimedFrame> timed_;
   unsigned since_ack_request_ = 0;  // frames
-  bool has_heard_ = true;           // from the peer, since the last timeout
+  bool is_on_ = false;
+  bool has_heard_ = true;  // from the peer, since the last timeout
 };
 
 }  // namespace oriel::transport

@@ -117,8 +117,9 @@ void DatagramConnection::send_on_every_rail(FrameKind kind, Sequence sequence, B
 }
 
 // Every frame leaves through here, and gets a new header with the current ACK.
-void DatagramConnection::transmit(FragmentPtr frame, Rail rail, FrameKind kind, Sequence sequence,
-                                  std::uint16_t flags) noexcept {
+[[gnu::always_inline]] inline void DatagramConnection::transmit(FragmentPtr frame, Rail rail,
+                                                                FrameKind kind, Sequence sequence,
+                                                                std::uint16_t flags) noexcept {
   FrameHeader& header = header_of(*frame);
   header.kind = kind;
   header.sequence = sequence;
@@ -189,16 +190,25 @@ void DatagramConnection::on_frame(FragmentPtr frame, const drivers::Driver& from
     acks_.on_ecn(frame->is_marked);
   }
   on_ack(header);
+  if (kind <= FrameKind::urgent_data && acks_.on_data(header, rail)) [[likely]] {
+    deliver_in_order(std::move(frame));
+  } else if (kind != FrameKind::acknowledgement) {
+    on_other_frame(std::move(frame), rail);
+  }
+}
+
+// For data that is out of order, and for pings and pongs.
+[[gnu::noinline]] void DatagramConnection::on_other_frame(FragmentPtr frame, Rail rail) noexcept {
+  const FrameHeader& header = header_of(*frame);
+  const FrameKind kind = header.kind;
   if (kind <= FrameKind::urgent_data) {
-    if (acks_.on_data(header, rail)) [[likely]]
-      return deliver_in_order(std::move(frame));
     // When the pool is short, its last fragments are left for the frame that is missing.
     acks_.on_out_of_order(header.sequence, std::move(frame), transport().can_buffer_out_of_order(),
                           transport().counters());
   } else if (kind == FrameKind::ping) {
     send_control(rail, FrameKind::pong, header.sequence);
-  } else if (kind == FrameKind::pong && rails_.scheduler() != nullptr) {
-    rails_.scheduler()->on_pong(rail, header.sequence);
+  } else if (RailScheduler* scheduler = rails_.scheduler()) {
+    scheduler->on_pong(rail, header.sequence);
   }
 }
 

@@ -206,7 +206,7 @@ void DatagramConnection::send_close(CloseReason reason) noexcept {
 }
 
 // For `close` and `closed`, and for any frame that arrives after the connection has ended.
-void DatagramConnection::on_close(const FrameHeader& header, Rail rail) noexcept {
+[[gnu::noinline]] void DatagramConnection::on_close(const FrameHeader& header, Rail rail) noexcept {
   if (state() == State::open && header.sequence == static_cast<Sequence>(CloseReason::orderly)) {
     // The peer's final ACK tells which frames it took before it left.
     if (window().is_valid_ack(header.acknowledged)) {

@@ -116,6 +116,7 @@ class DatagramConnection final : public Connection, BulkTransfer {
   void retransmit_lost(std::size_t at_least = 0) noexcept;
   void retransmit(SentFrame& sent) noexcept;
   void deliver_in_order(pools::FragmentPtr frame);
+  void on_other_frame(pools::FragmentPtr frame, Rail rail) noexcept;
 
   DatagramPoller& poller_;
   Rails rails_;
