@@ -46,11 +46,4 @@ std::uint64_t Identity::derive(Bytes input) const noexcept {
   return boost::endian::load_little_u64(digest.data());
 }
 
-std::uint64_t Identity::token(const Nonce& from, const Nonce& to,
-                              std::uint32_t index) const noexcept {
-  const std::array<Nonce, 2> nonces{from, to};
-  const std::uint64_t secret = derive(std::as_bytes(std::span(nonces)));
-  return (secret & ~token_index_mask) | (index & token_index_mask);
-}
-
 }  // namespace oriel::transport

@@ -1,4 +1,4 @@
-// Who an endpoint is: it signs and checks hellos, and derives its connections' tokens.
+// Who an endpoint is: it signs its own hellos, and checks its peers'.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,6 @@
 
 namespace oriel::transport {
 
-/// Tokens never travel during the handshake. Each side derives them from the key and both nonces.
 class Identity {
  public:
   /// `nonce` must be new for each incarnation, and `incarnation` above zero.
@@ -34,20 +33,10 @@ class Identity {
   [[nodiscard]] std::uint64_t hello_token() const noexcept {
     return reinterpret_cast<const Le64&>(nonce_);
   }
-  /// The token on frames from the sender of `hello` to connection `index` here.
-  [[nodiscard]] std::uint64_t inbound_token(const Hello& hello,
-                                            std::uint32_t index) const noexcept {
-    return token(hello.nonce, nonce_, index);
-  }
-  [[nodiscard]] std::uint64_t outbound_token(const Hello& hello) const noexcept {
-    return token(nonce_, hello.nonce, hello.connection_index);
-  }
+  /// A number that only holders of the key can compute from `input`.
+  [[nodiscard]] std::uint64_t derive(Bytes input) const noexcept;
 
  private:
-  [[nodiscard]] std::uint64_t derive(Bytes input) const noexcept;
-  [[nodiscard]] std::uint64_t token(const Nonce& from, const Nonce& to,
-                                    std::uint32_t index) const noexcept;
-
   SharedKey key_;
   Nonce nonce_;
   std::uint64_t job_;

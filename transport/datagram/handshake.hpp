@@ -8,6 +8,7 @@
 //   B -> A   any frame                             A is confirmed, and stops repeating its hello
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -51,15 +52,40 @@ class Handshake {
 
   /// A signed hello for rank `to`. `is_prompt` is as in `Hello`.
   [[nodiscard]] Hello make_hello(const Identity& own, Rank to, const Nonce& echo,
-                                 std::size_t max_payload, bool is_prompt) const noexcept;
+                                 std::size_t max_payload, bool is_prompt) const noexcept {
+    Hello hello{};
+    hello.to = static_cast<std::uint32_t>(to);
+    hello.echo = echo;
+    hello.connection_index = index_;
+    hello.max_payload = static_cast<std::uint16_t>(max_payload);
+    hello.established = state_ == State::open && echo == peer_nonce_ ? 1 : 0;
+    hello.is_prompt = is_prompt ? 1 : 0;
+    own.sign(hello);
+    return hello;
+  }
   /// Through a router, a hello and its answer are padded to the size of the frames that will
   /// follow, so that a smaller path MTU shows before any data depends on it. Otherwise zero.
-  [[nodiscard]] std::size_t padded_size(const drivers::PathInfo& path) const noexcept;
+  [[nodiscard]] std::size_t padded_size(const drivers::PathInfo& path) const noexcept {
+    return path.is_routed ? std::min<std::size_t>(path.max_payload, peer_max_payload_) : 0;
+  }
 
   /// `hello` came in a frame of `size` bytes.
   [[nodiscard]] Verdict on_hello(const Identity& own, const Hello& hello, std::size_t size,
-                                 const drivers::PathInfo& path) noexcept;
-  void establish(const Hello& hello) noexcept;
+                                 const drivers::PathInfo& path) noexcept {
+    if (hello.incarnation < peer_incarnation_) return Verdict::stale;
+    peer_max_payload_ = hello.max_payload;
+    if (!own.is_fresh(hello)) return Verdict::no_echo;
+    if (hello.incarnation == peer_incarnation_) return Verdict::repeated;
+    // A peer that is established has validated the path already.
+    const bool is_validated = hello.established != 0 || size >= padded_size(path);
+    return is_validated ? Verdict::new_peer : Verdict::too_short;
+  }
+  void establish(const Hello& hello) noexcept {
+    state_ = State::open;
+    is_confirmed_ = false;
+    peer_incarnation_ = hello.incarnation;
+    peer_nonce_ = hello.nonce;
+  }
   /// Returns whether that is news.
   bool confirm() noexcept { return !std::exchange(is_confirmed_, true); }
   /// Only a later incarnation of the peer can open the connection again.

@@ -1,9 +1,11 @@
 // What lets a receiver trust a frame: the connection's token, and a CRC.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "transport/auth/identity.hpp"
+#include "transport/datagram/checksum.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::transport {
@@ -18,7 +20,15 @@ namespace oriel::transport {
 class PacketProtection {
  public:
   /// `hello` has completed the handshake. `index` is this side's number for the connection.
-  void install_keys(const Identity& own, const Hello& hello, std::uint32_t index) noexcept;
+  void install_keys(const Identity& own, const Hello& hello, std::uint32_t index) noexcept {
+    const auto token = [&](const std::array<Nonce, 2>& from_and_to, std::uint32_t receivers_index) {
+      const std::uint64_t secret = own.derive(std::as_bytes(std::span(from_and_to)));
+      return (secret & ~token_index_mask) | (receivers_index & token_index_mask);
+    };
+    inbound_token_ = token({hello.nonce, own.nonce()}, index);
+    outbound_token_ = token({own.nonce(), hello.nonce}, hello.connection_index);
+    has_keys_ = true;
+  }
 
   /// Writes the token and the CRC. `frame` starts with a header that is otherwise complete, and
   /// goes on in `attached`.
@@ -26,11 +36,17 @@ class PacketProtection {
     protect_with(outbound_token_, frame, attached);
   }
   /// The same for hellos and refusals, which are sent before there are keys.
-  static void protect_with(std::uint64_t token, MutableBytes frame, Bytes attached = {}) noexcept;
+  static void protect_with(std::uint64_t token, MutableBytes frame, Bytes attached = {}) noexcept {
+    auto& header = *reinterpret_cast<FrameHeader*>(frame.data());
+    header.token = token;
+    header.crc = frame_crc(frame, attached);
+  }
   [[nodiscard]] std::uint64_t outbound_token() const noexcept { return outbound_token_; }
 
   /// Whether a frame, which is at least a header long, passes its CRC.
-  [[nodiscard]] static bool is_intact(Bytes frame) noexcept;
+  [[nodiscard]] static bool is_intact(Bytes frame) noexcept {
+    return reinterpret_cast<const FrameHeader*>(frame.data())->crc == frame_crc(frame);
+  }
   [[nodiscard]] bool accepts(std::uint64_t token) const noexcept {
     return token == inbound_token_ && has_keys_;
   }
