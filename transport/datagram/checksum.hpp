@@ -27,9 +27,12 @@ inline std::uint32_t extend_crc(std::uint32_t crc, Bytes bytes) noexcept {
                      static_cast<int>(bytes.size()), crc);
 }
 
-/// The CRC of a frame that starts with its CRC field, and may go on in attached memory.
+/// The CRC of a frame that has a whole header, and may go on in attached memory.
 inline std::uint32_t frame_crc(Bytes frame, Bytes attached = {}) noexcept {
-  const std::uint32_t crc = extend_crc(~0U, frame.subspan(sizeof(std::uint32_t)));
+  // The header's length is constant, so its loop is unrolled.
+  std::uint32_t crc =
+      extend_crc_inline(~0U, frame.first(sizeof(FrameHeader)).subspan(sizeof(Le32)));
+  crc = extend_crc(crc, frame.subspan(sizeof(FrameHeader)));
   return ~(attached.empty() ? crc : extend_crc(crc, attached));
 }
 
