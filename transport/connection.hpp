@@ -56,7 +56,10 @@ class Connection {
   virtual void connect() noexcept {}
   /// Delivers what has been written, and then tells the peer that this side has left. Expendable
   /// records get a second to arrive, and the others until the peer is lost.
-  virtual void close() noexcept = 0;
+  virtual void close() noexcept {
+    is_closing_ = true;
+    wake();
+  }
   /// Ends the connection and drops what it holds. The next poll calls `Receiver::on_lost`.
   virtual void fail(Errc cause) noexcept = 0;
   /// Whether the handshake has ever finished.
@@ -123,6 +126,7 @@ class Connection {
 
   [[nodiscard]] Transport& transport() const noexcept { return transport_; }
   [[nodiscard]] const EndpointParams& params() const noexcept { return params_; }
+  [[nodiscard]] bool is_closing() const noexcept { return is_closing_; }
   [[nodiscard]] bool has_deferred_writers() const noexcept { return !writers_.empty(); }
 
   void mark_open(std::size_t max_payload) noexcept;
@@ -167,6 +171,7 @@ class Connection {
   Errc error_ = success;
   bool loss_unreported_ = false;
   bool has_opened_ = false;
+  bool is_closing_ = false;
   bool has_peer_left_ = false;
   std::uint32_t max_payload_ = least_max_payload;
   Outbox outbox_{*this};

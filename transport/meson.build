@@ -5,7 +5,6 @@ layers += static_library(
   'connection.cpp',
   'outbox.cpp',
   'peers.cpp',
-  'poller.cpp',
   'telemetry_rows.cpp',
   'transport.cpp',
   'auth/identity.cpp',

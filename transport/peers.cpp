@@ -14,7 +14,6 @@ class Peers::Placeholder final : public Connection, BulkTransfer, pools::IdleRea
   }
 
   [[nodiscard]] ConnectionStats stats() const noexcept override { return {}; }
-  void close() noexcept override {}
   void fail(Errc /*cause*/) noexcept override {}
   std::byte* reserve_frame() noexcept override { return nullptr; }
   void send_frame(std::size_t /*size*/, const ZeroCopySegment& /*segment*/) noexcept override {}

@@ -55,7 +55,4 @@ class Poller {
   virtual bool add_descriptors(std::vector<int>& /*descriptors*/) const { return false; }
 };
 
-/// A poller for the kind of wire that `path` is on.
-std::unique_ptr<Poller> make_poller(Transport& transport, Peers& peers, const Path& path);
-
 }  // namespace oriel::transport

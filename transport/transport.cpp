@@ -2,7 +2,22 @@
 
 #include <algorithm>
 
+#include "transport/datagram/datagram_poller.hpp"
+#include "transport/rdma/rdma_poller.hpp"
+#include "transport/relay/relay_poller.hpp"
+
 namespace oriel::transport {
+namespace {
+
+// The one place that tells the kinds of wire apart.
+std::unique_ptr<Poller> make_poller(Peers& peers, const Path& path) {
+  if (path.relay != nullptr) return std::make_unique<RelayPoller>(peers, *path.relay);
+  if (path.device != nullptr) return std::make_unique<RdmaPoller>(peers, *path.device);
+  if (path.mesh != nullptr) return std::make_unique<ShmPoller>(peers, *path.mesh);
+  return std::make_unique<DatagramPoller>(peers.transport());
+}
+
+}  // namespace
 
 Peers& Transport::add_endpoint(const EndpointParams& params, std::vector<Path> paths,
                                drivers::rdma::Device* device) {
@@ -13,7 +28,10 @@ Peers& Transport::add_endpoint(const EndpointParams& params, std::vector<Path> p
   table_.reserve_more(paths.size());
   Peers& peers = *endpoints_.emplace_back(std::make_unique<Peers>(*this, params, std::move(paths)));
   for (Rank rank = 0; rank < peers.size(); ++rank) {
-    if (peers.path_to(rank).exists()) poller_for(peers, peers.path_to(rank));
+    // Nothing arrives on a loopback driver until this rank has sent to itself.
+    const Path& path = peers.path_to(rank);
+    const bool is_loopback = rank == peers.rank() && path.driver != nullptr;
+    if (path.exists() && !is_loopback) poller_for(peers, path);
   }
   if (device != nullptr) poller_for(peers, {.device = device});
   return peers;
@@ -24,7 +42,7 @@ Poller& Transport::poller_for(Peers& peers, const Path& path) {
     if (poller->adopt(peers, path)) return *poller;
   }
   only_poller_ = nullptr;
-  Poller& poller = *pollers_.emplace_back(make_poller(*this, peers, path));
+  Poller& poller = *pollers_.emplace_back(make_poller(peers, path));
   poller.adopt(peers, path);
   return poller;
 }

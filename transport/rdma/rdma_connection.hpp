@@ -24,7 +24,6 @@ class RdmaConnection final : public Connection, BulkTransfer {
   [[nodiscard]] bool has_room_for_bulk() noexcept override {
     return bulk_budget_ > 0 && link_.is_open() && next_ - acknowledged_ < window - window / 8;
   }
-  void close() noexcept override;
   void fail(Errc cause) noexcept override;
   void set_backpressure(Backpressure backpressure) noexcept override {
     is_paused_ = backpressure != Backpressure::none;
@@ -92,7 +91,6 @@ class RdmaConnection final : public Connection, BulkTransfer {
   int bulk_budget_ = 0;
   std::optional<pools::RemoteAddress> remote_ring_;
   bool has_sent_ = false;  // since the last check of liveness
-  bool closing_ = false;
   bool has_sent_close_ = false;
   RemoteBufferTable offered_;
 

@@ -101,7 +101,7 @@ bool RdmaConnection::service() {
   bulk_budget_ = drivers::burst_size;
   send_ready();
   const bool is_settled = post_pending_control() && !has_unsent();
-  if (!closing_) [[likely]]
+  if (!is_closing()) [[likely]]
     return !is_settled || error() != success;
 
   // Once the peer's device has the `close` frame, it has everything.
@@ -113,11 +113,6 @@ bool RdmaConnection::service() {
     link_.frames.probe();
   }
   return true;
-}
-
-void RdmaConnection::close() noexcept {
-  closing_ = true;
-  wake();
 }
 
 // A failed link has an empty queue too, which proves nothing.
@@ -132,7 +127,8 @@ std::uint64_t RdmaConnection::unconfirmed_frames() noexcept {
 
 // The link repeats its handshake by itself, so the keepalive only times it out.
 bool RdmaConnection::on_tick(Time now) {
-  if (closing_ && error() == success && has_lingered(now, unconfirmed_frames(), link_.is_open()))
+  if (is_closing() && error() == success &&
+      has_lingered(now, unconfirmed_frames(), link_.is_open()))
     fail(Errc::peer_lost);
   if (link_.is_open() || error() != success) return false;
   if (keepalive_.on_tick(now, first_contact_timeout_) == Keepalive::Step::give_up) {

@@ -38,19 +38,19 @@ bool RelayConnection::service() {
   bulk_budget_ = drivers::burst_size;
   send_ready();
   if (has_unsent() || error() != success) return true;
-  if (closing_ && !std::exchange(has_posted_close_, true)) relay_.post(command(RelayOp::close));
+  if (is_closing() && !std::exchange(has_posted_close_, true)) relay_.post(command(RelayOp::close));
   return false;
 }
 
 // The dataplane cannot tell which frames are expendable, so the program decides when to stop
 // retransmitting them.
 bool RelayConnection::on_tick(Time now) {
-  if (closing_ && error() == success && has_lingered(now, unconfirmed_frames(), has_opened())) {
+  if (is_closing() && error() == success && has_lingered(now, unconfirmed_frames(), has_opened())) {
     relay_.copy_in_segments_for(peer());
     relay_.post(command(RelayOp::close, 1));
     end(Errc::peer_lost);
   }
-  return closing_ && error() == success;
+  return is_closing() && error() == success;
 }
 
 void RelayConnection::on_completion(const RelayHeader& header, Bytes body) {
@@ -95,11 +95,6 @@ void RelayConnection::revoke_buffers(const Flow& flow) noexcept {
   relay_.post(command(RelayOp::revoke_buffers), {}, flow);
 }
 
-void RelayConnection::close() noexcept {
-  closing_ = true;
-  wake();
-}
-
 void RelayConnection::fail(Errc cause) noexcept {
   if (error() != success) return;
   relay_.copy_in_segments_for(peer());
@@ -111,7 +106,7 @@ void RelayConnection::fail(Errc cause) noexcept {
 void RelayConnection::end(Errc cause) noexcept {
   relay_.drop_segments_for(peer());
   credit_ = 0;
-  closing_ = has_posted_close_ = false;
+  has_posted_close_ = false;
   mark_ended(cause);
 }
 

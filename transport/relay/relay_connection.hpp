@@ -22,7 +22,6 @@ class RelayConnection final : public Connection, BulkTransfer {
     return {.frames_sent = frames_sent_, .frames_received = frames_received_};
   }
   void connect() noexcept override;
-  void close() noexcept override;
   void fail(Errc cause) noexcept override;
   std::byte* reserve_frame() noexcept override {
     return credit_ != 0 && relay_.has_room() ? building_.data() : nullptr;
@@ -66,7 +65,6 @@ class RelayConnection final : public Connection, BulkTransfer {
   int bulk_budget_ = 0;
   std::uint16_t generation_ = 0;
   bool has_connected_ = false;
-  bool closing_ = false;
   bool has_posted_close_ = false;
   std::uint64_t frames_sent_ = 0;
   std::uint64_t frames_received_ = 0;

@@ -56,25 +56,22 @@ void ShmConnection::notify_peer() noexcept {
 // The usual case is one frame of small records. An ended connection reserves no frame, so it
 // takes the general path.
 [[gnu::flatten]] bool ShmConnection::service() {
-  if (!outbox().can_attach() || has_deferred_writers() || !offered_.empty() || closing_)
+  if (!outbox().can_attach() || has_deferred_writers() || !offered_.empty() || is_closing())
     return service_general();
   out_.publish(outbox().end_frame());
   notify_peer();
   return false;
 }
 
+// No frame says that the peer has made room or read a buffer, so this asks for every poll while
+// anything is pending.
 [[gnu::noinline]] bool ShmConnection::service_general() {
   bulk_budget_ = drivers::burst_size;
   if (error() == success) [[likely]]
     send_ready();
-  return (has_unsent() || !offered_.empty() || closing_ || error() != success) &&
-         continue_pending();
-}
-
-// No frame says that the peer has made room or read a buffer, so this asks for every poll.
-bool ShmConnection::continue_pending() {
+  if (!has_unsent() && offered_.empty() && !is_closing() && error() == success) return false;
   drop_read_buffers();
-  if (closing_ && !has_unsent() && offered_.empty()) finish_closing();
+  if (is_closing() && !has_unsent() && offered_.empty()) finish_closing();
   if (error() != success) {
     report_loss();
     return false;
@@ -138,11 +135,6 @@ bool ShmConnection::on_sweep() noexcept {
   return true;
 }
 
-void ShmConnection::close() noexcept {
-  closing_ = true;
-  wake();
-}
-
 // Published frames lie in the peer's own segment, so a live peer has everything but the remote
 // buffers, and there is no acknowledgement to wait for.
 void ShmConnection::finish_closing() noexcept {
@@ -154,7 +146,7 @@ void ShmConnection::finish_closing() noexcept {
 
 // A closing connection is served in every poll, and so gets every tick.
 bool ShmConnection::on_tick(Time now) {
-  if (!closing_ || error() != success) return false;
+  if (!is_closing() || error() != success) return false;
   const std::uint64_t unconfirmed =
       offered_.empty() ? 0 : out_.written() + 1 - offered_.front().ticket;
   if (has_lingered(now, unconfirmed, true)) finish_closing();
@@ -178,7 +170,7 @@ void ShmConnection::fail(Errc cause) noexcept {
   for (const Offered& offered : offered_) out_.move_remote_buffer(offered.ticket, nullptr);
   offered_.clear();
   mark_ended(cause);
-  out_.end(closing_);
+  out_.end(is_closing());
   notify_peer();
 }
 

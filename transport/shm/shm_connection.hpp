@@ -21,7 +21,6 @@ class ShmConnection final : public Connection, BulkTransfer {
   [[nodiscard]] bool has_room_for_bulk() noexcept override {
     return bulk_budget_ > 0 && error() == success && out_.has_room(2);
   }
-  void close() noexcept override;
   void fail(Errc cause) noexcept override;
   [[nodiscard]] ConnectionStats stats() const noexcept override {
     return {.frames_sent = out_.written(), .frames_received = in_.read()};
@@ -79,14 +78,12 @@ class ShmConnection final : public Connection, BulkTransfer {
   bool receive_special(drivers::shm::RingReader::Label label);
   void notify_peer() noexcept;
   bool service_general();
-  bool continue_pending();
 
   drivers::shm::RingReader in_;
   drivers::shm::RingWriter out_;
   drivers::shm::NotifyPage& notify_page_;  // the peer's
   int bulk_budget_ = 0;
   Activity activity_ = Activity::unwatched;
-  bool closing_ = false;
 
   ShmPoller& poller_;
   drivers::shm::Mesh& mesh_;
