@@ -63,7 +63,7 @@ void DatagramConnection::send_hello(const Nonce& echo, std::size_t padded_size) 
 // An answer is padded to the size of the hello that it answers, which validates the way back.
 void DatagramConnection::on_hello(const Hello& hello, std::size_t size) {
   using Verdict = Handshake::Verdict;
-  if (is_closing_ && state() == State::ended) return;
+  if (is_closing() && state() == State::ended) return;
   const Verdict verdict = handshake_.on_hello(params().identity, hello, size, rails_.path());
   if (verdict == Verdict::stale) return;
   if (verdict == Verdict::no_echo) return send_hello(hello.nonce, size);
@@ -104,7 +104,7 @@ bool DatagramConnection::on_tick(Time now) {
   RailScheduler* scheduler = rails_.scheduler();
   const bool monitors_rails =
       scheduler != nullptr && state() == State::open && monitor_rails(*scheduler, now);
-  if (is_closing_ && state() != State::ended &&
+  if (is_closing() && state() != State::ended &&
       has_lingered(now, window().outstanding(), state() == State::open)) {
     send_close(CloseReason::orderly);
     fail(Errc::peer_lost);
@@ -116,7 +116,7 @@ bool DatagramConnection::on_tick(Time now) {
   if (acks_.is_ack_due() || has_unsent()) wake();
 
   const bool awaits_answer = (state() != State::idle && !handshake_.is_confirmed()) ||
-                             window().outstanding() != 0 || is_closing_;
+                             window().outstanding() != 0 || is_closing();
   if (!awaits_answer) {
     recovery_.stop_timer();
   } else if (recovery_.has_timed_out(now)) {
@@ -146,7 +146,7 @@ void DatagramConnection::on_retransmit_timeout(Time now) noexcept {
     recovery_.window().time_out();
     congestion_.on_timeout(now);
     retransmit_lost(1);
-  } else if (is_closing_ && !has_unsent()) {
+  } else if (is_closing() && !has_unsent()) {
     // The peer has all the data, so giving up on its `closed` loses nothing.
     constexpr std::uint8_t max_closes = 8;
     send_close(CloseReason::orderly);
@@ -194,10 +194,9 @@ bool DatagramConnection::monitor_rails(RailScheduler& scheduler, Time now) noexc
 
 // The retransmission timer sends `close`, once all data has been acknowledged.
 void DatagramConnection::close() noexcept {
-  is_closing_ = true;
+  Connection::close();
   recovery_.reset_backoff();
   if (state() == State::idle) fail(Errc::peer_lost);
-  wake();
 }
 
 void DatagramConnection::send_close(CloseReason reason) noexcept {

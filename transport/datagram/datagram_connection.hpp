@@ -134,7 +134,6 @@ class DatagramConnection final : public Connection, BulkTransfer {
   FrameKind next_kind_ = FrameKind::data;
   bool attaches_any_memory_ = false;
 
-  bool is_closing_ = false;
   std::uint8_t closes_sent_ = 0;
   CloseReason close_reason_ = CloseReason::failure;
 
