@@ -61,13 +61,14 @@ EpochName begin_epoch(WindowState& window, EpochState::Kind kind, rma::LockKind 
   return {&state, state.serial.load(std::memory_order_relaxed)};
 }
 
-[[gnu::noinline]] void keep_failure(WindowState& window, const Error& failure, Ending ending) {
+[[gnu::noinline]] void keep_failure(WindowState& window, const Error& failure,
+                                    const Ending& ending) {
   if (!ending.keeps_failure || (window.unreported && !window.repeats_failure)) return;
   window.repeats_failure = failure.code() == ending.reported;
   window.unreported.emplace(failure.code(), fmt::format("an earlier epoch's {}", failure.what()));
 }
 
-void retire(EpochState& state, const std::optional<Error>& failure, Ending ending) {
+void retire(EpochState& state, const std::optional<Error>& failure, const Ending& ending) {
   state.end();
   state.reported.store(success, std::memory_order_relaxed);
   state.is_in_destructor.store(false, std::memory_order_relaxed);
@@ -76,9 +77,9 @@ void retire(EpochState& state, const std::optional<Error>& failure, Ending endin
   leave_window(*state.owner);
 }
 
-void abandon(EpochState& state, const std::optional<Error>& failure, Ending ending) {
+void abandon(EpochState& state, const std::optional<Error>& failure, const Ending& ending) {
   state.unlock();
-  state.return_buffers();
+  state.give_up();
   state.node->runtime.engine().transmit();
   retire(state, failure, ending);
 }

@@ -60,11 +60,12 @@ inline void leave_window(WindowState& window) {
   if (--window.open_epochs == 0 && window.is_freed) window.node->windows.sweep();
 }
 /// Leaves a destructor's failure for the window's next call to throw.
-void keep_failure(WindowState& window, const Error& failure, Ending ending);
+void keep_failure(WindowState& window, const Error& failure, const Ending& ending);
 /// The last step of an epoch that has been unlocked.
-void retire(EpochState& state, const std::optional<Error>& failure = {}, Ending ending = {});
+void retire(EpochState& state, const std::optional<Error>& failure = {}, const Ending& ending = {});
 /// Unlocks and retires an epoch, and waits for nothing.
-void abandon(EpochState& state, const std::optional<Error>& failure = {}, Ending ending = {});
+void abandon(EpochState& state, const std::optional<Error>& failure = {},
+             const Ending& ending = {});
 
 /// After a call has failed with `outcome`: records that, and returns the buffers borrowed for the
 /// named target. An argument error changes nothing. This also applies to an epoch that another

@@ -17,14 +17,11 @@ std::optional<Error> fence(EpochName name, Promise promises, Deadline deadline) 
     window.node->executor.call([&] { revoke(window, flushed.cause, flushed.rank); });
     return error_for(flushed, "fence");
   }
-  const bool skips_barrier =
-      has(promises, Promise::no_precede) && has(promises, Promise::no_succeed);
-  const Call::Kind kind =
-      has(promises, Promise::no_succeed) ? Call::Kind::last_fence : Call::Kind::fence;
-  if (const Errc met =
-          skips_barrier
-              ? success
-              : await_collective(window, {.kind = kind, .waits_for_epochs = false}, deadline);
+  const bool is_last = has(promises, Promise::no_succeed);
+  const rma::WindowCollective barrier{.kind = is_last ? Call::Kind::last_fence : Call::Kind::fence,
+                                      .waits_for_epochs = false};
+  const bool is_empty = is_last && has(promises, Promise::no_precede);
+  if (const Errc met = is_empty ? success : await_collective(window, barrier, deadline);
       met != success) {
     state.timed_out.store(true, std::memory_order_relaxed);
     return collective_error(window, met, "fence");

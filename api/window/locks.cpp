@@ -34,24 +34,20 @@ using rma::LockKind;
 [[gnu::noinline]] EpochName begin_locked(WindowState& window, rma::LockSequence wanted,
                                          int exceptions, Deadline deadline, EpochName name = {}) {
   const void* thread = dataplane::this_thread();
-  const auto give_up = [&name] {
-    state_of(name).cancel_locks();
-    abandon(state_of(name));
-  };
   const auto step = [&] {
     if (name.state == nullptr) {
       if (*window.options.no_locks) raise(Errc::locks_disabled, "lock");
       name = begin_epoch(window, EpochState::Kind::locked, wanted.kind, exceptions);
     }
     const Errc outcome = wanted.step(state_of(name), thread);
-    if (outcome != success && outcome != Errc::would_block) give_up();
+    if (outcome != success && outcome != Errc::would_block) abandon(state_of(name));
     return outcome;
   };
   // A deferred lock does not time out once it is requested: it reaches the queue in the background.
   bool is_asked = false;
   const Errc outcome = window.node->executor.run(deadline, step, [&] {
     is_asked = !wanted.awaits_grants && state_of(name).touched() != 0;
-    if (!is_asked) give_up();
+    if (!is_asked) abandon(state_of(name));
   });
   if (outcome == success || is_asked) return name;
   await_withdrawals(*window.node);
@@ -68,8 +64,7 @@ struct UnlockCommand {
   Errc finish() {
     if (unlock.failure.cause != success) [[unlikely]] {
       failure = error_for(unlock.failure, "unlock");
-      state.cancel_locks();
-      state.return_buffers();
+      state.give_up();
       state.node->runtime.engine().transmit();
     }
     retire(state, failure, ending);

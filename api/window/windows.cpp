@@ -10,6 +10,12 @@
 namespace oriel::detail {
 namespace {
 
+void throw_unreported(WindowState& window) {
+  if (!window.unreported) return;
+  window.node->note_reported(static_cast<Errc>(window.unreported->code().value()));
+  throw Error(*std::exchange(window.unreported, std::nullopt));
+}
+
 void leave_group(WindowState& window) {
   window.sync.reset();
   Handles::release(window.group);
@@ -98,9 +104,7 @@ void Windows::close(WindowState& window) {
 std::string Windows::abandon_open() {
   constexpr std::size_t max_named = 8;
   epochs.for_each([](EpochState& epoch) {
-    if (epoch.touched() == 0 || !epoch.takes_locks()) return;
-    epoch.cancel_locks();
-    abandon(epoch);
+    if (epoch.touched() != 0 && epoch.takes_locks()) abandon(epoch);
   });
   std::vector<std::string> names;
   std::size_t count = 0;
@@ -144,12 +148,8 @@ WindowState& live_in_group(WindowState* window, const char* call) {
   return *window;
 }
 
-[[gnu::noinline]] void report_earlier_failure(WindowState& window) {
-  window.node->note_reported(static_cast<Errc>(window.unreported->code().value()));
-  throw Error(*std::exchange(window.unreported, std::nullopt));
-}
-
-[[gnu::noinline]] void refuse_while_changing() {
+[[gnu::noinline]] void refuse_epoch(WindowState& window) {
+  if (!window.is_changing) throw_unreported(window);
   throw Error(Errc::epoch_open,
               "another thread is setting the window's options; begin the epoch afterwards");
 }

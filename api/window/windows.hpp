@@ -97,14 +97,10 @@ WindowState& live_in_group(WindowState* window, const char* call);
 /// Throws `epoch_open`.
 void check_no_epoch(const WindowState& window, const char* call);
 
-[[noreturn]] void report_earlier_failure(WindowState& window);
-inline void throw_unreported(WindowState& window) {
-  if (window.unreported) report_earlier_failure(window);
-}
-[[noreturn]] void refuse_while_changing();
+[[noreturn]] void refuse_epoch(WindowState& window);
+/// Throws `epoch_open`, or the failure that an earlier epoch's destructor has left.
 inline void check_epoch_may_begin(WindowState& window) {
-  if (window.is_changing) refuse_while_changing();
-  throw_unreported(window);
+  if (window.is_changing || window.unreported) refuse_epoch(window);
 }
 
 }  // namespace oriel::detail

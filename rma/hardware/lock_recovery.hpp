@@ -1,7 +1,6 @@
 // Takes back the locks that a lost peer had on the hardware path.
 #pragma once
 
-#include <map>
 #include <set>
 #include <vector>
 

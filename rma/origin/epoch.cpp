@@ -134,9 +134,9 @@ bool Epoch::hold_first(Rank rank, const void* thread) noexcept {
 // software path: only a `TargetEpoch` reports and clears that state.
 bool Epoch::try_hold(Rank rank, LockKind kind) noexcept {
   TargetRegion* mapped = window_->parts[rank].mapped;
+  if (mapped == nullptr || kind == LockKind::repairing) return false;
   LockRequest& hold = states_[rank].hold;
   hold.kind = kind;
-  if (mapped == nullptr || kind == LockKind::repairing) return false;
   // A closed part's lock cannot be acquired either.
   if (kind == LockKind::none ? mapped->is_closed() : !mapped->lock.try_acquire(hold)) return false;
   if (kind != LockKind::none && mapped->lock.has_owner_died()) [[unlikely]] {
@@ -188,8 +188,9 @@ void Epoch::mark_consistent() {
   for (OriginEpoch* epoch : origin_epochs()) epoch->mark_consistent();
 }
 
-void Epoch::cancel_locks() {
+void Epoch::give_up() {
   for (OriginEpoch* epoch : origin_epochs()) origin_side_->cancel_lock(*epoch, *window_);
+  return_buffers();
 }
 
 void Epoch::return_buffers(Rank rank) noexcept {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <oriel/detail/mapped.hpp>
 #include <span>
@@ -85,8 +84,9 @@ class Epoch : public detail::MappedEpoch {
 
   /// Marks the part as repaired, if that is what the epoch is for.
   void mark_consistent();
-  /// For an epoch that is about to end without waiting: see `OriginSide::cancel_lock`.
-  void cancel_locks();
+  /// After `unlock`, for an epoch that will not wait for its targets: cancels its requests for
+  /// locks, as `OriginSide::cancel_lock` does, and returns all buffers.
+  void give_up();
   /// See `OriginEpoch::return_buffers`.
   void return_buffers(Rank rank = detail::every_rank) noexcept;
   /// Whether the use that had this `serial` is between `unlock` and `end`.

@@ -5,7 +5,6 @@
 #include <bit>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "rma/hardware/lock_recovery.hpp"
 #include "rma/origin/software_epoch.hpp"

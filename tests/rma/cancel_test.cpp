@@ -90,7 +90,7 @@ TEST(Cancelling, ThatCrossesTheGrantLeavesTheLockFreeAndSparesTheNextRequest) {
 }
 
 // A dataplane serves some of its client's windows, and picks the runs that are for those.
-TEST(Cancelling, InOneRunWithTheSlotsNextRequestDoesNotHideThatFromItsHost) {
+TEST(Cancelling, InOneRunWithTheSlotsNextRequestDoesNotHideThatFromADataplane) {
   Network network;
   const std::uint64_t served = network[1].region.key;
   const auto is_taken = [&](std::uint64_t cancelled_key, std::uint64_t locked_key) {

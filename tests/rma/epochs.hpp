@@ -37,8 +37,7 @@ class Origin {
   /// Ends the epoch without waiting.
   void abandon() {
     epoch_.unlock();
-    epoch_.cancel_locks();
-    for (rma::OriginEpoch* access : epoch_.origin_epochs()) access->return_buffers();
+    epoch_.give_up();
     epoch_.end();
   }
 

@@ -55,7 +55,7 @@ TEST(LockQueue, AnOvertakerPassesWaitingWritersButNotAHoldingOne) {
   EXPECT_EQ(queue.grant_next(), nullptr);
 }
 
-TEST(Access, AQueuedLockBlocksNoOtherChannel) {
+TEST(OriginEpoch, AQueuedLockBlocksNoOtherChannel) {
   const Data data = pattern(500'000);
   Network network({.window_bytes = data.size()});
   rma::OriginEpoch& holder = network.lock(0, 1, LockKind::exclusive);
@@ -78,7 +78,7 @@ TEST(Access, AQueuedLockBlocksNoOtherChannel) {
   EXPECT_EQ(network[1].window, data);
 }
 
-TEST(Access, ASmallPutPassesABulkTransfer) {
+TEST(OriginEpoch, ASmallPutPassesABulkTransfer) {
   const Data bulk = pattern(2'000'000);
   const Data small = pattern(8, 1);
   Network network({.window_bytes = bulk.size() + 8});
@@ -99,7 +99,7 @@ TEST(Access, ASmallPutPassesABulkTransfer) {
   EXPECT_TRUE(std::equal(bulk.begin(), bulk.end(), network[1].window.begin()));
 }
 
-TEST(Access, NothingPassesAWriteThatATimeoutLeftToGoOnFromACopy) {
+TEST(OriginEpoch, NothingPassesAWriteThatATimeoutLeftToGoOnFromACopy) {
   const Data bulk = pattern(500'000);
   Network network({.window_bytes = bulk.size()});
   rma::OriginEpoch& access = network.lock(0, 1);
@@ -111,7 +111,7 @@ TEST(Access, NothingPassesAWriteThatATimeoutLeftToGoOnFromACopy) {
   EXPECT_EQ(word_at(last, 0), word_at(bulk, bulk.size() - 8));
 }
 
-TEST(Access, ASmallAtomicPassesALargeOneOnlyWithoutOrdering) {
+TEST(OriginEpoch, ASmallAtomicPassesALargeOneOnlyWithoutOrdering) {
   const Data operands = pattern(1'000'000);
   const std::size_t last = operands.size() - 8;
   rma::Operation large = put(operands);
@@ -148,7 +148,7 @@ void write_by_hand(transport::Channel& channel, RequestRecord record, std::uint6
   }
 }
 
-TEST(Target, RefusesARecordPastTheWindowAndChangesNoMemory) {
+TEST(TargetEpoch, RefusesARecordPastTheWindowAndChangesNoMemory) {
   Network network({.window_bytes = 128});
   network[1].region.memory = MutableBytes(network[1].window).subspan(32, 64);
   for (const RequestRecord record :
@@ -172,7 +172,7 @@ TEST(Target, RefusesARecordPastTheWindowAndChangesNoMemory) {
   EXPECT_EQ(word_at(network[1].window, 32 + 56), word_at(pattern(8), 0));
 }
 
-TEST(Target, RefusesAnUnknownKeyAndChangesNoMemory) {
+TEST(TargetEpoch, RefusesAnUnknownKeyAndChangesNoMemory) {
   Network network;
   const rma::Window window{{{}, {.peer = 1, .key = network[1].region.key + 1}}};
   rma::OriginEpoch& access =
