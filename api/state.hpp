@@ -1,8 +1,6 @@
 // What the public classes point to.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <exception>
 #include <optional>
 #include <oriel/oriel.hpp>
@@ -93,8 +91,6 @@ struct NodeState : dataplane::NodeCore {
   using Handler = decltype(Options::failure_handler);
 
   NodeState(const dataplane::Config& config, Handler handler);
-  NodeState(const NodeState&) = delete;
-  NodeState& operator=(const NodeState&) = delete;
   ~NodeState() { stop(); }
 
   Windows windows;

@@ -1,6 +1,7 @@
 // What a layer keeps for each peer, from its first use until it has been idle for a while.
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <memory>
@@ -16,13 +17,10 @@ namespace oriel::pools {
 /// the same in two visits of the reaper. If `T::SavedState` is not empty, `save()` gives what must
 /// survive that, and the peer's next entry gets it through `resume`.
 template <class T>
-class PerPeer {
+class PerPeer : boost::noncopyable {
  public:
   /// Without a reaper, entries are never freed.
   PerPeer(int peers, IdleReaper* reaper) : entries_(peers), reaper_(reaper) {}
-  PerPeer(const PerPeer&) = delete;
-  PerPeer& operator=(const PerPeer&) = delete;
-  ~PerPeer() = default;
 
   [[nodiscard]] Rank size() const noexcept { return static_cast<Rank>(entries_.size()); }
   [[nodiscard]] T* find(Rank peer) const noexcept { return entries_[peer].get(); }

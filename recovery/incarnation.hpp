@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
 #include <string>
 
 #include "pools/object_pool.hpp"
@@ -29,9 +28,6 @@ class Incarnation final : collective::GroupOwner,
   /// Reads what the rank's earlier incarnations have left in `directory` and with the logger.
   Incarnation(const FilePath& directory, collective::GroupMembership membership,
               EventLogger& logger, JobControlPage& control_page);
-  Incarnation(const Incarnation&) = delete;
-  Incarnation& operator=(const Incarnation&) = delete;
-  ~Incarnation() = default;
 
   // Rejoining.
 

@@ -1,6 +1,7 @@
 // One endpoint's ranks, as a map from each rank to a peer in the transport's table.
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <map>
 #include <memory>
 #include <oriel/types.hpp>
@@ -34,13 +35,10 @@ class Listener {
 /// The layers above keep their channels by rank, so the channels move to each new connection of
 /// that rank. In between they rest on a placeholder, which counts as lost and drops what they
 /// write.
-class Peers {
+class Peers : boost::noncopyable {
  public:
   /// `paths` has the path to each rank, this one included.
   Peers(Transport& transport, const EndpointParams& params, std::vector<Path> paths);
-  Peers(const Peers&) = delete;
-  Peers& operator=(const Peers&) = delete;
-  ~Peers() = default;
 
   [[nodiscard]] Transport& transport() const noexcept { return transport_; }
   [[nodiscard]] const EndpointParams& params() const noexcept { return params_; }

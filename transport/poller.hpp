@@ -1,6 +1,7 @@
 // What the poll loop needs from each kind of wire.
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -31,11 +32,8 @@ struct Path {
 };
 
 /// Makes the connections of one wire, and hands each the frames that arrive for it.
-class Poller {
+class Poller : boost::noncopyable {
  public:
-  Poller() = default;
-  Poller(const Poller&) = delete;
-  Poller& operator=(const Poller&) = delete;
   virtual ~Poller() = default;
 
   /// Returns whether `path` is on this poller's wire. If so, it polls that path for `peers`.

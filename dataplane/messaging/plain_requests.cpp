@@ -1,8 +1,6 @@
 // Plain messaging: waiting for requests, singly, together or through a completion queue.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "dataplane/messaging/completion_list.hpp"
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/plain_messaging.hpp"

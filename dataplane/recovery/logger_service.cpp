@@ -2,8 +2,6 @@
 #include <fmt/format.h>
 #include <poll.h>
 
-#include <algorithm>
-
 #include "base/call_system.hpp"
 #include "base/directory.hpp"
 #include "base/scope_exit.hpp"

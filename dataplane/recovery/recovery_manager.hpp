@@ -18,9 +18,6 @@ class RecoveryManager {
  public:
   /// Reads the rank's logs. Throws `log_failed`. The node is still under construction.
   RecoveryManager(NodeCore& node, const Config& config);
-  RecoveryManager(const RecoveryManager&) = delete;
-  RecoveryManager& operator=(const RecoveryManager&) = delete;
-  ~RecoveryManager() = default;
 
   // Start-up, in this order.
 

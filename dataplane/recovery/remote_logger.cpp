@@ -28,8 +28,6 @@ class RemoteLogger final : public recovery::EventLogger {
       : address_(address),
         log_name_(std::move(log_name)),
         node_(make_logger_client(address, options)) {}
-  RemoteLogger(const RemoteLogger&) = delete;
-  RemoteLogger& operator=(const RemoteLogger&) = delete;
   ~RemoteLogger() override {
     const base::ReserveScope scope(base::UseReserve::always);
     leave_and_close(*node_, std::nullopt, [] {});

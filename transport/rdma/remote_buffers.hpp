@@ -6,7 +6,6 @@
 #pragma once
 
 #include <boost/container/static_vector.hpp>
-#include <memory>
 
 #include "drivers/rdma/device.hpp"
 #include "transport/bulk_transfer.hpp"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <boost/circular_buffer.hpp>
+#include <boost/core/noncopyable.hpp>
 #include <deque>
 #include <memory>
 
@@ -13,7 +14,7 @@
 
 namespace oriel::transport {
 
-class Relay {
+class Relay : boost::noncopyable {
  public:
   /// What the dataplane hands over when a program attaches.
   struct Resources {
@@ -25,9 +26,6 @@ class Relay {
   };
 
   explicit Relay(Resources resources);
-  Relay(const Relay&) = delete;
-  Relay& operator=(const Relay&) = delete;
-  ~Relay() = default;
 
   [[nodiscard]] base::Doorbell& doorbell() const noexcept { return shared_.client_doorbell; }
   [[nodiscard]] const base::Descriptor& socket() const noexcept { return resources_.socket; }
