@@ -15,11 +15,8 @@ using base::Descriptor;
 Descriptor try_connect(const std::string& address) {
   const SocketName name(address);
   Descriptor socket = make_local_socket(SOCK_NONBLOCK);
-  if (socket && ::connect(socket.get(), name.get(), name.size) == 0) return socket;
-  const int cause = errno;
-  socket = Descriptor();
-  errno = cause;
-  return Descriptor();
+  const bool is_connected = socket && ::connect(socket.get(), name.get(), name.size) == 0;
+  return is_connected ? std::move(socket) : Descriptor();
 }
 
 bool is_stale_socket(const std::string& path) {

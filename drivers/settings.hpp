@@ -30,6 +30,8 @@ class Settings {
   /// `what` names the list in errors. Throws `bad_option` for a key that is not among `keys`.
   Settings(std::string what, std::string_view text, std::initializer_list<std::string_view> keys);
 
+  [[nodiscard]] bool has(std::string_view key) const { return values_.contains(key); }
+
   [[nodiscard]] std::string_view text(std::string_view key, std::string_view otherwise) const {
     const auto found = values_.find(key);
     return found == values_.end() ? otherwise : found->second;

@@ -48,14 +48,6 @@ ssize_t capture(void* /*cookie*/, const char* text, std::size_t size) noexcept t
   return 0;
 }
 
-bool has_subfunctions() {
-  bool has_any = false;
-  base::for_each_entry("/sys/bus/auxiliary/devices", [&](std::string_view device) {
-    has_any |= device.starts_with("mlx5_core.sf.");
-  });
-  return has_any;
-}
-
 // Without a NIC, the heap serves only the ports' own structures. Pools map their memory themselves,
 // which lets them use hugepages where there are some, and do without when another rank took the
 // last.
@@ -65,8 +57,12 @@ std::vector<std::string> memory_options(std::optional<rte_iova_mode> nic_mode) {
   // cannot exist keeps the EAL off all others, until a port asks for its own.
   std::vector<std::string> words{"--in-memory", "--allow=ffff:ff:1f.7",
                                  *nic_mode == RTE_IOVA_PA ? "--iova-mode=pa" : "--iova-mode=va"};
-  // mlx5's are on another bus, whose driver need not be installed elsewhere.
-  if (has_subfunctions()) words.emplace_back("--allow=auxiliary:");
+  // mlx5's subfunctions are on another bus, whose driver need not be installed elsewhere.
+  bool has_subfunctions = false;
+  base::for_each_entry("/sys/bus/auxiliary/devices", [&](std::string_view device) {
+    has_subfunctions |= device.starts_with("mlx5_core.sf.");
+  });
+  if (has_subfunctions) words.emplace_back("--allow=auxiliary:");
   return words;
 }
 

@@ -93,8 +93,10 @@ int answer(const char* /*command*/, const char* first_row, rte_tel_data* page) n
   return -1;
 }
 
-// DPDK adds a number to the name if another process has it, and does not say so.
-std::string own_socket_in(const std::string& directory) {
+// Opens this process's socket in `directory`, and never closes it: that descriptor is how `oriel
+// stat` finds the socket, named or not. DPDK silently numbers a name that is taken, hence the
+// search.
+bool hold_socket(const std::string& directory) {
   std::string path;
   base::for_each_entry("/proc/self/fd", [&](std::string_view number) {
     const int descriptor = std::stoi(std::string(number));
@@ -109,12 +111,7 @@ std::string own_socket_in(const std::string& directory) {
       path = name.sun_path;
     }
   });
-  return path;
-}
-
-// The descriptor is never closed. It is how `oriel stat` finds the socket, named or not.
-bool hold_socket(const std::string& directory) {
-  return ::open(own_socket_in(directory).c_str(), O_PATH | O_CLOEXEC) >= 0;
+  return ::open(path.c_str(), O_PATH | O_CLOEXEC) >= 0;
 }
 
 int log_nothing(std::uint32_t /*level*/, std::uint32_t /*type*/, const char* /*format*/, ...) {

@@ -28,11 +28,9 @@ class DmaDevice {
 /// Maps only the pages that lie wholly within a registration, so that unrelated data on a shared
 /// page never keeps a mapping alive after its memory is freed. No page is mapped twice, since mlx5
 /// looks up a mapping by its virtual address.
-class DmaMap final : public PinnedMemory {
+class DmaMap final : public PinnedMemory, boost::noncopyable {
  public:
   explicit DmaMap(DmaDevice& device) noexcept : device_(device) {}
-  DmaMap(const DmaMap&) = delete;
-  DmaMap& operator=(const DmaMap&) = delete;
   /// The device must have stopped.
   ~DmaMap() override;
 

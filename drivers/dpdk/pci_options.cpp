@@ -48,9 +48,8 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
   parsed.self = {.ip = *ip,
                  .port = rte_cpu_to_be_16(settings.number<std::uint16_t>("port", 49152, 1, 65535))};
 
-  // No value can contain a comma, so that default means "not given".
-  if (const std::string_view text = settings.text("gateway", ","); text != ",") {
-    const auto gateway = inet::parse_ip(text);
+  if (settings.has("gateway")) {
+    const auto gateway = inet::parse_ip(settings.text("gateway", ""));
     // With a /32 address, as some clouds assign, the gateway is on the link but outside the subnet.
     if (!gateway || *gateway == *ip || !is_host(*gateway, parsed.netmask) ||
         (length < 32 && !parsed.is_in_subnet(*gateway))) {

@@ -59,11 +59,6 @@ std::string cost_of_binding(const Nic& nic, const Machine& machine) {
   return fmt::format("binding removes {}, which is down", fmt::join(nic.interfaces, " and "));
 }
 
-// DPDK drives these only through the kernel's driver.
-bool is_mellanox(const Nic& nic, const Machine& machine) {
-  return machine.number(device_path(nic.address, "vendor")) == 0x15b3;
-}
-
 Obstacle binding(const Nic& nic, const Machine& machine, const std::string& driver = "vfio-pci") {
   Obstacle obstacle{"it is not bound to " + driver,
                     {machine.as_root("modprobe " + driver),
@@ -199,7 +194,9 @@ std::size_t usual_pool_bytes(const Nic& nic) {
 
 Obstacles obstacles_to(const Nic& nic, const Machine& machine, std::size_t pool_bytes) {
   Obstacles obstacles;
-  if (nic.access != Nic::Access::bifurcated && is_mellanox(nic, machine)) {
+  // DPDK drives Mellanox's NICs only through the kernel's driver.
+  const bool is_mellanox = machine.number(device_path(nic.address, "vendor")) == 0x15b3;
+  if (nic.access != Nic::Access::bifurcated && is_mellanox) {
     obstacles.push_back(binding(nic, machine, "mlx5_core"));
   } else if (nic.access == Nic::Access::none) {
     obstacles.add(check_group(nic, machine));

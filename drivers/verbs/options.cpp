@@ -27,24 +27,23 @@ Options Options::parse(std::string_view wire) {
   const Settings settings(what, rest,
                           {"port", "gid", "ip", "mtu", "pkey_index", "service_level",
                            "traffic_class", "rings", "ring_count", "atomics", "cache"});
-  const auto has = [&](std::string_view key) { return settings.text(key, {}).data() != nullptr; };
 
   Options options;
   options.device = split(head, ':').second;
-  if (has("port")) options.port = settings.number("port", 1U, 1U, 255U);
-  if (has("gid")) options.gid = settings.number("gid", 0U, 0U, 255U);
-  if (has("ip")) options.ip = parse_ip(what, settings.text("ip", ""));
+  if (settings.has("port")) options.port = settings.number("port", 1U, 1U, 255U);
+  if (settings.has("gid")) options.gid = settings.number("gid", 0U, 0U, 255U);
+  if (settings.has("ip")) options.ip = parse_ip(what, settings.text("ip", ""));
   options.mtu = settings.number<std::size_t>("mtu", 4096, 256, 4096);
   if (!std::has_single_bit(options.mtu)) {
     throw Error(
         Errc::bad_option,
         fmt::format("'mtu' in {} is {}; give 256, 512, 1024, 2048 or 4096", what, options.mtu));
   }
-  if (has("pkey_index"))
+  if (settings.has("pkey_index"))
     options.partition = settings.number<std::uint16_t>("pkey_index", 0, 0, 65535);
   options.service_level = static_cast<std::uint8_t>(settings.number("service_level", 0, 0, 15));
   options.traffic_class = static_cast<std::uint8_t>(settings.number("traffic_class", 0, 0, 255));
-  if (has("rings")) options.places_in_order = settings.is_on("rings", false);
+  if (settings.has("rings")) options.places_in_order = settings.is_on("rings", false);
   options.ring_count = settings.number<std::size_t>("ring_count", 16, 0, 256);
   options.uses_atomics = settings.is_on("atomics", true);
   options.cache_capacity =

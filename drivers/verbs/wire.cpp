@@ -7,6 +7,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <vector>
 
+#include "drivers/driver.hpp"
 #include "drivers/verbs/verbs_link.hpp"
 
 namespace oriel::drivers::verbs {
@@ -102,8 +103,6 @@ class VerbsDevice final : public rdma::Device {
   }
 
  private:
-  static constexpr std::size_t burst_size = 32;
-
   rdma::Pin pin_now(Bytes memory, rdma::Rights rights) override {
     return context_.adapter.pin(memory, rights);
   }

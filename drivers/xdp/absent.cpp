@@ -10,13 +10,11 @@ XdpFilter::XdpFilter(const inet::Interface& interface) : interface_(interface) {
               "this build of Oriel has no af_xdp; build it with -Dxdp=enabled, or use af_packet");
 }
 
-// NOLINTBEGIN(readability-convert-member-functions-to-static)
 std::unique_ptr<Port> XdpFilter::start(const std::string& /*arguments*/,
                                        const ReceivePools& /*pools*/) {
   return nullptr;
 }
 
 std::shared_ptr<void> XdpFilter::admit(rte_be16_t /*port*/) const { return nullptr; }
-// NOLINTEND(readability-convert-member-functions-to-static)
 
 }  // namespace oriel::drivers::dpdk
