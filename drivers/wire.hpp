@@ -19,7 +19,7 @@ namespace oriel::drivers {
 struct JobInfo {
   Rank rank = 0;
   int size = 1;
-  std::string meeting_place;  ///< A path prefix, the same for all ranks, for files and sockets.
+  std::string path_prefix;  ///< A path prefix, the same for all ranks, for files and sockets.
 };
 
 /// Sets up a driver. Unlike the driver's own, these calls block and throw.

@@ -23,7 +23,7 @@ AttachRequest AttachRequest::receive(const ControlSocket& control) {
                              config.role == Role::client ? 2 : most_served_ranks);
   config.rank = parse_number("the rank", fields[2], config.role == Role::client ? 1 : 0,
                              config.role == Role::server ? 0 : config.size - 1);
-  request.generation = parse_number<std::uint64_t>("the meeting", fields[4], 1,
+  request.generation = parse_number<std::uint64_t>("the generation", fields[4], 1,
                                                    std::numeric_limits<std::uint64_t>::max());
   config.join_timeout =
       std::chrono::milliseconds(parse_number("the timeout", fields[5], 1, 1'000'000'000));

@@ -95,7 +95,7 @@ class MemifWire final : public Wire {
   }
 
   [[nodiscard]] std::string socket_of(Rank rank) const {
-    return fmt::format("{}.memif{}", job_.meeting_place, rank);
+    return fmt::format("{}.memif{}", job_.path_prefix, rank);
   }
 
   Route link(Rank rank, Descriptor peer, Time deadline) {

@@ -29,7 +29,7 @@ void become_nobody() {
 
 void meet_the_other(Node& node) { EXPECT_EQ(node.world().allreduce(1, Reduction::sum), 2); }
 
-/// A rank's line in the roster, once it is complete.
+/// A rank's line in the address exchange, once it is complete.
 std::string address_of(const Job& job, Rank rank) {
   const fs::path file = job.directory() / fmt::format("1.{}", rank);
   std::string line;
@@ -38,7 +38,7 @@ std::string address_of(const Job& job, Rank rank) {
 }
 
 /// `intrusion` runs in a child while rank 0 awaits rank 1's call. The job must start all the same.
-void intrude_on_a_meeting(const std::function<void(int socket)>& intrusion,
+void intrude_on_bootstrap(const std::function<void(int socket)>& intrusion,
                           const std::function<void()>& prepare = {}) {
   Job job(2);
   Child& second = job.start(1, meet_the_other);
@@ -89,7 +89,7 @@ TEST(WithoutTheKey, ARankCannotJoin) {
 }
 
 TEST(WithoutTheKey, ACallerGetsNothingAndTheJobStillStarts) {
-  intrude_on_a_meeting([](int socket) {
+  intrude_on_bootstrap([](int socket) {
     const std::array<std::uint64_t, 7> hello{1};  // from slot 1, with a proof of zeros
     ASSERT_GT(send(socket, hello.data(), sizeof hello, MSG_NOSIGNAL), 0);
     expect_a_hang_up(socket);
@@ -103,7 +103,7 @@ class AnotherUser : public ::testing::Test {
 };
 
 TEST_F(AnotherUser, IsHungUpOnBeforeItSpeaksAndTheJobStillStarts) {
-  intrude_on_a_meeting(expect_a_hang_up, become_nobody);
+  intrude_on_bootstrap(expect_a_hang_up, become_nobody);
 }
 
 TEST_F(AnotherUser, CannotJoinEvenWithTheKeyAndTheDirectory) {

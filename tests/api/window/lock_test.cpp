@@ -263,10 +263,11 @@ TEST_P(Locks, TimeoutsThatRaceWithGrantsKeepExclusionAndLeaveTheLockFree) {
   in_threads(threads, [&](int thread) {
     for (Word round = 0; round < rounds; ++round) {
       for (Word attempt = 0; attempt < 3; ++attempt) {
-        const std::chrono::microseconds patience(
+        const std::chrono::microseconds time_limit(
             1 << scramble(me * threads + thread, 3 * round + attempt) % 14);
         try {
-          window.lock(0, attempt == 1 ? Lock::shared : Lock::exclusive, patience).flush(patience);
+          window.lock(0, attempt == 1 ? Lock::shared : Lock::exclusive, time_limit)
+              .flush(time_limit);
         } catch (const Error& error) {
           EXPECT_EQ(error.code(), Errc::timed_out);
         }

@@ -12,8 +12,8 @@ namespace {
 
 using Words = std::vector<Word>;
 
-/// Each part has a lane for each origin, which nobody else touches, and then counters for all.
-constexpr std::size_t lane = 3000;
+/// Each part has a slice for each origin, which nobody else touches, and then counters for all.
+constexpr std::size_t slice = 3000;
 constexpr std::size_t counters = 4;
 
 /// One operation. The elements are `count` words from `index` on, `stride` apart.
@@ -35,7 +35,7 @@ struct Step {
 /// Every rank works out every origin's steps, and so knows what all parts should hold.
 class Model {
  public:
-  Model(int ranks, Word seed) : parts_(ranks, Words(ranks * lane + counters)), random_(seed) {}
+  Model(int ranks, Word seed) : parts_(ranks, Words(ranks * slice + counters)), random_(seed) {}
 
   std::size_t below(std::size_t limit) { return random_() % limit; }
   [[nodiscard]] const Words& part(Rank rank) const { return parts_[rank]; }
@@ -44,11 +44,11 @@ class Model {
   std::vector<Step> draw_steps(Rank origin) {
     const bool are_atomic = below(2) == 0;
     std::vector<Step> steps;
-    for (std::size_t floor = 0; steps.size() < 12 && floor < lane;) {
-      Step& step = steps.emplace_back(draw_step(are_atomic, lane - floor));
-      step.index = origin * lane + floor + step.index;
-      if (!are_atomic) floor = step.index - origin * lane + step.stride * step.operands.size();
-      if (step.kind == Step::count_up) step.index = parts_.size() * lane + below(counters);
+    for (std::size_t floor = 0; steps.size() < 12 && floor < slice;) {
+      Step& step = steps.emplace_back(draw_step(are_atomic, slice - floor));
+      step.index = origin * slice + floor + step.index;
+      if (!are_atomic) floor = step.index - origin * slice + step.stride * step.operands.size();
+      if (step.kind == Step::count_up) step.index = parts_.size() * slice + below(counters);
       apply(step);
     }
     return steps;

@@ -96,8 +96,8 @@ TEST_F(Progress, AWaitInOrielLetsTheHostMove) {
 }
 
 TEST_F(Progress, ATargetThatComputesAnswers) {
-  const char* seat = std::getenv("ORIEL_PROGRESS");
-  if (seat != nullptr && std::string_view(seat).ends_with("standby=off")) GTEST_SKIP();
+  const char* mode = std::getenv("ORIEL_PROGRESS");
+  if (mode != nullptr && std::string_view(mode).ends_with("standby=off")) GTEST_SKIP();
   const Words window(MPI_WIN_FLAVOR_CREATE, 1);
   if (me == 0) {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
