@@ -10,7 +10,7 @@ local frame_kinds = {
 }
 local services = {
   [0] = "messages", "message control", "message data", "window requests", "window replies",
-  "name requests", "name replies",
+  "name requests", "name replies", "lock recovery",
 }
 
 -- A layout lists fields as "name:bytes". A record's first entry is its own name.
@@ -43,24 +43,27 @@ local records = { -- by service and kind
     control("deadlock query"), control("deadlock reply"), control("deadlock abort") },
   { [0] = { "piece", "message.id:4" }, { "remote buffer", "message.id:4" } },
   { [0] = { "lock", "window.key:8" }, { "flush" }, { "unlock" }, { "describe", "window.size:4" },
-    { "near put", "window.near_offset:4" }, operation("put"), operation("lent put"),
+    { "near put", "window.near_offset:4" }, operation("put"), operation("zero-copy put"),
     operation("get", "window.size:4"), operation("locate", "window.size:4"), operation("accumulate"),
-    operation("get-accumulate"), operation("compare-swap"), { "mend" } },
+    operation("get-accumulate"), operation("compare-swap"), { "mark consistent" },
+    { "cancel", "window.key:8" } },
   { [0] = { "granted" }, { "data" }, { "flushed" }, { "unlocked" }, { "failed" },
     { "refused", "window.size:4" }, { "located", "window.address:8" } },
   { [0] = { "name request" } },
   { [0] = { "listing", "window.key:8", "window.bytes:8", "window.receive_buffers:4",
     "window.word_atomics:1" } },
+  { [0] = { "query" }, { "hold", "lock.address:8", "lock.share:8" }, { "done" }, { "reset", "lock.address:8" },
+    { "resume" } },
 }
 
 local fields = {
   record = ProtoField.string("oriel.record", "Record"),
   payload = ProtoField.bytes("oriel.payload", "Payload"),
   credit = ProtoField.uint16("oriel.credit", "credit", base.DEC, nil, 0x0fff),
-  answers_resend = ProtoField.bool("oriel.answers_resend", "answers a resend", 16, nil, 0x1000),
-  is_resend = ProtoField.bool("oriel.is_resend", "is a resend", 16, nil, 0x2000),
-  was_away = ProtoField.bool("oriel.was_away", "was away", 16, nil, 0x4000),
-  met_congestion = ProtoField.bool("oriel.met_congestion", "met congestion", 16, nil, 0x8000),
+  answers_resend = ProtoField.bool("oriel.answers_resend", "acknowledges a retransmission", 16, nil, 0x1000),
+  is_resend = ProtoField.bool("oriel.is_resend", "is a retransmission", 16, nil, 0x2000),
+  was_away = ProtoField.bool("oriel.was_away", "follows a gap in polling", 16, nil, 0x4000),
+  met_congestion = ProtoField.bool("oriel.met_congestion", "ECN echo", 16, nil, 0x8000),
 }
 local malformed = ProtoExpert.new("oriel.malformed", "Cut short", expert.group.MALFORMED,
   expert.severity.ERROR)
