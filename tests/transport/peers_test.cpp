@@ -165,6 +165,38 @@ TEST_F(ComingAndGoing, AClientThatNeverFinishesItsHandshakeIsRemovedAndNotReport
   EXPECT_EQ(server.losses, 0);
 }
 
+TEST_F(ComingAndGoing, AClientThatResumesItsHandshakeAfterItsRemovalLearnsOfThat) {
+  Host& server = start_server(1);
+  Host& client = hosts.emplace_back(lan, Role::client, client_rank, 2);
+  client.send(server_rank);
+  client.is_away = true;
+  run_for(11s);
+  client.is_away = false;
+  run_for(1s);
+  EXPECT_EQ(server.runs, 0);
+  EXPECT_EQ(client.peers.find(server_rank)->error(), Errc::peer_lost);
+  EXPECT_TRUE(client.peers.find(server_rank)->lost_messages());
+}
+
+TEST_F(ComingAndGoing, AClientThatWasGivenUpForDeadLearnsOfThatFromItsNextFrame) {
+  Host& server = start_server(1);
+  Host& client = start_client();
+  run_for(100ms);
+  server.peers.find(1)->fail(Errc::peer_lost);  // as a keepalive does, which sends no close
+  run_for(100ms);
+  start_client();
+  end_last_client();
+  const Host& successor = start_client();
+
+  client.send(server_rank);
+  run_for(1s);
+  EXPECT_EQ(server.runs, 0);
+  EXPECT_EQ(client.peers.find(server_rank)->error(), Errc::peer_lost);
+  EXPECT_TRUE(client.peers.find(server_rank)->lost_messages());
+  EXPECT_EQ(successor.losses, 0);
+  EXPECT_EQ(server.routes, 1);
+}
+
 TEST_F(ComingAndGoing, AnIdleClientCostsUnderAKibibyteAndNothingOnceItIsRemoved) {
   constexpr int clients = 512;
   Host& server = start_server(clients);
@@ -283,14 +315,11 @@ TEST_F(AServerLeaves, AndSoDoesItsAnswerToARetransmissionIfEveryCloseWasLost) {
   server.is_mute = true;
   client.send(server_rank);
   run_for(50ms);
-  Connection& to_client = server.peers.connection_to(1);
-  to_client.close();
-  while (to_client.error() == success) run_for(1ms, 1ms);
+  server.peers.close();
+  run_for(2s);
+  ASSERT_EQ(server.peers.find(1), nullptr);
   server.is_mute = false;
-  for (int polls = 0; polls < 1000 && to_server.error() == success; ++polls) {
-    client.transport.poll(lan.now += 10ms);
-    server.transport.poll(server.transport.now());  // its clock stands, so it keeps the peer
-  }
+  run_for(100ms);
   ASSERT_TRUE(to_server.has_peer_left());
   EXPECT_FALSE(to_server.lost_messages());
 }

@@ -43,10 +43,10 @@ bool Admission::on_hello(const Hello& hello, const pools::Fragment& frame) {
     Path path = peers_.path_to(*rank);
     path.route = *route;
     peers_.add(*rank, path, client->second.params);
-    poller_.connection_of(peers_.id_of(*rank)).listen();
+    poller_.find(peers_, *rank)->listen();
   }
-  if (!peers_.is_vacant(client->second.rank)) {
-    poller_.connection_of(peers_.id_of(client->second.rank)).on_hello(hello, frame.size());
+  if (DatagramConnection* connection = poller_.find(peers_, client->second.rank)) {
+    connection->on_hello(hello, frame.size());
   }
   return true;
 }
@@ -60,7 +60,7 @@ std::optional<Rank> Admission::choose_rank() const {
     if (peers_.is_vacant(rank)) free.push_back(rank);
   }
   if (free.empty()) return std::nullopt;
-  const auto age = [this](Rank rank) { return std::pair(history_[rank].freed, rank); };
+  const auto age = [this](Rank rank) { return std::pair(history_[rank].freed_at, rank); };
   const auto middle = free.begin() + std::ssize(free) / 2;
   std::ranges::nth_element(free, middle, {}, age);
   return *std::ranges::min_element(free.begin(), middle + 1, {}, [&](Rank rank) {
@@ -68,22 +68,33 @@ std::optional<Rank> Admission::choose_rank() const {
   });
 }
 
-// A client has departed if its connection has ended, or its handshake has timed out. Ranks that
-// are freed together get the same age.
+// A client has departed if its connection has ended, or its handshake has timed out.
 void Admission::remove_departed() {
-  ++frees_;
-  std::erase_if(clients_, [this](const auto& entry) {
+  const Time now = peers_.transport().now();
+  std::erase_if(clients_, [&](const auto& entry) {
     const Client& client = entry.second;
-    if (const Connection* connection = peers_.find(client.rank)) {
-      const bool may_open =
-          !connection->has_opened() && peers_.transport().now() < client.handshake_deadline;
-      if (connection->error() == success || may_open) return false;
+    if (const DatagramConnection* connection = poller_.find(peers_, client.rank)) {
+      if (connection->error() == success) return false;
+      if (!connection->has_opened()) {
+        if (now < client.handshake_deadline) return false;
+      } else if (!connection->has_peer_left()) {
+        tombstones_.push_back(connection->tombstone());
+      }
     }
     peers_.remove(client.rank);
     driver_.remove_route(client.route);
-    history_[client.rank].freed = frees_;
+    history_[client.rank].freed_at = now;
     return true;
   });
+}
+
+void Admission::answer_removed(std::uint64_t token, const pools::Fragment& frame) {
+  const auto found = std::ranges::find(tombstones_, token, &Tombstone::token);
+  if (found == tombstones_.end()) return;
+  const Bytes closed = std::as_bytes(std::span(&found->closed, 1));
+  if (auto answer = peers_.transport().pool().take_copy(closed)) {
+    driver_.reject(frame, std::move(answer));
+  }
 }
 
 // The right key with another `job` means another wire version. A client of version 1 understands

@@ -1,11 +1,13 @@
 // Gives a server's ranks to clients that come and go.
 #pragma once
 
+#include <boost/circular_buffer.hpp>
 #include <map>
 #include <optional>
 #include <vector>
 
 #include "drivers/driver.hpp"
+#include "transport/datagram/packet_protection.hpp"
 #include "transport/peers.hpp"
 
 namespace oriel::transport {
@@ -18,12 +20,17 @@ class DatagramPoller;
 /// Adds a peer for each client's first hello, and removes it when the client has gone. The server
 /// uses a new nonce for each, and so new tokens: a replayed frame of an earlier client is never
 /// taken for a later one's.
+///
+/// A client that did not close, such as one that was stopped for too long, may not know that it has
+/// been removed. As in QUIC's closing state, its frames are answered with `closed`.
 class Admission final : Listener {
  public:
   Admission(Peers& peers, DatagramPoller& poller, drivers::Driver& driver);
 
   /// Returns false if the sender is refused for its key or its version.
   bool on_hello(const Hello& hello, const pools::Fragment& frame);
+  /// Answers `frame` if `token` is that of a removed client.
+  void answer_removed(std::uint64_t token, const pools::Fragment& frame);
   void on_tick(Time now);
 
  private:
@@ -34,7 +41,7 @@ class Admission final : Listener {
     Time handshake_deadline;
   };
   struct RankHistory {
-    std::uint64_t freed = 0;  // the value of `frees_` when it was last freed; 0 if never used
+    Time freed_at;  // the clock's epoch if it was never used
     RankHold hold = RankHold::none;
   };
 
@@ -50,7 +57,7 @@ class Admission final : Listener {
   drivers::Driver& driver_;
   std::map<Nonce, Client> clients_;
   std::vector<RankHistory> history_;
-  std::uint64_t frees_ = 0;
+  boost::circular_buffer<Tombstone> tombstones_{1024};
   bool is_admitting_ = true;
   bool has_met_other_version_ = false;
   Time next_accept_;

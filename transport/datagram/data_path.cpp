@@ -26,10 +26,10 @@ bool DatagramConnection::service() {
     report_loss();
     return false;
   }
-  burst_budget_ = drivers::burst_size;
+  bulk_budget_ = drivers::burst_size;
   send_ready();
   if (acks_.is_ack_due()) send_control(acks_.rail(), FrameKind::acknowledgement);
-  return burst_budget_ <= 0 || state() == State::ended;
+  return bulk_budget_ <= 0 || state() == State::ended;
 }
 
 std::byte* DatagramConnection::reserve_frame() noexcept {
@@ -59,7 +59,7 @@ void DatagramConnection::send_frame(std::size_t size, const ZeroCopySegment& seg
   if (congestion_.is_on() && congestion_.on_frame_sent(window(), peer_credit_, transport().now())) {
     next_kind_ = FrameKind::urgent_data;
   }
-  if (!recovery_.is_timing() && poller_.stamp_next_poll(*this)) recovery_.time_next_frame();
+  if (!recovery_.is_timing() && poller_.request_send_time(*this)) recovery_.time_next_frame();
   RailScheduler* scheduler = rails_.scheduler();
   const Rail rail = scheduler != nullptr ? scheduler->choose(frame->mbuf.pkt_len, window()) : 0;
   const Sequence sequence = window().next();
@@ -67,7 +67,7 @@ void DatagramConnection::send_frame(std::size_t size, const ZeroCopySegment& seg
       std::move(kept), rail,
       {attached.data(), segment.owner, static_cast<std::uint16_t>(attached.size()),
        static_cast<std::uint16_t>(frame->size())});
-  --burst_budget_;
+  --bulk_budget_;
   ++frames_sent_;
   transmit(std::move(frame), rail, std::exchange(next_kind_, FrameKind::data), sequence);
 }
@@ -136,14 +136,15 @@ void DatagramConnection::send_on_every_rail(FrameKind kind, Sequence sequence, B
   transport().transmitter().stage(*rails_[rail].driver, std::move(frame));
 }
 
-// Retransmitting. SACKs lead here from `on_ack`, and silence from `on_retransmit_timeout`.
+// Retransmitting. A SACK leads here from `on_ack`. The RTO does from `on_retransmit_timeout`, which
+// is with the other timers in datagram_connection.cpp.
 
 void DatagramConnection::on_ack(const FrameHeader& header) noexcept {
   if (!window().is_valid_ack(header.acknowledged)) return;
   peer_credit_ = header.credit & credit_mask;
   congestion_.on_lost(recovery_.on_ack(header, transport().now()));
   if (congestion_.is_timing()) {
-    congestion_.on_ack(header, window(), poller_.back_at(), transport().now());
+    congestion_.on_ack(header, window(), poller_.resumed_at(), transport().now());
   }
   if (window().has_lost()) [[unlikely]]
     retransmit_lost();
@@ -193,12 +194,12 @@ void DatagramConnection::on_frame(FragmentPtr frame, const drivers::Driver& from
   if (kind <= FrameKind::urgent_data && acks_.on_data(header, rail)) [[likely]] {
     deliver_in_order(std::move(frame));
   } else if (kind != FrameKind::acknowledgement) {
-    on_other_frame(std::move(frame), rail);
+    on_out_of_order_or_ping(std::move(frame), rail);
   }
 }
 
-// For data that is out of order, and for pings and pongs.
-[[gnu::noinline]] void DatagramConnection::on_other_frame(FragmentPtr frame, Rail rail) noexcept {
+[[gnu::noinline]] void DatagramConnection::on_out_of_order_or_ping(FragmentPtr frame,
+                                                                   Rail rail) noexcept {
   const FrameHeader& header = header_of(*frame);
   const FrameKind kind = header.kind;
   if (kind <= FrameKind::urgent_data) {

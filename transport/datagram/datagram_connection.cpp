@@ -53,9 +53,9 @@ void DatagramConnection::connect() noexcept {
 
 void DatagramConnection::send_hello(const Nonce& echo, std::size_t padded_size) noexcept {
   const std::size_t offer = rails_.path().max_payload;
-  const bool is_to_client = params().role == Role::server && peer() != server_rank;
-  const Hello hello = handshake_.make_hello(params().identity, is_to_client ? client_rank : peer(),
-                                            echo, offer, params().liveness.is_prompt);
+  const Rank to = params().role == Role::server && peer() != server_rank ? client_rank : peer();
+  const Hello hello =
+      handshake_.make_hello(params().identity, to, echo, offer, params().liveness.is_prompt);
   send_on_every_rail(FrameKind::hello, 0, std::as_bytes(std::span(&hello, 1)),
                      hello.established != 0 ? 0 : std::min(offer, padded_size));
 }
@@ -66,6 +66,8 @@ void DatagramConnection::on_hello(const Hello& hello, std::size_t size) {
   if (is_closing() && state() == State::ended) return;
   const Verdict verdict = handshake_.on_hello(params().identity, hello, size, rails_.path());
   if (verdict == Verdict::stale) return;
+  // Opening again could deliver twice what the server took before it removed this client.
+  if (verdict == Verdict::forgotten) return fail(Errc::peer_lost);
   if (verdict == Verdict::no_echo) return send_hello(hello.nonce, size);
   if (verdict == Verdict::too_short) return send_hello({}, handshake_.padded_size(rails_.path()));
   if (verdict == Verdict::new_peer) establish(hello);
@@ -140,10 +142,11 @@ void DatagramConnection::on_retransmit_timeout(Time now) noexcept {
   }
   if (window().outstanding() != 0) {
     // Frames that are already built cannot be split if the path MTU has fallen below their size.
-    if (rails_.widest() < max_payload() && recovery_.has_stalled(now, std::chrono::seconds(1))) {
+    if (rails_.largest_payload() < max_payload() &&
+        recovery_.has_stalled(now, std::chrono::seconds(1))) {
       return fail(Errc::link_failed);
     }
-    recovery_.window().time_out();
+    recovery_.window().on_timeout();
     congestion_.on_timeout(now);
     retransmit_lost(1);
   } else if (is_closing() && !has_unsent()) {
@@ -158,11 +161,10 @@ void DatagramConnection::check_liveness() noexcept {
   if (state() == State::idle || state() == State::ended) return;
   const std::uint64_t token =
       state() == State::open ? protection_.outbound_token() : params().identity.hello_token();
-  const bool was_probing = liveness_.is_probing();
   const auto action = liveness_.check(rails_, token, poller_.has_drained(), transport().now());
   if (action.ping) send_on_every_rail(FrameKind::ping);
   if (action.failure != success) return fail(action.failure);
-  if (liveness_.is_probing() && !was_probing) wake();
+  if (liveness_.is_probing()) wake();
 }
 
 void DatagramConnection::keep_alive(Time now) noexcept {
@@ -216,6 +218,16 @@ void DatagramConnection::send_close(CloseReason reason) noexcept {
   fail(Errc::peer_lost);
   if (header.kind == FrameKind::closed) return;
   send_control(rail, FrameKind::closed, static_cast<Sequence>(close_reason_));
+}
+
+Tombstone DatagramConnection::tombstone() const noexcept {
+  FrameHeader closed{};
+  closed.version = wire_version;
+  closed.kind = FrameKind::closed;
+  closed.sequence = static_cast<Sequence>(close_reason_);
+  acks_.write_ack(closed, 0);
+  protection_.protect(std::as_writable_bytes(std::span(&closed, 1)), {});
+  return {protection_.inbound_token(), closed};
 }
 
 void DatagramConnection::fail(Errc cause) noexcept {

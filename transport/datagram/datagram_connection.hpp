@@ -36,7 +36,7 @@ class DatagramConnection final : public Connection, BulkTransfer {
 
   void connect() noexcept override;
   [[nodiscard]] bool has_room_for_bulk() noexcept override {
-    return burst_budget_ > 0 && window().outstanding() < peer_credit_ - peer_credit_ / 8 &&
+    return bulk_budget_ > 0 && window().outstanding() < peer_credit_ - peer_credit_ / 8 &&
            window().in_flight() < congestion_.limit();
   }
   void close() noexcept override;
@@ -65,8 +65,10 @@ class DatagramConnection final : public Connection, BulkTransfer {
     handshake_.end();
     mark_vacant();
   }
-  /// Gives the send time of the frame that is being timed: see `DatagramPoller::stamp_next_poll`.
-  void start_measuring(Time now) noexcept { recovery_.set_send_time(now); }
+  /// For a connection that has opened and ended.
+  [[nodiscard]] Tombstone tombstone() const noexcept;
+  /// Gives the send time of the frame that is being timed: see `DatagramPoller::request_send_time`.
+  void set_send_time(Time now) noexcept { recovery_.set_send_time(now); }
 
  private:
   using State = Handshake::State;
@@ -116,7 +118,7 @@ class DatagramConnection final : public Connection, BulkTransfer {
   void retransmit_lost(std::size_t at_least = 0) noexcept;
   void retransmit(SentFrame& sent) noexcept;
   void deliver_in_order(pools::FragmentPtr frame);
-  void on_other_frame(pools::FragmentPtr frame, Rail rail) noexcept;
+  void on_out_of_order_or_ping(pools::FragmentPtr frame, Rail rail) noexcept;
 
   DatagramPoller& poller_;
   Rails rails_;
@@ -130,7 +132,7 @@ class DatagramConnection final : public Connection, BulkTransfer {
   pools::FragmentPtr building_;  // the frame that the outbox is filling
   drivers::PinnedMemory* pinned_memory_ = nullptr;
   std::size_t peer_credit_ = 0;  // flow control: how many frames may be outstanding
-  int burst_budget_ = 0;         // frames left for bulk data in this call of `service`
+  int bulk_budget_ = 0;          // frames left for bulk data in this call of `service`
   FrameKind next_kind_ = FrameKind::data;
   bool attaches_any_memory_ = false;
 

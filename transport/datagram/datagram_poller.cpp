@@ -50,16 +50,16 @@ std::unique_ptr<Connection> DatagramPoller::make_connection(const EndpointParams
 }
 
 void DatagramPoller::forget(std::uint32_t slot) noexcept {
-  if (std::exchange(by_slot_[slot], nullptr) == unstamped_) unstamped_ = nullptr;
+  if (std::exchange(by_slot_[slot], nullptr) == awaits_send_time_) awaits_send_time_ = nullptr;
 }
 
 std::size_t DatagramPoller::poll(Time now) {
   constexpr Duration longest_gap = std::chrono::microseconds(20);
   if (now - std::exchange(polled_at_, now) > longest_gap) {
-    back_at_ = now;
+    resumed_at_ = now;
     is_catching_up_ = true;
   }
-  if (unstamped_ != nullptr) std::exchange(unstamped_, nullptr)->start_measuring(now);
+  if (awaits_send_time_ != nullptr) std::exchange(awaits_send_time_, nullptr)->set_send_time(now);
   std::size_t received = 0;
   for (drivers::Driver* driver : drivers_) {
     const std::size_t count = driver->receive(arrivals_);
@@ -87,9 +87,17 @@ void DatagramPoller::on_frame(pools::FragmentPtr frame, const drivers::Driver& f
   const std::size_t slot = header->token & token_index_mask;
   DatagramConnection* connection = slot < by_slot_.size() ? by_slot_[slot] : nullptr;
   if (connection == nullptr || !connection->accepts(header->token)) {
-    return drop(transport_.counters().dropped_wrong_key);
+    return on_unknown_token(*frame, *header);
   }
   connection->on_frame(std::move(frame), from);
+}
+
+void DatagramPoller::on_unknown_token(const pools::Fragment& frame, const FrameHeader& header) {
+  ++transport_.counters().dropped_wrong_key;
+  if (header.kind == FrameKind::closed) return;
+  for (const Endpoint& endpoint : endpoints_) {
+    if (endpoint.admission) endpoint.admission->answer_removed(header.token, frame);
+  }
 }
 
 // These frames bear no token, so each endpoint is asked in turn.
@@ -119,7 +127,7 @@ bool DatagramPoller::on_hello(const Endpoint& endpoint, const Hello& hello,
   const auto rank = static_cast<Rank>(hello.from);
   if (!is_valid(hello, peers) || peers.is_vacant(rank)) return false;
   peers.connection_to(rank);
-  connection_of(peers.id_of(rank)).on_hello(hello, frame.size());
+  find(peers, rank)->on_hello(hello, frame.size());
   return true;
 }
 

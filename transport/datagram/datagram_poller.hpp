@@ -26,23 +26,23 @@ class DatagramPoller final : public Poller {
 
   // For connections and `Admission`.
 
-  /// The connection of a peer that exists, and is on a datagram wire.
-  [[nodiscard]] DatagramConnection& connection_of(PeerId id) const noexcept {
-    return *by_slot_[id.slot];
+  /// The connection to a rank on a datagram wire, or null if that rank has no peer.
+  [[nodiscard]] DatagramConnection* find(const Peers& peers, Rank rank) const noexcept {
+    return peers.find(rank) != nullptr ? by_slot_[peers.id_of(rank).slot] : nullptr;
   }
   /// The connection in `slot` is being destroyed.
   void forget(std::uint32_t slot) noexcept;
   /// The end of the latest gap between polls that was long enough to be mistaken for queueing.
-  [[nodiscard]] Time back_at() const noexcept { return back_at_; }
+  [[nodiscard]] Time resumed_at() const noexcept { return resumed_at_; }
   /// Whether frames that arrived in that gap may still be waiting.
   [[nodiscard]] bool is_catching_up() const noexcept { return is_catching_up_; }
   /// Whether a poll has found the drivers empty since the last check of liveness.
   [[nodiscard]] bool has_drained() const noexcept;
   /// Frames are written between polls, when the time is unknown. This has the next poll give
   /// `connection` its send time, unless another connection has asked first.
-  bool stamp_next_poll(DatagramConnection& connection) noexcept {
-    if (unstamped_ != nullptr) return false;
-    unstamped_ = &connection;
+  bool request_send_time(DatagramConnection& connection) noexcept {
+    if (awaits_send_time_ != nullptr) return false;
+    awaits_send_time_ = &connection;
     return true;
   }
 
@@ -53,6 +53,7 @@ class DatagramPoller final : public Poller {
   };
 
   void on_frame(pools::FragmentPtr frame, const drivers::Driver& from);
+  [[gnu::cold]] void on_unknown_token(const pools::Fragment& frame, const FrameHeader& header);
   [[gnu::cold]] void on_handshake(const pools::Fragment& frame, const FrameHeader& header,
                                   Bytes body);
   bool on_hello(const Endpoint& endpoint, const Hello& hello, const pools::Fragment& frame) const;
@@ -60,12 +61,12 @@ class DatagramPoller final : public Poller {
   Transport& transport_;
   std::list<drivers::Driver*> drivers_;       // a list, since one may be added during a poll
   std::vector<DatagramConnection*> by_slot_;  // a token's low bits are its connection's slot
-  DatagramConnection* unstamped_ = nullptr;
+  DatagramConnection* awaits_send_time_ = nullptr;
   bool is_catching_up_ = false;
   Time polled_at_;
   Time received_at_;
   Time drained_at_;
-  Time back_at_;
+  Time resumed_at_;
   std::vector<Endpoint> endpoints_;
   std::array<pools::FragmentPtr, drivers::burst_size> arrivals_;
 };

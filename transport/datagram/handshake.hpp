@@ -24,7 +24,8 @@ class Handshake {
 
   /// What an authentic hello amounts to.
   enum class Verdict : std::uint8_t {
-    stale,      ///< From an earlier incarnation of the peer. Ignore it.
+    stale,      ///< From an earlier incarnation of the peer, or an earlier attempt. Ignore it.
+    forgotten,  ///< A server has removed this client before confirming, and offers new keys.
     no_echo,    ///< A first hello, or a replay. Answer it, but change nothing.
     too_short,  ///< It does not validate the path MTU. Start again with a padded hello.
     new_peer,   ///< It completes the handshake with a new incarnation: call `establish`.
@@ -75,7 +76,10 @@ class Handshake {
     if (hello.incarnation < peer_incarnation_) return Verdict::stale;
     peer_max_payload_ = hello.max_payload;
     if (!own.is_fresh(hello)) return Verdict::no_echo;
-    if (hello.incarnation == peer_incarnation_) return Verdict::repeated;
+    if (hello.incarnation == peer_incarnation_) {
+      if (hello.nonce == peer_nonce_) return Verdict::repeated;
+      return is_confirmed_ ? Verdict::stale : Verdict::forgotten;
+    }
     // A peer that is established has validated the path already.
     const bool is_validated = hello.established != 0 || size >= padded_size(path);
     return is_validated ? Verdict::new_peer : Verdict::too_short;

@@ -10,11 +10,12 @@
 namespace oriel::transport {
 
 /// A frame is declared lost in one of two ways: by the SACKs of later frames (`on_ack`), or when
-/// the retransmission timer expires (`has_timed_out`, then `SendWindow::time_out`). The connection
-/// then takes it with `SendWindow::take_lost`, and sends it again under a new header.
+/// the retransmission timer expires (`has_timed_out`, then `SendWindow::on_timeout`). The
+/// connection then takes it with `SendWindow::take_lost`, and sends it again under a new header.
 ///
 /// As in TCP, and unlike QUIC, a retransmission keeps its sequence number. Its ACK is therefore
-/// ambiguous and gives no RTT sample (Karn's rule). One frame at a time is timed.
+/// ambiguous and gives no RTT sample (Karn's rule). One frame at a time is timed. `Congestion`
+/// times frames of its own choice, since it must leave out the delays that the RTO must include.
 class LossRecovery {
  public:
   [[nodiscard]] SendWindow& window() noexcept { return window_; }
@@ -40,7 +41,7 @@ class LossRecovery {
       if ((header.credit & acks_retransmission) != 0) backoffs_ = 0;
       if (timed_frame_ && window_.is_acknowledged(*timed_frame_)) {
         backoffs_ = 0;
-        rtt_.measure(now - timed_since_);
+        rtt_.on_sample(now - timed_since_);
         timed_frame_.reset();
       }
     }
@@ -53,8 +54,8 @@ class LossRecovery {
   /// Runs the retransmission timer, for each tick while anything awaits an answer. Hellos and
   /// closes repeat on it too. When it expires, the RTO doubles and the timer starts again.
   [[nodiscard]] bool has_timed_out(Time now) noexcept {
-    if (!retransmit_timer_.has_expired(now, rtt_.timeout(backoffs_))) return false;
-    retransmit_timer_.set(now + rtt_.timeout(++backoffs_));
+    if (!retransmit_timer_.has_expired(now, rtt_.rto(backoffs_))) return false;
+    retransmit_timer_.set(now + rtt_.rto(++backoffs_));
     return true;
   }
   [[nodiscard]] unsigned backoffs() const noexcept { return backoffs_; }

@@ -10,6 +10,12 @@
 
 namespace oriel::transport {
 
+/// What is kept of a freed connection: its inbound token, and the answer to a frame that has it.
+struct Tombstone {
+  std::uint64_t token;
+  FrameHeader closed;
+};
+
 /// Each direction has a token, derived from the shared key and both nonces of the handshake. It
 /// keeps out senders that cannot see the traffic, and the frames of earlier connections. The CRC
 /// catches damage. Neither hides a frame, nor stops someone on the path from changing it.
@@ -41,6 +47,7 @@ class PacketProtection {
     header.token = token;
     header.crc = frame_crc(frame, attached);
   }
+  [[nodiscard]] std::uint64_t inbound_token() const noexcept { return inbound_token_; }
   [[nodiscard]] std::uint64_t outbound_token() const noexcept { return outbound_token_; }
 
   /// Whether a frame, which is at least a header long, passes its CRC.

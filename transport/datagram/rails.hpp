@@ -115,7 +115,7 @@ class Rails {
             first.is_shared || second.is_shared, first.is_remote};
   }
   /// The largest frame that any rail takes.
-  [[nodiscard]] std::size_t widest() const noexcept {
+  [[nodiscard]] std::size_t largest_payload() const noexcept {
     return std::max(path(0).max_payload, path(count() - 1).max_payload);
   }
 

@@ -12,10 +12,10 @@ namespace oriel::transport {
 /// The smoothed RTT and RTT variation of RFC 6298, with its gains.
 class RttEstimator {
  public:
-  static constexpr Duration least_timeout = std::chrono::microseconds(250);
-  static constexpr Duration longest_timeout = std::chrono::milliseconds(50);
+  static constexpr Duration min_rto = std::chrono::microseconds(250);
+  static constexpr Duration max_rto = std::chrono::milliseconds(50);
 
-  void measure(Duration sample) noexcept {
+  void on_sample(Duration sample) noexcept {
     if (!has_sample_) {
       smoothed_ = sample;
       variation_ = sample / 2;
@@ -30,9 +30,9 @@ class RttEstimator {
   [[nodiscard]] Duration smoothed() const noexcept { return has_sample_ ? smoothed_ : Duration(); }
 
   /// The RTO, doubled `backoffs` times.
-  [[nodiscard]] Duration timeout(unsigned backoffs) const noexcept {
-    const Duration first = std::max(least_timeout, smoothed_ + 4 * variation_ + max_ack_delay);
-    return std::min(longest_timeout, first * (1 << std::min(backoffs, 8U)));
+  [[nodiscard]] Duration rto(unsigned backoffs) const noexcept {
+    const Duration first = std::max(min_rto, smoothed_ + 4 * variation_ + max_ack_delay);
+    return std::min(max_rto, first * (1 << std::min(backoffs, 8U)));
   }
 
  private:

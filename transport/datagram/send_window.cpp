@@ -28,7 +28,7 @@ std::size_t SendWindow::on_sack(std::uint64_t sack) noexcept {
   for (SentFrame* frame = first(); frame != nullptr && frame->sequence - oldest_ < span;
        frame = after(*frame)) {
     if (frame->status != Status::sacked && frame->status != Status::lost &&
-        !precedes(largest_sacked[frame->rail], frame->sent_before + tolerated_reordering)) {
+        !precedes(largest_sacked[frame->rail], frame->next_when_sent + tolerated_reordering)) {
       set_status(*frame, Status::lost);
       ++newly_lost;
     }
@@ -39,7 +39,7 @@ std::size_t SendWindow::on_sack(std::uint64_t sack) noexcept {
 // Lost are the holes below the largest SACKed frame and, as a tail loss probe, the newest frame
 // that a SACK can cover. The ACK of the probe exposes any other losses, so a peer that was only
 // slow costs one retransmission and not a whole window.
-void SendWindow::time_out() noexcept {
+void SendWindow::on_timeout() noexcept {
   Sequence probe = oldest_;
   Sequence largest_sacked = oldest_;
   for (const SentFrame* frame = first(); frame != nullptr && frame->sequence - oldest_ <= sack_bits;
@@ -68,7 +68,7 @@ SentFrame& SendWindow::take_lost(const SentFrame* previous) noexcept {
   while (buffer->control<SentFrame>().status != Status::lost) buffer = buffer->next_queued;
   auto& frame = buffer->control<SentFrame>();
   set_status(frame, Status::in_flight);
-  frame.sent_before = next_;
+  frame.next_when_sent = next_;
   return frame;
 }
 

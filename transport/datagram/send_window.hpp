@@ -35,9 +35,9 @@ struct SentFrame {
 
   Contents contents;
   Sequence sequence;
-  Sequence sent_before;  ///< The first new frame that was sent after this one's latest copy.
+  Sequence next_when_sent;  ///< `SendWindow::next` just after its latest transmission.
   Status status;
-  Rail rail;  ///< The rail that its latest copy took.
+  Rail rail;  ///< The rail of its latest transmission.
 };
 
 class SendWindow {
@@ -83,7 +83,7 @@ class SendWindow {
   /// more frames it shows to be lost.
   std::size_t on_sack(std::uint64_t sack) noexcept;
   /// Marks frames lost after a retransmission timeout: at least one, so the window must have one.
-  void time_out() noexcept;
+  void on_timeout() noexcept;
   /// Marks as lost all that was last sent on `rail` and is not known to have arrived.
   void lose_rail(Rail rail) noexcept;
 

@@ -60,6 +60,16 @@ TEST(HandshakeAlone, OnlyALaterIncarnationWithAnEchoReopensIt) {
   EXPECT_FALSE(own.handshake.is_confirmed());
 }
 
+TEST(HandshakeAlone, AServersNewNonceEndsItOnlyUntilItIsConfirmed) {
+  Handshaker client{identity_of(1)};
+  Handshaker server{identity_of(0)};
+  ASSERT_EQ(client.take(server.hello(client.identity.nonce())), Verdict::new_peer);
+  server.identity.renew(Identity::random_nonce());
+  EXPECT_EQ(client.take(server.hello(client.identity.nonce())), Verdict::forgotten);
+  client.handshake.confirm();
+  EXPECT_EQ(client.take(server.hello(client.identity.nonce())), Verdict::stale);
+}
+
 TEST(HandshakeAlone, ThroughARouterAnAnswerMustBeAsLongAsTheSmallerOffer) {
   constexpr drivers::PathInfo routed{.max_payload = 1400, .is_routed = true};
   Handshaker own{identity_of(0)};

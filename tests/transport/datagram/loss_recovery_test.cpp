@@ -60,13 +60,13 @@ TEST_F(LossRecoveryAlone, FramesOnAnotherRailShowNoLoss) {
 TEST_F(LossRecoveryAlone, ATimeoutRetransmitsTheHolesAndOneProbeThatASackCanCover) {
   send(200);
   recovery.on_ack(ack_of(0, 0b10), start);
-  window.time_out();
+  window.on_timeout();
   EXPECT_EQ(window.in_flight(), 0U);
   EXPECT_EQ(retransmit(), (Numbers{0, 1, sack_bits}));
 }
 
 TEST_F(LossRecoveryAlone, TheTimeoutDoublesUntilAnAckShowsLossAndNotDelay) {
-  const Duration rto = RttEstimator().timeout(0);
+  const Duration rto = RttEstimator().rto(0);
   send(3);
   EXPECT_FALSE(recovery.has_timed_out(start));
   EXPECT_TRUE(recovery.has_timed_out(start + rto));
@@ -84,7 +84,7 @@ TEST_F(LossRecoveryAlone, ARetransmittedFrameGivesNoRttSample) {
     send(1);
     recovery.set_send_time(start);
     if (count == 2) {
-      window.time_out();
+      window.on_timeout();
       retransmit();
     }
     recovery.on_ack(ack_of(count), start + count * 3ms);

@@ -24,7 +24,7 @@ TEST(Loss, OneFrameOfAStreamIsRetransmittedAloneBeforeAnyTimeout) {
   const Time start = network.now();
   ASSERT_EQ(access.start(put(data), 0), success);
   ASSERT_EQ(network.flush(access), success);
-  EXPECT_LT(network.now() - start, RttEstimator::least_timeout);
+  EXPECT_LT(network.now() - start, RttEstimator::min_rto);
   EXPECT_EQ(network[1].window, data);
   network.run_for(5ms);
   EXPECT_EQ(network[0].counters.frames_resent, 1U);
@@ -46,7 +46,7 @@ TEST(Loss, ALostTailIsRetransmittedAfterATimeoutThatFollowsTheRoundTrip) {
     ASSERT_EQ(access.start(put(pattern(8)), 0), success);
     ASSERT_EQ(network.flush(access), success);
     const Duration waited = network.now() - start - 2 * latency;
-    const Duration least = std::max(RttEstimator::least_timeout, 2 * latency);
+    const Duration least = std::max(RttEstimator::min_rto, 2 * latency);
     EXPECT_GE(waited.count(), least.count());
     EXPECT_LT(waited.count(), 2 * least.count());
     EXPECT_EQ(network[0].counters.frames_resent, retransmitted + 1);
@@ -61,7 +61,7 @@ TEST(Loss, ATimeoutRetransmitsAFrameEvenIfAllAreKnownToHaveArrived) {
   for (int left = 2; left > 0; --left) window.push(pool.take_eager(), 0);
   window.on_sack(1);
   window.acknowledge(first + 1);
-  window.time_out();
+  window.on_timeout();
   ASSERT_TRUE(window.has_lost());
   EXPECT_EQ(window.take_lost(nullptr).sequence, first + 1);
 }
@@ -70,16 +70,16 @@ TEST(RttEstimator, TheTimeoutTracksSamplesAndDoublesWithinItsBounds) {
   RttEstimator steady;
   RttEstimator jittery;
   for (int sample = 0; sample < 100; ++sample) {
-    steady.measure(2ms);
-    jittery.measure(sample % 2 == 0 ? 1ms : 3ms);
+    steady.on_sample(2ms);
+    jittery.on_sample(sample % 2 == 0 ? 1ms : 3ms);
   }
-  EXPECT_GT(steady.timeout(0), 2ms);
-  EXPECT_LT(steady.timeout(0), 2100us);
-  EXPECT_GT(jittery.timeout(0), 3ms);
-  EXPECT_EQ(steady.timeout(2), 4 * steady.timeout(0));
-  EXPECT_EQ(steady.timeout(1000), RttEstimator::longest_timeout);
-  for (int sample = 0; sample < 100; ++sample) steady.measure(1us);
-  EXPECT_EQ(steady.timeout(0), RttEstimator::least_timeout);
+  EXPECT_GT(steady.rto(0), 2ms);
+  EXPECT_LT(steady.rto(0), 2100us);
+  EXPECT_GT(jittery.rto(0), 3ms);
+  EXPECT_EQ(steady.rto(2), 4 * steady.rto(0));
+  EXPECT_EQ(steady.rto(1000), RttEstimator::max_rto);
+  for (int sample = 0; sample < 100; ++sample) steady.on_sample(1us);
+  EXPECT_EQ(steady.rto(0), RttEstimator::min_rto);
 }
 
 TEST(Duplicates, ApplyAnAtomicOnce) {
