@@ -14,8 +14,9 @@ namespace oriel::base {
 /// this, and calls `finish` once. The caller holds it until it calls `release` or `give_up`, or
 /// until `cancel` succeeds. All calls need the engine.
 struct Completion {
-  /// Also says which derived type it is, so that a fast path needs no virtual call.
-  enum class Kind : std::uint8_t {
+  /// Also says which derived type it is, so that a fast path needs no virtual call. Its width
+  /// leaves no padding before `error`, so that `start` sets four fields in one store.
+  enum class Kind : std::uint16_t {
     send,
     receive,
     staged_receive,  ///< Into a packed buffer, which is then scattered over the caller's memory.

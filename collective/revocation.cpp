@@ -32,7 +32,6 @@ Errc Revocation::failure() {
 }
 
 bool Revocation::revoke(Errc why, Rank failed_rank) {
-  listen();
   return broadcast(
       {finished_, static_cast<std::uint32_t>(failed_rank), static_cast<std::uint8_t>(why)});
 }
@@ -40,12 +39,12 @@ bool Revocation::revoke(Errc why, Rank failed_rank) {
 // A rank that left in place of a call counts as lost.
 bool Revocation::revoke(std::uint64_t position, const Mismatch& mismatch) {
   const Errc why = mismatch.has_end() ? Errc::peer_lost : Errc::group_broken;
-  const RankCall& failed_rank = mismatch.one.call.is_end() ? mismatch.one : mismatch.other;
-  listen();
-  return broadcast({position, failed_rank.rank, static_cast<std::uint8_t>(why), 1, mismatch});
+  const RankCall& leaver = mismatch.one.call.is_end() ? mismatch.one : mismatch.other;
+  return broadcast({position, leaver.rank, static_cast<std::uint8_t>(why), 1, mismatch});
 }
 
 bool Revocation::broadcast(const Notice& notice) {
+  listen();
   if (earliest_.finished <= notice.finished) return false;
   earliest_ = notice;
   for (Rank rank = 0; rank < membership_.size; ++rank) {

@@ -14,58 +14,44 @@ namespace oriel::match {
   return true;
 }
 
-bool Matcher::is_late_reply(Rank destination) noexcept {
+bool Matcher::refuse_late_reply(Rank destination) noexcept {
   ReplyTracker* replies = receiver_.replies();
-  if (replies == nullptr) return false;
-  const bool is_late = !replies->may_send(destination);
+  if (replies == nullptr || replies->may_send(destination)) return false;
   replies->on_sent(destination);
-  return is_late;
+  return true;
 }
 
-inline Send& Matcher::new_send(Rank destination, Tag tag, Bytes data) {
+[[gnu::noinline]] Send& Matcher::start_send(Rank destination, Tag tag, Bytes data, bool synchronous,
+                                            Label label, bool is_user_send) {
+  Sender& sender = sender_to(destination);
   Send& request = store_.new_send();
   ++sends_;
   request.start(Request::Kind::send, *this);
   request.status = {destination, tag, data.size()};
-  request.synchronous = request.is_user_send = request.is_lost = request.has_timed_out = false;
-  request.label = no_label;
+  request.synchronous = synchronous;
+  request.is_user_send = is_user_send;
+  request.is_lost = request.has_timed_out = false;
+  request.label = label;
   request.stream.start(data);
-  return request;
-}
-
-inline Send& Matcher::start(Send& request) {
-  const Rank destination = request.status.source;
-  Sender& sender = sender_to(destination);
-  const Errc error = is_late_reply(destination) ? Errc::peer_lost : sender.error();
-  if (error == success) {
-    sender.enqueue(request);
-  } else {
+  const bool is_late = refuse_late_reply(destination);
+  if (!is_late && receiver_.replies() != nullptr) receiver_.replies()->on_sent(destination);
+  if (const Errc error = is_late ? Errc::peer_lost : sender.error(); error != success) {
     request.is_lost = sender.connection().error() != success;
     request.finish(error);
+  } else {
+    sender.enqueue(request);
   }
   return request;
 }
 
-[[gnu::noinline]] Send& Matcher::send(Rank destination, Tag tag, Bytes data, bool synchronous,
-                                      Label label) {
-  Send& request = new_send(destination, tag, data);
-  request.synchronous = synchronous;
-  request.label = label;
-  request.is_user_send = space_of(context_.id) == Space::messages && label == no_label;
-  return start(request);
-}
-
 void Matcher::send_detached(Rank destination, Tag tag, Bytes data) {
-  if (!send_now(destination, tag, data)) give_up(start(new_send(destination, tag, data)));
+  if (send_now(destination, tag, data)) return;
+  give_up(start_send(destination, tag, data, false, no_label, false));
 }
 
 Errc Matcher::try_send(Rank destination, Tag tag, Bytes data) {
   if (send_now(destination, tag, data)) return success;
-  if (ReplyTracker* replies = receiver_.replies();
-      replies != nullptr && !replies->may_send(destination)) {
-    replies->on_sent(destination);
-    return Errc::peer_lost;
-  }
+  if (refuse_late_reply(destination)) return Errc::peer_lost;
   const Sender& sender = sender_to(destination);
   if (sender.has_backlog()) return Errc::would_block;
   if (sender.error() != success) return sender.error();

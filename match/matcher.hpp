@@ -41,7 +41,10 @@ class Matcher final : public base::Completion::Owner {
       return reply_now(destination, tag, data);
     return sender_to(destination).send_now(tag, data);
   }
-  Send& send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label = no_label);
+  Send& send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label = no_label) {
+    const bool is_user_send = space_of(context_.id) == Space::messages && label == no_label;
+    return start_send(destination, tag, data, synchronous, label, is_user_send);
+  }
   bool send_now(Rank destination, Tag tag, Bytes data, Label label) {
     return sender_to(destination).send_now(tag, data, label);
   }
@@ -134,15 +137,15 @@ class Matcher final : public base::Completion::Owner {
 
  private:
   bool reply_now(Rank destination, Tag tag, Bytes data);
-  /// Counts a server's send, and returns whether it is for a client that has gone.
-  bool is_late_reply(Rank destination) noexcept;
+  /// Whether a server's send is for a client that has gone. If so, it counts as made.
+  bool refuse_late_reply(Rank destination) noexcept;
   Sender& sender_to(Rank destination) {
     Sender* sender = senders_.find(destination);
     return sender != nullptr ? *sender : add_sender(destination);
   }
   Sender& add_sender(Rank destination);
-  Send& new_send(Rank destination, Tag tag, Bytes data);
-  Send& start(Send& request);
+  Send& start_send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label,
+                   bool is_user_send);
 
   Receive& new_receive(Rank source, Tag tag, Request::Kind kind) {
     Receive& request = store_.new_receive();
@@ -172,8 +175,12 @@ inline Matcher& Request::matcher() const noexcept { return static_cast<Matcher&>
 
 /// `Completion::release`, with no virtual call for a message.
 inline void release(base::Completion& completion) noexcept {
-  Request::is_one(completion) ? static_cast<Request&>(completion).matcher().release(completion)
-                              : completion.release();
+  const auto release_request = [&] {
+    static_cast<Request&>(completion).matcher().release(completion);
+  };
+  if (completion.kind == Request::Kind::receive) [[likely]]
+    return release_request();
+  Request::is_one(completion) ? release_request() : completion.release();
 }
 
 }  // namespace oriel::match

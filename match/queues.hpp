@@ -17,11 +17,12 @@ class PostedQueue {
 
   void push(Receive& receive) {
     table_.push_back(receive);
-    with_any_tag_ += receive.status.tag == any_tag ? 1 : 0;
+    if (receive.status.tag == any_tag) [[unlikely]]
+      ++with_any_tag_;
   }
   void erase(Receive& receive) noexcept {
     table_.erase(receive);
-    with_any_tag_ -= receive.status.tag == any_tag ? 1 : 0;
+    if (receive.status.tag == any_tag) --with_any_tag_;
   }
   template <class Visit>
   void drain(Visit visit) {

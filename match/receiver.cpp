@@ -42,10 +42,8 @@ void Receiver::fail_unmatchable(SourceState& peer) {
 [[gnu::noinline]] void Receiver::match_or_enqueue(Receive& receive) {
   const Status& pattern = receive.status;
   SourceState* peer = pattern.source == any_source ? nullptr : &source_state(pattern.source);
-  if (InboundMessage* message =
-          peer != nullptr ? peer->unexpected.find(pattern.tag) : unexpected_.find(pattern.tag)) {
-    message->peer->unexpected.erase(*message);
-    unexpected_.erase(*message);
+  if (InboundMessage* message = find_unexpected(peer, pattern.tag)) {
+    remove_unexpected(*message);
     if (!scanner_.is_idle()) [[unlikely]]
       BacklogScanner::forget_probe_results(*message->peer, message->status.tag);
     return deliver(*message, receive);
@@ -67,8 +65,7 @@ void Receiver::fail_unmatchable(SourceState& peer) {
 
 Errc Receiver::probe(const Status& pattern, Status& found) {
   SourceState* peer = pattern.source == any_source ? nullptr : &source_state(pattern.source);
-  const InboundMessage* message =
-      peer != nullptr ? peer->unexpected.find(pattern.tag) : unexpected_.find(pattern.tag);
+  const InboundMessage* message = find_unexpected(peer, pattern.tag);
   if (message == nullptr && !scanner_.is_idle()) message = find_requeued(peer, pattern.tag);
   if (message != nullptr) {
     found = message->status;
@@ -152,8 +149,7 @@ void Receiver::close() {
     on_lost(peer->rank, Errc::peer_lost);
     peer->closed_cause = Errc::peer_lost;
     while (InboundMessage* message = peer->unexpected.find(any_tag)) {
-      peer->unexpected.erase(*message);
-      unexpected_.erase(*message);
+      remove_unexpected(*message);
       store_.release(*message);
     }
   }

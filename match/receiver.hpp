@@ -118,6 +118,15 @@ class Receiver {
     (source == any_source ? any_source_ : sources_.find(source)->posted).erase(receive);
   }
 
+  void remove_unexpected(InboundMessage& message) noexcept {
+    message.peer->unexpected.erase(message);
+    unexpected_.erase(message);
+  }
+  /// `peer` is null for any source.
+  InboundMessage* find_unexpected(SourceState* peer, Tag tag) noexcept {
+    return peer != nullptr ? peer->unexpected.find(tag) : unexpected_.find(tag);
+  }
+
   /// Unposts the receive that a message for `tag` matches, if it is neither a claim nor staged.
   Receive* take_plain(SourceState& peer, Tag tag) noexcept;
 

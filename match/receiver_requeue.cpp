@@ -26,8 +26,7 @@ void Receiver::insert_by_age(InboundMessage& message) {
   base::List<InboundMessage, &InboundMessage::by_age> in_order;
   for (InboundMessage* older = from_sender.find(any_tag);
        older != nullptr && is_older(*older, message); older = from_sender.find(any_tag)) {
-    from_sender.erase(*older);
-    unexpected_.erase(*older);
+    remove_unexpected(*older);
     in_order.push_back(*older);
   }
   in_order.push_back(message);

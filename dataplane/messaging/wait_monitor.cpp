@@ -110,18 +110,11 @@ void WaitMonitor::examine(Completion& request, bool is_owner) {
   Needs needs = begin_needs();
   add(needs, request);
   const bool is_send = request.is_send();
-  const auto deadlock =
-      fail_or_find_deadlock(needs, is_send ? Call::Kind::send : Call::Kind::receive);
-  if (!deadlock) return;
-  const std::string call = describe(is_send ? "send to" : "receive from", request.status);
-  if (is_owner) request.give_up();
-  throw_deadlock(*deadlock, call);
-}
-
-void WaitMonitor::examine_any(Needs& needs) {
-  const Call::Kind kind = needs.first != nullptr ? Call::Kind::wait_any : Call::Kind::empty_queue;
-  if (const auto deadlock = fail_or_find_deadlock(needs, kind))
-    throw_deadlock(*deadlock, "wait for any request");
+  if (const auto deadlock = examine(needs, is_send ? Call::Kind::send : Call::Kind::receive)) {
+    const std::string call = describe(is_send ? "send to" : "receive from", request.status);
+    if (is_owner) request.give_up();
+    throw_deadlock(*deadlock, call);
+  }
 }
 
 Errc WaitMonitor::check_probe(match::Matcher& matcher, const Status& pattern, Errc found) {
@@ -149,8 +142,7 @@ void WaitMonitor::examine(collective::CollectiveRunner& runner, const Call& call
   static_cast<collective::Group&>(runner).revoke_for_deadlock(call, deadlock->other);
 }
 
-std::optional<WaitMonitor::Deadlock> WaitMonitor::fail_or_find_deadlock(Needs& needs,
-                                                                        Call::Kind kind) {
+std::optional<WaitMonitor::Deadlock> WaitMonitor::examine(Needs& needs, Call::Kind kind) {
   if (needs.first != nullptr && needs.has_lost_all_senders) {
     fail_receive(*needs.first);
     return std::nullopt;

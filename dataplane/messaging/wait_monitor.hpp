@@ -55,7 +55,9 @@ class WaitMonitor {
     for (auto& request : requests) {
       if (base::Completion* state = state_of(request)) add(needs, *state);
     }
-    examine_any(needs);
+    using Kind = collective::Call::Kind;
+    if (const auto deadlock = examine(needs, needs.first ? Kind::wait_any : Kind::empty_queue))
+      throw_deadlock(*deadlock, "wait for any request");
   }
 
   /// Gives the outcome of one step of a probe, in which `Receiver::probe` gave `found`.
@@ -96,11 +98,10 @@ class WaitMonitor {
   void add_senders(Needs& needs, match::Matcher& matcher, Rank source) const;
 
   void examine(base::Completion& request, bool is_owner);
-  void examine_any(Needs& needs);
   void examine(collective::CollectiveRunner& runner, const collective::Call& call,
                const base::Completion* awaited);
   /// Fails a receive if the wait has no sender left. Otherwise it is `find_deadlock`.
-  std::optional<Deadlock> fail_or_find_deadlock(Needs& needs, collective::Call::Kind kind);
+  std::optional<Deadlock> examine(Needs& needs, collective::Call::Kind kind);
   std::optional<Deadlock> find_deadlock(Needs& needs, const collective::Call& call,
                                         std::size_t step = 0);
   [[noreturn]] void throw_deadlock(const Deadlock& deadlock, const std::string& call);
