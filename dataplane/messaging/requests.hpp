@@ -48,13 +48,16 @@ inline Status status_of(const base::Completion& request) noexcept {
 /// Gives a request up, done or not, and throws.
 [[noreturn]] void fail_request(NodeCore& node, base::Completion& request, Errc cause);
 
-/// Releases a request that is done, and returns its status or throws its error.
+/// Releases a request that is done, and gives its status or throws its error.
+inline void collect(NodeCore& node, base::Completion& request, Status& status) {
+  if (request.error != success) [[unlikely]]
+    fail_request(node, request, request.error);
+  status = status_of(request);
+  match::release(request);
+}
 inline Status collect(NodeCore& node, base::Completion* request) {
-  if (request == nullptr) return {};
-  if (request->error != success) [[unlikely]]
-    fail_request(node, *request, request->error);
-  const Status status = status_of(*request);
-  match::release(*request);
+  Status status;
+  if (request != nullptr) collect(node, *request, status);
   return status;
 }
 
@@ -101,7 +104,7 @@ template <class Start>
       wait.monitor.check_request(*wait.request, true);
       return Errc::would_block;
     }
-    wait.status = collect(wait.monitor.node(), wait.request);
+    collect(wait.monitor.node(), *wait.request, wait.status);
     return success;
   };
   node.executor.run(deadline, step,
