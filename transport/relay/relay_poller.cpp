@@ -34,8 +34,9 @@ void RelayPoller::on_completion(const RelayHeader& header, Bytes body) {
   connections_[rank]->on_completion(header, body);
 }
 
+// Once the dataplane is lost, no client is removed: a vacant rank would give `peer_lost` instead.
 void RelayPoller::on_tick(Time now) {
-  if (now < next_check_) return;
+  if (now < next_check_ || relay_.error() != success) return;
   next_check_ = now + std::chrono::milliseconds(50);
   for (const RelayConnection* connection : connections_) {
     if (connection != nullptr && connection->error() != success && is_client(connection->peer())) {

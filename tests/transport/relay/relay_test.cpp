@@ -129,6 +129,13 @@ TEST_F(RelayedServer, AClientIsInTheTableFromItsOpeningUntilItIsLost) {
   EXPECT_EQ(channel.connection().error(), Errc::peer_lost);
 }
 
+TEST_F(RelayedServer, AClientThatWasLostWithTheDataplaneKeepsThatCause) {
+  tell({RelayOp::opened, 0, 1, 1}, Le16(1000));
+  dataplanes_end = base::Descriptor();
+  run_for(1s);
+  EXPECT_EQ(peers.connect(1).error(), Errc::dataplane_lost);
+}
+
 TEST_F(Relayed, AMessageThatWasDeliveredIsNotLostWithTheDataplane) {
   send(Service::messages);
   send(Service::message_control);
