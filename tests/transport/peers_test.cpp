@@ -305,6 +305,8 @@ TEST_F(AServerLeaves, AndItsCloseAcknowledgesAMessageWhoseOwnAcknowledgementWasL
   server.is_mute = true;
   client.send(server_rank);
   run_for(50ms);
+  client.is_away = true;  // or a retransmission would elicit an ordinary ACK
+  run_for(50ms);
   ASSERT_EQ(server.runs, 1);
   ASSERT_EQ(to_server.unconfirmed_message_frames(), 1U);
   leave();
