@@ -39,21 +39,16 @@ std::optional<Rank> ReaderBackoff::part_to_probe(Time now, const LazyHolder* out
       first = first.value_or(part.target);
       continue;
     }
+    if (outer != nullptr) outer->backoff->pause_until(*part.started_at + part.limit);
     part.is_recent = false;
     part.started_at.reset();
-    if (outer != nullptr) {
-      outer->backoff->deferred_ = std::max(outer->backoff->deferred_, part.limit - allowed);
-    }
   }
   return first;
 }
 
 bool ReaderBackoff::is_pausing(Time now) noexcept {
-  paused_at_ = paused_at_.value_or(now);
-  if (now - *paused_at_ < deferred_) return true;
-  paused_at_.reset();
-  deferred_ = {};
-  return false;
+  if (now >= resume_at_) resume_at_ = {};
+  return resume_at_ != Time();
 }
 
 }  // namespace oriel::rma

@@ -35,7 +35,7 @@ struct LazyHolder {
 ///
 /// An epoch that is nested in one on another window backs off with the outer epoch's locks held,
 /// for which another writer may be waiting. So its limit grows only with the outer epoch's own
-/// length. The rest is *deferred* to a pause before the next outer epoch, when nothing is held.
+/// length. The next outer epoch then *pauses*, with nothing held, until the full limit has passed.
 ///
 /// No deadlock: an epoch that has a lock waits for no queued writer, and a back-off takes nothing
 /// and always ends. It delays an epoch, but adds no wait that could close a cycle.
@@ -62,12 +62,12 @@ class ReaderBackoff {
 
   /// If not, an epoch may go ahead without the next two calls.
   [[nodiscard]] bool is_due() const noexcept {
-    return deferred_ != Duration() || std::ranges::any_of(parts_, &Overtaken::is_recent);
+    return resume_at_ != Time() || std::ranges::any_of(parts_, &Overtaken::is_recent);
   }
   /// Where an epoch must probe before it takes its first lock, if anywhere. Starts and ends the
   /// back-offs that are due. `outer` is null unless the epoch is nested.
   std::optional<Rank> part_to_probe(Time now, const LazyHolder* outer) noexcept;
-  /// For an epoch that is not nested: whether it must still wait out what was deferred.
+  /// For an epoch that is not nested: whether it must still pause.
   bool is_pausing(Time now) noexcept;
 
  private:
@@ -80,9 +80,10 @@ class ReaderBackoff {
     Duration limit{};
   };
 
+  void pause_until(Time end) noexcept { resume_at_ = std::max(resume_at_, end); }
+
   std::vector<Overtaken> parts_;
-  Duration deferred_{};
-  std::optional<Time> paused_at_;
+  Time resume_at_;
 };
 
 }  // namespace oriel::rma

@@ -312,5 +312,30 @@ TEST_F(NestedLockAll, LetsTheInnerWindowsWriterInEvenIfTheOuterEpochsNeverEnd) {
   EXPECT_TRUE(run(3s, &write(1)));
 }
 
+TEST_F(NestedLockAll, DoesNotPauseForAWriterThatWasServedLongAgo) {
+  const std::array windows{window_of(network, 3), window_of(network, 3)};
+  Origin outer(network, 2, windows[0]);
+  Origin inner(network, 2, windows[1], &outer);
+  const auto time_nested_epochs = [&] {
+    const Time start = network.now();
+    outer.begin(LockKind::overtaking);
+    inner.begin(LockKind::overtaking);
+    EXPECT_TRUE(network.run_until([&] { return outer.hold(2) && inner.hold(2) && inner.hold(1); }));
+    inner.abandon();
+    outer.abandon();
+    return network.now() - start;
+  };
+  rma::OriginEpoch& holder = network.lock(1, 1);
+  ASSERT_EQ(network.flush(holder), success);
+  rma::OriginEpoch& writer = write(1);
+  constexpr Duration long_pause = 10 * rma::ReaderBackoff::first_limit;
+  for (int epochs = 0; time_nested_epochs() < long_pause; ++epochs) ASSERT_LT(epochs, 2000);
+
+  holder.unlock();
+  writer.unlock();
+  run(2s);
+  EXPECT_LT(time_nested_epochs(), long_pause / 2);
+}
+
 }  // namespace
 }  // namespace oriel::simulation
