@@ -56,15 +56,18 @@ WindowOptions overlay(const WindowOptions& base, const WindowOptions& changes) {
           pick(&WindowOptions::receive_buffers), pick(&WindowOptions::displacement_unit)};
 }
 
-// Adds a window to the node, and calls `set_up(protocol, options)` for it. It takes a new group
+WindowOptions with_defaults(const NodeState& node, std::size_t element_size,
+                            const WindowOptions& given) {
+  WindowOptions defaults = node.windows.defaults;
+  defaults.displacement_unit = element_size;
+  return overlay(defaults, given);
+}
+
+// Adds a window to the node, and calls `set_up(protocol)` for it. It takes a new group
 // from `parent`, or for a named window, which has none, borrows the world.
 template <class SetUp>
 MadeWindow add_window(NodeState& node, GroupState* parent, const WindowPlan& plan,
-                      const WindowOptions& options, Deadline deadline, SetUp set_up) {
-  WindowOptions defaults = node.windows.defaults;
-  defaults.displacement_unit = plan.element_size;
-  if (parent == nullptr) defaults.no_locks = false;
-
+                      Deadline deadline, SetUp set_up) {
   auto made = std::make_unique<WindowState>();
   WindowState& window = *made;
   window.node = &node;
@@ -81,8 +84,7 @@ MadeWindow add_window(NodeState& node, GroupState* parent, const WindowPlan& pla
     node.windows.add(*made.release());
   });
   try {
-    set_up(NodeSetup(window, Call::Kind::make_window, making, deadline).protocol(),
-           overlay(defaults, options));
+    set_up(NodeSetup(window, Call::Kind::make_window, making, deadline).protocol());
   } catch (...) {
     node.executor.call([&] { node.windows.close(window); });
     throw;
@@ -90,7 +92,9 @@ MadeWindow add_window(NodeState& node, GroupState* parent, const WindowPlan& pla
   return {&window, window.own.memory.data()};
 }
 
-void check_named(const NodeState& node, Role role, std::string_view name) {
+// Checks the arguments for a named window, and returns its options with every field set.
+WindowOptions check_named(const NodeState& node, Role role, std::string_view name,
+                          std::size_t element_size, const WindowOptions& given) {
   if (node.role != role) {
     throw Error(Errc::invalid_argument, role == Role::server
                                             ? "serving a window needs a node from Node::listen"
@@ -101,6 +105,11 @@ void check_named(const NodeState& node, Role role, std::string_view name) {
                 fmt::format("the window's name is {:?}; give 1 to {} printable ASCII characters",
                             name.substr(0, 2 * rma::max_name_length), rma::max_name_length));
   }
+  WindowOptions options = with_defaults(node, element_size, given);
+  if (const std::optional<Error> error = rma::check_ranges(options)) throw Error(*error);
+  if (given.no_locks.value_or(false)) raise(Errc::wrong_flavour, "no_locks");
+  options.no_locks = false;
+  return options;
 }
 
 rma::NameReply look_up(NodeState& node, std::string_view name, Deadline deadline) {
@@ -121,31 +130,26 @@ MadeWindow make_window(Group& group, const WindowPlan& plan, const WindowOptions
                        Deadline deadline) {
   GroupState& parent = Handles::state(group);
   parent.node.messaging->require(dataplane::Messaging::Feature::windows);
-  return add_window(
-      parent.node, &parent, plan, options, deadline,
-      [&](rma::WindowSetup setup, const WindowOptions& chosen) { setup.create(plan, chosen); });
+  const WindowOptions chosen = with_defaults(parent.node, plan.element_size, options);
+  return add_window(parent.node, &parent, plan, deadline,
+                    [&](rma::WindowSetup setup) { setup.create(plan, chosen); });
 }
 
 MadeWindow serve_window(Node& server, std::string_view name, const WindowPlan& plan, Rights rights,
                         const WindowOptions& options) {
   NodeState& node = Handles::state(server);
-  check_named(node, Role::server, name);
-  return add_window(node, nullptr, plan, options, {},
-                    [&](rma::WindowSetup setup, const WindowOptions& chosen) {
-                      setup.check_named(chosen);
-                      setup.serve(name, plan.count, rights, chosen);
-                    });
+  const WindowOptions chosen = check_named(node, Role::server, name, plan.element_size, options);
+  return add_window(node, nullptr, plan, {},
+                    [&](rma::WindowSetup setup) { setup.serve(name, plan.count, rights, chosen); });
 }
 
 MadeWindow open_window(Node& client, std::string_view name, std::size_t element_size,
                        const WindowOptions& options, Deadline deadline) {
   NodeState& node = Handles::state(client);
-  check_named(node, Role::client, name);
-  return add_window(node, nullptr, {.element_size = element_size}, options, deadline,
-                    [&](rma::WindowSetup setup, const WindowOptions& chosen) {
-                      setup.check_named(chosen);
-                      setup.open(look_up(node, name, deadline), chosen);
-                    });
+  const WindowOptions chosen = check_named(node, Role::client, name, element_size, options);
+  const rma::NameReply reply = look_up(node, name, deadline);
+  return add_window(node, nullptr, {.element_size = element_size}, deadline,
+                    [&](rma::WindowSetup setup) { setup.open(reply, chosen); });
 }
 
 WindowOptions window_options(WindowState* window) {

@@ -10,7 +10,6 @@
 #include "transport/rdma/rdma_format.hpp"
 
 namespace oriel::rma {
-namespace {
 
 std::optional<Error> check_ranges(const WindowOptions& options) {
   using Range = std::tuple<const char*, std::size_t, std::size_t, std::size_t>;
@@ -24,8 +23,6 @@ std::optional<Error> check_ranges(const WindowOptions& options) {
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 /// A rank's error, if it has one, and the options that must be the same on all ranks.
 struct WindowSetup::Vote {
@@ -157,11 +154,6 @@ void WindowSetup::count_votes(std::span<const Vote> votes) const {
                               context_.call, name, rank));
     }
   }
-}
-
-void WindowSetup::check_named(const WindowOptions& options) const {
-  if (const std::optional<Error> error = check_ranges(options)) throw Error(*error);
-  if (*options.no_locks) throw context_.error(Errc::wrong_flavour, "no_locks");
 }
 
 void WindowSetup::serve(std::string_view name, std::size_t count, oriel::Rights rights,

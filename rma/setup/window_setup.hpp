@@ -14,6 +14,9 @@
 
 namespace oriel::rma {
 
+/// A `bad_option` for the first option that is out of range. Every field must be set.
+std::optional<Error> check_ranges(const WindowOptions& options);
+
 /// One blocking call's use of the node that runs the engine.
 class SetupContext {
  public:
@@ -52,8 +55,7 @@ class WindowSetup {
   /// Collective. No epoch may be open.
   void change_options(const WindowOptions& before, const WindowOptions& after);
 
-  /// Throws unless a named window can have these options. The next two need that checked.
-  void check_named(const WindowOptions& options) const;
+  /// A named window's options must have passed `check_ranges`.
   void serve(std::string_view name, std::size_t count, oriel::Rights rights,
              const WindowOptions& options);
   /// For a client that has looked the name up.

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <fstream>
+#include <optional>
 
 #include "../../scratch.hpp"
 #include "../harness.hpp"
@@ -70,6 +71,18 @@ TEST_F(NamedLocks, AStridedPutIsSeenByTheEpochsNextGet) {
   oriel_layout_free(ends);
   EXPECT_EQ(get(2), 6U);
   EXPECT_EQ(oriel_unlock(window, 0, forever), ORIEL_OK);
+}
+
+TEST_F(NamedLocks, AnOpenThatFailsMakesNoWindow) {
+  std::optional<Window<Word>> left;
+  ::testing::internal::CaptureStderr();
+  {
+    Node node = Node::connect(address, {.key_file = key_file});
+    EXPECT_ERROR(unknown_name, Window<Word>::open(node, "none"));
+    left = Window<Word>::open(node, "words");
+  }
+  const std::string printed = ::testing::internal::GetCapturedStderr();
+  EXPECT_NE(printed.find("not freed: number 1 (named"), std::string::npos) << printed;
 }
 
 }  // namespace
