@@ -16,8 +16,12 @@ class FakeDevice final : public drivers::rdma::Device {
 
   /// Executes the oldest request on each link, and reports its completion if it is signalled.
   void poll_completions() noexcept override {
-    for (auto& [peer, link] : links_) link.execute_one();
+    for (auto& [peer, link] : links_) link.execute_one(tear_at);
   }
+
+  /// A read of more bytes than this takes several polls, so other devices can act in the middle of
+  /// it.
+  std::uint32_t tear_at = UINT32_MAX;
 
   drivers::rdma::Link& link_to(Rank peer) override {
     return links_.try_emplace(peer, *this, peer).first->second;
@@ -44,8 +48,17 @@ class FakeDevice final : public drivers::rdma::Device {
               std::span<const WorkRequest> chain) noexcept override {
       posted_.insert(posted_.end(), chain.begin(), chain.end());
     }
-    void execute_one() {
+    void execute_one(std::uint32_t tear_at) {
       if (posted_.empty()) return;
+      if (WorkRequest& read = posted_.front();
+          read.kind == WorkRequest::Kind::read && read.size > tear_at) {
+        std::memcpy(const_cast<std::byte*>(read.local),
+                    reinterpret_cast<std::byte*>(read.remote.address), tear_at);
+        read.local += tear_at;
+        read.remote.address += tear_at;
+        read.size -= tear_at;
+        return;
+      }
       const WorkRequest request = posted_.front();
       posted_.pop_front();
       auto* remote = reinterpret_cast<std::byte*>(request.remote.address);

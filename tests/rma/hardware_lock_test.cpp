@@ -163,6 +163,7 @@ TEST_F(HardwareLock, RandomTimeoutsKeepExclusionAndStarveNobodyWhoWaits) {
     const std::size_t index = random() % uses.size();
     Contender& contender = contenders[index];
     Use& use = uses[index];
+    contender.device.tear_at = random() % 2 == 0 ? 1 + random() % 32 : UINT32_MAX;
     poll(contender);
     if (!use.kind) {
       if (contender.side.is_withdrawing()) continue;
