@@ -22,7 +22,7 @@ enum class RequestRecord : std::uint8_t {
   flush,
   unlock,
   describe,         ///< The 32-bit length of a typemap's description, then its next bytes.
-  put_near,         ///< A 32-bit offset, then the bytes.
+  put_near,         ///< The short form of `put`: a 32-bit offset, then the bytes.
   put,              ///< The bytes.
   put_zero_copy,    ///< Nothing more: the frame names the origin's buffer.
   get,              ///< A 32-bit size. With `no_op` it is an atomic read.

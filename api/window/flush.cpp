@@ -6,7 +6,8 @@
 namespace oriel::detail {
 namespace {
 
-/// A `rma::FlushOne` or `rma::FlushAll`, as a command.
+/// A `rma::FlushOne` or `rma::FlushAll`. `Executor::run` repeats `step` with the engine, and
+/// transmits and polls in between.
 template <class Flush>
 class FlushCommand {
  public:
@@ -40,6 +41,7 @@ class FlushCommand {
   void note_completion() noexcept {
     EpochState& state = state_of(name_);
     constexpr bool is_of_all = std::is_same_v<Flush, rma::FlushAll>;
+    // If any part is mapped, this rank's own is.
     const Rank sample = is_of_all ? state.owner->group.rank() : rank();
     is_mapped_ = state.contains(sample) && state.window().parts[sample].mapped != nullptr;
     if (flush_.reach() == Reach::remote && (is_of_all || state.touched() == 1)) {

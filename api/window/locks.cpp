@@ -44,12 +44,12 @@ using rma::LockKind;
     return outcome;
   };
   // A deferred lock does not time out once it is requested: it reaches the queue in the background.
-  bool is_asked = false;
+  bool is_requested = false;
   const Errc outcome = window.node->executor.run(deadline, step, [&] {
-    is_asked = !wanted.awaits_grants && state_of(name).touched() != 0;
-    if (!is_asked) abandon(state_of(name));
+    is_requested = !wanted.awaits_grants && state_of(name).touched() != 0;
+    if (!is_requested) abandon(state_of(name));
   });
-  if (outcome == success || is_asked) return name;
+  if (outcome == success || is_requested) return name;
   await_withdrawals(*window.node);
   throw_reported(*window.node, error_for({outcome, wanted.next}, "lock"));
 }

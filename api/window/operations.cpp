@@ -102,24 +102,25 @@ bool apply_if_mapped(EpochName name, const Operation& operation,
   return true;
 }
 
+/// When a call returns: at once, at once with a request, or once the buffers may be reused.
 enum class Until { started, requested, done_with_buffers };
 
-// Starts a contiguous operation without a command, if this thread has the engine's bias. A read
-// whose result the caller waits for always needs a command.
+// Starts a contiguous operation at once, if this thread can take the engine's biased lock with no
+// atomic instruction. A read whose result the caller waits for takes the general path.
 [[gnu::always_inline]] inline bool try_fast_path(EpochName name, const Operation& operation,
                                                  Until until) {
   if (name.state == nullptr || has_layouts(operation) || !is_supported(operation)) return false;
   if (apply_to_mapped_word(name, operation)) return true;
   return (until == Until::started || operation.result == nullptr) &&
          state_of(name).node->executor.call_if_cheap(
-             [&] { return is_current(name) && state_of(name).start_plain(name.rank, operation); });
+             [&] { return is_current(name) && state_of(name).start_eager(name.rank, operation); });
 }
 
-/// One operation, as a command.
-class Issue {
+/// Starts one operation, and waits as `until` says. `Executor::run` repeats `step` with the engine.
+class OperationCommand {
  public:
-  Issue(EpochName name, const Operation& operation, const rma::Typemaps& typemaps,
-        Until until) noexcept
+  OperationCommand(EpochName name, const Operation& operation, const rma::Typemaps& typemaps,
+                   Until until) noexcept
       : name_(name), operation_(operation), typemaps_(typemaps), until_(until) {}
 
   Errc step() {
@@ -165,16 +166,16 @@ class Issue {
 };
 
 /// The general path. Under `Until::requested` it returns the operation, unless that is complete.
-[[gnu::noinline]] rma::PendingOp* run(EpochName name, const Operation& operation, Deadline deadline,
-                                      Until until) {
+[[gnu::noinline]] rma::PendingOp* issue(EpochName name, const Operation& operation,
+                                        Deadline deadline, Until until) {
   NodeState& node = node_of(name, name_of(operation));
   const rma::Typemaps typemaps = typemaps_of(operation);
   if (apply_if_mapped(name, operation, typemaps)) return nullptr;
-  Issue issue(name, operation, typemaps, until);
-  const Errc outcome = issue.finish(node.executor.run(
-      deadline, [&issue] { return issue.step(); }, [&issue] { issue.expire(); }));
+  OperationCommand command(name, operation, typemaps, until);
+  const Errc outcome = command.finish(node.executor.run(
+      deadline, [&command] { return command.step(); }, [&command] { command.expire(); }));
   if (outcome != success) fail(name, operation, outcome);
-  return issue.op();
+  return command.op();
 }
 
 // Waits until a notification sent now cannot overtake the put. On the software path both use one
@@ -204,25 +205,25 @@ Failure await_order(EpochName name, Deadline deadline) {
                                  std::size_t bytes) noexcept {
   return name.state != nullptr && state_of(name).node->executor.call_if_cheap([=] {
     return is_current(name) &&
-           state_of(name).start_small_put(name.rank, index,
-                                          {static_cast<const std::byte*>(values), bytes});
+           state_of(name).append_put(name.rank, index,
+                                     {static_cast<const std::byte*>(values), bytes});
   });
 }
 
 void perform(EpochName name, const Operation& operation, Deadline deadline) {
   constexpr Until until = Until::done_with_buffers;
-  if (!try_fast_path(name, operation, until)) run(name, operation, deadline, until);
+  if (!try_fast_path(name, operation, until)) issue(name, operation, deadline, until);
 }
 
 void start(EpochName name, const Operation& operation, Deadline deadline) {
   constexpr Until until = Until::started;
-  if (!try_fast_path(name, operation, until)) run(name, operation, deadline, until);
+  if (!try_fast_path(name, operation, until)) issue(name, operation, deadline, until);
 }
 
 Request request(EpochName name, const Operation& operation, Deadline deadline) {
   constexpr Until until = Until::requested;
   rma::PendingOp* op =
-      try_fast_path(name, operation, until) ? nullptr : run(name, operation, deadline, until);
+      try_fast_path(name, operation, until) ? nullptr : issue(name, operation, deadline, until);
   return Handles::request(*state_of(name).node, op);
 }
 
@@ -233,9 +234,9 @@ std::error_code try_start(EpochName name, const Operation& operation) noexcept t
   if (!is_supported(operation)) return Errc::unsupported_reduction;
   const rma::Typemaps contiguous;
   if (apply_if_mapped(name, operation, contiguous)) return {};
-  Issue issue(name, operation, contiguous, Until::started);
-  return code_of(
-      issue.finish(try_twice(state_of(name).node->executor, [&issue] { return issue.step(); })));
+  OperationCommand command(name, operation, contiguous, Until::started);
+  return code_of(command.finish(
+      try_twice(state_of(name).node->executor, [&command] { return command.step(); })));
 } catch (const Error& heap_full) {
   return heap_full.code();
 }

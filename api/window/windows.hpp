@@ -42,7 +42,7 @@ struct EpochState : rma::Epoch {
   Kind kind = Kind::locked;
   int exceptions_at_start = 0;
 
-  std::atomic<bool> timed_out = false;
+  std::atomic<bool> timed_out = false;   ///< With no flush since, so the destructor does not wait.
   std::atomic<Errc> reported = success;  ///< The latest failure of a call on it.
   std::atomic<bool> is_in_destructor = false;
 };

@@ -41,7 +41,7 @@ class Window : public LoopbackJob {
   }
 
   bool await_results() {
-    return wait([&] { return access().transferred(); });
+    return wait([&] { return access().locally_complete(); });
   }
   bool flush() {
     const std::uint64_t ticket = access().flush();

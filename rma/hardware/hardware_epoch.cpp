@@ -70,7 +70,7 @@ bool HardwareEpoch::is_quiescent() const noexcept {
 
 void HardwareEpoch::advance_lock() noexcept {
   const Errc outcome = lock_.advance(link_->memory, pool_->now);
-  if (std::exchange(placed_, lock_.is_placed()) != placed_) ++steps_;
+  if (std::exchange(enqueued_, lock_.is_enqueued()) != enqueued_) ++steps_;
   if (outcome == Errc::would_block) return;
   if (outcome != success) return fail(outcome);
   granted_ = true;

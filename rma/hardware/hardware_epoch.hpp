@@ -31,7 +31,7 @@ class HardwareEpoch final : public OriginEpoch {
             const WindowConfig& config);
   /// The fast path: a contiguous put or get of 1 to `eager_limit` bytes, with no request. False if
   /// it has not started.
-  bool start_plain(const Operation& operation, std::uint64_t offset) noexcept;
+  bool start_eager(const Operation& operation, std::uint64_t offset) noexcept;
 
   /// See `RemoteLock::cancel`.
   bool cancel_lock() noexcept { return lock_.cancel(); }

@@ -16,7 +16,7 @@ HardwareOp::Step step_for(const Operation& operation) noexcept {
 
 }  // namespace
 
-bool HardwareEpoch::start_plain(const Operation& operation, std::uint64_t offset) noexcept {
+bool HardwareEpoch::start_eager(const Operation& operation, std::uint64_t offset) noexcept {
   drivers::rdma::MemoryQueue& queue = link_->memory;
   if (operation.kind > Operation::Kind::get || !granted_ || error_ != success || part_.regions ||
       blocking_writes_ != 0 || !queue.has_room()) {
@@ -39,7 +39,7 @@ Errc HardwareEpoch::start_checked(const Operation& operation, std::uint64_t offs
                                   const Typemaps& typemaps, PendingOp** request) {
   const bool is_small = operation.bytes <= eager_limit;
   if (is_small && !typemaps.target && !typemaps.operand && !typemaps.result &&
-      (request == nullptr || operation.result == nullptr) && start_plain(operation, offset)) {
+      (request == nullptr || operation.result == nullptr) && start_eager(operation, offset)) {
     return success;
   }
   if (op_count_ >= max_queued_ops ||

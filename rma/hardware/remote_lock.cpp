@@ -20,9 +20,9 @@ std::size_t gap_offset(std::ptrdiff_t slot) noexcept {
 void RemoteLock::request(RemoteAddress words, LockKind kind, Rank rank) noexcept {
   stage_ = Stage::wanted;
   words_ = words;
-  repairs_ = kind == LockKind::repairing;
-  kind_ = repairs_ ? LockKind::exclusive : kind;
-  mine_ = kind_ == LockKind::exclusive ? LockWords::writer(rank) : LockWords::reader;
+  kind_ = kind;
+  const bool writes = kind == LockKind::exclusive || kind == LockKind::repairing;
+  mine_ = writes ? LockWords::writer(rank) : LockWords::reader;
   marks_consistent_ = is_counted_ = was_contended_ = has_overtaken_ = is_cancelled_ =
       awaited_.was_refused = false;
 }
@@ -34,8 +34,8 @@ Errc RemoteLock::advance(Queue& queue, Time now) noexcept {
   switch (stage_) {
     case Stage::wanted:
       if (is_cancelled_) return leave(queue, 0);
-      kind_ == LockKind::exclusive ? queue.compare_swap(words_, 0, mine_, &seen_.state, awaited_)
-                                   : queue.fetch_add(words_, mine_, &seen_.state, awaited_);
+      is_writer() ? queue.compare_swap(words_, 0, mine_, &seen_.state, awaited_)
+                  : queue.fetch_add(words_, mine_, &seen_.state, awaited_);
       stage_ = Stage::trying;
       break;
     case Stage::trying:
@@ -48,18 +48,14 @@ Errc RemoteLock::advance(Queue& queue, Time now) noexcept {
       if (now >= poll_at_) read_words(queue);
       break;
     case Stage::taking:
+      if (found_ != expected_) return read_words(queue);
+      pass_tickets(queue, ticket_count_);
+      return enter(queue);
     case Stage::claiming_gap:
+      if (found_ == expected_) on_gap_claimed(queue);
+      return read_words(queue);
     case Stage::leaving:
-      if (found_ == expected_) {
-        if (stage_ == Stage::leaving) return leave(queue, LockWords::waiter);
-        if (stage_ == Stage::taking) {
-          pass_tickets(queue, ticket_count_);
-          return enter(queue);
-        }
-        on_gap_claimed(queue);
-      }
-      read_words(queue);
-      break;
+      return found_ == expected_ ? leave(queue, LockWords::waiter) : read_words(queue);
     case Stage::free:
     case Stage::held:
       break;
@@ -68,7 +64,7 @@ Errc RemoteLock::advance(Queue& queue, Time now) noexcept {
 }
 
 Errc RemoteLock::on_first_answer(Queue& queue) noexcept {
-  const bool writes = kind_ == LockKind::exclusive;
+  const bool writes = is_writer();
   is_counted_ = !writes && (kind_ == LockKind::overtaking || seen_.waiters() == 0);
   has_overtaken_ = is_counted_ && seen_.waiters() != 0;
   if (writes ? seen_.state == 0 : is_counted_ && !seen_.has_writer()) return enter(queue);
@@ -79,8 +75,7 @@ Errc RemoteLock::on_first_answer(Queue& queue) noexcept {
     queue.fetch_add(words_ + offsetof(LockWords, next_ticket), 1, &first_ticket_, awaited_);
     ticket_count_ = 1;
   }
-  read_words(queue, Stage::joining);
-  return Errc::would_block;
+  return read_words(queue, Stage::joining);
 }
 
 // An RDMA read is not atomic, so a waiter may take its turn too early. Exclusion does not suffer:
@@ -108,7 +103,7 @@ Errc RemoteLock::on_words_read(Queue& queue, Time now) noexcept {
 bool RemoteLock::advance_in_queue(Queue& queue) noexcept {
   const std::uint64_t end = first_ticket_ + ticket_count_;
   const auto* free_slot = std::ranges::find(seen_.gaps, 0U, &TicketGap::length);
-  if (seen_.serving >= first_ticket_ && kind_ != LockKind::exclusive) {
+  if (seen_.serving >= first_ticket_ && !is_writer()) {
     queue.fetch_add(words_, mine_ - LockWords::waiter, nullptr, awaited_);
     pass_tickets(queue, ticket_count_);
     is_counted_ = true;
@@ -156,7 +151,7 @@ void RemoteLock::on_gap_claimed(Queue& queue) noexcept {
 // `state` was last seen with no other writer, so nobody can have changed `owner_died` since.
 Errc RemoteLock::enter(Queue& queue) noexcept {
   stage_ = Stage::held;
-  if (repairs_ || (seen_.state & LockWords::owner_died) == 0) return success;
+  if (kind_ == LockKind::repairing || (seen_.state & LockWords::owner_died) == 0) return success;
   release(queue);
   return Errc::owner_died;
 }
@@ -168,9 +163,10 @@ Errc RemoteLock::leave(Queue& queue, std::uint64_t share) noexcept {
   return is_cancelled_ ? Errc::timed_out : Errc::would_block;
 }
 
-void RemoteLock::read_words(Queue& queue, Stage stage) noexcept {
+Errc RemoteLock::read_words(Queue& queue, Stage stage) noexcept {
   queue.read(words_, &seen_, sizeof seen_, awaited_);
   stage_ = stage;
+  return Errc::would_block;
 }
 
 void RemoteLock::compare_swap(Queue& queue, std::size_t offset, std::uint64_t expected,

@@ -20,10 +20,10 @@ namespace oriel::rma {
 ///
 /// A request that is cancelled leaves within a few round trips, from any place in the queue. At the
 /// head it advances `serving`, and at the tail it winds `next_ticket` back. In between it records
-/// its tickets in `gaps`, and a neighbour in the queue claims them and passes them with its own. So
-/// each ticket from `serving` to `next_ticket` belongs to one waiter or one gap. Waiters claim gaps
-/// whenever they poll, so the table stays full only while they do not, and they then hold up the
-/// queue in any case.
+/// its tickets in `gaps`. A neighbour in the queue claims them, and *passes* them with its own:
+/// adds their number to `serving`. So each ticket from `serving` to `next_ticket` belongs to one
+/// waiter or one gap. Waiters claim gaps whenever they poll, so the table stays full only while
+/// they do not, and they then hold up the queue in any case.
 class RemoteLock {
  public:
   using Queue = drivers::rdma::MemoryQueue;
@@ -64,7 +64,7 @@ class RemoteLock {
   [[nodiscard]] bool was_contended() const noexcept { return was_contended_; }
   [[nodiscard]] bool has_overtaken() const noexcept { return has_overtaken_; }
   /// Whether no later request can get ahead, unless by overtaking.
-  [[nodiscard]] bool is_placed() const noexcept { return stage_ > Stage::joining; }
+  [[nodiscard]] bool is_enqueued() const noexcept { return stage_ > Stage::joining; }
   [[nodiscard]] bool is_idle() const noexcept { return awaited_.pending + unawaited_.pending == 0; }
 
  private:
@@ -82,6 +82,7 @@ class RemoteLock {
     held
   };
 
+  [[nodiscard]] bool is_writer() const noexcept { return mine_ != LockWords::reader; }
   Errc on_first_answer(Queue& queue) noexcept;
   Errc on_words_read(Queue& queue, Time now) noexcept;
   bool advance_in_queue(Queue& queue) noexcept;
@@ -89,7 +90,7 @@ class RemoteLock {
   void on_gap_claimed(Queue& queue) noexcept;
   Errc enter(Queue& queue) noexcept;
   Errc leave(Queue& queue, std::uint64_t share) noexcept;
-  void read_words(Queue& queue, Stage stage = Stage::polling) noexcept;
+  Errc read_words(Queue& queue, Stage stage = Stage::polling) noexcept;
   void compare_swap(Queue& queue, std::size_t offset, std::uint64_t expected, std::uint64_t desired,
                     Stage stage) noexcept;
   void pass_tickets(Queue& queue, std::uint64_t count) noexcept;
@@ -98,7 +99,6 @@ class RemoteLock {
   RemoteAddress words_;
   LockKind kind_ = LockKind::shared;
   std::uint64_t mine_ = 0;  // what holding adds to `state`
-  bool repairs_ = false;
   bool marks_consistent_ = false;
   bool is_counted_ = false;  // among the readers
   bool was_contended_ = false;

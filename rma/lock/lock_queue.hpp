@@ -13,9 +13,8 @@ struct LockRequest {
   LockKind kind = LockKind::shared;
   base::ListHook hook{};
   Ticket ticket = no_ticket;
-  class TargetEpoch* epoch =
-      nullptr;                 ///< Null for an epoch here that holds a mapped part directly.
-  bool has_overtaken = false;  ///< For an `overtaking` holder: others were waiting at its grant.
+  class TargetEpoch* epoch = nullptr;  ///< Null for a mapped part that is held directly.
+  bool has_overtaken = false;          ///< It is `overtaking`, and others waited at its grant.
 };
 
 /// Grants in order of arrival, so that readers cannot starve a writer. Only `overtaking` requests

@@ -33,12 +33,12 @@ Errc Epoch::start(Rank rank, const Operation& operation, const Typemaps& typemap
   return state.epoch->start(operation, offset, typemaps, wants_request ? &started.op : nullptr);
 }
 
-[[gnu::noinline]] bool Epoch::start_plain_in_hardware(Rank rank,
+[[gnu::noinline]] bool Epoch::start_eager_in_hardware(Rank rank,
                                                       const Operation& operation) noexcept {
   std::uint64_t offset = 0;
   return static_cast<std::size_t>(rank) < window_->remote.size() && states_[rank].is_touched &&
          locate(operation.index, operation.bytes, window_->parts[rank], offset) &&
-         static_cast<HardwareEpoch*>(states_[rank].epoch)->start_plain(operation, offset);
+         static_cast<HardwareEpoch*>(states_[rank].epoch)->start_eager(operation, offset);
 }
 
 // A thread requests a lock only once its earlier ones are granted, so that locks which it nests are

@@ -12,10 +12,11 @@
 
 namespace oriel::rma {
 
-/// The first use of a target requests its lock and picks the path. A mapped part whose lock is free
-/// is held directly, and *published* for the caller's own loads and stores. Every other target gets
-/// an `OriginEpoch`: a `SoftwareEpoch` or a `HardwareEpoch`. One that only had to wait for a mapped
-/// part's lock is published too, once it has the lock and nothing in flight.
+/// The first use of a target *touches* it: that requests the lock on its *part*, its own memory in
+/// the window, and picks the path. A mapped part whose lock is free is held directly, and
+/// *published* for the caller's own loads and stores. Every other target gets an `OriginEpoch`: a
+/// `SoftwareEpoch` or a `HardwareEpoch`. One that only had to wait for a mapped part's lock is
+/// published too, once it has the lock and nothing in flight.
 class Epoch : public detail::MappedEpoch {
  public:
   /// How an operation was started.
@@ -46,21 +47,21 @@ class Epoch : public detail::MappedEpoch {
     return static_cast<std::size_t>(rank) < window_->parts.size();
   }
 
-  // The fast paths: contiguous operations of up to `eager_limit` bytes. On the software path they
-  // take only the rank used last, and on the hardware path any that is touched. False means that
-  // nothing has been done.
+  // The fast paths, for contiguous operations of up to `eager_limit` bytes. False means that
+  // nothing has been done. On the software path they take only the rank used last, and on the
+  // hardware path `start_eager` takes any that is touched.
 
-  bool start_small_put(Rank rank, std::size_t index, Bytes values) noexcept {
+  bool append_put(Rank rank, std::size_t index, Bytes values) noexcept {
     std::uint64_t offset = 0;
     return rank == recent_rank_ && locate(index, values.size(), recent_part_, offset) &&
-           recent_->start_small_put(values, offset);
+           recent_->append_put(values, offset);
   }
-  bool start_plain(Rank rank, const Operation& operation) {
+  bool start_eager(Rank rank, const Operation& operation) {
     if (operation.bytes - 1 >= eager_limit) return false;
-    if (rank != recent_rank_) return start_plain_in_hardware(rank, operation);
+    if (rank != recent_rank_) return start_eager_in_hardware(rank, operation);
     std::uint64_t offset = 0;
     return locate(operation.index, operation.bytes, recent_part_, offset) &&
-           recent_->start_plain(operation, offset);
+           recent_->start_eager(operation, offset);
   }
 
   /// The general path: checks the bounds, requests the target's lock if need be, and starts the
@@ -114,7 +115,7 @@ class Epoch : public detail::MappedEpoch {
     return !__builtin_mul_overflow(index, part.unit, &offset) &&
            lies_within(offset, extent, part.bytes);
   }
-  bool start_plain_in_hardware(Rank rank, const Operation& operation) noexcept;
+  bool start_eager_in_hardware(Rank rank, const Operation& operation) noexcept;
   Errc open_target(Rank rank, const void* thread);
   [[nodiscard]] bool must_defer_request(const void* thread) const noexcept;
   Errc request_lock(Rank rank, LockKind kind, const void* thread, OriginEpoch*& epoch);

@@ -38,7 +38,7 @@ struct WindowConfig {
   std::size_t coalescing_size = transport::default_coalescing_size;
   bool orders_atomics = true;
   bool is_dynamic = false;
-  bool by_word = false;
+  bool by_word = false;  ///< The option `word_atomics`.
 };
 
 /// An operation that outlasts the call that started it. As a request it is done once it needs the
@@ -79,7 +79,7 @@ class OriginEpoch {
     has_writes_ |= outcome == success && is_write(operation);
     return outcome;
   }
-  /// Asks for a flush, unless one covers everything already. Returns a ticket for `flushed`.
+  /// Asks for a flush, unless one covers everything already. Returns its number, for `flushed`.
   std::uint64_t flush() {
     if (std::exchange(unflushed_, false) && error_ == success) {
       ++flushes_asked_;
@@ -99,11 +99,12 @@ class OriginEpoch {
 
   /// The lock request is in the target's queue, or will be before any message that this rank sends
   /// next could cause another rank's.
-  [[nodiscard]] Errc placed() const noexcept { return outcome(placed_, error_); }
+  [[nodiscard]] Errc enqueued() const noexcept { return outcome(enqueued_, error_); }
   [[nodiscard]] Errc granted() const noexcept { return outcome(granted_, error_); }
-  [[nodiscard]] Errc transferred() const noexcept { return outcome(!borrows(), failure()); }
-  [[nodiscard]] Errc flushed(std::uint64_t ticket) const noexcept {
-    return outcome(granted_ && flushes_answered_ >= ticket, failure());
+  /// No operation borrows buffers, as after `MPI_Win_flush_local`.
+  [[nodiscard]] Errc locally_complete() const noexcept { return outcome(!borrows(), failure()); }
+  [[nodiscard]] Errc flushed(std::uint64_t number) const noexcept {
+    return outcome(granted_ && flushes_answered_ >= number, failure());
   }
   [[nodiscard]] Errc unlocked() const noexcept { return outcome(ended_, failure()); }
 
@@ -137,9 +138,9 @@ class OriginEpoch {
   base::ListHook ungranted_hook;  ///< Until the grant is known.
   base::ListHook finishing_hook;  ///< From retirement until the end.
   const Window* window = nullptr;
-  const void* thread = nullptr;
-  const void* owner = nullptr;
-  bool is_withdrawing = false;  ///< See `OriginSide::is_withdrawing`.
+  const void* thread = nullptr;  ///< The program's, which requested the lock.
+  const void* owner = nullptr;   ///< Its `Epoch`.
+  bool is_withdrawing = false;   ///< See `OriginSide::is_withdrawing`.
 
  protected:
   OriginEpoch() = default;
@@ -155,7 +156,7 @@ class OriginEpoch {
     kind_ = kind;
     config_ = config;
     has_writes_ = has_overtaken_ = is_cancelled_ = is_withdrawing = false;
-    placed_ = granted_ = kind == LockKind::none;
+    enqueued_ = granted_ = kind == LockKind::none;
     unflushed_ = unlocking_ = ended_ = retired_ = dropped_reads_ = refused_ = false;
     error_ = success;
     flushes_asked_ = flushes_answered_ = 0;
@@ -180,7 +181,7 @@ class OriginEpoch {
   bool has_writes_ = false;  // exact only until the grant
   bool has_overtaken_ = false;
   bool is_cancelled_ = false;
-  bool placed_ = false;
+  bool enqueued_ = false;
   bool granted_ = false;
   bool unlocking_ = false;
   bool ended_ = true;

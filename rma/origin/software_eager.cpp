@@ -29,7 +29,7 @@ Errc SoftwareEpoch::start_checked(const Operation& operation, std::uint64_t offs
   }
   const bool is_small = operation.bytes <= eager_limit && !typemaps.target;
   if (is_small && blocking_writes_ != 0) pump();  // so that this can share the write's frame
-  const Errc outcome = is_small ? start_small(op_header, operation, typemaps.operand.get())
+  const Errc outcome = is_small ? write_eager(op_header, operation, typemaps.operand.get())
                                 : enqueue(op_header, operation, typemaps, request);
   if (outcome != success) return outcome;
   unflushed_ = true;
@@ -44,9 +44,9 @@ Errc SoftwareEpoch::start_checked(const Operation& operation, std::uint64_t offs
   return success;
 }
 
-[[gnu::flatten]] bool SoftwareEpoch::start_plain(const Operation& operation, std::uint64_t offset) {
-  if (start_short_put(operation, offset)) return true;
-  if (start_small(header_for(operation, offset, config_), operation, nullptr) != success)
+[[gnu::flatten]] bool SoftwareEpoch::start_eager(const Operation& operation, std::uint64_t offset) {
+  if (make_room_and_append(operation, offset)) return true;
+  if (write_eager(header_for(operation, offset, config_), operation, nullptr) != success)
     return false;
   unflushed_ = true;
   has_writes_ |= is_write(operation);
@@ -56,16 +56,15 @@ Errc SoftwareEpoch::start_checked(const Operation& operation, std::uint64_t offs
   return true;
 }
 
-// Opens a frame if need be, so that `start_small_put` can write the short form of the record.
-bool SoftwareEpoch::start_short_put(const Operation& operation, std::uint64_t offset) {
+// Opens a frame if need be, so that `append_put` can write the short form of the record.
+bool SoftwareEpoch::make_room_and_append(const Operation& operation, std::uint64_t offset) {
   return operation.kind == Operation::Kind::put && operation.bytes <= 64 &&
          requests_.has_credit() && blocking_writes_ == 0 &&
-         requests_.make_room(near_overhead + operation.bytes, IfFull::refuse) &&
-         start_small_put({static_cast<const std::byte*>(operation.operand), operation.bytes},
-                         offset);
+         requests_.make_room(put_near_overhead + operation.bytes, IfFull::refuse) &&
+         append_put({static_cast<const std::byte*>(operation.operand), operation.bytes}, offset);
 }
 
-Errc SoftwareEpoch::start_small(const OpHeader& op_header, const Operation& operation,
+Errc SoftwareEpoch::write_eager(const OpHeader& op_header, const Operation& operation,
                                 const datatype::Typemap* operand_typemap) {
   if (!requests_.has_credit() || blocking_writes_ != 0 ||
       (unwritten_atomics_ != 0 && op_header.is_atomic()) ||
@@ -77,15 +76,15 @@ Errc SoftwareEpoch::start_small(const OpHeader& op_header, const Operation& oper
   if (operand_typemap != nullptr) {
     std::array<std::byte, eager_limit> packed;
     operand_typemap->gather(operands, 0, {packed.data(), operation.bytes});
-    return write_now(op_header, {packed.data(), operation.bytes});
+    return write_operands(op_header, {packed.data(), operation.bytes});
   }
-  if (start_short_put(operation, op_header.offset)) return success;
+  if (make_room_and_append(operation, op_header.offset)) return success;
   const bool swaps = op_header.record == RequestRecord::compare_swap;
-  return write_now(op_header, {operands, operation.bytes * (swaps ? 2 : 1)});
+  return write_operands(op_header, {operands, operation.bytes * (swaps ? 2 : 1)});
 }
 
 // Only the first piece can be refused, so an operation is never left half written.
-Errc SoftwareEpoch::write_now(const OpHeader& op_header, Bytes operands) {
+Errc SoftwareEpoch::write_operands(const OpHeader& op_header, Bytes operands) {
   const std::size_t overhead = op_header.size();
   for (std::size_t done = 0; done < operands.size();) {
     const std::size_t size = requests_.make_room_for_piece(

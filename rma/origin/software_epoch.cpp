@@ -13,7 +13,7 @@ constexpr std::int64_t unlimited_credit = std::numeric_limits<std::int64_t>::max
 void SoftwareEpoch::open(Rank target, LockKind kind, const WindowConfig& config) {
   begin(target, kind, config);
   reads_.clear();
-  placed_ = true;  // the request and later messages share a connection
+  enqueued_ = true;  // the request and later messages share a connection
   requests_.set_credit(granted_ ? unlimited_credit : static_cast<std::int64_t>(config.credit));
   requests_.set_coalescing_size(config.coalescing_size);
   if (const Errc cause = connection().error(); cause != success) on_lost(cause);

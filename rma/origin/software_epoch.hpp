@@ -82,16 +82,16 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
   /// The fastest path: a contiguous put that fits in the frame being built. One that starts where
   /// the last ended extends its record, except in a dynamic window, which refuses a record as a
   /// whole.
-  bool start_small_put(Bytes values, std::uint64_t offset) noexcept {
+  bool append_put(Bytes values, std::uint64_t offset) noexcept {
     const std::size_t size = values.size();
-    if (size - 1 >= eager_limit || near_overhead + size > requests_.room() ||
+    if (size - 1 >= eager_limit || put_near_overhead + size > requests_.room() ||
         !requests_.has_credit() || blocking_writes_ != 0 ||
         offset > std::numeric_limits<std::uint32_t>::max()) {
       return false;
     }
     if (offset != last_put_end_ || !requests_.ends_in_growable()) {
-      last_put_ = requests_.claim(near_overhead);
-      requests_.spend(near_overhead);
+      last_put_ = requests_.claim(put_near_overhead);
+      requests_.spend(put_near_overhead);
       transport::write(transport::write_header(last_put_, RequestRecord::put_near, sizeof(Le32)),
                        Le32(static_cast<std::uint32_t>(offset)));
     }
@@ -106,7 +106,7 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
   }
   /// Like `start`, for a contiguous operation of 1 to `eager_limit` bytes with no request. False if
   /// it has not started.
-  bool start_plain(const Operation& operation, std::uint64_t offset);
+  bool start_eager(const Operation& operation, std::uint64_t offset);
 
   /// The target will have applied every operation before anything that is sent to it from now on.
   [[nodiscard]] Errc ordered() const noexcept {
@@ -124,7 +124,7 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
   void pump() override;
 
  private:
-  static constexpr std::size_t near_overhead = sizeof(transport::RecordHeader) + sizeof(Le32);
+  static constexpr std::size_t put_near_overhead = sizeof(transport::RecordHeader) + sizeof(Le32);
 
   void ask_for_flush() override { write_after_queue(RequestRecord::flush); }
   void ask_to_unlock() override { write_after_queue(RequestRecord::unlock); }
@@ -136,10 +136,10 @@ class SoftwareEpoch final : public OriginEpoch, public transport::DeferredWriter
   // Small operations, in software_eager.cpp.
   Errc start_checked(const Operation& operation, std::uint64_t offset, const Typemaps& typemaps,
                      PendingOp** request) override;
-  Errc start_small(const OpHeader& op_header, const Operation& operation,
+  Errc write_eager(const OpHeader& op_header, const Operation& operation,
                    const datatype::Typemap* operand_typemap);
-  bool start_short_put(const Operation& operation, std::uint64_t offset);
-  Errc write_now(const OpHeader& op_header, Bytes operands);
+  bool make_room_and_append(const Operation& operation, std::uint64_t offset);
+  Errc write_operands(const OpHeader& op_header, Bytes operands);
   Errc write_read(const OpHeader& op_header, std::uint64_t position, std::size_t size);
   SoftwareOp& begin_op(const Operation& operation, const Typemaps& typemaps, PendingOp** request);
 

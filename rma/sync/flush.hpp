@@ -21,15 +21,15 @@ class Flush {
 
  protected:
   Errc advance(OriginEpoch& target) {
-    if (reach_ == Reach::local) return target.transferred();
-    if (!ticket_) ticket_ = target.flush();
-    return target.flushed(*ticket_);
+    if (reach_ == Reach::local) return target.locally_complete();
+    if (!number_) number_ = target.flush();
+    return target.flushed(*number_);
   }
 
   Rank rank_;
   Reach reach_;
   const void* thread_;
-  std::optional<std::uint64_t> ticket_;
+  std::optional<std::uint64_t> number_;  // of the flush that `rank_` has been asked for
 };
 
 /// A remote flush also proves that the lock is held, so it requests the lock if need be.
@@ -64,7 +64,7 @@ class FlushAll : public Flush {
     if (reach_ == Reach::remote && !std::exchange(has_started_, true)) {
       for (OriginEpoch* target : targets) target->flush();
     }
-    for (; next_ < targets.size(); ++next_, ticket_.reset()) {
+    for (; next_ < targets.size(); ++next_, number_.reset()) {
       rank_ = targets[next_]->target();
       if (const Errc outcome = advance(*targets[next_]); outcome != success) return outcome;
     }

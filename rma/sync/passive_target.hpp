@@ -11,7 +11,7 @@ struct LockSequence {
     for (; next < end; ++next) {
       Errc outcome = epoch.touch(next, thread);
       if (const OriginEpoch* target = epoch.origin_epoch_at(next)) {
-        outcome = awaits_grants ? target->granted() : target->placed();
+        outcome = awaits_grants ? target->granted() : target->enqueued();
       }
       if (outcome != success) return outcome;
     }

@@ -29,7 +29,7 @@ class Incast {
     std::vector<double> shares(accesses_.size());
     for (const Time end = network.now() + duration; network.now() < end; network.step()) {
       for (std::size_t sender = 0; sender < shares.size(); ++sender) {
-        if (accesses_[sender]->transferred() != success) continue;
+        if (accesses_[sender]->locally_complete() != success) continue;
         EXPECT_EQ(accesses_[sender]->start(put(data_), 0), success);
         shares[sender] += transfer / most;
       }

@@ -77,7 +77,7 @@ TEST(ShortOfRoom, ASmallReadPassesALargeOne) {
   Data all(size);
   ASSERT_EQ(network.start(access, get(all), 0), success);
   network.settle();
-  ASSERT_EQ(access.transferred(), Errc::would_block);
+  ASSERT_EQ(access.locally_complete(), Errc::would_block);
 
   std::uint64_t before = 1;
   EXPECT_EQ(access.start(increment(before), 0), success);
