@@ -39,8 +39,8 @@ struct Fragment {
 
   template <class State, class... Fields>
   void emplace_control(const Fields&... fields) noexcept {
-    static_assert(sizeof(State) <= sizeof control_block &&
-                  alignof(State) <= alignof(std::uint64_t));
+    static_assert(sizeof(State) <= sizeof control_block);
+    static_assert(alignof(State) <= alignof(std::uint64_t));
     static_assert(std::is_trivially_destructible_v<State>);
     new (control_block.data()) State{fields...};
   }
