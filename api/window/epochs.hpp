@@ -37,6 +37,8 @@ inline NodeState& node_of(EpochName name, const char* call) {
 /// `not_attached` means that all is complete, but that a target has refused an operation. After any
 /// other failure the epoch has returned its buffers.
 Failure await_flush(EpochName name, Reach reach, Deadline deadline);
+/// The same, until a message to the target cannot overtake the operations.
+Failure await_order(EpochName name, Deadline deadline);
 
 /// How an epoch is being ended.
 struct Ending {

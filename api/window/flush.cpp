@@ -6,8 +6,7 @@
 namespace oriel::detail {
 namespace {
 
-/// A `rma::FlushOne` or `rma::FlushAll`. `Executor::run` repeats `step` with the engine, and
-/// transmits and polls in between.
+/// A kind of `rma::Flush`. `Executor::run` repeats `step`, and transmits and polls in between.
 template <class Flush>
 class FlushCommand {
  public:
@@ -79,6 +78,10 @@ Errc attempt(EpochName name) noexcept {
 Failure await_flush(EpochName name, Reach reach, Deadline deadline) {
   return name.rank == every_rank ? await<rma::FlushAll>(name, reach, deadline)
                                  : await<rma::FlushOne>(name, reach, deadline);
+}
+
+Failure await_order(EpochName name, Deadline deadline) {
+  return is_all_mapped(name) ? Failure{} : await<rma::OrderOne>(name, Reach::remote, deadline);
 }
 
 void flush_slowly(EpochName name, Reach reach, Deadline deadline) {

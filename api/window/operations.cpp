@@ -178,27 +178,6 @@ class OperationCommand {
   return command.op();
 }
 
-// Waits until a notification sent now cannot overtake the put. On the software path both use one
-// connection, so it is enough that the put has been written. Other paths need a flush, as does a
-// dynamic window, which may refuse the put.
-Failure await_order(EpochName name, Deadline deadline) {
-  if (is_all_mapped(name)) return {};
-  EpochState& state = state_of(name);
-  const WindowState& window = *state.owner;
-  if (window_path(state.owner, name.rank) != Path::software || window.flavour == Flavour::dynamic) {
-    return await_flush(name, Reach::remote, deadline);
-  }
-  const auto step = [&state, name] {
-    const auto* epoch = static_cast<const rma::SoftwareEpoch*>(state.origin_epoch_at(name.rank));
-    const Errc outcome = is_current(name) ? epoch->ordered() : Errc::no_epoch;
-    return_buffers_after(name, outcome);
-    return outcome;
-  };
-  return {state.node->executor.run(deadline, step,
-                                   [name] { return_buffers_after(name, Errc::timed_out); }),
-          name.rank};
-}
-
 }  // namespace
 
 [[gnu::flatten]] bool join_frame(EpochName name, std::size_t index, const void* values,

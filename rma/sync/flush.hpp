@@ -54,6 +54,22 @@ class FlushOne : public Flush {
   OriginEpoch* target_ = nullptr;
 };
 
+/// Ends once a message to a touched target cannot overtake the operations. On the software path
+/// both use one connection, so it is enough that they have been written. Other paths need a flush,
+/// as does a dynamic window, which may refuse an operation.
+class OrderOne : public FlushOne {
+ public:
+  using FlushOne::FlushOne;
+
+  Errc step(Epoch& epoch) {
+    const Window& window = epoch.window();
+    if (window.parts[rank_].mapped != nullptr || !window.remote.empty() || window.config.is_dynamic)
+      return FlushOne::step(epoch);
+    reach_ = Reach::local;  // nothing is known to have been applied
+    return static_cast<const SoftwareEpoch*>(epoch.origin_epoch_at(rank_))->ordered();
+  }
+};
+
 class FlushAll : public Flush {
  public:
   using Flush::Flush;
