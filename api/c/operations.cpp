@@ -110,7 +110,7 @@ bool is_plain(const oriel_place& place, const Memory& memory) noexcept {
   const Epochs::Name name = find_epoch(window, place.rank);
   if (std::byte* to = detail::mapped_address(name, place.index, values.size)) {
     move_bytes(to, values.base, values.size);
-  } else if (!detail::join_frame(name, place.index, values.base, values.size)) {
+  } else if (!detail::try_append_put(name, place.index, values.base, values.size)) {
     return false;
   }
   window->epochs.note_operation();

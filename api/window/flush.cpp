@@ -84,7 +84,7 @@ Failure await_order(EpochName name, Deadline deadline) {
   return is_all_mapped(name) ? Failure{} : await<rma::OrderOne>(name, Reach::remote, deadline);
 }
 
-void flush_slowly(EpochName name, Reach reach, Deadline deadline) {
+void flush_in_engine(EpochName name, Reach reach, Deadline deadline) {
   const Failure failure = await_flush(name, reach, deadline);
   if (failure.cause != success) throw error_for(failure, "flush");
 }

@@ -180,8 +180,8 @@ class OperationCommand {
 
 }  // namespace
 
-[[gnu::flatten]] bool join_frame(EpochName name, std::size_t index, const void* values,
-                                 std::size_t bytes) noexcept {
+[[gnu::flatten]] bool try_append_put(EpochName name, std::size_t index, const void* values,
+                                     std::size_t bytes) noexcept {
   return name.state != nullptr && state_of(name).node->executor.call_if_cheap([=] {
     return is_current(name) &&
            state_of(name).append_put(name.rank, index,

@@ -204,7 +204,7 @@ class Target {
       return true;
     }
     return at.layout_ == nullptr && values.layout_ == nullptr &&
-           detail::join_frame(name_, at.index_, values.all_.data(), values.all_.size_bytes());
+           detail::try_append_put(name_, at.index_, values.all_.data(), values.all_.size_bytes());
   }
   [[nodiscard, gnu::always_inline]] bool load(At at, Sink values) const noexcept {
     const std::byte* place = mapped(at, values);

@@ -98,17 +98,17 @@ ORIEL_API bool test_exposure(WindowState* window, Deadline until);
 ORIEL_API void wait_exposure(WindowState* window, Deadline deadline);
 ORIEL_API void drop_exposure(WindowState* window, int exceptions_at_start) noexcept;
 
-ORIEL_API void flush_slowly(EpochName epoch, Reach reach, Deadline deadline);
+ORIEL_API void flush_in_engine(EpochName epoch, Reach reach, Deadline deadline);
 ORIEL_API std::error_code try_flush(EpochName epoch) noexcept;
 
 [[gnu::always_inline]] inline void flush(EpochName epoch, Reach reach, Deadline deadline) {
-  if (!is_all_mapped(epoch)) return flush_slowly(epoch, reach, deadline);
+  if (!is_all_mapped(epoch)) return flush_in_engine(epoch, reach, deadline);
   if (reach == Reach::remote) __sync_synchronize();
 }
 
 /// Adds a small put to the frame being built, if that needs no more than a copy.
-ORIEL_API bool join_frame(EpochName epoch, std::size_t index, const void* values,
-                          std::size_t bytes) noexcept;
+ORIEL_API bool try_append_put(EpochName epoch, std::size_t index, const void* values,
+                              std::size_t bytes) noexcept;
 /// Is done with the buffers on return.
 ORIEL_API void perform(EpochName epoch, const Operation& operation, Deadline deadline);
 /// Borrows the buffers until a flush.
