@@ -163,15 +163,15 @@ TEST_F(Rings, ARefusedLoanComesThroughTheBounceArea) {
   EXPECT_TRUE(reader.bounce_buffer().empty());
 }
 
-TEST(Porches, EachSlotThatKnockedIsAnsweredOnce) {
+TEST(NotifyPages, EachSlotThatWasNotifiedIsTakenOnce) {
   NotifyPage notify_page;
   for (const Slot slot : {most_neighbours - 1, Slot{0}, Slot{64}, Slot{0}})
     notify_page.notify(slot);
   EXPECT_TRUE(notify_page.has_notifications());
-  std::vector<Slot> answered;
+  std::vector<Slot> taken;
   for (int round = 0; round < 2; ++round)
-    notify_page.take_notifications([&](Slot slot) { answered.push_back(slot); });
-  EXPECT_EQ(answered, (std::vector<Slot>{0, 64, most_neighbours - 1}));
+    notify_page.take_notifications([&](Slot slot) { taken.push_back(slot); });
+  EXPECT_EQ(taken, (std::vector<Slot>{0, 64, most_neighbours - 1}));
   EXPECT_FALSE(notify_page.has_notifications());
 }
 
