@@ -46,6 +46,10 @@ class WaitGraph {
     return told;
   }
 
+  bool receive(Rank rank, Rank sender, match::ControlRecord kind, Bytes body) {
+    return network_[rank].endpoint().groups.deadlocks().on_record(sender, kind, body);
+  }
+
  private:
   Network network_;
   std::vector<DeadlockDetector::Registration> registrations_;
@@ -85,6 +89,25 @@ TEST(DeadlockDetector, FindsALongCycleOnlyOnceItsLastRankWaitsToo) {
   EXPECT_EQ(job.victims(ring, 300ms), std::set<Rank>{});
   ring.back() = {0};
   EXPECT_EQ(job.victims(ring, 300ms), std::set<Rank>{0});
+}
+
+// Rank 2 is running, so the others are in no deadlock, whatever it sends them.
+TEST(DeadlockDetector, RefusesOrIgnoresRandomRecords) {
+  using enum match::ControlRecord;
+  WaitGraph job(3);
+  const Graph chain{{1}, {0, 2}, {}};
+  std::mt19937 random(1);
+  std::array<std::uint32_t, 12> words{};  // the first is the initiator
+  const Bytes record = std::as_bytes(std::span(words)).first(47);
+  for (int round = 0; round < 100; ++round) {
+    for (const auto kind : {deadlock_query, deadlock_reply, deadlock_abort}) {
+      std::ranges::generate(words, std::ref(random));
+      words[0] %= 5;
+      EXPECT_FALSE(job.receive(round % 2, 2, kind, record.first(random() % record.size())));
+      EXPECT_EQ(job.receive(round % 2, 2, kind, record), words[0] < 3);
+    }
+    EXPECT_EQ(job.victims(chain, 5ms), std::set<Rank>{});
+  }
 }
 
 // Each graph replaces the last while its searches are still under way.

@@ -3,6 +3,7 @@ match_test = executable(
   '../collective/deadlock_detector_test.cpp',
   'backlog_test.cpp',
   'leaving_test.cpp',
+  'reply_tracker_test.cpp',
   'requeue_test.cpp',
   'violation_test.cpp',
   link_with: network,

@@ -231,6 +231,25 @@ TEST_F(ExhaustedNode, RefusesToKeepMoreAndCanStillBeDestroyed) {
   expect_failure_everywhere();
 }
 
+// The receives use the reserve up, so the allocations of a group's destructor throw.
+TEST_F(ExhaustedNode, DestroysGroupsWithNoReserveLeft) {
+  std::vector<Group> groups(8);
+  for (Group& group : groups) group = node.world().duplicate();
+  connect();
+  if (is_victim(node)) {
+    std::vector<Request> receives;
+    receives.reserve(mebibyte);
+    heap_refuser->arm(0, Lasting::for_good);
+    const std::error_code code = code_from([&] {
+      while (receives.size() < mebibyte) receives.push_back(node.world().receive_async(0, 0, {}));
+    });
+    groups.clear();
+    heap_refuser->disarm();
+    EXPECT_EQ(code, Errc::out_of_memory);
+  }
+  expect_failure_everywhere();
+}
+
 // No refuser here: the address space is at its limit, and the program has taken all of the heap.
 TEST_F(ExhaustedNode, FailsWhenTheHeapIsReallyFull) {
   if (ORIEL_TEST_SANITIZED) GTEST_SKIP() << "a sanitizer dies of this limit";

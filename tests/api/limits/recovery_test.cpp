@@ -57,6 +57,29 @@ TEST(RecoveringRank, WithAFullHeapAtARestart) {
   });
 }
 
+// The queue takes most of the reserve, and the rest goes to note the messages that are received
+// after a gap. They have all arrived, so nothing polls and fails the connection first.
+TEST(RecoveringRank, WithNoReserveLeftToNoteAReceive) {
+  constexpr Tag count = 4000;
+  Options options = quiet_options();
+  options.progress = "caller,standby=off";
+  Node node(options);
+  Group& world = node.world();
+  if (world.rank() == 0) {
+    for (Tag sent = 0; sent < count; ++sent) world.send(1, sent % 2, {});
+    return notify(world, 1);
+  }
+  wait_for(world, 0);
+  CompletionQueue queue(node);
+  heap_refuser->arm(0, Lasting::for_good);
+  while (!code_from([&] { queue.add({}, 0); })) continue;
+  const std::error_code code = code_from([&] {
+    for (Tag received = 0; received < count / 2; ++received) world.receive(0, 0, {});
+  });
+  if (code != Errc::out_of_memory) std::abort();
+  std::_Exit(got_an_error);
+}
+
 TEST(RecoveringRank, WithALimitOnFileSize) {
   Node node(quiet_options());
   const LowerLimit limit(RLIMIT_FSIZE, environment_number("GRANTED", 0));
@@ -93,6 +116,10 @@ void sweep_jobs(const std::string& rank_test) {
 TEST(UnderRecovery, AFullHeapGivesAnError) { sweep_jobs("WithAFullHeap"); }
 
 TEST(UnderRecovery, AFullHeapAtARestartGivesAnError) { sweep_jobs("WithAFullHeapAtARestart"); }
+
+TEST(UnderRecovery, AReceiveThatCannotBeNotedGivesAnError) {
+  EXPECT_EQ(run_job("WithNoReserveLeftToNoteAReceive", 0), Ending::got_error);
+}
 
 TEST(UnderRecovery, ALogPastTheLimitOnFileSizeGivesAnError) {
   EXPECT_EQ(run_job("WithALimitOnFileSize", kibibyte), Ending::got_error);
