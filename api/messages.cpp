@@ -37,21 +37,22 @@ void check_source(const Group& group, const char* call, Rank source) {
 }
 
 /// What a `Message` points to.
-base::Completion& claim_in(void* state) {
+base::Completion& claim_of(void* state) {
   if (state == nullptr) {
     throw Error(Errc::invalid_argument, "the Message is empty; get one from matched_probe");
   }
   return *static_cast<base::Completion*>(state);
 }
 
-Errc invalid_rank_in(const Group& group) {
+Errc invalid_rank_code(const Group& group) {
   return group.size() == 0 ? Errc::invalid_argument : Errc::invalid_rank;
 }
 
 [[gnu::always_inline]] inline Request start_send(GroupState& group, Rank destination, Tag tag,
                                                  Bytes data, SendMode mode) {
   return Handles::request(group.node, with_messaging(group.node, [&](auto& messaging) {
-                            return messaging.start_send(group.runner, destination, tag, data, mode);
+                            return messaging.start_send(group.runner, destination, tag, data, mode,
+                                                        {});
                           }));
 }
 
@@ -64,12 +65,13 @@ void check_extent(Bytes buffer, const Layout& layout) {
 }
 
 Request start_packed_send(Group& group, Rank destination, Tag tag, Bytes data, const Layout& layout,
-                          SendMode mode) {
+                          SendMode mode, Deadline deadline = {}) {
   check_send(group, destination, tag);
   check_extent(data, layout);
   const auto& [node, runner] = Handles::state(group);
-  return Handles::request(node, node.messaging->start_send(runner, destination, tag, data,
-                                                           LayoutState::typemap_of(layout), mode));
+  return Handles::request(
+      node, node.messaging->start_send(runner, destination, tag, data,
+                                       LayoutState::typemap_of(layout), mode, deadline));
 }
 
 Status probe_or_throw(GroupState& group, const Status& pattern, Deadline deadline,
@@ -98,8 +100,10 @@ void detail::refuse_any_tag() {
 
 void Group::send(Rank destination, Tag tag, ConstBuffer data, Deadline deadline) {
   check_send(*this, destination, tag);
-  with_messaging(state_->node, [&](auto& messaging) {
-    messaging.send(state_->runner, destination, tag, data.bytes(), deadline);
+  with_messaging(state_->node, [&, &node = state_->node](auto& messaging) {
+    base::Completion* pending = messaging.start_send(state_->runner, destination, tag, data.bytes(),
+                                                     SendMode::blocking, deadline);
+    if (pending != nullptr) wait_for(node, *pending, deadline);
   });
 }
 
@@ -109,7 +113,7 @@ Request Group::send_async(Rank destination, Tag tag, ConstBuffer data) {
 }
 
 std::error_code Group::try_send(Rank destination, Tag tag, ConstBuffer data) noexcept {
-  if (!has_rank(*this, destination)) return invalid_rank_in(*this);
+  if (!has_rank(*this, destination)) return invalid_rank_code(*this);
   if (tag == any_tag) return Errc::invalid_argument;
   if (data.bytes().size() > eager_limit) return Errc::too_large;
   return code_for(state_->node, with_messaging(state_->node, [&](auto& messaging) {
@@ -143,7 +147,7 @@ Request Group::receive_async(Rank source, Tag tag, Buffer buffer) {
 
 void Group::send(Rank destination, Tag tag, ConstBuffer data, const Layout& layout,
                  Deadline deadline) {
-  start_packed_send(*this, destination, tag, data.bytes(), layout, SendMode::blocking)
+  start_packed_send(*this, destination, tag, data.bytes(), layout, SendMode::blocking, deadline)
       .wait(deadline);
 }
 
@@ -180,7 +184,7 @@ Status Group::probe(Rank source, Tag tag, Deadline deadline) {
 }
 
 std::error_code Group::try_probe(Rank source, Tag tag, Status& status) noexcept {
-  if (!has_source(*this, source)) return invalid_rank_in(*this);
+  if (!has_source(*this, source)) return invalid_rank_code(*this);
   return probe_for_code(*state_, {source, tag}, status, nullptr);
 }
 
@@ -192,7 +196,7 @@ Message Group::matched_probe(Rank source, Tag tag, Deadline deadline) {
 }
 
 std::error_code Group::try_matched_probe(Rank source, Tag tag, Message& message) noexcept {
-  if (!has_source(*this, source)) return invalid_rank_in(*this);
+  if (!has_source(*this, source)) return invalid_rank_code(*this);
   base::Completion* claim = nullptr;
   Status found;
   const std::error_code code = probe_for_code(*state_, {source, tag}, found, &claim);
@@ -201,7 +205,7 @@ std::error_code Group::try_matched_probe(Rank source, Tag tag, Message& message)
 }
 
 std::span<const std::byte> Message::bytes(Deadline deadline) {
-  base::Completion& claim = claim_in(state_);
+  base::Completion& claim = claim_of(state_);
   Bytes payload;
   const Errc outcome = with_messaging(
       *node_, [&](auto& messaging) { return messaging.view_claimed(claim, deadline, payload); });
@@ -211,7 +215,7 @@ std::span<const std::byte> Message::bytes(Deadline deadline) {
 }
 
 Request Message::receive_async(Buffer buffer) {
-  base::Completion& claim = claim_in(std::exchange(state_, nullptr));
+  base::Completion& claim = claim_of(std::exchange(state_, nullptr));
   with_messaging(*node_, [&](auto& messaging) {
     messaging.receive_claimed(claim, status_.bytes, buffer.bytes(), nullptr);
   });
@@ -219,7 +223,7 @@ Request Message::receive_async(Buffer buffer) {
 }
 
 Request Message::receive_async(Buffer buffer, const Layout& layout) {
-  base::Completion& claim = claim_in(state_);
+  base::Completion& claim = claim_of(state_);
   check_extent(buffer.bytes(), layout);
   node_->messaging->receive_claimed(claim, status_.bytes, buffer.bytes(),
                                     LayoutState::share(layout));

@@ -4,10 +4,9 @@
 namespace oriel {
 namespace {
 
-using dataplane::with_messaging;
+using dataplane::AtDeadline;
 using detail::Handles;
 using detail::NodeState;
-using AtDeadline = dataplane::Messaging::AtDeadline;
 
 // Null if none is active.
 NodeState* node_of(std::span<const Request> requests) {
@@ -22,11 +21,6 @@ NodeState* node_of(std::span<const Request> requests) {
   return node;
 }
 
-[[gnu::noinline]] Status wait_longer(NodeState& node, base::Completion& request,
-                                     Deadline deadline) {
-  return with_messaging(node, [&](auto& messaging) { return messaging.wait(request, deadline); });
-}
-
 void drop(NodeState& node, base::Completion& request) noexcept {
   if (node.birth.is_inherited()) return;
   with_messaging(node, [&](auto& messaging) { messaging.give_up(request); });
@@ -38,9 +32,7 @@ std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline 
   if (node == nullptr) {
     throw Error(Errc::invalid_argument, "none of the requests is active; check Request::active");
   }
-  return with_messaging(*node, [&](auto& messaging) {
-    return messaging.complete_any(requests, deadline, at_deadline);
-  });
+  return dataplane::complete_any(*node, requests, deadline, at_deadline);
 }
 
 bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadline deadline,
@@ -51,10 +43,8 @@ bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadl
                             statuses.size(), requests.size()));
   }
   NodeState* node = node_of(requests);
-  if (node == nullptr) return true;
-  return with_messaging(*node, [&](auto& messaging) {
-    return messaging.complete_all(requests, statuses, deadline, at_deadline);
-  });
+  return node == nullptr ||
+         dataplane::complete_all(*node, requests, statuses, deadline, at_deadline);
 }
 
 }  // namespace
@@ -63,12 +53,12 @@ Status Request::wait_for_state(Deadline deadline) {
   NodeState& node = *node_;
   base::Completion& state = *Handles::take(*this);
   Status status;
-  return collect_if_received(node, state, status) ? status : wait_longer(node, state, deadline);
+  return collect_if_received(node, state, status) ? status : wait_for(node, state, deadline);
 }
 
 std::optional<Status> Request::test(Deadline until) {
   if (state_ == nullptr) return wait();
-  return with_messaging(*node_, [&](auto& messaging) { return messaging.test(*this, until); });
+  return test_request(*node_, *this, until);
 }
 
 std::error_code Request::try_wait(Status& status) noexcept {
@@ -78,10 +68,7 @@ std::error_code Request::try_wait(Status& status) noexcept {
     return {};
   }
   NodeState& node = *node_;
-  const Errc outcome = with_messaging(
-      node, [&](auto& messaging) { return messaging.try_wait(*Handles::state(*this), status); });
-  if (outcome != Errc::would_block) Handles::take(*this);
-  return code_for(node, outcome);
+  return code_for(node, try_wait_for(node, *this, status));
 }
 
 bool Request::cancel() noexcept {

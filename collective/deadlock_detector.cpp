@@ -52,6 +52,7 @@ void DeadlockDetector::reset() {
 DeadlockDetector::Priority DeadlockDetector::priority_of(const Wait& wait) noexcept {
   if (wait.call.kind == Call::Kind::free_window) return Priority::window_end;
   if (wait.call.kind == Call::Kind::empty_queue) return Priority::never;
+  if (wait.has_no_sender) return Priority::no_sender;
   return wait.partners.count() == 1 ? Priority::one_partner : Priority::any_partner;
 }
 

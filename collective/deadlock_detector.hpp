@@ -36,6 +36,7 @@ class DeadlockDetector {
     Call call;
     std::size_t step = 0;              ///< Of a collective, which sends between its steps.
     boost::dynamic_bitset<> partners;  ///< The job's ranks, any one of which could end the wait.
+    bool has_no_sender = false;  ///< It has a receive or a probe whose other senders are all gone.
 
     bool operator==(const Wait&) const = default;
   };
@@ -69,6 +70,7 @@ class DeadlockDetector {
  private:
   /// Which wait to fail, from the first choice down. The lower rank breaks a tie.
   enum class Priority : std::uint8_t {
+    no_sender,  ///< It ends with `peer_lost`, which a valid program may be waiting for.
     one_partner,
     any_partner,  ///< It may be a thread that only listens, and has made no mistake.
     window_end,   ///< It waits for ranks that still use the window, and may be a destructor.

@@ -180,7 +180,7 @@ inline void release(base::Completion& completion) noexcept {
   };
   if (completion.kind == Request::Kind::receive) [[likely]]
     return release_request();
-  Request::is_one(completion) ? release_request() : completion.release();
+  Request::is_instance(completion) ? release_request() : completion.release();
 }
 
 }  // namespace oriel::match

@@ -41,7 +41,7 @@ class PostedQueue {
 
   /// The fast path of `find` and `erase`. Null if the earliest receive for `tag` is staged or a
   /// claim, or if any receive for `any_tag` is posted.
-  [[nodiscard]] Receive* take_plain(Tag tag) noexcept {
+  [[nodiscard]] Receive* take_contiguous(Tag tag) noexcept {
     if (with_any_tag_ != 0) return nullptr;
     return table_.pop_front_if(
         tag, [](const Receive& receive) { return receive.kind == Request::Kind::receive; });

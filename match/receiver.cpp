@@ -168,6 +168,8 @@ void Receiver::match_or_queue(InboundMessage& message, Age age) {
   }
 }
 
+// A match: copies what has arrived, directs the rest to the receive's buffer, and for a rendezvous
+// asks for the payload.
 void Receiver::deliver(InboundMessage& message, Receive& receive) {
   receive.status = message.status;
   receive.label = message.label;

@@ -128,7 +128,7 @@ class Receiver {
   }
 
   /// Unposts the receive that a message for `tag` matches, if it is neither a claim nor staged.
-  Receive* take_plain(SourceState& peer, Tag tag) noexcept;
+  Receive* take_contiguous(SourceState& peer, Tag tag) noexcept;
 
   bool on_record(SourceState& peer, const transport::RecordHeader& header, Bytes body,
                  pools::Fragment* frame);

@@ -33,7 +33,7 @@ std::optional<MessageInfo> take_rendezvous_info(const SourceState& peer, Bytes& 
 using transport::for_each;
 using transport::RecordHeader;
 
-[[gnu::noinline]] Receive* Receiver::take_plain(SourceState& peer, Tag tag) noexcept {
+[[gnu::noinline]] Receive* Receiver::take_contiguous(SourceState& peer, Tag tag) noexcept {
   Receive* receive = find_posted(peer, tag);
   if (receive == nullptr || receive->kind != Request::Kind::receive) return nullptr;
   unpost(*receive);
@@ -51,8 +51,8 @@ using transport::RecordHeader;
     return false;
   Receive* receive = nullptr;
   if (kind == MessageRecord::eager) [[likely]] {
-    if (any_source_.empty()) receive = peer.posted.take_plain(tag);
-    if (receive == nullptr) receive = take_plain(peer, tag);
+    if (any_source_.empty()) receive = peer.posted.take_contiguous(tag);
+    if (receive == nullptr) receive = take_contiguous(peer, tag);
   }
   if (receive == nullptr) return on_other_record(peer, kind, tag, body, frame);
   const bool fits = body.size() <= receive->buffer.size();

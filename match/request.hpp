@@ -37,8 +37,8 @@ struct Position {
 
 /// A send, receive or claim. Its owner is a `Matcher`.
 struct Request : base::Completion {
-  /// Whether `completion` is one.
-  static bool is_one(const Completion& completion) noexcept {
+  /// Whether `completion` is a `Request`, and not a logged or a window's one.
+  static bool is_instance(const Completion& completion) noexcept {
     return completion.kind <= Kind::claim;
   }
   [[nodiscard]] Matcher& matcher() const noexcept;

@@ -168,6 +168,8 @@ void Sender::pump() {
   if (!messages_need_room && !streams_go_on) scheduled.unlink();
 }
 
+// Sends leave in order, while there is credit. One that cannot go eagerly starts a rendezvous: only
+// its request to send leaves, and it waits in `by_id_` for the clear to send.
 bool Sender::advance_backlog() {
   while (!backlog_.empty() && messages_.has_credit()) {
     Send& send = backlog_.front();
@@ -263,9 +265,9 @@ bool Sender::on_control_record(ControlRecord kind, bool detail, Control control)
       if (control.amount > found->second->status.bytes) return false;
       Send& send = *found->second;
       if (send.hook.is_linked()) remove_from_backlog(send);
-      if (kind == ControlRecord::accept_offer) return true;
+      if (kind == ControlRecord::accept_offer) return true;  // its clear to send comes later
       by_id_.erase(found);
-      send.stream.truncate(control.amount);
+      send.stream.truncate(control.amount);  // to what fits the receive buffer
       if (control.amount == 0) {
         finish(send, success);
       } else {

@@ -66,8 +66,8 @@ class Incarnation final : collective::GroupOwner,
             SenderLog::Mode mode) {
     sender_log_.send(group.members().job_rank(to), context, tag, data, mode);
   }
-  [[nodiscard]] bool is_throttled(const LoggedGroup& group, Rank to) const noexcept {
-    return sender_log_.is_throttled(group.members().job_rank(to));
+  [[nodiscard]] match::Send* throttling_send(const LoggedGroup& group, Rank to) const noexcept {
+    return sender_log_.throttling_send(group.members().job_rank(to));
   }
   LoggedRequest& send_synchronous(LoggedGroup& group, Rank to, Tag tag, Bytes data);
   LoggedRequest& receive(LoggedGroup& group, Context context, const Status& pattern,

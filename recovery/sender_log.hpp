@@ -20,9 +20,9 @@ class SenderLog {
   /// Logs the message, sends it, and returns its sequence number. `data` is free on return. A
   /// message that an earlier incarnation logged is only compared with the log.
   Number send(Rank peer, Context context, Tag tag, Bytes data, Mode mode);
-  /// Whether the last message, a blocking one, is still queued behind thousands of others.
-  [[nodiscard]] bool is_throttled(Rank peer) const noexcept {
-    return channels_[peer].throttling_send != nullptr;
+  /// The last send to `peer`, while it is a blocking one that is queued behind thousands of others.
+  [[nodiscard]] match::Send* throttling_send(Rank peer) const noexcept {
+    return channels_[peer].throttling_send;
   }
   /// Finishes the synchronous `request` once its message has been received.
   void await_ack(LoggedRequest& request);

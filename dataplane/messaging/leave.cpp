@@ -44,7 +44,7 @@ Errc leave_and_close(NodeCore& node, std::optional<Deadline> deadline,
   // Sends that were given up, and epochs that finish in the background, need the peer's program.
   Endpoint& endpoint = node.runtime.endpoint();
   await_peers(node, until(), [&, awaits_sends = deadline && outcome == success] {
-    const bool has_sends = awaits_sends && node.messaging->has_unfinished_sends();
+    const bool has_sends = awaits_sends && endpoint.store.unfinished_sends() != 0;
     return has_sends || endpoint.origin_side.is_busy() ? Errc::would_block : success;
   });
 

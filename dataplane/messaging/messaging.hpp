@@ -20,6 +20,9 @@ namespace oriel::dataplane {
 class CompletionList;
 struct NodeCore;
 
+/// What becomes of the requests that are unfinished at a deadline.
+enum class AtDeadline { keep, give_up };
+
 /// A node chooses one implementation when it is made. `PlainMessaging` calls matching directly.
 /// `LoggedMessaging` logs every message and every outcome that timing decides, so that a rank that
 /// restarts can replay them. Calls that move data go through `with_messaging`, which spares the
@@ -27,15 +30,17 @@ struct NodeCore;
 ///
 /// Arguments have been checked, and a group is one that this object gave out. Unless noted, a call
 /// takes the engine itself, and behaves as the public call of the same name. A null completion is a
-/// send that was complete at once.
+/// send that was complete at once. What is defined here is what plain messaging does.
 class Messaging {
  public:
   using Completion = base::Completion;
   using Runner = collective::CollectiveRunner;
   using SharedTypemap = std::shared_ptr<const datatype::Typemap>;
-  enum class SendMode { blocking, asynchronous, synchronous };
-  /// What becomes of the requests that are unfinished at a deadline.
-  enum class AtDeadline { keep, give_up };
+  enum class SendMode {
+    blocking,      ///< The caller will wait straight away, so the frame is transmitted at once.
+    asynchronous,  ///< The frame stays open for more.
+    synchronous,   ///< As `MPI_Ssend`: it completes only once a receive has matched it.
+  };
   /// What an implementation may lack.
   enum class Feature { windows, gathered_groups, queue_descriptors };
 
@@ -53,9 +58,7 @@ class Messaging {
 
   /// Serves the other ranks until all have left too. With no deadline it does not wait.
   virtual Errc await_other_ranks(std::optional<Deadline> deadline) = 0;
-  /// Whether leaving must wait for a send that the program has given up. Needs the engine.
-  [[nodiscard]] virtual bool has_unfinished_sends() const { return false; }
-  /// The failure of such a send, unless the program knows of it. Needs the engine.
+  /// The failure of a send that nothing waited for, unless the program knows. Needs the engine.
   [[nodiscard]] virtual std::optional<Error> lost_message() const { return std::nullopt; }
 
   // The node.
@@ -85,19 +88,21 @@ class Messaging {
 
   // Sends and receives. With a typemap, the message is the bytes that it covers, packed.
 
-  virtual void send(Runner& group, Rank to, Tag tag, Bytes data, Deadline deadline) = 0;
-  virtual Errc try_send(Runner& group, Rank to, Tag tag, Bytes data) noexcept = 0;
-  /// `SendMode::blocking` says that the caller will wait for it straight away.
-  virtual Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data, SendMode mode) = 0;
+  /// The deadline limits a blocking send's wait for a receiver that is far behind, if it has one.
+  virtual Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data, SendMode mode,
+                                 Deadline deadline) = 0;
   virtual Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data,
-                                 const datatype::Typemap& typemap, SendMode mode) = 0;
+                                 const datatype::Typemap& typemap, SendMode mode,
+                                 Deadline deadline) = 0;
+  virtual Errc try_send(Runner& group, Rank to, Tag tag, Bytes data) noexcept = 0;
   virtual Status receive(Runner& group, Rank from, Tag tag, MutableBytes buffer,
                          Deadline deadline) = 0;
   virtual Completion& start_receive(Runner& group, Rank from, Tag tag, MutableBytes buffer) = 0;
   virtual Completion& start_receive(Runner& group, Rank from, Tag tag, MutableBytes buffer,
                                     SharedTypemap typemap) = 0;
 
-  // Probes. Given a place for a `claim`, they also take the message out of matching.
+  // Probes. Given a place for a `claim`, they also take the message out of matching, as
+  // `MPI_Mprobe` does.
 
   virtual Errc probe(Runner& group, const Status& pattern, Deadline deadline, Status& found,
                      Completion** claim) = 0;
@@ -108,27 +113,33 @@ class Messaging {
   virtual void receive_claimed(Completion& claim, std::size_t size, MutableBytes buffer,
                                SharedTypemap typemap) = 0;
 
-  // Requests. Once its outcome has been returned or thrown, a completion has been released and its
-  // handle emptied.
+  // The waits of requests.hpp call these first, so that logged messaging can decide whatever
+  // depends on timing, and leave them requests that are done. Plain messaging has nothing to
+  // decide.
 
-  virtual Status wait(Completion& request, Deadline deadline) = 0;
-  virtual Errc try_wait(Completion& request, Status& status) noexcept = 0;
-  virtual std::optional<Status> test(Request& request, Deadline until) = 0;
-  virtual std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline deadline,
-                                                    AtDeadline at_deadline) = 0;
-  virtual bool complete_all(std::span<Request> requests, std::span<Status> statuses,
-                            Deadline deadline, AtDeadline at_deadline) = 0;
-  virtual bool cancel(Completion& request) noexcept = 0;
-  virtual void give_up(Completion& request) noexcept = 0;
+  /// If it throws, the request has been given up.
+  virtual void decide_wait(Completion& /*request*/, Deadline /*deadline*/) {}
+  /// False if they are not all done by the deadline.
+  virtual bool decide_all(std::span<Request> /*requests*/, Deadline /*deadline*/,
+                          AtDeadline /*at_deadline*/) {
+    return true;
+  }
+  /// The index from which to look for a request that is done, or nothing at the deadline.
+  virtual std::optional<std::size_t> decide_any(std::span<Request> /*requests*/,
+                                                Deadline /*deadline*/, AtDeadline /*at_deadline*/) {
+    return 0;
+  }
 
-  // Completion queues.
+  // Ending requests early, and completion queues.
 
+  virtual bool cancel(Completion& request) noexcept;
+  /// See `Completion::give_up`.
+  virtual void give_up(Completion& request) noexcept;
   virtual std::size_t wait_queue(CompletionList& queue, std::span<Completed> completed,
-                                 Deadline deadline) = 0;
-  virtual std::size_t poll_queue(CompletionList& queue,
-                                 std::span<Completed> completed) noexcept = 0;
-  virtual bool cancel_queued(CompletionList& queue, std::uint64_t context) noexcept = 0;
-  virtual void give_up_queued(CompletionList& queue) noexcept = 0;
+                                 Deadline deadline);
+  virtual std::size_t poll_queue(CompletionList& queue, std::span<Completed> completed) noexcept;
+  virtual bool cancel_queued(CompletionList& queue, std::uint64_t context) noexcept;
+  virtual void give_up_queued(CompletionList& queue) noexcept;
 
  protected:
   explicit Messaging(NodeCore& node) noexcept : node_(node) {}

@@ -18,8 +18,8 @@ std::unique_ptr<match::Staging> make_staging(MutableBytes buffer, Messaging::Sha
 // in its sender's backlog.
 Errc probe_once(match::Matcher& matcher, const Status& pattern, WaitMonitor& monitor, Status& found,
                 base::Completion** claim) {
-  const Errc outcome =
-      monitor.check_probe(matcher, pattern, matcher.receiver().probe(pattern, found));
+  const Errc outcome = monitor.check_probe(matcher.members(), matcher, pattern,
+                                           matcher.receiver().probe(pattern, found));
   if (outcome == success && claim != nullptr) *claim = &matcher.claim(found.source, found.tag);
   return outcome;
 }
@@ -27,11 +27,12 @@ Errc probe_once(match::Matcher& matcher, const Status& pattern, WaitMonitor& mon
 }  // namespace
 
 base::Completion* PlainMessaging::start_send(Runner& group, Rank to, Tag tag, Bytes data,
-                                             const datatype::Typemap& typemap, SendMode mode) {
+                                             const datatype::Typemap& typemap, SendMode mode,
+                                             Deadline /*deadline*/) {
   base::HeapBytes packed = pack(data, typemap);
   const Bytes message(packed.get(), typemap.size());
   return node_.executor.call([&]() -> Completion* {
-    match::Send* send = send_step(node_, matcher_of(group), to, tag, message, mode);
+    match::Send* send = inject_or_enqueue(node_, matcher_of(group), to, tag, message, mode);
     if (send != nullptr) send->stream.adopt(std::move(packed), message.size());
     return send;
   });

@@ -17,9 +17,6 @@ class PlainMessaging final : public Messaging {
   Runtime join(const Config& config) override { return Runtime(config); }
   Runner& open_world() override { return node_.runtime.endpoint().world; }
   Errc await_other_ranks(std::optional<Deadline> deadline) override;
-  [[nodiscard]] bool has_unfinished_sends() const override {
-    return node_.runtime.endpoint().store.unfinished_sends() != 0;
-  }
   [[nodiscard]] std::optional<Error> lost_message() const override;
 
   bool poll() noexcept override { return node_.executor.poll(); }
@@ -45,25 +42,24 @@ class PlainMessaging final : public Messaging {
   Errc run_collective(Runner& group, Deadline deadline,
                       const std::function<Errc(Runner&)>& start) override;
 
-  [[gnu::always_inline]] void send(Runner& group, Rank to, Tag tag, Bytes data,
-                                   Deadline deadline) override {
-    match::Send* pending = node_.executor.call([=, &node = node_, &matcher = matcher_of(group)] {
-      return send_step(node, matcher, to, tag, data, SendMode::blocking);
-    });
-    if (pending != nullptr) PlainMessaging(node_).wait(*pending, deadline);
-  }
   Errc try_send(Runner& group, Rank to, Tag tag, Bytes data) noexcept override {
     return try_twice(node_.executor,
                      [=, &matcher = matcher_of(group)] { return matcher.try_send(to, tag, data); });
   }
   [[gnu::always_inline]] Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data,
-                                                SendMode mode) override {
-    return node_.executor.call([=, &node = node_, &matcher = matcher_of(group)] {
-      return send_step(node, matcher, to, tag, data, mode);
-    });
+                                                SendMode mode, Deadline /*deadline*/) override {
+    switch (mode) {
+      case SendMode::blocking:
+        return start_send_in<SendMode::blocking>(group, to, tag, data);
+      case SendMode::asynchronous:
+        return start_send_in<SendMode::asynchronous>(group, to, tag, data);
+      default:
+        return start_send_in<SendMode::synchronous>(group, to, tag, data);
+    }
   }
   Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data,
-                         const datatype::Typemap& typemap, SendMode mode) override;
+                         const datatype::Typemap& typemap, SendMode mode,
+                         Deadline deadline) override;
   [[gnu::always_inline]] Status receive(Runner& group, Rank from, Tag tag, MutableBytes buffer,
                                         Deadline deadline) override {
     return finish_request(node_, deadline, [=, &matcher = matcher_of(group)] {
@@ -86,39 +82,25 @@ class PlainMessaging final : public Messaging {
   void receive_claimed(Completion& claim, std::size_t size, MutableBytes buffer,
                        SharedTypemap typemap) override;
 
-  // These take completions of any kind, so `LoggedMessaging` collects its own with them too.
-
-  Status wait(Completion& request, Deadline deadline) override;
-  Errc try_wait(Completion& request, Status& status) noexcept override;
-  std::optional<Status> test(Request& request, Deadline until) override;
-  std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline deadline,
-                                            AtDeadline at_deadline) override;
-  bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadline deadline,
-                    AtDeadline at_deadline) override;
-  bool cancel(Completion& request) noexcept override {
-    return node_.executor.call([&request] { return request.cancel(); });
-  }
-  void give_up(Completion& request) noexcept override {
-    node_.executor.call([&request] { request.give_up(); });
-  }
-
-  std::size_t wait_queue(CompletionList& queue, std::span<Completed> completed,
-                         Deadline deadline) override;
-  std::size_t poll_queue(CompletionList& queue, std::span<Completed> completed) noexcept override;
-  bool cancel_queued(CompletionList& queue, std::uint64_t context) noexcept override;
-  void give_up_queued(CompletionList& queue) noexcept override;
-
  private:
   static collective::Group& group_of(Runner& group) noexcept {
     return static_cast<collective::Group&>(group);
   }
   static match::Matcher& matcher_of(Runner& group) noexcept { return group_of(group).messages(); }
 
-  /// Writes a small message straight into a frame if it can, and then returns null. Only a blocking
-  /// send transmits at once: the others leave the frame open for more. Needs the engine.
-  [[gnu::always_inline]] static match::Send* send_step(NodeCore& node, match::Matcher& matcher,
-                                                       Rank to, Tag tag, Bytes data,
-                                                       SendMode mode) {
+  /// With the mode as one more capture, the compiler would build the command in memory.
+  template <SendMode Mode>
+  [[gnu::always_inline]] Completion* start_send_in(Runner& group, Rank to, Tag tag, Bytes data) {
+    return node_.executor.call([=, &node = node_, &matcher = matcher_of(group)] {
+      return inject_or_enqueue(node, matcher, to, tag, data, Mode);
+    });
+  }
+
+  /// Injects an eager message straight into a frame if it can, and then returns null. Any other
+  /// message, such as a rendezvous, joins the backlog of its `match::Sender`. Needs the engine.
+  [[gnu::always_inline]] static match::Send* inject_or_enqueue(NodeCore& node,
+                                                               match::Matcher& matcher, Rank to,
+                                                               Tag tag, Bytes data, SendMode mode) {
     if (mode == SendMode::synchronous || !matcher.send_now(to, tag, data)) {
       return &matcher.send(to, tag, data, mode == SendMode::synchronous);
     }

@@ -1,4 +1,4 @@
-// Collecting a request's outcome, for both implementations of messaging.
+// Waiting for requests and collecting their outcomes, for both implementations of messaging.
 #pragma once
 
 #include <algorithm>
@@ -36,7 +36,7 @@ struct RequestError : Error {
   std::optional<std::size_t> index;  ///< In a wait for any.
 };
 
-// These need the engine.
+// These need the engine: they run inside a command of `Executor`.
 
 inline bool is_done(const base::Completion* request) noexcept {
   return request == nullptr || request->done;
@@ -68,10 +68,9 @@ inline std::size_t first_done(std::span<const Request> requests) noexcept {
   });
   return found - requests.begin();
 }
-/// Collects one of several requests. An error carries its index.
-IndexedStatus collect_at(NodeCore& node, std::span<Request> requests, std::size_t index);
 
-// These take the engine.
+// These take the engine, by giving `Executor` a command. Once a request's outcome has been returned
+// or thrown, its completion has been released and its handle emptied.
 
 /// The fast path of a wait: collects an unlogged receive that has succeeded, if this thread holds
 /// the lock's bias. Otherwise it returns false and changes nothing.
@@ -111,6 +110,14 @@ template <class Start>
                     [&wait] { fail_request(wait.monitor.node(), *wait.request, Errc::timed_out); });
   return wait.status;
 }
+
+Status wait_for(NodeCore& node, base::Completion& request, Deadline deadline);
+Errc try_wait_for(NodeCore& node, Request& request, Status& status) noexcept;
+std::optional<Status> test_request(NodeCore& node, Request& request, Deadline until);
+std::optional<IndexedStatus> complete_any(NodeCore& node, std::span<Request> requests,
+                                          Deadline deadline, AtDeadline at_deadline);
+bool complete_all(NodeCore& node, std::span<Request> requests, std::span<Status> statuses,
+                  Deadline deadline, AtDeadline at_deadline);
 
 [[noreturn]] void throw_wait_timed_out(std::size_t requests);
 

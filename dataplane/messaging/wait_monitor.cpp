@@ -4,6 +4,7 @@
 
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/node_core.hpp"
+#include "recovery/logged_group.hpp"
 #include "recovery/logged_request.hpp"
 
 namespace oriel::dataplane {
@@ -15,17 +16,17 @@ using collective::Call;
 // The posted receive that does a request's matching, or null if there is none or it has matched.
 const match::Receive* unmatched_receive(const Completion& request) noexcept {
   if (request.done || !request.is_receive()) return nullptr;
-  const match::Receive* receive = match::Request::is_one(request)
+  const match::Receive* receive = match::Request::is_instance(request)
                                       ? static_cast<const match::Receive*>(&request)
                                       : static_cast<const recovery::LoggedRequest&>(request).inner;
   return receive != nullptr && receive->message == nullptr ? receive : nullptr;
 }
 
-// In the job.
-Rank destination_of(const Completion& send) noexcept {
-  return match::Request::is_one(send)
-             ? static_cast<const match::Request&>(send).matcher().job_rank(send.status.source)
-             : static_cast<const recovery::LoggedRequest&>(send).peer;
+// A logged request's matcher spans the whole job, whatever its group.
+const match::Members& members_of(const Completion& request) noexcept {
+  return match::Request::is_instance(request)
+             ? static_cast<const match::Request&>(request).matcher().members()
+             : static_cast<const recovery::LoggedRequest&>(request).group->members();
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ bool WaitMonitor::has_lost_sender(const Completion& request) noexcept {
 // A replay delivers early what the rank later sent to itself, and a logged wildcard would match
 // that. So it is recorded as having matched the rank that is gone, which fails it in a replay too.
 void WaitMonitor::fail_receive(Completion& request, Rank gone) {
-  match::Receive& receive = match::Request::is_one(request)
+  match::Receive& receive = match::Request::is_instance(request)
                                 ? static_cast<match::Receive&>(request)
                                 : *static_cast<recovery::LoggedRequest&>(request).inner;
   receive.matcher().receiver().withdraw(receive);
@@ -80,30 +81,38 @@ void WaitMonitor::add(Needs& needs, Completion& request) const {
 void WaitMonitor::add_partners(Needs& needs, const Completion& request) const {
   if (needs.partners.empty()) return;
   if (const match::Receive* receive = unmatched_receive(request)) {
-    add_senders(needs, receive->matcher(), receive->status.source);
+    add_senders(needs, members_of(request), receive->matcher(), receive->status.source);
   } else if (request.is_send() && !request.done) {
-    needs.partners.set(destination_of(request));
+    needs.partners.set(members_of(request).job_rank(request.status.source));
   } else {
     needs.partners.clear();  // the engines can finish it with no call of the program's
   }
 }
 
-void WaitMonitor::add_senders(Needs& needs, match::Matcher& matcher, Rank source) const {
+void WaitMonitor::add_senders(Needs& needs, const match::Members& group, match::Matcher& matcher,
+                              Rank source) const {
   Endpoint& endpoint = node_->runtime.endpoint();
   const collective::GroupOwner* recovery = endpoint.groups.owner();
   const bool is_loss_final = recovery == nullptr || !recovery->can_restart_ranks();
+  Rank gone = any_source;
+  bool has_other_sender = false;
   const auto add_sender = [&](Rank rank) {
     const transport::Connection* connection = endpoint.peers.find(matcher.job_rank(rank));
     const bool is_lost = is_loss_final && connection != nullptr && connection->error() != success;
     if (!is_lost && !matcher.receiver().is_exhausted(rank)) {
       needs.partners.set(matcher.job_rank(rank));
-    } else if (needs.gone == any_source) {
-      needs.gone = rank;
+      has_other_sender |= matcher.job_rank(rank) != endpoint.peers.rank();
+    } else if (gone == any_source) {
+      gone = rank;
     }
   };
-  if (source != any_source) return add_sender(source);
-  if (std::exchange(needs.wildcard_added, &matcher) == &matcher) return;
-  for (Rank rank = 0; rank < matcher.members().size(); ++rank) add_sender(rank);
+  if (source != any_source) {
+    add_sender(source);
+  } else if (std::exchange(needs.wildcard_added, &matcher) != &matcher) {
+    for (Rank rank = 0; rank < group.size(); ++rank)
+      add_sender(matcher.members().rank_of(group.job_rank(rank)));
+  }
+  if (needs.gone == any_source && !has_other_sender) needs.gone = gone;
 }
 
 void WaitMonitor::examine(Completion& request, bool is_owner) {
@@ -117,17 +126,18 @@ void WaitMonitor::examine(Completion& request, bool is_owner) {
   }
 }
 
-Errc WaitMonitor::check_probe(match::Matcher& matcher, const Status& pattern, Errc found) {
+Errc WaitMonitor::check_probe(const match::Members& group, match::Matcher& matcher,
+                              const Status& pattern, Errc found) {
   const bool has_left = found == Errc::peer_lost && pattern.source != any_source &&
                         matcher.is_leaving(pattern.source);
   if (found != Errc::would_block && !has_left) return found;
   if (!is_due()) return Errc::would_block;
   if (has_left) return Errc::peer_lost;
   Needs needs = begin_needs();
-  if (!needs.partners.empty()) add_senders(needs, matcher, pattern.source);
+  if (!needs.partners.empty()) add_senders(needs, group, matcher, pattern.source);
   const auto deadlock = find_deadlock(needs, {Call::Kind::probe});
   if (!deadlock) return Errc::would_block;
-  if (!deadlock->other && needs.gone != any_source) return Errc::peer_lost;
+  if (needs.gone != any_source) return Errc::peer_lost;
   throw_deadlock(*deadlock, describe("probe for", pattern));
 }
 
@@ -138,7 +148,7 @@ void WaitMonitor::examine(collective::CollectiveRunner& runner, const Call& call
   add_partners(needs, *awaited);
   const auto deadlock = find_deadlock(needs, call, runner.step());
   if (!deadlock) return;
-  if (!match::Request::is_one(*awaited)) throw_deadlock(*deadlock, call.describe());
+  if (!match::Request::is_instance(*awaited)) throw_deadlock(*deadlock, call.describe());
   static_cast<collective::Group&>(runner).revoke_for_deadlock(call, deadlock->other);
 }
 
@@ -148,8 +158,8 @@ std::optional<WaitMonitor::Deadlock> WaitMonitor::examine(Needs& needs, Call::Ki
     return std::nullopt;
   }
   const auto deadlock = find_deadlock(needs, {kind});
-  if (!deadlock || deadlock->other || needs.abandoned == nullptr) return deadlock;
-  fail_receive(*needs.abandoned, needs.gone);  // only this rank is left, and it will not send
+  if (!deadlock || needs.abandoned == nullptr) return deadlock;
+  fail_receive(*needs.abandoned, needs.gone);  // only this rank could send, and it is blocked
   return std::nullopt;
 }
 
@@ -160,7 +170,7 @@ std::optional<WaitMonitor::Deadlock> WaitMonitor::find_deadlock(Needs& needs, co
     return std::nullopt;
   }
   return node_->runtime.endpoint().groups.deadlocks().check(
-      registration_, {call, step, std::move(needs.partners)});
+      registration_, {call, step, std::move(needs.partners), needs.gone != any_source});
 }
 
 // Under recovery it ends the job: a replay could not fail the same call, since by then the message

@@ -60,8 +60,9 @@ class WaitMonitor {
       throw_deadlock(*deadlock, "wait for any request");
   }
 
-  /// Gives the outcome of one step of a probe, in which `Receiver::probe` gave `found`.
-  Errc check_probe(match::Matcher& matcher, const Status& pattern, Errc found);
+  /// Gives the outcome of one step of a probe in `group`, in which `Receiver::probe` gave `found`.
+  Errc check_probe(const match::Members& group, match::Matcher& matcher, const Status& pattern,
+                   Errc found);
 
   /// For a collective that cannot go on. A deadlock revokes the group, unless it is a logged one.
   void check_collective(collective::CollectiveRunner& runner) {
@@ -82,7 +83,7 @@ class WaitMonitor {
     boost::dynamic_bitset<> partners;
     base::Completion* first = nullptr;
     bool has_lost_all_senders = true;
-    /// The first receive that could have matched a rank that is gone, and that rank.
+    /// The first receive whose senders, apart from this rank, are all gone, and one of them.
     base::Completion* abandoned = nullptr;
     Rank gone = any_source;
     const match::Matcher* wildcard_added = nullptr;
@@ -95,7 +96,8 @@ class WaitMonitor {
   [[nodiscard]] Needs begin_needs() const;
   void add(Needs& needs, base::Completion& request) const;
   void add_partners(Needs& needs, const base::Completion& request) const;
-  void add_senders(Needs& needs, match::Matcher& matcher, Rank source) const;
+  void add_senders(Needs& needs, const match::Members& group, match::Matcher& matcher,
+                   Rank source) const;
 
   void examine(base::Completion& request, bool is_owner);
   void examine(collective::CollectiveRunner& runner, const collective::Call& call,

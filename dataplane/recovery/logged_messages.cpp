@@ -1,6 +1,4 @@
 // Logged messaging: sends, receives and probes.
-#include <functional>
-
 #include "dataplane/messaging/packing.hpp"
 #include "dataplane/messaging/requests.hpp"
 #include "dataplane/recovery/logged_messaging.hpp"
@@ -9,37 +7,40 @@ namespace oriel::dataplane {
 
 // The log has a copy, so a send is complete at once. A blocking one still waits if its receiver is
 // far behind, which bounds the memory of the sends that are queued.
-void LoggedMessaging::send(Runner& group, Rank to, Tag tag, Bytes data, Deadline deadline) {
+base::Completion* LoggedMessaging::start_send(Runner& group, Rank to, Tag tag, Bytes data,
+                                              SendMode mode, Deadline deadline) {
+  using Mode = recovery::SenderLog::Mode;
   recovery::LoggedGroup& logged = group_of(group);
+  if (mode == SendMode::synchronous)
+    return call([&] { return &incarnation_.send_synchronous(logged, to, tag, data); });
   const bool is_throttled = call([&] {
-    incarnation_.send(logged, logged.context(), to, tag, data, recovery::SenderLog::Mode::blocking);
-    return incarnation_.is_throttled(logged, to);
-  });
-  if (is_throttled) [[unlikely]]
-    await([&] { return !incarnation_.is_throttled(logged, to); }, deadline);
-}
-
-Errc LoggedMessaging::try_send(Runner& group, Rank to, Tag tag, Bytes data) noexcept {
-  return without_throwing([&] {
-    start_send(group, to, tag, data, SendMode::asynchronous);
-    return success;
-  });
-}
-
-base::Completion* LoggedMessaging::start_send(Runner& group, Rank to, Tag tag, Bytes data,
-                                              SendMode mode) {
-  recovery::LoggedGroup& logged = group_of(group);
-  return call([&]() -> Completion* {
-    if (mode == SendMode::synchronous) return &incarnation_.send_synchronous(logged, to, tag, data);
     incarnation_.send(logged, logged.context(), to, tag, data,
-                      recovery::SenderLog::Mode::asynchronous);
-    return nullptr;
+                      mode == SendMode::blocking ? Mode::blocking : Mode::asynchronous);
+    return incarnation_.throttling_send(logged, to) != nullptr;
   });
+  if (is_throttled) [[unlikely]] {
+    WaitMonitor monitor(node_, deadline);
+    const auto has_left_backlog = [&] {
+      Completion* send = incarnation_.throttling_send(logged, to);
+      if (send != nullptr) monitor.check_request(*send);
+      return send == nullptr;
+    };
+    await(has_left_backlog, deadline);
+  }
+  return nullptr;
 }
 
 base::Completion* LoggedMessaging::start_send(Runner& group, Rank to, Tag tag, Bytes data,
-                                              const datatype::Typemap& typemap, SendMode mode) {
-  return start_send(group, to, tag, {pack(data, typemap).get(), typemap.size()}, mode);
+                                              const datatype::Typemap& typemap, SendMode mode,
+                                              Deadline deadline) {
+  return start_send(group, to, tag, {pack(data, typemap).get(), typemap.size()}, mode, deadline);
+}
+
+Errc LoggedMessaging::try_send(Runner& group, Rank to, Tag tag, Bytes data) noexcept try {
+  start_send(group, to, tag, data, SendMode::asynchronous, {});
+  return success;
+} catch (const Error& failure) {
+  return cause_of(failure);
 }
 
 recovery::LoggedRequest& LoggedMessaging::post_receive(
@@ -55,7 +56,8 @@ recovery::LoggedRequest& LoggedMessaging::post_receive(
 // With no deadline the receive cannot time out, so it needs no decision and takes one command.
 Status LoggedMessaging::receive(Runner& group, Rank from, Tag tag, MutableBytes buffer,
                                 Deadline deadline) {
-  if (!is_unlimited(deadline)) return wait(post_receive(group, {from, tag}, buffer), deadline);
+  if (!is_unlimited(deadline))
+    return wait_for(node_, post_receive(group, {from, tag}, buffer), deadline);
   const ReceiveScope scope(*this);
   LoggedRequest* request = nullptr;
   Status status;
@@ -66,10 +68,7 @@ Status LoggedMessaging::receive(Runner& group, Rank from, Tag tag, MutableBytes 
           &incarnation_.receive(group_of(group), group_of(group).context(), {from, tag}, buffer);
       incarnation_.run_deferred();
     }
-    if (incarnation_.is_pending(*request)) {
-      monitor.check_request(*request);
-      return false;
-    }
+    if (!is_finished(request, monitor)) return false;
     status = collect(node_, request);
     return true;
   });
@@ -95,9 +94,11 @@ Errc LoggedMessaging::find_message(recovery::LoggedGroup& group, const Status& p
                                    Deadline deadline, Status& found) {
   constexpr Status source_lost{0, any_tag, 0};  // logged as a result, so that a replay repeats it
   WaitMonitor monitor(node_, deadline);
+  const auto check = [&](match::Matcher& matcher, const Status& in_job, Errc outcome) {
+    return monitor.check_probe(group.members(), matcher, in_job, outcome);
+  };
   const auto attempt = [&](Status& result) {
-    const Errc outcome = incarnation_.probe(group, pattern, result,
-                                            std::bind_front(&WaitMonitor::check_probe, &monitor));
+    const Errc outcome = incarnation_.probe(group, pattern, result, check);
     if (outcome != Errc::peer_lost) return outcome;
     result = source_lost;
     return success;
@@ -133,9 +134,11 @@ Errc LoggedMessaging::probe(Runner& group, const Status& pattern, Deadline deadl
 }
 
 Errc LoggedMessaging::try_probe(Runner& group, const Status& pattern, Status& found,
-                                Completion** claim) noexcept {
-  return without_throwing(
-      [&] { return probe(group, pattern, Deadline::immediate(), found, claim); });
+                                Completion** claim) noexcept try {
+  const Errc outcome = probe(group, pattern, Deadline::immediate(), found, claim);
+  return outcome == Errc::timed_out ? Errc::would_block : outcome;
+} catch (const Error& failure) {
+  return cause_of(failure);
 }
 
 Errc LoggedMessaging::view_claimed(Completion& claim, Deadline deadline, Bytes& payload) {

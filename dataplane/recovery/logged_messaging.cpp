@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/call_system.hpp"
+#include "dataplane/messaging/errors.hpp"
 
 namespace oriel::dataplane {
 

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <memory>
 
-#include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/messaging.hpp"
 #include "dataplane/messaging/node_core.hpp"
+#include "dataplane/messaging/wait_monitor.hpp"
 #include "dataplane/recovery/recovery_manager.hpp"
 
 namespace oriel::dataplane {
@@ -45,11 +45,12 @@ class LoggedMessaging final : public Messaging {
   Errc run_collective(Runner& group, Deadline deadline,
                       const std::function<Errc(Runner&)>& start) override;
 
-  void send(Runner& group, Rank to, Tag tag, Bytes data, Deadline deadline) override;
-  Errc try_send(Runner& group, Rank to, Tag tag, Bytes data) noexcept override;
-  Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data, SendMode mode) override;
+  Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data, SendMode mode,
+                         Deadline deadline) override;
   Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data,
-                         const datatype::Typemap& typemap, SendMode mode) override;
+                         const datatype::Typemap& typemap, SendMode mode,
+                         Deadline deadline) override;
+  Errc try_send(Runner& group, Rank to, Tag tag, Bytes data) noexcept override;
   Status receive(Runner& group, Rank from, Tag tag, MutableBytes buffer,
                  Deadline deadline) override;
   Completion& start_receive(Runner& group, Rank from, Tag tag, MutableBytes buffer) override;
@@ -64,16 +65,13 @@ class LoggedMessaging final : public Messaging {
   void receive_claimed(Completion& claim, std::size_t size, MutableBytes buffer,
                        SharedTypemap typemap) override;
 
-  Status wait(Completion& request, Deadline deadline) override;
-  Errc try_wait(Completion& request, Status& status) noexcept override;
-  std::optional<Status> test(Request& request, Deadline until) override;
-  std::optional<IndexedStatus> complete_any(std::span<Request> requests, Deadline deadline,
-                                            AtDeadline at_deadline) override;
-  bool complete_all(std::span<Request> requests, std::span<Status> statuses, Deadline deadline,
-                    AtDeadline at_deadline) override;
+  void decide_wait(Completion& request, Deadline deadline) override;
+  bool decide_all(std::span<Request> requests, Deadline deadline, AtDeadline at_deadline) override;
+  std::optional<std::size_t> decide_any(std::span<Request> requests, Deadline deadline,
+                                        AtDeadline at_deadline) override;
+
   bool cancel(Completion& request) noexcept override;
   void give_up(Completion& request) noexcept override;
-
   std::size_t wait_queue(CompletionList& queue, std::span<Completed> completed,
                          Deadline deadline) override;
   std::size_t poll_queue(CompletionList& queue, std::span<Completed> completed) noexcept override;
@@ -163,13 +161,11 @@ class LoggedMessaging final : public Messaging {
     return node_.executor.run(until, command(step), [&log] { log.record_miss(); });
   }
 
-  /// For the calls that throw nothing. They report `timed_out` as `would_block`.
-  template <class Attempt>
-  static Errc without_throwing(Attempt attempt) noexcept try {
-    const Errc outcome = attempt();
-    return outcome == Errc::timed_out ? Errc::would_block : outcome;
-  } catch (const Error& failure) {
-    return cause_of(failure);
+  /// For a request that a wait is certain to get. Throws `diverged` if it never will.
+  bool is_finished(Completion* request, WaitMonitor& monitor) {
+    if (request == nullptr || !incarnation_.is_pending(request_of(*request))) return true;
+    monitor.check_request(*request);
+    return false;
   }
 
   [[noreturn]] void refuse_second_receiver();

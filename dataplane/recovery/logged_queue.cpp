@@ -32,8 +32,10 @@ std::optional<std::uint64_t> cancel_entry(CompletionList& queue, IsChosen is_cho
 std::size_t LoggedMessaging::wait_queue(CompletionList& queue, std::span<Completed> completed,
                                         Deadline deadline) {
   WaitMonitor monitor(node_, deadline);
+  std::size_t count = 0;
   const auto attempt = [&](Status& result) {
-    if (queue.ready.empty()) queue.check_unfinished(monitor);
+    // Only the first completion is waited for.
+    if (queue.ready.empty() && count == 0) queue.check_unfinished(monitor);
     if (queue.ready.empty()) return Errc::would_block;
     result.bytes = id_of_entry(queue.ready.front());
     return success;
@@ -52,7 +54,6 @@ std::size_t LoggedMessaging::wait_queue(CompletionList& queue, std::span<Complet
     unlimited.check_request(*awaited->request);
     return false;
   };
-  std::size_t count = 0;
   for (Status result; count < completed.size(); deadline = Deadline::immediate()) {
     if (decide({recovery::Call::completion}, deadline, result, attempt, is_ready) != success) break;
     count += node_.executor.call([&] { return queue.take(completed.subspan(count, 1)); });
@@ -62,15 +63,13 @@ std::size_t LoggedMessaging::wait_queue(CompletionList& queue, std::span<Complet
 
 // If the incarnation has failed, so have its requests, and the queue reports their errors.
 std::size_t LoggedMessaging::poll_queue(CompletionList& queue,
-                                        std::span<Completed> completed) noexcept {
-  try {
-    return wait_queue(queue, completed, Deadline::immediate());
-  } catch (const Error&) {
-    return node_.executor.call([&] { return queue.take(completed); });
-  }
+                                        std::span<Completed> completed) noexcept try {
+  return wait_queue(queue, completed, Deadline::immediate());
+} catch (const Error&) {
+  return node_.executor.call([&] { return queue.take(completed); });
 }
 
-bool LoggedMessaging::cancel_queued(CompletionList& queue, std::uint64_t context) noexcept {
+bool LoggedMessaging::cancel_queued(CompletionList& queue, std::uint64_t context) noexcept try {
   const auto attempt = [&](Status& result) {
     const auto id = cancel_entry(queue, [&](const CompletionList::Entry& entry) {
       return entry.context == context && request_of(*entry.request).can_cancel();
@@ -84,9 +83,9 @@ bool LoggedMessaging::cancel_queued(CompletionList& queue, std::uint64_t context
     return true;
   };
   Status result;
-  return without_throwing([&] {
-           return decide({recovery::Call::cancel}, {}, result, attempt, repeat);
-         }) == success;
+  return decide({recovery::Call::cancel}, {}, result, attempt, repeat) == success;
+} catch (const Error&) {
+  return false;
 }
 
 // The requests go in the order of their ids, which unlike the queue's order is the same in a

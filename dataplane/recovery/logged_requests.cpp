@@ -1,9 +1,9 @@
-// Logged messaging: tests, waits and cancels. Each first decides whatever depends on timing, and
-// then collects the finished requests as plain messaging does.
+// Logged messaging: the outcomes of tests, waits and cancels that depend on timing.
 #include <algorithm>
 #include <array>
 
-#include "dataplane/messaging/plain_messaging.hpp"
+#include "dataplane/messaging/errors.hpp"
+#include "dataplane/messaging/requests.hpp"
 #include "dataplane/recovery/logged_messaging.hpp"
 
 namespace oriel::dataplane {
@@ -21,8 +21,8 @@ bool LoggedMessaging::await_all(const Requests& requests, Deadline until) {
   if (std::ranges::none_of(requests, [](const auto& one) { return completion_of(one); }))
     return true;
   auto next = requests.begin();
-  const auto are_all = [&](WaitMonitor& monitor, auto is_finished) {
-    while (next != requests.end() && is_finished(completion_of(*next))) ++next;
+  const auto are_all = [&](WaitMonitor& monitor, auto is_over) {
+    while (next != requests.end() && is_over(completion_of(*next))) ++next;
     if (next != requests.end()) monitor.check_request(*completion_of(*next));
     return next == requests.end();
   };
@@ -73,14 +73,13 @@ bool LoggedMessaging::try_cancel(Completion& request) {
   Status result;
   if (decide({recovery::Call::cancel, logged.id}, {}, result, attempt, withdraw) != success)
     return false;
-  PlainMessaging(node_).give_up(request);
+  Messaging::give_up(request);
   return true;
 }
 
 bool LoggedMessaging::cancel_or_finish(Completion& request) {
   if (try_cancel(request)) return true;
-  const ReceiveScope scope(*this);
-  await([&] { return !incarnation_.is_pending(request_of(request)); });
+  await_one(request, {});
   return false;
 }
 
@@ -93,37 +92,28 @@ void LoggedMessaging::cancel_or_finish_all(std::span<Request> requests) {
 }
 
 // A receive that has matched by the deadline finishes, and does not time out.
-Status LoggedMessaging::wait(Completion& request, Deadline deadline) {
-  bool is_in_time = false;
+void LoggedMessaging::decide_wait(Completion& request, Deadline deadline) {
   try {
-    is_in_time = await_one(request, deadline);
+    if (await_one(request, deadline)) return;
   } catch (const Error&) {
     give_up(request);
     throw;
   }
-  if (!is_in_time) {
-    const std::string what = node_.executor.call(
-        [&] { return describe(request.is_send() ? "send to" : "receive from", request.status); });
-    if (cancel_or_finish(request)) raise(Errc::timed_out, what);
-  }
-  return PlainMessaging(node_).wait(request, deadline);
+  const std::string what = node_.executor.call(
+      [&] { return describe(request.is_send() ? "send to" : "receive from", request.status); });
+  if (cancel_or_finish(request)) raise(Errc::timed_out, what);
 }
 
-Errc LoggedMessaging::try_wait(Completion& request, Status& status) noexcept {
-  const Errc outcome = without_throwing(
-      [&] { return await_one(request, Deadline::immediate()) ? success : Errc::timed_out; });
-  return outcome == Errc::would_block ? outcome : PlainMessaging(node_).try_wait(request, status);
-}
-
-std::optional<Status> LoggedMessaging::test(Request& request, Deadline until) {
-  if (!await_one(*RequestAccess::state(request), until)) return std::nullopt;
-  return PlainMessaging(node_).test(request, until);
+bool LoggedMessaging::decide_all(std::span<Request> requests, Deadline deadline,
+                                 AtDeadline at_deadline) {
+  if (await_all(requests, deadline)) return true;
+  if (at_deadline == AtDeadline::give_up) cancel_or_finish_all(requests);
+  return false;
 }
 
 // The determinant has the index of the chosen request in its `bytes`.
-std::optional<IndexedStatus> LoggedMessaging::complete_any(std::span<Request> requests,
-                                                           Deadline deadline,
-                                                           AtDeadline at_deadline) {
+std::optional<std::size_t> LoggedMessaging::decide_any(std::span<Request> requests,
+                                                       Deadline deadline, AtDeadline at_deadline) {
   WaitMonitor monitor(node_, deadline);
   const auto attempt = [&](Status& result) {
     result.bytes = first_done(requests);
@@ -137,42 +127,27 @@ std::optional<IndexedStatus> LoggedMessaging::complete_any(std::span<Request> re
       incarnation_.determinants().diverge(
           "a wait for any that lacks the request that it had chosen");
     }
-    Completion* chosen = RequestAccess::state(requests[result.bytes]);
-    if (chosen == nullptr || !incarnation_.is_pending(request_of(*chosen))) return true;
-    unlimited.check_request(*chosen);
-    return false;
+    return is_finished(RequestAccess::state(requests[result.bytes]), unlimited);
   };
-  Status result;
-  if (decide({recovery::Call::test_any, requests.size()}, deadline, result, attempt, is_ready) ==
-      success) {
-    return node_.executor.call([&] { return collect_at(node_, requests, result.bytes); });
-  }
+  const recovery::CallSignature signature{recovery::Call::test_any, requests.size()};
+  if (Status result; decide(signature, deadline, result, attempt, is_ready) == success)
+    return result.bytes;
   if (at_deadline == AtDeadline::give_up) cancel_or_finish_all(requests);
   return std::nullopt;
 }
 
-bool LoggedMessaging::complete_all(std::span<Request> requests, std::span<Status> statuses,
-                                   Deadline deadline, AtDeadline at_deadline) {
-  if (await_all(requests, deadline))
-    return PlainMessaging(node_).complete_all(requests, statuses, deadline, at_deadline);
-  if (at_deadline == AtDeadline::give_up) cancel_or_finish_all(requests);
+// A send is in the log already, so it cannot be cancelled.
+bool LoggedMessaging::cancel(Completion& request) noexcept try {
+  return request.is_receive() && try_cancel(request);
+} catch (const Error&) {
   return false;
 }
 
-// A send is in the log already, so it cannot be cancelled.
-bool LoggedMessaging::cancel(Completion& request) noexcept {
-  return request.is_receive() && without_throwing([&] {
-                                   return try_cancel(request) ? success : Errc::timed_out;
-                                 }) == success;
-}
-
 // Giving up a send has no effect that the program can observe, so it needs no determinant.
-void LoggedMessaging::give_up(Completion& request) noexcept {
-  const bool is_released =
-      request.is_receive() && without_throwing([&] {
-                                return cancel_or_finish(request) ? success : Errc::timed_out;
-                              }) == success;
-  if (!is_released) PlainMessaging(node_).give_up(request);
+void LoggedMessaging::give_up(Completion& request) noexcept try {
+  if (!request.is_receive() || !cancel_or_finish(request)) Messaging::give_up(request);
+} catch (const Error&) {
+  Messaging::give_up(request);
 }
 
 }  // namespace oriel::dataplane

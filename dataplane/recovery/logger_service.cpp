@@ -48,7 +48,7 @@ class LoggerService {
   // A send that is given up goes on from a private copy, so no client can hold up another.
   void reply(Rank client, LoggerTag tag, ConstBuffer body) {
     base::Completion* send = messaging_.start_send(world_, client, static_cast<Tag>(tag),
-                                                   body.bytes(), Messaging::SendMode::blocking);
+                                                   body.bytes(), Messaging::SendMode::blocking, {});
     if (send != nullptr) messaging_.give_up(*send);
   }
 

@@ -6,6 +6,7 @@
 #include "base/heap.hpp"
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/leave.hpp"
+#include "dataplane/messaging/requests.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -68,8 +69,10 @@ class RemoteLogger final : public recovery::EventLogger {
     collective::CollectiveRunner& world = node_->world_runner;
     std::string reason;
     try {
-      messaging.send(world, transport::server_rank, static_cast<Tag>(request), body.bytes(),
-                     timeout);
+      base::Completion* send =
+          messaging.start_send(world, transport::server_rank, static_cast<Tag>(request),
+                               body.bytes(), Messaging::SendMode::blocking, timeout);
+      if (send != nullptr) wait_for(*node_, *send, timeout);
       const Status pattern{transport::server_rank, any_tag};
       Status found;
       const Errc outcome = messaging.probe(world, pattern, timeout, found, nullptr);

@@ -98,9 +98,22 @@ TEST_F(ARecoveringJob, IsToldAgainThatAWildcardHasNoSender) {
   expect_success("Mistakes.AWildcard*", 2, 1);
 }
 
+TEST_F(ARecoveringJob, CountsOnlyAGroupsMembersAsAWildcardsSenders) {
+  expect_success("Mistakes.AGroupsWildcard*", 3, 1);
+}
+
+TEST_F(ARecoveringJob, GivesUpAReceiveFromARankThatHasLeftAgain) {
+  expect_success("Mistakes.ATimedOutWait*", 2, 1);
+}
+
 TEST_F(ARecoveringJob, IsStoppedAndToldOfADeadlock) {
   EXPECT_THAT(failure("Skips.*"),
               HasSubstr("barrier: deadlock with the job's rank 1, which waits in a receive"));
+}
+
+TEST_F(ARecoveringJob, IsToldOfADeadlockThroughASendThatIsHeldBack) {
+  EXPECT_THAT(failure("Floods.*"),
+              HasSubstr("send to rank 1 with tag 1: deadlock with the job's rank 1"));
 }
 
 TEST_F(ARecoveringJob, CompletesEverySendThatALeavingRankReceived) {

@@ -53,9 +53,42 @@ TEST(Mistakes, AWildcardWithNoSenderLeftFailsInEveryIncarnation) {
   die_in(0, 0);
 }
 
+// Rank 2 could still send, but not in this group.
+TEST(Mistakes, AGroupsWildcardFailsOnceItsMembersHaveLeft) {
+  Node node;
+  Group& world = node.world();
+  Group group = world.split(world.rank() / 2, 0);
+  if (world.rank() == 2) wait_for(world, 0);
+  if (world.rank() != 0) return;
+  EXPECT_ERROR(peer_lost, group.receive(any_source, 1, {}));
+  EXPECT_ERROR(peer_lost, group.probe(any_source, 1));
+  die_in(0, 0);
+  notify(world, 2);
+}
+
+// A replay of the timeout does not wait, so the first receive has yet to fail when it is given up.
+TEST(Mistakes, ATimedOutWaitGivesUpAFailedReceiveInEveryIncarnation) {
+  Node node;
+  Group& world = node.world();
+  if (world.rank() == 1) return;
+  EXPECT_ERROR(peer_lost, world.probe(1, 1));
+  std::array requests{world.receive_async(1, 1, {}), world.receive_async(0, 1, {})};
+  EXPECT_ERROR(timed_out, wait_all(requests, {}, 25 * briefly));
+  die_in(0, 0);
+}
+
 TEST(Skips, ABarrierAndWaitsForAMessage) {
   Node node;
   node.world().rank() == 0 ? node.world().barrier() : wait_for(node.world(), 0);
+}
+
+TEST(Floods, ARankThatWaitsForAnotherMessage) {
+  Node node({.unexpected_limit = 0});
+  Group& world = node.world();
+  if (world.rank() == 1) return wait_for(world, 0);
+  const std::array<Word, 2> words{};
+  const Layout first = Layout::strided<Word>(1, 1, 2);
+  for (int sent = 0; sent < 20'000; ++sent) world.send(1, 1, words, first);
 }
 
 TEST(Leaves, OnlyOnceItsAcknowledgementsAreSent) {

@@ -115,6 +115,15 @@ TEST_F(WaitCycle, ThroughAWaitForAny) {
   });
 }
 
+TEST_F(WaitCycle, ThroughACompletionQueue) {
+  expect_named_at_rank_0("wait for any request", [&] {
+    CompletionQueue queue(node);
+    queue.add(world.receive_async(skipper, 1, {}), 0);
+    Completed completed;
+    queue.wait({&completed, 1});
+  });
+}
+
 TEST_F(WaitCycle, OfARankWithItself) {
   EXPECT_ERROR_NAMING(invalid_argument, "this rank itself", world.receive(world.rank(), 1, {}));
 }
@@ -148,6 +157,33 @@ TEST_F(WaitCycle, IsNotOneThatAThreadWillBreakOnceItsJoinTimesOut) {
   ++until.tv_sec;
   EXPECT_EQ(::pthread_timedjoin_np(waiter.native_handle(), nullptr, &until), ETIMEDOUT);
   notify(world, skipper);
+}
+
+// Both of rank 0's threads wait for that rank alone, and the one that has no sender begins last.
+TEST_F(WaitCycle, IsNotOneThatAListenerBreaksOnceItsSendersHaveLeft) {
+  if (world.rank() != 0) return;
+  const std::jthread listener([&] {
+    std::this_thread::sleep_for(10 * briefly);
+    EXPECT_ERROR_NAMING(peer_lost, "every other rank", world.receive(any_source, 1, {}));
+    notify(world, 0);
+  });
+  EXPECT_NO_THROW(wait_for(world, 0));
+}
+
+// The same, with the cycle through another rank.
+TEST_F(WaitCycle, IsNotOneThatAListenerBreaksOnceItsGroupHasLeft) {
+  if (world.size() < 3) GTEST_SKIP() << "needs 3 ranks";
+  Group pair = world.split(world.rank() == 0 || world.rank() == skipper, 0);
+  if (world.rank() == 1) {
+    EXPECT_NO_THROW(wait_for(world, 0));
+    notify(world, 0);
+  }
+  if (world.rank() != 0) return;
+  const std::jthread listener([&] {
+    EXPECT_ERROR_NAMING(peer_lost, "every other rank", pair.probe(any_source, 1));
+    notify(world, 1);
+  });
+  EXPECT_NO_THROW(wait_for(world, 1));
 }
 
 TEST(WaitCycleOfSenders, ThatHaveNoCredit) {

@@ -1,4 +1,6 @@
-// Plain messaging: waiting for requests, singly, together or through a completion queue.
+// Waiting for requests: singly, together or through a completion queue.
+#include "dataplane/messaging/requests.hpp"
+
 #include <fmt/core.h>
 
 #include "dataplane/messaging/completion_list.hpp"
@@ -16,7 +18,7 @@ Error request_error(const base::Completion& request, Errc cause) {
   if (request.is_send()) return error(cause, describe("send to", request.status));
   if (cause != Errc::truncated) return receive_error(cause, "receive from", request.status);
   const std::size_t capacity =
-      match::Request::is_one(request)
+      match::Request::is_instance(request)
           ? static_cast<const match::Receive&>(request).buffer.size()
           : static_cast<const recovery::LoggedRequest&>(request).capacity();
   return error(
@@ -60,6 +62,13 @@ void collect_all(NodeCore& node, std::span<Request> requests, std::span<Status> 
   }
 }
 
+[[gnu::always_inline]] inline bool decide_all(NodeCore& node, std::span<Request> requests,
+                                              Deadline deadline,
+                                              AtDeadline at_deadline = AtDeadline::keep) {
+  return with_messaging(
+      node, [&](auto& messaging) { return messaging.decide_all(requests, deadline, at_deadline); });
+}
+
 }  // namespace
 
 void throw_wait_timed_out(std::size_t requests) {
@@ -74,33 +83,32 @@ void fail_request(NodeCore& node, base::Completion& request, Errc cause) {
   throw RequestError(failure);
 }
 
-IndexedStatus collect_at(NodeCore& node, std::span<Request> requests, std::size_t index) {
+[[gnu::noinline]] Status wait_for(NodeCore& node, base::Completion& request, Deadline deadline) {
+  with_messaging(node, [&](auto& messaging) { messaging.decide_wait(request, deadline); });
+  return finish_request(node, deadline, [&request] { return &request; });
+}
+
+// If logging fails, so does the request, which then gives the error.
+Errc try_wait_for(NodeCore& node, Request& request, Status& status) noexcept {
   try {
-    return {index, collect(node, RequestAccess::take(requests[index]))};
-  } catch (RequestError& failure) {
-    failure.index = index;
-    throw;
+    if (!decide_all(node, {&request, 1}, Deadline::immediate())) return Errc::would_block;
+  } catch (const Error&) {
   }
-}
-
-[[gnu::noinline]] Status PlainMessaging::wait(Completion& request, Deadline deadline) {
-  return finish_request(node_, deadline, [&request] { return &request; });
-}
-
-Errc PlainMessaging::try_wait(Completion& request, Status& status) noexcept {
-  return try_twice(node_.executor, [&status, &request] {
-    if (!request.done) return Errc::would_block;
-    status = status_of(request);
-    const Errc outcome = request.error;
-    match::release(request);
+  return try_twice(node.executor, [&status, &request] {
+    base::Completion& state = *RequestAccess::state(request);
+    if (!state.done) return Errc::would_block;
+    status = status_of(state);
+    const Errc outcome = state.error;
+    match::release(*RequestAccess::take(request));
     return outcome;
   });
 }
 
-std::optional<Status> PlainMessaging::test(Request& request, Deadline until) {
+std::optional<Status> test_request(NodeCore& node, Request& request, Deadline until) {
   std::optional<Status> status;
-  WaitMonitor monitor(node_, until);
-  node_.executor.run(until, [&request, &monitor, &status, state = RequestAccess::state(request)] {
+  if (!decide_all(node, {&request, 1}, until)) return status;
+  WaitMonitor monitor(node, until);
+  node.executor.run(until, [&request, &monitor, &status, state = RequestAccess::state(request)] {
     if (!state->done) {
       monitor.check_request(*state);
       return Errc::would_block;
@@ -111,51 +119,67 @@ std::optional<Status> PlainMessaging::test(Request& request, Deadline until) {
   return status;
 }
 
-std::optional<IndexedStatus> PlainMessaging::complete_any(std::span<Request> requests,
-                                                          Deadline deadline,
-                                                          AtDeadline at_deadline) {
+std::optional<IndexedStatus> complete_any(NodeCore& node, std::span<Request> requests,
+                                          Deadline deadline, AtDeadline at_deadline) {
   std::optional<IndexedStatus> completed;
-  WaitMonitor monitor(node_, deadline);
-  const auto step = [requests, &monitor, &completed] {
-    const std::size_t index = first_done(requests);
+  const std::optional<std::size_t> first = with_messaging(
+      node, [&](auto& messaging) { return messaging.decide_any(requests, deadline, at_deadline); });
+  if (!first) return completed;
+  WaitMonitor monitor(node, deadline);
+  const auto step = [requests, first = *first, &monitor, &completed] {
+    const std::size_t index = first + first_done(requests.subspan(first));
     if (index == requests.size()) {
       monitor.check_any(requests, RequestAccess::state);
       return Errc::would_block;
     }
-    completed = collect_at(monitor.node(), requests, index);
+    try {
+      completed = {index, collect(monitor.node(), RequestAccess::take(requests[index]))};
+    } catch (RequestError& failure) {
+      failure.index = index;
+      throw;
+    }
     return success;
   };
-  node_.executor.run(deadline, step, [=] {
+  node.executor.run(deadline, step, [=] {
     if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
   });
   return completed;
 }
 
-bool PlainMessaging::complete_all(std::span<Request> requests, std::span<Status> statuses,
-                                  Deadline deadline, AtDeadline at_deadline) {
+bool complete_all(NodeCore& node, std::span<Request> requests, std::span<Status> statuses,
+                  Deadline deadline, AtDeadline at_deadline) {
+  if (!decide_all(node, requests, deadline, at_deadline)) return false;
   std::optional<std::uint64_t> failures_seen;
   auto unfinished = requests.begin();
-  WaitMonitor monitor(node_, deadline);
+  WaitMonitor monitor(node, deadline);
   const auto step = [&] {
-    const std::uint64_t failures = Completion::failures.load(std::memory_order_relaxed);
-    if (std::exchange(failures_seen, failures) != failures) throw_first_failure(node_, requests);
+    const std::uint64_t failures = base::Completion::failures.load(std::memory_order_relaxed);
+    if (std::exchange(failures_seen, failures) != failures) throw_first_failure(node, requests);
     while (unfinished != requests.end() && is_done(RequestAccess::state(*unfinished))) ++unfinished;
     if (unfinished != requests.end()) {
       monitor.check_all(std::span(unfinished, requests.end()), RequestAccess::state);
       return Errc::would_block;
     }
-    collect_all(node_, requests, statuses);
+    collect_all(node, requests, statuses);
     return success;
   };
-  const Errc outcome = node_.executor.run(deadline, step, [=] {
+  const Errc outcome = node.executor.run(deadline, step, [=] {
     if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
   });
   return outcome == success;
 }
 
+bool Messaging::cancel(Completion& request) noexcept {
+  return node_.executor.call([&request] { return request.cancel(); });
+}
+
+void Messaging::give_up(Completion& request) noexcept {
+  node_.executor.call([&request] { request.give_up(); });
+}
+
 // It transmits even if it need not wait, or a steady flow of completions would hold sends back.
-std::size_t PlainMessaging::wait_queue(CompletionList& queue, std::span<Completed> completed,
-                                       Deadline deadline) {
+std::size_t Messaging::wait_queue(CompletionList& queue, std::span<Completed> completed,
+                                  Deadline deadline) {
   std::size_t count = 0;
   WaitMonitor monitor(node_, deadline);
   node_.executor.run(deadline, [&queue, completed, &monitor, &count] {
@@ -171,8 +195,7 @@ std::size_t PlainMessaging::wait_queue(CompletionList& queue, std::span<Complete
   return count;
 }
 
-std::size_t PlainMessaging::poll_queue(CompletionList& queue,
-                                       std::span<Completed> completed) noexcept {
+std::size_t Messaging::poll_queue(CompletionList& queue, std::span<Completed> completed) noexcept {
   Executor& executor = node_.executor;
   const bool moved = executor.poll();
   const std::size_t count = executor.call([&queue, completed] { return queue.take(completed); });
@@ -180,7 +203,7 @@ std::size_t PlainMessaging::poll_queue(CompletionList& queue,
   return count;
 }
 
-bool PlainMessaging::cancel_queued(CompletionList& queue, std::uint64_t context) noexcept {
+bool Messaging::cancel_queued(CompletionList& queue, std::uint64_t context) noexcept {
   return node_.executor.call([&queue, context] {
     for (CompletionList::Entry& entry : queue.unfinished) {
       if (entry.context != context) continue;
@@ -196,7 +219,7 @@ bool PlainMessaging::cancel_queued(CompletionList& queue, std::uint64_t context)
 }
 
 // The unmatched receives go first, as in `give_up_unfinished`.
-void PlainMessaging::give_up_queued(CompletionList& queue) noexcept {
+void Messaging::give_up_queued(CompletionList& queue) noexcept {
   node_.executor.call([&queue] {
     for (CompletionList::Entry& entry : queue.unfinished) {
       entry.request->watcher = nullptr;
