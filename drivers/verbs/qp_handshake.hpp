@@ -38,7 +38,7 @@ class QpTranscript {
 
  private:
   QpHandshake handshake_;
-  std::array<Address, 2> addresses_;
+  [[maybe_unused]] std::array<Address, 2> addresses_;  // read through `bytes`
 };
 static_assert(sizeof(QpTranscript) == sizeof(QpHandshake) + 2 * sizeof(Address));
 
