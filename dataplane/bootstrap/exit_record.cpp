@@ -14,7 +14,7 @@ namespace oriel::dataplane {
 namespace {
 
 std::atomic<int> live_nodes;
-std::atomic<bool> has_left;
+std::atomic<bool> has_recorded_leaving;
 /// When a peer error was last recorded, or zero.
 std::atomic<Time> lost_peer_at;
 /// Spares a program that polls a lost peer the system calls of a new record each time.
@@ -43,12 +43,13 @@ void write_record(ExitReason reason) noexcept {
 
 void erase_record() noexcept {
   ::unlink(record_path().data());
-  has_left = false;
+  has_recorded_leaving = false;
   lost_peer_at = Time();
 }
 
 void record_left() noexcept {
-  if (!has_left.exchange(true) && lost_peer_at.load() == Time()) write_record(ExitReason::left);
+  if (!has_recorded_leaving.exchange(true) && lost_peer_at.load() == Time())
+    write_record(ExitReason::left);
 }
 
 }  // namespace
@@ -72,7 +73,7 @@ void record_leaving() noexcept {
 void record_lost_peer() noexcept {
   const Time now = Clock::now();
   Time last = lost_peer_at;
-  if (has_left || now < last + renewal_interval) return;
+  if (has_recorded_leaving || now < last + renewal_interval) return;
   if (lost_peer_at.compare_exchange_strong(last, now)) write_record(ExitReason::lost_peer);
 }
 
