@@ -36,12 +36,8 @@ Octets octets(const void* data, std::size_t size) {
 }
 Octets octets(Bytes bytes) { return octets(bytes.data(), bytes.size()); }
 Bytes bytes_of(const Octets& data) { return std::as_bytes(std::span(data)); }
-Octets mac_of(const inet::UdpAddress& address) {
-  return octets(&address.mac, sizeof address.mac);
-}
-Octets ip_of(const inet::UdpAddress& address) {
-  return octets(&address.ip, sizeof address.ip);
-}
+Octets mac_of(const inet::UdpAddress& address) { return octets(&address.mac, sizeof address.mac); }
+Octets ip_of(const inet::UdpAddress& address) { return octets(&address.ip, sizeof address.ip); }
 Octets port_of(const inet::UdpAddress& address) {
   return octets(&address.port, sizeof address.port);
 }
