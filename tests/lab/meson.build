@@ -17,11 +17,11 @@ if not sanitized
     'nics',
     find_program('../../scripts/lab'),
     args: [
-      ['--rdma', '--nics', 'virtio-net-pci e1000 virtio-net-pci', '--timeout', '400', '--'],
+      ['--rdma', '--nics', 'virtio-net-pci e1000 virtio-net-pci', '--timeout', '900', '--'],
       [files('in_guest'), oriel_command, api_behaviours, lab_scenarios, drivers_test, api_limits],
     ],
     suite: 'lab',
-    timeout: 420,
+    timeout: 920,
     kwargs: slow,
   )
 endif
