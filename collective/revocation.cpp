@@ -8,11 +8,11 @@ void Revocation::listen() {
   });
 }
 
-// The rank that found a loss may itself die before all have its notice. So each rank forwards it to
-// those that are a power of two away.
+// Each rank forwards a notice to those that are a power of two away, which are its partners in
+// every collective. The rank that found a loss may itself die before all have its notice. And this
+// rank may soon destroy the group: its partners must know why, or they would take it for lost.
 void Revocation::forward(const Notice& notice) {
   earliest_ = notice;
-  if (!is_loss(static_cast<Errc>(notice.cause))) return;
   for (int distance = 1; distance < membership_.size; distance *= 2) {
     notices_.send((membership_.rank + distance) % membership_.size, earliest_);
     notices_.send((membership_.rank - distance + membership_.size) % membership_.size, earliest_);

@@ -90,5 +90,23 @@ TEST(RanksWhoseCallsDiffer, AllHearOfItAndNoneWaitsForEverOrTakesOtherData) {
   }
 }
 
+TEST(RanksWhoseCallsDiffer, HearOfItFromAPartnerBeforeThatPartnerLeaves) {
+  using Kind = collective::Call::Kind;
+  Network network({.ranks = 3});
+  network.hook = [](const Frame& frame) {
+    return frame.from == 0 && frame.to == 1 ? Fate::drop : Fate::deliver;
+  };
+  CollectiveCaller late(network[1].endpoint().world, {0});
+  CollectiveCaller early(network[2].endpoint().world, {0});
+  EXPECT_FALSE(late.advance());
+  network[0].endpoint().world.revocation().revoke({{{Kind::fence}, 0}, {{Kind::barrier}, 2}});
+  ASSERT_TRUE(network.run_until([&] { return early.advance(); }));
+  network[2].endpoint().groups.leave_job();
+
+  ASSERT_TRUE(network.run_until([&] { return late.advance(); }));
+  EXPECT_EQ(late.outcome, Errc::group_broken);
+  EXPECT_TRUE(network[1].endpoint().world.mismatch().has_value());
+}
+
 }  // namespace
 }  // namespace oriel::simulation
