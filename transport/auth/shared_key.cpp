@@ -6,10 +6,11 @@ namespace oriel::transport {
 
 SharedKey::SharedKey(Bytes secret, Domain domain) noexcept {
   [[maybe_unused]] const int started = sodium_init();  // only picks the fastest implementation
-  constexpr std::array<unsigned char, crypto_generichash_blake2b_PERSONALBYTES> shm{"oriel shm"};
+  using Label = std::array<unsigned char, crypto_generichash_blake2b_PERSONALBYTES>;
+  constexpr std::array labels{Label{}, Label{"oriel shm"}, Label{"oriel bootstrap"}};
   crypto_generichash_blake2b_salt_personal(
       key_.data(), key_.size(), reinterpret_cast<const unsigned char*>(secret.data()),
-      secret.size(), nullptr, 0, nullptr, domain == Domain::shm ? shm.data() : nullptr);
+      secret.size(), nullptr, 0, nullptr, labels[static_cast<std::size_t>(domain)].data());
 }
 
 void SharedKey::sign(Bytes message, std::span<std::uint8_t> proof) const noexcept {

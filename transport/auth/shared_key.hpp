@@ -12,7 +12,7 @@ class SharedKey final : public drivers::Authenticator {
  public:
   /// A proof from one domain is worth nothing in another. Within `network`, each use signs messages
   /// of its own length: the job's number, a token, a hello, and the handshake of two queue pairs.
-  enum class Domain { network, shm };
+  enum class Domain { network, shm, bootstrap };
 
   explicit SharedKey(Bytes secret, Domain domain = Domain::network) noexcept;
 
