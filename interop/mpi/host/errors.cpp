@@ -8,7 +8,6 @@ namespace {
 void explain_if_fatal(MPI_Errhandler handler, const char* call, const MpiError& error) noexcept {
   if (handler == MPI_ERRORS_ARE_FATAL)
     std::fprintf(stderr, "oriel: %s: %s\n", call, error.message.c_str());
-  PMPI_Errhandler_free(&handler);
 }
 
 }  // namespace
@@ -63,9 +62,7 @@ MpiError current_error() noexcept {
 }
 
 int report_on_window(MPI_Win window, const char* call, const MpiError& error) noexcept {
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  if (PMPI_Win_get_errhandler(window, &handler) == MPI_SUCCESS)
-    explain_if_fatal(handler, call, error);
+  explain_if_fatal(handler_of(PMPI_Win_get_errhandler, window), call, error);
   PMPI_Win_call_errhandler(window, error.error_class);
   return error.error_class;
 }
@@ -73,9 +70,7 @@ int report_on_window(MPI_Win window, const char* call, const MpiError& error) no
 int report_on_communicator(MPI_Comm communicator, const char* call,
                            const MpiError& error) noexcept {
   if (communicator == MPI_COMM_NULL) communicator = MPI_COMM_WORLD;
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  if (PMPI_Comm_get_errhandler(communicator, &handler) == MPI_SUCCESS)
-    explain_if_fatal(handler, call, error);
+  explain_if_fatal(handler_of(PMPI_Comm_get_errhandler, communicator), call, error);
   PMPI_Comm_call_errhandler(communicator, error.error_class);
   return error.error_class;
 }

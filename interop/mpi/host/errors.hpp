@@ -33,6 +33,17 @@ T& required(T* pointer) {
   return *pointer;
 }
 
+/// The error handler of a window or a communicator. It is only for comparing, since its reference
+/// has been freed.
+template <class Handle>
+MPI_Errhandler handler_of(int (*get)(Handle, MPI_Errhandler*), Handle handle) noexcept {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  if (get(handle, &handler) != MPI_SUCCESS) return MPI_ERRHANDLER_NULL;
+  MPI_Errhandler reference = handler;
+  PMPI_Errhandler_free(&reference);
+  return handler;
+}
+
 /// Converts the exception being handled.
 MpiError current_error() noexcept;
 // Each calls the object's error handler, and returns the class. `MPI_ERRORS_ARE_FATAL` would not

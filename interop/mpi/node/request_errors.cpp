@@ -43,16 +43,6 @@ MPI_Errhandler fatal_unless_handled() noexcept {
   return handler;
 }
 
-/// The result is only for comparing, since its reference has been freed.
-template <class Handle>
-MPI_Errhandler handler_of(int (*get)(Handle, MPI_Errhandler*), Handle handle) noexcept {
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  if (get(handle, &handler) != MPI_SUCCESS) return MPI_ERRHANDLER_NULL;
-  MPI_Errhandler reference = handler;
-  PMPI_Errhandler_free(&reference);
-  return handler;
-}
-
 }  // namespace
 
 // From MPI 4 on, an error with no associated object goes to the handler of `MPI_COMM_SELF`.
