@@ -74,6 +74,20 @@ Request start_packed_send(Group& group, Rank destination, Tag tag, Bytes data, c
                                        LayoutState::typemap_of(layout), mode, deadline));
 }
 
+// `layout` may be null.
+Request start_reply(Group& group, const Status& to, Tag tag, Bytes data, const Layout* layout,
+                    SendMode mode, Deadline deadline = {}) {
+  check_send(group, to.source, tag);
+  if (layout != nullptr) check_extent(data, *layout);
+  const datatype::Typemap* typemap =
+      layout != nullptr ? &LayoutState::typemap_of(*layout) : nullptr;
+  const auto& [node, runner] = Handles::state(group);
+  return Handles::request(node, with_messaging(node, [&, &runner = runner](auto& messaging) {
+                            return messaging.start_reply(runner, to, tag, data, typemap, mode,
+                                                         deadline);
+                          }));
+}
+
 Status probe_or_throw(GroupState& group, const Status& pattern, Deadline deadline,
                       base::Completion** claim) {
   Status found;
@@ -121,6 +135,14 @@ std::error_code Group::try_send(Rank destination, Tag tag, ConstBuffer data) noe
                   }));
 }
 
+void Group::reply(const Status& to, Tag tag, ConstBuffer data, Deadline deadline) {
+  start_reply(*this, to, tag, data.bytes(), nullptr, SendMode::blocking, deadline).wait(deadline);
+}
+
+Request Group::reply_async(const Status& to, Tag tag, ConstBuffer data) {
+  return start_reply(*this, to, tag, data.bytes(), nullptr, SendMode::asynchronous);
+}
+
 void Group::send_synchronous(Rank destination, Tag tag, ConstBuffer data, Deadline deadline) {
   send_synchronous_async(destination, tag, data).wait(deadline);
 }
@@ -153,6 +175,15 @@ void Group::send(Rank destination, Tag tag, ConstBuffer data, const Layout& layo
 
 Request Group::send_async(Rank destination, Tag tag, ConstBuffer data, const Layout& layout) {
   return start_packed_send(*this, destination, tag, data.bytes(), layout, SendMode::asynchronous);
+}
+
+void Group::reply(const Status& to, Tag tag, ConstBuffer data, const Layout& layout,
+                  Deadline deadline) {
+  start_reply(*this, to, tag, data.bytes(), &layout, SendMode::blocking, deadline).wait(deadline);
+}
+
+Request Group::reply_async(const Status& to, Tag tag, ConstBuffer data, const Layout& layout) {
+  return start_reply(*this, to, tag, data.bytes(), &layout, SendMode::asynchronous);
 }
 
 void Group::send_synchronous(Rank destination, Tag tag, ConstBuffer data, const Layout& layout,

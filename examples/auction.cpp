@@ -110,7 +110,7 @@ void sell(oriel::Group& world, Books& books, Word lots, Word interval, KillTimer
     books.enter(buyer, price, interval);
   }
   for (Word offer = 0, left = world.size() - 1; left > 0; --left) {
-    world.send(world.receive(oriel::any_source, bid, std::span(&offer, 1)).source, closed, {});
+    world.reply(world.receive(oriel::any_source, bid, std::span(&offer, 1)), closed, {});
   }
 }
 

@@ -7,7 +7,7 @@ namespace oriel::match {
                        contexts_.context_at(destination, space_of(context_.id)));
 }
 
-[[gnu::noinline]] bool Matcher::reply_now(Rank destination, Tag tag, Bytes data) {
+[[gnu::noinline]] bool Matcher::send_now_to_client(Rank destination, Tag tag, Bytes data) {
   ReplyTracker& replies = *receiver_.replies();
   if (!replies.may_send(destination) || !sender_to(destination).send_now(tag, data)) return false;
   replies.on_sent(destination);
@@ -21,9 +21,8 @@ bool Matcher::refuse_late_reply(Rank destination) noexcept {
   return true;
 }
 
-[[gnu::noinline]] Send& Matcher::start_send(Rank destination, Tag tag, Bytes data, bool synchronous,
-                                            Label label, bool is_user_send) {
-  Sender& sender = sender_to(destination);
+inline Send& Matcher::new_send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label,
+                               bool is_user_send) {
   Send& request = store_.new_send();
   ++sends_;
   request.start(Request::Kind::send, *this);
@@ -33,15 +32,37 @@ bool Matcher::refuse_late_reply(Rank destination) noexcept {
   request.is_lost = request.has_timed_out = false;
   request.label = label;
   request.stream.start(data);
-  const bool is_late = refuse_late_reply(destination);
-  if (!is_late && receiver_.replies() != nullptr) receiver_.replies()->on_sent(destination);
+  return request;
+}
+
+inline void Matcher::submit(Sender& sender, Send& request, bool is_late) {
   if (const Errc error = is_late ? Errc::peer_lost : sender.error(); error != success) {
     request.is_lost = sender.connection().error() != success;
     request.finish(error);
   } else {
     sender.enqueue(request);
   }
+}
+
+[[gnu::noinline]] Send& Matcher::start_send(Rank destination, Tag tag, Bytes data, bool synchronous,
+                                            Label label, bool is_user_send) {
+  Sender& sender = sender_to(destination);
+  Send& request = new_send(destination, tag, data, synchronous, label, is_user_send);
+  const bool is_late = refuse_late_reply(destination);
+  if (!is_late && receiver_.replies() != nullptr) receiver_.replies()->on_sent(destination);
+  submit(sender, request, is_late);
   return request;
+}
+
+Send* Matcher::reply(ClientId client, Tag tag, Bytes data) {
+  ReplyTracker& replies = *receiver_.replies();
+  Sender& sender = sender_to(client.rank);
+  const bool is_late = replies.has_left(client);
+  replies.on_replied(client);
+  if (!is_late && sender.send_now(tag, data)) return nullptr;
+  Send& request = new_send(client.rank, tag, data, false, no_label, true);
+  submit(sender, request, is_late);
+  return &request;
 }
 
 void Matcher::send_detached(Rank destination, Tag tag, Bytes data) {

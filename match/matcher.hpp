@@ -38,7 +38,7 @@ class Matcher final : public base::Completion::Owner {
   /// Injects an eager message, with no request. Returns false if it would have to wait.
   bool send_now(Rank destination, Tag tag, Bytes data) {
     if (receiver_.replies() != nullptr) [[unlikely]]
-      return reply_now(destination, tag, data);
+      return send_now_to_client(destination, tag, data);
     return sender_to(destination).send_now(tag, data);
   }
   Send& send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label = no_label) {
@@ -48,6 +48,12 @@ class Matcher final : public base::Completion::Owner {
   bool send_now(Rank destination, Tag tag, Bytes data, Label label) {
     return sender_to(destination).send_now(tag, data, label);
   }
+  /// Whether these are a server's messages, and `rank` is one that it gives to clients.
+  [[nodiscard]] bool is_client(Rank rank) const noexcept {
+    return receiver_.replies() != nullptr && rank != transport::server_rank;
+  }
+  /// Sends to that very client, or fails if it has gone. Returns null if the message was injected.
+  Send* reply(ClientId client, Tag tag, Bytes data);
   [[nodiscard]] std::size_t unfinished_sends() const noexcept { return sends_ - 1; }
   /// Sends a small message without waiting, from a copy if need be. No failure is reported.
   void send_detached(Rank destination, Tag tag, Bytes data);
@@ -136,7 +142,7 @@ class Matcher final : public base::Completion::Owner {
   }
 
  private:
-  bool reply_now(Rank destination, Tag tag, Bytes data);
+  bool send_now_to_client(Rank destination, Tag tag, Bytes data);
   /// Whether a server's send is for a client that has gone. If so, it counts as made.
   bool refuse_late_reply(Rank destination) noexcept;
   Sender& sender_to(Rank destination) {
@@ -146,6 +152,10 @@ class Matcher final : public base::Completion::Owner {
   Sender& add_sender(Rank destination);
   Send& start_send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label,
                    bool is_user_send);
+  Send& new_send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label,
+                 bool is_user_send);
+  /// Puts a new send in its sender's backlog, unless it `is_late` or that sender has failed.
+  static void submit(Sender& sender, Send& request, bool is_late);
 
   Receive& new_receive(Rank source, Tag tag, Request::Kind kind) {
     Receive& request = store_.new_receive();

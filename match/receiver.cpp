@@ -39,6 +39,17 @@ void Receiver::fail_unmatchable(SourceState& peer) {
   peer.posted.drain([](Receive& receive) { receive.finish(Errc::peer_lost); });
 }
 
+Status Receiver::with_client(Status status, std::uint32_t incarnation) const noexcept {
+  if (replies_ && status.source != transport::server_rank)
+    status.client = ClientId{status.source, incarnation}.number();
+  return status;
+}
+
+[[gnu::noinline]] void Receiver::note_client(Receive& receive, std::uint32_t incarnation) noexcept {
+  receive.status = with_client(receive.status, incarnation);
+  replies_->on_received(receive.status.source, incarnation, receive.status.tag);
+}
+
 [[gnu::noinline]] void Receiver::match_or_enqueue(Receive& receive) {
   const Status& pattern = receive.status;
   SourceState* peer = pattern.source == any_source ? nullptr : &source_state(pattern.source);
@@ -68,7 +79,7 @@ Errc Receiver::probe(const Status& pattern, Status& found) {
   const InboundMessage* message = find_unexpected(peer, pattern.tag);
   if (message == nullptr && !scanner_.is_idle()) message = find_requeued(peer, pattern.tag);
   if (message != nullptr) {
-    found = message->status;
+    found = with_client(message->status, message->incarnation);
     return success;
   }
   if (const Errc error = error_from(peer); error != success) return error;
@@ -77,7 +88,7 @@ Errc Receiver::probe(const Status& pattern, Status& found) {
     const bool is_ruled_out = peer != nullptr && BacklogScanner::is_ruled_out(*peer, pattern.tag);
     return is_ruled_out ? Errc::peer_lost : Errc::would_block;
   }
-  found = *result;
+  found = with_client(*result, source_state(result->source).incarnation);
   return success;
 }
 
@@ -175,7 +186,7 @@ void Receiver::deliver(InboundMessage& message, Receive& receive) {
   receive.label = message.label;
   receive.message = &message;
   if (replies_) [[unlikely]]
-    replies_->on_received(message.status.source, message.incarnation, message.status.tag);
+    note_client(receive, message.incarnation);
   if (receive.watcher != nullptr) receive.watcher->on_matched();
   if (receive.kind == Request::Kind::claim) return receive.finish(success);
 

@@ -103,6 +103,11 @@ class Receiver {
   /// program's own stay posted until a wait depends on them.
   void fail_unmatchable(SourceState& peer);
 
+  /// On a server: `receive` has matched a message from that `incarnation` of its source.
+  void note_client(Receive& receive, std::uint32_t incarnation) noexcept;
+  /// `status`, with the client that is its source if this is a server.
+  [[nodiscard]] Status with_client(Status status, std::uint32_t incarnation) const noexcept;
+
   void match_or_enqueue(Receive& receive);
   void enqueue(PostedQueue& queue, Receive& receive) {
     receive.posting = next_posting_++;

@@ -57,10 +57,12 @@ using transport::RecordHeader;
   if (receive == nullptr) return on_other_record(peer, kind, tag, body, frame);
   const bool fits = body.size() <= receive->buffer.size();
   copy_bytes(receive->buffer.data(), fits ? body : body.first(receive->buffer.size()));
-  receive->status = {peer.rank, tag, body.size()};
+  receive->status.source = peer.rank;
+  receive->status.tag = tag;
+  receive->status.bytes = body.size();
   receive->label = ++peer.label;
   if (replies_) [[unlikely]]
-    replies_->on_received(peer.rank, peer.incarnation, tag);
+    note_client(*receive, peer.incarnation);
   peer.spent_credit += envelope_cost + body.size();
   receive->finish(fits ? success : Errc::truncated);
   return true;

@@ -38,6 +38,18 @@ void ReplyTracker::on_sent(Rank rank) noexcept {
     if (account.unanswered.latest == received_) latest_answered_ = received_;
     return;
   }
+  note_answered(rank);
+}
+
+// A reply to a client that has only been probed for answers nothing that is counted here.
+void ReplyTracker::on_replied(ClientId client) noexcept {
+  Account& account = accounts_[client.rank];
+  if (client.incarnation == account.client) return note_answered(client.rank);
+  if (has_left(client) && account.inherited.count != 0) --account.inherited.count;
+}
+
+void ReplyTracker::note_answered(Rank rank) noexcept {
+  Account& account = accounts_[rank];
   account.inherited = {};
   ++account.sent;
   if (account.unanswered.count != 0) {

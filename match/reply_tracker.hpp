@@ -9,9 +9,25 @@
 
 namespace oriel::match {
 
+/// One of the clients that have had a server's rank.
+struct ClientId {
+  /// As in `Status::client`. It is not 0, since that rank is the server's.
+  [[nodiscard]] std::uint64_t number() const noexcept {
+    return std::uint64_t{incarnation} << 32 | static_cast<std::uint32_t>(rank);
+  }
+  static ClientId from_number(std::uint64_t number) noexcept {
+    return {static_cast<Rank>(number), static_cast<std::uint32_t>(number >> 32)};
+  }
+
+  Rank rank;
+  std::uint32_t incarnation;  ///< See `SourceState`.
+};
+
+/// A reply names its client, so `has_left` decides it exactly.
+///
 /// A send names only a rank, and is for the client whose message was last received from that rank.
 /// That is ambiguous in one case: the server has received from the rank's new client, and still
-/// owes the old one a reply. There are two defences.
+/// owes the old one an answer. There are two defences.
 ///
 /// 1. Admission holds back the rank of a client that has left with a request unanswered.
 /// 2. If it must give that rank out all the same, a send that is evidently the late reply fails.
@@ -26,6 +42,12 @@ class ReplyTracker {
   /// `incarnation` is that of the rank's next client. With `has_stale_messages`, the program has
   /// yet to receive some of the lost client's.
   void on_lost(Rank rank, std::uint32_t incarnation, bool has_stale_messages) noexcept;
+
+  [[nodiscard]] bool has_left(ClientId client) const noexcept {
+    return client.incarnation != accounts_[client.rank].incarnation;
+  }
+  /// The program has made a reply, whether it was refused or not.
+  void on_replied(ClientId client) noexcept;
 
   /// Whether a send to `rank` is for the client that has it now.
   [[nodiscard]] bool may_send(Rank rank) const noexcept;
@@ -55,6 +77,7 @@ class ReplyTracker {
 
   [[nodiscard]] bool is_late_reply(const Account& account) const noexcept;
   [[nodiscard]] bool has_said_goodbye(Rank rank) const noexcept;
+  void note_answered(Rank rank) noexcept;
   void update_hold(Rank rank) noexcept;
 
   transport::Peers& peers_;

@@ -132,11 +132,11 @@ void Incarnation::on_scheduled() {
 void Incarnation::receive_control() {
   while (control_receive_ == nullptr || control_receive_->done) {
     if (control_receive_ != nullptr) {
-      const auto [source, tag, bytes] = control_receive_->status;
+      const Status status = control_receive_->status;
       const Errc error = control_receive_->error;
       match::release(*std::exchange(control_receive_, nullptr));
       if (error == success)
-        sender_log_.on_control(source, static_cast<ControlTag>(tag), control_body_);
+        sender_log_.on_control(status.source, static_cast<ControlTag>(status.tag), control_body_);
       if (error == Errc::dataplane_lost) return;
       if (error == Errc::out_of_memory) base::throw_heap_full();
     }

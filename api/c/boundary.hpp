@@ -88,7 +88,7 @@ inline Deadline after(std::int64_t timeout) noexcept {
 }
 
 inline void report(const Status& found, oriel_status* status) noexcept {
-  if (status != nullptr) *status = {found.source, found.tag, found.bytes};
+  if (status != nullptr) *status = {found.source, found.tag, found.bytes, found.client};
 }
 
 // A request lives in the caller's own memory, so that starting one allocates nothing. It is two

@@ -24,6 +24,11 @@ int start(oriel_request* request, const Memory& memory, Start start) {
   });
 }
 
+oriel::Status status_from(const oriel_status* status) {
+  const auto& [source, tag, bytes, client] = required(status, "the status to reply to");
+  return {source, tag, bytes, client};
+}
+
 }  // namespace
 
 int oriel_send(oriel_group* group, int destination, uint64_t tag, oriel_source data,
@@ -39,6 +44,22 @@ int oriel_send_async(oriel_group* group, int destination, uint64_t tag, oriel_so
                      oriel_request* request) {
   return start(request, data, [&](const auto&... memory) {
     return group_of(group).send_async(destination, tag, memory...);
+  });
+}
+
+int oriel_reply(oriel_group* group, const oriel_status* to, uint64_t tag, oriel_source data,
+                int64_t timeout) {
+  return guarded([&] {
+    with(data, [&](const auto&... memory) {
+      group_of(group).reply(status_from(to), tag, memory..., after(timeout));
+    });
+  });
+}
+
+int oriel_reply_async(oriel_group* group, const oriel_status* to, uint64_t tag, oriel_source data,
+                      oriel_request* request) {
+  return start(request, data, [&](const auto&... memory) {
+    return group_of(group).reply_async(status_from(to), tag, memory...);
   });
 }
 

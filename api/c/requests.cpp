@@ -17,7 +17,8 @@ namespace {
 
 static_assert(sizeof(Status) == sizeof(oriel_status) &&
               offsetof(Status, tag) == offsetof(oriel_status, tag) &&
-              offsetof(Status, bytes) == offsetof(oriel_status, bytes));
+              offsetof(Status, bytes) == offsetof(oriel_status, bytes) &&
+              offsetof(Status, client) == offsetof(oriel_status, client));
 
 Request& request_of(oriel_request* request) { return required(request_in(request), "the request"); }
 

@@ -94,6 +94,13 @@ class Messaging {
   virtual Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data,
                                  const datatype::Typemap& typemap, SendMode mode,
                                  Deadline deadline) = 0;
+  /// `typemap` may be null. Except on a server, a reply is a send to the message's source.
+  virtual Completion* start_reply(Runner& group, const Status& to, Tag tag, Bytes data,
+                                  const datatype::Typemap* typemap, SendMode mode,
+                                  Deadline deadline) {
+    return typemap != nullptr ? start_send(group, to.source, tag, data, *typemap, mode, deadline)
+                              : start_send(group, to.source, tag, data, mode, deadline);
+  }
   virtual Errc try_send(Runner& group, Rank to, Tag tag, Bytes data) noexcept = 0;
   virtual Status receive(Runner& group, Rank from, Tag tag, MutableBytes buffer,
                          Deadline deadline) = 0;

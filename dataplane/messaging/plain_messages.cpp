@@ -38,6 +38,27 @@ base::Completion* PlainMessaging::start_send(Runner& group, Rank to, Tag tag, By
   });
 }
 
+base::Completion* PlainMessaging::start_reply(Runner& group, const Status& to, Tag tag, Bytes data,
+                                              const datatype::Typemap* typemap, SendMode mode,
+                                              Deadline deadline) {
+  match::Matcher& matcher = matcher_of(group);
+  if (!matcher.is_client(to.source))
+    return Messaging::start_reply(group, to, tag, data, typemap, mode, deadline);
+  const match::ClientId client = match::ClientId::from_number(to.client);
+  if (client.rank != to.source) {
+    throw Error(Errc::invalid_argument,
+                "the status names no client; reply to one that a receive or probe has given");
+  }
+  base::HeapBytes packed = typemap != nullptr ? pack(data, *typemap) : nullptr;
+  const Bytes message = typemap != nullptr ? Bytes(packed.get(), typemap->size()) : data;
+  return node_.executor.call([&]() -> Completion* {
+    match::Send* send = matcher.reply(client, tag, message);
+    if (send != nullptr && packed) send->stream.adopt(std::move(packed), message.size());
+    if (send == nullptr && mode == SendMode::blocking) node_.runtime.engine().transmit();
+    return send;
+  });
+}
+
 base::Completion& PlainMessaging::start_receive(Runner& group, Rank from, Tag tag,
                                                 MutableBytes buffer, SharedTypemap typemap) {
   const std::size_t size = typemap->size();

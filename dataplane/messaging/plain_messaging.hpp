@@ -60,6 +60,9 @@ class PlainMessaging final : public Messaging {
   Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data,
                          const datatype::Typemap& typemap, SendMode mode,
                          Deadline deadline) override;
+  Completion* start_reply(Runner& group, const Status& to, Tag tag, Bytes data,
+                          const datatype::Typemap* typemap, SendMode mode,
+                          Deadline deadline) override;
   [[gnu::always_inline]] Status receive(Runner& group, Rank from, Tag tag, MutableBytes buffer,
                                         Deadline deadline) override {
     return finish_request(node_, deadline, [=, &matcher = matcher_of(group)] {

@@ -35,10 +35,10 @@ class LoggerService {
       if (fetched != success) raise(fetched, describe("fetch from", request));
       const auto determinants =
           execute(logs_[request.source], static_cast<LoggerTag>(request.tag), body);
-      reply(request.source, LoggerTag::done, determinants);
+      reply(request, LoggerTag::done, determinants);
     } catch (const Error& failure) {
       logs_[request.source].reset();
-      reply(request.source, LoggerTag::refused, std::string_view(failure.what()));
+      reply(request, LoggerTag::refused, std::string_view(failure.what()));
     }
   }
 
@@ -46,9 +46,10 @@ class LoggerService {
   using OpenLog = std::optional<recovery::FileEventLogger>;
 
   // A send that is given up goes on from a private copy, so no client can hold up another.
-  void reply(Rank client, LoggerTag tag, ConstBuffer body) {
-    base::Completion* send = messaging_.start_send(world_, client, static_cast<Tag>(tag),
-                                                   body.bytes(), Messaging::SendMode::blocking, {});
+  void reply(const Status& request, LoggerTag tag, ConstBuffer body) {
+    base::Completion* send =
+        messaging_.start_reply(world_, request, static_cast<Tag>(tag), body.bytes(), nullptr,
+                               Messaging::SendMode::blocking, {});
     if (send != nullptr) messaging_.give_up(*send);
   }
 

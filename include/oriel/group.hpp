@@ -60,6 +60,11 @@ class ORIEL_API Group {
   /// Copies the message, or refuses more than `eager_limit` bytes with `too_large`.
   [[nodiscard]] std::error_code try_send(Rank destination, Tag tag, ConstBuffer data) noexcept;
 
+  /// Sends to the sender of the message that `to` describes, which a receive or probe in this group
+  /// has found. On a server it gives `peer_lost` if that client has gone, whoever has its rank now.
+  void reply(const Status& to, Tag tag, ConstBuffer data, Deadline deadline = {});
+  [[nodiscard]] Request reply_async(const Status& to, Tag tag, ConstBuffer data);
+
   /// Sends a message, and completes only once a receive has matched it.
   void send_synchronous(Rank destination, Tag tag, ConstBuffer data, Deadline deadline = {});
   [[nodiscard]] Request send_synchronous_async(Rank destination, Tag tag, ConstBuffer data);
@@ -78,6 +83,10 @@ class ORIEL_API Group {
             Deadline deadline = {});
   [[nodiscard]] Request send_async(Rank destination, Tag tag, ConstBuffer data,
                                    const Layout& layout);
+  void reply(const Status& to, Tag tag, ConstBuffer data, const Layout& layout,
+             Deadline deadline = {});
+  [[nodiscard]] Request reply_async(const Status& to, Tag tag, ConstBuffer data,
+                                    const Layout& layout);
   void send_synchronous(Rank destination, Tag tag, ConstBuffer data, const Layout& layout,
                         Deadline deadline = {});
   [[nodiscard]] Request send_synchronous_async(Rank destination, Tag tag, ConstBuffer data,

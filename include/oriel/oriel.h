@@ -317,6 +317,9 @@ typedef struct oriel_status {
   int source;
   uint64_t tag;
   size_t bytes;  ///< As sent.
+  /// On a server, the client that sent it. Unlike a rank, this number is never given to another
+  /// client. It is 0 for any other message.
+  uint64_t client;
 } oriel_status;
 
 /// An operation that borrows its buffer until the request is empty. All zeros is an empty request,
@@ -396,6 +399,12 @@ int oriel_send(oriel_group* group, int destination, uint64_t tag, oriel_source d
                int64_t timeout);
 int oriel_send_async(oriel_group* group, int destination, uint64_t tag, oriel_source data,
                      oriel_request* request);
+/// These send to the sender of the message that `to` describes. On a server they give
+/// ORIEL_PEER_LOST if that client has gone, whoever has its rank now.
+int oriel_reply(oriel_group* group, const oriel_status* to, uint64_t tag, oriel_source data,
+                int64_t timeout);
+int oriel_reply_async(oriel_group* group, const oriel_status* to, uint64_t tag, oriel_source data,
+                      oriel_request* request);
 /// These complete only once a receive has matched the message.
 int oriel_send_synchronous(oriel_group* group, int destination, uint64_t tag, oriel_source data,
                            int64_t timeout);

@@ -29,6 +29,9 @@ struct Status {
   Rank source = any_source;
   Tag tag = any_tag;
   std::size_t bytes = 0;  ///< As sent, even where the buffer was smaller.
+  /// On a server, the client that sent it. Unlike a rank, this number is never given to another
+  /// client. It is 0 for any other message.
+  std::uint64_t client = 0;
 };
 
 /// When a wait gives up: at a point in time, after a duration from now, or, by default, never. The

@@ -37,6 +37,15 @@ TEST_F(Messages, OfEverySizeReachPostedReceives) {
   }
 }
 
+TEST_F(Messages, AReplyInAJobGoesToTheSource) {
+  world.send(next, 1, {});
+  const Status request = world.receive(any_source, 1, {});
+  EXPECT_EQ(request.client, 0U);
+  world.reply(request, 2, {});
+  EXPECT_TRUE(describes(world.receive(any_source, 2, {}), next, 2, 0));
+  EXPECT_THROW(world.reply(Status{}, 2, {}), Error);
+}
+
 TEST_F(Messages, OfEverySizeWaitForLaterReceivesInAnyOrder) {
   auto sizes = boundary_sizes();
   std::vector<Bytes> data;

@@ -1,6 +1,8 @@
 // What becomes of messages and replies when a client or its server leaves.
 #include <gmock/gmock.h>
 
+#include <oriel/oriel.h>
+
 #include <fstream>
 
 #include "tests/dataplane/daemon/service.hpp"
@@ -98,6 +100,93 @@ TEST_P(Service, ALateReplyIsRefusedEvenIfItsRankHadToBeGivenAgain) {
     node.world().send(0, 1, {});
     EXPECT_EQ(node.world().receive(0, any_tag, {}).tag, 20);
   });
+}
+
+/// Takes five messages with tag 1, each in another way, and gives their statuses.
+std::vector<Status> take_in_every_way(Node& server) {
+  Group& world = server.world();
+  std::vector<Status> found{world.receive(any_source, 1, {}), world.probe(any_source, 1)};
+  world.receive(any_source, 1, {});
+  found.push_back(world.matched_probe(any_source, 1).status());
+  found.push_back(world.receive_async(any_source, 1, {}).wait());
+  CompletionQueue queue(server);
+  queue.add(world.receive_async(any_source, 1, {}), 0);
+  Completed completed;
+  queue.wait({&completed, 1});
+  found.push_back(completed.status);
+  return found;
+}
+
+// The server answers the new client first, so nothing but the status shows that a reply is late.
+TEST_P(Service, AReplyGivesPeerLostOnceItsClientHasGoneWhoeverHasItsRank) {
+  options.max_clients = 1;
+  const auto large = bytes_from(100'000, 1);
+  const Layout alternate = Layout::strided<std::uint8_t>(large.size() / 2, 1, 2);
+  serve([&](Node& node) {
+    Group& world = node.world();
+    is_serving_.raise();
+    const std::vector<Status> first = take_in_every_way(node);
+    const std::vector<Status> second = take_in_every_way(node);
+    EXPECT_EQ(first[0].source, second[0].source);
+    EXPECT_NE(first[0].client, second[0].client);
+    for (std::size_t way = 0; way < first.size(); ++way) {
+      const Status& late = first[way];
+      EXPECT_EQ(late.client, first[0].client);
+      world.reply(second[way], 20, {});
+      EXPECT_EQ(error_of([&] { world.reply(late, 10, {}); }), Errc::peer_lost);
+      EXPECT_EQ(error_of([&] { world.reply_async(late, 10, large).wait(); }), Errc::peer_lost);
+      EXPECT_EQ(error_of([&] { world.reply(late, 10, large, alternate); }), Errc::peer_lost);
+    }
+    EXPECT_EQ(error_of([&] { world.reply({.source = 1}, 10, {}); }), Errc::invalid_argument);
+    world.reply_async(second[0], 21, large, alternate).wait();
+    stay();
+  });
+  const auto ask = [](Node& node) {
+    for (int way = 0; way < 5; ++way) node.world().send(0, 1, {});
+  };
+  run_client(ask);
+  run_client([&](Node& node) {
+    ask(node);
+    for (int way = 0; way < 5; ++way) EXPECT_EQ(node.world().receive(0, any_tag, {}).tag, 20);
+    std::vector<std::uint8_t> inbox(large.size() / 2);
+    const Status last = node.world().receive(0, any_tag, inbox);
+    EXPECT_EQ(last.tag, 21);
+    EXPECT_EQ(last.client, 0);
+    EXPECT_EQ(inbox.back(), large[large.size() - 2]);
+  });
+}
+
+TEST_P(Service, AReplyInCIsForTheClientInItsStatus) {
+  const std::string key = "key_file=" + *options.key_file;
+  Child server([&] {
+    const std::array<const char*, 3> list{key.c_str(), "max_clients=1", nullptr};
+    oriel_node* node = nullptr;
+    ASSERT_EQ(oriel_node_listen(address.c_str(), list.data(), &node), ORIEL_OK);
+    is_serving_.raise();
+    oriel_group* world = oriel_node_world(node);
+    std::array<oriel_status, 2> orders{};
+    for (oriel_status& order : orders) {
+      ASSERT_EQ(
+          oriel_receive(world, ORIEL_ANY_SOURCE, 1, oriel_into(nullptr, 0), &order, ORIEL_FOREVER),
+          0);
+    }
+    const auto& [first, second] = orders;
+    const oriel_source nothing = oriel_from(nullptr, 0);
+    oriel_request request;
+    EXPECT_EQ(oriel_reply_async(world, &second, 20, nothing, &request), ORIEL_OK);
+    EXPECT_EQ(oriel_wait(&request, nullptr, ORIEL_FOREVER), ORIEL_OK);
+    EXPECT_EQ(oriel_reply(world, &first, 10, nothing, ORIEL_FOREVER), ORIEL_PEER_LOST);
+    EXPECT_EQ(oriel_reply(world, nullptr, 10, nothing, ORIEL_FOREVER), ORIEL_INVALID_ARGUMENT);
+    EXPECT_EQ(oriel_reply(world, &second, 21, nothing, ORIEL_FOREVER), ORIEL_OK);
+    EXPECT_EQ(oriel_node_free(node, ORIEL_FOREVER), ORIEL_OK);
+  });
+  is_serving_.wait();
+  run_client([](Node& node) { node.world().send_synchronous(0, 1, {}); });
+  run_client([](Node& node) {
+    node.world().send(0, 1, {});
+    for (const Tag tag : {20, 21}) EXPECT_EQ(node.world().receive(0, any_tag, {}).tag, tag);
+  });
+  EXPECT_TRUE(server.passes());
 }
 
 TEST_P(Service, ClientsWhoseLastMessageNeedsNoReplyAllGetTheirs) {
