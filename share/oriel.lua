@@ -1,12 +1,12 @@
--- A Wireshark dissector for version 2 of Oriel's wire format, on any UDP port:
+-- A Wireshark dissector for version 3 of Oriel's wire format, on any UDP port:
 --
 --   tshark -X lua_script:oriel.lua -r FILE.pcapng
 
 local oriel = Proto("oriel", "Oriel")
-local header_size, hello_size = 32, 80
 
 local frame_kinds = {
-  [0] = "data", "urgent data", "acknowledgement", "ping", "pong", "close", "closed", "hello", "refusal",
+  [0] = "data", "urgent data", "piece", "acknowledgement", "ping", "pong", "reset", "hello", "refusal",
+  "MTU probe", "MTU probe acknowledgement", "close", "closed",
 }
 local services = {
   [0] = "messages", "message control", "message data", "window requests", "window replies",
@@ -14,12 +14,14 @@ local services = {
 }
 
 -- A layout lists fields as "name:bytes". A record's first entry is its own name.
-local header = { "crc:4", "version:1", "kind:1", "credit:2", "token:8", "sequence:4", "acknowledged:4",
-  "selective:8" }
+local header = { "number:4", "version:1", "kind:1", "credit:2", "flags:1", "token:7", "sequence:4",
+  "acknowledged:4", "selective:8", "tag:16" }
+local handshake_header = { "crc:4", "version:1", "kind:1", "unused:3", "token:7", "detail:4", "unused:12" }
+local is_handshake = { reset = true, hello = true, refusal = true }
 local bodies = {
   hello = { "hello.job:8", "hello.from:4", "hello.to:4", "hello.incarnation:8", "hello.nonce:16",
     "hello.echo:16", "hello.connection_index:4", "hello.max_payload:2", "hello.established:1",
-    "hello.is_prompt:1", "hello.proof:16" },
+    "hello.flags:1", "hello.proof:16" },
   refusal = { "refusal.echo:16", "refusal.cause:1" },
 }
 local run_header = { "run.service:1", "run.unused:1", "run.size:2", "run.channel:4" }
@@ -59,11 +61,11 @@ local records = { -- by service and kind
 local fields = {
   record = ProtoField.string("oriel.record", "Record"),
   payload = ProtoField.bytes("oriel.payload", "Payload"),
-  credit = ProtoField.uint16("oriel.credit", "credit", base.DEC, nil, 0x0fff),
-  answers_resend = ProtoField.bool("oriel.answers_resend", "acknowledges a retransmission", 16, nil, 0x1000),
-  is_resend = ProtoField.bool("oriel.is_resend", "is a retransmission", 16, nil, 0x2000),
-  was_away = ProtoField.bool("oriel.was_away", "follows a gap in polling", 16, nil, 0x4000),
-  met_congestion = ProtoField.bool("oriel.met_congestion", "ECN echo", 16, nil, 0x8000),
+  met_congestion = ProtoField.bool("oriel.met_congestion", "ECN echo", 8, nil, 0x01),
+  was_away = ProtoField.bool("oriel.was_away", "follows a gap in polling", 8, nil, 0x02),
+  is_resend = ProtoField.bool("oriel.is_resend", "is a retransmission", 8, nil, 0x04),
+  answers_resend = ProtoField.bool("oriel.answers_resend", "acknowledges a retransmission", 8, nil, 0x08),
+  unused = ProtoField.bytes("oriel.unused", "unused"),
 }
 local malformed = ProtoExpert.new("oriel.malformed", "Cut short", expert.group.MALFORMED,
   expert.severity.ERROR)
@@ -73,8 +75,16 @@ local function parse(entry)
   return name, tonumber(size)
 end
 
+local function size_of(layout)
+  local total = 0
+  for _, entry in ipairs(layout) do total = total + select(2, parse(entry)) end
+  return total
+end
+local header_size, handshake_header_size = size_of(header), size_of(handshake_header)
+
 local function declare(layout)
-  local types = { ftypes.UINT8, ftypes.UINT16, [4] = ftypes.UINT32, [8] = ftypes.UINT64, [16] = ftypes.BYTES }
+  local types = { ftypes.UINT8, ftypes.UINT16, [4] = ftypes.UINT32, [7] = ftypes.UINT64,
+    [8] = ftypes.UINT64, [16] = ftypes.BYTES }
   local meanings = { kind = frame_kinds, ["run.service"] = services }
   local in_hex = { crc = true, token = true, selective = true, ["hello.job"] = true }
   for _, entry in ipairs(layout) do
@@ -86,7 +96,7 @@ local function declare(layout)
   end
 end
 
-for _, layout in ipairs({ header, bodies.hello, bodies.refusal, run_header, record_header, whole }) do
+for _, layout in ipairs({ header, handshake_header, bodies.hello, bodies.refusal, run_header, record_header, whole }) do
   declare(layout)
 end
 for _, kinds in pairs(records) do
@@ -102,7 +112,7 @@ local function show(layout, bytes, at, limit, tree)
     if name then
       if at + size > limit then return nil end
       tree:add_le(fields[name], bytes(at, size))
-      if name == "credit" then
+      if name == "flags" then
         tree:add_le(fields.answers_resend, bytes(at, size))
         tree:add_le(fields.is_resend, bytes(at, size))
         tree:add_le(fields.was_away, bytes(at, size))
@@ -148,12 +158,12 @@ end
 
 function oriel.dissector(bytes, packet, root)
   local tree = root:add(oriel, bytes())
-  local is_whole = show(header, bytes, 0, bytes:len(), tree)
-  local kind = is_whole and frame_kinds[bytes(5, 1):uint()] or "unknown"
-  local names = {}
-  if bodies[kind] then
-    is_whole = show(bodies[kind], bytes, header_size, bytes:len(), tree)
-  elseif is_whole then
+  local kind = bytes:len() > 5 and frame_kinds[bytes(5, 1):uint()] or "unknown"
+  local body = show(is_handshake[kind] and handshake_header or header, bytes, 0, bytes:len(), tree)
+  local is_whole, names = body ~= nil, {}
+  if body and bodies[kind] then
+    is_whole = show(bodies[kind], bytes, body, bytes:len(), tree)
+  elseif body and (kind == "data" or kind == "urgent data") then
     is_whole = show_runs(bytes, tree, names)
   end
   if not is_whole then tree:add_proto_expert_info(malformed) end
@@ -163,16 +173,12 @@ end
 
 -- Ports are chosen at run time, so a frame is known by its version, its kind and its length.
 local function looks_like_oriel(bytes)
-  if bytes:len() < header_size then return false end
-  local kind, body = frame_kinds[bytes(5, 1):uint()], bytes:len() - header_size
-  if bytes(4, 1):uint() ~= ((kind == "hello" or kind == "refusal") and 1 or 2) then return false end
-  if kind == "data" or kind == "urgent data" then
-    return body > 0 and walk(bytes, header_size, bytes:len(), 8, function() return true end)
+  if bytes:len() < handshake_header_size then return false end
+  local version, kind = bytes(4, 1):uint(), frame_kinds[bytes(5, 1):uint()]
+  if is_handshake[kind] then
+    return version == 1 and bytes:len() >= handshake_header_size + size_of(bodies[kind] or {})
   end
-  if kind == "hello" then -- padded with zeros where it crosses a router
-    return body >= hello_size and not bytes:raw():find("[^\0]", header_size + hello_size + 1)
-  end
-  return kind ~= nil and body == (kind == "refusal" and 17 or 0)
+  return version == 3 and kind ~= nil and bytes:len() >= header_size
 end
 
 oriel:register_heuristic("udp", function(bytes, packet, root)

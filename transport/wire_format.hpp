@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
+#include <span>
 
 #include "base/basics.hpp"
 
@@ -17,10 +18,11 @@ static_assert(std::endian::native == std::endian::little,
 
 using Le16 = boost::endian::little_uint16_t;
 using Le32 = boost::endian::little_uint32_t;
+using Le56 = boost::endian::little_uint56_t;
 using Le64 = boost::endian::little_uint64_t;
 
 /// Rises with any change to a frame or a record. Peers of two versions refuse each other.
-inline constexpr std::uint8_t wire_version = 2;
+inline constexpr std::uint8_t wire_version = 3;
 
 /// A sequence number of frames or messages, compared with serial arithmetic. Numbering starts just
 /// short of the wrap, so that every job exercises it.
@@ -33,46 +35,75 @@ constexpr bool precedes(Sequence a, Sequence b) noexcept {
 enum class FrameKind : std::uint8_t {
   data,
   urgent_data,  ///< Data that asks for an immediate ACK.
+  piece,        ///< Part of the data frame `sequence`, which has outgrown the path MTU.
   acknowledgement,
   ping,
-  pong,    ///< It repeats its ping's `sequence`, on the same rail.
-  close,   ///< Its cumulative ACK is the sender's last.
-  closed,  ///< The same, in answer to `close` or to any frame after the end.
-  // These belong to no connection yet, and have no token.
+  pong,  ///< It repeats its ping's `sequence`, on the same rail.
+  // These three have a `HandshakeHeader`. The numbers of `hello` and `refusal` never change.
+  reset,
   hello,
   refusal,
+  mtu_probe,
+  mtu_probe_ack,
+  close,   ///< Its cumulative ACK is the sender's last.
+  closed,  ///< The same, in answer to `close` or to any frame after the end.
 };
+static_assert(FrameKind::hello == FrameKind{7} && FrameKind::refusal == FrameKind{8});
 
-/// The version in a frame's header. Hellos and refusals never change their layout, so that a client
-/// of any version understands a server's refusal.
-constexpr std::uint8_t header_version(FrameKind kind) noexcept {
-  return kind == FrameKind::hello || kind == FrameKind::refusal ? 1 : wire_version;
+/// Whether a frame of this kind has a `FrameHeader`.
+constexpr bool belongs_to_connection(FrameKind kind) noexcept {
+  return kind < FrameKind::reset || (kind > FrameKind::refusal && kind <= FrameKind::closed);
 }
 
 /// Why the sender of `close` or `closed` has ended the connection.
 enum class CloseReason : Sequence { failure, orderly };
 
+/// AES-GCM's authentication tag. A frame in the clear has its CRC32C here, and then zeros.
+using AuthTag = std::array<std::uint8_t, 16>;
+
+/// It is authenticated, and not encrypted. `PacketProtection` writes `number`, `token` and `tag`.
 struct FrameHeader {
-  Le32 crc;  ///< CRC32C of everything after this field.
+  Le32 number;  ///< The low half of the packet number, which is new for each transmission.
   std::uint8_t version;
   FrameKind kind;
-  Le16 credit;        ///< The receive window, in frames from `acknowledged` on, and flags.
-  Le64 token;         ///< The receiver's connection ID. See `PacketProtection`.
-  Le32 sequence;      ///< Of a data frame; a ping's round; a `CloseReason`; a refusal's version.
+  Le16 credit;  ///< The receive window, in frames from `acknowledged` on.
+  std::uint8_t flags;
+  Le56 token;         ///< The receiver's connection ID.
+  Le32 sequence;      ///< Of a data frame; a ping's round; a `CloseReason`.
   Le32 acknowledged;  ///< The cumulative ACK: every frame before this one has arrived.
   Le64 sack;          ///< Bit i: frame `acknowledged + 1 + i` has arrived.
+  AuthTag tag;        ///< It comes last, and covers the fields above and the body.
 };
-static_assert(sizeof(FrameHeader) == 32);
+static_assert(sizeof(FrameHeader) == 48);
 
-// The flags in the top bits of `credit`.
+// `FrameHeader::flags`.
 /// A frame with an ECN congestion mark has arrived since the last ACK.
-inline constexpr std::uint16_t ecn_echo = 1 << 15;
+inline constexpr std::uint8_t ecn_echo = 1 << 0;
 /// The sender is catching up after a gap in its polling, so this ACK may be late for that reason.
-inline constexpr std::uint16_t after_poll_gap = 1 << 14;
-inline constexpr std::uint16_t is_retransmission = 1 << 13;
+inline constexpr std::uint8_t after_poll_gap = 1 << 1;
+inline constexpr std::uint8_t is_retransmission = 1 << 2;
 /// A retransmission has arrived since the last ACK.
-inline constexpr std::uint16_t acks_retransmission = 1 << 12;
-inline constexpr std::uint16_t credit_mask = acks_retransmission - 1;
+inline constexpr std::uint8_t acks_retransmission = 1 << 3;
+
+/// The `version` of every `HandshakeHeader`, in any release.
+inline constexpr std::uint8_t handshake_version = 1;
+
+/// Starts a frame that belongs to no connection. Its layout never changes, nor does the size of a
+/// hello or a refusal, so that a client of any version understands a server's refusal.
+struct HandshakeHeader {
+  Le32 crc = 0;  ///< CRC32C of everything after this field.
+  std::uint8_t version = handshake_version;
+  FrameKind kind{};
+  std::array<std::uint8_t, 3> unused{};
+  Le56 token = 0;  ///< In a hello, the start of its nonce. In a reset, that of the frame at fault.
+  Le32 detail =
+      0;  ///< In a refusal, the server's `wire_version`. In a reset, the frame's `number`.
+  std::array<std::uint8_t, 12> unused_too{};
+};
+static_assert(sizeof(HandshakeHeader) == 32);
+static_assert(offsetof(HandshakeHeader, version) == offsetof(FrameHeader, version) &&
+              offsetof(HandshakeHeader, kind) == offsetof(FrameHeader, kind) &&
+              offsetof(HandshakeHeader, token) == offsetof(FrameHeader, token));
 
 /// One of the two wires to a peer, or 0 for the only one.
 using Rail = std::uint8_t;
@@ -106,10 +137,14 @@ struct Hello {
   Le32 connection_index;
   Le16 max_payload;
   std::uint8_t established;
-  std::uint8_t is_prompt;              ///< The sender answers even while its program computes.
+  std::uint8_t flags;
   std::array<std::uint8_t, 16> proof;  ///< Keyed BLAKE2b of the fields above.
 };
 static_assert(sizeof(Hello) == 80);
+
+// `Hello::flags`.
+/// The sender answers even while its program computes.
+inline constexpr std::uint8_t hello_is_prompt = 1 << 0;
 
 /// A server's answer to a hello that it refuses. It is unsigned: the echo proves only that its
 /// sender saw the hello.
@@ -159,6 +194,11 @@ std::byte* write_header(std::byte* at, Kind kind, std::size_t body_size,
   new (at)
       RecordHeader{static_cast<std::uint8_t>(kind), detail, static_cast<std::uint16_t>(body_size)};
   return at + sizeof(RecordHeader);
+}
+
+template <class Layout>
+Bytes bytes_of(const Layout& layout) noexcept {
+  return std::as_bytes(std::span(&layout, 1));
 }
 
 /// Writes a wire struct, and returns the place after it.

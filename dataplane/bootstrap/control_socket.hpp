@@ -21,7 +21,7 @@
 namespace oriel::dataplane {
 
 /// It changes with the messages above, and with anything in a `RelaySegment`.
-inline constexpr std::string_view attach_version = "oriel dataplane 2";
+inline constexpr std::string_view attach_version = "oriel dataplane 3";
 /// Sent as the peer timeout of a job that has set none.
 inline constexpr std::string_view host_timeout_field = "host";
 

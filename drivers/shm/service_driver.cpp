@@ -12,7 +12,7 @@ namespace oriel::drivers::shm {
 namespace {
 
 constexpr std::string_view banner_prefix = "oriel lobby ";
-constexpr std::string_view banner_accepted = "oriel lobby 2";  // the number is the wire's version
+constexpr std::string_view banner_accepted = "oriel lobby 3";  // the number is the wire's version
 constexpr std::string_view banner_full = "oriel lobby full";
 
 bool send_banner(const base::Descriptor& socket, std::string_view banner,

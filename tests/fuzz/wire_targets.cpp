@@ -4,7 +4,7 @@
 #include "dataplane/engine/engine.hpp"
 #include "drivers/dpdk/ethdev_driver.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "transport/datagram/checksum.hpp"
+#include "transport/datagram/handshake_frame.hpp"
 
 namespace oriel::fuzz {
 namespace {
@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 using drivers::inet::UdpAddress;
 using drivers::inet::UdpHeaders;
 using transport::FrameHeader;
+using transport::HandshakeHeader;
 using Block = std::vector<std::byte>;
 
 pools::FragmentPool& wire_pool() {
@@ -140,7 +141,7 @@ Block make_frame(const Piece& piece, const Block& genuine) {
   Block frame = genuine;
   frame.resize(sizeof(UdpHeaders) + sizeof(FrameHeader));
   frame.resize(std::max(frame.size(), start + piece.bytes.size()));
-  if (mode == hello) frame.resize(start + sizeof(FrameHeader) + sizeof(transport::Hello));
+  if (mode == hello) frame.resize(start + sizeof(HandshakeHeader) + sizeof(transport::Hello));
   const MutableBytes body = std::span(frame).subspan(start);
   auto& outer = *reinterpret_cast<UdpHeaders*>(frame.data());
   auto& inner = *reinterpret_cast<FrameHeader*>(body.data());
@@ -151,14 +152,15 @@ Block make_frame(const Piece& piece, const Block& genuine) {
     message.icmp_cksum = 0;
     message.icmp_cksum = static_cast<std::uint16_t>(~rte_raw_cksum(body.data(), body.size()));
   } else {
-    xor_into(mode == hello ? body.subspan(sizeof inner) : body, piece.bytes);
+    xor_into(mode == hello ? body.subspan(sizeof(HandshakeHeader)) : body, piece.bytes);
     if (mode == hello) {
-      inner.kind = transport::FrameKind::hello;
-      inner.version = transport::header_version(inner.kind);
+      auto& handshake = *new (body.data()) HandshakeHeader{.kind = transport::FrameKind::hello};
       transport::Identity({}, 1, 1 + piece.mode / 64, {2})
-          .sign(reinterpret_cast<transport::Hello&>(body[sizeof inner]));
+          .sign(reinterpret_cast<transport::Hello&>(body[sizeof handshake]));
+      handshake.crc = transport::handshake_crc(body);
+    } else {
+      inner.tag = transport::frame_crc(body);
     }
-    inner.crc = transport::frame_crc(body);
     outer.udp.dgram_len = htons(static_cast<std::uint16_t>(sizeof outer.udp + body.size()));
   }
   outer.ip.total_length = htons(static_cast<std::uint16_t>(frame.size() - sizeof outer.ether));

@@ -24,7 +24,8 @@ class Incast {
 
   /// What each sender moves, as a share of the payload that the port could carry in full frames.
   std::vector<double> run_for(Duration duration) {
-    constexpr double payload_in_a_frame = (1472.0 - 32 - 8 - 14) / (1472 + 66);
+    constexpr double payload_in_a_frame =
+        (1472.0 - sizeof(transport::FrameHeader) - 8 - 14) / (1472 + 66);
     const double most = payload_in_a_frame * links_.bytes_per_microsecond * double(duration / 1us);
     std::vector<double> shares(accesses_.size());
     for (const Time end = network.now() + duration; network.now() < end; network.step()) {

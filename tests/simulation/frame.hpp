@@ -4,7 +4,7 @@
 #include <oriel/types.hpp>
 #include <vector>
 
-#include "transport/datagram/checksum.hpp"
+#include "transport/datagram/handshake_frame.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::simulation {
@@ -21,12 +21,21 @@ struct Frame {
   transport::FrameHeader& header() {
     return *reinterpret_cast<transport::FrameHeader*>(bytes.data());
   }
+  transport::HandshakeHeader& handshake_header() {
+    return *reinterpret_cast<transport::HandshakeHeader*>(bytes.data());
+  }
   [[nodiscard]] transport::FrameKind kind() const {
     return reinterpret_cast<const transport::FrameHeader*>(bytes.data())->kind;
   }
   [[nodiscard]] bool has_data() const { return kind() <= transport::FrameKind::urgent_data; }
   /// Makes the CRC right again after an edit.
-  void reseal() { header().crc = transport::frame_crc(bytes); }
+  void reseal() {
+    if (header().version == transport::handshake_version) {
+      handshake_header().crc = transport::handshake_crc(bytes);
+    } else {
+      header().tag = transport::frame_crc(bytes);
+    }
+  }
 };
 
 }  // namespace oriel::simulation

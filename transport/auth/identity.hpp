@@ -31,7 +31,7 @@ class Identity {
 
   /// What this side's hellos carry in place of a token.
   [[nodiscard]] std::uint64_t hello_token() const noexcept {
-    return reinterpret_cast<const Le64&>(nonce_);
+    return reinterpret_cast<const Le56&>(nonce_);
   }
   /// A number that only holders of the key can compute from `input`.
   [[nodiscard]] std::uint64_t derive(Bytes input) const noexcept;

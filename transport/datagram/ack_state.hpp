@@ -39,7 +39,7 @@ class AckState {
   /// Call it for each data frame. Returns whether the frame is to be delivered now.
   [[nodiscard]] bool on_data(const FrameHeader& header, Rail rail) noexcept {
     rail_ = rail;
-    if ((header.credit & is_retransmission) != 0) echoes_ |= acks_retransmission;
+    if ((header.flags & is_retransmission) != 0) echoes_ |= acks_retransmission;
     return header.sequence == reorder_.expected() && backpressure_ != Backpressure::stop;
   }
   /// Whether frames are buffered behind one that is missing.
@@ -77,9 +77,10 @@ class AckState {
     if (pending_ == Pending::delayed && delay_timer_.has_expired(now, max_ack_delay)) ack_now();
   }
 
-  /// Fills in the header's ACK fields. `flags` join the credit.
-  void write_ack(FrameHeader& header, std::uint16_t flags) const noexcept {
-    header.credit = static_cast<std::uint16_t>(credit_ | echoes_ | flags);
+  /// Fills in the header's ACK fields. `flags` join the echoes.
+  void write_ack(FrameHeader& header, std::uint8_t flags) const noexcept {
+    header.credit = credit_;
+    header.flags = echoes_ | flags;
     header.acknowledged = reorder_.expected();
     header.sack = reorder_.sack();
   }
@@ -103,7 +104,7 @@ class AckState {
   ReorderQueue reorder_;
   Timer delay_timer_;
   std::uint16_t unacknowledged_ = 0;
-  std::uint16_t echoes_ = 0;  // the header flags that report on frames since the last ACK
+  std::uint8_t echoes_ = 0;  // the header flags that report on frames since the last ACK
   std::uint16_t receive_window_;
   std::uint16_t credit_ = receive_window_;
   Pending pending_ = Pending::none;

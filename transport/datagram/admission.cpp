@@ -5,6 +5,7 @@
 
 #include "transport/datagram/datagram_connection.hpp"
 #include "transport/datagram/datagram_poller.hpp"
+#include "transport/datagram/handshake_frame.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
@@ -109,16 +110,12 @@ void Admission::report_other_version(const Hello& hello) noexcept {
 
 // A refusal is shorter than a hello, so a spoofed source address gives no amplification.
 void Admission::refuse(const Hello& hello, const pools::Fragment& frame, Errc cause) {
-  FrameHeader header{};
-  header.version = header_version(FrameKind::refusal);
-  header.kind = FrameKind::refusal;
-  header.sequence = wire_version;
   const Refusal refusal{hello.nonce, static_cast<std::uint8_t>(cause)};
-  pools::FragmentPtr answer = peers_.transport().pool().take_copy(
-      std::as_bytes(std::span(&header, 1)), std::as_bytes(std::span(&refusal, 1)));
-  if (!answer) return;
-  PacketProtection::protect_with(0, answer->bytes());
-  driver_.reject(frame, std::move(answer));
+  if (auto answer = make_handshake_frame(peers_.transport().pool(),
+                                         {.kind = FrameKind::refusal, .detail = wire_version},
+                                         bytes_of(refusal))) {
+    driver_.reject(frame, std::move(answer));
+  }
 }
 
 void Admission::on_tick(Time now) {

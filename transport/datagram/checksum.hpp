@@ -27,13 +27,19 @@ inline std::uint32_t extend_crc(std::uint32_t crc, Bytes bytes) noexcept {
                      static_cast<int>(bytes.size()), crc);
 }
 
-/// The CRC of a frame that has a whole header, and may go on in attached memory.
-inline std::uint32_t frame_crc(Bytes frame, Bytes attached = {}) noexcept {
+/// What a frame's tag covers of its header.
+inline Bytes authenticated_part(const FrameHeader& header) noexcept {
+  return bytes_of(header).first(offsetof(FrameHeader, tag));
+}
+
+/// The tag of a frame in the clear, which has a whole header and may go on in attached memory.
+inline AuthTag frame_crc(Bytes frame, Bytes attached = {}) noexcept {
   // The header's length is constant, so its loop is unrolled.
-  std::uint32_t crc =
-      extend_crc_inline(~0U, frame.first(sizeof(FrameHeader)).subspan(sizeof(Le32)));
-  crc = extend_crc(crc, frame.subspan(sizeof(FrameHeader)));
-  return ~(attached.empty() ? crc : extend_crc(crc, attached));
+  std::uint32_t crc = extend_crc_inline(~0U, authenticated_part(*take<FrameHeader>(frame)));
+  crc = extend_crc(crc, frame);
+  AuthTag tag{};
+  reinterpret_cast<Le32&>(tag) = ~(attached.empty() ? crc : extend_crc(crc, attached));
+  return tag;
 }
 
 }  // namespace oriel::transport

@@ -69,14 +69,14 @@ void Congestion::on_retransmitted(Sequence sequence, Time now) noexcept {
   }
   // If either side stopped polling, or the ACK waited for a gap to fill, the delay need not be the
   // network's. An older sample is then no evidence of a queue either.
-  if ((header.credit & after_poll_gap) != 0 || resumed_at > timed_->sent_at ||
+  if ((header.flags & after_poll_gap) != 0 || resumed_at > timed_->sent_at ||
       (timed_->is_beyond_sack && round_.has_loss)) {
     latest_rtt_ = std::min(latest_rtt_, min_rtt_);
   } else {
     round_.has_sample = true;
     on_rtt_sample(now - timed_->sent_at, now);
   }
-  round_.is_marked = (header.credit & ecn_echo) != 0;
+  round_.is_marked = (header.flags & ecn_echo) != 0;
   end_round(now);
 }
 

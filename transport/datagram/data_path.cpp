@@ -109,29 +109,21 @@ void DatagramConnection::send_control(Rail rail, FrameKind kind, Sequence sequen
   transmit(std::move(frame), rail, kind, sequence);
 }
 
-void DatagramConnection::send_on_every_rail(FrameKind kind, Sequence sequence, Bytes body,
-                                            std::size_t padded_size) noexcept {
-  for (Rail rail = 0; rail < rails_.count(); ++rail) {
-    send_control(rail, kind, sequence, body, padded_size);
-  }
+void DatagramConnection::send_on_every_rail(FrameKind kind, Sequence sequence) noexcept {
+  for (Rail rail = 0; rail < rails_.count(); ++rail) send_control(rail, kind, sequence);
 }
 
-// Every frame leaves through here, and gets a new header with the current ACK.
+// Every frame but a hello leaves through here, and gets a new header with the current ACK.
 [[gnu::always_inline]] inline void DatagramConnection::transmit(FragmentPtr frame, Rail rail,
                                                                 FrameKind kind, Sequence sequence,
-                                                                std::uint16_t flags) noexcept {
+                                                                std::uint8_t flags) noexcept {
   FrameHeader& header = header_of(*frame);
   header.kind = kind;
   header.sequence = sequence;
   acks_.write_ack(header, poller_.is_catching_up() ? flags | after_poll_gap : flags);
-  if (kind == FrameKind::hello) [[unlikely]] {  // the peer reads no ACK from a hello
-    header.version = header_version(kind);
-    PacketProtection::protect_with(params().identity.hello_token(), frame->bytes());
-  } else {
-    header.version = wire_version;
-    acks_.on_ack_sent();
-    protection_.protect(frame->bytes(), frame->tail());
-  }
+  header.version = wire_version;
+  acks_.on_ack_sent();
+  protection_.protect(frame->bytes(), frame->tail());
   frame->route = rails_[rail].route;
   transport().transmitter().stage(*rails_[rail].driver, std::move(frame));
 }
@@ -141,7 +133,7 @@ void DatagramConnection::send_on_every_rail(FrameKind kind, Sequence sequence, B
 
 void DatagramConnection::on_ack(const FrameHeader& header) noexcept {
   if (!window().is_valid_ack(header.acknowledged)) return;
-  peer_credit_ = header.credit & credit_mask;
+  peer_credit_ = header.credit;
   congestion_.on_lost(recovery_.on_ack(header, transport().now()));
   if (congestion_.is_timing()) {
     congestion_.on_ack(header, window(), poller_.resumed_at(), transport().now());

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "transport/datagram/datagram_poller.hpp"
+#include "transport/datagram/handshake_frame.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
@@ -56,8 +57,15 @@ void DatagramConnection::send_hello(const Nonce& echo, std::size_t padded_size) 
   const Rank to = params().role == Role::server && peer() != server_rank ? client_rank : peer();
   const Hello hello =
       handshake_.make_hello(params().identity, to, echo, offer, params().liveness.is_prompt);
-  send_on_every_rail(FrameKind::hello, 0, std::as_bytes(std::span(&hello, 1)),
-                     hello.established != 0 ? 0 : std::min(offer, padded_size));
+  const HandshakeHeader header{.kind = FrameKind::hello, .token = params().identity.hello_token()};
+  for (const drivers::DriverRoute& rail : rails_.all()) {
+    pools::FragmentPtr frame =
+        make_handshake_frame(transport().pool(), header, bytes_of(hello),
+                             hello.established != 0 ? 0 : std::min(offer, padded_size));
+    if (!frame) return;
+    frame->route = rail.route;
+    transport().transmitter().stage(*rail.driver, std::move(frame));
+  }
 }
 
 // An answer is padded to the size of the hello that it answers, which validates the way back.
@@ -89,7 +97,7 @@ void DatagramConnection::establish(const Hello& hello) {
   handshake_.establish(hello);
   protection_.install_keys(params().identity, hello, handshake_.index());
   acks_.on_established();
-  liveness_.on_established(rails_, hello.is_prompt != 0, now);
+  liveness_.on_established(rails_, (hello.flags & hello_is_prompt) != 0, now);
   close_reason_ = CloseReason::failure;
   const drivers::PathInfo path = rails_.path();
   mark_open(std::min<std::size_t>(path.max_payload, hello.max_payload));

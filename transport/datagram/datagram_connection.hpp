@@ -108,11 +108,10 @@ class DatagramConnection final : public Connection, BulkTransfer {
   pools::FragmentPtr map_user_memory(Bytes attached) noexcept;
   void abandon_attached(const SentFrame& sent) const noexcept;
   void transmit(pools::FragmentPtr frame, Rail rail, FrameKind kind, Sequence sequence,
-                std::uint16_t flags = 0) noexcept;
+                std::uint8_t flags = 0) noexcept;
   void send_control(Rail rail, FrameKind kind, Sequence sequence = 0, Bytes body = {},
                     std::size_t padded_size = 0) noexcept;
-  void send_on_every_rail(FrameKind kind, Sequence sequence = 0, Bytes body = {},
-                          std::size_t padded_size = 0) noexcept;
+  void send_on_every_rail(FrameKind kind, Sequence sequence = 0) noexcept;
   void on_ack(const FrameHeader& header) noexcept;
   /// Sends what the congestion window allows, and `at_least` frames in any case.
   void retransmit_lost(std::size_t at_least = 0) noexcept;

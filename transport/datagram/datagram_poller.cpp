@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "transport/datagram/datagram_connection.hpp"
+#include "transport/datagram/handshake_frame.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
@@ -77,12 +78,11 @@ std::size_t DatagramPoller::poll(Time now) {
 void DatagramPoller::on_frame(pools::FragmentPtr frame, const drivers::Driver& from) {
   Bytes body = frame->bytes();
   const auto* header = take<FrameHeader>(body);
-  if (header == nullptr) return drop(transport_.counters().dropped_malformed);
+  if (header == nullptr || header->version != wire_version) [[unlikely]]
+    return on_handshake(*frame);
+  if (!belongs_to_connection(header->kind)) return drop(transport_.counters().dropped_malformed);
   if (!PacketProtection::is_intact(frame->bytes()))
     return drop(transport_.counters().dropped_corrupt);
-  if (header->kind >= FrameKind::hello) [[unlikely]]
-    return on_handshake(*frame, *header, body);
-  if (header->version != wire_version) return drop(transport_.counters().dropped_foreign);
 
   const std::size_t slot = header->token & token_index_mask;
   DatagramConnection* connection = slot < by_slot_.size() ? by_slot_[slot] : nullptr;
@@ -101,16 +101,19 @@ void DatagramPoller::on_unknown_token(const pools::Fragment& frame, const FrameH
 }
 
 // These frames bear no token, so each endpoint is asked in turn.
-void DatagramPoller::on_handshake(const pools::Fragment& frame, const FrameHeader& header,
-                                  Bytes body) {
+void DatagramPoller::on_handshake(const pools::Fragment& frame) {
   Counters& counters = transport_.counters();
-  const FrameKind kind = header.kind;
-  if (header.version != header_version(kind)) return drop(counters.dropped_foreign);
+  Bytes body = frame.bytes();
+  const auto* header = take<HandshakeHeader>(body);
+  if (header == nullptr || header->version == wire_version) return drop(counters.dropped_malformed);
+  if (header->version != handshake_version) return drop(counters.dropped_foreign);
+  if (header->crc != handshake_crc(frame.bytes())) return drop(counters.dropped_corrupt);
+  const FrameKind kind = header->kind;
   if (const auto* hello = kind == FrameKind::hello ? take<Hello>(body) : nullptr) {
     const auto takes_it = [&](const Endpoint& one) { return on_hello(one, *hello, frame); };
     if (std::ranges::none_of(endpoints_, takes_it)) ++counters.dropped_wrong_key;
   } else if (const auto* refusal = kind == FrameKind::refusal ? take<Refusal>(body) : nullptr) {
-    for (const Endpoint& one : endpoints_) on_refusal(*one.peers, *refusal, header.sequence);
+    for (const Endpoint& one : endpoints_) on_refusal(*one.peers, *refusal, header->detail);
   } else {
     ++counters.dropped_malformed;
   }

@@ -54,8 +54,7 @@ class DatagramPoller final : public Poller {
 
   void on_frame(pools::FragmentPtr frame, const drivers::Driver& from);
   [[gnu::cold]] void on_unknown_token(const pools::Fragment& frame, const FrameHeader& header);
-  [[gnu::cold]] void on_handshake(const pools::Fragment& frame, const FrameHeader& header,
-                                  Bytes body);
+  [[gnu::cold]] void on_handshake(const pools::Fragment& frame);
   bool on_hello(const Endpoint& endpoint, const Hello& hello, const pools::Fragment& frame) const;
 
   Transport& transport_;

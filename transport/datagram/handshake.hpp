@@ -60,7 +60,7 @@ class Handshake {
     hello.connection_index = index_;
     hello.max_payload = static_cast<std::uint16_t>(max_payload);
     hello.established = state_ == State::open && echo == peer_nonce_ ? 1 : 0;
-    hello.is_prompt = is_prompt ? 1 : 0;
+    hello.flags = is_prompt ? hello_is_prompt : 0;
     own.sign(hello);
     return hello;
   }

@@ -93,7 +93,7 @@ unsigned Liveness::count_unreachable(const Rails& rails, Rail rail, std::uint64_
   const auto quoted = rails[rail].driver->take_port_unreachable(rails[rail].route);
   std::uint8_t& reports = unreachable_reports_[rail];
   if (quoted && reports < 2 && (is_established_ || !config_.may_start_later) &&
-      reinterpret_cast<const Le64&>((*quoted)[offsetof(FrameHeader, token)]) == token) {
+      reinterpret_cast<const Le56&>((*quoted)[offsetof(FrameHeader, token)]) == token) {
     ++reports;
   }
   return reports;

@@ -38,7 +38,7 @@ class LossRecovery {
     if (window_.acknowledge(header.acknowledged)) {
       retransmit_timer_.stop();
       stall_timer_.stop();
-      if ((header.credit & acks_retransmission) != 0) backoffs_ = 0;
+      if ((header.flags & acks_retransmission) != 0) backoffs_ = 0;
       if (timed_frame_ && window_.is_acknowledged(*timed_frame_)) {
         backoffs_ = 0;
         rtt_.on_sample(now - timed_since_);

@@ -28,7 +28,7 @@ class PacketProtection {
   /// `hello` has completed the handshake. `index` is this side's number for the connection.
   void install_keys(const Identity& own, const Hello& hello, std::uint32_t index) noexcept {
     const auto token = [&](const std::array<Nonce, 2>& from_and_to, std::uint32_t receivers_index) {
-      const std::uint64_t secret = own.derive(std::as_bytes(std::span(from_and_to)));
+      const std::uint64_t secret = own.derive(std::as_bytes(std::span(from_and_to))) >> 8;
       return (secret & ~token_index_mask) | (receivers_index & token_index_mask);
     };
     inbound_token_ = token({hello.nonce, own.nonce()}, index);
@@ -39,20 +39,17 @@ class PacketProtection {
   /// Writes the token and the CRC. `frame` starts with a header that is otherwise complete, and
   /// goes on in `attached`.
   void protect(MutableBytes frame, Bytes attached) const noexcept {
-    protect_with(outbound_token_, frame, attached);
-  }
-  /// The same for hellos and refusals, which are sent before there are keys.
-  static void protect_with(std::uint64_t token, MutableBytes frame, Bytes attached = {}) noexcept {
     auto& header = *reinterpret_cast<FrameHeader*>(frame.data());
-    header.token = token;
-    header.crc = frame_crc(frame, attached);
+    header.number = 0;
+    header.token = outbound_token_;
+    header.tag = frame_crc(frame, attached);
   }
   [[nodiscard]] std::uint64_t inbound_token() const noexcept { return inbound_token_; }
   [[nodiscard]] std::uint64_t outbound_token() const noexcept { return outbound_token_; }
 
   /// Whether a frame, which is at least a header long, passes its CRC.
   [[nodiscard]] static bool is_intact(Bytes frame) noexcept {
-    return reinterpret_cast<const FrameHeader*>(frame.data())->crc == frame_crc(frame);
+    return reinterpret_cast<const FrameHeader*>(frame.data())->tag == frame_crc(frame);
   }
   [[nodiscard]] bool accepts(std::uint64_t token) const noexcept {
     return token == inbound_token_ && has_keys_;

@@ -39,7 +39,7 @@ fi
 # shellcheck disable=SC2016 # these are awk's
 {
   expect "is a hello with memif's payload size" '$3 == 7 && $4 == 4054'
-  expect "is an acknowledgement" '$3 == 2 && $5 == ""'
+  expect "is an acknowledgement" '$3 == 3 && $5 == ""'
   expect "came in" '$6 ~ /1$/'
   expect "went out" '$6 ~ /2$/'
   for record in eager 'request to send' 'clear to send' piece lock granted get-accumulate \

@@ -8,10 +8,10 @@ namespace {
 class AckStateAlone : public WithFragments {
  protected:
   /// Receives the connection's frame `number`, and returns how many frames that delivers.
-  int receive(Sequence number, std::uint16_t flags = 0, bool can_buffer = true) {
+  int receive(Sequence number, std::uint8_t flags = 0, bool can_buffer = true) {
     FrameHeader header{};
     header.sequence = first_sequence + number;
-    header.credit = flags;
+    header.flags = flags;
     if (!acks.on_data(header, 0)) {
       acks.on_out_of_order(header.sequence, fragment(), can_buffer, counters);
       return 0;
@@ -75,8 +75,8 @@ TEST_F(AckStateAlone, BuffersNothingBeyondTheWindowOrWithoutRoom) {
 TEST_F(AckStateAlone, EchoesAMarkAndARetransmissionInTheNextAckOnly) {
   acks.on_ecn(true);
   receive(0, is_retransmission);
-  EXPECT_EQ(send_ack().credit, 16 | ecn_echo | acks_retransmission);
-  EXPECT_EQ(send_ack().credit, 16);
+  EXPECT_EQ(send_ack().flags, ecn_echo | acks_retransmission);
+  EXPECT_EQ(send_ack().flags, 0);
 }
 
 TEST_F(AckStateAlone, UnderBackpressureLeavesThePeerOneFrameToProbeWith) {

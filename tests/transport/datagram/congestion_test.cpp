@@ -24,7 +24,7 @@ class CongestionAlone : public WithFragments {
     return asks;
   }
   /// Fills the window, and has all of it acknowledged after `rtt`. Returns the new limit.
-  std::size_t round(Duration rtt, std::uint16_t flags = 0) {
+  std::size_t round(Duration rtt, std::uint8_t flags = 0) {
     while (window.in_flight() < congestion.limit()) send();
     now += rtt;
     window.acknowledge(window.next());

@@ -38,7 +38,7 @@ class LivenessAlone : public testing::Test {
     return liveness.check(rails, token, has_drained, now);
   }
   Liveness::Action report_unreachable(std::uint64_t quoted) {
-    reinterpret_cast<Le64&>(host.report.emplace()[offsetof(FrameHeader, token)]) = quoted;
+    reinterpret_cast<Le56&>(host.report.emplace()[offsetof(FrameHeader, token)]) = quoted;
     return check();
   }
   /// Lets the peer be silent for `time`, or until that is a failure.

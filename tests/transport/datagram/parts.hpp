@@ -19,11 +19,11 @@ inline Identity identity_of(Rank rank, std::uint64_t incarnation = 1) {
 }
 
 /// A header that acknowledges the connection's first `count` frames.
-inline FrameHeader ack_of(Sequence count, std::uint64_t sack = 0, std::uint16_t flags = 0) {
+inline FrameHeader ack_of(Sequence count, std::uint64_t sack = 0, std::uint8_t flags = 0) {
   FrameHeader header{};
   header.acknowledged = first_sequence + count;
   header.sack = sack;
-  header.credit = flags;
+  header.flags = flags;
   return header;
 }
 

@@ -13,8 +13,8 @@ namespace oriel::simulation {
 namespace {
 
 using namespace std::chrono_literals;
-using transport::FrameHeader;
 using transport::FrameKind;
+using transport::HandshakeHeader;
 using transport::Hello;
 using transport::Role;
 
@@ -85,7 +85,7 @@ Frame in_version_1(Frame frame) {
   };
   std::array<std::uint8_t, 32> secret{};
   hash(secret, key.data(), key.size(), {});
-  auto& hello = reinterpret_cast<Hello&>(frame.bytes[sizeof(FrameHeader)]);
+  auto& hello = reinterpret_cast<Hello&>(frame.bytes[sizeof(HandshakeHeader)]);
   hash(hello.proof, "job", 3, std::as_bytes(std::span(secret)));
   hello.job = reinterpret_cast<const transport::Le64&>(hello.proof);
   hash(hello.proof, &hello, offsetof(Hello, proof), std::as_bytes(std::span(secret)));
@@ -108,10 +108,10 @@ TEST(Versions, AServerRefusesAnotherInAFrameThatAllCanReadAndSaysWhyOnce) {
   ::testing::internal::CaptureStderr();
   Frame refusal = server.answer(hello);
   EXPECT_THAT(::testing::internal::GetCapturedStderr(), ::testing::HasSubstr("another release"));
-  ASSERT_EQ(refusal.bytes.size(), sizeof(FrameHeader) + sizeof(transport::Refusal));
+  ASSERT_EQ(refusal.bytes.size(), sizeof(HandshakeHeader) + sizeof(transport::Refusal));
   EXPECT_EQ(refusal.kind(), FrameKind::refusal);
   EXPECT_EQ(refusal.header().version, 1);
-  EXPECT_EQ(refusal.header().sequence, transport::wire_version);
+  EXPECT_EQ(refusal.handshake_header().detail, transport::wire_version);
 
   ::testing::internal::CaptureStderr();
   EXPECT_EQ(server.answer(hello).bytes, refusal.bytes);
@@ -127,7 +127,7 @@ TEST(Versions, AClientTellsAnotherVersionFromAnotherKey) {
     EXPECT_EQ(hello.header().version, 1);
     Frame refusal = server.answer(hello);
     ASSERT_FALSE(refusal.bytes.empty());
-    refusal.header().sequence = version;
+    refusal.handshake_header().detail = version;
     refusal.reseal();
     client.answer(refusal);
     EXPECT_EQ(client.server().error(),
