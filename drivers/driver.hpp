@@ -13,6 +13,8 @@
 namespace oriel::drivers {
 
 inline constexpr std::size_t burst_size = 32;
+/// The bound on `Capabilities::burst_frames`.
+inline constexpr std::size_t max_burst_size = 64;
 
 /// The first bytes of a datagram, as an ICMP port unreachable message quotes them. Anyone may have
 /// forged it.
@@ -20,6 +22,11 @@ using PortUnreachable = std::array<std::byte, 16>;
 
 /// A driver's index for its route to one peer.
 using Route = std::uint32_t;
+
+/// Tells apart the sources of frames: an IP address and a port, in a form of the driver's own.
+using Sender = std::array<std::byte, 20>;
+
+enum class Direction { in, out };
 
 /// The program's memory that is mapped for a NIC's DMA, for zero-copy sends.
 class PinnedMemory {
@@ -42,6 +49,15 @@ struct Capabilities {
   /// Otherwise a frame may still do so for memory that this maps. The NIC then reads that memory at
   /// any time until the frame arrives.
   PinnedMemory* pinned_memory = nullptr;
+  /// The most frames for one `transmit`. A bulk sender does best with just so many at a time.
+  std::size_t burst_frames = burst_size;
+  /// False where a peer's GSO packet may arrive unsplit, and be lost. See `Driver::allow_gso`.
+  bool accepts_gso = true;
+  /// What the host's own batching and scheduling add to a round trip, which says nothing of the
+  /// network.
+  Duration host_jitter{};
+  bool encrypts = false;  ///< The wire option `encrypt`.
+  bool captures = false;  ///< Whether `Driver::capture_plaintext` does anything.
 };
 
 /// What the driver knows about the path to one peer.
@@ -65,11 +81,17 @@ class Driver : boost::noncopyable {
   /// Fills the front of `frames` with payloads, and returns how many.
   virtual std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept = 0;
 
-  /// Takes at most a burst of frames, each with its `route` set and the mbuf's headroom free. The
+  /// Takes at most `burst_frames`, each with its `route` set and the mbuf's headroom free. The
   /// sender may hold a second reference, so their payloads must not change.
   virtual void transmit(std::span<pools::FragmentPtr> frames) noexcept = 0;
 
-  /// A descriptor that is readable while `receive` has frames to give, or -1 if there is none.
+  /// Says that `route`'s peer `accepts_gso`, so that the driver may join its frames into packets
+  /// that the kernel or the NIC splits again.
+  virtual void allow_gso(Route /*route*/) noexcept {}
+  /// Adds the decrypted form of a frame to the wire's capture.
+  virtual void capture_plaintext(Bytes /*frame*/, Direction /*direction*/) noexcept {}
+
+  /// A descriptor that becomes readable when a frame arrives after an empty `receive`, or -1.
   [[nodiscard]] virtual int descriptor() const noexcept { return -1; }
 
   /// Whether the wire knows that the process at the end of `route` is gone. May be a system call.
@@ -92,7 +114,11 @@ class Driver : boost::noncopyable {
 
   /// Accepts clients that need a connection before they can send. May make a system call.
   virtual void accept_clients(Time /*now*/) {}
-  /// A new route to the sender of a frame that `receive` has just given, if there can be one.
+  /// Who sent a frame that `receive` has just given.
+  [[nodiscard]] virtual Sender sender_of(const pools::Fragment& /*frame*/) const noexcept {
+    return {};
+  }
+  /// A new route to the sender of such a frame, if there can be one.
   virtual std::optional<Route> add_reverse_route(const pools::Fragment& /*frame*/) {
     return std::nullopt;
   }

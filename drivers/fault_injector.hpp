@@ -35,6 +35,11 @@ class FaultInjector final : public Driver {
   }
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
+  void allow_gso(Route route) noexcept override { wire_.allow_gso(route); }
+  void capture_plaintext(Bytes frame, Direction direction) noexcept override {
+    wire_.capture_plaintext(frame, direction);
+  }
+  [[nodiscard]] int descriptor() const noexcept override { return wire_.descriptor(); }
   bool lost(Route route) noexcept override { return wire_.lost(route); }
   std::optional<PortUnreachable> take_port_unreachable(Route route) noexcept override {
     return wire_.take_port_unreachable(route);
@@ -43,6 +48,9 @@ class FaultInjector final : public Driver {
   bool take_probe_reply(Route route) noexcept override { return wire_.take_probe_reply(route); }
   bool link_failed(Time now) noexcept override { return wire_.link_failed(now); }
   void accept_clients(Time now) override { wire_.accept_clients(now); }
+  [[nodiscard]] Sender sender_of(const pools::Fragment& frame) const noexcept override {
+    return wire_.sender_of(frame);
+  }
   std::optional<Route> add_reverse_route(const pools::Fragment& frame) override {
     return wire_.add_reverse_route(frame);
   }

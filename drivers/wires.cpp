@@ -2,6 +2,7 @@
 
 #include "drivers/dpdk/wire_factories.hpp"
 #include "drivers/settings.hpp"
+#include "drivers/udp/socket_wire.hpp"
 
 namespace oriel::drivers {
 
@@ -9,6 +10,9 @@ std::unique_ptr<Wire> Wire::choose(std::string_view name, int job_size) {
   const auto [head, options] = split(name, ',');
   const auto [kind, interface] = split(head, ':');
   std::string what = fmt::format("the wire '{}'", name);
+  if (head == "udp" || (kind == "udp" && !interface.empty())) {
+    return std::make_unique<udp::SocketWire>(name);
+  }
   if (head == "memif") {
     return dpdk::make_memif_wire(Settings(std::move(what), options, {"mtu", "capture"}), job_size);
   }
@@ -19,11 +23,13 @@ std::unique_ptr<Wire> Wire::choose(std::string_view name, int job_size) {
         Settings(std::move(what), options, {"mtu", "port", "congestion", "capture"}));
   }
   if (kind == "pci") return dpdk::make_pci_wire(dpdk::PciOptions::parse(what, interface, options));
-  throw Error(Errc::bad_option,
-              fmt::format("unknown wire '{}'; choose auto, shm, memif, af_xdp:IFACE, "
-                          "af_packet:IFACE, pci:ADDRESS,ip=CIDR or verbs[:DEVICE], or shm+ before "
-                          "one of the last five",
-                          name));
+  throw Error(
+      Errc::bad_option,
+      fmt::format(
+          "unknown wire '{}'; choose auto, shm, memif, udp[:IFACE|:CIDR], "
+          "af_xdp:IFACE, af_packet:IFACE, pci:ADDRESS,ip=CIDR or verbs[:DEVICE], or shm+ before "
+          "one of the last six",
+          name));
 }
 
 Wires Wires::choose(std::string_view names, int job_size, bool injects_faults) {
@@ -45,7 +51,7 @@ Wires Wires::choose(std::string_view names, int job_size, bool injects_faults) {
     if (is_shared ? wires.shared.has_value() : !is_rail && (wires.datagrams || wires.rdma)) {
       throw refuse(
           "joins too many; give shm, one other wire, or both. That one may be two rails: two "
-          "devices of af_xdp, of af_packet or of pci");
+          "devices of udp, of af_xdp, of af_packet or of pci");
     }
     if (is_shared) {
       const Settings settings(fmt::format("the wire '{}'", name), options, {"cma"});

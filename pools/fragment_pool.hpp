@@ -19,7 +19,9 @@ struct PoolSizes {
   std::size_t frames = 2048;
   std::size_t frame_capacity = 2048;  ///< Bytes after the mbuf's headroom.
   std::size_t held_by_ports = 0;      ///< Extra frames that stay in the ports' rings.
-  bool for_ports = true;  ///< If false, there are only max fragments, and DPDK is not started.
+  /// If false, DPDK is not started, and there are only max fragments unless `for_sockets`.
+  bool for_ports = true;
+  bool for_sockets = false;
   /// Set for a PCI device. The pool calls it first, with the bytes that it will allocate. It starts
   /// DPDK as the device needs, or throws, and returns the device's NUMA node.
   std::function<int(std::size_t)> prepare_nic{};
@@ -91,11 +93,14 @@ class FragmentPool {
   FragmentPool(const PoolSizes& sizes, std::optional<int> nic_node)
       : max_(sizes.frames + sizes.held_by_ports, RTE_PKTMBUF_HEADROOM + sizes.frame_capacity,
              sizes.for_ports, nic_node),
-        eager_(sizes.for_ports ? sizes.frames : 0, RTE_PKTMBUF_HEADROOM + eager_capacity,
-               sizes.for_ports, nic_node),
-        user_(sizes.for_ports ? sizes.frames : 0, 0, sizes.for_ports, nic_node),
+        eager_(small_fragments(sizes), RTE_PKTMBUF_HEADROOM + eager_capacity, sizes.for_ports,
+               nic_node),
+        user_(small_fragments(sizes), 0, sizes.for_ports, nic_node),
         low_mark_(sizes.frames / 2) {}
 
+  static std::size_t small_fragments(const PoolSizes& sizes) noexcept {
+    return sizes.for_ports || sizes.for_sockets ? sizes.frames : 0;
+  }
   static FragmentPtr take(MbufStack& stack, std::size_t leaving) noexcept {
     return stack.available() > leaving ? Fragment::adopt(stack.pop()) : nullptr;
   }

@@ -26,7 +26,17 @@ void free_mempool(rte_mempool* mempool) {
 
 }  // namespace
 
-[[gnu::noinline]] void MbufStack::release_chain(rte_mbuf* mbuf) noexcept { rte_pktmbuf_free(mbuf); }
+[[gnu::noinline]] void MbufStack::release_chain(rte_mbuf* mbuf) noexcept {
+  rte_mbuf* const rest = mbuf->next;
+  if (const std::uint16_t references = rte_mbuf_refcnt_read(mbuf); references > 1) {
+    rte_mbuf_refcnt_set(mbuf, static_cast<std::uint16_t>(references - 1));
+  } else {
+    mbuf->next = nullptr;
+    mbuf->nb_segs = 1;
+    release(mbuf);
+  }
+  release(rest);
+}
 
 int MbufStack::put(rte_mempool* mempool, void* const* objects, unsigned count) {
   MbufStack& stack = of(mempool);

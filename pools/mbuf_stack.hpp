@@ -19,7 +19,7 @@ namespace oriel::pools {
 class MbufStack : boost::noncopyable {
  public:
   /// Throws `out_of_memory`, or `wire_unavailable` if DPDK does not start. Unless `for_ports`, the
-  /// pool is not registered with DPDK, so its mbufs must not be chained or passed to DPDK. With
+  /// pool is not registered with DPDK, so its mbufs must not be passed to DPDK. With
   /// `nic_node`, they come from DPDK's hugepage heap, which is mapped for PCI devices, on that NUMA
   /// node, or on any for -1.
   MbufStack(std::size_t count, std::size_t buffer_size, bool for_ports,

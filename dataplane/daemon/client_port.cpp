@@ -34,7 +34,7 @@ ClientPort::ClientPort(Network& network, std::size_t core, const AttachRequest& 
 rte_be16_t ClientPort::wanted_port() const {
   constexpr std::uint16_t first_unprivileged = 1024;
   if (config_.role != Role::server) return 0;
-  const UdpAddress wanted = drivers::inet::parse_server_address(config_.address);
+  const UdpAddress wanted = to_udp_address(drivers::inet::parse_server_address(config_.address));
   if ((wanted.ip != 0 && wanted.ip != ethdev_.self.ip) || ntohs(wanted.port) < first_unprivileged) {
     throw bad_option("cannot listen at {}; give {} or 0.0.0.0, and a port from {} up",
                      config_.address, drivers::inet::format_ip(ethdev_.self.ip),
@@ -57,7 +57,7 @@ void ClientPort::resolve_paths(std::span<const WireAddress> ranks) {
   constexpr Duration longest_for_links = std::chrono::seconds(30);
   if (config_.role == Role::client) {
     add_hop(transport::server_rank, "the server",
-            drivers::inet::parse_server_address(config_.address));
+            to_udp_address(drivers::inet::parse_server_address(config_.address)));
   }
   const WireAddress own = address();
   std::vector<WireAddress> others(ranks.size());
@@ -68,7 +68,8 @@ void ClientPort::resolve_paths(std::span<const WireAddress> ranks) {
       const auto port = drivers::parse_number<std::uint16_t>(who, ranks[rank].port, 1, 65535);
       add_hop(rank, who, {.ip = ethdev_.self.ip, .port = htons(port)});
     } else if (network_.udp() != nullptr && !ranks[rank].datagrams.empty()) {
-      add_hop(rank, who, drivers::inet::parse_rank_address(rank, ranks[rank].datagrams));
+      add_hop(rank, who,
+              to_udp_address(drivers::inet::parse_rank_address(rank, ranks[rank].datagrams)));
       hops_.back().responder = ranks[rank].responder_for(own);
     } else {
       others[rank] = ranks[rank];

@@ -2,20 +2,22 @@
 
 #include "base/error.hpp"
 #include "dataplane/bootstrap/option.hpp"
-#include "drivers/dpdk/udp_wire.hpp"
+#include "drivers/dpdk/port.hpp"
 #include "drivers/inet/udp_address.hpp"
+#include "drivers/ip_wire.hpp"
 
 namespace oriel::dataplane {
 namespace {
 
-using drivers::dpdk::UdpWire;
+using drivers::IpWire;
 using drivers::shm::ShmServiceDriver;
 using transport::Role;
 
-UdpWire& udp_wire_for(const Config& config, drivers::Wire* wire) {
-  if (auto* udp = dynamic_cast<UdpWire*>(wire)) return *udp;
+IpWire& ip_wire_for(const Config& config, drivers::Wire* wire) {
+  if (auto* ip = dynamic_cast<IpWire*>(wire)) return *ip;
   throw bad_option(
-      "the wire '{}' does not reach the address '{}'; choose af_xdp, af_packet or pci, or on one "
+      "the wire '{}' does not reach the address '{}'; choose udp, af_xdp, af_packet or pci, or on "
+      "one "
       "host a socket's path as the address",
       config.wire, config.address);
 }
@@ -66,9 +68,9 @@ LocalNetwork::LocalNetwork(const Config& config, drivers::Wires& wires,
             : &shm_service_.emplace(pool, counters, config.address,
                                     Clock::now() + config.join_timeout);
   } else if (config.role != Role::rank && config.dataplane.empty()) {
-    UdpWire& udp = udp_wire_for(config, wire_.get());
-    if (config.role == Role::server)
-      udp.listen_at(drivers::inet::parse_server_address(config.address));
+    IpWire& wire = ip_wire_for(config, wire_.get());
+    const auto address = drivers::inet::parse_server_address(config.address);
+    config.role == Role::server ? wire.listen_at(address) : wire.prepare_to_dial(address);
   } else if (wires.rdma) {
     device_ = drivers::verbs::open(
         *wires.rdma, pool,
@@ -136,7 +138,7 @@ void LocalNetwork::add_second_rails(std::span<const WireAddress> ranks,
 transport::Path LocalNetwork::service_path(const Config& config) {
   if (shm_service_ || config.role == Role::server) return {driver_};
   return {driver_,
-          udp_wire_for(config, wire_.get())
+          ip_wire_for(config, wire_.get())
               .route_to("the server", drivers::inet::parse_server_address(config.address))};
 }
 

@@ -82,8 +82,11 @@ std::optional<Route> EthdevDriver::add_reverse_route(const Fragment& frame) {
 }
 
 Capabilities EthdevDriver::capabilities() const noexcept {
-  return {config_.mtu - inet::udp_overhead, config_.receive_frames, config_.attaches_user_memory,
-          config_.pinned_memory};
+  return {.max_payload = config_.mtu - inet::udp_overhead,
+          .receive_frames = config_.receive_frames,
+          .attaches_user_memory = config_.attaches_user_memory,
+          .pinned_memory = config_.pinned_memory,
+          .accepts_gso = config_.accepts_gso};
 }
 
 PathInfo EthdevDriver::path_info(Route route) const noexcept {

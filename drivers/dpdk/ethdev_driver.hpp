@@ -29,6 +29,7 @@ struct EthdevConfig {
   bool yields_to_congestion = false;
   bool reaches_other_hosts = false;
   const inet::ArpTable* arp_table = nullptr;  ///< Set where only the kernel gets ARP replies.
+  bool accepts_gso = true;
 };
 
 /// A driver's share of a port that several drivers use.

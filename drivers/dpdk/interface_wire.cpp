@@ -63,6 +63,7 @@ class InterfaceWire final : public UdpWire {
   }
 
   // DPDK 22.11's af_xdp sends only a frame's first segment, so it cannot do zero-copy sends.
+  // Over a veth or a bridge, a packet socket sees a GSO packet before anything has split it.
   [[nodiscard]] EthdevConfig config_for(const Port& /*port*/) const override {
     return {.self = self_,
             .mtu = mtu_,
@@ -71,7 +72,8 @@ class InterfaceWire final : public UdpWire {
             .owns_address = false,
             .yields_to_congestion = yields_,
             .reaches_other_hosts = true,
-            .arp_table = arp_table_ ? &*arp_table_ : nullptr};
+            .arp_table = arp_table_ ? &*arp_table_ : nullptr,
+            .accepts_gso = is_xdp_};
   }
 
   [[nodiscard]] rte_be32_t next_hop(std::string_view who,

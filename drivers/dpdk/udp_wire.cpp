@@ -36,14 +36,16 @@ void UdpWire::check_own(const inet::UdpAddress& wanted) const {
                           inet::format_ip(wanted.ip), inet::format_ip(self_.ip)));
 }
 
-void UdpWire::listen_at(const inet::UdpAddress& wanted) {
+void UdpWire::listen_at(const inet::SocketAddress& address) {
+  const inet::UdpAddress wanted = inet::to_udp_address(address);
   check_own(wanted);
   if (wanted.port == self_.port) return;
   self_.port = wanted.port;
   reservation_ = reserve(self_.port);
 }
 
-Route UdpWire::route_to(std::string_view who, const inet::UdpAddress& peer) {
+Route UdpWire::route_to(std::string_view who, const inet::SocketAddress& address) {
+  const inet::UdpAddress peer = inet::to_udp_address(address);
   return driver_->add_route_through(next_hop(who, peer), 0, peer);
 }
 

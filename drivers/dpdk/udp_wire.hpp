@@ -4,21 +4,19 @@
 #include <optional>
 
 #include "drivers/dpdk/ethdev_driver.hpp"
-#include "drivers/wire.hpp"
+#include "drivers/ip_wire.hpp"
 
 namespace oriel::drivers::dpdk {
 
 /// Either `open` gives the port to one engine, or `start` gives it to a dataplane process.
-class UdpWire : public Wire {
+class UdpWire : public IpWire {
  public:
   Driver& open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) final;
   [[nodiscard]] std::string address() const final;
   std::vector<Route> connect(std::span<const std::string> addresses, Time deadline) final;
 
-  /// Binds a server's UDP port. Call it before `open`. Throws as `check_own` and `reserve` do.
-  void listen_at(const inet::UdpAddress& wanted);
-  /// Adds a route to `peer`. Call it after `open`. Throws as `next_hop` does.
-  Route route_to(std::string_view who, const inet::UdpAddress& peer);
+  void listen_at(const inet::SocketAddress& address) final;
+  Route route_to(std::string_view who, const inet::SocketAddress& address) final;
 
   /// Starts the port, with a pair of queues for each pool as far as the device has them.
   virtual std::unique_ptr<Port> start(const ReceivePools& pools) = 0;

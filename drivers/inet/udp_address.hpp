@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "drivers/inet/socket_address.hpp"
 #include "drivers/inet/udp_headers.hpp"
 
 namespace oriel::drivers::inet {
@@ -13,13 +14,16 @@ namespace oriel::drivers::inet {
 /// Reads dotted decimal.
 std::optional<rte_be32_t> parse_ip(std::string_view text);
 std::string format_ip(rte_be32_t ip);
-/// Reads `IP:PORT`. Throws `bad_option`.
-UdpAddress parse_server_address(std::string_view address);
+/// Reads `IP:PORT` or `[IP]:PORT`. Throws `bad_option`.
+SocketAddress parse_server_address(std::string_view address);
 
 /// What `Wire::address` gives.
+std::string format_rank_address(const SocketAddress& address);
 std::string format_rank_address(const UdpAddress& udp);
-/// Reads that back, without a MAC address. Throws `bad_option` if `rank` is on another kind of
-/// wire.
-UdpAddress parse_rank_address(Rank rank, const std::string& address);
+/// Reads that back. Throws `bad_option` if `rank` is on another kind of wire.
+SocketAddress parse_rank_address(Rank rank, const std::string& address);
+
+/// The same address for a DPDK port, without a MAC address. Throws `bad_option` for IPv6.
+UdpAddress to_udp_address(const SocketAddress& address);
 
 }  // namespace oriel::drivers::inet

@@ -15,12 +15,12 @@ class Transmitter {
 
   void stage(drivers::Driver& driver, pools::FragmentPtr frame) noexcept {
     // A long burst saves calls, but the peer cannot start on it until it ends.
-    constexpr std::size_t burst_bytes = std::size_t{48} << 10;
-    if (&driver != driver_) flush();
-    driver_ = &driver;
+    constexpr std::size_t burst_bytes = std::size_t{64} << 10;
+    if (&driver != driver_) [[unlikely]]
+      switch_to(driver);
     bytes_ += frame->mbuf.pkt_len;
     frames_[count_++] = std::move(frame);
-    if (!gathering_ || count_ == frames_.size() || bytes_ >= burst_bytes) flush();
+    if (!gathering_ || count_ == burst_frames_ || bytes_ >= burst_bytes) flush();
   }
 
   /// From here to `finish`, frames are batched. Otherwise each is transmitted at once.
@@ -31,6 +31,12 @@ class Transmitter {
   }
 
  private:
+  [[gnu::noinline]] void switch_to(drivers::Driver& driver) noexcept {
+    flush();
+    driver_ = &driver;
+    burst_frames_ = driver.capabilities().burst_frames;
+  }
+
   void flush() noexcept {
     if (count_ == 0) return;
     driver_->transmit({frames_.data(), count_});
@@ -40,10 +46,11 @@ class Transmitter {
 
   Counters& counters_;
   drivers::Driver* driver_ = nullptr;
+  std::size_t burst_frames_ = 0;
   std::size_t count_ = 0;
   std::size_t bytes_ = 0;
   bool gathering_ = false;
-  std::array<pools::FragmentPtr, drivers::burst_size> frames_;
+  std::array<pools::FragmentPtr, drivers::max_burst_size> frames_;
 };
 
 }  // namespace oriel::transport

@@ -1,0 +1,126 @@
+#include "drivers/udp/socket_driver.hpp"
+
+#include <algorithm>
+
+namespace oriel::drivers::udp {
+namespace {
+
+Capabilities capabilities_of(const Socket& socket, const DriverConfig& config) noexcept {
+  // More frames in the buffer would only push each other out of the cache.
+  constexpr std::size_t most_buffered = 256;
+  // A wildcard takes IPv4 too, whose headers are the shorter.
+  const inet::SocketAddress& address = socket.address();
+  const std::size_t max_payload =
+      config.mtu - header_size(address.is_wildcard() ? inet::SocketAddress() : address);
+  return {.max_payload = max_payload,
+          .receive_frames =
+              std::clamp<std::size_t>(socket.datagrams_buffered(max_payload), 4, most_buffered),
+          .attaches_user_memory = true,
+          .burst_frames = std::min(most_gso_bytes / max_payload, max_burst_size),
+          .host_jitter = std::chrono::microseconds(200),
+          .encrypts = config.encrypts};
+}
+
+}  // namespace
+
+SocketDriver::SocketDriver(DriverConfig config, pools::FragmentPool& pool, Counters& counters)
+    : config_(std::move(config)),
+      socket_(config_.socket),
+      capabilities_(capabilities_of(socket_, config_)),
+      receiver_(socket_, pool, counters, capabilities_.max_payload),
+      sender_(socket_, counters) {}
+
+Route SocketDriver::add_route(const inet::SocketAddress& peer, const inet::SocketAddress& source) {
+  return add_peer({peer, {}}, source);
+}
+
+Sender SocketDriver::sender_of(const pools::Fragment& frame) const noexcept {
+  const inet::SocketAddress& peer = ReceiveSlot::flow_of(frame).peer;
+  Sender sender{static_cast<std::byte>(peer.family()), static_cast<std::byte>(peer.port() >> 8),
+                static_cast<std::byte>(peer.port())};
+  copy_bytes(&sender[4], peer.ip());
+  return sender;
+}
+
+// The reply leaves from the address that was dialled, or a firewall before the client would drop
+// it.
+std::optional<Route> SocketDriver::add_reverse_route(const pools::Fragment& frame) {
+  const Flow& flow = ReceiveSlot::flow_of(frame);
+  return add_peer(flow, flow.local.is_wildcard() ? address() : flow.local);
+}
+
+Route SocketDriver::add_peer(const Flow& flow, const inet::SocketAddress& source) {
+  if (free_routes_.empty()) {
+    peers_.emplace_back();
+    free_routes_.reserve(peers_.capacity());  // so `remove_route` never allocates
+    free_routes_.push_back(static_cast<Route>(peers_.size() - 1));
+  }
+  std::size_t mtu = config_.mtu;
+  for (const inet::HostAddress& own : config_.addresses) {
+    if (own.ip.has_ip_of(source)) mtu = std::min(mtu, own.mtu);
+  }
+  const Route route = free_routes_.back();
+  free_routes_.pop_back();
+  peers_[route] = {flow, static_cast<std::uint16_t>(mtu - header_size(flow.peer))};
+  return route;
+}
+
+// A peer on this host counts as remote too, since its death is just as silent, and its socket's
+// buffer is a queue that many senders share.
+PathInfo SocketDriver::path_info(Route route) const noexcept {
+  return {.max_payload = peers_[route].max_payload,
+          .is_shared = config_.socket.is_ecn_capable,
+          .is_remote = true};
+}
+
+std::size_t SocketDriver::receive(std::span<pools::FragmentPtr> frames) noexcept {
+  std::size_t count = receiver_.receive(frames);
+  // An error is reported ahead of the frames that wait, which may be a dead peer's last.
+  if (receiver_.take_failure()) [[unlikely]] {
+    read_error_queue();
+    count = receiver_.receive(frames);
+  }
+  return count;
+}
+
+void SocketDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
+  for (std::span rest = frames; !rest.empty();) {
+    const Route route = rest.front()->route;
+    std::size_t count = 1;
+    while (count < rest.size() && rest[count]->route == route) ++count;
+    sender_.add(peers_[route].flow, rest.first(count), peers_[route].accepts_gso);
+    rest = rest.subspan(count);
+  }
+  if (!sender_.flush()) read_error_queue();
+  for (pools::FragmentPtr& frame : frames) frame.reset();
+}
+
+// The bound keeps a flood of ICMP from holding the engine. Entries that are left fail another call.
+[[gnu::cold]] void SocketDriver::read_error_queue() noexcept {
+  for (std::size_t left = 4 * max_burst_size; left > 0; --left) {
+    const std::optional<Socket::Report> report = socket_.take_report();
+    if (!report) return;
+    if (!report->port_unreachable) continue;
+    for (Peer& peer : peers_) {
+      if (peer.flow.peer == report->peer) peer.port_unreachable = report->port_unreachable;
+    }
+  }
+}
+
+void SocketDriver::probe_host(Route route) noexcept {
+  read_probe_replies();  // before the oldest probe gives way to this one
+  prober_.probe(address(), peers_[route].flow.peer);
+}
+
+bool SocketDriver::take_probe_reply(Route route) noexcept {
+  read_probe_replies();
+  return std::exchange(peers_[route].has_host_answered, false);
+}
+
+void SocketDriver::read_probe_replies() noexcept {
+  while (const std::optional<inet::SocketAddress> host = prober_.take_answer()) {
+    for (Peer& peer : peers_) peer.has_host_answered |= peer.flow.peer.has_ip_of(*host);
+  }
+}
+
+}  // namespace oriel::drivers::udp

@@ -1,0 +1,73 @@
+// The driver of the udp wire: frames as datagrams on one kernel socket.
+#pragma once
+
+#include <optional>
+#include <oriel/counters.hpp>
+#include <utility>
+#include <vector>
+
+#include "drivers/driver.hpp"
+#include "drivers/inet/host_addresses.hpp"
+#include "drivers/udp/batch_receiver.hpp"
+#include "drivers/udp/batch_sender.hpp"
+#include "drivers/udp/host_prober.hpp"
+#include "drivers/udp/socket.hpp"
+
+namespace oriel::drivers::udp {
+
+struct DriverConfig {
+  SocketOptions socket;
+  std::size_t mtu = 0;  ///< The pool's fragments must hold a datagram of this size.
+  /// The addresses that the socket has. A route's frames must also fit the MTU of the one it uses.
+  std::vector<inet::HostAddress> addresses{};
+  bool encrypts = true;
+};
+
+class SocketDriver final : public Driver {
+ public:
+  /// Throws as `Socket` does.
+  SocketDriver(DriverConfig config, pools::FragmentPool& pool, Counters& counters);
+
+  [[nodiscard]] const inet::SocketAddress& address() const noexcept { return socket_.address(); }
+  /// `source` is the address from which the kernel sends to `peer`.
+  Route add_route(const inet::SocketAddress& peer, const inet::SocketAddress& source);
+
+  [[nodiscard]] Capabilities capabilities() const noexcept override { return capabilities_; }
+  [[nodiscard]] PathInfo path_info(Route route) const noexcept override;
+  std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
+  void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
+  void allow_gso(Route route) noexcept override { peers_[route].accepts_gso = socket_.has_gso(); }
+  [[nodiscard]] int descriptor() const noexcept override { return socket_.descriptor(); }
+  std::optional<PortUnreachable> take_port_unreachable(Route route) noexcept override {
+    return std::exchange(peers_[route].port_unreachable, std::nullopt);
+  }
+  void probe_host(Route route) noexcept override;
+  bool take_probe_reply(Route route) noexcept override;
+  [[nodiscard]] Sender sender_of(const pools::Fragment& frame) const noexcept override;
+  std::optional<Route> add_reverse_route(const pools::Fragment& frame) override;
+  void remove_route(Route route) noexcept override { free_routes_.push_back(route); }
+
+ private:
+  struct Peer {
+    Flow flow;
+    std::uint16_t max_payload = 0;
+    bool accepts_gso = false;
+    bool has_host_answered = false;
+    std::optional<PortUnreachable> port_unreachable{};
+  };
+
+  Route add_peer(const Flow& flow, const inet::SocketAddress& source);
+  void read_error_queue() noexcept;
+  void read_probe_replies() noexcept;
+
+  DriverConfig config_;
+  Socket socket_;
+  Capabilities capabilities_;
+  BatchReceiver receiver_;
+  BatchSender sender_;
+  HostProber prober_;
+  std::vector<Peer> peers_;
+  std::vector<Route> free_routes_;
+};
+
+}  // namespace oriel::drivers::udp
