@@ -23,6 +23,7 @@ layers += static_library(
   'inet/arp_table.cpp',
   'inet/host_addresses.cpp',
   'inet/interface.cpp',
+  'inet/resolver.cpp',
   'inet/socket_address.cpp',
   'inet/udp_address.cpp',
   'local_socket.cpp',
