@@ -5,6 +5,7 @@ survey_sources = files('survey/machine.cpp', 'survey/nic.cpp')
 
 layers += static_library(
   'drivers',
+  'capture_file.cpp',
   'dpdk/capture.cpp',
   'dpdk/dma_map.cpp',
   'dpdk/ethdev_driver.cpp',

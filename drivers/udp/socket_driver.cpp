@@ -18,7 +18,8 @@ Capabilities capabilities_of(const Socket& socket, const DriverConfig& config) n
           .attaches_user_memory = true,
           .burst_frames = std::min(most_gso_bytes / max_payload, max_burst_size),
           .host_jitter = std::chrono::microseconds(200),
-          .encrypts = config.encrypts};
+          .encrypts = config.encrypts,
+          .captures = !config.capture_directory.empty()};
 }
 
 }  // namespace
@@ -28,7 +29,9 @@ SocketDriver::SocketDriver(DriverConfig config, pools::FragmentPool& pool, Count
       socket_(config_.socket),
       capabilities_(capabilities_of(socket_, config_)),
       receiver_(socket_, pool, counters, capabilities_.max_payload),
-      sender_(socket_, counters) {}
+      sender_(socket_, counters) {
+  if (capabilities_.captures) capture_.emplace(config_.capture_directory);
+}
 
 Route SocketDriver::add_route(const inet::SocketAddress& peer, const inet::SocketAddress& source) {
   return add_peer({peer, {}}, source);
@@ -80,10 +83,12 @@ std::size_t SocketDriver::receive(std::span<pools::FragmentPtr> frames) noexcept
     read_error_queue();
     count = receiver_.receive(frames);
   }
+  if (capture_) capture(Direction::in, frames.first(count));
   return count;
 }
 
 void SocketDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
+  if (capture_) capture(Direction::out, frames);
   for (std::span rest = frames; !rest.empty();) {
     const Route route = rest.front()->route;
     std::size_t count = 1;
@@ -93,6 +98,17 @@ void SocketDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
   }
   if (!sender_.flush()) read_error_queue();
   for (pools::FragmentPtr& frame : frames) frame.reset();
+}
+
+[[gnu::cold]] void SocketDriver::capture(Direction direction,
+                                         std::span<const pools::FragmentPtr> frames) noexcept {
+  for (const pools::FragmentPtr& frame : frames) {
+    const auto& [peer, local] =
+        direction == Direction::in ? ReceiveSlot::flow_of(*frame) : peers_[frame->route].flow;
+    const inet::SocketAddress own =
+        local.is_wildcard() ? address() : local.with_port(address().port());
+    capture_->write_datagram(direction, own, peer, frame->bytes(), frame->tail());
+  }
 }
 
 // The bound keeps a flood of ICMP from holding the engine. Entries that are left fail another call.

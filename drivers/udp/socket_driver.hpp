@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "drivers/capture_file.hpp"
 #include "drivers/driver.hpp"
 #include "drivers/inet/host_addresses.hpp"
 #include "drivers/udp/batch_receiver.hpp"
@@ -21,11 +22,12 @@ struct DriverConfig {
   /// The addresses that the socket has. A route's frames must also fit the MTU of the one it uses.
   std::vector<inet::HostAddress> addresses{};
   bool encrypts = true;
+  std::string capture_directory{};
 };
 
 class SocketDriver final : public Driver {
  public:
-  /// Throws as `Socket` does.
+  /// Throws as `Socket` and `CaptureFile` do.
   SocketDriver(DriverConfig config, pools::FragmentPool& pool, Counters& counters);
 
   [[nodiscard]] const inet::SocketAddress& address() const noexcept { return socket_.address(); }
@@ -37,6 +39,9 @@ class SocketDriver final : public Driver {
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
   void allow_gso(Route route) noexcept override { peers_[route].accepts_gso = socket_.has_gso(); }
+  void capture_plaintext(Bytes frame, Direction direction) noexcept override {
+    if (capture_) capture_->write_plaintext(direction, frame);
+  }
   [[nodiscard]] int descriptor() const noexcept override { return socket_.descriptor(); }
   std::optional<PortUnreachable> take_port_unreachable(Route route) noexcept override {
     return std::exchange(peers_[route].port_unreachable, std::nullopt);
@@ -57,6 +62,7 @@ class SocketDriver final : public Driver {
   };
 
   Route add_peer(const Flow& flow, const inet::SocketAddress& source);
+  void capture(Direction direction, std::span<const pools::FragmentPtr> frames) noexcept;
   void read_error_queue() noexcept;
   void read_probe_replies() noexcept;
 
@@ -66,6 +72,7 @@ class SocketDriver final : public Driver {
   BatchReceiver receiver_;
   BatchSender sender_;
   HostProber prober_;
+  std::optional<CaptureFile> capture_;
   std::vector<Peer> peers_;
   std::vector<Route> free_routes_;
 };

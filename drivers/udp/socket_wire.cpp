@@ -65,11 +65,13 @@ SocketWire::SocketWire(std::string_view name) {
   const auto [head, options] = split(name, ',');
   name_ = head;
   const std::string what = fmt::format("the wire '{}'", name);
-  const Settings settings(what, options, {"mtu", "port", "buffer", "congestion", "encrypt"});
+  const Settings settings(what, options,
+                          {"mtu", "port", "buffer", "congestion", "encrypt", "capture"});
   most_mtu_ = settings.number<std::size_t>("mtu", jumbo_mtu, inet::least_mtu, jumbo_mtu);
   socket_.buffer_size = settings.number("buffer", default_buffer, 1 << 16, 1 << 30);
   socket_.is_ecn_capable = settings.is_on("congestion", true);
   encrypts_ = settings.is_on("encrypt", true);
+  capture_directory_ = settings.text("capture", "");
   const auto port = settings.number<std::uint16_t>("port", 0, 1, 65535);
 
   has_every_address_ = head == "udp";
@@ -112,7 +114,8 @@ std::vector<HostAddress> SocketWire::own_addresses() const {
     if (!bound.is_wildcard()) return !one.ip.has_ip_of(bound);
     return bound.is_v4() && !one.ip.is_v4();
   });
-  std::ranges::stable_partition(own, [](const HostAddress& one) { return !one.ip.is_loopback(); });
+  std::stable_partition(own.begin(), own.end(),
+                        [](const HostAddress& one) { return !one.ip.is_loopback(); });
   return own;
 }
 
@@ -136,7 +139,8 @@ pools::PoolSizes SocketWire::pool_sizes(std::size_t frames) const {
 
 Driver& SocketWire::open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) {
   rank_ = job.rank;
-  return driver_.emplace(DriverConfig{socket_, mtu(), own_addresses(), encrypts_}, pool, counters);
+  return driver_.emplace(
+      DriverConfig{socket_, mtu(), own_addresses(), encrypts_, capture_directory_}, pool, counters);
 }
 
 std::vector<SocketAddress> SocketWire::candidates() const {

@@ -41,6 +41,7 @@ class SocketWire final : public IpWire {
   std::vector<inet::HostAddress> addresses_;  // those that the name allows
   std::size_t most_mtu_ = 0;
   bool encrypts_ = true;
+  std::string capture_directory_;
   SocketOptions socket_;
   Rank rank_ = 0;
   std::optional<SocketDriver> driver_;
