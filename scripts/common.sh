@@ -21,9 +21,9 @@ mpi_packages=(libopenmpi-dev libmpich-dev)
 lab_packages=(qemu-system-x86 busybox-static cpio kmod)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 iputils-ping util-linux binutils
   python3 gnuplot-nox cmake git dpkg-dev nftables tshark systemd openmpi-bin mpich gfortran
-  ibverbs-providers "${lab_packages[@]}")
+  ibverbs-providers libclang-rt-14-dev "${lab_packages[@]}")
 # shellcheck disable=SC2034 # It is for those who source this.
-lint_packages=(clang-format-14 clang-tidy-14 shellcheck)
+lint_packages=(clang-format-14 clang-tidy-14 libclang-14-dev llvm-14-dev shellcheck)
 
 announce() { printf '\n== %s\n' "$*" >&2; }
 
