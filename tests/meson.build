@@ -17,6 +17,24 @@ alone = {'priority': -1, 'is_parallel': false}
 # CI also runs the suite `rebuilds`, which compiles the whole tree again with other options.
 full_if_sanitized = sanitized ? ['full'] : []
 
+# Each program that links the layers would optimise them anew, so that is done once for all the tests.
+# GCC 12 crashes if it splits such a link into partitions.
+if whole_program.length() > 0
+  layers_object = custom_target(
+    input: layers,
+    output: 'layers.o',
+    command: [
+      [compiler.cmd_array(), '-r', whole_program, '-flto-partition=none', '-flinker-output=nolto-rel'],
+      ['-o', '@OUTPUT@', '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive'],
+    ],
+  )
+  layers_dep = declare_dependency(
+    include_directories: private_headers,
+    sources: layers_object,
+    dependencies: layer['dependencies'],
+  )
+endif
+
 in_namespaces = find_program('support/in_namespaces')
 in_own_network = find_program('support/in_own_network')
 with_dataplane = find_program('support/with_dataplane')
