@@ -35,6 +35,11 @@ class CollectiveRunner {
   void abandon();
   /// Why some rank will never finish the running or the next collective, or `success`.
   virtual Errc failure() { return broken_ ? Errc::group_broken : success; }
+  /// This rank's `call` is deadlocked with `other`, whose rank is the job's, or else with itself.
+  /// Returns false if the group cannot be revoked.
+  virtual bool revoke_for_deadlock(const Call& /*call*/, const std::optional<RankCall>& /*other*/) {
+    return false;
+  }
   // Of the running collective.
   [[nodiscard]] const Call& call() const noexcept { return call_; }
   [[nodiscard]] std::size_t step() const noexcept { return next_step_; }

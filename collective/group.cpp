@@ -12,12 +12,13 @@ Errc Group::failure() {
   return cause;
 }
 
-void Group::revoke_for_deadlock(const Call& call, const std::optional<RankCall>& other) {
+bool Group::revoke_for_deadlock(const Call& call, const std::optional<RankCall>& other) {
   const RankCall own{call, static_cast<std::uint32_t>(membership().rank)};
   RankCall theirs = other.value_or(own);
   const Rank rank = members().rank_of(static_cast<Rank>(theirs.rank.value()));
   if (other && rank != match::Members::not_a_member) theirs.rank = static_cast<std::uint32_t>(rank);
   revocation_.revoke({own, theirs});
+  return true;
 }
 
 CollectiveRunner::Check Group::on_begun(const Call& call) {

@@ -30,8 +30,7 @@ class Group final : public CollectiveRunner {
     abandon();
     revocation_.revoke(cause, failed_rank);
   }
-  /// This rank's `call` is deadlocked with `other`, whose rank is the job's, or else with itself.
-  void revoke_for_deadlock(const Call& call, const std::optional<RankCall>& other);
+  bool revoke_for_deadlock(const Call& call, const std::optional<RankCall>& other) override;
   Revocation& revocation() noexcept { return revocation_; }
 
   Errc failure() override;

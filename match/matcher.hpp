@@ -25,7 +25,7 @@ namespace oriel::match {
 ///
 /// No call blocks, and each trusts its caller to have checked ranks and tags. A request belongs to
 /// the caller until it is released, cancelled or given up.
-class Matcher final : public base::Completion::Owner {
+class Matcher final : public MessageOwner {
  public:
   /// `context` is this rank's id for the context.
   Matcher(const ContextMap& contexts, MessageStore& store, std::uint32_t context)
@@ -89,6 +89,20 @@ class Matcher final : public base::Completion::Owner {
   /// Releases a request in any state. Its buffer is not touched again; a claim's message is
   /// dropped.
   void give_up(base::Completion& request) override;
+
+  [[nodiscard]] const Members& group_of(const Completion& /*request*/) const noexcept override {
+    return members();
+  }
+  [[nodiscard]] std::size_t capacity_of(const Completion& receive) const noexcept override {
+    return posted_for(receive)->buffer.size();
+  }
+  [[nodiscard]] const Receive* posted_for(const Completion& receive) const noexcept override {
+    return static_cast<const Receive*>(&receive);
+  }
+  void fail_unmatched(Completion& receive, Rank /*gone*/) override {
+    receiver_.withdraw(static_cast<Receive&>(receive));
+    receive.finish(Errc::peer_lost);
+  }
 
   /// Whether `rank` has closed this context, or is lost.
   [[nodiscard]] bool is_refused_by(Rank rank) { return sender_to(rank).error() != success; }

@@ -17,6 +17,7 @@
 namespace oriel::match {
 
 class Matcher;
+class Members;
 struct InboundMessage;
 struct SourceState;
 
@@ -65,6 +66,29 @@ struct Receive : Request {
   InboundMessage* message = nullptr;  ///< Its message, while that is claimed or still arriving.
   TagHook<Receive> hook;
   std::unique_ptr<Staging> staging;
+};
+
+/// The owner of a send or a receive, whether it is plain or logged.
+class MessageOwner : public base::Completion::Owner {
+ public:
+  using Completion = base::Completion;
+
+  /// `request` is not a window's.
+  static MessageOwner& of(const Completion& request) noexcept {
+    return static_cast<MessageOwner&>(*request.owner);
+  }
+
+  /// The group whose ranks are in the request's status.
+  [[nodiscard]] virtual const Members& group_of(const Completion& request) const noexcept = 0;
+  /// How many bytes the program's buffer takes.
+  [[nodiscard]] virtual std::size_t capacity_of(const Completion& receive) const noexcept = 0;
+  /// The receive that does its matching, or null if it has none just now.
+  [[nodiscard]] virtual const Receive* posted_for(const Completion& receive) const noexcept = 0;
+  /// Finishes an unmatched receive with `peer_lost`. `gone` is the rank that a wildcard has lost.
+  virtual void fail_unmatched(Completion& receive, Rank gone) = 0;
+
+ protected:
+  ~MessageOwner() = default;
 };
 
 struct Send : Request {

@@ -197,6 +197,18 @@ void Incarnation::release(base::Completion& completion) noexcept {
   release_group(*request.group);
 }
 
+// A replay delivers early what the rank later sent to itself, and a wildcard would match that. So
+// it is recorded as having matched the rank that is gone, which fails it in a replay too.
+void Incarnation::fail_unmatched(Completion& receive, Rank gone) {
+  match::Receive& posted = *static_cast<LoggedRequest&>(receive).inner;
+  posted.matcher().receiver().withdraw(posted);
+  if (posted.status.source == any_source) {
+    posted.status.source = gone;
+    posted.watcher->on_matched();
+  }
+  posted.finish(Errc::peer_lost);
+}
+
 // The id comes from the peer and the sequence number. It cannot come from the count of receives,
 // since another thread may be posting those in an order that a replay does not repeat.
 LoggedRequest& Incarnation::send_synchronous(LoggedGroup& group, Rank to, Tag tag, Bytes data) {

@@ -21,9 +21,7 @@ namespace oriel::recovery {
 ///
 /// Only the engine's holder uses it. Rank arguments are within the group. A call that throws
 /// `log_failed` or `diverged` must be followed by `fail`.
-class Incarnation final : collective::GroupOwner,
-                          base::Completion::Owner,
-                          base::Completion::Watcher {
+class Incarnation final : collective::GroupOwner, match::MessageOwner, base::Completion::Watcher {
  public:
   /// Reads what the rank's earlier incarnations have left in `directory` and with the logger.
   Incarnation(const FilePath& directory, collective::GroupMembership membership,
@@ -117,6 +115,18 @@ class Incarnation final : collective::GroupOwner,
   [[nodiscard]] bool can_restart_ranks() const noexcept override { return !is_final_; }
   void give_up(base::Completion& request) noexcept override;
   void release(base::Completion& completion) noexcept override;
+  [[nodiscard]] const match::Members& group_of(const Completion& request) const noexcept override {
+    return static_cast<const LoggedRequest&>(request).group->members();
+  }
+  [[nodiscard]] std::size_t capacity_of(const Completion& receive) const noexcept override {
+    return static_cast<const LoggedRequest&>(receive).capacity();
+  }
+  /// Its matcher spans the whole job, whatever the group.
+  [[nodiscard]] const match::Receive* posted_for(
+      const Completion& receive) const noexcept override {
+    return static_cast<const LoggedRequest&>(receive).inner;
+  }
+  void fail_unmatched(Completion& receive, Rank gone) override;
   void on_done() noexcept override { schedule(); }
 
   void schedule() noexcept;

@@ -6,7 +6,6 @@
 #include "dataplane/messaging/completion_list.hpp"
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/plain_messaging.hpp"
-#include "recovery/logged_request.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -17,10 +16,7 @@ Error request_error(const base::Completion& request, Errc cause) {
   }
   if (request.is_send()) return error(cause, describe("send to", request.status));
   if (cause != Errc::truncated) return receive_error(cause, "receive from", request.status);
-  const std::size_t capacity =
-      match::Request::is_instance(request)
-          ? static_cast<const match::Receive&>(request).buffer.size()
-          : static_cast<const recovery::LoggedRequest&>(request).capacity();
+  const std::size_t capacity = match::MessageOwner::of(request).capacity_of(request);
   return error(
       cause, fmt::format("{}, {} bytes into a buffer of {}",
                          describe("receive from", request.status), request.status.bytes, capacity));

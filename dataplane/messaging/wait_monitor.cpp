@@ -4,29 +4,23 @@
 
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/node_core.hpp"
-#include "recovery/logged_group.hpp"
-#include "recovery/logged_request.hpp"
 
 namespace oriel::dataplane {
 namespace {
 
 using base::Completion;
 using collective::Call;
+using match::MessageOwner;
 
 // The posted receive that does a request's matching, or null if there is none or it has matched.
 const match::Receive* unmatched_receive(const Completion& request) noexcept {
   if (request.done || !request.is_receive()) return nullptr;
-  const match::Receive* receive = match::Request::is_instance(request)
-                                      ? static_cast<const match::Receive*>(&request)
-                                      : static_cast<const recovery::LoggedRequest&>(request).inner;
+  const match::Receive* receive = MessageOwner::of(request).posted_for(request);
   return receive != nullptr && receive->message == nullptr ? receive : nullptr;
 }
 
-// A logged request's matcher spans the whole job, whatever its group.
 const match::Members& members_of(const Completion& request) noexcept {
-  return match::Request::is_instance(request)
-             ? static_cast<const match::Request&>(request).matcher().members()
-             : static_cast<const recovery::LoggedRequest&>(request).group->members();
+  return MessageOwner::of(request).group_of(request);
 }
 
 }  // namespace
@@ -50,18 +44,8 @@ bool WaitMonitor::has_lost_sender(const Completion& request) noexcept {
          receive->matcher().receiver().is_exhausted(receive->status.source);
 }
 
-// A replay delivers early what the rank later sent to itself, and a logged wildcard would match
-// that. So it is recorded as having matched the rank that is gone, which fails it in a replay too.
 void WaitMonitor::fail_receive(Completion& request, Rank gone) {
-  match::Receive& receive = match::Request::is_instance(request)
-                                ? static_cast<match::Receive&>(request)
-                                : *static_cast<recovery::LoggedRequest&>(request).inner;
-  receive.matcher().receiver().withdraw(receive);
-  if (&receive != &request && receive.status.source == any_source) {
-    receive.status.source = gone;
-    receive.watcher->on_matched();
-  }
-  receive.finish(Errc::peer_lost);
+  MessageOwner::of(request).fail_unmatched(request, gone);
 }
 
 WaitMonitor::Needs WaitMonitor::begin_needs() const {
@@ -147,9 +131,8 @@ void WaitMonitor::examine(collective::CollectiveRunner& runner, const Call& call
   Needs needs = begin_needs();
   add_partners(needs, *awaited);
   const auto deadlock = find_deadlock(needs, call, runner.step());
-  if (!deadlock) return;
-  if (!match::Request::is_instance(*awaited)) throw_deadlock(*deadlock, call.describe());
-  static_cast<collective::Group&>(runner).revoke_for_deadlock(call, deadlock->other);
+  if (deadlock && !runner.revoke_for_deadlock(call, deadlock->other))
+    throw_deadlock(*deadlock, call.describe());
 }
 
 std::optional<WaitMonitor::Deadlock> WaitMonitor::examine(Needs& needs, Call::Kind kind) {
