@@ -89,6 +89,7 @@ MadeWindow add_window(NodeState& node, GroupState* parent, const WindowPlan& pla
     node.executor.call([&] { node.windows.close(window); });
     throw;
   }
+  node.executor.call([&] { node.windows.give_number(window); });
   return {&window, window.own.memory.data()};
 }
 

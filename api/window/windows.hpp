@@ -51,10 +51,9 @@ class Windows {
  public:
   explicit Windows(const WindowOptions& options) : defaults(options) {}
 
-  void add(WindowState& window) noexcept {
-    window.number = ++made_;
-    open_.push_back(window);
-  }
+  void add(WindowState& window) noexcept { open_.push_back(window); }
+  /// Numbers a window whose set-up has succeeded, so that messages count as the program does.
+  void give_number(WindowState& window) noexcept { window.number = ++made_; }
   /// Stops serving this rank's part, and destroys the state as soon as nothing uses it.
   void close(WindowState& window);
   /// Destroys the closed windows whose epochs have finished.

@@ -73,6 +73,19 @@ TEST_F(NamedLocks, AStridedPutIsSeenByTheEpochsNextGet) {
   EXPECT_EQ(oriel_unlock(window, 0, forever), ORIEL_OK);
 }
 
+TEST_F(NamedLocks, AServeThatFailsMakesNoWindow) {
+  std::optional<Window<Word>> left;
+  ::testing::internal::CaptureStderr();
+  {
+    Node node = Node::listen(address + "2", {.key_file = key_file});
+    const auto first = Window<Word>::serve(node, "taken", 1);
+    EXPECT_ERROR(invalid_argument, Window<Word>::serve(node, "taken", 1));
+    left = Window<Word>::serve(node, "free", 1);
+  }
+  const std::string printed = ::testing::internal::GetCapturedStderr();
+  EXPECT_NE(printed.find("not freed: number 2 (named"), std::string::npos) << printed;
+}
+
 TEST_F(NamedLocks, AnOpenThatFailsMakesNoWindow) {
   std::optional<Window<Word>> left;
   ::testing::internal::CaptureStderr();
