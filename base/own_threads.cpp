@@ -1,11 +1,13 @@
 #include "base/own_threads.hpp"
 
 #include <fmt/core.h>
+#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
+#include <limits>
 #include <mutex>
 #include <set>
 
@@ -45,11 +47,23 @@ std::vector<pid_t> list_program_threads() {
   return threads;
 }
 
-// A join waits on the futex that holds the other thread's id, which the kernel clears at its exit.
-// That word is in the C library's control block for the thread, next to its robust list's head.
-// No other futex wait counts, since a signal handler or another process may end it.
+bool is_in_private_memory(std::uintptr_t address) {
+  std::ifstream maps("/proc/self/maps");
+  std::uintptr_t start = 0;
+  std::uintptr_t end = 0;
+  char dash = 0;
+  for (std::string rights; maps >> std::hex >> start >> dash >> end >> rights;) {
+    if (start <= address && address < end) return rights.ends_with('p');
+    maps.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  }
+  return false;
+}
+
+// When a thread exits, the kernel clears the word that holds its id, and wakes that word as a
+// shared futex (CLONE_CHILD_CLEARTID). So a join is a shared wait for a thread's id to go, though
+// in memory that no other process can reach. No other wait counts: a signal handler or a process
+// may end it.
 bool is_joining(pid_t thread, const std::vector<pid_t>& threads) {
-  constexpr std::uintptr_t most_distance = 256;
   std::ifstream file(fmt::format("/proc/self/task/{}/syscall", thread));
   long call = 0;
   std::uintptr_t word = 0;
@@ -57,11 +71,8 @@ bool is_joining(pid_t thread, const std::vector<pid_t>& threads) {
   std::uintptr_t value = 0;
   std::uintptr_t timeout = 0;
   file >> call >> std::hex >> word >> operation >> value >> timeout;
-  const auto joined = static_cast<pid_t>(value);
-  std::uintptr_t head = 0;
-  std::size_t size = 0;
-  return file && call == SYS_futex && timeout == 0 && std::ranges::count(threads, joined) != 0 &&
-         ::syscall(SYS_get_robust_list, joined, &head, &size) == 0 && head - word <= most_distance;
+  return file && call == SYS_futex && (operation & FUTEX_PRIVATE_FLAG) == 0 && timeout == 0 &&
+         std::ranges::count(threads, static_cast<pid_t>(value)) != 0 && is_in_private_memory(word);
 }
 
 }  // namespace

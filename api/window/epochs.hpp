@@ -40,6 +40,9 @@ Failure await_flush(EpochName name, Reach reach, Deadline deadline);
 /// The same, until a message to the target cannot overtake the operations.
 Failure await_order(EpochName name, Deadline deadline);
 
+/// Waits while the epoch's target has yet to post, and may still do so. Fails only by `timed_out`.
+Errc await_post(EpochName name, Deadline deadline);
+
 /// How an epoch is being ended.
 struct Ending {
   std::optional<Deadline> deadline;  ///< Without one, nothing is waited for.

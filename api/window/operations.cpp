@@ -116,6 +116,10 @@ enum class Until { started, requested, done_with_buffers };
              [&] { return is_current(name) && state_of(name).start_eager(name.rank, operation); });
 }
 
+/// Never reaches the program. The wait for a post can be part of a deadlock, so it is left to
+/// `await_post`, and other operations pay nothing for watching it.
+constexpr Errc not_posted{-1};
+
 /// Starts one operation, and waits as `until` says. `Executor::run` repeats `step` with the engine.
 class OperationCommand {
  public:
@@ -132,6 +136,13 @@ class OperationCommand {
     }
     if (outcome != success) return_buffers_after(name_, outcome);
     return outcome;
+  }
+  /// Likewise, but gives `not_posted` if that is what it would wait for.
+  Errc step_if_posted() {
+    const Errc outcome = step();
+    const bool awaits_post = outcome == Errc::would_block && is_current(name_) &&
+                             state_of(name_).awaited_post(name_.rank) != nullptr;
+    return awaits_post ? not_posted : outcome;
   }
   void expire() {
     return_buffers_after(name_, Errc::timed_out);
@@ -173,9 +184,11 @@ class OperationCommand {
   if (apply_if_mapped(name, operation, typemaps)) return nullptr;
   OperationCommand command(name, operation, typemaps, until);
   const Errc outcome = command.finish(node.executor.run(
-      deadline, [&command] { return command.step(); }, [&command] { command.expire(); }));
-  if (outcome != success) fail(name, operation, outcome);
-  return command.op();
+      deadline, [&command] { return command.step_if_posted(); }, [&command] { command.expire(); }));
+  if (outcome == success) return command.op();
+  if (outcome != not_posted) fail(name, operation, outcome);
+  if (await_post(name, deadline) != success) fail(name, operation, Errc::timed_out);
+  return issue(name, operation, deadline, until);
 }
 
 }  // namespace

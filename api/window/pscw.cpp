@@ -86,6 +86,19 @@ EpochName start_access(WindowState* window, std::span<const Rank> targets, Promi
   });
 }
 
+Errc await_post(EpochName name, Deadline deadline) {
+  EpochState& state = state_of(name);
+  WaitMonitor wait(*state.node, deadline);
+  const auto step = [&] {
+    const base::Completion* signal = is_current(name) ? state.awaited_post(name.rank) : nullptr;
+    if (signal == nullptr) return success;
+    wait.check_signal(state.owner->sync->group(), *signal);
+    return Errc::would_block;
+  };
+  return state.node->executor.run(deadline, step,
+                                  [name] { return_buffers_after(name, Errc::timed_out); });
+}
+
 // It waits for every target's post, touched or not, so that none is left to open the next epoch.
 std::optional<Error> end_started(EpochName name, Ending ending) {
   EpochState& state = state_of(name);

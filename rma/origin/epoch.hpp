@@ -35,6 +35,10 @@ class Epoch : public detail::MappedEpoch {
   }
   /// Makes it the access epoch that `pscw` has begun, which reaches only the targets named there.
   void restrict(const PscwSync& pscw) noexcept { pscw_ = &pscw; }
+  /// In such an epoch, see `PscwSync::awaited_post`. Otherwise null.
+  [[nodiscard]] const base::Completion* awaited_post(Rank rank) const {
+    return pscw_ != nullptr ? pscw_->awaited_post(rank) : nullptr;
+  }
 
   [[nodiscard]] const Window& window() const noexcept { return *window_; }
   [[nodiscard]] std::span<OriginEpoch* const> origin_epochs() const noexcept {

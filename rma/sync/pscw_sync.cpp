@@ -14,10 +14,19 @@ void PscwSync::begin(Role role, std::vector<Partner> partners, bool no_check) {
   epochs_[role] = Partners{std::move(partners)};
 }
 
-Errc PscwSync::may_access(Rank target) const {
+const PscwSync::Partner* PscwSync::find_target(Rank target) const {
   const std::vector<Partner>& targets = epochs_[access]->by_rank;
   const auto found = std::ranges::lower_bound(targets, target, {}, &Partner::rank);
-  return found != targets.end() && found->rank == target ? outcome_of(*found) : Errc::no_epoch;
+  return found != targets.end() && found->rank == target ? &*found : nullptr;
+}
+
+Errc PscwSync::may_access(Rank target) const {
+  const Partner* partner = find_target(target);
+  return partner != nullptr ? outcome_of(*partner) : Errc::no_epoch;
+}
+
+const base::Completion* PscwSync::awaited_post(Rank target) const {
+  return may_access(target) == Errc::would_block ? find_target(target)->signal : nullptr;
 }
 
 Failure PscwSync::poll(Role role, const base::Completion*& awaited) {

@@ -46,6 +46,8 @@ class PscwSync {
   void begin(Role role, std::vector<Partner> partners, bool no_check);
   /// Gives `success` once `target` has posted, and `no_epoch` if start did not name it.
   [[nodiscard]] Errc may_access(Rank target) const;
+  /// The receive for `target`'s post while `may_access` would block, and otherwise null.
+  [[nodiscard]] const base::Completion* awaited_post(Rank target) const;
   /// Whether every partner has signalled. With `would_block`, `awaited` is the next signal due.
   Failure poll(Role role, const base::Completion*& awaited);
   /// Complete, once the epoch has been flushed, or wait, once `poll` has succeeded. A `failure`
@@ -61,6 +63,7 @@ class PscwSync {
     std::size_t heard = 0;  // these first ones have all signalled
   };
 
+  [[nodiscard]] const Partner* find_target(Rank target) const;
   [[nodiscard]] Errc outcome_of(const Partner& partner) const;
   [[nodiscard]] Failure blame(Errc cause, Rank rank) const;
 

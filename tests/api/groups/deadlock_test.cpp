@@ -1,5 +1,10 @@
 // Ranks that wait for each other in different groups or windows. Each test makes a node of its own.
+#include <linux/futex.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
 #include <exception>
@@ -58,6 +63,18 @@ TEST_F(Deadlock, OfAReceive) {
 TEST_F(Deadlock, OfAnExposure) {
   expect_named("wait for an exposure", [&](Window<Word>& window) {
     if (world.rank() == 0) window.post(std::array{skipper}).wait();
+  });
+}
+
+TEST_F(Deadlock, OfAnOperationThatWaitsForAPost) {
+  expect_named("put on " + last, [&](Window<Word>& window) {
+    if (world.rank() == 0) window.start(std::array{skipper})[skipper].put(0, 1);
+  });
+}
+
+TEST_F(Deadlock, OfANotification) {
+  expect_named("deadlock with the job's " + last, [&](Window<Word>& window) {
+    if (world.rank() == 0) window.wait_notification(skipper, 1);
   });
 }
 
@@ -160,6 +177,30 @@ TEST_F(WaitCycle, IsNotOneThatAThreadWillBreakOnceItsJoinTimesOut) {
 }
 
 // Both of rank 0's threads wait for that rank alone, and the one that has no sender begins last.
+// Like a join, it waits with no timeout on a shared futex that holds a thread's id.
+TEST_F(WaitCycle, IsNotOneThatAnotherProcessMayEndAThreadsWaitFor) {
+  if (world.rank() != 0) return;
+  constexpr std::size_t size = sizeof(pid_t);
+  auto* word = static_cast<pid_t*>(
+      ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  const pid_t id = *word = ::gettid();
+  const pid_t waker = ::fork();
+  if (waker == 0) {
+    ::usleep(600'000);
+    *word = 0;
+    ::syscall(SYS_futex, word, FUTEX_WAKE, 1);
+    ::_exit(0);
+  }
+  std::thread sender([&] {
+    ::syscall(SYS_futex, word, FUTEX_WAIT, id, nullptr);
+    world.send(0, 1, {});
+  });
+  EXPECT_NO_THROW(world.receive(0, 1, {}));
+  sender.join();
+  ::waitpid(waker, nullptr, 0);
+  ::munmap(word, size);
+}
+
 TEST_F(WaitCycle, IsNotOneThatAListenerBreaksOnceItsSendersHaveLeft) {
   if (world.rank() != 0) return;
   const std::jthread listener([&] {

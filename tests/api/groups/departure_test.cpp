@@ -13,7 +13,8 @@ namespace {
 /// The last rank leaves early.
 class Departure : public ::testing::Test {
  protected:
-  Node node;
+  std::optional<Node> own_node{std::in_place};
+  Node& node = *own_node;
   Group& world = node.world();
   const Rank leaver = world.size() - 1;
   const bool leaves = world.rank() == leaver;
@@ -87,6 +88,33 @@ TEST_F(Departure, FailsAFenceAnExposureAndANotificationButServesLocks) {
   EXPECT_ERROR_NAMING(peer_lost, named, posted.post(origins).wait());
   EXPECT_ERROR_NAMING(peer_lost, named, posted.wait_notification(leaver, 1));
   EXPECT_EQ(fenced.lock(leaver, Lock::shared).get(0), 0U);
+}
+
+// The windows outlive the leaver's node, and its epoch is never destroyed.
+TEST_F(Departure, ByTheDestructorFreesItsLockServesFlushesAndFailsWhatNeedsItsCalls) {
+  std::vector<Word> memory(rendezvous_size);
+  auto locked = Window<Word>::create(world, memory);
+  auto started = Window<Word>::allocate(world, 1);
+  auto notified = Window<Word>::allocate(world, 1);
+  alignas(Epoch<Word>) std::array<std::byte, sizeof(Epoch<Word>)> held{};
+  if (leaves) (void)(new (held.data()) Epoch<Word>(locked.lock(0, Lock::exclusive)))->get(0);
+  world.barrier();
+  if (leaves) return own_node.reset();
+
+  EXPECT_EQ(locked.lock(0, Lock::shared).get(0), 0U);
+  auto epoch = locked.lock(leaver, Lock::exclusive);
+  const std::vector<Word> sevens(memory.size(), 7);
+  epoch.put(0, sevens);
+  epoch.flush();
+  EXPECT_EQ(epoch.get(memory.size() - 1), 7U);
+  epoch.unlock();
+  EXPECT_ERROR_NAMING(peer_lost, named, started.start(std::array{leaver})[leaver].put(0, 1));
+  EXPECT_ERROR_NAMING(peer_lost, named, started.start(std::array{leaver}).complete());
+  EXPECT_ERROR_NAMING(peer_lost, named, started.post(std::array{leaver}).wait());
+  EXPECT_ERROR_NAMING(peer_lost, named, notified.wait_notification(leaver, 1));
+  if (world.size() == 2) {
+    EXPECT_ERROR(peer_lost, notified.wait_notification(any_source, 1));
+  }
 }
 
 TEST_F(Departure, EndsAWildcardsWaitOnceNobodyIsLeftToSend) {
