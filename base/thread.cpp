@@ -18,6 +18,7 @@ std::thread start_thread(std::function<void()> work, const char* name) try {
   sigset_t all;
   sigset_t before;
   ::sigfillset(&all);
+  ::sigdelset(&all, SIGBUS);  // DPDK and `pools::FaultGuard` catch it; blocked, it ends the process
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
   const ScopeExit restore{[&] { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }};
 

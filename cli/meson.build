@@ -13,6 +13,7 @@ launcher = static_library(
   'run/supervisor.cpp',
   job_control_sources,
   survey_sources,
+  '../pools/fault_guard.cpp',
   '../pools/mapping.cpp',
   override_options: layer['override_options'],
   include_directories: private_headers,

@@ -17,6 +17,7 @@ layers += static_library(
   'daemon/attach_request.cpp',
   'daemon/client_commands.cpp',
   'daemon/client_completions.cpp',
+  'daemon/client_memory.cpp',
   'daemon/client_port.cpp',
   'daemon/client_session.cpp',
   'daemon/control_thread.cpp',

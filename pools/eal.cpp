@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstdio>
 #include <optional>
 #include <oriel/error.hpp>
@@ -92,11 +91,6 @@ std::exception_ptr try_to_start(std::optional<rte_iova_mode> nic_mode) {
   require_headroom("DPDK");
   // rte_eal_init pins the thread that calls it, so that thread is not the program's.
   base::start_thread([&] {
-    // DPDK catches SIGBUS to find that a hugepage cannot be backed. Blocked, it ends the process.
-    sigset_t fault;
-    ::sigemptyset(&fault);
-    ::sigaddset(&fault, SIGBUS);
-    ::pthread_sigmask(SIG_UNBLOCK, &fault, nullptr);
     try {
       initialise(nic_mode);
     } catch (...) {

@@ -31,7 +31,7 @@ class Mapping {
   static Mapping shared(const base::Descriptor& segment, std::size_t size,
                         std::size_t offset = 0) noexcept;
   /// The first `size` bytes of a file that has at least as many. Its holes are filled first, so a
-  /// full disk gives an empty mapping and `errno`, and never SIGBUS.
+  /// full disk gives an empty mapping and `errno`. A copy-on-write disk also needs a `FaultGuard`.
   static Mapping of_file(const base::Descriptor& file, std::size_t size) noexcept;
   /// Maps another segment over this one, at the same address. It must have the same size, and is
   /// not checked, so this process must have made it.

@@ -6,6 +6,7 @@ layers += static_library(
   telemetry_sources,
   'arena.cpp',
   'eal.cpp',
+  'fault_guard.cpp',
   'headroom.cpp',
   'mapping.cpp',
   'mbuf_stack.cpp',

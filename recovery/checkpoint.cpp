@@ -22,19 +22,19 @@ void Checkpoint::write(const FilePath& path, Bytes state) const {
   const Bytes own = std::as_bytes(std::span(words));
 
   const FilePath temporary = FilePath(path).replace_extension(".new");
-  const pools::Mapping file =
+  const MappedFile file =
       create_file(temporary, sizeof(CheckpointHeader) + own.size() + state.size());
   std::byte* rest = file.bytes().data() + sizeof(CheckpointHeader);
   new (file.bytes().data())
       CheckpointHeader{.crc = Checksum().add(own, rest).add(state, rest + own.size()).value()};
+  file.check_written(temporary);
   rename_file(temporary, path);
 }
 
 std::optional<Checkpoint> Checkpoint::read(const FilePath& path, int ranks,
                                            std::vector<std::byte>& state) {
   if (::access(path.c_str(), F_OK) != 0 && errno == ENOENT) return std::nullopt;
-  const pools::Mapping file =
-      open_file(path, CheckpointHeader().preamble, sizeof(CheckpointHeader));
+  const MappedFile file = open_file(path, CheckpointHeader().preamble, sizeof(CheckpointHeader));
   Bytes rest = file.bytes();
   const std::uint32_t crc = take<CheckpointHeader>(rest)->crc;
   if (crc != Checksum().add(rest).value()) refuse_file(path, "is damaged: its checksum is wrong");

@@ -2,7 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+
+#include <cstring>
 
 namespace oriel::recovery {
 namespace {
@@ -17,13 +20,30 @@ namespace {
                                 std::generic_category().message(cause), remedy));
 }
 
-pools::Mapping map_whole(const base::Descriptor& file, const FilePath& path, std::size_t size) {
+MappedFile map_whole(const base::Descriptor& file, const FilePath& path, std::size_t size) {
   pools::Mapping mapping = pools::Mapping::of_file(file, size);
   if (mapping.bytes().empty()) refuse_to("mapped", path);
-  return mapping;
+  return MappedFile(std::move(mapping));
+}
+
+// The page's records may still be read, so it keeps its contents. One that cannot be read either
+// has met no limit but a failing disk, and that ends the process as in any other mapped file.
+bool make_private(MutableBytes page) noexcept {
+  void* copy =
+      ::mmap(nullptr, page.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (copy == MAP_FAILED) return false;
+  std::memcpy(copy, page.data(), page.size());
+  return ::mremap(copy, page.size(), page.size(), MREMAP_MAYMOVE | MREMAP_FIXED, page.data()) !=
+         MAP_FAILED;
 }
 
 }  // namespace
+
+MappedFile::MappedFile(pools::Mapping mapping)
+    : mapping_(std::move(mapping)),
+      guard_(std::make_unique<pools::FaultGuard>(mapping_.bytes(), make_private)) {}
+
+void MappedFile::refuse_lost_writes(const FilePath& path) { refuse_to("written", path, ENOSPC); }
 
 void refuse_file(const FilePath& path, std::string_view problem) {
   throw Error(Errc::log_failed, fmt::format("the recovery file '{}' {}", path.native(), problem));
@@ -33,7 +53,7 @@ void make_directory(const FilePath& path) {
   if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) refuse_to("made", path);
 }
 
-pools::Mapping create_file(const FilePath& path, std::size_t size) {
+MappedFile create_file(const FilePath& path, std::size_t size) {
   const base::Descriptor file(
       ::open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!file) refuse_to("made", path);
@@ -44,13 +64,13 @@ pools::Mapping create_file(const FilePath& path, std::size_t size) {
   refuse_to("written", path, cause);
 }
 
-pools::Mapping open_file(const FilePath& path, const Preamble& preamble, std::size_t min_size) {
+MappedFile open_file(const FilePath& path, const Preamble& preamble, std::size_t min_size) {
   const base::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
   struct stat status {};
   if (!file || ::fstat(file.get(), &status) != 0) refuse_to("opened", path);
   const auto size = static_cast<std::size_t>(status.st_size);
   if (size < min_size) refuse_file(path, "is damaged: it is cut short");
-  pools::Mapping mapping = map_whole(file, path, size);
+  MappedFile mapping = map_whole(file, path, size);
   const auto& found = *reinterpret_cast<const Preamble*>(mapping.bytes().data());
   if (found.magic != preamble.magic) refuse_file(path, "is damaged, or is not one of Oriel's");
   if (found.version != preamble.version) {

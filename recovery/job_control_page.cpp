@@ -26,21 +26,29 @@ struct JobControlPage::Page {
 static_assert(std::atomic<JobControlPage::State>::is_always_lock_free);
 
 JobControlPage JobControlPage::create(const FilePath& directory, int ranks, bool keeps_logs) {
-  JobControlPage control_page(create_file(directory / "board", sizeof(Page)));
+  const FilePath path = directory / "board";
+  JobControlPage control_page(path, create_file(path, sizeof(Page)));
   new (&control_page.page())
       Page{.ranks = static_cast<std::uint32_t>(ranks), .keeps_logs = keeps_logs};
+  control_page.check_shared();
   return control_page;
 }
 
 JobControlPage JobControlPage::open(const FilePath& directory) {
-  return JobControlPage(open_file(directory / "board", control_page_preamble, sizeof(Page)));
+  const FilePath path = directory / "board";
+  return {path, open_file(path, control_page_preamble, sizeof(Page))};
 }
 
 JobControlPage::Page& JobControlPage::page() const noexcept {
-  return *reinterpret_cast<Page*>(mapping_.bytes().data());
+  return *reinterpret_cast<Page*>(file_.bytes().data());
 }
 
-JobControlPage::State JobControlPage::state() const noexcept { return page().state; }
+JobControlPage::State JobControlPage::state() const noexcept {
+  State state = page().state;
+  if (file_.has_lost_writes()) state.is_final = 1;
+  return state;
+}
+
 std::uint32_t JobControlPage::restarts() const noexcept { return page().restarts; }
 bool JobControlPage::keeps_logs() const noexcept { return page().keeps_logs; }
 bool JobControlPage::have_all_left() const noexcept { return state().ranks_left == page().ranks; }
@@ -53,7 +61,7 @@ bool JobControlPage::update(Change change) noexcept {
     if (!change(wanted)) break;
     if (!page().state.compare_exchange_weak(seen, wanted)) continue;
     doorbell().ring_surely();
-    return true;
+    return !file_.has_lost_writes();
   }
   return false;
 }
@@ -99,9 +107,12 @@ void JobControlPage::set_abort_reason(std::string_view reason) noexcept {
   page().abort_reason_size = reason.copy(page().abort_reason.data(), page().abort_reason.size());
 }
 
-std::string JobControlPage::abort_reason() const {
+std::string JobControlPage::abort_reason() const try {
+  check_shared();
   return {page().abort_reason.data(),
           std::min(page().abort_reason_size.load(), page().abort_reason.size())};
+} catch (const Error& failure) {
+  return failure.what();
 }
 
 }  // namespace oriel::recovery

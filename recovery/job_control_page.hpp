@@ -11,6 +11,9 @@ namespace oriel::recovery {
 
 /// All ranks join the job anew in each generation. The launcher begins one when it restarts a rank.
 /// Any thread of any process may use the page.
+///
+/// If a full disk refuses a write, the page is shared no more. The job is then over for that
+/// process: the state is final, and the disk is the reason to abort.
 class JobControlPage {
  public:
   struct alignas(std::uint64_t) State {
@@ -29,6 +32,8 @@ class JobControlPage {
   [[nodiscard]] std::uint32_t restarts() const noexcept;
   [[nodiscard]] bool keeps_logs() const noexcept;
   [[nodiscard]] bool have_all_left() const noexcept;
+  /// Throws `log_failed` if the page is shared no more.
+  void check_shared() const { file_.check_written(path_); }
   /// Rung whenever the state changes.
   [[nodiscard]] base::Doorbell& doorbell() const noexcept;
 
@@ -51,12 +56,14 @@ class JobControlPage {
  private:
   struct Page;
 
-  explicit JobControlPage(pools::Mapping mapping) noexcept : mapping_(std::move(mapping)) {}
+  JobControlPage(FilePath path, MappedFile file) noexcept
+      : path_(std::move(path)), file_(std::move(file)) {}
   [[nodiscard]] Page& page() const noexcept;
   template <class Change>
   bool update(Change change) noexcept;
 
-  pools::Mapping mapping_;
+  FilePath path_;
+  MappedFile file_;
 };
 
 }  // namespace oriel::recovery

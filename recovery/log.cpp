@@ -80,8 +80,8 @@ bool Log::is_intact(Bytes rest, Number number) noexcept {
 }
 
 void Log::load(const FilePath& path, bool is_last) {
-  pools::Mapping mapping = open_file(path, log_preamble, sizeof(Header));
-  header_ = reinterpret_cast<Header*>(mapping.bytes().data());
+  MappedFile file = open_file(path, log_preamble, sizeof(Header));
+  header_ = reinterpret_cast<Header*>(file.bytes().data());
   const Number first = header_->first;
   const std::size_t last = header_->marked_offset() & ~has_successor;
   if (header_->crc != Checksum().add(first).value() ||
@@ -90,7 +90,7 @@ void Log::load(const FilePath& path, bool is_last) {
     refuse_file(path, "is damaged in its header");
   }
   end_ = first;
-  free_space_ = mapping.bytes().subspan(sizeof(Header));
+  free_space_ = file.bytes().subspan(sizeof(Header));
   const std::byte* newest = free_space_.data();
   for (std::size_t offset = sizeof(Header); offset <= last; ++end_) {
     if (!is_intact(free_space_, end_)) {
@@ -109,7 +109,8 @@ void Log::load(const FilePath& path, bool is_last) {
   if (is_last && (header_->marked_offset() & has_successor) != 0) {
     refuse_file(path_of(end_), "is missing");
   }
-  segments_[first] = {std::move(mapping), end_};
+  file.check_written(path);
+  file_ = &(segments_[first] = {std::move(file), end_}).file;
 }
 
 [[gnu::noinline]] Bytes Log::append(const Record& record) {
@@ -120,6 +121,7 @@ void Log::load(const FilePath& path, bool is_last) {
   header_->begin_record(free_space_.data());
   const std::uint32_t crc = start_checksum(end_, record).add(record.body, body).value();
   new (free_space_.data()) RecordHeader{crc, record.kind, record.word, record.body.size()};
+  file_->check_written(directory_);
   free_space_ = free_space_.subspan(size);
   __builtin_prefetch(free_space_.data() + std::min<std::size_t>(free_space_.size(), 256), 1);
   ++end_;
@@ -130,14 +132,14 @@ void Log::load(const FilePath& path, bool is_last) {
 // copy.
 Log::Spare Log::take_spare(std::size_t min_size) {
   for (auto spare = spares_.begin(); spare != spares_.end(); ++spare) {
-    if (spare->mapping.bytes().size() < min_size) continue;
+    if (spare->file.bytes().size() < min_size) continue;
     Spare taken = std::move(*spare);
     spares_.erase(spare);
     return taken;
   }
   std::size_t kept = 0;
   for (const auto& [first, segment] : segments_) {
-    if ((kept += segment.mapping.bytes().size()) >= max_segment_size) break;
+    if ((kept += segment.file.bytes().size()) >= max_segment_size) break;
   }
   const std::size_t size = std::clamp(kept, min_segment_size, max_segment_size);
   make_directory(directory_);
@@ -148,15 +150,17 @@ Log::Spare Log::take_spare(std::size_t min_size) {
 // A last segment that is still empty has the same name as the new one, which replaces it.
 [[gnu::noinline]] void Log::add_segment(std::size_t min_room) {
   Spare spare = take_spare(sizeof(Header) + min_room);
-  const MutableBytes bytes = spare.mapping.bytes();
+  const MutableBytes bytes = spare.file.bytes();
   auto* header = new (bytes.data())
       Header{log_preamble, Checksum().add(end_).value(), end_, with_checksum(sizeof(Header))};
+  spare.file.check_written(spare.path);
   rename_file(spare.path, path_of(end_));
   if (!segments_.empty()) {
     segments_.rbegin()->second.end = end_;
     header_->last = with_checksum(header_->marked_offset() | has_successor);
+    file_->check_written(directory_);
   }
-  segments_[end_] = {std::move(spare.mapping), end_};
+  file_ = &(segments_[end_] = {std::move(spare.file), end_}).file;
   header_ = header;
   free_space_ = bytes.subspan(sizeof(Header));
   cursor_ = nullptr;
@@ -173,7 +177,7 @@ std::optional<Log::Record> Log::find(Number number) {
   const auto& [first, segment] = *std::prev(segments_.upper_bound(number));
   if (cursor_ == nullptr || cursor_number_ < first || cursor_number_ > number) {
     cursor_number_ = first;
-    cursor_ = segment.mapping.bytes().data() + sizeof(Header);
+    cursor_ = segment.file.bytes().data() + sizeof(Header);
   }
   for (; cursor_number_ < number; ++cursor_number_)
     cursor_ += footprint(record_at(cursor_).body.size());
@@ -193,17 +197,17 @@ void Log::drop(const NumberSet& unneeded) {
     base::call_system([&] {
       FilePath path = path_of(next->first).replace_extension(".spare");
       rename_file(path_of(next->first), path);
-      spares_.emplace_back(Spare{{}, std::move(path)}).mapping = std::move(next->second.mapping);
+      spares_.emplace_back(Spare{{}, std::move(path)}).file = std::move(next->second.file);
     });
     next = segments_.erase(next);
     cursor_ = nullptr;
     ++freed;
   }
   std::size_t bytes = 0;
-  for (const Spare& spare : spares_) bytes += spare.mapping.bytes().size();
+  for (const Spare& spare : spares_) bytes += spare.file.bytes().size();
   for (; freed != 0 && (spares_.size() > freed + 2 || bytes > max_spare_bytes);
        spares_.pop_front()) {
-    bytes -= spares_.front().mapping.bytes().size();
+    bytes -= spares_.front().file.bytes().size();
     ::unlink(spares_.front().path.c_str());
   }
 }

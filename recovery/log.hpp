@@ -49,11 +49,11 @@ class Log {
     Le64 size;
   };
   struct Segment {
-    pools::Mapping mapping;
+    MappedFile file;
     Number end = 0;
   };
   struct Spare {
-    pools::Mapping mapping;
+    MappedFile file;
     FilePath path;
   };
 
@@ -73,7 +73,9 @@ class Log {
   std::list<Spare> spares_;             // oldest first
   Number end_ = 0;
   bool was_torn_ = false;
-  Header* header_ = nullptr;  // the last segment's, like `free_space_`
+  // These three are the last segment's.
+  const MappedFile* file_ = nullptr;
+  Header* header_ = nullptr;
   MutableBytes free_space_;
 
   Number cursor_number_ = 0;

@@ -62,7 +62,7 @@ const char* ClientSession::on_frame(Peer& peer, drivers::shm::RingReader::Label 
   if (frame.address != 0) {
     const std::uint64_t offset = frame.address - 1;
     const std::uint64_t size = frame.descriptor->size.load(std::memory_order_relaxed);
-    const Bytes arena = client_.arena;
+    const Bytes arena = client_.arena.bytes();
     if (size > runs.size() || !lies_within(offset, size, arena.size())) {
       return "a frame refers to memory outside its arena";
     }

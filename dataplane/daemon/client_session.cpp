@@ -20,7 +20,7 @@ transport::EndpointParams params_of(const AttachRequest& request, transport::Rec
 
 ClientSession::ClientSession(Client client, drivers::dpdk::Switch& core_switch)
     : client_(std::move(client)),
-      segment_(client_.segment),
+      segment_(*reinterpret_cast<transport::RelaySegment*>(client_.rings.bytes().data())),
       commands_(segment_.commands),
       completions_(segment_.completions),
       drivers_(client_.port, core_switch),
@@ -28,8 +28,8 @@ ClientSession::ClientSession(Client client, drivers::dpdk::Switch& core_switch)
       peers_(transport_.add_endpoint(params_of(client_.request, *this), drivers_.paths,
                                      client_.port.device())),
       by_rank_(peers_.size()),
-      placement_(segment_, client_.arena, peers_.size()),
-      windows_(peers_, client_.arena) {}
+      placement_(segment_, client_.arena.bytes(), peers_.size()),
+      windows_(peers_, client_.arena.bytes()) {}
 
 // The windows are withdrawn first. The client may still rely on its locks, so none may pass to a
 // waiter whose writes are parked.
@@ -45,6 +45,11 @@ ClientSession::~ClientSession() {
 bool ClientSession::poll(Time now) {
   bool moved = take_commands();
   moved |= transport_.poll(now);
+  if ((client_.arena.has_faulted() || client_.rings.has_faulted()) && drop_reason_ == nullptr)
+      [[unlikely]] {
+    drop("memory that it shares is not committed, and the host is at its commit limit");
+    abort();
+  }
   if (now >= next_report_) [[unlikely]]
     report_deliveries();
   return flush_completions() || moved;

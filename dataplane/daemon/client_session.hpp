@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "dataplane/daemon/client_memory.hpp"
 #include "dataplane/daemon/client_port.hpp"
 #include "dataplane/daemon/direct_placement.hpp"
 #include "dataplane/daemon/offloaded_windows.hpp"
@@ -24,8 +25,8 @@ class ClientSession final : transport::Receiver {
     const AttachRequest& request;
     ClientPort& port;
     const base::Descriptor& socket;  ///< Shut down when the client is dropped.
-    transport::RelaySegment& segment;
-    MutableBytes arena;  ///< The client's shared heap: its windows and zero-copy buffers.
+    const ClientMemory& rings;       ///< A `transport::RelaySegment`.
+    const ClientMemory& arena;  ///< The client's shared heap: its windows and zero-copy buffers.
     telemetry::Labels labels;
   };
 

@@ -17,13 +17,20 @@ using namespace std::chrono_literals;
 constexpr Duration attach_timeout = 5s;
 constexpr Duration drain_timeout = 5s;
 
-pools::Mapping map_arena(const ControlMessage& message, std::size_t quota) {
+ClientMemory map_arena(ControlMessage message, std::size_t quota) {
   const auto size =
       drivers::parse_number<std::size_t>("the arena's size", message.fields[0], 0, quota);
   pools::Mapping arena = pools::Mapping::shared(message.descriptor, size);
-  if (arena.bytes().size() == size) return arena;
+  if (arena.bytes().size() == size) return {std::move(message.descriptor), std::move(arena)};
   throw Error(Errc::invalid_argument,
               "the arena is not a memfd of its stated size, sealed against shrinking");
+}
+
+ClientMemory make_rings() {
+  base::Descriptor memfd = pools::make_segment("oriel-line", sizeof(transport::RelaySegment));
+  pools::Mapping rings = pools::Mapping::shared(memfd, sizeof(transport::RelaySegment));
+  if (!rings.bytes().empty()) return {std::move(memfd), std::move(rings)};
+  throw Error(Errc::out_of_memory, "cannot make rings; raise the dataplane's ulimit -n");
 }
 
 }  // namespace
@@ -70,25 +77,21 @@ void ControlThread::attach(ControlSocket& control) {
                                               : "cma=off"});
 
   control.deadline = Clock::now() + 2 * config.join_timeout + attach_timeout;
-  const pools::Mapping arena = map_arena(control.receive(1), context_.arena_quota);
+  const ClientMemory arena = map_arena(control.receive(1), context_.arena_quota);
   std::vector<WireAddress> ranks(config.role == transport::Role::rank ? config.size : 0);
   for (WireAddress& rank : ranks) rank = WireAddress::parse(control.receive(1).fields[0]);
   port.resolve_paths(ranks);
 
-  const base::Descriptor memfd = pools::make_segment("oriel-line", sizeof(transport::RelaySegment));
-  const pools::Mapping segment = pools::Mapping::shared(memfd, sizeof(transport::RelaySegment));
-  if (segment.bytes().empty()) {
-    throw Error(Errc::out_of_memory, "cannot make rings; raise the dataplane's ulimit -n");
-  }
+  const ClientMemory rings = make_rings();
   serve({request,
          port,
          socket_,
-         *reinterpret_cast<transport::RelaySegment*>(segment.bytes().data()),
-         arena.bytes(),
+         rings,
+         arena,
          {{"client", std::to_string(number_)},
           {"client_pid", std::to_string(process_)},
           {"rank", std::to_string(config.rank)}}},
-        memfd, control);
+        rings.segment(), control);
 }
 
 void ControlThread::serve(ClientSession::Client client, const base::Descriptor& memfd,

@@ -67,6 +67,7 @@ Runtime RecoveryManager::join() {
     }
     const recovery::JobControlPage::State state = control_page_.state();
     if (state.is_final != 0) {
+      control_page_.check_shared();
       throw Error(Errc::peer_lost, "a rank has left the job for good, so no other can recover");
     }
     rejoin_state_.generation = state.generation;
@@ -132,6 +133,7 @@ void RecoveryManager::watch() {
 }
 
 void RecoveryManager::make_final() noexcept try {
+  control_page_.check_shared();
   incarnation_.make_final();
 } catch (const Error& failure) {
   incarnation_.fail(failure);
@@ -149,6 +151,7 @@ Errc RecoveryManager::leave(std::optional<Deadline> deadline) noexcept {
         node_.runtime.endpoint().groups.leave_job();  // again in each generation
       const recovery::JobControlPage::State state = control_page_.state();
       if (state.is_final != 0) {
+        control_page_.check_shared();
         const bool is_needed =
             node_.runtime.endpoint().store.has_sends() && !control_page_.are_all_done();
         return is_needed ? Errc::would_block : success;

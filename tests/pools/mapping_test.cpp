@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "dataplane/daemon/client_memory.hpp"
 #include "pools/arena.hpp"
 #include "pools/segment.hpp"
 #include "tests/scratch.hpp"
@@ -68,6 +69,27 @@ TEST_F(PrivateMounts, AFileWhoseHolesDoNotFitOnItsDiskIsNotMapped) {
   EXPECT_TRUE(Mapping::of_file(second, mebibyte).bytes().empty());
   EXPECT_EQ(errno, ENOSPC);
   std::ranges::fill(first.bytes(), std::byte{1});
+}
+
+// The small disk stands for the commit limit.
+TEST_F(PrivateMounts, AClientsPagesThatCannotBeBackedAreStoodInForWithFewMappings) {
+  base::Descriptor file = sparse_file("client", mebibyte);
+  Mapping mapping = Mapping::of_file(file, mebibyte);
+  const dataplane::ClientMemory memory(std::move(file), std::move(mapping));
+  std::ranges::fill(memory.bytes(), std::byte{1});
+  EXPECT_FALSE(memory.has_faulted());
+
+  ASSERT_EQ(
+      ::fallocate(memory.segment().get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, mebibyte),
+      0);
+  const Mapping filler = Mapping::of_file(sparse_file("filler", mebibyte), mebibyte);
+  std::ranges::fill(memory.bytes(), std::byte{2});
+  EXPECT_TRUE(memory.has_faulted());
+  std::ifstream maps("/proc/self/maps");
+  int stand_ins = 0;
+  for (std::string line; std::getline(maps, line);)
+    stand_ins += line.find("oriel-spare") != std::string::npos ? 1 : 0;
+  EXPECT_LT(stand_ins, 100);
 }
 
 TEST_F(PrivateMounts, SegmentsStaySparseUnlessOvercommitIsStrict) {

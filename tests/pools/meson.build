@@ -3,6 +3,7 @@ test(
   executable(
     'pools_test',
     'eal_test.cpp',
+    'fault_guard_test.cpp',
     'mapping_test.cpp',
     'pool_test.cpp',
     'registration_cache_test.cpp',

@@ -13,10 +13,11 @@ recovery_scenarios = executable(
 recovery_test = executable(
   'recovery_test',
   '../cli/command.cpp',
+  'full_disk_test.cpp',
   'job_test.cpp',
   'log_test.cpp',
   job_control_sources,
-  files('../../base/heap.cpp'),
+  files('../../base/heap.cpp', '../../pools/fault_guard.cpp'),
   files('../../base/error.cpp', '../../pools/mapping.cpp', '../../recovery/log.cpp'),
   cpp_args: [
     '-DORIEL_COMMAND="@0@"'.format(oriel_command.full_path()),
@@ -29,7 +30,7 @@ recovery_test = executable(
 )
 
 foreach name, filter : {
-  'files': 'ALog.*:ANumberSet.*',
+  'files': 'AFullDisk.*:ALog.*:ANumberSet.*',
   'replay': '*Recovering.*',
   'failures': 'ARecoveringJob.*',
   'logger': 'ALogger.*',

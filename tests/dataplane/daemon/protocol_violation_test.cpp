@@ -4,6 +4,8 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
+#include <filesystem>
+#include <fstream>
 #include <random>
 
 #include "dataplane/bootstrap/control_socket.hpp"
@@ -51,8 +53,8 @@ class RawClient {
     out_ = std::make_unique<drivers::shm::RingWriter>(segment().commands);
   }
   /// Returns once its connection to itself is open.
-  void open() {
-    attach();
+  void open(const base::Descriptor& arena = pools::make_segment("arena", arena_size)) {
+    attach(arena);
     write(packed(RelayHeader{RelayOp::connect}));
     await([this] { return !drivers::shm::RingReader(segment().completions).empty(); });
   }
@@ -150,6 +152,23 @@ TEST_F(ProtocolViolation, InACommandDropsItsClient) {
   zero_copy_sender.open();
   zero_copy_sender.write(frame + std::string(100, 'x'), arena_size);
   expect_dropped(zero_copy_sender, "outside its arena");
+}
+
+// It lowers the machine's commit limit, so it runs only in the lab, which has made overcommit
+// strict.
+TEST(AtTheCommitLimit, AClientThatNamesUncommittedMemoryIsDroppedAndTheDataplaneGoesOn) {
+  if (!std::filesystem::exists("/run/lab/command")) GTEST_SKIP() << "run it through scripts/lab";
+  Dataplane dataplane{{"--client-memory-mib=4"}};
+  RawClient client(dataplane);
+  client.open(pools::make_uncommitted_segment("arena", arena_size));
+  const std::string frame = packed(RelayHeader{RelayOp::frame, 0, 0, 1}) + std::string(100, 'x');
+  std::ofstream ratio("/proc/sys/vm/overcommit_ratio");
+  ratio << 0 << std::flush;
+  client.write(frame, 1);
+  await([&] { return client.is_dropped(); });
+  ratio.seekp(0) << 50 << std::flush;
+  EXPECT_THAT(dataplane.read_line(), HasSubstr("commit limit"));
+  RawClient(dataplane).open();
 }
 
 TEST_F(ProtocolViolation, OfNeverReadingCompletionsDropsItsClient) {
