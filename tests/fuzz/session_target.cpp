@@ -13,11 +13,12 @@ void feed_commands(Bytes input, dataplane::Network& network, drivers::dpdk::Swit
   dataplane::AttachRequest request;
   request.config.join_timeout = std::chrono::seconds(1);
   dataplane::ClientPort port(network, 0, request, false);
-  const pools::Mapping pages = pools::Mapping::anonymous(sizeof(transport::RelaySegment));
+  const dataplane::ClientMemory pages({},
+                                      pools::Mapping::anonymous(sizeof(transport::RelaySegment)));
   auto& segment = *reinterpret_cast<transport::RelaySegment*>(pages.bytes().data());
-  std::vector<std::byte> arena(arena_size);
+  const dataplane::ClientMemory arena({}, pools::Mapping::anonymous(arena_size));
   const base::Descriptor no_socket;
-  dataplane::ClientSession session({request, port, no_socket, segment, arena, {}}, core_switch);
+  dataplane::ClientSession session({request, port, no_socket, pages, arena, {}}, core_switch);
 
   drivers::shm::RingWriter out(segment.commands);
   Time now(std::chrono::seconds(1));
