@@ -109,6 +109,9 @@ class Connection {
   virtual bool service() = 0;
   /// Returns whether any timer is still running.
   virtual bool on_tick(Time /*now*/) { return false; }
+  /// When `on_tick` next has work, for a thread that is about to sleep. The clock's epoch means that
+  /// it cannot tell, and needs regular ticks.
+  [[nodiscard]] virtual Time next_timeout() const noexcept { return {}; }
   virtual void check_liveness() noexcept {}
   /// Once it has ended: calls `Receiver::on_lost` if that is still due, and drops later writes.
   void report_loss();
