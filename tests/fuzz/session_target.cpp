@@ -13,10 +13,10 @@ void feed_commands(Bytes input, dataplane::Network& network, drivers::dpdk::Swit
   dataplane::AttachRequest request;
   request.config.join_timeout = std::chrono::seconds(1);
   dataplane::ClientPort port(network, 0, request, false);
-  const dataplane::ClientMemory pages({},
+  const dataplane::ClientMemory pages(base::Descriptor(),
                                       pools::Mapping::anonymous(sizeof(transport::RelaySegment)));
   auto& segment = *reinterpret_cast<transport::RelaySegment*>(pages.bytes().data());
-  const dataplane::ClientMemory arena({}, pools::Mapping::anonymous(arena_size));
+  const dataplane::ClientMemory arena(base::Descriptor(), pools::Mapping::anonymous(arena_size));
   const base::Descriptor no_socket;
   dataplane::ClientSession session({request, port, no_socket, pages, arena, {}}, core_switch);
 
