@@ -27,6 +27,13 @@ void note_timed_out(base::Completion& request) noexcept {
     static_cast<match::Send&>(request).has_timed_out = true;
 }
 
+// For destructors. Giving up may write to the peer, and any number of them can come between polls.
+void give_up_without_throwing(base::Completion& request) noexcept try {
+  request.give_up();
+} catch (const std::exception&) {
+  // The heap is full, so the engine fails every connection at its next poll.
+}
+
 // Giving up a matched receive requeues its message. The unmatched receives are cancelled first, so
 // that none of them takes that message.
 [[noreturn]] void give_up_unfinished(std::span<Request> requests) {
@@ -170,7 +177,7 @@ bool Messaging::cancel(Completion& request) noexcept {
 }
 
 void Messaging::give_up(Completion& request) noexcept {
-  node_.executor.call([&request] { request.give_up(); });
+  node_.executor.call([&request] { give_up_without_throwing(request); });
 }
 
 // It transmits even if it need not wait, or a steady flow of completions would hold sends back.
@@ -223,7 +230,7 @@ void Messaging::give_up_queued(CompletionList& queue) noexcept {
     }
     queue.unfinished.splice(queue.unfinished.end(), queue.ready);
     for (const CompletionList::Entry& entry : queue.unfinished) {
-      if (entry.request != nullptr) entry.request->give_up();
+      if (entry.request != nullptr) give_up_without_throwing(*entry.request);
     }
   });
 }

@@ -1,7 +1,6 @@
 // Logged messaging: completion queues. Each completion that a queue gives is one determinant, with
 // the request's id in its `bytes`.
 #include <algorithm>
-#include <map>
 
 #include "dataplane/messaging/completion_list.hpp"
 #include "dataplane/recovery/logged_messaging.hpp"
@@ -91,16 +90,15 @@ bool LoggedMessaging::cancel_queued(CompletionList& queue, std::uint64_t context
 // The requests go in the order of their ids, which unlike the queue's order is the same in a
 // replay.
 void LoggedMessaging::give_up_queued(CompletionList& queue) noexcept {
-  std::map<std::uint64_t, Completion*> requests;
+  using Entry = CompletionList::Entry;
   node_.executor.call([&] {
     queue.unfinished.splice(queue.unfinished.end(), queue.ready);
-    queue.unfinished.clear_and_dispose([&](const CompletionList::Entry* entry) {
-      if (entry->request == nullptr) return;
-      entry->request->watcher = nullptr;
-      requests.emplace(id_of_entry(*entry), entry->request);
-    });
+    queue.unfinished.remove_if([](const Entry& entry) { return entry.request == nullptr; });
+    for (const Entry& entry : queue.unfinished) entry.request->watcher = nullptr;
+    queue.unfinished.sort(
+        [](const Entry& a, const Entry& b) { return id_of_entry(a) < id_of_entry(b); });
   });
-  for (const auto& [id, request] : requests) give_up(*request);
+  queue.unfinished.clear_and_dispose([this](const Entry* entry) { give_up(*entry->request); });
 }
 
 }  // namespace oriel::dataplane

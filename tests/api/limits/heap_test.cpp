@@ -199,6 +199,28 @@ TEST_F(LargeBacklog, GivesUpAReceiveBehindManyUnexpectedMessages) {
   meet();
 }
 
+// Discarding a message answers its sender, and nothing here polls, so the answers pile up.
+TEST_F(LargeBacklog, DiscardsMoreMessagesThanTheReserveHasAnswersFor) {
+  constexpr std::size_t count = 200'000;
+  Group& world = node.world();
+  if (!is_victim(node)) {
+    std::vector<Request> sends;
+    while (sends.size() < count) sends.push_back(world.send_synchronous_async(1, 0, {}));
+    wait_for(world, 1);
+    const std::error_code code = code_from([&] { wait_all(sends); });
+    EXPECT_TRUE(!code || code == Errc::peer_lost) << code.message();
+    return meet();
+  }
+  std::vector<Message> messages;
+  while (messages.size() < count) messages.push_back(world.matched_probe(0, 0));
+  notify(world, 0);
+  heap_refuser->arm(0, Lasting::for_good);
+  messages.clear();
+  EXPECT_TRUE(heap_refuser->disarm());
+  EXPECT_ERROR(out_of_memory, world.receive(0, 1, {}));
+  meet();
+}
+
 // Each failure takes memory for a request and for its words, and must give it back.
 TEST_F(ExhaustedNode, KeepsGivingErrorsWhileTheHeapStaysFull) {
   connect();

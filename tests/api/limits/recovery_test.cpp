@@ -80,6 +80,15 @@ TEST(RecoveringRank, WithNoReserveLeftToNoteAReceive) {
   std::_Exit(got_an_error);
 }
 
+TEST(RecoveringRank, WithAFullHeapAndALongQueueToDestroy) {
+  run_rank([](Node& node) {
+    if (node.world().rank() == 0) return;
+    CompletionQueue queue(node);
+    for (Tag tag = 0; tag < 40'000; ++tag) queue.add(node.world().receive_async(1, tag, {}), 0);
+    heap_refuser->arm(0, Lasting::for_good);
+  });
+}
+
 TEST(RecoveringRank, WithALimitOnFileSize) {
   Node node(quiet_options());
   const LowerLimit limit(RLIMIT_FSIZE, environment_number("GRANTED", 0));
@@ -119,6 +128,10 @@ TEST(UnderRecovery, AFullHeapAtARestartGivesAnError) { sweep_jobs("WithAFullHeap
 
 TEST(UnderRecovery, AReceiveThatCannotBeNotedGivesAnError) {
   EXPECT_EQ(run_job("WithNoReserveLeftToNoteAReceive", 0), Ending::got_error);
+}
+
+TEST(UnderRecovery, ALongQueueCanBeDestroyedWithAFullHeap) {
+  EXPECT_NE(run_job("WithAFullHeapAndALongQueueToDestroy", 0), Ending::died);
 }
 
 TEST(UnderRecovery, ALogPastTheLimitOnFileSizeGivesAnError) {
