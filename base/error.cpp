@@ -89,6 +89,9 @@ const char* words_for(Errc cause) noexcept {
              "restored state decide its calls";
     case Errc::not_recoverable:
       return "replay cannot cover this; do without it, or run without --recover";
+    case Errc::encryption_mismatch:
+      return "one side has the wire option encrypt=off and the other has not; give it to both or "
+             "to neither";
   }
   return "unknown error";
 }

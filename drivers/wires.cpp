@@ -20,7 +20,7 @@ std::unique_ptr<Wire> Wire::choose(std::string_view name, int job_size) {
     return dpdk::make_interface_wire(
         kind == "af_xdp" ? dpdk::SocketKind::af_xdp : dpdk::SocketKind::af_packet,
         std::string(interface),
-        Settings(std::move(what), options, {"mtu", "port", "congestion", "capture"}));
+        Settings(std::move(what), options, {"mtu", "port", "congestion", "encrypt", "capture"}));
   }
   if (kind == "pci") return dpdk::make_pci_wire(dpdk::PciOptions::parse(what, interface, options));
   throw Error(

@@ -15,7 +15,8 @@ lab_kernel=$(realpath --canonicalize-missing -- "$lab_kernel")
 # libdpdk-dev depends on all of DPDK's drivers, so none has to be named.
 build_packages=(g++ meson ninja-build pkg-config libdpdk-dev libsodium-dev libisal-dev libcli11-dev
   libfmt-dev libboost1.81-dev libxdp-dev libbpf-dev libibverbs-dev libtomlplusplus-dev
-  nlohmann-json3-dev libpmix-dev clang-14)
+  nlohmann-json3-dev libpmix-dev libssl-dev clang-14)
+[[ $(uname -m) != x86_64 ]] || build_packages+=(libipsec-mb-dev)
 # Installing these may change which library the machine's mpicc and mpirun belong to.
 mpi_packages=(libopenmpi-dev libmpich-dev)
 lab_packages=(qemu-system-x86 busybox-static cpio kmod)

@@ -1,4 +1,12 @@
-layer += {'dependencies': layer['dependencies'] + [dependency('libisal')]}
+# The choice of `Aead`, in auth/aead.hpp.
+if host_machine.cpu_family() == 'x86_64'
+  aead_source = 'auth/aead_ipsec_mb.cpp'
+  aead_library = compiler.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h')
+else
+  aead_source = 'auth/aead_openssl.cpp'
+  aead_library = dependency('libcrypto', version: '>=3')
+endif
+layer += {'dependencies': layer['dependencies'] + [dependency('libisal'), aead_library]}
 
 layers += static_library(
   'transport',
@@ -7,15 +15,19 @@ layers += static_library(
   'peers.cpp',
   'telemetry_rows.cpp',
   'transport.cpp',
+  aead_source,
   'auth/identity.cpp',
+  'auth/secret.cpp',
   'auth/shared_key.cpp',
-  'datagram/admission.cpp',
   'datagram/congestion.cpp',
   'datagram/data_path.cpp',
   'datagram/datagram_connection.cpp',
   'datagram/datagram_poller.cpp',
   'datagram/liveness.cpp',
+  'datagram/packet_protection.cpp',
   'datagram/send_window.cpp',
+  'datagram/server/admission.cpp',
+  'datagram/server/retry_cookies.cpp',
   'rdma/rdma_poller.cpp',
   'rdma/rdma_receive.cpp',
   'rdma/rdma_send.cpp',

@@ -145,9 +145,14 @@ static_assert(sizeof(Hello) == 80);
 // `Hello::flags`.
 /// The sender answers even while its program computes.
 inline constexpr std::uint8_t hello_is_prompt = 1 << 0;
+inline constexpr std::uint8_t hello_encrypts = 1 << 1;
+/// The sender is a server that has kept nothing, and its nonce is a cookie.
+inline constexpr std::uint8_t hello_is_retry = 1 << 2;
+/// See `drivers::Capabilities::accepts_gso`.
+inline constexpr std::uint8_t hello_accepts_gso = 1 << 3;
 
-/// A server's answer to a hello that it refuses. It is unsigned: the echo proves only that its
-/// sender saw the hello.
+/// A server's answer to a hello that it refuses. It is unsigned, since the two may have no key
+/// in common: the echo proves only that its sender saw the hello.
 struct Refusal {
   Nonce echo;
   std::uint8_t cause;  ///< An `Errc`.

@@ -43,7 +43,8 @@ void crc(benchmark::State& state) {
   std::vector<std::byte> frame(state.range(0), std::byte{1});
   for ([[maybe_unused]] auto iteration : state) {
     benchmark::DoNotOptimize(frame.data());
-    benchmark::DoNotOptimize(transport::frame_crc(frame));
+    benchmark::DoNotOptimize(
+        transport::frame_crc({}, Bytes(frame).subspan(sizeof(transport::FrameHeader))));
   }
   state.SetBytesProcessed(state.iterations() * state.range(0));
 }

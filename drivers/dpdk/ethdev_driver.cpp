@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include "drivers/local_socket.hpp"
 
 namespace oriel::drivers::dpdk {
@@ -18,6 +19,11 @@ namespace {
 // could hold. A frame that is really too long stays split, and counts as malformed.
 [[gnu::noinline]] void join_segments(Fragment& frame) noexcept {
   rte_pktmbuf_linearize(&frame.mbuf);
+}
+
+// `unwrap` left them in the headroom.
+const inet::UdpHeaders& headers_of(const Fragment& received) noexcept {
+  return *reinterpret_cast<const inet::UdpHeaders*>(received.data() - sizeof(inet::UdpHeaders));
 }
 
 }  // namespace
@@ -59,10 +65,15 @@ Route EthdevDriver::add_route_through(rte_be32_t gateway, std::size_t port,
   return route;
 }
 
-// `unwrap` left the headers in the headroom. Replies go to the MAC address of the frame's last hop.
+Sender EthdevDriver::sender_of(const Fragment& frame) const noexcept {
+  const inet::UdpHeaders& headers = headers_of(frame);
+  const std::array<std::uint32_t, 5> words{headers.ip.src_addr, headers.udp.src_port};
+  return std::bit_cast<Sender>(words);
+}
+
+// Replies go to the MAC address of the frame's last hop.
 std::optional<Route> EthdevDriver::add_reverse_route(const Fragment& frame) {
-  const auto& headers =
-      *reinterpret_cast<const inet::UdpHeaders*>(frame.data() - sizeof(inet::UdpHeaders));
+  const inet::UdpHeaders& headers = headers_of(frame);
   const inet::UdpAddress peer{headers.ether.src_addr, headers.ip.src_addr, headers.udp.src_port};
   if (free_routes_.empty()) {
     free_routes_.reserve(peers_.size() + 1);  // so `remove_route` never allocates
@@ -86,7 +97,8 @@ Capabilities EthdevDriver::capabilities() const noexcept {
           .receive_frames = config_.receive_frames,
           .attaches_user_memory = config_.attaches_user_memory,
           .pinned_memory = config_.pinned_memory,
-          .accepts_gso = config_.accepts_gso};
+          .accepts_gso = config_.accepts_gso,
+          .encrypts = config_.encrypts};
 }
 
 PathInfo EthdevDriver::path_info(Route route) const noexcept {

@@ -30,6 +30,7 @@ struct EthdevConfig {
   bool reaches_other_hosts = false;
   const inet::ArpTable* arp_table = nullptr;  ///< Set where only the kernel gets ARP replies.
   bool accepts_gso = true;
+  bool encrypts = false;
 };
 
 /// A driver's share of a port that several drivers use.
@@ -72,6 +73,7 @@ class EthdevDriver final : public Driver {
     return std::exchange(peers_[route].has_host_answered, false);
   }
   bool link_failed(Time now) noexcept override;
+  [[nodiscard]] Sender sender_of(const pools::Fragment& frame) const noexcept override;
   std::optional<Route> add_reverse_route(const pools::Fragment& frame) override;
   void remove_route(Route route) noexcept override { free_routes_.push_back(route); }
 

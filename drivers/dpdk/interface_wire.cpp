@@ -31,7 +31,8 @@ class InterfaceWire final : public UdpWire {
       : is_xdp_(kind == SocketKind::af_xdp),
         interface_(inet::Interface::find(interface)),
         capture_(settings.text("capture", "")),
-        yields_(settings.is_on("congestion", true)) {
+        yields_(settings.is_on("congestion", true)),
+        encrypts_(settings.is_on("encrypt", true)) {
     const std::size_t most = std::min(interface_.mtu, is_xdp_ ? largest_xdp_mtu : 9000);
     mtu_ = settings.number<std::size_t>("mtu", most, inet::least_mtu, most);
     check_privilege();
@@ -73,7 +74,8 @@ class InterfaceWire final : public UdpWire {
             .yields_to_congestion = yields_,
             .reaches_other_hosts = true,
             .arp_table = arp_table_ ? &*arp_table_ : nullptr,
-            .accepts_gso = is_xdp_};
+            .accepts_gso = is_xdp_,
+            .encrypts = encrypts_};
   }
 
   [[nodiscard]] rte_be32_t next_hop(std::string_view who,
@@ -163,6 +165,7 @@ class InterfaceWire final : public UdpWire {
   inet::Interface interface_;
   std::string capture_;
   bool yields_;
+  bool encrypts_;
   std::size_t mtu_ = 0;
   std::optional<inet::ArpTable> arp_table_;
   std::optional<XdpFilter> filter_;

@@ -32,7 +32,8 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
     return Error(Errc::bad_option, fmt::format("{} {}", what, why));
   };
   const Settings settings(
-      what, options, {"ip", "gateway", "mtu", "port", "link_timeout_ms", "congestion", "capture"});
+      what, options,
+      {"ip", "gateway", "mtu", "port", "link_timeout_ms", "congestion", "encrypt", "capture"});
   PciOptions parsed;
 
   const auto device = full_pci_address(address);
@@ -63,6 +64,7 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
   parsed.link_timeout =
       std::chrono::milliseconds(settings.number("link_timeout_ms", 15'000, 1, 86'400'000));
   parsed.yields_to_congestion = settings.is_on("congestion", true);
+  parsed.encrypts = settings.is_on("encrypt", true);
   parsed.capture = settings.text("capture", "");
   return parsed;
 }

@@ -91,7 +91,8 @@ class PciWire final : public UdpWire {
             .receive_frames = nic_window,
             .link_timeout = options_.link_timeout,
             .yields_to_congestion = options_.yields_to_congestion,
-            .reaches_other_hosts = true};
+            .reaches_other_hosts = true,
+            .encrypts = options_.encrypts};
   }
 
   [[nodiscard]] rte_be32_t next_hop(std::string_view who,

@@ -14,10 +14,10 @@ namespace oriel {
 /// Why a call failed. The numbers are fixed; later releases only add to them.
 ///
 /// Whatever needs another rank can give a *peer error*: `peer_lost`, `peer_unreachable`,
-/// `link_failed`, `dataplane_lost`, `protocol_violation`, or the `out_of_memory` or `cannot_pin`
-/// that broke the connection. Under `oriel run --recover`, calls on messages, groups and
-/// checkpoints can also give `log_failed` or `diverged`, and `not_recoverable` if two threads
-/// receive at once.
+/// `link_failed`, `dataplane_lost`, `protocol_violation`, `encryption_mismatch`, or the
+/// `out_of_memory` or `cannot_pin` that broke the connection. Under `oriel run --recover`, calls on
+/// messages, groups and checkpoints can also give `log_failed` or `diverged`, and `not_recoverable`
+/// if two threads receive at once.
 ///
 /// Any call that can fail can give `out_of_memory`. If the heap ran out within the node's engine,
 /// the node has failed: from then on whatever needs a connection gives that, and peers see it lost.
@@ -58,6 +58,7 @@ enum class Errc : int {
   log_failed = 34,
   diverged = 35,
   not_recoverable = 36,
+  encryption_mismatch = 37,
 };
 
 /// The category of every `Errc`, which lasts for ever. Its messages give the cause and the usual

@@ -89,7 +89,8 @@ enum {
   ORIEL_OWNER_DIED,
   ORIEL_LOG_FAILED,
   ORIEL_DIVERGED,
-  ORIEL_NOT_RECOVERABLE
+  ORIEL_NOT_RECOVERABLE,
+  ORIEL_ENCRYPTION_MISMATCH
 };
 
 /// An error's cause and its usual remedy. The text lasts for ever.

@@ -10,7 +10,7 @@
 
 namespace oriel::fuzz {
 
-/// From Ethernet up to the transport's header, at an engine in the middle of its work.
+/// From Ethernet up to the transport's frames, before and behind their tag, and its handshake.
 bool frames(Bytes input);
 /// From a peer that has the key, at such an engine.
 bool records(Bytes input);

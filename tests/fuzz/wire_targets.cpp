@@ -1,10 +1,11 @@
-// Two engines joined by the ethdev driver, of which the first gets the input.
+// Engines on the ethdev driver, with encryption, that get the input.
 #include <rte_icmp.h>
 
 #include "dataplane/engine/engine.hpp"
 #include "drivers/dpdk/ethdev_driver.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "transport/datagram/handshake_frame.hpp"
+#include "transport/datagram/packet_protection.hpp"
 
 namespace oriel::fuzz {
 namespace {
@@ -13,7 +14,10 @@ using namespace std::chrono_literals;
 using drivers::inet::UdpAddress;
 using drivers::inet::UdpHeaders;
 using transport::FrameHeader;
+using transport::FrameKind;
 using transport::HandshakeHeader;
+using transport::Hello;
+using transport::Role;
 using Block = std::vector<std::byte>;
 
 pools::FragmentPool& wire_pool() {
@@ -31,13 +35,15 @@ transport::Identity identity_of(Rank rank) {
 }
 
 struct Side final : drivers::dpdk::SharedPort {
-  explicit Side(Rank rank)
-      : driver(
-            {.self = address_of(rank), .yields_to_congestion = true, .reaches_other_hosts = true},
-            wire_pool(), counters) {
+  explicit Side(Rank rank, Role role = Role::rank)
+      : driver({.self = address_of(rank),
+                .yields_to_congestion = true,
+                .reaches_other_hosts = true,
+                .encrypts = true},
+               wire_pool(), counters) {
     driver.add_shared_port(*this);
     const transport::Path path{&driver, driver.add_route(0, address_of(1 - rank))};
-    endpoint = &engine.add_endpoint({identity_of(rank), {path, path}, 1s, 4096});
+    endpoint = &engine.add_endpoint({identity_of(rank), {path, path}, 1s, 4096, nullptr, role});
     plain.memory = memory;
     plain.name = "a";
     dynamic.attached = std::make_unique<rma::AttachedMemory>();
@@ -56,6 +62,11 @@ struct Side final : drivers::dpdk::SharedPort {
     for (rte_mbuf* mbuf : mbufs) {
       const pools::FragmentPtr frame = pools::Fragment::adopt(mbuf);
       last_sent.assign(frame->bytes().begin(), frame->bytes().end());
+      Bytes payload = Bytes(last_sent).subspan(sizeof(UdpHeaders));
+      const auto* header = take<HandshakeHeader>(payload);
+      if (header != nullptr && header->kind == FrameKind::hello) {
+        if (const auto* hello = take<Hello>(payload)) last_hello = *hello;
+      }
       if (other != nullptr) other->arrive(last_sent);
     }
   }
@@ -68,6 +79,7 @@ struct Side final : drivers::dpdk::SharedPort {
 
   Side* other = nullptr;
   Block last_sent;
+  Hello last_hello{};
   Block memory = Block(300);
   Block region = Block(100);
   Block outgoing = Block(9000);
@@ -119,6 +131,7 @@ class EnginePair {
     near.endpoint->world.advance();
     near.engine.poll(now_ += later);
   }
+  [[nodiscard]] Time now() const { return now_; }
 
   Side near{0};
   Side far{1};
@@ -132,49 +145,125 @@ void xor_into(MutableBytes frame, Bytes changes) {
     frame[at] ^= changes[at];
 }
 
-// Checksums, the token and the proof are made right, or no input would get past them.
-Block make_frame(const Piece& piece, const Block& genuine) {
-  enum Mode { raw, icmp, header, hello };
-  const auto mode = static_cast<Mode>(piece.mode % 4);
-  if (mode == raw) return piece.bytes;
-  const std::size_t start = mode == icmp ? sizeof(drivers::inet::IpHeaders) : sizeof(UdpHeaders);
-  Block frame = genuine;
-  frame.resize(sizeof(UdpHeaders) + sizeof(FrameHeader));
-  frame.resize(std::max(frame.size(), start + piece.bytes.size()));
-  if (mode == hello) frame.resize(start + sizeof(HandshakeHeader) + sizeof(transport::Hello));
-  const MutableBytes body = std::span(frame).subspan(start);
+void set_ip_fields(Block& frame, std::uint8_t protocol) {
   auto& outer = *reinterpret_cast<UdpHeaders*>(frame.data());
-  auto& inner = *reinterpret_cast<FrameHeader*>(body.data());
-  if (mode == icmp) {
-    copy_bytes(body.data(), piece.bytes);
-    outer.ip.next_proto_id = IPPROTO_ICMP;
-    auto& message = *reinterpret_cast<rte_icmp_hdr*>(body.data());
-    message.icmp_cksum = 0;
-    message.icmp_cksum = static_cast<std::uint16_t>(~rte_raw_cksum(body.data(), body.size()));
-  } else {
-    xor_into(mode == hello ? body.subspan(sizeof(HandshakeHeader)) : body, piece.bytes);
-    if (mode == hello) {
-      auto& handshake = *new (body.data()) HandshakeHeader{.kind = transport::FrameKind::hello};
-      transport::Identity({}, 1, 1 + piece.mode / 64, {2})
-          .sign(reinterpret_cast<transport::Hello&>(body[sizeof handshake]));
-      handshake.crc = transport::handshake_crc(body);
-    } else {
-      inner.tag = transport::frame_crc(body);
-    }
-    outer.udp.dgram_len = htons(static_cast<std::uint16_t>(sizeof outer.udp + body.size()));
-  }
+  outer.ip.next_proto_id = protocol;
   outer.ip.total_length = htons(static_cast<std::uint16_t>(frame.size() - sizeof outer.ether));
   outer.ip.hdr_checksum = 0;
   outer.ip.hdr_checksum =
       static_cast<std::uint16_t>(~rte_raw_cksum(&frame[sizeof outer.ether], sizeof outer.ip));
-  return frame;
 }
 
+/// Makes pieces into the frames of a peer. Checksums, the token, the proof and the tag are made
+/// right, or no input would get past them.
+class FrameMaker {
+ public:
+  /// The peer has `own` identity, has sent `genuine`, and has had `hello` from the other side.
+  FrameMaker(Rank own, const Hello& hello, Block genuine)
+      : own_(own), genuine_(std::move(genuine)), protection_(&cache_) {
+    cache_.prepare();
+    protection_.install_keys(identity_of(own), hello, 0);
+    FrameHeader header{};
+    for (int used = 16; used > 0; --used) (void)protection_.protect(header, {}, {});
+  }
+
+  /// `latest` is the other side's latest hello.
+  Block make(const Piece& piece, const Hello& latest) {
+    switch (piece.mode % 4) {
+      case 0:
+        return piece.bytes;
+      case 1:
+        return icmp(piece.bytes);
+      case 2:
+        return datagram(packet(piece.bytes, (piece.mode & 8) != 0));
+      default:
+        return datagram(handshake(piece, latest));
+    }
+  }
+
+ private:
+  /// The changes are made before the frame is sealed, or else after.
+  Block packet(Bytes changes, bool is_forged) {
+    Block frame(genuine_.begin() + sizeof(UdpHeaders), genuine_.end());
+    frame.resize(sizeof(FrameHeader));
+    frame.resize(std::max(frame.size(), changes.size()));
+    if (!is_forged) xor_into(frame, changes);
+    (void)protection_.protect(*reinterpret_cast<FrameHeader*>(frame.data()),
+                              Bytes(frame).subspan(sizeof(FrameHeader)), {});
+    if (is_forged) xor_into(frame, changes);
+    return frame;
+  }
+
+  /// The body changes a hello that answers `latest`, or a refusal of it.
+  [[nodiscard]] Block handshake(const Piece& piece, const Hello& latest) const {
+    constexpr std::array kinds{FrameKind::hello, FrameKind::hello, FrameKind::refusal,
+                               FrameKind::reset};
+    const HandshakeHeader header{.kind = kinds[piece.mode / 16 % 4],
+                                 .detail = transport::wire_version};
+    Hello hello{};
+    if (header.kind == FrameKind::hello) {
+      hello.to = 1 - own_;
+      hello.nonce = latest.echo;
+      hello.echo = latest.nonce;
+      hello.max_payload = 1400;
+      hello.flags = transport::hello_encrypts;
+    } else {
+      new (&hello) transport::Refusal{latest.nonce, static_cast<std::uint8_t>(Errc::wrong_key)};
+    }
+    Block frame(sizeof header + sizeof hello);
+    const MutableBytes body(transport::write(frame.data(), header), sizeof hello);
+    transport::write(body.data(), hello);
+    xor_into(body, piece.bytes);
+    if (header.kind == FrameKind::hello) {
+      transport::Identity({}, own_, 1 + piece.mode / 64, {})
+          .sign(reinterpret_cast<Hello&>(body[0]));
+    }
+    reinterpret_cast<HandshakeHeader&>(frame[0]).crc = transport::handshake_crc(frame);
+    return frame;
+  }
+
+  [[nodiscard]] Block datagram(const Block& payload) const {
+    Block frame(genuine_.begin(), genuine_.begin() + sizeof(UdpHeaders));
+    frame.insert(frame.end(), payload.begin(), payload.end());
+    auto& udp = reinterpret_cast<UdpHeaders*>(frame.data())->udp;
+    udp.dgram_len = htons(static_cast<std::uint16_t>(sizeof udp + payload.size()));
+    set_ip_fields(frame, IPPROTO_UDP);
+    return frame;
+  }
+
+  [[nodiscard]] Block icmp(Bytes message) const {
+    constexpr std::size_t start = sizeof(drivers::inet::IpHeaders);
+    Block frame = genuine_;
+    frame.resize(std::max(sizeof(UdpHeaders) + sizeof(FrameHeader), start + message.size()));
+    copy_bytes(&frame[start], message);
+    auto& header = reinterpret_cast<rte_icmp_hdr&>(frame[start]);
+    header.icmp_cksum = 0;
+    header.icmp_cksum = static_cast<std::uint16_t>(~rte_raw_cksum(&header, frame.size() - start));
+    set_ip_fields(frame, IPPROTO_ICMP);
+    return frame;
+  }
+
+  Rank own_;
+  Block genuine_;
+  transport::KeyCache cache_;
+  transport::PacketProtection protection_;
+};
+
+// Each piece goes to a rank in the middle of its work, to a server, and to a client that dials.
 void feed_frames(Bytes input) {
   EnginePair engines;
+  Side server(transport::server_rank, Role::server);
+  Side client(transport::client_rank, Role::client);
+  client.endpoint->peers.connect(transport::server_rank);
+  FrameMaker to_rank_0(1, engines.near.last_hello, engines.far.last_sent);
+  FrameMaker to_rank_1(0, engines.far.last_hello, engines.near.last_sent);
   for (const Piece& piece : pieces_of(input)) {
-    engines.near.arrive(make_frame(piece, engines.far.last_sent));
+    engines.near.arrive(to_rank_0.make(piece, engines.near.last_hello));
+    server.arrive(to_rank_0.make(piece, server.last_hello));
+    client.arrive(to_rank_1.make(piece, client.last_hello));
     engines.poll((piece.mode & 4) != 0 ? 60us : 120ms);
+    server.engine.poll(engines.now());
+    client.engine.poll(engines.now());
   }
 }
 

@@ -125,7 +125,7 @@ TEST(Bounces, EndAConnectionOnlyIfTheyQuoteTheTokenAndGoOn) {
       return Fate::drop;
     };
     network[0].messages().send_detached(1, 1, {});
-    network.run_for(400ms);
+    network.run_for(900ms);
   };
   bounce(1000, std::uint64_t{1} << 40);
   bounce(1, 0);

@@ -28,14 +28,8 @@ struct Frame {
     return reinterpret_cast<const transport::FrameHeader*>(bytes.data())->kind;
   }
   [[nodiscard]] bool has_data() const { return kind() <= transport::FrameKind::urgent_data; }
-  /// Makes the CRC right again after an edit.
-  void reseal() {
-    if (header().version == transport::handshake_version) {
-      handshake_header().crc = transport::handshake_crc(bytes);
-    } else {
-      header().tag = transport::frame_crc(bytes);
-    }
-  }
+  /// Makes a handshake frame's CRC right again after an edit.
+  void reseal() { handshake_header().crc = transport::handshake_crc(bytes); }
 };
 
 }  // namespace oriel::simulation

@@ -21,12 +21,14 @@ SimulatedNode::SimulatedNode(Network& network, const Plan& plan, Rank rank,
       rank_(rank),
       wire_{plan.max_payloads.contains(rank) ? plan.max_payloads.at(rank) : 1472, 128,
             plan.attaches_user_memory} {
+  wire_.encrypts = !plan.in_the_clear.contains(rank);
   way = {wire_.max_payload, plan.is_routed, plan.is_shared, true};
   std::array<drivers::Driver*, 2> rails{};
   for (int rail = 0; rail < plan.rails; ++rail) {
     rails.at(rail) = &ports_.at(rail);
     if (!plan.faults.any()) continue;
     rails[rail] = &faults_.emplace_back(*rails[rail], pool, plan.faults, rank + rail * plan.ranks);
+    rails[rail] = &audits_.emplace_back(*rails[rail], network.packet_numbers_);
   }
   std::vector<transport::Path> paths(plan.ranks);
   for (Rank peer = 0; peer < plan.ranks; ++peer) {

@@ -17,6 +17,7 @@
 #include "drivers/fault_injector.hpp"
 #include "drivers/loopback.hpp"
 #include "tests/simulation/fabric.hpp"
+#include "tests/simulation/nonce_audit.hpp"
 
 namespace oriel::simulation {
 
@@ -41,6 +42,7 @@ struct Plan {
   Duration connect_timeout = std::chrono::milliseconds(200);
   std::map<Rank, std::size_t> max_payloads{};  ///< Of the ranks that differ from the rest.
   std::map<Rank, std::string> keys{};          ///< Likewise.
+  std::set<Rank> in_the_clear{};               ///< The ranks with `encrypt=off`.
   int rails = 1;
   transport::LivenessConfig liveness{};
   transport::Responder responder = transport::Responder::engine;  ///< For every rank.
@@ -103,6 +105,7 @@ class SimulatedNode {
   drivers::Capabilities wire_;
   std::array<Port, 2> ports_{Port(*this, 0), Port(*this, 1)};
   std::list<drivers::FaultInjector> faults_;
+  std::list<NonceAudit> audits_;
   drivers::Loopback loopback_{pool};
   dataplane::Engine engine_{pool, counters};
   dataplane::Endpoint* endpoint_ = nullptr;
@@ -162,6 +165,7 @@ class Network {
   std::uint64_t incarnations_ = 0;
   std::vector<Fabric> fabrics_;  // by rail
   std::mt19937_64 random_;
+  PacketNumbers packet_numbers_;
   std::map<Rank, std::unique_ptr<SimulatedNode>> nodes_;
 };
 

@@ -53,7 +53,9 @@ class Host final : public drivers::Driver, Receiver {
   Peers& peers;
 
  private:
-  [[nodiscard]] drivers::Capabilities capabilities() const noexcept override { return {1400, 64}; }
+  [[nodiscard]] drivers::Capabilities capabilities() const noexcept override {
+    return {.max_payload = 1400, .receive_frames = 64, .encrypts = true};
+  }
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override {
     std::size_t count = 0;
     for (; count < frames.size() && !arrivals_.empty(); arrivals_.pop_front()) {
@@ -152,20 +154,19 @@ TEST_F(ComingAndGoing, AChannelFollowsItsRankAndWhatItWritesBetweenClientsIsDrop
   EXPECT_EQ(next.runs, 1);
 }
 
-TEST_F(ComingAndGoing, AClientThatNeverFinishesItsHandshakeIsRemovedAndNotReported) {
+TEST_F(ComingAndGoing, AClientThatNeverFinishesItsHandshakeTakesNoPlaceAndIsNotReported) {
   Host& server = start_server(1);
   Host& client = hosts.emplace_back(lan, Role::client, client_rank, 2);
   client.peers.connect(server_rank);
   client.is_away = true;
   run_for(1s);
-  EXPECT_EQ(server.transport.peer_table().size(), 1U);
-  EXPECT_EQ(server.peers.connection_to(1).error(), Errc::peer_lost);
-  run_for(10s);
   EXPECT_EQ(server.transport.peer_table().size(), 0U);
+  EXPECT_EQ(server.routes, 0);
+  EXPECT_EQ(server.peers.connection_to(1).error(), Errc::peer_lost);
   EXPECT_EQ(server.losses, 0);
 }
 
-TEST_F(ComingAndGoing, AClientThatResumesItsHandshakeAfterItsRemovalLearnsOfThat) {
+TEST_F(ComingAndGoing, AClientMayResumeItsHandshakeAtAnyTime) {
   Host& server = start_server(1);
   Host& client = hosts.emplace_back(lan, Role::client, client_rank, 2);
   client.send(server_rank);
@@ -173,9 +174,8 @@ TEST_F(ComingAndGoing, AClientThatResumesItsHandshakeAfterItsRemovalLearnsOfThat
   run_for(11s);
   client.is_away = false;
   run_for(1s);
-  EXPECT_EQ(server.runs, 0);
-  EXPECT_EQ(client.peers.find(server_rank)->error(), Errc::peer_lost);
-  EXPECT_TRUE(client.peers.find(server_rank)->lost_messages());
+  EXPECT_EQ(server.runs, 1);
+  EXPECT_EQ(client.peers.find(server_rank)->error(), success);
 }
 
 TEST_F(ComingAndGoing, AClientThatWasGivenUpForDeadLearnsOfThatFromItsNextFrame) {

@@ -10,7 +10,7 @@ namespace oriel::transport {
 namespace {
 
 Bytes signed_part(const Hello& hello) noexcept {
-  return std::as_bytes(std::span(&hello, 1)).first(offsetof(Hello, proof));
+  return bytes_of(hello).first(offsetof(Hello, proof));
 }
 
 }  // namespace
@@ -18,7 +18,9 @@ Bytes signed_part(const Hello& hello) noexcept {
 Identity::Identity(Bytes secret, Rank rank, std::uint64_t incarnation, const Nonce& nonce) noexcept
     : key_(secret), nonce_(nonce), incarnation_(incarnation), rank_(rank) {
   constexpr std::array<std::uint8_t, 4> label{'j', 'o', 'b', wire_version};
-  job_ = derive(std::as_bytes(std::span(label)));
+  std::array<std::uint8_t, 16> digest{};
+  key_.sign(bytes_of(label), digest);
+  job_ = boost::endian::load_little_u64(digest.data());
 }
 
 Nonce Identity::random_nonce() noexcept {
@@ -31,7 +33,6 @@ void Identity::sign(Hello& hello) const noexcept {
   hello.job = job_;
   hello.from = static_cast<std::uint32_t>(rank_);
   hello.incarnation = incarnation_;
-  hello.nonce = nonce_;
   key_.sign(signed_part(hello), hello.proof);
 }
 
@@ -40,10 +41,15 @@ bool Identity::is_authentic(const Hello& hello) const noexcept {
          key_.verify(signed_part(hello), hello.proof);
 }
 
-std::uint64_t Identity::derive(Bytes input) const noexcept {
-  std::array<std::uint8_t, 16> digest{};
-  key_.sign(input, digest);
-  return boost::endian::load_little_u64(digest.data());
+Nonce Identity::connection_nonce(std::uint64_t serial) const noexcept {
+  const struct {
+    Nonce seed;
+    Le32 rank;
+    Le64 serial;
+  } facts{nonce_, static_cast<std::uint32_t>(rank_), serial};
+  Nonce nonce;
+  key().derive("oriel nonce", bytes_of(facts), nonce);
+  return nonce;
 }
 
 }  // namespace oriel::transport

@@ -12,29 +12,21 @@ namespace oriel::transport {
 
 class Identity {
  public:
-  /// `nonce` must be new for each incarnation, and `incarnation` above zero.
+  /// `nonce` must be new for each endpoint, or keys would repeat, and `incarnation` above zero.
   Identity(Bytes secret, Rank rank, std::uint64_t incarnation, const Nonce& nonce) noexcept;
 
   static Nonce random_nonce() noexcept;
 
-  void renew(const Nonce& nonce) noexcept { nonce_ = nonce; }
-
   [[nodiscard]] const Nonce& nonce() const noexcept { return nonce_; }
   [[nodiscard]] Rank rank() const noexcept { return rank_; }
   [[nodiscard]] std::uint64_t job() const noexcept { return job_; }
+  [[nodiscard]] const Secret& key() const noexcept { return key_.secret(); }
+  /// The nonce of a connection. Each `serial` gives another, and so other keys.
+  [[nodiscard]] Nonce connection_nonce(std::uint64_t serial) const noexcept;
 
-  /// Fills in the sender's fields, and the proof.
+  /// Fills in `job`, `from`, `incarnation` and the proof.
   void sign(Hello& hello) const noexcept;
   [[nodiscard]] bool is_authentic(const Hello& hello) const noexcept;
-  /// Whether the hello echoes this incarnation's nonce, and so is not a replay from an earlier one.
-  [[nodiscard]] bool is_fresh(const Hello& hello) const noexcept { return hello.echo == nonce_; }
-
-  /// What this side's hellos carry in place of a token.
-  [[nodiscard]] std::uint64_t hello_token() const noexcept {
-    return reinterpret_cast<const Le56&>(nonce_);
-  }
-  /// A number that only holders of the key can compute from `input`.
-  [[nodiscard]] std::uint64_t derive(Bytes input) const noexcept;
 
  private:
   SharedKey key_;

@@ -9,14 +9,12 @@ SharedKey::SharedKey(Bytes secret, Domain domain) noexcept {
   using Label = std::array<unsigned char, crypto_generichash_blake2b_PERSONALBYTES>;
   constexpr std::array labels{Label{}, Label{"oriel shm"}, Label{"oriel bootstrap"}};
   crypto_generichash_blake2b_salt_personal(
-      key_.data(), key_.size(), reinterpret_cast<const unsigned char*>(secret.data()),
+      key_.bytes.data(), key_.bytes.size(), reinterpret_cast<const unsigned char*>(secret.data()),
       secret.size(), nullptr, 0, nullptr, labels[static_cast<std::size_t>(domain)].data());
 }
 
 void SharedKey::sign(Bytes message, std::span<std::uint8_t> proof) const noexcept {
-  crypto_generichash(proof.data(), proof.size(),
-                     reinterpret_cast<const unsigned char*>(message.data()), message.size(),
-                     key_.data(), key_.size());
+  key_.derive({}, message, proof);
 }
 
 bool SharedKey::verify(Bytes message, std::span<const std::uint8_t> proof) const noexcept {

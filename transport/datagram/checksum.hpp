@@ -32,11 +32,10 @@ inline Bytes authenticated_part(const FrameHeader& header) noexcept {
   return bytes_of(header).first(offsetof(FrameHeader, tag));
 }
 
-/// The tag of a frame in the clear, which has a whole header and may go on in attached memory.
-inline AuthTag frame_crc(Bytes frame, Bytes attached = {}) noexcept {
+/// The tag of a frame in the clear, whose body may go on in attached memory.
+inline AuthTag frame_crc(const FrameHeader& header, Bytes body, Bytes attached = {}) noexcept {
   // The header's length is constant, so its loop is unrolled.
-  std::uint32_t crc = extend_crc_inline(~0U, authenticated_part(*take<FrameHeader>(frame)));
-  crc = extend_crc(crc, frame);
+  const std::uint32_t crc = extend_crc(extend_crc_inline(~0U, authenticated_part(header)), body);
   AuthTag tag{};
   reinterpret_cast<Le32&>(tag) = ~(attached.empty() ? crc : extend_crc(crc, attached));
   return tag;

@@ -17,6 +17,15 @@ FrameHeader& header_of(const Fragment& frame) {
   return *reinterpret_cast<FrameHeader*>(frame.data());
 }
 
+MutableBytes body_of(const Fragment& frame) { return frame.bytes().subspan(sizeof(FrameHeader)); }
+
+/// Copies a small frame's body to an eager fragment. Both buffers are long enough, and a copy of
+/// fixed length is inlined.
+void copy_small_body(Fragment& to, const Fragment& from) {
+  std::memcpy(to.data() + sizeof(FrameHeader), from.data() + sizeof(FrameHeader),
+              FragmentPool::eager_capacity - sizeof(FrameHeader));
+}
+
 }  // namespace
 
 // Sending.
@@ -54,27 +63,54 @@ std::byte* DatagramConnection::reserve_frame() noexcept {
 void DatagramConnection::send_frame(std::size_t size, const ZeroCopySegment& segment) noexcept {
   FragmentPtr frame = std::move(building_);
   frame->resize(sizeof(FrameHeader) + size);
-  Bytes attached = segment.bytes;
-  FragmentPtr kept = keep_for_retransmission(*frame, attached);
+  Body body{body_of(*frame), segment.bytes};
+  FragmentPtr kept;
+  if (protection_.encrypts()) {
+    kept = keep_plaintext(frame, body.tail.size());
+  } else {
+    kept = keep_for_retransmission(*frame, body.tail);
+    body.head = body_of(*frame);
+  }
+  const std::size_t own_size = sizeof(FrameHeader) + body.head.size();
   if (congestion_.is_on() && congestion_.on_frame_sent(window(), peer_credit_, transport().now())) {
     next_kind_ = FrameKind::urgent_data;
   }
   if (!recovery_.is_timing() && poller_.request_send_time(*this)) recovery_.time_next_frame();
   RailScheduler* scheduler = rails_.scheduler();
-  const Rail rail = scheduler != nullptr ? scheduler->choose(frame->mbuf.pkt_len, window()) : 0;
+  const Rail rail =
+      scheduler != nullptr ? scheduler->choose(own_size + body.tail.size(), window()) : 0;
   const Sequence sequence = window().next();
   recovery_.window().push(
       std::move(kept), rail,
-      {attached.data(), segment.owner, static_cast<std::uint16_t>(attached.size()),
-       static_cast<std::uint16_t>(frame->size())});
+      {body.tail.data(), segment.owner, static_cast<std::uint16_t>(body.tail.size()),
+       static_cast<std::uint16_t>(own_size)});
   --bulk_budget_;
   ++frames_sent_;
-  transmit(std::move(frame), rail, std::exchange(next_kind_, FrameKind::data), sequence);
+  const FrameKind kind = std::exchange(next_kind_, FrameKind::data);
+  if (frame) [[likely]]
+    transmit(std::move(frame), body, rail, kind, sequence);
 }
 
-// Returns the buffer to retransmit from. A small frame is copied into an eager fragment, which
-// frees the large buffer sooner and spares the port an atomic update of a shared reference count.
-// User memory is chained to the frame, or else copied into it, and `attached` is then emptied.
+// Returns the buffer to retransmit from, and leaves in `frame` another, of the right size, for the
+// ciphertext. So the cipher is the only copy of a large body. An empty pool is treated as a loss.
+[[gnu::always_inline]] inline FragmentPtr DatagramConnection::keep_plaintext(
+    FragmentPtr& frame, std::size_t attached) noexcept {
+  FragmentPool& pool = transport().pool();
+  const std::size_t size = frame->size();
+  FragmentPtr kept = size <= FragmentPool::eager_capacity ? pool.take_eager() : nullptr;
+  if (kept) {
+    copy_small_body(*kept, *frame);
+  } else {
+    kept = std::exchange(frame, pool.take_max(pools::Purpose::control));
+  }
+  if (frame) frame->resize(size + attached);
+  return kept;
+}
+
+// The same in the clear, where the wire may share the buffer. A small frame is copied into an eager
+// fragment, which frees the large buffer sooner and spares the port an atomic update of a shared
+// reference count. User memory is chained to the frame, or else copied into it, and `attached` is
+// then emptied.
 [[gnu::always_inline]] inline FragmentPtr DatagramConnection::keep_for_retransmission(
     Fragment& frame, Bytes& attached) noexcept {
   FragmentPool& pool = transport().pool();
@@ -91,9 +127,7 @@ void DatagramConnection::send_frame(std::size_t size, const ZeroCopySegment& seg
     }
   }
   if (!kept) return frame.share();
-  // Both buffers are long enough, and a copy of fixed length is inlined.
-  std::memcpy(kept->data() + sizeof(FrameHeader), frame.data() + sizeof(FrameHeader),
-              FragmentPool::eager_capacity - sizeof(FrameHeader));
+  copy_small_body(*kept, frame);
   return kept;
 }
 
@@ -113,9 +147,17 @@ void DatagramConnection::send_on_every_rail(FrameKind kind, Sequence sequence) n
   for (Rail rail = 0; rail < rails_.count(); ++rail) send_control(rail, kind, sequence);
 }
 
+// For a frame that holds its own plaintext.
+void DatagramConnection::transmit(FragmentPtr frame, Rail rail, FrameKind kind, Sequence sequence,
+                                  std::uint8_t flags) noexcept {
+  const Body body{body_of(*frame), {}};
+  transmit(std::move(frame), body, rail, kind, sequence, flags);
+}
+
 // Every frame but a hello leaves through here, and gets a new header with the current ACK.
-[[gnu::always_inline]] inline void DatagramConnection::transmit(FragmentPtr frame, Rail rail,
-                                                                FrameKind kind, Sequence sequence,
+[[gnu::always_inline]] inline void DatagramConnection::transmit(FragmentPtr frame, const Body& body,
+                                                                Rail rail, FrameKind kind,
+                                                                Sequence sequence,
                                                                 std::uint8_t flags) noexcept {
   FrameHeader& header = header_of(*frame);
   header.kind = kind;
@@ -123,9 +165,27 @@ void DatagramConnection::send_on_every_rail(FrameKind kind, Sequence sequence) n
   acks_.write_ack(header, poller_.is_catching_up() ? flags | after_poll_gap : flags);
   header.version = wire_version;
   acks_.on_ack_sent();
-  protection_.protect(frame->bytes(), frame->tail());
+  if (captures_plaintext_) [[unlikely]]
+    capture(*rails_[rail].driver, drivers::Direction::out, header, body);
+  if (!protection_.protect(header, body.head, body.tail)) [[unlikely]]
+    return;
   frame->route = rails_[rail].route;
   transport().transmitter().stage(*rails_[rail].driver, std::move(frame));
+}
+
+// A blank tag marks the copy as decrypted.
+void DatagramConnection::capture(drivers::Driver& driver, drivers::Direction direction,
+                                 FrameHeader header, const Body& body) noexcept {
+  if (direction == drivers::Direction::out) {
+    header.number = static_cast<std::uint32_t>(protection_.next_number());
+    header.token = protection_.outbound_token();
+  }
+  header.tag = {};
+  const FragmentPtr copy =
+      body.head.empty() ? nullptr : transport().pool().take_copy(bytes_of(header), body.head);
+  if (!copy) return;
+  copy_bytes(copy->data() + copy->size(), body.tail);
+  driver.capture_plaintext({copy->data(), copy->size() + body.tail.size()}, direction);
 }
 
 // Retransmitting. A SACK leads here from `on_ack`. The RTO does from `on_retransmit_timeout`, which
@@ -168,6 +228,19 @@ void DatagramConnection::retransmit(SentFrame& sent) noexcept {
 }
 
 // Receiving.
+
+bool DatagramConnection::unprotect(Fragment& frame, drivers::Driver& from) noexcept {
+  using Verdict = PacketProtection::Verdict;
+  const Verdict verdict = protection_.unprotect(header_of(frame), body_of(frame));
+  if (verdict != Verdict::authentic) [[unlikely]] {
+    Counters& counters = transport().counters();
+    ++(verdict == Verdict::replayed ? counters.dropped_duplicate : counters.dropped_corrupt);
+    return false;
+  }
+  if (captures_plaintext_) [[unlikely]]
+    capture(from, drivers::Direction::in, header_of(frame), {body_of(frame), {}});
+  return true;
+}
 
 void DatagramConnection::on_frame(FragmentPtr frame, const drivers::Driver& from) {
   const Rail rail = rails_.rail_of(from);
@@ -213,7 +286,7 @@ void DatagramConnection::on_frame(FragmentPtr frame, const drivers::Driver& from
     FragmentPtr next =
         acks_.on_delivered(fills_gap || header_of(*frame).kind == FrameKind::urgent_data);
     ++frames_received_;
-    if (!deliver(frame->bytes().subspan(sizeof(FrameHeader)), frame.get())) [[unlikely]]
+    if (!deliver(body_of(*frame), frame.get())) [[unlikely]]
       return reject_frame();
     frame = std::move(next);
   } while (frame && state() == State::open);

@@ -2,6 +2,7 @@
 #include "transport/datagram/datagram_connection.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "transport/datagram/datagram_poller.hpp"
 #include "transport/datagram/handshake_frame.hpp"
@@ -17,6 +18,13 @@ Liveness::Config liveness_config(const EndpointParams& params, Responder respond
           params.liveness.timeout == Duration(), params.role == Role::client};
 }
 
+template <class Predicate>
+bool on_any_rail(const Rails& rails, Predicate holds) noexcept {
+  return std::ranges::any_of(rails.all(), [&](const drivers::DriverRoute& rail) {
+    return std::invoke(holds, rail.driver->capabilities());
+  });
+}
+
 }  // namespace
 
 DatagramConnection::DatagramConnection(Transport& transport, DatagramPoller& poller,
@@ -26,12 +34,18 @@ DatagramConnection::DatagramConnection(Transport& transport, DatagramPoller& pol
     : Connection(transport, params, peer, *this),
       poller_(poller),
       rails_(rails),
-      handshake_(index),
+      handshake_(index, poller.new_nonce(params.identity)),
+      protection_(on_any_rail(rails_, &drivers::Capabilities::encrypts) ? &poller.key_cache()
+                                                                        : nullptr),
       acks_(rails[0].driver->capabilities().receive_frames),
       liveness_(liveness_config(params, responder)) {
   const drivers::Capabilities wire = rails[0].driver->capabilities();
   attaches_any_memory_ = wire.attaches_user_memory;
-  if (rails_.count() == 1) pinned_memory_ = wire.pinned_memory;  // it is pinned for one device
+  if (protection_.encrypts()) {
+    captures_plaintext_ = on_any_rail(rails_, &drivers::Capabilities::captures);
+  } else if (rails_.count() == 1) {
+    pinned_memory_ = wire.pinned_memory;  // it is pinned for one device
+  }
 }
 
 DatagramConnection::~DatagramConnection() { poller_.forget(handshake_.index()); }
@@ -48,43 +62,56 @@ void DatagramConnection::connect() noexcept {
   if (state() != State::idle) return;
   handshake_.start(transport().now());
   liveness_.on_connecting(transport().now());
-  send_hello({}, handshake_.padded_size(rails_.path()));
+  send_hello({});
   wake();
 }
 
-void DatagramConnection::send_hello(const Nonce& echo, std::size_t padded_size) noexcept {
-  const std::size_t offer = rails_.path().max_payload;
+void DatagramConnection::send_hello(const Nonce& echo) noexcept {
   const Rank to = params().role == Role::server && peer() != server_rank ? client_rank : peer();
+  std::uint8_t flags = params().liveness.is_prompt ? hello_is_prompt : 0;
+  if (protection_.encrypts()) flags |= hello_encrypts;
+  if (!on_any_rail(rails_, [](const auto& wire) { return !wire.accepts_gso; }))
+    flags |= hello_accepts_gso;
   const Hello hello =
-      handshake_.make_hello(params().identity, to, echo, offer, params().liveness.is_prompt);
-  const HandshakeHeader header{.kind = FrameKind::hello, .token = params().identity.hello_token()};
+      handshake_.make_hello(params().identity, to, echo, rails_.path().max_payload, flags);
+  const HandshakeHeader header{.kind = FrameKind::hello, .token = handshake_.hello_token()};
   for (const drivers::DriverRoute& rail : rails_.all()) {
-    pools::FragmentPtr frame =
-        make_handshake_frame(transport().pool(), header, bytes_of(hello),
-                             hello.established != 0 ? 0 : std::min(offer, padded_size));
+    pools::FragmentPtr frame = make_handshake_frame(transport().pool(), header, bytes_of(hello));
     if (!frame) return;
     frame->route = rail.route;
     transport().transmitter().stage(*rail.driver, std::move(frame));
   }
 }
 
-// An answer is padded to the size of the hello that it answers, which validates the way back.
-void DatagramConnection::on_hello(const Hello& hello, std::size_t size) {
+void DatagramConnection::accept(const Hello& hello) {
+  handshake_ = Handshake(handshake_.index(), hello.echo);
+  on_hello(hello);
+}
+
+// In the clear anyone on the path can end a connection anyway, so a refusal gets no grace.
+void DatagramConnection::on_refusal(const Nonce& echo, Errc cause) noexcept {
+  if (state() != State::connecting || echo != handshake_.nonce()) return;
+  protection_.encrypts() ? handshake_.on_refusal(cause, transport().now()) : fail(cause);
+}
+
+void DatagramConnection::on_hello(const Hello& hello) {
   using Verdict = Handshake::Verdict;
   if (is_closing() && state() == State::ended) return;
-  const Verdict verdict = handshake_.on_hello(params().identity, hello, size, rails_.path());
+  const Verdict verdict = handshake_.on_hello(hello, protection_.encrypts());
   if (verdict == Verdict::stale) return;
-  // Opening again could deliver twice what the server took before it removed this client.
-  if (verdict == Verdict::forgotten) return fail(Errc::peer_lost);
-  if (verdict == Verdict::no_echo) return send_hello(hello.nonce, size);
-  if (verdict == Verdict::too_short) return send_hello({}, handshake_.padded_size(rails_.path()));
+  if (verdict == Verdict::retry) handshake_.start(transport().now());
+  if (verdict == Verdict::no_echo || verdict == Verdict::retry) return send_hello(hello.nonce);
+  if (verdict == Verdict::mismatch) {
+    if (state() != State::ended) send_hello(hello.nonce);  // so that the peer sees it too
+    return fail(Errc::encryption_mismatch);
+  }
   if (verdict == Verdict::new_peer) establish(hello);
   if (hello.established != 0) {
     confirm_handshake();
     if (state() == State::open) acks_.ack_soon();  // any frame confirms it for the peer
     wake();
   } else if (state() == State::open) {
-    send_hello(hello.nonce, size);
+    send_hello(hello.nonce);
   }
 }
 
@@ -96,6 +123,9 @@ void DatagramConnection::establish(const Hello& hello) {
   if (state() == State::connecting) congestion_.on_rtt_sample(now - handshake_.started_at(), now);
   handshake_.establish(hello);
   protection_.install_keys(params().identity, hello, handshake_.index());
+  if ((hello.flags & hello_accepts_gso) != 0) {
+    for (const drivers::DriverRoute& rail : rails_.all()) rail.driver->allow_gso(rail.route);
+  }
   acks_.on_established();
   liveness_.on_established(rails_, (hello.flags & hello_is_prompt) != 0, now);
   close_reason_ = CloseReason::failure;
@@ -140,14 +170,9 @@ bool DatagramConnection::on_tick(Time now) {
 void DatagramConnection::on_retransmit_timeout(Time now) noexcept {
   if (state() == State::connecting && handshake_.has_expired(now, params().connect_timeout) &&
       !liveness_.may_answer_later(rails_)) {
-    return fail(Errc::peer_unreachable);
+    return fail(handshake_.failure());
   }
-  if (!handshake_.is_confirmed()) {
-    // Every other hello is unpadded, so that it reaches a peer with a smaller MTU, whose answer
-    // then gives that MTU.
-    const bool is_padded = recovery_.backoffs() % 2 != 0;
-    send_hello(handshake_.peer_nonce(), is_padded ? handshake_.padded_size(rails_.path()) : 0);
-  }
+  if (!handshake_.is_confirmed()) send_hello(handshake_.peer_nonce());
   if (window().outstanding() != 0) {
     // Frames that are already built cannot be split if the path MTU has fallen below their size.
     if (rails_.largest_payload() < max_payload() &&
@@ -167,12 +192,22 @@ void DatagramConnection::on_retransmit_timeout(Time now) noexcept {
 
 void DatagramConnection::check_liveness() noexcept {
   if (state() == State::idle || state() == State::ended) return;
-  const std::uint64_t token =
-      state() == State::open ? protection_.outbound_token() : params().identity.hello_token();
-  const auto action = liveness_.check(rails_, token, poller_.has_drained(), transport().now());
+  const auto action =
+      liveness_.check(rails_, next_quote(), poller_.has_drained(), transport().now());
   if (action.ping) send_on_every_rail(FrameKind::ping);
   if (action.failure != success) return fail(action.failure);
   if (liveness_.is_probing()) wake();
+}
+
+void DatagramConnection::on_reset(Liveness::Quote quoted) noexcept {
+  if (state() != State::open) return;
+  for (Rail rail = 0; rail < rails_.count(); ++rail)
+    liveness_.on_report(rail, quoted, next_quote(), transport().now());
+}
+
+Liveness::Quote DatagramConnection::next_quote() const noexcept {
+  return {state() == State::open ? protection_.outbound_token() : handshake_.hello_token(),
+          static_cast<std::uint32_t>(protection_.next_number())};
 }
 
 void DatagramConnection::keep_alive(Time now) noexcept {
@@ -180,7 +215,7 @@ void DatagramConnection::keep_alive(Time now) noexcept {
   if (action.failure != success) return fail(action.failure);
   if (!action.ping) return;
   // A peer that has missed the last hello has no keys yet, and would drop a ping.
-  if (!handshake_.is_confirmed()) return send_hello(handshake_.peer_nonce(), 0);
+  if (!handshake_.is_confirmed()) return send_hello(handshake_.peer_nonce());
   send_on_every_rail(FrameKind::ping);
 }
 
@@ -228,14 +263,14 @@ void DatagramConnection::send_close(CloseReason reason) noexcept {
   send_control(rail, FrameKind::closed, static_cast<Sequence>(close_reason_));
 }
 
-Tombstone DatagramConnection::tombstone() const noexcept {
+std::optional<Tombstone> DatagramConnection::tombstone() noexcept {
   FrameHeader closed{};
   closed.version = wire_version;
   closed.kind = FrameKind::closed;
   closed.sequence = static_cast<Sequence>(close_reason_);
   acks_.write_ack(closed, 0);
-  protection_.protect(std::as_writable_bytes(std::span(&closed, 1)), {});
-  return {protection_.inbound_token(), closed};
+  if (!protection_.protect(closed, {}, {})) return std::nullopt;
+  return Tombstone{protection_.inbound_token(), closed};
 }
 
 void DatagramConnection::fail(Errc cause) noexcept {
@@ -245,6 +280,7 @@ void DatagramConnection::fail(Errc cause) noexcept {
   if (cause != Errc::peer_lost) send_close(close_reason_);
   handshake_.end();
   mark_ended(cause);
+  poller_.on_ended(params(), handshake_.peer_nonce());
   peer_credit_ = 0;
   building_.reset();
   recovery_.window().for_each_attached([this](const SentFrame& sent) { abandon_attached(sent); });

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "drivers/driver.hpp"
 #include "transport/connection.hpp"
@@ -17,6 +18,7 @@
 namespace oriel::transport {
 
 class DatagramPoller;
+struct Tombstone;
 
 /// The protocol's state is in six parts, which hold no reference to each other or to the transport,
 /// and send no frame: `Handshake`, `PacketProtection`, `AckState`, `LossRecovery`, `Congestion` and
@@ -53,20 +55,22 @@ class DatagramConnection final : public Connection, BulkTransfer {
 
   // For the poller.
 
-  [[nodiscard]] bool accepts(std::uint64_t token) const noexcept {
-    return protection_.accepts(token);
+  [[nodiscard]] bool accepts(std::uint64_t token, const drivers::Driver& from) const noexcept {
+    return protection_.accepts(token) && rails_[rails_.rail_of(from)].driver == &from;
   }
-  /// `frame` has passed its CRC, and has this connection's token.
+  /// Checks and decrypts a frame that it `accepts`. On false, it has counted the frame as dropped.
+  [[nodiscard]] bool unprotect(pools::Fragment& frame, drivers::Driver& from) noexcept;
+  /// `frame` has passed `unprotect`.
   void on_frame(pools::FragmentPtr frame, const drivers::Driver& from);
-  /// `hello` is authentic, and came in a frame of `size` bytes.
-  void on_hello(const Hello& hello, std::size_t size);
-  /// Has a server's new connection wait for its client's hello. It counts as lost until it opens.
-  void listen() noexcept {
-    handshake_.end();
-    mark_vacant();
-  }
+  /// `hello` is authentic.
+  void on_hello(const Hello& hello);
+  /// Opens a server's new connection. `hello` is authentic, and echoes a valid cookie.
+  void accept(const Hello& hello);
+  // Anyone who has seen one of this side's frames may have forged these two.
+  void on_refusal(const Nonce& echo, Errc cause) noexcept;
+  void on_reset(Liveness::Quote quoted) noexcept;
   /// For a connection that has opened and ended.
-  [[nodiscard]] Tombstone tombstone() const noexcept;
+  [[nodiscard]] std::optional<Tombstone> tombstone() noexcept;
   /// Gives the send time of the frame that is being timed: see `DatagramPoller::request_send_time`.
   void set_send_time(Time now) noexcept { recovery_.set_send_time(now); }
 
@@ -78,9 +82,13 @@ class DatagramConnection final : public Connection, BulkTransfer {
     return window().outstanding();
   }
 
-  Plan plan(Bytes /*rest*/, std::size_t /*sent*/, bool /*allows_remote_read*/) noexcept override {
-    const bool gathers =
-        attaches_any_memory_ || (pinned_memory_ != nullptr && !pinned_memory_->empty());
+  // The cipher can read any memory. But that stays in use until its last ACK, so unless the wire
+  // has made that trade already, a short transfer is better copied.
+  Plan plan(Bytes rest, std::size_t sent, bool /*allows_remote_read*/) noexcept override {
+    constexpr std::size_t worth_an_ack = std::size_t{64} << 10;
+    const bool gathers = (protection_.encrypts() && sent + rest.size() >= worth_an_ack) ||
+                         attaches_any_memory_ ||
+                         (pinned_memory_ != nullptr && !pinned_memory_->empty());
     return {gathers ? Method::gather : Method::copy_rest};
   }
   Ticket track_frame(bool ends_transfer) noexcept override {
@@ -92,23 +100,35 @@ class DatagramConnection final : public Connection, BulkTransfer {
   }
   void relocate(const void* owner, Relocation& relocation) noexcept override;
 
-  void send_hello(const Nonce& echo, std::size_t padded_size) noexcept;
+  void send_hello(const Nonce& echo) noexcept;
   void establish(const Hello& hello);
   void confirm_handshake() noexcept {
     if (handshake_.confirm() && window().outstanding() == 0) recovery_.restart_timer();
   }
   void on_retransmit_timeout(Time now) noexcept;
+  [[nodiscard]] Liveness::Quote next_quote() const noexcept;
   void keep_alive(Time now) noexcept;
   /// Returns whether it needs the next tick too.
   bool monitor_rails(RailScheduler& scheduler, Time now) noexcept;
   void send_close(CloseReason reason) noexcept;
   void on_close(const FrameHeader& header, Rail rail) noexcept;
 
+  /// The plaintext behind a frame's header.
+  struct Body {
+    Bytes head;
+    Bytes tail;
+  };
+
+  pools::FragmentPtr keep_plaintext(pools::FragmentPtr& frame, std::size_t attached) noexcept;
   pools::FragmentPtr keep_for_retransmission(pools::Fragment& frame, Bytes& attached) noexcept;
   pools::FragmentPtr map_user_memory(Bytes attached) noexcept;
   void abandon_attached(const SentFrame& sent) const noexcept;
   void transmit(pools::FragmentPtr frame, Rail rail, FrameKind kind, Sequence sequence,
                 std::uint8_t flags = 0) noexcept;
+  void transmit(pools::FragmentPtr frame, const Body& body, Rail rail, FrameKind kind,
+                Sequence sequence, std::uint8_t flags = 0) noexcept;
+  [[gnu::cold]] void capture(drivers::Driver& driver, drivers::Direction direction,
+                             FrameHeader header, const Body& body) noexcept;
   void send_control(Rail rail, FrameKind kind, Sequence sequence = 0, Bytes body = {},
                     std::size_t padded_size = 0) noexcept;
   void send_on_every_rail(FrameKind kind, Sequence sequence = 0) noexcept;
@@ -134,6 +154,7 @@ class DatagramConnection final : public Connection, BulkTransfer {
   int bulk_budget_ = 0;          // frames left for bulk data in this call of `service`
   FrameKind next_kind_ = FrameKind::data;
   bool attaches_any_memory_ = false;
+  bool captures_plaintext_ = false;
 
   std::uint8_t closes_sent_ = 0;
   CloseReason close_reason_ = CloseReason::failure;

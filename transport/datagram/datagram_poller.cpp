@@ -1,6 +1,7 @@
 #include "transport/datagram/datagram_poller.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "transport/datagram/datagram_connection.hpp"
 #include "transport/datagram/handshake_frame.hpp"
@@ -11,16 +12,11 @@ namespace {
 
 [[gnu::cold]] void drop(std::uint64_t& count_for_cause) { ++count_for_cause; }
 
-// A refusal is not authenticated, so it can end only a handshake whose nonce it quotes.
-void on_refusal(const Peers& peers, const Refusal& refusal, std::uint32_t servers_version) {
+std::optional<Errc> cause_of(const Refusal& refusal, std::uint32_t servers_version) noexcept {
+  if (servers_version != wire_version) return Errc::protocol_violation;
   const auto cause = static_cast<Errc>(refusal.cause);
-  Connection* server = peers.role() == Role::client ? peers.find(server_rank) : nullptr;
-  if (server == nullptr || server->has_opened() || refusal.echo != peers.identity().nonce()) return;
-  if (servers_version != wire_version) {
-    server->fail(Errc::protocol_violation);
-  } else if (cause == Errc::wrong_key || cause == Errc::too_many_clients) {
-    server->fail(cause);
-  }
+  if (cause != Errc::wrong_key && cause != Errc::too_many_clients) return std::nullopt;
+  return cause;
 }
 
 }  // namespace
@@ -28,7 +24,9 @@ void on_refusal(const Peers& peers, const Refusal& refusal, std::uint32_t server
 bool DatagramPoller::adopt(Peers& peers, const Path& path) {
   if (path.driver == nullptr) return false;
   for (drivers::Driver* driver : {path.driver, path.second_rail.driver}) {
-    if (driver != nullptr && std::ranges::count(drivers_, driver) == 0) drivers_.push_back(driver);
+    if (driver == nullptr || std::ranges::count(drivers_, driver) != 0) continue;
+    if (driver->capabilities().encrypts) key_cache_.prepare();
+    drivers_.push_back(driver);
   }
   by_slot_.reserve(transport_.peer_table().reserved());
   if (std::ranges::count(endpoints_, &peers, &Endpoint::peers) == 0) {
@@ -54,6 +52,14 @@ void DatagramPoller::forget(std::uint32_t slot) noexcept {
   if (std::exchange(by_slot_[slot], nullptr) == awaits_send_time_) awaits_send_time_ = nullptr;
 }
 
+void DatagramPoller::on_ended(const EndpointParams& params, const Nonce& peer) noexcept {
+  if (params.role != Role::server) return;
+  for (const Endpoint& endpoint : endpoints_) {
+    if (endpoint.admission && &endpoint.peers->params() == &params)
+      endpoint.admission->on_ended(peer);
+  }
+}
+
 std::size_t DatagramPoller::poll(Time now) {
   constexpr Duration longest_gap = std::chrono::microseconds(20);
   if (now - std::exchange(polled_at_, now) > longest_gap) {
@@ -75,33 +81,40 @@ std::size_t DatagramPoller::poll(Time now) {
   return received;
 }
 
-void DatagramPoller::on_frame(pools::FragmentPtr frame, const drivers::Driver& from) {
+void DatagramPoller::on_frame(pools::FragmentPtr frame, drivers::Driver& from) {
   Bytes body = frame->bytes();
   const auto* header = take<FrameHeader>(body);
   if (header == nullptr || header->version != wire_version) [[unlikely]]
-    return on_handshake(*frame);
+    return on_handshake(*frame, from);
   if (!belongs_to_connection(header->kind)) return drop(transport_.counters().dropped_malformed);
-  if (!PacketProtection::is_intact(frame->bytes()))
-    return drop(transport_.counters().dropped_corrupt);
 
   const std::size_t slot = header->token & token_index_mask;
   DatagramConnection* connection = slot < by_slot_.size() ? by_slot_[slot] : nullptr;
-  if (connection == nullptr || !connection->accepts(header->token)) {
-    return on_unknown_token(*frame, *header);
+  if (connection == nullptr || !connection->accepts(header->token, from)) {
+    return on_unknown_token(*frame, *header, from);
   }
-  connection->on_frame(std::move(frame), from);
+  if (connection->unprotect(*frame, from)) connection->on_frame(std::move(frame), from);
 }
 
-void DatagramPoller::on_unknown_token(const pools::Fragment& frame, const FrameHeader& header) {
+void DatagramPoller::on_unknown_token(const pools::Fragment& frame, const FrameHeader& header,
+                                      const drivers::Driver& from) {
   ++transport_.counters().dropped_wrong_key;
   if (header.kind == FrameKind::closed) return;
-  for (const Endpoint& endpoint : endpoints_) {
-    if (endpoint.admission) endpoint.admission->answer_removed(header.token, frame);
+  for (const auto& [peers, admission] : endpoints_) {
+    if (admission && admission->listens_on(from)) admission->on_unknown_token(header, frame);
   }
 }
 
-// These frames bear no token, so each endpoint is asked in turn.
-void DatagramPoller::on_handshake(const pools::Fragment& frame) {
+template <class Visit>
+void DatagramPoller::for_each_server(Visit visit) const {
+  for (const Endpoint& endpoint : endpoints_) {
+    if (endpoint.peers->role() != Role::client) continue;
+    if (DatagramConnection* server = find(*endpoint.peers, server_rank)) visit(*server);
+  }
+}
+
+// These frames name no connection of this side's, so each endpoint is asked in turn.
+void DatagramPoller::on_handshake(const pools::Fragment& frame, const drivers::Driver& from) {
   Counters& counters = transport_.counters();
   Bytes body = frame.bytes();
   const auto* header = take<HandshakeHeader>(body);
@@ -110,10 +123,16 @@ void DatagramPoller::on_handshake(const pools::Fragment& frame) {
   if (header->crc != handshake_crc(frame.bytes())) return drop(counters.dropped_corrupt);
   const FrameKind kind = header->kind;
   if (const auto* hello = kind == FrameKind::hello ? take<Hello>(body) : nullptr) {
-    const auto takes_it = [&](const Endpoint& one) { return on_hello(one, *hello, frame); };
+    const auto takes_it = [&](const Endpoint& one) { return on_hello(one, *hello, frame, from); };
     if (std::ranges::none_of(endpoints_, takes_it)) ++counters.dropped_wrong_key;
   } else if (const auto* refusal = kind == FrameKind::refusal ? take<Refusal>(body) : nullptr) {
-    for (const Endpoint& one : endpoints_) on_refusal(*one.peers, *refusal, header->detail);
+    const std::optional<Errc> cause = cause_of(*refusal, header->detail);
+    if (!cause) return drop(counters.dropped_malformed);
+    for_each_server([&](DatagramConnection& server) { server.on_refusal(refusal->echo, *cause); });
+  } else if (kind == FrameKind::reset) {
+    for_each_server([&](DatagramConnection& server) {
+      server.on_reset({header->token, header->detail});
+    });
   } else {
     ++counters.dropped_malformed;
   }
@@ -121,16 +140,16 @@ void DatagramPoller::on_handshake(const pools::Fragment& frame) {
 
 // Returns whether the hello proves that its sender has this endpoint's key.
 bool DatagramPoller::on_hello(const Endpoint& endpoint, const Hello& hello,
-                              const pools::Fragment& frame) const {
+                              const pools::Fragment& frame, const drivers::Driver& from) const {
   Peers& peers = *endpoint.peers;
-  // A hello with the server's own nonce is from the server to itself.
-  if (endpoint.admission && hello.nonce != peers.identity().nonce()) {
-    return endpoint.admission->on_hello(hello, frame);
+  // A hello from the server's rank is from the server to itself.
+  if (endpoint.admission && hello.from != server_rank) {
+    return endpoint.admission->listens_on(from) && endpoint.admission->on_hello(hello, frame);
   }
   const auto rank = static_cast<Rank>(hello.from);
   if (!is_valid(hello, peers) || peers.is_vacant(rank)) return false;
   peers.connection_to(rank);
-  find(peers, rank)->on_hello(hello, frame.size());
+  find(peers, rank)->on_hello(hello);
   return true;
 }
 

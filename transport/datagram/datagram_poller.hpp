@@ -6,7 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "transport/datagram/admission.hpp"
+#include "transport/auth/key_cache.hpp"
+#include "transport/datagram/server/admission.hpp"
 #include "transport/poller.hpp"
 
 namespace oriel::transport {
@@ -32,6 +33,13 @@ class DatagramPoller final : public Poller {
   }
   /// The connection in `slot` is being destroyed.
   void forget(std::uint32_t slot) noexcept;
+  /// A connection with those `params` has ended. `peer` is the other side's nonce.
+  void on_ended(const EndpointParams& params, const Nonce& peer) noexcept;
+  /// For a new connection. Even one to the same peer, made again, gets another.
+  [[nodiscard]] Nonce new_nonce(const Identity& own) noexcept {
+    return own.connection_nonce(nonces_made_++);
+  }
+  [[nodiscard]] KeyCache& key_cache() noexcept { return key_cache_; }
   /// The end of the latest gap between polls that was long enough to be mistaken for queueing.
   [[nodiscard]] Time resumed_at() const noexcept { return resumed_at_; }
   /// Whether frames that arrived in that gap may still be waiting.
@@ -52,10 +60,15 @@ class DatagramPoller final : public Poller {
     std::unique_ptr<Admission> admission;  // a server's
   };
 
-  void on_frame(pools::FragmentPtr frame, const drivers::Driver& from);
-  [[gnu::cold]] void on_unknown_token(const pools::Fragment& frame, const FrameHeader& header);
-  [[gnu::cold]] void on_handshake(const pools::Fragment& frame);
-  bool on_hello(const Endpoint& endpoint, const Hello& hello, const pools::Fragment& frame) const;
+  void on_frame(pools::FragmentPtr frame, drivers::Driver& from);
+  [[gnu::cold]] void on_unknown_token(const pools::Fragment& frame, const FrameHeader& header,
+                                      const drivers::Driver& from);
+  [[gnu::cold]] void on_handshake(const pools::Fragment& frame, const drivers::Driver& from);
+  bool on_hello(const Endpoint& endpoint, const Hello& hello, const pools::Fragment& frame,
+                const drivers::Driver& from) const;
+  /// Calls `visit` with the connection of each client to its server.
+  template <class Visit>
+  void for_each_server(Visit visit) const;
 
   Transport& transport_;
   std::list<drivers::Driver*> drivers_;       // a list, since one may be added during a poll
@@ -67,7 +80,9 @@ class DatagramPoller final : public Poller {
   Time drained_at_;
   Time resumed_at_;
   std::vector<Endpoint> endpoints_;
-  std::array<pools::FragmentPtr, drivers::burst_size> arrivals_;
+  KeyCache key_cache_;
+  std::uint64_t nonces_made_ = 0;
+  std::array<pools::FragmentPtr, drivers::max_burst_size> arrivals_;
 };
 
 }  // namespace oriel::transport

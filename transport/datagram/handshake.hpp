@@ -1,18 +1,23 @@
 // How two endpoints open a connection, and whether it is open.
 //
-// The handshake is symmetric, so it does not matter who starts, or that both do:
+// Between ranks the handshake is symmetric, so it does not matter who starts, or that both do:
 //
 //   A -> B   hello(nonce A)
 //   B -> A   hello(nonce B, echo A)                A is established
 //   A -> B   hello(nonce A, echo B, established)   B is established, and confirmed
 //   B -> A   any frame                             A is confirmed, and stops repeating its hello
+//
+// A server keeps nothing for a first hello. It has its client start at the second line, as B:
+//
+//   C -> S   hello(nonce C)
+//   S -> C   hello(cookie, echo C, retry)          see `RetryCookies`
+//   C -> S   hello(nonce C, echo cookie)           S is established, with the cookie as its nonce
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <oriel/error.hpp>
 #include <utility>
 
-#include "drivers/driver.hpp"
 #include "transport/auth/identity.hpp"
 #include "transport/datagram/timer.hpp"
 
@@ -24,20 +29,28 @@ class Handshake {
 
   /// What an authentic hello amounts to.
   enum class Verdict : std::uint8_t {
-    stale,      ///< From an earlier incarnation of the peer, or an earlier attempt. Ignore it.
-    forgotten,  ///< A server has removed this client before confirming, and offers new keys.
-    no_echo,    ///< A first hello, or a replay. Answer it, but change nothing.
-    too_short,  ///< It does not validate the path MTU. Start again with a padded hello.
-    new_peer,   ///< It completes the handshake with a new incarnation: call `establish`.
-    repeated,   ///< From the incarnation with which the handshake is complete.
+    stale,     ///< From an earlier incarnation of the peer, or an earlier attempt. Ignore it.
+    no_echo,   ///< A first hello, or a replay. Answer it, but change nothing.
+    mismatch,  ///< One side encrypts, and the other does not.
+    retry,     ///< A server's cookie, which is `peer_nonce` from here on. Answer it.
+    new_peer,  ///< It completes the handshake with a new incarnation: call `establish`.
+    repeated,  ///< From the incarnation with which the handshake is complete.
   };
 
-  /// `index` is this side's number for the connection.
-  explicit Handshake(std::uint32_t index) noexcept : index_(index) {}
+  /// How long a real server has to contradict a refusal, which anyone on the path can forge.
+  static constexpr Duration refusal_grace = std::chrono::milliseconds(500);
+
+  /// `index` is this side's number for the connection. No other connection may have `nonce`.
+  Handshake(std::uint32_t index, const Nonce& nonce) noexcept : index_(index), nonce_(nonce) {}
 
   [[nodiscard]] State state() const noexcept { return state_; }
   [[nodiscard]] std::uint32_t index() const noexcept { return index_; }
+  [[nodiscard]] const Nonce& nonce() const noexcept { return nonce_; }
   [[nodiscard]] const Nonce& peer_nonce() const noexcept { return peer_nonce_; }
+  /// What this side's hellos carry in place of a token.
+  [[nodiscard]] std::uint64_t hello_token() const noexcept {
+    return reinterpret_cast<const Le56&>(nonce_);
+  }
   /// Whether the peer is known to be established too.
   [[nodiscard]] bool is_confirmed() const noexcept { return is_confirmed_; }
   [[nodiscard]] Time started_at() const noexcept { return started_at_; }
@@ -46,43 +59,49 @@ class Handshake {
     state_ = State::connecting;
     started_at_ = now;
   }
-  /// Whether `timeout` has passed since this was first asked.
+  /// Whether `timeout` has passed since this was first asked, or a refusal has had its grace.
   [[nodiscard]] bool has_expired(Time now, Duration timeout) noexcept {
     return connect_timer_.has_expired(now, timeout);
   }
+  /// Why it fails if it expires.
+  [[nodiscard]] Errc failure() const noexcept { return static_cast<Errc>(failure_); }
+  /// It expires after `grace`, unless a server proves the key before then.
+  void on_refusal(Errc cause, Time now, Duration grace = refusal_grace) noexcept {
+    if (!is_refused()) connect_timer_.set(now + grace);
+    failure_ = static_cast<std::uint8_t>(cause);
+  }
 
-  /// A signed hello for rank `to`. `is_prompt` is as in `Hello`.
+  /// A signed hello for rank `to`. `flags` are those of `Hello`.
   [[nodiscard]] Hello make_hello(const Identity& own, Rank to, const Nonce& echo,
-                                 std::size_t max_payload, bool is_prompt) const noexcept {
+                                 std::size_t max_payload, std::uint8_t flags) const noexcept {
     Hello hello{};
     hello.to = static_cast<std::uint32_t>(to);
+    hello.nonce = nonce_;
     hello.echo = echo;
     hello.connection_index = index_;
     hello.max_payload = static_cast<std::uint16_t>(max_payload);
     hello.established = state_ == State::open && echo == peer_nonce_ ? 1 : 0;
-    hello.flags = is_prompt ? hello_is_prompt : 0;
+    hello.flags = flags;
     own.sign(hello);
     return hello;
   }
-  /// Through a router, a hello and its answer are padded to the size of the frames that will
-  /// follow, so that a smaller path MTU shows before any data depends on it. Otherwise zero.
-  [[nodiscard]] std::size_t padded_size(const drivers::PathInfo& path) const noexcept {
-    return path.is_routed ? std::min<std::size_t>(path.max_payload, peer_max_payload_) : 0;
-  }
 
-  /// `hello` came in a frame of `size` bytes.
-  [[nodiscard]] Verdict on_hello(const Identity& own, const Hello& hello, std::size_t size,
-                                 const drivers::PathInfo& path) noexcept {
+  /// Only a hello that echoes this connection's nonce can change anything, since any other may be a
+  /// recording.
+  [[nodiscard]] Verdict on_hello(const Hello& hello, bool encrypts) noexcept {
+    const bool is_retry = (hello.flags & hello_is_retry) != 0;
     if (hello.incarnation < peer_incarnation_) return Verdict::stale;
-    peer_max_payload_ = hello.max_payload;
-    if (!own.is_fresh(hello)) return Verdict::no_echo;
+    if (is_retry && (state_ != State::connecting || hello.echo != nonce_)) return Verdict::stale;
+    if (hello.echo != nonce_) return Verdict::no_echo;
     if (hello.incarnation == peer_incarnation_) {
-      if (hello.nonce == peer_nonce_) return Verdict::repeated;
-      return is_confirmed_ ? Verdict::stale : Verdict::forgotten;
+      return hello.nonce == peer_nonce_ ? Verdict::repeated : Verdict::stale;
     }
-    // A peer that is established has validated the path already.
-    const bool is_validated = hello.established != 0 || size >= padded_size(path);
-    return is_validated ? Verdict::new_peer : Verdict::too_short;
+    if (((hello.flags & hello_encrypts) != 0) != encrypts) return Verdict::mismatch;
+    if (!is_retry) return Verdict::new_peer;
+    if (is_refused()) connect_timer_.stop();
+    failure_ = no_answer;
+    peer_nonce_ = hello.nonce;
+    return Verdict::retry;
   }
   void establish(const Hello& hello) noexcept {
     state_ = State::open;
@@ -96,11 +115,16 @@ class Handshake {
   void end() noexcept { state_ = State::ended; }
 
  private:
+  static constexpr auto no_answer = static_cast<std::uint8_t>(Errc::peer_unreachable);
+
+  [[nodiscard]] bool is_refused() const noexcept { return failure_ != no_answer; }
+
   State state_ = State::idle;
   bool is_confirmed_ = false;
-  std::uint16_t peer_max_payload_ = 0xffff;
+  std::uint8_t failure_ = no_answer;
   std::uint32_t index_;
   std::uint64_t peer_incarnation_ = 0;
+  Nonce nonce_;
   Nonce peer_nonce_{};
   Time started_at_;
   Timer connect_timer_;

@@ -1,8 +1,6 @@
 // Builds and checks the frames that belong to no connection: hellos, refusals and resets.
 #pragma once
 
-#include <cstring>
-
 #include "pools/fragment_pool.hpp"
 #include "transport/datagram/checksum.hpp"
 #include "transport/wire_format.hpp"
@@ -16,14 +14,10 @@ inline std::uint32_t handshake_crc(Bytes frame) noexcept {
 
 /// Null if the pool is empty.
 inline pools::FragmentPtr make_handshake_frame(pools::FragmentPool& pool,
-                                               const HandshakeHeader& header, Bytes body = {},
-                                               std::size_t padded_size = 0) noexcept {
+                                               const HandshakeHeader& header,
+                                               Bytes body = {}) noexcept {
   pools::FragmentPtr frame = pool.take_copy(bytes_of(header), body);
   if (!frame) return nullptr;
-  if (padded_size > frame->size()) {
-    std::memset(frame->data() + frame->size(), 0, padded_size - frame->size());
-    frame->resize(padded_size);
-  }
   reinterpret_cast<HandshakeHeader*>(frame->data())->crc = handshake_crc(frame->bytes());
   return frame;
 }

@@ -10,6 +10,12 @@ void probe_host_on(const Rails& rails) noexcept {
   for (const auto& rail : rails.all()) rail.driver->probe_host(rail.route);
 }
 
+Liveness::Quote quote_in(const drivers::PortUnreachable& report) noexcept {
+  static_assert(offsetof(FrameHeader, token) + sizeof FrameHeader::token <= sizeof report);
+  return {reinterpret_cast<const Le56&>(report[offsetof(FrameHeader, token)]),
+          reinterpret_cast<const Le32&>(report[offsetof(FrameHeader, number)])};
+}
+
 }  // namespace
 
 void Liveness::on_established(const Rails& rails, bool is_peer_prompt, Time now) noexcept {
@@ -21,17 +27,18 @@ void Liveness::on_established(const Rails& rails, bool is_peer_prompt, Time now)
   on_frame(now);
 }
 
-Liveness::Action Liveness::check(const Rails& rails, std::uint64_t token, bool has_drained,
+Liveness::Action Liveness::check(const Rails& rails, Quote next, bool has_drained,
                                  Time now) noexcept {
   bool ping = false;
   bool seems_dead = true;
   bool is_link_down = true;
   for (Rail rail = 0; rail < rails.count(); ++rail) {
     if (!rails[rail].driver->lost(rails[rail].route)) {
-      // One report may come from a passing firewall rule, so a ping tries for a second.
-      const unsigned reports = count_unreachable(rails, rail, token);
-      ping |= reports == 1 && is_established_;
-      seems_dead &= reports == 2;
+      if (const auto report = rails[rail].driver->take_port_unreachable(rails[rail].route)) {
+        on_report(rail, quote_in(*report), next, now);
+      }
+      ping |= reports_[rail] != 0 && is_established_;
+      seems_dead &= reports_[rail] == 2 && now - suspected_at_ >= report_grace;
     }
     is_link_down &= rails[rail].driver->link_failed(now);
   }
@@ -88,15 +95,16 @@ bool Liveness::take_host_reply(const Rails& rails) noexcept {
   return has_replied;
 }
 
-// A report counts only if it quotes the frame's token, which an off-path sender cannot know.
-unsigned Liveness::count_unreachable(const Rails& rails, Rail rail, std::uint64_t token) noexcept {
-  const auto quoted = rails[rail].driver->take_port_unreachable(rails[rail].route);
-  std::uint8_t& reports = unreachable_reports_[rail];
-  if (quoted && reports < 2 && (is_established_ || !config_.may_start_later) &&
-      reinterpret_cast<const Le56&>((*quoted)[offsetof(FrameHeader, token)]) == token) {
-    ++reports;
+// An off-path sender cannot know the token. Hellos have no numbers.
+void Liveness::on_report(Rail rail, Quote quoted, Quote next, Time now) noexcept {
+  if (quoted.token != next.token || (!is_established_ && config_.may_start_later)) return;
+  if (reports_[0] == 0 && reports_[1] == 0) {
+    suspected_at_ = now;
+    first_fresh_ = next.number;
   }
-  return reports;
+  const bool is_fresh =
+      !is_established_ || quoted.number - first_fresh_ < next.number - first_fresh_;
+  if (reports_[rail] == 0 || (reports_[rail] == 1 && is_fresh)) ++reports_[rail];
 }
 
 }  // namespace oriel::transport

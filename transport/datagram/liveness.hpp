@@ -14,6 +14,11 @@ namespace oriel::transport {
 /// answers with ICMP port unreachable; or when it is on another host and leaves the keepalive
 /// unanswered. Retransmission timeouts never end an open connection for silence.
 ///
+/// Port unreachable, and a server's `reset`, are *reports*. Anyone who has seen a frame can forge
+/// one, so the first only starts pings. The peer is dead if it then stays silent for
+/// `report_grace`, and a second report quotes a frame sent since the first, which no recording
+/// does.
+///
 /// A peer that is not *prompt* answers only while its program polls, so its silence proves nothing.
 /// Its host's kernel is then probed too, and a reply from the host counts as one from the peer.
 class Liveness {
@@ -24,6 +29,14 @@ class Liveness {
     Responder responder = Responder::engine;
     bool trusts_host = false;      ///< A host's reply counts even for a prompt peer.
     bool may_start_later = false;  ///< The peer is a server, whose port need not be open yet.
+  };
+
+  static constexpr Duration report_grace = std::chrono::milliseconds(500);
+
+  /// What identifies one of this side's frames.
+  struct Quote {
+    std::uint64_t token;
+    std::uint32_t number;
   };
 
   /// What the connection is to do, in this order.
@@ -39,13 +52,13 @@ class Liveness {
   void on_established(const Rails& rails, bool is_peer_prompt, Time now) noexcept;
   void on_frame(Time now) noexcept {
     keepalive_.hear(now);
-    unreachable_reports_ = {};
+    reports_ = {};
   }
 
-  /// The periodic check. `token` is the one on this side's frames, and `has_drained` is whether a
-  /// poll has found the drivers empty since the last check.
-  [[nodiscard]] Action check(const Rails& rails, std::uint64_t token, bool has_drained,
-                             Time now) noexcept;
+  /// The periodic check. `next` is for the frame that this side will send next, and `has_drained`
+  /// is whether a poll has found the drivers empty since the last check.
+  [[nodiscard]] Action check(const Rails& rails, Quote next, bool has_drained, Time now) noexcept;
+  void on_report(Rail rail, Quote quoted, Quote next, Time now) noexcept;
   /// Whether the keepalive is running, and needs `on_tick`.
   [[nodiscard]] bool is_probing() const noexcept { return keepalive_.is_on(); }
   [[nodiscard]] Action on_tick(const Rails& rails, Time now) noexcept;
@@ -61,12 +74,12 @@ class Liveness {
     return !is_peer_prompt_ || !is_established_ || config_.trusts_host;
   }
   bool take_host_reply(const Rails& rails) noexcept;
-  /// Returns how many valid reports the rail has had since the peer was last heard, up to two.
-  unsigned count_unreachable(const Rails& rails, Rail rail, std::uint64_t token) noexcept;
 
   Config config_;
   Keepalive keepalive_;
-  std::array<std::uint8_t, 2> unreachable_reports_{};
+  Time suspected_at_;                      // of the first report
+  std::uint32_t first_fresh_ = 0;          // the number of the first frame after it
+  std::array<std::uint8_t, 2> reports_{};  // by rail, up to two, since the peer was last heard
   std::uint8_t initial_host_probes_ = 0;
   bool is_established_ = false;
   bool is_peer_prompt_;

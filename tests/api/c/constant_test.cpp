@@ -51,6 +51,7 @@ static_assert(agree<Errc>({
     {ORIEL_LOG_FAILED, Errc::log_failed},
     {ORIEL_DIVERGED, Errc::diverged},
     {ORIEL_NOT_RECOVERABLE, Errc::not_recoverable},
+    {ORIEL_ENCRYPTION_MISMATCH, Errc::encryption_mismatch},
 }));
 
 static_assert(agree<Path>({
@@ -123,11 +124,11 @@ static_assert(agree<Promise>({
 
 TEST(Constants, EachErrorHasItsOwnText) {
   std::set<std::string> texts;
-  for (int error = ORIEL_OK; error <= ORIEL_NOT_RECOVERABLE; ++error) {
+  for (int error = ORIEL_OK; error <= ORIEL_ENCRYPTION_MISMATCH; ++error) {
     EXPECT_TRUE(texts.insert(oriel_error_text(error)).second) << error;
   }
   EXPECT_FALSE(texts.contains("unknown error"));
-  EXPECT_STREQ(oriel_error_text(ORIEL_NOT_RECOVERABLE + 1), "unknown error");
+  EXPECT_STREQ(oriel_error_text(ORIEL_ENCRYPTION_MISMATCH + 1), "unknown error");
   EXPECT_STREQ(oriel_error_text(-1), "unknown error");
 }
 

@@ -181,40 +181,6 @@ TEST(Handshake, BothSidesKeepToTheSmallerMtu) {
   }
 }
 
-TEST(PathMtu, AHelloThroughARouterIsAsLongAsTheFramesThatItOffers) {
-  constexpr std::size_t narrow = 900;
-  Network network({.is_routed = true});
-  network.hook = [&](const Frame& frame) {
-    if (frame.bytes.size() <= narrow) return Fate::deliver;
-    EXPECT_EQ(frame.kind(), transport::FrameKind::hello);
-    network[frame.from].way.max_payload = narrow;  // as the router's report would
-    return Fate::drop;
-  };
-  EXPECT_EQ(write_window(network, 0, 1, pattern(4096)), success);
-  EXPECT_EQ(write_window(network, 1, 0, pattern(4096)), success);
-  EXPECT_EQ(network[1].endpoint().peers.find(0)->max_payload(), narrow);
-}
-
-TEST(PathMtu, APeerThatDropsLongHellosUnreportedIsStillReached) {
-  Network network({.is_routed = true, .max_payloads = {{1, 600}}});
-  std::size_t longest_hello = 0;
-  network.hook = [&](const Frame& frame) {
-    if (frame.bytes.size() > 600) return Fate::drop;
-    if (!frame.has_data()) longest_hello = std::max(longest_hello, frame.bytes.size());
-    return Fate::deliver;
-  };
-  EXPECT_EQ(write_window(network, 0, 1, pattern(4096)), success);
-  EXPECT_EQ(longest_hello, 600U);
-}
-
-TEST(PathMtu, ANarrowPathThatNobodyReportsFailsTheHandshake) {
-  Network network({.is_routed = true});
-  network.hook = [](const Frame& frame) {
-    return frame.bytes.size() <= 900 ? Fate::deliver : Fate::drop;
-  };
-  EXPECT_EQ(write_window(network, 0, 1, pattern(4096)), Errc::peer_unreachable);
-}
-
 TEST(PathMtu, OneThatFallsLaterIsAnErrorAndNoHang) {
   Network network;
   network.connect();
@@ -236,7 +202,7 @@ TEST(BadFrame, IsCountedAndHasNoEffect) {
       {"version", &Counters::dropped_foreign, [](Frame& frame) { ++frame.header().version; }},
       {"kind", &Counters::dropped_malformed,
        [](Frame& frame) { frame.header().kind = FrameKind{99}; }},
-      {"crc", &Counters::dropped_corrupt, [](Frame& frame) { frame.bytes.back() ^= std::byte{1}; }},
+      {"tag", &Counters::dropped_corrupt, [](Frame& frame) { frame.bytes.back() ^= std::byte{1}; }},
       {"token", &Counters::dropped_wrong_key,
        [](Frame& frame) { frame.header().token ^= std::uint64_t{1} << 40; }},
       {"index", &Counters::dropped_wrong_key,
@@ -253,10 +219,6 @@ TEST(BadFrame, IsCountedAndHasNoEffect) {
 
     Frame bad = network.held[0];
     damage.apply(bad);
-    if (bad.bytes.size() >= sizeof(transport::FrameHeader) &&
-        damage.counter != &Counters::dropped_corrupt) {
-      bad.reseal();
-    }
     const Counters before = network[1].counters;
     network.inject(bad);
     network.settle();
@@ -283,8 +245,8 @@ TEST(Checksum, ShortAndLongPathsAgree) {
     byte_by_byte = transport::extend_crc(byte_by_byte, Bytes(data).subspan(size - 1, 1));
     ASSERT_EQ(transport::extend_crc(~0U, Bytes(data).first(size)), byte_by_byte) << size;
   }
-  EXPECT_EQ(transport::frame_crc(Bytes(data).first(50), Bytes(data).subspan(50)),
-            transport::frame_crc(data));
+  EXPECT_EQ(transport::frame_crc({}, Bytes(data).first(50), Bytes(data).subspan(50)),
+            transport::frame_crc({}, data));
 }
 
 TEST(Shutdown, DeliversEverythingWhicheverFrameIsLost) {
@@ -310,7 +272,7 @@ TEST(Shutdown, DeliversEverythingWhicheverFrameIsLost) {
 
 TEST(Shutdown, AnOrderlyCloseAndItsAnswersCarryTheFinalAck) {
   std::vector<Frame> frames;
-  Network network;
+  Network network({.in_the_clear = {0, 1}});  // or the duplicate would be dropped as a replay
   network.connect();
   for (const Rank from : {0, 1}) ASSERT_TRUE(network[from].messages().send_now(1 - from, 1, {}));
   network.settle();

@@ -9,18 +9,18 @@ using namespace std::chrono_literals;
 using Verdict = Handshake::Verdict;
 
 struct Handshaker {
-  [[nodiscard]] Hello hello(const Nonce& echo = {}, std::size_t max_payload = 1400) const {
-    return handshake.make_hello(identity, 1 - identity.rank(), echo, max_payload, true);
+  [[nodiscard]] Hello hello(const Nonce& echo = {}, std::uint8_t flags = hello_encrypts) const {
+    return handshake.make_hello(identity, 1 - identity.rank(), echo, 1400, flags);
   }
-  Verdict take(const Hello& hello, std::size_t size = 0, drivers::PathInfo path = {1400}) {
+  Verdict take(const Hello& hello) {
     EXPECT_TRUE(identity.is_authentic(hello));
-    const Verdict verdict = handshake.on_hello(identity, hello, size, path);
+    const Verdict verdict = handshake.on_hello(hello, true);
     if (verdict == Verdict::new_peer) handshake.establish(hello);
     return verdict;
   }
 
   Identity identity;
-  Handshake handshake{7};
+  Handshake handshake{7, identity.nonce()};
 };
 
 TEST(HandshakeAlone, ThreeHellosOpenBothSides) {
@@ -60,29 +60,47 @@ TEST(HandshakeAlone, OnlyALaterIncarnationWithAnEchoReopensIt) {
   EXPECT_FALSE(own.handshake.is_confirmed());
 }
 
-TEST(HandshakeAlone, AServersNewNonceEndsItOnlyUntilItIsConfirmed) {
+TEST(HandshakeAlone, ARetryCountsOnlyUntilTheConnectionOpens) {
   Handshaker client{identity_of(1)};
-  Handshaker server{identity_of(0)};
-  ASSERT_EQ(client.take(server.hello(client.identity.nonce())), Verdict::new_peer);
-  server.identity.renew(Identity::random_nonce());
-  EXPECT_EQ(client.take(server.hello(client.identity.nonce())), Verdict::forgotten);
-  client.handshake.confirm();
-  EXPECT_EQ(client.take(server.hello(client.identity.nonce())), Verdict::stale);
+  const Handshaker server{identity_of(0)};
+  const Handshaker later{identity_of(0), {0, {99}}};
+  const Nonce& echo = client.identity.nonce();
+  client.handshake.start(start);
+  EXPECT_EQ(client.take(server.hello({}, hello_encrypts | hello_is_retry)), Verdict::stale);
+  EXPECT_EQ(client.take(server.hello(echo, hello_encrypts | hello_is_retry)), Verdict::retry);
+  EXPECT_EQ(client.handshake.peer_nonce(), server.identity.nonce());
+  ASSERT_EQ(client.take(server.hello(echo)), Verdict::new_peer);
+  EXPECT_EQ(client.take(later.hello(echo, hello_encrypts | hello_is_retry)), Verdict::stale);
+  EXPECT_EQ(client.take(later.hello(echo)), Verdict::stale);
 }
 
-TEST(HandshakeAlone, ThroughARouterAnAnswerMustBeAsLongAsTheSmallerOffer) {
-  constexpr drivers::PathInfo routed{.max_payload = 1400, .is_routed = true};
+TEST(HandshakeAlone, OnlyAFreshHelloInTheClearIsAMismatchAndItsFlagsAreSigned) {
   Handshaker own{identity_of(0)};
-  EXPECT_EQ(own.handshake.padded_size({1400}), 0U);
-  EXPECT_EQ(own.handshake.padded_size(routed), 1400U);
-  const Hello answer = Handshaker{identity_of(1)}.hello(own.identity.nonce(), 900);
-  EXPECT_EQ(own.take(answer, 899, routed), Verdict::too_short);
-  EXPECT_EQ(own.handshake.padded_size(routed), 900U);
-  EXPECT_EQ(own.take(answer, 900, routed), Verdict::new_peer);
+  const Handshaker peer{identity_of(1)};
+  EXPECT_EQ(own.take(peer.hello({}, 0)), Verdict::no_echo);
+  Hello hello = peer.hello(own.identity.nonce(), 0);
+  EXPECT_EQ(own.take(hello), Verdict::mismatch);
+  hello.flags = hello_encrypts;
+  EXPECT_FALSE(own.identity.is_authentic(hello));
+}
+
+TEST(HandshakeAlone, ARefusalStandsUnlessAServerProvesTheKeyInTime) {
+  Handshaker client{identity_of(1)};
+  Handshake& handshake = client.handshake;
+  handshake.start(start);
+  handshake.on_refusal(Errc::wrong_key, start);
+  EXPECT_FALSE(handshake.has_expired(start + Handshake::refusal_grace - 1ms, 60s));
+  client.take(Handshaker{identity_of(0)}.hello(handshake.nonce(), hello_encrypts | hello_is_retry));
+  EXPECT_FALSE(handshake.has_expired(start + 1s, 60s));
+  EXPECT_EQ(handshake.failure(), Errc::peer_unreachable);
+
+  for (const Time now : {start + 2s, start + 2100ms}) handshake.on_refusal(Errc::wrong_key, now);
+  EXPECT_TRUE(handshake.has_expired(start + 2s + Handshake::refusal_grace, 60s));
+  EXPECT_EQ(handshake.failure(), Errc::wrong_key);
 }
 
 TEST(HandshakeAlone, TheConnectTimeoutRunsFromTheFirstTimeThatItIsAsked) {
-  Handshake handshake(0);
+  Handshake handshake(0, {});
   handshake.start(start);
   EXPECT_FALSE(handshake.has_expired(start + 10s, 1s));
   EXPECT_FALSE(handshake.has_expired(start + 10999ms, 1s));

@@ -35,10 +35,13 @@ class LivenessAlone : public testing::Test {
   static constexpr std::uint64_t token = 0x1234;
 
   Liveness::Action check(bool has_drained = true) {
-    return liveness.check(rails, token, has_drained, now);
+    const Liveness::Action action = liveness.check(rails, {token, next_number}, has_drained, now);
+    next_number += action.ping ? 1 : 0;
+    return action;
   }
-  Liveness::Action report_unreachable(std::uint64_t quoted) {
+  Liveness::Action report_unreachable(std::uint64_t quoted, std::uint32_t number) {
     reinterpret_cast<Le56&>(host.report.emplace()[offsetof(FrameHeader, token)]) = quoted;
+    reinterpret_cast<Le32&>((*host.report)[offsetof(FrameHeader, number)]) = number;
     return check();
   }
   /// Lets the peer be silent for `time`, or until that is a failure.
@@ -58,6 +61,7 @@ class LivenessAlone : public testing::Test {
   Liveness liveness{{.idle_timeout = 1s, .first_contact_timeout = 4s}};
   Time now = start;
   int pings = 0;
+  std::uint32_t next_number = ~0U;
 };
 
 TEST_F(LivenessAlone, APromptPeerIsPingedAfterAQuarterOfTheTimeoutAndThenLost) {
@@ -94,14 +98,26 @@ TEST_F(LivenessAlone, APeerThatNeverAnswersIsUnreachableAndIsNotPinged) {
   EXPECT_EQ(pings, 0);
 }
 
-TEST_F(LivenessAlone, ItTakesTwoReportsInARowThatQuoteTheToken) {
+TEST_F(LivenessAlone, ItTakesTwoReportsInARowThatQuoteTheTokenAndThenSilence) {
   liveness.on_established(rails, true, now);
-  EXPECT_FALSE(report_unreachable(token + 1).ping);
-  EXPECT_TRUE(report_unreachable(token).ping);
+  EXPECT_FALSE(report_unreachable(token + 1, next_number - 1).ping);
+  EXPECT_TRUE(report_unreachable(token, next_number - 1).ping);
   liveness.on_frame(now);
-  EXPECT_TRUE(report_unreachable(token).ping);
-  EXPECT_EQ(report_unreachable(token).failure, success);
+  EXPECT_TRUE(report_unreachable(token, next_number - 1).ping);
+  EXPECT_EQ(report_unreachable(token, next_number - 1).failure, success);
+  now += Liveness::report_grace - 1ms;
+  for (int left = 3; left > 0; --left) EXPECT_EQ(check().failure, success);
+  now += 1ms;
+  EXPECT_EQ(check().failure, success);
   EXPECT_EQ(check().failure, Errc::peer_lost);
+}
+
+TEST_F(LivenessAlone, ReportsThatQuoteAnOldFrameOrAnUnsentOneEndNothing) {
+  liveness.on_established(rails, true, now);
+  const std::uint32_t recorded = next_number - 1;
+  for (int round = 0; round < 20; ++round, now += 100ms) {
+    EXPECT_EQ(report_unreachable(token, round % 2 == 0 ? recorded : next_number).failure, success);
+  }
 }
 
 TEST_F(LivenessAlone, ADeadPeersLastFramesAreReceivedFirst) {

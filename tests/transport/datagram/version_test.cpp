@@ -97,7 +97,8 @@ Frame in_version_1(Frame frame) {
 TEST(Versions, OneVersionConnects) {
   Side server(Role::server);
   Side client(Role::client);
-  client.answer(server.answer(first_hello(client)));
+  const Frame retry = server.answer(first_hello(client));
+  client.answer(server.answer(client.answer(retry)));
   EXPECT_TRUE(client.server().has_opened());
 }
 
