@@ -16,10 +16,11 @@ namespace oriel::cli {
 struct ServerFlags {
   void add_to(CLI::App& parser) {
     add_value(parser, "--listen", "ADDRESS", address,
-              "IP:PORT, @NAME, or a socket's path with a '/' in it\n(default: $ORIEL_LISTEN)");
+              "HOST:PORT, @NAME, or a socket's path with a '/' in it\n(default: $ORIEL_LISTEN)");
     add_value(parser, "--key-file", "FILE", options.key_file, "The key (default: $ORIEL_KEY_FILE)");
     add_value(parser, "--wire", "WIRE", options.wire,
-              "The wire for IP:PORT (default: $ORIEL_WIRE)");
+              "The wire for HOST:PORT: udp[:IFACE|:CIDR], af_xdp:IFACE,\n"
+              "af_packet:IFACE or pci:ADDRESS,ip=CIDR\n(default: $ORIEL_WIRE, or else udp)");
   }
 
   std::string address;

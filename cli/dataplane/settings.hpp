@@ -17,7 +17,8 @@ struct Range {
 /// Calls `visit(key, field, help)` for each setting. A number has its `Range` as a fourth argument.
 template <class Visit>
 void visit_settings(detail::DaemonOptions& options, Visit visit) {
-  visit("wire", options.wire, "The wire to own, as in 'oriel run --wire'");
+  visit("wire", options.wire,
+        "The wire to own, as in 'oriel run --wire': auto and udp need no privilege");
   visit("cores", options.cores, "The cores to poll on, such as 2-3,6");
   visit("socket", options.socket, "Where programs attach");
   visit("socket_mode", options.socket_mode, "The socket's permissions, which say who may attach");

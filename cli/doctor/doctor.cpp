@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netinet/in.h>
 
 #include <algorithm>
 #include <memory>
@@ -24,15 +25,30 @@ struct Finding {
   survey::Obstacles obstacles{};
 };
 
+Obstacle no_interface(const Machine& machine, std::string_view with) {
+  return {
+      fmt::format("no interface is up with {}", with),
+      {machine.as_root("ip address add CIDR dev IFACE"), machine.as_root("ip link set IFACE up")}};
+}
+
+Finding examine_udp(const Machine& machine, const Interfaces& interfaces) {
+  Finding finding{"udp"};
+  for (const auto* names : {&interfaces.ipv4, &interfaces.ipv6_only}) {
+    for (const std::string& name : *names) finding.wire += " udp:" + name;
+  }
+  if (interfaces.ipv4.empty() && interfaces.ipv6_only.empty()) {
+    finding.obstacles.push_back(no_interface(machine, "an address that other hosts could reach"));
+  }
+  return finding;
+}
+
 // `protocol` is the name that /proc/net/protocols has for the wire's socket.
 Finding examine_socket(const Machine& machine, const std::vector<std::string>& interfaces,
                        std::string_view wire, std::string_view protocol,
                        std::initializer_list<Capability> capabilities) {
   Finding finding{fmt::format("{}:IFACE", wire)};
   if (interfaces.empty()) {
-    finding.obstacles.push_back({"no interface is up with an IPv4 address",
-                                 {machine.as_root("ip address add CIDR dev IFACE"),
-                                  machine.as_root("ip link set IFACE up")}});
+    finding.obstacles.push_back(no_interface(machine, "an IPv4 address"));
   } else {
     finding.wire = fmt::format("{}:{}", wire, fmt::join(interfaces, fmt::format(" {}:", wire)));
   }
@@ -141,28 +157,34 @@ std::string describe(const Finding& finding) {
 
 }  // namespace
 
-std::vector<std::string> usable_interfaces() {
+Interfaces Interfaces::of_this_host() {
   ifaddrs* first = nullptr;
   checked(::getifaddrs(&first), "cannot list the network interfaces");
   const std::unique_ptr<ifaddrs, decltype(&::freeifaddrs)> list(first, ::freeifaddrs);
-  std::set<std::string> names;
+  std::set<std::string> ipv4;
+  std::set<std::string> ipv6;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr != nullptr && entry->ifa_addr->sa_family == AF_INET &&
-        (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP) {
-      names.emplace(entry->ifa_name);
+    const sockaddr* address = entry->ifa_addr;
+    if (address == nullptr || (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP) continue;
+    if (address->sa_family == AF_INET) ipv4.emplace(entry->ifa_name);
+    if (address->sa_family == AF_INET6 &&
+        !IN6_IS_ADDR_LINKLOCAL(&reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr)) {
+      ipv6.emplace(entry->ifa_name);
     }
   }
-  return {names.begin(), names.end()};
+  Interfaces found{{ipv4.begin(), ipv4.end()}};
+  std::ranges::set_difference(ipv6, ipv4, std::back_inserter(found.ipv6_only));
+  return found;
 }
 
-std::string diagnose(const Machine& machine, const std::vector<std::string>& interfaces,
-                     Features built) {
-  // These two need no privilege and no device.
-  std::string report = describe({"shm"}) + describe({"memif"});
-  report +=
-      describe(examine_socket(machine, interfaces, "af_packet", "PACKET", {Capability::net_raw}));
+std::string diagnose(const Machine& machine, const Interfaces& interfaces, Features built) {
+  // These three need no privilege and no device.
+  std::string report =
+      describe({"shm"}) + describe(examine_udp(machine, interfaces)) + describe({"memif"});
+  report += describe(
+      examine_socket(machine, interfaces.ipv4, "af_packet", "PACKET", {Capability::net_raw}));
   report += describe(!built.xdp ? not_built("af_xdp", "xdp")
-                                : examine_socket(machine, interfaces, "af_xdp", "XDP",
+                                : examine_socket(machine, interfaces.ipv4, "af_xdp", "XDP",
                                                  {Capability::net_raw, Capability::net_admin,
                                                   Capability::sys_admin, Capability::ipc_lock}));
   for (const Finding& finding : examine_nics(machine)) report += describe(finding);

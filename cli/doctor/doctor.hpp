@@ -14,11 +14,16 @@ struct Features {
   bool verbs = true;
 };
 
-/// The kernel's interfaces that are up, have an IPv4 address and are no loopback.
-std::vector<std::string> usable_interfaces();
+/// The kernel's interfaces that are up and are no loopback, by the addresses that they have.
+struct Interfaces {
+  static Interfaces of_this_host();
+
+  std::vector<std::string> ipv4{};
+  std::vector<std::string> ipv6_only{};  ///< A link-local address does not count.
+};
 
 /// The report: a line for each wire, followed by its obstacles and the commands that remove them.
-std::string diagnose(const drivers::survey::Machine& machine,
-                     const std::vector<std::string>& interfaces, Features built = {});
+std::string diagnose(const drivers::survey::Machine& machine, const Interfaces& interfaces,
+                     Features built = {});
 
 }  // namespace oriel::cli

@@ -9,7 +9,7 @@ Subcommand add_doctor(CLI::App& app) {
   return {app.add_subcommand("doctor", help), [] {
             const Features built{.xdp = ORIEL_HAS_XDP, .verbs = ORIEL_HAS_VERBS};
             const drivers::survey::Machine machine;
-            std::fputs(diagnose(machine, usable_interfaces(), built).c_str(), stdout);
+            std::fputs(diagnose(machine, Interfaces::of_this_host(), built).c_str(), stdout);
             return EXIT_SUCCESS;
           }};
 }

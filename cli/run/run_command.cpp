@@ -37,7 +37,7 @@ void add_recovery_options(CLI::App& parser, Recovery& recovery) {
                     ->check(CLI::ExistingFile.description(""))
                     ->needs(logger));
   add_value(parser, "--logger-wire", "WIRE", recovery.logger_wire,
-            "The wire to its IP:PORT (default: the job's)")
+            "The wire to its HOST:PORT (default: the job's)")
       ->needs(logger);
 }
 
@@ -48,9 +48,10 @@ void add_options(CLI::App& parser, RunFlags& flags) {
       ->check(CLI::Range(1, max_ranks).description(""));
   add_value(parser, "--wire", "WIRE", flags.job.wire,
             "auto, shm, or one of these, alone or after shm+:\n"
-            "memif, af_xdp:IFACE, af_packet:IFACE,\n"
+            "udp[:IFACE|:CIDR], memif, af_xdp:IFACE, af_packet:IFACE,\n"
             "pci:ADDRESS,ip=CIDR[,gateway=IP], verbs[:DEVICE]\n"
-            "(default: $ORIEL_WIRE, or else auto, which is shm)");
+            "(default: $ORIEL_WIRE, or else auto, which is\n"
+            "shm on this host and udp to the rest)");
   add_value(parser, "--cores", "LIST", flags.cores,
             "Cores that the ranks take in turn, such as 0,2-5\n"
             "(default: one each, if there are enough)");

@@ -45,7 +45,8 @@ Subcommand add_serve(CLI::App& app) {
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""));
   flags->add_to(*parser);
   parser->footer(
-      "For example:\n  oriel serve --name board --size 1MiB --listen ./board.sock --key-file key");
+      "For example:\n  oriel serve --name board --size 1MiB --listen localhost:7000 --key-file "
+      "key");
   return {parser, [flags] { return serve(*flags); }};
 }
 

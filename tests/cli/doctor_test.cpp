@@ -22,7 +22,7 @@ TEST(Doctor, SpeaksOfEveryWireOnThisMachine) {
   const Outcome outcome = run({oriel_path(), "doctor"});
   EXPECT_EQ(outcome.status, 0);
   EXPECT_EQ(outcome.errors, "");
-  for (const std::string wire : {"shm", "memif", "af_packet", "af_xdp", "pci", "verbs"}) {
+  for (const std::string wire : {"shm", "udp", "memif", "af_packet", "af_xdp", "pci", "verbs"}) {
     EXPECT_THAT(outcome.lines, Contains(::testing::ContainsRegex("^(not )?ready +" + wire)));
   }
 }
@@ -51,8 +51,8 @@ class DoctorOn : public ::testing::Test {
   void become_a_user() {
     write("/proc/self/status", "Uid:\t1000\t1000\nCapEff:\t0000000000000000");
   }
-  std::string report(const Words& interfaces = {"eth0"}) {
-    return diagnose(drivers::survey::Machine(root_), interfaces);
+  std::string report(const Words& ipv4 = {"eth0"}, const Words& ipv6_only = {}) {
+    return diagnose(drivers::survey::Machine(root_), {ipv4, ipv6_only});
   }
 
   const std::string nic = "/sys/bus/pci/devices/0000:3b:00.0/";
@@ -78,6 +78,14 @@ TEST_F(DoctorOn, AUsersMachineNamesCapabilitiesAndMemlockWithSudo) {
                               HasSubstr("memlock limit is 8192 KiB, and a rank pins at least 48"),
                               HasSubstr("memlock limit is 8192 KiB, and a rank pins at least 32"),
                               HasSubstr("$ sudo prlimit --memlock=unlimited --pid $$")));
+}
+
+TEST_F(DoctorOn, AUsersMachineIsReadyForUdpOnEveryInterfaceWithAnAddress) {
+  become_a_user();
+  EXPECT_THAT(report({"a"}, {"b"}), HasSubstr("\nready      udp udp:a udp:b\n"));
+  EXPECT_THAT(report({}, {"b"}), AllOf(HasSubstr("\nready      udp udp:b\n"),
+                                       HasSubstr("not ready  af_packet:IFACE")));
+  EXPECT_THAT(report({}), HasSubstr("\nnot ready  udp\n  - no interface is up"));
 }
 
 TEST_F(DoctorOn, AContainerKnowsThatItsRootDoesNotLiftMemlock) {
