@@ -1,6 +1,8 @@
 // What the public classes point to.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <exception>
 #include <optional>
 #include <oriel/oriel.hpp>

@@ -1,9 +1,10 @@
 // A wire that has an IP address, and so can carry a server or its client.
 #pragma once
 
+#include <span>
 #include <string_view>
 
-#include "drivers/inet/socket_address.hpp"
+#include "drivers/inet/resolver.hpp"
 #include "drivers/wire.hpp"
 
 namespace oriel::drivers {
@@ -19,6 +20,10 @@ class IpWire : public Wire {
   virtual void prepare_to_dial(const inet::SocketAddress& /*server*/) {}
   /// Adds a route to `peer`. Call it after `open`. Throws `peer_unreachable`, naming `who`.
   virtual Route route_to(std::string_view who, const inet::SocketAddress& peer) = 0;
+  /// The same for a server whose name has these addresses. By default it takes the first IPv4 one.
+  virtual Route route_to_any(std::string_view who, std::span<const inet::SocketAddress> addresses) {
+    return route_to(who, inet::first_ipv4_or_any(addresses));
+  }
 };
 
 }  // namespace oriel::drivers

@@ -5,6 +5,7 @@ survey_sources = files('survey/machine.cpp', 'survey/nic.cpp')
 
 layers += static_library(
   'drivers',
+  'auto_wire.cpp',
   'capture_file.cpp',
   'dpdk/capture.cpp',
   'dpdk/dma_map.cpp',
@@ -39,6 +40,7 @@ layers += static_library(
   'shm/shm_bootstrap.cpp',
   'udp/batch_receiver.cpp',
   'udp/batch_sender.cpp',
+  'udp/connectivity_check.cpp',
   'udp/host_prober.cpp',
   'udp/receive_slot.cpp',
   'udp/socket.cpp',

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "drivers/shm/mesh.hpp"
@@ -17,10 +18,19 @@ struct Wires {
   std::unique_ptr<Wire> datagrams;
   std::unique_ptr<Wire> second_rail;  ///< Of the same kind.
   std::optional<verbs::Options> rdma;
+  /// Under `auto`, the name of the udp wire that `add_udp` chooses. A job on one host never does.
+  std::string deferred_udp;
 
   /// Checks the names and their options, and opens nothing yet. Faults need a datagram wire, so
   /// with them `auto` alone means memif.
   static Wires choose(std::string_view names, int job_size, bool injects_faults);
+  /// The same, but `auto` without faults also has a `deferred_udp`.
+  static Wires for_job(std::string_view names, int job_size, bool injects_faults);
+  /// For a server or a client at an IP address, where `auto` means udp.
+  static Wires for_service(std::string_view names, bool injects_faults);
+
+  /// Makes `deferred_udp`, if it is set, the datagram wire.
+  void add_udp();
 };
 
 }  // namespace oriel::drivers

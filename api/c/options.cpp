@@ -36,6 +36,7 @@ void visit_fields(Options& options, Visit visit) {
   visit("size", options.size);
   visit("key_file", options.key_file);
   visit("job_directory", options.job_directory);
+  visit("root", options.root);
   visit("join_timeout_ms", options.join_timeout);
   visit("peer_timeout_ms", options.peer_timeout);
   visit("unexpected_limit", options.unexpected_limit);

@@ -30,6 +30,7 @@ void export_job_variables(const Job& job, const JobDirectory& directory, int ran
   set_variable("ORIEL_SIZE", std::to_string(job.size));
   set_variable("ORIEL_JOB_DIR", directory.path());
   set_variable("ORIEL_KEY_FILE", directory.key_file());
+  unsetenv("ORIEL_ROOT");  // it would take the directory's place
   if (job.wire) set_variable("ORIEL_WIRE", *job.wire);
   if (job.faults) set_variable("ORIEL_FAULTS", *job.faults);
   if (job.continues) set_variable("ORIEL_PEER_TIMEOUT_MS", "10000", /*replaces=*/false);

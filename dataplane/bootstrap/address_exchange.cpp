@@ -43,9 +43,18 @@ std::string version_prefix() {
 }  // namespace
 
 AddressExchange::AddressExchange(const Config& config)
-    : config_(config), size_(config.role == transport::Role::rank ? config.size : 1) {
+    : config_(config),
+      size_(config.role == transport::Role::rank ? config.size : 1),
+      directory_(config.job_directory) {
+  const Time deadline = Clock::now() + config_.join_timeout;
   if (config_.launcher != nullptr)
-    generation_ = config_.launcher->next_generation(Clock::now() + config_.join_timeout);
+    generation_ = launcher_round_ = config_.launcher->next_generation(deadline);
+  if (!config_.root.empty()) {
+    const root::Membership membership{config_.root, config_.rank, size_, config_.secret()};
+    root_ = (config_.rank == 0 ? root::listen : root::connect)(membership, deadline);
+    const std::string name = config_.rank == 0 ? JobSecrets::random().socket_prefix : "";
+    directory_ = root_->allgather(name, Clock::now() + config_.join_timeout).front();
+  }
   if (size_ == 1 || !uses_files()) return;
   if (::access(config_.job_directory.c_str(), W_OK | X_OK) != 0)
     throw_unwritable(config_.job_directory);
@@ -55,13 +64,14 @@ AddressExchange::AddressExchange(const Config& config)
 }
 
 std::string AddressExchange::path_prefix() const {
-  const std::string place = fmt::format("{}/{}", config_.job_directory, generation_);
+  const std::string place = fmt::format("{}/{}", directory_, generation_);
   return !uses_files() && place.starts_with('@') ? place
                                                  : std::filesystem::absolute(place).string();
 }
 
 std::string AddressExchange::file_of(Rank rank) const {
-  return fmt::format("{}.{}", path_prefix(), rank);
+  return round_ == 1 ? fmt::format("{}.{}", path_prefix(), rank)
+                     : fmt::format("{}.{}.{}", path_prefix(), rank, round_);
 }
 
 // A file counts once its line is complete.
@@ -82,41 +92,55 @@ std::string AddressExchange::await_file(Rank rank, Time deadline) const {
   return line;
 }
 
-std::vector<std::string> AddressExchange::exchange(const std::string& address,
-                                                   Time deadline) const {
-  if (size_ == 1) return {address};
+std::vector<std::string> AddressExchange::exchange(const std::string& line, Time deadline) {
+  if (size_ == 1) return {line};
   const std::string prefix = version_prefix();
-  const std::string own_line = prefix + address;
-  std::vector<std::string> addresses(size_);
-  if (config_.gather) {
+  const std::string own_line = prefix + line;
+  std::vector<std::string> lines(size_);
+  if (config_.gather || root_) {
     has_gathered_ = true;
-    addresses = gather_lines(config_.gather, size_, own_line);
+    lines = root_ ? root_->allgather(own_line, deadline)
+                  : gather_lines(config_.gather, size_, own_line);
   } else if (config_.launcher != nullptr) {
-    config_.launcher->publish(generation_, own_line, deadline);
-    addresses = config_.launcher->collect(generation_, deadline);
+    config_.launcher->publish(launcher_round_, own_line, deadline);
+    lines = config_.launcher->collect(launcher_round_, deadline);
   } else if (!(std::ofstream(file_of(config_.rank)) << own_line << std::endl)) {
     throw_unwritable(config_.job_directory);
   }
   for (Rank rank = 0; rank < size_; ++rank) {
-    if (uses_files()) addresses[rank] = await_file(rank, deadline);
-    has_peer_failed_ = !addresses[rank].starts_with(prefix);
-    if (has_peer_failed_) throw_peer_failure(rank, addresses[rank]);
-    addresses[rank].erase(0, prefix.size());
+    if (uses_files()) lines[rank] = await_file(rank, deadline);
+    has_peer_failed_ = !lines.at(rank).starts_with(prefix);
+    if (has_peer_failed_) throw_peer_failure(rank, lines[rank]);
+    lines[rank].erase(0, prefix.size());
   }
-  return addresses;
+  return lines;
 }
 
-void AddressExchange::publish_failure(const Error& error) const {
+void AddressExchange::begin_round(Time deadline) {
+  if (config_.launcher != nullptr) launcher_round_ = config_.launcher->next_generation(deadline);
+  ++round_;
+  has_gathered_ = false;
+}
+
+void AddressExchange::publish_failure(const Error& error) {
   if (size_ == 1 || has_gathered_) return;
   const bool is_secondary =
       has_peer_failed_ || is_peers_fault(static_cast<Errc>(error.code().value()));
   record_failure_to_join(is_secondary ? ExitReason::lost_peer : ExitReason::left);
   const std::string line = fmt::format("{}{} {}", failure_mark, error.code().value(), error.what());
+  const Time deadline = Clock::now() + config_.join_timeout;
   if (config_.gather) return void(gather_lines(config_.gather, size_, line));
   if (config_.launcher != nullptr)
-    return config_.launcher->publish(generation_, line, Clock::now() + config_.join_timeout);
-  if (::access(file_of(config_.rank).c_str(), F_OK) != 0)
+    return config_.launcher->publish(launcher_round_, line, deadline);
+  if (root_) {
+    try {
+      root_->allgather(line, deadline);
+    } catch (const Error&) {
+      // The others have given up already, and this rank's own error says more.
+    }
+  } else if (::access(file_of(config_.rank).c_str(), F_OK) != 0) {
     std::ofstream(file_of(config_.rank)) << line << '\n';
+  }
 }
 
 }  // namespace oriel::dataplane

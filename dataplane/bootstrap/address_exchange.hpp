@@ -1,20 +1,25 @@
-// Tells the ranks of a job each other's addresses: through a launcher, a callback or a directory.
+// Tells the ranks of a job each other's addresses: through a launcher, a callback, rank 0 or a
+// directory.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "dataplane/bootstrap/config.hpp"
+#include "dataplane/bootstrap/root/exchange.hpp"
 
 namespace oriel::dataplane {
 
 /// Ranks may join a job any number of times, in one process or in several. Each time is a
-/// *generation*, with an exchange of its own. In a directory, its files are named
-/// `GENERATION.RANK`.
+/// *generation*, with an exchange of its own. That has one *round*, in which each rank gives a line
+/// and gets all, and between hosts it may have more. In a directory, the first round's files are
+/// named `GENERATION.RANK`, and the others' `GENERATION.RANK.ROUND`.
 class AddressExchange {
  public:
-  /// `config` must outlive it. A server or a client exchanges nothing.
+  /// `config` must outlive it. A server or a client exchanges nothing. With a root, it waits for
+  /// all ranks, and throws as `root::connect` does.
   explicit AddressExchange(const Config& config);
 
   /// Counts from 1.
@@ -22,22 +27,32 @@ class AddressExchange {
   /// The absolute path or `@NAME` with which this generation's files and sockets start.
   [[nodiscard]] std::string path_prefix() const;
 
-  /// Publishes this rank's address, and waits for all. Throws `bad_option`, `peer_unreachable`,
+  /// Publishes this rank's line, and waits for all. Throws `bad_option`, `peer_unreachable`,
   /// another rank's failure, or `protocol_violation` if a rank has another `wire_version`.
-  [[nodiscard]] std::vector<std::string> exchange(const std::string& address, Time deadline) const;
-  /// Publishes an error in place of this rank's address, unless the address is out already.
-  void publish_failure(const Error& error) const;
+  [[nodiscard]] std::vector<std::string> exchange(const std::string& line, Time deadline);
+  /// Begins the next round, which all ranks must do alike. From now on the others wait for this
+  /// rank's line, or for its failure.
+  void begin_round(Time deadline);
+  /// Publishes an error in place of this round's line, unless that is out already.
+  void publish_failure(const Error& error);
 
  private:
-  [[nodiscard]] bool uses_files() const { return config_.launcher == nullptr && !config_.gather; }
+  [[nodiscard]] bool uses_files() const {
+    return config_.launcher == nullptr && !config_.gather && config_.root.empty();
+  }
   [[nodiscard]] std::string file_of(Rank rank) const;
   [[nodiscard]] std::string await_file(Rank rank, Time deadline) const;
 
   const Config& config_;
   int size_;
-  mutable bool has_gathered_ = false;
-  mutable bool has_peer_failed_ = false;
+  std::string directory_;  // or the `@NAME` that serves in place of one
+  std::unique_ptr<root::Exchange> root_;
   std::uint64_t generation_ = 1;
+  int round_ = 1;
+  std::uint64_t launcher_round_ =
+      0;  // the launcher numbers the rounds of all generations in one run
+  bool has_gathered_ = false;
+  bool has_peer_failed_ = false;
 };
 
 }  // namespace oriel::dataplane

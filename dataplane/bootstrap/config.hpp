@@ -9,6 +9,7 @@
 
 #include "dataplane/bootstrap/rejoin_state.hpp"
 #include "drivers/fault_injector.hpp"
+#include "drivers/inet/socket_address.hpp"
 #include "transport/connection.hpp"
 
 namespace oriel::dataplane {
@@ -21,6 +22,8 @@ inline constexpr int most_served_ranks = 4096;
 struct Config {
   transport::Role role = transport::Role::rank;
   std::string address;  ///< A server's. Empty in a job.
+  /// What that address resolves to, unless it is local.
+  std::vector<drivers::inet::SocketAddress> server_addresses;
   std::string wire;
   bool standby = true;
   std::vector<int> cores;  ///< For pinned engines. Empty in the other progress modes.
@@ -33,6 +36,7 @@ struct Config {
   std::string job_directory;
   LaunchedJob* launcher = nullptr;  ///< Set if the ranks exchange addresses through it.
   Gather gather;                    ///< Likewise.
+  std::string root;                 ///< Likewise: rank 0's `HOST:PORT`.
   std::function<void()> while_waiting;
   Duration join_timeout{};
   transport::LivenessConfig liveness;

@@ -4,6 +4,11 @@
 //   client     version, role, rank, size, generation, join and peer timeouts in ms, faults,
 //              address, path prefix, key
 //   dataplane  ok, wire, wire address, the arena's largest size, shared memory's options
+//   client     `udp`, only if the wire is `auto` and the job has other hosts
+//   dataplane  ok, the wire address with a UDP socket
+//   client     `check`, only if the job checks its addresses, and then each rank's wire address
+//   dataplane  ok, why the check failed or an empty text
+//   client     done, once all ranks have checked
 //   client     the arena's size, with its memfd
 //   client     for each rank of a job, its wire address
 //   dataplane  ok, with the memfd of the `RelaySegment`
@@ -24,6 +29,8 @@ namespace oriel::dataplane {
 inline constexpr std::string_view attach_version = "oriel dataplane 3";
 /// Sent as the peer timeout of a job that has set none.
 inline constexpr std::string_view host_timeout_field = "host";
+inline constexpr std::string_view add_udp_request = "udp";
+inline constexpr std::string_view check_request = "check";
 
 struct ControlMessage {
   std::vector<std::string> fields;

@@ -3,8 +3,11 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <cstring>
 #include <oriel/node.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/basics.hpp"
@@ -21,15 +24,20 @@ std::vector<Record> gather_records(const Gather& gather, int size, const Record&
   return all;
 }
 
-/// Lines are cut at 1,023 bytes, which only an error's text can exceed.
+/// Each rank's `line`, in rank order. It goes in pieces of 1,023 bytes, and most lines need one.
 inline std::vector<std::string> gather_lines(const Gather& gather, int size,
                                              std::string_view line) {
-  std::array<char, 1024> mine{};
-  line.copy(mine.data(), mine.size() - 1);
-  std::vector<std::string> lines;
-  for (auto& other : gather_records(gather, size, mine)) {
-    other.back() = '\0';
-    lines.emplace_back(other.data());
+  constexpr std::size_t piece_size = 1023;
+  std::vector<std::string> lines(size);
+  for (bool has_more = true; std::exchange(has_more, false);) {
+    std::array<char, piece_size + 1> mine{};
+    line.remove_prefix(line.copy(mine.data(), piece_size));
+    mine.back() = line.empty() ? '\0' : '+';
+    const auto pieces = gather_records(gather, size, mine);
+    for (Rank rank = 0; rank < size; ++rank) {
+      lines[rank].append(pieces[rank].data(), ::strnlen(pieces[rank].data(), piece_size));
+      has_more |= pieces[rank].back() == '+';
+    }
   }
   return lines;
 }

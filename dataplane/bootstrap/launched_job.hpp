@@ -25,6 +25,7 @@ struct JobSecrets {
   /// A line for `parse`.
   static std::string format(const Seed& seed);
   static JobSecrets parse(std::string_view line);
+  static JobSecrets random() { return parse(format(random_seed())); }
 };
 
 /// The part that PMI and PMIx share; a subclass speaks each. Any thread may call it. Calls that

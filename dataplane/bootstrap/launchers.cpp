@@ -47,7 +47,7 @@ void refuse_other_launchers() {
     const char* variable = counts_several ? launcher.count : launcher.rank;
     throw bad_option(
         "{} started this process as one of several ({}={}), but gave it no way to reach the "
-        "others; {}, or set ORIEL_RANK, ORIEL_SIZE, ORIEL_JOB_DIR and ORIEL_KEY_FILE. To run each "
+        "others; {}, or set ORIEL_RANK, ORIEL_SIZE, ORIEL_ROOT and ORIEL_KEY_FILE. To run each "
         "process alone, set ORIEL_SIZE=1",
         launcher.name, variable, option_text({}, variable), launcher.remedy);
   }

@@ -4,7 +4,8 @@
 #include "dataplane/bootstrap/gather.hpp"
 #include "dataplane/bootstrap/launched_job.hpp"
 #include "dataplane/bootstrap/option.hpp"
-#include "drivers/inet/udp_address.hpp"
+#include "dataplane/bootstrap/root/exchange.hpp"
+#include "drivers/inet/resolver.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::dataplane {
@@ -44,6 +45,20 @@ void choose_gathered_job(Config& config, const Options& options) {
   config.job_directory = secrets.socket_prefix;
 }
 
+std::vector<drivers::inet::SocketAddress> resolve_server(const std::string& address) {
+  constexpr std::size_t most = 16;  // a client's first frames go to all of them
+  const auto place = drivers::inet::HostAndPort::parse(address);
+  if (!place) {
+    throw bad_option(
+        "the server's address is '{}'; give HOST:PORT, IP:PORT, [IPV6]:PORT, a socket's path with "
+        "a '/' in it, or @NAME",
+        address);
+  }
+  auto addresses = drivers::inet::resolve("the server's address", *place);
+  addresses.resize(std::min(addresses.size(), most));
+  return addresses;
+}
+
 }  // namespace
 
 void Config::choose_launcher(const Options& options) {
@@ -63,13 +78,22 @@ void Config::choose_job(const Options& options) {
   size = option_number<int>(options.size, "ORIEL_SIZE", 1, 1, transport::token_index_mask);
   rank = option_number(options.rank, "ORIEL_RANK", any_source, 0, size - 1);
   job_directory = option_text(options.job_directory, "ORIEL_JOB_DIR");
+  if (options.root || !options.job_directory) root = option_text(options.root, "ORIEL_ROOT");
+  if (!root.empty()) {
+    root::parse_address(root);
+    if (!options.size && !is_set("ORIEL_SIZE")) {
+      throw bad_option(
+          "ORIEL_ROOT needs the number of ranks in ORIEL_SIZE, and this one's in ORIEL_RANK");
+    }
+  }
   if (!options.size) choose_recovery(*this);
   if (size == 1) {
     rank = 0;
-  } else if (rank == any_source || key.empty() || job_directory.empty()) {
+    root.clear();
+  } else if (rank == any_source || key.empty() || (job_directory.empty() && root.empty())) {
     throw bad_option(
-        "a job of several ranks needs a rank (ORIEL_RANK), a key file (ORIEL_KEY_FILE) and a job "
-        "directory (ORIEL_JOB_DIR); 'oriel run' sets them");
+        "a job of several ranks needs a rank (ORIEL_RANK), a key file (ORIEL_KEY_FILE), and rank "
+        "0's address (ORIEL_ROOT) or a job directory (ORIEL_JOB_DIR); 'oriel run' sets them");
   }
 }
 
@@ -80,15 +104,15 @@ void Config::choose_service(const Options& options, std::string_view given_addre
   if (address.empty() && serves) {
     throw bad_option("a server needs an address; give it one, or set ORIEL_LISTEN");
   }
-  if (has_local_address()) {
-    dataplane.clear();
-  } else {
-    drivers::inet::parse_server_address(address);
-  }
   if (key.empty()) {
     throw bad_option(
         "a server and its clients need a key; put 32 bytes from /dev/urandom in a file, and name "
         "it in ORIEL_KEY_FILE");
+  }
+  if (has_local_address()) {
+    dataplane.clear();
+  } else {
+    server_addresses = resolve_server(address);
   }
   rank = serves ? transport::server_rank : transport::client_rank;
   constexpr int most_clients = most_served_ranks - 1;

@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "drivers/inet/udp_address.hpp"
-#include "drivers/settings.hpp"
+#include "dataplane/bootstrap/option.hpp"
+#include "dataplane/bootstrap/wire_address.hpp"
 
 namespace oriel::dataplane {
 
@@ -33,7 +33,10 @@ AttachRequest AttachRequest::receive(const ControlSocket& control) {
     config.liveness.timeout = parse_peer_timeout(fields[6]);
   }
   config.faults = drivers::Faults::parse(fields[7]);
-  if (config.role != Role::rank) drivers::inet::parse_server_address(config.address = fields[8]);
+  if (config.role != Role::rank) {
+    config.server_addresses = parse_addresses(config.address = fields[8]);
+    if (config.address.empty()) throw bad_option("the server's address is empty; give IP:PORT");
+  }
   request.path_prefix = fields[9];
   config.key = fields[10];
   return request;

@@ -1,6 +1,7 @@
 #include "dataplane/daemon/client_port.hpp"
 
 #include "dataplane/bootstrap/option.hpp"
+#include "drivers/inet/resolver.hpp"
 #include "drivers/inet/udp_address.hpp"
 
 namespace oriel::dataplane {
@@ -12,35 +13,63 @@ ClientPort::ClientPort(Network& network, std::size_t core, const AttachRequest& 
                        bool of_this_user)
     : network_(network),
       config_(request.config),
+      path_prefix_(request.path_prefix),
       ethdev_(network.mux().config()),
       binding_(network.mux().bind(core, wanted_port())),
       pool_(&network.pool(core)),
       own_paths_(config_.size) {
-  constexpr std::size_t own_frames = 1024;
   ethdev_.self.port = binding_->port();
-  if (network.udp() != nullptr || config_.role != Role::rank || config_.size == 1) return;
-
-  drivers::Wires wires = drivers::Wires::choose(network.name(), 1, false);
-  if (!wires.rdma && !(wires.datagrams && of_this_user)) return;
-  Config config = config_;
-  config.pool_frames = own_frames;
-  if (wires.rdma) config.faults = {};
-  const pools::PoolSizes sizes = LocalNetwork::pool_sizes(config, wires);
-  pool_ = &own_pool_.emplace(sizes);
-  ethdev_.mtu = std::min(ethdev_.mtu, sizes.frame_capacity - RTE_ETHER_HDR_LEN);
-  local_network_.emplace(config, wires, request.path_prefix, *pool_, counters);
+  if (is_socket_service()) {
+    wires_ = drivers::Wires::for_service(network.name(), false);
+    open_own_wire();
+  } else if (network.udp() == nullptr && config_.role == Role::rank && config_.size > 1) {
+    wires_ = drivers::Wires::for_job(network.name(), 1, false);
+    if (wires_.rdma || (wires_.datagrams && (of_this_user || network.has_sockets())))
+      open_own_wire();
+  }
 }
 
+void ClientPort::open_own_wire() {
+  constexpr std::size_t own_frames = 1024;
+  Config config = config_;
+  config.pool_frames = own_frames;
+  if (wires_.rdma) config.faults = {};
+  const pools::PoolSizes sizes = LocalNetwork::pool_sizes(config, wires_);
+  pool_ = &own_pool_.emplace(sizes);
+  ethdev_.mtu = std::min(ethdev_.mtu, sizes.frame_capacity - RTE_ETHER_HDR_LEN);
+  local_network_.emplace(config, wires_, path_prefix_, *pool_, counters);
+}
+
+void ClientPort::add_udp() {
+  if (wires_.deferred_udp.empty()) return;
+  wires_.add_udp();
+  open_own_wire();
+}
+
+void ClientPort::check_addresses(std::span<const WireAddress> ranks, const ChoiceBarrier& barrier) {
+  if (!local_network_ || ranks.empty()) return barrier({});
+  local_network_->check_addresses(config_, ranks, barrier);
+}
+
+// The dataplane may have privileges that its client lacks, so it lends none for a low port.
 rte_be16_t ClientPort::wanted_port() const {
   constexpr std::uint16_t first_unprivileged = 1024;
   if (config_.role != Role::server) return 0;
-  const UdpAddress wanted = to_udp_address(drivers::inet::parse_server_address(config_.address));
-  if ((wanted.ip != 0 && wanted.ip != ethdev_.self.ip) || ntohs(wanted.port) < first_unprivileged) {
-    throw bad_option("cannot listen at {}; give {} or 0.0.0.0, and a port from {} up",
-                     config_.address, drivers::inet::format_ip(ethdev_.self.ip),
+  const auto is_privileged = [](const auto& address) {
+    return address.port() < first_unprivileged;
+  };
+  if (std::ranges::any_of(config_.server_addresses, is_privileged)) {
+    throw bad_option("cannot listen at {}; give a port from {} up", config_.address,
                      first_unprivileged);
   }
-  return wanted.port;
+  if (is_socket_service()) return 0;
+  for (const drivers::inet::SocketAddress& wanted : config_.server_addresses) {
+    if (wanted.is_wildcard() || (wanted.is_v4() && wanted.ipv4().s_addr == ethdev_.self.ip)) {
+      return htons(wanted.port());
+    }
+  }
+  throw bad_option("cannot listen at {}; give {} or 0.0.0.0", config_.address,
+                   drivers::inet::format_ip(ethdev_.self.ip));
 }
 
 WireAddress ClientPort::address() const {
@@ -48,6 +77,7 @@ WireAddress ClientPort::address() const {
   if (network_.udp() != nullptr)
     address.datagrams = drivers::inet::format_rank_address(ethdev_.self);
   address.job = job_of(config_.secret());
+  address.can_add_udp = !wires_.deferred_udp.empty();
   address.dataplane = network_.id();
   address.port = std::to_string(ntohs(ethdev_.self.port));
   return address;
@@ -55,9 +85,11 @@ WireAddress ClientPort::address() const {
 
 void ClientPort::resolve_paths(std::span<const WireAddress> ranks) {
   constexpr Duration longest_for_links = std::chrono::seconds(30);
+  if (is_socket_service())
+    return own_paths_.assign(config_.size, local_network_->service_path(config_));
   if (config_.role == Role::client) {
     add_hop(transport::server_rank, "the server",
-            to_udp_address(drivers::inet::parse_server_address(config_.address)));
+            to_udp_address(drivers::inet::first_ipv4_or_any(config_.server_addresses)));
   }
   const WireAddress own = address();
   std::vector<WireAddress> others(ranks.size());
@@ -68,8 +100,9 @@ void ClientPort::resolve_paths(std::span<const WireAddress> ranks) {
       const auto port = drivers::parse_number<std::uint16_t>(who, ranks[rank].port, 1, 65535);
       add_hop(rank, who, {.ip = ethdev_.self.ip, .port = htons(port)});
     } else if (network_.udp() != nullptr && !ranks[rank].datagrams.empty()) {
-      add_hop(rank, who,
-              to_udp_address(drivers::inet::parse_rank_address(rank, ranks[rank].datagrams)));
+      add_hop(
+          rank, who,
+          to_udp_address(drivers::inet::parse_rank_address(rank, ranks[rank].datagrams_for(own))));
       hops_.back().responder = ranks[rank].responder_for(own);
     } else {
       others[rank] = ranks[rank];
@@ -99,15 +132,16 @@ ClientPort::Drivers::Drivers(ClientPort& port, drivers::dpdk::Switch& core_switc
       driver_(port.ethdev_, port.pool(), port.counters),
       loopback_(port.pool()) {
   const Config& config = port.config_;
+  const bool serves_on_mux = config.role == Role::server && !port.is_socket_service();
   // Frames would pile up at a virtual port that no path polls.
-  if (config.role == Role::server || !port.hops_.empty()) {
+  if (serves_on_mux || !port.hops_.empty()) {
     driver_.add_shared_port(virtual_port_.emplace(core_switch, port.ethdev_.self.port));
   }
   drivers::Driver* driver = &driver_;
   if (config.faults.any()) {
     driver = &faults_.emplace(driver_, port.pool(), config.faults, config.rank);
   }
-  if (config.role == Role::server) paths.assign(paths.size(), {driver});
+  if (serves_on_mux) paths.assign(paths.size(), {driver});
   for (const auto& [rank, peer, next, responder] : port.hops_) {
     paths[rank] = {.driver = driver,
                    .route = driver_.add_route_through(next, 0, peer),

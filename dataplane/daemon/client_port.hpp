@@ -13,14 +13,18 @@
 
 namespace oriel::dataplane {
 
-/// It has a UDP port on the `PortMux` and, on memif and verbs, a wire and a pool of its own. Its
-/// calls may block, so the client's control thread makes them, and never a core.
+/// It has a UDP port on the `PortMux` and, on udp, memif and verbs, a wire and a pool of its own.
+/// Its calls may block, so the client's control thread makes them, and never a core.
 class ClientPort {
  public:
   /// memif's sockets lie in the job's directory, so only a client `of_this_user` gets memif links.
   ClientPort(Network& network, std::size_t core, const AttachRequest& request, bool of_this_user);
 
   [[nodiscard]] WireAddress address() const;
+  /// Under `auto`, opens the socket of a rank whose job has other hosts.
+  void add_udp();
+  /// See `LocalNetwork::check_addresses`.
+  void check_addresses(std::span<const WireAddress> ranks, const ChoiceBarrier& barrier);
   /// Finds the paths to a job's ranks. For a server or its client, `ranks` is empty.
   void resolve_paths(std::span<const WireAddress> ranks);
 
@@ -56,10 +60,17 @@ class ClientPort {
   };
 
   [[nodiscard]] rte_be16_t wanted_port() const;
+  void open_own_wire();
+  /// Whether this is a server or its client, on a kernel socket and not on the `PortMux`.
+  [[nodiscard]] bool is_socket_service() const noexcept {
+    return config_.role != transport::Role::rank && network_.has_sockets();
+  }
   void add_hop(Rank rank, std::string_view who, drivers::inet::UdpAddress peer);
 
   Network& network_;
   const Config& config_;
+  const std::string& path_prefix_;
+  drivers::Wires wires_;  // those that are not open yet
   drivers::dpdk::EthdevConfig ethdev_;
   std::unique_ptr<drivers::dpdk::PortMux::Binding> binding_;
   std::optional<pools::FragmentPool> own_pool_;

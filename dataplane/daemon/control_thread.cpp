@@ -33,6 +33,33 @@ ClientMemory make_rings() {
   throw Error(Errc::out_of_memory, "cannot make rings; raise the dataplane's ulimit -n");
 }
 
+std::vector<WireAddress> receive_ranks(const ControlSocket& control, const Config& config) {
+  std::vector<WireAddress> ranks(config.role == transport::Role::rank ? config.size : 0);
+  for (WireAddress& rank : ranks) rank = WireAddress::parse(control.receive(1).fields[0]);
+  return ranks;
+}
+
+// Answers the requests that only a job between hosts makes, and returns the message after them.
+// Before each message, the client waits for its job's other ranks.
+ControlMessage serve_udp_requests(ControlSocket& control, ClientPort& port, const Config& config) {
+  const auto receive = [&] {
+    control.deadline = Clock::now() + 2 * config.join_timeout + attach_timeout;
+    return control.receive(1);
+  };
+  ControlMessage message = receive();
+  if (message.fields[0] == add_udp_request) {
+    port.add_udp();
+    control.send({"ok", port.address().to_string()});
+    message = receive();
+  }
+  if (message.fields[0] != check_request) return message;
+  port.check_addresses(receive_ranks(control, config), [&](const std::string& failure) {
+    control.send({"ok", failure});
+    receive();
+  });
+  return receive();
+}
+
 }  // namespace
 
 ControlThread::ControlThread(DaemonContext& context, Core& core, base::Descriptor socket,
@@ -76,11 +103,9 @@ void ControlThread::attach(ControlSocket& control) {
                 : shared->cross_memory_attach ? "cma=on"
                                               : "cma=off"});
 
-  control.deadline = Clock::now() + 2 * config.join_timeout + attach_timeout;
-  const ClientMemory arena = map_arena(control.receive(1), context_.arena_quota);
-  std::vector<WireAddress> ranks(config.role == transport::Role::rank ? config.size : 0);
-  for (WireAddress& rank : ranks) rank = WireAddress::parse(control.receive(1).fields[0]);
-  port.resolve_paths(ranks);
+  const ClientMemory arena =
+      map_arena(serve_udp_requests(control, port, config), context_.arena_quota);
+  port.resolve_paths(receive_ranks(control, config));
 
   const ClientMemory rings = make_rings();
   serve({request,

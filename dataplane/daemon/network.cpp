@@ -1,6 +1,7 @@
 #include "dataplane/daemon/network.hpp"
 
 #include "dataplane/bootstrap/option.hpp"
+#include "drivers/udp/socket_wire.hpp"
 #include "transport/auth/identity.hpp"
 
 namespace oriel::dataplane {
@@ -19,7 +20,7 @@ drivers::dpdk::ReceivePools make_pools(std::vector<std::unique_ptr<pools::Fragme
 }
 
 drivers::Wires one_rail_of(const std::string& name) {
-  drivers::Wires wires = drivers::Wires::choose(name, 1, false);
+  drivers::Wires wires = drivers::Wires::for_job(name, 1, false);
   if (!wires.second_rail) return wires;
   throw bad_option("a dataplane has no rails; give it one of '{}'", name);
 }
@@ -36,5 +37,10 @@ Network::Network(std::string name, std::size_t cores, std::size_t pool_frames)
                       udp_ != nullptr ? udp_->pool_sizes(pool_frames)
                                       : pools::PoolSizes{pool_frames, inner_frame}),
            inner_frame - RTE_ETHER_HDR_LEN) {}
+
+bool Network::has_sockets() const noexcept {
+  return !wires_.deferred_udp.empty() ||
+         dynamic_cast<const drivers::udp::SocketWire*>(wires_.datagrams.get()) != nullptr;
+}
 
 }  // namespace oriel::dataplane

@@ -10,8 +10,9 @@
 
 namespace oriel::dataplane {
 
-/// A wire with an IPv4 address is the `PortMux`'s uplink. On memif and verbs each job has links of
-/// its own, so there the mux connects only this dataplane's clients to each other.
+/// A DPDK wire with an IPv4 address is the `PortMux`'s uplink. On udp, memif and verbs each client
+/// has a socket or links of its own, so there the mux connects only this dataplane's clients to
+/// each other.
 class Network {
  public:
   /// Starts the wire's port, if it has one. Throws as `Node` does.
@@ -23,6 +24,8 @@ class Network {
   [[nodiscard]] std::optional<drivers::shm::MeshOptions> shared() const noexcept {
     return wires_.shared;
   }
+  /// Whether the wire is udp or `auto`, and so each client may have a kernel socket.
+  [[nodiscard]] bool has_sockets() const noexcept;
   /// Null without an uplink.
   [[nodiscard]] const drivers::dpdk::UdpWire* udp() const noexcept { return udp_; }
   [[nodiscard]] drivers::dpdk::PortMux& mux() noexcept { return mux_; }

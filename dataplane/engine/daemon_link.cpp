@@ -1,8 +1,11 @@
 #include "dataplane/engine/daemon_link.hpp"
 
+#include <fmt/core.h>
+
 #include <limits>
 
 #include "drivers/public_socket.hpp"
+#include "drivers/settings.hpp"
 
 namespace oriel::dataplane {
 
@@ -18,13 +21,31 @@ DaemonLink::DaemonLink(const Config& config, const AddressExchange& exchange)
        to_string(config.size), to_string(exchange.generation()), to_string(timeout_ / unit),
        config.liveness.host_timeout != Duration() ? std::string(host_timeout_field)
                                                   : to_string(config.liveness.timeout / unit),
-       config.fault_list, config.address, exchange.path_prefix(), config.key});
+       config.fault_list, format_addresses(config.server_addresses), exchange.path_prefix(),
+       config.key});
   const std::vector<std::string> reply = control_.receive_reply(4).fields;
   wire = reply[0];
   address = WireAddress::parse(reply[1]);
   arena_size_ = drivers::parse_number<std::size_t>("the dataplane's quota", reply[2], 0,
                                                    std::numeric_limits<std::size_t>::max());
   if (!reply[3].empty()) shared = {.cross_memory_attach = reply[3] == "cma=on"};
+}
+
+void DaemonLink::add_udp() {
+  if (!address.can_add_udp) return;
+  control_.deadline = Clock::now() + timeout_;
+  control_.send({add_udp_request});
+  address = WireAddress::parse(control_.receive_reply(1).fields[0]);
+}
+
+void DaemonLink::check_addresses(std::span<const WireAddress> ranks, const ChoiceBarrier& barrier) {
+  if (address.candidates.empty()) return barrier({});
+  control_.deadline = Clock::now() + timeout_;
+  control_.send({check_request});
+  for (const WireAddress& rank : ranks) control_.send({rank.to_string()});
+  barrier(control_.receive_reply(1).fields[0]);
+  control_.deadline = Clock::now() + timeout_;
+  control_.send({"done"});
 }
 
 transport::Relay::Resources DaemonLink::finish(std::span<const WireAddress> ranks) && {

@@ -3,8 +3,7 @@
 #include "base/error.hpp"
 #include "dataplane/bootstrap/option.hpp"
 #include "drivers/dpdk/port.hpp"
-#include "drivers/inet/udp_address.hpp"
-#include "drivers/ip_wire.hpp"
+#include "drivers/udp/socket_wire.hpp"
 
 namespace oriel::dataplane {
 namespace {
@@ -17,9 +16,26 @@ IpWire& ip_wire_for(const Config& config, drivers::Wire* wire) {
   if (auto* ip = dynamic_cast<IpWire*>(wire)) return *ip;
   throw bad_option(
       "the wire '{}' does not reach the address '{}'; choose udp, af_xdp, af_packet or pci, or on "
-      "one "
-      "host a socket's path as the address",
+      "one host a socket's path as the address",
       config.wire, config.address);
+}
+
+// A name may stand for addresses of other hosts, and of both families. Every wire reaches IPv4.
+void listen_at_one(IpWire& wire, std::vector<drivers::inet::SocketAddress> addresses) {
+  if (addresses.size() > 1) {
+    const std::vector<drivers::inet::HostAddress> own = drivers::inet::host_addresses();
+    std::ranges::stable_sort(addresses, {}, [&](const drivers::inet::SocketAddress& address) {
+      const auto is_same = [&](const auto& one) { return one.ip.has_ip_of(address); };
+      return std::pair(std::ranges::none_of(own, is_same), !address.is_v4());
+    });
+  }
+  for (const drivers::inet::SocketAddress& address : addresses) {
+    try {
+      return wire.listen_at(address);
+    } catch (const Error& error) {
+      if (error.code() != Errc::bad_option || &address == &addresses.back()) throw;
+    }
+  }
 }
 
 // A rail that is down holds on to the frames in its transmit ring, so the pool needs that many
@@ -54,6 +70,7 @@ LocalNetwork::LocalNetwork(const Config& config, drivers::Wires& wires,
                            const std::string& path_prefix, pools::FragmentPool& pool,
                            Counters& counters)
     : is_prompt_(config.liveness.is_prompt),
+      can_add_udp_(!wires.deferred_udp.empty()),
       job_(job_of(config.secret())),
       key_(config.secret()),
       wire_(std::move(wires.datagrams)),
@@ -69,8 +86,9 @@ LocalNetwork::LocalNetwork(const Config& config, drivers::Wires& wires,
                                     Clock::now() + config.join_timeout);
   } else if (config.role != Role::rank && config.dataplane.empty()) {
     IpWire& wire = ip_wire_for(config, wire_.get());
-    const auto address = drivers::inet::parse_server_address(config.address);
-    config.role == Role::server ? wire.listen_at(address) : wire.prepare_to_dial(address);
+    config.role == Role::server
+        ? listen_at_one(wire, config.server_addresses)
+        : wire.prepare_to_dial(drivers::inet::first_ipv4_or_any(config.server_addresses));
   } else if (wires.rdma) {
     device_ = drivers::verbs::open(
         *wires.rdma, pool,
@@ -87,11 +105,27 @@ LocalNetwork::LocalNetwork(const Config& config, drivers::Wires& wires,
 }
 
 WireAddress LocalNetwork::address() const {
-  return {.datagrams = wire_ ? wire_->address() : "",
-          .rdma = device_ ? device_->address() : "",
-          .second_rail = second_wire_ ? second_wire_->address() : "",
-          .responder = responder(),
-          .job = job_};
+  WireAddress own{.datagrams = wire_ ? wire_->address() : "",
+                  .rdma = device_ ? device_->address() : "",
+                  .second_rail = second_wire_ ? second_wire_->address() : "",
+                  .responder = responder(),
+                  .job = job_,
+                  .can_add_udp = can_add_udp_};
+  // With rails the user has chosen the addresses, and either may be down at the start.
+  const auto* udp = dynamic_cast<const drivers::udp::SocketWire*>(wire_.get());
+  if (udp != nullptr && !second_wire_) {
+    own.host = drivers::shm::this_host();
+    own.candidates = udp->candidates();
+  }
+  return own;
+}
+
+void LocalNetwork::check_addresses(const Config& config, std::span<const WireAddress> ranks,
+                                   const ChoiceBarrier& barrier) {
+  if (address().candidates.empty()) return barrier({});
+  const transport::SharedKey key(config.secret(), transport::SharedKey::Domain::bootstrap);
+  chosen_addresses_ = choose_addresses(driver_->descriptor(), config.rank, ranks, key,
+                                       config.join_timeout, barrier);
 }
 
 transport::Responder LocalNetwork::responder() const noexcept {
@@ -103,16 +137,21 @@ transport::Responder LocalNetwork::responder() const noexcept {
 // their hardware path.
 void LocalNetwork::resolve_paths(std::span<const WireAddress> ranks,
                                  std::span<transport::Path> paths, Time deadline) {
-  std::vector<std::string> addresses;
+  const WireAddress own = address();
+  std::vector<std::string> addresses = std::move(chosen_addresses_);
+  addresses.resize(ranks.size());
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    addresses.push_back(device_                ? ranks[rank].rdma
-                        : paths[rank].exists() ? ""
-                                               : ranks[rank].datagrams);
+    if (device_) {
+      addresses[rank] = ranks[rank].rdma;
+    } else if (paths[rank].exists() || ranks[rank].datagrams.empty()) {
+      addresses[rank].clear();
+    } else if (addresses[rank].empty()) {
+      addresses[rank] = ranks[rank].datagrams_for(own);
+    }
   }
   if (device_) device_->set_peer_addresses(addresses);
   const std::vector<drivers::Route> routes =
       wire_ ? wire_->connect(addresses, deadline) : std::vector<drivers::Route>(ranks.size());
-  const WireAddress own = address();
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     if (paths[rank].exists() || addresses[rank].empty()) continue;
     paths[rank] = {.driver = driver_,
@@ -138,8 +177,7 @@ void LocalNetwork::add_second_rails(std::span<const WireAddress> ranks,
 transport::Path LocalNetwork::service_path(const Config& config) {
   if (shm_service_ || config.role == Role::server) return {driver_};
   return {driver_,
-          ip_wire_for(config, wire_.get())
-              .route_to("the server", drivers::inet::parse_server_address(config.address))};
+          ip_wire_for(config, wire_.get()).route_to_any("the server", config.server_addresses)};
 }
 
 std::shared_ptr<void> LocalNetwork::pin(MutableBytes memory) {

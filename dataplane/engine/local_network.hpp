@@ -8,6 +8,7 @@
 
 #include "dataplane/bootstrap/config.hpp"
 #include "dataplane/bootstrap/wire_address.hpp"
+#include "dataplane/engine/address_choice.hpp"
 #include "drivers/shm/service_driver.hpp"
 #include "drivers/wires.hpp"
 #include "transport/auth/shared_key.hpp"
@@ -26,6 +27,9 @@ class LocalNetwork {
                pools::FragmentPool& pool, Counters& counters);
 
   [[nodiscard]] WireAddress address() const;
+  /// The step before `resolve_paths` in a job that `needs_address_checks`. Blocks, and throws.
+  void check_addresses(const Config& config, std::span<const WireAddress> ranks,
+                       const ChoiceBarrier& barrier);
   /// Fills in the missing paths to the ranks that are on these wires. Blocks, and throws.
   void resolve_paths(std::span<const WireAddress> ranks, std::span<transport::Path> paths,
                      Time deadline);
@@ -47,7 +51,9 @@ class LocalNetwork {
   [[nodiscard]] transport::Responder responder() const noexcept;
 
   bool is_prompt_;
+  bool can_add_udp_;
   std::string job_;
+  std::vector<std::string> chosen_addresses_;  // by rank, after `check_addresses`
   transport::SharedKey key_;
   std::unique_ptr<drivers::Wire> wire_;
   std::unique_ptr<drivers::Wire> second_wire_;

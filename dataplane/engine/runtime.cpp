@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "base/call_system.hpp"
-#include "drivers/settings.hpp"
+#include "dataplane/bootstrap/option.hpp"
 #include "transport/telemetry_rows.hpp"
 
 namespace oriel::dataplane {
-namespace {
 
 /// The fields of each rank's line in the address exchange, by rank.
-struct Addresses {
+struct Runtime::Addresses {
   explicit Addresses(const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
       const auto [addresses, payload] = drivers::split(line, '\t');
@@ -23,14 +22,25 @@ struct Addresses {
     }
   }
 
+  /// Whether a rank has `auto` for its wire, and shared memory does not join all ranks.
+  [[nodiscard]] bool need_udp() const {
+    using drivers::shm::host_of;
+    return std::ranges::any_of(wires, &WireAddress::can_add_udp) &&
+           std::ranges::any_of(shared, [&](const std::string& address) {
+             return host_of(address) != host_of(shared.front());
+           });
+  }
+
   std::vector<std::string> machines;
   std::vector<std::string> shared;
   std::vector<WireAddress> wires;
   std::vector<std::string> payloads;
 };
 
+namespace {
+
 // For a `catch` block. Tells the other ranks why this one cannot join, and rethrows.
-[[noreturn]] void publish_and_rethrow(const AddressExchange& exchange) {
+[[noreturn]] void publish_and_rethrow(AddressExchange& exchange) {
   try {
     base::rethrow_as_error();
   } catch (const Error& error) {
@@ -43,11 +53,13 @@ struct Addresses {
 // A gather has no timeout, so a rank that fails here must still take part in it.
 drivers::Wires wires_for(const Config& config) try {
   if (config.has_local_address() || !config.dataplane.empty()) return {};
-  const int ranks = config.role == transport::Role::rank ? config.size : 1;
-  return drivers::Wires::choose(config.wire, ranks, config.faults.any());
+  return config.role == transport::Role::rank
+             ? drivers::Wires::for_job(config.wire, config.size, config.faults.any())
+             : drivers::Wires::for_service(config.wire, config.faults.any());
 } catch (...) {
-  if (config.gather) publish_and_rethrow(AddressExchange(config));
-  throw;
+  if (!config.gather) throw;
+  AddressExchange exchange(config);
+  publish_and_rethrow(exchange);
 }
 
 HostPlace place_among(const std::vector<std::string>& machines, Rank rank) {
@@ -59,10 +71,10 @@ HostPlace place_among(const std::vector<std::string>& machines, Rank rank) {
 
 // Whether all ranks on this host use one dataplane. Only then can it hold the locks of windows that
 // other hosts reach too.
-bool has_one_dataplane(const drivers::shm::Mesh& mesh, const Addresses& addresses) {
-  const WireAddress& own = addresses.wires[mesh.rank_at(mesh.own_slot())];
+bool has_one_dataplane(const drivers::shm::Mesh& mesh, std::span<const WireAddress> ranks) {
+  const WireAddress& own = ranks[mesh.rank_at(mesh.own_slot())];
   for (drivers::Slot slot = 0; slot < mesh.size(); ++slot) {
-    if (!own.shares_dataplane(addresses.wires[mesh.rank_at(slot)])) return false;
+    if (!own.shares_dataplane(ranks[mesh.rank_at(slot)])) return false;
   }
   return true;
 }
@@ -71,7 +83,7 @@ Error unreachable(Rank rank, bool both_share_memory, const std::string& wire) {
   if (both_share_memory) {
     return bad_option(
         "rank {} is on another host or in another network namespace, where shared memory does not "
-        "reach; give all ranks a wire between hosts: shm+verbs, shm+af_xdp:IFACE or "
+        "reach; give all ranks a wire between hosts: auto, shm+verbs, shm+af_xdp:IFACE or "
         "shm+af_packet:IFACE",
         rank);
   }
@@ -85,11 +97,10 @@ Runtime::Runtime(const Config& config) : Runtime(config, wires_for(config)) {}
 Runtime::Runtime(const Config& config, drivers::Wires wires)
     : Runtime(config, wires, AddressExchange(config)) {}
 
-Runtime::Runtime(const Config& config, drivers::Wires& wires, const AddressExchange& exchange) try
+Runtime::Runtime(const Config& config, drivers::Wires& wires, AddressExchange&& exchange) try
     : rejoin_state_(config.rejoin_state),
-      wire_name_(config.has_local_address() ? "shm" : config.wire),
-      pool_(LocalNetwork::pool_sizes(config, wires)),
-      network_(config, wires, exchange.path_prefix(), pool_, counters_) {
+      wire_name_(config.has_local_address() ? "shm" : config.wire) {
+  open_network(config, wires, exchange.path_prefix());
   std::unique_ptr<DaemonLink> link;
   if (!config.dataplane.empty()) {
     link = std::make_unique<DaemonLink>(config, exchange);
@@ -98,28 +109,28 @@ Runtime::Runtime(const Config& config, drivers::Wires& wires, const AddressExcha
   }
   Paths paths(config.size);
   if (config.role == transport::Role::rank) {
-    paths = join_job(config, wires.shared, link.get(), exchange);
+    paths = join_job(config, wires, link.get(), exchange);
   } else if (link) {
     attach(*link, {}, paths);
   } else {
-    paths.assign(config.size, network_.service_path(config));
-    paths[config.rank] = {&loopback_};
+    paths.assign(config.size, network_->service_path(config));
+    paths[config.rank] = {&*loopback_};
   }
   const transport::Identity identity(config.secret(), config.rank, exchange.generation(),
                                      transport::Identity::random_nonce());
-  endpoint_ =
-      &engine_.add_endpoint({identity, std::move(paths), config.join_timeout,
-                             config.unexpected_limit, device(), config.role, config.liveness});
+  endpoint_ = &engine_.emplace(*pool_, counters_)
+                   .add_endpoint({identity, std::move(paths), config.join_timeout,
+                                  config.unexpected_limit, device(), config.role, config.liveness});
 } catch (...) {
   publish_and_rethrow(exchange);
 }
 
-Runtime::Runtime(Isolated /*tag*/, drivers::Wires none)
-    : rejoin_state_(nullptr),
-      pool_({.frames = 0, .for_ports = false}),
-      network_(Config(), none, {}, pool_, counters_) {
+Runtime::Runtime(Isolated /*tag*/, drivers::Wires none) : rejoin_state_(nullptr) {
+  Config config;
+  config.pool_frames = 0;
+  open_network(config, none, {});
   const transport::Identity identity({}, 0, 0, {});
-  endpoint_ = &engine_.add_endpoint({identity, {{&loopback_}}, {}, 0});
+  endpoint_ = &engine_.emplace(*pool_, counters_).add_endpoint({identity, {{&*loopback_}}, {}, 0});
 }
 
 // Peers and the dataplane must stop reading zero-copy buffers before the engine frees them.
@@ -128,20 +139,72 @@ Runtime::~Runtime() {
   if (relay_) relay_->hang_up();
 }
 
+void Runtime::open_network(const Config& config, drivers::Wires& wires,
+                           const std::string& path_prefix) {
+  loopback_.reset();
+  network_.reset();
+  pool_.emplace(LocalNetwork::pool_sizes(config, wires));
+  network_.emplace(config, wires, path_prefix, *pool_, counters_);
+  loopback_.emplace(*pool_);
+}
+
+Runtime::Addresses Runtime::exchange_addresses(const Config& config, const std::string& shm_address,
+                                               const DaemonLink* link,
+                                               AddressExchange& exchange) const {
+  const WireAddress own = link != nullptr ? link->address : network_->address();
+  return Addresses(exchange.exchange(
+      fmt::format("{};{};{}\t{}", drivers::shm::this_machine(), shm_address, own.to_string(),
+                  rejoin_state_ != nullptr ? rejoin_state_->payload : ""),
+      Clock::now() + config.join_timeout));
+}
+
+// The round in which the ranks tell each other the outcome is also what keeps each of them
+// answering until the last has finished.
+void Runtime::check_addresses(const Config& config, std::span<const WireAddress> ranks,
+                              DaemonLink* link, AddressExchange& exchange) {
+  for (Rank rank = 0; rank < config.size; ++rank) {
+    if (ranks[rank].job == ranks[config.rank].job) continue;
+    throw Error(
+        Errc::wrong_key,
+        fmt::format("rank {} has another key; give all ranks the same ORIEL_KEY_FILE", rank));
+  }
+  exchange.begin_round(Clock::now() + config.join_timeout);
+  const ChoiceBarrier barrier = [&](const std::string& failure) {
+    const auto failures = exchange.exchange(failure, Clock::now() + config.join_timeout);
+    if (!failure.empty()) throw Error(Errc::peer_unreachable, failure);
+    for (Rank rank = 0; rank < config.size; ++rank) {
+      if (failures[rank].empty()) continue;
+      throw Error(Errc::peer_unreachable,
+                  fmt::format("rank {} could not join the job: {}", rank, failures[rank]));
+    }
+  };
+  link != nullptr ? link->check_addresses(ranks, barrier)
+                  : network_->check_addresses(config, ranks, barrier);
+}
+
 // With a dataplane, a rank's path to itself goes through it too, since it holds the windows' locks.
-Runtime::Paths Runtime::join_job(const Config& config,
-                                 std::optional<drivers::shm::MeshOptions> shared, DaemonLink* link,
-                                 const AddressExchange& exchange) {
+Runtime::Paths Runtime::join_job(const Config& config, drivers::Wires& wires, DaemonLink* link,
+                                 AddressExchange& exchange) {
   const transport::SharedKey key(config.secret(), transport::SharedKey::Domain::shm);
+  const std::optional<drivers::shm::MeshOptions> shared = wires.shared;
   std::optional<drivers::shm::ShmBootstrap> bootstrap;
-  if (shared) bootstrap.emplace(key, config.rank);
-  const WireAddress own = link != nullptr ? link->address : network_.address();
+  const std::string shm_address = shared ? bootstrap.emplace(key, config.rank).address() : "";
+  Addresses addresses = exchange_addresses(config, shm_address, link, exchange);
+  if (addresses.need_udp()) {
+    exchange.begin_round(Clock::now() + config.join_timeout);
+    if (link != nullptr) {
+      link->add_udp();
+    } else if (!wires.deferred_udp.empty()) {
+      wires.add_udp();
+      open_network(config, wires, exchange.path_prefix());
+    }
+    addresses = exchange_addresses(config, shm_address, link, exchange);
+  }
+  if (needs_address_checks(addresses.wires))
+    check_addresses(config, addresses.wires, link, exchange);
+
+  const WireAddress own = addresses.wires[config.rank];
   Time deadline = Clock::now() + config.join_timeout;
-  Addresses addresses(
-      exchange.exchange(fmt::format("{};{};{}\t{}", drivers::shm::this_machine(),
-                                    bootstrap ? bootstrap->address() : "", own.to_string(),
-                                    rejoin_state_ != nullptr ? rejoin_state_->payload : ""),
-                        deadline));
   if (rejoin_state_ != nullptr) {
     rejoin_state_->peer_payloads = std::move(addresses.payloads);
     deadline = Clock::now() + rejoin_state_->handshake_timeout;
@@ -151,8 +214,8 @@ Runtime::Paths Runtime::join_job(const Config& config,
     mesh_ = std::make_unique<drivers::shm::Mesh>(
         *bootstrap, addresses.shared, *shared, deadline,
         rejoin_state_ != nullptr ? &rejoin_state_->rings : nullptr);
-    has_rings_ =
-        static_cast<int>(mesh_->size()) == config.size || !has_one_dataplane(*mesh_, addresses);
+    has_rings_ = static_cast<int>(mesh_->size()) == config.size ||
+                 !has_one_dataplane(*mesh_, addresses.wires);
   }
 
   Paths paths(config.size);
@@ -161,13 +224,13 @@ Runtime::Paths Runtime::join_job(const Config& config,
       paths[rank] = {.route = *slot, .mesh = mesh_.get()};
       if (link != nullptr) addresses.wires[rank] = {};
     } else if (rank == config.rank) {
-      if (link == nullptr) paths[rank] = {&loopback_};
+      if (link == nullptr) paths[rank] = {&*loopback_};
     } else if (!own.reaches(addresses.wires[rank])) {
       throw unreachable(rank, mesh_ && !addresses.shared[rank].empty(), wire_name_);
     }
   }
   link != nullptr ? attach(*link, addresses.wires, paths)
-                  : network_.resolve_paths(addresses.wires, paths, deadline);
+                  : network_->resolve_paths(addresses.wires, paths, deadline);
   return paths;
 }
 
@@ -182,12 +245,12 @@ base::Doorbell& Runtime::doorbell() noexcept {
   if (has_rings_) return mesh_->notify_page(mesh_->own_slot()).doorbell();
   if (rejoin_state_ != nullptr) return rejoin_state_->doorbell;
   if (relay_) return relay_->doorbell();
-  return network_.doorbell() != nullptr ? *network_.doorbell() : doorbell_;
+  return network_->doorbell() != nullptr ? *network_->doorbell() : doorbell_;
 }
 
 bool Runtime::rings_doorbell() const noexcept {
   if (mesh_) return static_cast<int>(mesh_->size()) == endpoint_->peers.size();
-  return rejoin_state_ == nullptr && (relay_ || network_.doorbell() != nullptr);
+  return rejoin_state_ == nullptr && (relay_ || network_->doorbell() != nullptr);
 }
 
 bool Runtime::offloads_windows_of(const match::Members& members) const noexcept {
@@ -200,7 +263,7 @@ bool Runtime::offloads_windows_of(const match::Members& members) const noexcept 
 
 void Runtime::describe(const telemetry::Report& report) const {
   const base::ReserveScope scope(base::UseReserve::never);  // an observer must not fail the node
-  report.add(transport::port_row(wire_name_, counters_, pool_));
+  report.add(transport::port_row(wire_name_, counters_, *pool_));
   transport::describe_peers(endpoint_->peers, report);
   endpoint_->target_side.describe(report);
 }

@@ -32,7 +32,7 @@ class Runtime {
   explicit Runtime(Isolated tag, drivers::Wires none = {});
   ~Runtime();
 
-  [[nodiscard]] Engine& engine() noexcept { return engine_; }
+  [[nodiscard]] Engine& engine() noexcept { return *engine_; }
   [[nodiscard]] Endpoint& endpoint() const noexcept { return *endpoint_; }
   [[nodiscard]] transport::Role role() const noexcept { return endpoint_->peers.role(); }
   [[nodiscard]] const Counters& counters() const noexcept { return counters_; }
@@ -47,11 +47,11 @@ class Runtime {
   [[nodiscard]] drivers::Neighbours* neighbours() const noexcept { return mesh_.get(); }
   /// See `Wire::pin`.
   std::shared_ptr<void> pin(MutableBytes memory) {
-    engine_.throw_if_out_of_memory();
-    return network_.pin(memory);
+    engine_->throw_if_out_of_memory();
+    return network_->pin(memory);
   }
   /// Null unless the wire includes verbs, and is this process's own.
-  [[nodiscard]] drivers::rdma::Device* device() const noexcept { return network_.device(); }
+  [[nodiscard]] drivers::rdma::Device* device() const noexcept { return network_->device(); }
   /// Null unless a dataplane process has the connections.
   [[nodiscard]] transport::Relay* relay() const noexcept { return relay_.get(); }
   /// Whether the dataplane serves this rank's part of the windows that a group with these members
@@ -63,9 +63,17 @@ class Runtime {
   using Paths = std::vector<transport::Path>;
 
   Runtime(const Config& config, drivers::Wires wires);
-  Runtime(const Config& config, drivers::Wires& wires, const AddressExchange& exchange);
-  Paths join_job(const Config& config, std::optional<drivers::shm::MeshOptions> shared,
-                 DaemonLink* link, const AddressExchange& exchange);
+  Runtime(const Config& config, drivers::Wires& wires, AddressExchange&& exchange);
+  struct Addresses;
+
+  /// Makes the pool and the wires that use it, in place of any that exist.
+  void open_network(const Config& config, drivers::Wires& wires, const std::string& path_prefix);
+  Paths join_job(const Config& config, drivers::Wires& wires, DaemonLink* link,
+                 AddressExchange& exchange);
+  Addresses exchange_addresses(const Config& config, const std::string& shm_address,
+                               const DaemonLink* link, AddressExchange& exchange) const;
+  void check_addresses(const Config& config, std::span<const WireAddress> ranks, DaemonLink* link,
+                       AddressExchange& exchange);
   /// Keeps the paths that exist, and has the dataplane serve the rest.
   void attach(DaemonLink& link, std::span<const WireAddress> ranks, Paths& paths);
 
@@ -79,10 +87,12 @@ class Runtime {
   std::unique_ptr<drivers::shm::Mesh> mesh_;
   bool has_rings_ = false;  // whether frames to neighbours go through the mesh's rings
   std::unique_ptr<transport::Relay> relay_;
-  pools::FragmentPool pool_;
-  LocalNetwork network_;
-  drivers::Loopback loopback_{pool_};
-  Engine engine_{pool_, counters_};
+  // The constructor sets these four. Under `auto` it learns only from the exchange whether the pool
+  // must suit the udp wire.
+  std::optional<pools::FragmentPool> pool_;
+  std::optional<LocalNetwork> network_;
+  std::optional<drivers::Loopback> loopback_;
+  std::optional<Engine> engine_;
   Endpoint* endpoint_ = nullptr;
 };
 

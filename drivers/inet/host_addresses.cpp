@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 #include <ifaddrs.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 
@@ -14,6 +16,25 @@
 #include "base/descriptor.hpp"
 
 namespace oriel::drivers::inet {
+namespace {
+
+// A bridge, a tunnel or a veth reports a figure that says nothing of the network behind it.
+std::uint32_t speed_of(const base::Descriptor& socket, ifreq request) noexcept {
+  const auto ask = [&](auto& question, std::uint32_t command) {
+    question.cmd = command;
+    request.ifr_data = reinterpret_cast<char*>(&question);
+    return ::ioctl(socket.get(), SIOCETHTOOL, &request) == 0;
+  };
+  ethtool_drvinfo device{};
+  ethtool_cmd link{};
+  if (!ask(device, ETHTOOL_GDRVINFO) || !ask(link, ETHTOOL_GSET)) return 0;
+  const std::string_view driver = device.driver;
+  const std::uint32_t speed = ethtool_cmd_speed(&link);
+  const bool is_virtual = driver == "bridge" || driver == "tun" || driver == "veth";
+  return is_virtual || speed == static_cast<std::uint32_t>(SPEED_UNKNOWN) ? 0 : speed;
+}
+
+}  // namespace
 
 std::vector<HostAddress> host_addresses() {
   const base::Descriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -40,7 +61,7 @@ std::vector<HostAddress> host_addresses() {
     }
     addresses.push_back({entry->ifa_name, SocketAddress(entry->ifa_addr), prefix_length,
                          static_cast<std::size_t>(request.ifr_mtu),
-                         (entry->ifa_flags & IFF_RUNNING) != 0});
+                         (entry->ifa_flags & IFF_RUNNING) != 0, speed_of(socket, request)});
   }
   std::ranges::stable_sort(addresses, {}, [](const HostAddress& address) {
     return std::pair(address.ip.is_link_local(), !address.ip.is_v4());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct HostAddress {
   unsigned prefix_length = 0;
   std::size_t mtu = 0;
   bool has_carrier = false;
+  std::uint32_t speed = 0;  ///< The link's, in Mbit/s, or 0 if that is not known.
 };
 
 /// Those of every interface that is up, loopback included: first IPv4, then IPv6, and link-local

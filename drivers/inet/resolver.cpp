@@ -57,10 +57,14 @@ std::vector<SocketAddress> resolve(std::string_view what, const HostAndPort& pla
 }
 
 in_addr resolve_ipv4(std::string_view what, std::string_view host) {
-  for (const SocketAddress& address : resolve(what, {std::string(host)})) {
-    if (address.is_v4()) return address.ipv4();
-  }
+  const SocketAddress address = first_ipv4_or_any(resolve(what, {std::string(host)}));
+  if (address.is_v4()) return address.ipv4();
   throw Error(Errc::bad_option, fmt::format("'{}' in {} has no IPv4 address", host, what));
+}
+
+const SocketAddress& first_ipv4_or_any(std::span<const SocketAddress> addresses) noexcept {
+  const auto found = std::ranges::find_if(addresses, &SocketAddress::is_v4);
+  return found != addresses.end() ? *found : addresses.front();
 }
 
 }  // namespace oriel::drivers::inet

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,8 @@ std::vector<SocketAddress> resolve(std::string_view what, const HostAndPort& pla
 /// The first IPv4 address, for the wires that have no IPv6.
 in_addr resolve_ipv4(std::string_view what, std::string_view host);
 
+/// The first IPv4 address of a list that is not empty, or else its first.
+const SocketAddress& first_ipv4_or_any(std::span<const SocketAddress> addresses) noexcept;
 /// Whether `host` is a numeric address, or has the form of a name.
 bool is_host(std::string_view host);
 

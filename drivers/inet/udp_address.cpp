@@ -19,14 +19,6 @@ std::string format_ip(rte_be32_t ip) {
   return ::inet_ntop(AF_INET, &ip, text.data(), text.size());
 }
 
-SocketAddress parse_server_address(std::string_view address) {
-  if (const auto udp = SocketAddress::parse(address)) return *udp;
-  throw Error(Errc::bad_option,
-              fmt::format("the server's address is '{}'; give IP:PORT, a socket's path with a '/' "
-                          "in it, or @NAME",
-                          address));
-}
-
 std::string format_rank_address(const SocketAddress& address) {
   return "udp " + address.to_string();
 }

@@ -14,8 +14,6 @@ namespace oriel::drivers::inet {
 /// Reads dotted decimal.
 std::optional<rte_be32_t> parse_ip(std::string_view text);
 std::string format_ip(rte_be32_t ip);
-/// Reads `IP:PORT` or `[IP]:PORT`. Throws `bad_option`.
-SocketAddress parse_server_address(std::string_view address);
 
 /// What `Wire::address` gives.
 std::string format_rank_address(const SocketAddress& address);

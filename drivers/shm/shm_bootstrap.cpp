@@ -33,17 +33,14 @@ struct ShmHello {
   std::array<std::uint8_t, 32> proof;
 };
 
-// An address is MACHINE:NAMESPACE/NAME.
-std::string_view host_of(std::string_view address) { return split(address, '/').first; }
+// An address is HOST/NAME.
 std::string socket_of(std::string_view address) {
   return fmt::format("@{}", split(address, '/').second);
 }
 
 std::string new_address() {
-  struct stat network {};
-  ::stat("/proc/thread-self/ns/net", &network);
-  return fmt::format("{}:{}/oriel-shm-{:08x}{:08x}{:08x}", this_machine(), network.st_ino,
-                     randombytes_random(), randombytes_random(), randombytes_random());
+  return fmt::format("{}/oriel-shm-{:08x}{:08x}{:08x}", this_host(), randombytes_random(),
+                     randombytes_random(), randombytes_random());
 }
 
 }  // namespace
@@ -53,6 +50,14 @@ std::string this_machine() {
   if (std::ifstream("/proc/sys/kernel/random/boot_id") >> boot) return boot;
   return fmt::format("{:x}", ::gethostid());
 }
+
+std::string this_host() {
+  struct stat network {};
+  ::stat("/proc/thread-self/ns/net", &network);
+  return fmt::format("{}:{}", this_machine(), network.st_ino);
+}
+
+std::string_view host_of(std::string_view address) { return split(address, '/').first; }
 
 class ShmBootstrap::Exchange {
  public:

@@ -83,11 +83,15 @@ std::size_t SocketDriver::receive(std::span<pools::FragmentPtr> frames) noexcept
     read_error_queue();
     count = receiver_.receive(frames);
   }
+  if (race_) [[unlikely]]
+    count = keep_winners_frames(frames.first(count));
   if (capture_) capture(Direction::in, frames.first(count));
   return count;
 }
 
 void SocketDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
+  if (race_) [[unlikely]]
+    transmit_to_other_entrants(frames);
   if (capture_) capture(Direction::out, frames);
   for (std::span rest = frames; !rest.empty();) {
     const Route route = rest.front()->route;
@@ -108,6 +112,27 @@ void SocketDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
     const inet::SocketAddress own =
         local.is_wildcard() ? address() : local.with_port(address().port());
     capture_->write_datagram(direction, own, peer, frame->bytes(), frame->tail());
+  }
+}
+
+std::size_t SocketDriver::keep_winners_frames(std::span<pools::FragmentPtr> frames) noexcept {
+  const bool was_undecided = race_->winner() == nullptr;
+  std::size_t kept = 0;
+  for (pools::FragmentPtr& slot : frames) {
+    pools::FragmentPtr frame = std::move(slot);
+    if (race_->on_frame(ReceiveSlot::flow_of(*frame).peer)) frames[kept++] = std::move(frame);
+  }
+  if (was_undecided && race_->winner() != nullptr) {
+    const Peer& winner = peers_[race_->winner()->route];
+    peers_[race_->route()] = {winner.flow, winner.max_payload};
+  }
+  return kept;
+}
+
+void SocketDriver::transmit_to_other_entrants(std::span<pools::FragmentPtr> frames) noexcept {
+  for (const AddressRace::Entrant& entrant : race_->others()) {
+    sender_.add(peers_[entrant.route].flow, frames, false);
+    if (!sender_.flush()) read_error_queue();
   }
 }
 

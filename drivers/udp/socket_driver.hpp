@@ -9,6 +9,7 @@
 #include "drivers/capture_file.hpp"
 #include "drivers/driver.hpp"
 #include "drivers/inet/host_addresses.hpp"
+#include "drivers/udp/address_race.hpp"
 #include "drivers/udp/batch_receiver.hpp"
 #include "drivers/udp/batch_sender.hpp"
 #include "drivers/udp/host_prober.hpp"
@@ -33,6 +34,10 @@ class SocketDriver final : public Driver {
   [[nodiscard]] const inet::SocketAddress& address() const noexcept { return socket_.address(); }
   /// `source` is the address from which the kernel sends to `peer`.
   Route add_route(const inet::SocketAddress& peer, const inet::SocketAddress& source);
+  /// For a client, whose only peer is at one of these.
+  void start_race(std::vector<AddressRace::Entrant> entrants) {
+    race_.emplace(std::move(entrants));
+  }
 
   [[nodiscard]] Capabilities capabilities() const noexcept override { return capabilities_; }
   [[nodiscard]] PathInfo path_info(Route route) const noexcept override;
@@ -63,6 +68,8 @@ class SocketDriver final : public Driver {
 
   Route add_peer(const Flow& flow, const inet::SocketAddress& source);
   void capture(Direction direction, std::span<const pools::FragmentPtr> frames) noexcept;
+  std::size_t keep_winners_frames(std::span<pools::FragmentPtr> frames) noexcept;
+  void transmit_to_other_entrants(std::span<pools::FragmentPtr> frames) noexcept;
   void read_error_queue() noexcept;
   void read_probe_replies() noexcept;
 
@@ -75,6 +82,7 @@ class SocketDriver final : public Driver {
   std::optional<CaptureFile> capture_;
   std::vector<Peer> peers_;
   std::vector<Route> free_routes_;
+  std::optional<AddressRace> race_;
 };
 
 }  // namespace oriel::drivers::udp

@@ -114,8 +114,9 @@ std::vector<HostAddress> SocketWire::own_addresses() const {
     if (!bound.is_wildcard()) return !one.ip.has_ip_of(bound);
     return bound.is_v4() && !one.ip.is_v4();
   });
-  std::stable_partition(own.begin(), own.end(),
-                        [](const HostAddress& one) { return !one.ip.is_loopback(); });
+  std::ranges::stable_sort(own, {}, [](const HostAddress& one) {
+    return std::tuple(one.ip.is_loopback(), !one.has_carrier, -std::int64_t{one.speed});
+  });
   return own;
 }
 
@@ -187,6 +188,20 @@ Route SocketWire::route_to(std::string_view who, const SocketAddress& peer) {
     throw unreachable(fmt::format("to which no route leads from the wire '{}': {}", name_, cause));
   }
   return driver_->add_route(peer, SocketAddress::of_socket(spare.get()));
+}
+
+Route SocketWire::route_to_any(std::string_view who, std::span<const SocketAddress> addresses) {
+  std::vector<AddressRace::Entrant> entrants;
+  for (const SocketAddress& address : addresses) {
+    try {
+      entrants.push_back({address, route_to(who, address)});
+    } catch (const Error&) {
+      if (entrants.empty() && &address == &addresses.back()) throw;
+    }
+  }
+  const Route route = entrants.front().route;
+  if (entrants.size() > 1) driver_->start_race(std::move(entrants));
+  return route;
 }
 
 }  // namespace oriel::drivers::udp

@@ -26,8 +26,11 @@ class SocketWire final : public IpWire {
   void listen_at(const inet::SocketAddress& wanted) override;
   void prepare_to_dial(const inet::SocketAddress& server) override;
   Route route_to(std::string_view who, const inet::SocketAddress& peer) override;
+  /// Runs an `AddressRace` among those to which a route leads.
+  Route route_to_any(std::string_view who, std::span<const inet::SocketAddress> addresses) override;
 
-  /// The addresses at which peers may find this wire, with loopback last. Call it after `open`.
+  /// The addresses at which peers may find this wire, with the fastest link first and
+  /// loopback last. Call it after `open`.
   [[nodiscard]] std::vector<inet::SocketAddress> candidates() const;
 
  private:

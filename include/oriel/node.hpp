@@ -81,6 +81,9 @@ struct Options {
   /// reported. It must not throw. By default the failure is printed and the process ends with
   /// status 1, except that a server goes on if a client was the cause.
   std::function<void(const Error&)> failure_handler{};
+  /// `ORIEL_ROOT`: a `HOST:PORT` at which rank 0 listens on TCP while the job forms, and the others
+  /// find it. With `rank`, `size` and `key_file`, it needs no launcher and no `job_directory`.
+  std::optional<std::string> root{};
 };
 
 /// Joins the job when made, and leaves it when destroyed. Any thread may call a node, its groups

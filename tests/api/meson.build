@@ -238,6 +238,7 @@ foreach seed : range(1, 11)
 endforeach
 
 # Each adds to `api_jobs`.
+subdir('hosts')
 subdir('launchers')
 subdir('limits')
 subdir('liveness')

@@ -54,8 +54,10 @@ TEST(ServiceAddress, ThatCannotWorkIsNamedWithItsRemedy) {
   };
   EXPECT_THAT(listening(Errc::bad_option, "", keyed), HasSubstr("ORIEL_LISTEN"));
   EXPECT_THAT(listening(Errc::bad_option, "@name", {}), HasSubstr("ORIEL_KEY_FILE"));
-  EXPECT_THAT(listening(Errc::bad_option, "somewhere:80", keyed), HasSubstr("IP:PORT"));
-  EXPECT_THAT(listening(Errc::bad_option, "198.18.0.1:7000", keyed), HasSubstr("af_xdp"));
+  EXPECT_THAT(listening(Errc::bad_option, "somewhere", keyed), HasSubstr("IP:PORT"));
+  EXPECT_THAT(
+      listening(Errc::bad_option, "198.18.0.1:7000", {.wire = "shm", .key_file = keyed.key_file}),
+      HasSubstr("af_xdp"));
   EXPECT_THAT(listening(Errc::wire_unavailable, *keyed.key_file, keyed), HasSubstr("not a socket"));
   EXPECT_TRUE(std::filesystem::is_regular_file(*keyed.key_file));
   EXPECT_THAT(refusal(Errc::peer_unreachable,

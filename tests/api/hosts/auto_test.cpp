@@ -1,0 +1,224 @@
+// The default wire between hosts: which ranks use what, and which addresses they find.
+#include <fmt/format.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "tests/api/hosts/hosts.hpp"
+
+namespace oriel::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::size_t packets_sent_on(const std::string& interface) {
+  std::ifstream table("/proc/self/net/dev");
+  for (std::string word; table >> word;) {
+    if (word != interface + ':') continue;
+    std::size_t figure = 0;
+    for (int column = 0; column < 10; ++column) table >> figure;
+    return figure;
+  }
+  throw std::runtime_error("there is no " + interface);
+}
+
+/// The ranks meet in a directory, so that only their frames need a network.
+class Auto : public OnOwnHosts {
+ protected:
+  void SetUp() override {
+    OnOwnHosts::SetUp();
+    if (!IsSkipped()) add_hosts();
+  }
+
+  /// Starts a rank on each host of the list, as an ordinary user.
+  void run_on(std::string_view hosts, const std::function<void(const Options&)>& body) {
+    const Scratch directory;
+    permissions(directory.path, std::filesystem::perms::all);
+    for (Rank rank = 0; rank < std::ssize(hosts); ++rank) {
+      start([&] {
+        enter(hosts.substr(rank, 1));
+        become_ordinary_user();
+        body({.rank = rank,
+              .size = std::ssize(hosts),
+              .key_file = keyed().key_file,
+              .job_directory = directory.path});
+      });
+    }
+    expect_all_to_pass();
+  }
+
+  /// Expects a job of two to send its messages through this interface.
+  void expect_traffic_on(const std::string& interface, const std::string& wire = "auto") {
+    run_on("ab", [&](Options options) {
+      constexpr std::size_t rounds = 50;
+      options.wire = wire;
+      Node node(options);
+      const std::size_t before = packets_sent_on(interface);
+      for (std::size_t round = 0; round < rounds; ++round) node.world().barrier();
+      EXPECT_GE(packets_sent_on(interface) - before, rounds / 2) << interface << " on " << wire;
+    });
+  }
+};
+
+TEST_F(Auto, IsSharedMemoryWithinAHostAndUdpBetweenHosts) {
+  add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
+  run_on("abab", [](const Options& options) {
+    for (int turn = 0; turn < 2; ++turn) {
+      Node node(options);
+      EXPECT_EQ(count_udp_sockets(), 2);
+      talk_to_all(node);
+      EXPECT_FALSE(shares_memory(node.world()));
+      Group neighbours = node.world().split(*options.rank % 2, 0);
+      EXPECT_TRUE(shares_memory(neighbours));
+    }
+  });
+}
+
+TEST_F(Auto, PassesOverAddressesThatDoNotWork) {
+  // The same address on both hosts, a subnet with no route, a route that leads nowhere, and a link
+  // that is down, all ahead of the one that works.
+  add_cable("docker0", "172.17.0.1/16", "172.17.0.1/16");
+  add_cable("private0", "198.18.1.1/24", "198.18.2.2/24");
+  add_cable("silent0", "198.18.3.1/24", "198.18.3.2/24");
+  add_cable("down0", "198.18.4.1/24", "198.18.4.2/24");
+  add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
+  run_script(R"(
+    ip -n b link set down0 down
+    ip -n a neighbour add 198.18.3.2 lladdr 02:00:00:00:00:01 dev silent0
+    ip -n b neighbour add 198.18.3.1 lladdr 02:00:00:00:00:01 dev silent0)");
+  expect_traffic_on("eth0");
+  expect_traffic_on("eth0", "auto,port=7000");  // so docker0's address leads to a socket of the job
+}
+
+TEST_F(Auto, WorksWhereTheHostsShareOnlyIpv6) {
+  add_cable("eth0", "fd00::1/64", "fd00::2/64");
+  expect_traffic_on("eth0");
+  add_cable("eth1", "198.18.1.1/24", "");
+  expect_traffic_on("eth0");
+}
+
+// A macvlan reports its parent's speed, and a veth's own does not count.
+TEST_F(Auto, PrefersTheFasterLinkUnlessAnotherIsNamed) {
+  add_cable("slow0", "198.18.0.1/24", "198.18.0.2/24");
+  add_cable("parent0", "", "");
+  run_script(R"(
+    for host in a b; do ip -n $host link add fast0 link parent0 up type macvlan; done
+    ip -n a address add 198.18.1.1/24 dev fast0
+    ip -n b address add 198.18.1.2/24 dev fast0
+    for host in a b; do
+      until ip -n $host link show fast0 | grep -q 'state UP'; do sleep 0.02; done
+    done)");
+  expect_traffic_on("fast0");
+  expect_traffic_on("slow0", "shm+udp:slow0");
+  expect_traffic_on("slow0", "udp:198.18.0.0/24");
+}
+
+TEST_F(Auto, WithNoWorkingAddressEveryRankSaysWhatWasTried) {
+  add_cable("docker0", "172.17.0.1/16", "172.17.0.1/16");
+  add_cable("private0", "198.18.1.1/24", "198.18.2.2/24");
+  add_cable("silent0", "198.18.3.1/24", "198.18.3.2/24");
+  run_script("ip -n a neighbour add 198.18.3.2 lladdr 02:00:00:00:00:01 dev silent0");
+  run_on("ab", [](Options options) {
+    options.wire = "auto,port=7000";
+    options.join_timeout = 3s;
+    const int other = 2 - *options.rank;
+    expect_error(
+        Errc::peer_unreachable,
+        {fmt::format("no address of rank {}", other - 1), "172.17.0.1:7000 (leads to this host)",
+         fmt::format("198.18.{0}.{0}:7000 (Network is unreachable)", other),
+         fmt::format("198.18.3.{}:7000 (no answer)", other)},
+        [&] { const Node node(options); });
+  });
+}
+
+TEST_F(Auto, AFailureInALaterRoundReachesEveryRank) {
+  add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
+  run_on("aab", [](Options options) {
+    options.wire = "auto,port=7000";
+    expect_error(Errc::wire_unavailable, {"7000"}, [&] { const Node node(options); });
+  });
+  run_on("ab", [&](Options options) {
+    if (options.rank == 1) options.key_file = scratch.path / "other-key";
+    expect_error(Errc::wrong_key, {"ORIEL_KEY_FILE"}, [&] { const Node node(options); });
+  });
+}
+
+TEST_F(Auto, RefusesABadOptionOfEitherWireEvenOnOneHost) {
+  expect_error(Errc::bad_option, {"colour"}, [] { const Node node({.wire = "auto,colour=red"}); });
+  expect_error(Errc::bad_option, {"cma"}, [] { const Node node({.wire = "auto,mtu=900,cma=2"}); });
+  const Node node({.wire = "auto,cma=off,encrypt=off"});
+  EXPECT_EQ(count_udp_sockets(), 0);
+}
+
+TEST_F(Auto, ARankOnAfPacketFindsItsPeersAddressOnItsOwnSubnet) {
+  add_cable("first0", "198.19.0.1/24", "");
+  add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
+  for (const Rank rank : {0, 1}) {
+    start([&] {
+      enter(rank == 0 ? "a" : "b");
+      Options options = rank_of(rank, 2, "198.18.0.1:7000");
+      if (rank == 1) options.wire = "af_packet:eth0";
+      Node node(options);
+      talk_to_all(node);
+    });
+  }
+  expect_all_to_pass();
+}
+
+// Each rank is process 1 of its own PID namespace, and has a /dev/shm and a /tmp of its own.
+TEST_F(Auto, ContainersOnOneKernelShareMemoryIfTheyShareANetwork) {
+  add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
+  add_names("198.18.0.1 first");
+  constexpr std::string_view hosts = "aab";
+  for (Rank rank = 0; rank < 3; ++rank) {
+    start([&] {
+      enter(hosts.substr(rank, 1));
+      std::string key(32, '\0');
+      std::ifstream(*keyed().key_file).read(key.data(), std::ssize(key));
+      ASSERT_EQ(::unshare(CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC), 0);
+      EXPECT_TRUE(Child([&] {
+                    for (const char* path : {"/dev/shm", "/tmp", "/run"}) {
+                      ASSERT_EQ(::mount("none", path, "tmpfs", 0, nullptr), 0);
+                    }
+                    ASSERT_EQ(::mount("none", "/proc", "proc", 0, nullptr), 0);
+                    become_ordinary_user();
+                    ::umask(077);
+                    std::ofstream("/tmp/key") << key;
+                    Node node(
+                        {.rank = rank, .size = 3, .key_file = "/tmp/key", .root = "first:7000"});
+                    talk_to_all(node);
+                    Group neighbours = node.world().split(hosts[rank], 0);
+                    EXPECT_TRUE(shares_memory(neighbours));
+                    // Large enough for cross-memory attach, which cannot name the other's process.
+                    std::vector<int> large(1 << 20, rank);
+                    node.world().broadcast(0, large);
+                    EXPECT_EQ(large, std::vector<int>(1 << 20, 0));
+                  }).passes());
+    });
+  }
+  expect_all_to_pass();
+}
+
+TEST_F(Auto, ADataplaneOpensASocketOnlyForAJobWithOtherHosts) {
+  add_cable("docker0", "172.17.0.1/16", "172.17.0.1/16");
+  add_cable("private0", "198.18.1.1/24", "198.18.2.2/24");
+  add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
+  const std::string through_dataplane = start_dataplane("a");
+  run_on("aa", [&](Options options) {
+    options.progress = through_dataplane;
+    Node node(options);
+    talk_to_all(node);
+    EXPECT_EQ(count_udp_sockets(), 0);
+  });
+  run_on("aab", [&](Options options) {
+    if (options.rank != 2) options.progress = through_dataplane;
+    Node node(options);
+    talk_to_all(node);
+  });
+}
+
+}  // namespace
+}  // namespace oriel::test
