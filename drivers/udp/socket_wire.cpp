@@ -131,8 +131,10 @@ std::size_t SocketWire::mtu() const {
 }
 
 pools::PoolSizes SocketWire::pool_sizes(std::size_t frames) const {
+  // A rank's frames to itself are of the usual capacity, whatever the MTU.
+  const std::size_t capacity = std::max(mtu(), pools::PoolSizes().frame_capacity);
   return {.frames = frames,
-          .frame_capacity = RTE_CACHE_LINE_ROUNDUP(std::max<std::size_t>(mtu(), RTE_ETHER_MTU)),
+          .frame_capacity = capacity,
           .held_by_ports = BatchReceiver::fragments_held,
           .for_ports = false,
           .for_sockets = true};
