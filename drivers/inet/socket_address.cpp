@@ -103,7 +103,7 @@ bool SocketAddress::is_in(const SocketAddress& network, unsigned prefix_length) 
   const Bytes other = network.ip();
   for (unsigned at = 0; at < own.size() && 8 * at < prefix_length; ++at) {
     const unsigned host_bits = 8 - std::min(prefix_length - 8 * at, 8U);
-    if ((own[at] ^ other[at]) >> host_bits != std::byte{0}) return false;
+    if (((own[at] ^ other[at]) >> host_bits) != std::byte{0}) return false;
   }
   return true;
 }

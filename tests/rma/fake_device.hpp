@@ -48,15 +48,15 @@ class FakeDevice final : public drivers::rdma::Device {
               std::span<const WorkRequest> chain) noexcept override {
       posted_.insert(posted_.end(), chain.begin(), chain.end());
     }
-    void execute_one(std::uint32_t tear_at) {
+    void execute_one(std::uint32_t limit) {
       if (posted_.empty()) return;
       if (WorkRequest& read = posted_.front();
-          read.kind == WorkRequest::Kind::read && read.size > tear_at) {
+          read.kind == WorkRequest::Kind::read && read.size > limit) {
         std::memcpy(const_cast<std::byte*>(read.local),
-                    reinterpret_cast<std::byte*>(read.remote.address), tear_at);
-        read.local += tear_at;
-        read.remote.address += tear_at;
-        read.size -= tear_at;
+                    reinterpret_cast<std::byte*>(read.remote.address), limit);
+        read.local += limit;
+        read.remote.address += limit;
+        read.size -= limit;
         return;
       }
       const WorkRequest request = posted_.front();

@@ -136,7 +136,7 @@ TEST(ForkedChild, HidesNoServersDeathAndLeavesItsAddressToASuccessor) {
   node.world().receive(0, 1, {});
   EXPECT_ERROR(peer_lost, node.world().receive(0, 2, {}, long_enough));
   EXPECT_TRUE(server.dies());
-  EXPECT_NO_THROW(Node::listen(address));
+  EXPECT_NO_THROW((void)Node::listen(address));
 }
 
 // The child unwinds through every kind of handle, and then runs the exit handlers.

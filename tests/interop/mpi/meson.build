@@ -15,6 +15,11 @@ mpi_jobs = {
 gfortran = find_program('gfortran', required: false)
 build_fortran = find_program('build_fortran')
 sanitize = sanitized ? ['-fsanitize=' + sanitizer] : []
+if sanitizer.startswith('address') and compiler.get_id() == 'clang'
+  # gfortran would link GCC's runtime, and a process can have only one.
+  runtimes = run_command(compiler.cmd_array(), '-print-runtime-dir', check: true).stdout().strip()
+  sanitize = ['-Wl,--no-as-needed,-rpath,' + runtimes, runtimes / 'libclang_rt.asan-@0@.so'.format(host_machine.cpu_family())]
+endif
 
 test(
   'poll_schedule',
