@@ -5,6 +5,7 @@
 #include <boost/align/align_down.hpp>
 #include <cerrno>
 #include <mutex>
+#include <utility>
 
 namespace oriel::pools {
 

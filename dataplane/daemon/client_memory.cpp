@@ -23,7 +23,7 @@ ClientMemory::ClientMemory(base::Descriptor segment, pools::Mapping mapping)
     : segment_(std::move(segment)),
       mapping_(std::move(mapping)),
       spare_(make_spare_page()),
-      guard_(mapping_.bytes(), [this](MutableBytes page) { return stand_in_for(page); }) {}
+      guard_(std::in_place, bytes_, [this](MutableBytes page) { return stand_in_for(page); }) {}
 
 // With an old size of 0, `mremap` maps a shared page once more, which commits nothing. Each such
 // page counts against the process's limit on mappings, so now and then all are taken away again.

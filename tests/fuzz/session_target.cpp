@@ -13,10 +13,11 @@ void feed_commands(Bytes input, dataplane::Network& network, drivers::dpdk::Swit
   dataplane::AttachRequest request;
   request.config.join_timeout = std::chrono::seconds(1);
   dataplane::ClientPort port(network, 0, request, false);
-  const dataplane::ClientMemory pages(base::Descriptor(),
-                                      pools::Mapping::anonymous(sizeof(transport::RelaySegment)));
+  const pools::Mapping rings = pools::Mapping::anonymous(sizeof(transport::RelaySegment));
+  const dataplane::ClientMemory pages(rings.bytes());
   auto& segment = *reinterpret_cast<transport::RelaySegment*>(pages.bytes().data());
-  const dataplane::ClientMemory arena(base::Descriptor(), pools::Mapping::anonymous(arena_size));
+  std::vector<std::byte> heap(arena_size);  // whose ends a sanitizer watches
+  const dataplane::ClientMemory arena(heap);
   const base::Descriptor no_socket;
   dataplane::ClientSession session({request, port, no_socket, pages, arena, {}}, core_switch);
 
