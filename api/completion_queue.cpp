@@ -56,7 +56,7 @@ int CompletionQueue::descriptor() {
                 "with standby=off nothing completes while the program sleeps on a descriptor; "
                 "use CompletionQueue::wait, or choose the progress caller or pinned:CORES");
   }
-  return state_->node.executor.call([&queue = *state_] { return queue.descriptor(); });
+  return state_->node.executor.call([&queue = *state_] { return queue.descriptor.get(); });
 }
 
 }  // namespace oriel

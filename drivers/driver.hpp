@@ -51,13 +51,16 @@ struct Capabilities {
   PinnedMemory* pinned_memory = nullptr;
   /// The most frames for one `transmit`. A bulk sender does best with just so many at a time.
   std::size_t burst_frames = burst_size;
+  bool sends_gso =
+      false;  ///< Whether a run of frames of one size costs little more than one frame.
   /// False where a peer's GSO packet may arrive unsplit, and be lost. See `Driver::allow_gso`.
   bool accepts_gso = true;
   /// What the host's own batching and scheduling add to a round trip, which says nothing of the
   /// network.
   Duration host_jitter{};
-  bool encrypts = false;  ///< The wire option `encrypt`.
-  bool captures = false;  ///< Whether `Driver::capture_plaintext` does anything.
+  bool receives_by_system_call = false;  ///< Even when there is nothing to receive.
+  bool encrypts = false;                 ///< The wire option `encrypt`.
+  bool captures = false;                 ///< Whether `Driver::capture_plaintext` does anything.
 };
 
 /// What the driver knows about the path to one peer.
@@ -91,8 +94,12 @@ class Driver : boost::noncopyable {
   /// Adds the decrypted form of a frame to the wire's capture.
   virtual void capture_plaintext(Bytes /*frame*/, Direction /*direction*/) noexcept {}
 
+  /// Before a sleep: makes the next arrival show on `descriptor`. May make a system call.
+  virtual void arm() noexcept {}
   /// A descriptor that becomes readable when a frame arrives after an empty `receive`, or -1.
   [[nodiscard]] virtual int descriptor() const noexcept { return -1; }
+  /// Whether `receive` may have work that the descriptor does not announce.
+  [[nodiscard]] virtual bool needs_polling() const noexcept { return descriptor() < 0; }
 
   /// Whether the wire knows that the process at the end of `route` is gone. May be a system call.
   virtual bool lost(Route /*route*/) noexcept { return false; }

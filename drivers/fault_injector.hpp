@@ -39,7 +39,11 @@ class FaultInjector final : public Driver {
   void capture_plaintext(Bytes frame, Direction direction) noexcept override {
     wire_.capture_plaintext(frame, direction);
   }
+  void arm() noexcept override { wire_.arm(); }
   [[nodiscard]] int descriptor() const noexcept override { return wire_.descriptor(); }
+  [[nodiscard]] bool needs_polling() const noexcept override {
+    return !delayed_.empty() || wire_.needs_polling();
+  }
   bool lost(Route route) noexcept override { return wire_.lost(route); }
   std::optional<PortUnreachable> take_port_unreachable(Route route) noexcept override {
     return wire_.take_port_unreachable(route);

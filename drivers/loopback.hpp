@@ -21,6 +21,8 @@ class Loopback final : public Driver {
     return count;
   }
 
+  [[nodiscard]] bool needs_polling() const noexcept override { return !queue_.empty(); }
+
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override {
     for (pools::FragmentPtr& frame : frames) {
       // A copy, because the sender keeps the original for retransmission.

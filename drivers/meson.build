@@ -17,6 +17,7 @@ layers += static_library(
   'dpdk/port.cpp',
   'dpdk/port_dma.cpp',
   'dpdk/port_mux.cpp',
+  'dpdk/queue_wakeup.cpp',
   'dpdk/switch.cpp',
   'dpdk/udp_wire.cpp',
   'fault_injector.cpp',

@@ -38,6 +38,10 @@ class IdleReaper {
       item.reap_if_idle();
     }
   }
+  /// Whether the last tick left items that were due.
+  [[nodiscard]] bool has_backlog() const noexcept {
+    return !items_.empty() && items_.front().due_ <= now_;
+  }
 
  private:
   static constexpr std::chrono::seconds interval{1};

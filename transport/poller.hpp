@@ -4,12 +4,12 @@
 #include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "drivers/driver.hpp"
 #include "drivers/rdma/device.hpp"
 #include "drivers/shm/mesh.hpp"
 #include "transport/connection.hpp"
+#include "transport/wakeups.hpp"
 
 namespace oriel::transport {
 
@@ -48,9 +48,10 @@ class Poller : boost::noncopyable {
   /// Submits the sends that it has batched. See `Transport::flush_after_transmit`.
   virtual void flush() noexcept {}
 
-  /// Appends the descriptors that a thread can sleep on until `poll` has work. Returns whether they
-  /// cover every arrival; if not, the sleep needs a doorbell or a timeout as well.
-  virtual bool add_descriptors(std::vector<int>& /*descriptors*/) const { return false; }
+  /// Before a sleep: makes the next arrival announce itself on a descriptor.
+  virtual void arm() = 0;
+  /// Says what must end that sleep. One more `poll` has found nothing since `arm`.
+  virtual void add_wakeups(Wakeups& wakeups) const = 0;
 };
 
 }  // namespace oriel::transport

@@ -41,7 +41,7 @@ Poller& Transport::poller_for(Peers& peers, const Path& path) {
   for (const auto& poller : pollers_) {
     if (poller->adopt(peers, path)) return *poller;
   }
-  only_poller_ = nullptr;
+  shm_only_until_ = {};
   Poller& poller = *pollers_.emplace_back(make_poller(peers, path));
   poller.adopt(peers, path);
   return poller;
@@ -57,16 +57,41 @@ PeerId Transport::add_peer(Peers& endpoint, const EndpointParams& params, Rank r
 bool Transport::poll(Time now) {
   now_ = now;
   const std::uint64_t sent_before = counters_.frames_sent;
-  for (const auto& poller : pollers_) {
-    const std::size_t count = poller->poll(now);
-    if (count == 0) continue;
-    transmit();  // replies do not wait for the other pollers, or for the timers
-    counters_.frames_received += count;
-    has_progressed_ = true;
+  if (now < shm_only_until_) {
+    receive_from(*shm_poller_);
+  } else {
+    poll_all_wires();
   }
-  if (now >= next_tick_) tick();
   transmit();
   return std::exchange(has_progressed_, false) || counters_.frames_sent != sent_before;
+}
+
+[[gnu::always_inline]] inline std::size_t Transport::receive_from(Poller& poller) {
+  const std::size_t count = poller.poll(now_);
+  if (count == 0) return 0;
+  transmit();  // replies do not wait for the other pollers, or for the timers
+  counters_.frames_received += count;
+  has_progressed_ = true;
+  return count;
+}
+
+// A system call takes as long as a round trip in shared memory. So while neighbours are sending and
+// the network is silent, a wire that needs one is asked less often. That adds at most an eighth of
+// the silence to the next frame's delay.
+[[gnu::always_inline]] inline void Transport::poll_all_wires() {
+  constexpr Duration longest_gap = std::chrono::microseconds(16);
+  for (const auto& poller : pollers_) {
+    if (receive_from(*poller) != 0 && poller.get() != shm_poller_) last_network_frame_ = now_;
+  }
+  if (now_ >= next_tick_) tick();
+  if (shm_poller_ == nullptr) return;
+  if (pollers_.size() == 1) {
+    shm_only_until_ = next_tick_;
+  } else if (has_costly_wire_ &&
+             std::exchange(frames_seen_, counters_.frames_received) != counters_.frames_received) {
+    const Duration gap = std::min((now_ - last_network_frame_) / 8, longest_gap);
+    shm_only_until_ = std::min(now_ + gap, next_tick_);
+  }
 }
 
 // A connection stays linked while it is served, so that its own writes do not queue it again.
@@ -78,10 +103,25 @@ void Transport::serve_ready() {
   transmitter_.finish();
 }
 
-bool Transport::add_descriptors(std::vector<int>& descriptors) const {
-  bool covers_all = true;
-  for (const auto& poller : pollers_) covers_all &= poller->add_descriptors(descriptors);
-  return covers_all;
+void Transport::arm() {
+  shm_only_until_ = next_tick_ = {};
+  for (const auto& poller : pollers_) poller->arm();
+}
+
+// A connection that stays ready waits for something that no frame announces, such as a free buffer.
+void Transport::add_wakeups(Wakeups& wakeups) const {
+  for (const auto& poller : pollers_) poller->add_wakeups(wakeups);
+  wakeups.needs_polling |= !ready_.empty() || reaper_.has_backlog();
+  Time first = next_liveness_check_;
+  for (const Connection& connection : timed_) {
+    const Time timeout = connection.next_timeout();
+    if (timeout == Time()) {
+      wakeups.needs_polling = true;
+    } else {
+      first = std::min(first, timeout);
+    }
+  }
+  wakeups.add_deadline(std::max(first, next_tick_));
 }
 
 [[gnu::noinline]] bool Transport::is_at_frame_quota() const noexcept {

@@ -28,6 +28,8 @@ class Transport {
   Peers& add_endpoint(const EndpointParams& params, std::vector<Path> paths,
                       drivers::rdma::Device* device = nullptr);
 
+  /// Polls the wire of `path`, whether or not a peer is on it.
+  void add_wire(Peers& endpoint, const Path& path) { poller_for(endpoint, path); }
   /// Adds the peer at `path`, whose wire may be new. `params` must outlive the peer.
   PeerId add_peer(Peers& endpoint, const EndpointParams& params, Rank rank, const Path& path);
   /// Frees the peer's connection, which has ended and has no channels.
@@ -42,16 +44,23 @@ class Transport {
     if (batching_poller_ != nullptr) [[unlikely]]
       batching_poller_->flush();
   }
-  /// `Poller::add_descriptors`, for all pollers.
-  bool add_descriptors(std::vector<int>& descriptors) const;
+
+  /// See `Poller::arm`. The next poll then asks every wire, and looks at every timer.
+  void arm();
+  /// See `Poller::add_wakeups`.
+  void add_wakeups(Wakeups& wakeups) const;
+  /// Whether no connection has anything to send, or a timer running.
+  [[nodiscard]] bool is_idle() const noexcept {
+    return ready_.empty() && timed_.empty() && !has_progressed_;
+  }
 
   /// Whether only a frame in shared memory could give a poll anything to do.
   [[nodiscard]] bool waits_only_for_shm(Time now) const noexcept {
-    return only_poller_ != nullptr && ready_.empty() && now < next_tick_ && !has_progressed_;
+    return now < shm_only_until_ && ready_.empty() && !has_progressed_;
   }
   /// Replaces up to `attempts` such polls with a tight loop, which notices a frame far sooner.
   [[gnu::always_inline]] bool spin_on_shm(unsigned attempts) {
-    const std::size_t count = only_poller_->spin(attempts);
+    const std::size_t count = shm_poller_->spin(attempts);
     if (!ready_.empty()) serve_ready();
     counters_.frames_received += count;
     return count != 0;
@@ -79,10 +88,10 @@ class Transport {
   [[nodiscard]] Time last_liveness_check() const noexcept { return last_liveness_check_; }
   /// Makes the poll report progress, although no frame moved.
   void note_progress() noexcept { has_progressed_ = true; }
-  /// Lets `spin_on_shm` use a new poller, for as long as there is no other.
-  void offer_to_spin(ShmPoller& poller) noexcept {
-    if (pollers_.empty()) only_poller_ = &poller;
-  }
+  /// Lets `spin_on_shm` use a new poller, while the others can be left alone.
+  void offer_to_spin(ShmPoller& poller) noexcept { shm_poller_ = &poller; }
+  /// Says that one of the wires makes a system call in each poll.
+  void note_costly_wire() noexcept { has_costly_wire_ = true; }
   /// Only a poller that asks is flushed, which spares the others a virtual call for each send.
   void flush_after_transmit(Poller& poller) noexcept { batching_poller_ = &poller; }
 
@@ -94,6 +103,8 @@ class Transport {
 
  private:
   Poller& poller_for(Peers& peers, const Path& path);
+  std::size_t receive_from(Poller& poller);
+  void poll_all_wires();
   void tick();
   void check_liveness() noexcept;
 
@@ -106,11 +117,15 @@ class Transport {
   std::vector<std::unique_ptr<Peers>> endpoints_;
   std::list<std::unique_ptr<Poller>> pollers_;  // a list, since one may be added during a poll
   PeerTable<Connection> table_;                 // destroyed before the pollers that index it
-  ShmPoller* only_poller_ = nullptr;
+  ShmPoller* shm_poller_ = nullptr;
   Poller* batching_poller_ = nullptr;
   bool has_progressed_ = false;
   Time now_;
   Time next_tick_;
+  Time shm_only_until_;  // never after the next tick
+  bool has_costly_wire_ = false;
+  std::uint64_t frames_seen_ = 0;  // received by the end of the last poll of all wires
+  Time last_network_frame_;
   Time last_liveness_check_;
   Time next_liveness_check_;
   Duration shortest_idle_timeout_ = Duration::max();

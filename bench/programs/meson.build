@@ -1,9 +1,9 @@
-foreach name : ['footprint', 'growth', 'instructions', 'logging']
+foreach name : ['footprint', 'growth', 'instructions', 'logging', 'waking']
   executable(
     name,
     name + '.cpp',
     include_directories: private_headers,
-    dependencies: [oriel_dep, fmt],
+    dependencies: [oriel_dep, fmt, threads],
     build_by_default: get_option('b_sanitize') == 'none',  # Instrumented, they measure nothing.
   )
 endforeach

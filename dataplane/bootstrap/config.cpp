@@ -14,7 +14,12 @@ namespace {
 void choose_progress_mode(Config& config, const std::string& progress) {
   const std::string what = fmt::format("the progress '{}'", progress);
   if (const auto [mode, cores] = drivers::split(progress, ':'); mode == "pinned") {
-    config.cores = parse_cores(what, cores);
+    // Commas part the cores too, so the options begin with the item that has the first '='.
+    const std::size_t equals = cores.find('=');
+    const std::size_t comma = equals != cores.npos ? cores.rfind(',', equals) : cores.npos;
+    config.cores = parse_cores(what, cores.substr(0, comma));
+    const std::string_view options = comma != cores.npos ? cores.substr(comma + 1) : "";
+    config.spins = drivers::Settings(what, options, {"spin"}).is_on("spin", false);
     config.standby = false;
     return;
   }
@@ -27,7 +32,9 @@ void choose_progress_mode(Config& config, const std::string& progress) {
         "dataplane[:SOCKET]",
         progress);
   }
-  config.standby = drivers::Settings(what, options, {"standby"}).is_on("standby", true);
+  const drivers::Settings settings(what, options, {"standby", "spin"});
+  config.standby = settings.is_on("standby", true);
+  config.spins = settings.is_on("spin", false);
 }
 
 WindowOptions window_defaults(const WindowOptions& options) {

@@ -26,6 +26,7 @@ struct Config {
   std::vector<drivers::inet::SocketAddress> server_addresses;
   std::string wire;
   bool standby = true;
+  bool spins = false;      ///< Whether waiting threads and a pinned engine never yield or sleep.
   std::vector<int> cores;  ///< For pinned engines. Empty in the other progress modes.
   std::string dataplane;   ///< The daemon's socket. Empty in the other progress modes.
   std::string fault_list;

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/doorbell.hpp"
-#include "pools/mapping.hpp"
+#include "base/basics.hpp"
 
 namespace oriel::dataplane {
 
@@ -20,11 +19,6 @@ struct RejoinState {
 
   std::string payload;                     ///< One line that is sent to all ranks with the address.
   std::vector<std::string> peer_payloads;  ///< Each rank's, after the exchange.
-
-  // The executor's threads sleep on one of these without holding the engine, so both must keep
-  // their addresses when the runtime is replaced.
-  base::Doorbell doorbell;
-  pools::Mapping rings;
 };
 
 }  // namespace oriel::dataplane

@@ -152,7 +152,7 @@ bool ClientSession::flush_completions() {
       peers_.connection_to(peer->rank).set_backpressure(Backpressure::none);
     });
   }
-  if (must_wake_client_) segment_.client_doorbell.ring();
+  if (must_wake_client_) segment_.client_doorbell.ring(client_.socket);
   return std::exchange(must_wake_client_, false);
 }
 

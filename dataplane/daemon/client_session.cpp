@@ -55,6 +55,19 @@ bool ClientSession::poll(Time now) {
   return flush_completions() || moved;
 }
 
+void ClientSession::arm() {
+  is_newly_armed_ = segment_.is_dataplane_asleep.exchange(1) == 0;
+  transport_.arm();
+}
+
+void ClientSession::add_wakeups(transport::Wakeups& wakeups) const {
+  transport_.add_wakeups(wakeups);
+  if (is_newly_armed_) wakeups.add_second_look(transport_.now());
+  wakeups.needs_polling |= !awaiting_credit_.empty() ||
+                           (is_client_reading_ && completions_.waiting_bytes() != 0) ||
+                           (commands_left_ != 0 && !commands_.empty());
+}
+
 bool ClientSession::is_quiesced() noexcept {
   if (commands_.empty()) commands_left_ = 0;
   return commands_left_ == 0;

@@ -37,10 +37,12 @@ class ClientSession final : transport::Receiver {
   bool poll(Time now);
   /// See `Transport::set_frame_quota`.
   void set_frame_quota(std::size_t frames) noexcept { transport_.set_frame_quota(frames); }
-  /// While this is set, the client wakes the core after it writes a command.
-  void set_asleep(bool is_asleep) noexcept {
-    segment_.is_dataplane_asleep.store(is_asleep ? 1 : 0);
-  }
+  /// Before the core sleeps: has the client and the session's own wires wake it.
+  void arm();
+  /// Spares the client from waking the core.
+  void disarm() noexcept { segment_.is_dataplane_asleep.store(0, std::memory_order_relaxed); }
+  /// See `Poller::add_wakeups`.
+  void add_wakeups(transport::Wakeups& wakeups) const;
   [[nodiscard]] const transport::LivenessConfig& liveness() const noexcept {
     return client_.request.config.liveness;
   }
@@ -134,6 +136,7 @@ class ClientSession final : transport::Receiver {
   bool is_client_reading_ = true;
   bool hides_losses_ = false;
   bool must_wake_client_ = false;
+  bool is_newly_armed_ = false;
   const char* drop_reason_ = nullptr;
 };
 

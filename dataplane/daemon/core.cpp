@@ -1,12 +1,8 @@
 #include "dataplane/daemon/core.hpp"
 
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
-
 #include "base/heap.hpp"
 #include "base/thread.hpp"
 #include "dataplane/bootstrap/cores.hpp"
-#include "drivers/local_socket.hpp"
 #include "transport/telemetry_rows.hpp"
 
 namespace oriel::dataplane {
@@ -16,12 +12,8 @@ Core::Core(Network& network, std::size_t index, int cpu, bool spins,
     : network_(network),
       index_(index),
       cpu_(cpu),
-      spins_(spins),
       switch_(network.mux(), index, network.pool(index), std::move(wake)),
-      wakeups_(::epoll_create1(EPOLL_CLOEXEC)),
-      own_wakeup_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  watch(own_wakeup_);
-}
+      backoff_(spins) {}
 
 void Core::start() {
   thread_ = base::start_thread([this] { run(); }, "oriel-core");
@@ -36,10 +28,6 @@ void Core::stop() noexcept {
   thread_.join();
 }
 
-void Core::wake() noexcept {
-  if (is_asleep_.load() && is_asleep_.exchange(false)) ::eventfd_write(own_wakeup_.get(), 1);
-}
-
 void Core::submit(std::function<void()> act) {
   Task task{std::move(act)};
   std::unique_lock lock(mutex_);
@@ -51,21 +39,15 @@ void Core::submit(std::function<void()> act) {
 }
 
 // Edge-triggered, so that the core never reads the eventfd, and no client can make it block there.
-void Core::watch(const base::Descriptor& wakeup) const {
-  epoll_event edge{EPOLLIN | EPOLLET, {}};
-  if (::epoll_ctl(wakeups_.get(), EPOLL_CTL_ADD, wakeup.get(), &edge) == 0) return;
-  throw Error(Errc::out_of_memory, "the dataplane has run out of descriptors; raise its ulimit -n");
-}
-
 ClientSession& Core::add_session(ClientSession::Client client, const base::Descriptor& wakeup) {
-  watch(wakeup);
+  client_wakeups_.add(wakeup.get(), 0, base::EpollSet::Trigger::edge);
   ClientSession& session = sessions_.emplace_back(std::move(client), switch_);
   share_pool();
   return session;
 }
 
 void Core::remove_session(const ClientSession& session, const base::Descriptor& wakeup) noexcept {
-  ::epoll_ctl(wakeups_.get(), EPOLL_CTL_DEL, wakeup.get(), nullptr);
+  client_wakeups_.remove(wakeup.get());
   sessions_.remove_if([&session](const ClientSession& one) { return &one == &session; });
   share_pool();
 }
@@ -100,15 +82,15 @@ void Core::run() {
   now_ = last_busy_ = Clock::now();
   while (!stopping_.load(std::memory_order_relaxed)) {
     bool moved = poll();
-    const bool is_alone = spins_ || !backoff_.is_crowded();
+    const bool is_alone = !backoff_.is_crowded();
     for (unsigned left = is_alone ? most_polls : 0; left > 0 && !moved; --left) moved = poll();
     if (has_tasks_.load()) [[unlikely]]
       run_tasks();
     now_ = Clock::now();
     if (moved) {
       last_busy_ = now_;
-      if (is_armed_) set_asleep(false);
-    } else if (!spins_) {
+      if (has_told_clients_) disarm();
+    } else {
       back_off();
     }
   }
@@ -149,28 +131,47 @@ void Core::run_tasks() {
     }
   });
   task_done_.notify_all();
-  if (is_armed_) set_asleep(false);
+  is_armed_ = false;
 }
 
-// The first call only tells the clients to wake the core, so that a whole round runs before it
-// sleeps.
-void Core::back_off() {
+// The first call only arms the core, so that a whole round runs before it sleeps.
+void Core::back_off() try {
   const Duration idle_time = now_ - last_busy_;
   if (!backoff_.idle(idle_time, now_)) return;
-  if (!is_armed_) return set_asleep(true);
-  ++sleeps_;
-  if (drivers::await_readable(wakeups_, now_ + sleep_time(idle_time))) {
-    std::array<epoll_event, 64> events;
-    ::epoll_wait(wakeups_.get(), events.data(), events.size(), 0);
-    set_asleep(false);
-  }
-  now_ = Clock::now();
+  is_armed_ ? sleep(idle_time) : arm();
+} catch (const std::exception&) {
+  // The heap is full. The core stays awake, and the next poll that needs memory drops its client.
 }
 
-void Core::set_asleep(bool is_asleep) noexcept {
-  is_armed_ = is_asleep;
-  is_asleep_ = is_asleep;
-  for (ClientSession& session : sessions_) session.set_asleep(is_asleep);
+void Core::arm() {
+  is_armed_ = has_told_clients_ = true;
+  sleep_.invite_interrupt();
+  client_wakeups_.for_each_readable([](std::uint32_t /*id*/) {});
+  if (drivers::dpdk::QueueWakeup* queue = switch_.wakeup()) queue->arm();
+  for (ClientSession& session : sessions_) session.arm();
+}
+
+void Core::disarm() noexcept {
+  is_armed_ = has_told_clients_ = false;
+  sleep_.withdraw_invitation();
+  for (ClientSession& session : sessions_) session.disarm();
+}
+
+void Core::sleep(Duration idle_time) {
+  constexpr std::chrono::seconds link_check_interval(1);
+  is_armed_ = false;
+  transport::Wakeups& wakeups = sleep_.prepare();
+  wakeups.add_descriptor(client_wakeups_.get());
+  if (network_.pool(index_).exhausted()) {
+    wakeups.needs_polling = true;
+  } else if (const drivers::dpdk::QueueWakeup* queue = switch_.wakeup()) {
+    wakeups.add_descriptor(queue->descriptor());
+    wakeups.needs_polling = queue->descriptor() < 0;
+  }
+  for (const ClientSession& session : sessions_) session.add_wakeups(wakeups);
+  ++sleeps_;
+  if (!stopping_) sleep_.sleep(now_, idle_time, now_ + link_check_interval);
+  now_ = Clock::now();
 }
 
 }  // namespace oriel::dataplane

@@ -9,8 +9,10 @@
 #include <mutex>
 #include <thread>
 
+#include "base/epoll_set.hpp"
 #include "dataplane/daemon/client_session.hpp"
 #include "dataplane/progress/backoff.hpp"
+#include "dataplane/progress/wire_sleep.hpp"
 
 namespace oriel::dataplane {
 
@@ -28,7 +30,7 @@ class Core {
   // For any thread.
 
   [[nodiscard]] std::size_t index() const noexcept { return index_; }
-  void wake() noexcept;
+  void wake() noexcept { sleep_.interrupt_surely(); }
   /// Runs `act` on the core, between polls, and returns its result or throws what it threw. It
   /// allocates nothing, so a client can be detached with a full heap.
   template <class Act>
@@ -62,28 +64,28 @@ class Core {
   [[gnu::cold]] void drop_for_memory(ClientSession& session) noexcept;
   void run_tasks();
   void back_off();
-  void set_asleep(bool is_asleep) noexcept;
-  void watch(const base::Descriptor& wakeup) const;
+  void arm();
+  void disarm() noexcept;
+  void sleep(Duration idle_time);
   void share_pool() noexcept;
 
   Network& network_;
   std::size_t index_;
   int cpu_;
-  bool spins_;
   drivers::dpdk::Switch switch_;
   std::list<ClientSession> sessions_;
-  base::Descriptor wakeups_;  // an epoll set
-  base::Descriptor own_wakeup_;
+  base::EpollSet client_wakeups_;
+  WireSleep sleep_;
 
   Time now_;
   Time last_busy_;
   Backoff backoff_;
-  bool is_armed_ = false;
+  bool is_armed_ = false;          // the next idle round ends in a sleep
+  bool has_told_clients_ = false;  // that they must wake the core
   bool is_out_of_memory_ = false;  // an allocation has failed in the current session's poll
   std::uint64_t sleeps_ = 0;
 
-  alignas(drivers::shm::line_pair) std::atomic<bool> is_asleep_ = false;
-  std::atomic<bool> has_tasks_ = false;
+  alignas(drivers::shm::line_pair) std::atomic<bool> has_tasks_ = false;
   std::atomic<bool> stopping_ = false;
   std::mutex mutex_;
   base::List<Task, &Task::hook> tasks_;

@@ -1,6 +1,7 @@
 // The engine: endpoints over one transport.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -62,6 +63,23 @@ class Engine {
     abandon_poll();
   }
 
+  /// Before a sleep: makes the next frame announce itself. Poll once more afterwards.
+  void arm() noexcept try { transport_.arm(); } catch (const std::exception&) {
+    abandon_poll();
+  }
+  /// Says what must end the sleep, if that poll found nothing.
+  void add_wakeups(transport::Wakeups& wakeups) const {
+    transport_.add_wakeups(wakeups);
+    wakeups.needs_polling |= has_work_above_transport();
+  }
+  /// Whether only a frame or a check of liveness could give a poll anything to do.
+  [[nodiscard]] bool is_idle() const noexcept {
+    return transport_.is_idle() && !has_work_above_transport();
+  }
+  [[nodiscard]] std::uint64_t frames_received() const noexcept {
+    return transport_.counters().frames_received;
+  }
+
   /// Records that an allocation has failed, which may be in the middle of any change. From the next
   /// poll on, every connection and every wait fails with `out_of_memory`, permanently.
   void note_out_of_memory() noexcept { is_out_of_memory_ = true; }
@@ -75,6 +93,13 @@ class Engine {
   [[gnu::cold]] bool abandon_poll() noexcept;
   void fail_connections() noexcept;
 
+  [[nodiscard]] bool has_work_above_transport() const noexcept {
+    return is_out_of_memory_ != has_failed_endpoints_ ||
+           std::ranges::any_of(endpoints_, [](const std::unique_ptr<Endpoint>& endpoint) {
+             return endpoint->target_side.watches_locks() || endpoint->origin_side.is_busy() ||
+                    !endpoint->store.scheduled_contexts.empty();
+           });
+  }
   [[nodiscard]] bool waits_only_for_shm(Time now) const noexcept {
     for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
       if (endpoint->target_side.watches_locks() || !endpoint->store.scheduled_contexts.empty())

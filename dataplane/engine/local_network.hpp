@@ -36,10 +36,7 @@ class LocalNetwork {
   /// A client's path to its server, or a server's to all its clients.
   transport::Path service_path(const Config& config);
 
-  /// Null unless the peer rings it for every frame.
-  [[nodiscard]] base::Doorbell* doorbell() const noexcept {
-    return shm_service_ ? &shm_service_->doorbell() : nullptr;
-  }
+  [[nodiscard]] bool is_shared_memory() const noexcept { return shm_service_.has_value(); }
   [[nodiscard]] drivers::rdma::Device* device() const noexcept { return device_.get(); }
   /// See `Wire::pin`.
   std::shared_ptr<void> pin(MutableBytes memory);

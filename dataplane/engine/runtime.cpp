@@ -121,6 +121,8 @@ Runtime::Runtime(const Config& config, drivers::Wires& wires, AddressExchange&& 
   endpoint_ = &engine_.emplace(*pool_, counters_)
                    .add_endpoint({identity, std::move(paths), config.join_timeout,
                                   config.unexpected_limit, device(), config.role, config.liveness});
+  // Neighbours ring the doorbell for a mapped lock, even if their frames go through a dataplane.
+  if (mesh_) endpoint_->peers.transport().add_wire(endpoint_->peers, {.mesh = mesh_.get()});
 } catch (...) {
   publish_and_rethrow(exchange);
 }
@@ -211,9 +213,7 @@ Runtime::Paths Runtime::join_job(const Config& config, drivers::Wires& wires, Da
   }
   host_place_ = place_among(addresses.machines, config.rank);
   if (bootstrap && shared) {
-    mesh_ = std::make_unique<drivers::shm::Mesh>(
-        *bootstrap, addresses.shared, *shared, deadline,
-        rejoin_state_ != nullptr ? &rejoin_state_->rings : nullptr);
+    mesh_ = std::make_unique<drivers::shm::Mesh>(*bootstrap, addresses.shared, *shared, deadline);
     has_rings_ = static_cast<int>(mesh_->size()) == config.size ||
                  !has_one_dataplane(*mesh_, addresses.wires);
   }
@@ -241,16 +241,9 @@ void Runtime::attach(DaemonLink& link, std::span<const WireAddress> ranks, Paths
   }
 }
 
-base::Doorbell& Runtime::doorbell() noexcept {
-  if (has_rings_) return mesh_->notify_page(mesh_->own_slot()).doorbell();
-  if (rejoin_state_ != nullptr) return rejoin_state_->doorbell;
-  if (relay_) return relay_->doorbell();
-  return network_->doorbell() != nullptr ? *network_->doorbell() : doorbell_;
-}
-
-bool Runtime::rings_doorbell() const noexcept {
+bool Runtime::is_shared_memory_only() const noexcept {
   if (mesh_) return static_cast<int>(mesh_->size()) == endpoint_->peers.size();
-  return rejoin_state_ == nullptr && (relay_ || network_->doorbell() != nullptr);
+  return rejoin_state_ == nullptr && (relay_ || network_->is_shared_memory());
 }
 
 bool Runtime::offloads_windows_of(const match::Members& members) const noexcept {

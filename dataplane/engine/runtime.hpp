@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 
-#include "base/doorbell.hpp"
 #include "dataplane/bootstrap/address_exchange.hpp"
 #include "dataplane/bootstrap/config.hpp"
 #include "dataplane/engine/daemon_link.hpp"
@@ -39,10 +38,8 @@ class Runtime {
   /// The caller must hold the engine.
   void describe(const telemetry::Report& report) const;
 
-  /// What this rank's threads sleep on. Neighbours ring it after they publish a frame.
-  [[nodiscard]] base::Doorbell& doorbell() noexcept;
-  /// Whether every wire in use rings the doorbell.
-  [[nodiscard]] bool rings_doorbell() const noexcept;
+  /// Whether every frame comes through shared memory, from a neighbour or a dataplane.
+  [[nodiscard]] bool is_shared_memory_only() const noexcept;
   /// Null unless the wire includes shared memory.
   [[nodiscard]] drivers::Neighbours* neighbours() const noexcept { return mesh_.get(); }
   /// See `Wire::pin`.
@@ -81,7 +78,6 @@ class Runtime {
 
   // Each member holds fragments of those above it, and so is destroyed before them.
   Counters counters_;
-  base::Doorbell doorbell_;
   HostPlace host_place_;
   std::string wire_name_;
   std::unique_ptr<drivers::shm::Mesh> mesh_;

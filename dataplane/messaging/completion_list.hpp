@@ -1,17 +1,12 @@
 // The requests in a completion queue.
 #pragma once
 
-#include <fmt/core.h>
-#include <sys/eventfd.h>
-
-#include <cerrno>
-#include <cstring>
 #include <oriel/completion_queue.hpp>
 
-#include "base/descriptor.hpp"
 #include "base/list.hpp"
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/requests.hpp"
+#include "dataplane/progress/queue_descriptor.hpp"
 #include "pools/object_pool.hpp"
 
 namespace oriel::dataplane {
@@ -59,10 +54,7 @@ class CompletionList {
       }
       remove(entry);
     }
-    if (event_ && count != 0 && ready.empty()) {
-      eventfd_t raised = 0;
-      ::eventfd_read(event_.get(), &raised);
-    }
+    descriptor.set_has_completions(!ready.empty());
     return count;
   }
 
@@ -77,31 +69,17 @@ class CompletionList {
     entries_.release(entry);
   }
 
-  /// An eventfd that is readable while any request is ready.
-  int descriptor() {
-    if (event_) return event_.get();
-    const int number = ::eventfd(ready.empty() ? 0 : 1, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (number < 0) {
-      throw Error(Errc::out_of_memory,
-                  fmt::format("making a completion queue's descriptor: {}; close some descriptors, "
-                              "or raise their limit with 'ulimit -n'",
-                              std::strerror(errno)));
-    }
-    event_ = base::Descriptor(number);
-    return number;
-  }
-
  private:
   void make_ready(Entry& entry) noexcept {
-    if (event_ && ready.empty()) ::eventfd_write(event_.get(), 1);
     ready.push_back(entry);
+    descriptor.set_has_completions(true);
   }
 
   pools::ObjectPool<Entry> entries_;  // before the lists, which unlink its entries when they go
-  base::Descriptor event_;
 
  public:
   NodeCore& node;
+  QueueDescriptor descriptor;
   base::List<Entry, &Entry::hook> unfinished;
   base::List<Entry, &Entry::hook> ready;
 };

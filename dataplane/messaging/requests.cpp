@@ -199,11 +199,8 @@ std::size_t Messaging::wait_queue(CompletionList& queue, std::span<Completed> co
 }
 
 std::size_t Messaging::poll_queue(CompletionList& queue, std::span<Completed> completed) noexcept {
-  Executor& executor = node_.executor;
-  const bool moved = executor.poll();
-  const std::size_t count = executor.call([&queue, completed] { return queue.take(completed); });
-  if (moved && count == 0) executor.note_idle();
-  return count;
+  return node_.executor.poll_queue(queue.descriptor,
+                                   [&queue, completed] { return queue.take(completed); });
 }
 
 bool Messaging::cancel_queued(CompletionList& queue, std::uint64_t context) noexcept {
@@ -224,6 +221,7 @@ bool Messaging::cancel_queued(CompletionList& queue, std::uint64_t context) noex
 // The unmatched receives go first, as in `give_up_unfinished`.
 void Messaging::give_up_queued(CompletionList& queue) noexcept {
   node_.executor.call([&queue] {
+    queue.node.executor.take_wires_back();
     for (CompletionList::Entry& entry : queue.unfinished) {
       entry.request->watcher = nullptr;
       if (entry.request->is_receive() && entry.request->cancel()) entry.request = nullptr;

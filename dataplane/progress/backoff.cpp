@@ -19,10 +19,18 @@ Backoff::Stage Backoff::stage_without_yields(Duration idle_time) noexcept {
   return spins ? Stage::spin : Stage::sleep;
 }
 
+Duration Backoff::time_awake(Duration idle_time, Time now) noexcept {
+  const Time last_event = now - idle_time;
+  const bool is_long_idle = idle_time >= long_idle_time;
+  if (std::exchange(was_long_idle_, is_long_idle) && !is_long_idle) traffic_began_ = last_event;
+  return std::clamp<Duration>(last_event - traffic_began_, 100us, 2ms);
+}
+
 Backoff::Stage Backoff::stage(Duration idle_time, Time now) noexcept {
+  if (always_spins_) return Stage::spin;
   if (!may_yield(now)) return stage_without_yields(idle_time);
-  if (idle_time < 50us && !is_crowded()) return Stage::spin;
-  return idle_time < 2ms ? Stage::yield : Stage::sleep;
+  if (idle_time < 50us && !is_crowded() && !was_long_idle_) return Stage::spin;
+  return idle_time < time_awake(idle_time, now) ? Stage::yield : Stage::sleep;
 }
 
 bool Backoff::idle(Duration idle_time, Time& now) noexcept {

@@ -12,9 +12,6 @@
 namespace oriel::dataplane {
 namespace {
 
-// A revocation costs about as much as taking the mutex this many times.
-constexpr unsigned streak_to_bias = 128;
-
 bool membarrier(int command) { return ::syscall(SYS_membarrier, command, 0, 0) == 0; }
 
 /// The flags that threads have, in all of the process's locks. A thread's are freed as it ends.

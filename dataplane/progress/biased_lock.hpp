@@ -18,6 +18,9 @@ inline const void* this_thread() noexcept { return __builtin_thread_pointer(); }
 /// with `membarrier`. On a kernel without `membarrier` the lock is never biased.
 class BiasedLock {
  public:
+  /// A revocation costs about as much as taking the mutex this many times.
+  static constexpr unsigned streak_to_bias = 128;
+
   /// Each thread has its own flag, so that one that has lost the bias cannot lower another's. Only
   /// that thread knows that it is not about to raise its flag, so it keeps the flag until it exits.
   struct Flag {

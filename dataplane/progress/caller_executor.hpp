@@ -13,18 +13,33 @@
 #include "dataplane/engine/runtime.hpp"
 #include "dataplane/progress/backoff.hpp"
 #include "dataplane/progress/biased_lock.hpp"
+#include "dataplane/progress/queue_descriptor.hpp"
+#include "dataplane/progress/sleepers.hpp"
+#include "dataplane/progress/standby_policy.hpp"
 
 namespace oriel::dataplane {
 
+/// While no thread polls, one *watcher* sleeps on the wires: the leader of the threads that sleep
+/// in a wait, or else the standby thread. The program's event loop can borrow that job.
 class CallerExecutor {
  public:
-  CallerExecutor(Runtime& runtime, bool with_standby, std::function<void()> while_waiting = {});
+  CallerExecutor(Runtime& runtime, const Config& config);
   ~CallerExecutor() { stop_standby(); }
 
   BiasedLock& lock() noexcept { return lock_; }
   /// Joins the standby thread, if one runs.
   void stop_standby() noexcept;
   [[nodiscard]] bool has_standby() const noexcept { return standby_.joinable(); }
+  /// Has the watcher let go of the wires' descriptors. Any thread may call it.
+  void interrupt_watcher() noexcept {
+    standby_sleep_.interrupt();
+    sleepers_.leaders_sleep().interrupt();
+  }
+  /// Needs the engine. Empties the descriptor that an event loop sleeps on of the wires' own.
+  void take_wires_back() noexcept {
+    if (event_loop_.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+      event_loop_.exchange(nullptr, std::memory_order_relaxed)->forget_wires();
+  }
 
   /// A thread's exclusive use of the engine.
   class EngineLock {
@@ -37,11 +52,26 @@ class CallerExecutor {
     EngineLock(const EngineLock&) = delete;
     EngineLock& operator=(const EngineLock&) = delete;
     [[gnu::always_inline]] ~EngineLock() {
-      flag_ != nullptr ? BiasedLock::lower(*flag_) : executor_.unlock_and_wake_sleepers();
+      flag_ != nullptr ? BiasedLock::lower(*flag_) : executor_.unlock_and_tell_watcher();
     }
 
-    bool poll() { return executor_.poll_once(); }
-    void note_idle() noexcept { executor_.note_empty_poll(); }
+    bool poll() {
+      executor_.take_wires_back();
+      return executor_.poll_once();
+    }
+    /// See `Executor::poll_queue`.
+    template <class Take>
+    std::size_t poll_queue(QueueDescriptor& queue, Take take) {
+      queue.set_deferring(true);
+      executor_.poll_once();
+      std::size_t count = take();
+      if (count == 0 && queue.exists()) {
+        executor_.lend_wires(queue);
+        count = take();
+      }
+      queue.set_deferring(false);
+      return count;
+    }
 
     /// The rest of `Executor::run`, after a first step that gave `would_block`.
     template <class Step, class Expire>
@@ -51,7 +81,13 @@ class CallerExecutor {
         const bool moved = executor_.poll(wait.spins);
         const Errc outcome = step();
         if (outcome != Errc::would_block) return outcome;
-        if (!executor_.pause(wait, moved, flag_)) break;
+        const Next next = executor_.pause(wait, moved, flag_);
+        if (next == Next::expire) break;
+        if (next == Next::sleep) [[unlikely]] {
+          Sleeper sleeper(step);
+          executor_.sleep(wait, sleeper, flag_);
+          if (sleeper.is_done()) return sleeper.outcome();
+        }
       }
       expire();
       return Errc::timed_out;
@@ -63,60 +99,78 @@ class CallerExecutor {
   };
 
  private:
-  /// A sender's frame may become visible a moment after it found the doorbell unarmed.
-  static constexpr unsigned polls_after_arming = 8;
+  using Sleeper = Sleepers::Sleeper;
+  class PollMeter;
 
-  struct StandbyResult {
-    bool moved = false;
-    std::uint32_t ticket = 0;  ///< From arming the doorbell.
-  };
+  enum class Next { poll, sleep, expire };
 
   struct Wait {
     Time until;
     unsigned spins = 0;
     std::optional<Time> last_moved{};
-    std::optional<std::uint32_t> ticket{};
     std::optional<Time> last_hook_call{};
-    unsigned spurious_wakeups = 0;  // in a row
-    bool was_woken = false;
   };
 
   [[gnu::always_inline]] bool poll(unsigned spins = 0) {
     polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    return engine_.spin(now_, spins);
+    const bool moved = engine_.spin(now_, spins);
+    if (moved && !sleepers_.empty()) [[unlikely]]
+      step_sleepers();
+    return moved;
   }
   bool poll_once();
   Wait start_wait(Deadline deadline);
-  /// Spins, yields or sleeps, and lets other threads take the lock meanwhile. Returns false at once
-  /// if the deadline has passed.
-  bool pause(Wait& wait, bool moved, BiasedLock::Flag*& flag);
+  /// Spins or yields, and lets other threads take the lock meanwhile.
+  Next pause(Wait& wait, bool moved, BiasedLock::Flag*& flag);
   void call_wait_hook(Wait& wait, BiasedLock::Flag*& flag);
-  void sleep(Wait& wait, Duration longest, BiasedLock::Flag*& flag);
-  void unlock_and_wake_sleepers() noexcept;
-  void note_empty_poll() noexcept;
+  void unlock(BiasedLock::Flag* flag) noexcept {
+    flag != nullptr ? BiasedLock::lower(*flag) : unlock_and_tell_watcher();
+  }
+
+  // In caller_sleep.cpp.
+
+  /// Returns when the wait has ended, its deadline has passed, or frames move.
+  void sleep(Wait& wait, Sleeper& self, BiasedLock::Flag*& flag);
+  bool lead(Sleeper& self, PollMeter& meter, Time until, BiasedLock::Flag*& flag);
+  template <class Sleep>
+  void sleep_unlocked(Sleeper& self, BiasedLock::Flag*& flag, Sleep sleep);
+  /// Returns whether any of their waits has ended.
+  bool step_sleepers() noexcept;
+  WireSleep& watcher() noexcept {
+    return sleepers_.empty() ? standby_sleep_ : sleepers_.leaders_sleep();
+  }
+  void unlock_and_tell_watcher() noexcept;
+  void lend_wires(QueueDescriptor& queue);
+
+  // In standby_thread.cpp.
 
   void run_standby();
-  [[nodiscard]] bool was_last_poll_empty() const noexcept;
-  StandbyResult poll_as_standby();
+  void await_no_sleepers() noexcept;
+  bool stand_in(StandbyPolicy& policy);
+  void serve_as_standby(StandbyPolicy& policy);
+  bool poll_as_standby(StandbyPolicy& policy);
 
   BiasedLock lock_;
   Engine& engine_;
-  base::Doorbell& doorbell_;
-  const bool frames_ring_doorbell_;  // true only if every wire in use does
-
+  const bool is_shared_memory_only_;
   const std::function<void()> while_waiting_;
 
   // Under the lock.
   Time now_ = Clock::now();
   unsigned waits_ = 0;
+  unsigned uneventful_calls_ = 0;
   Backoff backoff_;
+  Time sleepers_idle_since_;  // the latest such time of any
+  transport::Wakeups event_loops_wakeups_;
 
-  // Written under the lock, and read by the standby thread without it.
-  std::atomic<std::uint32_t> polls_ = 0;       // by the program
-  std::atomic<std::uint32_t> empty_poll_ = 0;  // the last of them that found nothing
-  std::atomic<unsigned> sleepers_ = 0;
+  // Written under the lock, and read by a watcher without it.
+  std::atomic<std::uint32_t> polls_ = 0;  // by the program's threads, while awake
+  std::atomic<bool> was_called_ = false;  // since the watcher last looked, which clears it
+  std::atomic<bool> has_sleepers_ = false;
+  std::atomic<QueueDescriptor*> event_loop_ = nullptr;  // the queue that has borrowed the wires
 
-  base::Doorbell standby_doorbell_;  // the standby sleeps on it while the program is polling
+  Sleepers sleepers_;
+  WireSleep standby_sleep_;
   std::atomic<bool> stopping_ = false;
   base::ReserveUser reserve_user_;
   std::thread standby_;

@@ -39,7 +39,7 @@ struct CommandSlot {
   alignas(cache_line) std::atomic<bool> taken = true;
   std::atomic<bool> watched = false;
   CommandSlot* next_announced = nullptr;
-  Backoff backoff;
+  Backoff backoff{false};
 
   // The caller touches this line only to sleep.
   alignas(cache_line) base::Doorbell finished;

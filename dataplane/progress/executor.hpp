@@ -16,10 +16,8 @@ namespace oriel::dataplane {
 /// executor. What it throws comes out of the executor's call.
 class Executor {
  public:
-  Executor(Runtime& runtime, const Config& config)
-      : caller_(runtime, config.standby, config.while_waiting) {
-    if (!config.cores.empty())
-      pinned_ = std::make_unique<PinnedExecutor>(runtime, config.cores, config.while_waiting);
+  Executor(Runtime& runtime, const Config& config) : caller_(runtime, config) {
+    if (!config.cores.empty()) pinned_ = std::make_unique<PinnedExecutor>(runtime, config);
   }
 
   /// Joins the standby or pinned thread. Later commands run in the calling thread.
@@ -59,10 +57,18 @@ class Executor {
   /// since the last such call.
   bool poll() { return pinned_ ? pinned_->poll() : CallerExecutor::EngineLock(caller_).poll(); }
 
-  /// Says that the program may go to sleep now, as a poll that moves nothing does.
-  void note_idle() {
-    if (!pinned_) CallerExecutor::EngineLock(caller_).note_idle();
+  /// Polls, and returns the count that the command `take` gives of a queue's completions. After a
+  /// count of 0 the program may sleep on `queue`, and so from then on a frame may make it readable.
+  template <class Take>
+  std::size_t poll_queue(QueueDescriptor& queue, Take take) {
+    if (!pinned_) return CallerExecutor::EngineLock(caller_).poll_queue(queue, take);
+    pinned_->poll();
+    return pinned_->call(take);
   }
+  /// For a command that is about to destroy a queue.
+  void take_wires_back() noexcept { caller_.take_wires_back(); }
+  /// For a command that is about to close the wires, which a sleeper would hold open.
+  void interrupt_watcher() noexcept { caller_.interrupt_watcher(); }
 
   /// Whether the engine polls while the program calls nothing.
   [[nodiscard]] bool has_async_progress() const noexcept {

@@ -44,13 +44,12 @@ void await_reply(CommandSlot& slot, bool may_spin) noexcept {
 
 }  // namespace
 
-PinnedExecutor::PinnedExecutor(Runtime& runtime, const std::vector<int>& cores,
-                               std::function<void()> while_waiting)
-    : lease_(cores, runtime.host_place().index, runtime.host_place().count),
-      doorbell_(runtime.doorbell()),
-      while_waiting_(std::move(while_waiting)),
+PinnedExecutor::PinnedExecutor(Runtime& runtime, const Config& config)
+    : lease_(config.cores, runtime.host_place().index, runtime.host_place().count),
+      spins_(config.spins),
+      while_waiting_(config.while_waiting),
       slots_(std::make_unique<CommandSlots>()),
-      loop_(std::make_unique<PinnedLoop>(runtime, *slots_)) {
+      loop_(std::make_unique<PinnedLoop>(runtime, *slots_, config.spins)) {
   thread_ = base::start_thread(
       [loop = loop_.get()] {
         ask_for_short_slices();
@@ -76,12 +75,15 @@ bool PinnedExecutor::poll() {
 
 Errc PinnedExecutor::submit(const Command& command, InlineStorage* result, bool is_wait) {
   CommandSlot& slot = slots_->take();
-  if (slots_->push(slot, command)) doorbell_.ring_surely();
+  if (slots_->push(slot, command)) loop_->wake();
   while (is_wait && while_waiting_ && !spin_for_reply(slot)) {
     while_waiting_();
     std::this_thread::yield();
   }
-  await_reply(slot, ::sched_getcpu() != lease_.core());
+  const bool may_spin = ::sched_getcpu() != lease_.core();
+  while (spins_ && may_spin && !spin_for_reply(slot)) {
+  }
+  await_reply(slot, may_spin);
 
   Reply& reply = slot.reply;
   if (reply.failure) [[unlikely]] {

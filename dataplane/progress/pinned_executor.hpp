@@ -20,9 +20,8 @@ class PinnedLoop;
 /// Others stay on the caller's stack, which costs more cache misses between the cores.
 class PinnedExecutor {
  public:
-  /// Takes one of `cores`. Throws `bad_option` if the thread cannot be pinned to it.
-  PinnedExecutor(Runtime& runtime, const std::vector<int>& cores,
-                 std::function<void()> while_waiting = {});
+  /// Takes one of `config.cores`. Throws `bad_option` if the thread cannot be pinned to it.
+  PinnedExecutor(Runtime& runtime, const Config& config);
   ~PinnedExecutor();
 
   template <class Act>
@@ -93,7 +92,7 @@ class PinnedExecutor {
   void stop() noexcept;
 
   CoreLease lease_;
-  base::Doorbell& doorbell_;
+  bool spins_;
   std::function<void()> while_waiting_;
   std::unique_ptr<CommandSlots> slots_;
   std::unique_ptr<PinnedLoop> loop_;

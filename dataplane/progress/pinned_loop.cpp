@@ -26,7 +26,7 @@ void PinnedLoop::run() {
     now_ = Clock::now();
     if (busy_) {
       last_busy_ = now_;
-      ticket_.reset();
+      if (std::exchange(is_armed_, false)) sleep_.withdraw_invitation();
     } else {
       back_off();
     }
@@ -35,7 +35,7 @@ void PinnedLoop::run() {
 
 void PinnedLoop::stop() noexcept {
   stopping_.store(true, std::memory_order_relaxed);
-  doorbell_.ring_surely();
+  sleep_.interrupt();
 }
 
 bool PinnedLoop::poll_for_caller() {
@@ -102,19 +102,22 @@ void PinnedLoop::poll() {
   if (engine_.poll(now_)) busy_ = moved_ = true;
 }
 
-// The first call only arms the doorbell, so that a whole round runs before the sleep. A caller
-// rings only for a slot that is not watched, so the empty slots are unwatched once the doorbell is
-// armed.
+// The first call only arms the wires, so that a whole round runs before the sleep. A caller wakes
+// the loop only for a slot that is not watched, so the empty slots are unwatched at the same time.
 void PinnedLoop::back_off() {
   const Duration idle_time = now_ - last_busy_;
   if (!backoff_.idle(idle_time, now_)) return;
-  if (!ticket_) {
-    ticket_ = doorbell_.arm();
+  if (!std::exchange(is_armed_, true)) {
+    engine_.arm();
+    sleep_.invite_interrupt();
     slots_.forget_empty();
     return;
   }
-  const Time until = std::clamp(first_deadline(), now_, now_ + sleep_time(idle_time));
-  if (doorbell_.sleep(*ticket_, until - now_)) ticket_.reset();
+  transport::Wakeups& wakeups = sleep_.prepare();
+  engine_.add_wakeups(wakeups);
+  if (parked_ != 0) wakeups.add_deadline(std::min(first_deadline(), now_ + sleep_time(idle_time)));
+  sleep_.sleep(now_, idle_time);
+  is_armed_ = false;
   now_ = Clock::now();
 }
 

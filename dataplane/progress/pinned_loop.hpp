@@ -3,22 +3,24 @@
 
 #include <atomic>
 #include <cstdint>
-#include <optional>
 
 #include "dataplane/engine/runtime.hpp"
 #include "dataplane/progress/command_slots.hpp"
+#include "dataplane/progress/wire_sleep.hpp"
 
 namespace oriel::dataplane {
 
 class alignas(cache_line) PinnedLoop {
  public:
-  PinnedLoop(Runtime& runtime, CommandSlots& slots) noexcept
-      : engine_(runtime.engine()), doorbell_(runtime.doorbell()), slots_(slots) {}
+  PinnedLoop(Runtime& runtime, CommandSlots& slots, bool spins)
+      : engine_(runtime.engine()), slots_(slots), backoff_(spins) {}
 
   /// Returns after `stop`.
   void run();
   /// For any thread, once no command is left.
   void stop() noexcept;
+  /// For a caller whose slot was not being watched.
+  void wake() noexcept { sleep_.interrupt_if_invited(); }
 
   /// For a command. Returns whether any frame has moved since the last call.
   bool poll_for_caller();
@@ -34,7 +36,6 @@ class alignas(cache_line) PinnedLoop {
   [[nodiscard]] Time first_deadline();
 
   Engine& engine_;
-  base::Doorbell& doorbell_;
   CommandSlots& slots_;
   std::atomic<bool> stopping_ = false;
 
@@ -46,7 +47,8 @@ class alignas(cache_line) PinnedLoop {
   bool busy_ = false;   // in this round, a command started or finished or a frame moved
   bool moved_ = false;  // since `poll_for_caller`
   Backoff backoff_;
-  std::optional<std::uint32_t> ticket_;
+  bool is_armed_ = false;
+  WireSleep sleep_;
 };
 
 }  // namespace oriel::dataplane

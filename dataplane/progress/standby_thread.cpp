@@ -6,95 +6,117 @@ namespace oriel::dataplane {
 
 using namespace std::chrono_literals;
 
-CallerExecutor::CallerExecutor(Runtime& runtime, bool with_standby,
-                               std::function<void()> while_waiting)
+CallerExecutor::CallerExecutor(Runtime& runtime, const Config& config)
     : engine_(runtime.engine()),
-      doorbell_(runtime.doorbell()),
-      frames_ring_doorbell_(runtime.rings_doorbell()),
-      while_waiting_(std::move(while_waiting)),
+      is_shared_memory_only_(runtime.is_shared_memory_only()),
+      while_waiting_(config.while_waiting),
+      backoff_(config.spins),
       reserve_user_([this] {
         if (!lock_.is_held_by_this_thread()) return false;
         engine_.note_out_of_memory();
         return true;
       }) {
-  if (!with_standby) return;
+  if (!config.standby) return;
   standby_ = base::start_thread([this] { run_standby(); }, "oriel-standby");
 }
 
 void CallerExecutor::stop_standby() noexcept {
   if (!standby_.joinable()) return;
   stopping_.store(true, std::memory_order_relaxed);
-  standby_doorbell_.ring_surely();
-  doorbell_.ring_surely();
+  standby_sleep_.interrupt();
   standby_.join();
 }
 
-// It arms the doorbell only while the program is away, so that senders pay for no needless wake-up.
+// A call on the biased path tells nobody that it has returned. So while the program is active, the
+// standby naps, and looks at a counter to find out when it has left. It does not watch the wires
+// then, or every frame would wake it.
 void CallerExecutor::run_standby() {
   ask_for_short_slices();
-  std::uint32_t polls_seen = 0;
-  Time last_check = Clock::now();
-  Time last_active = last_check;
-  while (!stopping_.load(std::memory_order_relaxed)) {
-    const Time now = Clock::now();
+  StandbyPolicy policy(Clock::now());
+  for (std::uint32_t polls_seen = 0; !stopping_.load(std::memory_order_relaxed);) {
     const std::uint32_t polls = polls_.load(std::memory_order_relaxed);
-    const std::uint32_t new_polls = polls - std::exchange(polls_seen, polls);
-    const bool is_spinning = new_polls * 1us > now - std::exchange(last_check, now);
-    const auto is_away = [&] {
-      return sleepers_.load(std::memory_order_relaxed) == 0 &&
-             (new_polls == 0 || was_last_poll_empty());
-    };
-    const auto sleep_on = [&](base::Doorbell& doorbell, std::uint32_t ticket) {
-      if (stopping_.load(std::memory_order_relaxed)) return;
-      doorbell.sleep(ticket, longest_sleep(now - last_active));
-    };
-
-    // One or two polls in a whole sleep come from a thread that is itself asleep in a wait.
-    if (new_polls > 2) last_active = now;
-    if (is_spinning) {
-      std::this_thread::sleep_for(longest_sleep({}));
-    } else if (is_away()) {
-      const StandbyResult result = poll_as_standby();
-      if (result.moved) last_active = now;
-      // Each wake-up delays a host MPI's own messages by microseconds. If every frame rings the
-      // doorbell anyway, go straight to the long sleeps.
-      if (!result.moved && frames_ring_doorbell_ && while_waiting_) last_active = now - 1s;
-      sleep_on(doorbell_, result.ticket);
-    } else if (const std::uint32_t ticket = standby_doorbell_.arm(); !is_away()) {
-      sleep_on(standby_doorbell_, ticket);
+    if (has_sleepers_.load(std::memory_order_relaxed)) {
+      await_no_sleepers();
+      policy.note_call(Clock::now());
+    } else if (std::exchange(polls_seen, polls) != polls) {
+      was_called_.store(false, std::memory_order_relaxed);
+      policy.note_call(Clock::now());
+      standby_sleep_.nap(nap_time);
+    } else if (stand_in(policy)) {
+      polls_seen = polls_.load(std::memory_order_relaxed);
     }
   }
 }
 
-bool CallerExecutor::was_last_poll_empty() const noexcept {
-  return polls_.load(std::memory_order_relaxed) == empty_poll_.load(std::memory_order_relaxed);
+// The leader of the sleepers looks after the engine. A wait that ends soon should not have to wake
+// the standby, so that first naps for a while.
+void CallerExecutor::await_no_sleepers() noexcept {
+  constexpr int most_naps = 16;
+  for (int naps = 0; !stopping_.load(std::memory_order_relaxed); ++naps) {
+    if (naps >= most_naps) standby_sleep_.invite_interrupt();
+    if (!has_sleepers_.load()) return standby_sleep_.withdraw_invitation();
+    if (standby_sleep_.nap(naps < most_naps ? nap_time : 1h) == WireSleep::Cause::interrupt) return;
+  }
 }
 
-// Keeps polling for a short time after the last frame, and stops as soon as the program wants the
-// lock. Without a doorbell the next frame would wait for a timer, so it polls for longer there.
-CallerExecutor::StandbyResult CallerExecutor::poll_as_standby() {
-  const Duration linger = frames_ring_doorbell_ ? 3us : 120us;
-  constexpr Duration longest_hold = 2ms;
+// Serves the engine, and then naps or watches the wires. Returns true after a watch that the
+// program did not interrupt: any polls that it made meanwhile were too few to count.
+bool CallerExecutor::stand_in(StandbyPolicy& policy) {
+  constexpr Duration event_loops_turn = 100us;
   lock_.lock_unbiased();
-  const Time start = now_ = Clock::now();
-  const auto may_hold = [&] { return now_ - start < longest_hold && !lock_.is_wanted(); };
-  StandbyResult result;
-  for (bool moved = engine_.poll(now_);;) {
-    result.moved |= moved;
-    for (Time last_moved = now_; moved && now_ - last_moved < linger && may_hold();) {
-      now_ = Clock::now();
-      if (engine_.poll(now_)) last_moved = now_;
-    }
-    result.ticket = doorbell_.arm();
-    moved = false;
-    for (unsigned left = frames_ring_doorbell_ ? polls_after_arming : 0; left > 0 && !moved;
-         --left) {
-      moved = engine_.poll(now_);
-    }
-    if (!moved || !may_hold()) break;
+  now_ = Clock::now();
+  const bool was_called = was_called_.exchange(false, std::memory_order_relaxed);
+  was_called ? policy.note_call(now_) : policy.note_absence();
+  serve_as_standby(policy);
+  if (lock_.is_wanted() || !sleepers_.empty() || !policy.should_watch(now_)) {
+    lock_.unlock(nullptr);
+    standby_sleep_.nap(nap_time);
+    return false;
   }
+
+  engine_.arm();
+  if (poll_as_standby(policy)) {
+    lock_.unlock(nullptr);
+    return false;
+  }
+  engine_.add_wakeups(standby_sleep_.prepare());
+  standby_sleep_.invite_interrupt();
+  const Time now = now_;
   lock_.unlock(nullptr);
-  return result;
+
+  const WireSleep::Cause cause = standby_sleep_.sleep(now, policy.idle_time(now));
+  if (cause == WireSleep::Cause::wire && event_loop_.load(std::memory_order_relaxed) != nullptr) {
+    standby_sleep_.nap(event_loops_turn);  // the same frame has woken the loop, if it was asleep
+    return false;
+  }
+  return cause != WireSleep::Cause::interrupt;
+}
+
+// Keeps polling for about a round trip after the last frame, or longer if the next would have to
+// wait for a timer. It stops as soon as the program wants the lock.
+void CallerExecutor::serve_as_standby(StandbyPolicy& policy) {
+  constexpr Duration longest_hold = 2ms;
+  const Duration linger = is_shared_memory_only_                   ? 3us
+                          : standby_sleep_.wakeups().needs_polling ? 120us
+                                                                   : 30us;
+  const Time start = now_;
+  Time last_moved = start - linger;
+  do {
+    if (poll_as_standby(policy)) last_moved = now_;
+    now_ = Clock::now();
+  } while (now_ - last_moved < linger && now_ - start < longest_hold && !lock_.is_wanted());
+}
+
+// If frames are left to the standby, the program is not asleep in its event loop.
+bool CallerExecutor::poll_as_standby(StandbyPolicy& policy) {
+  const std::uint64_t received = engine_.frames_received();
+  if (!engine_.poll(now_)) return false;
+  if (!sleepers_.empty()) step_sleepers();
+  if (engine_.frames_received() != received) {
+    policy.note_frame(now_);
+    take_wires_back();
+  }
+  return true;
 }
 
 }  // namespace oriel::dataplane

@@ -96,6 +96,7 @@ recovery::LoggedGroup& RecoveryManager::attach() {
 // If the join fails the executor still needs an engine, so it gets an isolated runtime.
 void RecoveryManager::rejoin() noexcept {
   const base::ReserveScope scope(base::UseReserve::always);
+  node_.executor.interrupt_watcher();
   std::destroy_at(&node_.runtime);
   try {
     base::call_system([&] {

@@ -124,6 +124,7 @@ std::size_t EthdevDriver::receive_from(std::size_t link, std::span<FragmentPtr> 
   const std::size_t arrived = shared_port_ != nullptr
                                   ? shared_port_->receive({mbufs.data(), room})
                                   : rte_eth_rx_burst(links_[link].id, 0, mbufs.data(), room);
+  if (arrived != 0 && shared_port_ == nullptr) links_[link].port->wakeup(0).note_frames();
   std::size_t count = 0;
   for (std::size_t i = 0; i < arrived; ++i) {
     has_received_ = true;

@@ -64,6 +64,16 @@ class EthdevDriver final : public Driver {
   [[nodiscard]] PathInfo path_info(Route route) const noexcept override;
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
+  void arm() noexcept override {
+    if (QueueWakeup* own = wakeup()) own->arm();
+  }
+  [[nodiscard]] int descriptor() const noexcept override {
+    return wakeup() != nullptr ? wakeup()->descriptor() : -1;
+  }
+  /// Whoever fills a shared port also polls its drivers.
+  [[nodiscard]] bool needs_polling() const noexcept override {
+    return shared_port_ == nullptr && !links_.empty() && descriptor() < 0;
+  }
   bool lost(Route route) noexcept override;
   std::optional<PortUnreachable> take_port_unreachable(Route route) noexcept override {
     return std::exchange(peers_[route].port_unreachable, std::nullopt);
@@ -97,6 +107,10 @@ class EthdevDriver final : public Driver {
     std::optional<PortUnreachable> port_unreachable{};
   };
 
+  /// Null for a shared port, and for memif's many.
+  [[nodiscard]] QueueWakeup* wakeup() const noexcept {
+    return links_.size() == 1 && links_[0].port ? &links_[0].port->wakeup(0) : nullptr;
+  }
   std::size_t receive_from(std::size_t link, std::span<pools::FragmentPtr> frames) noexcept;
   void handle_other(std::size_t link, inet::FrameClass kind, pools::FragmentPtr frame) noexcept;
   void resolve(Peer& entry, const pools::Fragment& frame) noexcept;

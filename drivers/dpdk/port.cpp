@@ -13,6 +13,7 @@
 #include <optional>
 #include <oriel/error.hpp>
 
+#include "base/scope_exit.hpp"
 #include "drivers/dpdk/capture.hpp"
 #include "pools/eal.hpp"
 #include "pools/headroom.hpp"
@@ -69,22 +70,37 @@ rte_eth_conf configuration_for(const NicSetup& nic, const rte_eth_dev_info& info
   return config;
 }
 
+// A driver opens its queues' sockets in order, so their numbers ascend. If the count is wrong, the
+// device has none, or the program has opened such a socket meanwhile.
+std::vector<QueueWakeup> wakeups_of_new_sockets(const std::vector<int>& before,
+                                                std::size_t queues) {
+  std::vector<QueueWakeup> wakeups;
+  for (const int socket : list_link_sockets()) {
+    if (!std::ranges::binary_search(before, socket)) wakeups.emplace_back(socket);
+  }
+  return wakeups.size() == queues ? wakeups : std::vector<QueueWakeup>(queues);
+}
+
 }  // namespace
 
 Port::Port(std::string_view driver, const std::string& arguments, const ReceivePools& pools) {
   static std::atomic<unsigned> ports_made;
   const std::string name = fmt::format("{}_oriel{}", driver, ports_made++);
-  std::unique_lock lock(pools::control_plane());
+  const std::lock_guard lock(pools::control_plane());
   pools::require_headroom("DPDK");  // its interrupt thread needs a new descriptor, or aborts
   pools::take_eal_log();
+  const std::vector<int> other_sockets = list_link_sockets();
   int result = rte_eal_hotplug_add("vdev", name.c_str(), arguments.c_str());
   if (result == 0) result = rte_eth_dev_get_port_by_name(name.c_str(), &id_);
   if (result == 0) result = start_virtual(pools);
-  if (result == 0) return;
-
+  const base::ScopeExit close_unless_whole{[this] {
+    if (wakeups_.empty()) close_locked();
+  }};
+  if (result == 0) {
+    wakeups_ = wakeups_of_new_sockets(other_sockets, queues_);
+    return;
+  }
   const std::string log = pools::take_eal_log();
-  lock.unlock();
-  close();
   throw Error(Errc::wire_unavailable,
               fmt::format("DPDK could not start {} ({}). {}", driver, arguments, log));
 }
@@ -116,7 +132,9 @@ Port::Port(const NicSetup& nic, const ReceivePools& pools) {
     pools::require_headroom("DPDK");  // its interrupt thread needs a new descriptor, or aborts
     pools::take_eal_log();
     attach(nic.address);
-    start_nic(nic, pools);
+    if (nic.uses_interrupts && start_with_interrupts(nic, pools)) return;
+    start_nic(nic, pools, false);
+    wakeups_.resize(queues_);
   } catch (...) {
     close();
     throw;
@@ -143,7 +161,25 @@ void Port::attach(const std::string& address) {
   device_ = info.device;
 }
 
-void Port::start_nic(const NicSetup& nic, const ReceivePools& pools) {
+// No call tells whether a device has receive interrupts, so this tries. A failed start can leave a
+// driver in any state, so the device is then probed anew.
+bool Port::start_with_interrupts(const NicSetup& nic, const ReceivePools& pools) {
+  try {
+    start_nic(nic, pools, true);
+    if (has_queue_vectors(nic.address)) {
+      for (std::uint16_t queue = 0; queue < queues_; ++queue) wakeups_.emplace_back(id_, queue);
+      return true;
+    }
+  } catch (const Error& error) {
+    if (error.code() != Errc::wire_unavailable) throw;
+  }
+  close_locked();
+  pools::take_eal_log();
+  attach(nic.address);
+  return false;
+}
+
+void Port::start_nic(const NicSetup& nic, const ReceivePools& pools, bool with_interrupts) {
   const auto check = [&](int result, std::string_view step) {
     if (result == 0) return;
     throw Error(Errc::wire_unavailable,
@@ -152,11 +188,16 @@ void Port::start_nic(const NicSetup& nic, const ReceivePools& pools) {
   };
   rte_eth_dev_info info{};
   check(rte_eth_dev_info_get(id_, &info), "query");
-  const rte_eth_conf config = configuration_for(nic, info);
+  rte_eth_conf config = configuration_for(nic, info);
+  config.intr_conf.rxq = with_interrupts ? 1 : 0;
   sends_chains_ = (config.txmode.offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0;
   knows_link_ = !is_ena(info) || config.intr_conf.lsc != 0;
   queues_ = count_queues(info, pools);
   check(rte_eth_dev_configure(id_, queues_, queues_, &config), "configure");
+  // With receive interrupts, virtio would start its handler for the link too, unless it seems to
+  // have no such interrupt. See `configuration_for`.
+  if (with_interrupts && std::string_view(info.driver_name) == "net_virtio")
+    *const_cast<std::uint32_t*>(info.dev_flags) &= ~std::uint32_t{RTE_ETH_DEV_INTR_LSC};
 
   std::uint16_t receiving = ring_size;
   std::uint16_t sending = ring_size;
@@ -224,11 +265,15 @@ void Port::stop() noexcept {
 }
 
 void Port::close() noexcept {
-  if (device_ == nullptr) return;
   const std::lock_guard lock(pools::control_plane());
+  close_locked();
+}
+
+void Port::close_locked() noexcept {
+  if (device_ == nullptr) return;
   rte_eth_dev_stop(id_);
   rte_eth_dev_close(id_);
-  rte_dev_remove(device_);
+  rte_dev_remove(std::exchange(device_, nullptr));
 }
 
 std::size_t Port::mtu() const noexcept {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/descriptor.hpp"
+#include "drivers/dpdk/queue_wakeup.hpp"
 #include "drivers/inet/udp_headers.hpp"
 
 struct rte_device;
@@ -27,6 +28,7 @@ struct NicSetup {
   int numa_node = SOCKET_ID_ANY;
   /// Zero means 1,500, or the device's largest if that is less.
   std::size_t mtu = 0;
+  bool uses_interrupts = true;  ///< For receiving, where the device has them.
 };
 
 class Port {
@@ -48,6 +50,7 @@ class Port {
   [[nodiscard]] std::size_t mtu() const noexcept;
   [[nodiscard]] rte_ether_addr mac() const noexcept;
   [[nodiscard]] bool link_up() const noexcept;
+  [[nodiscard]] QueueWakeup& wakeup(std::size_t queue) noexcept { return wakeups_[queue]; }
 
   /// Counts what the transmit queue has accepted.
   void count_taken(std::size_t frames) noexcept { frames_taken_ += frames; }
@@ -69,7 +72,9 @@ class Port {
  private:
   int start_virtual(const ReceivePools& pools) noexcept;
   void attach(const std::string& address);
-  void start_nic(const NicSetup& nic, const ReceivePools& pools);
+  bool start_with_interrupts(const NicSetup& nic, const ReceivePools& pools);
+  void start_nic(const NicSetup& nic, const ReceivePools& pools, bool with_interrupts);
+  void close_locked() noexcept;
   void close() noexcept;
 
   rte_device* device_ = nullptr;
@@ -79,6 +84,7 @@ class Port {
   bool sends_chains_ = false;
   bool knows_link_ = true;
   std::uint64_t frames_taken_ = 0;
+  std::vector<QueueWakeup> wakeups_;  // by queue
   std::shared_ptr<Capture> capture_;
   base::Descriptor attachment_;
 };

@@ -42,6 +42,7 @@ bool Switch::receive_from_nic() noexcept {
   std::array<rte_mbuf*, burst_size> mbufs;
   const std::size_t count = rte_eth_rx_burst(mux_.uplink()->id(), static_cast<std::uint16_t>(core_),
                                              mbufs.data(), burst_size);
+  if (count != 0) wakeup()->note_frames();
   counters_.frames_received += count;
   for (rte_mbuf* mbuf : std::span(mbufs).first(count)) {
     if (mbuf->nb_segs != 1) rte_pktmbuf_linearize(mbuf);

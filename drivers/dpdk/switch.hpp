@@ -44,6 +44,10 @@ class Switch {
 
   /// Takes a burst from the NIC and from each other core. Returns whether there was any frame.
   bool poll(Time now) noexcept;
+  /// Null if the core has no queue of the NIC's.
+  [[nodiscard]] QueueWakeup* wakeup() const noexcept {
+    return has_queues_ ? &mux_.uplink()->wakeup(core_) : nullptr;
+  }
 
   /// Counts the frames on this core's NIC queues, and those that it dropped.
   [[nodiscard]] const Counters& counters() const noexcept { return counters_; }

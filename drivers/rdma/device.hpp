@@ -58,6 +58,13 @@ class Device : boost::noncopyable {
   virtual void read_events() noexcept = 0;
   /// Retransmits unanswered handshakes, and periodically calls `read_events`.
   virtual void on_tick(Time now) noexcept = 0;
+  /// Before a sleep: makes the next completion show on `descriptor`.
+  virtual void arm() noexcept {}
+  /// -1 if there is none.
+  [[nodiscard]] virtual int descriptor() const noexcept { return -1; }
+  /// Whether it has work that no completion will announce.
+  [[nodiscard]] virtual bool needs_polling() const noexcept { return true; }
+  [[nodiscard]] bool has_ready_links() const noexcept { return !ready_.empty(); }
   /// Posts the work requests that have been queued since the last call.
   void post() noexcept {
     while (!unposted_.empty()) {

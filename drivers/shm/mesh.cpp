@@ -40,12 +40,11 @@ std::uint64_t random_cookie() noexcept {
 }  // namespace
 
 Mesh::Mesh(const ShmBootstrap& bootstrap, std::span<const std::string> addresses,
-           MeshOptions options, Time deadline, Mapping* storage)
+           MeshOptions options, Time deadline)
     : options_(options),
       ranks_(bootstrap.neighbours(addresses)),
       own_(static_cast<Slot>(std::ranges::find(ranks_, bootstrap.rank()) - ranks_.begin())),
       cookie_(random_cookie()),
-      segment_(storage != nullptr ? *storage : own_storage_),
       links_(ranks_.size()) {
   if (size() > most_neighbours) {
     throw Error(Errc::bad_option,
@@ -54,10 +53,9 @@ Mesh::Mesh(const ShmBootstrap& bootstrap, std::span<const std::string> addresses
                             most_neighbours, size()));
   }
   const Descriptor segment = pools::make_segment("oriel-rings", offset_of_ring(size()));
-  const bool is_first = segment_.bytes().empty();
-  if (is_first) segment_ = Mapping::shared(segment, offset_of_ring(size()));
-  if (is_first ? segment_.bytes().empty() : !segment_.replace_with(segment))
-    refuse_segment(bootstrap.rank());
+  segment_ = Mapping::shared(segment, offset_of_ring(size()));
+  if (segment_.bytes().empty()) refuse_segment(bootstrap.rank());
+  signals_.add(own_signal_.get(), own_);
 
   Link& self = links_[own_];
   self.notify_page = reinterpret_cast<NotifyPage*>(segment_.bytes().data());
@@ -81,6 +79,20 @@ void Mesh::link(Slot slot, ShmBootstrap::Neighbour neighbour) {
   link.process = peer_process(neighbour.socket);
   link.cookie = neighbour.cookie;
   link.socket = std::move(neighbour.socket);
+  signals_.add(link.socket.get(), slot);
+}
+
+void Mesh::signal(Slot slot) const noexcept {
+  slot == own_ ? own_signal_.raise() : SocketDoorbell::signal(links_[slot].socket);
+}
+
+// A socket that has closed stays readable, and so must leave the set.
+bool Mesh::arm() {
+  signals_.for_each_readable([this](Slot slot) {
+    if (slot == own_) return own_signal_.lower();
+    if (receive_offer(links_[slot]) == Errc::peer_lost) signals_.remove(links_[slot].socket.get());
+  });
+  return notify_page(own_).doorbell().arm();
 }
 
 // The sockets stay open, since the engine may still look at them.
@@ -109,7 +121,6 @@ std::optional<Slot> Mesh::slot_of(Rank rank) const noexcept {
 Errc Mesh::offer(Slot to, std::uint64_t key, const Descriptor& segment) {
   const Errc outcome =
       try_send_local(links_[to].socket, std::as_bytes(std::span(&key, 1)), segment);
-  if (outcome == success) wake(to);
   if (outcome != Errc::would_block) return outcome;
   // The kernel limits a user's descriptors in flight. Every neighbour may be blocked here too, so
   // this one receives its pending offers to avoid a deadlock.
@@ -135,12 +146,14 @@ Errc Mesh::collect(Slot from, std::uint64_t key, Descriptor& segment) {
   }
 }
 
+// Skips the signals of the doorbell, which share the socket.
 Errc Mesh::receive_offer(Link& link) {
   if (!link.socket) return Errc::would_block;
   LocalMessage message;
-  if (const Errc outcome = try_receive_local(link.socket, message); outcome != success) {
-    return outcome;
-  }
+  do {
+    const Errc outcome = try_receive_local(link.socket, message);
+    if (outcome != success) return outcome;
+  } while (message.bytes.size() == SocketDoorbell::signal_size);
   std::uint64_t key = 0;
   if (message.bytes.size() != sizeof key) return Errc::peer_lost;
   std::memcpy(&key, message.bytes.data(), sizeof key);

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/epoll_set.hpp"
 #include "drivers/neighbours.hpp"
 #include "drivers/shm/notify_page.hpp"
 #include "drivers/shm/shm_bootstrap.hpp"
@@ -27,11 +28,9 @@ struct MeshOptions {
 class Mesh final : public Neighbours {
  public:
   /// `addresses` has each rank's `ShmBootstrap::address`, or any other text for a rank without one.
-  /// Blocks until all neighbours have exchanged segments, and throws as `Node` does. If `storage`
-  /// is given, it owns this rank's segment. If it holds one from an earlier mesh of the same job,
-  /// the new segment takes the same address.
+  /// Blocks until all neighbours have exchanged segments, and throws as `Node` does.
   Mesh(const ShmBootstrap& bootstrap, std::span<const std::string> addresses, MeshOptions options,
-       Time deadline, pools::Mapping* storage = nullptr);
+       Time deadline);
   ~Mesh() override { leave(); }
 
   /// From now on the neighbours find this rank gone, and read none of its private memory.
@@ -53,7 +52,16 @@ class Mesh final : public Neighbours {
   Errc offer(Slot to, std::uint64_t key, const base::Descriptor& segment) override;
   Errc collect(Slot from, std::uint64_t key, base::Descriptor& segment) override;
   [[nodiscard]] bool is_gone(Slot slot) const noexcept override;
-  void wake(Slot slot) const noexcept override { notify_page(slot).doorbell().ring_surely(); }
+  void wake(Slot slot) const noexcept override {
+    if (notify_page(slot).doorbell().disarm_surely()) signal(slot);
+  }
+
+  /// For a caller that has disarmed the doorbell of `slot`.
+  [[gnu::cold]] void signal(Slot slot) const noexcept;
+  /// Takes the signals that have come, and arms this rank's doorbell. See `SocketDoorbell::arm`.
+  [[nodiscard]] bool arm();
+  /// Readable once that has rung, or a neighbour has made an offer or left.
+  [[nodiscard]] int descriptor() const noexcept { return signals_.get(); }
 
  private:
   struct Link {
@@ -74,9 +82,10 @@ class Mesh final : public Neighbours {
   std::vector<Rank> ranks_;
   Slot own_;
   std::atomic<std::uint64_t> cookie_;
-  pools::Mapping own_storage_;
-  pools::Mapping& segment_;
+  pools::Mapping segment_;
   std::vector<Link> links_;
+  base::EventFd own_signal_;
+  base::EpollSet signals_;  // that and the links' sockets, by slot
 };
 
 }  // namespace oriel::drivers::shm

@@ -7,16 +7,16 @@
 #include <bit>
 #include <cstdint>
 
-#include "base/doorbell.hpp"
 #include "drivers/neighbours.hpp"
 #include "drivers/shm/ring.hpp"
+#include "drivers/shm/socket_doorbell.hpp"
 
 namespace oriel::drivers::shm {
 
 /// Zeroed memory is a valid page. It lets a poll cover all idle rings with one load.
 class NotifyPage {
  public:
-  base::Doorbell& doorbell() noexcept { return doorbell_; }
+  SocketDoorbell& doorbell() noexcept { return doorbell_; }
 
   /// Says that the ring from `slot` has a frame.
   void notify(Slot slot) noexcept {
@@ -41,7 +41,7 @@ class NotifyPage {
   }
 
  private:
-  alignas(line_pair) base::Doorbell doorbell_;
+  alignas(line_pair) SocketDoorbell doorbell_;
   alignas(line_pair) std::atomic<std::uint32_t> has_notifications_ = 0;
   std::array<std::atomic<std::uint64_t>, most_neighbours / 64> notifications_{};
 };

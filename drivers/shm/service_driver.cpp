@@ -1,5 +1,5 @@
-// The server sends each new client two messages on its socket: one with the server's doorbell, and
-// one with the client's `RingPair`.
+// The server sends each new client one message on its socket, with the client's `RingPair`. After
+// that, the socket carries only the signals of their doorbells.
 #include "drivers/shm/service_driver.hpp"
 
 #include <fmt/core.h>
@@ -20,6 +20,26 @@ bool send_banner(const base::Descriptor& socket, std::string_view banner,
   return try_send_local(socket, std::as_bytes(std::span(banner)), segment) == success;
 }
 
+pools::Mapping receive_rings(const base::Descriptor& socket, const std::string& address,
+                             std::size_t size, Time deadline) {
+  LocalMessage message;
+  if (await_readable(socket, deadline)) try_receive_local(socket, message);
+  if (message.bytes == banner_full) {
+    throw Error(Errc::too_many_clients,
+                fmt::format("the server at '{}' takes no more clients; try later", address));
+  }
+  if (message.bytes.starts_with(banner_prefix) && message.bytes != banner_accepted) {
+    throw Error(
+        Errc::protocol_violation,
+        fmt::format("the server at '{}' runs another release of Oriel; use one for both sides",
+                    address));
+  }
+  pools::Mapping mapping = pools::Mapping::shared(message.enclosed, size);
+  if (message.bytes == banner_accepted && !mapping.bytes().empty()) return mapping;
+  throw Error(Errc::peer_unreachable,
+              fmt::format("no server of Oriel's answered at '{}'", address));
+}
+
 }  // namespace
 
 // Clients are authenticated by the key, so the socket is open to all. Its directory may restrict
@@ -29,44 +49,21 @@ ShmServiceDriver::ShmServiceDriver(pools::FragmentPool& pool, Counters& counters
     : pool_(pool),
       counters_(counters),
       listener_(std::in_place, address, Permissions{.mode = 0666}),
-      most_links_(most_clients + burst_size),
-      bell_segment_(pools::make_segment("oriel-bell", sizeof(base::Doorbell))),
-      servers_bell_(pools::Mapping::shared(bell_segment_, sizeof(base::Doorbell))),
-      own_bell_(reinterpret_cast<base::Doorbell*>(servers_bell_.bytes().data())) {
-  if (own_bell_ == nullptr) {
-    throw Error(Errc::out_of_memory, "cannot make a shared segment; check ulimit -n and -f");
-  }
+      most_links_(most_clients + burst_size) {
+  // Edge-triggered, so that a client that cannot be accepted keeps nobody awake.
+  sockets_.add(listener_->listener().get(), listener_id, base::EpollSet::Trigger::edge);
 }
 
 ShmServiceDriver::ShmServiceDriver(pools::FragmentPool& pool, Counters& counters,
                                    const std::string& address, Time deadline)
     : pool_(pool), counters_(counters) {
   base::Descriptor socket = dial(address, "the server", Errc::peer_unreachable);
-  const auto receive_mapping = [&](std::size_t size) {
-    LocalMessage message;
-    if (await_readable(socket, deadline)) try_receive_local(socket, message);
-    if (message.bytes == banner_full) {
-      throw Error(Errc::too_many_clients,
-                  fmt::format("the server at '{}' takes no more clients; try later", address));
-    }
-    if (message.bytes.starts_with(banner_prefix) && message.bytes != banner_accepted) {
-      throw Error(Errc::protocol_violation,
-                  fmt::format("the server at '{}' runs another release of Oriel; use one for both "
-                              "sides",
-                              address));
-    }
-    pools::Mapping mapping = pools::Mapping::shared(message.enclosed, size);
-    if (message.bytes == banner_accepted && !mapping.bytes().empty()) return mapping;
-    throw Error(Errc::peer_unreachable,
-                fmt::format("no server of Oriel's answered at '{}'", address));
-  };
-  servers_bell_ = receive_mapping(sizeof(base::Doorbell));
-  pools::Mapping pages = receive_mapping(sizeof(RingPair));
+  pools::Mapping pages = receive_rings(socket, address, sizeof(RingPair), deadline);
   auto& rings = *reinterpret_cast<RingPair*>(pages.bytes().data());
-  own_bell_ = &rings.clients_bell;
+  sockets_.add(socket.get(), 0);
   links_.push_back(std::make_unique<ClientLink>(ClientLink{
       std::move(socket), std::move(pages), RingReader(rings.to_client), RingWriter(rings.to_server),
-      *reinterpret_cast<base::Doorbell*>(servers_bell_.bytes().data()), std::nullopt}));
+      rings.clients_bell, rings.servers_bell, std::nullopt}));
   open_.push_back(0);
 }
 
@@ -76,6 +73,7 @@ void ShmServiceDriver::accept_clients(Time now) {
   }
   for (std::size_t left = listener_ ? burst_size : 0; left > 0; --left) {
     base::Descriptor socket = listener_->accept();
+    has_clients_waiting_ = static_cast<bool>(socket);
     if (!socket) break;
     set_up_client(std::move(socket), now);
   }
@@ -94,21 +92,18 @@ void ShmServiceDriver::set_up_client(base::Descriptor socket, Time now) {
                                        ? pools::make_segment("oriel-client", sizeof(RingPair))
                                        : base::Descriptor();
   pools::Mapping pages = pools::Mapping::shared(segment, sizeof(RingPair));
-  if (pages.bytes().empty()) {
+  const auto route =
+      static_cast<Route>(std::find(links_.begin(), links_.end(), nullptr) - links_.begin());
+  if (pages.bytes().empty() || !sockets_.try_add(socket.get(), route)) {
     send_banner(socket, banner_full, base::Descriptor());
     return;
   }
-  if (!send_banner(socket, banner_accepted, bell_segment_) ||
-      !send_banner(socket, banner_accepted, segment)) {
-    return;
-  }
+  if (!send_banner(socket, banner_accepted, segment)) return sockets_.remove(socket.get());
   auto& rings = *reinterpret_cast<RingPair*>(pages.bytes().data());
-  const auto route =
-      static_cast<Route>(std::find(links_.begin(), links_.end(), nullptr) - links_.begin());
   if (route == links_.size()) links_.emplace_back();
-  links_[route] = std::make_unique<ClientLink>(
-      ClientLink{std::move(socket), std::move(pages), RingReader(rings.to_server),
-                 RingWriter(rings.to_client), rings.clients_bell, now + handshake_timeout});
+  links_[route] = std::make_unique<ClientLink>(ClientLink{
+      std::move(socket), std::move(pages), RingReader(rings.to_server), RingWriter(rings.to_client),
+      rings.servers_bell, rings.clients_bell, now + handshake_timeout});
   open_.push_back(route);
 }
 
@@ -141,12 +136,26 @@ void ShmServiceDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
     if (link != nullptr && link->out.has_room()) {
       copy_bytes(link->out.frame(), frame->bytes());
       link->out.publish(frame->size());
-      link->bell.ring();
+      link->peers_bell.ring(link->socket);
     } else {
       ++counters_.dropped_no_room;
     }
     frame.reset();
   }
+}
+
+// A socket that has closed stays readable, and so must leave the set.
+void ShmServiceDriver::arm() noexcept {
+  sockets_.for_each_readable([this](std::uint32_t id) {
+    if (id == listener_id) {
+      has_clients_waiting_ = true;
+    } else if (const base::Descriptor& socket = links_[id]->socket;
+               !SocketDoorbell::take_signal(socket)) {
+      sockets_.remove(socket.get());
+    }
+  });
+  is_newly_armed_ = false;
+  for (const Route route : open_) is_newly_armed_ |= links_[route]->own_bell.arm();
 }
 
 bool ShmServiceDriver::lost(Route route) noexcept {
@@ -161,6 +170,7 @@ std::optional<Route> ShmServiceDriver::add_reverse_route(const pools::Fragment& 
 }
 
 void ShmServiceDriver::remove_route(Route route) noexcept {
+  if (links_[route]) sockets_.remove(links_[route]->socket.get());
   links_[route].reset();
   std::erase(open_, route);
 }

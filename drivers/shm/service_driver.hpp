@@ -6,10 +6,11 @@
 #include <oriel/counters.hpp>
 #include <vector>
 
-#include "base/doorbell.hpp"
+#include "base/epoll_set.hpp"
 #include "drivers/driver.hpp"
 #include "drivers/public_socket.hpp"
 #include "drivers/shm/ring.hpp"
+#include "drivers/shm/socket_doorbell.hpp"
 #include "pools/fragment_pool.hpp"
 
 namespace oriel::drivers::shm {
@@ -27,14 +28,16 @@ class ShmServiceDriver final : public Driver {
   ShmServiceDriver(pools::FragmentPool& pool, Counters& counters, const std::string& address,
                    Time deadline);
 
-  /// This side's doorbell, which the other side rings for each burst.
-  [[nodiscard]] base::Doorbell& doorbell() const noexcept { return *own_bell_; }
-
   [[nodiscard]] Capabilities capabilities() const noexcept override {
     return {.max_payload = largest_frame, .receive_frames = 48};
   }
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override;
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override;
+  void arm() noexcept override;
+  [[nodiscard]] int descriptor() const noexcept override { return sockets_.get(); }
+  [[nodiscard]] bool needs_polling() const noexcept override {
+    return is_newly_armed_ || has_clients_waiting_;
+  }
   bool lost(Route route) noexcept override;
 
   void accept_clients(Time now) override;
@@ -44,7 +47,8 @@ class ShmServiceDriver final : public Driver {
 
  private:
   struct RingPair {
-    alignas(line_pair) base::Doorbell clients_bell;
+    alignas(line_pair) SocketDoorbell servers_bell;
+    alignas(line_pair) SocketDoorbell clients_bell;
     Ring to_server;
     Ring to_client;
   };
@@ -53,9 +57,12 @@ class ShmServiceDriver final : public Driver {
     pools::Mapping pages;
     RingReader in;
     RingWriter out;
-    base::Doorbell& bell;
+    SocketDoorbell& own_bell;
+    SocketDoorbell& peers_bell;
     std::optional<Time> handshake_deadline;
   };
+
+  static constexpr std::uint32_t listener_id = ~Route{0};
 
   void set_up_client(base::Descriptor socket, Time now);
 
@@ -63,9 +70,9 @@ class ShmServiceDriver final : public Driver {
   Counters& counters_;
   std::optional<PublicSocket> listener_;
   std::size_t most_links_ = 1;
-  base::Descriptor bell_segment_;
-  pools::Mapping servers_bell_;  // every client maps it, and can at worst delay a wake
-  base::Doorbell* own_bell_ = nullptr;
+  base::EpollSet sockets_;  // the links' by route, and the listener
+  bool is_newly_armed_ = false;
+  bool has_clients_waiting_ = false;
   std::vector<std::unique_ptr<ClientLink>> links_;  // by route
   std::vector<Route> open_;
   std::size_t next_open_ = 0;

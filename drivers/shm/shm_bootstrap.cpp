@@ -25,7 +25,7 @@ namespace {
 
 using base::Descriptor;
 
-constexpr int format_version = 2;  // of the segment and of all that passes over the socket
+constexpr int format_version = 3;  // of the segment and of all that passes over the socket
 
 struct ShmHello {
   std::uint64_t slot;

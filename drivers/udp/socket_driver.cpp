@@ -18,6 +18,7 @@ Capabilities capabilities_of(const Socket& socket, const DriverConfig& config) n
           .attaches_user_memory = true,
           .burst_frames = std::min(most_gso_bytes / max_payload, max_burst_size),
           .host_jitter = std::chrono::microseconds(200),
+          .receives_by_system_call = true,
           .encrypts = config.encrypts,
           .captures = !config.capture_directory.empty()};
 }

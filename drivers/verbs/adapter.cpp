@@ -53,6 +53,10 @@ unsigned access_for(Rights rights, bool has_atomics) {
          (has_atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0);
 }
 
+void set_nonblocking(int descriptor) noexcept {
+  ::fcntl(descriptor, F_SETFL, ::fcntl(descriptor, F_GETFL) | O_NONBLOCK);
+}
+
 constexpr int tries = 7;
 
 // The ACK timeout is 4.096 µs times a power of two. All tries together take at most half of
@@ -73,7 +77,7 @@ Adapter::Adapter(const Options& options, pools::FragmentPool& pool, const OpenPa
       port_(Port::choose(options)) {
   ibv_context* context = port_.context.get();
   const ibv_device_attr& limits = port_.limits;
-  ::fcntl(context->async_fd, F_SETFL, ::fcntl(context->async_fd, F_GETFL) | O_NONBLOCK);
+  set_nonblocking(context->async_fd);
   caps_.ring_count = options.ring_count;
   caps_.largest_request = port_.attributes.max_msg_sz;
   caps_.has_atomics = options.uses_atomics && limits.atomic_cap != IBV_ATOMIC_NONE;
@@ -86,13 +90,17 @@ Adapter::Adapter(const Options& options, pools::FragmentPool& pool, const OpenPa
           fmt::format("to pin {} KiB of frames", pool.frame_memory().size() / 1024));
   caps_.frame_key = frames_->local_key;
 
+  channel_.reset(ibv_create_comp_channel(context));
+  require(channel_ != nullptr, port_, "a completion channel");
+  set_nonblocking(channel_->fd);
+
   // A queue pair in error flushes every request that it holds, signalled or not.
   missing_receives_ = std::min<std::size_t>(rdma::receive_depth, limits.max_srq_wr);
   const std::size_t most_completions = missing_receives_ + handshake_depth +
                                        std::size_t{2} * rdma::send_queue_depth * owner.job_size;
   completions_.reset(ibv_create_cq(
       context, static_cast<int>(std::min<std::size_t>(most_completions, limits.max_cqe)), nullptr,
-      nullptr, 0));
+      channel_.get(), 0));
   require(completions_ != nullptr, port_, "a completion queue");
   ibv_srq_init_attr receives{nullptr, {static_cast<std::uint32_t>(missing_receives_), 1, 0}};
   receives_.reset(ibv_create_srq(domain, &receives));
@@ -259,7 +267,7 @@ void Adapter::send_handshake(ibv_ah& route, const Address& peer, Bytes handshake
 
 // Refills the shared receive queue in bursts, so that they share a doorbell.
 void Adapter::post_receives() noexcept {
-  constexpr std::size_t burst = 16;
+  constexpr std::size_t burst = receive_burst;
   while (missing_receives_ >= burst) {
     std::array<pools::FragmentPtr, burst> frames;
     std::array<ibv_sge, burst> pieces{};
@@ -289,6 +297,14 @@ std::optional<std::span<ibv_wc>> Adapter::poll(std::span<ibv_wc> completions) no
   if (count < 0) return std::nullopt;
   post_receives();
   return completions.first(count);
+}
+
+// An event that is not acknowledged would make the queue's destruction wait for ever.
+bool Adapter::request_event() noexcept {
+  ibv_cq* queue = nullptr;
+  void* context = nullptr;
+  while (ibv_get_cq_event(channel_.get(), &queue, &context) == 0) ibv_ack_cq_events(queue, 1);
+  return ibv_req_notify_cq(completions_.get(), /*solicited_only=*/0) == 0;
 }
 
 pools::FragmentPtr Adapter::reclaim(const ibv_wc& completion) noexcept {

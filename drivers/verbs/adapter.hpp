@@ -69,10 +69,17 @@ class Adapter {
   void send_handshake(ibv_ah& route, const Address& peer, Bytes handshake) noexcept;
   /// Fills the front of `completions`, and returns it. Nothing if the queue has failed.
   std::optional<std::span<ibv_wc>> poll(std::span<ibv_wc> completions) noexcept;
+  /// Makes the next completion raise an event, which `descriptor` shows until the next call.
+  [[nodiscard]] bool request_event() noexcept;
+  [[nodiscard]] int descriptor() const noexcept { return channel_->fd; }
+  /// Whether the pool has been too low to refill the shared receive queue.
+  [[nodiscard]] bool lacks_receives() const noexcept { return missing_receives_ >= receive_burst; }
   /// Takes back the fragment of a receive or a handshake.
   pools::FragmentPtr reclaim(const ibv_wc& completion) noexcept;
 
  private:
+  static constexpr std::size_t receive_burst = 16;
+
   void make_handshake_pair();
   [[nodiscard]] ibv_ah_attr path_to(const Address& peer) const noexcept;
   void post_receives() noexcept;
@@ -83,6 +90,7 @@ class Adapter {
   Port port_;
   std::shared_ptr<ibv_pd> domain_;  // pins hold it too, and it holds the context
   rdma::Pin frames_;
+  Handle<ibv_comp_channel> channel_;
   Handle<ibv_cq> completions_;
   Handle<ibv_srq> receives_;
   Handle<ibv_qp> handshakes_;

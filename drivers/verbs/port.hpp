@@ -15,6 +15,7 @@ struct Release {
   void operator()(ibv_context* context) const noexcept { ibv_close_device(context); }
   void operator()(ibv_pd* domain) const noexcept { ibv_dealloc_pd(domain); }
   void operator()(ibv_mr* region) const noexcept { ibv_dereg_mr(region); }
+  void operator()(ibv_comp_channel* channel) const noexcept { ibv_destroy_comp_channel(channel); }
   void operator()(ibv_cq* queue) const noexcept { ibv_destroy_cq(queue); }
   void operator()(ibv_srq* queue) const noexcept { ibv_destroy_srq(queue); }
   void operator()(ibv_qp* pair) const noexcept { ibv_destroy_qp(pair); }

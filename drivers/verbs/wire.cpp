@@ -66,6 +66,7 @@ class VerbsDevice final : public rdma::Device {
     std::array<ibv_wc, burst_size> room;
     const auto completions = context_.adapter.poll(room);
     if (!completions) return fail_all();
+    may_have_more_ = completions->size() == room.size();
     for (const ibv_wc& completion : *completions) {
       if (purpose_of(completion) >= Purpose::frames) {
         links_[VerbsLink::peer_of(completion)]->on_completion(completion);
@@ -83,6 +84,15 @@ class VerbsDevice final : public rdma::Device {
     if (now < next_events_) return;
     next_events_ = now + 100ms;
     read_events();
+  }
+
+  void arm() noexcept override { is_armed_ = context_.adapter.request_event(); }
+  [[nodiscard]] int descriptor() const noexcept override {
+    return is_armed_ ? context_.adapter.descriptor() : -1;
+  }
+  [[nodiscard]] bool needs_polling() const noexcept override {
+    return !is_armed_ || may_have_more_ || context_.adapter.lacks_receives() ||
+           !context_.handshake.empty() || !context_.post_failed.empty();
   }
 
   // Other events are ignored: the origin recovers from an access error, and a port that is down may
@@ -149,6 +159,8 @@ class VerbsDevice final : public rdma::Device {
   std::vector<std::unique_ptr<VerbsLink>> links_;
   boost::unordered_flat_map<std::uint32_t, VerbsLink*> by_frames_number_;
   Time next_events_;
+  bool is_armed_ = false;
+  bool may_have_more_ = false;  // completions that came before the arming raise no event
 };
 
 }  // namespace

@@ -51,9 +51,11 @@ class ORIEL_API CompletionQueue {
   /// unfinished requests.
   bool cancel(std::uint64_t context) noexcept;
 
-  /// For `poll` or `epoll`: readable exactly while completions wait. It stays the queue's: do not
-  /// read or close it. Throws `bad_option` with `standby=off`, where nothing would complete while
-  /// the program sleeps, `not_recoverable` under recovery, or `out_of_memory` if none is left.
+  /// For `poll` or `epoll`: readable while completions wait. Once `poll` has returned 0, any frame
+  /// that arrives may make it readable too, so call `poll` until it returns 0 before each sleep. It
+  /// stays the queue's: do not read or close it. Throws `bad_option` with `standby=off`, where no
+  /// timer would run while the program sleeps, `not_recoverable` under recovery, or `out_of_memory`
+  /// if none is left.
   [[nodiscard]] int descriptor();
 
  private:

@@ -58,7 +58,9 @@ TEST(Progress, ABadListNamesWhatIsWrong) {
            {"pinned:-1", "is '-1'"},
            {"pinned:3-1", "write 1-3"},
            {"pinned:0-99999999999", "is '99999999999'"},
-           {"pinned:0,standby=off", "is 'standby=off'"},
+           {"pinned:0,standby=off", "unknown key 'standby'"},
+           {"pinned:0,spin=maybe", "give on or off"},
+           {"pinned:spin=on", "is 'spin=on'"},
            {"pinned:1023", "core 1023 in the progress 'pinned:1023' does not exist"},
            {"pinned,0", "pinned:CORES"},
            {"caller:0", "pinned:CORES"}}) {

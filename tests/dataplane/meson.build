@@ -7,6 +7,8 @@ test(
     'backoff_test.cpp',
     'pinned_test.cpp',
     'executor_test.cpp',
+    'sleep_test.cpp',
+    'waking_test.cpp',
     dependencies: [layers_dep, gtest],
     override_options: ['optimization=0'],
   ),

@@ -258,13 +258,19 @@ TEST_F(ComingAndGoing, APeerOnANewWireAddsItsDescriptor) {
   Host& host = hosts.emplace_back(lan, Role::rank, 0, 2);
   Host& other_wire = hosts.emplace_back(lan, Role::rank, 0, 1);
   host.wakeup = 7;
-  std::vector<int> descriptors;
-  EXPECT_TRUE(host.transport.add_descriptors(descriptors));
+  Wakeups wakeups;
+  const auto needs_polling = [&] {
+    wakeups.clear();
+    host.transport.add_wakeups(wakeups);
+    return wakeups.needs_polling;
+  };
+  EXPECT_FALSE(needs_polling());
   host.peers.add(1, {&other_wire}, host.peers.params());
-  EXPECT_FALSE(host.transport.add_descriptors(descriptors));
+  EXPECT_TRUE(needs_polling());
   other_wire.wakeup = 8;
-  EXPECT_TRUE(host.transport.add_descriptors(descriptors));
-  EXPECT_THAT(descriptors, ElementsAre(7, 7, 7, 8));
+  EXPECT_FALSE(needs_polling());
+  EXPECT_THAT(wakeups.descriptors,
+              ElementsAre(testing::Field(&pollfd::fd, 7), testing::Field(&pollfd::fd, 8)));
 }
 
 class AServerLeaves : public ComingAndGoing {

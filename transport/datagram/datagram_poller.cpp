@@ -26,6 +26,7 @@ bool DatagramPoller::adopt(Peers& peers, const Path& path) {
   for (drivers::Driver* driver : {path.driver, path.second_rail.driver}) {
     if (driver == nullptr || std::ranges::count(drivers_, driver) != 0) continue;
     if (driver->capabilities().encrypts) key_cache_.prepare();
+    if (driver->capabilities().receives_by_system_call) transport_.note_costly_wire();
     drivers_.push_back(driver);
   }
   by_slot_.reserve(transport_.peer_table().reserved());
@@ -164,12 +165,17 @@ bool DatagramPoller::has_drained() const noexcept {
   return drained_at_ > transport_.last_liveness_check();
 }
 
-bool DatagramPoller::add_descriptors(std::vector<int>& descriptors) const {
-  const std::size_t before = descriptors.size();
+void DatagramPoller::arm() {
+  for (drivers::Driver* driver : drivers_) driver->arm();
+}
+
+// With no buffer to receive into, a descriptor would stay readable.
+void DatagramPoller::add_wakeups(Wakeups& wakeups) const {
+  const bool can_receive = !transport_.pool().exhausted();
   for (const drivers::Driver* driver : drivers_) {
-    if (driver->descriptor() >= 0) descriptors.push_back(driver->descriptor());
+    if (can_receive) wakeups.add_descriptor(driver->descriptor());
+    wakeups.needs_polling |= !can_receive || driver->needs_polling();
   }
-  return descriptors.size() - before == drivers_.size();
 }
 
 }  // namespace oriel::transport

@@ -23,7 +23,8 @@ class DatagramPoller final : public Poller {
                                               const Path& path, std::uint32_t slot) override;
   std::size_t poll(Time now) override;
   void on_tick(Time now) override;
-  bool add_descriptors(std::vector<int>& descriptors) const override;
+  void arm() override;
+  void add_wakeups(Wakeups& wakeups) const override;
 
   // For connections and `Admission`.
 

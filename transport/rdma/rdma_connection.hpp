@@ -47,6 +47,8 @@ class RdmaConnection final : public Connection, BulkTransfer {
   [[nodiscard]] bool needs_polling() const noexcept {
     return ring_ != nullptr || !waiting_.empty();
   }
+  /// Asks the peer to stop writing to its eager ring, if it has one. It must earn the next anew.
+  void revoke_ring() noexcept;
 
   base::ListHook polled_hook;
 
@@ -76,6 +78,9 @@ class RdmaConnection final : public Connection, BulkTransfer {
   bool on_acknowledgement(Sequence acknowledged) noexcept;
   bool on_frame(Bytes frame, pools::Fragment* fragment);
   bool on_body(RdmaFrame kind, Bytes body, pools::Fragment* fragment);
+  [[nodiscard]] bool can_revoke_ring() const noexcept {
+    return ring_ != nullptr && !ring_control_ && !has_revoked_ring_;
+  }
   void release_ring() noexcept;
 
   RdmaPoller& poller_;

@@ -39,6 +39,18 @@ std::size_t RdmaPoller::poll(Time /*now*/) {
   return count;
 }
 
+// A write to an eager ring makes no completion, so the rings are taken back. Until each peer has
+// answered, its connection stays among those that are polled.
+void RdmaPoller::arm() {
+  for (RdmaConnection& connection : polled_) connection.revoke_ring();
+  device_.arm();
+}
+
+void RdmaPoller::add_wakeups(Wakeups& wakeups) const {
+  wakeups.add_descriptor(device_.descriptor());
+  wakeups.needs_polling |= device_.needs_polling() || device_.has_ready_links() || !polled_.empty();
+}
+
 pools::EagerRing* RdmaPoller::take_ring(unsigned rate) {
   const std::size_t ring_count = device_.caps().ring_count;
   if (rings_.size() != ring_count) {

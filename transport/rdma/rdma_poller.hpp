@@ -19,6 +19,8 @@ class RdmaPoller final : public Poller {
   std::size_t poll(Time now) override;
   void on_tick(Time now) override { device_.on_tick(now); }
   void flush() noexcept override { device_.post(); }
+  void arm() override;
+  void add_wakeups(Wakeups& wakeups) const override;
 
   // For connections.
 

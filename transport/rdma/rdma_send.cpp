@@ -146,13 +146,17 @@ void RdmaConnection::check_liveness() noexcept {
   }
   note_drained();
   if (!std::exchange(has_sent_, false) && link_.frames.has_room(8)) link_.frames.probe();
-  if (ring_ != nullptr && !ring_control_ && !has_revoked_ring_ &&
-      (small_frame_rate_ == 0 || poller_.needs_ring_back(small_frame_rate_))) {
-    has_revoked_ring_ = true;
-    ring_control_ = RdmaFrame::ring_revoke;
-    wake();
-  }
+  if (can_revoke_ring() && (small_frame_rate_ == 0 || poller_.needs_ring_back(small_frame_rate_)))
+    revoke_ring();
   small_frame_rate_ /= 2;
+}
+
+void RdmaConnection::revoke_ring() noexcept {
+  if (!can_revoke_ring()) return;
+  has_revoked_ring_ = true;
+  small_frame_rate_ = 0;
+  ring_control_ = RdmaFrame::ring_revoke;
+  wake();
 }
 
 void RdmaConnection::fail(Errc cause) noexcept {

@@ -27,7 +27,12 @@ class Relay : boost::noncopyable {
 
   explicit Relay(Resources resources);
 
-  [[nodiscard]] base::Doorbell& doorbell() const noexcept { return shared_.client_doorbell; }
+  /// The dataplane rings it through `socket`.
+  [[nodiscard]] drivers::shm::SocketDoorbell& doorbell() const noexcept {
+    return shared_.client_doorbell;
+  }
+  /// Whether commands wait for room in the ring.
+  [[nodiscard]] bool has_backlog() const noexcept { return out_.waiting_bytes() != 0; }
   [[nodiscard]] const base::Descriptor& socket() const noexcept { return resources_.socket; }
   [[nodiscard]] pools::Arena& arena() const noexcept { return *resources_.arena; }
   [[nodiscard]] Duration timeout() const noexcept { return resources_.timeout; }

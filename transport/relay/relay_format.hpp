@@ -3,15 +3,15 @@
 
 #include <atomic>
 
-#include "base/doorbell.hpp"
 #include "drivers/shm/buffered_ring_writer.hpp"
+#include "drivers/shm/socket_doorbell.hpp"
 #include "transport/wire_format.hpp"
 
 namespace oriel::transport {
 
 /// Zeroed memory is a valid, idle segment.
 struct RelaySegment {
-  alignas(drivers::shm::line_pair) base::Doorbell client_doorbell;
+  alignas(drivers::shm::line_pair) drivers::shm::SocketDoorbell client_doorbell;
   /// Whoever clears it must wake the dataplane.
   alignas(drivers::shm::line_pair) std::atomic<std::uint32_t> is_dataplane_asleep;
 

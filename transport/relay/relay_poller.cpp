@@ -51,6 +51,19 @@ void RelayPoller::on_tick(Time now) {
   peers_.transport().note_progress();
 }
 
+void RelayPoller::arm() {
+  if (relay_.error() != success) return;
+  if (!drivers::shm::SocketDoorbell::take_signal(relay_.socket())) next_check_ = {};
+  is_newly_armed_ = relay_.doorbell().arm();
+}
+
+void RelayPoller::add_wakeups(Wakeups& wakeups) const {
+  if (relay_.error() != success) return;
+  wakeups.add_descriptor(relay_.socket().get());
+  if (is_newly_armed_) wakeups.add_second_look(peers_.transport().now());
+  wakeups.needs_polling |= relay_.has_backlog();
+}
+
 void RelayPoller::hold(Rank rank, RankHold reason) noexcept {
   relay_.post(
       {RelayOp::hold_rank, static_cast<std::uint8_t>(reason), static_cast<std::uint16_t>(rank)});

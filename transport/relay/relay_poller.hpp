@@ -20,11 +20,8 @@ class RelayPoller final : public Poller, Listener {
                                               const Path& path, std::uint32_t slot) override;
   std::size_t poll(Time now) override;
   void on_tick(Time now) override;
-  /// The socket shows only the dataplane's death. Completions ring `Relay::doorbell`.
-  bool add_descriptors(std::vector<int>& descriptors) const override {
-    descriptors.push_back(relay_.socket().get());
-    return false;
-  }
+  void arm() override;
+  void add_wakeups(Wakeups& wakeups) const override;
 
   void forget(Rank peer) noexcept { connections_[peer] = nullptr; }
 
@@ -40,6 +37,7 @@ class RelayPoller final : public Poller, Listener {
   Relay& relay_;
   std::vector<RelayConnection*> connections_;  // by rank
   Time next_check_;
+  bool is_newly_armed_ = false;
 };
 
 }  // namespace oriel::transport

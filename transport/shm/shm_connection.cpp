@@ -29,7 +29,7 @@ ShmConnection::ShmConnection(Transport& transport, ShmPoller& poller, const Endp
   }
   // There is no handshake. This makes the peer open its side, even if no frame follows.
   notify_page_.notify(mesh_.own_slot());
-  notify_page_.doorbell().ring();
+  ring_doorbell();
 }
 
 ShmConnection::~ShmConnection() { poller_.forget(slot_); }
@@ -49,7 +49,7 @@ void ShmConnection::send_frame(std::size_t size, const ZeroCopySegment& segment)
 void ShmConnection::notify_peer() noexcept {
   if (!out_.is_watched()) [[unlikely]]
     notify_page_.notify(mesh_.own_slot());
-  notify_page_.doorbell().ring();
+  ring_doorbell();
   ++transport().counters().frames_sent;
 }
 
@@ -97,7 +97,7 @@ std::size_t ShmConnection::receive() {
     }
     in_.pop(label);
   }
-  if (count != 0 && in_.take_request_to_wake()) notify_page_.doorbell().ring();
+  if (count != 0 && in_.take_request_to_wake()) ring_doorbell();
   return count;
 }
 

@@ -77,6 +77,10 @@ class ShmConnection final : public Connection, BulkTransfer {
   void finish_closing() noexcept;
   bool receive_special(drivers::shm::RingReader::Label label);
   void notify_peer() noexcept;
+  void ring_doorbell() noexcept {
+    if (notify_page_.doorbell().disarm()) [[unlikely]]
+      mesh_.signal(slot_);
+  }
   bool service_general();
 
   drivers::shm::RingReader in_;

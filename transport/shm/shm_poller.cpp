@@ -51,4 +51,9 @@ void ShmPoller::on_tick(Time now) {
   }
 }
 
+void ShmPoller::add_wakeups(Wakeups& wakeups) const {
+  wakeups.add_descriptor(mesh_.descriptor());
+  if (is_newly_armed_) wakeups.add_second_look(peers_.transport().now());
+}
+
 }  // namespace oriel::transport

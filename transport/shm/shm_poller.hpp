@@ -19,6 +19,8 @@ class ShmPoller final : public Poller {
   std::size_t poll(Time now) override;
   /// Stops polling the rings that have been silent for a few milliseconds.
   void on_tick(Time now) override;
+  void arm() override { is_newly_armed_ = mesh_.arm(); }
+  void add_wakeups(Wakeups& wakeups) const override;
 
   /// Looks for a frame up to `attempts` times, delivers a burst from its ring, and returns how many
   /// frames that was. A notification ends it early.
@@ -51,6 +53,7 @@ class ShmPoller final : public Poller {
   base::List<ShmConnection, &ShmConnection::watched_hook> watched_;
   std::vector<ShmConnection*> connections_;  // by slot in the mesh
   Time next_sweep_;
+  bool is_newly_armed_ = false;
 };
 
 }  // namespace oriel::transport

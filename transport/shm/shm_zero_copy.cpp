@@ -71,7 +71,7 @@ bool ShmConnection::read_remote_buffer(MutableBytes to) noexcept {
     break;
   }
   in_.request_bounce();
-  notify_page_.doorbell().ring_surely();
+  mesh_.wake(slot_);
   return false;
 }
 

@@ -123,7 +123,7 @@ void start_progress() {
   progress_host();
   if (progress_variable().starts_with("pinned"))
     background_poller = BackgroundPoller::pinned_thread;
-  if (progress_variable().ends_with(no_standby) && has_hook)
+  if (progress_variable().find(no_standby) != std::string_view::npos && has_hook)
     background_poller = BackgroundPoller::nobody;
 }
 
@@ -138,8 +138,9 @@ void stop_progress() noexcept {
 // With neither a hook nor the standby thread, a rank that waits in the host would answer nobody.
 std::string progress_option() {
   const std::string_view mode = progress_variable();
-  if (background_poller == BackgroundPoller::nobody || !mode.ends_with(no_standby)) return {};
-  return "progress=" + std::string(mode.substr(0, mode.size() - no_standby.size()));
+  const std::size_t at = mode.find(no_standby);
+  if (background_poller == BackgroundPoller::nobody || at == std::string_view::npos) return {};
+  return "progress=" + std::string(mode).erase(at, no_standby.size());
 }
 
 // Open MPI yields by itself when oversubscribed.
