@@ -16,6 +16,7 @@ layers += static_library(
   'telemetry_rows.cpp',
   'transport.cpp',
   aead_source,
+  'auth/group_key.cpp',
   'auth/identity.cpp',
   'auth/secret.cpp',
   'auth/shared_key.cpp',

@@ -52,7 +52,8 @@ AddressExchange::AddressExchange(const Config& config)
   if (!config_.root.empty()) {
     const root::Membership membership{config_.root, config_.rank, size_, config_.secret()};
     root_ = (config_.rank == 0 ? root::listen : root::connect)(membership, deadline);
-    const std::string name = config_.rank == 0 ? JobSecrets::random().socket_prefix : "";
+    const std::string name =
+        config_.rank == 0 ? socket_prefix_from(transport::Identity::random_nonce()) : "";
     directory_ = root_->allgather(name, Clock::now() + config_.join_timeout).front();
   }
   if (size_ == 1 || !uses_files()) return;

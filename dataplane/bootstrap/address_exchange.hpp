@@ -22,7 +22,7 @@ class AddressExchange {
   /// all ranks, and throws as `root::connect` does.
   explicit AddressExchange(const Config& config);
 
-  /// Counts from 1.
+  /// It is above 0, and rises with each generation.
   [[nodiscard]] std::uint64_t generation() const noexcept { return generation_; }
   /// The absolute path or `@NAME` with which this generation's files and sockets start.
   [[nodiscard]] std::string path_prefix() const;

@@ -3,30 +3,42 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <oriel/types.hpp>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "transport/wire_format.hpp"
+#include "base/basics.hpp"
+#include "transport/auth/group_key.hpp"
 
 namespace oriel::dataplane {
 
-/// What rank 0 generates for a job that was given no key or no directory.
+/// What the ranks agree on for a job that was given no key or no directory.
 struct JobSecrets {
+  /// What a rank publishes in each round. Its size must never change: it is gathered before the
+  /// ranks have compared their versions.
+  struct Record {
+    std::array<char, 16> format{"oriel key 1"};
+    transport::GroupKeyAgreement::Value value{};
+  };
+  using RecordOf = std::function<Record(Rank)>;
+  /// Publishes this rank's record of a round, and waits for all ranks'.
+  using Round = std::function<RecordOf(std::uint64_t number, const Record& mine)>;
+  static constexpr std::uint64_t rounds = 2;
+
+  /// The key itself is never published, since a launcher's own traffic is not encrypted. Throws
+  /// `protocol_violation`, and what `round` does.
+  static JobSecrets agree(transport::GroupKeyAgreement& agreement, const Round& round);
+
   std::string key;
   std::string socket_prefix;  ///< An `@NAME`, which serves in place of a directory.
-
-  /// Its size must never change: it is gathered before the ranks have compared their versions.
-  using Seed = std::array<transport::Nonce, 3>;
-
-  static Seed random_seed() noexcept;
-  /// A line for `parse`.
-  static std::string format(const Seed& seed);
-  static JobSecrets parse(std::string_view line);
-  static JobSecrets random() { return parse(format(random_seed())); }
 };
+
+/// The `@NAME` that 16 random bytes give.
+std::string socket_prefix_from(std::span<const std::uint8_t, 16> random);
 
 /// The part that PMI and PMIx share; a subclass speaks each. Any thread may call it. Calls that
 /// wait throw `peer_unreachable` at the deadline, and `bad_option` if the launcher cannot be used.
@@ -42,7 +54,7 @@ class LaunchedJob {
   virtual void begin_joining() {}
   /// The first call waits for all ranks.
   const JobSecrets& join(Time deadline);
-  /// Numbers the next exchange, from 1. All ranks take part in the same ones, in the same order.
+  /// Numbers the next exchange. All ranks take part in the same ones, in the same order.
   /// Waits for the previous one to end, since launchers confuse two barriers at once.
   std::uint64_t next_generation(Time deadline);
   /// Publishes this rank's line, unless it has one in that generation, and waits for the other
@@ -70,9 +82,10 @@ class LaunchedJob {
  private:
   std::string line_of(std::uint64_t generation, Rank source);
 
+  std::optional<transport::GroupKeyAgreement> agreement_;  // kept, in case `join` times out
   std::optional<JobSecrets> secrets_;
-  std::uint64_t generations_ = 0;
-  std::optional<std::uint64_t> last_published_;
+  std::uint64_t next_generation_ = JobSecrets::rounds;
+  std::uint64_t first_unpublished_ = 0;
 };
 
 }  // namespace oriel::dataplane

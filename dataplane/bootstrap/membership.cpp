@@ -39,8 +39,11 @@ void choose_gathered_job(Config& config, const Options& options) {
       option_number<int>(options.size, "Options::size", 1, 1, transport::token_index_mask);
   config.rank = option_number(options.rank, "Options::rank", 0, 0, config.size - 1);
   config.gather = options.gather;
-  const auto seeds = gather_records(config.gather, config.size, JobSecrets::random_seed());
-  const JobSecrets secrets = JobSecrets::parse(JobSecrets::format(seeds.front()));
+  transport::GroupKeyAgreement agreement(config.rank, config.size);
+  const JobSecrets secrets = JobSecrets::agree(agreement, [&](std::uint64_t, const auto& mine) {
+    return
+        [all = gather_records(config.gather, config.size, mine)](Rank rank) { return all[rank]; };
+  });
   if (config.key.empty()) config.key = secrets.key;
   config.job_directory = secrets.socket_prefix;
 }

@@ -7,6 +7,7 @@ test(
   executable(
     'transport_parts_test',
     'auth/aead_test.cpp',
+    'auth/group_key_test.cpp',
     'auth/shared_key_test.cpp',
     'datagram/ack_state_test.cpp',
     'datagram/admission_test.cpp',

@@ -70,7 +70,7 @@ class Client final : public LaunchedJob {
   // It waits even if nobody will read the lines, or else MPI would get the barrier's reply.
   void put_and_fence(std::uint64_t generation, const std::string& line, Time deadline) override
       try {
-    if (generation != 0) is_expected_ = false;
+    if (generation >= JobSecrets::rounds) is_expected_ = false;
     if (port_) connection_ = Connection(newest_socket());
     put(generation, line);
     connection_.send("cmd=barrier_in");
