@@ -2,7 +2,7 @@
 
 #include <rte_pci.h>
 
-#include "drivers/inet/udp_address.hpp"
+#include "drivers/inet/resolver.hpp"
 #include "drivers/settings.hpp"
 
 namespace oriel::drivers::dpdk {
@@ -13,6 +13,11 @@ std::optional<std::string> full_pci_address(std::string_view text) {
   if (rte_pci_addr_parse(std::string(text).c_str(), &address) != 0) return std::nullopt;
   return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", address.domain, address.bus, address.devid,
                      address.function);
+}
+
+// Nothing unless `text` is a name or an address.
+std::optional<rte_be32_t> ipv4_of(std::string_view what, std::string_view text) {
+  return inet::is_host(text) ? std::optional(inet::resolve_ipv4(what, text).s_addr) : std::nullopt;
 }
 
 // A /31 or /32 subnet has no network or broadcast address.
@@ -41,7 +46,7 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
   parsed.address = *device;
 
   const auto [host, prefix] = split(settings.text("ip", ""), '/');
-  const auto ip = inet::parse_ip(host);
+  const auto ip = ipv4_of(what, host);
   if (!ip || prefix.empty()) throw refuse("needs an address and a prefix, as in ip=192.0.2.7/24");
   const int length = parse_number(fmt::format("the prefix in {}", what), prefix, 1, 32);
   parsed.netmask = rte_cpu_to_be_32(~std::uint32_t{0} << (32 - length));
@@ -50,7 +55,7 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
                  .port = rte_cpu_to_be_16(settings.number<std::uint16_t>("port", 49152, 1, 65535))};
 
   if (settings.has("gateway")) {
-    const auto gateway = inet::parse_ip(settings.text("gateway", ""));
+    const auto gateway = ipv4_of(what, settings.text("gateway", ""));
     // With a /32 address, as some clouds assign, the gateway is on the link but outside the subnet.
     if (!gateway || *gateway == *ip || !is_host(*gateway, parsed.netmask) ||
         (length < 32 && !parsed.is_in_subnet(*gateway))) {

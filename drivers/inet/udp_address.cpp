@@ -8,12 +8,6 @@
 
 namespace oriel::drivers::inet {
 
-std::optional<rte_be32_t> parse_ip(std::string_view text) {
-  rte_be32_t ip = 0;
-  if (::inet_pton(AF_INET, std::string(text).c_str(), &ip) != 1) return std::nullopt;
-  return ip;
-}
-
 std::string format_ip(rte_be32_t ip) {
   std::array<char, INET_ADDRSTRLEN> text{};
   return ::inet_ntop(AF_INET, &ip, text.data(), text.size());

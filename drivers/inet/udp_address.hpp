@@ -1,7 +1,6 @@
 // The text forms of addresses on a UDP wire.
 #pragma once
 
-#include <optional>
 #include <oriel/types.hpp>
 #include <string>
 #include <string_view>
@@ -11,8 +10,6 @@
 
 namespace oriel::drivers::inet {
 
-/// Reads dotted decimal.
-std::optional<rte_be32_t> parse_ip(std::string_view text);
 std::string format_ip(rte_be32_t ip);
 
 /// What `Wire::address` gives.

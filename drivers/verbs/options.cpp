@@ -1,21 +1,26 @@
-#include <arpa/inet.h>
 
 #include <bit>
 
+#include "drivers/inet/resolver.hpp"
 #include "drivers/settings.hpp"
 #include "drivers/verbs/wire.hpp"
 
 namespace oriel::drivers::verbs {
 namespace {
 
+// A GID holds an IPv4 address in its mapped form.
 in6_addr parse_ip(const std::string& what, std::string_view text) {
-  const bool is_v6 = text.find(':') != std::string_view::npos;
-  in6_addr address{};
-  if (::inet_pton(AF_INET6, fmt::format("{}{}", is_v6 ? "" : "::ffff:", text).c_str(), &address) !=
-      1) {
+  if (!inet::is_host(text)) {
     throw Error(Errc::bad_option,
-                fmt::format("'ip' in {} is '{}'; give an IPv4 or IPv6 address", what, text));
+                fmt::format("'ip' in {} is '{}'; give a host's name, or an IPv4 or IPv6 address",
+                            what, text));
   }
+  const inet::SocketAddress found =
+      inet::first_ipv4_or_any(inet::resolve(what, {std::string(text)}));
+  in6_addr address{};
+  address.s6_addr[10] = address.s6_addr[11] = 0xff;
+  copy_bytes(std::as_writable_bytes(std::span(address.s6_addr)).last(found.ip().size()).data(),
+             found.ip());
   return address;
 }
 

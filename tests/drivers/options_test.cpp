@@ -127,7 +127,7 @@ TEST(PciOptions, ThatAreBadAreNamed) {
            {device + ",ip=192.0.2.255/24", "no host may have"},
            {device + ",ip=224.0.0.1/24", "no host may have"},
            {good + ",gateway=", "bad gateway"},
-           {good + ",gateway=none", "bad gateway"},
+           {good + ",gateway=192.0.2", "bad gateway"},
            {good + ",gateway=192.0.2.7", "bad gateway"},
            {good + ",gateway=198.51.100.1", "bad gateway"},
            {good + ",mtu=9001", "from 576 to 9000"},

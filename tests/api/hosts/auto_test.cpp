@@ -153,6 +153,18 @@ TEST_F(Auto, RefusesABadOptionOfEitherWireEvenOnOneHost) {
   EXPECT_EQ(count_udp_sockets(), 0);
 }
 
+TEST_F(Auto, WireOptionsTakeHostNames) {
+  add_names("192.0.2.7 self\n192.0.2.1 router\n198.18.0.1 distant\nfd00::1 only-six");
+  const auto refuses = [](const std::string& options, const std::string& words) {
+    expect_error(Errc::bad_option, {words},
+                 [&] { const Node node({.wire = "pci:ffff:ff:1f.7," + options}); });
+  };
+  refuses("ip=self/24,gateway=router,mtu=1", "'mtu'");  // which is read after the two names
+  refuses("ip=self/24,gateway=distant", "bad gateway");
+  refuses("ip=self/24,gateway=nowhere", "cannot resolve 'nowhere'");
+  refuses("ip=only-six/24", "no IPv4 address");
+}
+
 TEST_F(Auto, ARankOnAfPacketFindsItsPeersAddressOnItsOwnSubnet) {
   add_cable("first0", "198.19.0.1/24", "");
   add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
