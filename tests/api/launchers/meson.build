@@ -1,6 +1,9 @@
 # Jobs that other launchers start, and the key files that they are given.
 
-api_jobs += {'key_files': {'filter': 'KeyFile.*'}}
+api_jobs += {
+  'key_files': {'filter': 'KeyFile.*'},
+  'hosted_auto': {'filter': 'Hosted.AWaitCallsBack:Hosted.AReason*', 'ranks': 3, 'wire': 'auto'},
+}
 
 # Each runs its `program` with its `filter`, after the words in `by`, where there is only loopback.
 any_launcher = 'Launched.*:Joining.OneNodeCanFollowAnother'
@@ -23,6 +26,7 @@ if pmix.found() and open_mpi.found()
   on_two_hosts = {'ranks': 4, 'env': {'LAUNCHER': 'mpirun'}, 'schedule': alone}
   api_jobs += {
     'mpirun_two_hosts': on_two_hosts + {'filter': any_launcher, 'wire': 'shm+af_packet:wire0'},
+    'mpirun_auto': on_two_hosts + {'filter': any_launcher, 'wire': 'auto'},
     'mpirun_af_xdp': across + on_two_hosts + {'ranks': 2, 'wire': 'af_xdp:wire0'},
   }
 endif
@@ -43,6 +47,7 @@ if hydra.found()
     },
   }
   api_jobs += {
+    'mpiexec_auto': {'filter': any_launcher, 'ranks': 4, 'wire': 'auto', 'env': {'LAUNCHER': 'mpiexec'}},
     'mpiexec_two_hosts': {
       'filter': any_launcher,
       'ranks': 4,

@@ -29,6 +29,13 @@ TEST_F(Hosted, OneRanksBadWireFailsThemAll) {
   EXPECT_ERROR_NAMING(bad_option, "Options::rank", Node({.gather = through(world)}));
 }
 
+TEST_F(Hosted, AReasonLongerThanOneGatherArrivesWhole) {
+  const std::string name = std::string(2500, 'x') + "-end";
+  const Options options{
+      .wire = me == 1 ? name : "auto", .rank = me, .size = ranks, .gather = through(world)};
+  EXPECT_ERROR_NAMING(bad_option, name, Node(options));
+}
+
 TEST_F(Hosted, SomeRanksMakeAGroupWithoutTheOthers) {
   Group part = world.split(me % 2, -me);
   if (me % 2 != 0) return;
