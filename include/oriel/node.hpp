@@ -28,16 +28,17 @@ using Gather = std::function<void(std::span<const std::byte> mine, std::span<std
 /// How a node joins its job. A field left unset takes the environment variable named beside it,
 /// and failing that its default.
 struct Options {
-  /// `ORIEL_WIRE`: `auto` (default) or `shm`; `verbs[:DEVICE]`; or a datagram wire: `memif`,
-  /// `af_xdp:IFACE`, `af_packet:IFACE` or `pci:ADDRESS,ip=CIDR`. Options follow as `,key=value`.
-  /// With `shm+` before it, a wire serves only the ranks that `shm` does not reach.
+  /// `ORIEL_WIRE`: `auto` (default), which is `shm` on this host and `udp` to the rest; `shm`;
+  /// `verbs[:DEVICE]`; or a datagram wire: `udp[:IFACE|:CIDR]`, `memif`, `af_xdp:IFACE`,
+  /// `af_packet:IFACE` or `pci:ADDRESS,ip=CIDR`. Options follow as `,key=value`. With `shm+` before
+  /// it, a wire serves only the ranks that `shm` does not reach.
   std::optional<std::string> wire{};
   /// `ORIEL_PROGRESS`: `caller` (default); `caller,standby=off` to start no standby thread;
   /// `pinned:CORES`, such as `pinned:2-5,8`, to run the engine on a thread pinned to one of those;
   /// or `dataplane[:SOCKET]`, to use the wire of an `oriel dataplane` process in place of `wire`.
   std::optional<std::string> progress{};
   /// `ORIEL_FAULTS`, such as `drop=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,seed=1`. They need
-  /// a datagram wire, so with them `auto` means `memif`.
+  /// a datagram wire, so with them `auto` means `memif` in a job.
   std::optional<std::string> faults{};
   /// `ORIEL_RANK` and `ORIEL_SIZE`. Without a size, the node joins the job of the `mpirun`,
   /// `mpiexec` or `srun` that started it, or else is a job of one. A launcher of several processes
@@ -100,12 +101,14 @@ class ORIEL_API Node {
  public:
   /// Blocks until every rank has arrived, within `join_timeout`, and copies what it needs of
   /// `options`. Throws `bad_option`, `wire_unavailable`, `permission_denied`, `out_of_memory`,
-  /// `cannot_pin`, a peer error (see `Errc`), or `too_many_clients` from a full dataplane.
+  /// `cannot_pin`, `wrong_key`, a peer error (see `Errc`), or `too_many_clients` from a full
+  /// dataplane.
   explicit Node(const Options& options = {});
 
-  /// A server, whose clients come and go. `address` is `IP:PORT`, or on one host a socket's path or
-  /// `@NAME`; if empty, it is `ORIEL_LISTEN`. It copies its arguments, waits for no client, and
-  /// throws as the constructor does. A missing address or key is `bad_option`.
+  /// A server, whose clients come and go. `address` is `HOST:PORT`, with a name or an IP address,
+  /// or on one host a socket's path or `@NAME`; if empty, it is `ORIEL_LISTEN`. It copies its
+  /// arguments, waits for no client, and throws as the constructor does. A missing address or key,
+  /// or a name that does not resolve, is `bad_option`.
   [[nodiscard]] static Node listen(std::string_view address = {}, const Options& options = {});
   /// A client of that server, with a world of two: the server is rank 0. Blocks until the server
   /// has answered. Throws as `listen` does, or `wrong_key`, `too_many_clients`, or

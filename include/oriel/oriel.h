@@ -212,11 +212,11 @@ static inline oriel_place oriel_at(int rank, size_t index) {
 }
 
 // The node. Its options are `wire`, `progress`, `faults`, `rank`, `size`, `key_file`,
-// `job_directory`, `join_timeout_ms`, `peer_timeout_ms`, `unexpected_limit`, `pool_frames`,
-// `max_clients` and `telemetry`, as docs/configuration.md describes them, and the defaults of all
-// the windows' options but `displacement_unit`. Making one can give ORIEL_WIRE_UNAVAILABLE,
-// ORIEL_PERMISSION_DENIED, ORIEL_CANNOT_PIN, a peer error, or ORIEL_TOO_MANY_CLIENTS from a full
-// server or dataplane.
+// `job_directory`, `root`, `join_timeout_ms`, `peer_timeout_ms`, `unexpected_limit`,
+// `pool_frames`, `max_clients` and `telemetry`, as docs/configuration.md describes them, and the
+// defaults of all the windows' options but `displacement_unit`. Making one can give
+// ORIEL_WIRE_UNAVAILABLE, ORIEL_WRONG_KEY, ORIEL_PERMISSION_DENIED, ORIEL_CANNOT_PIN, a peer
+// error, or ORIEL_TOO_MANY_CLIENTS from a full server or dataplane.
 
 /// Joins the job, and waits until every rank has arrived, within `join_timeout_ms`. All ranks make
 /// a job's nodes in the same order, one at a time.
@@ -237,7 +237,7 @@ typedef struct oriel_host {
 /// node is freed.
 int oriel_node_create_hosted(const oriel_host* host, const char* const* options, oriel_node** node);
 /// A server: rank 0 of a world that has messages but no collectives. It waits for no client, and
-/// needs a key. `address` is `IP:PORT`, a socket's path or `@NAME`; null means `ORIEL_LISTEN`.
+/// needs a key. `address` is `HOST:PORT`, a socket's path or `@NAME`; null means `ORIEL_LISTEN`.
 int oriel_node_listen(const char* address, const char* const* options, oriel_node** node);
 /// A client: rank 1, beside the server's 0. Waits until the server has answered. Gives
 /// ORIEL_WRONG_KEY, or ORIEL_PEER_UNREACHABLE if nothing answers.
