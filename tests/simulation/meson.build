@@ -16,6 +16,7 @@ simulation_test = executable(
   '../rma/ordering_test.cpp',
   '../transport/datagram/connection_test.cpp',
   '../transport/datagram/retransmission_test.cpp',
+  '../transport/datagram/security_test.cpp',
   '../transport/relay/relay_test.cpp',
   '../transport/datagram/version_test.cpp',
   link_with: network,

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "drivers/fork.hpp"
 #include "transport/auth/aead.hpp"
 #include "transport/auth/replay_window.hpp"
 
@@ -39,6 +40,10 @@ class KeyCache : boost::noncopyable {
     storage_ = std::make_unique_for_overwrite<Storage>();
   }
 
+  /// Whether this is a forked child's copy, which must encrypt nothing: the parent goes on with the
+  /// same keys and packet numbers.
+  [[nodiscard]] bool is_inherited() const noexcept { return birth_.is_inherited(); }
+
   /// Points `holder`, which is null, at an entry with no keys. A later call may set it to null.
   void lend(Entry*& holder) noexcept {
     auto& [entries, free] = *storage_;
@@ -67,6 +72,7 @@ class KeyCache : boost::noncopyable {
 
   std::unique_ptr<Storage> storage_;
   std::size_t next_victim_ = 0;
+  drivers::ForkStamp birth_;
 };
 
 }  // namespace oriel::transport

@@ -65,8 +65,9 @@ inline bool PacketProtection::select(KeyCache::Key& key, std::uint64_t token,
 
 bool PacketProtection::encrypt(PacketNumber number, FrameHeader& header, Bytes head,
                                Bytes tail) noexcept {
+  if (inbound_token_ == no_token || cache_->is_inherited()) return false;
   KeyCache::Key& key = keys().send;
-  if (inbound_token_ == no_token || !select(key, outbound_token_, number)) return false;
+  if (!select(key, outbound_token_, number)) return false;
   key.aead.seal(nonce_for(number), authenticated_part(header), head, tail,
                 reinterpret_cast<std::byte*>(&header + 1), header.tag);
   return true;

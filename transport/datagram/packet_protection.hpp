@@ -48,7 +48,8 @@ class PacketProtection : boost::noncopyable {
 
   /// Completes `header`, for a frame whose body is `head` and then `tail`. If it encrypts, it
   /// writes the whole body behind the header, where `head` may already be. Otherwise it moves
-  /// nothing. On false the cipher had no memory, and the frame must not be sent.
+  /// nothing. On false the cipher had no memory, or this is a forked child, and the frame must not
+  /// be sent.
   [[nodiscard]] bool protect(FrameHeader& header, Bytes head, Bytes tail) noexcept {
     header.number = static_cast<std::uint32_t>(next_sent_);
     header.token = outbound_token_;

@@ -1,6 +1,8 @@
 #include "transport/datagram/packet_protection.hpp"
 
 #include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <list>
 #include <vector>
@@ -73,6 +75,17 @@ TEST_F(PacketProtectionAlone, NothingIsAcceptedOrSentBeforeThereAreKeys) {
   FrameHeader header{};
   EXPECT_FALSE(protection.accepts(0));
   EXPECT_FALSE(protection.protect(header, {}, {}));
+}
+
+TEST_F(PacketProtectionAlone, AForkedChildCannotUseItsParentsNonces) {
+  const pid_t child = ::fork();
+  FrameHeader header{};
+  const bool has_sealed = sender.protection.protect(header, {}, {});
+  if (child == 0) ::_exit(has_sealed ? 1 : 0);
+  int status = -1;
+  ::waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(has_sealed);
 }
 
 TEST_F(PacketProtectionAlone, TheTagAndTheCrcCoverEveryBit) {

@@ -1,136 +1,63 @@
 // A client and a server with two versions of the wire format refuse each other at once.
 #include <gmock/gmock.h>
-#include <sodium.h>
 #include <unistd.h>
 
 #include <thread>
 
 #include "drivers/shm/service_driver.hpp"
-#include "tests/simulation/frame.hpp"
-#include "transport/transport.hpp"
+#include "tests/transport/datagram/side.hpp"
 
 namespace oriel::simulation {
 namespace {
 
 using namespace std::chrono_literals;
-using transport::FrameKind;
-using transport::HandshakeHeader;
-using transport::Hello;
 using transport::Role;
 
-constexpr std::string_view key = "the key of both sides";
-
-/// A server or a client, whose frames the test carries.
-class Side final : drivers::Driver, transport::Receiver {
- public:
-  explicit Side(Role role, std::string_view secret = key)
-      : rank_(role == Role::server ? transport::server_rank : transport::client_rank),
-        peers_(transport_.add_endpoint({.identity = {std::as_bytes(std::span(secret)), rank_, 1,
-                                                     transport::Identity::random_nonce()},
-                                        .receiver = *this,
-                                        .connect_timeout = 60s,
-                                        .role = role},
-                                       {{this}, {this}})) {}
-
-  transport::Connection& server() { return peers_.connect(transport::server_rank); }
-
-  /// Gives it the frame, if any, and returns the last one that it then sends.
-  Frame answer(const Frame& frame = {}) {
-    arrival_ = frame.bytes;
-    transport_.poll(Time(1s));
-    return std::exchange(sent_, {});
+Frame recorded(const std::string& hex) {
+  Frame frame;
+  for (std::size_t at = 0; at < hex.size(); at += 2) {
+    frame.bytes.push_back(static_cast<std::byte>(std::stoi(hex.substr(at, 2), nullptr, 16)));
   }
-
- private:
-  [[nodiscard]] drivers::Capabilities capabilities() const noexcept override { return {1400, 64}; }
-  std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override {
-    if (arrival_.empty()) return 0;
-    frames[0] = pool_.take_copy(std::exchange(arrival_, {}));
-    return 1;
-  }
-  void transmit(std::span<pools::FragmentPtr> frames) noexcept override {
-    for (pools::FragmentPtr& frame : frames) {
-      sent_.bytes.assign(frame->bytes().begin(), frame->bytes().end());
-      frame.reset();
-    }
-  }
-  std::optional<drivers::Route> add_reverse_route(const pools::Fragment& /*frame*/) override {
-    return 0;
-  }
-  bool on_run(transport::Connection& /*from*/, const transport::RunHeader& /*run*/,
-              Bytes /*records*/, pools::Fragment* /*frame*/) override {
-    return false;
-  }
-  void on_lost(Rank /*peer*/, Errc /*cause*/) override {}
-
-  Rank rank_;
-  Counters counters_;
-  pools::FragmentPool pool_{{.frames = 256, .for_ports = false}};
-  Data arrival_;
-  Frame sent_{};
-  transport::Transport transport_{pool_, counters_};
-  transport::Peers& peers_;
-};
-
-Frame first_hello(Side& client) {
-  client.server();
-  return client.answer();
-}
-
-/// The same hello, as a client of version 1 would have signed it.
-Frame in_version_1(Frame frame) {
-  const auto hash = [](auto& digest, const void* bytes, std::size_t size, Bytes secret) {
-    crypto_generichash(digest.data(), digest.size(), static_cast<const unsigned char*>(bytes), size,
-                       reinterpret_cast<const unsigned char*>(secret.data()), secret.size());
-  };
-  std::array<std::uint8_t, 32> secret{};
-  hash(secret, key.data(), key.size(), {});
-  auto& hello = reinterpret_cast<Hello&>(frame.bytes[sizeof(HandshakeHeader)]);
-  hash(hello.proof, "job", 3, std::as_bytes(std::span(secret)));
-  hello.job = reinterpret_cast<const transport::Le64&>(hello.proof);
-  hash(hello.proof, &hello, offsetof(Hello, proof), std::as_bytes(std::span(secret)));
-  frame.header().version = 1;
-  frame.reseal();
   return frame;
 }
 
-TEST(Versions, OneVersionConnects) {
-  Side server(Role::server);
-  Side client(Role::client);
-  const Frame retry = server.answer(first_hello(client));
-  client.answer(server.answer(client.answer(retry)));
-  EXPECT_TRUE(client.server().has_opened());
-}
-
+// A client of release 0.1 sent this hello, with the key of `Side`, and understood this refusal.
 TEST(Versions, AServerRefusesAnotherInAFrameThatAllCanReadAndSaysWhyOnce) {
+  const Frame hello = recorded(
+      "b98cd4cd01078000ab292fae64a51d6b00000000c0ffffff0000000000000000"
+      "0db32c68f2ca953001000000000000000100000000000000ab292fae64a51d6b15226ff6d9c41913"
+      "0000000000000000000000000000000000000000c0050001155f7cd4c3a97ee06e747da7bf393b7b");
+  const Frame refusal = recorded(
+      "d14e7b5701080000000000000000000003000000000000000000000000000000"
+      "ab292fae64a51d6b15226ff6d9c419131e");
   Side server(Role::server);
-  Side client(Role::client);
-  const Frame hello = in_version_1(first_hello(client));
   ::testing::internal::CaptureStderr();
-  Frame refusal = server.answer(hello);
+  EXPECT_EQ(server.answer(hello).bytes, refusal.bytes);
   EXPECT_THAT(::testing::internal::GetCapturedStderr(), ::testing::HasSubstr("another release"));
-  ASSERT_EQ(refusal.bytes.size(), sizeof(HandshakeHeader) + sizeof(transport::Refusal));
-  EXPECT_EQ(refusal.kind(), FrameKind::refusal);
-  EXPECT_EQ(refusal.header().version, 1);
-  EXPECT_EQ(refusal.handshake_header().detail, transport::wire_version);
 
   ::testing::internal::CaptureStderr();
   EXPECT_EQ(server.answer(hello).bytes, refusal.bytes);
   EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
 }
 
+// A server of release 0.1 sent this refusal. Its echo and its version are changed here.
 TEST(Versions, AClientTellsAnotherVersionFromAnotherKey) {
+  using transport::HandshakeHeader;
   for (const std::uint32_t version :
-       {0, 0 + transport::wire_version, 1 + transport::wire_version}) {
-    Side server(Role::server, "some other key");
+       {0, 2, 0 + transport::wire_version, 1 + transport::wire_version}) {
+    Frame refusal = recorded(
+        "ff73b36c01080000000000000000000000000000000000000000000000000000"
+        "e67d93959c6bf5bab6a49dcd674c81911e");
     Side client(Role::client);
-    Frame hello = first_hello(client);
-    EXPECT_EQ(hello.header().version, 1);
-    Frame refusal = server.answer(hello);
-    ASSERT_FALSE(refusal.bytes.empty());
+    Frame hello = client.dial();
+    EXPECT_EQ(hello.handshake_header().version, 1);
+    ASSERT_EQ(hello.bytes.size(), 112U);
+    std::copy_n(&hello.bytes[56], sizeof(transport::Nonce),
+                &refusal.bytes[sizeof(HandshakeHeader)]);
     refusal.handshake_header().detail = version;
     refusal.reseal();
     client.answer(refusal);
+    for (int tick = 0; tick < 60; ++tick, client.now += 10ms) client.answer();
     EXPECT_EQ(client.server().error(),
               version == transport::wire_version ? Errc::wrong_key : Errc::protocol_violation);
   }
