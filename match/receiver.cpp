@@ -214,7 +214,9 @@ void Receiver::send_clear_to_send(InboundMessage& message) {
   message.expected = message.buffer.size();
   message.is_buffer_posted =
       message.peer->control.connection().bulk().post_buffer(flow_of(message), 0, message.buffer);
-  message.peer->send_control(ControlRecord::clear_to_send, false, message.expected, message.id);
+  message.takes_early_data &= !message.is_buffer_posted && message.expected == message.status.bytes;
+  message.peer->send_control(ControlRecord::clear_to_send, message.takes_early_data,
+                             message.expected, message.id);
   if (message.expected == 0) message.peer->rendezvous.erase(message.id);
 }
 

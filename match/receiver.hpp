@@ -143,9 +143,10 @@ class Receiver {
                        pools::Fragment* frame);
   void on_eager(SourceState& peer, Tag tag, Bytes payload, pools::Fragment* frame);
   bool on_eager_first(SourceState& peer, Tag tag, Bytes body);
-  bool on_request_to_send(SourceState& peer, Tag tag, Bytes body);
+  bool on_request_to_send(SourceState& peer, Tag tag, Bytes body, bool may_take_early_data);
   bool on_offer(SourceState& peer, Tag tag, Bytes body, pools::Fragment* frame);
-  void add_rendezvous(SourceState& peer, const Status& status, std::uint32_t id, Position position);
+  void add_rendezvous(SourceState& peer, const Status& status, std::uint32_t id, Position position,
+                      bool may_take_early_data);
   /// Whether a message with `tag` would have to wait in Oriel's memory, unexpected or claimed.
   bool has_no_buffer(SourceState& peer, Tag tag) noexcept {
     const Receive* receive = find_posted(peer, tag);

@@ -122,7 +122,8 @@ bool Receiver::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
     case MessageRecord::eager_first:
       return on_eager_first(peer, tag, body);
     case MessageRecord::request_to_send:
-      return on_request_to_send(peer, tag, body);
+      // A record with no frame may have been kept back, while its early pieces were dropped.
+      return on_request_to_send(peer, tag, body, frame != nullptr);
     case MessageRecord::offer:
       return on_offer(peer, tag, body, frame);
     case MessageRecord::eager_next:
@@ -184,12 +185,13 @@ bool Receiver::on_eager_first(SourceState& peer, Tag tag, Bytes body) {
   return on_piece(message, body);
 }
 
-bool Receiver::on_request_to_send(SourceState& peer, Tag tag, Bytes body) {
+bool Receiver::on_request_to_send(SourceState& peer, Tag tag, Bytes body,
+                                  bool may_take_early_data) {
   const auto info = take_rendezvous_info(peer, body);
   if (!info) return false;
   ++peer.label;
   peer.spent_credit += envelope_cost;
-  add_rendezvous(peer, {peer.rank, tag, info->size}, info->id, peer.front);
+  add_rendezvous(peer, {peer.rank, tag, info->size}, info->id, peer.front, may_take_early_data);
   return true;
 }
 
@@ -213,19 +215,21 @@ bool Receiver::on_offer(SourceState& peer, Tag tag, Bytes body, pools::Fragment*
   } else {
     if (has_no_buffer(peer, tag))
       peer.send_control(ControlRecord::accept_offer, false, 0, info->id);
-    add_rendezvous(peer, status, info->id, position);
+    add_rendezvous(peer, status, info->id, position, false);
   }
   return true;
 }
 
 void Receiver::add_rendezvous(SourceState& peer, const Status& status, std::uint32_t id,
-                              Position position) {
+                              Position position, bool may_take_early_data) {
   InboundMessage& message = store_.new_message(peer, status);
   message.position = position;
   message.id = id;
   message.needs_clear_to_send = true;
   peer.rendezvous.emplace(id, &message);
-  if (has_no_buffer(peer, status.tag)) store_.charge(message, envelope_cost);
+  const bool must_wait = has_no_buffer(peer, status.tag);
+  if (must_wait) store_.charge(message, envelope_cost);
+  message.takes_early_data = may_take_early_data && !must_wait;
   match_or_queue(message, Age::newest);
 }
 
@@ -234,8 +238,11 @@ bool Receiver::on_data(Rank source, Bytes records) {
   return for_each<RecordHeader>(records, [&](const RecordHeader& header, Bytes body) {
     const auto chunk = decode_data(header, body);
     const auto found = chunk ? peer.rendezvous.find(chunk->id) : peer.rendezvous.end();
-    if (found == peer.rendezvous.end() || found->second->needs_clear_to_send) return false;
+    const bool is_cleared = found != peer.rendezvous.end() && !found->second->needs_clear_to_send;
+    if (!is_cleared) return chunk && chunk->kind == DataRecord::early_piece;
     switch (chunk->kind) {
+      case DataRecord::early_piece:
+        return !found->second->takes_early_data || on_piece(*found->second, chunk->body);
       case DataRecord::piece:
         return on_piece(*found->second, chunk->body);
       case DataRecord::remote_buffer:

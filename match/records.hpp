@@ -32,7 +32,8 @@ enum class MessageRecord : std::uint8_t {
 /// Receiver to sender, in `Service::message_control`. Each holds a `Control`.
 enum class ControlRecord : std::uint8_t {
   credit,         ///< `amount` more; `detail` is 1 if eager messages are welcome.
-  clear_to_send,  ///< Send the first `amount` bytes of message `id`.
+  clear_to_send,  ///< Send the first `amount` bytes of message `id`. `detail` is 1 if its early
+                  ///< pieces count among them.
   accept_offer,   ///< The offer `id` has matched a claim, and counts as a `request_to_send`.
   scan,  ///< Freeze the backlog, and offer each new message that is the oldest with its tag.
   scan_end,
@@ -60,6 +61,7 @@ enum class DataRecord : std::uint8_t {
   piece,          ///< Then its next bytes.
   remote_buffer,  ///< Its next bytes are to be fetched from the sender's memory: zero-copy.
   placed,         ///< Then the 32-bit size of its next bytes, which a dataplane has already copied.
+  early_piece,    ///< A `piece` that follows its `request_to_send` at once, and may be dropped.
 };
 
 /// A decoded record of `Service::message_data`.

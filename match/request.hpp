@@ -123,6 +123,7 @@ struct InboundMessage {
   std::uint32_t incarnation = 0;  ///< Of its sender. See `SourceState`.
   std::uint32_t id = 0;
   bool needs_clear_to_send = false;  ///< A rendezvous whose payload has not been asked for.
+  bool takes_early_data = false;     ///< A rendezvous that found room for all of it on arrival.
   bool discarded = false;            ///< Its receive was given up, and the rest of it is dropped.
   bool is_fetching = false;          ///< A zero-copy read into `buffer` is under way.
   bool is_buffer_posted = false;     ///< A dataplane may fill `buffer` ahead of `received`.

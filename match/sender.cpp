@@ -184,6 +184,7 @@ bool Sender::advance_backlog() {
       if (write_message_info(MessageRecord::request_to_send, send, 0, IfFull::refuse) == nullptr)
         return true;
       messages_.spend(envelope_cost);
+      if (expects_posted_receive_ && by_id_.size() == 1) write_early_data(send);
       remove_from_backlog(send);
     }
   }
@@ -195,6 +196,24 @@ bool Sender::advance_backlog() {
   }
   report_if_empty();
   return false;
+}
+
+// Saves a round trip by sending the start of a payload right behind its request. A receiver that
+// has no buffer for it yet drops it, and says so in its clear to send. So it is tried for one
+// message at a time, and only if the last rendezvous found its receive posted.
+void Sender::write_early_data(const Send& send) {
+  const Bytes payload = send.stream.rest();
+  const std::size_t limit = std::min(payload.size(), connection().bulk().early_data_limit());
+  early_id_ = send.id;
+  for (early_size_ = 0; early_size_ < limit;) {
+    const std::size_t size =
+        data_.make_room_for_piece(data_header_size, limit - early_size_, IfFull::refuse);
+    if (size == Channel::no_room) return;
+    std::byte* at = data_.claim(data_header_size + size);
+    copy_bytes(write_data_header(at, send.id, size, DataRecord::early_piece),
+               payload.subspan(early_size_, size));
+    early_size_ += size;
+  }
 }
 
 bool Sender::advance_offers() {
@@ -268,7 +287,10 @@ bool Sender::on_control_record(ControlRecord kind, bool detail, Control control)
       if (kind == ControlRecord::accept_offer) return true;  // its clear to send comes later
       by_id_.erase(found);
       send.stream.truncate(control.amount);  // to what fits the receive buffer
-      if (control.amount == 0) {
+      expects_posted_receive_ = detail;
+      const std::size_t early = control.id == early_id_ ? std::exchange(early_size_, 0) : 0;
+      if (detail) send.stream.skip(std::min<std::size_t>(early, control.amount));
+      if (send.stream.rest().empty()) {
         finish(send, success);
       } else {
         streams_.push_back(send);
@@ -312,6 +334,7 @@ void Sender::fail_rendezvous(Errc cause) {
     return true;
   });
   by_id_.rehash(0);
+  early_size_ = 0;
 }
 
 void Sender::fail_unmatched(Errc cause) {

@@ -106,6 +106,7 @@ class Sender : public transport::DeferredWriter {
   std::byte* write_message_info(MessageRecord kind, Send& send, std::size_t more,
                                 transport::IfFull if_full);
   bool offer(Send& send, Offer position, Bytes payload, transport::IfFull if_full);
+  void write_early_data(const Send& send);
   void answer_query(Tag tag, std::uint32_t count);
   void report_if_empty();
   void post_envelope(MessageRecord kind, Tag tag = 0);
@@ -144,6 +145,11 @@ class Sender : public transport::DeferredWriter {
   Backlog backlog_;
   base::List<Send, &Send::hook> streams_;                  // cleared to send
   boost::unordered_flat_map<std::uint32_t, Send*> by_id_;  // waiting for `clear_to_send`
+
+  // See `write_early_data`.
+  bool expects_posted_receive_ = false;
+  std::uint32_t early_id_ = 0;
+  std::size_t early_size_ = 0;
 
   // The sender's side of a scan. See `BacklogScanner`.
   bool is_frozen_ = false;

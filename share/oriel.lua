@@ -24,7 +24,7 @@ local bodies = {
     "hello.flags:1", "hello.proof:16" },
   refusal = { "refusal.echo:16", "refusal.cause:1" },
 }
-local run_header = { "run.service:1", "run.unused:1", "run.size:2", "run.channel:4" }
+local run_header = { "run.service:1", "run.padding:1", "run.size:2", "run.channel:4" }
 local record_header = { "record.kind:1", "record.detail:1", "record.size:2" }
 
 local function message(name, ...) return { name, "message.sequence:4", "message.tag:8", ... } end
@@ -43,7 +43,8 @@ local records = { -- by service and kind
   { [0] = control("credit"), control("clear to send"), control("accept offer"), control("scan"),
     control("scan end"), control("context closed"), control("query"), control("left"), control("left round"),
     control("deadlock query"), control("deadlock reply"), control("deadlock abort") },
-  { [0] = { "piece", "message.id:4" }, { "remote buffer", "message.id:4" } },
+  { [0] = { "piece", "message.id:4" }, { "remote buffer", "message.id:4" },
+    [3] = { "early piece", "message.id:4" } },
   { [0] = { "lock", "window.key:8" }, { "flush" }, { "unlock" }, { "describe", "window.size:4" },
     { "near put", "window.near_offset:4" }, operation("put"), operation("zero-copy put"),
     operation("get", "window.size:4"), operation("locate", "window.size:4"), operation("accumulate"),
@@ -140,7 +141,8 @@ local function walk(bytes, at, limit, size_of_header, visit)
 end
 
 local function show_runs(bytes, tree, names)
-  return walk(bytes, header_size, bytes:len(), 8, function(run_start, run_body, run_finish)
+  local padding = bytes:len() >= header_size + 8 and bytes(header_size + 1, 1):uint() or 0
+  return walk(bytes, header_size, bytes:len() - padding, 8, function(run_start, run_body, run_finish)
     local service = bytes(run_start, 1):uint()
     local run = tree:add(bytes(run_start, run_finish - run_start), "Run of " .. (services[service] or "?"))
     show(run_header, bytes, run_start, run_body, run)

@@ -57,6 +57,8 @@ class BulkTransfer {
   virtual Plan plan(Bytes /*rest*/, std::size_t /*sent*/, bool /*allows_remote_read*/) noexcept {
     return {};
   }
+  /// How much of a payload is worth sending with its request, before the peer has asked for it.
+  [[nodiscard]] virtual std::size_t early_data_limit() const noexcept { return 0; }
   /// The ticket of the frame being built. If it ends a transfer, the peer acknowledges it at once.
   virtual Ticket track_frame(bool /*ends_transfer*/) noexcept { return 0; }
   /// Whether that frame, and all before it, have stopped referring to their segments.

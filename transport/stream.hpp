@@ -31,6 +31,11 @@ class Stream {
   /// What has not been written to a frame yet.
   [[nodiscard]] Bytes rest() const noexcept { return rest_; }
   void truncate(std::size_t size) noexcept { rest_ = rest_.first(size); }
+  /// Passes over bytes that the peer has got in another way.
+  void skip(std::size_t size) noexcept {
+    rest_ = rest_.subspan(size);
+    sent_ += size;
+  }
 
   /// Whether all is written, and no frame refers to the buffer any more.
   [[nodiscard]] bool is_done(Connection& connection) const noexcept {

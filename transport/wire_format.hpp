@@ -179,8 +179,8 @@ struct Flow {
 
 struct RunHeader {
   Service service;
-  std::uint8_t unused;
-  Le16 size;  ///< Of the records that follow.
+  std::uint8_t padding;  ///< In a datagram's first run: how many zeros follow its last.
+  Le16 size;             ///< Of the records that follow.
   Le32 channel;
 };
 static_assert(sizeof(RunHeader) == 8);

@@ -56,6 +56,7 @@ api_scenarios = executable(
   'node/without_standby_test.cpp',
   'window/named_lock_test.cpp',
   'wires/rails_test.cpp',
+  'wires/udp_test.cpp',
   'wires/xdp_filter_test.cpp',
   cpp_args: '-DORIEL_TEST_VERSION="@0@"'.format(meson.project_version()),
   link_whole: api_harness,

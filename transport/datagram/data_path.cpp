@@ -4,6 +4,7 @@
 
 #include "transport/datagram/datagram_connection.hpp"
 #include "transport/datagram/datagram_poller.hpp"
+#include "transport/datagram/padding.hpp"
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
@@ -35,7 +36,7 @@ bool DatagramConnection::service() {
     report_loss();
     return false;
   }
-  bulk_budget_ = drivers::burst_size;
+  bulk_budget_ = burst_frames_;
   send_ready();
   if (acks_.is_ack_due()) send_control(acks_.rail(), FrameKind::acknowledgement);
   return bulk_budget_ <= 0 || state() == State::ended;
@@ -62,6 +63,9 @@ std::byte* DatagramConnection::reserve_frame() noexcept {
 
 void DatagramConnection::send_frame(std::size_t size, const ZeroCopySegment& segment) noexcept {
   FragmentPtr frame = std::move(building_);
+  if (sends_gso_ && segment.bytes.empty()) {
+    size = pad_runs(frame->data() + sizeof(FrameHeader), size, max_payload() - sizeof(FrameHeader));
+  }
   frame->resize(sizeof(FrameHeader) + size);
   Body body{body_of(*frame), segment.bytes};
   FragmentPtr kept;
@@ -170,7 +174,8 @@ void DatagramConnection::transmit(FragmentPtr frame, Rail rail, FrameKind kind, 
   if (!protection_.protect(header, body.head, body.tail)) [[unlikely]]
     return;
   frame->route = rails_[rail].route;
-  transport().transmitter().stage(*rails_[rail].driver, std::move(frame));
+  const bool may_wait = sends_gso_ && waits_for_gso(*frame);
+  transport().transmitter().stage(*rails_[rail].driver, std::move(frame), may_wait);
 }
 
 // A blank tag marks the copy as decrypted.
@@ -186,6 +191,14 @@ void DatagramConnection::capture(drivers::Driver& driver, drivers::Direction dir
   if (!copy) return;
   copy_bytes(copy->data() + copy->size(), body.tail);
   driver.capture_plaintext({copy->data(), copy->size() + body.tail.size()}, direction);
+}
+
+// Outside a poll, a long frame is sealed because it is full, so more is being written. It waits to
+// share a GSO packet with that, until this connection is served. A zero-copy segment may not last
+// so long.
+inline bool DatagramConnection::waits_for_gso(const Fragment& frame) const noexcept {
+  constexpr std::size_t least_long_frame = 1200;
+  return frame.size() >= least_long_frame && frame.tail().empty() && ready_hook.is_linked();
 }
 
 // Retransmitting. A SACK leads here from `on_ack`. The RTO does from `on_retransmit_timeout`, which
@@ -286,7 +299,7 @@ void DatagramConnection::on_frame(FragmentPtr frame, const drivers::Driver& from
     FragmentPtr next =
         acks_.on_delivered(fills_gap || header_of(*frame).kind == FrameKind::urgent_data);
     ++frames_received_;
-    if (!deliver(body_of(*frame), frame.get())) [[unlikely]]
+    if (!deliver(without_padding(body_of(*frame)), frame.get())) [[unlikely]]
       return reject_frame();
     frame = std::move(next);
   } while (frame && state() == State::open);

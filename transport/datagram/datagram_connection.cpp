@@ -41,6 +41,8 @@ DatagramConnection::DatagramConnection(Transport& transport, DatagramPoller& pol
       liveness_(liveness_config(params, responder)) {
   const drivers::Capabilities wire = rails[0].driver->capabilities();
   attaches_any_memory_ = wire.attaches_user_memory;
+  sends_gso_ = wire.burst_frames > drivers::burst_size;
+  burst_frames_ = static_cast<std::uint8_t>(wire.burst_frames);
   if (protection_.encrypts()) {
     captures_plaintext_ = on_any_rail(rails_, &drivers::Capabilities::captures);
   } else if (rails_.count() == 1) {

@@ -91,6 +91,10 @@ class DatagramConnection final : public Connection, BulkTransfer {
                          (pinned_memory_ != nullptr && !pinned_memory_->empty());
     return {gathers ? Method::gather : Method::copy_rest};
   }
+  // With GSO the payload costs little more than its request does alone.
+  [[nodiscard]] std::size_t early_data_limit() const noexcept override {
+    return sends_gso_ ? std::size_t{64} << 10 : 0;
+  }
   Ticket track_frame(bool ends_transfer) noexcept override {
     if (ends_transfer) next_kind_ = FrameKind::urgent_data;
     return window().next();
@@ -129,6 +133,7 @@ class DatagramConnection final : public Connection, BulkTransfer {
                 Sequence sequence, std::uint8_t flags = 0) noexcept;
   [[gnu::cold]] void capture(drivers::Driver& driver, drivers::Direction direction,
                              FrameHeader header, const Body& body) noexcept;
+  [[nodiscard]] bool waits_for_gso(const pools::Fragment& frame) const noexcept;
   void send_control(Rail rail, FrameKind kind, Sequence sequence = 0, Bytes body = {},
                     std::size_t padded_size = 0) noexcept;
   void send_on_every_rail(FrameKind kind, Sequence sequence = 0) noexcept;
@@ -154,6 +159,8 @@ class DatagramConnection final : public Connection, BulkTransfer {
   int bulk_budget_ = 0;          // frames left for bulk data in this call of `service`
   FrameKind next_kind_ = FrameKind::data;
   bool attaches_any_memory_ = false;
+  bool sends_gso_ = false;
+  std::uint8_t burst_frames_ = 0;
   bool captures_plaintext_ = false;
 
   std::uint8_t closes_sent_ = 0;

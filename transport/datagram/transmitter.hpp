@@ -13,17 +13,18 @@ class Transmitter {
  public:
   explicit Transmitter(Counters& counters) noexcept : counters_(counters) {}
 
-  void stage(drivers::Driver& driver, pools::FragmentPtr frame) noexcept {
+  /// With `may_wait`, the caller knows that `finish` is to come.
+  void stage(drivers::Driver& driver, pools::FragmentPtr frame, bool may_wait = false) noexcept {
     // A long burst saves calls, but the peer cannot start on it until it ends.
     constexpr std::size_t burst_bytes = std::size_t{64} << 10;
     if (&driver != driver_) [[unlikely]]
       switch_to(driver);
     bytes_ += frame->mbuf.pkt_len;
     frames_[count_++] = std::move(frame);
-    if (!gathering_ || count_ == burst_frames_ || bytes_ >= burst_bytes) flush();
+    if (!(gathering_ || may_wait) || count_ == burst_frames_ || bytes_ >= burst_bytes) flush();
   }
 
-  /// From here to `finish`, frames are batched. Otherwise each is transmitted at once.
+  /// From here to `finish`, frames are batched. Otherwise only those that may wait are.
   void gather() noexcept { gathering_ = true; }
   void finish() noexcept {
     gathering_ = false;
