@@ -1,32 +1,37 @@
-# Every behaviour on every wire. The progress mode, faults and the sanitizer combine with the wire pairwise.
+# Every behaviour on every wire. The progress mode, faults, encryption and the sanitizer combine with the wire pairwise.
 
 behaviour_wires = {
   'shm': sharing + {'ranks': 2, 'local': 'shm'},
   'memif': apart + {'ranks': 2},
   'af_xdp': apart + {'wire': 'af_xdp:wire0'},
   'af_packet': apart + {'wire': 'af_packet:wire0'},
+  'udp': apart + {'wire': 'udp:wire0'},
 }
 progress_modes = ['caller', 'pinned', 'without_standby', 'dataplane']
 
 # Any two values of two columns meet in some row. The other combinations are in the suite `full`.
 pairwise = [
-  ['shm',       'caller',          'clean',  'plain'],
-  ['shm',       'caller',          'clean',  'sanitized'],
-  ['shm',       'pinned',          'clean',  'plain'],
-  ['shm',       'without_standby', 'clean',  'plain'],
-  ['shm',       'dataplane',       'clean',  'plain'],
-  ['memif',     'caller',          'clean',  'plain'],
-  ['memif',     'pinned',          'faults', 'plain'],
-  ['memif',     'without_standby', 'faults', 'sanitized'],
-  ['memif',     'dataplane',       'clean',  'plain'],
-  ['af_xdp',    'caller',          'faults', 'plain'],
-  ['af_xdp',    'pinned',          'clean',  'plain'],
-  ['af_xdp',    'without_standby', 'clean',  'plain'],
-  ['af_xdp',    'dataplane',       'clean',  'sanitized'],
-  ['af_packet', 'caller',          'clean',  'plain'],
-  ['af_packet', 'pinned',          'clean',  'sanitized'],
-  ['af_packet', 'without_standby', 'clean',  'plain'],
-  ['af_packet', 'dataplane',       'faults', 'plain'],
+  ['shm',       'caller',          'clean',  'local',     'plain'],
+  ['shm',       'caller',          'clean',  'local',     'sanitized'],
+  ['shm',       'pinned',          'clean',  'local',     'plain'],
+  ['shm',       'without_standby', 'clean',  'local',     'plain'],
+  ['shm',       'dataplane',       'clean',  'local',     'plain'],
+  ['memif',     'caller',          'clean',  'local',     'plain'],
+  ['memif',     'pinned',          'faults', 'local',     'plain'],
+  ['memif',     'without_standby', 'faults', 'local',     'sanitized'],
+  ['memif',     'dataplane',       'clean',  'local',     'plain'],
+  ['af_xdp',    'caller',          'faults', 'encrypted', 'plain'],
+  ['af_xdp',    'pinned',          'clean',  'clear',     'plain'],
+  ['af_xdp',    'without_standby', 'clean',  'encrypted', 'plain'],
+  ['af_xdp',    'dataplane',       'clean',  'encrypted', 'sanitized'],
+  ['af_packet', 'caller',          'clean',  'clear',     'plain'],
+  ['af_packet', 'pinned',          'clean',  'encrypted', 'sanitized'],
+  ['af_packet', 'without_standby', 'clean',  'encrypted', 'plain'],
+  ['af_packet', 'dataplane',       'faults', 'clear',     'plain'],
+  ['udp',       'caller',          'clean',  'encrypted', 'plain'],
+  ['udp',       'pinned',          'faults', 'encrypted', 'plain'],
+  ['udp',       'without_standby', 'clean',  'clear',     'sanitized'],
+  ['udp',       'dataplane',       'clean',  'encrypted', 'plain'],
 ]
 
 combinations = []
@@ -34,12 +39,15 @@ foreach wire : behaviour_wires.keys()
   foreach progress : progress_modes
     # Only a datagram wire takes faults.
     foreach faults : wire == 'shm' ? ['clean'] : ['clean', 'faults']
-      combinations += [[wire, progress, faults, 'plain'], [wire, progress, faults, 'sanitized']]
+      # Only frames that can leave the host are encrypted, unless they are `clear`, with encrypt=off.
+      foreach frames : 'wire' in behaviour_wires[wire] ? ['encrypted', 'clear'] : ['local']
+        combinations += [[wire, progress, faults, frames, 'plain'], [wire, progress, faults, frames, 'sanitized']]
+      endforeach
     endforeach
   endforeach
 endforeach
 
-foreach columns : [[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]]
+foreach columns : [[0, 1], [0, 2], [0, 3], [0, 4], [1, 2], [1, 3], [1, 4], [2, 3], [2, 4], [3, 4]]
   covered = []
   foreach row : pairwise
     assert(row in combinations, ' '.join(row) + ' is no combination')
@@ -57,11 +65,15 @@ harsh_faults = 'drop=0.1,duplicate=0.1,reorder=0.1,corrupt=0.1'
 seed = 0
 foreach row : combinations
   seed += 1
-  if (row[3] == 'sanitized') != sanitized
+  if (row[4] == 'sanitized') != sanitized
     continue
   endif
   name = row[0] + '_' + (row[1] == 'caller' ? '2' : row[1])
   job = behaviour_wires[row[0]] + {'progress': row[1], 'suites': row in pairwise ? [] : ['full']}
+  if row[3] == 'clear'
+    name += '_clear'
+    job += {'wire': job['wire'] + ',encrypt=off'}
+  endif
   if row[2] == 'faults'
     rates = row[1] == 'caller' ? harsh_faults : mild_faults
     api_jobs += {name + '_faults': job + {'faults': f'@rates@,seed=@seed@', 'schedule': slow}}
