@@ -61,6 +61,7 @@ local records = { -- by service and kind
 
 local fields = {
   record = ProtoField.string("oriel.record", "Record"),
+  encrypted = ProtoField.bytes("oriel.encrypted", "Encrypted body"),
   payload = ProtoField.bytes("oriel.payload", "Payload"),
   met_congestion = ProtoField.bool("oriel.met_congestion", "ECN echo", 8, nil, 0x01),
   was_away = ProtoField.bool("oriel.was_away", "follows a gap in polling", 8, nil, 0x02),
@@ -158,12 +159,20 @@ local function show_runs(bytes, tree, names)
   end)
 end
 
+-- The tag ends the header. In the clear it is a CRC and zeros, and in a decrypted copy all zeros.
+local function is_encrypted(bytes) return bytes:raw(header_size - 12, 12):find("[^\0]") ~= nil end
+
 function oriel.dissector(bytes, packet, root)
   local tree = root:add(oriel, bytes())
   local kind = bytes:len() > 5 and frame_kinds[bytes(5, 1):uint()] or "unknown"
   local body = show(is_handshake[kind] and handshake_header or header, bytes, 0, bytes:len(), tree)
   local is_whole, names = body ~= nil, {}
-  if body and bodies[kind] then
+  if body and not is_handshake[kind] and is_encrypted(bytes) then
+    if body < bytes:len() then
+      tree:add(fields.encrypted, bytes(body))
+      names = { "encrypted" }
+    end
+  elseif body and bodies[kind] then
     is_whole = show(bodies[kind], bytes, body, bytes:len(), tree)
   elseif body and (kind == "data" or kind == "urgent data") then
     is_whole = show_runs(bytes, tree, names)

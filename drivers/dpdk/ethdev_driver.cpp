@@ -98,7 +98,8 @@ Capabilities EthdevDriver::capabilities() const noexcept {
           .attaches_user_memory = config_.attaches_user_memory,
           .pinned_memory = config_.pinned_memory,
           .accepts_gso = config_.accepts_gso,
-          .encrypts = config_.encrypts};
+          .encrypts = config_.encrypts,
+          .captures = config_.capture != nullptr};
 }
 
 PathInfo EthdevDriver::path_info(Route route) const noexcept {

@@ -31,6 +31,7 @@ struct EthdevConfig {
   const inet::ArpTable* arp_table = nullptr;  ///< Set where only the kernel gets ARP replies.
   bool accepts_gso = true;
   bool encrypts = false;
+  CaptureFile* capture = nullptr;  ///< The port's, which gets the decrypted frames too.
 };
 
 /// A driver's share of a port that several drivers use.
@@ -73,6 +74,9 @@ class EthdevDriver final : public Driver {
   /// Whoever fills a shared port also polls its drivers.
   [[nodiscard]] bool needs_polling() const noexcept override {
     return shared_port_ == nullptr && !links_.empty() && descriptor() < 0;
+  }
+  void capture_plaintext(Bytes frame, Direction direction) noexcept override {
+    if (config_.capture != nullptr) config_.capture->write_plaintext(direction, frame);
   }
   bool lost(Route route) noexcept override;
   std::optional<PortUnreachable> take_port_unreachable(Route route) noexcept override {

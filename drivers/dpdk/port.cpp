@@ -253,6 +253,8 @@ void Port::capture(std::string_view directory) {
     capture_ = std::make_shared<Capture>(std::string(directory), id_, queues_);
 }
 
+CaptureFile* Port::capture_file() const noexcept { return capture_ ? &capture_->file() : nullptr; }
+
 Port::~Port() {
   capture_.reset();
   attachment_ = base::Descriptor();

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/descriptor.hpp"
+#include "drivers/capture_file.hpp"
 #include "drivers/dpdk/queue_wakeup.hpp"
 #include "drivers/inet/udp_headers.hpp"
 
@@ -62,6 +63,8 @@ class Port {
                                             std::uint16_t queue) const;
   /// Copies all frames to a file in `directory`, unless that is empty. Throws `bad_option`.
   void capture(std::string_view directory);
+  /// Null without a capture.
+  [[nodiscard]] CaptureFile* capture_file() const noexcept;
 
   /// Closes `attachment` just before the device.
   void hold(base::Descriptor attachment) noexcept { attachment_ = std::move(attachment); }

@@ -32,6 +32,7 @@ PortMux::PortMux(UdpWire* wire, const ReceivePools& pools, std::size_t mtu)
     config_ = wire->config_for(*uplink_);
     config_.self.mac = uplink_->mac();
     config_.attaches_user_memory = false;
+    config_.capture = uplink_->capture_file();
   }
   for (std::size_t pair = 0; pair < cores_ * cores_; ++pair) {
     const bool is_loop = pair / cores_ == pair % cores_;

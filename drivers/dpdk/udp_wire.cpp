@@ -11,6 +11,7 @@ Driver& UdpWire::open(pools::FragmentPool& pool, Counters& counters, const JobIn
   std::unique_ptr<Port> port = start({pool.receive_pool()});
   redirection_ = admit(self_.port);
   EthdevConfig config = config_for(*port);
+  config.capture = port->capture_file();
   config.pinned_memory = pin_through(*port);
   driver_.emplace(config, pool, counters).add_port(std::move(port));
   return *driver_;

@@ -13,7 +13,7 @@ struct Counters {
   std::uint64_t frames_attached = 0;    ///< Sent straight from the program's memory.
   std::uint64_t frames_reordered = 0;   ///< Arrived early and waited for their turn.
   std::uint64_t dropped_duplicate = 0;  ///< Had arrived before.
-  std::uint64_t dropped_corrupt = 0;    ///< Failed the CRC.
+  std::uint64_t dropped_corrupt = 0;    ///< Failed the authentication tag, or the CRC.
   std::uint64_t dropped_malformed = 0;  ///< Broke the format of IPv4, UDP or Oriel.
   std::uint64_t dropped_foreign = 0;    ///< Were for another address, protocol or version.
   std::uint64_t dropped_wrong_key = 0;  ///< Had no valid token, or no proof of the job's key.

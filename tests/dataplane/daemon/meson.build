@@ -47,11 +47,16 @@ foreach name, filter : {
   )
 endforeach
 
-foreach mode : ['linked', 'dataplane']
+foreach name, mode_and_wire : {
+  'linked': ['linked', 'memif'],
+  'dataplane': ['dataplane', 'memif'],
+  'udp': ['linked', 'udp:wire0'],
+  'af_packet_dataplane': ['dataplane', 'af_packet:wire0'],
+}
   test(
-    'capture_' + mode,
+    'capture_' + name,
     find_program('capture_test.sh'),
-    args: [oriel_command, api_behaviours, files('../../../share/oriel.lua'), mode],
+    args: [oriel_command, api_behaviours, files('../../../share/oriel.lua'), mode_and_wire],
     suite: 'daemon',
     timeout: 120,
   )
