@@ -75,11 +75,7 @@ bool Transport::poll(Time now) {
   return count;
 }
 
-// A system call takes as long as a round trip in shared memory. So while neighbours are sending and
-// the network is silent, a wire that needs one is asked less often. That adds at most an eighth of
-// the silence to the next frame's delay.
 [[gnu::always_inline]] inline void Transport::poll_all_wires() {
-  constexpr Duration longest_gap = std::chrono::microseconds(16);
   for (const auto& poller : pollers_) {
     if (receive_from(*poller) != 0 && poller.get() != shm_poller_) last_network_frame_ = now_;
   }
@@ -87,11 +83,21 @@ bool Transport::poll(Time now) {
   if (shm_poller_ == nullptr) return;
   if (pollers_.size() == 1) {
     shm_only_until_ = next_tick_;
-  } else if (has_costly_wire_ &&
-             std::exchange(frames_seen_, counters_.frames_received) != counters_.frames_received) {
-    const Duration gap = std::min((now_ - last_network_frame_) / 8, longest_gap);
-    shm_only_until_ = std::min(now_ + gap, next_tick_);
+  } else if (has_costly_wire_) {
+    postpone_network();
   }
+}
+
+// A system call takes as long as a round trip in shared memory. So while neighbours are sending and
+// the network is silent, a wire that needs one is asked less often. That adds at most an eighth of
+// the silence to the next frame's delay.
+void Transport::postpone_network() noexcept {
+  constexpr Duration longest_gap = std::chrono::microseconds(16);
+  has_local_work_ |=
+      std::exchange(frames_seen_, counters_.frames_received) != counters_.frames_received;
+  if (!std::exchange(has_local_work_, false)) return;
+  const Duration gap = std::min((now_ - last_network_frame_) / 8, longest_gap);
+  shm_only_until_ = std::min(now_ + gap, next_tick_);
 }
 
 // A connection stays linked while it is served, so that its own writes do not queue it again.

@@ -66,6 +66,9 @@ class Transport {
     return count != 0;
   }
 
+  /// Says that the program is busy with its neighbours' memory, which counts as their frames do.
+  void note_local_work() noexcept { has_local_work_ = true; }
+
   /// For a pool that other transports use too: while it is low, this one keeps at most `frames` for
   /// retransmission.
   void set_frame_quota(std::size_t frames) noexcept { frame_quota_ = frames; }
@@ -105,6 +108,7 @@ class Transport {
   Poller& poller_for(Peers& peers, const Path& path);
   std::size_t receive_from(Poller& poller);
   void poll_all_wires();
+  void postpone_network() noexcept;
   void tick();
   void check_liveness() noexcept;
 
@@ -124,6 +128,7 @@ class Transport {
   Time next_tick_;
   Time shm_only_until_;  // never after the next tick
   bool has_costly_wire_ = false;
+  bool has_local_work_ = false;
   std::uint64_t frames_seen_ = 0;  // received by the end of the last poll of all wires
   Time last_network_frame_;
   Time last_liveness_check_;

@@ -32,7 +32,7 @@ class FlushCommand {
   void finish_mapped() const {
     if (!is_mapped_) return;
     if (flush_.reach() == Reach::remote) __sync_synchronize();
-    if (!has_waited_) state_of(name_).node->executor.poll();
+    if (!has_waited_) state_of(name_).node->executor.poll_in_passing();
   }
 
  private:

@@ -73,7 +73,7 @@ const rma::Atomics& atomics_of(EpochName name) noexcept {
 void poll_if_needed(EpochName name, const Operation& operation) noexcept {
   if (operation.result != nullptr &&
       mapped_target(name)->needs_polling.load(std::memory_order_relaxed)) [[unlikely]] {
-    state_of(name).node->executor.poll();
+    state_of(name).node->executor.poll_in_passing();
   }
 }
 

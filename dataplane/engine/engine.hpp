@@ -63,6 +63,9 @@ class Engine {
     abandon_poll();
   }
 
+  /// See `Transport::note_local_work`.
+  void note_local_work() noexcept { transport_.note_local_work(); }
+
   /// Before a sleep: makes the next frame announce itself. Poll once more afterwards.
   void arm() noexcept try { transport_.arm(); } catch (const std::exception&) {
     abandon_poll();

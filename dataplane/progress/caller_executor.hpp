@@ -59,6 +59,10 @@ class CallerExecutor {
       executor_.take_wires_back();
       return executor_.poll_once();
     }
+    void poll_in_passing() {
+      executor_.engine_.note_local_work();
+      poll();
+    }
     /// See `Executor::poll_queue`.
     template <class Take>
     std::size_t poll_queue(QueueDescriptor& queue, Take take) {

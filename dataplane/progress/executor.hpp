@@ -57,6 +57,16 @@ class Executor {
   /// since the last such call.
   bool poll() { return pinned_ ? pinned_->poll() : CallerExecutor::EngineLock(caller_).poll(); }
 
+  /// The same, for a caller that is at work in mapped memory, and so should seldom pay for a system
+  /// call.
+  void poll_in_passing() {
+    if (pinned_) {
+      pinned_->poll();
+    } else {
+      CallerExecutor::EngineLock(caller_).poll_in_passing();
+    }
+  }
+
   /// Polls, and returns the count that the command `take` gives of a queue's completions. After a
   /// count of 0 the program may sleep on `queue`, and so from then on a frame may make it readable.
   template <class Take>

@@ -36,9 +36,9 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
   const auto refuse = [&](std::string_view why) {
     return Error(Errc::bad_option, fmt::format("{} {}", what, why));
   };
-  const Settings settings(
-      what, options,
-      {"ip", "gateway", "mtu", "port", "link_timeout_ms", "congestion", "encrypt", "capture"});
+  const Settings settings(what, options,
+                          {"ip", "gateway", "mtu", "port", "link_timeout_ms", "congestion",
+                           "encrypt", "interrupts", "capture"});
   PciOptions parsed;
 
   const auto device = full_pci_address(address);
@@ -70,6 +70,7 @@ PciOptions PciOptions::parse(const std::string& what, std::string_view address,
       std::chrono::milliseconds(settings.number("link_timeout_ms", 15'000, 1, 86'400'000));
   parsed.yields_to_congestion = settings.is_on("congestion", true);
   parsed.encrypts = settings.is_on("encrypt", true);
+  parsed.uses_interrupts = settings.is_on("interrupts", true);
   parsed.capture = settings.text("capture", "");
   return parsed;
 }

@@ -20,6 +20,7 @@ struct PciOptions {
   std::size_t mtu = 0;  ///< Zero if not given.
   std::chrono::milliseconds link_timeout{};
   bool yields_to_congestion = true;
+  bool uses_interrupts = true;
   bool encrypts = true;
   std::string capture;
 

@@ -77,7 +77,8 @@ class PciWire final : public UdpWire {
     claim_ = claim(options_.address);
     std::unique_ptr<Port> port;
     device_files_ = close_devices_on_fork([&] {
-      port = std::make_unique<Port>(NicSetup{options_.address, nic().numa_node, port_mtu()}, pools);
+      port = std::make_unique<Port>(
+          NicSetup{options_.address, nic().numa_node, port_mtu(), options_.uses_interrupts}, pools);
     });
     port->capture(options_.capture);
     await_link(*port);

@@ -74,6 +74,46 @@ TEST(Spinning, NoThreadSleepsInAWaitOrWhenIdle) {
   }
 }
 
+/// A wire that is never sent anything, and counts the system calls that it would make.
+struct SilentSocket final : drivers::Driver {
+  [[nodiscard]] drivers::Capabilities capabilities() const noexcept override {
+    return {.max_payload = 1400, .receives_by_system_call = true};
+  }
+  std::size_t receive(std::span<pools::FragmentPtr> /*frames*/) noexcept override {
+    ++calls;
+    return 0;
+  }
+  void transmit(std::span<pools::FragmentPtr> /*frames*/) noexcept override {}
+
+  int calls = 0;
+};
+
+TEST(ASilentSocket, IsSeldomAskedWhileSharedMemoryIsBusyAndAlwaysBeforeASleep) {
+  constexpr int polls = 1000;
+  SilentSocket socket;
+  Runtime runtime(Config::from({.wire = "shm", .rank = 0, .size = 1}));
+  Engine& engine = runtime.engine();
+  transport::Peers& peers = runtime.endpoint().peers;
+  peers.transport().add_wire(peers, {&socket});
+  Time now = Clock::now();
+  const auto calls_with = [&](auto work) {
+    socket.calls = 0;
+    for (int left = polls; left > 0; --left) {
+      work();
+      engine.poll(now += 1us);
+    }
+    return socket.calls;
+  };
+  match::Matcher& matcher = runtime.endpoint().world.messages();
+  EXPECT_EQ(calls_with([] {}), polls);
+  for (const int calls : {calls_with([&] { matcher.give_up(matcher.send(0, 0, {}, false)); }),
+                          calls_with([&] { engine.note_local_work(); })}) {
+    EXPECT_LT(calls, polls / 8);
+    EXPECT_GE(calls, polls / 17);
+  }
+  EXPECT_EQ(calls_with([&] { engine.note_local_work(), engine.arm(); }), polls);
+}
+
 TEST(Backoffs, ALoneFrameAfterALongIdleTimeKeepsAThreadAwakeOnlyBriefly) {
   Backoff backoff;
   Time now = Time() + 1h;

@@ -27,22 +27,28 @@ class Waking : public testing::Test {
     // NOLINTNEXTLINE(concurrency-mt-unsafe)
     if (std::getenv("ORIEL_RANK") != nullptr) shared.emplace();
   }
-  static void TearDownTestSuite() { shared.reset(); }
+  // The last frames may need retransmitting.
+  static void TearDownTestSuite() {
+    if (!shared) return;
+    transport::Peers& peers = shared->runtime.endpoint().peers;
+    peers.close();
+    shared->config.standby = false;
+    Executor(shared->runtime, shared->config).run({}, [&] {
+      return peers.is_closed() ? success : Errc::would_block;
+    });
+    shared.reset();
+  }
   void SetUp() override {
     if (!shared) GTEST_SKIP() << "needs a job";
   }
-  // The last frames may need retransmitting.
   void TearDown() override {
-    if (!executor) return;
-    meet();
-    executor->run(50ms, [] { return Errc::would_block; });
+    if (executor) meet();
   }
 
   enum class Mode { alone, standby, pinned };
-  void start(Mode mode, bool spins = false) {
+  void start(Mode mode) {
     Config config = shared->config;
     config.standby = mode == Mode::standby;
-    config.spins = spins;
     if (mode == Mode::pinned) config.cores = base::allowed_cores();
     executor.reset();
     executor.emplace(shared->runtime, config);

@@ -19,7 +19,7 @@ if not sanitized
     args: [
       ['--rdma', '--nics', 'virtio-net-pci e1000 virtio-net-pci', '--timeout', '900', '--'],
       [files('in_guest'), oriel_command, api_behaviours, lab_scenarios, drivers_test, api_limits],
-      daemon_test,
+      [daemon_test, dataplane_test],
     ],
     suite: 'lab',
     timeout: 920,

@@ -25,6 +25,7 @@ if not sanitized
       args: [
         ['--rdma', '--memory', '4G', '--timeout', '900', '--'],
         [files('in_guest'), part, oriel_command, api_behaviours, api_scenarios, verbs_scenarios],
+        dataplane_test,
       ],
       suite: 'lab',
       timeout: 920,
