@@ -36,6 +36,7 @@ struct Options {
   /// `ORIEL_PROGRESS`: `caller` (default); `caller,standby=off` to start no standby thread;
   /// `pinned:CORES`, such as `pinned:2-5,8`, to run the engine on a thread pinned to one of those;
   /// or `dataplane[:SOCKET]`, to use the wire of an `oriel dataplane` process in place of `wire`.
+  /// After any, `,spin=on` keeps waiting threads and a pinned engine from yielding or sleeping.
   std::optional<std::string> progress{};
   /// `ORIEL_FAULTS`, such as `drop=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,seed=1`. They need
   /// a datagram wire, so with them `auto` means `memif` in a job.
