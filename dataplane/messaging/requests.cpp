@@ -183,6 +183,8 @@ void Messaging::give_up(Completion& request) noexcept {
 // It transmits even if it need not wait, or a steady flow of completions would hold sends back.
 std::size_t Messaging::wait_queue(CompletionList& queue, std::span<Completed> completed,
                                   Deadline deadline) {
+  // This is how an event loop in C polls.
+  if (deadline.when() == Deadline::immediate().when()) return poll_queue(queue, completed);
   std::size_t count = 0;
   WaitMonitor monitor(node_, deadline);
   node_.executor.run(deadline, [&queue, completed, &monitor, &count] {

@@ -382,8 +382,8 @@ int oriel_queue_wait(oriel_queue* queue, oriel_completed* completed, size_t room
 /// Withdraws the oldest request with this context that `oriel_request_cancel` would, and returns
 /// whether there was one. Its buffer is then free, and it is never reported.
 bool oriel_queue_cancel(oriel_queue* queue, uint64_t context);
-/// For `poll` or `epoll`: readable while completions wait. Once `oriel_queue_poll` has given none,
-/// any frame may make it readable too, so poll until it gives none before each sleep. It stays the
+/// For `poll` or `epoll`: readable while completions wait. Before each sleep, wait with a timeout
+/// of 0 until that reports none. From then on, any frame may make it readable too. It stays the
 /// queue's: do not read or close it. Gives ORIEL_BAD_OPTION with `standby=off`.
 int oriel_queue_descriptor(oriel_queue* queue, int* descriptor);
 /// Gives up the requests that have not been reported, as `oriel_request_free` would.
