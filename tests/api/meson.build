@@ -258,6 +258,7 @@ foreach name, job : api_jobs
     command = [in_namespaces.full_path(), oriel_command, ranks, job['wire'], mtus] + command
   elif 'ranks' in job
     command = [oriel_command, 'run', '-n', ranks, '--wire', local, '--'] + command
+    command = (local == 'auto' ? [in_own_network.full_path()] : []) + command
   endif
 
   progress = job.get('progress', 'caller')

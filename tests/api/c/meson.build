@@ -28,9 +28,9 @@ foreach name, job : {
 }
   test(
     'c_' + name,
-    oriel_command,
+    job['wire'] == 'auto' ? in_own_network : find_program('env'),
     args: [
-      ['run', '-n', job['ranks'].to_string(), '--wire', job['wire']],
+      [oriel_command, 'run', '-n', job['ranks'].to_string(), '--wire', job['wire']],
       ['--', c_behaviours, '--gtest_filter=' + job.get('filter', '-OwnNode.*')],
     ],
     suite: 'c',
