@@ -79,6 +79,7 @@ class Chaos {
     if (below(4) == 0) plan.max_payloads[0] = transport::least_max_payload;
     if (below(4) == 0)
       plan.links = Links{.buffer_bytes = 12'000, .marking_bytes = 6000U << below(2)};
+    for (Rank rank = 0; seed % 4 == 0 && rank < plan.ranks; ++rank) plan.in_the_clear.insert(rank);
     return plan;
   }
 
