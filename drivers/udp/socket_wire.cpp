@@ -1,11 +1,13 @@
 #include "drivers/udp/socket_wire.hpp"
 
 #include <fmt/format.h>
+#include <net/if.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <system_error>
 
+#include "drivers/inet/resolver.hpp"
 #include "drivers/inet/udp_address.hpp"
 #include "drivers/settings.hpp"
 
@@ -27,10 +29,15 @@ std::string list_of(const std::vector<HostAddress>& addresses) {
   return entries.empty() ? "none" : fmt::format("{}", fmt::join(entries, ", "));
 }
 
-// `where` is an interface's name, a CIDR block or one address.
+// `where` is an interface's name, a CIDR block or one address. A host's name could be a mistyped
+// interface's, so it is looked up only before a '/'.
 std::vector<HostAddress> addresses_matching(std::string_view where, const std::string& what) {
   const auto [ip, bits] = split(where, '/');
-  const std::optional<SocketAddress> network = SocketAddress::parse_ip(ip);
+  std::optional<SocketAddress> network = SocketAddress::parse_ip(ip);
+  const std::string host(ip);
+  if (!network && ip != where && inet::is_host(host) && ::if_nametoindex(host.c_str()) == 0) {
+    network = inet::first_ipv4_or_any(inet::resolve(what, {host}));
+  }
   if (!network && ip != where) {
     throw Error(Errc::bad_option,
                 fmt::format("{} has no network before its '/'; give one such as 10.0.0.0/8 or "

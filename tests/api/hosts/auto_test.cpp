@@ -114,6 +114,8 @@ TEST_F(Auto, PrefersTheFasterLinkUnlessAnotherIsNamed) {
   expect_traffic_on("fast0");
   expect_traffic_on("slow0", "shm+udp:slow0");
   expect_traffic_on("slow0", "udp:198.18.0.0/24");
+  add_names("198.18.0.9 slow-host");
+  expect_traffic_on("slow0", "udp:slow-host/24");
 }
 
 TEST_F(Auto, WithNoWorkingAddressEveryRankSaysWhatWasTried) {
