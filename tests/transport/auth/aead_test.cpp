@@ -82,7 +82,7 @@ TYPED_TEST(EachAead, StaysWithinItsBuffersAndAgreesWithOpensslAtEverySize) {
   auto* pages = static_cast<std::byte*>(
       ::mmap(nullptr, 5 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   ASSERT_NE(pages, MAP_FAILED);
-  const base::ScopeExit unmap([&] { ::munmap(pages, 5 * page); });
+  const base::ScopeExit unmap{[&] { ::munmap(pages, 5 * page); }};
   const MutableBytes in(pages + page, page);
   const MutableBytes out(pages + 3 * page, page);
   for (const MutableBytes one : {in, out}) ::mprotect(one.data(), page, PROT_READ | PROT_WRITE);
