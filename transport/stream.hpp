@@ -104,7 +104,9 @@ class Stream {
   /// Completes the record whose headers have just been written.
   void append(Channel& channel, Bytes piece, bool may_gather) noexcept {
     Connection& connection = channel.connection();
-    if (may_gather && piece.size() >= least_zero_copy && connection.outbox().can_attach()) {
+    // A short last piece is copied, which leaves its frame open for a flush that follows.
+    const std::size_t least = rest_.empty() ? 2 * least_zero_copy : least_zero_copy;
+    if (may_gather && piece.size() >= least && connection.outbox().can_attach()) {
       last_zero_copy_ = connection.bulk().track_frame(rest_.empty());
       return connection.outbox().seal({piece, this});
     }

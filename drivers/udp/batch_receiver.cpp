@@ -3,6 +3,16 @@
 #include <algorithm>
 
 namespace oriel::drivers::udp {
+namespace {
+
+// `recvmmsg` for one message, by the cheaper call.
+int receive_one(int socket, mmsghdr& message) noexcept {
+  const ssize_t size = ::recvmsg(socket, &message.msg_hdr, 0);
+  message.msg_len = static_cast<unsigned>(size);
+  return size < 0 ? -1 : 1;
+}
+
+}  // namespace
 
 BatchReceiver::BatchReceiver(const Socket& socket, pools::FragmentPool& pool, Counters& counters,
                              std::size_t max_payload)
@@ -36,7 +46,9 @@ void BatchReceiver::read_socket() noexcept {
       ++asked;
     }
   }
-  const int count = ::recvmmsg(socket_.descriptor(), messages_.data(), asked, 0, nullptr);
+  const int count = asked == 1
+                        ? receive_one(socket_.descriptor(), messages_[0])
+                        : ::recvmmsg(socket_.descriptor(), messages_.data(), asked, 0, nullptr);
   if (count < 0 && errno != EAGAIN) has_failed_ = true;
   for (int i = 0; i < count; ++i) {
     const ReceiveSlot::Layout packet =

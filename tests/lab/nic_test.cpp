@@ -28,7 +28,24 @@ void move_own_cable(const char* way) {
   ASSERT_EQ(std::system(("lab-cable " + std::to_string(launched_rank()) + " " + way).c_str()), 0);
 }
 
-// This comes first, since the later tests' node keeps the NIC. They show that it works again.
+// Rank 0 has a NIC, and rank 1 is on udp.
+TEST(Pairing, ANicAndTheKernelServeEachOther) {
+  for (const Rank server : {0, 1}) {
+    const char* address = server == 0 ? "198.19.1.1:7001" : "198.19.1.254:7002";
+    const bool serves = launched_rank() == server;
+    const Bytes message = pattern(200 * kibibyte + 13, server);
+    Node node = serves ? Node::listen(address) : Node::connect(address);
+    Bytes received(message.size());
+    if (!serves) node.world().send(0, 1, message);
+    const Status status = node.world().receive(serves ? any_source : 0, 1, received);
+    if (serves) node.world().reply(status, 1, received);
+    EXPECT_TRUE(same(received, message));
+    EXPECT_EQ(node.counters().dropped_malformed + node.counters().dropped_corrupt, 0U);
+  }
+}
+
+// This comes first in its job, since the later tests' node keeps the NIC. They show that it works
+// again.
 TEST(Link, ThatGoesDownEndsTheWaitsForAPeer) {
   Node node({.wire = std::getenv("ORIEL_WIRE") + std::string(",link_timeout_ms=3000")});
   Group& world = node.world();

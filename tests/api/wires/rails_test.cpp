@@ -29,6 +29,10 @@ void set_rail(int rail, Outage outage, bool is_up) {
   if (outage == Outage::silent) return drop_on_router(is_up ? "" : "iifname " + port);
   if (outage == Outage::far_end_down) return on_router("ip link set " + port + state);
   ASSERT_TRUE(shell("ip link set wire" + std::to_string(rail) + state));
+  if (!is_up) return;
+  // The kernel dropped the route with the link, and udp follows the kernel's table.
+  const std::string subnet = "198.18." + std::to_string(2 * rail);
+  ASSERT_TRUE(shell("ip route replace " + subnet + ".0/23 via " + subnet + ".254"));
 }
 
 std::size_t bytes_received_on(int rail) {
