@@ -1,8 +1,10 @@
-// The transport's costs: its checksum, and records, frames and streams carried as messages.
+// The transport's costs: its checksum and cipher, and records, frames and streams carried as
+// messages.
 #include <algorithm>
 #include <vector>
 
 #include "bench/suites/loopback_job.hpp"
+#include "transport/auth/aead.hpp"
 #include "transport/datagram/checksum.hpp"
 
 namespace oriel::bench {
@@ -49,6 +51,19 @@ void crc(benchmark::State& state) {
   state.SetBytesProcessed(state.iterations() * state.range(0));
 }
 
+void seal(benchmark::State& state) {
+  std::vector<std::byte> frame(state.range(0), std::byte{1});
+  const MutableBytes body = std::span(frame).subspan(sizeof(transport::FrameHeader));
+  transport::FrameHeader header{};
+  transport::Aead::load();
+  transport::Aead cipher;
+  if (!cipher.set_key(std::array<std::uint8_t, 32>{})) return state.SkipWithError("out of memory");
+  for ([[maybe_unused]] auto iteration : state) {
+    cipher.seal({}, transport::authenticated_part(header), body, {}, body.data(), header.tag);
+  }
+  state.SetBytesProcessed(state.iterations() * state.range(0));
+}
+
 // Records written between two polls share frames, as the `frames` counter shows.
 void coalescing(benchmark::State& state) {
   Messages job(8);
@@ -85,6 +100,7 @@ BENCHMARK(crc)
     ->Name("transport/crc")
     ->ArgName("bytes")
     ->ArgsProduct({{48, 192, 256, 1472, 4054, 8972}});
+BENCHMARK(seal)->Name("transport/seal")->ArgName("bytes")->ArgsProduct({{88, 1472, 8972}});
 BENCHMARK(coalescing)->Name("transport/coalescing")->ArgName("records")->Range(1, 512);
 BENCHMARK(round_trip)->Name("transport/round_trip")->ArgName("bytes")->Arg(8)->Arg(1024);
 BENCHMARK(stream)->Name("transport/stream")->ArgName("bytes")->Range(32 << 10, 16 << 20);

@@ -101,6 +101,52 @@ TEST_F(Service, ADataplaneOnTheDefaultWireServesAndConnectsOnUdp) {
   });
 }
 
+TEST_F(Service, AClientOfAServerThatDiffersInEncryptionIsToldSo) {
+  const auto on = [&](const char* wire) {
+    Options options = keyed();
+    options.wire = wire;
+    return options;
+  };
+  as_ordinary_user([&] {
+    const Server encrypted("127.0.0.1:7000", keyed());
+    const Server clear("127.0.0.1:7001", on("udp,encrypt=off"));
+    expect_error(Errc::encryption_mismatch, {"encrypt=off"},
+                 [&] { value_at("127.0.0.1:7000", on("udp,encrypt=off")); });
+    expect_error(Errc::encryption_mismatch, {"encrypt=off"},
+                 [&] { value_at("127.0.0.1:7001", on("udp")); });
+    EXPECT_EQ(value_at("127.0.0.1:7001", on("auto,encrypt=off")), 7);
+  });
+}
+
+// With no `peer_timeout` the host answers for the server, and its port is open again.
+TEST_F(Service, AClientDoesNotWaitForEverOnAServerThatRestartedOnItsPort) {
+  Options patient = keyed();
+  patient.peer_timeout = 0ms;
+  const Flag has_connected;
+  const Flag has_restarted;
+  const Flag has_noticed;
+  Child first([&] {
+    const Server server("127.0.0.1:7000", keyed());
+    has_noticed.wait();
+  });
+  start([&] {
+    Node client = Node::connect("127.0.0.1:7000", patient);
+    has_connected.raise();
+    has_restarted.wait();
+    expect_error(Errc::peer_lost, {}, [&] { (void)Window<int>::open(client, "value"); });
+    EXPECT_EQ(value_at("127.0.0.1:7000", patient), 8);
+    has_noticed.raise();
+  });
+  has_connected.wait();
+  first.kill();
+  start([&] {
+    const Server successor("127.0.0.1:7000", keyed(), 8);
+    has_restarted.raise();
+    has_noticed.wait();
+  });
+  expect_all_to_pass();
+}
+
 TEST_F(Service, WhatCannotWorkIsNamed) {
   as_ordinary_user([&] {
     const auto listening = [&](const char* address, Errc cause, const char* words) {

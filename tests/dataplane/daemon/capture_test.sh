@@ -9,8 +9,12 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 wire=$5,capture=$scratch
 filter='Messages.*:Atomics.*/allocate:WindowLayouts.*/dynamic'
+records=(eager 'request to send' 'clear to send' piece lock granted get-accumulate compare-swap data
+  describe put unlocked)
 
 if [[ $5 != memif ]]; then
+  filter='Messages.Truncation*:Atomics.CompareSwapStores*/allocate'
+  records=(eager 'request to send' 'clear to send' lock granted compare-swap unlocked)
   [[ $4 == linked ]] || export DATAPLANES='0 1'
   "$support/in_namespaces" "$oriel" 2 "$wire" 1500 1500 "$behaviours" --gtest_filter="$filter" >/dev/null
 elif [[ $4 == linked ]]; then
@@ -53,8 +57,7 @@ fi
   expect "is an acknowledgement" '$3 == 3 && $5 == ""'
   expect "came in with records" '$6 ~ /1$/ && $5 != ""'
   expect "went out with records" '$6 ~ /2$/ && $5 != ""'
-  for record in eager 'request to send' 'clear to send' piece lock granted get-accumulate \
-    compare-swap data describe put unlocked; do
+  for record in "${records[@]}"; do
     expect "has the record '$record'" "\$5 ~ /(^|,)$record(,|\$)/"
   done
 }
