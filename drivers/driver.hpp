@@ -65,10 +65,9 @@ struct Capabilities {
 
 /// What the driver knows about the path to one peer.
 struct PathInfo {
-  std::size_t max_payload = 0;  ///< Falls when a router reports a smaller MTU.
-  bool is_routed = false;
-  bool is_shared = false;  ///< Other traffic uses it, so congestion control applies.
-  bool is_remote = false;  ///< On another host, so the peer may vanish without notice.
+  std::size_t max_payload = 0;  ///< What the local interface takes. The path may take less.
+  bool is_shared = false;       ///< Other traffic uses it, so congestion control applies.
+  bool is_remote = false;  ///< The peer may vanish without notice, and the path MTU may change.
 };
 
 /// Moves bursts of frames, and may lose, repeat, reorder or damage them. Never blocks.

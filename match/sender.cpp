@@ -36,7 +36,7 @@ void Sender::resume(const SavedState& saved) noexcept {
   constexpr std::size_t frame_overhead =
       sizeof(transport::FrameHeader) + sizeof(transport::RunHeader) + overhead;
   if (data.size() > eager_limit) return false;
-  if (frame_overhead + data.size() <= connection().max_payload()) {
+  if (frame_overhead + data.size() <= connection().frame_size()) {
     if (!messages_.make_room(overhead + data.size(), IfFull::refuse)) return false;
     copy_bytes(start_record(MessageRecord::eager, tag, data.size()), data);
   } else {

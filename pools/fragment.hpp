@@ -117,6 +117,14 @@ class FragmentQueue {
     if (before == back_) back_ = link;
   }
 
+  /// A null `before` removes the front.
+  FragmentPtr remove_after(Fragment* before) noexcept {
+    Fragment*& link = before != nullptr ? before->next_queued : front_;
+    FragmentPtr fragment(std::exchange(link, link->next_queued));
+    if (link == nullptr) back_ = before;
+    return fragment;
+  }
+
   FragmentPtr pop_front() noexcept {
     FragmentPtr fragment(std::exchange(front_, front_->next_queued));
     if (front_ == nullptr) back_ = nullptr;

@@ -15,7 +15,7 @@ local services = {
 
 -- A layout lists fields as "name:bytes". A record's first entry is its own name.
 local header = { "number:4", "version:1", "kind:1", "credit:2", "flags:1", "token:7", "sequence:4",
-  "acknowledged:4", "selective:8", "tag:16" }
+  "acknowledged:4", "buffer_share:2", "tag:16" }
 local handshake_header = { "crc:4", "version:1", "kind:1", "unused:3", "token:7", "detail:4", "unused:12" }
 local is_handshake = { reset = true, hello = true, refusal = true }
 local bodies = {
@@ -23,7 +23,9 @@ local bodies = {
     "hello.echo:16", "hello.connection_index:4", "hello.max_payload:2", "hello.established:1",
     "hello.flags:1", "hello.proof:16" },
   refusal = { "refusal.echo:16", "refusal.cause:1" },
+  piece = { "piece.runs_size:2", "piece.index:1" },
 }
+local sack_block = { "sack.first:4", "sack.arrived:8" }
 local run_header = { "run.service:1", "run.padding:1", "run.size:2", "run.channel:4" }
 local record_header = { "record.kind:1", "record.detail:1", "record.size:2" }
 
@@ -63,6 +65,7 @@ local fields = {
   record = ProtoField.string("oriel.record", "Record"),
   encrypted = ProtoField.bytes("oriel.encrypted", "Encrypted body"),
   payload = ProtoField.bytes("oriel.payload", "Payload"),
+  is_backlogged = ProtoField.bool("oriel.is_backlogged", "is behind in receiving", 8, nil, 0x10),
   met_congestion = ProtoField.bool("oriel.met_congestion", "ECN echo", 8, nil, 0x01),
   was_away = ProtoField.bool("oriel.was_away", "follows a gap in polling", 8, nil, 0x02),
   is_resend = ProtoField.bool("oriel.is_resend", "is a retransmission", 8, nil, 0x04),
@@ -88,7 +91,7 @@ local function declare(layout)
   local types = { ftypes.UINT8, ftypes.UINT16, [4] = ftypes.UINT32, [7] = ftypes.UINT64,
     [8] = ftypes.UINT64, [16] = ftypes.BYTES }
   local meanings = { kind = frame_kinds, ["run.service"] = services }
-  local in_hex = { crc = true, token = true, selective = true, ["hello.job"] = true }
+  local in_hex = { crc = true, token = true, ["sack.arrived"] = true, ["hello.job"] = true }
   for _, entry in ipairs(layout) do
     local name, size = parse(entry)
     if name and not fields[name] then
@@ -98,7 +101,8 @@ local function declare(layout)
   end
 end
 
-for _, layout in ipairs({ header, handshake_header, bodies.hello, bodies.refusal, run_header, record_header, whole }) do
+for _, layout in ipairs({ header, handshake_header, bodies.hello, bodies.refusal, bodies.piece, sack_block,
+  run_header, record_header, whole }) do
   declare(layout)
 end
 for _, kinds in pairs(records) do
@@ -119,6 +123,7 @@ local function show(layout, bytes, at, limit, tree)
         tree:add_le(fields.is_resend, bytes(at, size))
         tree:add_le(fields.was_away, bytes(at, size))
         tree:add_le(fields.met_congestion, bytes(at, size))
+        tree:add_le(fields.is_backlogged, bytes(at, size))
       end
       at = at + size
       if name == "window.form" and bytes(at - 1, 1):uint() ~= 0 then
@@ -174,6 +179,9 @@ function oriel.dissector(bytes, packet, root)
     end
   elseif body and bodies[kind] then
     is_whole = show(bodies[kind], bytes, body, bytes:len(), tree)
+  elseif body and kind == "acknowledgement" then
+    while body and body < bytes:len() do body = show(sack_block, bytes, body, bytes:len(), tree) end
+    is_whole = body ~= nil
   elseif body and (kind == "data" or kind == "urgent data") then
     is_whole = show_runs(bytes, tree, names)
   end

@@ -4,6 +4,8 @@
 
 namespace oriel::transport {
 
+Time Connection::now() const noexcept { return transport_.now(); }
+
 void Connection::wake() noexcept { transport_.wake(*this); }
 
 void Connection::schedule(DeferredWriter& writer) noexcept {
@@ -52,7 +54,7 @@ bool Connection::has_lingered(Time now, std::uint64_t unconfirmed, bool has_answ
 
 void Connection::mark_open(std::size_t max_payload) noexcept {
   error_ = success;
-  max_payload_ = static_cast<std::uint32_t>(max_payload);
+  frame_size_ = max_payload_ = static_cast<std::uint32_t>(max_payload);
   has_opened_ = true;
   has_peer_left_ = false;
   message_frames_lost_ = 0;
@@ -68,7 +70,7 @@ void Connection::mark_ended(Errc cause) noexcept {
   message_frames_lost_ = is_moot ? 0 : unconfirmed_message_frames();
   error_ = cause;
   loss_unreported_ = true;
-  max_payload_ = least_max_payload;
+  frame_size_ = max_payload_ = least_max_payload;
   outbox_.clear();
   wake();
 }

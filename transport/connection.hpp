@@ -32,6 +32,7 @@ struct ConnectionStats {
   Duration round_trip{};
   std::size_t frames_in_flight = 0;
   std::size_t frames_allowed = 0;  ///< The lesser of the peer's credit and the congestion window.
+  Duration least_round_trip = Duration::max();  ///< If known.
 };
 
 /// This class packs records into frames and delivers the runs of those that arrive. A subclass for
@@ -47,6 +48,8 @@ class Connection {
   virtual ~Connection() = default;
 
   [[nodiscard]] Rank peer() const noexcept { return peer_; }
+  /// The time of the latest poll.
+  [[nodiscard]] Time now() const noexcept;
   [[nodiscard]] BulkTransfer& bulk() const noexcept { return bulk_; }
   [[nodiscard]] virtual ConnectionStats stats() const noexcept = 0;
 
@@ -79,6 +82,9 @@ class Connection {
   Outbox& outbox() noexcept { return outbox_; }
   /// The largest frame, counting a `FrameHeader` even where the wire needs none.
   [[nodiscard]] std::size_t max_payload() const noexcept { return max_payload_; }
+  /// How far to fill a new frame. It is less while the path takes less, and may change with any
+  /// poll. A longer frame, up to `max_payload`, still arrives, but costs more.
+  [[nodiscard]] std::size_t frame_size() const noexcept { return frame_size_; }
   /// Where to build the runs of the next frame, or null if there is no room for one.
   virtual std::byte* reserve_frame() noexcept = 0;
   /// Sends the frame last reserved, whose runs take `size` bytes.
@@ -109,8 +115,8 @@ class Connection {
   virtual bool service() = 0;
   /// Returns whether any timer is still running.
   virtual bool on_tick(Time /*now*/) { return false; }
-  /// When `on_tick` next has work, for a thread that is about to sleep. The clock's epoch means that
-  /// it cannot tell, and needs regular ticks.
+  /// When `on_tick` next has work, for a thread that is about to sleep. The clock's epoch means
+  /// that it cannot tell, and needs regular ticks.
   [[nodiscard]] virtual Time next_timeout() const noexcept { return {}; }
   virtual void check_liveness() noexcept {}
   /// Once it has ended: calls `Receiver::on_lost` if that is still due, and drops later writes.
@@ -133,6 +139,7 @@ class Connection {
   [[nodiscard]] bool has_deferred_writers() const noexcept { return !writers_.empty(); }
 
   void mark_open(std::size_t max_payload) noexcept;
+  void set_frame_size(std::size_t size) noexcept { frame_size_ = static_cast<std::uint32_t>(size); }
   /// Makes it count as lost until it opens, with no loss to report.
   void mark_vacant() noexcept { error_ = Errc::peer_lost; }
   /// Call it before `mark_ended`.
@@ -177,6 +184,7 @@ class Connection {
   bool is_closing_ = false;
   bool has_peer_left_ = false;
   std::uint32_t max_payload_ = least_max_payload;
+  std::uint32_t frame_size_ = least_max_payload;
   Outbox outbox_{*this};
   base::List<DeferredWriter, &DeferredWriter::scheduled> writers_;
   base::List<Channel, &Channel::hook_> channels_;

@@ -37,7 +37,7 @@ void Channel::close_run() noexcept {
     seal();
     if (!queued_.empty() || !reserve_frame()) [[unlikely]] {
       if (if_full == IfFull::refuse) return false;
-      start_frame(queued_.emplace_back(connection_.max_payload() - sizeof(FrameHeader)).data());
+      start_frame(queued_.emplace_back(connection_.frame_size() - sizeof(FrameHeader)).data());
     }
   }
   begin_run(channel, size);
@@ -68,7 +68,7 @@ inline bool Outbox::reserve_frame() noexcept {
 inline void Outbox::start_frame(std::byte* frame) noexcept {
   ++frames_begun_;
   start_ = end_of_runs_ = frame;
-  capacity_ = connection_.max_payload() - sizeof(FrameHeader);
+  capacity_ = connection_.frame_size() - sizeof(FrameHeader);
   connection_.wake();
 }
 

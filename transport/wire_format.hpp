@@ -34,19 +34,19 @@ constexpr bool precedes(Sequence a, Sequence b) noexcept {
 
 enum class FrameKind : std::uint8_t {
   data,
-  urgent_data,  ///< Data that asks for an immediate ACK.
-  piece,        ///< Part of the data frame `sequence`, which has outgrown the path MTU.
-  acknowledgement,
+  urgent_data,      ///< Data that asks for an immediate ACK.
+  piece,            ///< Part of the data frame `sequence`, which has outgrown the path MTU.
+  acknowledgement,  ///< Its body is any number of `SackBlock`s.
   ping,
   pong,  ///< It repeats its ping's `sequence`, on the same rail.
   // These three have a `HandshakeHeader`. The numbers of `hello` and `refusal` never change.
   reset,
   hello,
   refusal,
-  mtu_probe,
-  mtu_probe_ack,
-  close,   ///< Its cumulative ACK is the sender's last.
-  closed,  ///< The same, in answer to `close` or to any frame after the end.
+  mtu_probe,      ///< Padded with zeros to the size that it tests.
+  mtu_probe_ack,  ///< It repeats its probe's `sequence`, on the same rail.
+  close,          ///< Its cumulative ACK is the sender's last.
+  closed,         ///< The same, in answer to `close` or to any frame after the end.
 };
 static_assert(FrameKind::hello == FrameKind{7} && FrameKind::refusal == FrameKind{8});
 
@@ -71,10 +71,11 @@ struct FrameHeader {
   Le56 token;         ///< The receiver's connection ID.
   Le32 sequence;      ///< Of a data frame; a ping's round; a `CloseReason`.
   Le32 acknowledged;  ///< The cumulative ACK: every frame before this one has arrived.
-  Le64 sack;          ///< Bit i: frame `acknowledged + 1 + i` has arrived.
-  AuthTag tag;        ///< It comes last, and covers the fields above and the body.
+  /// How many of the receiver's frames may wait for a poll here: its part of the wire's buffer.
+  Le16 buffer_share;
+  AuthTag tag;  ///< It comes last, and covers the fields above and the body.
 };
-static_assert(sizeof(FrameHeader) == 48);
+static_assert(sizeof(FrameHeader) == 42);
 
 // `FrameHeader::flags`.
 /// A frame with an ECN congestion mark has arrived since the last ACK.
@@ -84,6 +85,8 @@ inline constexpr std::uint8_t after_poll_gap = 1 << 1;
 inline constexpr std::uint8_t is_retransmission = 1 << 2;
 /// A retransmission has arrived since the last ACK.
 inline constexpr std::uint8_t acks_retransmission = 1 << 3;
+/// The sender has taken more frames than its wire's buffer holds without once finding it empty.
+inline constexpr std::uint8_t is_backlogged = 1 << 4;
 
 /// The `version` of every `HandshakeHeader`, in any release.
 inline constexpr std::uint8_t handshake_version = 1;
@@ -111,18 +114,36 @@ using Rail = std::uint8_t;
 /// How long a receiver may delay an ACK, in the hope of piggybacking it on data.
 inline constexpr Duration max_ack_delay = std::chrono::microseconds(50);
 
-inline constexpr unsigned sack_bits = 64;
-/// Whether the bitmap that came with the cumulative ACK `acknowledged` covers `sequence`.
-constexpr bool is_sacked(Sequence sequence, Sequence acknowledged, std::uint64_t sack) noexcept {
-  const Sequence bit = sequence - acknowledged - 1;
-  return bit < sack_bits && ((sack >> bit) & 1) != 0;
-}
+/// A selective acknowledgement: which of 64 consecutive frames have arrived. Unlike a range, it
+/// takes no more room when jitter or loss leaves many small gaps.
+struct SackBlock {
+  static constexpr Sequence frames = 64;
+  static constexpr std::size_t most_in_ack = 16;
+  static constexpr Sequence start_of(Sequence sequence) noexcept {
+    return sequence - sequence % frames;
+  }
+
+  Le32 first;    ///< A multiple of 64.
+  Le64 arrived;  ///< Bit i: frame `first + i` has arrived.
+};
+static_assert(sizeof(SackBlock) == 12);
 
 /// The low bits of a token are the connection's index; the others cannot be guessed without the
 /// key.
 inline constexpr std::uint64_t token_index_mask = (1 << 20) - 1;
 /// The UDP payload at IPv4's minimum MTU of 576.
 inline constexpr std::size_t least_max_payload = 548;
+
+/// Starts the body of a `piece`. A frame's runs are cut at multiples of `capacity`, so that every
+/// piece fits any path, and pieces from different transmissions fit together.
+struct Piece {
+  static constexpr std::size_t capacity = least_max_payload - sizeof(FrameHeader) - 3;
+  static constexpr std::size_t largest_runs = 64 * capacity;
+
+  Le16 runs_size;  ///< Of the whole frame, without its header.
+  std::uint8_t index;
+};
+static_assert(sizeof(Piece) == 3);
 
 using Nonce = std::array<std::uint8_t, 16>;
 

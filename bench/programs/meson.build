@@ -1,4 +1,4 @@
-foreach name : ['footprint', 'growth', 'instructions', 'logging', 'waking']
+foreach name : ['bulk_flow', 'delay_line', 'footprint', 'growth', 'instructions', 'logging', 'waking']
   executable(
     name,
     name + '.cpp',

@@ -110,8 +110,9 @@ Config Config::from(const Options& options, transport::Role role, std::string_vi
   }
   config.unexpected_limit = option_number<std::size_t>(
       options.unexpected_limit, "ORIEL_UNEXPECTED_LIMIT", 32 << 20, 0, std::size_t{1} << 40);
-  config.pool_frames =
-      option_number<std::size_t>(options.pool_frames, "ORIEL_POOL_FRAMES", 2048, 256, 1 << 20);
+  const auto pool_frames =
+      option_number<std::size_t>(options.pool_frames, "ORIEL_POOL_FRAMES", 0, 256, 1 << 20);
+  if (pool_frames != 0) config.pool_frames = pool_frames;
   config.window = window_defaults(options.window);
 
   const std::string key_file = option_text(options.key_file, "ORIEL_KEY_FILE");

@@ -42,11 +42,11 @@ struct Config {
   Duration join_timeout{};
   transport::LivenessConfig liveness;
   std::size_t unexpected_limit = 0;
-  std::size_t pool_frames = 0;
-  std::optional<std::string> telemetry;  ///< For `start_telemetry`.
-  WindowOptions window;                  ///< Every field is set.
-  std::string recovery_directory;        ///< Empty unless the launcher restarts killed ranks.
-  std::string logger;                    ///< Its address, if it is not the launcher.
+  std::optional<std::size_t> pool_frames;  ///< The default depends on the wire.
+  std::optional<std::string> telemetry;    ///< For `start_telemetry`.
+  WindowOptions window;                    ///< Every field is set.
+  std::string recovery_directory;          ///< Empty unless the launcher restarts killed ranks.
+  std::string logger;                      ///< Its address, if it is not the launcher.
   Options logger_options;
   RejoinState* rejoin_state = nullptr;
 

@@ -136,7 +136,8 @@ bool ClientSession::flush_completions() {
   for (auto peer = awaiting_credit_.begin(); peer != awaiting_credit_.end();) {
     TxQueue& tx_queue = *peer->tx_queue;  // NOLINT(bugprone-unchecked-optional-access): it is open
     if (const std::uint8_t credit = tx_queue.take_credit(); credit != 0) {
-      notify(peer->header(RelayOp::credit, credit));
+      notify(peer->header(RelayOp::credit, credit),
+             transport::Le16(static_cast<std::uint16_t>(tx_queue.frame_size())));
     }
     peer = tx_queue.may_owe_credit() ? std::next(peer) : awaiting_credit_.erase(peer);
   }

@@ -34,6 +34,7 @@ class TxQueue final : transport::DeferredWriter {
   /// Drops the waiting frames: the client does not need them to arrive.
   void waive() noexcept;
 
+  [[nodiscard]] std::size_t frame_size() const noexcept { return connection_.frame_size(); }
   /// Whether `take_credit` may return credit later, without another `send`.
   [[nodiscard]] bool may_owe_credit() const noexcept {
     return credit_owed_ + waiting_.size() >= credit_batch;

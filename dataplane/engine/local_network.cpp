@@ -53,10 +53,17 @@ pools::PoolSizes sizes_for_rails(const drivers::Wires& wires, std::size_t frames
   return sizes;
 }
 
+// A connection may have half of the pool in flight, and a long path needs thousands of frames. The
+// pool of a PCI device is in hugepages, which the administrator has to reserve.
+std::size_t default_pool_frames(const drivers::Wires& wires) {
+  const auto* wire = dynamic_cast<const IpWire*>(wires.datagrams.get());
+  return wire != nullptr && !wire->pool_sizes(0).prepare_nic ? 8192 : 2048;
+}
+
 }  // namespace
 
 pools::PoolSizes LocalNetwork::pool_sizes(const Config& config, const drivers::Wires& wires) {
-  const std::size_t frames = config.pool_frames;
+  const std::size_t frames = config.pool_frames.value_or(default_pool_frames(wires));
   if (config.has_local_address()) return {frames, ShmServiceDriver::largest_frame, 0, false};
   if (wires.second_rail) return sizes_for_rails(wires, frames);
   if (wires.datagrams) return wires.datagrams->pool_sizes(frames);

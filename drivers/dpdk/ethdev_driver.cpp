@@ -49,8 +49,7 @@ void EthdevDriver::add_shared_port(SharedPort& shared_port) {
 
 Route EthdevDriver::add_route(std::size_t port, const inet::UdpAddress& peer,
                               base::Descriptor peer_socket) {
-  peers_.push_back(
-      {port, peer, peer.ip, std::nullopt, nullptr, std::move(peer_socket), config_.mtu});
+  peers_.push_back({port, peer, peer.ip, std::nullopt, nullptr, std::move(peer_socket)});
   if (shared_port_ != nullptr && peer.ip == config_.self.ip) {
     peers_.back().headers.emplace(config_.self, peer, inet::Offloads{});
   }
@@ -84,7 +83,6 @@ std::optional<Route> EthdevDriver::add_reverse_route(const Fragment& frame) {
   Peer& entry = peers_[route];
   entry.peer = peer;
   entry.next_hop = peer.ip;
-  entry.mtu = config_.mtu;
   entry.port_unreachable.reset();
   entry.has_host_answered = false;
   entry.is_routed = headers.ip.time_to_live < inet::first_time_to_live;
@@ -105,8 +103,7 @@ Capabilities EthdevDriver::capabilities() const noexcept {
 PathInfo EthdevDriver::path_info(Route route) const noexcept {
   const Peer& entry = peers_[route];
   const bool is_remote = config_.reaches_other_hosts && entry.peer.ip != config_.self.ip;
-  return {entry.mtu - inet::udp_overhead, entry.is_routed,
-          is_remote && config_.yields_to_congestion, is_remote};
+  return {config_.mtu - inet::udp_overhead, is_remote && config_.yields_to_congestion, is_remote};
 }
 
 std::size_t EthdevDriver::receive(std::span<FragmentPtr> frames) noexcept {
@@ -218,10 +215,8 @@ void EthdevDriver::on_icmp_report(const inet::IcmpReport& report) noexcept {
     if (!is_at(report.to, entry.peer)) continue;
     entry.has_host_answered |= report.kind == inet::IcmpReport::Kind::host_is_up &&
                                std::ranges::equal(report.payload, probe_secret_);
-    if (report.kind == inet::IcmpReport::Kind::too_long && entry.is_routed) {
-      entry.mtu = std::min(entry.mtu, report.mtu);
-    } else if (report.kind == inet::IcmpReport::Kind::no_listener &&
-               report.payload.size() >= sizeof(PortUnreachable)) {
+    if (report.kind == inet::IcmpReport::Kind::no_listener &&
+        report.payload.size() >= sizeof(PortUnreachable)) {
       copy_bytes(entry.port_unreachable.emplace().data(),
                  report.payload.first(sizeof(PortUnreachable)));
     }

@@ -105,7 +105,6 @@ class EthdevDriver final : public Driver {
     std::optional<inet::UdpTemplate> headers;  // known once ARP has answered
     pools::FragmentPtr waiting;                // the latest frame, until then
     base::Descriptor peer_socket;
-    std::size_t mtu;
     bool is_routed = false;
     bool has_host_answered = false;
     std::optional<PortUnreachable> port_unreachable{};

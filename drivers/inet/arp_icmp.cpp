@@ -35,12 +35,10 @@ bool is_probe(const rte_icmp_hdr& icmp) {
 std::optional<IcmpReport::Kind> kind_of(const rte_icmp_hdr& icmp) {
   constexpr std::uint8_t unreachable = 3;
   constexpr std::uint8_t no_port = 3;
-  constexpr std::uint8_t needs_fragments = 4;
   if (icmp.icmp_type == RTE_IP_ICMP_ECHO_REPLY && is_probe(icmp))
     return IcmpReport::Kind::host_is_up;
   if (icmp.icmp_type != unreachable) return std::nullopt;
   if (icmp.icmp_code == no_port) return IcmpReport::Kind::no_listener;
-  if (icmp.icmp_code == needs_fragments) return IcmpReport::Kind::too_long;
   return std::nullopt;
 }
 
@@ -109,7 +107,6 @@ std::optional<IcmpReport> read_icmp_report(const pools::Fragment& frame) noexcep
   return IcmpReport{*kind,
                     {.ip = report.ip.src_addr, .port = report.udp.src_port},
                     {.ip = report.ip.dst_addr, .port = report.udp.dst_port},
-                    std::max<std::size_t>(rte_be_to_cpu_16(report.icmp.icmp_seq_nb), least_mtu),
                     body.subspan(sizeof report)};
 }
 

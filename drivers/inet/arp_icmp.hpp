@@ -29,13 +29,12 @@ void write_probe(pools::Fragment& frame, const UdpAddress& self, const UdpAddres
 
 /// An ICMP message that quotes a datagram.
 struct IcmpReport {
-  enum class Kind : std::uint8_t { too_long, no_listener, host_is_up };
+  enum class Kind : std::uint8_t { no_listener, host_is_up };
 
   Kind kind;
   UdpAddress from;  ///< The quoted datagram's source, as `to` is its destination.
   UdpAddress to;
-  std::size_t mtu;  ///< The next hop's, for `too_long`.
-  Bytes payload;    ///< The quoted part. It points into the ICMP frame.
+  Bytes payload;  ///< The quoted part. It points into the ICMP frame.
 };
 
 /// Parses a frame that `unwrap` classed as ICMP. Nothing unless it is a valid message of this kind.

@@ -139,6 +139,9 @@ bool SoftwareEpoch::advance_get(SoftwareOp& op) {
       return false;
     }
     const std::size_t size = std::min<std::uint64_t>(op.still_to_get, max_get_size);
+    if (!reads_.has_room_for_bulk()) {
+      reads_.fit_to_path(connection().stats().least_round_trip, connection().now());
+    }
     if (!reads_.has_room_for_bulk() || write_read(op.op_header, op.asked, size) != success) {
       return false;
     }

@@ -234,24 +234,15 @@ TEST_F(Ethdev, LeavesArpAndPingToAKernelThatOwnsTheAddress) {
   EXPECT_EQ(on_wire(), Frames{});
 }
 
-TEST_F(Ethdev, TakesARoutersWordForASmallerMtuOnlyAboutItsOwnFlow) {
+TEST_F(Ethdev, TakesNobodysWordForASmallerMtu) {
   const inet::UdpAddress router = address_of(9);
   const inet::UdpAddress far = address_of(77);
   const Route routed = driver->add_route_through(router.ip, 0, far);
-  const auto mtu_after = [&](const inet::UdpAddress& from, const inet::UdpAddress& to,
-                             std::size_t mtu) {
-    const Octets refused = udp_frame(from, to, pattern(1400));
-    const Octets report = Octets{3, 4, 0, 0, 0, 0} + word(mtu) + octets(&refused[ip_at], 28);
-    deliver(ip_frame(router, self, IPPROTO_ICMP, patched(report, 2, word(~internet_sum(report)))));
-    return driver->path_info(routed).max_payload + 28;
-  };
-  EXPECT_TRUE(driver->path_info(routed).is_routed);
-  EXPECT_EQ(mtu_after({.ip = self.ip, .port = far.port}, far, 1000), 1500U);
-  EXPECT_EQ(mtu_after(self, {.ip = far.ip, .port = self.port}, 1000), 1500U);
-  EXPECT_EQ(mtu_after(self, far, 1200), 1200U);
-  EXPECT_EQ(mtu_after(self, far, 9000), 1200U);
-  EXPECT_EQ(mtu_after(self, far, 0), 576U);
-  EXPECT_EQ(driver->path_info(route).max_payload, 1472U);
+  const Octets refused = udp_frame(self, far, pattern(1400));
+  const Octets report = Octets{3, 4, 0, 0, 0, 0} + word(1200) + octets(&refused[ip_at], 60);
+  deliver(ip_frame(router, self, IPPROTO_ICMP, patched(report, 2, word(~internet_sum(report)))));
+  EXPECT_EQ(driver->path_info(routed).max_payload, 1472U);
+  EXPECT_FALSE(driver->take_port_unreachable(routed));
 }
 
 TEST_F(Ethdev, KeepsTheStartOfAFrameThatFoundNobodyAtItsPort) {

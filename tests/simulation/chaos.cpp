@@ -71,7 +71,6 @@ class Chaos {
               .jitter = below(4) == 0 ? Duration() : up_to(60us),
               .attaches_user_memory = below(2) == 0,
               .is_shared = below(4) != 0,
-              .is_routed = below(4) == 0,
               .faults = {chance(), chance(), chance(), chance(), seed},
               .connect_timeout = 10s,
               .rails = below(3) == 0 ? 2 : 1,
@@ -83,10 +82,19 @@ class Chaos {
     return plan;
   }
 
+  /// In a quarter of the seeds, the path takes these frames in turn, and drops longer ones.
+  std::vector<std::size_t> draw_path_mtus() {
+    if (below(4) != 0) return {1472};
+    return {transport::least_max_payload + below(900), 1472,
+            transport::least_max_payload + below(900)};
+  }
+
   Fate fate_of(const Frame& frame) {
     ++verdict_.frames;
     boost::hash_combine(verdict_.trace, network_.now().time_since_epoch().count());
     boost::hash_combine(verdict_.trace, word_at(frame.bytes, 0));  // has the CRC of the rest
+    const Duration age = network_.now().time_since_epoch();
+    if (frame.bytes.size() > path_mtus_[age / 20ms % path_mtus_.size()]) return Fate::drop;
     const bool is_cut = (mute_ >> frame.from & 1) != 0 || (deaf_ >> frame.to & 1) != 0;
     const bool is_derailed = frame.rail == derailed_ && network_.now() < rerailed_at_;
     return is_derailed || (is_cut && network_.now() < healed_at_) ? Fate::drop : Fate::deliver;
@@ -305,6 +313,7 @@ class Chaos {
 
   std::mt19937_64 random_;
   Plan plan_;
+  std::vector<std::size_t> path_mtus_ = draw_path_mtus();
   std::list<std::vector<std::size_t>> sizes_;
   std::map<Rank, std::list<Actor>> actors_;  // their buffers outlast the engines
   Network network_;

@@ -17,7 +17,7 @@ Duration Fabric::time_for(std::size_t bytes) const {
 void Fabric::send(Frame frame, Time now) {
   Time& until = sending_until_[frame.from];
   if (until < now) until = now + std::chrono::nanoseconds(random_() % 2000);
-  until += time_for(frame.bytes.size() + framing);
+  until += time_for(frame.bytes.size() + framing) / links_.uplink_speedup;
   approaching_.emplace(until, std::move(frame));
 }
 

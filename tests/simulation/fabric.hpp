@@ -12,6 +12,7 @@ struct Links {
   double bytes_per_microsecond = 1250;  ///< 10 Gbit/s.
   std::size_t buffer_bytes = 48'000;
   std::size_t marking_bytes = ~std::size_t{0};  ///< A frame that finds more queued gets ECN's mark.
+  int uplink_speedup = 1;  ///< How much faster than the switch's ports the senders' links are.
 };
 
 class Fabric {

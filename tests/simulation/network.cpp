@@ -22,7 +22,7 @@ SimulatedNode::SimulatedNode(Network& network, const Plan& plan, Rank rank,
       wire_{plan.max_payloads.contains(rank) ? plan.max_payloads.at(rank) : 1472, 128,
             plan.attaches_user_memory} {
   wire_.encrypts = !plan.in_the_clear.contains(rank);
-  way = {wire_.max_payload, plan.is_routed, plan.is_shared, true};
+  way = {wire_.max_payload, plan.is_shared, true};
   std::array<drivers::Driver*, 2> rails{};
   for (int rail = 0; rail < plan.rails; ++rail) {
     rails.at(rail) = &ports_.at(rail);
@@ -132,8 +132,13 @@ void Network::inject(Frame frame) {
 }
 
 void Network::arrive(Frame frame, Time sent) {
+  if (frame.from == outsider) return on_cross_traffic(frame, sent);
   const auto node = nodes_.find(frame.to);
   if (node == nodes_.end()) return;
+  if (node->second->ports_.at(frame.rail).arriving.size() >= plan_.receive_ring) {
+    ++node->second->ring_overflows;
+    return;
+  }
   const Duration extra(random_() % (plan_.jitter.count() + 1));
   node->second->ports_.at(frame.rail)
       .arriving.emplace(sent + plan_.latency + extra, std::move(frame));

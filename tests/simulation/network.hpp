@@ -36,7 +36,6 @@ struct Plan {
   Duration jitter{};  ///< The most that a frame may take beyond the latency.
   bool attaches_user_memory = false;
   bool is_shared = true;
-  bool is_routed = false;
   drivers::Faults faults{};
   std::optional<Links> links{};  ///< Without them, the wire carries any amount at once.
   Duration connect_timeout = std::chrono::milliseconds(200);
@@ -47,6 +46,8 @@ struct Plan {
   transport::LivenessConfig liveness{};
   transport::Responder responder = transport::Responder::engine;  ///< For every rank.
   Duration step = std::chrono::microseconds(5);
+  /// How many frames may wait for a rank's poll. More are dropped.
+  std::size_t receive_ring = ~std::size_t{0};
 };
 
 class Network;
@@ -69,6 +70,7 @@ class SimulatedNode {
   bool answers_probes = false;  ///< Its host does, even while it is away.
   drivers::PathInfo way;        ///< To every peer.
   std::optional<drivers::PortUnreachable> port_unreachable;
+  std::size_t ring_overflows = 0;
 
  private:
   friend class Network;
@@ -152,6 +154,9 @@ class Network {
   /// Sees each frame that a rank sends.
   std::function<Fate(const Frame&)> hook;
   std::vector<Frame> held;
+  /// Frames injected from here share a rank's port, and end at `on_cross_traffic`.
+  static constexpr Rank outsider = -2;
+  std::function<void(const Frame&, Time left_switch)> on_cross_traffic;
 
  private:
   friend class SimulatedNode;

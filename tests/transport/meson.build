@@ -16,6 +16,7 @@ test(
     'datagram/liveness_test.cpp',
     'datagram/loss_recovery_test.cpp',
     'datagram/packet_protection_test.cpp',
+    'datagram/reassembly_test.cpp',
     'peer_table_test.cpp',
     'peers_test.cpp',
     other_aead,

@@ -12,22 +12,23 @@
 
 namespace oriel::transport {
 
-/// Every outgoing frame piggybacks the cumulative ACK, the SACK bitmap and the flow-control credit.
-/// A bare ACK is due at once for a frame that is urgent, out of order or a duplicate, for one that
-/// fills a gap, and when a quarter of the receive window is unacknowledged. Otherwise it is delayed
-/// by `max_ack_delay`.
+/// Every outgoing frame piggybacks the cumulative ACK and the flow-control credit. Only a bare ACK
+/// has SACK blocks. One is due at once for a frame that is urgent, out of order or a duplicate, for
+/// one that fills a gap, and when a quarter of the wire's receive buffer is unacknowledged.
+/// Otherwise it is delayed by `max_ack_delay`.
 class AckState {
  public:
-  /// `receive_window` is how many frames the peer may have outstanding.
-  explicit AckState(std::size_t receive_window) noexcept
-      : receive_window_(static_cast<std::uint16_t>(receive_window)) {}
+  /// `buffer_frames` is how many frames the wire holds between two polls.
+  explicit AckState(std::size_t buffer_frames) noexcept
+      : buffer_frames_(static_cast<std::uint16_t>(std::min(buffer_frames, max_credit))) {}
 
-  [[nodiscard]] std::size_t receive_window() const noexcept { return receive_window_; }
+  [[nodiscard]] std::uint16_t buffer_frames() const noexcept { return buffer_frames_; }
+  [[nodiscard]] Sequence expected() const noexcept { return reorder_.expected(); }
+  void set_buffer_share(std::uint16_t frames) noexcept { buffer_share_ = frames; }
 
   /// Returns whether that is a change. The credit never falls below one frame, so that the peer's
   /// retransmissions act as window probes.
   bool set_backpressure(Backpressure backpressure) noexcept {
-    credit_ = backpressure == Backpressure::none ? receive_window_ : std::uint16_t{1};
     return std::exchange(backpressure_, backpressure) != backpressure;
   }
 
@@ -46,12 +47,12 @@ class AckState {
   [[nodiscard]] bool has_gap() const noexcept { return !reorder_.empty(); }
   /// Counts the expected frame as delivered, and returns its successor if that is buffered.
   pools::FragmentPtr on_delivered(bool is_urgent) noexcept {
-    (is_urgent || ++unacknowledged_ >= receive_window_ / 4) ? ack_now() : ack_soon();
+    (is_urgent || ++unacknowledged_ >= buffer_frames_ / 4) ? ack_now() : ack_soon();
     return reorder_.advance();
   }
   /// Buffers or drops a frame that `on_data` has turned down, and counts which.
   void on_out_of_order(Sequence sequence, pools::FragmentPtr frame, bool can_buffer,
-                       Counters& counters) noexcept {
+                       Counters& counters) {
     ack_now();
     if (precedes(sequence, reorder_.expected())) {
       ++counters.dropped_duplicate;
@@ -76,22 +77,32 @@ class AckState {
   void on_tick(Time now) noexcept {
     if (pending_ == Pending::delayed && delay_timer_.has_expired(now, max_ack_delay)) ack_now();
   }
+  [[nodiscard]] Time next_timeout() const noexcept { return delay_timer_.deadline(); }
 
   /// Fills in the header's ACK fields. `flags` join the echoes.
   void write_ack(FrameHeader& header, std::uint8_t flags) const noexcept {
-    header.credit = credit_;
+    header.credit = backpressure_ == Backpressure::none ? receive_window_ : std::uint16_t{1};
+    header.buffer_share = buffer_share_;
     header.flags = echoes_ | flags;
     header.acknowledged = reorder_.expected();
-    header.sack = reorder_.sack();
   }
-  void on_ack_sent() noexcept {
+  [[nodiscard]] Sack sack() const noexcept { return reorder_.sack(); }
+  /// While there is a gap, a header alone does not say all, so the bare ACK stays due.
+  void on_ack_sent(bool is_bare) noexcept {
+    if (has_gap() && !is_bare) [[unlikely]]
+      return;
     pending_ = Pending::none;
     unacknowledged_ = echoes_ = 0;
     delay_timer_.stop();
   }
 
-  /// Expects the first frame of a new peer.
-  void on_established() noexcept { reorder_.reset(); }
+  /// Expects the first frame of a new peer, which may have `receive_window` frames outstanding, or
+  /// as many as the wire holds if that is more.
+  void on_established(std::size_t receive_window = 0) noexcept {
+    reorder_.reset();
+    receive_window_ = static_cast<std::uint16_t>(
+        std::clamp<std::size_t>(receive_window, buffer_frames_, max_credit));
+  }
   /// Drops the buffered frames. The cumulative ACK stays, for `close` and `closed` to carry.
   void on_ended() noexcept {
     pending_ = Pending::none;
@@ -99,14 +110,17 @@ class AckState {
   }
 
  private:
+  static constexpr std::size_t max_credit = 1 << 15;
+
   enum class Pending : std::uint8_t { none, delayed, immediate };
 
   ReorderQueue reorder_;
   Timer delay_timer_;
   std::uint16_t unacknowledged_ = 0;
   std::uint8_t echoes_ = 0;  // the header flags that report on frames since the last ACK
-  std::uint16_t receive_window_;
-  std::uint16_t credit_ = receive_window_;
+  std::uint16_t buffer_frames_;
+  std::uint16_t buffer_share_ = buffer_frames_;
+  std::uint16_t receive_window_ = buffer_frames_;
   Pending pending_ = Pending::none;
   Backpressure backpressure_ = Backpressure::none;
   Rail rail_ = 0;

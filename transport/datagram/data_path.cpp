@@ -1,5 +1,6 @@
 // A datagram connection's data path: sending frames, retransmitting them, and receiving them.
 #include <cstring>
+#include <new>
 #include <utility>
 
 #include "transport/datagram/datagram_connection.hpp"
@@ -36,25 +37,39 @@ bool DatagramConnection::service() {
     report_loss();
     return false;
   }
-  bulk_budget_ = burst_frames_;
+  const int burst = burst_frames_;
+  const std::size_t in_flight = window().in_flight();
+  bulk_budget_ = congestion_
+                     ? congestion_->bulk_allowance(in_flight, burst)
+                     : std::min(burst, static_cast<int>(limit()) - static_cast<int>(in_flight));
+  const bool may_have_more = bulk_budget_ == burst;
   send_ready();
-  if (acks_.is_ack_due()) send_control(acks_.rail(), FrameKind::acknowledgement);
-  return bulk_budget_ <= 0 || state() == State::ended;
+  if (acks_.is_ack_due()) {
+    const Sack sack = acks_.sack();
+    send_control(acks_.rail(), FrameKind::acknowledgement, 0,
+                 std::as_bytes(std::span(sack.data(), sack.size())));
+  }
+  return (may_have_more && bulk_budget_ <= 0) || state() == State::ended;
 }
 
 std::byte* DatagramConnection::reserve_frame() noexcept {
-  // Bulk data keeps the congestion window full, so a small operation may exceed it by one frame.
+  // Bulk data keeps the congestion window full and the pacer empty, so a small operation may exceed
+  // the one by a frame and the other by a few.
+  constexpr int tokens_to_borrow = 8;
   const std::size_t in_flight = window().in_flight();
-  const std::size_t limit = congestion_.limit();
-  if (in_flight >= limit && (in_flight > limit || limit == 0 || !has_deferred_writers()))
+  const std::size_t most = limit();
+  if (in_flight >= most && (in_flight > most || most == 0 || !has_deferred_writers()))
     return nullptr;
+  if (congestion_ && congestion_->tokens() <= -tokens_to_borrow) return nullptr;
 
-  // Peers that have stopped polling must not tie up the whole pool in unacknowledged frames.
-  constexpr std::size_t window_while_pool_is_low = 8;
+  // Peers that have stopped polling must not tie up the whole pool in unacknowledged frames. Once
+  // it is low, each may have a small part of what is left.
+  constexpr std::size_t least_window = 8;
   FragmentPool& pool = transport().pool();
   const std::size_t outstanding = window().outstanding();
-  if (outstanding >= peer_credit_ || (pool.low() && (outstanding >= window_while_pool_is_low ||
-                                                     transport().is_at_frame_quota()))) {
+  if (outstanding >= peer_credit_ ||
+      (pool.low() && (outstanding >= std::max(least_window, pool.available() / 32) ||
+                      transport().is_at_frame_quota()))) {
     return nullptr;
   }
   building_ = pool.take_max(pools::Purpose::data);
@@ -64,7 +79,7 @@ std::byte* DatagramConnection::reserve_frame() noexcept {
 void DatagramConnection::send_frame(std::size_t size, const ZeroCopySegment& segment) noexcept {
   FragmentPtr frame = std::move(building_);
   if (sends_gso_ && segment.bytes.empty()) {
-    size = pad_runs(frame->data() + sizeof(FrameHeader), size, max_payload() - sizeof(FrameHeader));
+    size = pad_runs(frame->data() + sizeof(FrameHeader), size, frame_size() - sizeof(FrameHeader));
   }
   frame->resize(sizeof(FrameHeader) + size);
   Body body{body_of(*frame), segment.bytes};
@@ -76,23 +91,43 @@ void DatagramConnection::send_frame(std::size_t size, const ZeroCopySegment& seg
     body.head = body_of(*frame);
   }
   const std::size_t own_size = sizeof(FrameHeader) + body.head.size();
-  if (congestion_.is_on() && congestion_.on_frame_sent(window(), peer_credit_, transport().now())) {
+  const std::size_t whole_size = own_size + body.tail.size();
+  if (!congestion_ && window().in_flight() + 1 >= std::min(Congestion::few_frames, limit())) {
+    start_congestion_control();
+  }
+  const bool is_full = whole_size + 2 * largest_element > frame_size();
+  if (congestion_ && congestion_->on_frame_sent(window(), is_full, transport().now())) {
     next_kind_ = FrameKind::urgent_data;
   }
-  if (!recovery_.is_timing() && poller_.request_send_time(*this)) recovery_.time_next_frame();
+  if (!recovery_.is_timing() && poller_.request_send_time(*this))
+    recovery_.time_next_frame(transport().now());
   RailScheduler* scheduler = rails_.scheduler();
-  const Rail rail =
-      scheduler != nullptr ? scheduler->choose(own_size + body.tail.size(), window()) : 0;
-  const Sequence sequence = window().next();
-  recovery_.window().push(
+  const Rail rail = scheduler != nullptr ? scheduler->choose(whole_size, window()) : 0;
+  const SentFrame& sent = recovery_.window().push(
       std::move(kept), rail,
       {body.tail.data(), segment.owner, static_cast<std::uint16_t>(body.tail.size()),
        static_cast<std::uint16_t>(own_size)});
   --bulk_budget_;
   ++frames_sent_;
   const FrameKind kind = std::exchange(next_kind_, FrameKind::data);
+  if (whole_size > frame_size()) [[unlikely]]  // it was begun before the path MTU fell
+    return send_in_pieces(sent, 0);
   if (frame) [[likely]]
-    transmit(std::move(frame), body, rail, kind, sequence);
+    transmit(std::move(frame), body, rail, kind, sent.sequence);
+}
+
+[[gnu::noinline]] void DatagramConnection::start_congestion_control() noexcept {
+  if (!is_shared_ || congestion_) return;
+  const Congestion::Config config{limit(), rails_[0].driver->capabilities().host_jitter,
+                                  recovery_.least_rtt()};
+  congestion_.reset(new (std::nothrow) ActiveCongestion(*this, config, transport().now()));
+  if (congestion_) transport().reaper().add(*congestion_);
+}
+
+void DatagramConnection::ActiveCongestion::reap_if_idle() {
+  const bool has_sent =
+      std::exchange(frames_sent_when_checked, owner.frames_sent_) != owner.frames_sent_;
+  if (!has_sent && owner.window().outstanding() == 0) owner.congestion_.reset();
 }
 
 // Returns the buffer to retransmit from, and leaves in `frame` another, of the right size, for the
@@ -166,9 +201,10 @@ void DatagramConnection::transmit(FragmentPtr frame, Rail rail, FrameKind kind, 
   FrameHeader& header = header_of(*frame);
   header.kind = kind;
   header.sequence = sequence;
+  if (poller_.backlog() > acks_.buffer_frames()) flags |= is_backlogged;
   acks_.write_ack(header, poller_.is_catching_up() ? flags | after_poll_gap : flags);
   header.version = wire_version;
-  acks_.on_ack_sent();
+  acks_.on_ack_sent(kind == FrameKind::acknowledgement);
   if (captures_plaintext_) [[unlikely]]
     capture(*rails_[rail].driver, drivers::Direction::out, header, body);
   if (!protection_.protect(header, body.head, body.tail)) [[unlikely]]
@@ -201,43 +237,79 @@ inline bool DatagramConnection::waits_for_gso(const Fragment& frame) const noexc
   return frame.size() >= least_long_frame && frame.tail().empty() && ready_hook.is_linked();
 }
 
-// Retransmitting. A SACK leads here from `on_ack`. The RTO does from `on_retransmit_timeout`, which
-// is with the other timers in datagram_connection.cpp.
+// Retransmitting. A SACK leads here from `on_ack`. The reordering window and the RTO do from
+// `on_tick`, which is with the other timers in datagram_connection.cpp.
 
-void DatagramConnection::on_ack(const FrameHeader& header) noexcept {
+[[gnu::always_inline]] inline void DatagramConnection::on_ack(const Fragment& frame) {
+  const FrameHeader& header = header_of(frame);
   if (!window().is_valid_ack(header.acknowledged)) return;
   peer_credit_ = header.credit;
-  congestion_.on_lost(recovery_.on_ack(header, transport().now()));
-  if (congestion_.is_timing()) {
-    congestion_.on_ack(header, window(), poller_.resumed_at(), transport().now());
+  peer_buffer_share_ = header.buffer_share;
+  if (recovery_.is_recovering() ||
+      (header.kind == FrameKind::acknowledgement && frame.size() != sizeof header)) [[unlikely]] {
+    return on_sack(frame);
   }
-  if (window().has_lost()) [[unlikely]]
-    retransmit_lost();
+  recovery_.on_plain_ack(header, transport().now());
+  if (congestion_) congestion_->on_ack(header, recovery_, poller_.resumed_at(), transport().now());
 }
 
-void DatagramConnection::retransmit_lost(std::size_t at_least) noexcept {
-  SentFrame* sent = nullptr;
-  for (std::size_t count = 0;
-       window().has_lost() && (count < at_least || window().in_flight() < congestion_.limit());
-       ++count) {
-    sent = &recovery_.window().take_lost(sent);
-    retransmit(*sent);
-    congestion_.on_retransmitted(sent->sequence, transport().now());
+[[gnu::noinline]] void DatagramConnection::on_sack(const Fragment& frame) {
+  const FrameHeader& header = header_of(frame);
+  const std::size_t body = frame.size() - sizeof header;
+  const std::span blocks(reinterpret_cast<const SackBlock*>(&header + 1),
+                         header.kind == FrameKind::acknowledgement ? body / sizeof(SackBlock) : 0);
+  const LossRecovery::Findings findings = recovery_.on_ack(header, blocks, transport().now());
+  start_congestion_control();
+  if (congestion_) {
+    congestion_->on_findings(findings, window(), transport().now());
+    congestion_->on_ack(header, recovery_, poller_.resumed_at(), transport().now());
+  }
+  retransmit_lost();
+}
+
+void DatagramConnection::retransmit_lost(std::size_t at_least) {
+  const auto has_room = [this] {
+    return window().in_flight() < limit() && (!congestion_ || congestion_->tokens() > 0);
+  };
+  for (std::size_t count = 0; window().has_lost() && (count < at_least || has_room()); ++count) {
+    retransmit(recovery_.next_lost());
   }
 }
 
 // Always a copy: the port may still hold the original, and may still hold this one after an ACK has
 // given the attached memory back to the user. An empty pool is treated as one more loss.
-void DatagramConnection::retransmit(SentFrame& sent) noexcept {
-  FragmentPtr frame = transport().pool().take_copy(sent.own_bytes(), sent.attached());
-  if (!frame) return;
-  if (const RailScheduler* scheduler = rails_.scheduler()) {
-    sent.rail = scheduler->prefer(other_rail(sent.rail));
+void DatagramConnection::retransmit(SentFrame& sent) {
+  const Time now = transport().now();
+  const RailScheduler* scheduler = rails_.scheduler();
+  const Rail rail = scheduler != nullptr ? scheduler->prefer(other_rail(sent.rail)) : 0;
+  recovery_.on_retransmitted(sent, rail, now);
+  if (congestion_) congestion_->on_retransmitted(sent.sequence, now);
+  if (probes_mtu_) mtu_.on_lost(sent.size(), now);
+  if (sent.size() > frame_size()) {
+    send_in_pieces(sent, is_retransmission);
+  } else if (FragmentPtr frame = transport().pool().take_copy(sent.own_bytes(), sent.attached())) {
+    transmit(std::move(frame), rail, FrameKind::urgent_data, sent.sequence, is_retransmission);
   }
-  transmit(std::move(frame), sent.rail, FrameKind::urgent_data, sent.sequence, is_retransmission);
-  recovery_.on_retransmitted();
   ++transport().counters().frames_resent;
   ++frames_resent_;
+}
+
+void DatagramConnection::send_in_pieces(const SentFrame& sent, std::uint8_t flags) noexcept {
+  FragmentPool& pool = transport().pool();
+  const FragmentPtr whole = pool.take_copy(sent.own_bytes(), sent.attached());
+  if (!whole) return;
+  Bytes rest = whole->bytes().subspan(sizeof(FrameHeader));
+  struct {
+    FrameHeader frame;
+    Piece piece;
+  } headers{{}, {static_cast<std::uint16_t>(rest.size()), 0}};
+  for (; !rest.empty(); ++headers.piece.index) {
+    const Bytes part = rest.first(std::min(rest.size(), Piece::capacity));
+    FragmentPtr piece = pool.take_copy(bytes_of(headers), part);
+    if (!piece) return;
+    transmit(std::move(piece), sent.rail, FrameKind::piece, sent.sequence, flags);
+    rest = rest.subspan(part.size());
+  }
 }
 
 // Receiving.
@@ -264,31 +336,66 @@ void DatagramConnection::on_frame(FragmentPtr frame, const drivers::Driver& from
   confirm_handshake();
   liveness_.on_frame(transport().now());
   wake();
-  if (congestion_.is_on()) {
-    congestion_.on_frame_received();
-    acks_.on_ecn(frame->is_marked);
-  }
-  on_ack(header);
-  if (kind <= FrameKind::urgent_data && acks_.on_data(header, rail)) [[likely]] {
-    deliver_in_order(std::move(frame));
+  if (is_shared_) acks_.on_ecn(frame->is_marked);
+  on_ack(*frame);
+  if (kind <= FrameKind::urgent_data) [[likely]] {
+    on_data(std::move(frame), rail);
   } else if (kind != FrameKind::acknowledgement) {
-    on_out_of_order_or_ping(std::move(frame), rail);
+    on_control(std::move(frame), rail);
   }
 }
 
-[[gnu::noinline]] void DatagramConnection::on_out_of_order_or_ping(FragmentPtr frame,
-                                                                   Rail rail) noexcept {
+[[gnu::always_inline]] inline void DatagramConnection::on_data(FragmentPtr frame, Rail rail) {
   const FrameHeader& header = header_of(*frame);
-  const FrameKind kind = header.kind;
-  if (kind <= FrameKind::urgent_data) {
-    // When the pool is short, its last fragments are left for the frame that is missing.
-    acks_.on_out_of_order(header.sequence, std::move(frame), transport().can_buffer_out_of_order(),
-                          transport().counters());
-  } else if (kind == FrameKind::ping) {
+  if (header.kind != FrameKind::data && is_shared_) {  // only a bulk sender asks for ACKs often
+    SenderCount& senders = poller_.bulk_senders();
+    senders.on_bulk_frame(counted_as_sender_);
+    acks_.set_buffer_share(senders.share_of(acks_.buffer_frames()));
+  }
+  if (acks_.on_data(header, rail)) [[likely]]
+    return deliver_in_order(std::move(frame));
+  on_out_of_order(std::move(frame));
+}
+
+// When the pool is short, its last fragments are left for the frames that are missing, and before
+// that for the peers whose gaps are small.
+[[gnu::noinline]] void DatagramConnection::on_out_of_order(FragmentPtr frame) {
+  const Sequence sequence = header_of(*frame).sequence;
+  const FragmentPool& pool = transport().pool();
+  const bool can_buffer = transport().can_buffer_out_of_order() &&
+                          (sequence - acks_.expected() < acks_.buffer_frames() ||
+                           pool.available() > pool.capacity() / 8);
+  acks_.on_out_of_order(sequence, std::move(frame), can_buffer, transport().counters());
+}
+
+[[gnu::noinline]] void DatagramConnection::on_control(FragmentPtr frame, Rail rail) {
+  const FrameHeader& header = header_of(*frame);
+  if (header.kind == FrameKind::piece) {
+    on_piece(std::move(frame), rail);
+  } else if (header.kind == FrameKind::mtu_probe) {
+    send_control(rail, FrameKind::mtu_probe_ack, header.sequence);
+  } else if (header.kind == FrameKind::mtu_probe_ack) {
+    mtu_.on_answer(header.sequence, rail, transport().now());
+  } else if (header.kind == FrameKind::ping) {
     send_control(rail, FrameKind::pong, header.sequence);
   } else if (RailScheduler* scheduler = rails_.scheduler()) {
     scheduler->on_pong(rail, header.sequence);
   }
+}
+
+// A piece of a frame that has been delivered counts as a duplicate of that frame.
+void DatagramConnection::on_piece(FragmentPtr frame, Rail rail) {
+  const FrameHeader& header = header_of(*frame);
+  const Bytes body = frame->bytes().subspan(sizeof header);
+  if (!Reassembly::is_valid(body, max_payload())) return reject_frame();
+  if (!precedes(header.sequence, acks_.expected())) {
+    const bool is_next = header.sequence == acks_.expected();
+    if (!is_next && !transport().can_buffer_out_of_order()) return;
+    frame = reassembly_.add(header, body, transport().pool());
+    if (!frame) return;
+  }
+  header_of(*frame).kind = FrameKind::urgent_data;
+  on_data(std::move(frame), rail);
 }
 
 // Delivers the expected frame, and then those that were buffered behind it.

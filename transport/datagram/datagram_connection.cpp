@@ -40,9 +40,9 @@ DatagramConnection::DatagramConnection(Transport& transport, DatagramPoller& pol
       acks_(rails[0].driver->capabilities().receive_frames),
       liveness_(liveness_config(params, responder)) {
   const drivers::Capabilities wire = rails[0].driver->capabilities();
+  burst_frames_ = static_cast<std::uint16_t>(wire.burst_frames);
   attaches_any_memory_ = wire.attaches_user_memory;
   sends_gso_ = wire.burst_frames > drivers::burst_size;
-  burst_frames_ = static_cast<std::uint8_t>(wire.burst_frames);
   if (protection_.encrypts()) {
     captures_plaintext_ = on_any_rail(rails_, &drivers::Capabilities::captures);
   } else if (rails_.count() == 1) {
@@ -55,7 +55,8 @@ DatagramConnection::~DatagramConnection() { poller_.forget(handshake_.index()); 
 ConnectionStats DatagramConnection::stats() const noexcept {
   return {frames_sent_,           frames_received_,
           frames_resent_,         recovery_.smoothed_rtt(),
-          window().outstanding(), std::min(congestion_.limit(), peer_credit_)};
+          window().outstanding(), std::min<std::size_t>(limit(), peer_credit_),
+          recovery_.least_rtt()};
 }
 
 // Opening.
@@ -122,19 +123,24 @@ void DatagramConnection::establish(const Hello& hello) {
   if (state() == State::open) fail(Errc::peer_lost);  // a new process has taken the rank
   if (state() == State::ended) report_loss();
   // The handshake gives a good minimum RTT, since this connection has not built a queue yet.
-  if (state() == State::connecting) congestion_.on_rtt_sample(now - handshake_.started_at(), now);
+  if (state() == State::connecting) recovery_.on_handshake(now - handshake_.started_at());
   handshake_.establish(hello);
   protection_.install_keys(params().identity, hello, handshake_.index());
   if ((hello.flags & hello_accepts_gso) != 0) {
     for (const drivers::DriverRoute& rail : rails_.all()) rail.driver->allow_gso(rail.route);
   }
-  acks_.on_established();
   liveness_.on_established(rails_, (hello.flags & hello_is_prompt) != 0, now);
   close_reason_ = CloseReason::failure;
   const drivers::PathInfo path = rails_.path();
-  mark_open(std::min<std::size_t>(path.max_payload, hello.max_payload));
-  peer_credit_ = drivers::burst_size;  // every wire takes this many; the peer's first ACK says more
-  if (path.is_shared) congestion_.start(peer_credit_, acks_.receive_window());
+  is_shared_ = path.is_shared;
+  probes_mtu_ = path.is_remote;
+  // With congestion control, frames in flight are in the network and not in the wire's buffer. The
+  // credit is then the room to keep them behind a gap.
+  acks_.on_established(is_shared_ ? transport().pool().capacity() / 2 : 0);
+  mtu_.start(std::min<std::size_t>({path.max_payload, hello.max_payload, Piece::largest_runs}));
+  // Every wire takes a burst. The peer's first ACK says more.
+  peer_credit_ = peer_buffer_share_ = drivers::burst_size;
+  mark_open(probes_mtu_ ? mtu_.size() : std::min<std::size_t>(path.max_payload, hello.max_payload));
   recovery_.restart_timer();
   wake();
 }
@@ -152,8 +158,16 @@ bool DatagramConnection::on_tick(Time now) {
     fail(Errc::peer_lost);
   }
   if (state() == State::ended) return false;
+  if (state() == State::connecting) handshake_.on_tick(now);
   acks_.on_tick(now);
-  if (congestion_.on_tick(now)) retransmit_lost();
+  if (congestion_) congestion_->on_tick(now);
+  if (recovery_.is_recovering()) {
+    const LossRecovery::Findings findings = recovery_.detect_losses(now);
+    if (congestion_) congestion_->on_findings(findings, window(), now);
+    retransmit_lost();
+  }
+  if (mtu_.is_unsettled()) probe_mtu(now);
+  reassembly_.drop_before(acks_.expected());
   // Data may be waiting for the fragment pool, in which case no ACK will come to wake it.
   if (acks_.is_ack_due() || has_unsent()) wake();
 
@@ -165,31 +179,54 @@ bool DatagramConnection::on_tick(Time now) {
     on_retransmit_timeout(now);
   }
   return awaits_answer || monitors_rails || liveness_.is_probing() || acks_.is_ack_pending() ||
-         has_unsent() || congestion_.is_paused();
+         has_unsent() || (congestion_ && congestion_->is_paused()) || mtu_.is_probing();
+}
+
+Time DatagramConnection::next_timeout() const noexcept {
+  if (state() != State::open || is_closing() || liveness_.is_probing() ||
+      rails_.scheduler() != nullptr) {
+    return {};
+  }
+  const Time next = std::min({acks_.next_timeout(), recovery_.next_timeout(), mtu_.next_timeout(),
+                              congestion_ ? congestion_->next_release() : Time::max()});
+  // With no timer running, it waits for something that cannot wake it, such as the fragment pool.
+  const bool is_timer_due = window().outstanding() != 0 && !recovery_.is_timer_running();
+  return next == Time::max() || is_timer_due ? Time() : next;
 }
 
 // Repeats whatever is unanswered: the hello, data, or the close.
-void DatagramConnection::on_retransmit_timeout(Time now) noexcept {
+void DatagramConnection::on_retransmit_timeout(Time now) {
   if (state() == State::connecting && handshake_.has_expired(now, params().connect_timeout) &&
       !liveness_.may_answer_later(rails_)) {
     return fail(handshake_.failure());
   }
   if (!handshake_.is_confirmed()) send_hello(handshake_.peer_nonce());
   if (window().outstanding() != 0) {
-    // Frames that are already built cannot be split if the path MTU has fallen below their size.
-    if (rails_.largest_payload() < max_payload() &&
-        recovery_.has_stalled(now, std::chrono::seconds(1))) {
-      return fail(Errc::link_failed);
-    }
-    recovery_.window().on_timeout();
-    congestion_.on_timeout(now);
-    retransmit_lost(1);
+    start_congestion_control();
+    if (congestion_) congestion_->on_timeout(now);
+    retransmit_lost(recovery_.on_timeout());
   } else if (is_closing() && !has_unsent()) {
     // The peer has all the data, so giving up on its `closed` loses nothing.
     constexpr std::uint8_t max_closes = 8;
     send_close(CloseReason::orderly);
     if (++closes_sent_ > max_closes) fail(Errc::peer_lost);
   }
+}
+
+void DatagramConnection::probe_mtu(Time now) {
+  if (const auto round = mtu_.on_tick(window().outstanding() != 0, now)) {
+    for (Rail rail = 0; rail < rails_.count(); ++rail) {
+      if (round->size != 0)
+        send_control(rail, FrameKind::mtu_probe, round->long_probe, {}, round->size);
+      send_control(rail, FrameKind::mtu_probe, round->short_probe);
+    }
+  }
+  const bool has_fallen = mtu_.size() < frame_size();
+  set_frame_size(mtu_.size());
+  if (!has_fallen) return;
+  for (Rail rail = 0; rail < rails_.count(); ++rail) recovery_.lose_rail(rail);
+  recovery_.restart_timer();
+  retransmit_lost(1);
 }
 
 void DatagramConnection::check_liveness() noexcept {
@@ -221,16 +258,13 @@ void DatagramConnection::keep_alive(Time now) noexcept {
   send_on_every_rail(FrameKind::ping);
 }
 
-bool DatagramConnection::monitor_rails(RailScheduler& scheduler, Time now) noexcept {
+bool DatagramConnection::monitor_rails(RailScheduler& scheduler, Time now) {
   if (window().outstanding() != 0) scheduler.note_sending(now);
   const std::optional<Sequence> round = scheduler.next_round(now);
   if (!round) return scheduler.is_busy(now);
-  for (const Rail rail : {Rail{0}, Rail{1}}) {
-    scheduler.set_fits(rail, rails_.path(rail).max_payload >= max_payload());
-  }
   send_on_every_rail(FrameKind::ping, *round);
   if (const std::optional<Rail> failed = scheduler.detect_failure()) {
-    recovery_.window().lose_rail(*failed);
+    recovery_.lose_rail(*failed);
     recovery_.restart_timer();
     retransmit_lost(1);
   }
@@ -288,7 +322,9 @@ void DatagramConnection::fail(Errc cause) noexcept {
   recovery_.window().for_each_attached([this](const SentFrame& sent) { abandon_attached(sent); });
   recovery_.reset();
   acks_.on_ended();
-  congestion_ = {};
+  reassembly_.clear();
+  mtu_ = {};
+  congestion_.reset();
 }
 
 }  // namespace oriel::transport

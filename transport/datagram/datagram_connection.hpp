@@ -3,16 +3,21 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "drivers/driver.hpp"
+#include "pools/idle_reaper.hpp"
 #include "transport/connection.hpp"
 #include "transport/datagram/ack_state.hpp"
-#include "transport/datagram/congestion.hpp"
 #include "transport/datagram/handshake.hpp"
 #include "transport/datagram/liveness.hpp"
 #include "transport/datagram/loss_recovery.hpp"
 #include "transport/datagram/packet_protection.hpp"
+#include "transport/datagram/path/congestion.hpp"
+#include "transport/datagram/path/path_mtu.hpp"
+#include "transport/datagram/path/reassembly.hpp"
+#include "transport/datagram/path/sender_count.hpp"
 #include "transport/datagram/rails.hpp"
 
 namespace oriel::transport {
@@ -20,9 +25,10 @@ namespace oriel::transport {
 class DatagramPoller;
 struct Tombstone;
 
-/// The protocol's state is in six parts, which hold no reference to each other or to the transport,
-/// and send no frame: `Handshake`, `PacketProtection`, `AckState`, `LossRecovery`, `Congestion` and
-/// `Liveness`. This class passes events to them, and builds the frames that they call for.
+/// The protocol's state is in parts that hold no reference to each other or to the transport,
+/// and send no frame: `Handshake`, `PacketProtection`, `AckState`, `LossRecovery`, `Congestion`,
+/// `PathMtu`, `Reassembly` and `Liveness`. This class passes events to them, and builds the frames
+/// that they call for.
 ///
 /// Opening, closing and the timers are in datagram_connection.cpp. The way of a data frame, from
 /// `send_frame` through its ACK or retransmission to its delivery, is in data_path.cpp.
@@ -38,8 +44,9 @@ class DatagramConnection final : public Connection, BulkTransfer {
 
   void connect() noexcept override;
   [[nodiscard]] bool has_room_for_bulk() noexcept override {
-    return bulk_budget_ > 0 && window().outstanding() < peer_credit_ - peer_credit_ / 8 &&
-           window().in_flight() < congestion_.limit();
+    // The frame being built has yet to be taken from the budget.
+    return bulk_budget_ > (building_ ? 1 : 0) &&
+           window().outstanding() < std::size_t{peer_credit_} - peer_credit_ / 8U;
   }
   void close() noexcept override;
   void fail(Errc cause) noexcept override;
@@ -51,6 +58,7 @@ class DatagramConnection final : public Connection, BulkTransfer {
 
   bool service() override;
   bool on_tick(Time now) override;
+  [[nodiscard]] Time next_timeout() const noexcept override;
   void check_liveness() noexcept override;
 
   // For the poller.
@@ -76,6 +84,17 @@ class DatagramConnection final : public Connection, BulkTransfer {
 
  private:
   using State = Handshake::State;
+
+  /// A connection has this only while it has been sending more than a few frames at a time on a
+  /// shared path. As in TCP, what it knew of the path is stale after a pause.
+  struct ActiveCongestion final : Congestion, pools::IdleReaper::Item {
+    ActiveCongestion(DatagramConnection& connection, const Config& config, Time now) noexcept
+        : Congestion(config, now), owner(connection) {}
+    void reap_if_idle() override;
+
+    DatagramConnection& owner;
+    std::uint64_t frames_sent_when_checked = 0;
+  };
 
   [[nodiscard]] State state() const noexcept { return handshake_.state(); }
   [[nodiscard]] std::uint64_t unconfirmed_frames() noexcept override {
@@ -109,11 +128,11 @@ class DatagramConnection final : public Connection, BulkTransfer {
   void confirm_handshake() noexcept {
     if (handshake_.confirm() && window().outstanding() == 0) recovery_.restart_timer();
   }
-  void on_retransmit_timeout(Time now) noexcept;
+  void on_retransmit_timeout(Time now);
   [[nodiscard]] Liveness::Quote next_quote() const noexcept;
   void keep_alive(Time now) noexcept;
   /// Returns whether it needs the next tick too.
-  bool monitor_rails(RailScheduler& scheduler, Time now) noexcept;
+  bool monitor_rails(RailScheduler& scheduler, Time now);
   void send_close(CloseReason reason) noexcept;
   void on_close(const FrameHeader& header, Rail rail) noexcept;
 
@@ -137,12 +156,27 @@ class DatagramConnection final : public Connection, BulkTransfer {
   void send_control(Rail rail, FrameKind kind, Sequence sequence = 0, Bytes body = {},
                     std::size_t padded_size = 0) noexcept;
   void send_on_every_rail(FrameKind kind, Sequence sequence = 0) noexcept;
-  void on_ack(const FrameHeader& header) noexcept;
+  /// How many frames may be in flight.
+  [[nodiscard]] std::size_t limit() const noexcept {
+    if (congestion_) return congestion_->limit();
+    return is_shared_ ? std::clamp<std::size_t>(peer_buffer_share_, 2, Congestion::initial_window)
+                      : peer_buffer_share_;
+  }
+  /// Does nothing if there is no need, or no memory: the window then stays at its initial size.
+  void start_congestion_control() noexcept;
+  void on_ack(const pools::Fragment& frame);
+  void on_sack(const pools::Fragment& frame);
   /// Sends what the congestion window allows, and `at_least` frames in any case.
-  void retransmit_lost(std::size_t at_least = 0) noexcept;
-  void retransmit(SentFrame& sent) noexcept;
+  void retransmit_lost(std::size_t at_least = 0);
+  void retransmit(SentFrame& sent);
+  void on_data(pools::FragmentPtr frame, Rail rail);
   void deliver_in_order(pools::FragmentPtr frame);
-  void on_out_of_order_or_ping(pools::FragmentPtr frame, Rail rail) noexcept;
+  void on_out_of_order(pools::FragmentPtr frame);
+  void on_control(pools::FragmentPtr frame, Rail rail);
+
+  void probe_mtu(Time now);
+  void send_in_pieces(const SentFrame& sent, std::uint8_t flags) noexcept;
+  void on_piece(pools::FragmentPtr frame, Rail rail);
 
   DatagramPoller& poller_;
   Rails rails_;
@@ -150,17 +184,23 @@ class DatagramConnection final : public Connection, BulkTransfer {
   PacketProtection protection_;
   AckState acks_;
   LossRecovery recovery_;
-  Congestion congestion_;
+  std::unique_ptr<ActiveCongestion> congestion_;
+  PathMtu mtu_;
+  Reassembly reassembly_;
   Liveness liveness_;
 
   pools::FragmentPtr building_;  // the frame that the outbox is filling
   drivers::PinnedMemory* pinned_memory_ = nullptr;
-  std::size_t peer_credit_ = 0;  // flow control: how many frames may be outstanding
-  int bulk_budget_ = 0;          // frames left for bulk data in this call of `service`
+  int bulk_budget_ = 0;            // frames left for bulk data in this call of `service`
+  std::uint16_t burst_frames_;     // the most that it starts at
+  std::uint16_t peer_credit_ = 0;  // flow control: how many frames may be outstanding
+  std::uint16_t peer_buffer_share_ = 0;
+  SenderCount::Stamp counted_as_sender_ = 0;
+  bool is_shared_ = false;
+  bool probes_mtu_ = false;
   FrameKind next_kind_ = FrameKind::data;
   bool attaches_any_memory_ = false;
   bool sends_gso_ = false;
-  std::uint8_t burst_frames_ = 0;
   bool captures_plaintext_ = false;
 
   std::uint8_t closes_sent_ = 0;

@@ -78,7 +78,8 @@ std::size_t DatagramPoller::poll(Time now) {
     received += count;
     received_at_ = now;
   }
-  is_catching_up_ &= received >= drivers::burst_size;
+  backlog_ = received >= drivers::burst_size ? backlog_ + received : 0;
+  is_catching_up_ &= backlog_ != 0;
   return received;
 }
 
@@ -156,6 +157,7 @@ bool DatagramPoller::on_hello(const Endpoint& endpoint, const Hello& hello,
 
 void DatagramPoller::on_tick(Time now) {
   if (received_at_ != now) drained_at_ = now;
+  bulk_senders_.on_tick(now);
   for (const Endpoint& endpoint : endpoints_) {
     if (endpoint.admission) endpoint.admission->on_tick(now);
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "transport/auth/key_cache.hpp"
+#include "transport/datagram/path/sender_count.hpp"
 #include "transport/datagram/server/admission.hpp"
 #include "transport/poller.hpp"
 
@@ -45,6 +46,9 @@ class DatagramPoller final : public Poller {
   [[nodiscard]] Time resumed_at() const noexcept { return resumed_at_; }
   /// Whether frames that arrived in that gap may still be waiting.
   [[nodiscard]] bool is_catching_up() const noexcept { return is_catching_up_; }
+  /// How many frames have come since a poll last found less than a burst.
+  [[nodiscard]] std::size_t backlog() const noexcept { return backlog_; }
+  [[nodiscard]] SenderCount& bulk_senders() noexcept { return bulk_senders_; }
   /// Whether a poll has found the drivers empty since the last check of liveness.
   [[nodiscard]] bool has_drained() const noexcept;
   /// Frames are written between polls, when the time is unknown. This has the next poll give
@@ -76,6 +80,8 @@ class DatagramPoller final : public Poller {
   std::vector<DatagramConnection*> by_slot_;  // a token's low bits are its connection's slot
   DatagramConnection* awaits_send_time_ = nullptr;
   bool is_catching_up_ = false;
+  std::size_t backlog_ = 0;
+  SenderCount bulk_senders_;
   Time polled_at_;
   Time received_at_;
   Time drained_at_;

@@ -59,6 +59,11 @@ class Handshake {
     state_ = State::connecting;
     started_at_ = now;
   }
+  /// `start` was given the time of the latest poll. If the first tick finds that long past, the
+  /// hello is likelier to have left just now.
+  void on_tick(Time now) noexcept {
+    if (!std::exchange(has_ticked_, true) && now - started_at_ > max_ack_delay) started_at_ = now;
+  }
   /// Whether `timeout` has passed since this was first asked, or a refusal has had its grace.
   [[nodiscard]] bool has_expired(Time now, Duration timeout) noexcept {
     return connect_timer_.has_expired(now, timeout);
@@ -121,6 +126,7 @@ class Handshake {
 
   State state_ = State::idle;
   bool is_confirmed_ = false;
+  bool has_ticked_ = false;
   std::uint8_t failure_ = no_answer;
   std::uint32_t index_;
   std::uint64_t peer_incarnation_ = 0;

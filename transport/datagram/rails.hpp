@@ -20,10 +20,9 @@ constexpr Rail other_rail(Rail rail) noexcept { return rail ^ 1U; }
 /// that answers on neither takes neither down.
 class RailScheduler {
  public:
-  /// `wanted`, unless it is down or its MTU is too small.
+  /// `wanted`, unless it is down.
   [[nodiscard]] Rail prefer(Rail wanted) const noexcept {
-    const bool is_usable = fits_[wanted] && (down_ != wanted || !fits_[other_rail(wanted)]);
-    return is_usable ? wanted : other_rail(wanted);
+    return down_ != wanted ? wanted : other_rail(wanted);
   }
 
   /// Small frames stay on one rail, so that they are not reordered. Bulk data goes to the rail with
@@ -32,15 +31,11 @@ class RailScheduler {
     constexpr unsigned batch = 8;
     if (frame_size < least_max_payload / 2) return prefer(0);
     if (bulk_frames_++ % batch == 0) {
-      const std::array in_flight = window.in_flight_by_rail();
       const Rail next = other_rail(bulk_rail_);
-      if (in_flight[next] <= in_flight[bulk_rail_]) bulk_rail_ = next;
+      if (window.in_flight(next) <= window.in_flight(bulk_rail_)) bulk_rail_ = next;
     }
     return prefer(bulk_rail_);
   }
-
-  /// Whether the rail's path MTU takes the connection's longest frames.
-  void set_fits(Rail rail, bool fits) noexcept { fits_[rail] = fits; }
 
   void note_sending(Time now) noexcept { busy_until_ = now + std::chrono::milliseconds(50); }
   [[nodiscard]] bool is_busy(Time now) const noexcept { return now < busy_until_; }
@@ -75,7 +70,6 @@ class RailScheduler {
 
   std::array<Sequence, 2> answered_{};  // the latest round, by rail
   std::optional<Rail> down_;
-  std::array<bool, 2> fits_{true, true};
   Sequence round_ = 0;
   Time next_round_at_;
   Time busy_until_;
@@ -111,12 +105,8 @@ class Rails {
     const drivers::PathInfo first = path(0);
     if (!scheduler_) return first;
     const drivers::PathInfo second = path(1);
-    return {std::min(first.max_payload, second.max_payload), first.is_routed || second.is_routed,
-            first.is_shared || second.is_shared, first.is_remote};
-  }
-  /// The largest frame that any rail takes.
-  [[nodiscard]] std::size_t largest_payload() const noexcept {
-    return std::max(path(0).max_payload, path(count() - 1).max_payload);
+    return {std::min(first.max_payload, second.max_payload), first.is_shared || second.is_shared,
+            first.is_remote};
   }
 
  private:

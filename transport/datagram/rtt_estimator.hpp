@@ -13,9 +13,18 @@ namespace oriel::transport {
 class RttEstimator {
  public:
   static constexpr Duration min_rto = std::chrono::microseconds(250);
+  /// On a path of over 25 ms, the RTO may grow to two round trips instead.
   static constexpr Duration max_rto = std::chrono::milliseconds(50);
 
+  /// Before the first sample, lengthens the guess to what a handshake took. One that took very long
+  /// was only waiting for its peer to start.
+  void on_handshake(Duration taken) noexcept {
+    if (has_sample_ || taken <= smoothed_ || taken > max_rto) return;
+    latest_ = smoothed_ = taken;
+    variation_ = taken / 4;
+  }
   void on_sample(Duration sample) noexcept {
+    latest_ = sample;
     if (!has_sample_) {
       smoothed_ = sample;
       variation_ = sample / 2;
@@ -29,14 +38,19 @@ class RttEstimator {
   /// Zero until there has been a sample.
   [[nodiscard]] Duration smoothed() const noexcept { return has_sample_ ? smoothed_ : Duration(); }
 
+  /// An estimate that one long sample does not raise for long. Before the first it is a guess.
+  [[nodiscard]] Duration recent() const noexcept { return std::min(smoothed_, latest_); }
+
   /// The RTO, doubled `backoffs` times.
   [[nodiscard]] Duration rto(unsigned backoffs) const noexcept {
     const Duration first = std::max(min_rto, smoothed_ + 4 * variation_ + max_ack_delay);
-    return std::min(max_rto, first * (1 << std::min(backoffs, 8U)));
+    const Duration most = std::clamp(2 * recent(), max_rto, 10 * max_rto);
+    return std::min(most, first * (1 << std::min(backoffs, 8U)));
   }
 
  private:
   Duration smoothed_ = std::chrono::milliseconds(1);
+  Duration latest_ = smoothed_;
   Duration variation_{};
   bool has_sample_ = false;
 };

@@ -15,9 +15,8 @@ namespace oriel::transport {
 struct SentFrame {
   enum class Status : std::uint8_t {
     in_flight,
-    sacked,   ///< It has arrived, but an earlier frame has not.
-    overdue,  ///< A timeout has passed: it has left the network, whether or not it arrived.
-    lost,     ///< It waits to be retransmitted.
+    sacked,  ///< It has arrived, but an earlier frame has not.
+    lost,    ///< It waits to be retransmitted.
   };
   struct Contents {
     const std::byte* attached;  ///< Zero-copy user memory that follows the fragment's own bytes.
@@ -32,10 +31,10 @@ struct SentFrame {
   [[nodiscard]] Bytes attached() const noexcept {
     return {contents.attached, contents.attached_size};
   }
+  [[nodiscard]] std::size_t size() const noexcept { return contents.size + contents.attached_size; }
 
   Contents contents;
   Sequence sequence;
-  Sequence next_when_sent;  ///< `SendWindow::next` just after its latest transmission.
   Status status;
   Rail rail;  ///< The rail of its latest transmission.
 };
@@ -46,11 +45,12 @@ class SendWindow {
  public:
   /// The sequence number of the next new frame.
   [[nodiscard]] Sequence next() const noexcept { return next_; }
+  [[nodiscard]] Sequence oldest() const noexcept { return oldest_; }
   /// How many frames the cumulative ACK has yet to cover. Flow control limits this.
   [[nodiscard]] std::size_t outstanding() const noexcept { return next_ - oldest_; }
   /// How many of those may still be in the network. Congestion control limits this.
-  [[nodiscard]] std::size_t in_flight() const noexcept { return outstanding() - not_in_flight_; }
-  [[nodiscard]] std::array<std::size_t, 2> in_flight_by_rail() const noexcept;
+  [[nodiscard]] std::size_t in_flight() const noexcept { return in_flight_[0] + in_flight_[1]; }
+  [[nodiscard]] std::size_t in_flight(Rail rail) const noexcept { return in_flight_[rail]; }
   [[nodiscard]] bool has_lost() const noexcept { return lost_ != 0; }
   [[nodiscard]] bool is_acknowledged(Sequence sequence) const noexcept {
     return sequence - oldest_ >= outstanding();
@@ -61,35 +61,41 @@ class SendWindow {
   }
 
   /// Keeps `buffer`, which holds the frame numbered `next()`, until it is acknowledged.
-  void push(pools::FragmentPtr buffer, Rail rail,
-            const SentFrame::Contents& contents = {}) noexcept {
-    const Sequence sequence = next_++;
-    buffer->emplace_control<SentFrame>(contents, sequence, next_, Status::in_flight, rail);
+  const SentFrame& push(pools::FragmentPtr buffer, Rail rail,
+                        const SentFrame::Contents& contents = {}) noexcept {
+    buffer->emplace_control<SentFrame>(contents, next_++, Status::in_flight, rail);
     frames_.push_back(std::move(buffer));
+    ++in_flight_[rail];
+    return frames_.back()->control<SentFrame>();
   }
 
   /// Frees the frames before a valid cumulative ACK. Returns whether there were any.
   bool acknowledge(Sequence acknowledged) noexcept {
     const bool advanced = acknowledged != oldest_;
     for (; oldest_ != acknowledged; ++oldest_) {
-      if (not_in_flight_ != 0) [[unlikely]]
-        set_status(frames_.front()->control<SentFrame>(), Status::in_flight);  // out of the counts
+      count(frames_.front()->control<SentFrame>(), -1);
       frames_.pop_front();
     }
     return advanced;
   }
 
-  /// Takes the non-zero SACK bitmap that came with the latest cumulative ACK, and returns how many
-  /// more frames it shows to be lost.
-  std::size_t on_sack(std::uint64_t sack) noexcept;
-  /// Marks frames lost after a retransmission timeout: at least one, so the window must have one.
-  void on_timeout() noexcept;
-  /// Marks as lost all that was last sent on `rail` and is not known to have arrived.
-  void lose_rail(Rail rail) noexcept;
+  // For the `Scoreboard`.
 
-  /// The oldest lost frame after `previous`, or of all if that is null. There must be one. It
-  /// counts as in flight again, so the caller must retransmit it.
-  SentFrame& take_lost(const SentFrame* previous) noexcept;
+  /// An outstanding frame. It takes a step for each older one.
+  [[nodiscard]] SentFrame* find(Sequence sequence) const noexcept {
+    SentFrame* frame = first();
+    while (frame->sequence != sequence) frame = after(*frame);
+    return frame;
+  }
+  static SentFrame* after(const SentFrame& frame) noexcept {
+    return in(pools::Fragment::holding(&frame).next_queued);
+  }
+  /// A frame's rail may change only while it is lost.
+  void set_status(SentFrame& frame, Status status) noexcept {
+    count(frame, -1);
+    frame.status = status;
+    count(frame, 1);
+  }
 
   /// Calls `visit` for each frame that has user memory attached, oldest first.
   template <class Visit>
@@ -99,27 +105,30 @@ class SendWindow {
     }
   }
 
-  void reset() noexcept;
+  void reset() noexcept {
+    frames_.clear();
+    oldest_ = next_ = first_sequence;
+    in_flight_ = {};
+    lost_ = 0;
+  }
 
  private:
   static SentFrame* in(pools::Fragment* buffer) noexcept {
     return buffer != nullptr ? &buffer->control<SentFrame>() : nullptr;
   }
-  static SentFrame* after(const SentFrame& frame) noexcept {
-    return in(pools::Fragment::holding(&frame).next_queued);
-  }
   [[nodiscard]] SentFrame* first() const noexcept { return in(frames_.front()); }
-
-  void set_status(SentFrame& frame, Status status) noexcept {
-    const Status before = std::exchange(frame.status, status);
-    not_in_flight_ += int{status != Status::in_flight} - int{before != Status::in_flight};
-    lost_ += int{status == Status::lost} - int{before == Status::lost};
+  void count(const SentFrame& frame, int change) noexcept {
+    if (frame.status == Status::in_flight) [[likely]] {
+      in_flight_[frame.rail] = static_cast<std::uint16_t>(in_flight_[frame.rail] + change);
+    } else if (frame.status == Status::lost) {
+      lost_ += change;
+    }
   }
 
   pools::FragmentQueue frames_;
   Sequence oldest_ = first_sequence;
   Sequence next_ = first_sequence;
-  int not_in_flight_ = 0;
+  std::array<std::uint16_t, 2> in_flight_{};  // by rail; the credit has 16 bits too
   int lost_ = 0;
 };
 

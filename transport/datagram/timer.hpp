@@ -14,6 +14,10 @@ class Timer {
     if (deadline_ == Time()) deadline_ = now + delay;
     return now >= deadline_;
   }
+  /// `Time::max()` while it is stopped.
+  [[nodiscard]] Time deadline() const noexcept {
+    return deadline_ != Time() ? deadline_ : Time::max();
+  }
   void set(Time deadline) noexcept { deadline_ = deadline; }
   void stop() noexcept { deadline_ = Time(); }
 

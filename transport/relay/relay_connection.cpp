@@ -61,6 +61,7 @@ void RelayConnection::on_completion(const RelayHeader& header, Bytes body) {
     if (!deliver(body, nullptr)) reject_frame();
   } else if (header.kind == RelayOp::credit) {
     credit_ += header.detail;
+    set_frame_size(*take<Le16>(body));
   } else if (header.kind == RelayOp::delivered) {
     delivered_ = *take<Le64>(body);
   } else if (header.kind == RelayOp::left) {

@@ -40,10 +40,10 @@ enum class RelayOp : std::uint8_t {
   stop_admitting,   ///< The server is leaving, and would never see a new client's messages.
 
   // Completions.
-  run,        ///< One run.
-  opened,     ///< The connection's 16-bit `max_payload`. The program has `relay_window` credits.
-  lost,       ///< `detail` is an `Errc`.
-  credit,     ///< `detail` more frames.
+  run,     ///< One run.
+  opened,  ///< The connection's 16-bit `max_payload`. The program has `relay_window` credits.
+  lost,    ///< `detail` is an `Errc`.
+  credit,  ///< `detail` more frames. The connection's 16-bit `frame_size`, which follows the path.
   delivered,  ///< A 64-bit count of the program's frames that the peer has, in this generation.
   left,       ///< The peer has closed in good order. `lost` follows.
 };

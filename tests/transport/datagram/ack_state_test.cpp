@@ -23,7 +23,7 @@ class AckStateAlone : public WithFragments {
   FrameHeader send_ack() {
     FrameHeader header{};
     acks.write_ack(header, 0);
-    acks.on_ack_sent();
+    acks.on_ack_sent(true);
     return header;
   }
 
@@ -53,15 +53,33 @@ TEST_F(AckStateAlone, AcksEachQuarterOfTheWindowAtOnce) {
 
 TEST_F(AckStateAlone, SacksWhatFollowsAGapAndDeliversItOnce) {
   for (const Sequence number : {4, 1, 2, 2}) EXPECT_EQ(receive(number), 0);
+  acks.on_ack_sent(false);  // a data frame, which has no room for the SACK
   EXPECT_TRUE(acks.is_ack_due());
-  EXPECT_EQ(send_ack().sack, 0b1011U);
+  ASSERT_EQ(acks.sack().size(), 1U);
+  EXPECT_EQ(acks.sack()[0].first, first_sequence);
+  EXPECT_EQ(acks.sack()[0].arrived, 0b10110U);
   EXPECT_EQ(receive(0), 3);
   EXPECT_EQ(receive(1), 0);
-  const FrameHeader ack = send_ack();
-  EXPECT_EQ(ack.acknowledged, first_sequence + 3);
-  EXPECT_EQ(ack.sack, 1U);
+  EXPECT_EQ(send_ack().acknowledged, first_sequence + 3);
   EXPECT_EQ(counters.frames_reordered, 3U);
   EXPECT_EQ(counters.dropped_duplicate, 2U);
+}
+
+TEST_F(AckStateAlone, SacksTheBlocksThatChangedLastAmongThousandsOfFrames) {
+  acks.on_established(4096);
+  for (Sequence number = 4000; number > 0; number -= 10) receive(number);
+  receive(3001);
+  const Sack sack = acks.sack();
+  ASSERT_EQ(sack.size(), SackBlock::most_in_ack);
+  EXPECT_EQ(sack[0].first, first_sequence + 2944);
+  EXPECT_EQ(sack[0].arrived >> 56, 0b11U);
+  EXPECT_EQ(sack[1].first, first_sequence);
+
+  int delivered = 0;
+  for (Sequence number = 0; number < 4000; ++number) delivered += receive(number);
+  EXPECT_EQ(delivered, 4001);
+  EXPECT_TRUE(acks.sack().empty());
+  EXPECT_EQ(pool.in_use(), 0U);
 }
 
 TEST_F(AckStateAlone, BuffersNothingBeyondTheWindowOrWithoutRoom) {

@@ -1,4 +1,4 @@
-#include "transport/datagram/congestion.hpp"
+#include "transport/datagram/path/congestion.hpp"
 
 #include "tests/transport/datagram/parts.hpp"
 
@@ -9,44 +9,42 @@ using namespace std::chrono_literals;
 
 class CongestionAlone : public WithFragments {
  protected:
-  static constexpr std::size_t credit = 128;
   static constexpr Duration min_rtt = 100us;
-
-  CongestionAlone() {
-    congestion.on_rtt_sample(min_rtt, now);
-    congestion.start(32, credit);
-  }
 
   /// Returns whether the frame asks for an immediate ACK.
   bool send() {
-    const bool asks = congestion.on_frame_sent(window, credit, now);
+    const bool asks = congestion.on_frame_sent(window, true, now);
     window.push(fragment(), 0);
     return asks;
   }
   /// Fills the window, and has all of it acknowledged after `rtt`. Returns the new limit.
   std::size_t round(Duration rtt, std::uint8_t flags = 0) {
+    congestion.on_tick(now += congestion.is_paused() ? 5ms : 0ms);
     while (window.in_flight() < congestion.limit()) send();
     now += rtt;
     window.acknowledge(window.next());
-    congestion.on_ack(ack_of(window.next() - first_sequence, 0, flags), window, Time(), now);
+    FrameHeader ack = ack_of(window.next() - first_sequence, flags);
+    ack.credit = credit;
+    congestion.on_ack(ack, recovery, Time(), now);
     return congestion.limit();
   }
+  void lose() { congestion.on_findings({.lost = 1, .next_when_lost = window.next()}, window, now); }
 
+  std::uint16_t credit = 400;
   Time now = start;
-  SendWindow window;
-  Congestion congestion;
+  LossRecovery recovery;
+  SendWindow& window = recovery.window();
+  Congestion congestion{{.least_rtt = min_rtt - 25us}, now};
 };
 
 TEST_F(CongestionAlone, TimesNothingUntilAFewFramesAreInFlight) {
   for (int frame = 0; frame < 3; ++frame) EXPECT_FALSE(send());
-  EXPECT_FALSE(congestion.is_timing());
   EXPECT_TRUE(send());
-  EXPECT_TRUE(congestion.is_timing());
 }
 
 TEST_F(CongestionAlone, GrowsToItsMaximumWhileThereIsNoQueue) {
   EXPECT_EQ(round(min_rtt), 34U);
-  for (int left = 30; left > 0; --left) round(min_rtt);
+  for (int left = 50; left > 0; --left) round(min_rtt);
   EXPECT_EQ(congestion.limit(), credit);
 }
 
@@ -60,9 +58,9 @@ TEST_F(CongestionAlone, IgnoresADelayThatAGapInPollingExplains) {
 }
 
 TEST_F(CongestionAlone, TakesOneLossForNoiseUnlessThereIsAQueue) {
-  congestion.on_lost(1);
+  lose();
   EXPECT_EQ(round(min_rtt), 34U);
-  congestion.on_lost(1);
+  lose();
   EXPECT_EQ(round(min_rtt + 10us), 23U);
 }
 
@@ -70,7 +68,7 @@ TEST_F(CongestionAlone, ConsecutiveTimeoutsAreOneDecrease) {
   congestion.on_timeout(now);
   congestion.on_timeout(now);
   EXPECT_EQ(congestion.limit(), 22U);
-  congestion.on_frame_received();
+  congestion.on_ack(ack_of(0), recovery, Time(), now);
   congestion.on_timeout(now);
   EXPECT_LT(congestion.limit(), 22U);
 }
@@ -78,9 +76,55 @@ TEST_F(CongestionAlone, ConsecutiveTimeoutsAreOneDecrease) {
 TEST_F(CongestionAlone, PacesBelowOneFrame) {
   for (int left = 5; left > 0; --left) round(1ms);
   ASSERT_EQ(round(1ms), 0U);
-  EXPECT_FALSE(congestion.on_tick(now + 900us));
-  EXPECT_TRUE(congestion.on_tick(now + 1100us));
+  congestion.on_tick(now + 900us);
+  EXPECT_EQ(congestion.limit(), 0U);
+  congestion.on_tick(now + 1100us);
   EXPECT_EQ(congestion.limit(), 1U);
+}
+
+TEST_F(CongestionAlone, StaysWithinThePeersBufferWhileThePeerIsTheDelay) {
+  for (int left = 50; left > 0; --left) round(10 * min_rtt, after_poll_gap);
+  EXPECT_EQ(congestion.limit(), ack_of(0).buffer_share);
+}
+
+TEST_F(CongestionAlone, SendsBulkInWholeBurstsThatAHostsOwnJitterDoesNotShrink) {
+  congestion = {{.host_jitter = 200us, .least_rtt = min_rtt - 25us}, now};
+  for (int left = 50; left > 0; --left) round(min_rtt + 40us);
+  ASSERT_EQ(congestion.limit(), 128U);  // the share of the peer's buffer
+  EXPECT_EQ(congestion.bulk_allowance(0, 44), 44);
+  EXPECT_EQ(congestion.bulk_allowance(128 - 32, 44), 32);
+  EXPECT_EQ(congestion.bulk_allowance(128 - 31, 44), 0);
+}
+
+TEST_F(CongestionAlone, CompetesForAWhileWithAFlowThatKeepsTheQueueFull) {
+  for (int left = 20; left > 0; --left) round(1ms);
+  EXPECT_TRUE(congestion.is_loss_based());
+  EXPECT_GE(congestion.limit(), Congestion::initial_window);
+  now += 2s;
+  round(min_rtt);
+  EXPECT_FALSE(congestion.is_loss_based());
+}
+
+TEST_F(CongestionAlone, OnALongPathDecreasesOnceInARoundAndUndoesThatForReordering) {
+  congestion = {{.least_rtt = 20ms}, now};
+  EXPECT_EQ(round(20ms), 64U);
+  EXPECT_EQ(round(25ms), 128U);
+  EXPECT_EQ(congestion.tokens(), 16);  // two milliseconds' worth
+  lose();
+  lose();
+  EXPECT_EQ(congestion.limit(), 62U);
+  congestion.on_findings({.not_lost = 1}, window, now);
+  EXPECT_EQ(congestion.limit(), 62U);
+  congestion.on_findings({.not_lost = 1}, window, now);
+  EXPECT_EQ(congestion.limit(), 128U);
+}
+
+TEST_F(CongestionAlone, OnALongPathHeedsAnEcnMarkButNoTimeout) {
+  congestion = {{.least_rtt = 20ms}, now};
+  round(20ms);
+  congestion.on_timeout(now);
+  EXPECT_EQ(congestion.limit(), 64U);
+  EXPECT_LT(round(20ms, ecn_echo), 64U);
 }
 
 }  // namespace

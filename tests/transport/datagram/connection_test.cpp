@@ -181,16 +181,6 @@ TEST(Handshake, BothSidesKeepToTheSmallerMtu) {
   }
 }
 
-TEST(PathMtu, OneThatFallsLaterIsAnErrorAndNoHang) {
-  Network network;
-  network.connect();
-  network[0].way.max_payload = 900;
-  network.hook = [](const Frame& frame) {
-    return frame.bytes.size() <= 900 ? Fate::deliver : Fate::drop;
-  };
-  EXPECT_EQ(write_window(network, 0, 1, pattern(4096)), Errc::link_failed);
-}
-
 TEST(BadFrame, IsCountedAndHasNoEffect) {
   struct Damage {
     const char* name;

@@ -19,10 +19,11 @@ inline Identity identity_of(Rank rank, std::uint64_t incarnation = 1) {
 }
 
 /// A header that acknowledges the connection's first `count` frames.
-inline FrameHeader ack_of(Sequence count, std::uint64_t sack = 0, std::uint8_t flags = 0) {
+inline FrameHeader ack_of(Sequence count, std::uint8_t flags = 0) {
   FrameHeader header{};
   header.acknowledged = first_sequence + count;
-  header.sack = sack;
+  header.credit = 4096;
+  header.buffer_share = 128;
   header.flags = flags;
   return header;
 }

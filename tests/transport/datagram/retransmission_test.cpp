@@ -54,18 +54,6 @@ TEST(Loss, ALostTailIsRetransmittedAfterATimeoutThatFollowsTheRoundTrip) {
   }
 }
 
-TEST(Loss, ATimeoutRetransmitsAFrameEvenIfAllAreKnownToHaveArrived) {
-  pools::FragmentPool pool({.frames = 256});
-  transport::SendWindow window;
-  const transport::Sequence first = window.next();
-  for (int left = 2; left > 0; --left) window.push(pool.take_eager(), 0);
-  window.on_sack(1);
-  window.acknowledge(first + 1);
-  window.on_timeout();
-  ASSERT_TRUE(window.has_lost());
-  EXPECT_EQ(window.take_lost(nullptr).sequence, first + 1);
-}
-
 TEST(RttEstimator, TheTimeoutTracksSamplesAndDoublesWithinItsBounds) {
   RttEstimator steady;
   RttEstimator jittery;
