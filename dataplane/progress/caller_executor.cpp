@@ -20,6 +20,7 @@ bool CallerExecutor::poll_once() {
 CallerExecutor::Wait CallerExecutor::start_wait(Deadline deadline) {
   engine_.transmit();
   take_wires_back();
+  standby_watch_.stop();
   if (!is_shared_memory_only_ || ++waits_ % 64 == 0) now_ = Clock::now();
   const bool spins = now_ < deadline.when() && !backoff_.is_crowded();
   return {.until = deadline.when(), .spins = spins ? most_spins : 0};

@@ -16,6 +16,7 @@
 #include "dataplane/progress/queue_descriptor.hpp"
 #include "dataplane/progress/sleepers.hpp"
 #include "dataplane/progress/standby_policy.hpp"
+#include "dataplane/progress/standby_watch.hpp"
 
 namespace oriel::dataplane {
 
@@ -30,9 +31,9 @@ class CallerExecutor {
   /// Joins the standby thread, if one runs.
   void stop_standby() noexcept;
   [[nodiscard]] bool has_standby() const noexcept { return standby_.joinable(); }
-  /// Has the watcher let go of the wires' descriptors. Any thread may call it.
+  /// Has the watcher let go of the wires' descriptors. Needs the engine.
   void interrupt_watcher() noexcept {
-    standby_sleep_.interrupt();
+    standby_watch_.stop();
     sleepers_.leaders_sleep().interrupt();
   }
   /// Needs the engine. Empties the descriptor that an event loop sleeps on of the wires' own.
@@ -140,16 +141,13 @@ class CallerExecutor {
   void sleep_unlocked(Sleeper& self, BiasedLock::Flag*& flag, Sleep sleep);
   /// Returns whether any of their waits has ended.
   bool step_sleepers() noexcept;
-  WireSleep& watcher() noexcept {
-    return sleepers_.empty() ? standby_sleep_ : sleepers_.leaders_sleep();
-  }
   void unlock_and_tell_watcher() noexcept;
   void lend_wires(QueueDescriptor& queue);
 
   // In standby_thread.cpp.
 
   void run_standby();
-  void await_no_sleepers() noexcept;
+  void await_no_sleepers();
   bool stand_in(StandbyPolicy& policy);
   void serve_as_standby(StandbyPolicy& policy);
   bool poll_as_standby(StandbyPolicy& policy);
@@ -164,8 +162,8 @@ class CallerExecutor {
   unsigned waits_ = 0;
   unsigned uneventful_calls_ = 0;
   Backoff backoff_;
-  Time sleepers_idle_since_;  // the latest such time of any
-  transport::Wakeups event_loops_wakeups_;
+  Time sleepers_idle_since_;    // the latest such time of any
+  transport::Wakeups wakeups_;  // kept for its memory
 
   // Written under the lock, and read by a watcher without it.
   std::atomic<std::uint32_t> polls_ = 0;  // by the program's threads, while awake
@@ -174,6 +172,7 @@ class CallerExecutor {
   std::atomic<QueueDescriptor*> event_loop_ = nullptr;  // the queue that has borrowed the wires
 
   Sleepers sleepers_;
+  StandbyWatch standby_watch_;
   WireSleep standby_sleep_;
   std::atomic<bool> stopping_ = false;
   base::ReserveUser reserve_user_;

@@ -37,7 +37,7 @@ void CallerExecutor::sleep(Wait& wait, Sleeper& self, BiasedLock::Flag*& flag) {
   const Time idle_since = wait.last_moved.value_or(now_);
   sleepers_idle_since_ =
       sleepers_.empty() ? idle_since : std::max(sleepers_idle_since_, idle_since);
-  watcher().interrupt_if_invited();
+  sleepers_.empty() ? standby_watch_.stop() : sleepers_.leaders_sleep().interrupt_if_invited();
   sleepers_.add(self);
   has_sleepers_.store(true, std::memory_order_relaxed);
 
@@ -55,8 +55,8 @@ void CallerExecutor::sleep(Wait& wait, Sleeper& self, BiasedLock::Flag*& flag) {
 
   sleepers_.remove(self);
   if (!sleepers_.empty()) return;
-  has_sleepers_.store(false);
-  standby_sleep_.interrupt_if_invited();
+  has_sleepers_.store(false, std::memory_order_relaxed);
+  standby_watch_.stop();
 }
 
 // One sleep of the leader. Returns whether frames have begun to move, so that spinning is
@@ -124,13 +124,16 @@ void CallerExecutor::sleep_unlocked(Sleeper& self, BiasedLock::Flag*& flag, Slee
 // call has left the engine nothing to do, the watcher need not hear of it. But it must hear of one
 // before the lock is biased again.
 [[gnu::noinline]] void CallerExecutor::unlock_and_tell_watcher() noexcept {
-  if (!sleepers_.empty()) step_sleepers();
-  WireSleep& sleep = watcher();
-  const bool is_uneventful = sleep.invites_interrupt() && engine_.is_idle() &&
-                             ++uneventful_calls_ % (BiasedLock::streak_to_bias / 2) != 0;
-  if (!is_uneventful) was_called_.store(true, std::memory_order_relaxed);
+  WireSleep& leader = sleepers_.leaders_sleep();
+  const bool has_leader = !sleepers_.empty();
+  if (has_leader) step_sleepers();
+  const bool is_watched = has_leader ? leader.invites_interrupt() : standby_watch_.is_on();
+  const bool is_eventful = !is_watched || !engine_.is_idle() ||
+                           ++uneventful_calls_ % (BiasedLock::streak_to_bias / 2) == 0;
+  if (is_eventful) was_called_.store(true, std::memory_order_relaxed);
+  if (is_eventful && !has_leader) standby_watch_.stop();
   lock_.unlock(nullptr);
-  if (!is_uneventful) sleep.interrupt_if_invited();
+  if (is_eventful && has_leader) leader.interrupt_if_invited();
 }
 
 // Frames that came before the wires were armed announce nothing, so they must all be taken first.
@@ -144,10 +147,10 @@ void CallerExecutor::lend_wires(QueueDescriptor& queue) {
   // Any one of the loop's queues can stand for the wires.
   if (event_loop_.load(std::memory_order_relaxed) == nullptr)
     event_loop_.store(&queue, std::memory_order_relaxed);
-  event_loops_wakeups_.clear();
-  engine_.add_wakeups(event_loops_wakeups_);
-  event_loop_.load(std::memory_order_relaxed)->watch_wires(event_loops_wakeups_);
-  standby_sleep_.interrupt_if_invited();  // the timers stay its job
+  wakeups_.clear();
+  engine_.add_wakeups(wakeups_);
+  event_loop_.load(std::memory_order_relaxed)->watch_wires(wakeups_);
+  standby_watch_.stop();  // the timers stay its job, and it naps for them
 }
 
 }  // namespace oriel::dataplane

@@ -1,13 +1,10 @@
 // The descriptor of a completion queue.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <utility>
-#include <vector>
 
-#include "base/epoll_set.hpp"
-#include "transport/wakeups.hpp"
+#include "dataplane/progress/wire_set.hpp"
 
 namespace oriel::dataplane {
 
@@ -37,27 +34,20 @@ class QueueDescriptor {
     if (!is_deferring) update();
   }
 
-  /// Makes no system call if the descriptors are the same as last time. One that the kernel refuses
-  /// is left to the standby thread.
-  void watch_wires(const transport::Wakeups& wakeups) noexcept {
-    if (!files_ || std::ranges::equal(wires_, wakeups.descriptors, {}, {}, &pollfd::fd)) return;
-    forget_wires();
-    for (const pollfd& wire : wakeups.descriptors) {
-      if (files_->set.try_add(wire.fd)) wires_.push_back(wire.fd);
-    }
+  /// A wire that the kernel refuses is left to the standby thread.
+  void watch_wires(const transport::Wakeups& wakeups) {
+    if (files_) files_->set.watch(wakeups);
   }
   void forget_wires() noexcept {
-    if (!files_) return;
-    for (const int wire : wires_) files_->set.remove(wire);
-    wires_.clear();
+    if (files_) files_->set.forget();
   }
 
  private:
   struct Files {
-    Files() { set.add(event.get()); }
+    Files() : set(event.get()) {}
 
     base::EventFd event;
-    base::EpollSet set;
+    WireSet set;
   };
 
   void update() noexcept {
@@ -66,7 +56,6 @@ class QueueDescriptor {
   }
 
   std::optional<Files> files_;
-  std::vector<int> wires_;
   bool has_completions_ = false;
   bool is_raised_ = false;
   bool is_deferring_ = false;

@@ -7,9 +7,9 @@
 
 namespace oriel::dataplane {
 
-/// Watching the wires serves a peer at once, but the program pays for a wake-up when it returns. So
-/// the standby watches as soon as the program has been away for one nap, unless the program's last
-/// absence was short and no frame came in it. Then it only naps and polls for a while longer.
+/// Watching the wires serves a peer at once, but the program pays to end the watch when it returns.
+/// So the standby watches as soon as the program has been away for one nap, unless the program's
+/// last absence was short and no frame came in it. Then it only naps and polls for a while longer.
 class StandbyPolicy {
  public:
   static constexpr Duration short_absence = std::chrono::milliseconds(4);

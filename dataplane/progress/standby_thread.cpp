@@ -48,19 +48,23 @@ void CallerExecutor::run_standby() {
   }
 }
 
-// The leader of the sleepers looks after the engine. A wait that ends soon should not have to wake
-// the standby, so that first naps for a while.
-void CallerExecutor::await_no_sleepers() noexcept {
+// The leader of the sleepers looks after the engine. The end of a short wait should not have to
+// call the standby back, so that first naps for a while. Then it watches nothing but its timer.
+void CallerExecutor::await_no_sleepers() {
   constexpr int most_naps = 16;
-  for (int naps = 0; !stopping_.load(std::memory_order_relaxed); ++naps) {
-    if (naps >= most_naps) standby_sleep_.invite_interrupt();
-    if (!has_sleepers_.load()) return standby_sleep_.withdraw_invitation();
-    if (standby_sleep_.nap(naps < most_naps ? nap_time : 1h) == WireSleep::Cause::interrupt) return;
+  for (int naps = 0; naps < most_naps; ++naps) {
+    if (!has_sleepers_.load(std::memory_order_relaxed)) return;
+    if (standby_sleep_.nap(nap_time) == WireSleep::Cause::interrupt) return;
   }
+  lock_.lock_unbiased();
+  const bool has_leader = !sleepers_.empty();
+  if (has_leader) standby_watch_.start({}, standby_sleep_.prepare());
+  lock_.unlock(nullptr);
+  if (has_leader) standby_sleep_.sleep(Clock::now(), {});
 }
 
 // Serves the engine, and then naps or watches the wires. Returns true after a watch that the
-// program did not interrupt: any polls that it made meanwhile were too few to count.
+// program did not stop: any polls that it made meanwhile were too few to count.
 bool CallerExecutor::stand_in(StandbyPolicy& policy) {
   constexpr Duration event_loops_turn = 100us;
   lock_.lock_unbiased();
@@ -79,17 +83,19 @@ bool CallerExecutor::stand_in(StandbyPolicy& policy) {
     lock_.unlock(nullptr);
     return false;
   }
-  engine_.add_wakeups(standby_sleep_.prepare());
-  standby_sleep_.invite_interrupt();
+  wakeups_.clear();
+  engine_.add_wakeups(wakeups_);
+  standby_watch_.start(wakeups_, standby_sleep_.prepare());
   const Time now = now_;
   lock_.unlock(nullptr);
 
   const WireSleep::Cause cause = standby_sleep_.sleep(now, policy.idle_time(now));
+  if (!standby_watch_.is_on()) return false;
   if (cause == WireSleep::Cause::wire && event_loop_.load(std::memory_order_relaxed) != nullptr) {
     standby_sleep_.nap(event_loops_turn);  // the same frame has woken the loop, if it was asleep
     return false;
   }
-  return cause != WireSleep::Cause::interrupt;
+  return true;
 }
 
 // Keeps polling for about a round trip after the last frame, or longer if the next would have to

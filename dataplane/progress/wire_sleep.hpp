@@ -8,8 +8,8 @@
 
 namespace oriel::dataplane {
 
-/// It waits in `ppoll`, and not in an epoll set, because a socket that is in a set makes every
-/// arrival dearer, even while its reader spins.
+/// It waits in `ppoll`, so that no wire stays in an epoll set. That would make every arrival
+/// dearer, even while its reader spins.
 class WireSleep {
  public:
   enum class Cause { timeout, interrupt, wire };

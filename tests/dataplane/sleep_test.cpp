@@ -155,6 +155,25 @@ TEST_F(StandbyPolicies, AProgramThatIsSentFramesWhileAwayIsAlwaysWatchedFor) {
   EXPECT_TRUE(stay_away(1ms));
 }
 
+TEST(StandbyWatches, OnceStoppedShowNoWireButTheirTimer) {
+  StandbyWatch watch;
+  const base::EventFd wire;
+  transport::Wakeups wires;
+  wires.add_descriptor(wire.get());
+  transport::Wakeups own;
+  watch.start(wires, own);
+  pollfd& set = own.descriptors.at(0);
+  watch.stop();
+  EXPECT_EQ(::poll(&set, 1, -1), 1);
+
+  transport::Wakeups again;
+  watch.start({}, again);
+  wire.raise();
+  EXPECT_FALSE(is_readable(set.fd));
+  watch.start(wires, again);
+  EXPECT_TRUE(is_readable(set.fd));
+}
+
 TEST(QueueDescriptors, ShowAWireOnlyWhileTheyWatchIt) {
   QueueDescriptor queue;
   const int descriptor = queue.get();
