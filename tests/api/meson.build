@@ -55,6 +55,7 @@ api_scenarios = executable(
   'node/side_effect_test.cpp',
   'node/without_standby_test.cpp',
   'window/named_lock_test.cpp',
+  'wires/path_mtu_test.cpp',
   'wires/rails_test.cpp',
   'wires/udp_test.cpp',
   'wires/xdp_filter_test.cpp',
@@ -217,6 +218,11 @@ api_jobs += {
   },
 }
 api_jobs += {'rails_behaviours': across + railed}
+foreach kind, hosts : {'udp': '', 'af_packet': '0'}
+  api_jobs += {
+    'falling_mtu_' + kind: {'filter': 'FallingMtu.*', 'wire': kind + ':wire0', 'env': {'ROUTER_MTU': '1500', 'DATAPLANES': hosts}},
+  }
+endforeach
 
 api_jobs += {'shm_cost': {'filter': 'Cost.TheWarm*:Cost.ARankHolds*', 'ranks': 2, 'local': 'shm'}}
 
