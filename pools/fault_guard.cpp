@@ -12,11 +12,31 @@ namespace oriel::pools {
 // The handler may take the mutex: it does so only for a fault of its own thread, and no thread
 // touches a mapping that can fault while it holds the mutex.
 struct FaultGuard::Registry {
+  void pass_on(int number, siginfo_t* cause, void* context) noexcept;
+
   std::mutex mutex;
   base::List<FaultGuard, &FaultGuard::hook_> guards;
   bool is_installed = false;
   struct sigaction earlier_action {};
+  std::atomic_flag has_one_shot_run;  // a handler with SA_RESETHAND
 };
+
+// Does what the kernel would have done with the earlier action. A fault comes again when its
+// handler returns, so one that is meant to run once would otherwise run for ever.
+void FaultGuard::Registry::pass_on(int number, siginfo_t* cause, void* context) noexcept {
+  const struct sigaction& earlier = earlier_action;
+  const bool is_ignored = earlier.sa_handler == SIG_IGN;
+  if (is_ignored && cause->si_code <= SI_USER) return;  // a process sent it, so it is no fault
+  if (is_ignored || earlier.sa_handler == SIG_DFL ||
+      ((earlier.sa_flags & SA_RESETHAND) != 0 && has_one_shot_run.test_and_set())) {
+    std::signal(number, SIG_DFL);
+    std::raise(number);
+    return;
+  }
+  ::pthread_sigmask(SIG_BLOCK, &earlier.sa_mask, nullptr);  // until this signal's return
+  (earlier.sa_flags & SA_SIGINFO) != 0 ? earlier.sa_sigaction(number, cause, context)
+                                       : earlier.sa_handler(number);
+}
 
 // Never destroyed, since a node may be a static object.
 FaultGuard::Registry& FaultGuard::registry() {
@@ -59,15 +79,7 @@ void FaultGuard::on_signal(int number, siginfo_t* cause, void* context) noexcept
   const bool is_replaced = cause->si_code == BUS_ADRERR && replace_page_at(cause->si_addr);
   errno = error_before;
   if (is_replaced) return;
-  const struct sigaction& earlier = registry().earlier_action;
-  if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
-    ::sigaction(number, &earlier, nullptr);
-    ::raise(number);
-  } else if ((earlier.sa_flags & SA_SIGINFO) != 0) {
-    earlier.sa_sigaction(number, cause, context);
-  } else {
-    earlier.sa_handler(number);
-  }
+  registry().pass_on(number, cause, context);
 }
 
 }  // namespace oriel::pools
