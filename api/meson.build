@@ -20,7 +20,10 @@ liboriel = shared_library(
   heap_hook_sources,
   window_sources,
   link_with: layers,
-  link_args: whole_program + heap_hook_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
+  link_args: whole_program + heap_hook_args + [
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    '-Wl,-z,nodelete',  # Its handlers for SIGBUS and for exit must outlast a dlclose.
+  ],
   link_depends: 'exports.map',
   version: meson.project_version(),
   soversion: soversion,
