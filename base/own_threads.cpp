@@ -62,7 +62,8 @@ bool is_in_private_memory(std::uintptr_t address) {
 // When a thread exits, the kernel clears the word that holds its id, and wakes that word as a
 // shared futex (CLONE_CHILD_CLEARTID). So a join is a shared wait for a thread's id to go, though
 // in memory that no other process can reach. No other wait counts: a signal handler or a process
-// may end it.
+// may end it. That includes `std::atomic::wait` and `std::latch`, whose value can equal an id, and
+// which differ only in using the plain FUTEX_WAIT.
 bool is_joining(pid_t thread, const std::vector<pid_t>& threads) {
   std::ifstream file(fmt::format("/proc/self/task/{}/syscall", thread));
   long call = 0;
@@ -71,8 +72,9 @@ bool is_joining(pid_t thread, const std::vector<pid_t>& threads) {
   std::uintptr_t value = 0;
   std::uintptr_t timeout = 0;
   file >> call >> std::hex >> word >> operation >> value >> timeout;
-  return file && call == SYS_futex && (operation & FUTEX_PRIVATE_FLAG) == 0 && timeout == 0 &&
-         std::ranges::count(threads, static_cast<pid_t>(value)) != 0 && is_in_private_memory(word);
+  return file && call == SYS_futex && (operation & ~FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET &&
+         timeout == 0 && std::ranges::count(threads, static_cast<pid_t>(value)) != 0 &&
+         is_in_private_memory(word);
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
+#include <csignal>
 #include <exception>
 #include <optional>
 #include <string>
@@ -176,7 +178,6 @@ TEST_F(WaitCycle, IsNotOneThatAThreadWillBreakOnceItsJoinTimesOut) {
   notify(world, skipper);
 }
 
-// Both of rank 0's threads wait for that rank alone, and the one that has no sender begins last.
 // Like a join, it waits with no timeout on a shared futex that holds a thread's id.
 TEST_F(WaitCycle, IsNotOneThatAnotherProcessMayEndAThreadsWaitFor) {
   if (world.rank() != 0) return;
@@ -192,7 +193,7 @@ TEST_F(WaitCycle, IsNotOneThatAnotherProcessMayEndAThreadsWaitFor) {
     ::_exit(0);
   }
   std::thread sender([&] {
-    ::syscall(SYS_futex, word, FUTEX_WAIT, id, nullptr);
+    ::syscall(SYS_futex, word, FUTEX_WAIT_BITSET, id, nullptr, nullptr, FUTEX_BITSET_MATCH_ANY);
     world.send(0, 1, {});
   });
   EXPECT_NO_THROW(world.receive(0, 1, {}));
@@ -201,6 +202,26 @@ TEST_F(WaitCycle, IsNotOneThatAnotherProcessMayEndAThreadsWaitFor) {
   ::munmap(word, size);
 }
 
+// In a container the first threads have the ids 1 and 2, which are common values to wait on.
+TEST_F(WaitCycle, IsNotOneThatASignalHandlerMayEndAThreadsWaitFor) {
+  if (world.rank() != 0) return;
+  static std::atomic<pid_t> word;
+  const pid_t id = word = ::gettid();
+  const auto earlier = std::signal(SIGALRM, [](int /*number*/) {
+    word = 0;
+    word.notify_all();
+  });
+  ::ualarm(600'000, 0);
+  std::thread sender([&] {
+    word.wait(id);
+    world.send(0, 1, {});
+  });
+  EXPECT_NO_THROW(world.receive(0, 1, {}));
+  sender.join();
+  std::signal(SIGALRM, earlier);
+}
+
+// Both of rank 0's threads wait for that rank alone, and the one that has no sender begins last.
 TEST_F(WaitCycle, IsNotOneThatAListenerBreaksOnceItsSendersHaveLeft) {
   if (world.rank() != 0) return;
   const std::jthread listener([&] {
