@@ -47,7 +47,10 @@ Status Receiver::with_client(Status status, std::uint32_t incarnation) const noe
 
 [[gnu::noinline]] void Receiver::note_client(Receive& receive, std::uint32_t incarnation) noexcept {
   receive.status = with_client(receive.status, incarnation);
-  replies_->on_received(receive.status.source, incarnation, receive.status.tag);
+  // A claim that is being read has been counted, and needs only one answer.
+  const ClientId client{receive.status.source, incarnation};
+  if (receive.message == nullptr || !replies_->is_latest(client))
+    replies_->on_received(client.rank, incarnation, receive.status.tag);
 }
 
 [[gnu::noinline]] void Receiver::match_or_enqueue(Receive& receive) {
@@ -184,9 +187,9 @@ void Receiver::match_or_queue(InboundMessage& message, Age age) {
 void Receiver::deliver(InboundMessage& message, Receive& receive) {
   receive.status = message.status;
   receive.label = message.label;
-  receive.message = &message;
   if (replies_) [[unlikely]]
     note_client(receive, message.incarnation);
+  receive.message = &message;
   if (receive.watcher != nullptr) receive.watcher->on_matched();
   if (receive.kind == Request::Kind::claim) return receive.finish(success);
 

@@ -44,7 +44,7 @@ void ReplyTracker::on_sent(Rank rank) noexcept {
 // A reply to a client that has only been probed for answers nothing that is counted here.
 void ReplyTracker::on_replied(ClientId client) noexcept {
   Account& account = accounts_[client.rank];
-  if (client.incarnation == account.client) return note_answered(client.rank);
+  if (is_latest(client)) return note_answered(client.rank);
   if (has_left(client) && account.inherited.count != 0) --account.inherited.count;
 }
 

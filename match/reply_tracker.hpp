@@ -46,6 +46,10 @@ class ReplyTracker {
   [[nodiscard]] bool has_left(ClientId client) const noexcept {
     return client.incarnation != accounts_[client.rank].incarnation;
   }
+  /// Whether it sent the message that the program has last received from its rank.
+  [[nodiscard]] bool is_latest(ClientId client) const noexcept {
+    return client.incarnation == accounts_[client.rank].client;
+  }
   /// The program has made a reply, whether it was refused or not.
   void on_replied(ClientId client) noexcept;
 

@@ -102,6 +102,26 @@ TEST_P(Service, ALateReplyIsRefusedEvenIfItsRankHadToBeGivenAgain) {
   });
 }
 
+// The server's message to itself stands for a third client's, which shows that it is behind.
+TEST_P(Service, AMessageThatIsClaimedAndThenReadIsOwedOneAnswer) {
+  options.max_clients = 1;
+  serve([this](Node& node) {
+    Group& world = node.world();
+    is_serving_.raise();
+    for (int client = 0; client < 2; ++client) world.matched_probe(any_source, 1).receive({});
+    world.send(0, 1, {});
+    world.receive(0, 1, {});
+    EXPECT_EQ(error_of([&] { world.send(1, 10, {}); }), Errc::peer_lost);
+    world.send(1, 20, {});
+    stay();
+  });
+  run_client([](Node& node) { node.world().send(0, 1, {}); });
+  run_client([](Node& node) {
+    node.world().send(0, 1, {});
+    EXPECT_EQ(node.world().receive(0, any_tag, {}).tag, 20);
+  });
+}
+
 /// Takes five messages with tag 1, each in another way, and gives their statuses.
 std::vector<Status> take_in_every_way(Node& server) {
   Group& world = server.world();
