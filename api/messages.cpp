@@ -11,7 +11,9 @@ using detail::Handles;
 using detail::LayoutState;
 using SendMode = dataplane::Messaging::SendMode;
 
-[[noreturn, gnu::noinline]] void refuse_rank(const Group& group, const char* call, Rank rank) {
+// `used` keeps its signature. Otherwise GCC passes it the group's size, at a cost to every send.
+[[noreturn, gnu::noinline, gnu::used]] void refuse_rank(const Group& group, const char* call,
+                                                        Rank rank) {
   if (group.size() == 0) detail::refuse_empty_group();
   detail::raise(Errc::invalid_rank,
                 fmt::format("{} rank {} in a group of {}", call, rank, group.size()));

@@ -48,11 +48,11 @@ inline Status status_of(const base::Completion& request) noexcept {
 /// Gives a request up, done or not, and throws.
 [[noreturn]] void fail_request(NodeCore& node, base::Completion& request, Errc cause);
 
-/// Releases a request that is done, and gives its status or throws its error.
+/// Releases a request that is done, or throws its error. Only a receive writes `status`.
 inline void collect(NodeCore& node, base::Completion& request, Status& status) {
   if (request.error != success) [[unlikely]]
     fail_request(node, request, request.error);
-  status = status_of(request);
+  if (request.is_receive()) status = request.status;
   match::release(request);
 }
 inline Status collect(NodeCore& node, base::Completion* request) {
