@@ -82,13 +82,19 @@ void MbufStack::fill_alone(std::size_t buffer_size) {
   auto* pool = new (memory_.bytes().data()) rte_mempool{};
   pool->pool_config = this;
   for (std::byte* at = memory_.bytes().data() + sizeof *pool; available_ < count; at += stride) {
-    auto* mbuf = new (at) rte_mbuf{};
-    mbuf->pool = pool;
-    mbuf->buf_addr = at + sizeof(Fragment);
-    mbuf->buf_len = static_cast<std::uint16_t>(buffer_size);
-    rte_mbuf_refcnt_set(mbuf, 1);
-    slots_[available_++] = mbuf;
+    slots_[available_++] = at;
   }
+  untouched_ = count;
+  buffer_size_ = static_cast<std::uint16_t>(buffer_size);
+}
+
+[[gnu::noinline]] void MbufStack::construct(rte_mbuf* mbuf) noexcept {
+  new (mbuf) rte_mbuf{};
+  mbuf->pool = reinterpret_cast<rte_mempool*>(memory_.bytes().data());
+  mbuf->buf_addr = reinterpret_cast<std::byte*>(mbuf) + sizeof(Fragment);
+  mbuf->buf_len = buffer_size_;
+  rte_mbuf_refcnt_set(mbuf, 1);
+  --untouched_;
 }
 
 void MbufStack::fill_through_dpdk(std::size_t buffer_size) {

@@ -35,6 +35,8 @@ class MbufStack : boost::noncopyable {
   /// The stack must not be empty.
   rte_mbuf* pop() noexcept {
     auto* mbuf = static_cast<rte_mbuf*>(slots_[--available_]);
+    if (available_ < untouched_) [[unlikely]]
+      construct(mbuf);
     rte_pktmbuf_reset(mbuf);
     return mbuf;
   }
@@ -59,12 +61,16 @@ class MbufStack : boost::noncopyable {
   }
   void fill_through_dpdk(std::size_t buffer_size);
   void fill_alone(std::size_t buffer_size);
+  void construct(rte_mbuf* mbuf) noexcept;
   static void release_chain(rte_mbuf* mbuf) noexcept;
   static void register_operations();
   static int put(rte_mempool* mempool, void* const* objects, unsigned count);
   static int get(rte_mempool* mempool, void** objects, unsigned count);
 
   std::size_t available_ = 0;
+  // The mbufs in so many of the first slots have never been used, and so take no memory yet.
+  std::size_t untouched_ = 0;
+  std::uint16_t buffer_size_ = 0;
   std::vector<void*> slots_;
   std::optional<int> nic_node_;
   Mapping memory_;

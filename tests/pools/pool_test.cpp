@@ -1,5 +1,6 @@
 // What the fragment and object pools give out, and that all of it comes back.
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -25,6 +26,21 @@ std::vector<FragmentPtr> take_all(Take take) {
     taken.push_back(std::move(fragment));
   }
   return taken;
+}
+
+TEST(SocketPool, TakesMemoryOnlyForFragmentsThatHaveBeenUsed) {
+  FragmentPool pool({.frames = 8192, .for_ports = false, .for_sockets = true});
+  const MutableBytes memory = pool.frame_memory();
+  const auto percent_resident = [&] {
+    std::vector<unsigned char> pages(memory.size() / ::getpagesize() + 1);
+    EXPECT_EQ(::mincore(memory.data(), memory.size(), pages.data()), 0);
+    return std::ranges::count(pages, 1) * 100 / std::ssize(pages);
+  };
+  for (int round = 0; round < 20; ++round) {
+    EXPECT_FALSE(take_all([&] { return pool.take_max(Purpose::data); }).empty());
+  }
+  EXPECT_LT(percent_resident(), 40);  // which allows for transparent hugepages
+  EXPECT_EQ(pool.in_use(), 0U);
 }
 
 long hugepage_count(const std::string& name) {
