@@ -17,6 +17,7 @@ Capabilities capabilities_of(const Socket& socket, const DriverConfig& config) n
               std::clamp<std::size_t>(socket.datagrams_buffered(max_payload), 4, most_buffered),
           .attaches_user_memory = true,
           .burst_frames = std::min(most_gso_bytes / max_payload, max_burst_size),
+          .sends_gso = socket.has_gso(),
           .host_jitter = std::chrono::microseconds(200),
           .receives_by_system_call = true,
           .encrypts = config.encrypts,

@@ -17,6 +17,7 @@ test(
     'datagram/loss_recovery_test.cpp',
     'datagram/packet_protection_test.cpp',
     'datagram/reassembly_test.cpp',
+    'datagram/padding_test.cpp',
     'peer_table_test.cpp',
     'peers_test.cpp',
     other_aead,

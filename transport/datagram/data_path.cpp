@@ -119,7 +119,8 @@ void DatagramConnection::send_frame(std::size_t size, const ZeroCopySegment& seg
 [[gnu::noinline]] void DatagramConnection::start_congestion_control() noexcept {
   if (!is_shared_ || congestion_) return;
   const Congestion::Config config{limit(), rails_[0].driver->capabilities().host_jitter,
-                                  recovery_.least_rtt()};
+                                  recovery_.least_rtt(),
+                                  sends_gso_ ? burst_frames_ + burst_frames_ / 2U : 0U};
   congestion_.reset(new (std::nothrow) ActiveCongestion(*this, config, transport().now()));
   if (congestion_) transport().reaper().add(*congestion_);
 }

@@ -42,7 +42,7 @@ DatagramConnection::DatagramConnection(Transport& transport, DatagramPoller& pol
   const drivers::Capabilities wire = rails[0].driver->capabilities();
   burst_frames_ = static_cast<std::uint16_t>(wire.burst_frames);
   attaches_any_memory_ = wire.attaches_user_memory;
-  sends_gso_ = wire.burst_frames > drivers::burst_size;
+  sends_gso_ = wire.sends_gso;
   if (protection_.encrypts()) {
     captures_plaintext_ = on_any_rail(rails_, &drivers::Capabilities::captures);
   } else if (rails_.count() == 1) {
@@ -291,6 +291,7 @@ void DatagramConnection::send_close(CloseReason reason) noexcept {
     // The peer's final ACK tells which frames it took before it left.
     if (window().is_valid_ack(header.acknowledged)) {
       recovery_.window().acknowledge(header.acknowledged);
+      send_ready();  // completes the zero-copy sends that were waiting for it
     }
     mark_peer_left();
   }

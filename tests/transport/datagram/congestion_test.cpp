@@ -42,6 +42,14 @@ TEST_F(CongestionAlone, TimesNothingUntilAFewFramesAreInFlight) {
   EXPECT_TRUE(send());
 }
 
+TEST_F(CongestionAlone, AsksForNoAckWithinAGsoPacketUnlessBulkMustThenWait) {
+  congestion = {{.gso_frames = 66}, now};
+  for (int frame = 0; frame < 23; ++frame) EXPECT_FALSE(send());
+  EXPECT_NE(congestion.bulk_allowance(24, 44), 0);
+  EXPECT_TRUE(send());
+  EXPECT_EQ(congestion.bulk_allowance(25, 44), 0);
+}
+
 TEST_F(CongestionAlone, GrowsToItsMaximumWhileThereIsNoQueue) {
   EXPECT_EQ(round(min_rtt), 34U);
   for (int left = 50; left > 0; --left) round(min_rtt);

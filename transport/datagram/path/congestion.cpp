@@ -16,7 +16,8 @@ constexpr Duration serialization = std::chrono::microseconds(25);
 }  // namespace
 
 Congestion::Congestion(const Config& config, Time now) noexcept
-    : limit_(config.window),
+    : gso_frames_(config.gso_frames),
+      limit_(config.window),
       delay_(static_cast<float>(limit_), config.host_jitter),
       cubic_(static_cast<float>(limit_)),
       buffer_share_(static_cast<float>(limit_)),
@@ -38,6 +39,11 @@ int Congestion::bulk_allowance(std::size_t in_flight, int burst) const noexcept 
   const std::size_t in_flight = window.in_flight() + 1;
   is_loss_based_ ? pacer_.on_sent() : delay_.on_sent();
   most_in_flight_ = std::max(most_in_flight_, in_flight);
+  // From three quarters of the window on, `bulk_allowance` may wait for an ACK.
+  if (in_flight < std::min(gso_frames_, limit_ - limit_ / 4) && !was_full_ && !round_.has_loss &&
+      !is_loss_based_) {
+    return false;
+  }
   // While the window is full, a round starts with the first frame that its ACK lets go, which meets
   // the standing queue and not its own burst. A pacer that is too slow keeps few frames in flight,
   // and only a new sample can mend it.

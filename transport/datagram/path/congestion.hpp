@@ -32,6 +32,9 @@ class Congestion {
     std::size_t window = initial_window;
     Duration host_jitter{};                ///< See `drivers::Capabilities`.
     Duration least_rtt = Duration::max();  ///< If known: a sample from before any queue.
+    /// So many frames leave as one packet or two. While no more are in flight and the window has
+    /// room, none asks for an ACK, which would cost the peer as much as its reply.
+    std::size_t gso_frames = 0;
   };
 
   Congestion(const Config& config, Time now) noexcept;
@@ -88,6 +91,7 @@ class Congestion {
   [[nodiscard]] float max_cubic_window() const noexcept;
   [[nodiscard]] float max_delay_window() const noexcept;
 
+  std::size_t gso_frames_;
   std::size_t limit_;
   DelayControl delay_;
   Cubic cubic_;
