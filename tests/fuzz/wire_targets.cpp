@@ -182,14 +182,15 @@ class FrameMaker {
   }
 
  private:
-  /// The changes are made before the frame is sealed, or else after.
+  /// The changes are to the peer's first data frame, before it is sealed or else after.
   Block packet(Bytes changes, bool is_forged) {
-    Block frame(genuine_.begin() + sizeof(UdpHeaders), genuine_.end());
-    frame.resize(sizeof(FrameHeader));
-    frame.resize(std::max(frame.size(), changes.size()));
+    Block frame(std::max(sizeof(FrameHeader), changes.size()));
+    auto& header = *new (frame.data()) FrameHeader{};
+    header.version = transport::wire_version;
+    header.credit = header.buffer_share = drivers::burst_size;
+    header.sequence = header.acknowledged = transport::first_sequence;
     if (!is_forged) xor_into(frame, changes);
-    (void)protection_.protect(*reinterpret_cast<FrameHeader*>(frame.data()),
-                              Bytes(frame).subspan(sizeof(FrameHeader)), {});
+    (void)protection_.protect(header, Bytes(frame).subspan(sizeof(FrameHeader)), {});
     if (is_forged) xor_into(frame, changes);
     return frame;
   }
@@ -254,7 +255,14 @@ void feed_frames(Bytes input) {
   EnginePair engines;
   Side server(transport::server_rank, Role::server);
   Side client(transport::client_rank, Role::client);
+  // The two are joined only for ARP, which the client needs before it can send its hello.
+  client.other = &server;
+  server.other = &client;
   client.endpoint->peers.connect(transport::server_rank);
+  client.engine.poll(engines.now());
+  server.engine.poll(engines.now());
+  client.other = server.other = nullptr;
+  client.engine.poll(engines.now());
   FrameMaker to_rank_0(1, engines.near.last_hello, engines.far.last_sent);
   FrameMaker to_rank_1(0, engines.far.last_hello, engines.near.last_sent);
   for (const Piece& piece : pieces_of(input)) {

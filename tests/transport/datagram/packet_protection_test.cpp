@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <list>
 #include <vector>
 
@@ -121,10 +122,9 @@ TEST_F(PacketProtectionAlone, ThousandsOfPacketsArriveInReverseAcrossAChangeOfKe
   for (Packet& packet : packets) packet = sender.send();
   ASSERT_LT(PacketProtection::first_number / PacketProtection::packets_per_key,
             sender.protection.next_number() / PacketProtection::packets_per_key);
+  std::reverse(packets.begin(), packets.end());
   for (const Check verdict : {Check::authentic, Check::replayed}) {
-    for (auto packet = packets.rbegin(); packet != packets.rend(); ++packet) {
-      ASSERT_EQ(receiver.receive(*packet), verdict);
-    }
+    for (const Packet& packet : packets) ASSERT_EQ(receiver.receive(packet), verdict);
   }
 }
 
