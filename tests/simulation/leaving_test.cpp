@@ -48,6 +48,26 @@ TEST_F(Closing, DeliversAMessageAfterAnOutage) {
   EXPECT_TRUE(network[1].endpoint().peers.find(0)->has_peer_left());
 }
 
+TEST(FinalAck, CompletesAZeroCopySendInThePollThatEndsTheConnection) {
+  Network network({.attaches_user_memory = true, .in_the_clear = {0, 1}});
+  network.connect();
+  const Data sent = pattern(20'000);
+  Data buffer(sent.size());
+  match::Receive& receive = network[1].messages().receive(0, 1, buffer);
+  const match::Send& send = network[0].messages().send(1, 1, sent, false);
+  ASSERT_TRUE(network.run_until([&] { return network[0].counters.frames_attached != 0; }));
+  network[0].is_away = true;
+  ASSERT_EQ(network.wait(receive), success);
+  network[1].endpoint().peers.close();
+  network.run_for(10ms);
+  ASSERT_FALSE(send.done);
+  network[0].is_away = false;
+  network.settle();
+  EXPECT_TRUE(network[0].endpoint().peers.find(1)->has_peer_left());
+  EXPECT_TRUE(send.done);
+  EXPECT_EQ(send.error, success);
+}
+
 TEST_F(Closing, KeepsAMessageForAStoppedPeerAndReportsItOnceTheHostIsCutOff) {
   network[1].is_away = true;
   send_message();
