@@ -17,7 +17,7 @@ using base::Descriptor;
 
 [[noreturn]] void fail(Errc cause, std::string_view action, std::string_view address) {
   throw Error(cause, fmt::format("cannot {} {}: {}. shm and memif join one user's processes on one "
-                                 "host; between hosts use af_xdp:IFACE or af_packet:IFACE",
+                                 "host; between hosts or users choose auto or udp",
                                  action, address, std::generic_category().message(errno)));
 }
 

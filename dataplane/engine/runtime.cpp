@@ -1,5 +1,7 @@
 #include "dataplane/engine/runtime.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/call_system.hpp"
@@ -13,25 +15,35 @@ struct Runtime::Addresses {
   explicit Addresses(const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
       const auto [addresses, payload] = drivers::split(line, '\t');
-      const auto [machine, wire_addresses] = drivers::split(addresses, ';');
+      const auto [domain, wire_addresses] = drivers::split(addresses, ';');
       const auto [by_memory, by_wire] = drivers::split(wire_addresses, ';');
       payloads.emplace_back(payload);
-      machines.emplace_back(machine);
+      machines.emplace_back(drivers::split(domain, ':').first);
+      domains.emplace_back(domain);
       shared.emplace_back(by_memory);
       wires.push_back(WireAddress::parse(by_wire));
     }
   }
 
-  /// Whether a rank has `auto` for its wire, and shared memory does not join all ranks.
+  /// Whether a rank has `auto` for its wire, and what that opens first does not join all ranks.
   [[nodiscard]] bool need_udp() const {
-    using drivers::shm::host_of;
-    return std::ranges::any_of(wires, &WireAddress::can_add_udp) &&
-           std::ranges::any_of(shared, [&](const std::string& address) {
-             return host_of(address) != host_of(shared.front());
-           });
+    if (std::ranges::none_of(wires, &WireAddress::can_add_udp)) return false;
+    for (std::size_t rank = 1; rank < wires.size(); ++rank) {
+      if (domains[rank] != domains[0] || shared[rank].empty() != shared[0].empty()) return true;
+    }
+    return false;
+  }
+
+  /// Memory is not shared with another user, so such a neighbour is left to the other wire, if
+  /// there is one.
+  void leave_other_users_out_of_mesh(Rank own) {
+    for (std::size_t rank = 0; rank < wires.size(); ++rank) {
+      if (domains[rank] != domains[own] && wires[own].reaches(wires[rank])) shared[rank].clear();
+    }
   }
 
   std::vector<std::string> machines;
+  std::vector<std::string> domains;  ///< `MACHINE:NETWORK:USER`, within which memory can be shared.
   std::vector<std::string> shared;
   std::vector<WireAddress> wires;
   std::vector<std::string> payloads;
@@ -155,8 +167,8 @@ Runtime::Addresses Runtime::exchange_addresses(const Config& config, const std::
                                                AddressExchange& exchange) const {
   const WireAddress own = link != nullptr ? link->address : network_->address();
   return Addresses(exchange.exchange(
-      fmt::format("{};{};{}\t{}", drivers::shm::this_machine(), shm_address, own.to_string(),
-                  rejoin_state_ != nullptr ? rejoin_state_->payload : ""),
+      fmt::format("{}:{};{};{}\t{}", drivers::shm::this_host(), ::geteuid(), shm_address,
+                  own.to_string(), rejoin_state_ != nullptr ? rejoin_state_->payload : ""),
       Clock::now() + config.join_timeout));
 }
 
@@ -213,6 +225,7 @@ Runtime::Paths Runtime::join_job(const Config& config, drivers::Wires& wires, Da
   }
   host_place_ = place_among(addresses.machines, config.rank);
   if (bootstrap && shared) {
+    addresses.leave_other_users_out_of_mesh(config.rank);
     mesh_ = std::make_unique<drivers::shm::Mesh>(*bootstrap, addresses.shared, *shared, deadline);
     has_rings_ = static_cast<int>(mesh_->size()) == config.size ||
                  !has_one_dataplane(*mesh_, addresses.wires);

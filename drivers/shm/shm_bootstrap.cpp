@@ -34,6 +34,8 @@ struct ShmHello {
 };
 
 // An address is HOST/NAME.
+std::string_view host_of(std::string_view address) { return split(address, '/').first; }
+
 std::string socket_of(std::string_view address) {
   return fmt::format("@{}", split(address, '/').second);
 }
@@ -43,21 +45,19 @@ std::string new_address() {
                      randombytes_random(), randombytes_random());
 }
 
-}  // namespace
-
 std::string this_machine() {
   std::string boot;
   if (std::ifstream("/proc/sys/kernel/random/boot_id") >> boot) return boot;
   return fmt::format("{:x}", ::gethostid());
 }
 
+}  // namespace
+
 std::string this_host() {
   struct stat network {};
   ::stat("/proc/thread-self/ns/net", &network);
   return fmt::format("{}:{}", this_machine(), network.st_ino);
 }
-
-std::string_view host_of(std::string_view address) { return split(address, '/').first; }
 
 class ShmBootstrap::Exchange {
  public:

@@ -14,12 +14,9 @@
 
 namespace oriel::drivers::shm {
 
-/// Names the running kernel. Processes that get the same answer share their cores.
-std::string this_machine();
-/// Names the kernel and the network namespace. Processes that get the same answer can share memory.
+/// `MACHINE:NETWORK`, which names the running kernel and the network namespace. Processes of one
+/// machine share their cores, and one user's processes of one host can share memory.
 std::string this_host();
-/// The `this_host` of the rank that has this `ShmBootstrap::address`.
-std::string_view host_of(std::string_view address);
 
 /// Listens on an abstract socket, which leaves nothing in the file system. Its calls block and
 /// throw.

@@ -77,6 +77,25 @@ TEST_F(Auto, IsSharedMemoryWithinAHostAndUdpBetweenHosts) {
   });
 }
 
+TEST_F(Auto, IsUdpBetweenTwoUsersOfOneHost) {
+  for (const char* wire : {"auto", "shm+udp"}) {
+    for (Rank rank = 0; rank < 3; ++rank) {
+      start([&] {
+        if (rank == 1) become_ordinary_user();
+        Options options = rank_of(rank, 3, "localhost:7000");
+        options.wire = wire;
+        options.join_timeout = 10s;
+        Node node(options);
+        talk_to_all(node);
+        EXPECT_FALSE(shares_memory(node.world()));
+        Group one_user = node.world().split(rank % 2, 0);
+        EXPECT_TRUE(shares_memory(one_user));
+      });
+    }
+    expect_all_to_pass();
+  }
+}
+
 TEST_F(Auto, PassesOverAddressesThatDoNotWork) {
   // The same address on both hosts, a subnet with no route, a route that leads nowhere, and a link
   // that is down, all ahead of the one that works.

@@ -106,8 +106,8 @@ TEST_F(AnotherUser, IsHungUpOnBeforeItSpeaksAndTheJobStillStarts) {
   intrude_on_bootstrap(expect_a_hang_up, become_nobody);
 }
 
-TEST_F(AnotherUser, CannotJoinEvenWithTheKeyAndTheDirectory) {
-  Job job(2);
+TEST_F(AnotherUser, CannotJoinOnShmEvenWithTheKeyAndTheDirectory) {
+  Job job(2, "shm");
   const fs::path key = job.directory() / "key";
   ASSERT_EQ(chown(key.c_str(), nobody, nobody), 0);
   fs::permissions(key, fs::perms::owner_read);
