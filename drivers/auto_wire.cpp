@@ -27,8 +27,13 @@ Wires choose_auto(std::string_view name) {
 }  // namespace
 
 Wires Wires::for_job(std::string_view names, int job_size, bool injects_faults) {
-  return is_auto(names) && !injects_faults ? choose_auto(names)
-                                           : choose(names, job_size, injects_faults);
+  if (!is_auto(names)) return choose(names, job_size, injects_faults);
+  Wires wires = choose_auto(names);
+  if (injects_faults) {
+    wires.shared.reset();
+    wires.datagrams = Wire::choose("memif", job_size);
+  }
+  return wires;
 }
 
 Wires Wires::for_service(std::string_view names, bool injects_faults) {

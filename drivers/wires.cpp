@@ -36,7 +36,6 @@ Wires Wires::choose(std::string_view names, int job_size, bool injects_faults) {
   const auto refuse = [names](std::string_view why) {
     return Error(Errc::bad_option, fmt::format("the wire '{}' {}", names, why));
   };
-  if (names == "auto" && injects_faults) names = "memif";
   Wires wires;
   std::string_view first_device;
   for (bool is_last = false; !is_last;) {

@@ -21,10 +21,9 @@ struct Wires {
   /// Under `auto`, the name of the udp wire that `add_udp` chooses. A job on one host never does.
   std::string deferred_udp;
 
-  /// Checks the names and their options, and opens nothing yet. Faults need a datagram wire, so
-  /// with them `auto` alone means memif.
+  /// Checks the names and their options, and opens nothing yet. Faults need a datagram wire.
   static Wires choose(std::string_view names, int job_size, bool injects_faults);
-  /// The same, but `auto` without faults also has a `deferred_udp`.
+  /// The same, but `auto` also has a `deferred_udp`, and with faults has memif in place of shm.
   static Wires for_job(std::string_view names, int job_size, bool injects_faults);
   /// For a server or a client at an IP address, where `auto` means udp.
   static Wires for_service(std::string_view names, bool injects_faults);

@@ -57,9 +57,9 @@ TEST(WireChoice, RefusesAnUnknownNameAndListsTheWires) {
 }
 
 TEST(WireChoice, AutoMeansSharedMemoryUnlessFaultsAreInjected) {
-  const Wires plain = Wires::choose("auto", 2, false);
+  const Wires plain = Wires::for_job("auto", 2, false);
   EXPECT_TRUE(plain.shared && plain.shared->cross_memory_attach && !plain.datagrams);
-  const Wires faulty = Wires::choose("auto", 2, true);
+  const Wires faulty = Wires::for_job("auto", 2, true);
   EXPECT_TRUE(!faulty.shared && faulty.datagrams);
 }
 

@@ -96,6 +96,18 @@ TEST_F(Auto, IsUdpBetweenTwoUsersOfOneHost) {
   }
 }
 
+TEST_F(Auto, TakesFaultsBetweenHosts) {
+  add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
+  run_on("aab", [](Options options) {
+    options.wire = "auto,mtu=1400";
+    options.faults = "duplicate=0.5";
+    Node node(options);
+    talk_to_all(node);
+    for (int round = 0; round < 30; ++round) node.world().barrier();
+    EXPECT_GT(node.counters().dropped_duplicate, 0U);
+  });
+}
+
 TEST_F(Auto, PassesOverAddressesThatDoNotWork) {
   // The same address on both hosts, a subnet with no route, a route that leads nowhere, and a link
   // that is down, all ahead of the one that works.
