@@ -149,6 +149,44 @@ TEST_F(Auto, PrefersTheFasterLinkUnlessAnotherIsNamed) {
   expect_traffic_on("slow0", "udp:slow-host/24");
 }
 
+// Each host offers its addresses in the order of its interfaces, which here is not the other's.
+TEST_F(Auto, HostsMayChooseDifferentLinks) {
+  run_script(R"(
+    ip -n a link add eth0 index 10 type veth peer name eth0 index 21 netns b
+    ip -n a link add eth1 index 11 type veth peer name eth1 index 20 netns b
+    for link in 0 1; do
+      ip -n a address add 198.18.$link.1/24 dev eth$link
+      ip -n b address add 198.18.$link.2/24 dev eth$link
+      for host in a b; do ip -n $host link set eth$link up; done
+    done)");
+  run_on("ab", [](const Options& options) {
+    Node node(options);
+    talk_to_all(node);
+    const std::string link = options.rank == 0 ? "eth1" : "eth0";
+    const std::size_t before = packets_sent_on(link);
+    for (int round = 0; round < 50; ++round) node.world().barrier();
+    EXPECT_GE(packets_sent_on(link) - before, 25U);
+  });
+}
+
+TEST_F(Auto, PassesAFirewallThatAdmitsRepliesAndNamesOneThatAdmitsNothing) {
+  add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
+  const auto drop_on_b = [](const std::string& match) {
+    run_script("ip netns exec b nft 'table inet t { chain c { type filter hook input priority 0; " +
+               match + " drop; }; }'");
+  };
+  drop_on_b("meta l4proto udp ct state new");
+  run_on("aabb", [](const Options& options) {
+    Node node(options);
+    talk_to_all(node);
+  });
+  drop_on_b("meta l4proto udp");
+  run_on("ab", [](Options options) {
+    options.join_timeout = 3s;
+    expect_error(Errc::peer_unreachable, {"firewall"}, [&] { const Node node(options); });
+  });
+}
+
 TEST_F(Auto, WithNoWorkingAddressEveryRankSaysWhatWasTried) {
   add_cable("docker0", "172.17.0.1/16", "172.17.0.1/16");
   add_cable("private0", "198.18.1.1/24", "198.18.2.2/24");
