@@ -18,6 +18,20 @@ namespace {
 /// How long past its own deadline a rank waits for rank 0 to say who is missing.
 constexpr Duration time_for_verdict = std::chrono::seconds(2);
 
+/// Looks the root up until its name exists, which a container's does only once it has started.
+std::vector<drivers::inet::SocketAddress> await_addresses(const std::string& address,
+                                                          Time deadline) {
+  constexpr Duration pause = std::chrono::milliseconds(250);
+  const drivers::inet::HostAndPort place = parse_address(address);
+  for (;; std::this_thread::sleep_for(pause)) {
+    try {
+      return drivers::inet::resolve("ORIEL_ROOT", place);
+    } catch (const Error&) {
+      if (Clock::now() + pause >= deadline) throw;
+    }
+  }
+}
+
 class Client final : public Exchange {
  public:
   Client(const Membership& membership, Time deadline)

@@ -1,7 +1,5 @@
 #include "dataplane/bootstrap/root/exchange.hpp"
 
-#include <thread>
-
 #include "dataplane/bootstrap/option.hpp"
 
 namespace oriel::dataplane::root {
@@ -11,19 +9,6 @@ drivers::inet::HostAndPort parse_address(const std::string& address) {
   throw bad_option(
       "ORIEL_ROOT is '{}'; give rank 0's HOST:PORT, with an IPv6 address in square brackets",
       address);
-}
-
-std::vector<drivers::inet::SocketAddress> await_addresses(const std::string& address,
-                                                          Time deadline) {
-  constexpr Duration pause = std::chrono::milliseconds(250);
-  const drivers::inet::HostAndPort place = parse_address(address);
-  for (;; std::this_thread::sleep_for(pause)) {
-    try {
-      return drivers::inet::resolve("ORIEL_ROOT", place);
-    } catch (const Error&) {
-      if (Clock::now() + pause >= deadline) throw;
-    }
-  }
 }
 
 std::string format_reply(const std::vector<std::string>& lines) {

@@ -50,9 +50,6 @@ std::unique_ptr<Exchange> connect(const Membership& membership, Time deadline);
 
 /// Throws `bad_option` unless `address` is `HOST:PORT`.
 drivers::inet::HostAndPort parse_address(const std::string& address);
-/// Looks the root up until its name exists, which a container's does only once it has started.
-std::vector<drivers::inet::SocketAddress> await_addresses(const std::string& address,
-                                                          Time deadline);
 
 // The server's messages begin with a byte that holds an `Errc`, or 0 for `ok`.
 

@@ -12,14 +12,15 @@ namespace {
 using drivers::inet::SocketAddress;
 
 // What a host's name means to the host itself is often not what it means to others: Debian gives it
-// 127.0.1.1, and a service's name may stand for a forwarded port. So for a name, rank 0 listens on
-// every address.
-std::vector<SocketAddress> addresses_to_bind(const std::string& address, Time deadline) {
-  std::vector<SocketAddress> addresses = await_addresses(address, deadline);
-  const auto [host, port] = parse_address(address);
-  const bool is_exact = host == "localhost" || SocketAddress::parse_ip(host);
-  if (is_exact && !addresses.front().is_wildcard()) return addresses;
-  return {SocketAddress(in_addr{}, port), SocketAddress(in6addr_any, port)};
+// 127.0.1.1, a service's name may stand for a forwarded port, and some are known only elsewhere. So
+// for a name, rank 0 looks nothing up and listens on every address.
+std::vector<SocketAddress> addresses_to_bind(const std::string& address) {
+  const drivers::inet::HostAndPort place = parse_address(address);
+  const std::optional<SocketAddress> ip = SocketAddress::parse_ip(place.host);
+  if (ip ? !ip->is_wildcard() : place.host == "localhost") {
+    return drivers::inet::resolve("ORIEL_ROOT", place);
+  }
+  return {SocketAddress(in_addr{}, place.port), SocketAddress(in6addr_any, place.port)};
 }
 
 /// Empty, with `errno` set, on failure.
@@ -49,9 +50,8 @@ Error cannot_listen(const std::string& address, int error) {
 
 }  // namespace
 
-Listener::Listener(const std::string& address, const drivers::Authenticator& key, Time deadline)
-    : key_(key) {
-  for (const SocketAddress& local : addresses_to_bind(address, deadline)) {
+Listener::Listener(const std::string& address, const drivers::Authenticator& key) : key_(key) {
+  for (const SocketAddress& local : addresses_to_bind(address)) {
     if (base::Descriptor socket = listen_on(local)) {
       sockets_.push_back(std::move(socket));
     } else if (errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL) {  // such as ::1 without IPv6

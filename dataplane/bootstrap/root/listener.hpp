@@ -22,7 +22,7 @@ class Listener {
   };
 
   /// `key` must outlive it and the streams. Throws `bad_option` or `wire_unavailable`.
-  Listener(const std::string& address, const drivers::Authenticator& key, Time deadline);
+  Listener(const std::string& address, const drivers::Authenticator& key);
 
   /// What to wait on before the next `poll`.
   [[nodiscard]] std::vector<pollfd> descriptors() const;

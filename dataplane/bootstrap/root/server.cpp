@@ -24,7 +24,7 @@ class Server final : public Exchange {
         deadline_(deadline) {
     // The port closes before any rank hears that the job has formed, so that a rank's next node
     // cannot be taken for a second claim to this one's rank.
-    await_members(Listener(address_, key_, deadline));
+    await_members(Listener(address_, key_));
     broadcast(format_reply());
   }
 

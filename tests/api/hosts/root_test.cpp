@@ -107,6 +107,15 @@ TEST_F(Root, ANameMayAppearLateAndHaveAddressesThatDoNotAnswer) {
   expect_all_to_pass();
 }
 
+TEST_F(Root, RankZeroNeedNotKnowTheNameThatTheOthersDial) {
+  Options first = rank_of(0, 2, "known-elsewhere:7000");
+  Options second = rank_of(1, 2, root_address);
+  first.join_timeout = second.join_timeout = 10s;
+  start_rank(first);
+  start_rank(second);
+  expect_all_to_pass();
+}
+
 TEST_F(Root, SilentAndGarbledConnectionsHoldNothingUp) {
   start_rank(0, 2);
   std::vector<Descriptor> strangers;
@@ -210,7 +219,8 @@ TEST_F(Root, AnAddressThatCannotWorkIsNamed) {
   fails(0, "198.18.0.1:7000", Errc::wire_unavailable, "start rank 0 on that host");
   fails(1, "127.0.0.1:7000", Errc::peer_unreachable, "what listens there stayed silent");
   fails(1, "localhost:7001", Errc::peer_unreachable, "127.0.0.1:7001 (Connection refused)");
-  for (const Rank rank : {0, 1}) fails(rank, "nowhere:7000", Errc::bad_option, "resolve 'nowhere'");
+  fails(0, "nowhere:7002", Errc::peer_unreachable, "did not join the job at ORIEL_ROOT=nowhere");
+  fails(1, "nowhere:7000", Errc::bad_option, "resolve 'nowhere'");
   for (const char* root :
        {"a", "a:", "a:0", "a:65536", ":7000", "::1:7000", "10.0.1:7000", "a b:1"}) {
     fails(1, root, Errc::bad_option, "HOST:PORT");
