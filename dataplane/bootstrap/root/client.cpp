@@ -80,6 +80,9 @@ class Client final : public Exchange {
   std::string open_stream(const SocketAddress& address, Time until) {
     base::Descriptor socket = drivers::close_on_fork(
         [&] { return ::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); });
+    // On rank 0's host, the kernel may give this socket the very port that rank 0 is yet to bind.
+    constexpr int on = 1;
+    if (socket) ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     int error = socket && ::connect(socket.get(), address.get(), address.size()) == 0 ? 0 : errno;
     if (error == EINPROGRESS) {
       if (!await_writable(socket, until)) return "no answer";

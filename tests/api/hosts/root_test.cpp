@@ -116,6 +116,17 @@ TEST_F(Root, RankZeroNeedNotKnowTheNameThatTheOthersDial) {
   expect_all_to_pass();
 }
 
+// With only the root's port left for outgoing connections, an early rank connects to itself.
+TEST_F(Root, ARankThatComesEarlyDoesNotTakeThePort) {
+  const std::string ports = "/proc/sys/net/ipv4/ip_local_port_range";
+  std::ofstream(ports) << "7000 7000";
+  start_failing(rank_of(1, 2, root_address), Errc::peer_unreachable, {}, 50ms);
+  expect_all_to_pass();
+  std::ofstream(ports) << "32768 60999";
+  start_failing(rank_of(0, 2, root_address), Errc::peer_unreachable, {"did not join"}, 50ms);
+  expect_all_to_pass();
+}
+
 TEST_F(Root, SilentAndGarbledConnectionsHoldNothingUp) {
   start_rank(0, 2);
   std::vector<Descriptor> strangers;
