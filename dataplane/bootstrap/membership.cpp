@@ -82,6 +82,8 @@ void Config::choose_job(const Options& options) {
   rank = option_number(options.rank, "ORIEL_RANK", any_source, 0, size - 1);
   job_directory = option_text(options.job_directory, "ORIEL_JOB_DIR");
   if (options.root || !options.job_directory) root = option_text(options.root, "ORIEL_ROOT");
+  // To CMake and to environment modules, PACKAGE_ROOT is where a package is installed.
+  if (!options.root && root.starts_with('/')) root.clear();
   if (!root.empty()) {
     root::parse_address(root);
     if (!options.size && !is_set("ORIEL_SIZE")) {

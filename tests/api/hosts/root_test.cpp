@@ -127,6 +127,15 @@ TEST_F(Root, ARankThatComesEarlyDoesNotTakeThePort) {
   expect_all_to_pass();
 }
 
+// CMake and environment modules give PACKAGE_ROOT that meaning.
+TEST_F(Root, AnInstallPrefixInTheVariableIsNoAddress) {
+  start([] {
+    ::setenv("ORIEL_ROOT", "/opt/oriel", 1);
+    EXPECT_EQ(Node().world().size(), 1);
+  });
+  expect_all_to_pass();
+}
+
 TEST_F(Root, SilentAndGarbledConnectionsHoldNothingUp) {
   start_rank(0, 2);
   std::vector<Descriptor> strangers;
