@@ -62,14 +62,16 @@ namespace {
   }
 }
 
-// A gather has no timeout, so a rank that fails here must still take part in it.
+// The other ranks cannot know that this host lacks a device, so they are told. And a gather has no
+// timeout, so a rank must take part in it whatever has failed.
 drivers::Wires wires_for(const Config& config) try {
   if (config.has_local_address() || !config.dataplane.empty()) return {};
   return config.role == transport::Role::rank
              ? drivers::Wires::for_job(config.wire, config.size, config.faults.any())
              : drivers::Wires::for_service(config.wire, config.faults.any());
-} catch (...) {
-  if (!config.gather) throw;
+} catch (const std::exception& failure) {
+  const auto* error = dynamic_cast<const Error*>(&failure);
+  if (!config.gather && (error == nullptr || error->code() != Errc::wire_unavailable)) throw;
   AddressExchange exchange(config);
   publish_and_rethrow(exchange);
 }

@@ -230,6 +230,16 @@ TEST_F(Root, OneRanksFailureReachesTheOthers) {
   expect_all_to_pass();
 }
 
+TEST_F(Root, AnInterfaceThatOneRankLacksFailsAll) {
+  for (const char* wire : {"udp:absent0", "af_packet:absent0"}) {
+    Options failing = rank_of(1, 2, root_address);
+    failing.wire = wire;
+    start_failing(failing, Errc::wire_unavailable, {"absent0"}, 10s);
+    start_failing(rank_of(0, 2, root_address), Errc::wire_unavailable, {"rank 1", "absent0"}, 10s);
+    expect_all_to_pass();
+  }
+}
+
 TEST_F(Root, AnAddressThatCannotWorkIsNamed) {
   const Descriptor busy = tcp_socket(7000, true);
   const auto fails = [&](Rank rank, const char* root, Errc cause, const char* words) {
