@@ -48,7 +48,12 @@ void choose_gathered_job(Config& config, const Options& options) {
   config.job_directory = secrets.socket_prefix;
 }
 
-std::vector<drivers::inet::SocketAddress> resolve_server(const std::string& address) {
+// Debian gives a host's own name 127.0.1.1, while other hosts know that name by a real address.
+bool is_placeholder(const drivers::inet::SocketAddress& address) {
+  return address.ip_to_string() == "127.0.1.1";
+}
+
+std::vector<drivers::inet::SocketAddress> resolve_server(const std::string& address, bool serves) {
   constexpr std::size_t most = 16;  // a client's first frames go to all of them
   const auto place = drivers::inet::HostAndPort::parse(address);
   if (!place) {
@@ -58,6 +63,10 @@ std::vector<drivers::inet::SocketAddress> resolve_server(const std::string& addr
         address);
   }
   auto addresses = drivers::inet::resolve("the server's address", *place);
+  const bool is_name = !drivers::inet::SocketAddress::parse_ip(place->host);
+  if (serves && is_name && std::ranges::any_of(addresses, is_placeholder)) {
+    return {drivers::inet::SocketAddress(in_addr{}, place->port)};
+  }
   addresses.resize(std::min(addresses.size(), most));
   return addresses;
 }
@@ -117,7 +126,7 @@ void Config::choose_service(const Options& options, std::string_view given_addre
   if (has_local_address()) {
     dataplane.clear();
   } else {
-    server_addresses = resolve_server(address);
+    server_addresses = resolve_server(address, serves);
   }
   rank = serves ? transport::server_rank : transport::client_rank;
   constexpr int most_clients = most_served_ranks - 1;

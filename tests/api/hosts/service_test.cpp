@@ -88,6 +88,22 @@ TEST_F(Service, AClientWaitsForAServerAtAnyAddressOfItsName) {
   expect_all_to_pass();
 }
 
+TEST_F(Service, AServerAtItsHostsNameOnDebianAnswersOtherHosts) {
+  add_hosts();
+  add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
+  add_names("127.0.1.1 shop");
+  Options hasty = keyed();
+  hasty.join_timeout = 5s;
+  start([&] {
+    enter("a");
+    const Server server("shop:7000", keyed());
+    EXPECT_EQ(value_at("shop:7000", hasty), 7);
+    enter("b");
+    EXPECT_EQ(value_at("198.18.0.1:7000", hasty), 7);
+  });
+  expect_all_to_pass();
+}
+
 TEST_F(Service, ADataplaneOnTheDefaultWireServesAndConnectsOnUdp) {
   Options attached = keyed();
   attached.progress = start_dataplane("");
