@@ -1,10 +1,12 @@
 // Lists of cores, as the kernel gives them and as users write them.
 #pragma once
 
+#include <fmt/core.h>
 #include <sched.h>
 
-#include <algorithm>
 #include <cerrno>
+#include <charconv>
+#include <oriel/error.hpp>
 #include <string_view>
 #include <system_error>
 #include <vector>
@@ -24,25 +26,29 @@ inline std::vector<int> allowed_cores(pid_t thread = 0) {
   return cores;
 }
 
-/// One item of a list such as `0,2-5`, not yet checked. For a single core, `first` equals `last`.
-struct CoreRange {
-  std::string_view text;
-  std::string_view first;
-  std::string_view last;
-};
-
-/// The items point into `list`. An empty list gives one empty item.
-inline std::vector<CoreRange> core_ranges(std::string_view list) {
-  std::vector<CoreRange> ranges;
+/// Calls `visit` with each core of a list such as `0,2-5`, in its order. Throws `bad_option`,
+/// naming `what`, at an item that is neither a core nor a rising range.
+template <class Visit>
+void for_each_core(std::string_view what, std::string_view list, Visit visit) {
+  const auto read = [](std::string_view text, int& core) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), core);
+    return error == std::errc() && end == text.data() + text.size() && !text.starts_with('-');
+  };
   for (std::size_t start = 0; start <= list.size();) {
-    const std::size_t end = std::min(list.find(',', start), list.size());
-    const std::string_view text = list.substr(start, end - start);
-    const std::size_t dash = text.find('-', 1);  // a leading dash is a minus sign
-    ranges.push_back({text, text.substr(0, dash),
-                      dash == std::string_view::npos ? text : text.substr(dash + 1)});
-    start = end + 1;
+    const std::string_view item = list.substr(start, list.find(',', start) - start);
+    const std::size_t dash = item.find('-');
+    int core = 0;
+    int last = 0;
+    if (!read(item.substr(0, dash), core) ||
+        !read(dash == std::string_view::npos ? item : item.substr(dash + 1), last) || core > last) {
+      throw Error(Errc::bad_option,
+                  fmt::format("{}: '{}' is not a core or a rising range; write a list like 0,2-5",
+                              what, item));
+    }
+    while (core < last) visit(core++);
+    visit(last);
+    start += item.size() + 1;
   }
-  return ranges;
 }
 
 }  // namespace oriel::base

@@ -13,16 +13,11 @@
 namespace oriel::dataplane {
 namespace {
 
-void add_range(std::string_view what, const base::CoreRange& range, std::vector<int>& cores) {
-  const auto core_in = [&](std::string_view text) {
-    return drivers::parse_number(fmt::format("a core in {}", what), text, 0, CPU_SETSIZE - 1);
-  };
-  const int first = core_in(range.first);
-  const int last = core_in(range.last);
-  if (first > last) {
-    throw bad_option("the range '{}' in {} falls; write {}-{}", range.text, what, last, first);
-  }
-  for (int core = first; core <= last; ++core) cores.push_back(core);
+Error no_such_core(std::string_view what, int core) {
+  return bad_option(
+      "core {} in {} does not exist, is offline or is outside this process's cpuset; choose from "
+      "those that 'lscpu' shows",
+      core, what);
 }
 
 // Only the kernel knows which cores are online and in the process's cpuset, so a thread tries them.
@@ -30,11 +25,7 @@ void check_usable(std::string_view what, const std::vector<int>& cores) {
   const auto is_usable = [](int core) { return pin(::pthread_self(), core); };
   auto refused = cores.end();
   base::start_thread([&] { refused = std::ranges::find_if_not(cores, is_usable); }).join();
-  if (refused == cores.end()) return;
-  throw bad_option(
-      "core {} in {} does not exist, is offline or is outside this process's cpuset; choose from "
-      "those that 'lscpu' shows",
-      *refused, what);
+  if (refused != cores.end()) throw no_such_core(what, *refused);
 }
 
 struct Rounds {
@@ -55,7 +46,10 @@ std::vector<int> parse_cores(std::string_view what, std::string_view list) {
     throw bad_option("{} names no core; write a list such as 2-5,8", what);
   }
   std::vector<int> cores;
-  for (const base::CoreRange& range : base::core_ranges(list)) add_range(what, range, cores);
+  base::for_each_core(what, list, [&](int core) {
+    if (core >= CPU_SETSIZE) throw no_such_core(what, core);
+    cores.push_back(core);
+  });
   check_usable(what, cores);
   return cores;
 }
