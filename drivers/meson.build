@@ -1,7 +1,13 @@
 layer += {'dependencies': layer['dependencies'] + [dependency('libsodium')]}
 
 # These need no DPDK, and 'oriel doctor' has them too.
-survey_sources = files('survey/machine.cpp', 'survey/nic.cpp')
+survey_sources = files(
+  'inet/host_addresses.cpp',
+  'inet/socket_address.cpp',
+  'settings.cpp',
+  'survey/machine.cpp',
+  'survey/nic.cpp',
+)
 
 layers += static_library(
   'drivers',
@@ -24,17 +30,14 @@ layers += static_library(
   'fork.cpp',
   'inet/arp_icmp.cpp',
   'inet/arp_table.cpp',
-  'inet/host_addresses.cpp',
   'inet/interface.cpp',
   'inet/resolver.cpp',
-  'inet/socket_address.cpp',
   'inet/udp_address.cpp',
   'local_socket.cpp',
   'public_socket.cpp',
   'rdma/frame_queue.cpp',
   'rdma/link.cpp',
   'rdma/memory_queue.cpp',
-  'settings.cpp',
   'shm/mesh.cpp',
   'shm/peer_memory.cpp',
   'shm/service_driver.cpp',

@@ -1,15 +1,11 @@
 #include "cli/doctor/doctor.hpp"
 
 #include <fmt/format.h>
-#include <ifaddrs.h>
-#include <net/if.h>
-#include <netinet/in.h>
 
 #include <algorithm>
-#include <memory>
 #include <set>
 
-#include "cli/failure.hpp"
+#include "drivers/inet/host_addresses.hpp"
 #include "drivers/survey/nic.hpp"
 
 namespace oriel::cli {
@@ -158,18 +154,14 @@ std::string describe(const Finding& finding) {
 }  // namespace
 
 Interfaces Interfaces::of_this_host() {
-  ifaddrs* first = nullptr;
-  checked(::getifaddrs(&first), "cannot list the network interfaces");
-  const std::unique_ptr<ifaddrs, decltype(&::freeifaddrs)> list(first, ::freeifaddrs);
   std::set<std::string> ipv4;
   std::set<std::string> ipv6;
-  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    const sockaddr* address = entry->ifa_addr;
-    if (address == nullptr || (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP) continue;
-    if (address->sa_family == AF_INET) ipv4.emplace(entry->ifa_name);
-    if (address->sa_family == AF_INET6 &&
-        !IN6_IS_ADDR_LINKLOCAL(&reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr)) {
-      ipv6.emplace(entry->ifa_name);
+  for (const drivers::inet::HostAddress& own : drivers::inet::host_addresses()) {
+    if (own.ip.is_loopback()) continue;
+    if (own.ip.is_v4()) {
+      ipv4.insert(own.interface);
+    } else if (!own.ip.is_link_local()) {
+      ipv6.insert(own.interface);
     }
   }
   Interfaces found{{ipv4.begin(), ipv4.end()}};
