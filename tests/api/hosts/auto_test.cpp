@@ -234,6 +234,10 @@ TEST_F(Auto, WireOptionsTakeHostNames) {
   refuses("ip=self/24,gateway=distant", "bad gateway");
   refuses("ip=self/24,gateway=nowhere", "cannot resolve 'nowhere'");
   refuses("ip=only-six/24", "no IPv4 address");
+  expect_error(Errc::bad_option, {"'mtu'"},
+               [] { const Node node({.wire = "verbs,ip=self,mtu=1"}); });
+  expect_error(Errc::bad_option, {"cannot resolve"},
+               [] { const Node node({.wire = "verbs,ip=nowhere"}); });
 }
 
 TEST_F(Auto, ARankOnAfPacketFindsItsPeersAddressOnItsOwnSubnet) {
