@@ -19,10 +19,10 @@ class Capture {
   ~Capture();
 
   [[nodiscard]] CaptureFile& file() noexcept { return file_; }
-
- private:
+  /// The port's queues call this themselves.
   void write(Direction direction, std::span<rte_mbuf* const> frames) noexcept;
 
+ private:
   std::uint16_t port_;
   CaptureFile file_;
   std::vector<std::pair<const rte_eth_rxtx_callback*, const rte_eth_rxtx_callback*>> hooks_;

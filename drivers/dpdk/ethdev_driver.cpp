@@ -247,8 +247,7 @@ void EthdevDriver::learn_mac(std::size_t link, const inet::UdpAddress& sender) n
 // The rest is dropped: queuing it would block other peers, and could outlive its zero-copy memory.
 void EthdevDriver::send(std::size_t link, std::span<rte_mbuf*> mbufs) noexcept {
   if (shared_port_ != nullptr) return shared_port_->transmit(mbufs);
-  const std::size_t sent =
-      rte_eth_tx_burst(links_[link].id, 0, mbufs.data(), static_cast<std::uint16_t>(mbufs.size()));
+  const std::size_t sent = links_[link].port->transmit(0, mbufs);
   links_[link].port->count_taken(sent);
   for (rte_mbuf* refused : mbufs.subspan(sent)) {
     rte_pktmbuf_free(refused);

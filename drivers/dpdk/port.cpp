@@ -105,6 +105,21 @@ Port::Port(std::string_view driver, const std::string& arguments, const ReceiveP
               fmt::format("DPDK could not start {} ({}). {}", driver, arguments, log));
 }
 
+std::size_t Port::transmit(std::uint16_t queue, std::span<rte_mbuf*> mbufs) noexcept {
+  const auto is_jumbo = [](const rte_mbuf* mbuf) {
+    return mbuf->pkt_len > RTE_ETHER_HDR_LEN + RTE_ETHER_MTU;
+  };
+  std::size_t taken = 0;
+  if (jumbo_socket_ && std::ranges::any_of(mbufs, is_jumbo)) {
+    taken = jumbo_socket_->send(mbufs);
+    if (capture_) capture_->write(Direction::out, mbufs.first(taken));
+    for (rte_mbuf* sent : mbufs.first(taken)) rte_pktmbuf_free(sent);
+    if (taken == mbufs.size()) return taken;
+  }
+  return taken + rte_eth_tx_burst(id_, queue, mbufs.data() + taken,
+                                  static_cast<std::uint16_t>(mbufs.size() - taken));
+}
+
 int Port::start_virtual(const ReceivePools& pools) noexcept {
   rte_eth_dev_info info{};
   int result = rte_eth_dev_info_get(id_, &info);

@@ -97,8 +97,7 @@ void Switch::send(std::span<rte_mbuf*> mbufs) noexcept {
 }
 
 void Switch::send_out(std::span<rte_mbuf*> mbufs) noexcept {
-  const std::size_t sent = rte_eth_tx_burst(mux_.uplink()->id(), static_cast<std::uint16_t>(core_),
-                                            mbufs.data(), static_cast<std::uint16_t>(mbufs.size()));
+  const std::size_t sent = mux_.uplink()->transmit(static_cast<std::uint16_t>(core_), mbufs);
   counters_.frames_sent += sent;
   counters_.dropped_no_room += mbufs.size() - sent;
   for (rte_mbuf* refused : mbufs.subspan(sent)) rte_pktmbuf_free(refused);

@@ -220,7 +220,12 @@ api_jobs += {
 api_jobs += {'rails_behaviours': across + railed}
 foreach kind, hosts : {'udp': '', 'af_packet': '0'}
   api_jobs += {
-    'falling_mtu_' + kind: {'filter': 'FallingMtu.*', 'wire': kind + ':wire0', 'env': {'ROUTER_MTU': '1500', 'DATAPLANES': hosts}},
+    'falling_mtu_' + kind: {
+      'filter': 'FallingMtu.*',
+      'wire': kind + ':wire0',
+      'mtus': ['9000', '9000'],
+      'env': {'ROUTER_MTU': '9000', 'DATAPLANES': hosts},
+    },
   }
 endforeach
 

@@ -1,0 +1,57 @@
+// Sends af_packet's jumbo frames past its transmit ring.
+#pragma once
+
+#include <linux/if_packet.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <oriel/error.hpp>
+#include <span>
+
+#include "base/descriptor.hpp"
+#include "pools/fragment.hpp"
+
+namespace oriel::drivers::dpdk {
+
+/// A veth refuses a frame that is too long for its far end. The kernel then keeps that frame at the
+/// head of a packet socket's ring and retries it for ever, so nothing more leaves. A socket with no
+/// ring only loses the frame, as a switch would, and the path MTU can be found.
+class JumboSocket {
+ public:
+  /// Throws `wire_unavailable`.
+  explicit JumboSocket(int interface_index)
+      : socket_(::socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
+    sockaddr_ll address{};  // of no protocol, so it receives nothing
+    address.sll_family = AF_PACKET;
+    address.sll_ifindex = interface_index;
+    const int on = 1;  // as on the ring, which also keeps the port from receiving these frames
+    if (!socket_ ||
+        ::setsockopt(socket_.get(), SOL_PACKET, PACKET_QDISC_BYPASS, &on, sizeof on) != 0 ||
+        ::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+      throw Error(Errc::wire_unavailable, "af_packet could not open a socket for jumbo frames");
+    }
+  }
+
+  /// Returns how many of the frames it has sent or lost. It stops when its buffer is full, which
+  /// means that the device is queueing such frames, and so the ring can take the rest.
+  [[nodiscard]] std::size_t send(std::span<rte_mbuf* const> mbufs) const noexcept {
+    std::size_t count = 0;
+    for (; count < mbufs.size(); ++count) {
+      const auto& frame = *reinterpret_cast<const pools::Fragment*>(mbufs[count]);
+      std::array<iovec, 2> parts{
+          {{frame.data(), frame.size()},
+           {const_cast<std::byte*>(frame.tail().data()), frame.tail().size()}}};
+      msghdr message{};
+      message.msg_iov = parts.data();
+      message.msg_iovlen = parts.size();
+      if (::sendmsg(socket_.get(), &message, 0) < 0 && errno == EAGAIN) break;
+    }
+    return count;
+  }
+
+ private:
+  base::Descriptor socket_;
+};
+
+}  // namespace oriel::drivers::dpdk
