@@ -92,13 +92,16 @@ inline std::size_t first_done(std::span<const Request> requests) noexcept {
 template <class Start>
 [[gnu::always_inline]] inline Status finish_request(NodeCore& node, Deadline deadline,
                                                     Start start) {
+  Status status;
+  // All in one place, so that the step is one pointer and is passed on in a register.
   struct {
+    Start start;
+    Status& status;
     WaitMonitor monitor;
     base::Completion* request = nullptr;
-    Status status{};
-  } wait{{node, deadline}};
-  const auto step = [start, &wait] {
-    if (wait.request == nullptr) wait.request = start();
+  } wait{start, status, {node, deadline}};
+  const auto step = [&wait] {
+    if (wait.request == nullptr) wait.request = wait.start();
     if (!wait.request->done) {
       wait.monitor.check_request(*wait.request, true);
       return Errc::would_block;
@@ -108,7 +111,7 @@ template <class Start>
   };
   node.executor.run(deadline, step,
                     [&wait] { fail_request(wait.monitor.node(), *wait.request, Errc::timed_out); });
-  return wait.status;
+  return status;
 }
 
 Status wait_for(NodeCore& node, base::Completion& request, Deadline deadline);
