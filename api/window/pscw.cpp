@@ -4,6 +4,7 @@
 
 #include "api/window/collectives.hpp"
 #include "api/window/epochs.hpp"
+#include "rma/sync/flush.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -44,6 +45,18 @@ Failure await_signals(WindowState& window, PscwSync::Role role, Deadline deadlin
     return failure.cause;
   });
   return failure;
+}
+
+// Where it can, *completed* shares a frame with the operations, and the target's wait ends a round
+// trip sooner than if it followed the flush.
+void complete_early(EpochState& state) {
+  state.node->executor.call([&state] {
+    for (const rma::OriginEpoch* target : state.origin_epochs()) {
+      if (rma::is_done_before_messages(state, *target)) {
+        state.owner->sync->complete_early(target->target());
+      }
+    }
+  });
 }
 
 std::optional<Error> end_exposure(WindowState& window, Failure outcome, Ending ending) {
@@ -105,7 +118,10 @@ std::optional<Error> end_started(EpochName name, Ending ending) {
   WindowState& window = *state.owner;
   Failure outcome{Errc::timed_out};
   if (ending.deadline) outcome = await_signals(window, PscwSync::access, *ending.deadline);
-  if (outcome.cause == success) outcome = await_flush(name, Reach::remote, *ending.deadline);
+  if (outcome.cause == success) {
+    complete_early(state);
+    outcome = await_flush(name, Reach::remote, *ending.deadline);
+  }
   std::optional<Error> failure;
   if (outcome.cause != success) failure = error_for(outcome, "complete");
 

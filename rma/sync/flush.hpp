@@ -54,17 +54,28 @@ class FlushOne : public Flush {
   OriginEpoch* target_ = nullptr;
 };
 
-/// Ends once a message to a touched target cannot overtake the operations. On the software path
-/// both use one connection, so it is enough that they have been written. Other paths need a flush,
-/// as does a dynamic window, which may refuse an operation.
+/// Whether operations on `rank` stay ahead of later messages once they have been written. On the
+/// software path both use one connection. Other paths need a flush, as does a dynamic window, which
+/// may refuse an operation.
+inline bool is_ordered_with_messages(const Window& window, Rank rank) noexcept {
+  return window.parts[rank].mapped == nullptr && window.remote.empty() && !window.config.is_dynamic;
+}
+
+/// Whether a touched target that gets a message from now on is done with the epoch's operations.
+/// Reads must have been answered, since a long reply comes straight from the window.
+inline bool is_done_before_messages(const Epoch& epoch, const OriginEpoch& target) noexcept {
+  return is_ordered_with_messages(epoch.window(), target.target()) &&
+         static_cast<const SoftwareEpoch&>(target).ordered() == success &&
+         target.locally_complete() == success;
+}
+
+/// Ends once a message to a touched target cannot overtake the operations.
 class OrderOne : public FlushOne {
  public:
   using FlushOne::FlushOne;
 
   Errc step(Epoch& epoch) {
-    const Window& window = epoch.window();
-    if (window.parts[rank_].mapped != nullptr || !window.remote.empty() || window.config.is_dynamic)
-      return FlushOne::step(epoch);
+    if (!is_ordered_with_messages(epoch.window(), rank_)) return FlushOne::step(epoch);
     reach_ = Reach::local;  // nothing is known to have been applied
     return static_cast<const SoftwareEpoch*>(epoch.origin_epoch_at(rank_))->ordered();
   }

@@ -1,15 +1,16 @@
 #include "rma/sync/pscw_sync.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace oriel::rma {
 
 void PscwSync::begin(Role role, std::vector<Partner> partners, bool no_check) {
   match::Matcher& signals = group_.collectives();
-  for (auto& [rank, signal] : partners) {
+  for (Partner& partner : partners) {
     if (role == access && no_check) break;
-    signal = &signals.receive(rank, role == access ? posted : completed, {});
-    if (role == exposure && !no_check) signals.send_detached(rank, posted, {});
+    partner.signal = &signals.receive(partner.rank, role == access ? posted : completed, {});
+    if (role == exposure && !no_check) signals.send_detached(partner.rank, posted, {});
   }
   epochs_[role] = Partners{std::move(partners)};
 }
@@ -38,13 +39,22 @@ Failure PscwSync::poll(Role role, const base::Completion*& awaited) {
   return {};
 }
 
+void PscwSync::complete_early(Rank target) {
+  send_completed(*std::ranges::lower_bound(epochs_[access]->by_rank, target, {}, &Partner::rank));
+}
+
+void PscwSync::send_completed(Partner& target) {
+  if (std::exchange(target.was_sent_completed, true)) return;
+  group_.collectives().send_detached(target.rank, completed, {});
+}
+
 // An epoch in which a dynamic window only refused an operation is complete all the same.
 void PscwSync::end(Role role, Failure failure) {
   const bool is_complete = failure.cause == success || failure.cause == Errc::not_attached;
   if (!is_complete) group_.revoke(failure.cause, failure.rank);
-  for (const auto& [rank, signal] : epochs_[role]->by_rank) {
-    if (role == access && is_complete) group_.collectives().send_detached(rank, completed, {});
-    if (signal != nullptr) signal->give_up();
+  for (Partner& partner : epochs_[role]->by_rank) {
+    if (role == access && is_complete) send_completed(partner);
+    if (partner.signal != nullptr) partner.signal->give_up();
   }
   epochs_[role].reset();
 }

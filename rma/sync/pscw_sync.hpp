@@ -16,9 +16,9 @@ struct Failure {
   Rank rank = detail::every_rank;
 };
 
-/// A target sends *posted* to each origin, which touches it only afterwards. An origin flushes, and
-/// sends *completed* to each target. These are empty messages among the collectives of the window's
-/// own group, under tags that collectives do not use.
+/// A target sends *posted* to each origin, which touches it only afterwards. An origin sends
+/// *completed* to each target, behind its operations. These are empty messages among the
+/// collectives of the window's own group, under tags that collectives do not use.
 ///
 /// A rank that gives up an epoch revokes the group: a signal that was meant for that epoch could
 /// otherwise open the next.
@@ -31,6 +31,7 @@ class PscwSync {
   struct Partner {
     Rank rank = 0;
     base::Completion* signal = nullptr;
+    bool was_sent_completed = false;
   };
 
   explicit PscwSync(collective::Group& group) noexcept : group_(group) {}
@@ -50,6 +51,8 @@ class PscwSync {
   [[nodiscard]] const base::Completion* awaited_post(Rank target) const;
   /// Whether every partner has signalled. With `would_block`, `awaited` is the next signal due.
   Failure poll(Role role, const base::Completion*& awaited);
+  /// Sends *completed* ahead of the flush, to a target whose operations it cannot overtake.
+  void complete_early(Rank target);
   /// Complete, once the epoch has been flushed, or wait, once `poll` has succeeded. A `failure`
   /// revokes the group.
   void end(Role role, Failure failure);
@@ -64,6 +67,7 @@ class PscwSync {
   };
 
   [[nodiscard]] const Partner* find_target(Rank target) const;
+  void send_completed(Partner& target);
   [[nodiscard]] Errc outcome_of(const Partner& partner) const;
   [[nodiscard]] Failure blame(Errc cause, Rank rank) const;
 

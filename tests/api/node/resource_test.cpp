@@ -131,6 +131,27 @@ TEST_F(Cost, APutWithItsFlushOrItsLockAndUnlockIsOneFrameEachWay) {
   EXPECT_EQ(median_frames(put_and_flush), one_each_way);
 }
 
+TEST_F(Cost, APutAndItsCompleteAreOneFrame) {
+  auto window = Window<Word>::allocate(world, 1);
+  const Rank other = 1 - me;
+  std::vector<Word> sent;
+  for (Word round = 1; round <= 201; ++round) {
+    if (me == 1) {
+      window.post({&other, 1}).wait();
+      EXPECT_EQ(window.local()[0], round);
+      continue;
+    }
+    auto access = window.start({&other, 1});
+    access[other].put(0, round);
+    const Counters before = node.counters();
+    access.complete();
+    sent.push_back(node.counters().frames_sent - before.frames_sent);
+  }
+  if (me == 1) return;
+  std::ranges::sort(sent);
+  EXPECT_EQ(sent[100], 1U);
+}
+
 TEST_F(Cost, SmallPutsShareFrames) {
   constexpr Word count = 10'000;
   auto window = Window<Word>::allocate(world, count);
