@@ -156,6 +156,22 @@ TEST(LongPath, ReorderingOfMostOfARoundTripIsNotTakenForLoss) {
   EXPECT_GT(outcome.oriel, 0.8 * 100);
 }
 
+// The path is longer than `RttEstimator::max_rto`, so at first every frame is retransmitted.
+TEST(LongPath, OfOverFiftyMillisecondsIsMeasuredFromSingleRequests) {
+  Network network({.window_bytes = 8, .latency = 60ms, .connect_timeout = 2s, .step = 500us});
+  rma::OriginEpoch& access = network.lock(0, 1);
+  const Data data = pattern(8);
+  const auto resent_after = [&](int requests) {
+    for (; requests > 0; --requests) {
+      EXPECT_EQ(network.start(access, put(data), 0), success);
+      EXPECT_EQ(network.flush(access), success);
+    }
+    return network[0].counters.frames_resent + network[1].counters.frames_resent;
+  };
+  const std::uint64_t while_learning = resent_after(5);
+  EXPECT_EQ(resent_after(5), while_learning);
+}
+
 // The receiver is the bottleneck: it polls once in 200 µs, and its ring holds 128 frames.
 TEST(ASlowReceiver, IsKeptBusyAndLosesFewFramesToOneSenderOrSixtyFour) {
   for (const int senders : {1, 64}) {

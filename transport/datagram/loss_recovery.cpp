@@ -1,6 +1,7 @@
 #include "transport/datagram/loss_recovery.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace oriel::transport {
 
@@ -19,6 +20,15 @@ LossRecovery::Findings LossRecovery::on_ack(const FrameHeader& header,
   // More than a round trip is likelier to be a gap in this side's polling.
   reordering_ = std::max(reordering_, std::min(findings.reordering, rtt_.recent()));
   return detect_losses(findings, now);
+}
+
+void LossRecovery::on_ack_after_timeout(const FrameHeader& header) noexcept {
+  const bool had_probed = std::exchange(has_probed_, false);
+  if ((header.flags & acks_retransmission) != 0) {
+    backoffs_ = 0;
+  } else if (had_probed) {
+    rtt_.on_spurious_timeout();
+  }
 }
 
 // The reordering window starts at RACK's quarter of a round trip, and widens to twice what the path
@@ -56,6 +66,7 @@ void LossRecovery::lose_rail(Rail rail) {
 // before the first sample, it is likelier that the path is longer than the first guess.
 std::size_t LossRecovery::on_timeout() {
   if (rtt_.smoothed() != Duration()) timed_frame_.reset();
+  has_probed_ = true;
   return scoreboard().on_timeout(backoffs_ > 1);
 }
 

@@ -60,7 +60,8 @@ class LossRecovery {
   void on_plain_ack(const FrameHeader& header, Time now) noexcept {
     if (!window_.acknowledge(header.acknowledged)) return;
     retransmit_timer_.stop();
-    if ((header.flags & acks_retransmission) != 0) backoffs_ = 0;
+    if (backoffs_ != 0) [[unlikely]]
+      on_ack_after_timeout(header);
     if (timed_frame_ && window_.is_acknowledged(*timed_frame_)) take_sample(now);
   }
   /// The same for any ACK.
@@ -104,6 +105,7 @@ class LossRecovery {
 
  private:
   Scoreboard& scoreboard();
+  void on_ack_after_timeout(const FrameHeader& header) noexcept;
   [[nodiscard]] Duration reordering_window() const noexcept;
   Findings detect_losses(Findings findings, Time now);
   void take_sample(Time now) noexcept {
@@ -123,6 +125,7 @@ class LossRecovery {
   Time timed_since_;
   Timer retransmit_timer_;
   unsigned backoffs_ = 0;
+  bool has_probed_ = false;  // since the cumulative ACK last moved
 };
 
 }  // namespace oriel::transport

@@ -25,6 +25,7 @@ class RttEstimator {
   }
   void on_sample(Duration sample) noexcept {
     latest_ = sample;
+    stretch_ = 1;
     if (!has_sample_) {
       smoothed_ = sample;
       variation_ = sample / 2;
@@ -33,6 +34,12 @@ class RttEstimator {
     }
     variation_ += (std::chrono::abs(sample - smoothed_) - variation_) / 4;
     smoothed_ += (sample - smoothed_) / 8;
+  }
+
+  /// Doubles the RTO's upper bound until the next sample. Otherwise every frame on a longer path
+  /// would be retransmitted, and so give none.
+  void on_spurious_timeout() noexcept {
+    if (stretch_ * max_rto < longest_rto) stretch_ *= 2;
   }
 
   /// Zero until there has been a sample.
@@ -44,14 +51,17 @@ class RttEstimator {
   /// The RTO, doubled `backoffs` times.
   [[nodiscard]] Duration rto(unsigned backoffs) const noexcept {
     const Duration first = std::max(min_rto, smoothed_ + 4 * variation_ + max_ack_delay);
-    const Duration most = std::clamp(2 * recent(), max_rto, 10 * max_rto);
-    return std::min(most, first * (1 << std::min(backoffs, 8U)));
+    const Duration most = std::min(std::max(2 * recent(), stretch_ * max_rto), longest_rto);
+    return std::min(most, first * (1 << std::min(backoffs, 11U)));
   }
 
  private:
+  static constexpr Duration longest_rto = 10 * max_rto;
+
   Duration smoothed_ = std::chrono::milliseconds(1);
   Duration latest_ = smoothed_;
   Duration variation_{};
+  int stretch_ = 1;
   bool has_sample_ = false;
 };
 
