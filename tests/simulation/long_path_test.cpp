@@ -172,6 +172,41 @@ TEST(LongPath, OfOverFiftyMillisecondsIsMeasuredFromSingleRequests) {
   EXPECT_EQ(resent_after(5), while_learning);
 }
 
+// A rank that sleeps is polled only when a frame arrives, or at its connection's deadline.
+TEST(SleepingRanks, KeepUpWithPollingOnesOnALossyPathThatIsNarrow) {
+  const auto time_taken = [](bool sleeps, Duration latency) {
+    const Data data = pattern(2 << 20);
+    Network network({.window_bytes = data.size(), .latency = latency, .step = 25us});
+    rma::OriginEpoch& access = network.lock(1, 0);
+    EXPECT_EQ(network.flush(access), success);
+    network.settle();
+    std::array<std::deque<Time>, 2> arrivals;
+    int frames = 0;
+    network.hook = [&](const Frame& frame) {
+      if (frame.bytes.size() > 1200 || ++frames % 53 == 0) return Fate::drop;
+      arrivals[frame.to].push_back(network.now() + latency);
+      return Fate::deliver;
+    };
+    const auto is_asleep = [&](Rank rank) {
+      const Time next_poll = network.now() + 25us;
+      const auto is_due = [&](Time arrival) { return arrival <= next_poll; };
+      const transport::Connection& connection = *network[rank].endpoint().peers.find(1 - rank);
+      return std::erase_if(arrivals[rank], is_due) == 0 && !connection.ready_hook.is_linked() &&
+             (!connection.timed_hook.is_linked() || connection.next_timeout() > next_poll);
+    };
+    const Time start = network.now();
+    EXPECT_EQ(access.start(put(data), 0), success);
+    EXPECT_TRUE(network.run_until([&] {
+      for (const Rank rank : {0, 1}) network[rank].is_away = is_asleep(rank) && sleeps;
+      return network[0].window.back() == data.back() && network[0].window == data;
+    }));
+    return (network.now() - start) / 1us;
+  };
+  for (const Duration latency : {25us, 1000us}) {
+    EXPECT_LT(time_taken(true, latency), time_taken(false, latency) * 3 / 2);
+  }
+}
+
 // The receiver is the bottleneck: it polls once in 200 µs, and its ring holds 128 frames.
 TEST(ASlowReceiver, IsKeptBusyAndLosesFewFramesToOneSenderOrSixtyFour) {
   for (const int senders : {1, 64}) {
