@@ -49,5 +49,20 @@ TEST(Reassembly, TakesPiecesInAnyOrderAndDropsThoseOfDeliveredFrames) {
   EXPECT_EQ(pool.in_use(), 2U);
 }
 
+TEST(Reassembly, KeepsOnlyTheEarliestFramesInWhateverOrderTheyStart) {
+  pools::FragmentPool pool({.frames = 256, .for_ports = false});
+  Reassembly reassembly;
+  FrameHeader header{};
+  const auto add = [&](Sequence sequence, std::uint8_t index) {
+    header.sequence = sequence;
+    return reassembly.add(header, piece_of(2 * Piece::capacity, index, Piece::capacity), pool);
+  };
+  for (Sequence sequence = 200; sequence > 0; --sequence) add(sequence, 0);
+  EXPECT_EQ(pool.in_use(), 64U);
+  EXPECT_EQ(add(65, 1), nullptr);
+  EXPECT_NE(add(64, 1), nullptr);
+  EXPECT_NE(add(1, 1), nullptr);
+}
+
 }  // namespace
 }  // namespace oriel::transport

@@ -42,6 +42,7 @@ class Reassembly {
       fresh->emplace_control<Partial>(sequence, ~std::uint64_t{0} >> (64 - pieces));
       frame = fresh.get();
       frames_.insert_after(before, std::move(fresh));
+      drop_excess(frame, place);
     }
     if (frame->size() != sizeof(FrameHeader) + piece.runs_size) return nullptr;
 
@@ -60,7 +61,7 @@ class Reassembly {
   void clear() noexcept { frames_.clear(); }
 
  private:
-  /// A frame is not started behind this many that are incomplete, which bounds the search.
+  /// Only the earliest incomplete frames are kept, which bounds the search and the memory.
   static constexpr std::size_t most_frames = 64;
 
   struct Partial {
@@ -68,6 +69,14 @@ class Reassembly {
     std::uint64_t missing;  // a bit for each piece
   };
   static Partial& state_of(pools::Fragment* frame) noexcept { return frame->control<Partial>(); }
+  /// `frame` has just been inserted, behind `place` others.
+  void drop_excess(pools::Fragment* frame, std::size_t place) noexcept {
+    for (; frame->next_queued != nullptr; frame = frame->next_queued) {
+      if (++place != most_frames) continue;
+      frames_.remove_after(frame);
+      return;
+    }
+  }
 
   pools::FragmentQueue frames_;  // in order of sequence
 };
