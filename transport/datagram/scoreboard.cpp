@@ -41,7 +41,13 @@ void Scoreboard::on_ack(const FrameHeader& header, std::span<const SackBlock> bl
     }
     if (++first_ % SackBlock::frames == 0 && !sacked_.empty()) sacked_.pop_front();
   }
+  // Constant reordering keeps a scoreboard for ever, and a number that fell half of the sequence
+  // space behind would seem to be ahead.
   if (precedes(scanned_, first_)) scanned_ = first_;
+  for (Order& latest : latest_arrived_) {
+    if (precedes(latest.next, first_)) latest = {first_};
+  }
+  if (!window_.has_lost()) lost_.clear();
 
   const Sequence base = SackBlock::start_of(first_);
   for (const SackBlock& block : blocks) {
