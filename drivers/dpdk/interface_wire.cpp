@@ -55,7 +55,7 @@ class InterfaceWire final : public UdpWire {
     std::unique_ptr<Port> port = is_xdp_
                                      ? start_behind_filter(arguments, pools)
                                      : std::make_unique<Port>("net_af_packet", arguments, pools);
-    if (!is_xdp_ && mtu_ > RTE_ETHER_MTU) port->open_jumbo_socket(interface_.index);
+    if (!is_xdp_) port->open_ringless_socket(interface_.index);
     port->capture(capture_);
     return port;
   }

@@ -106,12 +106,12 @@ Port::Port(std::string_view driver, const std::string& arguments, const ReceiveP
 }
 
 std::size_t Port::transmit(std::uint16_t queue, std::span<rte_mbuf*> mbufs) noexcept {
-  const auto is_jumbo = [](const rte_mbuf* mbuf) {
-    return mbuf->pkt_len > RTE_ETHER_HDR_LEN + RTE_ETHER_MTU;
+  const auto may_be_refused = [](const rte_mbuf* mbuf) {
+    return mbuf->pkt_len > RTE_ETHER_HDR_LEN + inet::least_mtu;
   };
   std::size_t taken = 0;
-  if (jumbo_socket_ && std::ranges::any_of(mbufs, is_jumbo)) {
-    taken = jumbo_socket_->send(mbufs);
+  if (ringless_socket_ && std::ranges::any_of(mbufs, may_be_refused)) {
+    taken = ringless_socket_->send(mbufs);
     if (capture_) capture_->write(Direction::out, mbufs.first(taken));
     for (rte_mbuf* sent : mbufs.first(taken)) rte_pktmbuf_free(sent);
     if (taken == mbufs.size()) return taken;

@@ -14,8 +14,8 @@
 
 #include "base/descriptor.hpp"
 #include "drivers/capture_file.hpp"
-#include "drivers/dpdk/jumbo_socket.hpp"
 #include "drivers/dpdk/queue_wakeup.hpp"
+#include "drivers/dpdk/ringless_socket.hpp"
 #include "drivers/inet/udp_headers.hpp"
 
 struct rte_device;
@@ -59,7 +59,7 @@ class Port {
   /// Like `rte_eth_tx_burst`: takes the first frames, and returns how many.
   std::size_t transmit(std::uint16_t queue, std::span<rte_mbuf*> mbufs) noexcept;
   /// For af_packet. Throws `wire_unavailable`.
-  void open_jumbo_socket(int interface_index) { jumbo_socket_.emplace(interface_index); }
+  void open_ringless_socket(int interface_index) { ringless_socket_.emplace(interface_index); }
 
   /// Counts what the transmit queue has accepted.
   void count_taken(std::size_t frames) noexcept { frames_taken_ += frames; }
@@ -97,7 +97,7 @@ class Port {
   std::uint64_t frames_taken_ = 0;
   std::vector<QueueWakeup> wakeups_;  // by queue
   std::shared_ptr<Capture> capture_;
-  std::optional<JumboSocket> jumbo_socket_;
+  std::optional<RinglessSocket> ringless_socket_;
   base::Descriptor attachment_;
 };
 

@@ -38,6 +38,7 @@ TEST_F(FallingMtu, CostsAPauseInEachDirectionAndNoData) {
   swap();
   // A veth does not carry a frame that its far end cannot take, and tells the sender so.
   swap([] { EXPECT_TRUE(shell("ip -n $ROUTER link set port0 mtu 1500")); });
+  swap([] { EXPECT_TRUE(shell("ip -n $ROUTER link set port0 mtu 1400")); });
   swap([] { narrow(1, 1280); });
   swap([] { narrow(0, 576); });
   swap([] { narrow(1, 800); });

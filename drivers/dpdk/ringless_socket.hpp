@@ -1,15 +1,17 @@
-// Sends af_packet's jumbo frames past its transmit ring.
+// Sends those of af_packet's frames that a link may refuse past its transmit ring.
 #pragma once
 
 #include <linux/if_packet.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <oriel/error.hpp>
 #include <span>
 
 #include "base/descriptor.hpp"
+#include "drivers/driver.hpp"
 #include "pools/fragment.hpp"
 
 namespace oriel::drivers::dpdk {
@@ -17,10 +19,10 @@ namespace oriel::drivers::dpdk {
 /// A veth refuses a frame that is too long for its far end. The kernel then keeps that frame at the
 /// head of a packet socket's ring and retries it for ever, so nothing more leaves. A socket with no
 /// ring only loses the frame, as a switch would, and the path MTU can be found.
-class JumboSocket {
+class RinglessSocket {
  public:
   /// Throws `wire_unavailable`.
-  explicit JumboSocket(int interface_index)
+  explicit RinglessSocket(int interface_index)
       : socket_(::socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
     sockaddr_ll address{};  // of no protocol, so it receives nothing
     address.sll_family = AF_PACKET;
@@ -29,7 +31,7 @@ class JumboSocket {
     if (!socket_ ||
         ::setsockopt(socket_.get(), SOL_PACKET, PACKET_QDISC_BYPASS, &on, sizeof on) != 0 ||
         ::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-      throw Error(Errc::wire_unavailable, "af_packet could not open a socket for jumbo frames");
+      throw Error(Errc::wire_unavailable, "af_packet could not open a socket to send on");
     }
   }
 
@@ -37,20 +39,31 @@ class JumboSocket {
   /// means that the device is queueing such frames, and so the ring can take the rest.
   [[nodiscard]] std::size_t send(std::span<rte_mbuf* const> mbufs) const noexcept {
     std::size_t count = 0;
-    for (; count < mbufs.size(); ++count) {
-      const auto& frame = *reinterpret_cast<const pools::Fragment*>(mbufs[count]);
-      std::array<iovec, 2> parts{
-          {{frame.data(), frame.size()},
-           {const_cast<std::byte*>(frame.tail().data()), frame.tail().size()}}};
-      msghdr message{};
-      message.msg_iov = parts.data();
-      message.msg_iovlen = parts.size();
-      if (::sendmsg(socket_.get(), &message, 0) < 0 && errno == EAGAIN) break;
+    while (count < mbufs.size()) {
+      const int sent = send_burst(mbufs.subspan(count));
+      if (sent < 0 && errno == EAGAIN) break;
+      count += static_cast<std::size_t>(std::max(sent, 1));
     }
     return count;
   }
 
  private:
+  /// Returns as `sendmmsg` does, which fails only if the first frame is refused.
+  [[nodiscard]] int send_burst(std::span<rte_mbuf* const> mbufs) const noexcept {
+    const std::size_t count = std::min(mbufs.size(), burst_size);
+    std::array<std::array<iovec, 2>, burst_size> parts;
+    std::array<mmsghdr, burst_size> messages;
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto& frame = *reinterpret_cast<const pools::Fragment*>(mbufs[i]);
+      parts[i] = {{{frame.data(), frame.size()},
+                   {const_cast<std::byte*>(frame.tail().data()), frame.tail().size()}}};
+      messages[i] = {};
+      messages[i].msg_hdr.msg_iov = parts[i].data();
+      messages[i].msg_hdr.msg_iovlen = parts[i].size();
+    }
+    return ::sendmmsg(socket_.get(), messages.data(), static_cast<unsigned>(count), 0);
+  }
+
   base::Descriptor socket_;
 };
 
