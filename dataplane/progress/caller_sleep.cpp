@@ -137,12 +137,13 @@ void CallerExecutor::sleep_unlocked(Sleeper& self, BiasedLock::Flag*& flag, Slee
 }
 
 // Frames that came before the wires were armed announce nothing, so they must all be taken first.
-// If they never stop, the standby goes on with them.
+// Taking one may disarm its wire. If they never stop, the standby goes on with them.
 void CallerExecutor::lend_wires(QueueDescriptor& queue) {
   constexpr int most_polls = 16;
   if (!sleepers_.empty()) return;
-  engine_.arm();
-  for (int polls = 0; polls < most_polls && poll(); ++polls) {
+  for (int polls = 0; polls < most_polls; ++polls) {
+    engine_.arm();
+    if (!poll()) break;
   }
   // Any one of the loop's queues can stand for the wires.
   if (event_loop_.load(std::memory_order_relaxed) == nullptr)

@@ -188,6 +188,42 @@ TEST(QueueDescriptors, ShowAWireOnlyWhileTheyWatchIt) {
   EXPECT_FALSE(is_readable(descriptor));
 }
 
+/// A NIC whose first frame comes just as it is armed. A receive that finds one turns its interrupt
+/// off.
+struct InterruptingNic final : drivers::Driver {
+  [[nodiscard]] drivers::Capabilities capabilities() const noexcept override {
+    return {.max_payload = 1400};
+  }
+  std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept override {
+    if (!is_armed || !frame) return 0;
+    is_armed = false;
+    frames[0] = std::move(frame);
+    return 1;
+  }
+  void transmit(std::span<pools::FragmentPtr> /*frames*/) noexcept override {}
+  void arm() noexcept override { is_armed = true; }
+  [[nodiscard]] int descriptor() const noexcept override { return is_armed ? interrupt.get() : -1; }
+
+  pools::FragmentPtr frame;
+  base::EventFd interrupt;
+  bool is_armed = false;
+};
+
+TEST(QueueDescriptors, ShowAWireThatTheLastFrameHadDisarmed) {
+  InterruptingNic nic;
+  LoopbackEngine engine("caller,standby=off");
+  transport::Peers& peers = engine.runtime.endpoint().peers;
+  peers.transport().add_wire(peers, {&nic});
+  nic.frame = peers.transport().pool().take_copy({});
+  QueueDescriptor queue;
+  const int descriptor = queue.get();
+  engine.executor.poll_queue(queue, [] { return 0U; });
+  EXPECT_FALSE(nic.frame);
+  EXPECT_FALSE(is_readable(descriptor));
+  nic.interrupt.raise();
+  EXPECT_TRUE(is_readable(descriptor));
+}
+
 TEST(QueueDescriptors, ShowOnlyTheOutcomeOfDeferredChanges) {
   QueueDescriptor queue;
   const int descriptor = queue.get();
