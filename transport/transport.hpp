@@ -54,6 +54,9 @@ class Transport {
     return ready_.empty() && timed_.empty() && !has_progressed_;
   }
 
+  /// How many of the frames that were sent or received were pings and pongs.
+  [[nodiscard]] std::uint64_t keepalives() const noexcept { return keepalives_; }
+
   /// Whether only a frame in shared memory could give a poll anything to do.
   [[nodiscard]] bool waits_only_for_shm(Time now) const noexcept {
     return now < shm_only_until_ && ready_.empty() && !has_progressed_;
@@ -91,6 +94,7 @@ class Transport {
   [[nodiscard]] Time last_liveness_check() const noexcept { return last_liveness_check_; }
   /// Makes the poll report progress, although no frame moved.
   void note_progress() noexcept { has_progressed_ = true; }
+  void count_keepalive() noexcept { ++keepalives_; }
   /// Lets `spin_on_shm` use a new poller, while the others can be left alone.
   void offer_to_spin(ShmPoller& poller) noexcept { shm_poller_ = &poller; }
   /// Says that one of the wires makes a system call in each poll.
@@ -130,6 +134,7 @@ class Transport {
   bool has_costly_wire_ = false;
   bool has_local_work_ = false;
   std::uint64_t frames_seen_ = 0;  // received by the end of the last poll of all wires
+  std::uint64_t keepalives_ = 0;
   Time last_network_frame_;
   Time last_liveness_check_;
   Time next_liveness_check_;

@@ -55,6 +55,20 @@ class Engine {
   } catch (const std::exception&) {
     return abandon_poll();
   }
+  enum class Activity { none, keepalives, work };
+  /// `poll` for an idle thread. Keepalives are no sign that more is to come, so it stays idle after
+  /// them. But it must `arm` again.
+  Activity poll_while_idle(Time now) noexcept {
+    const Counters& counters = transport_.counters();
+    const auto other_frames = [&] {
+      return counters.frames_received + counters.frames_sent - transport_.keepalives();
+    };
+    const std::uint64_t keepalives = transport_.keepalives();
+    const std::uint64_t others = other_frames();
+    if (!poll(now)) return Activity::none;
+    return transport_.keepalives() != keepalives && other_frames() == others ? Activity::keepalives
+                                                                             : Activity::work;
+  }
   /// The time of the latest poll.
   [[nodiscard]] Time now() const noexcept { return transport_.now(); }
 

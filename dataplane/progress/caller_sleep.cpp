@@ -86,9 +86,9 @@ bool CallerExecutor::lead(Sleeper& self, PollMeter& meter, Time until, BiasedLoc
 
   take_wires_back();
   engine_.arm();
-  const bool moved = engine_.poll(now);
+  const Engine::Activity activity = engine_.poll_while_idle(now);
   if (step_sleepers()) return false;
-  if (moved) return true;
+  if (activity != Engine::Activity::none) return activity == Engine::Activity::work;
   engine_.add_wakeups(sleep.prepare());
   // Another thread's call may leave work behind. Its first interrupts the sleep, and while they go
   // on, the leader looks after each nap.
@@ -101,7 +101,7 @@ bool CallerExecutor::lead(Sleeper& self, PollMeter& meter, Time until, BiasedLoc
   sleep_unlocked(self, flag, [&] { cause = sleep.sleep(now, idle_time, until); });
   if (cause != WireSleep::Cause::wire) return false;
   // If the frames end another thread's wait, it is for that thread to spin.
-  return engine_.poll(now_) && !step_sleepers();
+  return engine_.poll_while_idle(now_) == Engine::Activity::work && !step_sleepers();
 }
 
 template <class Sleep>

@@ -99,7 +99,14 @@ void PinnedLoop::step_burst() {
 
 void PinnedLoop::poll() {
   poll_due_ = now_ + 5us;
-  if (engine_.poll(now_)) busy_ = moved_ = true;
+  const Engine::Activity activity = engine_.poll_while_idle(now_);
+  if (activity == Engine::Activity::none) return;
+  moved_ = true;
+  if (activity == Engine::Activity::work) {
+    busy_ = true;
+  } else {
+    is_armed_ = false;
+  }
 }
 
 // The first call only arms the wires, so that a whole round runs before the sleep. A caller wakes

@@ -44,3 +44,16 @@ foreach name, job : {
     timeout: 120,
   )
 endforeach
+
+# The ranks ping each other while the test counts wake-ups.
+test(
+  'waking_keepalives',
+  in_namespaces,
+  args: [
+    [oriel_command, '2', 'udp:wire0', '1500', '1500'],
+    [dataplane_test, '--gtest_filter=Waking.AThreadThatWaits*'],
+  ],
+  env: {'ORIEL_PEER_TIMEOUT_MS': '2000'},
+  suite: 'dataplane',
+  timeout: 120,
+)

@@ -21,6 +21,8 @@ FrameHeader& header_of(const Fragment& frame) {
 
 MutableBytes body_of(const Fragment& frame) { return frame.bytes().subspan(sizeof(FrameHeader)); }
 
+bool is_keepalive(FrameKind kind) { return kind == FrameKind::ping || kind == FrameKind::pong; }
+
 /// Copies a small frame's body to an eager fragment. Both buffers are long enough, and a copy of
 /// fixed length is inlined.
 void copy_small_body(Fragment& to, const Fragment& from) {
@@ -176,6 +178,7 @@ void DatagramConnection::send_control(Rail rail, FrameKind kind, Sequence sequen
   const FrameHeader blank{};
   FragmentPtr frame = transport().pool().take_copy(std::as_bytes(std::span(&blank, 1)), body);
   if (!frame) return;
+  if (is_keepalive(kind)) transport().count_keepalive();
   if (padded_size > frame->size()) [[unlikely]] {
     std::memset(frame->data() + frame->size(), 0, padded_size - frame->size());
     frame->resize(padded_size);
@@ -371,6 +374,7 @@ void DatagramConnection::on_frame(FragmentPtr frame, const drivers::Driver& from
 
 [[gnu::noinline]] void DatagramConnection::on_control(FragmentPtr frame, Rail rail) {
   const FrameHeader& header = header_of(*frame);
+  if (is_keepalive(header.kind)) transport().count_keepalive();
   if (header.kind == FrameKind::piece) {
     on_piece(std::move(frame), rail);
   } else if (header.kind == FrameKind::mtu_probe) {
