@@ -100,9 +100,8 @@ void DatagramConnection::on_refusal(const Nonce& echo, Errc cause) noexcept {
 void DatagramConnection::on_hello(const Hello& hello) {
   using Verdict = Handshake::Verdict;
   if (is_closing() && state() == State::ended) return;
-  const Verdict verdict = handshake_.on_hello(hello, protection_.encrypts());
+  const Verdict verdict = handshake_.on_hello(hello, protection_.encrypts(), transport().now());
   if (verdict == Verdict::stale) return;
-  if (verdict == Verdict::retry) handshake_.start(transport().now());
   if (verdict == Verdict::no_echo || verdict == Verdict::retry) return send_hello(hello.nonce);
   if (verdict == Verdict::mismatch) {
     if (state() != State::ended) send_hello(hello.nonce);  // so that the peer sees it too

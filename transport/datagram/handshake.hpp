@@ -53,16 +53,18 @@ class Handshake {
   }
   /// Whether the peer is known to be established too.
   [[nodiscard]] bool is_confirmed() const noexcept { return is_confirmed_; }
+  /// When the first hello left that could have drawn the peer's last.
   [[nodiscard]] Time started_at() const noexcept { return started_at_; }
 
   void start(Time now) noexcept {
     state_ = State::connecting;
-    started_at_ = now;
+    if (!is_start_final_) started_at_ = now;
   }
   /// `start` was given the time of the latest poll. If the first tick finds that long past, the
   /// hello is likelier to have left just now.
   void on_tick(Time now) noexcept {
-    if (!std::exchange(has_ticked_, true) && now - started_at_ > max_ack_delay) started_at_ = now;
+    if (!std::exchange(is_start_final_, true) && now - started_at_ > max_ack_delay)
+      started_at_ = now;
   }
   /// Whether `timeout` has passed since this was first asked, or a refusal has had its grace.
   [[nodiscard]] bool has_expired(Time now, Duration timeout) noexcept {
@@ -70,9 +72,9 @@ class Handshake {
   }
   /// Why it fails if it expires.
   [[nodiscard]] Errc failure() const noexcept { return static_cast<Errc>(failure_); }
-  /// It expires after `grace`, unless a server proves the key before then.
-  void on_refusal(Errc cause, Time now, Duration grace = refusal_grace) noexcept {
-    if (!is_refused()) connect_timer_.set(now + grace);
+  /// It expires after `refusal_grace`, unless it is established or has its first retry by then.
+  void on_refusal(Errc cause, Time now) noexcept {
+    if (!is_refused()) connect_timer_.set(now + refusal_grace);
     failure_ = static_cast<std::uint8_t>(cause);
   }
 
@@ -93,19 +95,20 @@ class Handshake {
 
   /// Only a hello that echoes this connection's nonce can change anything, since any other may be a
   /// recording.
-  [[nodiscard]] Verdict on_hello(const Hello& hello, bool encrypts) noexcept {
+  [[nodiscard]] Verdict on_hello(const Hello& hello, bool encrypts, Time now) noexcept {
     const bool is_retry = (hello.flags & hello_is_retry) != 0;
     if (hello.incarnation < peer_incarnation_) return Verdict::stale;
     if (is_retry && (state_ != State::connecting || hello.echo != nonce_)) return Verdict::stale;
-    if (hello.echo != nonce_) return Verdict::no_echo;
+    if (hello.echo != nonce_) {
+      if (state_ == State::idle && !is_start_final_) time_from(now);
+      return Verdict::no_echo;
+    }
     if (hello.incarnation == peer_incarnation_) {
       return hello.nonce == peer_nonce_ ? Verdict::repeated : Verdict::stale;
     }
     if (((hello.flags & hello_encrypts) != 0) != encrypts) return Verdict::mismatch;
     if (!is_retry) return Verdict::new_peer;
-    if (is_refused()) connect_timer_.stop();
-    failure_ = no_answer;
-    peer_nonce_ = hello.nonce;
+    if (std::exchange(peer_nonce_, hello.nonce) == Nonce{}) on_first_retry(now);
     return Verdict::retry;
   }
   void establish(const Hello& hello) noexcept {
@@ -123,10 +126,20 @@ class Handshake {
   static constexpr auto no_answer = static_cast<std::uint8_t>(Errc::peer_unreachable);
 
   [[nodiscard]] bool is_refused() const noexcept { return failure_ != no_answer; }
+  void time_from(Time now) noexcept {
+    started_at_ = now;
+    is_start_final_ = true;
+  }
+  // A later one may be a duplicate or a recording, which must not put off a timeout.
+  void on_first_retry(Time now) noexcept {
+    if (is_refused()) connect_timer_.stop();
+    failure_ = no_answer;
+    time_from(now);
+  }
 
   State state_ = State::idle;
   bool is_confirmed_ = false;
-  bool has_ticked_ = false;
+  bool is_start_final_ = false;
   std::uint8_t failure_ = no_answer;
   std::uint32_t index_;
   std::uint64_t peer_incarnation_ = 0;

@@ -83,6 +83,16 @@ TEST(Handshake, BothSidesMayOpenAtOnce) {
   EXPECT_EQ(network[0].counters.frames_resent + network[1].counters.frames_resent, 0U);
 }
 
+TEST(Handshake, ARankThatConnectsAfterAnsweringAHelloTimesTheRoundTripFromItsAnswer) {
+  Network network({.latency = 10ms, .step = 100us});
+  network[0].endpoint().peers.connect(1);
+  network.run_for(29ms);
+  const transport::Connection& late = network[1].endpoint().peers.connect(0);
+  network.run_for(5ms);
+  ASSERT_TRUE(late.has_opened());
+  EXPECT_GE(late.stats().least_round_trip, 20ms);
+}
+
 TEST(Handshake, SurvivesTheLossOfAnyLeg) {
   for (int leg = 0; leg < 3; ++leg) {
     SCOPED_TRACE(leg);

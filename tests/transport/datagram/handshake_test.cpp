@@ -14,7 +14,7 @@ struct Handshaker {
   }
   Verdict take(const Hello& hello) {
     EXPECT_TRUE(identity.is_authentic(hello));
-    const Verdict verdict = handshake.on_hello(hello, true);
+    const Verdict verdict = handshake.on_hello(hello, true, start);
     if (verdict == Verdict::new_peer) handshake.establish(hello);
     return verdict;
   }

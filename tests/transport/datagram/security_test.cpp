@@ -348,6 +348,24 @@ TEST_F(ADial, OutlivesForgedRefusals) {
   expect_it_to_last();
 }
 
+TEST_F(ADial, EndsAtItsTimeoutThoughARecordedRetryCancelsEveryRefusal) {
+  const Frame refusal = Side(Role::server, {.key = "a guess"}).answer(first);
+  for (const Time end = client.now + 61s; client.now < end; client.now += 100ms) {
+    client.answer(refusal);
+    client.answer(retry);
+  }
+  EXPECT_THAT(client.server().error(), testing::AnyOf(Errc::peer_unreachable, Errc::wrong_key));
+}
+
+// On a long path the first hello is repeated, and each copy is answered.
+TEST_F(ADial, TimesItsRoundTripFromTheFirstRetry) {
+  client.now += 15ms;
+  client.answer(retry);
+  client.now += 5ms;
+  finish();
+  EXPECT_EQ(client.server().stats().least_round_trip, 20ms);
+}
+
 TEST_F(ADial, OutlivesAResetForEveryFrame) {
   finish();
   Side forger(Role::server, {.key = "a guess"});
