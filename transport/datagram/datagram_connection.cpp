@@ -240,7 +240,7 @@ void DatagramConnection::check_liveness() noexcept {
 void DatagramConnection::on_reset(Liveness::Quote quoted) noexcept {
   if (state() != State::open) return;
   for (Rail rail = 0; rail < rails_.count(); ++rail)
-    liveness_.on_report(rail, quoted, next_quote(), transport().now());
+    liveness_.on_report(rail, quoted, next_quote());
 }
 
 Liveness::Quote DatagramConnection::next_quote() const noexcept {

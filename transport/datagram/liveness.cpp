@@ -1,5 +1,6 @@
 #include "transport/datagram/liveness.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 
@@ -35,10 +36,11 @@ Liveness::Action Liveness::check(const Rails& rails, Quote next, bool has_draine
   for (Rail rail = 0; rail < rails.count(); ++rail) {
     if (!rails[rail].driver->lost(rails[rail].route)) {
       if (const auto report = rails[rail].driver->take_port_unreachable(rails[rail].route)) {
-        on_report(rail, quote_in(*report), next, now);
+        on_report(rail, quote_in(*report), next);
       }
       ping |= reports_[rail] != 0 && is_established_;
-      seems_dead &= reports_[rail] == 2 && now - suspected_at_ >= report_grace;
+      first_asked_at_ = std::min(first_asked_at_, now);
+      seems_dead &= reports_[rail] == 2 && now - first_asked_at_ >= report_grace;
     }
     is_link_down &= rails[rail].driver->link_failed(now);
   }
@@ -96,10 +98,10 @@ bool Liveness::take_host_reply(const Rails& rails) noexcept {
 }
 
 // An off-path sender cannot know the token. Hellos have no numbers.
-void Liveness::on_report(Rail rail, Quote quoted, Quote next, Time now) noexcept {
+void Liveness::on_report(Rail rail, Quote quoted, Quote next) noexcept {
   if (quoted.token != next.token || (!is_established_ && config_.may_start_later)) return;
   if (reports_[0] == 0 && reports_[1] == 0) {
-    suspected_at_ = now;
+    first_asked_at_ = Time::max();
     first_fresh_ = next.number;
   }
   const bool is_fresh =

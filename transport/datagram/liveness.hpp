@@ -15,9 +15,9 @@ namespace oriel::transport {
 /// unanswered. Retransmission timeouts never end an open connection for silence.
 ///
 /// Port unreachable, and a server's `reset`, are *reports*. Anyone who has seen a frame can forge
-/// one, so the first only starts pings. The peer is dead if it then stays silent for
-/// `report_grace`, and a second report quotes a frame sent since the first, which no recording
-/// does.
+/// one, so the first only starts pings. The peer is dead if it leaves them unanswered for
+/// `report_grace`, and a second report quotes a frame sent since the first, which no replayed
+/// report does.
 ///
 /// A peer that is not *prompt* answers only while its program polls, so its silence proves nothing.
 /// Its host's kernel is then probed too, and a reply from the host counts as one from the peer.
@@ -58,7 +58,7 @@ class Liveness {
   /// The periodic check. `next` is for the frame that this side will send next, and `has_drained`
   /// is whether a poll has found the drivers empty since the last check.
   [[nodiscard]] Action check(const Rails& rails, Quote next, bool has_drained, Time now) noexcept;
-  void on_report(Rail rail, Quote quoted, Quote next, Time now) noexcept;
+  void on_report(Rail rail, Quote quoted, Quote next) noexcept;
   /// Whether the keepalive is running, and needs `on_tick`.
   [[nodiscard]] bool is_probing() const noexcept { return keepalive_.is_on(); }
   [[nodiscard]] Action on_tick(const Rails& rails, Time now) noexcept;
@@ -77,8 +77,8 @@ class Liveness {
 
   Config config_;
   Keepalive keepalive_;
-  Time suspected_at_;                      // of the first report
-  std::uint32_t first_fresh_ = 0;          // the number of the first frame after it
+  Time first_asked_at_;                    // the first check since the first report
+  std::uint32_t first_fresh_ = 0;          // the number of the first frame after that report
   std::array<std::uint8_t, 2> reports_{};  // by rail, up to two, since the peer was last heard
   std::uint8_t initial_host_probes_ = 0;
   bool is_established_ = false;

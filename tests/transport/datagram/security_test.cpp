@@ -382,9 +382,28 @@ TEST_F(ADial, OutlivesAResetForEveryFrame) {
   expect_it_to_last();
 }
 
+// The client computes between the first reset and its first ping, and the path is slow.
+TEST_F(ADial, GivesItsServerHalfASecondFromTheFirstPingAfterAReset) {
+  finish();
+  Side forger(Role::server, {.key = "a guess"});
+  Frame reset;
+  for (const Time end = client.now + 3s; reset.bytes.empty() && client.now < end;) {
+    client.now += 10ms;
+    reset = forger.answer(client.answer());
+  }
+  ASSERT_FALSE(reset.bytes.empty());
+  client.answer(reset);
+  client.now += 1s;
+  for (const Time end = client.now + 450ms; client.now < end; client.now += 10ms) {
+    client.answer(forger.answer(client.answer()));
+  }
+  expect_it_to_last();
+}
+
 // The server is not prompt and its host still answers, so silence alone would never end it.
 TEST_F(ADial, EndsSoonAfterItsFirstPingToAServerRestartedOnThePort) {
   finish();
+  run_for(200ms, client, server);  // until nothing is left to acknowledge
   Side successor(Role::server);
   run_for(3500ms, client, successor);
   EXPECT_EQ(client.server().error(), Errc::peer_lost);

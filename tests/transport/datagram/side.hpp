@@ -70,7 +70,10 @@ class Side final : drivers::Driver, transport::Receiver {
     }
   }
   // The host always replies, so only the peer's own frames can show that it has gone.
-  bool take_probe_reply(drivers::Route /*route*/) noexcept override { return true; }
+  void probe_host(drivers::Route /*route*/) noexcept override { has_probe_reply_ = true; }
+  bool take_probe_reply(drivers::Route /*route*/) noexcept override {
+    return std::exchange(has_probe_reply_, false);
+  }
   [[nodiscard]] drivers::Sender sender_of(
       const pools::Fragment& /*frame*/) const noexcept override {
     return {static_cast<std::byte>(arrival_.from)};
@@ -85,6 +88,7 @@ class Side final : drivers::Driver, transport::Receiver {
   void on_lost(Rank /*peer*/, Errc /*cause*/) override {}
 
   bool encrypts_;
+  bool has_probe_reply_ = false;
   Rank rank_;
   Counters counters_;
   pools::FragmentPool pool_{{.frames = 256, .for_ports = false}};
