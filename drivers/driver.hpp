@@ -116,6 +116,9 @@ class Driver : boost::noncopyable {
   /// Whether the local link has been down past the wire's timeout. May make a system call.
   virtual bool link_failed(Time /*now*/) noexcept { return false; }
 
+  /// Says that a frame which `receive` has just given is an authentic answer to this side's hello.
+  virtual void on_peer_proven(const pools::Fragment& /*frame*/) noexcept {}
+
   // For a server, whose peers are not known beforehand.
 
   /// Accepts clients that need a connection before they can send. May make a system call.

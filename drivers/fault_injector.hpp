@@ -51,6 +51,9 @@ class FaultInjector final : public Driver {
   void probe_host(Route route) noexcept override { wire_.probe_host(route); }
   bool take_probe_reply(Route route) noexcept override { return wire_.take_probe_reply(route); }
   bool link_failed(Time now) noexcept override { return wire_.link_failed(now); }
+  void on_peer_proven(const pools::Fragment& frame) noexcept override {
+    wire_.on_peer_proven(frame);
+  }
   void accept_clients(Time now) override { wire_.accept_clients(now); }
   [[nodiscard]] Sender sender_of(const pools::Fragment& frame) const noexcept override {
     return wire_.sender_of(frame);

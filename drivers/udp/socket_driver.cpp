@@ -86,7 +86,7 @@ std::size_t SocketDriver::receive(std::span<pools::FragmentPtr> frames) noexcept
     count = receiver_.receive(frames);
   }
   if (race_) [[unlikely]]
-    count = keep_winners_frames(frames.first(count));
+    count = drop_losers_frames(frames.first(count));
   if (capture_) capture(Direction::in, frames.first(count));
   return count;
 }
@@ -117,18 +117,18 @@ void SocketDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
   }
 }
 
-std::size_t SocketDriver::keep_winners_frames(std::span<pools::FragmentPtr> frames) noexcept {
-  const bool was_undecided = race_->winner() == nullptr;
+std::size_t SocketDriver::drop_losers_frames(std::span<pools::FragmentPtr> frames) noexcept {
   std::size_t kept = 0;
   for (pools::FragmentPtr& slot : frames) {
     pools::FragmentPtr frame = std::move(slot);
-    if (race_->on_frame(ReceiveSlot::flow_of(*frame).peer)) frames[kept++] = std::move(frame);
-  }
-  if (was_undecided && race_->winner() != nullptr) {
-    const Peer& winner = peers_[race_->winner()->route];
-    peers_[race_->route()] = {winner.flow, winner.max_payload};
+    if (!race_->has_lost(ReceiveSlot::flow_of(*frame).peer)) frames[kept++] = std::move(frame);
   }
   return kept;
+}
+
+void SocketDriver::on_peer_proven(const pools::Fragment& frame) noexcept {
+  const auto route = race_ ? race_->finish(ReceiveSlot::flow_of(frame).peer) : std::nullopt;
+  if (route) peers_[race_->route()] = {peers_[*route].flow, peers_[*route].max_payload};
 }
 
 void SocketDriver::transmit_to_other_entrants(std::span<pools::FragmentPtr> frames) noexcept {

@@ -53,6 +53,7 @@ class SocketDriver final : public Driver {
   }
   void probe_host(Route route) noexcept override;
   bool take_probe_reply(Route route) noexcept override;
+  void on_peer_proven(const pools::Fragment& frame) noexcept override;
   [[nodiscard]] Sender sender_of(const pools::Fragment& frame) const noexcept override;
   std::optional<Route> add_reverse_route(const pools::Fragment& frame) override;
   void remove_route(Route route) noexcept override { free_routes_.push_back(route); }
@@ -68,7 +69,7 @@ class SocketDriver final : public Driver {
 
   Route add_peer(const Flow& flow, const inet::SocketAddress& source);
   void capture(Direction direction, std::span<const pools::FragmentPtr> frames) noexcept;
-  std::size_t keep_winners_frames(std::span<pools::FragmentPtr> frames) noexcept;
+  std::size_t drop_losers_frames(std::span<pools::FragmentPtr> frames) noexcept;
   void transmit_to_other_entrants(std::span<pools::FragmentPtr> frames) noexcept;
   void read_error_queue() noexcept;
   void read_probe_replies() noexcept;

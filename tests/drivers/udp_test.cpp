@@ -317,6 +317,33 @@ TEST_F(UdpWire, TheDefaultBufferHoldsAsManyFramesAsTheDriverSays) {
   }
 }
 
+TEST_F(UdpWire, OfANamesAddressesTheFirstToProveTheKeyWinsAndNotTheFirstToAnswer) {
+  End stranger("udp", "127.0.0.2:7000");
+  End server("udp", "127.0.0.3:7000");
+  End client("udp");
+  const Route route = client.wire.route_to_any(
+      "the server", std::array{at("127.0.0.2:7000"), at("127.0.0.3:7000")});
+  const auto answer = [](End& end, std::size_t size) {
+    const std::vector<FragmentPtr> request = end.receive_frames(1);
+    ASSERT_EQ(request.size(), 1);
+    end.send(end.driver->add_reverse_route(*request[0]).value(), payloads(1, size));
+  };
+  for (int left = 2; left > 0; --left) client.send(route, payloads(1, 40));
+  answer(stranger, 10);
+  EXPECT_EQ(client.receive(1), payloads(1, 10));
+  answer(server, 20);
+  const std::vector<FragmentPtr> proof = client.receive_frames(1);
+  ASSERT_EQ(proof.size(), 1);
+  client.driver->on_peer_proven(*proof[0]);
+
+  answer(stranger, 10);
+  answer(server, 20);
+  EXPECT_EQ(client.receive(1), payloads(1, 20));
+  client.send(route, payloads(1, 30));
+  EXPECT_EQ(server.receive(1), payloads(1, 30));
+  EXPECT_FALSE(is_readable(stranger.driver->descriptor(), 0));
+}
+
 TEST_F(UdpWire, EmptyAndOverlongDatagramsAreCountedAndDropped) {
   End server("udp:lo,mtu=1000");
   End client("udp:lo");

@@ -70,6 +70,10 @@ class DatagramConnection final : public Connection, BulkTransfer {
   [[nodiscard]] bool unprotect(pools::Fragment& frame, drivers::Driver& from) noexcept;
   /// `frame` has passed `unprotect`.
   void on_frame(pools::FragmentPtr frame, const drivers::Driver& from);
+  /// Whether an authentic `hello` was made for this connection, and so is no older than it.
+  [[nodiscard]] bool is_answered_by(const Hello& hello) const noexcept {
+    return hello.echo == handshake_.nonce();
+  }
   /// `hello` is authentic.
   void on_hello(const Hello& hello);
   /// Opens a server's new connection. `hello` is authentic, and echoes a valid cookie.

@@ -116,7 +116,7 @@ void DatagramPoller::for_each_server(Visit visit) const {
 }
 
 // These frames name no connection of this side's, so each endpoint is asked in turn.
-void DatagramPoller::on_handshake(const pools::Fragment& frame, const drivers::Driver& from) {
+void DatagramPoller::on_handshake(const pools::Fragment& frame, drivers::Driver& from) {
   Counters& counters = transport_.counters();
   Bytes body = frame.bytes();
   const auto* header = take<HandshakeHeader>(body);
@@ -142,7 +142,7 @@ void DatagramPoller::on_handshake(const pools::Fragment& frame, const drivers::D
 
 // Returns whether the hello proves that its sender has this endpoint's key.
 bool DatagramPoller::on_hello(const Endpoint& endpoint, const Hello& hello,
-                              const pools::Fragment& frame, const drivers::Driver& from) const {
+                              const pools::Fragment& frame, drivers::Driver& from) const {
   Peers& peers = *endpoint.peers;
   // A hello from the server's rank is from the server to itself.
   if (endpoint.admission && hello.from != server_rank) {
@@ -151,7 +151,9 @@ bool DatagramPoller::on_hello(const Endpoint& endpoint, const Hello& hello,
   const auto rank = static_cast<Rank>(hello.from);
   if (!is_valid(hello, peers) || peers.is_vacant(rank)) return false;
   peers.connection_to(rank);
-  find(peers, rank)->on_hello(hello);
+  DatagramConnection& connection = *find(peers, rank);
+  if (connection.is_answered_by(hello)) from.on_peer_proven(frame);
+  connection.on_hello(hello);
   return true;
 }
 

@@ -68,9 +68,9 @@ class DatagramPoller final : public Poller {
   void on_frame(pools::FragmentPtr frame, drivers::Driver& from);
   [[gnu::cold]] void on_unknown_token(const pools::Fragment& frame, const FrameHeader& header,
                                       const drivers::Driver& from);
-  [[gnu::cold]] void on_handshake(const pools::Fragment& frame, const drivers::Driver& from);
+  [[gnu::cold]] void on_handshake(const pools::Fragment& frame, drivers::Driver& from);
   bool on_hello(const Endpoint& endpoint, const Hello& hello, const pools::Fragment& frame,
-                const drivers::Driver& from) const;
+                drivers::Driver& from) const;
   /// Calls `visit` with the connection of each client to its server.
   template <class Visit>
   void for_each_server(Visit visit) const;

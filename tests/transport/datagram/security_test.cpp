@@ -336,6 +336,16 @@ TEST_F(ADial, ThatAFullServerRefusedCannotBeReplayedOnceThereIsRoom) {
   EXPECT_EQ(server.client(), nullptr);
 }
 
+TEST_F(ADial, ChoosesAServersAddressByNeitherARefusalNorARecording) {
+  Side later(Role::client);
+  const Frame hello = later.dial();
+  later.answer(Side(Role::server, {.key = "a guess"}).answer(hello));
+  later.answer(retry);
+  EXPECT_FALSE(later.is_peer_proven);
+  later.answer(server.answer(hello));
+  EXPECT_TRUE(later.is_peer_proven);
+}
+
 TEST_F(ADial, OutlivesForgedRefusals) {
   Side forger(Role::server, {.key = "a guess"});
   const Frame refusal = forger.answer(first);

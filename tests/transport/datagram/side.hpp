@@ -49,6 +49,7 @@ class Side final : drivers::Driver, transport::Receiver {
   }
 
   Time now{std::chrono::seconds(1)};
+  bool is_peer_proven = false;  ///< As its driver has been told.
 
  private:
   [[nodiscard]] drivers::Capabilities capabilities() const noexcept override {
@@ -74,6 +75,7 @@ class Side final : drivers::Driver, transport::Receiver {
   bool take_probe_reply(drivers::Route /*route*/) noexcept override {
     return std::exchange(has_probe_reply_, false);
   }
+  void on_peer_proven(const pools::Fragment& /*frame*/) noexcept override { is_peer_proven = true; }
   [[nodiscard]] drivers::Sender sender_of(
       const pools::Fragment& /*frame*/) const noexcept override {
     return {static_cast<std::byte>(arrival_.from)};
