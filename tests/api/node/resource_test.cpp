@@ -131,25 +131,24 @@ TEST_F(Cost, APutWithItsFlushOrItsLockAndUnlockIsOneFrameEachWay) {
   EXPECT_EQ(median_frames(put_and_flush), one_each_way);
 }
 
-TEST_F(Cost, APutAndItsCompleteAreOneFrame) {
+TEST_F(Cost, APutAndItsCompleteEndTheExposureInOneFrame) {
   auto window = Window<Word>::allocate(world, 1);
   const Rank other = 1 - me;
-  std::vector<Word> sent;
+  std::vector<Word> received;
   for (Word round = 1; round <= 201; ++round) {
-    if (me == 1) {
-      window.post({&other, 1}).wait();
-      EXPECT_EQ(window.local()[0], round);
+    world.barrier();
+    if (me == 0) {
+      window.start({&other, 1})[other].put(0, round);
       continue;
     }
-    auto access = window.start({&other, 1});
-    access[other].put(0, round);
     const Counters before = node.counters();
-    access.complete();
-    sent.push_back(node.counters().frames_sent - before.frames_sent);
+    window.post({&other, 1}).wait();
+    received.push_back(node.counters().frames_received - before.frames_received);
+    EXPECT_EQ(window.local()[0], round);
   }
-  if (me == 1) return;
-  std::ranges::sort(sent);
-  EXPECT_EQ(sent[100], 1U);
+  if (me == 0) return;
+  std::ranges::sort(received);
+  EXPECT_EQ(received[100], 1U);
 }
 
 TEST_F(Cost, SmallPutsShareFrames) {
