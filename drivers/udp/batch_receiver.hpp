@@ -31,6 +31,7 @@ class BatchReceiver {
 
   /// Fills the front of `frames`, and returns how many. What does not fit is given next time.
   std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept;
+  [[nodiscard]] bool holds_frames() const noexcept { return !arrived_.empty(); }
   /// Whether a call has failed since this was last asked, so that the socket's error queue may have
   /// entries.
   bool take_failure() noexcept { return std::exchange(has_failed_, false); }

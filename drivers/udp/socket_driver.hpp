@@ -48,6 +48,7 @@ class SocketDriver final : public Driver {
     if (capture_) capture_->write_plaintext(direction, frame);
   }
   [[nodiscard]] int descriptor() const noexcept override { return socket_.descriptor(); }
+  [[nodiscard]] bool needs_polling() const noexcept override { return receiver_.holds_frames(); }
   std::optional<PortUnreachable> take_port_unreachable(Route route) noexcept override {
     return std::exchange(peers_[route].port_unreachable, std::nullopt);
   }

@@ -270,6 +270,17 @@ TEST_F(UdpWire, AFullBurstIsOnePacketOnlyForAPeerThatAcceptsGso) {
   EXPECT_TRUE(server.receive(44) == burst);
 }
 
+TEST_F(UdpWire, AsksToBePolledWhileItHoldsFramesThatItsSocketNoLongerShows) {
+  End server("udp:lo");
+  End client("udp:lo");
+  client.send(client.route_to(server.wire.candidates()[0]), payloads(burst_size + 1, 1000));
+  ASSERT_EQ(server.receive(burst_size).size(), burst_size);
+  EXPECT_FALSE(is_readable(server.driver->descriptor(), 0));
+  EXPECT_TRUE(server.driver->needs_polling());
+  ASSERT_EQ(server.receive(1).size(), 1);
+  EXPECT_FALSE(server.driver->needs_polling());
+}
+
 // The kernel refuses GSO without checksums, as older ones do on a device that cannot compute them.
 TEST_F(UdpWire, FramesGoOneByOneWhereTheKernelRefusesGso) {
   End server("udp:lo");
