@@ -71,6 +71,7 @@ class Waking : public testing::Test {
   }
   void finish(match::Request& receive) {
     executor->run({}, [&] { return receive.done ? success : Errc::would_block; });
+    EXPECT_EQ(receive.error, success);
     executor->call([&] { match::release(receive); });
   }
   void receive() { finish(post()); }
