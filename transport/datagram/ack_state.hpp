@@ -114,13 +114,13 @@ class AckState {
 
   enum class Pending : std::uint8_t { none, delayed, immediate };
 
-  ReorderQueue reorder_;
   Timer delay_timer_;
+  [[no_unique_address]] ReorderQueue reorder_;  // the fields below fill its padding
   std::uint16_t unacknowledged_ = 0;
-  std::uint8_t echoes_ = 0;  // the header flags that report on frames since the last ACK
   std::uint16_t buffer_frames_;
   std::uint16_t buffer_share_ = buffer_frames_;
   std::uint16_t receive_window_ = buffer_frames_;
+  std::uint8_t echoes_ = 0;  // the header flags that report on frames since the last ACK
   Pending pending_ = Pending::none;
   Backpressure backpressure_ = Backpressure::none;
   Rail rail_ = 0;

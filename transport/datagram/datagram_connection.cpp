@@ -38,6 +38,7 @@ DatagramConnection::DatagramConnection(Transport& transport, DatagramPoller& pol
       protection_(on_any_rail(rails_, &drivers::Capabilities::encrypts) ? &poller.key_cache()
                                                                         : nullptr),
       acks_(rails[0].driver->capabilities().receive_frames),
+      recovery_(poller.scoreboard_heap()),
       liveness_(liveness_config(params, responder)) {
   const drivers::Capabilities wire = rails[0].driver->capabilities();
   burst_frames_ = static_cast<std::uint16_t>(wire.burst_frames);
@@ -177,8 +178,10 @@ bool DatagramConnection::on_tick(Time now) {
   } else if (recovery_.has_timed_out(now)) {
     on_retransmit_timeout(now);
   }
+  // Only a tick ends a pause or refills the pacer.
+  const bool is_held_back = congestion_ && congestion_->next_release() != Time::max();
   return awaits_answer || monitors_rails || liveness_.is_probing() || acks_.is_ack_pending() ||
-         has_unsent() || (congestion_ && congestion_->is_paused()) || mtu_.is_probing();
+         has_unsent() || is_held_back || mtu_.is_probing();
 }
 
 Time DatagramConnection::next_timeout() const noexcept {

@@ -8,6 +8,7 @@
 
 #include "transport/auth/key_cache.hpp"
 #include "transport/datagram/path/sender_count.hpp"
+#include "transport/datagram/scoreboard.hpp"
 #include "transport/datagram/server/admission.hpp"
 #include "transport/poller.hpp"
 
@@ -17,7 +18,9 @@ class DatagramConnection;
 
 class DatagramPoller final : public Poller {
  public:
-  explicit DatagramPoller(Transport& transport) noexcept : transport_(transport) {}
+  explicit DatagramPoller(Transport& transport) : transport_(transport) {
+    Scoreboard::warm_up(scoreboard_heap_);
+  }
 
   bool adopt(Peers& peers, const Path& path) override;
   std::unique_ptr<Connection> make_connection(const EndpointParams& params, Rank peer,
@@ -42,6 +45,7 @@ class DatagramPoller final : public Poller {
     return own.connection_nonce(nonces_made_++);
   }
   [[nodiscard]] KeyCache& key_cache() noexcept { return key_cache_; }
+  [[nodiscard]] pools::RecyclingHeap& scoreboard_heap() noexcept { return scoreboard_heap_; }
   /// The end of the latest gap between polls that was long enough to be mistaken for queueing.
   [[nodiscard]] Time resumed_at() const noexcept { return resumed_at_; }
   /// Whether frames that arrived in that gap may still be waiting.
@@ -88,6 +92,7 @@ class DatagramPoller final : public Poller {
   Time resumed_at_;
   std::vector<Endpoint> endpoints_;
   KeyCache key_cache_;
+  pools::RecyclingHeap scoreboard_heap_;
   std::uint64_t nonces_made_ = 0;
   std::array<pools::FragmentPtr, drivers::max_burst_size> arrivals_;
 };

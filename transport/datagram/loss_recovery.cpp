@@ -6,7 +6,7 @@
 namespace oriel::transport {
 
 Scoreboard& LossRecovery::scoreboard() {
-  if (!scoreboard_) scoreboard_ = std::make_unique<Scoreboard>(window_);
+  if (!scoreboard_) scoreboard_ = Scoreboard::make(window_, heap_);
   return *scoreboard_;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
 #include <optional>
 #include <span>
 
@@ -23,6 +22,8 @@ namespace oriel::transport {
 class LossRecovery {
  public:
   using Findings = Scoreboard::Findings;
+
+  explicit LossRecovery(pools::RecyclingHeap& heap) noexcept : heap_(heap) {}
 
   [[nodiscard]] SendWindow& window() noexcept { return window_; }
   [[nodiscard]] const SendWindow& window() const noexcept { return window_; }
@@ -116,16 +117,17 @@ class LossRecovery {
   }
 
   SendWindow window_;
-  std::unique_ptr<Scoreboard> scoreboard_;
-  RttEstimator rtt_;
+  pools::RecyclingHeap& heap_;
+  Scoreboard::Ptr scoreboard_;
   Duration least_rtt_ = Duration::max();
   Duration reordering_{};  // about the most that the path has shown lately
   std::optional<Sequence> timed_frame_;
   Time timed_after_;
   Time timed_since_;
   Timer retransmit_timer_;
+  [[no_unique_address]] RttEstimator rtt_;  // the fields below fill its padding
+  bool has_probed_ = false;                 // since the cumulative ACK last moved
   unsigned backoffs_ = 0;
-  bool has_probed_ = false;  // since the cumulative ACK last moved
 };
 
 }  // namespace oriel::transport

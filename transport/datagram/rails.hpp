@@ -81,37 +81,46 @@ class Rails {
  public:
   /// The second has no driver if there is only one rail.
   explicit Rails(const std::array<drivers::DriverRoute, 2>& rails)
-      : rails_(rails),
-        scheduler_(rails[1].driver != nullptr ? std::make_unique<RailScheduler>() : nullptr) {}
+      : first_(rails[0]),
+        pair_(rails[1].driver != nullptr ? std::make_unique<Pair>(Pair{rails}) : nullptr) {}
 
   /// Null with one rail.
-  [[nodiscard]] RailScheduler* scheduler() const noexcept { return scheduler_.get(); }
-  [[nodiscard]] Rail count() const noexcept { return scheduler_ ? 2 : 1; }
+  [[nodiscard]] RailScheduler* scheduler() const noexcept {
+    return pair_ ? &pair_->scheduler : nullptr;
+  }
+  [[nodiscard]] Rail count() const noexcept { return pair_ ? 2 : 1; }
   [[nodiscard]] std::span<const drivers::DriverRoute> all() const noexcept {
-    return {rails_.data(), count()};
+    return {pair_ ? pair_->rails.data() : &first_, count()};
   }
   [[nodiscard]] const drivers::DriverRoute& operator[](Rail rail) const noexcept {
-    return rails_[rail];
+    return rail == 0 ? first_ : pair_->rails[1];
   }
   [[nodiscard]] Rail rail_of(const drivers::Driver& driver) const noexcept {
-    return &driver == rails_[1].driver ? 1 : 0;
+    return pair_ && &driver == pair_->rails[1].driver ? 1 : 0;
   }
 
   [[nodiscard]] drivers::PathInfo path(Rail rail) const noexcept {
-    return rails_[rail].driver->path_info(rails_[rail].route);
+    const auto [driver, route] = (*this)[rail];
+    return driver->path_info(route);
   }
   /// What a frame must allow for if it may take either rail.
   [[nodiscard]] drivers::PathInfo path() const noexcept {
     const drivers::PathInfo first = path(0);
-    if (!scheduler_) return first;
+    if (!pair_) return first;
     const drivers::PathInfo second = path(1);
     return {std::min(first.max_payload, second.max_payload), first.is_shared || second.is_shared,
             first.is_remote};
   }
 
  private:
-  std::array<drivers::DriverRoute, 2> rails_;
-  std::unique_ptr<RailScheduler> scheduler_;
+  /// Kept apart, since most connections have one rail.
+  struct Pair {
+    std::array<drivers::DriverRoute, 2> rails;
+    RailScheduler scheduler{};
+  };
+
+  drivers::DriverRoute first_;
+  std::unique_ptr<Pair> pair_;
 };
 
 }  // namespace oriel::transport

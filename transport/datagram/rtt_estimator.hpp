@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 
 #include "base/basics.hpp"
 #include "transport/wire_format.hpp"
@@ -61,7 +62,7 @@ class RttEstimator {
   Duration smoothed_ = std::chrono::milliseconds(1);
   Duration latest_ = smoothed_;
   Duration variation_{};
-  int stretch_ = 1;
+  std::uint8_t stretch_ = 1;
   bool has_sample_ = false;
 };
 

@@ -10,11 +10,16 @@ using SentStatus = SentFrame::Status;
 
 }  // namespace
 
-Scoreboard::Scoreboard(SendWindow& window) noexcept
+Scoreboard::Scoreboard(SendWindow& window, std::pmr::polymorphic_allocator<> allocator)
     : window_(window),
+      entries_(allocator),
+      sacked_(allocator),
       first_(window.oldest()),
       scanned_(first_),
-      latest_arrived_{Order{first_}, Order{first_}} {}
+      latest_arrived_{Order{first_}, Order{first_}},
+      resent_(allocator),
+      overtaken_(allocator),
+      lost_(allocator) {}
 
 Scoreboard::Entry& Scoreboard::entry(Sequence sequence) {
   while (entries_.size() <= sequence - first_) {

@@ -4,9 +4,11 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <span>
 
+#include "pools/recycling_heap.hpp"
 #include "transport/datagram/send_window.hpp"
 
 namespace oriel::transport {
@@ -30,7 +32,24 @@ class Scoreboard {
     Duration reordering{};
   };
 
-  explicit Scoreboard(SendWindow& window) noexcept;
+  struct Delete {
+    void operator()(Scoreboard* scoreboard) const noexcept {
+      scoreboard->entries_.get_allocator().delete_object(scoreboard);
+    }
+  };
+  using Ptr = std::unique_ptr<Scoreboard, Delete>;
+
+  /// A peer that is merely descheduled causes a timeout, and so a scoreboard. It comes from `heap`,
+  /// so that even then a small operation does not allocate.
+  static Ptr make(SendWindow& window, pools::RecyclingHeap& heap) {
+    return Ptr(heap.allocator().new_object<Scoreboard>(window, heap.allocator()));
+  }
+  /// Has `heap` hold the memory for one.
+  static void warm_up(pools::RecyclingHeap& heap) {
+    SendWindow window;
+    make(window, heap);
+  }
+  Scoreboard(SendWindow& window, std::pmr::polymorphic_allocator<> allocator);
 
   /// Whether it tracks no frame, and so may be destroyed.
   [[nodiscard]] bool empty() const noexcept { return entries_.empty(); }
@@ -93,15 +112,16 @@ class Scoreboard {
   void declare_lost(Entry& sent);
 
   SendWindow& window_;
-  std::deque<Entry> entries_;         // of consecutive frames
-  std::deque<std::uint64_t> sacked_;  // the bits seen so far, from the block that holds `first_`
+  std::pmr::deque<Entry> entries_;  // of consecutive frames
+  std::pmr::deque<std::uint64_t>
+      sacked_;  // the bits seen so far, from the block that holds `first_`
   Sequence first_;
   Sequence scanned_;  // no first transmission before this one is still to be overtaken
   std::array<Order, 2> latest_arrived_;  // by rail
   std::uint32_t resends_ = 0;
-  std::deque<Transmission> resent_;     // in the order of sending, until overtaken
-  std::deque<Transmission> overtaken_;  // in the order of overtaking
-  std::deque<Sequence> lost_;           // in the order in which to retransmit
+  std::pmr::deque<Transmission> resent_;     // in the order of sending, until overtaken
+  std::pmr::deque<Transmission> overtaken_;  // in the order of overtaking
+  std::pmr::deque<Sequence> lost_;           // in the order in which to retransmit
 };
 
 }  // namespace oriel::transport

@@ -32,7 +32,8 @@ class CongestionAlone : public WithFragments {
 
   std::uint16_t credit = 400;
   Time now = start;
-  LossRecovery recovery;
+  pools::RecyclingHeap heap;
+  LossRecovery recovery{heap};
   SendWindow& window = recovery.window();
   Congestion congestion{{.least_rtt = min_rtt - 25us}, now};
 };

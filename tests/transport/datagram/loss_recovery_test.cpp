@@ -37,7 +37,8 @@ class LossRecoveryAlone : public WithFragments {
   }
 
   Time now = start;
-  LossRecovery recovery;
+  pools::RecyclingHeap heap;
+  LossRecovery recovery{heap};
   SendWindow& window = recovery.window();
 };
 
