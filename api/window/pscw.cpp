@@ -1,10 +1,12 @@
 // Post and wait at the target, start and complete at the origin.
 #include <algorithm>
 #include <exception>
+#include <utility>
 
 #include "api/window/collectives.hpp"
 #include "api/window/epochs.hpp"
 #include "rma/sync/flush.hpp"
+#include "rma/sync/passive_target.hpp"
 
 namespace oriel::detail {
 namespace {
@@ -47,17 +49,39 @@ Failure await_signals(WindowState& window, PscwSync::Role role, Deadline deadlin
   return failure;
 }
 
-// Where it can, *completed* shares a frame with the operations, and the target's wait ends a round
-// trip sooner than if it followed the flush.
-void complete_early(EpochState& state) {
-  state.node->executor.call([&state] {
-    for (const rma::OriginEpoch* target : state.origin_epochs()) {
-      if (rma::is_done_before_messages(state, *target)) {
-        state.owner->sync->complete_early(target->target());
+/// Ends an access epoch, whether or not every target answers. Where it can, *completed* shares a
+/// frame with the operations and the epoch's end, so the target's wait takes no round trip.
+struct CompleteCommand {
+  Errc step() {
+    if (std::exchange(may_complete_early, false)) {
+      for (const rma::OriginEpoch* target : state.origin_epochs()) {
+        if (rma::is_done_before_messages(state, *target)) sync.complete_early(target->target());
       }
     }
-  });
-}
+    return unlock.step(state) ? finish() : Errc::would_block;
+  }
+  void expire() {
+    unlock.expire(state);
+    finish();
+  }
+  Errc finish() {
+    if (unlock.failure.cause != success) {
+      failure = error_for(unlock.failure, "complete");
+      state.give_up();
+    }
+    sync.end(PscwSync::access, unlock.failure);
+    state.node->runtime.engine().transmit();
+    retire(state, failure, ending);
+    return success;
+  }
+
+  EpochState& state;
+  const Ending& ending;
+  rma::Unlock unlock;
+  PscwSync& sync = *state.owner->sync;
+  bool may_complete_early = unlock.failure.cause == success;
+  std::optional<Error> failure = std::nullopt;
+};
 
 std::optional<Error> end_exposure(WindowState& window, Failure outcome, Ending ending) {
   std::optional<Error> failure;
@@ -115,21 +139,17 @@ Errc await_post(EpochName name, Deadline deadline) {
 // It waits for every target's post, touched or not, so that none is left to open the next epoch.
 std::optional<Error> end_started(EpochName name, Ending ending) {
   EpochState& state = state_of(name);
-  WindowState& window = *state.owner;
-  Failure outcome{Errc::timed_out};
-  if (ending.deadline) outcome = await_signals(window, PscwSync::access, *ending.deadline);
-  if (outcome.cause == success) {
-    complete_early(state);
-    outcome = await_flush(name, Reach::remote, *ending.deadline);
-  }
-  std::optional<Error> failure;
-  if (outcome.cause != success) failure = error_for(outcome, "complete");
-
-  window.node->executor.call([&] {
-    window.sync->end(PscwSync::access, outcome);
-    abandon(state, failure, ending);
-  });
-  return failure;
+  const Failure posts = ending.deadline
+                            ? await_signals(*state.owner, PscwSync::access, *ending.deadline)
+                            : Failure{Errc::timed_out};
+  rma::Unlock unlock(posts.cause == success);
+  unlock.failure = posts;
+  __sync_synchronize();  // completes this thread's stores to mapped parts
+  CompleteCommand command{state, ending, unlock};
+  state.node->executor.run(
+      ending.deadline.value_or(Deadline()), [&command] { return command.step(); },
+      [&command] { command.expire(); });
+  return std::move(command.failure);
 }
 
 int post(WindowState* window, std::span<const Rank> origins, Promise promises) {

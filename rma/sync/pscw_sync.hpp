@@ -51,9 +51,10 @@ class PscwSync {
   [[nodiscard]] const base::Completion* awaited_post(Rank target) const;
   /// Whether every partner has signalled. With `would_block`, `awaited` is the next signal due.
   Failure poll(Role role, const base::Completion*& awaited);
-  /// Sends *completed* ahead of the flush, to a target whose operations it cannot overtake.
+  /// Sends *completed* without waiting for its answer, to a target whose operations it cannot
+  /// overtake.
   void complete_early(Rank target);
-  /// Complete, once the epoch has been flushed, or wait, once `poll` has succeeded. A `failure`
+  /// Complete, once every target has answered, or wait, once `poll` has succeeded. A `failure`
   /// revokes the group.
   void end(Role role, Failure failure);
 
