@@ -24,6 +24,10 @@ class IpWire : public Wire {
   virtual Route route_to_any(std::string_view who, std::span<const inet::SocketAddress> addresses) {
     return route_to(who, inet::first_ipv4_or_any(addresses));
   }
+  std::vector<Route> connect(std::span<const std::string> addresses, Time deadline) final;
+
+ protected:
+  Rank rank_ = 0;  ///< For `open` to set.
 };
 
 }  // namespace oriel::drivers

@@ -28,6 +28,7 @@ layers += static_library(
   'dpdk/udp_wire.cpp',
   'fault_injector.cpp',
   'fork.cpp',
+  'ip_wire.cpp',
   'inet/arp_icmp.cpp',
   'inet/arp_table.cpp',
   'inet/interface.cpp',

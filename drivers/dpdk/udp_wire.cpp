@@ -19,16 +19,6 @@ Driver& UdpWire::open(pools::FragmentPool& pool, Counters& counters, const JobIn
 
 std::string UdpWire::address() const { return inet::format_rank_address(self_); }
 
-std::vector<Route> UdpWire::connect(std::span<const std::string> addresses, Time /*deadline*/) {
-  std::vector<Route> routes(addresses.size());
-  for (Rank rank = 0; rank < std::ssize(addresses); ++rank) {
-    if (rank == rank_ || addresses[rank].empty()) continue;
-    routes[rank] =
-        route_to(fmt::format("rank {}", rank), inet::parse_rank_address(rank, addresses[rank]));
-  }
-  return routes;
-}
-
 void UdpWire::check_own(const inet::UdpAddress& wanted) const {
   if (wanted.ip == 0 || wanted.ip == self_.ip) return;
   throw Error(Errc::bad_option,

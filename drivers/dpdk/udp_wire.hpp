@@ -13,7 +13,6 @@ class UdpWire : public IpWire {
  public:
   Driver& open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) final;
   [[nodiscard]] std::string address() const final;
-  std::vector<Route> connect(std::span<const std::string> addresses, Time deadline) final;
 
   void listen_at(const inet::SocketAddress& address) final;
   Route route_to(std::string_view who, const inet::SocketAddress& address) final;
@@ -46,7 +45,6 @@ class UdpWire : public IpWire {
   std::optional<EthdevDriver> driver_;
 
  private:
-  Rank rank_ = 0;
 };
 
 }  // namespace oriel::drivers::dpdk

@@ -169,16 +169,6 @@ std::string SocketWire::address() const {
   return inet::format_rank_address(found.empty() ? driver_->address() : found.front());
 }
 
-std::vector<Route> SocketWire::connect(std::span<const std::string> addresses, Time /*deadline*/) {
-  std::vector<Route> routes(addresses.size());
-  for (Rank rank = 0; rank < std::ssize(addresses); ++rank) {
-    if (rank == rank_ || addresses[rank].empty()) continue;
-    routes[rank] =
-        route_to(fmt::format("rank {}", rank), inet::parse_rank_address(rank, addresses[rank]));
-  }
-  return routes;
-}
-
 // Connecting a spare socket sends nothing, and has the kernel look up the route.
 Route SocketWire::route_to(std::string_view who, const SocketAddress& peer) {
   const auto unreachable = [&](const std::string& why) {

@@ -21,7 +21,6 @@ class SocketWire final : public IpWire {
   [[nodiscard]] pools::PoolSizes pool_sizes(std::size_t frames) const override;
   Driver& open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) override;
   [[nodiscard]] std::string address() const override;
-  std::vector<Route> connect(std::span<const std::string> addresses, Time deadline) override;
 
   void listen_at(const inet::SocketAddress& wanted) override;
   void prepare_to_dial(const inet::SocketAddress& server) override;
@@ -46,7 +45,6 @@ class SocketWire final : public IpWire {
   bool encrypts_ = true;
   std::string capture_directory_;
   SocketOptions socket_;
-  Rank rank_ = 0;
   std::optional<SocketDriver> driver_;
 };
 
