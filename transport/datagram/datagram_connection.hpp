@@ -31,7 +31,8 @@ struct Tombstone;
 /// that they call for.
 ///
 /// Opening, closing and the timers are in datagram_connection.cpp. The way of a data frame, from
-/// `send_frame` through its ACK or retransmission to its delivery, is in data_path.cpp.
+/// `send_frame` through its ACK or retransmission to its delivery, is in send_path.cpp,
+/// retransmit.cpp and receive_path.cpp.
 class DatagramConnection final : public Connection, BulkTransfer {
  public:
   /// `index` is its slot in the peer table. The second rail may be empty.
@@ -145,6 +146,16 @@ class DatagramConnection final : public Connection, BulkTransfer {
     Bytes head;
     Bytes tail;
   };
+
+  static FrameHeader& header_of(const pools::Fragment& frame) noexcept {
+    return *reinterpret_cast<FrameHeader*>(frame.data());
+  }
+  static MutableBytes body_of(const pools::Fragment& frame) noexcept {
+    return frame.bytes().subspan(sizeof(FrameHeader));
+  }
+  static bool is_keepalive(FrameKind kind) noexcept {
+    return kind == FrameKind::ping || kind == FrameKind::pong;
+  }
 
   pools::FragmentPtr keep_plaintext(pools::FragmentPtr& frame, std::size_t attached) noexcept;
   pools::FragmentPtr keep_for_retransmission(pools::Fragment& frame, Bytes& attached) noexcept;

@@ -1,4 +1,4 @@
-// A datagram connection's data path: sending frames, retransmitting them, and receiving them.
+// How a datagram connection builds a frame, keeps it for retransmission and transmits it.
 #include <cstring>
 #include <new>
 #include <utility>
@@ -9,19 +9,12 @@
 #include "transport/transport.hpp"
 
 namespace oriel::transport {
-namespace {
 
 using pools::Fragment;
 using pools::FragmentPool;
 using pools::FragmentPtr;
 
-FrameHeader& header_of(const Fragment& frame) {
-  return *reinterpret_cast<FrameHeader*>(frame.data());
-}
-
-MutableBytes body_of(const Fragment& frame) { return frame.bytes().subspan(sizeof(FrameHeader)); }
-
-bool is_keepalive(FrameKind kind) { return kind == FrameKind::ping || kind == FrameKind::pong; }
+namespace {
 
 /// Copies a small frame's body to an eager fragment. Both buffers are long enough, and a copy of
 /// fixed length is inlined.
@@ -31,8 +24,6 @@ void copy_small_body(Fragment& to, const Fragment& from) {
 }
 
 }  // namespace
-
-// Sending.
 
 bool DatagramConnection::service() {
   if (state() == State::ended) [[unlikely]] {
@@ -239,188 +230,6 @@ void DatagramConnection::capture(drivers::Driver& driver, drivers::Direction dir
 inline bool DatagramConnection::waits_for_gso(const Fragment& frame) const noexcept {
   constexpr std::size_t least_long_frame = 1200;
   return frame.size() >= least_long_frame && frame.tail().empty() && ready_hook.is_linked();
-}
-
-// Retransmitting. A SACK leads here from `on_ack`. The reordering window and the RTO do from
-// `on_tick`, which is with the other timers in datagram_connection.cpp.
-
-[[gnu::always_inline]] inline void DatagramConnection::on_ack(const Fragment& frame) {
-  const FrameHeader& header = header_of(frame);
-  if (!window().is_valid_ack(header.acknowledged)) return;
-  peer_credit_ = header.credit;
-  peer_buffer_share_ = header.buffer_share;
-  if (recovery_.is_recovering() ||
-      (header.kind == FrameKind::acknowledgement && frame.size() != sizeof header)) [[unlikely]] {
-    return on_sack(frame);
-  }
-  recovery_.on_plain_ack(header, transport().now());
-  if (congestion_) congestion_->on_ack(header, recovery_, poller_.resumed_at(), transport().now());
-}
-
-[[gnu::noinline]] void DatagramConnection::on_sack(const Fragment& frame) {
-  const FrameHeader& header = header_of(frame);
-  const std::size_t body = frame.size() - sizeof header;
-  const std::span blocks(reinterpret_cast<const SackBlock*>(&header + 1),
-                         header.kind == FrameKind::acknowledgement ? body / sizeof(SackBlock) : 0);
-  const LossRecovery::Findings findings = recovery_.on_ack(header, blocks, transport().now());
-  start_congestion_control();
-  if (congestion_) {
-    congestion_->on_findings(findings, window(), transport().now());
-    congestion_->on_ack(header, recovery_, poller_.resumed_at(), transport().now());
-  }
-  retransmit_lost();
-}
-
-void DatagramConnection::retransmit_lost(std::size_t at_least) {
-  const auto has_room = [this] {
-    return window().in_flight() < limit() && (!congestion_ || congestion_->tokens() > 0);
-  };
-  for (std::size_t count = 0; window().has_lost() && (count < at_least || has_room()); ++count) {
-    retransmit(recovery_.next_lost());
-  }
-}
-
-// Always a copy: the port may still hold the original, and may still hold this one after an ACK has
-// given the attached memory back to the user. An empty pool is treated as one more loss.
-void DatagramConnection::retransmit(SentFrame& sent) {
-  const Time now = transport().now();
-  const RailScheduler* scheduler = rails_.scheduler();
-  const Rail rail = scheduler != nullptr ? scheduler->prefer(other_rail(sent.rail)) : 0;
-  recovery_.on_retransmitted(sent, rail, now);
-  if (congestion_) congestion_->on_retransmitted(sent.sequence, now);
-  if (probes_mtu_) mtu_.on_lost(sent.size(), now);
-  if (sent.size() > frame_size()) {
-    send_in_pieces(sent, is_retransmission);
-  } else if (FragmentPtr frame = transport().pool().take_copy(sent.own_bytes(), sent.attached())) {
-    transmit(std::move(frame), rail, FrameKind::urgent_data, sent.sequence, is_retransmission);
-  }
-  ++transport().counters().frames_resent;
-  ++frames_resent_;
-}
-
-void DatagramConnection::send_in_pieces(const SentFrame& sent, std::uint8_t flags) noexcept {
-  FragmentPool& pool = transport().pool();
-  const FragmentPtr whole = pool.take_copy(sent.own_bytes(), sent.attached());
-  if (!whole) return;
-  Bytes rest = whole->bytes().subspan(sizeof(FrameHeader));
-  struct {
-    FrameHeader frame;
-    Piece piece;
-  } headers{{}, {static_cast<std::uint16_t>(rest.size()), 0}};
-  for (; !rest.empty(); ++headers.piece.index) {
-    const Bytes part = rest.first(std::min(rest.size(), Piece::capacity));
-    FragmentPtr piece = pool.take_copy(bytes_of(headers), part);
-    if (!piece) return;
-    transmit(std::move(piece), sent.rail, FrameKind::piece, sent.sequence, flags);
-    rest = rest.subspan(part.size());
-  }
-}
-
-// Receiving.
-
-bool DatagramConnection::unprotect(Fragment& frame, drivers::Driver& from) noexcept {
-  using Verdict = PacketProtection::Verdict;
-  const Verdict verdict = protection_.unprotect(header_of(frame), body_of(frame));
-  if (verdict != Verdict::authentic) [[unlikely]] {
-    Counters& counters = transport().counters();
-    ++(verdict == Verdict::replayed ? counters.dropped_duplicate : counters.dropped_corrupt);
-    return false;
-  }
-  if (captures_plaintext_) [[unlikely]]
-    capture(from, drivers::Direction::in, header_of(frame), {body_of(frame), {}});
-  return true;
-}
-
-void DatagramConnection::on_frame(FragmentPtr frame, const drivers::Driver& from) {
-  const Rail rail = rails_.rail_of(from);
-  const FrameHeader& header = header_of(*frame);
-  const FrameKind kind = header.kind;
-  if (kind >= FrameKind::close || state() != State::open) [[unlikely]]
-    return on_close(header, rail);
-  confirm_handshake();
-  liveness_.on_frame(transport().now());
-  wake();
-  if (is_shared_) acks_.on_ecn(frame->is_marked);
-  on_ack(*frame);
-  if (kind <= FrameKind::urgent_data) [[likely]] {
-    on_data(std::move(frame), rail);
-  } else if (kind != FrameKind::acknowledgement) {
-    on_control(std::move(frame), rail);
-  }
-}
-
-[[gnu::always_inline]] inline void DatagramConnection::on_data(FragmentPtr frame, Rail rail) {
-  const FrameHeader& header = header_of(*frame);
-  if (header.kind != FrameKind::data && is_shared_) {  // only a bulk sender asks for ACKs often
-    SenderCount& senders = poller_.bulk_senders();
-    senders.on_bulk_frame(counted_as_sender_);
-    acks_.set_buffer_share(senders.share_of(acks_.buffer_frames()));
-  }
-  if (acks_.on_data(header, rail)) [[likely]]
-    return deliver_in_order(std::move(frame));
-  on_out_of_order(std::move(frame));
-}
-
-// When the pool is short, its last fragments are left for the frames that are missing, and before
-// that for the peers whose gaps are small.
-[[gnu::noinline]] void DatagramConnection::on_out_of_order(FragmentPtr frame) {
-  const Sequence sequence = header_of(*frame).sequence;
-  const FragmentPool& pool = transport().pool();
-  const bool can_buffer = transport().can_buffer_out_of_order() &&
-                          (sequence - acks_.expected() < acks_.buffer_frames() ||
-                           pool.available() > pool.capacity() / 8);
-  acks_.on_out_of_order(sequence, std::move(frame), can_buffer, transport().counters());
-}
-
-[[gnu::noinline]] void DatagramConnection::on_control(FragmentPtr frame, Rail rail) {
-  const FrameHeader& header = header_of(*frame);
-  if (is_keepalive(header.kind)) transport().count_keepalive();
-  if (header.kind == FrameKind::piece) {
-    on_piece(std::move(frame), rail);
-  } else if (header.kind == FrameKind::mtu_probe) {
-    send_control(rail, FrameKind::mtu_probe_ack, header.sequence);
-  } else if (header.kind == FrameKind::mtu_probe_ack) {
-    mtu_.on_answer(header.sequence, rail, transport().now());
-  } else if (header.kind == FrameKind::ping) {
-    send_control(rail, FrameKind::pong, header.sequence);
-  } else if (RailScheduler* scheduler = rails_.scheduler()) {
-    scheduler->on_pong(rail, header.sequence);
-  }
-}
-
-// A piece of a frame that has been delivered counts as a duplicate of that frame.
-void DatagramConnection::on_piece(FragmentPtr frame, Rail rail) {
-  const FrameHeader& header = header_of(*frame);
-  const Bytes body = frame->bytes().subspan(sizeof header);
-  if (!Reassembly::is_valid(body, max_payload())) return reject_frame();
-  if (!precedes(header.sequence, acks_.expected())) {
-    const bool is_next = header.sequence == acks_.expected();
-    if (!is_next && !transport().can_buffer_out_of_order()) return;
-    frame = reassembly_.add(header, body, transport().pool());
-    if (!frame) return;
-  }
-  header_of(*frame).kind = FrameKind::urgent_data;
-  on_data(std::move(frame), rail);
-}
-
-// Delivers the expected frame, and then those that were buffered behind it.
-[[gnu::always_inline]] inline void DatagramConnection::deliver_in_order(FragmentPtr frame) {
-  const bool fills_gap = acks_.has_gap();
-  do {
-    // Counted before it is delivered, so that a reply carries the ACK of its request.
-    FragmentPtr next =
-        acks_.on_delivered(fills_gap || header_of(*frame).kind == FrameKind::urgent_data);
-    ++frames_received_;
-    if (!deliver(without_padding(body_of(*frame)), frame.get())) [[unlikely]]
-      return reject_frame();
-    frame = std::move(next);
-  } while (frame && state() == State::open);
-}
-
-void DatagramConnection::set_backpressure(Backpressure backpressure) noexcept {
-  if (!acks_.set_backpressure(backpressure) || state() != State::open) return;
-  acks_.ack_now();  // a window update
-  wake();
 }
 
 // Zero-copy sends: user memory stays attached to its frames until they are acknowledged.
