@@ -188,6 +188,11 @@ void notify(Group& group, Rank destination) { group.send(destination, notify_tag
 
 void wait_for(Group& group, Rank source) { group.receive(source, notify_tag, {}); }
 
+void wait_until_stopped(pid_t process) {
+  const std::string is_stopped = "grep -q '^State:.T' /proc/" + std::to_string(process) + "/status";
+  while (!shell(is_stopped)) std::this_thread::sleep_for(briefly);
+}
+
 void exercise(Group& world) {
   const Rank next = (world.rank() + 1) % world.size();
   send_word(world, next, 1, 7);

@@ -97,6 +97,7 @@ int environment_number(const char* name, int otherwise);
 bool has_no_standby();
 /// Whether the command succeeds.
 bool shell(const std::string& command);
+void wait_until_stopped(pid_t process);
 /// A figure from a file laid out like `/proc/meminfo`.
 std::size_t proc_figure(const char* path, std::string_view label);
 std::size_t resident_bytes();

@@ -1,5 +1,8 @@
 // A job in which the last rank's heap refuses allocations. An abort, a foreign exception, a wrong
 // answer or a wait without an end fails these tests.
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <thread>
@@ -199,24 +202,29 @@ TEST_F(LargeBacklog, GivesUpAReceiveBehindManyUnexpectedMessages) {
   meet();
 }
 
-// Discarding a message answers its sender, and nothing here polls, so the answers pile up.
+// Discarding a message answers its sender, which is stopped, so the answers pile up.
 TEST_F(LargeBacklog, DiscardsMoreMessagesThanTheReserveHasAnswersFor) {
   constexpr std::size_t count = 200'000;
   Group& world = node.world();
   if (!is_victim(node)) {
+    send_word(world, 1, 2, ::getpid());
     std::vector<Request> sends;
     while (sends.size() < count) sends.push_back(world.send_synchronous_async(1, 0, {}));
     wait_for(world, 1);
+    std::raise(SIGSTOP);
     const std::error_code code = code_from([&] { wait_all(sends); });
     EXPECT_TRUE(!code || code == Errc::peer_lost) << code.message();
     return meet();
   }
+  const auto sender = static_cast<pid_t>(receive_word(world, 0, 2));
   std::vector<Message> messages;
   while (messages.size() < count) messages.push_back(world.matched_probe(0, 0));
   notify(world, 0);
+  wait_until_stopped(sender);
   heap_refuser->arm(0, Lasting::for_good);
   messages.clear();
   EXPECT_TRUE(heap_refuser->disarm());
+  ::kill(sender, SIGCONT);
   EXPECT_ERROR(out_of_memory, world.receive(0, 1, {}));
   meet();
 }

@@ -24,8 +24,7 @@ TEST(ByDefault, AHostThatIsCutOffIsLostAndAStoppedRankIsNot) {
     _exit(0);
   }
   const auto stopped = static_cast<pid_t>(receive_word(intact.world(), 1, 1));
-  const std::string is_stopped = "grep -q '^State:.T' /proc/" + std::to_string(stopped) + "/status";
-  while (!shell(is_stopped)) std::this_thread::sleep_for(briefly);
+  wait_until_stopped(stopped);
   EXPECT_TRUE(shell("ip -n $ROUTER link set port1 down"));
 
   EXPECT_ERROR_NAMING(peer_lost, "rank 1", cut.world().receive(1, 2, {}, 60s));
