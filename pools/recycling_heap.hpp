@@ -1,35 +1,41 @@
 // Memory for containers that come and go, so that they stop allocating once it is warm.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <memory_resource>
 #include <new>
 
+#include "pools/object_pool.hpp"
+
 namespace oriel::pools {
 
-/// Keeps small blocks that are freed, and gives them out again. For one thread at a time.
-class RecyclingHeap {
+/// Pools blocks of up to the size of a `std::deque`'s, and starts with some. It takes no extended
+/// alignment. The standard's pool resources will not do: libstdc++'s crash when the heap is full.
+class RecyclingHeap final : public std::pmr::memory_resource {
  public:
-  [[nodiscard]] std::pmr::polymorphic_allocator<> allocator() noexcept { return &pool_; }
+  static constexpr std::size_t block_size = 512;
+
+  RecyclingHeap() { blocks_.release(blocks_.acquire()); }
+
+  [[nodiscard]] std::pmr::polymorphic_allocator<> allocator() noexcept { return this; }
 
  private:
-  /// The standard's `new_delete_resource` calls `operator new` from within the C++ library, where
-  /// a failure would not reach `base/heap.hpp`.
-  class OwnNew final : public std::pmr::memory_resource {
-    void* do_allocate(std::size_t size, std::size_t alignment) override {
-      return ::operator new (size, std::align_val_t{alignment});
-    }
-    void do_deallocate(void* block, std::size_t /*size*/, std::size_t alignment) override {
-      ::operator delete (block, std::align_val_t{alignment});
-    }
-    [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
-      return this == &other;
-    }
+  struct alignas(std::max_align_t) Block {
+    std::array<std::byte, block_size> bytes;
   };
 
-  OwnNew upstream_;
-  // Small chunks keep each allocation within what a full heap's reserve gives.
-  std::pmr::unsynchronized_pool_resource pool_{
-      {.max_blocks_per_chunk = 64, .largest_required_pool_block = 1024}, &upstream_};
+  void* do_allocate(std::size_t size, std::size_t /*alignment*/) override {
+    return size <= sizeof(Block) ? &blocks_.acquire() : ::operator new(size);
+  }
+  void do_deallocate(void* block, std::size_t size, std::size_t /*alignment*/) override {
+    size <= sizeof(Block) ? blocks_.release(*static_cast<Block*>(block)) : ::operator delete(block);
+  }
+  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
+    return this == &other;
+  }
+
+  ObjectPool<Block> blocks_;
 };
 
 }  // namespace oriel::pools

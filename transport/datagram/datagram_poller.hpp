@@ -6,9 +6,9 @@
 #include <memory>
 #include <vector>
 
+#include "pools/recycling_heap.hpp"
 #include "transport/auth/key_cache.hpp"
 #include "transport/datagram/path/sender_count.hpp"
-#include "transport/datagram/scoreboard.hpp"
 #include "transport/datagram/server/admission.hpp"
 #include "transport/poller.hpp"
 
@@ -18,9 +18,7 @@ class DatagramConnection;
 
 class DatagramPoller final : public Poller {
  public:
-  explicit DatagramPoller(Transport& transport) : transport_(transport) {
-    Scoreboard::warm_up(scoreboard_heap_);
-  }
+  explicit DatagramPoller(Transport& transport) : transport_(transport) {}
 
   bool adopt(Peers& peers, const Path& path) override;
   std::unique_ptr<Connection> make_connection(const EndpointParams& params, Rank peer,

@@ -10,6 +10,8 @@ using SentStatus = SentFrame::Status;
 
 }  // namespace
 
+static_assert(sizeof(Scoreboard) <= pools::RecyclingHeap::block_size);
+
 Scoreboard::Scoreboard(SendWindow& window, std::pmr::polymorphic_allocator<> allocator)
     : window_(window),
       entries_(allocator),

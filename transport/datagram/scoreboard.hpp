@@ -44,11 +44,6 @@ class Scoreboard {
   static Ptr make(SendWindow& window, pools::RecyclingHeap& heap) {
     return Ptr(heap.allocator().new_object<Scoreboard>(window, heap.allocator()));
   }
-  /// Has `heap` hold the memory for one.
-  static void warm_up(pools::RecyclingHeap& heap) {
-    SendWindow window;
-    make(window, heap);
-  }
   Scoreboard(SendWindow& window, std::pmr::polymorphic_allocator<> allocator);
 
   /// Whether it tracks no frame, and so may be destroyed.
