@@ -209,10 +209,6 @@ void Port::start_nic(const NicSetup& nic, const ReceivePools& pools, bool with_i
   knows_link_ = !is_ena(info) || config.intr_conf.lsc != 0;
   queues_ = count_queues(info, pools);
   check(rte_eth_dev_configure(id_, queues_, queues_, &config), "configure");
-  // With receive interrupts, virtio would start its handler for the link too, unless it seems to
-  // have no such interrupt. See `configuration_for`.
-  if (with_interrupts && std::string_view(info.driver_name) == "net_virtio")
-    *const_cast<std::uint32_t*>(info.dev_flags) &= ~std::uint32_t{RTE_ETH_DEV_INTR_LSC};
 
   std::uint16_t receiving = ring_size;
   std::uint16_t sending = ring_size;
@@ -231,6 +227,15 @@ void Port::start_nic(const NicSetup& nic, const ReceivePools& pools, bool with_i
   const int result = rte_eth_dev_set_mtu(id_, static_cast<std::uint16_t>(config.rxmode.mtu));
   check(result == -ENOTSUP ? 0 : result, "set the MTU of");
   check(rte_eth_dev_start(id_), "start");
+
+  // With receive interrupts, virtio installs its handler for the link too, which must not run: see
+  // `configuration_for`. Only a stop removes it, and a start then leaves it out if the device seems
+  // to have no such interrupt.
+  if (with_interrupts && std::string_view(info.driver_name) == "net_virtio") {
+    check(rte_eth_dev_stop(id_), "stop");
+    *const_cast<std::uint32_t*>(info.dev_flags) &= ~std::uint32_t{RTE_ETH_DEV_INTR_LSC};
+    check(rte_eth_dev_start(id_), "start");
+  }
 }
 
 std::shared_ptr<void> Port::steer(rte_be32_t ip, rte_be16_t port, std::uint16_t queue) const {
