@@ -114,6 +114,10 @@ class UdpWire : public testing::Test {
            "link set wire1 addrgenmode none up\n"
            "address add 198.18.0.1/24 dev wire0\n"
            "address add fd00::1/64 dev wire0 nodad"));
+    // The kernel adds an IPv6 address's local route later, from a work queue.
+    ASSERT_EQ(std::system("PATH=$PATH:/usr/sbin:/sbin timeout 20 sh -c 'until ip -6 route show "
+                          "table local | grep -q fd00::1; do sleep 0.01; done'"),
+              0);
   }
 
   static bool ip(const std::string& commands) {
