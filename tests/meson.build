@@ -39,6 +39,7 @@ in_namespaces = find_program('support/in_namespaces')
 in_own_network = find_program('support/in_own_network')
 with_dataplane = find_program('support/with_dataplane')
 with_progress = find_program('support/with_progress')
+leak_suppressions = files('support/leak_suppressions.cpp')
 
 # The others use the harness of the first, and the simulator and fuzz targets of the next two.
 subdir('api')

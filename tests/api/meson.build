@@ -1,7 +1,7 @@
 # Tests of the public API alone. Every rank of a job runs the same executable.
 
 api_dependencies = [oriel_dep, gtest_without_main, threads]
-api_harness = static_library('api_harness', 'harness.cpp', dependencies: api_dependencies)
+api_harness = static_library('api_harness', 'harness.cpp', leak_suppressions, dependencies: api_dependencies)
 
 # Behaviours hold on every wire, and share one node.
 api_behaviours = executable(

@@ -7,6 +7,7 @@ dataplane_test = executable(
   'executor_test.cpp',
   'sleep_test.cpp',
   'waking_test.cpp',
+  leak_suppressions,
   dependencies: [layers_dep, gtest],
   override_options: ['optimization=0'],
 )
