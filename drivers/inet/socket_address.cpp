@@ -14,20 +14,20 @@
 namespace oriel::drivers::inet {
 
 SocketAddress::SocketAddress(in_addr ip, std::uint16_t port) noexcept {
-  v4_ = {AF_INET, htons(port), ip, {}};
+  storage_.v4 = {AF_INET, htons(port), ip, {}};
 }
 
 SocketAddress::SocketAddress(const in6_addr& ip, std::uint16_t port, std::uint32_t scope) noexcept {
   if (IN6_IS_ADDR_V4MAPPED(&ip)) {
-    v4_ = {AF_INET, htons(port), {ip.s6_addr32[3]}, {}};
+    storage_.v4 = {AF_INET, htons(port), {ip.s6_addr32[3]}, {}};
   } else {
-    v6_ = {AF_INET6, htons(port), 0, ip, IN6_IS_ADDR_LINKLOCAL(&ip) ? scope : 0};
+    storage_.v6 = {AF_INET6, htons(port), 0, ip, IN6_IS_ADDR_LINKLOCAL(&ip) ? scope : 0};
   }
 }
 
 SocketAddress::SocketAddress(const sockaddr* address) noexcept {
   if (address->sa_family == AF_INET) {
-    v4_ = *reinterpret_cast<const sockaddr_in*>(address);
+    storage_.v4 = *reinterpret_cast<const sockaddr_in*>(address);
   } else {
     const auto& v6 = *reinterpret_cast<const sockaddr_in6*>(address);
     *this = SocketAddress(v6.sin6_addr, ntohs(v6.sin6_port), v6.sin6_scope_id);
@@ -67,19 +67,19 @@ std::optional<SocketAddress> SocketAddress::parse(std::string_view text) {
 
 SocketAddress SocketAddress::of_socket(int socket) noexcept {
   SocketAddress name;
-  socklen_t size = sizeof name.v6_;
-  ::getsockname(socket, reinterpret_cast<sockaddr*>(&name.v6_), &size);
+  socklen_t size = sizeof name.storage_.v6;
+  ::getsockname(socket, reinterpret_cast<sockaddr*>(&name.storage_.v6), &size);
   return SocketAddress(name.get());
 }
 
 Bytes SocketAddress::ip() const noexcept {
-  return is_v4() ? Bytes(std::as_bytes(std::span(&v4_.sin_addr, 1)))
-                 : Bytes(std::as_bytes(std::span(&v6_.sin6_addr, 1)));
+  return is_v4() ? Bytes(std::as_bytes(std::span(&storage_.v4.sin_addr, 1)))
+                 : Bytes(std::as_bytes(std::span(&storage_.v6.sin6_addr, 1)));
 }
 
 SocketAddress SocketAddress::with_port(std::uint16_t port) const noexcept {
   SocketAddress changed = *this;
-  (is_v4() ? changed.v4_.sin_port : changed.v6_.sin6_port) = htons(port);
+  (is_v4() ? changed.storage_.v4.sin_port : changed.storage_.v6.sin6_port) = htons(port);
   return changed;
 }
 
@@ -88,13 +88,13 @@ bool SocketAddress::is_wildcard() const noexcept {
 }
 
 bool SocketAddress::is_loopback() const noexcept {
-  return is_v4() ? ntohl(v4_.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET
-                 : IN6_IS_ADDR_LOOPBACK(&v6_.sin6_addr);
+  return is_v4() ? ntohl(storage_.v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET
+                 : IN6_IS_ADDR_LOOPBACK(&storage_.v6.sin6_addr);
 }
 
 bool SocketAddress::is_link_local() const noexcept {
-  return is_v4() ? ntohl(v4_.sin_addr.s_addr) >> 16 == 0xa9fe
-                 : IN6_IS_ADDR_LINKLOCAL(&v6_.sin6_addr);
+  return is_v4() ? ntohl(storage_.v4.sin_addr.s_addr) >> 16 == 0xa9fe
+                 : IN6_IS_ADDR_LINKLOCAL(&storage_.v6.sin6_addr);
 }
 
 bool SocketAddress::is_in(const SocketAddress& network, unsigned prefix_length) const noexcept {

@@ -32,17 +32,19 @@ class SocketAddress {
   static SocketAddress of_socket(int socket) noexcept;
 
   [[nodiscard]] const sockaddr* get() const noexcept {
-    return reinterpret_cast<const sockaddr*>(&v6_);
+    return reinterpret_cast<const sockaddr*>(&storage_.v6);
   }
-  [[nodiscard]] socklen_t size() const noexcept { return is_v4() ? sizeof v4_ : sizeof v6_; }
-  [[nodiscard]] int family() const noexcept { return v6_.sin6_family; }
+  [[nodiscard]] socklen_t size() const noexcept {
+    return is_v4() ? sizeof storage_.v4 : sizeof storage_.v6;
+  }
+  [[nodiscard]] int family() const noexcept { return storage_.v6.sin6_family; }
   [[nodiscard]] bool is_v4() const noexcept { return family() == AF_INET; }
 
   /// 4 or 16 bytes, in network order.
   [[nodiscard]] Bytes ip() const noexcept;
   /// For an address that `is_v4`.
-  [[nodiscard]] in_addr ipv4() const noexcept { return v4_.sin_addr; }
-  [[nodiscard]] std::uint16_t port() const noexcept { return ntohs(v6_.sin6_port); }
+  [[nodiscard]] in_addr ipv4() const noexcept { return storage_.v4.sin_addr; }
+  [[nodiscard]] std::uint16_t port() const noexcept { return ntohs(storage_.v6.sin6_port); }
   [[nodiscard]] SocketAddress with_port(std::uint16_t port) const noexcept;
 
   [[nodiscard]] bool is_wildcard() const noexcept;
@@ -62,9 +64,9 @@ class SocketAddress {
  private:
   // Both begin with the family and the port.
   union {
-    sockaddr_in6 v6_{};
-    sockaddr_in v4_;
-  };
+    sockaddr_in6 v6{};
+    sockaddr_in v4;
+  } storage_;
 };
 
 }  // namespace oriel::drivers::inet
