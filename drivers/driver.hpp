@@ -18,7 +18,7 @@ inline constexpr std::size_t max_burst_size = 64;
 
 /// The first bytes of a datagram, as an ICMP port unreachable message quotes them. Anyone may have
 /// forged it.
-using PortUnreachable = std::array<std::byte, 16>;
+using PortUnreachable = std::array<std::byte, 40>;
 
 /// A driver's index for its route to one peer.
 using Route = std::uint32_t;

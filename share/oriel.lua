@@ -16,7 +16,8 @@ local services = {
 -- A layout lists fields as "name:bytes". A record's first entry is its own name.
 local header = { "number:4", "version:1", "kind:1", "credit:2", "flags:1", "token:7", "sequence:4",
   "acknowledged:4", "buffer_share:2", "tag:16" }
-local handshake_header = { "crc:4", "version:1", "kind:1", "unused:3", "token:7", "detail:4", "unused:12" }
+local handshake_header = { "crc:4", "version:1", "kind:1", "unused:3", "token:7", "detail:4",
+  "quoted_tag:8", "unused:4" }
 local is_handshake = { reset = true, hello = true, refusal = true }
 local bodies = {
   hello = { "hello.job:8", "hello.from:4", "hello.to:4", "hello.incarnation:8", "hello.nonce:16",
@@ -91,7 +92,7 @@ local function declare(layout)
   local types = { ftypes.UINT8, ftypes.UINT16, [4] = ftypes.UINT32, [7] = ftypes.UINT64,
     [8] = ftypes.UINT64, [16] = ftypes.BYTES }
   local meanings = { kind = frame_kinds, ["run.service"] = services }
-  local in_hex = { crc = true, token = true, ["sack.arrived"] = true, ["hello.job"] = true }
+  local in_hex = { crc = true, token = true, quoted_tag = true, ["sack.arrived"] = true, ["hello.job"] = true }
   for _, entry in ipairs(layout) do
     local name, size = parse(entry)
     if name and not fields[name] then

@@ -98,10 +98,10 @@ struct HandshakeHeader {
   std::uint8_t version = handshake_version;
   FrameKind kind{};
   std::array<std::uint8_t, 3> unused{};
-  Le56 token = 0;  ///< In a hello, the start of its nonce. In a reset, that of the frame at fault.
-  Le32 detail =
-      0;  ///< In a refusal, the server's `wire_version`. In a reset, the frame's `number`.
-  std::array<std::uint8_t, 12> unused_too{};
+  Le56 token = 0;   ///< In a hello, for ICMP to quote. In a reset, that of the frame at fault.
+  Le32 detail = 0;  ///< In a refusal, the server's `wire_version`.
+  Le64 tag = 0;     ///< In a reset, the start of that frame's.
+  std::array<std::uint8_t, 4> unused_too{};
 };
 static_assert(sizeof(HandshakeHeader) == 32);
 static_assert(offsetof(HandshakeHeader, version) == offsetof(FrameHeader, version) &&

@@ -254,7 +254,7 @@ TEST_F(Ethdev, KeepsTheStartOfAFrameThatFoundNobodyAtItsPort) {
     return bounce ? octets(*bounce) : Octets();
   };
   EXPECT_EQ(bounce_after(sizeof(PortUnreachable) - 2), Octets{});
-  EXPECT_EQ(bounce_after(40), octets(&refused[ip_at + 28], sizeof(PortUnreachable)));
+  EXPECT_EQ(bounce_after(60), octets(&refused[ip_at + 28], sizeof(PortUnreachable)));
 }
 
 TEST_F(Ethdev, InvitesEcnMarksAndReportsThem) {

@@ -70,21 +70,27 @@ void DatagramConnection::connect() noexcept {
   wake();
 }
 
-void DatagramConnection::send_hello(const Nonce& echo) noexcept {
+void DatagramConnection::send_hello(const Handshake& from, const Nonce& echo) noexcept {
   const Rank to = params().role == Role::server && peer() != server_rank ? client_rank : peer();
   std::uint8_t flags = params().liveness.is_prompt ? hello_is_prompt : 0;
   if (protection_.encrypts()) flags |= hello_encrypts;
   if (!on_any_rail(rails_, [](const auto& wire) { return !wire.accepts_gso; }))
     flags |= hello_accepts_gso;
   const Hello hello =
-      handshake_.make_hello(params().identity, to, echo, rails_.path().max_payload, flags);
-  const HandshakeHeader header{.kind = FrameKind::hello, .token = handshake_.hello_token()};
+      from.make_hello(params().identity, to, echo, rails_.path().max_payload, flags);
+  const HandshakeHeader header{.kind = FrameKind::hello, .token = from.hello_token()};
   for (const drivers::DriverRoute& rail : rails_.all()) {
     pools::FragmentPtr frame = make_handshake_frame(transport().pool(), header, bytes_of(hello));
     if (!frame) return;
     frame->route = rail.route;
     transport().transmitter().stage(*rail.driver, std::move(frame));
   }
+}
+
+// A server of any version echoes only the nonce of a hello that it refuses, so the challenge goes
+// as the first hello of another client. This one keeps its nonce, which may have been admitted.
+void DatagramConnection::send_challenge() noexcept {
+  send_hello(Handshake(handshake_.index(), handshake_.challenge()), {});
 }
 
 void DatagramConnection::accept(const Hello& hello) {
@@ -94,8 +100,11 @@ void DatagramConnection::accept(const Hello& hello) {
 
 // In the clear anyone on the path can end a connection anyway, so a refusal gets no grace.
 void DatagramConnection::on_refusal(const Nonce& echo, Errc cause) noexcept {
-  if (state() != State::connecting || echo != handshake_.nonce()) return;
-  protection_.encrypts() ? handshake_.on_refusal(cause, transport().now()) : fail(cause);
+  if (state() != State::connecting || echo != handshake_.challenge()) return;
+  if (!protection_.encrypts()) return fail(cause);
+  if (handshake_.has_challenge()) return handshake_.on_refusal(cause, transport().now());
+  handshake_.start_challenge(poller_.new_nonce(params().identity));
+  send_challenge();
 }
 
 void DatagramConnection::on_hello(const Hello& hello) {
@@ -202,6 +211,9 @@ void DatagramConnection::on_retransmit_timeout(Time now) {
       !liveness_.may_answer_later(rails_)) {
     return fail(handshake_.failure());
   }
+  if (state() == State::connecting && params().role == Role::client && handshake_.has_challenge()) {
+    send_challenge();
+  }
   if (!handshake_.is_confirmed()) send_hello(handshake_.peer_nonce());
   if (window().outstanding() != 0) {
     start_congestion_control();
@@ -233,22 +245,22 @@ void DatagramConnection::probe_mtu(Time now) {
 
 void DatagramConnection::check_liveness() noexcept {
   if (state() == State::idle || state() == State::ended) return;
+  const bool is_open = state() == State::open;
   const auto action =
-      liveness_.check(rails_, next_quote(), poller_.has_drained(), transport().now());
+      liveness_.check(rails_, is_open ? protection_.outbound_token() : handshake_.hello_token(),
+                      protection_.sent_tags, poller_.has_drained(), transport().now());
+  if (!is_open && liveness_.has_report() && !handshake_.has_challenge()) {
+    handshake_.start_challenge(poller_.new_nonce(params().identity));
+  }
   if (action.ping) send_on_every_rail(FrameKind::ping);
   if (action.failure != success) return fail(action.failure);
   if (liveness_.is_probing()) wake();
 }
 
-void DatagramConnection::on_reset(Liveness::Quote quoted) noexcept {
+void DatagramConnection::on_reset(Quote quoted) noexcept {
   if (state() != State::open) return;
   for (Rail rail = 0; rail < rails_.count(); ++rail)
-    liveness_.on_report(rail, quoted, next_quote());
-}
-
-Liveness::Quote DatagramConnection::next_quote() const noexcept {
-  return {state() == State::open ? protection_.outbound_token() : handshake_.hello_token(),
-          static_cast<std::uint32_t>(protection_.next_number())};
+    liveness_.on_report(rail, quoted, protection_.outbound_token(), protection_.sent_tags);
 }
 
 void DatagramConnection::keep_alive(Time now) noexcept {
@@ -326,6 +338,7 @@ void DatagramConnection::fail(Errc cause) noexcept {
   recovery_.reset();
   acks_.on_ended();
   reassembly_.clear();
+  protection_.sent_tags.stop();
   mtu_ = {};
   congestion_.reset();
 }

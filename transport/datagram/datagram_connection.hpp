@@ -19,6 +19,7 @@
 #include "transport/datagram/path/reassembly.hpp"
 #include "transport/datagram/path/sender_count.hpp"
 #include "transport/datagram/rails.hpp"
+#include "transport/datagram/sent_tags.hpp"
 
 namespace oriel::transport {
 
@@ -81,7 +82,7 @@ class DatagramConnection final : public Connection, BulkTransfer {
   void accept(const Hello& hello);
   // Anyone who has seen one of this side's frames may have forged these two.
   void on_refusal(const Nonce& echo, Errc cause) noexcept;
-  void on_reset(Liveness::Quote quoted) noexcept;
+  void on_reset(Quote quoted) noexcept;
   /// For a connection that has opened and ended.
   [[nodiscard]] std::optional<Tombstone> tombstone() noexcept;
   /// Gives the send time of the frame that is being timed: see `DatagramPoller::request_send_time`.
@@ -128,13 +129,14 @@ class DatagramConnection final : public Connection, BulkTransfer {
   }
   void relocate(const void* owner, Relocation& relocation) noexcept override;
 
-  void send_hello(const Nonce& echo) noexcept;
+  void send_hello(const Nonce& echo) noexcept { send_hello(handshake_, echo); }
+  void send_hello(const Handshake& from, const Nonce& echo) noexcept;
+  void send_challenge() noexcept;
   void establish(const Hello& hello);
   void confirm_handshake() noexcept {
     if (handshake_.confirm() && window().outstanding() == 0) recovery_.restart_timer();
   }
   void on_retransmit_timeout(Time now);
-  [[nodiscard]] Liveness::Quote next_quote() const noexcept;
   void keep_alive(Time now) noexcept;
   /// Returns whether it needs the next tick too.
   bool monitor_rails(RailScheduler& scheduler, Time now);
@@ -196,7 +198,7 @@ class DatagramConnection final : public Connection, BulkTransfer {
   DatagramPoller& poller_;
   Rails rails_;
   Handshake handshake_;
-  PacketProtection protection_;
+  RecordingProtection protection_;
   AckState acks_;
   LossRecovery recovery_;
   std::unique_ptr<ActiveCongestion> congestion_;

@@ -133,7 +133,7 @@ void DatagramPoller::on_handshake(const pools::Fragment& frame, drivers::Driver&
     for_each_server([&](DatagramConnection& server) { server.on_refusal(refusal->echo, *cause); });
   } else if (kind == FrameKind::reset) {
     for_each_server([&](DatagramConnection& server) {
-      server.on_reset({header->token, header->detail});
+      server.on_reset({header->token, header->tag});
     });
   } else {
     ++counters.dropped_malformed;

@@ -12,6 +12,9 @@
 //   C -> S   hello(nonce C)
 //   S -> C   hello(cookie, echo C, retry)          see `RetryCookies`
 //   C -> S   hello(nonce C, echo cookie)           S is established, with the cookie as its nonce
+//
+// A refusal, or ICMP's "port unreachable", is unsigned, and anyone who has seen a hello can forge
+// one. So the first only starts a *challenge*: a new nonce, which a second must quote.
 #pragma once
 
 #include <cstdint>
@@ -41,7 +44,8 @@ class Handshake {
   static constexpr Duration refusal_grace = std::chrono::milliseconds(500);
 
   /// `index` is this side's number for the connection. No other connection may have `nonce`.
-  Handshake(std::uint32_t index, const Nonce& nonce) noexcept : index_(index), nonce_(nonce) {}
+  Handshake(std::uint32_t index, const Nonce& nonce) noexcept
+      : index_(index), nonce_(nonce), challenge_(nonce) {}
 
   [[nodiscard]] State state() const noexcept { return state_; }
   [[nodiscard]] std::uint32_t index() const noexcept { return index_; }
@@ -49,8 +53,12 @@ class Handshake {
   [[nodiscard]] const Nonce& peer_nonce() const noexcept { return peer_nonce_; }
   /// What this side's hellos carry in place of a token.
   [[nodiscard]] std::uint64_t hello_token() const noexcept {
-    return reinterpret_cast<const Le56&>(nonce_);
+    return reinterpret_cast<const Le56&>(challenge_);
   }
+  [[nodiscard]] bool has_challenge() const noexcept { return challenge_ != nonce_; }
+  /// It is `nonce` while there is none.
+  [[nodiscard]] const Nonce& challenge() const noexcept { return challenge_; }
+  void start_challenge(const Nonce& unguessable) noexcept { challenge_ = unguessable; }
   /// Whether the peer is known to be established too.
   [[nodiscard]] bool is_confirmed() const noexcept { return is_confirmed_; }
   /// When the first hello left that could have drawn the peer's last.
@@ -72,7 +80,8 @@ class Handshake {
   }
   /// Why it fails if it expires.
   [[nodiscard]] Errc failure() const noexcept { return static_cast<Errc>(failure_); }
-  /// It expires after `refusal_grace`, unless it is established or has its first retry by then.
+  /// For a refusal of the challenge. It expires after `refusal_grace`, unless it is established or
+  /// has its first retry by then.
   void on_refusal(Errc cause, Time now) noexcept {
     if (!is_refused()) connect_timer_.set(now + refusal_grace);
     failure_ = static_cast<std::uint8_t>(cause);
@@ -134,6 +143,7 @@ class Handshake {
   void on_first_retry(Time now) noexcept {
     if (is_refused()) connect_timer_.stop();
     failure_ = no_answer;
+    challenge_ = nonce_;
     time_from(now);
   }
 
@@ -144,6 +154,7 @@ class Handshake {
   std::uint32_t index_;
   std::uint64_t peer_incarnation_ = 0;
   Nonce nonce_;
+  Nonce challenge_;
   Nonce peer_nonce_{};
   Time started_at_;
   Timer connect_timer_;

@@ -11,11 +11,8 @@ void probe_host_on(const Rails& rails) noexcept {
   for (const auto& rail : rails.all()) rail.driver->probe_host(rail.route);
 }
 
-Liveness::Quote quote_in(const drivers::PortUnreachable& report) noexcept {
-  static_assert(offsetof(FrameHeader, token) + sizeof FrameHeader::token <= sizeof report);
-  return {reinterpret_cast<const Le56&>(report[offsetof(FrameHeader, token)]),
-          reinterpret_cast<const Le32&>(report[offsetof(FrameHeader, number)])};
-}
+static_assert(offsetof(FrameHeader, tag) + sizeof Quote::tag <= sizeof(drivers::PortUnreachable) &&
+              sizeof(drivers::PortUnreachable) <= sizeof(FrameHeader));
 
 }  // namespace
 
@@ -28,15 +25,15 @@ void Liveness::on_established(const Rails& rails, bool is_peer_prompt, Time now)
   on_frame(now);
 }
 
-Liveness::Action Liveness::check(const Rails& rails, Quote next, bool has_drained,
-                                 Time now) noexcept {
+Liveness::Action Liveness::check(const Rails& rails, std::uint64_t token, SentTags& sent,
+                                 bool has_drained, Time now) noexcept {
   bool ping = false;
   bool seems_dead = true;
   bool is_link_down = true;
   for (Rail rail = 0; rail < rails.count(); ++rail) {
     if (!rails[rail].driver->lost(rails[rail].route)) {
       if (const auto report = rails[rail].driver->take_port_unreachable(rails[rail].route)) {
-        on_report(rail, quote_in(*report), next);
+        on_report(rail, Quote::of(*report), token, sent);
       }
       ping |= reports_[rail] != 0 && is_established_;
       first_asked_at_ = std::min(first_asked_at_, now);
@@ -44,6 +41,7 @@ Liveness::Action Liveness::check(const Rails& rails, Quote next, bool has_draine
     }
     is_link_down &= rails[rail].driver->link_failed(now);
   }
+  has_report() && is_established_ ? sent.start() : sent.stop();
   // It takes two checks with an empty receive between them, so that a dead peer's last frames are
   // delivered first.
   if (std::exchange(seemed_dead_, seems_dead) && seems_dead && has_drained) {
@@ -97,15 +95,13 @@ bool Liveness::take_host_reply(const Rails& rails) noexcept {
   return has_replied;
 }
 
-// An off-path sender cannot know the token. Hellos have no numbers.
-void Liveness::on_report(Rail rail, Quote quoted, Quote next) noexcept {
-  if (quoted.token != next.token || (!is_established_ && config_.may_start_later)) return;
-  if (reports_[0] == 0 && reports_[1] == 0) {
+void Liveness::on_report(Rail rail, Quote quoted, std::uint64_t token, SentTags& sent) noexcept {
+  if (quoted.token != token || (!is_established_ && config_.may_start_later)) return;
+  if (!has_report()) {
     first_asked_at_ = Time::max();
-    first_fresh_ = next.number;
+    sent.stop();  // the peer has been heard since those
   }
-  const bool is_fresh =
-      !is_established_ || quoted.number - first_fresh_ < next.number - first_fresh_;
+  const bool is_fresh = !is_established_ || sent.contains(quoted.tag);
   if (reports_[rail] == 0 || (reports_[rail] == 1 && is_fresh)) ++reports_[rail];
 }
 

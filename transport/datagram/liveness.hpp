@@ -6,6 +6,7 @@
 
 #include "transport/connection.hpp"
 #include "transport/datagram/rails.hpp"
+#include "transport/datagram/sent_tags.hpp"
 #include "transport/keepalive.hpp"
 
 namespace oriel::transport {
@@ -16,8 +17,8 @@ namespace oriel::transport {
 ///
 /// Port unreachable, and a server's `reset`, are *reports*. Anyone who has seen a frame can forge
 /// one, so the first only starts pings. The peer is dead if it leaves them unanswered for
-/// `report_grace`, and a second report quotes a frame sent since the first, which no replayed
-/// report does.
+/// `report_grace`, and a second report quotes the tag of a frame sent since the first. Only someone
+/// who reads the path during that silence can forge that one.
 ///
 /// A peer that is not *prompt* answers only while its program polls, so its silence proves nothing.
 /// Its host's kernel is then probed too, and a reply from the host counts as one from the peer.
@@ -32,12 +33,6 @@ class Liveness {
   };
 
   static constexpr Duration report_grace = std::chrono::milliseconds(500);
-
-  /// What identifies one of this side's frames.
-  struct Quote {
-    std::uint64_t token;
-    std::uint32_t number;
-  };
 
   /// What the connection is to do, in this order.
   struct Action {
@@ -55,10 +50,14 @@ class Liveness {
     reports_ = {};
   }
 
-  /// The periodic check. `next` is for the frame that this side will send next, and `has_drained`
-  /// is whether a poll has found the drivers empty since the last check.
-  [[nodiscard]] Action check(const Rails& rails, Quote next, bool has_drained, Time now) noexcept;
-  void on_report(Rail rail, Quote quoted, Quote next) noexcept;
+  /// The periodic check. `token` is that of this side's frames, and this starts and stops `sent`.
+  /// `has_drained` is whether a poll has found the drivers empty since the last check.
+  [[nodiscard]] Action check(const Rails& rails, std::uint64_t token, SentTags& sent,
+                             bool has_drained, Time now) noexcept;
+  void on_report(Rail rail, Quote quoted, std::uint64_t token, SentTags& sent) noexcept;
+  /// Whether one has come since the peer was last heard. Hellos have no tags, so if the connection
+  /// is not established, it must then change their token before the next check.
+  [[nodiscard]] bool has_report() const noexcept { return reports_[0] != 0 || reports_[1] != 0; }
   /// Whether the keepalive is running, and needs `on_tick`.
   [[nodiscard]] bool is_probing() const noexcept { return keepalive_.is_on(); }
   [[nodiscard]] Action on_tick(const Rails& rails, Time now) noexcept;
@@ -78,7 +77,6 @@ class Liveness {
   Config config_;
   Keepalive keepalive_;
   Time first_asked_at_;                    // the first check since the first report
-  std::uint32_t first_fresh_ = 0;          // the number of the first frame after that report
   std::array<std::uint8_t, 2> reports_{};  // by rail, up to two, since the peer was last heard
   std::uint8_t initial_host_probes_ = 0;
   bool is_established_ = false;

@@ -88,11 +88,13 @@ TEST(HandshakeAlone, ARefusalStandsUnlessAServerProvesTheKeyInTime) {
   Handshaker client{identity_of(1)};
   Handshake& handshake = client.handshake;
   handshake.start(start);
+  handshake.start_challenge({99});
   handshake.on_refusal(Errc::wrong_key, start);
   EXPECT_FALSE(handshake.has_expired(start + Handshake::refusal_grace - 1ms, 60s));
   client.take(Handshaker{identity_of(0)}.hello(handshake.nonce(), hello_encrypts | hello_is_retry));
   EXPECT_FALSE(handshake.has_expired(start + 1s, 60s));
   EXPECT_EQ(handshake.failure(), Errc::peer_unreachable);
+  EXPECT_FALSE(handshake.has_challenge());
 
   for (const Time now : {start + 2s, start + 2100ms}) handshake.on_refusal(Errc::wrong_key, now);
   EXPECT_TRUE(handshake.has_expired(start + 2s + Handshake::refusal_grace, 60s));

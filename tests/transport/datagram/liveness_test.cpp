@@ -30,18 +30,27 @@ struct FakeHost final : drivers::Driver {
   std::optional<drivers::PortUnreachable> report;
 };
 
+FrameHeader header_with(std::uint64_t token) {
+  FrameHeader header{};
+  header.token = token;
+  return header;
+}
+
 class LivenessAlone : public testing::Test {
  protected:
   static constexpr std::uint64_t token = 0x1234;
 
   Liveness::Action check(bool has_drained = true) {
-    const Liveness::Action action = liveness.check(rails, {token, next_number}, has_drained, now);
-    next_number += action.ping ? 1 : 0;
+    const Liveness::Action action = liveness.check(rails, token, sent, has_drained, now);
+    if (action.ping) send();
     return action;
   }
-  Liveness::Action report_unreachable(std::uint64_t quoted, std::uint32_t number) {
-    reinterpret_cast<Le56&>(host.report.emplace()[offsetof(FrameHeader, token)]) = quoted;
-    reinterpret_cast<Le32&>((*host.report)[offsetof(FrameHeader, number)]) = number;
+  void send() {
+    ++last_sent.tag[0];
+    sent.add(last_sent);
+  }
+  Liveness::Action report_unreachable(FrameHeader quoted) {
+    std::memcpy(host.report.emplace().data(), &quoted, sizeof *host.report);
     return check();
   }
   /// Lets the peer be silent for `time`, or until that is a failure.
@@ -61,7 +70,8 @@ class LivenessAlone : public testing::Test {
   Liveness liveness{{.idle_timeout = 1s, .first_contact_timeout = 4s}};
   Time now = start;
   int pings = 0;
-  std::uint32_t next_number = ~0U;
+  SentTags sent;
+  FrameHeader last_sent = header_with(token);
 };
 
 TEST_F(LivenessAlone, APromptPeerIsPingedAfterAQuarterOfTheTimeoutAndThenLost) {
@@ -100,11 +110,11 @@ TEST_F(LivenessAlone, APeerThatNeverAnswersIsUnreachableAndIsNotPinged) {
 
 TEST_F(LivenessAlone, ItTakesTwoReportsInARowThatQuoteTheTokenAndThenSilence) {
   liveness.on_established(rails, true, now);
-  EXPECT_FALSE(report_unreachable(token + 1, next_number - 1).ping);
-  EXPECT_TRUE(report_unreachable(token, next_number - 1).ping);
+  EXPECT_FALSE(report_unreachable(header_with(token + 1)).ping);
+  EXPECT_TRUE(report_unreachable(last_sent).ping);
   liveness.on_frame(now);
-  EXPECT_TRUE(report_unreachable(token, next_number - 1).ping);
-  EXPECT_EQ(report_unreachable(token, next_number - 1).failure, success);
+  EXPECT_TRUE(report_unreachable(last_sent).ping);
+  EXPECT_EQ(report_unreachable(last_sent).failure, success);
   now += Liveness::report_grace - 1ms;
   for (int left = 3; left > 0; --left) EXPECT_EQ(check().failure, success);
   now += 1ms;
@@ -112,11 +122,13 @@ TEST_F(LivenessAlone, ItTakesTwoReportsInARowThatQuoteTheTokenAndThenSilence) {
   EXPECT_EQ(check().failure, Errc::peer_lost);
 }
 
-TEST_F(LivenessAlone, ReportsThatQuoteAnOldFrameOrAnUnsentOneEndNothing) {
+TEST_F(LivenessAlone, ReportsThatQuoteAnOldFrameOrABlankTagEndNothing) {
   liveness.on_established(rails, true, now);
-  const std::uint32_t recorded = next_number - 1;
+  report_unreachable(last_sent);
+  const FrameHeader answered = last_sent;
+  liveness.on_frame(now);
   for (int round = 0; round < 20; ++round, now += 100ms) {
-    EXPECT_EQ(report_unreachable(token, round % 2 == 0 ? recorded : next_number).failure, success);
+    EXPECT_EQ(report_unreachable(round % 2 == 0 ? answered : header_with(token)).failure, success);
   }
 }
 

@@ -214,15 +214,17 @@ TEST(ARecording, OfAJobInTheClearEndsNoConnectionOfAnEncryptedOne) {
   }
 }
 
+void report_unreachable(SimulatedNode& node, const Frame& quoted) {
+  std::copy_n(quoted.bytes.begin(), sizeof(drivers::PortUnreachable),
+              node.port_unreachable.emplace().begin());
+}
+
 TEST(ForgedIcmp, ThatQuotesEveryFrameEndsNothingUntilThePeerDies) {
   Network network({.step = 1ms});
   network.connect();
   const match::Receive& receive = network[0].messages().receive(1, 0, {});
   network.hook = [&](const Frame& frame) {
-    if (frame.from == 0) {
-      std::copy_n(frame.bytes.begin(), sizeof(drivers::PortUnreachable),
-                  network[0].port_unreachable.emplace().begin());
-    }
+    if (frame.from == 0) report_unreachable(network[0], frame);
     return Fate::deliver;
   };
   network[0].messages().send_detached(1, 1, {});
@@ -238,6 +240,42 @@ TEST(ForgedIcmp, ThatQuotesEveryFrameEndsNothingUntilThePeerDies) {
   network.run_for(900ms);
   EXPECT_TRUE(receive.done);
   EXPECT_EQ(receive.error, Errc::peer_lost);
+}
+
+// The forger has seen one frame, and guesses every field of the later ones but their tags.
+TEST(ForgedIcmp, FromSomeoneWhoNoLongerReadsThePathEndsNothingWhileThePeerIsStopped) {
+  Network network({.step = 1ms});
+  network.connect();
+  network[1].is_away = true;
+  std::optional<transport::AuthTag> seen;
+  network.hook = [&](Frame frame) {
+    if (!seen) seen = frame.header().tag;
+    frame.header().tag = *seen;
+    report_unreachable(network[0], frame);
+    return Fate::deliver;
+  };
+  rma::OriginEpoch& access = network.lock(0, 1);
+  access.flush();
+  network.run_for(3s);
+  ASSERT_TRUE(seen);
+  network[1].is_away = false;
+  EXPECT_EQ(network.unlock(access), success);
+}
+
+TEST(ForgedIcmp, ThatQuotesARecordedHelloEndsNothingButARealOneDoes) {
+  for (const bool is_recorded : {true, false}) {
+    Network network({.connect_timeout = 60s, .step = 1ms});
+    network[1].is_away = true;
+    std::optional<Frame> quoted;
+    network.hook = [&](const Frame& frame) {
+      if (!quoted || !is_recorded) quoted = frame;
+      report_unreachable(network[0], *quoted);
+      return Fate::drop;
+    };
+    const transport::Connection& connection = network[0].endpoint().peers.connect(1);
+    network.run_for(is_recorded ? 3s : 1s);
+    EXPECT_EQ(connection.error(), is_recorded ? success : Errc::peer_lost);
+  }
 }
 
 TEST(EncryptOff, OnOneRankIsAnErrorOnBothAndSendsNoData) {
@@ -350,16 +388,30 @@ TEST_F(ADial, OutlivesForgedRefusals) {
   Side forger(Role::server, {.key = "a guess"});
   const Frame refusal = forger.answer(first);
   ASSERT_EQ(refusal.kind(), FrameKind::refusal);
-  client.answer(refusal);
+  const Frame of_challenge = forger.answer(client.answer(refusal));
+  client.answer(of_challenge);
   client.now += 400ms;
-  client.answer(refusal);
+  client.answer(of_challenge);
   finish();
-  client.answer(refusal);
+  client.answer(of_challenge);
   expect_it_to_last();
 }
 
+TEST(ARefusal, OfARecordedHelloEndsNoDialWhileTheServerHasYetToStart) {
+  Side client(Role::client);
+  const Frame refusal = Side(Role::server, {.key = "a guess"}).answer(client.dial());
+  for (const Time end = client.now + 5s; client.now < end; client.now += 10ms) {
+    client.answer(refusal);
+  }
+  Side server(Role::server);
+  run_for(1s, client, server);
+  EXPECT_TRUE(client.server().has_opened());
+  EXPECT_EQ(client.server().error(), success);
+}
+
 TEST_F(ADial, EndsAtItsTimeoutThoughARecordedRetryCancelsEveryRefusal) {
-  const Frame refusal = Side(Role::server, {.key = "a guess"}).answer(first);
+  Side forger(Role::server, {.key = "a guess"});
+  const Frame refusal = forger.answer(client.answer(forger.answer(first)));
   for (const Time end = client.now + 61s; client.now < end; client.now += 100ms) {
     client.answer(refusal);
     client.answer(retry);
@@ -389,6 +441,21 @@ TEST_F(ADial, OutlivesAResetForEveryFrame) {
     converse(client, server, frame);
   }
   EXPECT_GT(resets, 1);
+  expect_it_to_last();
+}
+
+TEST_F(ADial, OutlivesResetsThatQuoteARecordedTagWhileItsServerComputes) {
+  finish();
+  Side forger(Role::server, {.key = "a guess"});
+  std::optional<transport::AuthTag> seen;
+  for (const Time end = client.now + 5s; client.now < end; client.now += 10ms) {
+    Frame guess = client.answer();
+    if (guess.bytes.empty() || !belongs_to_connection(guess.kind())) continue;
+    if (!seen) seen = guess.header().tag;
+    guess.header().tag = *seen;
+    client.answer(forger.answer(guess));
+  }
+  ASSERT_TRUE(seen);
   expect_it_to_last();
 }
 

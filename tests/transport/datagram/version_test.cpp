@@ -52,11 +52,15 @@ TEST(Versions, AClientTellsAnotherVersionFromAnotherKey) {
     Frame hello = client.dial();
     EXPECT_EQ(hello.handshake_header().version, 1);
     ASSERT_EQ(hello.bytes.size(), 112U);
-    std::copy_n(&hello.bytes[56], sizeof(transport::Nonce),
-                &refusal.bytes[sizeof(HandshakeHeader)]);
     refusal.handshake_header().detail = version;
-    refusal.reseal();
-    client.answer(refusal);
+    const auto refuse = [&](const Frame& refused) {
+      std::copy_n(&refused.bytes.at(56), sizeof(transport::Nonce),
+                  &refusal.bytes[sizeof(HandshakeHeader)]);
+      refusal.reseal();
+      return client.answer(refusal);
+    };
+    const Frame challenge = refuse(hello);
+    refuse(challenge);
     for (int tick = 0; tick < 60; ++tick, client.now += 10ms) client.answer();
     EXPECT_EQ(client.server().error(),
               version == transport::wire_version ? Errc::wrong_key : Errc::protocol_violation);

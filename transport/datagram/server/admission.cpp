@@ -110,7 +110,8 @@ void Admission::remove_departed() {
 void Admission::on_unknown_token(const FrameHeader& header, const pools::Fragment& frame) {
   const auto found = std::ranges::find(tombstones_, header.token.value(), &Tombstone::token);
   if (found == tombstones_.end()) {
-    answer(frame, {.kind = FrameKind::reset, .token = header.token, .detail = header.number});
+    const Quote quote = Quote::of(bytes_of(header));
+    answer(frame, {.kind = FrameKind::reset, .token = quote.token, .tag = quote.tag});
   } else if (auto closed = peers_.transport().pool().take_copy(bytes_of(found->closed))) {
     driver_.reject(frame, std::move(closed));
   }
