@@ -257,6 +257,22 @@ TEST_F(Ethdev, KeepsTheStartOfAFrameThatFoundNobodyAtItsPort) {
   EXPECT_EQ(bounce_after(60), octets(&refused[ip_at + 28], sizeof(PortUnreachable)));
 }
 
+// A server relies on this to follow a client to another address.
+TEST_F(Ethdev, GivesTheRouteThatWasFreedLastToTheNextSender) {
+  const auto route_to = [&](const inet::UdpAddress& sender) {
+    const FragmentPtr frame = fragment(udp_frame(sender, self, pattern(100)));
+    EXPECT_EQ(inet::unwrap(*frame, self), inet::FrameClass::datagram);
+    return driver->add_reverse_route(*frame).value();
+  };
+  const Route other = route_to(peer);
+  route = route_to(peer);
+  driver->remove_route(other);
+  driver->remove_route(route);
+  EXPECT_EQ(route_to(stranger), route);
+  send(fragment(pattern(100)));
+  EXPECT_EQ(on_wire(), Frames{udp_frame(self, stranger, pattern(100))});
+}
+
 TEST_F(Ethdev, InvitesEcnMarksAndReportsThem) {
   constexpr std::size_t service_at = ip_at + 1;
   open(true, true);

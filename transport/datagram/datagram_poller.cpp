@@ -95,7 +95,19 @@ void DatagramPoller::on_frame(pools::FragmentPtr frame, drivers::Driver& from) {
   if (connection == nullptr || !connection->accepts(header->token, from)) {
     return on_unknown_token(*frame, *header, from);
   }
-  if (connection->unprotect(*frame, from)) connection->on_frame(std::move(frame), from);
+  if (!connection->unprotect(*frame, from)) return;
+  if (unconfirmed_clients_ != 0) [[unlikely]]
+    confirm_client(*connection, *frame);
+  connection->on_frame(std::move(frame), from);
+}
+
+void DatagramPoller::confirm_client(const DatagramConnection& connection,
+                                    const pools::Fragment& frame) {
+  const Rank rank = connection.peer();
+  for (const auto& [peers, admission] : endpoints_) {
+    if (admission && peers->contains(rank) && peers->find(rank) == &connection)
+      admission->on_frame(rank, frame);
+  }
 }
 
 void DatagramPoller::on_unknown_token(const pools::Fragment& frame, const FrameHeader& header,

@@ -38,6 +38,8 @@ class DatagramPoller final : public Poller {
   void forget(std::uint32_t slot) noexcept;
   /// A connection with those `params` has ended. `peer` is the other side's nonce.
   void on_ended(const EndpointParams& params, const Nonce& peer) noexcept;
+  /// See `Admission::on_frame`.
+  void count_unconfirmed(int change) noexcept { unconfirmed_clients_ += change; }
   /// For a new connection. Even one to the same peer, made again, gets another.
   [[nodiscard]] Nonce new_nonce(const Identity& own) noexcept {
     return own.connection_nonce(nonces_made_++);
@@ -70,6 +72,8 @@ class DatagramPoller final : public Poller {
   void on_frame(pools::FragmentPtr frame, drivers::Driver& from);
   [[gnu::cold]] void on_unknown_token(const pools::Fragment& frame, const FrameHeader& header,
                                       const drivers::Driver& from);
+  [[gnu::cold]] void confirm_client(const DatagramConnection& connection,
+                                    const pools::Fragment& frame);
   [[gnu::cold]] void on_handshake(const pools::Fragment& frame, drivers::Driver& from);
   bool on_hello(const Endpoint& endpoint, const Hello& hello, const pools::Fragment& frame,
                 drivers::Driver& from) const;
@@ -82,6 +86,7 @@ class DatagramPoller final : public Poller {
   std::vector<DatagramConnection*> by_slot_;  // a token's low bits are its connection's slot
   DatagramConnection* awaits_send_time_ = nullptr;
   bool is_catching_up_ = false;
+  int unconfirmed_clients_ = 0;
   std::size_t backlog_ = 0;
   SenderCount bulk_senders_;
   Time polled_at_;

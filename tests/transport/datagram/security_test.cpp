@@ -342,6 +342,59 @@ TEST_F(ADial, CannotBeOvertakenByItsOwnHelloFromAnotherAddress) {
   expect_it_to_last();
 }
 
+/// A third party has fetched a cookie for its own address with a copy of the client's first hello,
+/// has had the client sign it, and has been admitted with a copy of that.
+class ARelayedCookie : public testing::Test {
+ protected:
+  static constexpr Rank third_party = 9;
+  static Frame copied(Frame frame) {
+    frame.from = third_party;
+    return frame;
+  }
+
+  Frame first_frame() {
+    client.now += 1ms;
+    return client.answer();
+  }
+  void expect_answers_to_reach_the_client_alone() {
+    for (const Time end = client.now + 15s; client.now < end; server.now = client.now += 10ms) {
+      for (const Frame& frame : {copied(second), client.answer()}) {
+        const Frame answer = server.answer(frame);
+        if (answer.bytes.empty()) continue;
+        ASSERT_EQ(answer.to, transport::client_rank);
+        converse(server, client, answer);
+      }
+    }
+    EXPECT_TRUE(client.server().has_opened());
+    EXPECT_EQ(client.server().error(), success);
+  }
+
+  Side server{Role::server};
+  Side client{Role::client};
+  const Frame second = client.answer(server.answer(copied(client.dial())));
+  const Frame admission = server.answer(copied(second));
+};
+
+TEST_F(ARelayedCookie, DoesNotKeepTheServersAnswersFromItsClient) {
+  ASSERT_EQ(admission.to, third_party);
+  for (Frame frame = second; !client.server().has_opened();) {
+    const Frame answer = server.answer(frame);
+    ASSERT_EQ(answer.to, transport::client_rank);
+    server.answer(copied(second));
+    frame = client.answer(answer);
+    if (client.server().has_opened()) server.answer(frame.bytes.empty() ? first_frame() : frame);
+  }
+  expect_answers_to_reach_the_client_alone();
+}
+
+TEST_F(ARelayedCookie, GainsNothingByPassingTheAdmissionOnAndCopyingTheFirstFrame) {
+  Frame frame = client.answer(admission);
+  if (frame.bytes.empty()) frame = first_frame();
+  server.answer(frame);
+  server.answer(copied(frame));
+  expect_answers_to_reach_the_client_alone();
+}
+
 TEST_F(ADial, IsNotDisturbedByItsRecording) {
   finish();
   for (const Frame& hello : {first, second}) converse(client, server, hello);

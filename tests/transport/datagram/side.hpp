@@ -1,6 +1,8 @@
 // A server or a client on an encrypted wire, whose frames the test carries one at a time.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <string_view>
 #include <utility>
 
@@ -65,8 +67,7 @@ class Side final : drivers::Driver, transport::Receiver {
   }
   void transmit(std::span<pools::FragmentPtr> frames) noexcept override {
     for (pools::FragmentPtr& frame : frames) {
-      sent_ = {
-          rank_, static_cast<Rank>(frame->route), {frame->bytes().begin(), frame->bytes().end()}};
+      sent_ = {rank_, addresses_.at(frame->route), {frame->bytes().begin(), frame->bytes().end()}};
       frame.reset();
     }
   }
@@ -81,14 +82,21 @@ class Side final : drivers::Driver, transport::Receiver {
     return {static_cast<std::byte>(arrival_.from)};
   }
   std::optional<drivers::Route> add_reverse_route(const pools::Fragment& /*frame*/) override {
-    return arrival_.from;
+    const auto free = std::ranges::find(addresses_, no_address);
+    *free = arrival_.from;
+    return free - addresses_.begin();
   }
+  void remove_route(drivers::Route route) noexcept override { addresses_.at(route) = no_address; }
   bool on_run(transport::Connection& /*from*/, const transport::RunHeader& /*run*/,
               Bytes /*records*/, pools::Fragment* /*frame*/) override {
     return false;
   }
   void on_lost(Rank /*peer*/, Errc /*cause*/) override {}
 
+  static constexpr Rank no_address = -1;
+
+  // By route: the server's, its client's, and one for an answer to anyone else.
+  std::array<Rank, 3> addresses_{transport::server_rank, no_address, no_address};
   bool encrypts_;
   bool has_probe_reply_ = false;
   Rank rank_;

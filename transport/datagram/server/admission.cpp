@@ -55,7 +55,7 @@ bool Admission::on_hello(const Hello& hello, const pools::Fragment& frame) {
   }
   remove_departed();
   if (const auto known = clients_.find(hello.nonce); known != clients_.end()) {
-    poller_.find(peers_, known->second)->on_hello(hello);
+    on_repeated_hello(known->second, hello, frame);
     return true;
   }
   const bool has_cookie = cookies_.accepts(hello.echo, hello.nonce, driver_.sender_of(frame));
@@ -80,10 +80,40 @@ void Admission::admit(const Hello& hello, const pools::Fragment& frame) {
   if (!route) return;
   const Rank rank = free_ranks_.take();
   clients_.emplace(hello.nonce, rank);
+  unconfirmed_[rank] = {driver_.sender_of(frame), (hello.flags & hello_accepts_gso) != 0};
+  poller_.count_unconfirmed(1);
   Path path = peers_.path_to(rank);
   path.route = *route;
   peers_.add(rank, path, peers_.params());
   poller_.find(peers_, rank)->accept(hello);
+}
+
+void Admission::on_repeated_hello(Rank client, const Hello& hello, const pools::Fragment& frame) {
+  const drivers::Sender sender = driver_.sender_of(frame);
+  const auto found = unconfirmed_.find(client);
+  if (found != unconfirmed_.end() && found->second.address != sender) {
+    if (!cookies_.accepts(hello.echo, hello.nonce, sender)) return send_retry(hello, frame);
+    route_to_sender(client, found->second, frame);
+  }
+  poller_.find(peers_, client)->on_hello(hello);
+}
+
+void Admission::on_frame(Rank client, const pools::Fragment& frame) {
+  const auto entry = unconfirmed_.extract(client);
+  if (!entry) return;
+  poller_.count_unconfirmed(-1);
+  if (entry.mapped().address != driver_.sender_of(frame))
+    route_to_sender(client, entry.mapped(), frame);
+}
+
+// The route keeps its index, since a driver that tells senders apart reuses the one freed last.
+void Admission::route_to_sender(Rank client, Unconfirmed& state, const pools::Fragment& frame) {
+  const drivers::Route route = peers_.path_to(client).route;
+  peers_.transport().transmitter().finish();  // or an answer to the old address would follow
+  driver_.remove_route(route);
+  driver_.add_reverse_route(frame);
+  if (state.accepts_gso) driver_.allow_gso(route);
+  state.address = driver_.sender_of(frame);
 }
 
 void Admission::remove_departed() {
@@ -97,6 +127,7 @@ void Admission::remove_departed() {
       if (const auto tombstone = connection->tombstone()) tombstones_.push_back(*tombstone);
     }
     cookies_.spend(client.key());
+    if (unconfirmed_.erase(rank) != 0) poller_.count_unconfirmed(-1);
     peers_.remove(rank);
     driver_.remove_route(peers_.path_to(rank).route);
     free_ranks_.give_back(rank);

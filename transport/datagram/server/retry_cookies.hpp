@@ -10,7 +10,8 @@
 namespace oriel::transport {
 
 /// As with QUIC's Retry, a server answers a first hello with a *cookie* and forgets it. A client
-/// that signs the cookie in its next hello has the key now, and is at the address that it claims.
+/// that signs the cookie in its next hello has the key now, and someone is at the address that the
+/// hello comes from.
 ///
 /// The cookie then serves as the server's nonce, so it must be accepted only once: a recording of
 /// that second hello must neither take a place nor bring back old keys. The server knows its
