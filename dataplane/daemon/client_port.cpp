@@ -22,7 +22,7 @@ ClientPort::ClientPort(Network& network, std::size_t core, const AttachRequest& 
   if (is_socket_service()) {
     wires_ = drivers::Wires::for_service(network.name(), false);
     open_own_wire();
-  } else if (network.udp() == nullptr && config_.role == Role::rank && config_.size > 1) {
+  } else if (network.ethernet() == nullptr && config_.role == Role::rank && config_.size > 1) {
     wires_ = drivers::Wires::for_job(network.name(), 1, false);
     if (wires_.rdma || (wires_.datagrams && (of_this_user || network.has_sockets())))
       open_own_wire();
@@ -74,7 +74,7 @@ rte_be16_t ClientPort::wanted_port() const {
 
 WireAddress ClientPort::address() const {
   WireAddress address = local_network_ ? local_network_->address() : WireAddress();
-  if (network_.udp() != nullptr)
+  if (network_.ethernet() != nullptr)
     address.datagrams = drivers::inet::format_rank_address(ethdev_.self);
   address.job = job_of(config_.secret());
   address.can_add_udp = !wires_.deferred_udp.empty();
@@ -99,7 +99,7 @@ void ClientPort::resolve_paths(std::span<const WireAddress> ranks) {
     if (own.shares_dataplane(ranks[rank])) {
       const auto port = drivers::parse_number<std::uint16_t>(who, ranks[rank].port, 1, 65535);
       add_hop(rank, who, {.ip = ethdev_.self.ip, .port = htons(port)});
-    } else if (network_.udp() != nullptr && !ranks[rank].datagrams.empty()) {
+    } else if (network_.ethernet() != nullptr && !ranks[rank].datagrams.empty()) {
       add_hop(
           rank, who,
           to_udp_address(drivers::inet::parse_rank_address(rank, ranks[rank].datagrams_for(own))));
@@ -117,8 +117,8 @@ void ClientPort::add_hop(Rank rank, std::string_view who, UdpAddress peer) {
   if (peer.ip == ethdev_.self.ip) {
     peer.mac = ethdev_.self.mac;
     hops_.push_back({rank, peer, peer.ip});
-  } else if (network_.udp() != nullptr) {
-    hops_.push_back({rank, peer, network_.udp()->next_hop(who, peer)});
+  } else if (network_.ethernet() != nullptr) {
+    hops_.push_back({rank, peer, network_.ethernet()->next_hop(who, peer)});
   } else {
     throw Error(Errc::peer_unreachable,
                 fmt::format("the wire '{}' has no IPv4 address, and reaches only this dataplane's "

@@ -31,11 +31,11 @@ Network::Network(std::string name, std::size_t cores, std::size_t pool_frames)
     : name_(std::move(name)),
       id_(fmt::format("{:02x}", fmt::join(transport::Identity::random_nonce(), ""))),
       wires_(one_rail_of(name_)),
-      udp_(dynamic_cast<drivers::dpdk::UdpWire*>(wires_.datagrams.get())),
-      mux_(udp_,
+      ethernet_(dynamic_cast<drivers::dpdk::EthernetWire*>(wires_.datagrams.get())),
+      mux_(ethernet_,
            make_pools(pools_, cores,
-                      udp_ != nullptr ? udp_->pool_sizes(pool_frames)
-                                      : pools::PoolSizes{pool_frames, inner_frame}),
+                      ethernet_ != nullptr ? ethernet_->pool_sizes(pool_frames)
+                                           : pools::PoolSizes{pool_frames, inner_frame}),
            inner_frame - RTE_ETHER_HDR_LEN) {}
 
 bool Network::has_sockets() const noexcept {

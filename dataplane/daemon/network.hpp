@@ -27,7 +27,7 @@ class Network {
   /// Whether the wire is udp or `auto`, and so each client may have a kernel socket.
   [[nodiscard]] bool has_sockets() const noexcept;
   /// Null without an uplink.
-  [[nodiscard]] const drivers::dpdk::UdpWire* udp() const noexcept { return udp_; }
+  [[nodiscard]] const drivers::dpdk::EthernetWire* ethernet() const noexcept { return ethernet_; }
   [[nodiscard]] drivers::dpdk::PortMux& mux() noexcept { return mux_; }
   [[nodiscard]] pools::FragmentPool& pool(std::size_t core) const noexcept { return *pools_[core]; }
 
@@ -36,7 +36,7 @@ class Network {
   std::string id_;
   std::vector<std::unique_ptr<pools::FragmentPool>> pools_;
   drivers::Wires wires_;
-  drivers::dpdk::UdpWire* udp_;
+  drivers::dpdk::EthernetWire* ethernet_;
   drivers::dpdk::PortMux mux_;
 };
 

@@ -6,7 +6,7 @@
 #include <bit>
 #include <optional>
 
-#include "drivers/dpdk/udp_wire.hpp"
+#include "drivers/dpdk/ethernet_wire.hpp"
 #include "drivers/dpdk/wire_factories.hpp"
 #include "drivers/fork.hpp"
 #include "drivers/inet/interface.hpp"
@@ -25,7 +25,7 @@ constexpr std::size_t packet_ring_header = 128;
 constexpr std::size_t most_packet_sockets = 16;
 constexpr std::size_t window = 128;
 
-class InterfaceWire final : public UdpWire {
+class InterfaceWire final : public EthernetWire {
  public:
   InterfaceWire(SocketKind kind, const std::string& interface, const Settings& settings)
       : is_xdp_(kind == SocketKind::af_xdp),

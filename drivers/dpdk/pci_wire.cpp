@@ -5,8 +5,8 @@
 
 #include <thread>
 
+#include "drivers/dpdk/ethernet_wire.hpp"
 #include "drivers/dpdk/port_dma.hpp"
-#include "drivers/dpdk/udp_wire.hpp"
 #include "drivers/dpdk/wire_factories.hpp"
 #include "drivers/fork.hpp"
 #include "drivers/survey/nic.hpp"
@@ -53,7 +53,7 @@ base::Descriptor claim(const std::string& address) {
   return directory;
 }
 
-class PciWire final : public UdpWire {
+class PciWire final : public EthernetWire {
  public:
   explicit PciWire(PciOptions options)
       : options_(std::move(options)), nic_(Nic::find(survey::Machine(), options_.address)) {

@@ -20,7 +20,7 @@ PortMux::Binding::Binding(PortMux& mux, std::size_t core, rte_be16_t port)
   mux.owners_[port].store(static_cast<std::uint8_t>(core + 1));
 }
 
-PortMux::PortMux(UdpWire* wire, const ReceivePools& pools, std::size_t mtu)
+PortMux::PortMux(EthernetWire* wire, const ReceivePools& pools, std::size_t mtu)
     : wire_(wire),
       cores_(pools.size()),
       uplink_(wire != nullptr ? wire->start(pools) : nullptr),

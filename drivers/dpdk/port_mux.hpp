@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "drivers/dpdk/udp_wire.hpp"
+#include "drivers/dpdk/ethernet_wire.hpp"
 
 namespace oriel::drivers::dpdk {
 
@@ -37,7 +37,7 @@ class PortMux {
 
   /// Starts the wire's port, with a pool for each core. Without a wire, the engines reach only each
   /// other, in frames of up to `mtu` bytes.
-  PortMux(UdpWire* wire, const ReceivePools& pools, std::size_t mtu);
+  PortMux(EthernetWire* wire, const ReceivePools& pools, std::size_t mtu);
 
   [[nodiscard]] std::size_t cores() const noexcept { return cores_; }
   /// Null if there is none.
@@ -60,7 +60,7 @@ class PortMux {
   std::atomic<bool> is_link_up = true;
 
  private:
-  UdpWire* wire_;
+  EthernetWire* wire_;
   std::size_t cores_;
   std::unique_ptr<Port> uplink_;
   EthdevConfig config_;

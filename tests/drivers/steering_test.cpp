@@ -11,7 +11,7 @@
 namespace oriel::drivers::dpdk {
 namespace {
 
-class TapWire final : public UdpWire {
+class TapWire final : public EthernetWire {
  public:
   TapWire() { self_ = {.ip = inet_addr("198.18.7.2"), .port = htons(7000)}; }
 

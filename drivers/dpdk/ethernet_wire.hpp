@@ -1,4 +1,4 @@
-// A wire whose one port has an IPv4 address on a real network.
+// A wire whose one DPDK port has an IPv4 address on a real network: pci, af_xdp or af_packet.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 namespace oriel::drivers::dpdk {
 
 /// Either `open` gives the port to one engine, or `start` gives it to a dataplane process.
-class UdpWire : public IpWire {
+class EthernetWire : public IpWire {
  public:
   Driver& open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) final;
   [[nodiscard]] std::string address() const final;
@@ -43,8 +43,6 @@ class UdpWire : public IpWire {
   base::Descriptor reservation_;
   std::shared_ptr<void> redirection_;
   std::optional<EthdevDriver> driver_;
-
- private:
 };
 
 }  // namespace oriel::drivers::dpdk

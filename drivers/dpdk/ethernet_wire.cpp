@@ -1,4 +1,4 @@
-#include "drivers/dpdk/udp_wire.hpp"
+#include "drivers/dpdk/ethernet_wire.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 
 namespace oriel::drivers::dpdk {
 
-Driver& UdpWire::open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) {
+Driver& EthernetWire::open(pools::FragmentPool& pool, Counters& counters, const JobInfo& job) {
   rank_ = job.rank;
   std::unique_ptr<Port> port = start({pool.receive_pool()});
   redirection_ = admit(self_.port);
@@ -17,9 +17,9 @@ Driver& UdpWire::open(pools::FragmentPool& pool, Counters& counters, const JobIn
   return *driver_;
 }
 
-std::string UdpWire::address() const { return inet::format_rank_address(self_); }
+std::string EthernetWire::address() const { return inet::format_rank_address(self_); }
 
-void UdpWire::check_own(const inet::UdpAddress& wanted) const {
+void EthernetWire::check_own(const inet::UdpAddress& wanted) const {
   if (wanted.ip == 0 || wanted.ip == self_.ip) return;
   throw Error(Errc::bad_option,
               fmt::format("cannot listen at {}, since the wire's address is {}; give that, or "
@@ -27,7 +27,7 @@ void UdpWire::check_own(const inet::UdpAddress& wanted) const {
                           inet::format_ip(wanted.ip), inet::format_ip(self_.ip)));
 }
 
-void UdpWire::listen_at(const inet::SocketAddress& address) {
+void EthernetWire::listen_at(const inet::SocketAddress& address) {
   const inet::UdpAddress wanted = inet::to_udp_address(address);
   check_own(wanted);
   if (wanted.port == self_.port) return;
@@ -35,13 +35,13 @@ void UdpWire::listen_at(const inet::SocketAddress& address) {
   reservation_ = reserve(self_.port);
 }
 
-Route UdpWire::route_to(std::string_view who, const inet::SocketAddress& address) {
+Route EthernetWire::route_to(std::string_view who, const inet::SocketAddress& address) {
   const inet::UdpAddress peer = inet::to_udp_address(address);
   return driver_->add_route_through(next_hop(who, peer), 0, peer);
 }
 
-Error UdpWire::unreachable(std::string_view who, const inet::UdpAddress& peer,
-                           std::string_view why) {
+Error EthernetWire::unreachable(std::string_view who, const inet::UdpAddress& peer,
+                                std::string_view why) {
   return {Errc::peer_unreachable,
           fmt::format("{} is at '{}', {}", who, inet::format_rank_address(peer), why)};
 }
