@@ -42,9 +42,9 @@ ClientSession::~ClientSession() {
   }
 }
 
-bool ClientSession::poll(Time now) {
-  bool moved = take_commands();
-  moved |= transport_.poll(now);
+Engine::Activity ClientSession::poll(Time now) {
+  bool has_worked = take_commands();
+  const bool has_moved = transport_.poll(now);
   if ((client_.arena.has_faulted() || client_.rings.has_faulted()) && drop_reason_ == nullptr)
       [[unlikely]] {
     drop("memory that it shares is not committed, and the host is at its commit limit");
@@ -52,7 +52,16 @@ bool ClientSession::poll(Time now) {
   }
   if (now >= next_report_) [[unlikely]]
     report_deliveries();
-  return flush_completions() || moved;
+  has_worked |= flush_completions();
+  if (!has_worked && !has_moved) return Engine::Activity::none;
+
+  const std::uint64_t frames =
+      transport_.counters().frames_sent + transport_.counters().frames_received;
+  const std::uint64_t keepalives = transport_.keepalives();
+  const std::uint64_t new_frames = frames - std::exchange(frames_seen_, frames);
+  const std::uint64_t new_keepalives = keepalives - std::exchange(keepalives_seen_, keepalives);
+  has_worked |= new_keepalives == 0 || new_frames != new_keepalives;
+  return has_worked ? Engine::Activity::work : Engine::Activity::keepalives;
 }
 
 void ClientSession::arm() {

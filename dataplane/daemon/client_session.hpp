@@ -10,6 +10,7 @@
 #include "dataplane/daemon/direct_placement.hpp"
 #include "dataplane/daemon/offloaded_windows.hpp"
 #include "dataplane/daemon/tx_queue.hpp"
+#include "dataplane/engine/engine.hpp"
 #include "drivers/shm/buffered_ring_writer.hpp"
 #include "transport/transport.hpp"
 
@@ -33,8 +34,7 @@ class ClientSession final : transport::Receiver {
   ClientSession(Client client, drivers::dpdk::Switch& core_switch);
   ~ClientSession() override;
 
-  /// Returns whether anything happened.
-  bool poll(Time now);
+  Engine::Activity poll(Time now);
   /// See `Transport::set_frame_quota`.
   void set_frame_quota(std::size_t frames) noexcept { transport_.set_frame_quota(frames); }
   /// Before the core sleeps: has the client and the session's own wires wake it.
@@ -132,6 +132,8 @@ class ClientSession final : transport::Receiver {
   std::size_t commands_left_ = ~std::size_t{0};
   std::size_t unread_notices_ = 0;  // the backlog's bytes that are not peers' runs
   std::vector<std::byte> spare_fetch_buffer_;
+  std::uint64_t frames_seen_ = 0;      // sent and received, at the last poll in which any moved
+  std::uint64_t keepalives_seen_ = 0;  // likewise
   Time next_report_;
   bool is_client_reading_ = true;
   bool hides_losses_ = false;

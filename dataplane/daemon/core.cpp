@@ -65,6 +65,7 @@ void Core::describe(const telemetry::Report& report) const {
            {},
            {{"clients", sessions_.size()},
             {"frames_handed_over_total", switch_.handed_over()},
+            {"busy_polls_total", busy_polls_},
             {"naps_total", sleeps_}}});
   own.add(transport::port_row(network_.name(), switch_.counters(), network_.pool(index_)));
   for (const ClientSession& session : sessions_) session.describe(own);
@@ -81,34 +82,40 @@ void Core::run() {
   ask_for_short_slices();
   now_ = last_busy_ = Clock::now();
   while (!stopping_.load(std::memory_order_relaxed)) {
-    bool moved = poll();
+    Activity activity = poll();
     const bool is_alone = !backoff_.is_crowded();
-    for (unsigned left = is_alone ? most_polls : 0; left > 0 && !moved; --left) moved = poll();
+    for (unsigned left = is_alone ? most_polls : 0; left > 0 && activity == Activity::none; --left)
+      activity = poll();
     if (has_tasks_.load()) [[unlikely]]
       run_tasks();
     now_ = Clock::now();
-    if (moved) {
+    if (activity == Activity::work) {
+      ++busy_polls_;
       last_busy_ = now_;
       if (has_told_clients_) disarm();
+    } else if (activity == Activity::keepalives) {
+      is_armed_ = false;  // they are no sign that more is to come, but they have disarmed the wire
     } else {
       back_off();
     }
   }
 }
 
-bool Core::poll() {
-  bool moved = switch_.poll(now_);
+// What the switch has moved is work, unless a session finds that it was only keepalives.
+Core::Activity Core::poll() {
+  const bool has_switched = switch_.poll(now_);
+  Activity activity = Activity::none;
   for (ClientSession& session : sessions_) {
     is_out_of_memory_ = false;
     try {
-      moved |= session.poll(now_);
+      activity = std::max(activity, session.poll(now_));
     } catch (const std::exception&) {
       is_out_of_memory_ = true;
     }
     if (is_out_of_memory_) [[unlikely]]
       drop_for_memory(session);
   }
-  return moved;
+  return has_switched && activity == Activity::none ? Activity::work : activity;
 }
 
 // Only the client whose work found the heap full is dropped. What that frees may save the others.

@@ -52,6 +52,8 @@ class Core {
   void describe(const telemetry::Report& report) const;
 
  private:
+  using Activity = Engine::Activity;
+
   struct Task {
     std::function<void()> act;
     std::exception_ptr failure{};
@@ -60,7 +62,7 @@ class Core {
 
   void submit(std::function<void()> act);
   void run();
-  bool poll();
+  Activity poll();
   [[gnu::cold]] void drop_for_memory(ClientSession& session) noexcept;
   void run_tasks();
   void back_off();
@@ -84,6 +86,7 @@ class Core {
   bool has_told_clients_ = false;  // that they must wake the core
   bool is_out_of_memory_ = false;  // an allocation has failed in the current session's poll
   std::uint64_t sleeps_ = 0;
+  std::uint64_t busy_polls_ = 0;
 
   alignas(drivers::shm::line_pair) std::atomic<bool> has_tasks_ = false;
   std::atomic<bool> stopping_ = false;

@@ -5,6 +5,7 @@ daemon_test = executable(
   '../../api/shm/job.cpp',
   'dataplane.cpp',
   'death_test.cpp',
+  'idle_test.cpp',
   'protocol_violation_test.cpp',
   'service_address_test.cpp',
   'service_leaving_test.cpp',
@@ -46,6 +47,15 @@ foreach name, filter : {
     kwargs: slow,
   )
 endforeach
+
+test(
+  'daemon_idle',
+  in_own_network,
+  args: [daemon_test, '--gtest_filter=IdleDataplane.*'],
+  depends: oriel_command,
+  suite: 'daemon',
+  timeout: 120,
+)
 
 foreach name, mode_and_wire : {
   'linked': ['linked', 'memif'],
