@@ -116,12 +116,13 @@ bool ClientSession::forward_remote_buffer(Connection& from, const RunHeader& run
 }
 
 void ClientSession::report_delivery(Peer& peer) {
-  if (const auto count = peer.tx_queue ? peer.tx_queue->take_delivered() : std::nullopt) {
-    notify(peer.header(RelayOp::delivered), transport::Le64(*count));
+  if (const auto delivery = peer.tx_queue ? peer.tx_queue->take_delivered() : std::nullopt) {
+    notify(peer.header(RelayOp::delivered), *delivery);
   }
 }
 
-// If this process dies, these reports tell the client which of its messages arrived.
+// If this process dies, these reports tell the client which of its messages arrived. They also let
+// its gets follow the path.
 void ClientSession::report_deliveries() {
   next_report_ = transport_.now() + std::chrono::milliseconds(50);
   for (const auto& peer : by_rank_) {

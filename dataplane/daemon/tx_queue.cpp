@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "transport/relay/relay_format.hpp"
-
 namespace oriel::dataplane {
 
 // The `fetch_add` orders the copy before the second read of the address, and pairs with
@@ -76,11 +74,12 @@ std::uint8_t TxQueue::take_credit() noexcept {
 }
 
 // Some unconfirmed frames may be the dataplane's own replies, so this errs on the low side.
-std::optional<std::uint64_t> TxQueue::take_delivered() noexcept {
+std::optional<transport::Delivery> TxQueue::take_delivered() noexcept {
   if (delivered_ == forwarded_) return std::nullopt;
   const std::uint64_t unconfirmed = connection_.unconfirmed_message_frames();
   if (unconfirmed >= forwarded_ - delivered_) return std::nullopt;
-  return delivered_ = forwarded_ - unconfirmed;
+  delivered_ = forwarded_ - unconfirmed;
+  return transport::Delivery{delivered_, connection_.stats().least_round_trip.count()};
 }
 
 }  // namespace oriel::dataplane

@@ -7,6 +7,7 @@
 
 #include "drivers/shm/ring.hpp"
 #include "transport/connection.hpp"
+#include "transport/relay/relay_format.hpp"
 
 namespace oriel::dataplane {
 
@@ -40,8 +41,8 @@ class TxQueue final : transport::DeferredWriter {
     return credit_owed_ + waiting_.size() >= credit_batch;
   }
   [[nodiscard]] std::uint8_t take_credit() noexcept;
-  /// How many of the client's frames the peer has, if that has risen since the last call.
-  [[nodiscard]] std::optional<std::uint64_t> take_delivered() noexcept;
+  /// Nothing unless the peer has more of the client's frames than at the last call.
+  [[nodiscard]] std::optional<transport::Delivery> take_delivered() noexcept;
 
  private:
   static constexpr std::size_t credit_batch = 8;

@@ -63,7 +63,9 @@ void RelayConnection::on_completion(const RelayHeader& header, Bytes body) {
     credit_ += header.detail;
     set_frame_size(*take<Le16>(body));
   } else if (header.kind == RelayOp::delivered) {
-    delivered_ = *take<Le64>(body);
+    const Delivery& delivery = *take<Delivery>(body);
+    delivered_ = delivery.frames;
+    least_round_trip_ = Duration(delivery.least_round_trip.value());
   } else if (header.kind == RelayOp::left) {
     mark_peer_left();
   } else {

@@ -19,7 +19,9 @@ class RelayConnection final : public Connection, BulkTransfer {
   ~RelayConnection() override;
 
   [[nodiscard]] ConnectionStats stats() const noexcept override {
-    return {.frames_sent = frames_sent_, .frames_received = frames_received_};
+    return {.frames_sent = frames_sent_,
+            .frames_received = frames_received_,
+            .least_round_trip = least_round_trip_};
   }
   void connect() noexcept override;
   void fail(Errc cause) noexcept override;
@@ -70,6 +72,7 @@ class RelayConnection final : public Connection, BulkTransfer {
   std::uint64_t frames_received_ = 0;
   std::uint64_t sent_before_open_ = 0;  // in earlier generations
   std::uint64_t delivered_ = 0;         // in this generation
+  Duration least_round_trip_ = Duration::max();
 };
 
 }  // namespace oriel::transport

@@ -44,7 +44,7 @@ enum class RelayOp : std::uint8_t {
   opened,  ///< The connection's 16-bit `max_payload`. The program has `relay_window` credits.
   lost,    ///< `detail` is an `Errc`.
   credit,  ///< `detail` more frames. The connection's 16-bit `frame_size`, which follows the path.
-  delivered,  ///< A 64-bit count of the program's frames that the peer has, in this generation.
+  delivered,  ///< A `Delivery`.
   left,       ///< The peer has closed in good order. `lost` follows.
 };
 
@@ -71,6 +71,12 @@ void write_entry(drivers::shm::BufferedRingWriter& ring, const RelayHeader& head
 
 /// How many frames for one peer may wait in the dataplane.
 inline constexpr std::size_t relay_window = 64;
+
+/// What the peer's acknowledgements have told the dataplane.
+struct Delivery {
+  Le64 frames;  ///< How many of the program's the peer has, in this generation.
+  Le64 least_round_trip = Duration::max().count();  ///< See `ConnectionStats`.
+};
 
 /// Where some of a flow's bytes are to go.
 struct PostedBuffer {

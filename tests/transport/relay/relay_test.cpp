@@ -70,7 +70,7 @@ class Relayed : public ::testing::Test, public Receiver {
 TEST_F(Relayed, AMessageThatWasNotReportedDeliveredIsLostWithThePeer) {
   send(Service::messages);
   send(Service::messages);
-  tell({RelayOp::delivered}, Le64(1));
+  tell({RelayOp::delivered}, Delivery{1});
   lose_peer();
   EXPECT_TRUE(connection.lost_messages());
 }
@@ -90,7 +90,7 @@ class RelayedClient : public Relayed {
 TEST_F(RelayedClient, AMessageThatNeverReachedAServerThatLeftIsLost) {
   send(Service::messages);
   send(Service::messages);
-  tell({RelayOp::delivered}, Le64(1));
+  tell({RelayOp::delivered}, Delivery{1});
   tell({RelayOp::left});
   lose_peer();
   EXPECT_TRUE(connection.lost_messages());
@@ -99,7 +99,7 @@ TEST_F(RelayedClient, AMessageThatNeverReachedAServerThatLeftIsLost) {
 TEST_F(RelayedClient, AMessageThatReachedAServerBeforeItLeftIsNotLost) {
   send(Service::messages);
   send(Service::message_control);
-  tell({RelayOp::delivered}, Le64(1));
+  tell({RelayOp::delivered}, Delivery{1});
   tell({RelayOp::left});
   lose_peer();
   EXPECT_FALSE(connection.lost_messages());
@@ -139,11 +139,19 @@ TEST_F(RelayedServer, AClientThatWasLostWithTheDataplaneKeepsThatCause) {
 TEST_F(Relayed, AMessageThatWasDeliveredIsNotLostWithTheDataplane) {
   send(Service::messages);
   send(Service::message_control);
-  tell({RelayOp::delivered}, Le64(1));
+  tell({RelayOp::delivered}, Delivery{1});
   dataplanes_end = base::Descriptor();
   run_for(1s);
   EXPECT_EQ(connection.error(), Errc::dataplane_lost);
   EXPECT_FALSE(connection.lost_messages());
+}
+
+TEST_F(Relayed, TheLeastRoundTripIsKnownFromTheFirstDelivery) {
+  send(Service::window_requests);
+  EXPECT_EQ(connection.stats().least_round_trip, Duration::max());
+  tell({RelayOp::delivered}, Delivery{1, Duration(20ms).count()});
+  run_for(1ms);
+  EXPECT_EQ(connection.stats().least_round_trip, 20ms);
 }
 
 TEST_F(Relayed, ClosingWaitsForAMessageAndNotForCredit) {
@@ -152,7 +160,7 @@ TEST_F(Relayed, ClosingWaitsForAMessageAndNotForCredit) {
   connection.close();
   run_for(1min);
   EXPECT_EQ(connection.error(), success);
-  tell({RelayOp::delivered}, Le64(1));
+  tell({RelayOp::delivered}, Delivery{1});
   run_for(2s);
   EXPECT_NE(connection.error(), success);
   EXPECT_FALSE(connection.lost_messages());
