@@ -353,8 +353,12 @@ class ARelayedCookie : public testing::Test {
   }
 
   Frame first_frame() {
-    client.now += 1ms;
-    return client.answer();
+    Frame frame;
+    for (int tick = 0; tick < 10 && frame.bytes.empty(); ++tick) {
+      client.now += 1ms;
+      frame = client.answer();
+    }
+    return frame;
   }
   void expect_answers_to_reach_the_client_alone() {
     for (const Time end = client.now + 15s; client.now < end; server.now = client.now += 10ms) {

@@ -106,7 +106,7 @@ void Admission::on_frame(Rank client, const pools::Fragment& frame) {
     route_to_sender(client, entry.mapped(), frame);
 }
 
-// The route keeps its index, since a driver that tells senders apart reuses the one freed last.
+// The route keeps its index: see `Driver::remove_route`.
 void Admission::route_to_sender(Rank client, Unconfirmed& state, const pools::Fragment& frame) {
   const drivers::Route route = peers_.path_to(client).route;
   peers_.transport().transmitter().finish();  // or an answer to the old address would follow
