@@ -16,7 +16,7 @@ endforeach
 
 # Stepping through instrumented code takes minutes, and a plain program cannot preload it.
 if not sanitized
-  behaviours = ['instructions_are_counted_repeatably', 'growth_has_a_row_for_peers']
+  behaviours = ['instructions_are_counted_repeatably', 'growth_has_a_row_for_peers', 'paths_runs_oriel_beside_tcp']
   foreach behaviour : behaviours + ('mpich' in mpi_hosts ? ['compare_plots_three_contenders'] : [])
     test(
       'bench.' + behaviour,

@@ -23,6 +23,13 @@ growth_has_a_row_for_peers() {
   grep -qE '^peers +1( +[0-9.]+){5}$' "$output"
 }
 
+# Each flow gets through, alone and beside the other, with delay and loss.
+paths_runs_oriel_beside_tcp() {
+  [[ $EUID == 0 && -w /dev/net/tun ]] || exit 77
+  ORIEL_BUILD_DIR=$build "$here/../../scripts/paths" 1ms-loss --seconds 1 | tee "$output"
+  awk '$1 == "1ms-loss" && $2 > 0 && $3 > 0 && $5 > 0 && $6 > 0 { ok = 1 } END { exit !ok }' "$output"
+}
+
 compare_plots_three_contenders() {
   local launch
   printf -v launch '%q ' "$here/../interop/mpi/launch" mpich 2

@@ -77,6 +77,22 @@ TEST_F(Auto, IsSharedMemoryWithinAHostAndUdpBetweenHosts) {
   });
 }
 
+TEST_F(Auto, TakesNoInterfaceEvenAsRoot) {
+  add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
+  for (const Rank rank : {0, 1}) {
+    start([&] {
+      enter(rank == 0 ? "a" : "b");
+      Node node(rank_of(rank, 2, "198.18.0.1:7000"));
+      EXPECT_EQ(count_udp_sockets(), 1);
+      talk_to_all(node);
+      run_script(R"sh(
+        test "$(ip link show eth0 | grep -c -e xdp -e PROMISC)" = 0
+        test "$(wc -l </proc/net/packet)" = 1)sh");
+    });
+  }
+  expect_all_to_pass();
+}
+
 TEST_F(Auto, IsUdpBetweenTwoUsersOfOneHost) {
   for (const char* wire : {"auto", "shm+udp"}) {
     for (Rank rank = 0; rank < 3; ++rank) {
