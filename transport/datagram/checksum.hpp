@@ -4,6 +4,8 @@
 #include <isa-l/crc.h>
 #include <rte_hash_crc.h>
 
+#include <array>
+#include <bit>
 #include <cstdint>
 
 #include "base/basics.hpp"
@@ -39,6 +41,14 @@ inline AuthTag frame_crc(const FrameHeader& header, Bytes body, Bytes attached =
   AuthTag tag{};
   reinterpret_cast<Le32&>(tag) = ~(attached.empty() ? crc : extend_crc(crc, attached));
   return tag;
+}
+
+/// It compares words, since `memcmp` would have to wait for the CRC to be stored.
+inline bool has_valid_crc(const FrameHeader& header, Bytes body) noexcept {
+  using Halves = std::array<std::uint64_t, 2>;
+  const auto found = std::bit_cast<Halves>(header.tag);
+  const auto expected = std::bit_cast<Halves>(frame_crc(header, body));
+  return found[0] == expected[0] && found[1] == expected[1];
 }
 
 }  // namespace oriel::transport

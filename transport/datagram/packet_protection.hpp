@@ -62,7 +62,7 @@ class PacketProtection : boost::noncopyable {
   /// Checks a frame whose token it `accepts`, and decrypts the body in place.
   [[nodiscard]] Verdict unprotect(const FrameHeader& header, MutableBytes body) noexcept {
     if (encrypts()) return decrypt(header, body);
-    return header.tag == frame_crc(header, body) ? Verdict::authentic : Verdict::forged;
+    return has_valid_crc(header, body) ? Verdict::authentic : Verdict::forged;
   }
 
  private:
