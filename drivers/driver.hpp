@@ -97,6 +97,8 @@ class Driver : boost::noncopyable {
   virtual void arm() noexcept {}
   /// A descriptor that becomes readable when a frame arrives after an empty `receive`, or -1.
   [[nodiscard]] virtual int descriptor() const noexcept { return -1; }
+  /// Another, for a driver that receives in two places.
+  [[nodiscard]] virtual int second_descriptor() const noexcept { return -1; }
   /// Whether `receive` may have work that the descriptor does not announce.
   [[nodiscard]] virtual bool needs_polling() const noexcept { return descriptor() < 0; }
 
@@ -131,7 +133,8 @@ class Driver : boost::noncopyable {
   virtual std::optional<Route> add_reverse_route(const pools::Fragment& /*frame*/) {
     return std::nullopt;
   }
-  /// Frees such a route. Frames that still name it are dropped, or reach the route's next peer.
+  /// Frees such a route. Frames that still name it are dropped, or reach the route's next peer. A
+  /// driver that tells senders apart gives it out again before any other.
   virtual void remove_route(Route /*route*/) noexcept {}
   /// Sends `answer` to the sender of such a frame, and keeps no route. It is sent only once.
   virtual void reject(const pools::Fragment& frame, pools::FragmentPtr answer) {

@@ -41,6 +41,9 @@ class FaultInjector final : public Driver {
   }
   void arm() noexcept override { wire_.arm(); }
   [[nodiscard]] int descriptor() const noexcept override { return wire_.descriptor(); }
+  [[nodiscard]] int second_descriptor() const noexcept override {
+    return wire_.second_descriptor();
+  }
   [[nodiscard]] bool needs_polling() const noexcept override {
     return !delayed_.empty() || wire_.needs_polling();
   }

@@ -45,6 +45,7 @@ layers += static_library(
   'shm/shm_bootstrap.cpp',
   'udp/batch_receiver.cpp',
   'udp/batch_sender.cpp',
+  'udp/connected_socket.cpp',
   'udp/connectivity_check.cpp',
   'udp/host_prober.cpp',
   'udp/receive_slot.cpp',

@@ -14,10 +14,8 @@ int receive_one(int socket, mmsghdr& message) noexcept {
 
 }  // namespace
 
-BatchReceiver::BatchReceiver(const Socket& socket, pools::FragmentPool& pool, Counters& counters,
-                             std::size_t max_payload)
-    : socket_(socket),
-      max_payload_(max_payload),
+BatchReceiver::BatchReceiver(pools::FragmentPool& pool, Counters& counters, std::size_t max_payload)
+    : max_payload_(max_payload),
       overflow_(pools::Mapping::anonymous(batch_size * ReceiveSlot::largest_packet)),
       predicted_{max_payload, 1} {
   if (overflow_.bytes().empty()) {
@@ -30,14 +28,15 @@ BatchReceiver::BatchReceiver(const Socket& socket, pools::FragmentPool& pool, Co
   }
 }
 
-std::size_t BatchReceiver::receive(std::span<pools::FragmentPtr> frames) noexcept {
-  if (arrived_.empty()) read_socket();
+std::size_t BatchReceiver::receive(const Socket& socket,
+                                   std::span<pools::FragmentPtr> frames) noexcept {
+  if (arrived_.empty()) read_from(socket);
   std::size_t count = 0;
   while (count < frames.size() && !arrived_.empty()) frames[count++] = arrived_.pop_front();
   return count;
 }
 
-void BatchReceiver::read_socket() noexcept {
+void BatchReceiver::read_from(const Socket& socket) noexcept {
   if (!slots_[0].prepare(predicted_, messages_[0].msg_hdr)) return;
   unsigned asked = 1;
   if (std::exchange(expects_batch_, false)) {
@@ -47,8 +46,8 @@ void BatchReceiver::read_socket() noexcept {
     }
   }
   const int count = asked == 1
-                        ? receive_one(socket_.descriptor(), messages_[0])
-                        : ::recvmmsg(socket_.descriptor(), messages_.data(), asked, 0, nullptr);
+                        ? receive_one(socket.descriptor(), messages_[0])
+                        : ::recvmmsg(socket.descriptor(), messages_.data(), asked, 0, nullptr);
   if (count < 0 && errno != EAGAIN) has_failed_ = true;
   for (int i = 0; i < count; ++i) {
     const ReceiveSlot::Layout packet =

@@ -26,21 +26,19 @@ class BatchReceiver {
   static constexpr std::size_t fragments_held = most_gso_segments + batch_size - 1;
 
   /// Throws `out_of_memory`.
-  BatchReceiver(const Socket& socket, pools::FragmentPool& pool, Counters& counters,
-                std::size_t max_payload);
+  BatchReceiver(pools::FragmentPool& pool, Counters& counters, std::size_t max_payload);
 
   /// Fills the front of `frames`, and returns how many. What does not fit is given next time.
-  std::size_t receive(std::span<pools::FragmentPtr> frames) noexcept;
+  std::size_t receive(const Socket& socket, std::span<pools::FragmentPtr> frames) noexcept;
   [[nodiscard]] bool holds_frames() const noexcept { return !arrived_.empty(); }
   /// Whether a call has failed since this was last asked, so that the socket's error queue may have
   /// entries.
   bool take_failure() noexcept { return std::exchange(has_failed_, false); }
 
  private:
-  void read_socket() noexcept;
+  void read_from(const Socket& socket) noexcept;
   void predict_from(ReceiveSlot::Layout packet) noexcept;
 
-  const Socket& socket_;
   std::size_t max_payload_;
   pools::Mapping overflow_;
   std::vector<ReceiveSlot> slots_;

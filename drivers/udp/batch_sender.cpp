@@ -37,12 +37,12 @@ void append_source(msghdr& message, const inet::SocketAddress& source) noexcept 
 
 }  // namespace
 
-void BatchSender::add(const Flow& flow, std::span<const FragmentPtr> frames,
+void BatchSender::add(const Flow* flow, std::span<const FragmentPtr> frames,
                       bool may_use_gso) noexcept {
   while (!frames.empty()) {
     const std::size_t length = may_use_gso && frames.size() > 1 ? gso_run_length(frames) : 1;
     Packet& packet = packets_[count_];
-    packet.flow = &flow;
+    packet.flow = flow;
     packet.frames = frames.first(length);
     next_piece_ = describe(packet, next_piece_, messages_[count_++].msg_hdr);
     frames = frames.subspan(length);
@@ -58,19 +58,16 @@ iovec* BatchSender::describe(Packet& packet, iovec* pieces, msghdr& message) noe
       *end++ = {const_cast<std::byte*>(tail.data()), tail.size()};
     }
   }
-  const auto& [peer, local] = *packet.flow;
-  message = {const_cast<sockaddr*>(peer.get()),
-             peer.size(),
-             pieces,
-             static_cast<std::size_t>(end - pieces),
-             &packet.control,
-             0,
-             0};
+  message = {nullptr, 0, pieces, static_cast<std::size_t>(end - pieces), &packet.control, 0, 0};
   if (packet.frames.size() > 1) {
     append_control_message(message, SOL_UDP, UDP_SEGMENT,
                            static_cast<std::uint16_t>(packet.frames[0]->mbuf.pkt_len));
   }
-  if (!local.is_wildcard()) append_source(message, local);
+  if (const Flow* flow = packet.flow) {
+    message.msg_name = const_cast<sockaddr*>(flow->peer.get());
+    message.msg_namelen = flow->peer.size();
+    if (!flow->local.is_wildcard()) append_source(message, flow->local);
+  }
   return end;
 }
 

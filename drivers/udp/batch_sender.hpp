@@ -23,8 +23,8 @@ class BatchSender {
       : socket_(socket), counters_(counters) {}
 
   /// Queues frames for one peer, up to `max_burst_size` in all. They and `flow` must last until
-  /// `flush`.
-  void add(const Flow& flow, std::span<const pools::FragmentPtr> frames, bool may_use_gso) noexcept;
+  /// `flush`. On a connected socket `flow` is null.
+  void add(const Flow* flow, std::span<const pools::FragmentPtr> frames, bool may_use_gso) noexcept;
   /// Returns false if a call failed, and so the socket's error queue may have entries.
   [[nodiscard]] bool flush() noexcept;
 

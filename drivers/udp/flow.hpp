@@ -10,6 +10,8 @@ struct Flow {
   /// The address that the peer dialled, on a socket that has several. Otherwise it is a wildcard,
   /// and the kernel chooses. It has no port.
   inet::SocketAddress local;
+
+  bool operator==(const Flow&) const = default;
 };
 
 }  // namespace oriel::drivers::udp

@@ -55,12 +55,42 @@ Socket::Socket(const SocketOptions& options)
     : descriptor_(close_on_fork([&options] {
         return ::socket(options.address.family(), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
       })) {
-  if (!descriptor_ || !configure(descriptor(), options) ||
-      ::bind(descriptor(), options.address.get(), options.address.size()) != 0) {
-    refuse_address(options.address, errno);
-  }
-  address_ = inet::SocketAddress::of_socket(descriptor());
+  if (!descriptor_ || !configure(descriptor(), options)) refuse_address(options.address, errno);
   has_gso_ = set_option(descriptor(), SOL_UDP, UDP_GRO, 1);
+}
+
+Socket Socket::bound(const SocketOptions& options) {
+  Socket socket(options);
+  if (!socket.bind(options.address)) refuse_address(options.address, errno);
+  return socket;
+}
+
+bool Socket::bind(const inet::SocketAddress& address) noexcept {
+  if (::bind(descriptor(), address.get(), address.size()) != 0) return false;
+  address_ = inet::SocketAddress::of_socket(descriptor());
+  return true;
+}
+
+bool Socket::share_port_of(const Socket& owner) noexcept {
+  const auto allow_sharing = [&](int value) {
+    for (const int socket : {owner.descriptor(), descriptor()}) {
+      set_option(socket, SOL_SOCKET, SO_REUSEPORT, value);
+    }
+  };
+  allow_sharing(1);
+  const bool is_bound = bind(owner.address());
+  allow_sharing(0);
+  return is_bound;
+}
+
+// Unless it is disconnected first, the kernel keeps the source that it chose for the last peer.
+std::optional<inet::SocketAddress> Socket::connect(const inet::SocketAddress& peer) const noexcept {
+  const sockaddr nobody{AF_UNSPEC, {}};
+  if (::connect(descriptor(), &nobody, sizeof nobody) != 0 ||
+      ::connect(descriptor(), peer.get(), peer.size()) != 0) {
+    return std::nullopt;
+  }
+  return inet::SocketAddress::of_socket(descriptor());
 }
 
 // The kernel charges a datagram for its whole allocation, a power of two that includes its own

@@ -27,12 +27,20 @@ struct SocketOptions {
   bool reports_destination = false;  ///< Whether a receive tells which address was dialled.
 };
 
-/// It is never connected, so it serves every peer. Its datagrams have DF set, and are limited only
-/// by the interface's MTU, whatever ICMP has said. A forked child does not keep it.
+/// Its datagrams have DF set, and are limited only by the interface's MTU, whatever ICMP has said.
+/// A forked child does not keep it.
 class Socket {
  public:
   /// Throws `wire_unavailable`, or `permission_denied` for a privileged port.
-  explicit Socket(const SocketOptions& options);
+  static Socket bound(const SocketOptions& options);
+  /// It receives nothing before `share_port_of`. Throws `wire_unavailable`.
+  static Socket unbound(const SocketOptions& options) { return Socket(options); }
+
+  /// Binds it to the address and port of `owner`. No third socket can do the same later.
+  [[nodiscard]] bool share_port_of(const Socket& owner) noexcept;
+  /// Makes `peer` the only one that it sends to and receives from. Returns its source address.
+  [[nodiscard]] std::optional<inet::SocketAddress> connect(
+      const inet::SocketAddress& peer) const noexcept;
 
   [[nodiscard]] int descriptor() const noexcept { return descriptor_.get(); }
   [[nodiscard]] const inet::SocketAddress& address() const noexcept { return address_; }
@@ -51,6 +59,9 @@ class Socket {
   [[nodiscard]] std::optional<Report> take_report() const noexcept;
 
  private:
+  explicit Socket(const SocketOptions& options);
+  [[nodiscard]] bool bind(const inet::SocketAddress& address) noexcept;
+
   base::Descriptor descriptor_;
   inet::SocketAddress address_;
   bool has_gso_ = false;

@@ -28,10 +28,12 @@ Capabilities capabilities_of(const Socket& socket, const DriverConfig& config) n
 
 SocketDriver::SocketDriver(DriverConfig config, pools::FragmentPool& pool, Counters& counters)
     : config_(std::move(config)),
-      socket_(config_.socket),
+      socket_(Socket::bound(config_.socket)),
+      connected_(socket_, config_.socket),
       capabilities_(capabilities_of(socket_, config_)),
-      receiver_(socket_, pool, counters, capabilities_.max_payload),
-      sender_(socket_, counters) {
+      receiver_(pool, counters, capabilities_.max_payload),
+      sender_(socket_, counters),
+      connected_sender_(connected_.socket(), counters) {
   if (capabilities_.captures) capture_.emplace(config_.capture_directory);
 }
 
@@ -79,16 +81,46 @@ PathInfo SocketDriver::path_info(Route route) const noexcept {
 }
 
 std::size_t SocketDriver::receive(std::span<pools::FragmentPtr> frames) noexcept {
-  std::size_t count = receiver_.receive(frames);
-  // An error is reported ahead of the frames that wait, which may be a dead peer's last.
-  if (receiver_.take_failure()) [[unlikely]] {
-    read_error_queue();
-    count = receiver_.receive(frames);
+  std::size_t count =
+      connected_.is_bound() ? receive_from_either(frames) : receive_from(socket_, frames);
+  if (count == 0) {
+    connected_.follow_busiest();
+    return 0;
   }
   if (race_) [[unlikely]]
     count = drop_losers_frames(frames.first(count));
   if (capture_) capture(Direction::in, frames.first(count));
   return count;
+}
+
+// The socket that last had frames is read first, but gives way after a few reads in a row.
+std::size_t SocketDriver::receive_from_either(std::span<pools::FragmentPtr> frames) noexcept {
+  constexpr int longest_turn = 8;
+  auto& [first, second] = read_order_;
+  if (reads_of_first_ == longest_turn) {
+    std::swap(first, second);
+    reads_of_first_ = 0;
+  }
+  if (const std::size_t count = receive_from(*first, frames)) {
+    ++reads_of_first_;
+    return count;
+  }
+  reads_of_first_ = 0;
+  const std::size_t count = receive_from(*second, frames);
+  if (count != 0) std::swap(first, second);
+  return count;
+}
+
+std::size_t SocketDriver::receive_from(const Socket& socket,
+                                       std::span<pools::FragmentPtr> frames) noexcept {
+  const std::size_t count = receiver_.receive(socket, frames);
+  if (!receiver_.take_failure()) [[likely]]
+    return count;
+  // An error is reported ahead of the frames that wait, which may be a dead peer's last.
+  read_error_queue(socket);
+  const std::size_t behind_error = receiver_.receive(socket, frames);
+  if (receiver_.take_failure()) read_error_queue(socket);
+  return behind_error;
 }
 
 void SocketDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
@@ -99,10 +131,17 @@ void SocketDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
     const Route route = rest.front()->route;
     std::size_t count = 1;
     while (count < rest.size() && rest[count]->route == route) ++count;
-    sender_.add(peers_[route].flow, rest.first(count), peers_[route].accepts_gso);
+    const Peer& peer = peers_[route];
+    connected_.count_burst(peer.flow);
+    if (connected_.carries(peer.flow)) {
+      connected_sender_.add(nullptr, rest.first(count), peer.accepts_gso);
+    } else {
+      sender_.add(&peer.flow, rest.first(count), peer.accepts_gso);
+    }
     rest = rest.subspan(count);
   }
-  if (!sender_.flush()) read_error_queue();
+  if (!connected_sender_.flush()) read_error_queue(connected_.socket());
+  if (!sender_.flush()) read_error_queue(socket_);
   for (pools::FragmentPtr& frame : frames) frame.reset();
 }
 
@@ -133,15 +172,15 @@ void SocketDriver::on_peer_proven(const pools::Fragment& frame) noexcept {
 
 void SocketDriver::transmit_to_other_entrants(std::span<pools::FragmentPtr> frames) noexcept {
   for (const AddressRace::Entrant& entrant : race_->others()) {
-    sender_.add(peers_[entrant.route].flow, frames, false);
-    if (!sender_.flush()) read_error_queue();
+    sender_.add(&peers_[entrant.route].flow, frames, false);
+    if (!sender_.flush()) read_error_queue(socket_);
   }
 }
 
 // The bound keeps a flood of ICMP from holding the engine. Entries that are left fail another call.
-[[gnu::cold]] void SocketDriver::read_error_queue() noexcept {
+[[gnu::cold]] void SocketDriver::read_error_queue(const Socket& socket) noexcept {
   for (std::size_t left = 4 * max_burst_size; left > 0; --left) {
-    const std::optional<Socket::Report> report = socket_.take_report();
+    const std::optional<Socket::Report> report = socket.take_report();
     if (!report) return;
     if (!report->port_unreachable) continue;
     for (Peer& peer : peers_) {

@@ -1,4 +1,4 @@
-// The driver of the udp wire: frames as datagrams on one kernel socket.
+// The driver of the udp wire: frames as datagrams on one UDP port of the kernel's.
 #pragma once
 
 #include <optional>
@@ -12,6 +12,7 @@
 #include "drivers/udp/address_race.hpp"
 #include "drivers/udp/batch_receiver.hpp"
 #include "drivers/udp/batch_sender.hpp"
+#include "drivers/udp/connected_socket.hpp"
 #include "drivers/udp/host_prober.hpp"
 #include "drivers/udp/socket.hpp"
 
@@ -48,6 +49,9 @@ class SocketDriver final : public Driver {
     if (capture_) capture_->write_plaintext(direction, frame);
   }
   [[nodiscard]] int descriptor() const noexcept override { return socket_.descriptor(); }
+  [[nodiscard]] int second_descriptor() const noexcept override {
+    return connected_.socket().descriptor();
+  }
   [[nodiscard]] bool needs_polling() const noexcept override { return receiver_.holds_frames(); }
   std::optional<PortUnreachable> take_port_unreachable(Route route) noexcept override {
     return std::exchange(peers_[route].port_unreachable, std::nullopt);
@@ -69,17 +73,24 @@ class SocketDriver final : public Driver {
   };
 
   Route add_peer(const Flow& flow, const inet::SocketAddress& source);
+  std::size_t receive_from_either(std::span<pools::FragmentPtr> frames) noexcept;
+  std::size_t receive_from(const Socket& socket, std::span<pools::FragmentPtr> frames) noexcept;
   void capture(Direction direction, std::span<const pools::FragmentPtr> frames) noexcept;
   std::size_t drop_losers_frames(std::span<pools::FragmentPtr> frames) noexcept;
   void transmit_to_other_entrants(std::span<pools::FragmentPtr> frames) noexcept;
-  void read_error_queue() noexcept;
+  void read_error_queue(const Socket& socket) noexcept;
   void read_probe_replies() noexcept;
 
   DriverConfig config_;
-  Socket socket_;
+  Socket socket_;  // never connected, so it serves every peer
+  ConnectedSocket connected_;
   Capabilities capabilities_;
   BatchReceiver receiver_;
+  // The two sockets in the order of reading, and how many reads in a row the first has filled.
+  std::array<const Socket*, 2> read_order_{&socket_, &connected_.socket()};
+  int reads_of_first_ = 0;
   BatchSender sender_;
+  BatchSender connected_sender_;
   HostProber prober_;
   std::optional<CaptureFile> capture_;
   std::vector<Peer> peers_;

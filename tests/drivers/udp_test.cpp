@@ -77,6 +77,28 @@ struct End {
     driver->transmit(frames);
   }
 
+  [[nodiscard]] bool wakes_a_sleeper(int milliseconds) const {
+    std::array<pollfd, 2> both{
+        {{driver->descriptor(), POLLIN, 0}, {driver->second_descriptor(), POLLIN, 0}}};
+    return ::poll(both.data(), both.size(), milliseconds) > 0;
+  }
+
+  // Sends enough to take the lead from any other peer, and then finds nothing to receive.
+  void make_busiest(Route route, End& peer) {
+    for (int i = 0; i < 2 * ConnectedSocket::lead_needed; ++i) {
+      send(route, payloads(1, 40));
+      ASSERT_EQ(peer.receive(1).size(), 1);
+    }
+    std::array<FragmentPtr, 1> none;
+    ASSERT_EQ(driver->receive(none), 0);
+  }
+
+  // Sends a frame, and returns the route by which `peer` answers it.
+  Route introduce(Route route, End& peer) {
+    send(route, payloads(1, 40));
+    return peer.driver->add_reverse_route(*peer.receive_frames(1).at(0)).value();
+  }
+
   // Gives up after a silence.
   std::vector<FragmentPtr> receive_frames(std::size_t wanted) {
     std::vector<FragmentPtr> frames;
@@ -84,7 +106,7 @@ struct End {
       std::array<FragmentPtr, burst_size> burst;
       const std::size_t count = driver->receive(burst);
       std::move(burst.begin(), burst.begin() + count, std::back_inserter(frames));
-      if (count == 0 && !is_readable(driver->descriptor(), 5000)) break;
+      if (count == 0 && !wakes_a_sleeper(5000)) break;
     }
     return frames;
   }
@@ -236,6 +258,79 @@ TEST_P(UdpFamilies, AClosedPortIsReportedForItsRouteAndCostsOtherPeersNothing) {
   EXPECT_EQ(client->driver->receive(none), 0);
   EXPECT_TRUE(client->driver->take_port_unreachable(closed));
   EXPECT_FALSE(is_readable(client->driver->descriptor(), 0)) << "a sleeper would spin";
+}
+
+TEST_P(UdpFamilies, TheConnectedSocketFollowsTheBusiestPeerAndNoPeerCanTell) {
+  End other("udp", at(GetParam().listens).with_port(7001).to_string());
+  const Route to_other = client->route_to(at(GetParam().dials).with_port(7001));
+  const Route from_server = client->introduce(route, *server);
+  const Route from_other = client->introduce(to_other, other);
+  const auto expect_answer_on = [&](End& peer, Route back, int descriptor) {
+    peer.send(back, payloads(3, 700));
+    EXPECT_TRUE(is_readable(descriptor, 5000));
+    EXPECT_EQ(client->receive(3), payloads(3, 700));
+  };
+  const auto sender_seen_by = [&](End& peer, Route to) {
+    client->send(to, payloads(1, 40));
+    return peer.driver->sender_of(*peer.receive_frames(1).at(0));
+  };
+  const Sender before = sender_seen_by(*server, route);
+
+  client->make_busiest(route, *server);
+  expect_answer_on(*server, from_server, client->driver->second_descriptor());
+  expect_answer_on(other, from_other, client->driver->descriptor());
+  EXPECT_EQ(sender_seen_by(*server, route), before);
+
+  client->make_busiest(to_other, other);
+  expect_answer_on(*server, from_server, client->driver->descriptor());
+  expect_answer_on(other, from_other, client->driver->second_descriptor());
+  EXPECT_EQ(sender_seen_by(*server, route), before);
+}
+
+TEST_P(UdpFamilies, TheBusiestClientIsStillAnsweredFromTheAddressThatItDialled) {
+  const Route back = client->introduce(route, *server);
+  server->make_busiest(back, *client);
+  server->send(back, payloads(1, 40));
+  EXPECT_EQ(ReceiveSlot::flow_of(*client->receive_frames(1).at(0)).peer.to_string(),
+            GetParam().dials);
+  client->send(route, payloads(2, 40));
+  EXPECT_EQ(server->receive(2), payloads(2, 40));
+}
+
+TEST_P(UdpFamilies, TheBusiestPeersClosedPortIsReported) {
+  client->make_busiest(route, *server);
+  server.reset();
+  client->send(route, payloads(1, 100));
+  ASSERT_TRUE(is_readable(client->driver->second_descriptor(), 5000));
+  std::array<FragmentPtr, 1> none;
+  EXPECT_EQ(client->driver->receive(none), 0);
+  EXPECT_TRUE(client->driver->take_port_unreachable(route));
+  EXPECT_FALSE(client->wakes_a_sleeper(0)) << "a sleeper would spin";
+}
+
+TEST_F(UdpWire, TheBusiestPeerDoesNotStarveTheOthers) {
+  End server("udp", "127.0.0.1:7000");
+  End busy("udp");
+  End quiet("udp");
+  const Route from_busy = busy.route_to(at("127.0.0.1:7000"));
+  server.make_busiest(busy.introduce(from_busy, server), busy);
+  for (int turn = 0;; ++turn) {
+    ASSERT_LT(turn, 20);
+    busy.send(from_busy, payloads(2, 40));
+    if (turn == 1) quiet.send(quiet.route_to(at("127.0.0.1:7000")), payloads(1, 50));
+    if (server.receive(1).at(0).size() == 50) break;
+  }
+}
+
+TEST_F(UdpWire, NoOtherSocketCanShareThePortOfTheConnectedOne) {
+  End server("udp", "127.0.0.1:7000");
+  End client("udp");
+  server.make_busiest(client.introduce(client.route_to(at("127.0.0.1:7000")), server), client);
+  const base::Descriptor third(::socket(AF_INET, SOCK_DGRAM, 0));
+  const int on = 1;
+  ASSERT_EQ(::setsockopt(third.get(), SOL_SOCKET, SO_REUSEPORT, &on, sizeof on), 0);
+  const SocketAddress same = at("127.0.0.1:7000");
+  EXPECT_NE(::bind(third.get(), same.get(), same.size()), 0);
 }
 
 TEST_P(UdpFamilies, FramesOverTheMtuAreDroppedAndNeverFragmented) {

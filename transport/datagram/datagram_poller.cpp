@@ -189,7 +189,10 @@ void DatagramPoller::arm() {
 void DatagramPoller::add_wakeups(Wakeups& wakeups) const {
   const bool can_receive = !transport_.pool().exhausted();
   for (const drivers::Driver* driver : drivers_) {
-    if (can_receive) wakeups.add_descriptor(driver->descriptor());
+    if (can_receive) {
+      wakeups.add_descriptor(driver->descriptor());
+      wakeups.add_descriptor(driver->second_descriptor());
+    }
     wakeups.needs_polling |= !can_receive || driver->needs_polling();
   }
 }
