@@ -1,19 +1,125 @@
-// A group's collectives.
+// A group's collectives: checks their arguments, and runs or starts them.
 #include "api/state.hpp"
 
 namespace oriel {
 namespace {
 
-/// Runs the collective that `start(runner)` starts, and throws an error that names `call`.
-template <class Start>
-void run_collective(detail::GroupState& group, const char* call, Deadline deadline,
-                    const Start& start) {
-  check_has_collectives(group.node);
-  // A `std::function` of a reference allocates nothing.
-  const Errc outcome = with_messaging(group.node, [&](auto& messaging) {
-    return messaging.run_collective(group.runner, deadline, std::cref(start));
-  });
-  if (outcome != success) fail_collective(group.node, group.runner, outcome, call);
+using collective::Arguments;
+
+/// Throws the error for the first argument that is wrong.
+class CollectiveChecker {
+ public:
+  CollectiveChecker(const Arguments& arguments, collective::GroupMembership self) noexcept
+      : arguments_(arguments), self_(self) {}
+
+  void check() const {
+    using enum Arguments::Kind;
+    const Bytes input = arguments_.input.bytes();
+    const Bytes output = arguments_.output.bytes();
+    if (arguments_.root < 0 || arguments_.root >= self_.size) {
+      const bool is_source = arguments_.kind == broadcast || arguments_.kind == scatter;
+      detail::raise(Errc::invalid_rank,
+                    fmt::format("{} {} rank {} in a group of {}", name(), is_source ? "from" : "to",
+                                arguments_.root, self_.size));
+    }
+    switch (arguments_.kind) {
+      case barrier:
+      case broadcast:
+        return;
+      case gather:
+        return check_blocks(input, output, self_.rank == arguments_.root);
+      case scatter:
+        return check_blocks(output, input, self_.rank == arguments_.root);
+      case allgather:
+        return check_blocks(input, output, true);
+      case alltoall:
+        return check_alltoall(input, output);
+      case reduce_scatter:
+        check_reduction();
+        return check_blocks(output, input, true);
+      case allreduce:
+      case reduce:
+      case scan:
+      case exclusive_scan:
+        return check_reduction();
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string name() const { return collective::Call::of(arguments_).name(); }
+  [[noreturn]] void refuse(std::string_view problem) const {
+    throw Error(Errc::invalid_argument, fmt::format("{} {}", name(), problem));
+  }
+
+  void check_reduction() const {
+    const detail::Combiner& combiner = arguments_.combiner;
+    if (combiner.function == nullptr &&
+        (!datatype::supports(combiner.element, combiner.reduction) ||
+         !datatype::combines(combiner.reduction))) {
+      detail::raise(Errc::unsupported_reduction, name());
+    }
+    const auto check_whole = [&](std::size_t bytes) {
+      if (bytes % combiner.element_size == 0) return;
+      refuse(fmt::format(
+          "of {} bytes, which is no whole number of elements of {}; give sizes in bytes", bytes,
+          combiner.element_size));
+    };
+    check_whole(arguments_.output.bytes().size());
+    for (const std::size_t count : arguments_.counts) check_whole(count * arguments_.unit);
+  }
+
+  /// The bytes of all their blocks.
+  [[nodiscard]] std::size_t total_of(Counts counts) const {
+    if (std::ssize(counts) != self_.size) {
+      refuse(fmt::format("needs a count for each of {} ranks, not {} counts", self_.size,
+                         counts.size()));
+    }
+    std::size_t total = 0;
+    for (const std::size_t count : counts) {
+      std::size_t bytes = 0;
+      if (__builtin_mul_overflow(count, arguments_.unit, &bytes) ||
+          __builtin_add_overflow(total, bytes, &total)) {
+        refuse("has counts that add up to more than any buffer can hold");
+      }
+    }
+    return total;
+  }
+  void check_size(Bytes buffer, std::size_t needed, const char* purpose) const {
+    if (buffer.size() == needed) return;
+    refuse(
+        fmt::format("needs a buffer of {} bytes for {}, not {}", needed, purpose, buffer.size()));
+  }
+
+  void check_blocks(Bytes mine, Bytes all, bool uses_all) const {
+    std::size_t total = mine.size() * self_.size;
+    if (arguments_.unit != 0) {
+      total = total_of(arguments_.counts);
+      check_size(mine, arguments_.counts[self_.rank] * arguments_.unit, "this rank's block");
+    }
+    if (uses_all) check_size(all, total, "the blocks of all ranks");
+  }
+
+  void check_alltoall(Bytes outgoing, Bytes incoming) const {
+    const bool has_counts = arguments_.unit != 0;
+    if (has_counts) {
+      check_size(outgoing, total_of(arguments_.counts), "the outgoing blocks");
+    } else if (outgoing.size() % self_.size != 0) {
+      refuse(fmt::format("of {} bytes, which is not an equal block for each of {} ranks",
+                         outgoing.size(), self_.size));
+    }
+    check_size(incoming, has_counts ? total_of(arguments_.incoming_counts) : outgoing.size(),
+               "the incoming blocks");
+  }
+
+  const Arguments& arguments_;
+  collective::GroupMembership self_;
+};
+
+detail::GroupState& checked_state(const Group& group, const Arguments& arguments) {
+  detail::GroupState& state = detail::Handles::state(group);
+  check_has_collectives(state.node);
+  CollectiveChecker(arguments, state.runner.membership()).check();
+  return state;
 }
 
 }  // namespace
@@ -24,87 +130,30 @@ void detail::check_has_collectives(const NodeState& node) {
               "a server and its clients have no collectives; use messages and named windows");
 }
 
-Error detail::mismatch_error(const collective::Mismatch& mismatch, std::string_view call) {
-  return {code_of(mismatch.has_end() ? Errc::peer_lost : Errc::invalid_argument),
-          fmt::format("{}: {}; all ranks must make the same collective calls, in the same order",
-                      call, mismatch.describe())};
-}
-
-Error detail::collective_error(const NodeState& node, const collective::CollectiveRunner& runner,
-                               Errc cause, std::string_view call) {
-  if (cause == Errc::invalid_argument) {
-    return {cause, fmt::format("{}: every rank must call the same collective with the same size, "
-                               "from one thread at a time",
-                               call)};
-  }
-  if (cause != Errc::timed_out && runner.mismatch()) {
-    const Error named = mismatch_error(*runner.mismatch(), call);
-    return runner.is_mismatch_known() ? Error(cause, named.what()) : named;
-  }
-  if (!collective::is_loss(cause)) return error(cause, call);
-  const Rank rank = runner.failed_rank();
-  const bool has_left = rank >= 0 && rank < runner.membership().size &&
-                        node.runtime.endpoint().store.has_left(runner.members().job_rank(rank));
-  if (!has_left) return error(cause, fmt::format("{} with rank {}", call, rank));
-  return {code_of(cause),
-          fmt::format("{} with rank {}: that rank called close or ~Node in its place; all "
-                      "ranks must make the same collective calls",
-                      call, rank)};
-}
-
 void detail::fail_collective(NodeState& node, collective::CollectiveRunner& runner, Errc cause,
                              std::string_view call) {
   throw node.executor.call([&] {
     Error failure = collective_error(node, runner, cause, call);
-    const Rank rank = runner.failed_rank();
-    const bool names_rank =
-        collective::is_loss(cause) && rank >= 0 && rank < runner.membership().size;
-    node.note_reported(cause, names_rank ? runner.members().job_rank(rank) : any_source);
-    if (runner.mismatch()) node.note_reported(Errc::group_broken);
+    dataplane::note_reported(node, runner, cause);
     runner.note_mismatch_known();
     return failure;
   });
 }
 
-void Group::barrier(Deadline deadline) {
-  run_collective(detail::Handles::state(*this), "barrier", deadline,
-                 [](collective::CollectiveRunner& runner) { return runner.start_barrier(); });
+void Group::run(const Arguments& collective, Deadline deadline) {
+  detail::GroupState& state = checked_state(*this, collective);
+  const Errc outcome = with_messaging(state.node, [&](auto& messaging) {
+    return messaging.run_collective(
+        state.runner, deadline, [&collective](auto& runner) { return runner.start(collective); });
+  });
+  if (outcome == success) return;
+  fail_collective(state.node, state.runner, outcome, collective::Call::of(collective).name());
 }
 
-void Group::broadcast(Rank root, Buffer data, Deadline deadline) {
-  detail::GroupState& state = detail::Handles::state(*this);
-  if (root < 0 || root >= size_) {
-    detail::raise(Errc::invalid_rank,
-                  fmt::format("broadcast from rank {} in a group of {}", root, size_));
-  }
-  run_collective(state, "broadcast", deadline, [=](collective::CollectiveRunner& runner) {
-    return runner.start_broadcast(root, data.bytes());
-  });
-}
-
-void Group::allgather(ConstBuffer mine, Buffer all, Deadline deadline) {
-  detail::GroupState& state = detail::Handles::state(*this);
-  const std::size_t needed = mine.bytes().size() * size_;
-  if (all.bytes().size() != needed) {
-    throw Error(Errc::invalid_argument,
-                fmt::format("allgather of {} bytes from each of {} ranks needs a buffer of {} "
-                            "bytes, not {}",
-                            mine.bytes().size(), size_, needed, all.bytes().size()));
-  }
-  run_collective(state, "allgather", deadline, [=](collective::CollectiveRunner& runner) {
-    return runner.start_allgather(mine.bytes(), all.bytes());
-  });
-}
-
-void Group::reduce_all(Buffer values, detail::Element element, Reduction reduction,
-                       Deadline deadline) {
-  detail::GroupState& state = detail::Handles::state(*this);
-  if (!datatype::supports(element, reduction) || !datatype::combines(reduction)) {
-    detail::raise(Errc::unsupported_reduction, "allreduce");
-  }
-  run_collective(state, "allreduce", deadline, [=](collective::CollectiveRunner& runner) {
-    return runner.start_allreduce(values.bytes(), element, reduction);
-  });
+Request Group::start(const Arguments& collective) {
+  detail::GroupState& state = checked_state(*this, collective);
+  return detail::Handles::request(
+      state.node, &state.node.messaging->start_collective(state.runner, collective));
 }
 
 }  // namespace oriel

@@ -67,8 +67,7 @@ std::error_code Request::try_wait(Status& status) noexcept {
     status = {};
     return {};
   }
-  NodeState& node = *node_;
-  return code_for(node, try_wait_for(node, *this, status));
+  return detail::code_of(try_wait_for(*node_, *this, status));
 }
 
 bool Request::cancel() noexcept {

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "api/window/windows.hpp"
+#include "dataplane/messaging/collective_errors.hpp"
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/node_core.hpp"
 #include "dataplane/messaging/plain_messaging.hpp"
@@ -17,8 +18,10 @@ namespace oriel::detail {
 
 using dataplane::allocate_shared;
 using dataplane::code_of;
+using dataplane::collective_error;
 using dataplane::describe;
 using dataplane::error;
+using dataplane::mismatch_error;
 using dataplane::raise;
 using dataplane::try_twice;
 using dataplane::WaitMonitor;
@@ -53,9 +56,11 @@ struct Handles : RequestAccess {
   /// `CallHistory::end`.
   static void release(Group& group, bool is_checked = false) noexcept;
 
-  static void reduce_all(Group& group, Buffer values, Element element, Reduction reduction,
-                         Deadline deadline) {
-    group.reduce_all(values, element, reduction, deadline);
+  static void run(Group& group, const Collective& collective, Deadline deadline) {
+    group.run(collective, deadline);
+  }
+  static Request start(Group& group, const Collective& collective) {
+    return group.start(collective);
   }
 
   static Request request(NodeState& node, base::Completion* state) noexcept {
@@ -126,11 +131,7 @@ inline std::error_code code_for(NodeState& node, Errc outcome) noexcept {
   return code_of(outcome);
 }
 
-Error mismatch_error(const collective::Mismatch& mismatch, std::string_view call);
-/// Needs the engine.
-Error collective_error(const NodeState& node, const collective::CollectiveRunner& runner,
-                       Errc cause, std::string_view call);
-/// Throws that error, as `throw_reported` does.
+/// Throws the `collective_error`, as `throw_reported` does.
 [[noreturn]] void fail_collective(NodeState& node, collective::CollectiveRunner& runner, Errc cause,
                                   std::string_view call);
 

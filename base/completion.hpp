@@ -23,6 +23,7 @@ struct Completion {
     claim,           ///< A matched probe: a receive with no buffer yet, done once it has matched.
     logged_send,
     logged_receive,
+    collective,
     window,  ///< A one-sided operation on the rank in `status.source`.
   };
 

@@ -1,7 +1,9 @@
 // The signature of a collective call, which ranks compare to find a mismatch.
 #pragma once
 
+#include <bit>
 #include <cstdint>
+#include <oriel/detail/collective.hpp>
 #include <string>
 
 #include "datatype/reduction.hpp"
@@ -9,14 +11,24 @@
 
 namespace oriel::collective {
 
+using Arguments = detail::Collective;
+
 /// Everything on which all ranks must agree. It goes on the wire, and into recovery's logs.
 struct Call {
-  /// The program's call, which may take several collectives. The numbers are stored.
+  /// The program's call, which may take several collectives. The numbers are stored, and the
+  /// first are those of `Arguments::Kind`.
   enum class Kind : std::uint8_t {
     barrier,
     broadcast,
     allgather,
     allreduce,
+    reduce,
+    gather,
+    scatter,
+    alltoall,
+    reduce_scatter,
+    scan,
+    exclusive_scan,
     duplicate,
     split,
     split_by_host,
@@ -25,6 +37,9 @@ struct Call {
     last_fence,
     set_window_options,
     free_window,
+    // One block of an `alltoallv`, as its sender and its receiver see it. `root` is the other.
+    block_to,
+    block_from,
     // Not collectives, but the other calls that `DeadlockDetector` can find a rank waiting in.
     send,
     receive,
@@ -37,10 +52,14 @@ struct Call {
     leave_job,
   };
 
+  static Call of(const Arguments& arguments) noexcept;
+
   [[nodiscard]] bool is_end() const noexcept { return kind >= Kind::destroy_group; }
   [[nodiscard]] bool agrees_with(const Call& other) const noexcept {
     return is_end() ? other.is_end() : *this == other;
   }
+  /// Such as "broadcast" or "gatherv".
+  [[nodiscard]] std::string name() const;
   /// Such as "broadcast of 8 bytes from rank 2".
   [[nodiscard]] std::string describe() const;
 
@@ -49,21 +68,31 @@ struct Call {
   Kind kind{};
   datatype::Element element{};
   Reduction reduction{};
-  std::uint8_t unused = 0;
+  std::uint8_t has_counts = 0;
   transport::Le32 root{};
-  transport::Le64 bytes{};
+  transport::Le64 bytes{};             ///< Of a block, or with counts, of all blocks.
+  transport::Le32 own_element_size{};  ///< 0 unless the reduction is the program's own.
+  transport::Le32 counts_hash{};
 };
-static_assert(sizeof(Call) == 16);
+static_assert(sizeof(Call) == 24);
+
+/// Adds a word to a hash. That goes on the wire, so it cannot be a library's, which may change with
+/// its version.
+constexpr std::uint64_t add_to_hash(std::uint64_t hash, std::uint64_t word) noexcept {
+  constexpr std::uint64_t golden_ratio = 0x9e37'79b9'7f4a'7c15;
+  return (std::rotl(hash, 29) + word + 1) * golden_ratio;
+}
 
 /// A call, and a rank of the group that made it.
 struct RankCall {
   Call call;
   transport::Le32 rank{};
 };
-static_assert(sizeof(RankCall) == 20);
+static_assert(sizeof(RankCall) == 28);
 
 /// Two calls that ranks made at the same place in a group's order of collectives.
 struct Mismatch {
+  [[nodiscard]] bool differs() const noexcept { return one.call != other.call; }
   /// Whether one of the ranks left where the other made a call.
   [[nodiscard]] bool has_end() const noexcept { return one.call.is_end() || other.call.is_end(); }
   /// Names both calls, the lower rank's first.

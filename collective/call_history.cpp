@@ -4,11 +4,9 @@
 
 namespace oriel::collective {
 
-// The hash goes on the wire, so it cannot be a library's, which may change with its version.
 void CallHistory::add(const Call& call) {
-  constexpr std::uint64_t golden_ratio = 0x9e37'79b9'7f4a'7c15;
-  for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 2>>(call)) {
-    hash_ = (std::rotl(hash_, 29) + word + 1) * golden_ratio;
+  for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 3>>(call)) {
+    hash_ = add_to_hash(hash_, word);
   }
   listen();
   compare(made_++, {{call, static_cast<std::uint32_t>(membership_.rank)}, false});

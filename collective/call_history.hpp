@@ -18,8 +18,9 @@ namespace oriel::collective {
 /// Ranks that agree cannot wait for each other in a cycle, so every such wait ends in a revocation.
 ///
 /// Only recent calls are kept. Once a collective has heard from every rank, their tags were equal,
-/// and all calls up to it are *confirmed*. A broadcast confirms nothing, and ranks that differ in
-/// one may never wait. So a rank that ends with unconfirmed calls reports them to the next rank.
+/// and all calls up to it are *confirmed*. A scan or a call with a root confirms nothing, and ranks
+/// that differ in one may never wait. So a rank that ends with unconfirmed calls reports them to
+/// the next rank.
 class CallHistory {
  public:
   CallHistory(match::Matcher& matcher, GroupMembership self, Revocation& revocation) noexcept
@@ -33,7 +34,7 @@ class CallHistory {
   [[nodiscard]] bool is_full() const noexcept { return made_ - confirmed_ >= most_unconfirmed; }
   /// That collective has finished, and has synchronized all ranks.
   void confirm() noexcept;
-  /// Sends the unconfirmed calls to `rank`, which this rank has waited long for.
+  /// Sends the unconfirmed calls to `rank`, which this rank waits for.
   void report_to(Rank rank);
 
   /// This rank makes no more calls. With `is_checked`, its last ones are compared.
@@ -55,7 +56,7 @@ class CallHistory {
     Call call;
     std::uint8_t is_from_ended;
   };
-  static_assert(sizeof(Report) == 25);
+  static_assert(sizeof(Report) == 33);
 
   struct Entry {
     RankCall first;  // the first call at this position that was made or reported

@@ -2,154 +2,207 @@
 
 #include <algorithm>
 
+#include "collective/algorithms/exchanges.hpp"
 #include "match/matcher.hpp"
 
 namespace oriel::collective {
 
-Errc CollectiveRunner::begin(const Call& call) {
-  if (const Errc cause = failure(); cause != success) return cause;
-  if (running_) return Errc::invalid_argument;
-  running_ = is_synchronizing_ = true;
-  schedule_.clear();
-  next_step_ = rotation_ = 0;
-  result_ = {};
-  call_ = call;
-  check_ = on_begun(call);
-  if (check_ == Check::agree_first) plan_agreement();
+void CollectiveRunner::set_hosts(std::span<const int> hosts) {
+  if (hosts.empty()) return;
+  std::vector<int> of_members(members_.size());
+  for (Rank rank = 0; rank < members_.size(); ++rank)
+    of_members[rank] = hosts[members_.job_rank(rank)];
+  topology_.set_hosts(of_members);
+}
+
+void CollectiveRunner::append(Operation& operation, const Arguments& arguments) noexcept {
+  operation.start(base::Completion::Kind::collective, *this);
+  operation.watcher = nullptr;
+  operation.arguments = arguments;
+  operation.call = Call::of(arguments);
+  operation.has_failed_first = false;
+  queue_.push_back(operation);
+}
+
+Errc CollectiveRunner::start(const Arguments& arguments, Call::Kind kind) {
+  if (const Errc cause = failure(); cause != success && !is_running()) return cause;
+  if (std::exchange(is_in_blocking_call_, true)) return Errc::invalid_argument;
+  append(blocking_, arguments);
+  blocking_.call.kind = kind;
   return success;
 }
 
-// The agreement is a min and max allreduce of the calls, on a barrier's schedule. That schedule is
-// the same whatever the call, so it finishes even if the calls differ.
-void CollectiveRunner::plan_agreement() {
-  extremes_.fill({call_, static_cast<std::uint32_t>(membership_.rank)});
-  plan_barrier(schedule_, membership_);
-  for (Step& step : schedule_) {
-    step.outgoing = std::as_bytes(std::span(extremes_));
-    step.incoming = std::as_writable_bytes(std::span(partners_extremes_));
-    step.then = Step::Then::compare_calls;
-  }
-  agreement_steps_ = schedule_.size();
-}
-
-Errc CollectiveRunner::compare_calls() {
-  const auto is_less = [](const RankCall& a, const RankCall& b) {
-    return std::memcmp(&a, &b, sizeof a) < 0;
-  };
-  auto& [least, greatest] = extremes_;
-  least = std::min(least, partners_extremes_[0], is_less);
-  greatest = std::max(greatest, partners_extremes_[1], is_less);
-  if (next_step_ + 1 < agreement_steps_ || least.call == greatest.call) return success;
-  mismatch_ = {least, greatest};
-  return Errc::group_broken;
-}
-
-Errc CollectiveRunner::start_barrier(Call::Kind kind) {
-  if (const Errc error = begin({kind}); error != success) return error;
-  if (check_ != Check::agree_first) plan_barrier(schedule_, membership_);
-  return success;
-}
-
-Errc CollectiveRunner::start_broadcast(Rank root, MutableBytes data) {
-  const Call call{.kind = Call::Kind::broadcast,
-                  .root = static_cast<std::uint32_t>(root),
-                  .bytes = data.size()};
-  if (const Errc error = begin(call); error != success) return error;
-  plan_broadcast(schedule_, membership_, root, data);
-  if (check_ == Check::synchronize) plan_barrier(schedule_, membership_);
-  is_synchronizing_ = check_ != Check::none;
-  return success;
-}
-
-Errc CollectiveRunner::start_allgather(Bytes mine, MutableBytes all, Call::Kind kind) {
-  if (const Errc error = begin({.kind = kind, .bytes = mine.size()}); error != success)
-    return error;
-  if (!mine.empty()) std::memmove(all.data(), mine.data(), mine.size());
-  plan_allgather(schedule_, membership_, all);
-  result_ = all;
-  rotation_ = mine.size() * membership_.rank;
-  return success;
-}
-
-// One rank computes the result and the others copy it, so that rounding cannot tell them apart.
-Errc CollectiveRunner::start_allreduce(MutableBytes values, datatype::Element element,
-                                       Reduction reduction) {
-  const Call call{.kind = Call::Kind::allreduce,
-                  .element = element,
-                  .reduction = reduction,
-                  .bytes = values.size()};
-  if (const Errc error = begin(call); error != success) return error;
-  // With nobody to combine with, a logical reduction must still give 0 or 1.
-  if (membership_.size == 1 && datatype::is_logical(reduction)) {
-    const std::vector<std::byte> zeros(values.size());
-    datatype::reduce(element, Reduction::logical_or, values.data(), zeros);
-  }
-  scratch_ = base::private_copy({}, values.size());
-  if (!scratch_) return fail_or_block(Errc::out_of_memory);
-  plan_reduce(schedule_, membership_, values, {scratch_.get(), values.size()});
-  plan_broadcast(schedule_, membership_, 0, values);
-  result_ = values;
-  return success;
-}
-
+// If it was abandoned from outside, the revocation that came with that has the cause.
 Errc CollectiveRunner::advance() {
-  if (broken_) return failure();
-  for (; next_step_ < schedule_.size(); ++next_step_) {
-    const Step& step = schedule_[next_step_];
-    if (!std::exchange(step_started_, true)) start_step(step);
-    if (const Errc outcome = finish_step(step); outcome != success) return fail_or_block(outcome);
-    step_started_ = false;
+  progress();
+  if (!blocking_.done) return Errc::would_block;
+  is_in_blocking_call_ = false;
+  return blocking_.error == Errc::group_broken ? failure() : blocking_.error;
+}
+
+Operation& CollectiveRunner::enqueue(const Arguments& arguments) {
+  Operation& operation = operations_.acquire();
+  try {
+    operation.counts.assign(arguments.counts.begin(), arguments.counts.end());
+    operation.counts.insert(operation.counts.end(), arguments.incoming_counts.begin(),
+                            arguments.incoming_counts.end());
+  } catch (...) {
+    operations_.release(operation);
+    throw;
   }
-  std::rotate(result_.begin(), result_.end() - static_cast<std::ptrdiff_t>(rotation_),
-              result_.end());
-  scratch_.reset();
-  running_ = false;
-  on_finished(is_synchronizing_);
+  append(operation, arguments);
+  operation.arguments.counts = std::span(operation.counts).first(arguments.counts.size());
+  operation.arguments.incoming_counts =
+      std::span(operation.counts).subspan(arguments.counts.size());
+  return operation;
+}
+
+void CollectiveRunner::progress() {
+  while (is_ready()) take_step();
+  if (!is_running()) return;
+  if (const Errc cause = failure(); cause != success) return fail(cause);
+  for (const Action& action : under_way_) {
+    if (action.request != nullptr) on_waiting(action.peer, *action.request);
+  }
+}
+
+// What throws is a full heap, or a failure of recovery's logs. The buffers are let go of first.
+void CollectiveRunner::take_step() try {
+  ++steps_taken_;
+  Errc outcome = has_begun_ ? collect_requests() : begin(queue_.front());
+  if (outcome == success) outcome = start_requests();
+  if (outcome == success) {
+    on_finished(is_synchronizing_);
+    finish_first(success);
+  } else if (outcome != Errc::would_block) {
+    fail(outcome);
+  }
+} catch (...) {
+  fail(Errc::out_of_memory);
+  throw;
+}
+
+Errc CollectiveRunner::begin(const Operation& operation) {
+  if (const Errc cause = failure(); cause != success) return cause;
+  const Arguments& arguments = operation.arguments;
+  const Check check = on_begun(operation.call);
+  has_begun_ = true;
+  is_synchronizing_ = synchronizes(arguments.kind) || check != Check::none;
+  next_action_ = 0;
+  schedule_.reset({operation.call, static_cast<std::uint32_t>(membership().rank)},
+                  arguments.combiner);
+  try {
+    if (check == Check::agree_first) {
+      agree_on_calls(schedule_, topology_.all());
+      if (arguments.kind != Arguments::Kind::barrier)
+        choose_algorithm(schedule_, arguments, OnWrongSize::all_fail);
+    } else {
+      choose_algorithm(schedule_, arguments, OnWrongSize::receiver_fails);
+      if (is_synchronizing_ && !synchronizes(arguments.kind))
+        disseminate(schedule_, topology_.all());
+    }
+  } catch (const Error&) {
+    return Errc::out_of_memory;
+  }
   return success;
+}
+
+// Gives `would_block` at the end of a step that has requests, even if they are done already. So
+// where a step ends does not depend on timing, which a replay relies on.
+Errc CollectiveRunner::start_requests() {
+  const std::span<Action> actions = schedule_.actions();
+  while (next_action_ < actions.size()) {
+    Action& action = actions[next_action_++];
+    if (action.kind == Action::Kind::send) {
+      action.request = send(action.peer, {action.source, action.size});
+    } else if (action.kind == Action::Kind::receive) {
+      action.request = &receive(action.peer, {action.target, action.size});
+    } else if (action.kind == Action::Kind::wait) {
+      if (!under_way_.empty()) return Errc::would_block;
+    } else if (!schedule_.perform(action)) {
+      mismatch_ = schedule_.calls();
+      return Errc::group_broken;
+    }
+    if (action.request != nullptr)
+      under_way_ = {under_way_.empty() ? &action : under_way_.data(), &action + 1};
+  }
+  return success;
+}
+
+// Releases the requests that have succeeded, and gives the outcome of their step.
+Errc CollectiveRunner::collect_requests() {
+  for (Action& action : under_way_) {
+    const base::Completion* request = action.request;
+    if (request == nullptr || !request->done) continue;
+    failed_rank_ = action.peer;
+    if (request->error != success && request->error != Errc::truncated) return request->error;
+    if (request->status.bytes != action.size) return Errc::invalid_argument;
+    match::release(*std::exchange(action.request, nullptr));
+  }
+  while (!under_way_.empty() && under_way_.front().request == nullptr)
+    under_way_ = under_way_.subspan(1);
+  return under_way_.empty() ? success : Errc::would_block;
+}
+
+const base::Completion* CollectiveRunner::awaited() const noexcept {
+  const auto found = std::ranges::find_if(under_way_, [](const Action& action) {
+    return action.request != nullptr && !action.request->done;
+  });
+  return found != under_way_.end() ? found->request : nullptr;
+}
+
+void CollectiveRunner::finish_first(Errc outcome) noexcept {
+  Operation& operation = queue_.front();
+  queue_.pop_front();
+  has_begun_ = false;
+  if (!is_running()) background_hook.unlink();
+  operation.finish(outcome);
+}
+
+// The last goes first, so that no receive takes the message that an earlier one gives back.
+void CollectiveRunner::withdraw_requests() {
+  broken_ = true;
+  for (; !under_way_.empty(); under_way_ = under_way_.first(under_way_.size() - 1)) {
+    base::Completion* request = std::exchange(under_way_.back().request, nullptr);
+    if (request == nullptr) continue;
+    request->watcher = nullptr;
+    request->give_up();
+  }
+}
+
+void CollectiveRunner::abandon() {
+  withdraw_requests();
+  while (is_running()) finish_first(Errc::group_broken);
 }
 
 // A partner may have left only because of an earlier loss, so a revocation's cause takes
 // precedence.
-Errc CollectiveRunner::fail_or_block(Errc outcome) {
-  if (const Errc cause = failure(); cause != success) outcome = cause;
-  if (outcome != Errc::would_block) {
+void CollectiveRunner::fail(Errc cause) {
+  if (const Errc earlier = failure(); earlier != success) cause = earlier;
+  withdraw_requests();
+  if (is_running()) {
+    queue_.front().has_failed_first = true;
+    if (is_async() && mismatch_ && !std::exchange(is_mismatch_known_, true)) {
+      finish_first(mismatch_->has_end() ? cause : Errc::invalid_argument);
+    }
+  }
+  while (is_running()) finish_first(cause);
+  on_failed(cause);
+}
+
+void CollectiveRunner::release(base::Completion& completion) noexcept {
+  operations_.release(static_cast<Operation&>(completion));
+  on_released();
+}
+
+// The other ranks cannot finish without this one, so they are told.
+void CollectiveRunner::give_up(base::Completion& completion) {
+  if (!completion.done) {
     abandon();
-    on_failed(outcome);
-  } else {
-    const Step& step = schedule_[next_step_];
-    if (send_ != nullptr) on_waiting(*step.to);
-    if (receive_ != nullptr) on_waiting(*step.from);
+    failed_rank_ = any_source;
+    on_failed(Errc::group_broken);
   }
-  return outcome;
-}
-
-void CollectiveRunner::start_step(const Step& step) {
-  if (step.from) receive_ = &receive(*step.from, step.incoming);
-  if (step.to) send_ = send(*step.to, step.outgoing);
-}
-
-Errc CollectiveRunner::finish_step(const Step& step) {
-  if (send_ != nullptr && send_->done) {
-    failed_rank_ = *step.to;
-    if (send_->error != success) return send_->error;
-    match::release(*std::exchange(send_, nullptr));
-  }
-  if (receive_ != nullptr && receive_->done) {
-    failed_rank_ = *step.from;
-    if (receive_->error != success && receive_->error != Errc::truncated) return receive_->error;
-    if (receive_->status.bytes != step.incoming.size()) return Errc::invalid_argument;
-    match::release(*std::exchange(receive_, nullptr));
-    if (step.then == Step::Then::reduce)
-      datatype::reduce(call_.element, call_.reduction, result_.data(), step.incoming);
-  }
-  if (send_ != nullptr || receive_ != nullptr) return Errc::would_block;
-  return step.then == Step::Then::compare_calls ? compare_calls() : success;
-}
-
-void CollectiveRunner::abandon() {
-  if (send_ != nullptr) std::exchange(send_, nullptr)->give_up();
-  if (receive_ != nullptr) std::exchange(receive_, nullptr)->give_up();
-  broken_ = true;
+  release(completion);
 }
 
 }  // namespace oriel::collective

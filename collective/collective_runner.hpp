@@ -1,37 +1,82 @@
 // Runs a group's collectives as schedules, over sends and receives that a subclass provides.
 #pragma once
 
-#include <utility>
+#include <optional>
+#include <vector>
 
 #include "base/completion.hpp"
-#include "base/private_copy.hpp"
-#include "collective/algorithms/schedule.hpp"
-#include "collective/call.hpp"
+#include "base/list.hpp"
+#include "collective/algorithms/plan.hpp"
 #include "match/context_map.hpp"
+#include "pools/object_pool.hpp"
 
 namespace oriel::collective {
 
-/// One collective runs at a time: start it, and call `advance` until that stops giving
-/// `would_block`, or `abandon` it.
-class CollectiveRunner {
+class CollectiveRunner;
+
+/// One call of a collective. An asynchronous call's `Request` points to it.
+struct Operation final : base::Completion {
+  /// Null if the completion is of another kind.
+  static Operation* from(Completion* completion) noexcept {
+    const bool is_one = completion != nullptr && completion->kind == Kind::collective;
+    return is_one ? static_cast<Operation*>(completion) : nullptr;
+  }
+  [[nodiscard]] CollectiveRunner& runner() const noexcept;
+
+  Arguments arguments;
+  Call call;
+  std::vector<std::size_t> counts;  ///< An asynchronous call's copy of those in its arguments.
+  /// Whether it was running when the group failed. Those behind it fail only for that reason.
+  bool has_failed_first = false;
+  std::uint64_t id = 0;  ///< For recovery. See `LoggedRequest::id`.
+  base::ListHook hook;
+};
+
+/// Collectives run one at a time, in the order of their calls. For a blocking call, `start` it and
+/// call `advance` until that stops giving `would_block`, or `abandon` it. Any number of
+/// asynchronous ones may be queued ahead of it.
+class CollectiveRunner : base::Completion::Owner {
  public:
   CollectiveRunner(const CollectiveRunner&) = delete;
   CollectiveRunner& operator=(const CollectiveRunner&) = delete;
   virtual ~CollectiveRunner() = default;
 
   // These two never change, so any thread may read them.
-  [[nodiscard]] GroupMembership membership() const noexcept { return membership_; }
+  [[nodiscard]] GroupMembership membership() const noexcept { return topology_.membership(); }
   [[nodiscard]] const match::Members& members() const noexcept { return members_; }
 
-  // `kind` is the program's call that the collective is a part of.
+  /// Before the first collective, and alike on every rank. `hosts` has a number for each of the
+  /// job's ranks, which is equal for those that share a host.
+  void set_hosts(std::span<const int> hosts);
 
-  Errc start_barrier(Call::Kind kind = Call::Kind::barrier);
-  Errc start_broadcast(Rank root, MutableBytes data);
-  Errc start_allgather(Bytes mine, MutableBytes all, Call::Kind kind = Call::Kind::allgather);
-  Errc start_allreduce(MutableBytes values, datatype::Element element, Reduction reduction);
+  // Blocking calls. `kind` is the program's call that the collective is a part of.
 
+  Errc start(const Arguments& arguments) {
+    return start(arguments, static_cast<Call::Kind>(arguments.kind));
+  }
+  Errc start_barrier(Call::Kind kind = Call::Kind::barrier) {
+    return start({Arguments::Kind::barrier}, kind);
+  }
+  Errc start_allgather(Bytes mine, MutableBytes all, Call::Kind kind = Call::Kind::allgather) {
+    return start({Arguments::Kind::allgather, 0, mine, all}, kind);
+  }
   Errc advance();
-  /// Gives up the running collective's requests, if there is one. The group is then broken.
+  /// The operation of the latest blocking call.
+  Operation& blocking_operation() noexcept { return blocking_; }
+
+  /// Queues an asynchronous call, which takes no step yet. The runner must outlive its release.
+  Operation& enqueue(const Arguments& arguments);
+
+  /// Whether any collective is unfinished.
+  [[nodiscard]] bool is_running() const noexcept { return !queue_.empty(); }
+  /// Takes every step that can be taken.
+  void progress();
+  /// Whether one can: the first collective has yet to begin, or its step is complete or has failed.
+  bool is_ready() { return is_running() && collect_requests() != Errc::would_block; }
+  /// Takes that one step, which ends at the next send or receive that has to be waited for.
+  void take_step();
+
+  /// Fails the unfinished collectives, and touches their buffers no more. The group is then broken.
   void abandon();
   /// Why some rank will never finish the running or the next collective, or `success`.
   virtual Errc failure() { return broken_ ? Errc::group_broken : success; }
@@ -40,21 +85,26 @@ class CollectiveRunner {
   virtual bool revoke_for_deadlock(const Call& /*call*/, const std::optional<RankCall>& /*other*/) {
     return false;
   }
-  // Of the running collective.
-  [[nodiscard]] const Call& call() const noexcept { return call_; }
-  [[nodiscard]] std::size_t step() const noexcept { return next_step_; }
-  /// A request that its current step waits for, or null.
-  [[nodiscard]] const base::Completion* awaited() const noexcept {
-    return receive_ != nullptr ? receive_ : send_;
+  /// Of the running collective.
+  [[nodiscard]] const Call& call() const noexcept {
+    return (is_running() ? queue_.front() : blocking_).call;
   }
+  /// A request that its current step waits for, or null.
+  [[nodiscard]] const base::Completion* awaited() const noexcept;
+  /// Counts the steps of all its collectives.
+  [[nodiscard]] std::size_t steps_taken() const noexcept { return steps_taken_; }
 
   /// The rank that the last error from a collective came from.
   [[nodiscard]] Rank failed_rank() const noexcept { return failed_rank_; }
   /// The calls that differed, if they caused that error. It is then `group_broken` or `peer_lost`.
   [[nodiscard]] const std::optional<Mismatch>& mismatch() const noexcept { return mismatch_; }
-  /// Whether a call has already thrown the mismatch. Later ones give `group_broken`.
+  /// Whether a call or a request already has the mismatch as its error, `invalid_argument`. Later
+  /// ones give `group_broken`.
   [[nodiscard]] bool is_mismatch_known() const noexcept { return is_mismatch_known_; }
   void note_mismatch_known() noexcept { is_mismatch_known_ = mismatch_.has_value(); }
+
+  /// For a list of the runners that have asynchronous calls. It leaves that when it stops running.
+  base::ListHook background_hook;
 
  protected:
   /// What a subclass adds to a collective, to find ranks that have made another call.
@@ -65,52 +115,71 @@ class CollectiveRunner {
   };
 
   CollectiveRunner(match::Members members, Rank job_rank)
-      : members_(std::move(members)), membership_{members_.rank_of(job_rank), members_.size()} {}
+      : members_(std::move(members)), topology_({members_.rank_of(job_rank), members_.size()}) {}
+
+  /// Whether any asynchronous call has yet to be released.
+  [[nodiscard]] bool has_requests() const noexcept { return operations_.in_use() != 0; }
+
+  /// Whether the running collective is an asynchronous call's.
+  [[nodiscard]] bool is_async() const noexcept { return &queue_.front() != &blocking_; }
 
   /// Null if it is complete at once.
   virtual base::Completion* send(Rank to, Bytes data) = 0;
   virtual base::Completion& receive(Rank from, MutableBytes buffer) = 0;
   virtual Check on_begun(const Call& call) = 0;
-  /// The collective cannot go on without `partner`.
-  virtual void on_waiting(Rank /*partner*/) {}
+  virtual void choose_algorithm(Schedule& schedule, const Arguments& arguments,
+                                OnWrongSize on_wrong_size) {
+    plan(schedule, topology_, arguments, on_wrong_size);
+  }
+  /// The collective cannot go on without `request`, a send to `partner` or a receive from it.
+  virtual void on_waiting(Rank /*partner*/, base::Completion& /*request*/) {}
   virtual void on_finished(bool /*was_synchronizing*/) {}
-  /// The collective has been abandoned.
+  /// The collectives have been abandoned.
   virtual void on_failed(Errc /*cause*/) {}
+  /// An asynchronous call has been released. This may destroy the runner.
+  virtual void on_released() noexcept = 0;
 
   Rank failed_rank_ = any_source;
   std::optional<Mismatch> mismatch_;
 
  private:
-  Errc begin(const Call& call);
-  void plan_agreement();
-  Errc compare_calls();
-  Errc fail_or_block(Errc outcome);
-  void start_step(const Step& step);
-  Errc finish_step(const Step& step);
+  friend struct Operation;
+
+  Errc start(const Arguments& arguments, Call::Kind kind);
+  void append(Operation& operation, const Arguments& arguments) noexcept;
+  Errc begin(const Operation& operation);
+  Errc collect_requests();
+  Errc start_requests();
+  void finish_first(Errc outcome) noexcept;
+  void withdraw_requests();
+  void fail(Errc cause);
+
+  void release(base::Completion& completion) noexcept override;
+  void give_up(base::Completion& completion) override;
 
   match::Members members_;
-  GroupMembership membership_;
+  Topology topology_;
 
-  Call call_;
-  Schedule schedule_;
-  std::size_t next_step_ = 0;
-  bool running_ = false;
-  bool step_started_ = false;
+  Operation blocking_;
+  pools::ObjectPool<Operation> operations_;
+  base::List<Operation, &Operation::hook> queue_;
+  bool is_in_blocking_call_ = false;
   bool broken_ = false;
   bool is_mismatch_known_ = false;
-  Check check_ = Check::none;
+  std::size_t steps_taken_ = 0;
+
+  // Of the first in the queue.
+  bool has_begun_ = false;
   bool is_synchronizing_ = false;
-  base::Completion* send_ = nullptr;
-  base::Completion* receive_ = nullptr;
-
-  MutableBytes result_;
-  std::size_t rotation_ = 0;  // how far the finished result is turned to the right
-  base::HeapBytes scratch_;
-
-  // For `agree_first`: the least and the greatest of the calls heard of, and a partner's pair.
-  std::array<RankCall, 2> extremes_{};
-  std::array<RankCall, 2> partners_extremes_{};
-  std::size_t agreement_steps_ = 0;
+  Schedule schedule_;
+  std::span<Action> under_way_;  // the current step, from its first request not yet collected
+  std::size_t next_action_ = 0;
 };
+
+inline CollectiveRunner& Operation::runner() const noexcept {
+  return static_cast<CollectiveRunner&>(*owner);
+}
+
+using BackgroundRunners = base::List<CollectiveRunner, &CollectiveRunner::background_hook>;
 
 }  // namespace oriel::collective

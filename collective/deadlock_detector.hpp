@@ -34,7 +34,7 @@ class DeadlockDetector {
   /// One thread's wait, which has no deadline.
   struct Wait {
     Call call;
-    std::size_t step = 0;              ///< Of a collective, which sends between its steps.
+    std::size_t step = 0;              ///< Of the collectives, which send between their steps.
     boost::dynamic_bitset<> partners;  ///< The job's ranks, any one of which could end the wait.
     bool has_no_sender = false;  ///< It has a receive or a probe whose other senders are all gone.
 
@@ -86,7 +86,7 @@ class DeadlockDetector {
     Call call;  // the initiator's
     RankCall other{};
   };
-  static_assert(sizeof(Probe) == 47);
+  static_assert(sizeof(Probe) == 63);
 
   /// A probe that has come down an edge, and waits for this rank to be blocked.
   struct Query {

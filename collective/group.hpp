@@ -10,7 +10,9 @@
 
 namespace oriel::collective {
 
-class Group final : public CollectiveRunner {
+/// Its asynchronous collectives go on in the engine's polls: a request that is done schedules the
+/// context, and `GroupTable::run_scheduled` then takes the next step.
+class Group final : public CollectiveRunner, base::Completion::Watcher {
  public:
   Group(match::ContextMap contexts, match::MessageStore& store)
       : CollectiveRunner(contexts.members, contexts.peers.rank()),
@@ -24,8 +26,8 @@ class Group final : public CollectiveRunner {
     return match::Matcher::space_of(context) == match::Space::messages ? messages_ : collectives_;
   }
 
-  /// Abandons the running collective, and fails it and all later ones on every rank. A collective
-  /// that fails does this itself.
+  /// Abandons the unfinished collectives, and fails them and all later ones on every rank. A
+  /// collective that fails does this itself.
   void revoke(Errc cause = Errc::group_broken, Rank failed_rank = any_source) {
     abandon();
     revocation_.revoke(cause, failed_rank);
@@ -44,7 +46,8 @@ class Group final : public CollectiveRunner {
 
   /// This rank makes no more collective calls. See `CallHistory::end`.
   void end(Call::Kind kind, bool is_checked);
-  /// Handles the notices that have come, and stops listening once none can matter.
+  /// Handles the notices and takes the steps that are due, and stops listening once none can
+  /// matter.
   void process_notices();
 
   base::Completion* send(Rank to, Bytes data) override {
@@ -56,16 +59,22 @@ class Group final : public CollectiveRunner {
     return collectives_.receive(from, history_.tag(), buffer);
   }
   Check on_begun(const Call& call) override;
-  void on_waiting(Rank partner) override;
+  void on_waiting(Rank partner, base::Completion& request) override;
   void on_finished(bool was_synchronizing) override;
-  void on_failed(Errc cause) override { revocation_.revoke(cause, failed_rank_); }
+  void on_failed(Errc cause) override;
+  void on_released() noexcept override {
+    if (deferred_release_) collectives_.schedule();
+  }
+  void on_done() noexcept override { collectives_.schedule(); }
 
   match::ContextMap contexts_;
   match::Matcher messages_;
   match::Matcher collectives_;
-  Revocation revocation_{collectives_, membership()};
+  Revocation revocation_{collectives_, contexts_, membership()};
   CallHistory history_{collectives_, membership(), revocation_};
   std::optional<Time> waiting_since_;
+  /// While `GroupTable::release` waits for the collectives' requests, its `is_checked`.
+  std::optional<bool> deferred_release_;
 };
 
 }  // namespace oriel::collective

@@ -38,6 +38,11 @@ Group& GroupTable::emplace(Members members, std::vector<std::uint32_t> first_con
 }
 
 void GroupTable::release(Group& group, bool is_checked) {
+  if (group.has_requests()) {
+    group.deferred_release_ = is_checked;
+    return;
+  }
+  group.deferred_release_.reset();
   group.end(Call::Kind::destroy_group, is_checked);
   process_notices(group);
   group.messages().retire();
@@ -76,6 +81,7 @@ bool GroupTable::run_scheduled_contexts() {
     Group* group = find(context);
     if (group == nullptr) continue;
     process_notices(*group);
+    if (group->deferred_release_) release(*group, *group->deferred_release_);
     group->matcher_of(context).close_if_idle();
     if (group->messages().is_finished() && group->collectives().is_finished()) {
       groups_.erase(group->first_context());
@@ -136,6 +142,7 @@ void GroupTable::on_context_closed(Rank peer, std::uint32_t context) {
   for_each_with(peer, [&](Group& group, Rank rank) {
     if (&group == &world_ || group.contexts_.context_at(rank, space) != context) return;
     group.matcher_of(context).on_closed(rank, Errc::peer_lost);
+    if (group.has_requests()) group.collectives().schedule();  // see `Group::on_waiting`
   });
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "match/matcher.hpp"
+#include "pools/object_pool.hpp"
 
 namespace oriel::collective {
 
@@ -42,17 +43,39 @@ class NoticeChannel final : base::Completion::Watcher {
     matcher_.give_up(*std::exchange(receive_, nullptr));
   }
 
-  /// Never waits.
+  /// Never waits, and reports no failure.
   void send(Rank rank, const Notice& notice) {
-    matcher_.send_detached(rank, NoticeTag, std::as_bytes(std::span(&notice, 1)));
+    // Taken even if it is not needed, so that the first notice warms the pool whatever the timing.
+    QueuedNotice& queued = queued_.acquire();
+    queued.notice = notice;
+    const Bytes bytes = std::as_bytes(std::span(&queued.notice, 1));
+    if (matcher_.send_now(rank, NoticeTag, bytes)) return queued_.release(queued);
+    queued.channel = this;
+    queued.send = &matcher_.send(rank, NoticeTag, bytes, false);
+    if (queued.send->done) return queued.on_done();
+    queued.send->watcher = &queued;
   }
 
  private:
+  /// A notice often waits behind a collective's data. It does so in a pool, so that a warm
+  /// collective allocates nothing.
+  struct QueuedNotice final : base::Completion::Watcher {
+    void on_done() noexcept override {
+      send->release();
+      channel->queued_.release(*this);
+    }
+
+    NoticeChannel* channel = nullptr;
+    base::Completion* send = nullptr;
+    Notice notice{};
+  };
+
   void on_done() noexcept override { matcher_.schedule(); }
 
   match::Matcher& matcher_;
   base::Completion* receive_ = nullptr;
   Notice received_{};
+  pools::ObjectPool<QueuedNotice> queued_;
 };
 
 }  // namespace oriel::collective

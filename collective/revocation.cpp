@@ -8,14 +8,18 @@ void Revocation::listen() {
   });
 }
 
-// Each rank forwards a notice to those that are a power of two away, which are its partners in
-// every collective. The rank that found a loss may itself die before all have its notice. And this
-// rank may soon destroy the group: its partners must know why, or they would take it for lost.
+// The rank that found a loss may itself die before all have its notice, so each rank forwards it to
+// those that are a power of two away. And this rank may soon destroy the group: a rank that waits
+// for it must know why, or would take it for lost. Any such rank has a connection to it.
 void Revocation::forward(const Notice& notice) {
   earliest_ = notice;
-  for (int distance = 1; distance < membership_.size; distance *= 2) {
-    notices_.send((membership_.rank + distance) % membership_.size, earliest_);
-    notices_.send((membership_.rank - distance + membership_.size) % membership_.size, earliest_);
+  const auto size = static_cast<unsigned>(membership_.size);
+  for (unsigned distance = 1; distance < size; ++distance) {
+    const auto rank = static_cast<Rank>((membership_.rank + distance) % size);
+    if (std::has_single_bit(distance) || std::has_single_bit(size - distance) ||
+        contexts_.peers.find(contexts_.members.job_rank(rank)) != nullptr) {
+      notices_.send(rank, earliest_);
+    }
   }
 }
 

@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "collective/algorithms/schedule.hpp"
+#include "collective/algorithms/topology.hpp"
 #include "collective/call.hpp"
 #include "collective/notice_channel.hpp"
 
@@ -17,8 +17,9 @@ constexpr bool is_loss(Errc cause) noexcept {
 
 class Revocation {
  public:
-  Revocation(match::Matcher& matcher, GroupMembership self) noexcept
-      : notices_(matcher), membership_(self) {}
+  Revocation(match::Matcher& matcher, const match::ContextMap& contexts,
+             GroupMembership self) noexcept
+      : notices_(matcher), contexts_(contexts), membership_(self) {}
 
   void count_collective() noexcept { ++finished_; }
 
@@ -66,13 +67,14 @@ class Revocation {
     std::uint8_t has_mismatch = 0;
     Mismatch mismatch{};
   };
-  static_assert(sizeof(Notice) == 54);
+  static_assert(sizeof(Notice) == 70);
 
   void listen();
   void forward(const Notice& notice);
   bool broadcast(const Notice& notice);
 
   NoticeChannel<Notice, revocation_tag> notices_;
+  const match::ContextMap& contexts_;
   GroupMembership membership_;
   Notice earliest_{never, 0, 0};
   std::uint64_t finished_ = 0;

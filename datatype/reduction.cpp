@@ -302,7 +302,58 @@ void with_word_of(std::size_t size, Use use) {
   use(std::uint8_t{});
 }
 
+/// The greatest value of `T` for a minimum, and else the least.
+template <class T>
+T worst_for(bool is_minimum) {
+  using Limits = std::numeric_limits<T>;
+  if constexpr (Limits::has_infinity) return is_minimum ? Limits::infinity() : -Limits::infinity();
+  return is_minimum ? Limits::max() : Limits::lowest();
+}
+
+/// `to` is zeroed.
+template <class T>
+void store_identity(Reduction reduction, std::byte* to) {
+  using enum Reduction;
+  if constexpr (detail::Pair<T>) {
+    store(to, worst_for<decltype(T::value)>(reduction == min_loc));
+    store(to + offsetof(T, index), worst_for<decltype(T::index)>(true));
+  } else if constexpr (detail::Complex<T>) {
+    store_identity<typename T::value_type>(reduction, to);
+  } else if (reduction == min || reduction == max) {
+    store(to, worst_for<T>(reduction == min));
+  } else if (reduction == product || reduction == logical_and) {
+    store(to, T{1});
+  } else if (reduction == bit_and) {
+    std::memset(to, 0xff, sizeof(T));
+  }
+}
+
+template <class... T>
+void store_identity_among(Element element, Reduction reduction, std::byte* to) {
+  ((element == detail::element_of<T>() ? store_identity<T>(reduction, to) : void()), ...);
+}
+
 }  // namespace
+
+void fill_with_identity(Element element, Reduction reduction, MutableBytes elements) noexcept {
+  std::array<std::byte, sizeof(Located<long double>)> identity{};
+  store_identity_among<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t,
+                       std::uint32_t, std::int64_t, std::uint64_t, float, double, long double,
+                       std::complex<float>, std::complex<double>, std::complex<long double>, bool,
+                       Located<short>, Located<int>, Located<long long>, Located<float>,
+                       Located<double>, Located<long double>, Located<float, float>,
+                       Located<double, double>>(element, reduction, identity.data());
+  const Bytes one = std::span(identity).first(size_of(element));
+  for (std::size_t at = 0; at < elements.size(); at += one.size()) copy_bytes(&elements[at], one);
+}
+
+void make_boolean(Element element, MutableBytes elements) noexcept {
+  with_word_of(size_of(element), [&]<class Word>(Word) {
+    for (std::size_t at = 0; at < elements.size(); at += sizeof(Word)) {
+      store<Word>(&elements[at], load<Word>(&elements[at]) != 0);
+    }
+  });
+}
 
 InstructionSet widest_instruction_set() noexcept { return widest; }
 

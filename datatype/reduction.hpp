@@ -1,4 +1,4 @@
-// Combines arrays element by element, for allreduce and for accumulates.
+// Combines arrays element by element, for collectives and for accumulates.
 #pragma once
 
 #include <array>
@@ -90,6 +90,12 @@ void reduce_atomically(Element element, Reduction reduction, std::byte* target,
 /// Compare-swap on one aligned integer of `size` bytes. `before` may be null.
 void compare_swap_atomically(std::size_t size, std::byte* target,
                              const std::byte* expected_then_desired, std::byte* before) noexcept;
+
+/// Gives each element the value that leaves any other as it is, such as 0 for a sum. The reduction
+/// must be supported, and one that `combines`.
+void fill_with_identity(Element element, Reduction reduction, MutableBytes elements) noexcept;
+/// Turns each integer into 0 or 1, as a logical reduction does.
+void make_boolean(Element element, MutableBytes elements) noexcept;
 
 /// The vector widths that `reduce` is compiled for. On x86-64 the baseline is SSE.
 enum class InstructionSet : std::uint8_t { baseline, avx2, avx512 };

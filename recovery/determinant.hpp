@@ -11,7 +11,7 @@ namespace oriel::recovery {
 
 /// The values are part of the stored format. "Result" is the status stored with the call.
 enum class Call : std::uint32_t {
-  receive = 1,     ///< Was posted. Receives are numbered from 1 in this order.
+  receive = 1,     ///< Was posted. Receives and asynchronous collectives count from 1.
   probe = 2,       ///< Found the message that the result describes.
   test = 3,        ///< Found the request with id `subject` done.
   test_any = 4,    ///< Of `subject` requests, chose the one at the result's `bytes`.
@@ -22,6 +22,7 @@ enum class Call : std::uint32_t {
   misses = 9,    ///< `subject` calls in a row found nothing, or failed to cancel.
   match = 10,    ///< Receive `subject` matched a message from `source`. Outside the call order.
   threads = 11,  ///< Several threads call the node. Also outside the call order.
+  collective_step = 12,  ///< An asynchronous collective of group `context` took a step.
 };
 
 /// A call and its arguments. A replay that makes a different call has diverged.

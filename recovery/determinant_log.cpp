@@ -32,6 +32,8 @@ std::string describe_call(const CallSignature& signature) {
       return fmt::format("the cancelling of request {}", signature.subject);
     case Call::restore:
       return "a call of restore";
+    case Call::collective_step:
+      return "a step in " + name_of(signature.context + 1);
     default:
       return "a test, probe or cancel that came to nothing";
   }

@@ -38,6 +38,12 @@ class DeterminantLog {
   Recorded replay(const CallSignature& signature) {
     return unreplayed_.empty() ? Recorded() : replay_next(signature);
   }
+  /// The next determinant to be replayed, if it is of that call.
+  [[nodiscard]] std::optional<CallSignature> next_if(Call call) const noexcept {
+    if (unreplayed_.empty()) return std::nullopt;
+    const CallSignature next = unreplayed_.front().determinant.signature();
+    return next.call == call ? std::optional(next) : std::nullopt;
+  }
   void record_hit(const CallSignature& signature, const Status& result) {
     append(Determinant(signature, result));
     is_stable_ = false;

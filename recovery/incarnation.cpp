@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/heap.hpp"
+#include "recovery/first_release_plans.hpp"
 
 namespace oriel::recovery {
 namespace {
@@ -171,6 +172,20 @@ void Incarnation::release_group(LoggedGroup& group) noexcept {
   delete &group;
 }
 
+collective::Operation& Incarnation::enqueue(LoggedGroup& group,
+                                            const collective::Arguments& arguments) {
+  collective::Operation& operation = group.enqueue(arguments);
+  operation.id = ++receives_.count;
+  ++group.references;
+  ++open_collectives_;
+  return operation;
+}
+
+void Incarnation::on_collective_released(LoggedGroup& group) noexcept {
+  --open_collectives_;
+  release_group(group);
+}
+
 LoggedRequest& Incarnation::new_request(LoggedGroup& group, base::Completion::Kind kind,
                                         const Status& status) {
   LoggedRequest& request = requests_.acquire();
@@ -266,6 +281,16 @@ void Incarnation::check_replay_complete() const {
 LoggedGroup::Check LoggedGroup::on_begun(const collective::Call& /*call*/) {
   return incarnation_.checks_calls() ? Check::agree_first : Check::none;
 }
+
+void LoggedGroup::choose_algorithm(collective::Schedule& schedule,
+                                   const collective::Arguments& arguments,
+                                   collective::OnWrongSize on_wrong_size) {
+  if (!incarnation_.checks_calls() && plan_as_first_release(schedule, membership(), arguments))
+    return;
+  CollectiveRunner::choose_algorithm(schedule, arguments, on_wrong_size);
+}
+
+void LoggedGroup::on_released() noexcept { incarnation_.on_collective_released(*this); }
 
 base::Completion* LoggedGroup::send(Rank to, Bytes data) {
   incarnation_.send(*this, context_ + 1, to, tag, data, SenderLog::Mode::asynchronous);

@@ -42,6 +42,7 @@ class Incarnation final : collective::GroupOwner, match::MessageOwner, base::Com
 
   /// Fails every request and later call, and asks the launcher to stop the job.
   void fail(const Error& error) override;
+  [[nodiscard]] bool has_failed() const noexcept { return failure_.has_value(); }
   /// Does the work that callbacks from matching have deferred. Throws the incarnation's failure.
   void run_deferred() {
     if (is_scheduled_ || !receives_.acks_due.empty() || receives_.failure) [[unlikely]]
@@ -53,12 +54,16 @@ class Incarnation final : collective::GroupOwner, match::MessageOwner, base::Com
 
   DeterminantLog& determinants() noexcept { return determinants_; }
   LoggedGroup& world() noexcept { return world_; }
-  /// Whether ranks agree on each collective call before it runs.
+  /// Whether ranks agree on each collective call before it runs. If not, the logs are release
+  /// 0.1's.
   [[nodiscard]] bool checks_calls() const noexcept { return checks_calls_; }
   /// The least that a new group's context may be.
   [[nodiscard]] Context next_context() const noexcept { return next_context_; }
   LoggedGroup& add_group(match::Members members, Context context);
   void release_group(LoggedGroup& group) noexcept;
+  /// Queues an asynchronous collective, which counts as an open request until it is released.
+  collective::Operation& enqueue(LoggedGroup& group, const collective::Arguments& arguments);
+  void on_collective_released(LoggedGroup& group) noexcept;
 
   void send(LoggedGroup& group, Context context, Rank to, Tag tag, Bytes data,
             SenderLog::Mode mode) {
@@ -85,8 +90,8 @@ class Incarnation final : collective::GroupOwner, match::MessageOwner, base::Com
   [[nodiscard]] bool replays_all_messages() const noexcept { return !restored_; }
 
   /// Whether it is not yet done. Throws `diverged` if it never will be.
-  [[nodiscard]] bool is_pending(const LoggedRequest& request) const {
-    if (request.was_cancelled)
+  [[nodiscard]] bool is_pending(const base::Completion& request) const {
+    if (request.is_receive() && static_cast<const LoggedRequest&>(request).was_cancelled)
       determinants_.diverge("a wait for a receive that had been cancelled");
     return !request.done;
   }
@@ -151,6 +156,7 @@ class Incarnation final : collective::GroupOwner, match::MessageOwner, base::Com
   Context next_context_ = control_context + collective::GroupTable::contexts_per_group;
   Context prologue_contexts_ = context_limit;  // those below it are made again in every incarnation
   std::size_t groups_since_restore_ = 0;
+  std::size_t open_collectives_ = 0;
 
   transport::Peers* peers_ = nullptr;
   match::Receive* control_receive_ = nullptr;

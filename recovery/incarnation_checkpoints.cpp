@@ -5,11 +5,14 @@
 namespace oriel::recovery {
 
 void Incarnation::check_no_open_requests(const char* call) const {
-  if (requests_.in_use() == 0) return;
-  throw Error(Errc::invalid_argument,
-              fmt::format("{} with {} receives, synchronous sends or matched messages open, which "
-                          "no restart could bring back; finish or cancel them first",
-                          call, requests_.in_use()));
+  const std::size_t open = requests_.in_use() + open_collectives_;
+  if (open == 0) return;
+  throw Error(
+      Errc::invalid_argument,
+      fmt::format(
+          "{} with {} receives, synchronous sends, collectives or matched messages open, which "
+          "no restart could bring back; finish or cancel them first",
+          call, open));
 }
 
 std::optional<std::vector<std::byte>> Incarnation::restore() {

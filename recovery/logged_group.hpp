@@ -10,6 +10,7 @@ namespace oriel::recovery {
 
 class Incarnation;
 
+/// They run in one level, since a replay must send the same messages wherever its rank restarts.
 class LoggedGroup final : public collective::CollectiveRunner {
  public:
   LoggedGroup(Incarnation& incarnation, match::Members members, Rank job_rank, Context context)
@@ -37,6 +38,9 @@ class LoggedGroup final : public collective::CollectiveRunner {
   base::Completion* send(Rank to, Bytes data) override;
   base::Completion& receive(Rank from, MutableBytes buffer) override;
   Check on_begun(const collective::Call& call) override;
+  void choose_algorithm(collective::Schedule& schedule, const collective::Arguments& arguments,
+                        collective::OnWrongSize on_wrong_size) override;
+  void on_released() noexcept override;
 
   Incarnation& incarnation_;
   Context context_;

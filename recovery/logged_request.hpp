@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/completion.hpp"
+#include "collective/collective_runner.hpp"
 #include "match/request.hpp"
 #include "recovery/context.hpp"
 #include "recovery/number_set.hpp"
@@ -65,5 +66,11 @@ struct LoggedRequest final : base::Completion, base::Completion::Watcher {
   base::HeapBytes staging;
   std::optional<Destination> destination;
 };
+
+/// The id of a logged request or a collective. 0 for a send that was complete at once.
+inline std::uint64_t id_of(base::Completion* request) noexcept {
+  if (const auto* operation = collective::Operation::from(request)) return operation->id;
+  return request != nullptr ? static_cast<LoggedRequest*>(request)->id : 0;
+}
 
 }  // namespace oriel::recovery

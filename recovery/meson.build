@@ -5,6 +5,7 @@ layers += static_library(
   'recovery',
   'checkpoint.cpp',
   'determinant_log.cpp',
+  'first_release_plans.cpp',
   'log.cpp',
   'receive_tracker.cpp',
   'sender_log.cpp',

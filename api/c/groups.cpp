@@ -1,9 +1,7 @@
-// Groups and their collectives.
+// Making and destroying groups.
 #include "api/c/groups.hpp"
 
 #include <fmt/core.h>
-
-#include "api/state.hpp"
 
 using namespace oriel::c;
 using oriel::Errc;
@@ -67,28 +65,4 @@ int oriel_group_split_by_host(oriel_group* group, oriel_group** made, int64_t ti
 
 void oriel_group_free(oriel_group* group) {
   if (group != nullptr && group != &group->node.world) delete group;
-}
-
-int oriel_barrier(oriel_group* group, int64_t timeout) {
-  return guarded([&] { group_of(group).barrier(after(timeout)); });
-}
-
-int oriel_broadcast(oriel_group* group, int root, void* data, size_t size, int64_t timeout) {
-  return guarded([&] { group_of(group).broadcast(root, bytes_of(data, size), after(timeout)); });
-}
-
-int oriel_allgather(oriel_group* group, const void* mine, size_t size, void* all, int64_t timeout) {
-  return guarded([&] {
-    Group& members = group_of(group);
-    members.allgather(bytes_of(mine, size), bytes_of(all, size * members.size()), after(timeout));
-  });
-}
-
-int oriel_allreduce(oriel_group* group, void* values, size_t size, int type, int reduction,
-                    int64_t timeout) {
-  return guarded([&] {
-    check_whole_elements(size, element_of(type));
-    oriel::detail::Handles::reduce_all(group_of(group), bytes_of(values, size), element_of(type),
-                                       reduction_of(reduction), after(timeout));
-  });
 }

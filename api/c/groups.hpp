@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <vector>
 
 #include "api/c/boundary.hpp"
 
@@ -26,6 +28,9 @@ struct oriel_node {
   oriel::Node node;
   oriel_group world{*this, {}, node.world()};
   oriel::c::NodeAlive is_alive = std::make_shared<bool>(true);
+  /// Those that `oriel_reduction_define` has added, in the order of their numbers.
+  std::vector<oriel::detail::Combiner> reductions;
+  std::mutex reductions_mutex;
 };
 
 struct oriel_allocation {

@@ -1,5 +1,6 @@
 c_sources = files(
   'boundary.cpp',
+  'collectives.cpp',
   'epochs.cpp',
   'groups.cpp',
   'layouts.cpp',

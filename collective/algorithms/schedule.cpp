@@ -1,53 +1,100 @@
 #include "collective/algorithms/schedule.hpp"
 
 #include <algorithm>
-#include <bit>
+
+#include "base/heap.hpp"
 
 namespace oriel::collective {
 namespace {
 
-Rank ahead(GroupMembership self, int distance) {
-  return (self.rank + distance + self.size) % self.size;
-}
-
-// The distance from a node of a binomial tree to its parent; for the root, past every node.
-int parent_distance(int node, int size) {
-  return node != 0 ? node & -node : static_cast<int>(std::bit_ceil(static_cast<unsigned>(size)));
+// The least and the greatest of the calls, so that in the end all ranks name the same two. A block
+// whose size is disputed is passed on as it is.
+Mismatch merge_calls(const Mismatch& own, const Mismatch& partners) noexcept {
+  if (own.one.call.kind == Call::Kind::block_to) return own;
+  if (partners.one.call.kind == Call::Kind::block_to) return partners;
+  const auto is_less = [](const RankCall& a, const RankCall& b) {
+    return std::memcmp(&a, &b, sizeof a) < 0;
+  };
+  return {std::min(own.one, partners.one, is_less), std::max(own.other, partners.other, is_less)};
 }
 
 }  // namespace
 
-void plan_barrier(Schedule& schedule, GroupMembership self) {
-  for (int distance = 1; distance < self.size; distance *= 2) {
-    schedule.push_back({.to = ahead(self, distance), .from = ahead(self, -distance)});
-  }
+void Schedule::reset(const RankCall& call, const detail::Combiner& combiner) noexcept {
+  actions_.clear();
+  combiner_ = &combiner;
+  rank_ = call.rank;
+  calls_ = {call, call};
+  if (blocks_.size() > 1) blocks_.erase(blocks_.begin(), blocks_.end() - 1);
+  used_ = 0;
 }
 
-void plan_broadcast(Schedule& schedule, GroupMembership self, Rank root, MutableBytes data) {
-  const int node = ahead(self, -root);
-  const int up = parent_distance(node, self.size);
-  if (node != 0) schedule.push_back({.from = ahead(self, -up), .incoming = data});
-  for (int down = up / 2; down > 0; down /= 2) {
-    if (node + down < self.size) schedule.push_back({.to = ahead(self, down), .outgoing = data});
+// A new block also has room for all that was taken before it, so the next such call fits in it.
+MutableBytes Schedule::scratch(std::size_t size) {
+  constexpr std::size_t line = 64;
+  const std::size_t end = used_ + (size + line - 1) / line * line;
+  if (end > scratch_.size()) {
+    const std::size_t capacity = std::max(end, 2 * scratch_.size());
+    base::HeapBytes block = base::private_copy({}, capacity + line);
+    if (!block) base::throw_heap_full();
+    std::byte* start = blocks_.emplace_back(std::move(block)).get();
+    scratch_ = {start + -reinterpret_cast<std::uintptr_t>(start) % line, capacity};
   }
+  return scratch_.subspan(std::exchange(used_, end), size);
 }
 
-void plan_reduce(Schedule& schedule, GroupMembership self, MutableBytes data,
-                 MutableBytes scratch) {
-  const int up = parent_distance(self.rank, self.size);
-  for (int down = 1; down < up && self.rank + down < self.size; down *= 2) {
-    schedule.push_back({.from = self.rank + down, .incoming = scratch, .then = Step::Then::reduce});
-  }
-  if (self.rank != 0) schedule.push_back({.to = self.rank - up, .outgoing = data});
+void Schedule::exchange_calls(Rank to, Rank from) {
+  exchange(to, std::as_bytes(std::span(&calls_, 1)), from,
+           std::as_writable_bytes(std::span(&partners_calls_, 1)));
+  add({Kind::compare_calls});
 }
 
-void plan_allgather(Schedule& schedule, GroupMembership self, MutableBytes blocks) {
-  const std::size_t block = blocks.size() / self.size;
-  for (int have = 1; have < self.size; have *= 2) {
-    const std::size_t size = block * std::min(have, self.size - have);
-    schedule.push_back({ahead(self, -have), blocks.first(size), ahead(self, have),
-                        blocks.subspan(block * have, size)});
+// Which of two NaNs survives depends on the instructions, and with wide vectors those depend on the
+// CPU and on the buffer's alignment. The baseline is the same everywhere.
+void Schedule::combine_now(const Action& action) const noexcept {
+  const detail::Combiner& combiner = *combiner_;
+  if (combiner.function != nullptr) {
+    return combiner.function(combiner.state.data(), action.target, action.source, action.size);
   }
+  datatype::reduce_with(action.kind == Kind::combine_alike ? datatype::InstructionSet::baseline
+                                                           : datatype::widest_instruction_set(),
+                        combiner.element, combiner.reduction, action.target,
+                        {action.source, action.size});
+}
+
+bool Schedule::perform(const Action& action) noexcept {
+  switch (action.kind) {
+    case Kind::copy:
+      std::memmove(action.target, action.source, action.size);
+      break;
+    case Kind::combine:
+    case Kind::combine_alike:
+      combine_now(action);
+      break;
+    case Kind::make_boolean:
+      datatype::make_boolean(combiner_->element, {action.target, action.size});
+      break;
+    case Kind::fill_with_identity:
+      datatype::fill_with_identity(combiner_->element, combiner_->reduction,
+                                   {action.target, action.size});
+      break;
+    case Kind::check_size: {
+      const auto sent = *reinterpret_cast<const transport::Le64*>(action.source);
+      if (sent == action.size || calls_.differs()) break;
+      const transport::Le32 sender = static_cast<std::uint32_t>(action.peer);
+      calls_ = {{{.kind = Call::Kind::block_to, .root = rank_, .bytes = sent}, sender},
+                {{.kind = Call::Kind::block_from, .root = sender, .bytes = action.size}, rank_}};
+      break;
+    }
+    case Kind::compare_calls:
+      calls_ = merge_calls(calls_, partners_calls_);
+      break;
+    case Kind::fail_on_mismatch:
+      return !calls_.differs();
+    default:
+      break;
+  }
+  return true;
 }
 
 }  // namespace oriel::collective

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/call_system.hpp"
 #include "dataplane/bootstrap/option.hpp"
@@ -81,6 +82,16 @@ HostPlace place_among(const std::vector<std::string>& machines, Rank rank) {
     return static_cast<int>(std::ranges::count(std::span(machines).first(end), machines[rank]));
   };
   return {count_until(rank), count_until(machines.size())};
+}
+
+std::vector<Rank> lowest_ranks_in(const std::vector<std::string>& domains) {
+  std::map<std::string_view, Rank> lowest;
+  std::vector<Rank> ranks;
+  ranks.reserve(domains.size());
+  for (const std::string& domain : domains) {
+    ranks.push_back(lowest.try_emplace(domain, static_cast<Rank>(ranks.size())).first->second);
+  }
+  return ranks;
 }
 
 // Whether all ranks on this host use one dataplane. Only then can it hold the locks of windows that
@@ -226,6 +237,7 @@ Runtime::Paths Runtime::join_job(const Config& config, drivers::Wires& wires, Da
     deadline = Clock::now() + rejoin_state_->handshake_timeout;
   }
   host_place_ = place_among(addresses.machines, config.rank);
+  hosts_ = lowest_ranks_in(addresses.domains);
   if (bootstrap && shared) {
     addresses.leave_other_users_out_of_mesh(config.rank);
     mesh_ = std::make_unique<drivers::shm::Mesh>(*bootstrap, addresses.shared, *shared, deadline);

@@ -55,6 +55,8 @@ class Runtime {
   /// allocates. If so, no neighbour maps any of them.
   [[nodiscard]] bool offloads_windows_of(const match::Members& members) const noexcept;
   [[nodiscard]] HostPlace host_place() const noexcept { return host_place_; }
+  /// For each rank, the lowest one that could share memory with it. Empty outside a job.
+  [[nodiscard]] std::span<const Rank> hosts() const noexcept { return hosts_; }
 
  private:
   using Paths = std::vector<transport::Path>;
@@ -79,6 +81,7 @@ class Runtime {
   // Each member holds fragments of those above it, and so is destroyed before them.
   Counters counters_;
   HostPlace host_place_;
+  std::vector<Rank> hosts_;
   std::string wire_name_;
   std::unique_ptr<drivers::shm::Mesh> mesh_;
   bool has_rings_ = false;  // whether frames to neighbours go through the mesh's rings

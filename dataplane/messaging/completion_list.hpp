@@ -49,7 +49,7 @@ class CompletionList {
       if (base::Completion* request = entry.request) {
         completed[count].status = status_of(*request);
         completed[count].error = code_of(request->error);
-        if (request->error != success) node.note_reported(request->error);
+        if (request->error != success) note_reported(node, *request, request->error);
         match::release(*request);
       }
       remove(entry);

@@ -46,8 +46,9 @@ Errc split_group(NodeCore& node, collective::CollectiveRunner& parent,
   Messaging& messaging = *node.messaging;
   std::vector<SplitEntry> all(parent.membership().size);
   const auto start_allgather = [&](collective::CollectiveRunner& runner) {
-    const SplitEntry mine{static_cast<std::uint32_t>(arguments.colour),
-                          static_cast<std::uint32_t>(arguments.key), messaging.reserve_context()};
+    SplitEntry& mine = all[parent.membership().rank];
+    mine = {static_cast<std::uint32_t>(arguments.colour), static_cast<std::uint32_t>(arguments.key),
+            messaging.reserve_context()};
     return runner.start_allgather(std::as_bytes(std::span(&mine, 1)),
                                   std::as_writable_bytes(std::span(all)), arguments.kind);
   };

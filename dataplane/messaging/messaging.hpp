@@ -58,8 +58,9 @@ class Messaging {
 
   /// Serves the other ranks until all have left too. With no deadline it does not wait.
   virtual Errc await_other_ranks(std::optional<Deadline> deadline) = 0;
-  /// The failure of a send that nothing waited for, unless the program knows. Needs the engine.
-  [[nodiscard]] virtual std::optional<Error> lost_message() const { return std::nullopt; }
+  /// The failure of a collective or a send that nothing waited for, unless the program knows. Needs
+  /// the engine.
+  [[nodiscard]] virtual std::optional<Error> lost_message() const;
 
   // The node.
 
@@ -85,6 +86,7 @@ class Messaging {
   /// Calls `start(group)` under the engine, and waits for the collective that this starts.
   virtual Errc run_collective(Runner& group, Deadline deadline,
                               const std::function<Errc(Runner&)>& start) = 0;
+  virtual Completion& start_collective(Runner& group, const collective::Arguments& arguments) = 0;
 
   // Sends and receives. With a typemap, the message is the bytes that it covers, packed.
 

@@ -41,7 +41,15 @@ struct NodeCore {
   /// Recovery replaces it whenever a rank restarts. Then only the engine's holder may use it.
   Runtime runtime;
   collective::CollectiveRunner& world_runner;
+  /// The groups whose asynchronous collectives are unfinished. Needs the engine.
+  collective::BackgroundRunners background_runners;
   ReportedFailures reported;
+  struct FailedCollective {
+    Error error;
+    Rank lost_rank;  ///< The job's rank whose loss was the cause, or `any_source`.
+  };
+  /// The first whose request was given up with its error unread. Needs the engine.
+  std::optional<FailedCollective> uncollected_collective;
   // Last, so that their threads run only while the other members exist.
   Executor executor;
   std::optional<telemetry::Publication> publication;

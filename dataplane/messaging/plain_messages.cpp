@@ -116,4 +116,20 @@ Errc PlainMessaging::run_collective(Runner& group, Deadline deadline,
   });
 }
 
+base::Completion& PlainMessaging::start_collective(Runner& group,
+                                                   const collective::Arguments& arguments) {
+  return *node_.executor.call([&] {
+    collective::Operation& operation = group.enqueue(arguments);
+    if (!group.background_hook.is_linked()) node_.background_runners.push_back(group);
+    try {
+      group.progress();
+    } catch (...) {
+      operation.give_up();
+      throw;
+    }
+    node_.runtime.engine().transmit();
+    return &operation;
+  });
+}
+
 }  // namespace oriel::dataplane

@@ -15,7 +15,7 @@ class PlainMessaging final : public Messaging {
   explicit PlainMessaging(NodeCore& node) noexcept : Messaging(node) {}
 
   Runtime join(const Config& config) override { return Runtime(config); }
-  Runner& open_world() override { return node_.runtime.endpoint().world; }
+  Runner& open_world() override { return with_hosts(node_.runtime.endpoint().world); }
   Errc await_other_ranks(std::optional<Deadline> deadline) override;
   [[nodiscard]] std::optional<Error> lost_message() const override;
 
@@ -32,7 +32,7 @@ class PlainMessaging final : public Messaging {
   }
   Runner& add_group(const match::Members& members,
                     const std::vector<std::uint32_t>& first_contexts) override {
-    return node_.runtime.endpoint().groups.add(members, first_contexts);
+    return with_hosts(node_.runtime.endpoint().groups.add(members, first_contexts));
   }
   void release_group(Runner& group, bool is_checked) noexcept override try {
     node_.runtime.endpoint().groups.release(group_of(group), is_checked);
@@ -41,6 +41,7 @@ class PlainMessaging final : public Messaging {
   }
   Errc run_collective(Runner& group, Deadline deadline,
                       const std::function<Errc(Runner&)>& start) override;
+  Completion& start_collective(Runner& group, const collective::Arguments& arguments) override;
 
   Errc try_send(Runner& group, Rank to, Tag tag, Bytes data) noexcept override {
     return try_twice(node_.executor,
@@ -86,6 +87,10 @@ class PlainMessaging final : public Messaging {
                        SharedTypemap typemap) override;
 
  private:
+  Runner& with_hosts(Runner& group) const {
+    group.set_hosts(node_.runtime.hosts());
+    return group;
+  }
   static collective::Group& group_of(Runner& group) noexcept {
     return static_cast<collective::Group&>(group);
   }

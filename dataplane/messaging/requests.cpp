@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "dataplane/messaging/collective_errors.hpp"
 #include "dataplane/messaging/completion_list.hpp"
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/plain_messaging.hpp"
@@ -10,7 +11,10 @@
 namespace oriel::dataplane {
 namespace {
 
-Error request_error(const base::Completion& request, Errc cause) {
+Error request_error(const NodeCore& node, base::Completion& request, Errc cause) {
+  if (const auto* operation = collective::Operation::from(&request)) {
+    return collective_error(node, *operation, cause);
+  }
   if (request.kind == base::Completion::Kind::window) {
     return error(cause, fmt::format("window operation on rank {}", request.status.source));
   }
@@ -28,7 +32,8 @@ void note_timed_out(base::Completion& request) noexcept {
 }
 
 // For destructors. Giving up may write to the peer, and any number of them can come between polls.
-void give_up_without_throwing(base::Completion& request) noexcept try {
+void give_up_without_throwing(NodeCore& node, base::Completion& request) noexcept try {
+  note_if_uncollected(node, request);
   request.give_up();
 } catch (const std::exception&) {
   // The heap is full, so the engine fails every connection at its next poll.
@@ -78,10 +83,16 @@ void throw_wait_timed_out(std::size_t requests) {
   raise(Errc::timed_out, fmt::format("wait for {} requests", requests));
 }
 
+void note_reported(NodeCore& node, base::Completion& request, Errc cause) {
+  const auto* operation = collective::Operation::from(&request);
+  operation != nullptr ? note_reported(node, operation->runner(), cause)
+                       : node.note_reported(cause);
+}
+
 void fail_request(NodeCore& node, base::Completion& request, Errc cause) {
-  node.note_reported(cause);
+  note_reported(node, request, cause);
   if (cause == Errc::timed_out) note_timed_out(request);
-  const RequestError failure{request_error(request, cause), status_of(request)};
+  const RequestError failure{request_error(node, request, cause), status_of(request)};
   request.give_up();
   throw RequestError(failure);
 }
@@ -97,11 +108,12 @@ Errc try_wait_for(NodeCore& node, Request& request, Status& status) noexcept {
     if (!decide_all(node, {&request, 1}, Deadline::immediate())) return Errc::would_block;
   } catch (const Error&) {
   }
-  return try_twice(node.executor, [&status, &request] {
+  return try_twice(node.executor, [&node, &status, &request] {
     base::Completion& state = *RequestAccess::state(request);
     if (!state.done) return Errc::would_block;
     status = status_of(state);
     const Errc outcome = state.error;
+    if (outcome != success) note_reported(node, state, outcome);
     match::release(*RequestAccess::take(request));
     return outcome;
   });
@@ -177,7 +189,7 @@ bool Messaging::cancel(Completion& request) noexcept {
 }
 
 void Messaging::give_up(Completion& request) noexcept {
-  node_.executor.call([&request] { give_up_without_throwing(request); });
+  node_.executor.call([&node = node_, &request] { give_up_without_throwing(node, request); });
 }
 
 // It transmits even if it need not wait, or a steady flow of completions would hold sends back.
@@ -230,7 +242,7 @@ void Messaging::give_up_queued(CompletionList& queue) noexcept {
     }
     queue.unfinished.splice(queue.unfinished.end(), queue.ready);
     for (const CompletionList::Entry& entry : queue.unfinished) {
-      if (entry.request != nullptr) give_up_without_throwing(*entry.request);
+      if (entry.request != nullptr) give_up_without_throwing(queue.node, *entry.request);
     }
   });
 }

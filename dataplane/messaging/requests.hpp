@@ -45,6 +45,8 @@ inline Status status_of(const base::Completion& request) noexcept {
   return request.is_receive() ? request.status : Status{};
 }
 
+/// The program is being given `cause` for the request. See `ReportedFailures::note`.
+void note_reported(NodeCore& node, base::Completion& request, Errc cause);
 /// Gives a request up, done or not, and throws.
 [[noreturn]] void fail_request(NodeCore& node, base::Completion& request, Errc cause);
 

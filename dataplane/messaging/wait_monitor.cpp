@@ -68,9 +68,29 @@ void WaitMonitor::add_partners(Needs& needs, const Completion& request) const {
     add_senders(needs, members_of(request), receive->matcher(), receive->status.source);
   } else if (request.is_send() && !request.done) {
     needs.partners.set(members_of(request).job_rank(request.status.source));
+  } else if (request.kind == Completion::Kind::collective && !request.done) {
+    add_partners(needs, static_cast<const collective::Operation&>(request).runner());
   } else {
     needs.partners.clear();  // the engines can finish it with no call of the program's
   }
+}
+
+void WaitMonitor::add_partners(Needs& needs, const collective::CollectiveRunner& runner) const {
+  const Completion* awaited = runner.awaited();
+  awaited != nullptr ? add_partners(needs, *awaited) : needs.partners.clear();
+}
+
+// An asynchronous collective goes on whatever the rank's threads wait for, and its next step may
+// end another rank's wait. So the rank is blocked only while that collective is too.
+std::size_t WaitMonitor::add_background_partners(Needs& needs) const {
+  Needs background{std::move(needs.partners)};
+  std::uint64_t steps = 0;
+  for (const collective::CollectiveRunner& runner : node_->background_runners) {
+    add_partners(background, runner);
+    steps = collective::add_to_hash(steps, runner.steps_taken());
+  }
+  needs.partners = std::move(background.partners);
+  return steps;
 }
 
 void WaitMonitor::add_senders(Needs& needs, const match::Members& group, match::Matcher& matcher,
@@ -100,6 +120,10 @@ void WaitMonitor::add_senders(Needs& needs, const match::Members& group, match::
 }
 
 void WaitMonitor::examine(Completion& request, bool is_owner) {
+  if (const auto* operation = collective::Operation::from(&request)) {
+    collective::CollectiveRunner& runner = operation->runner();
+    return examine(runner, runner.call(), runner.awaited());
+  }
   Needs needs = begin_needs();
   add(needs, request);
   const bool is_send = request.is_send();
@@ -130,7 +154,7 @@ void WaitMonitor::examine(collective::CollectiveRunner& runner, const Call& call
   if (awaited == nullptr) return registration_.reset();
   Needs needs = begin_needs();
   add_partners(needs, *awaited);
-  const auto deadlock = find_deadlock(needs, call, runner.step());
+  const auto deadlock = find_deadlock(needs, call, runner.steps_taken());
   if (deadlock && !runner.revoke_for_deadlock(call, deadlock->other))
     throw_deadlock(*deadlock, call.describe());
 }
@@ -148,6 +172,7 @@ std::optional<WaitMonitor::Deadlock> WaitMonitor::examine(Needs& needs, Call::Ki
 
 std::optional<WaitMonitor::Deadlock> WaitMonitor::find_deadlock(Needs& needs, const Call& call,
                                                                 std::size_t step) {
+  step += add_background_partners(needs);
   if (needs.partners.empty()) {
     registration_.reset();
     return std::nullopt;

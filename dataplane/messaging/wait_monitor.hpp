@@ -96,6 +96,9 @@ class WaitMonitor {
   [[nodiscard]] Needs begin_needs() const;
   void add(Needs& needs, base::Completion& request) const;
   void add_partners(Needs& needs, const base::Completion& request) const;
+  void add_partners(Needs& needs, const collective::CollectiveRunner& runner) const;
+  /// Returns a number that changes whenever one of those collectives takes a step.
+  std::size_t add_background_partners(Needs& needs) const;
   void add_senders(Needs& needs, const match::Members& group, match::Matcher& matcher,
                    Rank source) const;
 

@@ -18,7 +18,8 @@ base::Completion* LoggedMessaging::start_send(Runner& group, Rank to, Tag tag, B
                       mode == SendMode::blocking ? Mode::blocking : Mode::asynchronous);
     return incarnation_.throttling_send(logged, to) != nullptr;
   });
-  if (is_throttled) [[unlikely]] {
+  // A thread on whose steps the receiver may be waiting must not stop here.
+  if (is_throttled && stepping_thread_ != this_thread()) [[unlikely]] {
     WaitMonitor monitor(node_, deadline);
     const auto has_left_backlog = [&] {
       Completion* send = incarnation_.throttling_send(logged, to);
@@ -56,7 +57,7 @@ recovery::LoggedRequest& LoggedMessaging::post_receive(
 // With no deadline the receive cannot time out, so it needs no decision and takes one command.
 Status LoggedMessaging::receive(Runner& group, Rank from, Tag tag, MutableBytes buffer,
                                 Deadline deadline) {
-  if (!is_unlimited(deadline))
+  if (!is_unlimited(deadline) || has_background_collectives())
     return wait_for(node_, post_receive(group, {from, tag}, buffer), deadline);
   const ReceiveScope scope(*this);
   LoggedRequest* request = nullptr;

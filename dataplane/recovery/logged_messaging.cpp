@@ -1,4 +1,4 @@
-// Logged messaging: start-up, checkpoints, groups and collectives.
+// Logged messaging: start-up, checkpoints and groups.
 #include "dataplane/recovery/logged_messaging.hpp"
 
 #include <fmt/core.h>
@@ -75,21 +75,6 @@ std::uint32_t LoggedMessaging::reserve_context() {
 Messaging::Runner& LoggedMessaging::add_group(const match::Members& members,
                                               const std::vector<std::uint32_t>& first_contexts) {
   return incarnation_.add_group(members, std::ranges::max(first_contexts));
-}
-
-// The deadline is ignored, since a replay could not stop every rank at the same step.
-Errc LoggedMessaging::run_collective(Runner& group, Deadline /*deadline*/,
-                                     const std::function<Errc(Runner&)>& start) {
-  const ReceiveScope scope(*this);
-  bool has_started = false;
-  WaitMonitor monitor(node_, {});
-  const auto step = [&] {
-    Errc outcome = std::exchange(has_started, true) ? success : start(group);
-    if (outcome == success) outcome = group.advance();
-    if (outcome == Errc::would_block) monitor.check_collective(group);
-    return outcome;
-  };
-  return node_.executor.run({}, command(step));
 }
 
 }  // namespace oriel::dataplane

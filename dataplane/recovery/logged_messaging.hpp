@@ -13,7 +13,8 @@ namespace oriel::dataplane {
 
 /// Each call runs as commands on the rank's `recovery::Incarnation`. A call whose outcome depends
 /// on timing goes through `decide`, which records that outcome as a determinant, or during a replay
-/// takes it from the log. Groups are `LoggedGroup`s, and completions are `LoggedRequest`s.
+/// takes it from the log. Groups are `LoggedGroup`s, and completions are `LoggedRequest`s or
+/// collectives' `Operation`s.
 class LoggedMessaging final : public Messaging {
  public:
   /// Reads the rank's logs. Throws `log_failed` or `not_recoverable`.
@@ -44,6 +45,7 @@ class LoggedMessaging final : public Messaging {
   }
   Errc run_collective(Runner& group, Deadline deadline,
                       const std::function<Errc(Runner&)>& start) override;
+  Completion& start_collective(Runner& group, const collective::Arguments& arguments) override;
 
   Completion* start_send(Runner& group, Rank to, Tag tag, Bytes data, SendMode mode,
                          Deadline deadline) override;
@@ -85,15 +87,18 @@ class LoggedMessaging final : public Messaging {
   /// threads' calls in the same order, so a second thread fails the rank with `not_recoverable`.
   class ReceiveScope {
    public:
-    explicit ReceiveScope(LoggedMessaging& owner) : is_taken_(owner.is_receiving_) {
-      if (is_taken_.exchange(true, std::memory_order_acquire)) owner.refuse_second_receiver();
+    explicit ReceiveScope(LoggedMessaging& owner) : holder_(owner.receiving_thread_) {
+      const void* none = nullptr;
+      if (!holder_.compare_exchange_strong(none, this_thread(), std::memory_order_acquire)) {
+        owner.refuse_second_receiver();
+      }
     }
     ReceiveScope(const ReceiveScope&) = delete;
     ReceiveScope& operator=(const ReceiveScope&) = delete;
-    ~ReceiveScope() { is_taken_.store(false, std::memory_order_release); }
+    ~ReceiveScope() { holder_.store(nullptr, std::memory_order_release); }
 
    private:
-    std::atomic<bool>& is_taken_;
+    std::atomic<const void*>& holder_;
   };
 
   static recovery::LoggedGroup& group_of(Runner& group) noexcept {
@@ -110,16 +115,17 @@ class LoggedMessaging final : public Messaging {
   /// since the logs may no longer match what the program was told.
   template <class Act>
   auto command(Act act) {
-    return [act, thread = this_thread(), &incarnation = incarnation_]() mutable {
+    return [this, act, thread = this_thread()]() mutable {
       try {
-        incarnation.run_deferred();
-        incarnation.determinants().note_thread(thread);
+        incarnation_.run_deferred();
+        incarnation_.determinants().note_thread(thread);
         return act();
       } catch (const Error& failure) {
         if (failure.code() == Errc::log_failed || failure.code() == Errc::diverged ||
             failure.code() == Errc::out_of_memory) {
-          incarnation.fail(failure);
+          incarnation_.fail(failure);
         }
+        if (incarnation_.has_failed()) abandon_collectives();
         throw;
       }
     };
@@ -141,17 +147,25 @@ class LoggedMessaging final : public Messaging {
   /// `attempt(result)` gives `would_block` until it has an outcome, which is then logged. During a
   /// replay it is not called: `result` comes from the log, and the call waits until
   /// `is_ready(result)` says that the same has happened again.
+  ///
+  /// Meanwhile the asynchronous collectives take their steps.
   template <class Attempt, class IsReady>
   Errc decide(const recovery::CallSignature& signature, Deadline until, Status& result,
               Attempt attempt, IsReady is_ready) {
     using Kind = recovery::DeterminantLog::Recorded::Kind;
     recovery::DeterminantLog& log = incarnation_.determinants();
     const ReceiveScope scope(*this);
-    const auto recorded = call([&] { return log.replay(signature); });
+    recovery::DeterminantLog::Recorded recorded;
+    await([&] {
+      if (!replay_collective_steps()) return false;
+      recorded = log.replay(signature);
+      return true;
+    });
     if (recorded.kind == Kind::miss) return Errc::timed_out;
     result = recorded.result;
     if (recorded.kind == Kind::hit) return await([&] { return is_ready(result); });
     const auto step = [&] {
+      take_collective_steps();
       result = {0, 0, 0};
       const Errc outcome = attempt(result);
       if (outcome == success) log.record_hit(signature, result);
@@ -163,10 +177,25 @@ class LoggedMessaging final : public Messaging {
 
   /// For a request that a wait is certain to get. Throws `diverged` if it never will.
   bool is_finished(Completion* request, WaitMonitor& monitor) {
-    if (request == nullptr || !incarnation_.is_pending(request_of(*request))) return true;
+    if (request == nullptr || !incarnation_.is_pending(*request)) return true;
     monitor.check_request(*request);
     return false;
   }
+
+  // In logged_collectives.cpp.
+
+  [[nodiscard]] bool has_background_collectives() const noexcept {
+    return stepping_thread_ != nullptr;
+  }
+  Errc run_beside_others(Runner& group, const std::function<Errc(Runner&)>& start);
+  // The rest need the engine.
+  void run_in_background(Runner& group);
+  /// Takes the steps that come next in the log. False if one of them is not ready yet.
+  bool replay_collective_steps();
+  /// Takes and logs the steps that are ready.
+  void take_collective_steps();
+  void note_stepping_thread() noexcept;
+  void abandon_collectives();
 
   [[noreturn]] void refuse_second_receiver();
   LoggedRequest& post_receive(Runner& group, const Status& pattern, MutableBytes buffer,
@@ -187,7 +216,9 @@ class LoggedMessaging final : public Messaging {
 
   RecoveryManager manager_;
   recovery::Incarnation& incarnation_ = manager_.incarnation();
-  std::atomic<bool> is_receiving_ = false;
+  std::atomic<const void*> receiving_thread_ = nullptr;
+  /// The thread that last gave an asynchronous collective a step, while any is unfinished.
+  std::atomic<const void*> stepping_thread_ = nullptr;
 };
 
 }  // namespace oriel::dataplane

@@ -8,9 +8,8 @@
 namespace oriel::dataplane {
 namespace {
 
-/// 0 for a send that was complete at once.
 std::uint64_t id_of_entry(const CompletionList::Entry& entry) noexcept {
-  return entry.request != nullptr ? static_cast<recovery::LoggedRequest*>(entry.request)->id : 0;
+  return recovery::id_of(entry.request);
 }
 
 /// Releases the oldest unfinished receive whose entry `is_chosen`, and returns its id.

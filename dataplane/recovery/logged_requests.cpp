@@ -29,24 +29,26 @@ bool LoggedMessaging::await_all(const Requests& requests, Deadline until) {
   WaitMonitor unlimited(node_, {});
   const auto are_ready = [&](const Status& /*result*/ = {}) {
     return are_all(unlimited, [&](Completion* request) {
-      return request == nullptr || !incarnation_.is_pending(request_of(*request));
+      return request == nullptr || !incarnation_.is_pending(*request);
     });
   };
 
-  // With no deadline the outcome is certain and needs no determinant. Any thread may then wait for
-  // sends.
-  if (is_unlimited(until)) {
+  // With no deadline the outcome is certain and needs no determinant, unless collectives must take
+  // steps meanwhile. Any thread may then wait for sends.
+  const bool are_sends = std::ranges::all_of(requests, [](const auto& one) {
+    return completion_of(one) == nullptr || completion_of(one)->is_send();
+  });
+  const bool takes_steps =
+      are_sends ? stepping_thread_ == this_thread() : has_background_collectives();
+  if (is_unlimited(until) && !takes_steps) {
     std::optional<ReceiveScope> scope;
-    const auto is_receive = [](const auto& one) {
-      return completion_of(one) != nullptr && completion_of(one)->is_receive();
-    };
-    if (std::ranges::any_of(requests, is_receive)) scope.emplace(*this);
+    if (!are_sends) scope.emplace(*this);
     await(are_ready);
     return true;
   }
   const auto signature =
       requests.size() == 1
-          ? recovery::CallSignature{recovery::Call::test, request_of(*completion_of(*next)).id}
+          ? recovery::CallSignature{recovery::Call::test, recovery::id_of(completion_of(*next))}
           : recovery::CallSignature{recovery::Call::test_all, requests.size()};
   WaitMonitor monitor(node_, until);
   const auto attempt = [&](Status& /*result*/) {
@@ -78,7 +80,7 @@ bool LoggedMessaging::try_cancel(Completion& request) {
 }
 
 bool LoggedMessaging::cancel_or_finish(Completion& request) {
-  if (try_cancel(request)) return true;
+  if (request.kind != Completion::Kind::collective && try_cancel(request)) return true;
   await_one(request, {});
   return false;
 }
@@ -91,7 +93,7 @@ void LoggedMessaging::cancel_or_finish_all(std::span<Request> requests) {
   throw_wait_timed_out(requests.size());
 }
 
-// A receive that has matched by the deadline finishes, and does not time out.
+// A collective, or a receive that has matched by the deadline, finishes and does not time out.
 void LoggedMessaging::decide_wait(Completion& request, Deadline deadline) {
   try {
     if (await_one(request, deadline)) return;
@@ -145,7 +147,7 @@ bool LoggedMessaging::cancel(Completion& request) noexcept try {
 
 // Giving up a send has no effect that the program can observe, so it needs no determinant.
 void LoggedMessaging::give_up(Completion& request) noexcept try {
-  if (!request.is_receive() || !cancel_or_finish(request)) Messaging::give_up(request);
+  if (request.is_send() || !cancel_or_finish(request)) Messaging::give_up(request);
 } catch (const Error&) {
   Messaging::give_up(request);
 }

@@ -260,7 +260,8 @@ bool oriel_node_poll(oriel_node* node);
 int oriel_node_restore(oriel_node* node, void** state, size_t* size);
 /// Under `--recover`, copies `state` to disk in place of the last checkpoint, which stands if the
 /// disk is full. Gives ORIEL_INVALID_ARGUMENT before `oriel_node_restore`, or under `--recover`
-/// while a receive, a synchronous send, a message or a group from after that call is open.
+/// while a receive, a synchronous send, a collective, a message or a group from after that call is
+/// open.
 int oriel_node_checkpoint(oriel_node* node, const void* state, size_t size);
 /// Pins memory for a `verbs` or `pci` wire's device, to spare large transfers a copy. No call needs
 /// it. Borrows the memory until the result is freed. Gives ORIEL_CANNOT_PIN.
@@ -276,10 +277,11 @@ void* oriel_allocation_base(const oriel_allocation* allocation);
 /// Call it once no operation borrows the memory.
 void oriel_allocation_free(oriel_allocation* allocation);
 
-// Groups and their collectives, which are the calls here with a `timeout`. Every rank calls those
-// in the same order, with the same sizes, one at a time. A rank that sees otherwise gives
-// ORIEL_INVALID_ARGUMENT, as do a server and its clients. Once one has failed midway or timed out,
-// later ones give ORIEL_GROUP_BROKEN, or the peer error that was the cause.
+// Groups. The calls here with a `timeout` are collectives, like those further down. Every rank
+// calls a group's collectives in the same order, with the same sizes, from one thread at a time. A
+// rank that sees otherwise gives ORIEL_INVALID_ARGUMENT, as do a server and its clients. Once one
+// has failed midway or timed out, later ones give ORIEL_GROUP_BROKEN, or the peer error that was
+// the cause.
 
 /// This rank's place, and the number of ranks. Neither is an error code.
 int oriel_group_rank(const oriel_group* group);
@@ -299,18 +301,6 @@ int oriel_group_create_hosted(oriel_node* node, const oriel_host* host, oriel_gr
 /// The group's requests, matched messages and windows go on. After the last receive and message,
 /// unmatched messages are dropped, and a send that waits for this rank gives ORIEL_PEER_LOST.
 void oriel_group_free(oriel_group* group);
-
-/// Waits until every rank has called it.
-int oriel_barrier(oriel_group* group, int64_t timeout);
-/// Copies `root`'s data into everyone else's. Waits until this rank has it, and has passed it on.
-int oriel_broadcast(oriel_group* group, int root, void* data, size_t size, int64_t timeout);
-/// Waits for each rank's `mine`, and fills `all` with them in rank order. `all` has room for `size`
-/// bytes from each rank, and `mine` may lie inside it.
-int oriel_allgather(oriel_group* group, const void* mine, size_t size, void* all, int64_t timeout);
-/// Waits for every rank, and replaces each element with its reduction over them. All get the same
-/// bits. ORIEL_REPLACE and ORIEL_NO_OP give ORIEL_UNSUPPORTED_REDUCTION.
-int oriel_allreduce(oriel_group* group, void* values, size_t size, int type, int reduction,
-                    int64_t timeout);
 
 // Requests.
 
@@ -353,12 +343,111 @@ int oriel_test_all(oriel_request* requests, size_t count, oriel_status* statuses
 /// Whether its result has yet to be reported. It may be complete all the same.
 bool oriel_request_active(const oriel_request* request);
 /// Withdraws a receive that has no match yet, or a send of which its receiver knows nothing, but
-/// never a window operation. If that worked the request is empty; if not, it completes as usual.
+/// never anything else. If that worked the request is empty; if not, it completes as usual.
 bool oriel_request_cancel(oriel_request* request);
 /// Gives the request up, which empties it and frees its buffer. A send or a write goes on from a
 /// copy, and a read is dropped. A receive's message goes back into matching, unless it was complete
-/// or being truncated; under recovery, a receive that has matched waits for it.
+/// or being truncated. An unfinished collective breaks its group. Under recovery, this waits for a
+/// collective, and for a receive that has matched.
 void oriel_request_free(oriel_request* request);
+
+// Collectives. Where a buffer has a block for each rank, `size` is that of one block. A call's
+// input and output may overlap. ORIEL_REPLACE and ORIEL_NO_OP give ORIEL_UNSUPPORTED_REDUCTION.
+//
+// An `_async` form never waits. It takes its place in the group's order when it is called, and
+// borrows the buffers until `request` is empty. Giving that up before it is complete breaks the
+// group, as a timeout does.
+
+/// Replaces each element at `left` with its combination with the one at `right`, which comes from
+/// higher ranks. Both have `size` bytes. It must be associative, and give the same result on every
+/// rank. It may run on any of the node's threads, and must not call Oriel.
+typedef void (*oriel_combine)(void* left, const void* right, size_t size, void* context);
+/// Gives a number that this node's collectives take as a `reduction`, in which case they ignore
+/// `type`. It lasts as long as the node, which borrows `context`. An element has 1 to 2^32 - 1
+/// bytes.
+int oriel_reduction_define(oriel_node* node, size_t element_size, oriel_combine combine,
+                           void* context, int* reduction);
+
+/// Completes once every rank has called it.
+int oriel_barrier(oriel_group* group, int64_t timeout);
+int oriel_barrier_async(oriel_group* group, oriel_request* request);
+/// Copies `root`'s data into everyone else's.
+int oriel_broadcast(oriel_group* group, int root, void* data, size_t size, int64_t timeout);
+int oriel_broadcast_async(oriel_group* group, int root, void* data, size_t size,
+                          oriel_request* request);
+/// Fills `root`'s `all` with each rank's `mine`, in rank order. The other ranks' `all` is ignored.
+int oriel_gather(oriel_group* group, int root, const void* mine, size_t size, void* all,
+                 int64_t timeout);
+int oriel_gather_async(oriel_group* group, int root, const void* mine, size_t size, void* all,
+                       oriel_request* request);
+/// The reverse: each rank's `mine` gets its block of `root`'s `all`.
+int oriel_scatter(oriel_group* group, int root, const void* all, void* mine, size_t size,
+                  int64_t timeout);
+int oriel_scatter_async(oriel_group* group, int root, const void* all, void* mine, size_t size,
+                        oriel_request* request);
+/// Fills every rank's `all` with each rank's `mine`, in rank order.
+int oriel_allgather(oriel_group* group, const void* mine, size_t size, void* all, int64_t timeout);
+int oriel_allgather_async(oriel_group* group, const void* mine, size_t size, void* all,
+                          oriel_request* request);
+/// Both buffers have a block for each rank. Block `j` of rank `i`'s `outgoing` becomes block `i` of
+/// rank `j`'s `incoming`.
+int oriel_alltoall(oriel_group* group, const void* outgoing, size_t size, void* incoming,
+                   int64_t timeout);
+int oriel_alltoall_async(oriel_group* group, const void* outgoing, size_t size, void* incoming,
+                         oriel_request* request);
+/// Replaces each of `root`'s elements with its reduction over all ranks. The others keep theirs.
+int oriel_reduce(oriel_group* group, int root, void* values, size_t size, int type, int reduction,
+                 int64_t timeout);
+int oriel_reduce_async(oriel_group* group, int root, void* values, size_t size, int type,
+                       int reduction, oriel_request* request);
+/// Replaces each element with its reduction over all ranks. All get the same bits.
+int oriel_allreduce(oriel_group* group, void* values, size_t size, int type, int reduction,
+                    int64_t timeout);
+int oriel_allreduce_async(oriel_group* group, void* values, size_t size, int type, int reduction,
+                          oriel_request* request);
+/// `values` has a block for each rank. `mine` gets the reduction of this rank's block of each.
+int oriel_reduce_scatter(oriel_group* group, const void* values, void* mine, size_t size, int type,
+                         int reduction, int64_t timeout);
+int oriel_reduce_scatter_async(oriel_group* group, const void* values, void* mine, size_t size,
+                               int type, int reduction, oriel_request* request);
+/// Replaces each element with its reduction over the ranks up to and including this one.
+int oriel_scan(oriel_group* group, void* values, size_t size, int type, int reduction,
+               int64_t timeout);
+int oriel_scan_async(oriel_group* group, void* values, size_t size, int type, int reduction,
+                     oriel_request* request);
+/// Likewise over the ranks before this one. Rank 0 gets the reduction's identity, such as 0 for a
+/// sum, or with the program's own reduction keeps its values.
+int oriel_exclusive_scan(oriel_group* group, void* values, size_t size, int type, int reduction,
+                         int64_t timeout);
+int oriel_exclusive_scan_async(oriel_group* group, void* values, size_t size, int type,
+                               int reduction, oriel_request* request);
+
+// The same with a size for each rank, whose blocks follow each other with no gaps. Every rank gives
+// all the sizes, and they are not borrowed.
+
+int oriel_gatherv(oriel_group* group, int root, const void* mine, void* all, const size_t* sizes,
+                  int64_t timeout);
+int oriel_gatherv_async(oriel_group* group, int root, const void* mine, void* all,
+                        const size_t* sizes, oriel_request* request);
+int oriel_scatterv(oriel_group* group, int root, const void* all, void* mine, const size_t* sizes,
+                   int64_t timeout);
+int oriel_scatterv_async(oriel_group* group, int root, const void* all, void* mine,
+                         const size_t* sizes, oriel_request* request);
+int oriel_allgatherv(oriel_group* group, const void* mine, void* all, const size_t* sizes,
+                     int64_t timeout);
+int oriel_allgatherv_async(oriel_group* group, const void* mine, void* all, const size_t* sizes,
+                           oriel_request* request);
+int oriel_reduce_scatterv(oriel_group* group, const void* values, void* mine, const size_t* sizes,
+                          int type, int reduction, int64_t timeout);
+int oriel_reduce_scatterv_async(oriel_group* group, const void* values, void* mine,
+                                const size_t* sizes, int type, int reduction,
+                                oriel_request* request);
+/// Here each rank has sizes of its own: what it sends to each rank, and what it expects from each.
+int oriel_alltoallv(oriel_group* group, const void* outgoing, void* incoming,
+                    const size_t* outgoing_sizes, const size_t* incoming_sizes, int64_t timeout);
+int oriel_alltoallv_async(oriel_group* group, const void* outgoing, void* incoming,
+                          const size_t* outgoing_sizes, const size_t* incoming_sizes,
+                          oriel_request* request);
 
 // The completion queue takes over requests of any kind, and reports each once, in the order in
 // which they finish. A request's failure is in its `error`, and is not the call's.

@@ -13,6 +13,7 @@
 #include <oriel/group.hpp>
 #include <oriel/layout.hpp>
 #include <oriel/node.hpp>
+#include <oriel/reducer.hpp>
 #include <oriel/registration.hpp>
 #include <oriel/request.hpp>
 #include <oriel/types.hpp>

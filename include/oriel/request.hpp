@@ -16,15 +16,16 @@ struct Handles;
 struct RequestAccess;
 }  // namespace detail
 
-/// A send, receive or window operation that borrows its buffer. It is active until a test or wait
-/// reports its result or its error, and empty afterwards. One thread uses it at a time, and it must
-/// not outlive its `Node`. Only `wait` and `test` block or throw.
+/// A send, receive, collective or window operation that borrows its buffer. It is active until a
+/// test or wait reports its result or its error, and empty afterwards. One thread uses it at a
+/// time, and it must not outlive its `Node`. Only `wait` and `test` block or throw.
 ///
 /// Giving a request up, by destroying it, assigning to it or letting a `wait` time out, returns the
 /// buffer at once and loses no message: a send goes on from a private copy, and a message that a
 /// receive had only begun to take waits for the next receive. A receive that was complete, or was
-/// truncating its message, has consumed it. Under recovery, giving up a receive that has matched
-/// waits for its message. For window operations, see `Target`.
+/// truncating its message, has consumed it. Giving up an unfinished collective breaks its group.
+/// Under recovery, giving up a collective, or a receive that has matched, waits for it. For window
+/// operations, see `Target`.
 class ORIEL_API Request {
  public:
   /// An empty request, like one that has been moved from. Waiting for it succeeds at once.
@@ -62,7 +63,7 @@ class ORIEL_API Request {
   [[nodiscard]] std::error_code try_wait(Status& status) noexcept;
 
   /// Withdraws a receive that has no match yet, or a send of which its receiver knows nothing, but
-  /// never a window operation. If that worked the request is empty; if not, it completes as usual.
+  /// never anything else. If that worked the request is empty; if not, it completes as usual.
   bool cancel() noexcept;
 
  private:

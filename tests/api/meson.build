@@ -6,6 +6,7 @@ api_harness = static_library('api_harness', 'harness.cpp', leak_suppressions, de
 # Behaviours hold on every wire, and share one node.
 api_behaviours = executable(
   'api_behaviours',
+  'groups/async_collective_test.cpp',
   'groups/collective_test.cpp',
   'groups/group_test.cpp',
   'groups/mismatch_test.cpp',
@@ -230,6 +231,7 @@ foreach kind, hosts : {'udp': '', 'af_packet': '0'}
 endforeach
 
 api_jobs += {'shm_cost': {'filter': 'Cost.TheWarm*:Cost.ARankHolds*', 'ranks': 2, 'local': 'shm'}}
+api_jobs += {'collective_cost': {'filter': 'Cost.TheWarmCollectives*', 'ranks': 5, 'local': 'shm'}}
 
 foreach kind : ['af_packet', 'af_xdp']
   api_jobs += {

@@ -89,6 +89,11 @@ TEST_P(Recovering, TakesTwoDeathsTogetherAndOneInReplay) {
 }
 TEST_P(Recovering, StartsFromItsCheckpoint) { expect_success("Checkpoints.AreWhere*", 3, 3); }
 
+TEST_P(Recovering, RepeatsTheStepsOfAsynchronousCollectives) {
+  expect_success("Collectives.ThatAre*", 3, 3);
+}
+TEST_F(ARecoveringJob, ReplaysEveryCollective) { expect_success("Collectives.OfEvery*", 4, 2); }
+
 TEST_P(Recovering, IsToldOfItsMistakesAgain) {
   expect_success("Mistakes.ACollective*", 3, 1);
   expect_success("Mistakes.AWait*", 2, 1);

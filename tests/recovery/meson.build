@@ -2,6 +2,7 @@
 recovery_scenarios = executable(
   'recovery_scenarios',
   'checkpoint_scenarios.cpp',
+  'collective_scenarios.cpp',
   'mistake_scenarios.cpp',
   'refusal_scenarios.cpp',
   'replay_scenarios.cpp',

@@ -166,10 +166,16 @@ TEST(ACollective, FailsOnEverySurvivorThatNeedsTheDeadRankAndNamesIt) {
   std::vector<Data> buffers(ranks, Data(8 * ranks));
   const std::vector<std::function<Errc(collective::Group&, MutableBytes)>> starts{
       [](auto& group, auto /*data*/) { return group.start_barrier(); },
-      [](auto& group, auto data) { return group.start_broadcast(victim, data); },
+      [](auto& group, auto data) {
+        return group.start({collective::Arguments::Kind::broadcast, victim, {}, data});
+      },
       [](auto& group, auto data) { return group.start_allgather(data.first(8), data); },
       [](auto& group, auto data) {
-        return group.start_allreduce(data, datatype::Element::u64, Reduction::sum);
+        return group.start({collective::Arguments::Kind::allreduce,
+                            0,
+                            {},
+                            data,
+                            {datatype::Element::u64, Reduction::sum, 8}});
       }};
   for (const auto& start : starts) {
     Network network({.ranks = ranks, .liveness = prompt});

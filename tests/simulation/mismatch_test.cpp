@@ -9,7 +9,9 @@ namespace oriel::simulation {
 namespace {
 
 /// One rank's way through a list of calls. Call 0 is a barrier, 1 an allgather, 2 and 3 are
-/// allreduces, and from 4 on they are broadcasts from rank `call - 4`.
+/// allreduces, the next are the other kinds, and from `first_broadcast` on they are broadcasts from
+/// each rank in turn.
+constexpr int first_broadcast = 10;
 class CollectiveCaller {
  public:
   CollectiveCaller(collective::Group& group, std::vector<int> calls)
@@ -22,8 +24,8 @@ class CollectiveCaller {
       const Errc step = outcome == success ? group_.advance() : outcome;
       if (step == Errc::would_block) return false;
       outcome = step;
-      if (outcome == success && calls_[next_] >= 4) {
-        EXPECT_EQ(words_[0], stamp(calls_[next_] - 4)) << "took another call's data";
+      if (outcome == success && calls_[next_] >= first_broadcast) {
+        EXPECT_EQ(words_[0], stamp(calls_[next_] - first_broadcast)) << "took another call's data";
       }
     }
     return true;
@@ -40,9 +42,20 @@ class CollectiveCaller {
     const MutableBytes one = all.first(sizeof words_[0]);
     if (call == 0) return group_.start_barrier();
     if (call == 1) return group_.start_allgather(one, all);
-    if (call >= 4) return group_.start_broadcast(call - 4, one);
-    return group_.start_allreduce(one, datatype::Element::u64,
-                                  call == 2 ? Reduction::sum : Reduction::max);
+    using enum collective::Arguments::Kind;
+    if (call >= first_broadcast) return group_.start({broadcast, call - first_broadcast, {}, one});
+    const detail::Combiner sum{datatype::Element::u64, Reduction::sum, one.size()};
+    const std::array<collective::Arguments, first_broadcast - 2> others{{
+        {allreduce, 0, {}, one, sum},
+        {allreduce, 0, {}, one, {datatype::Element::u64, Reduction::max, one.size()}},
+        {reduce, 1, {}, one, sum},
+        {gather, 1, one, all},
+        {scatter, 1, all, one},
+        {alltoall, 0, all, all},
+        {reduce_scatter, 0, all, one, sum},
+        {scan, 0, {}, one, sum},
+    }};
+    return group_.start(others.at(call - 2));
   }
 
   collective::Group& group_;
@@ -59,11 +72,11 @@ TEST(RanksWhoseCallsDiffer, AllHearOfItAndNoneWaitsForEverOrTakesOtherData) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     const int ranks = 2 + static_cast<int>(random() % 8);
-    const auto any_call = [&] { return static_cast<int>(random() % (4 + ranks)); };
+    const auto any_call = [&] { return static_cast<int>(random() % (first_broadcast + ranks)); };
     std::vector<int> calls(1 + random() % 6);
     std::ranges::generate(calls, any_call);
     const std::size_t place = random() % calls.size();
-    if (seed % 8 < 2) calls.insert(calls.begin() + std::ptrdiff_t(place), 300, 4);
+    if (seed % 8 < 2) calls.insert(calls.begin() + std::ptrdiff_t(place), 300, first_broadcast);
     calls.push_back(0);
     std::vector<int> odd_calls = calls;
     const bool differ = seed % 4 != 0;
@@ -74,7 +87,10 @@ TEST(RanksWhoseCallsDiffer, AllHearOfItAndNoneWaitsForEverOrTakesOtherData) {
                      .step = std::chrono::microseconds(50)});
     const auto odd_ranks = 1 + random() % ((1U << ranks) - 2);  // a bit each: some, but not all
     std::list<CollectiveCaller> callers;
+    std::vector<int> hosts(ranks);
+    for (int& host : hosts) host = static_cast<int>(random() % (1 + seed % 3));
     for (Rank rank = 0; rank < ranks; ++rank) {
+      network[rank].endpoint().world.set_hosts(hosts);
       callers.emplace_back(network[rank].endpoint().world,
                            (odd_ranks >> rank & 1) != 0 ? odd_calls : calls);
     }

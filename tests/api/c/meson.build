@@ -4,6 +4,7 @@ c_behaviours = executable(
   'c_behaviours',
   'attach_test.cpp',
   'bad_input_test.cpp',
+  'collective_test.cpp',
   'constant_test.cpp',
   'epoch_test.cpp',
   'group_test.cpp',

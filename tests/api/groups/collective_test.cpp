@@ -1,6 +1,8 @@
-// Barrier, broadcast, allgather and allreduce.
+// The results of each collective, and its bad arguments.
 #include <array>
 #include <bit>
+#include <limits>
+#include <numeric>
 
 #include "../harness.hpp"
 #include "../reduction_model.hpp"
@@ -120,6 +122,104 @@ TEST_F(Collectives, AllreduceGivesEveryRankTheSameBitsDespiteRounding) {
   EXPECT_EQ(values, at_root);
 }
 
+/// Runs each call in its blocking form, or through a request.
+#define IN_EITHER_FORM(is_async, call, ...) \
+  (is_async) ? void(world.call##_async(__VA_ARGS__).wait()) : world.call(__VA_ARGS__)
+
+TEST_F(Collectives, MoveEqualBlocks) {
+  for (const std::size_t size : {0, 3, 9001}) {
+    const bool is_async = size != 3;
+    const Rank root = ranks / 2;
+    const auto block = [&](Bytes& all, Rank rank) {
+      return std::span(all).subspan(rank * size, size);
+    };
+    Bytes mine = pattern(size, me);
+    Bytes all(me == root ? size * ranks : 0);
+    IN_EITHER_FORM(is_async, gather, root, mine, all);
+    for (Rank rank = 0; me == root && rank < ranks; ++rank)
+      EXPECT_TRUE(same(block(all, rank), pattern(size, rank)));
+    scribble(mine);
+    IN_EITHER_FORM(is_async, scatter, root, all, mine);
+    EXPECT_TRUE(same(mine, pattern(size, me)));
+
+    all.resize(size * ranks);
+    for (Rank rank = 0; rank < ranks; ++rank) fill(block(all, rank), me * ranks + rank);
+    IN_EITHER_FORM(is_async, alltoall, all, all);
+    for (Rank rank = 0; rank < ranks; ++rank)
+      EXPECT_TRUE(same(block(all, rank), pattern(size, rank * ranks + me)));
+  }
+}
+
+// Rank r's block is r times `each` copies of r.
+TEST_F(Collectives, MoveBlocksWithACountForEachRank) {
+  for (const std::size_t each : {2, 3000}) {
+    const bool is_async = each != 2;
+    using Ranks = std::vector<Rank>;
+    std::vector<std::size_t> counts(ranks);
+    Ranks expected;
+    for (Rank rank = 0; rank < ranks; ++rank)
+      expected.insert(expected.end(), counts[rank] = rank * each, rank);
+    const Ranks mine(counts[me], me);
+    Ranks all(expected.size());
+    IN_EITHER_FORM(is_async, gatherv, 0, mine, all, counts);
+    EXPECT_TRUE(all == (me == 0 ? expected : Ranks(all.size())));
+    Ranks block(mine.size());
+    IN_EITHER_FORM(is_async, scatterv, 0, all, block, counts);
+    EXPECT_TRUE(block == mine);
+    IN_EITHER_FORM(is_async, allgatherv, mine, all, counts);
+    EXPECT_TRUE(all == expected);
+    IN_EITHER_FORM(is_async, reduce_scatterv, all, block, counts, Reduction::sum);
+    EXPECT_TRUE(block == Ranks(mine.size(), me * ranks));
+    Ranks incoming(mine.size() * ranks);
+    IN_EITHER_FORM(is_async, alltoallv, all, incoming, counts, std::vector(ranks, counts[me]));
+    EXPECT_TRUE(incoming == Ranks(incoming.size(), me));
+  }
+}
+
+TEST_F(Collectives, TheProgramsOwnReductionGetsItsOperandsInRankOrder) {
+  struct Span {
+    bool operator==(const Span&) const = default;
+    Rank first, end, gaps;
+  };
+  const Rank penalty = 1;
+  const auto join = [&penalty](const Span& left, const Span& right) {
+    return Span{left.first, right.end,
+                left.gaps + right.gaps + (left.end != right.first ? penalty : 0)};
+  };
+  for (const std::size_t count : {1, 3001}) {
+    const bool is_async = count != 1;
+    const std::vector own(count, Span{me, me + 1, 0});
+    const auto up_to = [&](Rank end) { return std::vector(count, Span{0, end, 0}); };
+    auto values = own;
+    IN_EITHER_FORM(is_async, reduce, ranks / 2, values, join);
+    EXPECT_TRUE(values == (me == ranks / 2 ? up_to(ranks) : own));
+    IN_EITHER_FORM(is_async, allreduce, values = own, join);
+    EXPECT_TRUE(values == up_to(ranks));
+    IN_EITHER_FORM(is_async, scan, values = own, join);
+    EXPECT_TRUE(values == up_to(me + 1));
+    IN_EITHER_FORM(is_async, exclusive_scan, values = own, join);
+    EXPECT_TRUE(values == (me == 0 ? own : up_to(me)));
+    const std::vector for_all(count * ranks, own[0]);
+    IN_EITHER_FORM(is_async, reduce_scatter, for_all, values, join);
+    EXPECT_TRUE(values == up_to(ranks));
+  }
+}
+
+TEST_F(Collectives, ScansAndReduceTakeOneNumberAndRankZeroStartsFromTheIdentity) {
+  EXPECT_EQ(world.reduce(0, 2, Reduction::sum), me == 0 ? 2 * ranks : 2);
+  EXPECT_EQ(world.scan(2, Reduction::sum), 2 * (me + 1));
+  EXPECT_EQ(world.scan(7, Reduction::logical_and), 1);
+  EXPECT_EQ(world.exclusive_scan(2, Reduction::sum), 2 * me);
+  EXPECT_EQ(world.exclusive_scan(2.0, Reduction::product), 1 << me);
+  EXPECT_EQ(world.exclusive_scan(short{5}, Reduction::bit_and), me == 0 ? -1 : 5);
+  EXPECT_EQ(world.exclusive_scan(me, Reduction::min),
+            me == 0 ? std::numeric_limits<Rank>::max() : 0);
+  const Located<float> none{-std::numeric_limits<float>::infinity(),
+                            std::numeric_limits<int>::max()};
+  EXPECT_EQ(world.exclusive_scan(Located{1.0F, me}, Reduction::max_loc),
+            me == 0 ? none : (Located{1.0F, 0}));
+}
+
 TEST_F(Collectives, BadArgumentsAreRefusedAndTheGroupGoesOn) {
   std::array<Word, 1> word{7};
   std::vector<Word> too_long(ranks + 1);
@@ -135,6 +235,19 @@ TEST_F(Collectives, BadArgumentsAreRefusedAndTheGroupGoesOn) {
   EXPECT_ERROR(invalid_rank, world.broadcast(any_source, word));
   EXPECT_ERROR(invalid_argument, world.allgather(word, std::span(too_long).first(ranks - 1)));
   EXPECT_ERROR(invalid_argument, world.allgather(word, too_long));
+  const std::vector<std::size_t> ones(ranks, 1);
+  const std::span fitting = std::span(too_long).first(ranks);
+  EXPECT_ERROR_NAMING(invalid_rank, "gather to rank", world.gather_async(ranks, word, fitting));
+  EXPECT_ERROR(unsupported_reduction, world.scan_async(word, Reduction::replace));
+  EXPECT_ERROR_NAMING(invalid_argument, "blocks of all", world.scatter(me, too_long, word));
+  EXPECT_ERROR(invalid_argument, world.reduce_scatter(too_long, word, Reduction::sum));
+  EXPECT_ERROR(invalid_argument, world.alltoall(fitting, too_long));
+  EXPECT_ERROR_NAMING(invalid_argument, "a count for each", world.allgatherv(word, fitting, {}));
+  EXPECT_ERROR_NAMING(invalid_argument, "this rank's block",
+                      world.gatherv(0, too_long, fitting, ones));
+  EXPECT_ERROR_NAMING(invalid_argument, "outgoing", world.alltoallv(too_long, fitting, ones, ones));
+  EXPECT_ERROR_NAMING(invalid_argument, "add up to more",
+                      world.allgatherv(word, fitting, std::vector(ranks, ~std::size_t{0})));
   EXPECT_EQ(world.allreduce(word[0], Reduction::sum), Word{7} * ranks);
 }
 

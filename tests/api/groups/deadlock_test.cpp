@@ -55,6 +55,26 @@ TEST_F(Deadlock, OfALongBroadcastThatOnlyItsRootWaitsIn) {
                [&](Window<Word>& /*window*/) { world.broadcast(0, data); });
 }
 
+TEST_F(Deadlock, OfACollectivesRequest) {
+  expect_named("called barrier where " + last + " called free or ~Window",
+               [&](Window<Word>& /*window*/) { world.barrier_async().wait(); });
+}
+
+// Ranks 0 and 1 wait only for each other, but rank 0's collective waits for one that is busy.
+TEST_F(Deadlock, IsNotACycleThatACollectiveInTheBackgroundBreaks) {
+  if (world.size() < 3) GTEST_SKIP() << "needs 3 ranks";
+  const Rank me = world.rank();
+  Group trio = world.split(me < 2 || me == skipper ? 0 : 1 + me);
+  std::array<Word, 1> word{};
+  if (me == skipper) std::this_thread::sleep_for(80 * briefly);
+  // The scatter's one message to rank 1 is queued behind a gather that only rank 0 waits in.
+  std::vector<Word> all(trio.size());
+  std::array requests{trio.gather_async(0, word, all), trio.scatter_async(0, all, word)};
+  if (me == 0) wait_for(world, 1);
+  wait_all(requests);
+  if (me == 1) notify(world, 0);
+}
+
 TEST_F(Deadlock, OfAReceive) {
   expect_named("deadlock with the job's " + last + ", which waits in free or ~Window",
                [&](Window<Word>& /*window*/) {

@@ -244,6 +244,25 @@ TEST_F(Uncollected, ALostSendIsNotHiddenByWhatTheProgramKnowsOfAnotherRank) {
                       [&] { throw Error(failures[0]); }());
 }
 
+// Rank 0 starts its call in a group that rank 1 has broken, and so has the failure at once.
+TEST_F(Uncollected, ACollectiveWhoseRequestIsDestroyedWithItsErrorUnread) {
+  const Rank me = world.rank();
+  Group pair = world.split(me < 2 ? 0 : 1 + me);
+  if (me == 1) {
+    EXPECT_ERROR(timed_out, pair.barrier(briefly));
+    notify(world, 0);
+  } else if (me == 0) {
+    wait_for(world, 1);
+    static_cast<void>(pair.barrier_async());
+  }
+  pair = {};
+  node.reset();
+  ASSERT_EQ(failures.size(), me == 0 ? 1U : 0U);
+  for (const Error& failure : failures) {
+    EXPECT_ERROR_NAMING(group_broken, "barrier", [&] { throw Error(failure); }());
+  }
+}
+
 // Each rank takes itself for the root, so none waits.
 TEST_F(Uncollected, BroadcastsThatDifferAreComparedWhenTheGroupEnds) {
   std::array<Word, 1> word{};

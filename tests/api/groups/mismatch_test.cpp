@@ -66,6 +66,46 @@ TEST_F(Mismatches, OfReductionOrType) {
       "allreduce (sum) of 1 double");
 }
 
+TEST_F(Mismatches, OfCallsThatWaitForFewRanks) {
+  std::vector<Word> all(2 * ranks);
+  expect_mismatch(
+      [&](Group& group) { group.gather(0, words, all); }, "gather of 16 bytes each to rank 0",
+      [&](Group& group) { group.scatter(0, {}, words); }, "scatter of 16 bytes each from rank 0");
+  expect_mismatch([&](Group& group) { group.scan_async(words, Reduction::sum).wait(); },
+                  "scan (sum) of 2 uint64", [&](Group& group) { group.scan(words, std::plus<>()); },
+                  "scan (the program's own) of 2 elements of 8 bytes");
+}
+
+TEST_F(Mismatches, OfCounts) {
+  const auto all_from = [this](Rank owner) -> Call {
+    return [this, owner](Group& group) {
+      std::vector<std::size_t> counts(ranks);
+      counts[owner] = words.size();
+      group.allgatherv(std::span(words).first(counts[me]), words, counts);
+    };
+  };
+  const std::string call = "allgatherv of 16 bytes in all";
+  expect_mismatch(all_from(0), call, all_from(last), call + " with other counts");
+}
+
+TEST_F(Mismatches, OfABlockThatItsReceiverDoesNotExpect) {
+  for (const std::size_t size : {std::size_t{5}, rendezvous_size}) {
+    Bytes outgoing(me == 0 ? size : 0);
+    Bytes incoming = pattern(me == last ? size + 1 : 0, 1);
+    std::vector<std::size_t> outgoing_counts(ranks);
+    std::vector<std::size_t> incoming_counts(ranks);
+    outgoing_counts[last] = outgoing.size();
+    incoming_counts[0] = incoming.size();
+    const Call call = [&](Group& group) {
+      group.alltoallv(outgoing, incoming, outgoing_counts, incoming_counts);
+    };
+    expect_mismatch(
+        call, "alltoallv with " + std::to_string(size) + " bytes for rank " + std::to_string(last),
+        call, "alltoallv with " + std::to_string(size + 1) + " bytes from rank 0");
+    EXPECT_TRUE(same(incoming, pattern(incoming.size(), 1)));
+  }
+}
+
 TEST_F(Mismatches, OfSizeLeaveTheBufferAsItWas) {
   Bytes data = pattern(me == last ? 100 : rendezvous_size, me);
   const Call broadcast = [&](Group& group) { group.broadcast(0, data); };

@@ -105,6 +105,48 @@ TEST_F(Cost, TheWarmFastPathNeverAllocates) {
   EXPECT_EQ(window.local()[1], 600U);
 }
 
+TEST_F(Cost, TheWarmCollectivesNeverAllocate) {
+  std::vector<Word> mine(20'000);
+  std::vector<Word> all(mine.size() * ranks);
+  std::vector<Word> incoming(all.size());
+  std::vector<std::size_t> counts(ranks);
+  const auto run = [&](std::size_t count) {
+    const std::span block = std::span(mine).first(count);
+    const std::span blocks = std::span(all).first(count * ranks);
+    std::ranges::fill(counts, count);
+    world.broadcast(0, block);
+    world.gather(0, block, blocks);
+    world.scatterv(0, blocks, block, counts);
+    world.allgather(block, blocks);
+    world.alltoall(blocks, blocks);
+    world.reduce(0, block, Reduction::sum);
+    world.allreduce(block, Reduction::sum);
+    world.reduce_scatter(blocks, block, std::plus<>());
+    world.exclusive_scan(block, Reduction::max);
+    std::array requests{
+        world.alltoallv_async(blocks, std::span(incoming).first(blocks.size()), counts, counts),
+        world.scan_async(block, Reduction::sum), world.barrier_async()};
+    wait_all(requests);
+  };
+  const auto allocations_in_rounds = [&] {
+    const std::size_t before = allocations;
+    for (int round = 0; round < 40; ++round) run(round % 4 == 0 ? mine.size() : 1);
+    return allocations - before;
+  };
+  // The tables of early messages grow with how far ranks get ahead, which would depend on timing.
+  for (Rank root = 0; root < ranks; ++root) {
+    for (Rank rank = 0; me == root && rank < ranks; ++rank) {
+      if (rank != root) wait_for(world, rank);
+    }
+    for (int call = 0; call < 64; ++call)
+      world.gather(root, std::span(mine).first(1), std::span(all).first(ranks));
+    if (me != root) notify(world, root);
+    world.barrier();
+  }
+  allocations_in_rounds();
+  EXPECT_EQ(allocations_in_rounds(), 0U);
+}
+
 TEST_F(Cost, APutWithItsFlushOrItsLockAndUnlockIsOneFrameEachWay) {
   auto window = Window<Word>::allocate(world, 1);
   if (me != 0) return;

@@ -117,7 +117,7 @@ udp_rails = {'wire': 'udp:wire0+udp:wire1', 'env': {'ROUTER_MTU': '1500', 'RAILS
 api_jobs += {
   'udp_pairings': udp + {'filter': 'Pairing.*:EarlyData.*'},
   'udp_incast': {'filter': 'Incast.*', 'wire': 'udp:wire0,buffer=212992', 'ranks': 65, 'suites': full_if_sanitized},
-  'udp_cost': udp + {'filter': 'Cost.TheWarm*:Cost.APut*'},
+  'udp_cost': udp + {'filter': 'Cost.TheWarmFastPath*:Cost.APut*'},
   'rails_udp': udp_rails + {'filter': 'Railed.WorkGoesOn*'},
   'dying_on_udp': udp + {'filter': 'Dying.*', 'env': patient},
   'fork_and_death_udp': udp + {'filter': 'ForkedChild.HidesNoRanks*'},

@@ -1,0 +1,192 @@
+#include "collective/algorithms/exchanges.hpp"
+
+#include <bit>
+
+namespace oriel::collective {
+namespace {
+
+int power_of_two_up_to(int limit) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(limit)));
+}
+
+// Calls `visit` with each run of consecutive blocks among the shares of `count` members, from the
+// one at `distance`. Each run is a message, so shares that wrap around need no copy.
+template <class Visit>
+void for_each_run(const Team& team, const Shares& shares, int distance, int count,
+                  MutableBytes data, Visit visit) {
+  const Team blocks{team.size * shares.blocks_each,
+                    team.wrap(team.index + distance) * shares.blocks_each, shares.order};
+  const int end = count * shares.blocks_each;
+  for (int i = 0; i < end;) {
+    const int first = blocks.ahead(i);
+    int length = 1;
+    while (++i < end && blocks.ahead(i) == first + length) ++length;
+    visit(shares.blocks.range(data, first, first + length));
+  }
+}
+
+}  // namespace
+
+void disseminate(Schedule& schedule, const Team& team) {
+  for (int distance = 1; distance < team.size; distance *= 2) {
+    schedule.exchange(team.ahead(distance), {}, team.ahead(-distance), {});
+  }
+}
+
+// These rounds are the same whatever the call, so they finish even if the calls differ.
+void agree_on_calls(Schedule& schedule, const Team& team) {
+  for (int distance = 1; distance < team.size; distance *= 2) {
+    schedule.exchange_calls(team.ahead(distance), team.ahead(-distance));
+  }
+  schedule.fail_on_mismatch();
+}
+
+// The rounds need a power of two of *nodes*, so the first members pair up, and the second of each
+// pair sits them out. Both sides of an exchange put the lower node's values on the left, and so
+// compute the same bits.
+void allreduce_by_doubling(Schedule& schedule, const Team& team, MutableBytes values) {
+  const int nodes = power_of_two_up_to(team.size);
+  const int pairs = team.size - nodes;
+  const bool is_paired = team.index < 2 * pairs;
+  if (is_paired && team.index % 2 != 0) {
+    schedule.send(team.ahead(-1), values);
+    schedule.wait();
+    schedule.receive(team.ahead(-1), values);
+    return schedule.wait();
+  }
+
+  MutableBytes result = values;
+  MutableBytes incoming = schedule.scratch(values.size());
+  if (is_paired) {
+    schedule.receive(team.ahead(1), incoming);
+    schedule.wait();
+    schedule.combine(result, incoming);
+  }
+  const int node = is_paired ? team.index / 2 : team.index - pairs;
+  for (int bit = 1; bit < nodes; bit *= 2) {
+    const Rank partner = team.at((node ^ bit) + std::min(node ^ bit, pairs));
+    schedule.exchange(partner, result, partner, incoming);
+    if ((node & bit) != 0) std::swap(result, incoming);
+    schedule.combine_alike(result, incoming);
+  }
+  schedule.copy(values, result);
+  if (!is_paired) return;
+  schedule.send(team.ahead(1), values);
+  schedule.wait();
+}
+
+void scan_by_doubling(Schedule& schedule, const Team& team, MutableBytes values) {
+  MutableBytes result = values;
+  MutableBytes incoming = schedule.scratch(values.size());
+  for (int distance = 1; distance < team.size; distance *= 2) {
+    const bool receives = team.index >= distance;
+    if (receives) schedule.receive(team.ahead(-distance), incoming);
+    if (team.index + distance < team.size) schedule.send(team.ahead(distance), result);
+    schedule.wait();
+    if (!receives) continue;
+    schedule.combine(incoming, result);
+    std::swap(result, incoming);
+  }
+  schedule.copy(values, result);
+}
+
+// A member has the first `have` shares from its own on, and gets the next from one further ahead.
+// Sending `own` from where it lies spares the receiver memory that has only just been written.
+void allgather_shares(Schedule& schedule, const Team& team, const Shares& shares, Rounds rounds,
+                      MutableBytes data, std::optional<Bytes> own) {
+  for (int have = 1; have < team.size;) {
+    const int distance = rounds == Rounds::ring ? 1 : have;
+    const int count = std::min(distance, team.size - have);
+    for_each_run(team, shares, have, count, data,
+                 [&](MutableBytes run) { schedule.receive(team.ahead(distance), run); });
+    for_each_run(team, shares, have - distance, count, data, [&](MutableBytes run) {
+      schedule.send(team.ahead(-distance), own.value_or(run));
+      if (own) schedule.copy(run, *std::exchange(own, std::nullopt));
+    });
+    schedule.wait();
+    have += count;
+  }
+  if (own) schedule.copy(data, *own);  // it is alone
+}
+
+void reduce_shares(Schedule& schedule, const Team& team, const Shares& shares, Rounds rounds,
+                   MutableBytes values) {
+  for (int have = team.size; have > 1;) {
+    const int keep = rounds == Rounds::ring ? have - 1 : power_of_two_up_to(have - 1);
+    const int distance = rounds == Rounds::ring ? 1 : keep;
+    // Gives each run that this round adds to, and its offset in what comes in.
+    const auto for_each_incoming = [&](auto visit) {
+      std::size_t offset = 0;
+      for_each_run(team, shares, keep - distance, have - keep, values, [&](MutableBytes run) {
+        visit(run, std::exchange(offset, offset + run.size()));
+      });
+      return offset;
+    };
+    const Schedule::ScratchScope scope(schedule);
+    const MutableBytes incoming = schedule.scratch(for_each_incoming([](auto... /*run*/) {}));
+    for_each_incoming([&](MutableBytes run, std::size_t offset) {
+      schedule.receive(team.ahead(-distance), incoming.subspan(offset, run.size()));
+    });
+    for_each_run(team, shares, keep, have - keep, values,
+                 [&](MutableBytes run) { schedule.send(team.ahead(distance), run); });
+    schedule.wait();
+    for_each_incoming([&](MutableBytes run, std::size_t offset) {
+      schedule.combine(run, incoming.subspan(offset, run.size()));
+    });
+    have = keep;
+  }
+}
+
+// Blocks come from ever lower members, and then from the last one down. So each goes on the left of
+// one of two partial results.
+void reduce_pairwise(Schedule& schedule, const Team& team, const Blocks& blocks, Bytes values,
+                     MutableBytes result) {
+  MutableBytes up_to_own = schedule.scratch(result.size());
+  MutableBytes after_own = schedule.scratch(result.size());
+  MutableBytes incoming = schedule.scratch(result.size());
+  schedule.copy(up_to_own, blocks.at(values, team.index));
+  for (int distance = 1; distance < team.size; ++distance) {
+    schedule.exchange(team.ahead(distance), blocks.at(values, team.wrap(team.index + distance)),
+                      team.ahead(-distance), incoming);
+    MutableBytes& partial = distance <= team.index ? up_to_own : after_own;
+    if (distance != team.index + 1) schedule.combine(incoming, partial);
+    std::swap(incoming, partial);
+  }
+  if (team.index + 1 < team.size) schedule.combine(up_to_own, after_own);
+  schedule.copy(result, up_to_own);
+}
+
+// `moving` is indexed by the whole distance that a block travels.
+void alltoall_by_doubling(Schedule& schedule, const Team& team, MutableBytes data) {
+  const std::size_t block = data.size() / team.size;
+  const MutableBytes moving = schedule.scratch(data.size());
+  const MutableBytes outgoing = schedule.scratch(team.size / 2 * block);
+  const MutableBytes incoming = schedule.scratch(outgoing.size());
+  schedule.copy(moving.first(data.size() - team.index * block), data.subspan(team.index * block));
+  schedule.copy(moving.last(team.index * block), data.first(team.index * block));
+  for (int bit = 1; bit < team.size; bit *= 2) {
+    // Gives each run of blocks whose distances have the bit, and its place in a message.
+    const auto for_each_hopping = [&](MutableBytes message, auto visit) {
+      std::size_t size = 0;
+      for (int first = bit; first < team.size; first += 2 * bit) {
+        const MutableBytes run =
+            moving.subspan(first * block, std::min(bit, team.size - first) * block);
+        visit(run, message.subspan(size, run.size()));
+        size += run.size();
+      }
+      return size;
+    };
+    const std::size_t size = for_each_hopping(
+        outgoing, [&](MutableBytes run, MutableBytes packed) { schedule.copy(packed, run); });
+    schedule.exchange(team.ahead(bit), outgoing.first(size), team.ahead(-bit),
+                      incoming.first(size));
+    for_each_hopping(incoming,
+                     [&](MutableBytes run, MutableBytes packed) { schedule.copy(run, packed); });
+  }
+  for (int distance = 0; distance < team.size; ++distance) {
+    schedule.copy(data.subspan(team.wrap(team.index - distance) * block, block),
+                  moving.subspan(distance * block, block));
+  }
+}
+
+}  // namespace oriel::collective

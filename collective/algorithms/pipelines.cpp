@@ -1,0 +1,57 @@
+#include "collective/algorithms/pipelines.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace oriel::collective {
+namespace {
+
+// Short segments fill the chain sooner, and long ones take fewer round trips. The best size is the
+// geometric mean of the data's size for each hop, and of what a wire carries in a round trip.
+std::size_t segment_size(const Link& link, std::size_t bytes, std::size_t element_size) {
+  constexpr std::size_t round_trip = std::size_t{64} << 10;
+  constexpr std::size_t longest = std::size_t{1} << 20;
+  const std::size_t mean = std::size_t{1} << std::bit_width(bytes / link.ranks * round_trip) / 2;
+  return std::max<std::size_t>(std::min(mean, longest) / element_size, 1) * element_size;
+}
+
+// For each segment of `data`, receives into `room_for(segment)` and sends `process(segment)`.
+template <class RoomFor, class Process>
+void run_pipeline(Schedule& schedule, const Link& link, MutableBytes data, std::size_t size,
+                  RoomFor room_for, Process process) {
+  for (std::size_t offset = 0; offset < data.size(); offset += size) {
+    const MutableBytes segment = data.subspan(offset, std::min(size, data.size() - offset));
+    if (link.from) schedule.receive(*link.from, room_for(segment));
+    schedule.wait();
+    const Bytes outgoing = link.from ? process(segment) : segment;
+    if (link.to) schedule.send(*link.to, outgoing);
+  }
+  schedule.wait();
+}
+
+}  // namespace
+
+void broadcast_along(Schedule& schedule, const Link& link, MutableBytes data) {
+  const auto in_place = [](MutableBytes segment) { return segment; };
+  run_pipeline(schedule, link, data, segment_size(link, data.size(), 1), in_place, in_place);
+}
+
+void reduce_along(Schedule& schedule, const Link& link, MutableBytes values,
+                  std::size_t element_size, Incoming side, Keep keep) {
+  const std::size_t size = segment_size(link, values.size(), element_size);
+  const MutableBytes incoming_room = schedule.scratch(size);
+  const MutableBytes result_room = schedule.scratch(size);
+  const auto room_for = [&](MutableBytes own) { return incoming_room.first(own.size()); };
+  run_pipeline(schedule, link, values, size, room_for, [&](MutableBytes own) {
+    const MutableBytes incoming = room_for(own);
+    const bool is_own_left = side == Incoming::on_the_right;
+    const MutableBytes result =
+        is_own_left && keep == Keep::result ? own : result_room.first(own.size());
+    schedule.copy(result, is_own_left ? own : incoming);
+    schedule.combine(result, is_own_left ? incoming : own);
+    if (keep != Keep::own) schedule.copy(own, keep == Keep::result ? result : incoming);
+    return result;
+  });
+}
+
+}  // namespace oriel::collective

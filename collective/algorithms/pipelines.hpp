@@ -1,0 +1,29 @@
+// Pipelines, which pass long data down a chain of ranks in segments. Each rank receives it once and
+// sends it once, and passes one segment on while the next arrives.
+#pragma once
+
+#include <optional>
+
+#include "collective/algorithms/schedule.hpp"
+
+namespace oriel::collective {
+
+/// A rank's place in a chain.
+struct Link {
+  std::optional<Rank> from;
+  std::optional<Rank> to;
+  int ranks;  ///< Decides the segments' size, so all ranks of the chain must give the same.
+};
+
+void broadcast_along(Schedule& schedule, const Link& link, MutableBytes data);
+
+/// Where the partial result that comes in stands to this rank's values.
+enum class Incoming { on_the_left, on_the_right };
+/// What those values become.
+enum class Keep { own, incoming, result };
+
+/// Each rank combines its values with what comes in, and passes the result on.
+void reduce_along(Schedule& schedule, const Link& link, MutableBytes values,
+                  std::size_t element_size, Incoming side, Keep keep);
+
+}  // namespace oriel::collective
