@@ -1,6 +1,7 @@
 auction = executable('auction', 'auction.cpp', dependencies: oriel_dep)
 halo_exchange = executable('halo_exchange', 'halo_exchange.cpp', dependencies: oriel_dep)
 key_value = executable('key_value', 'key_value.cpp', dependencies: oriel_dep)
+sample_sort = executable('sample_sort', 'sample_sort.cpp', dependencies: oriel_dep)
 tour = executable('tour', 'tour.cpp', dependencies: oriel_dep)
 word_count = executable('word_count', 'word_count.cpp', dependencies: oriel_dep)
 work_queue = executable('work_queue', 'work_queue.cpp', dependencies: oriel_dep)

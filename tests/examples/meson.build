@@ -22,6 +22,11 @@ foreach example, behaviours : {
     'replaces_erases_and_fills_up',
     'names_what_it_refuses',
   ],
+  'sample_sort': [
+    'agrees_with_sort_and_shares_the_keys_out',
+    'takes_fewer_keys_than_ranks',
+    'prints_usage_for_bad_arguments',
+  ],
   'tickets': [
     'draws_each_ticket_on_shm',
     'draws_each_ticket_on_memif',
