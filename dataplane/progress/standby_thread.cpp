@@ -16,6 +16,7 @@ CallerExecutor::CallerExecutor(Runtime& runtime, const Config& config)
         engine_.note_out_of_memory();
         return true;
       }) {
+  wakeups_.descriptors.reserve(most_descriptors_in_a_node);
   if (!config.standby) return;
   standby_ = base::start_thread([this] { run_standby(); }, "oriel-standby");
 }

@@ -9,12 +9,18 @@
 
 namespace oriel::dataplane {
 
+/// The lists of descriptors start with room for this many, so that a first sleep allocates nothing.
+inline constexpr std::size_t most_descriptors_in_a_node = 8;
+
 /// Unlike a list that is given to `ppoll`, it can be changed without waking the thread that sleeps
 /// on it.
 class WireSet {
  public:
   /// `own` is a member for good. Throws `out_of_memory`.
-  explicit WireSet(int own) { set_.add(own); }
+  explicit WireSet(int own) {
+    set_.add(own);
+    wires_.reserve(most_descriptors_in_a_node);
+  }
 
   [[nodiscard]] int get() const noexcept { return set_.get(); }
 

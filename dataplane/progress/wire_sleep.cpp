@@ -1,12 +1,12 @@
 #include "dataplane/progress/wire_sleep.hpp"
 
 #include "dataplane/progress/backoff.hpp"
+#include "dataplane/progress/wire_set.hpp"
 
 namespace oriel::dataplane {
 
 WireSleep::WireSleep() {
-  constexpr std::size_t most_in_a_node = 8;
-  wakeups_.descriptors.reserve(most_in_a_node);
+  wakeups_.descriptors.reserve(most_descriptors_in_a_node);
   wakeups_.add_descriptor(interrupt_.get());
 }
 
