@@ -106,6 +106,7 @@ std::size_t BatchSender::send_from(std::size_t first) noexcept {
   if (packet.frames.size() > 1 && (errno == EIO || errno == EINVAL || errno == EMSGSIZE)) {
     send_without_gso(packet);
   } else {
+    has_no_route_ |= errno == ENETUNREACH || errno == EINVAL;
     counters_.dropped_no_room += packet.frames.size();
   }
 }

@@ -6,6 +6,7 @@
 #include <array>
 #include <oriel/counters.hpp>
 #include <span>
+#include <utility>
 
 #include "drivers/udp/control_messages.hpp"
 #include "drivers/udp/flow.hpp"
@@ -27,6 +28,8 @@ class BatchSender {
   void add(const Flow* flow, std::span<const pools::FragmentPtr> frames, bool may_use_gso) noexcept;
   /// Returns false if a call failed, and so the socket's error queue may have entries.
   [[nodiscard]] bool flush() noexcept;
+  /// Whether, since the last call, a packet was dropped for want of a route from its source.
+  [[nodiscard]] bool take_routing_failure() noexcept { return std::exchange(has_no_route_, false); }
 
  private:
   /// What one `mmsghdr` was made from.
@@ -44,6 +47,7 @@ class BatchSender {
   const Socket& socket_;
   Counters& counters_;
   std::size_t count_ = 0;
+  bool has_no_route_ = false;
   std::array<Packet, max_burst_size> packets_{};
   std::array<mmsghdr, max_burst_size> messages_{};
   std::array<iovec, 2 * max_burst_size> pieces_{};

@@ -15,7 +15,7 @@ void ConnectedSocket::count_burst(const Flow& flow) noexcept {
   followed_ = flow;
   is_bound_ = is_bound_ || socket_.share_port_of(shared_);
   const auto source = is_bound_ ? socket_.connect(flow.peer) : std::nullopt;
-  is_connected_ = source && (flow.local.is_wildcard() || source->has_ip_of(flow.local));
+  can_send_ = source && (flow.local.is_wildcard() || source->has_ip_of(flow.local));
 }
 
 }  // namespace oriel::drivers::udp

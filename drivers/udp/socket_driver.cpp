@@ -84,7 +84,7 @@ std::size_t SocketDriver::receive(std::span<pools::FragmentPtr> frames) noexcept
   std::size_t count =
       connected_.is_bound() ? receive_from_either(frames) : receive_from(socket_, frames);
   if (count == 0) {
-    connected_.follow_busiest();
+    if (connected_.follow_busiest()) read_order_ = {&socket_, &connected_.socket()};
     return 0;
   }
   if (race_) [[unlikely]]
@@ -140,7 +140,10 @@ void SocketDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
     }
     rest = rest.subspan(count);
   }
-  if (!connected_sender_.flush()) read_error_queue(connected_.socket());
+  if (!connected_sender_.flush()) {
+    read_error_queue(connected_.socket());
+    if (connected_sender_.take_routing_failure()) connected_.on_unroutable();
+  }
   if (!sender_.flush()) read_error_queue(socket_);
   for (pools::FragmentPtr& frame : frames) frame.reset();
 }

@@ -322,6 +322,23 @@ TEST_F(UdpWire, TheBusiestPeerDoesNotStarveTheOthers) {
   }
 }
 
+TEST_F(UdpWire, TheBusiestPeerIsStillReachedWhenTheSourceAddressGoes) {
+  const std::string from = "route replace local 198.18.1.1 dev lo table local src ";
+  ASSERT_TRUE(ip("address add 198.18.2.1/32 dev lo\n" + from + "198.18.2.1"));
+  End server("udp", "0.0.0.0:7000");
+  End client("udp");
+  const Route route = client.route_to(at("198.18.1.1:7000"));
+  client.make_busiest(route, server);
+  ASSERT_TRUE(ip(from + "198.18.0.1\naddress del 198.18.2.1/32 dev lo"));
+  client.send(route, payloads(1, 40));
+  ASSERT_EQ(client.counters.dropped_no_room, 1);
+  client.make_busiest(route, server);
+  client.send(route, payloads(1, 40));
+  EXPECT_TRUE(
+      ReceiveSlot::flow_of(*server.receive_frames(1).at(0)).peer.has_ip_of(at("198.18.0.1:1")));
+  EXPECT_EQ(client.counters.dropped_no_room, 1);
+}
+
 TEST_F(UdpWire, NoOtherSocketCanShareThePortOfTheConnectedOne) {
   End server("udp", "127.0.0.1:7000");
   End client("udp");

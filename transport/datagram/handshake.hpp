@@ -14,7 +14,8 @@
 //   C -> S   hello(nonce C, echo cookie)           S is established, with the cookie as its nonce
 //
 // A refusal, or ICMP's "port unreachable", is unsigned, and anyone who has seen a hello can forge
-// one. So the first only starts a *challenge*: a new nonce, which a second must quote.
+// one. So the first only starts a *challenge*: a new nonce, which a second must quote. A rank
+// puts it in its hellos' token, and a client sends it as a hello of its own.
 #pragma once
 
 #include <cstdint>
