@@ -97,8 +97,8 @@ TEST(DeadlockDetector, RefusesOrIgnoresRandomRecords) {
   WaitGraph job(3);
   const Graph chain{{1}, {0, 2}, {}};
   std::mt19937 random(1);
-  std::array<std::uint32_t, 12> words{};  // the first is the initiator
-  const Bytes record = std::as_bytes(std::span(words)).first(47);
+  std::array<std::uint32_t, 16> words{};  // the first is the initiator
+  const Bytes record = std::as_bytes(std::span(words)).first(63);
   for (int round = 0; round < 100; ++round) {
     for (const auto kind : {deadlock_query, deadlock_reply, deadlock_abort}) {
       std::ranges::generate(words, std::ref(random));
