@@ -60,11 +60,13 @@ TEST(SleepingThreads, AStepThatThrowsOnAnotherThreadThrowsFromItsOwnWait) {
 }
 
 TEST(Spinning, NoThreadSleepsInAWaitOrWhenIdle) {
+  // A name tells this thread from a sanitizer's, which sleeps.
+  ASSERT_EQ(::pthread_setname_np(::pthread_self(), "waiter"), 0);
   for (const std::string& mode : {std::string("caller,standby=off"), pinned_to(allowed_cores())}) {
     for (const bool spins : {true, false}) {
       LoopbackEngine engine(mode + (spins ? ",spin=on" : ""));
       engine.executor.call([] {});
-      const ThreadWakeups wakeups(mode.starts_with("pinned") ? "oriel-engine" : "");
+      const ThreadWakeups wakeups(mode.starts_with("pinned") ? "oriel-engine" : "waiter");
       const auto step = [] { return Errc::would_block; };
       do {
         engine.executor.run(20ms, step);
