@@ -1,5 +1,7 @@
 #include "collective/algorithms/trees.hpp"
 
+#include <boost/range/adaptor/reversed.hpp>
+
 namespace oriel::collective {
 namespace {
 
@@ -56,8 +58,8 @@ void broadcast_down(Schedule& schedule, const Tree& tree, MutableBytes data) {
     schedule.receive(*tree.parent, data);
     schedule.wait();
   }
-  for (auto child = tree.children.rbegin(); child != tree.children.rend(); ++child) {
-    schedule.send(child->rank, data);
+  for (const auto& child : boost::adaptors::reverse(tree.children)) {
+    schedule.send(child.rank, data);
     schedule.wait();
   }
 }

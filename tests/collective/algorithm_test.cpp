@@ -160,7 +160,7 @@ TEST(AShortCollective, EntersEachHostALogarithmicNumberOfTimes) {
 }
 
 TEST(ALongCollective, BringsItsDataToEachHostOnce) {
-  using enum Kind;
+  using enum Arguments::Kind;
   for (const Hosts& hosts :
        {filled_in_turn(8, 4), dealt_out(15, 5), dealt_out(23, 4), filled_in_turn(256, 16)}) {
     ScheduleSimulator simulator(hosts);

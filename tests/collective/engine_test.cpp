@@ -50,7 +50,7 @@ TEST(EveryAsynchronousCollective, AgreesWithASerialModelOnAWireThatLosesAndReord
 // At a random moment one rank dies, or gives its request up and frees its buffer. Each of the
 // others has a barrier queued behind the collective, which cannot succeed.
 TEST(AnAsynchronousCollective, EndsOnEveryOtherRankIfOneStopsMidway) {
-  using enum Kind;
+  using enum Arguments::Kind;
   constexpr int ranks = 5;
   constexpr std::array kinds{broadcast, alltoall, reduce, allreduce, scan};
   for (unsigned seed = 0; seed < 100; ++seed) {

@@ -34,7 +34,7 @@ struct Form {
 };
 
 inline std::vector<Form> all_forms() {
-  using enum Kind;
+  using enum Arguments::Kind;
   std::vector<Form> forms{{barrier}, {broadcast}, {reduce_scatter, true, true}};
   for (const bool flag : {false, true}) {
     for (const Kind kind : {gather, scatter, allgather, alltoall, reduce_scatter})
@@ -111,7 +111,7 @@ class Trial {
 
   /// Fills in all but the buffers, and gives their sizes.
   std::pair<std::size_t, std::size_t> describe_call(Rank rank) {
-    using enum Kind;
+    using enum Arguments::Kind;
     Arguments& call = calls_[rank] = {form_.kind};
     if (form_.is_one_of({broadcast, gather, scatter, reduce})) call.root = root_;
     if (form_.has_counts) call.unit = sizeof(Word), call.counts = counts_;
@@ -173,7 +173,7 @@ class Trial {
   }
 
   [[nodiscard]] Words expected(Rank rank, const std::vector<Words>& inputs) const {
-    using enum Kind;
+    using enum Arguments::Kind;
     const auto own_words_of = [&](Rank owner) { return reduced(owner, owner + 1, 0, total_); };
     Words all;
     switch (form_.kind) {
@@ -212,7 +212,7 @@ class Trial {
   }
 
   [[nodiscard]] std::size_t least_words(Rank rank) const {
-    using enum Kind;
+    using enum Arguments::Kind;
     const auto to_others = [&](const Sizes& sizes) {
       return std::reduce(sizes.begin(), sizes.end()) - sizes[rank];
     };

@@ -76,8 +76,9 @@ TEST(Collectives, ThatAreAsynchronousTakeTheirStepsWhereTheyDidBefore) {
     if (me == 1) notify(world, 0);
     if (round == 10) die_in(1, 1);
     EXPECT_EQ(values, std::vector<Word>(values.size(), round * ranks));
-    for (Word count = 1; const Word got = receive_word(world, (me + ranks - 1) % ranks, 1);
-         ++count) {
+    for (Word count = 1;; ++count) {
+      const Word got = receive_word(world, (me + ranks - 1) % ranks, 1);
+      if (got == 0) break;
       EXPECT_EQ(got, count);
     }
     std::array<Completed, 1> completed;

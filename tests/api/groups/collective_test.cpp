@@ -181,7 +181,7 @@ TEST_F(Collectives, TheProgramsOwnReductionGetsItsOperandsInRankOrder) {
     bool operator==(const Span&) const = default;
     Rank first, end, gaps;
   };
-  const Rank penalty = 1;
+  Rank penalty = 1;  // not a constant, so that the function has state
   const auto join = [&penalty](const Span& left, const Span& right) {
     return Span{left.first, right.end,
                 left.gaps + right.gaps + (left.end != right.first ? penalty : 0)};
