@@ -21,7 +21,8 @@ std::optional<DeadlockDetector::Deadlock> DeadlockDetector::check(Registration& 
   // Flow control takes several round trips, and may yet move a message without the program.
   if (flow_control_seen_ != store_.flow_control_events) reset();
 
-  const bool is_blocked = are_threads_blocked();
+  const bool will_end = waiters_.size() == 1 && registration->wait.ends_if_alone;
+  const bool is_blocked = !will_end && are_threads_blocked();
   registration->events_seen = events_;
   const auto is_stale = [this](const Registration& waiter) { return needs_check(*waiter); };
   if (is_blocked && std::ranges::none_of(waiters_, is_stale)) search();

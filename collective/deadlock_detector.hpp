@@ -37,6 +37,7 @@ class DeadlockDetector {
     std::size_t step = 0;              ///< Of the collectives, which send between their steps.
     boost::dynamic_bitset<> partners;  ///< The job's ranks, any one of which could end the wait.
     bool has_no_sender = false;  ///< It has a receive or a probe whose other senders are all gone.
+    bool ends_if_alone = false;  ///< It ends by itself if all other threads are in joins.
 
     bool operator==(const Wait&) const = default;
   };

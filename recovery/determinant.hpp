@@ -23,6 +23,8 @@ enum class Call : std::uint32_t {
   match = 10,    ///< Receive `subject` matched a message from `source`. Outside the call order.
   threads = 11,  ///< Several threads call the node. Also outside the call order.
   collective_step = 12,  ///< An asynchronous collective of group `context` took a step.
+  /// The wait for send `subject` took over the collectives' steps. Outside the call order.
+  takeover = 13,
 };
 
 /// A call and its arguments. A replay that makes a different call has diverged.

@@ -57,6 +57,8 @@ DeterminantLog::DeterminantLog(EventLogger& logger, const std::optional<Position
       sources_[signature.subject] = signature.source;
     } else if (signature.call == Call::threads) {
       is_threaded_ = true;
+    } else if (signature.call == Call::takeover) {
+      takeovers_.insert(signature.subject);
     } else {
       unreplayed_.push_back(entry);
     }

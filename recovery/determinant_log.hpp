@@ -2,6 +2,7 @@
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <deque>
 #include <optional>
 
@@ -65,6 +66,13 @@ class DeterminantLog {
     record_hit({.call = Call::match, .subject = receive, .source = source}, {0, 0, 0});
   }
 
+  /// Whether the wait for this send took over the collectives' steps in an earlier incarnation. It
+  /// says so only once, since a send may be waited for again when it is done.
+  [[nodiscard]] bool replay_takeover(std::uint64_t send) {
+    return !takeovers_.empty() && takeovers_.erase(send) != 0;
+  }
+  void record_takeover(std::uint64_t send) { record_hit({Call::takeover, send}, {0, 0, 0}); }
+
   void note_thread(const void* thread) {
     if (thread != thread_ && !is_threaded_) [[unlikely]]
       on_new_thread(thread);
@@ -86,6 +94,7 @@ class DeterminantLog {
   Position position();
   void drop_before(const Position& position) { logger_.drop(position.prologue_end, position.next); }
 
+  [[nodiscard]] bool is_replaying() const noexcept { return !unreplayed_.empty(); }
   /// Throws `diverged` if an earlier incarnation went further.
   void check_replay_complete() const;
   /// Throws `diverged`, naming the position and what the program is doing instead.
@@ -115,6 +124,7 @@ class DeterminantLog {
   std::deque<NumberedDeterminant> unreplayed_;
   std::uint64_t misses_taken_ = 0;  // of the first in `unreplayed_`
   boost::unordered_flat_map<std::uint64_t, Rank> sources_;
+  boost::unordered_flat_set<std::uint64_t> takeovers_;
 };
 
 }  // namespace oriel::recovery

@@ -99,7 +99,11 @@ class Incarnation final : collective::GroupOwner, match::MessageOwner, base::Com
   [[nodiscard]] bool has_unsent_control() noexcept {
     return matchers_.control().unfinished_sends() != 0;
   }
-  /// Throws `diverged` if an earlier incarnation went further.
+  /// Whether an earlier incarnation went further.
+  [[nodiscard]] bool is_replaying() const noexcept {
+    return determinants_.is_replaying() || sender_log_.first_unreplayed_peer();
+  }
+  /// Throws `diverged` if so.
   void check_replay_complete() const;
 
   // Checkpoints, in incarnation_checkpoints.cpp. A misplaced call throws `invalid_argument`.

@@ -127,15 +127,20 @@ void SenderLog::skip_to(Rank peer, Number count) {
   channel.count = count;
 }
 
-void SenderLog::check_replay_complete() const {
+std::optional<Rank> SenderLog::first_unreplayed_peer() const noexcept {
   for (Rank peer = 0; peer < std::ssize(channels_); ++peer) {
-    if (channels_[peer].count == channels_[peer].log.end()) continue;
-    throw Error(
-        Errc::diverged,
-        fmt::format("the replay diverged at message {} to rank {}: before, it was sent, and "
-                    "now the program leaves the job",
-                    channels_[peer].count, peer));
+    if (channels_[peer].count != channels_[peer].log.end()) return peer;
   }
+  return std::nullopt;
+}
+
+void SenderLog::check_replay_complete() const {
+  const std::optional<Rank> peer = first_unreplayed_peer();
+  if (!peer) return;
+  throw Error(Errc::diverged,
+              fmt::format("the replay diverged at message {} to rank {}: before, it was sent, and "
+                          "now the program leaves the job",
+                          channels_[*peer].count, *peer));
 }
 
 }  // namespace oriel::recovery

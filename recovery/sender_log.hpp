@@ -39,6 +39,8 @@ class SenderLog {
   void skip_to(Rank peer, Number count);
   /// Throws `diverged` if an earlier incarnation sent more.
   void check_replay_complete() const;
+  /// A rank whose log has messages that this incarnation has yet to send.
+  [[nodiscard]] std::optional<Rank> first_unreplayed_peer() const noexcept;
 
  private:
   struct Channel final : base::Completion::Watcher {

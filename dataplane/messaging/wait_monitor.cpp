@@ -172,13 +172,15 @@ std::optional<WaitMonitor::Deadlock> WaitMonitor::examine(Needs& needs, Call::Ki
 
 std::optional<WaitMonitor::Deadlock> WaitMonitor::find_deadlock(Needs& needs, const Call& call,
                                                                 std::size_t step) {
-  step += add_background_partners(needs);
+  if (!are_collectives_stalled_) step += add_background_partners(needs);
   if (needs.partners.empty()) {
     registration_.reset();
     return std::nullopt;
   }
+  const bool ends_if_alone = are_collectives_stalled_ && !node_->background_runners.empty();
   return node_->runtime.endpoint().groups.deadlocks().check(
-      registration_, {call, step, std::move(needs.partners), needs.gone != any_source});
+      registration_,
+      {call, step, std::move(needs.partners), needs.gone != any_source, ends_if_alone});
 }
 
 // Under recovery it ends the job: a replay could not fail the same call, since by then the message

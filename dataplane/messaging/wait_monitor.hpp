@@ -24,6 +24,14 @@ struct NodeCore;
 class WaitMonitor {
  public:
   WaitMonitor(NodeCore& node, Deadline deadline) noexcept : node_(&node), until_(deadline.when()) {}
+  /// For a wait under recovery that gives the asynchronous collectives no steps. The engine takes
+  /// none there either, so they can end nobody's wait. While any is unfinished, the wait must end
+  /// by itself once its thread is the only one that can run.
+  static WaitMonitor without_collective_steps(NodeCore& node, Deadline deadline = {}) noexcept {
+    WaitMonitor monitor(node, deadline);
+    monitor.are_collectives_stalled_ = true;
+    return monitor;
+  }
 
   [[nodiscard]] NodeCore& node() const noexcept { return *node_; }
 
@@ -120,7 +128,9 @@ class WaitMonitor {
   Time until_;
   Time next_check_;
   std::uint32_t steps_ = 0;
-  std::uint32_t intervals_ = 0;
+  // They share a word, which every blocking call has to clear.
+  std::uint32_t intervals_ : 31 = 0;
+  bool are_collectives_stalled_ : 1 = false;
   collective::DeadlockDetector::Registration registration_;
 };
 

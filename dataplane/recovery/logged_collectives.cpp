@@ -6,6 +6,7 @@
 // call ends with another determinant, so a replay knows which steps belong to it.
 #include <algorithm>
 
+#include "base/own_threads.hpp"
 #include "dataplane/recovery/logged_messaging.hpp"
 
 namespace oriel::dataplane {
@@ -96,6 +97,15 @@ void LoggedMessaging::take_collective_steps() {
 
 void LoggedMessaging::note_stepping_thread() noexcept {
   stepping_thread_ = node_.background_runners.empty() ? nullptr : receiving_thread_.load();
+}
+
+bool LoggedMessaging::is_alone_with_collectives(std::optional<Time>& next_check) const noexcept {
+  constexpr std::chrono::milliseconds interval(10);
+  if (node_.background_runners.empty()) return false;
+  const Time now = node_.runtime.engine().now();
+  if (next_check && now < *next_check) return false;
+  const bool is_due = std::exchange(next_check, now + interval).has_value();
+  return is_due && base::are_all_threads_blocked(1);
 }
 
 void LoggedMessaging::abandon_collectives() {

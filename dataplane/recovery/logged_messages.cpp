@@ -18,15 +18,18 @@ base::Completion* LoggedMessaging::start_send(Runner& group, Rank to, Tag tag, B
                       mode == SendMode::blocking ? Mode::blocking : Mode::asynchronous);
     return incarnation_.throttling_send(logged, to) != nullptr;
   });
-  // A thread on whose steps the receiver may be waiting must not stop here.
+  // The receiver may be waiting for a collective's step, so the stepping thread must not stop here,
+  // nor the only thread that can still run.
   if (is_throttled && stepping_thread_ != this_thread()) [[unlikely]] {
-    WaitMonitor monitor(node_, deadline);
-    const auto has_left_backlog = [&] {
+    auto monitor = WaitMonitor::without_collective_steps(node_, deadline);
+    std::optional<Time> next_check = Time();
+    const auto may_go_on = [&] {
       Completion* send = incarnation_.throttling_send(logged, to);
-      if (send != nullptr) monitor.check_request(*send);
-      return send == nullptr;
+      if (send == nullptr || is_alone_with_collectives(next_check)) return true;
+      monitor.check_request(*send);
+      return false;
     };
-    await(has_left_backlog, deadline);
+    await(may_go_on, deadline);
   }
   return nullptr;
 }

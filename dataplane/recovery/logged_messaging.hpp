@@ -157,6 +157,7 @@ class LoggedMessaging final : public Messaging {
     const ReceiveScope scope(*this);
     recovery::DeterminantLog::Recorded recorded;
     await([&] {
+      note_stepping_thread();
       if (!replay_collective_steps()) return false;
       recorded = log.replay(signature);
       return true;
@@ -195,6 +196,10 @@ class LoggedMessaging final : public Messaging {
   /// Takes and logs the steps that are ready.
   void take_collective_steps();
   void note_stepping_thread() noexcept;
+  /// Whether collectives are unfinished, and all the program's other threads are in joins. That is
+  /// slow to find out, so a wait asks only at intervals: `next_check` is its timer, or empty to
+  /// start one.
+  bool is_alone_with_collectives(std::optional<Time>& next_check) const noexcept;
   void abandon_collectives();
 
   [[noreturn]] void refuse_second_receiver();
@@ -207,6 +212,10 @@ class LoggedMessaging final : public Messaging {
   template <class Requests>
   bool await_all(const Requests& requests, Deadline until);
   bool await_one(Completion& request, Deadline until);
+  /// Waits for `sends` with no deadline, in a thread that is not the stepping one. False means that
+  /// it has to take the collectives' steps after all, and has not finished the wait.
+  template <class Requests>
+  bool await_sends_without_steps(const Requests& sends);
   /// Releases a receive that has not matched, or a send that is not done. Returns whether it did.
   bool try_cancel(Completion& request);
   /// Likewise, but otherwise waits until the request is done.
@@ -217,7 +226,8 @@ class LoggedMessaging final : public Messaging {
   RecoveryManager manager_;
   recovery::Incarnation& incarnation_ = manager_.incarnation();
   std::atomic<const void*> receiving_thread_ = nullptr;
-  /// The thread that last gave an asynchronous collective a step, while any is unfinished.
+  /// While any asynchronous collective is unfinished, the thread that last started one or was in
+  /// `decide`. Its waits for sends take their steps too.
   std::atomic<const void*> stepping_thread_ = nullptr;
 };
 

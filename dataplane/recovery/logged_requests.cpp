@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/scope_exit.hpp"
 #include "dataplane/messaging/errors.hpp"
 #include "dataplane/messaging/requests.hpp"
 #include "dataplane/recovery/logged_messaging.hpp"
@@ -15,6 +16,34 @@ base::Completion* completion_of(const Request& request) noexcept {
 base::Completion* completion_of(base::Completion* request) noexcept { return request; }
 
 }  // namespace
+
+// The receiver may be waiting for a collective's next step. Taken beside a thread that runs, that
+// step would fall among the thread's calls in an order that no replay could repeat. But once all
+// other threads are in joins, none of them will take it, and their places are fixed. So this thread
+// takes over then, and a replay waits for the same state.
+template <class Requests>
+bool LoggedMessaging::await_sends_without_steps(const Requests& sends) {
+  recovery::DeterminantLog& log = incarnation_.determinants();
+  auto monitor = WaitMonitor::without_collective_steps(node_);
+  auto next = sends.begin();
+  bool took_over_before = false;
+  std::optional<Time> next_check;
+  await([&] {
+    while (!took_over_before && next != sends.end()) {
+      Completion* send = completion_of(*next);
+      took_over_before = log.replay_takeover(recovery::id_of(send));
+      if (took_over_before || !is_finished(send, monitor)) break;
+      ++next;
+    }
+    if (next == sends.end()) return true;
+    if (!is_alone_with_collectives(next_check)) return false;
+    if (took_over_before) return true;
+    if (incarnation_.is_replaying()) return false;  // so this wait has ended before, with no steps
+    log.record_takeover(recovery::id_of(completion_of(*next)));
+    return true;
+  });
+  return next == sends.end();
+}
 
 template <class Requests>
 bool LoggedMessaging::await_all(const Requests& requests, Deadline until) {
@@ -38,14 +67,18 @@ bool LoggedMessaging::await_all(const Requests& requests, Deadline until) {
   const bool are_sends = std::ranges::all_of(requests, [](const auto& one) {
     return completion_of(one) == nullptr || completion_of(one)->is_send();
   });
-  const bool takes_steps =
-      are_sends ? stepping_thread_ == this_thread() : has_background_collectives();
-  if (is_unlimited(until) && !takes_steps) {
-    std::optional<ReceiveScope> scope;
-    if (!are_sends) scope.emplace(*this);
+  if (is_unlimited(until) && !are_sends && !has_background_collectives()) {
+    const ReceiveScope scope(*this);
     await(are_ready);
     return true;
   }
+  const bool is_other_thread =
+      is_unlimited(until) && are_sends && stepping_thread_ != this_thread();
+  if (is_other_thread && await_sends_without_steps(requests)) return true;
+  // A takeover lasts only for this wait, since the other threads may run again afterwards.
+  const base::ScopeExit hand_back{[&, stepping_thread = stepping_thread_.load()] {
+    if (is_other_thread && has_background_collectives()) stepping_thread_ = stepping_thread;
+  }};
   const auto signature =
       requests.size() == 1
           ? recovery::CallSignature{recovery::Call::test, recovery::id_of(completion_of(*next))}

@@ -1,5 +1,6 @@
 // Ranks are killed among collectives, and their replays must send the same messages.
 #include <array>
+#include <latch>
 
 #include "incarnations.hpp"
 
@@ -86,6 +87,85 @@ TEST(Collectives, ThatAreAsynchronousTakeTheirStepsWhereTheyDidBefore) {
       EXPECT_EQ(queue.wait(completed), 1U);
     }
   }
+}
+
+/// Rank 1 finishes a sum before it receives, so rank 0's synchronous sends need the sum's steps.
+class SendsBesideASum : public ::testing::Test {
+ protected:
+  void sum_and_receive(int messages) {
+    wait_for(world, 0);
+    EXPECT_EQ(world.allreduce(Word{1}, Reduction::sum), 2U);
+    for (int count = 0; count < messages; ++count) world.receive(0, 1, {});
+  }
+
+  Node node;
+  Group& world = node.world();
+  std::array<Word, 1> sum{1};
+};
+
+// The test can take no step, since rank 1 has not begun. The main thread is not seen to be blocked.
+TEST_F(SendsBesideASum, InTheThreadThatLastTestedIt) {
+  if (world.rank() == 1) return sum_and_receive(1);
+  Request request = world.allreduce_async(sum, Reduction::sum);
+  std::latch sent(1);
+  const std::jthread worker([&] {
+    EXPECT_FALSE(request.test());
+    notify(world, 1);
+    world.send_synchronous(1, 1, {});
+    sent.count_down();
+  });
+  sent.wait();
+  request.wait();
+  EXPECT_EQ(sum[0], 2U);
+  die_in(0, 0);
+}
+
+// In a replay the worker's send is done at once, but the steps must still follow the late message.
+TEST_F(SendsBesideASum, InAThreadThatTheMainOneJoins) {
+  if (world.rank() == 1) {
+    sum_and_receive(1);
+    return void(world.receive(0, 2, {}));
+  }
+  Request request = world.allreduce_async(sum, Reduction::sum);
+  std::latch started(1);
+  std::jthread worker([&] {
+    notify(world, 1);
+    Request sent = world.send_synchronous_async(1, 1, {});
+    started.count_down();
+    sent.wait();
+  });
+  started.wait();
+  std::this_thread::sleep_for(5 * briefly);
+  world.send(1, 2, {});
+  worker.join();
+  request.wait();
+  EXPECT_EQ(sum[0], 2U);
+  die_in(0, 0);
+  die_in(1, 0);
+}
+
+TEST_F(SendsBesideASum, AreNotHeldBackInAThreadThatTheMainOneJoins) {
+  constexpr int count = 4200;
+  Bytes bytes(eager_limit + 1);
+  if (world.rank() == 1) {
+    sum_and_receive(0);
+    for (int received = 0; received < count; ++received) world.receive(0, 1, bytes);
+    return;
+  }
+  Request request = world.allreduce_async(sum, Reduction::sum);
+  in_threads(1, [&](int /*thread*/) {
+    notify(world, 1);
+    for (int sent = 0; sent < count; ++sent) world.send(1, 1, bytes);
+  });
+  request.wait();
+  EXPECT_EQ(sum[0], 2U);
+}
+
+TEST_F(SendsBesideASum, InTwoOtherThreadsAtOnce) {
+  if (world.rank() == 1) return sum_and_receive(2);
+  const Request request = world.allreduce_async(sum, Reduction::sum);
+  notify(world, 1);
+  in_threads(2, [&](int /*thread*/) { EXPECT_THROW(world.send_synchronous(1, 1, {}), Error); });
 }
 
 }  // namespace

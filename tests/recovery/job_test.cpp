@@ -94,6 +94,19 @@ TEST_P(Recovering, RepeatsTheStepsOfAsynchronousCollectives) {
 }
 TEST_F(ARecoveringJob, ReplaysEveryCollective) { expect_success("Collectives.OfEvery*", 4, 2); }
 
+TEST_F(ARecoveringJob, TakesACollectivesStepsInTheThreadThatLastTestedIt) {
+  expect_success("SendsBesideASum.InTheThreadThatLast*", 2, 1);
+}
+TEST_P(Recovering, TakesACollectivesStepsInTheOnlyThreadThatRuns) {
+  expect_success("SendsBesideASum.InAThreadThatTheMain*", 2, 2);
+}
+TEST_F(ARecoveringJob, DoesNotThrottleTheOnlyThreadThatRunsBesideACollective) {
+  expect_success("SendsBesideASum.AreNotHeldBack*", 2, 0);
+}
+TEST_F(ARecoveringJob, IsToldOfADeadlockIfNoThreadMayTakeACollectivesSteps) {
+  EXPECT_THAT(failure("SendsBesideASum.InTwo*"), HasSubstr("deadlock with the job's rank"));
+}
+
 TEST_P(Recovering, IsToldOfItsMistakesAgain) {
   expect_success("Mistakes.ACollective*", 3, 1);
   expect_success("Mistakes.AWait*", 2, 1);
