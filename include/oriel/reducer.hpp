@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <new>
 #include <oriel/detail/collective.hpp>
+#include <oriel/detail/padding.hpp>
 #include <oriel/types.hpp>
 #include <ranges>
 #include <type_traits>
@@ -42,7 +43,11 @@ class Reducer {
     const Function& function = *std::launder(static_cast<const Function*>(state));
     T* lefts = static_cast<T*>(left);
     const T* rights = static_cast<const T*>(right);
-    for (std::size_t i = 0; i < bytes / sizeof(T); ++i) lefts[i] = function(lefts[i], rights[i]);
+    for (std::size_t i = 0; i < bytes / sizeof(T); ++i) {
+      lefts[i] = function(lefts[i], rights[i]);
+      // Padding comes from the stack, and would differ between ranks and in a replay.
+      detail::clear_padding(lefts[i]);
+    }
   }
 
   detail::Combiner combiner_;

@@ -1,5 +1,7 @@
 // Ranks are killed among collectives, and their replays must send the same messages.
+#include <algorithm>
 #include <array>
+#include <cstring>
 #include <latch>
 
 #include "incarnations.hpp"
@@ -43,6 +45,45 @@ TEST(Collectives, OfEveryKindAreReplayed) {
       group.alltoallv(std::span(room).first(0), room, std::vector<std::size_t>(ranks), incoming));
   die_in(0, 2);
   world.barrier();
+}
+
+// The function leaves other bytes in the padding on each rank and in each incarnation, as a stack
+// does.
+TEST(Collectives, OfAPaddedTypeGiveTheSameBytesEverywhere) {
+  struct Inner {
+    char letter;
+    int count;
+  };
+  struct Padded {
+    bool is_set;
+    long double sum;
+    std::array<Inner, 2> inner;
+    std::uint8_t last;
+  };
+  const auto fill_in = [](Padded& padded, int stray, int count) {
+    std::memset(&padded, stray, sizeof padded);
+    padded.is_set = true;
+    padded.sum = count;
+    for (Inner& inner : padded.inner) inner.letter = 'x', inner.count = count;
+    padded.last = static_cast<std::uint8_t>(count);
+  };
+  const auto add = [&](const Padded& left, const Padded& right) {
+    Padded result;
+    fill_in(result, 1 + launched_rank() + 16 * incarnation(), left.last + right.last);
+    return result;
+  };
+  Node node;
+  Group& world = node.world();
+  for (const std::size_t count : {1, 500}) {
+    std::vector<Padded> values(count);
+    std::vector<Padded> expected(count);
+    for (Padded& value : values) fill_in(value, 0, 1);
+    for (Padded& value : expected) fill_in(value, 0, world.size());
+    world.allreduce(values, add);
+    EXPECT_TRUE(
+        std::ranges::equal(std::as_bytes(std::span(values)), std::as_bytes(std::span(expected))));
+  }
+  die_in(0, 0);
 }
 
 // How a collective's steps fall among the rank's own sends depends on timing. Each rank sends as

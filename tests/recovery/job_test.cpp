@@ -94,6 +94,9 @@ TEST_P(Recovering, RepeatsTheStepsOfAsynchronousCollectives) {
 }
 TEST_F(ARecoveringJob, ReplaysEveryCollective) { expect_success("Collectives.OfEvery*", 4, 2); }
 
+TEST_F(ARecoveringJob, ReplaysAReductionOfAPaddedType) {
+  expect_success("Collectives.OfAPadded*", 4, 1);
+}
 TEST_F(ARecoveringJob, TakesACollectivesStepsInTheThreadThatLastTestedIt) {
   expect_success("SendsBesideASum.InTheThreadThatLast*", 2, 1);
 }
