@@ -63,7 +63,7 @@ class Group final : public CollectiveRunner, base::Completion::Watcher {
   void on_finished(bool was_synchronizing) override;
   void on_failed(Errc cause) override;
   void on_released() noexcept override {
-    if (deferred_release_) collectives_.schedule();
+    if (is_released_) collectives_.schedule();
   }
   void on_done() noexcept override { collectives_.schedule(); }
 
@@ -73,7 +73,8 @@ class Group final : public CollectiveRunner, base::Completion::Watcher {
   Revocation revocation_{collectives_, contexts_, membership()};
   CallHistory history_{collectives_, membership(), revocation_};
   std::optional<Time> waiting_since_;
-  /// While `GroupTable::release` waits for the collectives' requests, its `is_checked`.
+  bool is_released_ = false;  ///< Whether `GroupTable::release` has been called.
+  /// While that waits for the collectives to finish, its `is_checked`.
   std::optional<bool> deferred_release_;
 };
 

@@ -38,6 +38,7 @@ Group& GroupTable::emplace(Members members, std::vector<std::uint32_t> first_con
 }
 
 void GroupTable::release(Group& group, bool is_checked) {
+  group.is_released_ = true;
   if (group.has_requests()) {
     group.deferred_release_ = is_checked;
     return;
