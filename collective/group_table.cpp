@@ -39,7 +39,7 @@ Group& GroupTable::emplace(Members members, std::vector<std::uint32_t> first_con
 
 void GroupTable::release(Group& group, bool is_checked) {
   group.is_released_ = true;
-  if (group.has_requests()) {
+  if (group.is_running()) {
     group.deferred_release_ = is_checked;
     return;
   }
@@ -84,7 +84,8 @@ bool GroupTable::run_scheduled_contexts() {
     process_notices(*group);
     if (group->deferred_release_) release(*group, *group->deferred_release_);
     group->matcher_of(context).close_if_idle();
-    if (group->messages().is_finished() && group->collectives().is_finished()) {
+    if (group->messages().is_finished() && group->collectives().is_finished() &&
+        !group->has_requests()) {
       groups_.erase(group->first_context());
     }
   }

@@ -57,8 +57,8 @@ class GroupTable {
   /// For the owner: a group of the whole job, which is made if need be.
   Group& at(std::uint32_t context);
 
-  /// Once released, a group stays only until its requests have finished, and it ends after those of
-  /// its collectives. See `CallHistory::end`.
+  /// The group ends as soon as its collectives have finished, and is freed once no request points
+  /// to it. See `CallHistory::end`.
   void release(Group& group, bool is_checked = false);
   /// This rank makes no more calls in any group, and the others' calls that need it fail. It may be
   /// called again.

@@ -111,5 +111,23 @@ TEST_F(AsyncCollectives, NameARankThatDestroysTheGroupInTheirPlace) {
   world.barrier();
 }
 
+// The last rank reads its request only once the others have failed, and they wait with a deadline,
+// so no deadlock is found.
+TEST_F(AsyncCollectives, ThatHaveFinishedUnreadDoNotKeepADestroyedGroupAlive) {
+  REQUIRE_RANKS(2);
+  Group group = world.duplicate();
+  Request unread;
+  if (me == last) {
+    unread = group.barrier_async();
+    group = {};
+  } else {
+    group.barrier();
+    EXPECT_ERROR_NAMING(peer_lost, "rank " + std::to_string(last),
+                        group.barrier(std::chrono::seconds(30)));
+  }
+  world.barrier();
+  EXPECT_NO_THROW(unread.wait());
+}
+
 }  // namespace
 }  // namespace oriel::test
