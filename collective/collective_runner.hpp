@@ -105,6 +105,9 @@ class CollectiveRunner : base::Completion::Owner {
 
   /// For a list of the runners that have asynchronous calls. It leaves that when it stops running.
   base::ListHook background_hook;
+  // For `dataplane::UncollectedCollectives`.
+  bool is_failure_known = false;  ///< Whether the program has been told that the group is broken.
+  std::uint64_t failure_id = 0;   ///< Of its entry there, or 0.
 
  protected:
   /// What a subclass adds to a collective, to find ranks that have made another call.
