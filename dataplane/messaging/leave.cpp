@@ -70,19 +70,8 @@ Errc PlainMessaging::await_other_ranks(std::optional<Deadline> deadline) {
   });
 }
 
-std::optional<Error> Messaging::lost_message() const {
-  if (!node_.uncollected_collective) return std::nullopt;
-  const auto& [failure, lost_rank] = *node_.uncollected_collective;
-  const bool is_known =
-      lost_rank != any_source
-          ? node_.reported.covers_loss_of(lost_rank)
-          : node_.reported.covers(cause_of(failure), node_.runtime.endpoint().peers);
-  return is_known ? std::nullopt : std::optional(failure);
-}
-
 // A server is not responsible for its clients, and a rank that has left wanted no more messages.
 std::optional<Error> PlainMessaging::lost_message() const {
-  if (std::optional<Error> failure = Messaging::lost_message()) return failure;
   if (node_.role == transport::Role::server) return std::nullopt;
   Endpoint& endpoint = node_.runtime.endpoint();
   const auto is_unreported = [&](Rank peer) {

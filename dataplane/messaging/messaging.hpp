@@ -58,9 +58,8 @@ class Messaging {
 
   /// Serves the other ranks until all have left too. With no deadline it does not wait.
   virtual Errc await_other_ranks(std::optional<Deadline> deadline) = 0;
-  /// The failure of a collective or a send that nothing waited for, unless the program knows. Needs
-  /// the engine.
-  [[nodiscard]] virtual std::optional<Error> lost_message() const;
+  /// The failure of a send that nothing waited for, unless the program knows. Needs the engine.
+  [[nodiscard]] virtual std::optional<Error> lost_message() const { return std::nullopt; }
 
   // The node.
 
