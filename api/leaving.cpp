@@ -18,14 +18,9 @@ std::optional<Error> first_uncollected(NodeState& node) {
   if (mismatch && !node.reported.is_out_of_step()) {
     return detail::mismatch_error(*mismatch, "leaving the job");
   }
-  if (node.uncollected_collective) {
-    const auto& [failure, lost_rank] = *node.uncollected_collective;
-    const bool is_known =
-        lost_rank != any_source
-            ? node.reported.covers_loss_of(lost_rank)
-            : node.reported.covers(dataplane::cause_of(failure), node.runtime.endpoint().peers);
-    if (!is_known) return failure;
-  }
+  const transport::Peers& peers = node.runtime.endpoint().peers;
+  if (auto failure = node.uncollected_collectives.first_unknown(node.reported, peers))
+    return failure;
   return node.messaging->lost_message();
 }
 

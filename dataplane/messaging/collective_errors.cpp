@@ -53,16 +53,17 @@ Error collective_error(const NodeCore& node, const collective::Operation& operat
              : collective_error(node, runner, cause, call);
 }
 
-void note_reported(NodeCore& node, const collective::CollectiveRunner& runner, Errc cause) {
+void note_reported(NodeCore& node, collective::CollectiveRunner& runner, Errc cause) {
+  node.uncollected_collectives.note_known(runner);
   node.note_reported(cause, lost_rank_of(runner, cause));
   if (runner.mismatch()) node.note_reported(Errc::group_broken);
 }
 
 void note_if_uncollected(NodeCore& node, base::Completion& request) {
   const collective::Operation* operation = collective::Operation::from(&request);
-  if (operation == nullptr || !operation->has_failed_first || node.uncollected_collective) return;
-  node.uncollected_collective = {collective_error(node, *operation, request.error),
-                                 lost_rank_of(operation->runner(), request.error)};
+  if (operation == nullptr || request.error == success) return;
+  node.uncollected_collectives.add(*operation, {collective_error(node, *operation, request.error),
+                                                lost_rank_of(operation->runner(), request.error)});
 }
 
 }  // namespace oriel::dataplane

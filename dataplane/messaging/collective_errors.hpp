@@ -18,7 +18,7 @@ Error collective_error(const NodeCore& node, const collective::CollectiveRunner&
 Error collective_error(const NodeCore& node, const collective::Operation& operation, Errc cause);
 
 /// The program is being given that error. See `ReportedFailures::note`.
-void note_reported(NodeCore& node, const collective::CollectiveRunner& runner, Errc cause);
+void note_reported(NodeCore& node, collective::CollectiveRunner& runner, Errc cause);
 /// A request is being given up with its outcome unread. If it is a collective that has failed, the
 /// node keeps the error until it leaves.
 void note_if_uncollected(NodeCore& node, base::Completion& request);

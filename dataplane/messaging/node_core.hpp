@@ -8,6 +8,7 @@
 #include "dataplane/engine/runtime.hpp"
 #include "dataplane/messaging/messaging.hpp"
 #include "dataplane/messaging/reported_failures.hpp"
+#include "dataplane/messaging/uncollected_collectives.hpp"
 #include "dataplane/progress/executor.hpp"
 #include "drivers/fork.hpp"
 #include "pools/mapping.hpp"
@@ -44,12 +45,7 @@ struct NodeCore {
   /// The groups whose asynchronous collectives are unfinished. Needs the engine.
   collective::BackgroundRunners background_runners;
   ReportedFailures reported;
-  struct FailedCollective {
-    Error error;
-    Rank lost_rank;  ///< The job's rank whose loss was the cause, or `any_source`.
-  };
-  /// The first whose request was given up with its error unread. Needs the engine.
-  std::optional<FailedCollective> uncollected_collective;
+  UncollectedCollectives uncollected_collectives;
   // Last, so that their threads run only while the other members exist.
   Executor executor;
   std::optional<telemetry::Publication> publication;

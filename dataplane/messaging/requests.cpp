@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <exception>
+
 #include "dataplane/messaging/collective_errors.hpp"
 #include "dataplane/messaging/completion_list.hpp"
 #include "dataplane/messaging/errors.hpp"
@@ -26,14 +28,17 @@ Error request_error(const NodeCore& node, base::Completion& request, Errc cause)
                          describe("receive from", request.status), request.status.bytes, capacity));
 }
 
-void note_timed_out(base::Completion& request) noexcept {
+void note_timed_out(NodeCore& node, base::Completion& request) noexcept {
+  if (const auto* operation = collective::Operation::from(&request))
+    node.uncollected_collectives.note_known(operation->runner());
   if (request.kind == base::Completion::Kind::send)
     static_cast<match::Send&>(request).has_timed_out = true;
 }
 
 // For destructors. Giving up may write to the peer, and any number of them can come between polls.
-void give_up_without_throwing(NodeCore& node, base::Completion& request) noexcept try {
-  note_if_uncollected(node, request);
+void give_up_without_throwing(NodeCore& node, base::Completion& request, bool unwinds) noexcept
+    try {
+  if (!unwinds) note_if_uncollected(node, request);
   request.give_up();
 } catch (const std::exception&) {
   // The heap is full, so the engine fails every connection at its next poll.
@@ -41,14 +46,14 @@ void give_up_without_throwing(NodeCore& node, base::Completion& request) noexcep
 
 // Giving up a matched receive requeues its message. The unmatched receives are cancelled first, so
 // that none of them takes that message.
-[[noreturn]] void give_up_unfinished(std::span<Request> requests) {
+[[noreturn]] void give_up_unfinished(NodeCore& node, std::span<Request> requests) {
   for (Request& request : requests) {
     base::Completion* state = RequestAccess::state(request);
     if (state != nullptr && state->is_receive() && state->cancel()) RequestAccess::take(request);
   }
   for (Request& request : requests) {
     if (is_done(RequestAccess::state(request))) continue;
-    note_timed_out(*RequestAccess::state(request));
+    note_timed_out(node, *RequestAccess::state(request));
     RequestAccess::take(request)->give_up();
   }
   throw_wait_timed_out(requests.size());
@@ -91,7 +96,7 @@ void note_reported(NodeCore& node, base::Completion& request, Errc cause) {
 
 void fail_request(NodeCore& node, base::Completion& request, Errc cause) {
   note_reported(node, request, cause);
-  if (cause == Errc::timed_out) note_timed_out(request);
+  if (cause == Errc::timed_out) note_timed_out(node, request);
   const RequestError failure{request_error(node, request, cause), status_of(request)};
   request.give_up();
   throw RequestError(failure);
@@ -155,8 +160,8 @@ std::optional<IndexedStatus> complete_any(NodeCore& node, std::span<Request> req
     }
     return success;
   };
-  node.executor.run(deadline, step, [=] {
-    if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
+  node.executor.run(deadline, step, [=, &node] {
+    if (at_deadline == AtDeadline::give_up) give_up_unfinished(node, requests);
   });
   return completed;
 }
@@ -178,8 +183,8 @@ bool complete_all(NodeCore& node, std::span<Request> requests, std::span<Status>
     collect_all(node, requests, statuses);
     return success;
   };
-  const Errc outcome = node.executor.run(deadline, step, [=] {
-    if (at_deadline == AtDeadline::give_up) give_up_unfinished(requests);
+  const Errc outcome = node.executor.run(deadline, step, [=, &node] {
+    if (at_deadline == AtDeadline::give_up) give_up_unfinished(node, requests);
   });
   return outcome == success;
 }
@@ -189,7 +194,10 @@ bool Messaging::cancel(Completion& request) noexcept {
 }
 
 void Messaging::give_up(Completion& request) noexcept {
-  node_.executor.call([&node = node_, &request] { give_up_without_throwing(node, request); });
+  const bool unwinds =
+      request.kind == Completion::Kind::collective && std::uncaught_exceptions() != 0;
+  node_.executor.call(
+      [&node = node_, &request, unwinds] { give_up_without_throwing(node, request, unwinds); });
 }
 
 // It transmits even if it need not wait, or a steady flow of completions would hold sends back.
@@ -234,7 +242,7 @@ bool Messaging::cancel_queued(CompletionList& queue, std::uint64_t context) noex
 
 // The unmatched receives go first, as in `give_up_unfinished`.
 void Messaging::give_up_queued(CompletionList& queue) noexcept {
-  node_.executor.call([&queue] {
+  node_.executor.call([&queue, unwinds = std::uncaught_exceptions() != 0] {
     queue.node.executor.take_wires_back();
     for (CompletionList::Entry& entry : queue.unfinished) {
       entry.request->watcher = nullptr;
@@ -242,7 +250,7 @@ void Messaging::give_up_queued(CompletionList& queue) noexcept {
     }
     queue.unfinished.splice(queue.unfinished.end(), queue.ready);
     for (const CompletionList::Entry& entry : queue.unfinished) {
-      if (entry.request != nullptr) give_up_without_throwing(queue.node, *entry.request);
+      if (entry.request != nullptr) give_up_without_throwing(queue.node, *entry.request, unwinds);
     }
   });
 }

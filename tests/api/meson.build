@@ -194,7 +194,7 @@ foreach name, job : {
   'af_xdp': {'wire': 'af_xdp:wire0', 'env': {'DATAPLANES': '0 1'}},
   'two_hosts': {'ranks': 4, 'wire': 'shm+af_packet:wire0'},
 }
-  api_jobs += {'departure_' + name: job + {'filter': 'Departure.*:Uncollected.*'}}
+  api_jobs += {'departure_' + name: job + {'filter': 'Departure.*:Uncollected*'}}
   api_jobs += {'deadlock_' + name: job + {'filter': 'Deadlock*'}}
 endforeach
 api_jobs += {

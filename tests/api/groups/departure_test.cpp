@@ -263,6 +263,90 @@ TEST_F(Uncollected, ACollectiveWhoseRequestIsDestroyedWithItsErrorUnread) {
   }
 }
 
+/// Rank 0 starts collectives that cannot finish, since the other ranks make none.
+class UncollectedCollectives : public Uncollected {
+ protected:
+  /// Runs `action` on rank 0, while the others wait.
+  void on_rank_zero(const std::function<void()>& action) {
+    if (world.rank() != 0) return wait_for(world, 0);
+    action();
+    for (Rank rank = 1; rank < world.size(); ++rank) notify(world, rank);
+  }
+  /// Leaves, and expects rank 0's handler to get `group_broken` with these words, or else nothing.
+  void expect_failure(const std::optional<std::string>& words) {
+    const bool has_failure = words && world.rank() == 0;
+    group = {};
+    other = {};
+    node.reset();
+    ASSERT_EQ(failures.size(), has_failure ? 1U : 0U);
+    for (const Error& failure : failures) {
+      EXPECT_ERROR_NAMING(group_broken, *words, [&] { throw Error(failure); }());
+    }
+  }
+
+  Group group = world.duplicate();
+  Group other = world.duplicate();
+  std::array<Word, 1> word{};
+};
+
+TEST_F(UncollectedCollectives, IncludeOneThatIsInFlightWhenTheNodeCloses) {
+  if (world.rank() == 0) {
+    Bytes data(rendezvous_size);
+    const Request request = world.broadcast_async(0, data);
+    node->close();
+  } else {
+    EXPECT_ERROR(peer_lost, world.probe(0, 1));
+  }
+  expect_failure("broadcast");
+}
+
+TEST_F(UncollectedCollectives, IncludeOneThatFailsBecauseALaterOneIsGivenUp) {
+  on_rank_zero([&] {
+    const Request sum = group.allreduce_async(word, Reduction::sum);
+    static_cast<void>(group.barrier_async());
+  });
+  expect_failure("allreduce");
+}
+
+TEST_F(UncollectedCollectives, IncludeOneThatFailsBecauseAnEarlierOneIsGivenUp) {
+  on_rank_zero([&] {
+    Request barrier = group.barrier_async();
+    const Request sum = group.allreduce_async(word, Reduction::sum);
+    barrier = {};
+  });
+  expect_failure("allreduce");
+}
+
+TEST_F(UncollectedCollectives, AreNotHiddenByWhatTheProgramKnowsOfAnotherGroup) {
+  if (world.rank() == 1) {
+    for (Group* broken : {&group, &other}) EXPECT_ERROR(timed_out, broken->barrier(briefly));
+    notify(world, 0);
+  } else if (world.rank() == 0) {
+    wait_for(world, 1);
+    static_cast<void>(group.barrier_async());
+    static_cast<void>(other.allreduce_async(word, Reduction::sum));
+    EXPECT_ERROR(group_broken, group.barrier());
+  }
+  world.barrier();
+  expect_failure("allreduce");
+}
+
+TEST_F(UncollectedCollectives, AreNotThoseBehindATimeoutNorWhatAnExceptionPasses) {
+  Group third = world.duplicate();
+  on_rank_zero([&] {
+    std::array requests{group.barrier_async(), group.barrier_async()};
+    EXPECT_ERROR(timed_out, wait_all(requests, {}, briefly));
+    const Request ahead = other.barrier_async();
+    EXPECT_ERROR(timed_out, other.barrier(briefly));
+    unwind_from([&] {
+      const std::array unwound{third.barrier_async(), third.barrier_async()};
+      throw Unwind();
+    });
+  });
+  third = {};
+  expect_failure(std::nullopt);
+}
+
 // Each rank takes itself for the root, so none waits.
 TEST_F(Uncollected, BroadcastsThatDifferAreComparedWhenTheGroupEnds) {
   std::array<Word, 1> word{};
