@@ -22,7 +22,8 @@ class EventLogger {
   /// Returns once all that has been appended is stable.
   virtual void make_stable() = 0;
   virtual void drop(Number first, Number end) = 0;
-  /// The job has succeeded, and nobody wants its logs.
+  /// The job has succeeded, and nobody wants its logs. Requests that outlive `Node::close` may
+  /// still append, which must not fail.
   virtual void erase() = 0;
 };
 

@@ -110,6 +110,7 @@ bool LoggedMessaging::is_alone_with_collectives(std::optional<Time>& next_check)
 
 void LoggedMessaging::abandon_collectives() {
   while (!node_.background_runners.empty()) node_.background_runners.front().abandon();
+  note_stepping_thread();
 }
 
 }  // namespace oriel::dataplane

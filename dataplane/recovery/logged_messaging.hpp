@@ -25,6 +25,7 @@ class LoggedMessaging final : public Messaging {
   Runner& open_world() override { return manager_.attach(); }
   void start() override { manager_.start(); }
   Errc await_other_ranks(std::optional<Deadline> deadline) override {
+    node_.executor.call([this] { abandon_collectives(); });
     return manager_.leave(deadline);
   }
 

@@ -46,6 +46,7 @@ class RemoteLogger final : public recovery::EventLogger {
   }
 
   void append(const recovery::Determinant& determinant) override {
+    if (is_erased_) return;
     unsent_.push_back(determinant);
     if (unsent_.size() == eager_limit / sizeof determinant) make_stable();
   }
@@ -58,7 +59,11 @@ class RemoteLogger final : public recovery::EventLogger {
     const std::array<recovery::Le64, 2> range{first, end};
     ask(LoggerTag::drop, range);
   }
-  void erase() override { ask(LoggerTag::erase, {}); }
+  void erase() override {
+    is_erased_ = true;
+    unsent_.clear();
+    ask(LoggerTag::erase, {});
+  }
 
  private:
   /// Returns the body of the reply.
@@ -91,6 +96,7 @@ class RemoteLogger final : public recovery::EventLogger {
   std::string log_name_;
   std::unique_ptr<NodeCore> node_;
   std::vector<recovery::Determinant> unsent_;
+  bool is_erased_ = false;
 };
 
 }  // namespace

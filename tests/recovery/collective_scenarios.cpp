@@ -130,6 +130,40 @@ TEST(Collectives, ThatAreAsynchronousTakeTheirStepsWhereTheyDidBefore) {
   }
 }
 
+TEST(Collectives, InFlightOutliveTheirGroup) {
+  Node node;
+  std::vector<Word> values(3000, 1);
+  Request sum = node.world().duplicate().allreduce_async(values, Reduction::sum);
+  die_in(0, 1);
+  node.world().barrier();
+  sum.wait();
+  die_in(0, 0);
+  EXPECT_EQ(values, std::vector<Word>(values.size(), node.world().size()));
+}
+
+// The tests are more events than a remote logger's client would hold back.
+TEST(Collectives, InFlightFailWhenTheNodeClosesAndNothingMoreIsLogged) {
+  std::vector<Error> failures;
+  {
+    Node node({.failure_handler = [&](const Error& failure) { failures.push_back(failure); }});
+    Group& world = node.world();
+    std::array<Word, 1> word{};
+    if (world.rank() == 1) {
+      Request sum = world.allreduce_async(word, Reduction::sum);
+      EXPECT_ERROR_NAMING(peer_lost, "rank 0", sum.wait());
+      return;
+    }
+    std::vector<Request> receives(500);
+    for (Request& receive : receives) receive = world.receive_async(0, 1, {});
+    const Request sum = world.allreduce_async(word, Reduction::sum);
+    die_in(0, 0);
+    node.close();
+    for (Request& receive : receives) EXPECT_ERROR(peer_lost, receive.test());
+  }
+  ASSERT_EQ(failures.size(), 1U);
+  EXPECT_ERROR_NAMING(group_broken, "allreduce", [&] { throw Error(failures[0]); }());
+}
+
 /// Rank 1 finishes a sum before it receives, so rank 0's synchronous sends need the sum's steps.
 class SendsBesideASum : public ::testing::Test {
  protected:

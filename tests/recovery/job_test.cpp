@@ -97,6 +97,12 @@ TEST_F(ARecoveringJob, ReplaysEveryCollective) { expect_success("Collectives.OfE
 TEST_F(ARecoveringJob, ReplaysAReductionOfAPaddedType) {
   expect_success("Collectives.OfAPadded*", 4, 1);
 }
+TEST_F(ARecoveringJob, FinishesACollectiveWhoseGroupIsDestroyed) {
+  expect_success("Collectives.InFlightOutlive*", 3, 2);
+}
+TEST_F(ARecoveringJob, IsToldOfACollectiveThatClosingCutShort) {
+  expect_success("Collectives.InFlightFail*", 2, 1);
+}
 TEST_F(ARecoveringJob, TakesACollectivesStepsInTheThreadThatLastTestedIt) {
   expect_success("SendsBesideASum.InTheThreadThatLast*", 2, 1);
 }
@@ -112,6 +118,7 @@ TEST_F(ARecoveringJob, IsToldOfADeadlockIfNoThreadMayTakeACollectivesSteps) {
 
 TEST_P(Recovering, IsToldOfItsMistakesAgain) {
   expect_success("Mistakes.ACollective*", 3, 1);
+  expect_success("Mistakes.AnAsynchronous*", 3, 1);
   expect_success("Mistakes.AWait*", 2, 1);
 }
 
@@ -294,6 +301,10 @@ TEST_F(ALogger, ServesOneJobAfterAnotherAndForgetsThoseThatSucceed) {
   EXPECT_TRUE(fs::is_empty(events));
   kill(logger->id(), SIGTERM);
   EXPECT_EQ(logger->finish().status, 0);
+}
+
+TEST_F(ALogger, IsSentNothingByRequestsThatOutliveClose) {
+  expect_success("Collectives.InFlightFail*", 2, 1);
 }
 
 TEST_F(ALogger, NamesItsDamagedFile) {

@@ -20,6 +20,22 @@ TEST(Mistakes, ACollectiveThatDiffersFailsEveryRankInEveryIncarnation) {
   EXPECT_EQ(world.allreduce(1, Reduction::sum), 3);
 }
 
+TEST(Mistakes, AnAsynchronousCollectiveThatDiffersDoesSoToo) {
+  Node node;
+  Group& world = node.world();
+  Group group = world.duplicate();
+  std::array<Word, 1> word{7};
+  Request request =
+      group.allreduce_async(word, world.rank() == 2 ? Reduction::max : Reduction::sum);
+  Request later = group.barrier_async();
+  const char* named = "where rank 2 called allreduce (max) of 1 uint64";
+  EXPECT_ERROR_NAMING(invalid_argument, named, request.wait());
+  EXPECT_ERROR_NAMING(group_broken, named, later.wait());
+  EXPECT_EQ(word[0], 7U);
+  die_in(0, 1);
+  EXPECT_EQ(world.allreduce(1, Reduction::sum), 3);
+}
+
 TEST(Mistakes, AWaitForARankThatHasLeftFailsInEveryIncarnation) {
   Node node;
   Group& world = node.world();
