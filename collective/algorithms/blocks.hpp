@@ -10,7 +10,7 @@ namespace oriel::collective {
 /// Its table is in the schedule's scratch memory, and is only for planning.
 class Blocks {
  public:
-  /// `size_of(i)` gives each block's bytes.
+  /// `size_of(i)` gives each block's bytes, and is called once for each, in order.
   template <class SizeOf>
   Blocks(Schedule& schedule, int count, SizeOf size_of)
       : offsets_(schedule.table<std::size_t>(count + 1)) {

@@ -1,5 +1,6 @@
 #include "collective/algorithms/exchanges.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace oriel::collective {
@@ -23,6 +24,52 @@ void for_each_run(const Team& team, const Shares& shares, int distance, int coun
     while (++i < end && blocks.ahead(i) == first + length) ++length;
     visit(shares.blocks.range(data, first, first + length));
   }
+}
+
+/// A part of one member's block, and the member that reduces it.
+struct Piece {
+  int owner;
+  int reducer;
+  std::size_t offset;  ///< In the block.
+  std::size_t size;
+};
+
+// Divides the blocks among three or more members, and gives the pieces in the order of their
+// reducers. A member receives what it reduces from each other member, and once whatever others have
+// reduced for it. That need never exceed `limit`, which the member with the shortest block must
+// send.
+std::span<const Piece> share_out(Schedule& schedule, const Blocks& blocks,
+                                 std::size_t element_size) {
+  const int members = blocks.count();
+  const std::size_t others = members - 1;
+  std::size_t limit = 0;
+  for (int i = 0; i < members; ++i) limit = std::max(limit, blocks.total() - blocks.size(i));
+  // Rounds up to whole elements, so that the shares cover all.
+  const auto divide = [=](std::size_t bytes, std::size_t parts) {
+    return (bytes / element_size + parts - 1) / parts * element_size;
+  };
+  const auto kept_by = [&](int member) {
+    const std::size_t size = blocks.size(member);
+    return std::min(size, divide(limit - std::min(size, limit), others - 1));
+  };
+
+  // A piece is a member's own, or fills its reducer, or is the last of its block.
+  const std::span<Piece> pieces = schedule.table<Piece>(3 * members);
+  std::size_t count = 0;
+  int owner = 0;
+  std::size_t offset = kept_by(owner);
+  for (int reducer = 0; reducer < members; ++reducer) {
+    pieces[count++] = {reducer, reducer, 0, kept_by(reducer)};
+    std::size_t room = std::max(divide(limit, others), blocks.size(reducer)) - blocks.size(reducer);
+    while (room != 0 && owner < members) {
+      const std::size_t size = std::min(room, blocks.size(owner) - offset);
+      if (size != 0) pieces[count++] = {owner, reducer, offset, size};
+      room -= size;
+      offset += size;
+      if (offset == blocks.size(owner) && ++owner < members) offset = kept_by(owner);
+    }
+  }
+  return pieces.first(count);
 }
 
 }  // namespace
@@ -154,6 +201,41 @@ void reduce_pairwise(Schedule& schedule, const Team& team, const Blocks& blocks,
   }
   if (team.index + 1 < team.size) schedule.combine(up_to_own, after_own);
   schedule.copy(result, up_to_own);
+}
+
+void reduce_pairwise_balanced(Schedule& schedule, const Team& team, const Blocks& blocks,
+                              Bytes values, MutableBytes result, std::size_t element_size) {
+  const auto pieces =
+      team.size > 2 ? share_out(schedule, blocks, element_size) : std::span<const Piece>();
+  if (std::ssize(pieces) <= team.size)
+    return reduce_pairwise(schedule, team, blocks, values, result);
+
+  const MutableBytes by_reducer = schedule.scratch(values.size());
+  auto next = pieces.begin();
+  std::size_t packed = 0;
+  const Blocks shares(schedule, team.size, [&](int reducer) {
+    const std::size_t start = packed;
+    for (; next != pieces.end() && next->reducer == reducer; packed += next++->size) {
+      schedule.copy(by_reducer.subspan(packed, next->size),
+                    blocks.at(values, next->owner).subspan(next->offset, next->size));
+    }
+    return packed - start;
+  });
+  MutableBytes reduced = shares.at(by_reducer, team.index);
+  reduce_pairwise(schedule, team, shares, by_reducer, reduced);
+
+  for (const Piece& piece : pieces) {
+    const bool is_owner = piece.owner == team.index;
+    const MutableBytes place = is_owner ? result.subspan(piece.offset, piece.size) : MutableBytes();
+    if (piece.reducer == team.index) {
+      is_owner ? schedule.copy(place, reduced.first(piece.size))
+               : schedule.send(team.at(piece.owner), reduced.first(piece.size));
+      reduced = reduced.subspan(piece.size);
+    } else if (is_owner) {
+      schedule.receive(team.at(piece.reducer), place);
+    }
+  }
+  schedule.wait();
 }
 
 // `moving` is indexed by the whole distance that a block travels.

@@ -42,6 +42,10 @@ void reduce_shares(Schedule& schedule, const Team& team, const Shares& shares, R
 /// and writes nothing but `result`, last of all.
 void reduce_pairwise(Schedule& schedule, const Team& team, const Blocks& blocks, Bytes values,
                      MutableBytes result);
+/// The same for blocks of any sizes. Members with short blocks reduce pieces of the long ones, so
+/// that none receives more than the one with the shortest has to send.
+void reduce_pairwise_balanced(Schedule& schedule, const Team& team, const Blocks& blocks,
+                              Bytes values, MutableBytes result, std::size_t element_size);
 
 /// Bruck's all-to-all of equal blocks, in place: a block makes one hop for each bit of its
 /// distance.

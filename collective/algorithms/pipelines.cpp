@@ -15,12 +15,16 @@ std::size_t segment_size(const Link& link, std::size_t bytes, std::size_t elemen
   return std::max<std::size_t>(std::min(mean, longest) / element_size, 1) * element_size;
 }
 
+MutableBytes segment_at(MutableBytes data, std::size_t offset, std::size_t size) {
+  return data.subspan(offset, std::min(size, data.size() - offset));
+}
+
 // For each segment of `data`, receives into `room_for(segment)` and sends `process(segment)`.
 template <class RoomFor, class Process>
 void run_pipeline(Schedule& schedule, const Link& link, MutableBytes data, std::size_t size,
                   RoomFor room_for, Process process) {
   for (std::size_t offset = 0; offset < data.size(); offset += size) {
-    const MutableBytes segment = data.subspan(offset, std::min(size, data.size() - offset));
+    const MutableBytes segment = segment_at(data, offset, size);
     if (link.from) schedule.receive(*link.from, room_for(segment));
     schedule.wait();
     const Bytes outgoing = link.from ? process(segment) : segment;
@@ -52,6 +56,19 @@ void reduce_along(Schedule& schedule, const Link& link, MutableBytes values,
     if (keep != Keep::own) schedule.copy(own, keep == Keep::result ? result : incoming);
     return result;
   });
+}
+
+// Each other rank holds a segment for one step, so its result is due that many steps after it left.
+void reduce_around(Schedule& schedule, const Link& link, MutableBytes values,
+                   std::size_t element_size) {
+  const std::size_t size = segment_size(link, values.size(), element_size);
+  const std::size_t in_flight = (link.ranks - 1) * size;
+  for (std::size_t offset = 0; offset < values.size() + in_flight; offset += size) {
+    if (offset >= in_flight)
+      schedule.receive(*link.from, segment_at(values, offset - in_flight, size));
+    if (offset < values.size()) schedule.send(*link.to, segment_at(values, offset, size));
+    schedule.wait();
+  }
 }
 
 }  // namespace oriel::collective

@@ -25,5 +25,9 @@ enum class Keep { own, incoming, result };
 /// Each rank combines its values with what comes in, and passes the result on.
 void reduce_along(Schedule& schedule, const Link& link, MutableBytes values,
                   std::size_t element_size, Incoming side, Keep keep);
+/// For the rank at which such a chain both begins and ends. It sends its values to `link.to`, and
+/// replaces them with the result that comes back from `link.from`.
+void reduce_around(Schedule& schedule, const Link& link, MutableBytes values,
+                   std::size_t element_size);
 
 }  // namespace oriel::collective

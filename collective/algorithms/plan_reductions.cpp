@@ -29,16 +29,7 @@ void Planner::reduce() {
     if (top != root_ && is_root()) schedule_.receive(top, values);
     schedule_.wait();
   } else if (!commutes_) {
-    // One chain comes up to the root from rank 0, and another down from the last rank.
-    const auto [below, above, ranks] = link_in(Tree(one_level, 0));
-    if (all_.index <= root_) {
-      reduce_along(schedule_, {below, is_root() ? std::nullopt : above, ranks}, output_,
-                   element_size_, Incoming::on_the_left, keep);
-    }
-    if (all_.index >= root_) {
-      reduce_along(schedule_, {above, is_root() ? std::nullopt : below, ranks}, output_,
-                   element_size_, Incoming::on_the_right, keep);
-    }
+    reduce_in_rank_order(keep);
   } else if (topology_.has_two_levels() || all_.size <= 4) {
     const auto [nearer, further, ranks] = link_in(Tree(topology_, root_));
     reduce_along(schedule_, {further, nearer, ranks}, output_, element_size_,
@@ -46,6 +37,24 @@ void Planner::reduce() {
   } else {
     for_each_slice(output_, [this](MutableBytes slice) { reduce_through_others(slice); });
   }
+}
+
+// A chain from the last rank reaches rank 0 in order, and the other way round. A root between them
+// would receive from both sides, so there the chain starts at the root, runs down to rank 0, goes
+// on from the rank above the root up to the last, and comes back. Every rank then receives once.
+void Planner::reduce_in_rank_order(Keep keep) {
+  const Rank last = all_.size - 1;
+  const auto [below, above, ranks] = link_in(Tree(Topology(topology_.membership()), 0));
+  const bool runs_down = root_ == 0 || (root_ != last && all_.index <= root_);
+  Link link = runs_down ? Link{above, below, ranks} : Link{below, above, ranks};
+  if (root_ != 0 && root_ != last) {
+    if (all_.index == 0) link.to = root_ + 1;
+    if (all_.index == root_ + 1) link.from = 0;
+    if (all_.index == last) link.to = root_;
+    if (is_root()) return reduce_around(schedule_, {last, below, ranks}, output_, element_size_);
+  }
+  reduce_along(schedule_, link, output_, element_size_,
+               runs_down ? Incoming::on_the_right : Incoming::on_the_left, keep);
 }
 
 // The long broadcast backwards: the others reduce-scatter, and the root takes in each block once.
@@ -111,6 +120,9 @@ void Planner::reduce_blocks(const Blocks& blocks, MutableBytes values) {
 void Planner::reduce_scatter() {
   const Blocks blocks = blocks_for(arguments_.counts, output_.size());
   const bool are_long = is_long(input_.size());
+  if (are_long && !commutes_ && has_counts_) {
+    return reduce_pairwise_balanced(schedule_, all_, blocks, input_, output_, element_size_);
+  }
   if (are_long && (!commutes_ || rounds_for(blocks) == Rounds::doubling)) {
     return reduce_pairwise(schedule_, all_, blocks, input_, output_);
   }

@@ -80,6 +80,7 @@ class Planner {
   void allgather_blocks(const Blocks& blocks, MutableBytes data, std::optional<Bytes> own = {});
   void allgather_through_leaders(const Blocks& blocks);
   void reduce_blocks(const Blocks& blocks, MutableBytes values);
+  void reduce_in_rank_order(Keep keep);
   void reduce_through_others(MutableBytes values);
   void allreduce_among(const Team& team, MutableBytes values);
   void alltoall_short(MutableBytes data);

@@ -52,6 +52,17 @@ TEST(AReduction, OfManyMegabytesGoesInSlices) {
     Trial({kind}, 5, 3, 250'001).check_results(simulator);
 }
 
+// It has more segments than ranks, so the root sends and receives in the same steps.
+TEST(AReduction, InRankOrderToAMiddleRootKeepsItsPipelineFull) {
+  ScheduleSimulator simulator(one_host(5));
+  const auto steps_to = [&](Rank root) {
+    Trial trial({Kind::reduce, false, true}, 5, root, 50'001);
+    trial.check_results(simulator);
+    return trial.cost(simulator).steps;
+  };
+  EXPECT_EQ(steps_to(2), steps_to(0) + 1);
+}
+
 // Among them are NaNs that differ, of which a sum keeps one.
 TEST(AnAllreduce, GivesEveryRankTheSameBits) {
   for (const Hosts& hosts :
@@ -103,13 +114,11 @@ TEST(AShortAllreduce, IsOneExchangeInEachRound) {
 }
 
 // The data is only just long, which is the worst case. An `alltoallv` needs longer blocks, to pay
-// for passing their sizes on. Left out is the program's own `reduce_scatterv`, whose blocks go
-// straight to their ranks.
+// for passing their sizes on.
 void expect_least_bytes(const Hosts& hosts) {
   ScheduleSimulator simulator(hosts);
   const int ranks = ranks_of(hosts);
   for (const Form& form : all_forms()) {
-    if (form.has_counts && form.is_ordered) continue;
     const bool passes_sizes = form.has_counts && form.kind == Kind::alltoall;
     const std::size_t words = std::max<std::size_t>(256, long_words / ranks + 1);
     Trial trial(form, ranks, ranks / 3, passes_sizes ? long_words : words);

@@ -31,11 +31,13 @@ struct Form {
   Kind kind;
   bool has_counts = false;
   bool is_ordered = false;
+  bool is_skewed = false;  ///< Rank 1's count is as much as all the others together.
 };
 
 inline std::vector<Form> all_forms() {
   using enum Arguments::Kind;
-  std::vector<Form> forms{{barrier}, {broadcast}, {reduce_scatter, true, true}};
+  std::vector<Form> forms{
+      {barrier}, {broadcast}, {reduce_scatter, true, true}, {reduce_scatter, true, true, true}};
   for (const bool flag : {false, true}) {
     for (const Kind kind : {gather, scatter, allgather, alltoall, reduce_scatter})
       forms.push_back({kind, flag});
@@ -103,6 +105,7 @@ class Trial {
   }
   /// Uneven counts are from none to three times the usual.
   [[nodiscard]] std::size_t count(Rank from, Rank to = 0) const {
+    if (form_.is_skewed) return from == 1 ? (ranks_ - 1) * words_ : words_;
     return form_.has_counts ? (from * 7 + to * 5 + 3) % 4 * words_ : words_;
   }
   [[nodiscard]] std::size_t start_of(Rank rank) const {
@@ -227,9 +230,6 @@ class Trial {
         return std::max(to_others(outgoing_counts_[rank]), to_others(incoming_counts_[rank]));
       case allreduce:
         return 2 * (total_ - words_);
-      case reduce:  // what comes from below a root cannot be combined with what comes from above
-        return form_.is_ordered && rank == root_ && rank != 0 && rank != ranks_ - 1 ? 2 * total_
-                                                                                    : total_;
       default:
         return total_;
     }
