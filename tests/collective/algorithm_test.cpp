@@ -106,10 +106,47 @@ TEST(AShortCollective, TakesALogarithmicNumberOfStepsAndMessages) {
   }
 }
 
-TEST(AShortAllreduce, IsOneExchangeInEachRound) {
+// One more word for each rank would make the data long.
+TEST(AShortCollective, DoesSoUpToTheLongestThatIsShort) {
+  for (const int ranks : {3, 5, 31, 100, 257}) {
+    ScheduleSimulator simulator(one_host(ranks));
+    const std::size_t shortest_long = std::max<std::size_t>(eager_limit + 1, 2048UL * ranks);
+    for (const Form& form : all_forms()) {
+      if (form.kind == Kind::alltoall) continue;  // it has limits of its own
+      const std::size_t words = (shortest_long - 1) / Trial(form, ranks, 0, 1).total_bytes();
+      Trial trial(form, ranks, ranks / 3, words);
+      const auto cost = trial.cost(simulator);
+      EXPECT_LE(cost.steps, 2 * log_of(ranks) + 2) << trial.name();
+      for (const auto& traffic : cost.of_ranks)
+        ASSERT_LE(traffic.messages_received, 4U * log_of(ranks)) << trial.name();
+    }
+  }
+}
+
+// With counts, every fourth block has three times the words. One of those is the rank's own.
+TEST(AnAllToAll, IsLogarithmicForBlocksOfUpTo256BytesOrWithCounts120AndThenPairwise) {
+  constexpr int ranks = 100;
+  ScheduleSimulator simulator(one_host(ranks));
+  const auto messages = [&](bool has_counts, std::size_t words) {
+    Trial trial({Kind::alltoall, has_counts}, ranks, 0, words);
+    return static_cast<int>(trial.cost(simulator).of_ranks.at(1).messages_received);
+  };
+  EXPECT_EQ(messages(false, 256 / sizeof(Word)), log_of(ranks));
+  EXPECT_EQ(messages(false, 256 / sizeof(Word) + 1), ranks - 1);
+  EXPECT_EQ(messages(true, 120 / sizeof(Word) / 3), log_of(ranks));
+  EXPECT_EQ(messages(true, 120 / sizeof(Word) / 3 + 1), log_of(ranks) + ranks / 4 - 1);
+}
+
+TEST(AnAllreduce, IsOneExchangeInEachRoundUpTo8KiBOrForTwoRanks64) {
   for (const int ranks : {2, 4, 64}) {
     ScheduleSimulator simulator(one_host(ranks));
-    EXPECT_EQ(Trial({Kind::allreduce}, ranks, 0, 1).cost(simulator).steps, log_of(ranks));
+    const auto steps = [&](std::size_t words) {
+      return Trial({Kind::allreduce}, ranks, 0, words).cost(simulator).steps;
+    };
+    const std::size_t most = (ranks == 2 ? 8 : 1) * long_words / ranks;
+    EXPECT_EQ(steps(1), log_of(ranks));
+    EXPECT_EQ(steps(most), log_of(ranks));
+    EXPECT_EQ(steps(most + 1), 2 * log_of(ranks));
   }
 }
 
