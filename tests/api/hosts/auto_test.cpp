@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <fstream>
 
 #include "tests/api/hosts/hosts.hpp"
@@ -74,6 +75,19 @@ TEST_F(Auto, IsSharedMemoryWithinAHostAndUdpBetweenHosts) {
       Group neighbours = node.world().split(*options.rank % 2, 0);
       EXPECT_TRUE(shares_memory(neighbours));
     }
+  });
+}
+
+// Rounding shows the brackets. The large terms cancel if each host adds its own first, and swallow
+// the small ones if neighbouring ranks do.
+TEST_F(Auto, ReducesWithinEachHostFirstInEveryGroup) {
+  add_cable("eth0", "198.18.0.1/24", "198.18.0.2/24");
+  run_on("abab", [](const Options& options) {
+    Node node(options);
+    const double term = std::array{1e30, 1.0, -1e30, 1.0}.at(*options.rank);
+    EXPECT_EQ(node.world().allreduce(term, Reduction::sum), 2.0);
+    Group reordered = node.world().split(0, std::array{0, 1, 3, 2}.at(*options.rank));
+    EXPECT_EQ(reordered.allreduce(term, Reduction::sum), 2.0);
   });
 }
 
