@@ -53,9 +53,8 @@ class CollectiveChecker {
 
   void check_reduction() const {
     const detail::Combiner& combiner = arguments_.combiner;
-    if (combiner.function == nullptr &&
-        (!datatype::supports(combiner.element, combiner.reduction) ||
-         !datatype::combines(combiner.reduction))) {
+    if (combiner.is_built_in() && (!datatype::supports(combiner.element, combiner.reduction) ||
+                                   !datatype::combines(combiner.reduction))) {
       detail::raise(Errc::unsupported_reduction, name());
     }
     const auto check_whole = [&](std::size_t bytes) {
@@ -92,7 +91,7 @@ class CollectiveChecker {
 
   void check_blocks(Bytes mine, Bytes all, bool uses_all) const {
     std::size_t total = mine.size() * self_.size;
-    if (arguments_.unit != 0) {
+    if (arguments_.has_counts()) {
       total = total_of(arguments_.counts);
       check_size(mine, arguments_.counts[self_.rank] * arguments_.unit, "this rank's block");
     }
@@ -100,14 +99,14 @@ class CollectiveChecker {
   }
 
   void check_alltoall(Bytes outgoing, Bytes incoming) const {
-    const bool has_counts = arguments_.unit != 0;
-    if (has_counts) {
+    if (arguments_.has_counts()) {
       check_size(outgoing, total_of(arguments_.counts), "the outgoing blocks");
     } else if (outgoing.size() % self_.size != 0) {
       refuse(fmt::format("of {} bytes, which is not an equal block for each of {} ranks",
                          outgoing.size(), self_.size));
     }
-    check_size(incoming, has_counts ? total_of(arguments_.incoming_counts) : outgoing.size(),
+    check_size(incoming,
+               arguments_.has_counts() ? total_of(arguments_.incoming_counts) : outgoing.size(),
                "the incoming blocks");
   }
 

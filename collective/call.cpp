@@ -75,8 +75,6 @@ constexpr std::array reduction_names{
     "logical_and", "logical_or", "logical_xor", "replace", "no_op",   "min_loc", "max_loc"};
 static_assert(reduction_names.size() == datatype::reduction_count);
 
-static_assert(int(Call::Kind::exclusive_scan) == int(Arguments::Kind::exclusive_scan));
-
 // Such as "(sum) of 3 int64".
 std::string describe_operands(const Call& call) {
   if (const std::uint32_t size = call.own_element_size; size != 0) {
@@ -93,8 +91,8 @@ std::string describe_operands(const Call& call) {
 Call Call::of(const Arguments& arguments) noexcept {
   const detail::Combiner& combiner = arguments.combiner;
   Call call{static_cast<Kind>(arguments.kind), combiner.element, combiner.reduction,
-            arguments.unit != 0, static_cast<std::uint32_t>(arguments.root)};
-  if (!combiner.commutes())
+            arguments.has_counts(), static_cast<std::uint32_t>(arguments.root)};
+  if (!combiner.is_built_in())
     call.own_element_size = static_cast<std::uint32_t>(combiner.element_size);
   if (call.has_counts == 0) {
     const bool is_input_a_block = call.kind == Kind::gather || call.kind == Kind::allgather;

@@ -13,22 +13,25 @@ namespace oriel::collective {
 
 using Arguments = detail::Collective;
 
+constexpr std::uint8_t number_of(Arguments::Kind kind) noexcept {
+  return static_cast<std::uint8_t>(kind);
+}
+
 /// Everything on which all ranks must agree. It goes on the wire, and into recovery's logs.
 struct Call {
-  /// The program's call, which may take several collectives. The numbers are stored, and the
-  /// first are those of `Arguments::Kind`.
+  /// The program's call, which may take several collectives. The numbers are stored.
   enum class Kind : std::uint8_t {
-    barrier,
-    broadcast,
-    allgather,
-    allreduce,
-    reduce,
-    gather,
-    scatter,
-    alltoall,
-    reduce_scatter,
-    scan,
-    exclusive_scan,
+    barrier = number_of(Arguments::Kind::barrier),
+    broadcast = number_of(Arguments::Kind::broadcast),
+    allgather = number_of(Arguments::Kind::allgather),
+    allreduce = number_of(Arguments::Kind::allreduce),
+    reduce = number_of(Arguments::Kind::reduce),
+    gather = number_of(Arguments::Kind::gather),
+    scatter = number_of(Arguments::Kind::scatter),
+    alltoall = number_of(Arguments::Kind::alltoall),
+    reduce_scatter = number_of(Arguments::Kind::reduce_scatter),
+    scan = number_of(Arguments::Kind::scan),
+    exclusive_scan = number_of(Arguments::Kind::exclusive_scan),
     duplicate,
     split,
     split_by_host,

@@ -27,7 +27,7 @@ void allgather_rotated(collective::Schedule& schedule, const collective::Team& a
 bool plan_as_first_release(collective::Schedule& schedule, collective::GroupMembership self,
                            const collective::Arguments& arguments) {
   using Kind = collective::Arguments::Kind;
-  if (arguments.unit != 0 || self.size == 1) return false;
+  if (arguments.has_counts() || self.size == 1) return false;
   const collective::Topology one_level(self);
   const collective::Tree tree(one_level, arguments.root);
   const MutableBytes output = arguments.output.bytes();

@@ -33,7 +33,7 @@ void plan(Schedule& schedule, const Topology& topology, const Arguments& argumen
     case Kind::allgather:
       return planner.allgather();
     case Kind::alltoall:
-      return arguments.unit != 0 ? planner.alltoallv(on_wrong_size) : planner.alltoall();
+      return arguments.has_counts() ? planner.alltoallv(on_wrong_size) : planner.alltoall();
     case Kind::scan:
     case Kind::exclusive_scan:
       return planner.scan(arguments.kind == Kind::exclusive_scan);

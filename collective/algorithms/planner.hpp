@@ -22,7 +22,7 @@ class Planner {
         output_(arguments.output.bytes()),
         element_size_(arguments.combiner.element_size),
         commutes_(arguments.combiner.commutes()),
-        has_counts_(arguments.unit != 0) {}
+        has_counts_(arguments.has_counts()) {}
 
   // In plan_data_movement.cpp.
 

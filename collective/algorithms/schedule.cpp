@@ -53,7 +53,7 @@ void Schedule::exchange_calls(Rank to, Rank from) {
 // CPU and on the buffer's alignment. The baseline is the same everywhere.
 void Schedule::combine_now(const Action& action) const noexcept {
   const detail::Combiner& combiner = *combiner_;
-  if (combiner.function != nullptr) {
+  if (!combiner.is_built_in()) {
     return combiner.function(combiner.state.data(), action.target, action.source, action.size);
   }
   datatype::reduce_with(action.kind == Kind::combine_alike ? datatype::InstructionSet::baseline

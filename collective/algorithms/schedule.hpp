@@ -76,7 +76,7 @@ class Schedule {
   }
   /// Leaves them alone under the program's own reduction, whose identity is unknown.
   void fill_with_identity(MutableBytes values) {
-    if (combiner_->commutes()) add_local(Kind::fill_with_identity, values, {});
+    if (combiner_->is_built_in()) add_local(Kind::fill_with_identity, values, {});
   }
 
   /// Notes a mismatch unless `size`, the `Le64` that `sender` gave for its block, is `expected`.

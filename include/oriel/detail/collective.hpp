@@ -15,8 +15,9 @@ struct Combiner {
   using Function = void (*)(const void* state, void* left, const void* right,
                             std::size_t bytes) noexcept;
 
+  [[nodiscard]] bool is_built_in() const noexcept { return function == nullptr; }
   /// Whether the order of the operands is free. The program's function gets them in rank order.
-  [[nodiscard]] bool commutes() const noexcept { return function == nullptr; }
+  [[nodiscard]] bool commutes() const noexcept { return is_built_in(); }
 
   Element element{};
   Reduction reduction{};
@@ -26,7 +27,7 @@ struct Combiner {
 };
 
 struct Collective {
-  /// The numbers go on the wire.
+  /// The numbers go on the wire as a `collective::Call::Kind`, which has taken the next ones.
   enum class Kind : std::uint8_t {
     barrier,
     broadcast,
@@ -40,6 +41,9 @@ struct Collective {
     scan,
     exclusive_scan,
   };
+
+  /// Whether it is a form with a count for each rank.
+  [[nodiscard]] bool has_counts() const noexcept { return unit != 0; }
 
   Kind kind{};
   Rank root = 0;
