@@ -7,7 +7,7 @@ namespace oriel::recovery {
 namespace {
 
 // Bruck's algorithm with one message in each round, from a buffer that starts with the own block.
-void allgather_rotated(collective::Schedule& schedule, const collective::Team& all, Bytes mine,
+void allgather_rotated(collective::Schedule& schedule, const collective::Subgroup& all, Bytes mine,
                        MutableBytes result) {
   const std::size_t block = mine.size();
   const MutableBytes rotated = schedule.scratch(result.size());

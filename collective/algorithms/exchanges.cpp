@@ -13,10 +13,11 @@ int power_of_two_up_to(int limit) {
 // Calls `visit` with each run of consecutive blocks among the shares of `count` members, from the
 // one at `distance`. Each run is a message, so shares that wrap around need no copy.
 template <class Visit>
-void for_each_run(const Team& team, const Shares& shares, int distance, int count,
+void for_each_run(const Subgroup& subgroup, const Shares& shares, int distance, int count,
                   MutableBytes data, Visit visit) {
-  const Team blocks{team.size * shares.blocks_each,
-                    team.wrap(team.index + distance) * shares.blocks_each, shares.order};
+  const Subgroup blocks{subgroup.size * shares.blocks_each,
+                        subgroup.wrap(subgroup.index + distance) * shares.blocks_each,
+                        shares.order};
   const int end = count * shares.blocks_each;
   for (int i = 0; i < end;) {
     const int first = blocks.ahead(i);
@@ -74,61 +75,61 @@ std::span<const Piece> share_out(Schedule& schedule, const Blocks& blocks,
 
 }  // namespace
 
-void disseminate(Schedule& schedule, const Team& team) {
-  for (int distance = 1; distance < team.size; distance *= 2) {
-    schedule.exchange(team.ahead(distance), {}, team.ahead(-distance), {});
+void disseminate(Schedule& schedule, const Subgroup& subgroup) {
+  for (int distance = 1; distance < subgroup.size; distance *= 2) {
+    schedule.exchange(subgroup.ahead(distance), {}, subgroup.ahead(-distance), {});
   }
 }
 
 // These rounds are the same whatever the call, so they finish even if the calls differ.
-void agree_on_calls(Schedule& schedule, const Team& team) {
-  for (int distance = 1; distance < team.size; distance *= 2) {
-    schedule.exchange_calls(team.ahead(distance), team.ahead(-distance));
+void agree_on_calls(Schedule& schedule, const Subgroup& subgroup) {
+  for (int distance = 1; distance < subgroup.size; distance *= 2) {
+    schedule.exchange_calls(subgroup.ahead(distance), subgroup.ahead(-distance));
   }
   schedule.fail_on_mismatch();
 }
 
-// The rounds need a power of two of *nodes*, so the first members pair up, and the second of each
-// pair sits them out. Both sides of an exchange put the lower node's values on the left, and so
-// compute the same bits.
-void allreduce_by_doubling(Schedule& schedule, const Team& team, MutableBytes values) {
-  const int nodes = power_of_two_up_to(team.size);
-  const int pairs = team.size - nodes;
-  const bool is_paired = team.index < 2 * pairs;
-  if (is_paired && team.index % 2 != 0) {
-    schedule.send(team.ahead(-1), values);
+// The rounds need a power of two of *participants*, so the first members pair up, and the second of
+// each pair sits them out. Both sides of an exchange put the lower participant's values on the
+// left, and so compute the same bits.
+void allreduce_by_doubling(Schedule& schedule, const Subgroup& subgroup, MutableBytes values) {
+  const int participants = power_of_two_up_to(subgroup.size);
+  const int pairs = subgroup.size - participants;
+  const bool is_paired = subgroup.index < 2 * pairs;
+  if (is_paired && subgroup.index % 2 != 0) {
+    schedule.send(subgroup.ahead(-1), values);
     schedule.wait();
-    schedule.receive(team.ahead(-1), values);
+    schedule.receive(subgroup.ahead(-1), values);
     return schedule.wait();
   }
 
   MutableBytes result = values;
   MutableBytes incoming = schedule.scratch(values.size());
   if (is_paired) {
-    schedule.receive(team.ahead(1), incoming);
+    schedule.receive(subgroup.ahead(1), incoming);
     schedule.wait();
     schedule.combine(result, incoming);
   }
-  const int node = is_paired ? team.index / 2 : team.index - pairs;
-  for (int bit = 1; bit < nodes; bit *= 2) {
-    const Rank partner = team.at((node ^ bit) + std::min(node ^ bit, pairs));
+  const int participant = is_paired ? subgroup.index / 2 : subgroup.index - pairs;
+  for (int bit = 1; bit < participants; bit *= 2) {
+    const Rank partner = subgroup.at((participant ^ bit) + std::min(participant ^ bit, pairs));
     schedule.exchange(partner, result, partner, incoming);
-    if ((node & bit) != 0) std::swap(result, incoming);
+    if ((participant & bit) != 0) std::swap(result, incoming);
     schedule.combine_alike(result, incoming);
   }
   schedule.copy(values, result);
   if (!is_paired) return;
-  schedule.send(team.ahead(1), values);
+  schedule.send(subgroup.ahead(1), values);
   schedule.wait();
 }
 
-void scan_by_doubling(Schedule& schedule, const Team& team, MutableBytes values) {
+void scan_by_doubling(Schedule& schedule, const Subgroup& subgroup, MutableBytes values) {
   MutableBytes result = values;
   MutableBytes incoming = schedule.scratch(values.size());
-  for (int distance = 1; distance < team.size; distance *= 2) {
-    const bool receives = team.index >= distance;
-    if (receives) schedule.receive(team.ahead(-distance), incoming);
-    if (team.index + distance < team.size) schedule.send(team.ahead(distance), result);
+  for (int distance = 1; distance < subgroup.size; distance *= 2) {
+    const bool receives = subgroup.index >= distance;
+    if (receives) schedule.receive(subgroup.ahead(-distance), incoming);
+    if (subgroup.index + distance < subgroup.size) schedule.send(subgroup.ahead(distance), result);
     schedule.wait();
     if (!receives) continue;
     schedule.combine(incoming, result);
@@ -139,15 +140,15 @@ void scan_by_doubling(Schedule& schedule, const Team& team, MutableBytes values)
 
 // A member has the first `have` shares from its own on, and gets the next from one further ahead.
 // Sending `own` from where it lies spares the receiver memory that has only just been written.
-void allgather_shares(Schedule& schedule, const Team& team, const Shares& shares, Rounds rounds,
-                      MutableBytes data, std::optional<Bytes> own) {
-  for (int have = 1; have < team.size;) {
+void allgather_shares(Schedule& schedule, const Subgroup& subgroup, const Shares& shares,
+                      Rounds rounds, MutableBytes data, std::optional<Bytes> own) {
+  for (int have = 1; have < subgroup.size;) {
     const int distance = rounds == Rounds::ring ? 1 : have;
-    const int count = std::min(distance, team.size - have);
-    for_each_run(team, shares, have, count, data,
-                 [&](MutableBytes run) { schedule.receive(team.ahead(distance), run); });
-    for_each_run(team, shares, have - distance, count, data, [&](MutableBytes run) {
-      schedule.send(team.ahead(-distance), own.value_or(run));
+    const int count = std::min(distance, subgroup.size - have);
+    for_each_run(subgroup, shares, have, count, data,
+                 [&](MutableBytes run) { schedule.receive(subgroup.ahead(distance), run); });
+    for_each_run(subgroup, shares, have - distance, count, data, [&](MutableBytes run) {
+      schedule.send(subgroup.ahead(-distance), own.value_or(run));
       if (own) schedule.copy(run, *std::exchange(own, std::nullopt));
     });
     schedule.wait();
@@ -156,15 +157,15 @@ void allgather_shares(Schedule& schedule, const Team& team, const Shares& shares
   if (own) schedule.copy(data, *own);  // it is alone
 }
 
-void reduce_shares(Schedule& schedule, const Team& team, const Shares& shares, Rounds rounds,
-                   MutableBytes values) {
-  for (int have = team.size; have > 1;) {
+void reduce_shares(Schedule& schedule, const Subgroup& subgroup, const Shares& shares,
+                   Rounds rounds, MutableBytes values) {
+  for (int have = subgroup.size; have > 1;) {
     const int keep = rounds == Rounds::ring ? have - 1 : power_of_two_up_to(have - 1);
     const int distance = rounds == Rounds::ring ? 1 : keep;
     // Gives each run that this round adds to, and its offset in what comes in.
     const auto for_each_incoming = [&](auto visit) {
       std::size_t offset = 0;
-      for_each_run(team, shares, keep - distance, have - keep, values, [&](MutableBytes run) {
+      for_each_run(subgroup, shares, keep - distance, have - keep, values, [&](MutableBytes run) {
         visit(run, std::exchange(offset, offset + run.size()));
       });
       return offset;
@@ -172,10 +173,10 @@ void reduce_shares(Schedule& schedule, const Team& team, const Shares& shares, R
     const Schedule::ScratchScope scope(schedule);
     const MutableBytes incoming = schedule.scratch(for_each_incoming([](auto... /*run*/) {}));
     for_each_incoming([&](MutableBytes run, std::size_t offset) {
-      schedule.receive(team.ahead(-distance), incoming.subspan(offset, run.size()));
+      schedule.receive(subgroup.ahead(-distance), incoming.subspan(offset, run.size()));
     });
-    for_each_run(team, shares, keep, have - keep, values,
-                 [&](MutableBytes run) { schedule.send(team.ahead(distance), run); });
+    for_each_run(subgroup, shares, keep, have - keep, values,
+                 [&](MutableBytes run) { schedule.send(subgroup.ahead(distance), run); });
     schedule.wait();
     for_each_incoming([&](MutableBytes run, std::size_t offset) {
       schedule.combine(run, incoming.subspan(offset, run.size()));
@@ -186,34 +187,35 @@ void reduce_shares(Schedule& schedule, const Team& team, const Shares& shares, R
 
 // Blocks come from ever lower members, and then from the last one down. So each goes on the left of
 // one of two partial results.
-void reduce_pairwise(Schedule& schedule, const Team& team, const Blocks& blocks, Bytes values,
-                     MutableBytes result) {
+void reduce_pairwise(Schedule& schedule, const Subgroup& subgroup, const Blocks& blocks,
+                     Bytes values, MutableBytes result) {
   MutableBytes up_to_own = schedule.scratch(result.size());
   MutableBytes after_own = schedule.scratch(result.size());
   MutableBytes incoming = schedule.scratch(result.size());
-  schedule.copy(up_to_own, blocks.at(values, team.index));
-  for (int distance = 1; distance < team.size; ++distance) {
-    schedule.exchange(team.ahead(distance), blocks.at(values, team.wrap(team.index + distance)),
-                      team.ahead(-distance), incoming);
-    MutableBytes& partial = distance <= team.index ? up_to_own : after_own;
-    if (distance != team.index + 1) schedule.combine(incoming, partial);
+  schedule.copy(up_to_own, blocks.at(values, subgroup.index));
+  for (int distance = 1; distance < subgroup.size; ++distance) {
+    schedule.exchange(subgroup.ahead(distance),
+                      blocks.at(values, subgroup.wrap(subgroup.index + distance)),
+                      subgroup.ahead(-distance), incoming);
+    MutableBytes& partial = distance <= subgroup.index ? up_to_own : after_own;
+    if (distance != subgroup.index + 1) schedule.combine(incoming, partial);
     std::swap(incoming, partial);
   }
-  if (team.index + 1 < team.size) schedule.combine(up_to_own, after_own);
+  if (subgroup.index + 1 < subgroup.size) schedule.combine(up_to_own, after_own);
   schedule.copy(result, up_to_own);
 }
 
-void reduce_pairwise_balanced(Schedule& schedule, const Team& team, const Blocks& blocks,
+void reduce_pairwise_balanced(Schedule& schedule, const Subgroup& subgroup, const Blocks& blocks,
                               Bytes values, MutableBytes result, std::size_t element_size) {
   const auto pieces =
-      team.size > 2 ? share_out(schedule, blocks, element_size) : std::span<const Piece>();
-  if (std::ssize(pieces) <= team.size)
-    return reduce_pairwise(schedule, team, blocks, values, result);
+      subgroup.size > 2 ? share_out(schedule, blocks, element_size) : std::span<const Piece>();
+  if (std::ssize(pieces) <= subgroup.size)
+    return reduce_pairwise(schedule, subgroup, blocks, values, result);
 
   const MutableBytes by_reducer = schedule.scratch(values.size());
   auto next = pieces.begin();
   std::size_t packed = 0;
-  const Blocks shares(schedule, team.size, [&](int reducer) {
+  const Blocks shares(schedule, subgroup.size, [&](int reducer) {
     const std::size_t start = packed;
     for (; next != pieces.end() && next->reducer == reducer; packed += next++->size) {
       schedule.copy(by_reducer.subspan(packed, next->size),
@@ -221,38 +223,39 @@ void reduce_pairwise_balanced(Schedule& schedule, const Team& team, const Blocks
     }
     return packed - start;
   });
-  MutableBytes reduced = shares.at(by_reducer, team.index);
-  reduce_pairwise(schedule, team, shares, by_reducer, reduced);
+  MutableBytes reduced = shares.at(by_reducer, subgroup.index);
+  reduce_pairwise(schedule, subgroup, shares, by_reducer, reduced);
 
   for (const Piece& piece : pieces) {
-    const bool is_owner = piece.owner == team.index;
+    const bool is_owner = piece.owner == subgroup.index;
     const MutableBytes place = is_owner ? result.subspan(piece.offset, piece.size) : MutableBytes();
-    if (piece.reducer == team.index) {
+    if (piece.reducer == subgroup.index) {
       is_owner ? schedule.copy(place, reduced.first(piece.size))
-               : schedule.send(team.at(piece.owner), reduced.first(piece.size));
+               : schedule.send(subgroup.at(piece.owner), reduced.first(piece.size));
       reduced = reduced.subspan(piece.size);
     } else if (is_owner) {
-      schedule.receive(team.at(piece.reducer), place);
+      schedule.receive(subgroup.at(piece.reducer), place);
     }
   }
   schedule.wait();
 }
 
 // `moving` is indexed by the whole distance that a block travels.
-void alltoall_by_doubling(Schedule& schedule, const Team& team, MutableBytes data) {
-  const std::size_t block = data.size() / team.size;
+void alltoall_by_doubling(Schedule& schedule, const Subgroup& subgroup, MutableBytes data) {
+  const std::size_t block = data.size() / subgroup.size;
   const MutableBytes moving = schedule.scratch(data.size());
-  const MutableBytes outgoing = schedule.scratch(team.size / 2 * block);
+  const MutableBytes outgoing = schedule.scratch(subgroup.size / 2 * block);
   const MutableBytes incoming = schedule.scratch(outgoing.size());
-  schedule.copy(moving.first(data.size() - team.index * block), data.subspan(team.index * block));
-  schedule.copy(moving.last(team.index * block), data.first(team.index * block));
-  for (int bit = 1; bit < team.size; bit *= 2) {
+  schedule.copy(moving.first(data.size() - subgroup.index * block),
+                data.subspan(subgroup.index * block));
+  schedule.copy(moving.last(subgroup.index * block), data.first(subgroup.index * block));
+  for (int bit = 1; bit < subgroup.size; bit *= 2) {
     // Gives each run of blocks whose distances have the bit, and its place in a message.
     const auto for_each_hopping = [&](MutableBytes message, auto visit) {
       std::size_t size = 0;
-      for (int first = bit; first < team.size; first += 2 * bit) {
+      for (int first = bit; first < subgroup.size; first += 2 * bit) {
         const MutableBytes run =
-            moving.subspan(first * block, std::min(bit, team.size - first) * block);
+            moving.subspan(first * block, std::min(bit, subgroup.size - first) * block);
         visit(run, message.subspan(size, run.size()));
         size += run.size();
       }
@@ -260,13 +263,13 @@ void alltoall_by_doubling(Schedule& schedule, const Team& team, MutableBytes dat
     };
     const std::size_t size = for_each_hopping(
         outgoing, [&](MutableBytes run, MutableBytes packed) { schedule.copy(packed, run); });
-    schedule.exchange(team.ahead(bit), outgoing.first(size), team.ahead(-bit),
+    schedule.exchange(subgroup.ahead(bit), outgoing.first(size), subgroup.ahead(-bit),
                       incoming.first(size));
     for_each_hopping(incoming,
                      [&](MutableBytes run, MutableBytes packed) { schedule.copy(run, packed); });
   }
-  for (int distance = 0; distance < team.size; ++distance) {
-    schedule.copy(data.subspan(team.wrap(team.index - distance) * block, block),
+  for (int distance = 0; distance < subgroup.size; ++distance) {
+    schedule.copy(data.subspan(subgroup.wrap(subgroup.index - distance) * block, block),
                   moving.subspan(distance * block, block));
   }
 }

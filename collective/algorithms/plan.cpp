@@ -4,17 +4,17 @@
 
 namespace oriel::collective {
 
-Team Planner::all_but_root() {
+Subgroup Planner::all_but_root() {
   const std::span<Rank> ranks = schedule_.table<Rank>(all_.size - 1);
   for (int i = 0; i < all_.size - 1; ++i) ranks[i] = all_.at(root_ + 1 + i);
   return {all_.size - 1, all_.wrap(all_.index - root_ - 1), ranks};
 }
 
-Link Planner::link_in(const Tree& tree) const noexcept {
-  Link link{{}, {}, all_.size};
-  if (tree.self.first > 0) link.from = tree.rank_at(tree.self.first - 1);
-  if (tree.self.first + 1 < all_.size) link.to = tree.rank_at(tree.self.first + 1);
-  return link;
+PipelineStage Planner::stage_in(const Tree& tree) const noexcept {
+  PipelineStage stage{{}, {}, all_.size};
+  if (tree.self.first > 0) stage.from = tree.rank_at(tree.self.first - 1);
+  if (tree.self.first + 1 < all_.size) stage.to = tree.rank_at(tree.self.first + 1);
+  return stage;
 }
 
 void plan(Schedule& schedule, const Topology& topology, const Arguments& arguments,

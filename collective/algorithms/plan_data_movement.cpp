@@ -29,8 +29,8 @@ void Planner::barrier() {
 void Planner::broadcast() {
   const Tree tree(topology_, root_);
   if (all_.size <= 2 || !is_long(output_.size())) return broadcast_down(schedule_, tree, output_);
-  if (topology_.has_two_levels()) return broadcast_along(schedule_, link_in(tree), output_);
-  const Team others = all_but_root();
+  if (topology_.has_two_levels()) return broadcast_along(schedule_, stage_in(tree), output_);
+  const Subgroup others = all_but_root();
   const Blocks blocks = Blocks::split(schedule_, others.size, output_.size(), 1);
   if (is_root()) {
     return for_each_distance(schedule_, all_, [&](int distance) {
@@ -98,16 +98,17 @@ void Planner::allgather() {
   }
 }
 
-// With lanes, every rank carries an equal part of what crosses between hosts.
+// With equal hosts, every rank carries an equal part of what crosses between hosts.
 void Planner::allgather_blocks(const Blocks& blocks, MutableBytes data, std::optional<Bytes> own) {
-  if (topology_.has_lanes() && !has_counts_) {
-    const Team lane = topology_.lane();
-    allgather_shares(schedule_, lane, {blocks, lane.ranks}, Rounds::doubling, data, own);
-    allgather_shares(schedule_, topology_.local(), {blocks, topology_.by_lane(), lane.size},
-                     Rounds::doubling, data);
+  if (topology_.has_equal_hosts() && !has_counts_) {
+    const Subgroup cross_host = topology_.cross_host();
+    allgather_shares(schedule_, cross_host, {blocks, cross_host.ranks}, Rounds::doubling, data,
+                     own);
+    allgather_shares(schedule_, topology_.local(),
+                     {blocks, topology_.by_local_index(), cross_host.size}, Rounds::doubling, data);
   } else {
-    const Team team = topology_.by_host();
-    allgather_shares(schedule_, team, {blocks, team.ranks}, rounds_for(blocks), data, own);
+    const Subgroup subgroup = topology_.by_host();
+    allgather_shares(schedule_, subgroup, {blocks, subgroup.ranks}, rounds_for(blocks), data, own);
   }
 }
 
@@ -146,23 +147,24 @@ void Planner::alltoall() {
   });
 }
 
-// With lanes, a block moves within its host to its receiver's lane, and then along that lane.
+// With equal hosts, a block moves within its host to the rank that has its receiver's local index,
+// and then between hosts.
 void Planner::alltoall_short(MutableBytes data) {
-  if (!topology_.has_lanes()) return alltoall_by_doubling(schedule_, all_, data);
-  const Team local = topology_.local();
-  const Team lane = topology_.lane();
+  if (!topology_.has_equal_hosts()) return alltoall_by_doubling(schedule_, all_, data);
+  const Subgroup local = topology_.local();
+  const Subgroup cross_host = topology_.cross_host();
   const Blocks blocks = Blocks::split(schedule_, all_.size, data.size(), 1);
-  const MutableBytes by_lane = schedule_.scratch(data.size());
+  const MutableBytes by_local_index = schedule_.scratch(data.size());
   const MutableBytes by_host = schedule_.scratch(data.size());
   for (int i = 0; i < all_.size; ++i) {
-    schedule_.copy(blocks.at(by_lane, i), blocks.at(data, topology_.by_lane()[i]));
+    schedule_.copy(blocks.at(by_local_index, i), blocks.at(data, topology_.by_local_index()[i]));
   }
-  alltoall_by_doubling(schedule_, local, by_lane);
+  alltoall_by_doubling(schedule_, local, by_local_index);
   for (int i = 0; i < all_.size; ++i) {
-    const int transposed = i % lane.size * local.size + i / lane.size;
-    schedule_.copy(blocks.at(by_host, transposed), blocks.at(by_lane, i));
+    const int transposed = i % cross_host.size * local.size + i / cross_host.size;
+    schedule_.copy(blocks.at(by_host, transposed), blocks.at(by_local_index, i));
   }
-  alltoall_by_doubling(schedule_, lane, by_host);
+  alltoall_by_doubling(schedule_, cross_host, by_host);
   for (int i = 0; i < all_.size; ++i) {
     schedule_.copy(blocks.at(data, topology_.by_host().at(i)), blocks.at(by_host, i));
   }

@@ -31,7 +31,7 @@ void Planner::reduce() {
   } else if (!commutes_) {
     reduce_in_rank_order(keep);
   } else if (topology_.has_two_levels() || all_.size <= 4) {
-    const auto [nearer, further, ranks] = link_in(Tree(topology_, root_));
+    const auto [nearer, further, ranks] = stage_in(Tree(topology_, root_));
     reduce_along(schedule_, {further, nearer, ranks}, output_, element_size_,
                  Incoming::on_the_right, keep);
   } else {
@@ -44,22 +44,23 @@ void Planner::reduce() {
 // on from the rank above the root up to the last, and comes back. Every rank then receives once.
 void Planner::reduce_in_rank_order(Keep keep) {
   const Rank last = all_.size - 1;
-  const auto [below, above, ranks] = link_in(Tree(Topology(topology_.membership()), 0));
+  const auto [below, above, ranks] = stage_in(Tree(Topology(topology_.membership()), 0));
   const bool runs_down = root_ == 0 || (root_ != last && all_.index <= root_);
-  Link link = runs_down ? Link{above, below, ranks} : Link{below, above, ranks};
+  PipelineStage stage =
+      runs_down ? PipelineStage{above, below, ranks} : PipelineStage{below, above, ranks};
   if (root_ != 0 && root_ != last) {
-    if (all_.index == 0) link.to = root_ + 1;
-    if (all_.index == root_ + 1) link.from = 0;
-    if (all_.index == last) link.to = root_;
+    if (all_.index == 0) stage.to = root_ + 1;
+    if (all_.index == root_ + 1) stage.from = 0;
+    if (all_.index == last) stage.to = root_;
     if (is_root()) return reduce_around(schedule_, {last, below, ranks}, output_, element_size_);
   }
-  reduce_along(schedule_, link, output_, element_size_,
+  reduce_along(schedule_, stage, output_, element_size_,
                runs_down ? Incoming::on_the_right : Incoming::on_the_left, keep);
 }
 
 // The long broadcast backwards: the others reduce-scatter, and the root takes in each block once.
 void Planner::reduce_through_others(MutableBytes values) {
-  const Team others = all_but_root();
+  const Subgroup others = all_but_root();
   const Blocks blocks = Blocks::split(schedule_, others.size, values.size(), element_size_);
   if (is_root()) {
     const MutableBytes incoming = schedule_.scratch(values.size());
@@ -95,24 +96,24 @@ void Planner::allreduce(MutableBytes values) {
 }
 
 // In a logarithmic number of steps. Twice as many are worth it once the values are no longer eager.
-void Planner::allreduce_among(const Team& team, MutableBytes values) {
+void Planner::allreduce_among(const Subgroup& subgroup, MutableBytes values) {
   if (values.size() <= eager_limit || !commutes_)
-    return allreduce_by_doubling(schedule_, team, values);
-  const Blocks blocks = Blocks::split(schedule_, team.size, values.size(), element_size_);
-  reduce_shares(schedule_, team, {blocks}, Rounds::doubling, values);
-  allgather_shares(schedule_, team, {blocks}, Rounds::doubling, values);
+    return allreduce_by_doubling(schedule_, subgroup, values);
+  const Blocks blocks = Blocks::split(schedule_, subgroup.size, values.size(), element_size_);
+  reduce_shares(schedule_, subgroup, {blocks}, Rounds::doubling, values);
+  allgather_shares(schedule_, subgroup, {blocks}, Rounds::doubling, values);
 }
 
 // `allgather_blocks` backwards.
 void Planner::reduce_blocks(const Blocks& blocks, MutableBytes values) {
-  if (topology_.has_lanes() && !has_counts_) {
-    const Team lane = topology_.lane();
-    reduce_shares(schedule_, topology_.local(), {blocks, topology_.by_lane(), lane.size},
-                  Rounds::doubling, values);
-    reduce_shares(schedule_, lane, {blocks, lane.ranks}, Rounds::doubling, values);
+  if (topology_.has_equal_hosts() && !has_counts_) {
+    const Subgroup cross_host = topology_.cross_host();
+    reduce_shares(schedule_, topology_.local(),
+                  {blocks, topology_.by_local_index(), cross_host.size}, Rounds::doubling, values);
+    reduce_shares(schedule_, cross_host, {blocks, cross_host.ranks}, Rounds::doubling, values);
   } else {
-    const Team team = topology_.by_host();
-    reduce_shares(schedule_, team, {blocks, team.ranks}, rounds_for(blocks), values);
+    const Subgroup subgroup = topology_.by_host();
+    reduce_shares(schedule_, subgroup, {blocks, subgroup.ranks}, rounds_for(blocks), values);
   }
 }
 
@@ -138,18 +139,18 @@ void Planner::reduce_scatter() {
 // A short exclusive scan is an inclusive one whose results move up by one rank.
 void Planner::scan(bool is_exclusive) {
   const Topology one_level(topology_.membership());
-  const Link link = link_in(Tree(one_level, 0));
+  const PipelineStage stage = stage_in(Tree(one_level, 0));
   if (all_.index == 0) schedule_.make_boolean(output_);
   if (is_long(output_.size())) {
-    reduce_along(schedule_, link, output_, element_size_, Incoming::on_the_left,
+    reduce_along(schedule_, stage, output_, element_size_, Incoming::on_the_left,
                  is_exclusive ? Keep::incoming : Keep::result);
   } else {
     topology_.has_two_levels() && topology_.is_in_rank_order()
         ? scan_through_hosts()
         : scan_by_doubling(schedule_, all_, output_);
     if (is_exclusive) {
-      if (link.to) schedule_.send(*link.to, copy_of(output_));
-      if (link.from) schedule_.receive(*link.from, output_);
+      if (stage.to) schedule_.send(*stage.to, copy_of(output_));
+      if (stage.from) schedule_.receive(*stage.from, output_);
       schedule_.wait();
     }
   }
@@ -159,8 +160,8 @@ void Planner::scan(bool is_exclusive) {
 // Each host scans alone. Its last rank then has its total, and gives that to the next host's
 // leader. Those leaders scan the totals, which gives each host the reduction over all before it.
 void Planner::scan_through_hosts() {
-  const Team local = topology_.local();
-  const Team leaders = topology_.leaders();
+  const Subgroup local = topology_.local();
+  const Subgroup leaders = topology_.leaders();
   scan_by_doubling(schedule_, local, output_);
   if (local.index + 1 == local.size && leaders.index + 1 < leaders.size) {
     schedule_.send(leaders.ahead(1), output_);

@@ -71,9 +71,9 @@ class Planner {
     return copy;
   }
   /// The ranks after the root, and then those before it.
-  Team all_but_root();
+  Subgroup all_but_root();
   /// This rank's place in the chain of all ranks in a tree's order, from its root outwards.
-  [[nodiscard]] Link link_in(const Tree& tree) const noexcept;
+  [[nodiscard]] PipelineStage stage_in(const Tree& tree) const noexcept;
   template <class Plan>
   void for_each_slice(MutableBytes values, Plan plan);
 
@@ -82,14 +82,14 @@ class Planner {
   void reduce_blocks(const Blocks& blocks, MutableBytes values);
   void reduce_in_rank_order(Keep keep);
   void reduce_through_others(MutableBytes values);
-  void allreduce_among(const Team& team, MutableBytes values);
+  void allreduce_among(const Subgroup& subgroup, MutableBytes values);
   void alltoall_short(MutableBytes data);
   void scan_through_hosts();
 
   Schedule& schedule_;
   const Topology& topology_;
   const Arguments& arguments_;
-  const Team all_;
+  const Subgroup all_;
   const Rank root_;
   const Bytes input_;
   const MutableBytes output_;

@@ -22,11 +22,11 @@ void Topology::set_hosts(std::span<const int> hosts) {
   std::partial_sum(sizes.begin(), sizes.end(), starts_.begin() + 1);
 
   by_host_.resize(self_.size);
-  if (std::ranges::count(sizes, sizes[0]) == count) by_lane_.resize(self_.size);
+  if (std::ranges::count(sizes, sizes[0]) == count) by_local_index_.resize(self_.size);
   for (Rank rank = 0; rank < self_.size; ++rank) {
     const auto [host, index] = places_[rank];
     by_host_[starts_[host] + index] = rank;
-    if (has_lanes()) by_lane_[index * count + host] = rank;
+    if (has_equal_hosts()) by_local_index_[index * count + host] = rank;
   }
   host_ = places_[self_.rank].host;
   position_ = starts_[host_] + places_[self_.rank].index;

@@ -1,4 +1,4 @@
-// Which of a group's ranks share a host, and the teams that an algorithm can run among.
+// Which of a group's ranks share a host, and the subgroups that an algorithm can run among.
 #pragma once
 
 #include <oriel/types.hpp>
@@ -13,8 +13,8 @@ struct GroupMembership {
 };
 
 /// Some of a group's ranks, in the order that an algorithm takes them.
-struct Team {
-  /// Brings an index that is less than one turn out back into the team.
+struct Subgroup {
+  /// Brings an index that is less than one turn out back into the subgroup.
   [[nodiscard]] int wrap(int i) const noexcept {
     return i < 0 ? i + size : i < size ? i : i - size;
   }
@@ -26,8 +26,8 @@ struct Team {
   std::span<const Rank> ranks{};  ///< Empty if each index is its own rank.
 };
 
-/// Hosts are numbered in the order of their lowest ranks, which are their *leaders*. A *lane* is
-/// the ranks that have the same index on their hosts.
+/// Hosts are numbered in the order of their lowest ranks, which are their *leaders*. A rank's
+/// *local index* is its place among the ranks of its host.
 class Topology {
  public:
   /// One level: all ranks are alike, as on one host or with a host for each.
@@ -38,7 +38,7 @@ class Topology {
   [[nodiscard]] GroupMembership membership() const noexcept { return self_; }
   [[nodiscard]] bool has_two_levels() const noexcept { return !by_host_.empty(); }
   /// Whether there are two levels, and every host has as many ranks.
-  [[nodiscard]] bool has_lanes() const noexcept { return !by_lane_.empty(); }
+  [[nodiscard]] bool has_equal_hosts() const noexcept { return !by_local_index_.empty(); }
   /// Whether each host's ranks are consecutive.
   [[nodiscard]] bool is_in_rank_order() const noexcept { return is_in_rank_order_; }
 
@@ -59,26 +59,27 @@ class Topology {
     return has_two_levels() ? places_[rank] : Place{0, rank};
   }
 
-  [[nodiscard]] Team all() const noexcept { return {self_.size, self_.rank}; }
+  [[nodiscard]] Subgroup all() const noexcept { return {self_.size, self_.rank}; }
   /// All ranks, one host after another.
-  [[nodiscard]] Team by_host() const noexcept { return {self_.size, position_, by_host_}; }
+  [[nodiscard]] Subgroup by_host() const noexcept { return {self_.size, position_, by_host_}; }
 
   // These need two levels.
 
   /// The ranks on this host.
-  [[nodiscard]] Team local() const noexcept {
+  [[nodiscard]] Subgroup local() const noexcept {
     const int size = starts_[host_ + 1] - starts_[host_];
     return {size, position_ - starts_[host_], std::span(by_host_).subspan(starts_[host_], size)};
   }
   [[nodiscard]] bool is_leader() const noexcept { return position_ == starts_[host_]; }
-  [[nodiscard]] Team leaders() const noexcept { return {hosts(), host_, leaders_}; }
+  [[nodiscard]] Subgroup leaders() const noexcept { return {hosts(), host_, leaders_}; }
 
-  // These need lanes.
+  // These need equal hosts.
 
-  /// All ranks, one lane after another.
-  [[nodiscard]] std::span<const Rank> by_lane() const noexcept { return by_lane_; }
-  [[nodiscard]] Team lane() const noexcept {
-    return {hosts(), host_, by_lane().subspan(local().index * hosts(), hosts())};
+  /// All ranks: those with local index 0, then those with 1, and so on.
+  [[nodiscard]] std::span<const Rank> by_local_index() const noexcept { return by_local_index_; }
+  /// The rank of each host that has the same local index as this one.
+  [[nodiscard]] Subgroup cross_host() const noexcept {
+    return {hosts(), host_, by_local_index().subspan(local().index * hosts(), hosts())};
   }
 
  private:
@@ -90,7 +91,7 @@ class Topology {
   std::vector<Rank> by_host_;
   std::vector<int> starts_;
   std::vector<Rank> leaders_;
-  std::vector<Rank> by_lane_;
+  std::vector<Rank> by_local_index_;
 };
 
 }  // namespace oriel::collective

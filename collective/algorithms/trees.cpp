@@ -5,7 +5,7 @@
 namespace oriel::collective {
 namespace {
 
-MutableBytes blocks_of_child(const Tree& tree, const Tree::Node& child, const Blocks& blocks,
+MutableBytes blocks_of_child(const Tree& tree, const Tree::Subtree& child, const Blocks& blocks,
                              MutableBytes subtree) {
   return subtree.subspan(blocks.size(tree.self.first, child.first),
                          blocks.size(child.first, child.end));
@@ -16,8 +16,8 @@ MutableBytes blocks_of_child(const Tree& tree, const Tree::Node& child, const Bl
 // Hosts count from the root's, and the ranks on that host from the root.
 Tree::Tree(const Topology& topology, Rank root, bool spans_hosts) noexcept
     : topology_(topology), root_(topology.place_of(root)) {
-  const Team all = topology.all();
-  const Team hosts{topology.hosts(), root_.host};
+  const Subgroup all = topology.all();
+  const Subgroup hosts{topology.hosts(), root_.host};
   const auto position_of_host = [&](int nth) {
     const int start = topology.start_of(hosts.ahead(nth)) - topology.start_of(root_.host);
     return nth == hosts.size ? all.size : all.wrap(start);
@@ -25,29 +25,29 @@ Tree::Tree(const Topology& topology, Rank root, bool spans_hosts) noexcept
   const Topology::Place own = topology.place_of(all.index);
   const int nth_host = hosts.wrap(own.host - root_.host);
   const int first = position_of_host(nth_host);
-  const Team local{position_of_host(nth_host + 1) - first, own.index};
-  const int node = local.ahead(nth_host == 0 ? -root_.index : 0);
+  const Subgroup local{position_of_host(nth_host + 1) - first, own.index};
+  const int vertex = local.ahead(nth_host == 0 ? -root_.index : 0);
 
-  self = {all.index, first + node, first + node + 1};
-  add_level(node, local.size, [first](int nth) { return first + nth; });
-  if (spans_hosts && node == 0) add_level(nth_host, hosts.size, position_of_host);
+  self = {all.index, first + vertex, first + vertex + 1};
+  add_level(vertex, local.size, [first](int nth) { return first + nth; });
+  if (spans_hosts && vertex == 0) add_level(nth_host, hosts.size, position_of_host);
 }
 
-// A node's parent is found by clearing its lowest bit, and its children by setting a lower one.
+// A vertex's parent is found by clearing its lowest bit, and its children by setting a lower one.
 template <class PositionOf>
-void Tree::add_level(int node, int size, PositionOf position_of) noexcept {
-  const int lowest_bit = node != 0 ? node & -node : size;
-  if (node != 0) parent = rank_at(position_of(node - lowest_bit));
-  for (int bit = 1; bit < lowest_bit && node + bit < size; bit *= 2) {
-    const int first = position_of(node + bit);
-    self.end = position_of(std::min(node + 2 * bit, size));
+void Tree::add_level(int vertex, int size, PositionOf position_of) noexcept {
+  const int lowest_bit = vertex != 0 ? vertex & -vertex : size;
+  if (vertex != 0) parent = rank_at(position_of(vertex - lowest_bit));
+  for (int bit = 1; bit < lowest_bit && vertex + bit < size; bit *= 2) {
+    const int first = position_of(vertex + bit);
+    self.end = position_of(std::min(vertex + 2 * bit, size));
     children.push_back({rank_at(first), first, self.end});
   }
 }
 
 Rank Tree::rank_at(int position) const noexcept {
   const int start = topology_.start_of(root_.host);
-  const Team roots_host{topology_.start_of(root_.host + 1) - start, root_.index};
+  const Subgroup roots_host{topology_.start_of(root_.host + 1) - start, root_.index};
   return topology_.by_host().at(
       start + (position < roots_host.size ? roots_host.ahead(position) : position));
 }
@@ -66,7 +66,7 @@ void broadcast_down(Schedule& schedule, const Tree& tree, MutableBytes data) {
 
 void reduce_up(Schedule& schedule, const Tree& tree, MutableBytes values) {
   const MutableBytes incoming = schedule.scratch(tree.children.empty() ? 0 : values.size());
-  for (const Tree::Node& child : tree.children) {
+  for (const Tree::Subtree& child : tree.children) {
     schedule.receive(child.rank, incoming);
     schedule.wait();
     schedule.combine(values, incoming);
@@ -77,7 +77,7 @@ void reduce_up(Schedule& schedule, const Tree& tree, MutableBytes values) {
 }
 
 void gather_up(Schedule& schedule, const Tree& tree, const Blocks& blocks, MutableBytes subtree) {
-  for (const Tree::Node& child : tree.children) {
+  for (const Tree::Subtree& child : tree.children) {
     schedule.receive(child.rank, blocks_of_child(tree, child, blocks, subtree));
   }
   schedule.wait();

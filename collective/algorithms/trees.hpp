@@ -13,8 +13,8 @@ namespace oriel::collective {
 /// has a *position*. The root's is 0, and those of a host or a subtree are consecutive.
 class Tree {
  public:
-  /// A rank, with the positions of its subtree. `first` is its own.
-  struct Node {
+  /// The rank at its top, whose position is `first`, and those below that.
+  struct Subtree {
     Rank rank;
     int first;
     int end;
@@ -31,14 +31,14 @@ class Tree {
             [&](int position) { return by_rank.size(rank_at(position)); }};
   }
 
-  Node self{};
+  Subtree self{};
   std::optional<Rank> parent;
-  boost::container::static_vector<Node, 64> children;  ///< By position.
+  boost::container::static_vector<Subtree, 64> children;  ///< By position.
 
  private:
   Tree(const Topology& topology, Rank root, bool spans_hosts) noexcept;
   template <class PositionOf>
-  void add_level(int node, int size, PositionOf position_of) noexcept;
+  void add_level(int vertex, int size, PositionOf position_of) noexcept;
 
   const Topology& topology_;
   Topology::Place root_;

@@ -191,14 +191,14 @@ TEST(AShortCollective, EntersEachHostALogarithmicNumberOfTimes) {
     for (const Form& form : all_forms()) {
       const bool needs_order =
           form.is_ordered || form.is_one_of({Kind::scan, Kind::exclusive_scan});
-      const bool needs_lanes = form.kind == Kind::alltoall;
-      if ((needs_order && !is_in_order) || (needs_lanes && ranks % each != 0)) continue;
+      const bool needs_equal_hosts = form.kind == Kind::alltoall;
+      if ((needs_order && !is_in_order) || (needs_equal_hosts && ranks % each != 0)) continue;
       Trial trial(form, ranks, ranks / 3, 1);
       const auto cost = trial.cost(simulator);
       EXPECT_LE(cost.steps, 2 * log_of(ranks) + 3) << trial.name();
       const std::size_t rounds = log_of(cost.of_hosts.size());
       for (const auto& traffic : cost.of_hosts) {
-        ASSERT_LE(traffic.messages_received, needs_lanes ? rounds * each : 4 * rounds)
+        ASSERT_LE(traffic.messages_received, needs_equal_hosts ? rounds * each : 4 * rounds)
             << trial.name();
       }
     }
