@@ -39,8 +39,10 @@ class WaitGraph {
         boost::dynamic_bitset<> partners(graph.size());
         for (const Rank partner : graph[rank]) partners.set(partner);
         DeadlockDetector& detector = network_[rank].endpoint().groups.deadlocks();
-        if (detector.check(registrations_[rank], {{Call::Kind::receive}, 0, partners}))
-          told.insert(rank);
+        const DeadlockDetector::Wait wait{.call = {Call::Kind::receive},
+                                          .partners = partners,
+                                          .ends_if_alone = rank == ends_if_alone};
+        if (detector.check(registrations_[rank], wait)) told.insert(rank);
       }
     }
     return told;
@@ -49,6 +51,8 @@ class WaitGraph {
   bool receive(Rank rank, Rank sender, match::ControlRecord kind, Bytes body) {
     return network_[rank].endpoint().groups.deadlocks().on_record(sender, kind, body);
   }
+
+  std::optional<Rank> ends_if_alone;  ///< The rank whose wait does.
 
  private:
   Network network_;
@@ -89,6 +93,14 @@ TEST(DeadlockDetector, FindsALongCycleOnlyOnceItsLastRankWaitsToo) {
   EXPECT_EQ(job.victims(ring, 300ms), std::set<Rank>{});
   ring.back() = {0};
   EXPECT_EQ(job.victims(ring, 300ms), std::set<Rank>{0});
+}
+
+TEST(DeadlockDetector, FindsNoneThroughALoneWaitThatWillEndByItself) {
+  WaitGraph job(2);
+  job.ends_if_alone = 1;
+  EXPECT_EQ(job.victims({{1}, {0}}, 300ms), std::set<Rank>{});
+  job.ends_if_alone.reset();
+  EXPECT_EQ(job.victims({{1}, {0}}, 300ms), std::set<Rank>{0});
 }
 
 // Rank 2 is running, so the others are in no deadlock, whatever it sends them.

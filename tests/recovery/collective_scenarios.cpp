@@ -219,6 +219,33 @@ TEST_F(SendsBesideASum, InAThreadThatTheMainOneJoins) {
   die_in(1, 0);
 }
 
+// At first the worker is never alone, and here rank 1 receives before the sum. Then both ranks die.
+// In the replay the worker is alone and waits for long, but must leave the steps where they were.
+TEST_F(SendsBesideASum, TakeNoStepsInAReplayIfTheyTookNoneBefore) {
+  const bool is_replay = incarnation() != 0;
+  if (world.rank() == 1) {
+    if (is_replay) std::this_thread::sleep_for(20 * briefly);
+    world.receive(0, 1, {});
+    EXPECT_EQ(world.allreduce(Word{1}, Reduction::sum), 2U);
+    await_flag("summed");
+    raise_flag("dying");
+    return die_in(0, 1);
+  }
+  Request request = world.allreduce_async(sum, Reduction::sum);
+  std::latch sent(1);
+  std::jthread worker([&] {
+    world.send_synchronous(1, 1, {});
+    sent.count_down();
+  });
+  if (!is_replay) sent.wait();
+  worker.join();
+  request.wait();
+  EXPECT_EQ(sum[0], 2U);
+  raise_flag("summed");
+  await_flag("dying");
+  die_in(0, 0);
+}
+
 TEST_F(SendsBesideASum, AreNotHeldBackInAThreadThatTheMainOneJoins) {
   constexpr int count = 4200;
   Bytes bytes(eager_limit + 1);

@@ -109,6 +109,9 @@ TEST_F(ARecoveringJob, TakesACollectivesStepsInTheThreadThatLastTestedIt) {
 TEST_P(Recovering, TakesACollectivesStepsInTheOnlyThreadThatRuns) {
   expect_success("SendsBesideASum.InAThreadThatTheMain*", 2, 2);
 }
+TEST_F(ARecoveringJob, TakesOverACollectivesStepsInAReplayOnlyWhereItDidBefore) {
+  expect_success("SendsBesideASum.TakeNoSteps*", 2, 2);
+}
 TEST_F(ARecoveringJob, DoesNotThrottleTheOnlyThreadThatRunsBesideACollective) {
   expect_success("SendsBesideASum.AreNotHeldBack*", 2, 0);
 }
