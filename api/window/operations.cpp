@@ -91,10 +91,7 @@ bool apply_if_mapped(EpochName name, const Operation& operation,
 // An atomic on one mapped word.
 [[gnu::always_inline]] inline bool apply_to_mapped_word(EpochName name,
                                                         const Operation& operation) noexcept {
-  if (operation.bytes != sizeof(std::uint64_t) ||
-      (operation.kind != Kind::accumulate && operation.kind != Kind::get_accumulate)) {
-    return false;
-  }
+  if (operation.bytes != sizeof(std::uint64_t) || operation.kind <= Kind::get) return false;
   std::byte* place = mapped_address(name, operation.index, sizeof(std::uint64_t));
   if (place == nullptr) return false;
   rma::apply_to_word(operation, place, atomics_of(name));

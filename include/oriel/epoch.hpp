@@ -53,7 +53,7 @@ class Targets : protected Epoch<T> {
  public:
   /// A view of one rank, good until the epoch ends. Never blocks. Its operations check `rank`; this
   /// does not.
-  Target<T> operator[](Rank rank) const noexcept {
+  [[gnu::always_inline]] Target<T> operator[](Rank rank) const noexcept {
     const Rank one_rank = rank == detail::every_rank ? rank + 1 : rank;  // as wrong, but only one
     return Target<T>({this->name_.state, this->name_.serial, one_rank});
   }

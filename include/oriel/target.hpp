@@ -55,13 +55,13 @@ class Target {
 
  public:
   /// Writes the target's elements. No form waits to hear that they have arrived.
-  void put(std::size_t index, const T& value, Deadline deadline = {}) const {
+  [[gnu::always_inline]] void put(std::size_t index, const T& value, Deadline deadline = {}) const {
     put(index, Source(&value, 1), deadline);
   }
-  void put(At at, Source values, Deadline deadline = {}) const {
+  [[gnu::always_inline]] void put(At at, Source values, Deadline deadline = {}) const {
     if (!store(at, values)) detail::perform(name_, writing(at, values), deadline);
   }
-  void put_async(At at, Source values, Deadline deadline = {}) const {
+  [[gnu::always_inline]] void put_async(At at, Source values, Deadline deadline = {}) const {
     if (!store(at, values)) detail::start(name_, writing(at, values), deadline);
   }
   [[nodiscard]] Request put_request(At at, Source values, Deadline deadline = {}) const {
@@ -81,15 +81,15 @@ class Target {
   }
 
   /// Reads the target's elements. The plain forms wait for them.
-  [[nodiscard]] T get(std::size_t index, Deadline deadline = {}) const {
+  [[nodiscard, gnu::always_inline]] T get(std::size_t index, Deadline deadline = {}) const {
     T value;
     get(index, Sink(&value, 1), deadline);
     return value;
   }
-  void get(At at, Sink values, Deadline deadline = {}) const {
+  [[gnu::always_inline]] void get(At at, Sink values, Deadline deadline = {}) const {
     if (!load(at, values)) detail::perform(name_, reading(at, values), deadline);
   }
-  void get_async(At at, Sink values, Deadline deadline = {}) const {
+  [[gnu::always_inline]] void get_async(At at, Sink values, Deadline deadline = {}) const {
     if (!load(at, values)) detail::start(name_, reading(at, values), deadline);
   }
   [[nodiscard]] Request get_request(At at, Sink values, Deadline deadline = {}) const {
@@ -147,7 +147,7 @@ class Target {
   T fetch_op(std::size_t index, T operand, Reduction reduction,
              Deadline deadline = {}) const requires Number<T> {
     T before{};
-    get_accumulate(index, {&operand, 1}, {&before, 1}, reduction, deadline);
+    detail::perform(name_, fetching(index, operand, before, reduction), deadline);
     return before;
   }
   T fetch_add(std::size_t index, T operand, Deadline deadline = {}) const requires Number<T> {
@@ -156,7 +156,7 @@ class Target {
   /// Borrows `before` only, which has its value after a flush or the epoch's end.
   void fetch_op_async(std::size_t index, T operand, T& before, Reduction reduction,
                       Deadline deadline = {}) const requires Number<T> {
-    get_accumulate_async(index, {&operand, 1}, {&before, 1}, reduction, deadline);
+    detail::start(name_, fetching(index, operand, before, reduction), deadline);
   }
 
   /// Stores `desired` if the element equals `expected`, and waits to return what it held before.
@@ -174,11 +174,11 @@ class Target {
 
   /// Waits until the lock is held and every earlier operation is complete at the target. Their
   /// buffers are then free, and this throws their errors.
-  void flush(Deadline deadline = {}) const {
+  [[gnu::always_inline]] void flush(Deadline deadline = {}) const {
     detail::flush(name_, detail::Reach::remote, deadline);
   }
   /// Waits until every borrowed buffer is free again and every read has its result.
-  void flush_local(Deadline deadline = {}) const {
+  [[gnu::always_inline]] void flush_local(Deadline deadline = {}) const {
     detail::flush(name_, detail::Reach::local, deadline);
   }
   /// Starts a flush, and returns `would_block` until one has covered every earlier operation. Only
@@ -255,6 +255,16 @@ class Target {
     operation.operand = operands.all_.data();
     operation.operand_layout = operands.layout_;
     return operation;
+  }
+  static detail::Operation fetching(std::size_t index, const T& operand, T& before,
+                                    Reduction reduction) noexcept {
+    return {.kind = Kind::get_accumulate,
+            .element = detail::element_of<T>(),
+            .reduction = reduction,
+            .index = index,
+            .bytes = sizeof(T),
+            .operand = reduction != Reduction::no_op ? &operand : nullptr,
+            .result = &before};
   }
   static detail::Operation swapping(std::size_t index, const std::array<T, 2>& values,
                                     T& before) noexcept {

@@ -13,9 +13,14 @@ using detail::Operation;
 void apply(const Operation& operation, const Typemaps& typemaps, std::byte* target,
            const Atomics& atomics) noexcept;
 
-/// The same for an accumulate of one contiguous 8-byte word.
+/// The same for an atomic on one contiguous 8-byte word.
 inline void apply_to_word(const Operation& operation, std::byte* target,
                           const Atomics& atomics) noexcept {
+  if (operation.kind == Operation::Kind::compare_swap) {
+    return atomics.compare_swap(sizeof(std::uint64_t), target,
+                                static_cast<const std::byte*>(operation.operand),
+                                static_cast<std::byte*>(operation.result));
+  }
   std::uint64_t operand = 0;
   std::uint64_t before = 0;
   const bool has_operand = operation.reduction != Reduction::no_op;
