@@ -12,7 +12,9 @@ namespace {
 std::optional<Error> fence(EpochName name, Promise promises, Deadline deadline) {
   EpochState& state = state_of(name);
   WindowState& window = *state.owner;
-  const Failure flushed = await_flush(name, Reach::remote, deadline);
+  const bool is_mapped = is_all_mapped(name);
+  if (is_mapped) __sync_synchronize();  // completes this thread's stores
+  const Failure flushed = is_mapped ? Failure{} : await_flush(name, Reach::remote, deadline);
   if (flushed.cause != success && flushed.cause != Errc::not_attached) {
     window.node->executor.call([&] { revoke(window, flushed.cause, flushed.rank); });
     return error_for(flushed, "fence");

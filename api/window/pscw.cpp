@@ -12,21 +12,20 @@ namespace oriel::detail {
 namespace {
 
 using rma::PscwSync;
-using Partner = PscwSync::Partner;
 
-std::vector<Partner> partners_of(const WindowState& window, std::span<const Rank> ranks,
-                                 const char* call) {
-  std::vector<Partner> partners;
-  partners.reserve(ranks.size());
-  for (const Rank rank : ranks) {
-    check_rank(window, rank, call);
-    partners.push_back({rank});
+/// Checks the ranks, and gives them in rising order: as they are, or else sorted in `copy`.
+std::span<const Rank> sorted_partners(const WindowState& window, std::span<const Rank> ranks,
+                                      std::vector<Rank>& copy, const char* call) {
+  for (const Rank rank : ranks) check_rank(window, rank, call);
+  if (!std::ranges::is_sorted(ranks)) {
+    copy.assign(ranks.begin(), ranks.end());
+    std::ranges::sort(copy);
+    ranks = copy;
   }
-  std::ranges::sort(partners, {}, &Partner::rank);
-  const auto twice = std::ranges::adjacent_find(partners, {}, &Partner::rank);
-  if (twice == partners.end()) return partners;
+  const auto twice = std::ranges::adjacent_find(ranks);
+  if (twice == ranks.end()) return ranks;
   throw Error(Errc::invalid_argument,
-              fmt::format("{} rank {} twice; name each rank once", call, twice->rank));
+              fmt::format("{} rank {} twice; name each rank once", call, *twice));
 }
 
 void check_can_begin(const WindowState& window, PscwSync::Role role, const char* call) {
@@ -110,14 +109,14 @@ bool await_exposure(WindowState* window, Deadline deadline, bool is_test) {
 }  // namespace
 
 EpochName start_access(WindowState* window, std::span<const Rank> targets, Promise promises) {
-  std::vector<Partner> partners =
-      partners_of(live_in_group(window, "start"), targets, "start with");
+  std::vector<Rank> copy;
+  targets = sorted_partners(live_in_group(window, "start"), targets, copy, "start with");
   check_promises(promises, Promise::no_check, "start");
   return window->node->executor.call([&, exceptions = std::uncaught_exceptions()] {
     check_can_begin(*window, PscwSync::access, "start");
     const EpochName name =
         begin_epoch(*window, EpochState::Kind::started, rma::LockKind::none, exceptions);
-    window->sync->begin(PscwSync::access, std::move(partners), has(promises, Promise::no_check));
+    window->sync->begin(PscwSync::access, targets, has(promises, Promise::no_check));
     state_of(name).restrict(*window->sync);
     return name;
   });
@@ -153,13 +152,14 @@ std::optional<Error> end_started(EpochName name, Ending ending) {
 }
 
 int post(WindowState* window, std::span<const Rank> origins, Promise promises) {
-  std::vector<Partner> partners = partners_of(live_in_group(window, "post"), origins, "post to");
+  std::vector<Rank> copy;
+  origins = sorted_partners(live_in_group(window, "post"), origins, copy, "post to");
   check_promises(promises, Promise::no_check | Promise::no_store | Promise::no_put, "post");
   window->node->executor.call([&] {
     check_can_begin(*window, PscwSync::exposure, "post");
     check_epoch_may_begin(*window);
     ++window->open_epochs;
-    window->sync->begin(PscwSync::exposure, std::move(partners), has(promises, Promise::no_check));
+    window->sync->begin(PscwSync::exposure, origins, has(promises, Promise::no_check));
     window->node->runtime.engine().transmit();
   });
   return std::uncaught_exceptions();

@@ -5,18 +5,22 @@
 
 namespace oriel::rma {
 
-void PscwSync::begin(Role role, std::vector<Partner> partners, bool no_check) {
+void PscwSync::begin(Role role, std::span<const Rank> ranks, bool no_check) {
   match::Matcher& signals = group_.collectives();
+  std::vector<Partner>& partners = epochs_[role].by_rank;
+  partners.clear();
+  for (const Rank rank : ranks) partners.push_back({rank});
   for (Partner& partner : partners) {
     if (role == access && no_check) break;
     partner.signal = &signals.receive(partner.rank, role == access ? posted : completed, {});
     if (role == exposure && !no_check) signals.send_detached(partner.rank, posted, {});
   }
-  epochs_[role] = Partners{std::move(partners)};
+  epochs_[role].heard = 0;
+  epochs_[role].is_open = true;
 }
 
 const PscwSync::Partner* PscwSync::find_target(Rank target) const {
-  const std::vector<Partner>& targets = epochs_[access]->by_rank;
+  const std::vector<Partner>& targets = epochs_[access].by_rank;
   const auto found = std::ranges::lower_bound(targets, target, {}, &Partner::rank);
   return found != targets.end() && found->rank == target ? &*found : nullptr;
 }
@@ -31,7 +35,7 @@ const base::Completion* PscwSync::awaited_post(Rank target) const {
 }
 
 Failure PscwSync::poll(Role role, const base::Completion*& awaited) {
-  for (auto& [partners, heard] = *epochs_[role]; heard < partners.size(); ++heard) {
+  for (auto& [partners, heard, is_open] = epochs_[role]; heard < partners.size(); ++heard) {
     awaited = partners[heard].signal;
     const Errc outcome = outcome_of(partners[heard]);
     if (outcome != success) return blame(outcome, partners[heard].rank);
@@ -40,7 +44,7 @@ Failure PscwSync::poll(Role role, const base::Completion*& awaited) {
 }
 
 void PscwSync::complete_early(Rank target) {
-  send_completed(*std::ranges::lower_bound(epochs_[access]->by_rank, target, {}, &Partner::rank));
+  send_completed(*std::ranges::lower_bound(epochs_[access].by_rank, target, {}, &Partner::rank));
 }
 
 void PscwSync::send_completed(Partner& target) {
@@ -52,11 +56,11 @@ void PscwSync::send_completed(Partner& target) {
 void PscwSync::end(Role role, Failure failure) {
   const bool is_complete = failure.cause == success || failure.cause == Errc::not_attached;
   if (!is_complete) group_.revoke(failure.cause, failure.rank);
-  for (Partner& partner : epochs_[role]->by_rank) {
+  for (Partner& partner : epochs_[role].by_rank) {
     if (role == access && is_complete) send_completed(partner);
     if (partner.signal != nullptr) partner.signal->give_up();
   }
-  epochs_[role].reset();
+  epochs_[role].is_open = false;
 }
 
 Errc PscwSync::outcome_of(const Partner& partner) const {

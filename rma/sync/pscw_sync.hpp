@@ -2,8 +2,8 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <oriel/detail/mapped.hpp>
+#include <span>
 #include <vector>
 
 #include "collective/group.hpp"
@@ -27,13 +27,6 @@ class PscwSync {
   /// Which of this rank's two epochs: from start to complete, or from post to wait.
   enum Role { access, exposure };
 
-  /// A rank on the other side, and the receive for its signal, if one is due.
-  struct Partner {
-    Rank rank = 0;
-    base::Completion* signal = nullptr;
-    bool was_sent_completed = false;
-  };
-
   explicit PscwSync(collective::Group& group) noexcept : group_(group) {}
 
   [[nodiscard]] collective::Group& group() const noexcept { return group_; }
@@ -41,10 +34,10 @@ class PscwSync {
   [[nodiscard]] Failure revocation() const {
     return blame(group_.revocation().cause(), detail::every_rank);
   }
-  [[nodiscard]] bool is_open(Role role) const noexcept { return epochs_[role].has_value(); }
+  [[nodiscard]] bool is_open(Role role) const noexcept { return epochs_[role].is_open; }
 
   /// Start, or post. The ranks are sorted and distinct. Under `no_check` nobody sends *posted*.
-  void begin(Role role, std::vector<Partner> partners, bool no_check);
+  void begin(Role role, std::span<const Rank> ranks, bool no_check);
   /// Gives `success` once `target` has posted, and `no_epoch` if start did not name it.
   [[nodiscard]] Errc may_access(Rank target) const;
   /// The receive for `target`'s post while `may_access` would block, and otherwise null.
@@ -62,9 +55,16 @@ class PscwSync {
   enum Signal : Tag { posted = 1, completed };
   static_assert(completed < collective::revocation_tag);
 
+  /// A rank on the other side, and the receive for its signal, if one is due.
+  struct Partner {
+    Rank rank = 0;
+    base::Completion* signal = nullptr;
+    bool was_sent_completed = false;
+  };
   struct Partners {
-    std::vector<Partner> by_rank{};
-    std::size_t heard = 0;  // these first ones have all signalled
+    std::vector<Partner> by_rank;  // keeps its memory from one epoch to the next
+    std::size_t heard = 0;         // these first ones have all signalled
+    bool is_open = false;
   };
 
   [[nodiscard]] const Partner* find_target(Rank target) const;
@@ -73,7 +73,7 @@ class PscwSync {
   [[nodiscard]] Failure blame(Errc cause, Rank rank) const;
 
   collective::Group& group_;
-  std::array<std::optional<Partners>, 2> epochs_;
+  std::array<Partners, 2> epochs_;
 };
 
 }  // namespace oriel::rma
