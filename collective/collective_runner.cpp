@@ -6,6 +6,22 @@
 #include "match/matcher.hpp"
 
 namespace oriel::collective {
+namespace {
+
+bool is_short_receive(const Action& action) noexcept {
+  return action.kind == Action::Kind::receive && action.size <= eager_limit;
+}
+
+// If `actions` start with a short receive, moves it behind a send or a local action that follows.
+// Those cannot depend on it, and it can be waited for directly only as its step's last.
+void put_off_receive(std::span<Action> actions) noexcept {
+  if (!is_short_receive(actions[0])) return;
+  const Action::Kind next = actions[1].kind;  // at least a `wait` follows
+  if (next != Action::Kind::wait && next != Action::Kind::receive)
+    std::swap(actions[0], actions[1]);
+}
+
+}  // namespace
 
 void CollectiveRunner::set_hosts(std::span<const int> hosts) {
   if (hosts.empty()) return;
@@ -33,8 +49,8 @@ Errc CollectiveRunner::start(const Arguments& arguments, Call::Kind kind) {
 }
 
 // If it was abandoned from outside, the revocation that came with that has the cause.
-Errc CollectiveRunner::advance() {
-  progress();
+Errc CollectiveRunner::advance(match::FrameWaiter* waiter) {
+  progress(waiter);
   if (!blocking_.done) return Errc::would_block;
   is_in_blocking_call_ = false;
   return blocking_.error == Errc::group_broken ? failure() : blocking_.error;
@@ -57,8 +73,8 @@ Operation& CollectiveRunner::enqueue(const Arguments& arguments) {
   return operation;
 }
 
-void CollectiveRunner::progress() {
-  while (is_ready()) take_step();
+void CollectiveRunner::progress(match::FrameWaiter* waiter) {
+  while (is_ready()) take_step(waiter);
   if (!is_running()) return;
   if (const Errc cause = failure(); cause != success) return fail(cause);
   for (const Action& action : under_way_) {
@@ -67,10 +83,10 @@ void CollectiveRunner::progress() {
 }
 
 // What throws is a full heap, or a failure of recovery's logs. The buffers are let go of first.
-void CollectiveRunner::take_step() try {
+void CollectiveRunner::take_step(match::FrameWaiter* waiter) try {
   ++steps_taken_;
   Errc outcome = has_begun_ ? collect_requests() : begin(queue_.front());
-  if (outcome == success) outcome = start_requests();
+  if (outcome == success) outcome = start_requests(waiter);
   if (outcome == success) {
     on_finished(is_synchronizing_);
     finish_first(success);
@@ -89,6 +105,12 @@ Errc CollectiveRunner::begin(const Operation& operation) {
   has_begun_ = true;
   is_synchronizing_ = synchronizes(arguments.kind) || check != Check::none;
   next_action_ = 0;
+  // A loop repeats its collectives, and a short one takes longer to plan than to run.
+  const PlanKey key{operation.call, &arguments, arguments.input.bytes().data(),
+                    arguments.output.bytes().data()};
+  const bool is_reusable = check == Check::none && arguments.unit == 0;
+  if (is_reusable && planned_ == key) return success;
+  planned_.reset();
   schedule_.reset({operation.call, static_cast<std::uint32_t>(membership().rank)},
                   arguments.combiner);
   try {
@@ -104,15 +126,25 @@ Errc CollectiveRunner::begin(const Operation& operation) {
   } catch (const Error&) {
     return Errc::out_of_memory;
   }
+  if (is_reusable) planned_ = key;
   return success;
 }
 
 // Gives `would_block` at the end of a step that has requests, even if they are done already. So
-// where a step ends does not depend on timing, which a replay relies on.
-Errc CollectiveRunner::start_requests() {
+// without a `waiter`, where a step ends does not depend on timing, which a replay relies on.
+Errc CollectiveRunner::start_requests(match::FrameWaiter* waiter) {
   const std::span<Action> actions = schedule_.actions();
   while (next_action_ < actions.size()) {
+    if (waiter != nullptr && under_way_.empty()) put_off_receive(actions.subspan(next_action_));
     Action& action = actions[next_action_++];
+    if (waiter != nullptr && under_way_.empty() && is_short_receive(action) &&
+        actions[next_action_].kind == Action::Kind::wait) {
+      if (const auto size = receive_directly(action.peer, {action.target, action.size}, *waiter)) {
+        if (*size == action.size) continue;
+        failed_rank_ = action.peer;
+        return Errc::invalid_argument;
+      }
+    }
     if (action.kind == Action::Kind::send) {
       action.request = send(action.peer, {action.source, action.size});
     } else if (action.kind == Action::Kind::receive) {

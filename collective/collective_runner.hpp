@@ -10,6 +10,10 @@
 #include "match/context_map.hpp"
 #include "pools/object_pool.hpp"
 
+namespace oriel::match {
+class FrameWaiter;
+}
+
 namespace oriel::collective {
 
 class CollectiveRunner;
@@ -60,7 +64,8 @@ class CollectiveRunner : base::Completion::Owner {
   Errc start_allgather(Bytes mine, MutableBytes all, Call::Kind kind = Call::Kind::allgather) {
     return start({Arguments::Kind::allgather, 0, mine, all}, kind);
   }
-  Errc advance();
+  /// With a `waiter`, a step's lone receive from a neighbour may come straight from its ring.
+  Errc advance(match::FrameWaiter* waiter = nullptr);
   /// The operation of the latest blocking call.
   Operation& blocking_operation() noexcept { return blocking_; }
 
@@ -70,11 +75,11 @@ class CollectiveRunner : base::Completion::Owner {
   /// Whether any collective is unfinished.
   [[nodiscard]] bool is_running() const noexcept { return !queue_.empty(); }
   /// Takes every step that can be taken.
-  void progress();
+  void progress(match::FrameWaiter* waiter = nullptr);
   /// Whether one can: the first collective has yet to begin, or its step is complete or has failed.
   bool is_ready() { return is_running() && collect_requests() != Errc::would_block; }
   /// Takes that one step, which ends at the next send or receive that has to be waited for.
-  void take_step();
+  void take_step(match::FrameWaiter* waiter = nullptr);
 
   /// Fails the unfinished collectives, and touches their buffers no more. The group is then broken.
   void abandon();
@@ -129,6 +134,11 @@ class CollectiveRunner : base::Completion::Owner {
   /// Null if it is complete at once.
   virtual base::Completion* send(Rank to, Bytes data) = 0;
   virtual base::Completion& receive(Rank from, MutableBytes buffer) = 0;
+  /// See `match::Receiver::receive_directly`.
+  virtual std::optional<std::size_t> receive_directly(Rank /*from*/, MutableBytes /*buffer*/,
+                                                      match::FrameWaiter& /*waiter*/) {
+    return std::nullopt;
+  }
   virtual Check on_begun(const Call& call) = 0;
   virtual void choose_algorithm(Schedule& schedule, const Arguments& arguments,
                                 OnWrongSize on_wrong_size) {
@@ -148,11 +158,21 @@ class CollectiveRunner : base::Completion::Owner {
  private:
   friend struct Operation;
 
+  /// All that a schedule depends on, unless its call has counts or a check.
+  struct PlanKey {
+    bool operator==(const PlanKey&) const = default;
+
+    Call call;
+    const Arguments* arguments;  // the schedule points to their combiner
+    const std::byte* input;
+    const std::byte* output;
+  };
+
   Errc start(const Arguments& arguments, Call::Kind kind);
   void append(Operation& operation, const Arguments& arguments) noexcept;
   Errc begin(const Operation& operation);
   Errc collect_requests();
-  Errc start_requests();
+  Errc start_requests(match::FrameWaiter* waiter);
   void finish_first(Errc outcome) noexcept;
   void withdraw_requests();
   void fail(Errc cause);
@@ -175,7 +195,8 @@ class CollectiveRunner : base::Completion::Owner {
   bool has_begun_ = false;
   bool is_synchronizing_ = false;
   Schedule schedule_;
-  std::span<Action> under_way_;  // the current step, from its first request not yet collected
+  std::optional<PlanKey> planned_;  // set while the schedule can be run again
+  std::span<Action> under_way_;     // the current step, from its first request not yet collected
   std::size_t next_action_ = 0;
 };
 

@@ -50,13 +50,19 @@ class Group final : public CollectiveRunner, base::Completion::Watcher {
   /// matter.
   void process_notices();
 
-  base::Completion* send(Rank to, Bytes data) override {
+  [[gnu::flatten]] base::Completion* send(Rank to, Bytes data) override {
     const Tag tag = history_.tag();
-    return collectives_.send_now(to, tag, data) ? nullptr
-                                                : &collectives_.send(to, tag, data, false);
+    return collectives_.send_alone(to, tag, data) ? nullptr
+                                                  : &collectives_.send(to, tag, data, false);
   }
   base::Completion& receive(Rank from, MutableBytes buffer) override {
     return collectives_.receive(from, history_.tag(), buffer);
+  }
+  [[gnu::flatten]] std::optional<std::size_t> receive_directly(
+      Rank from, MutableBytes buffer, match::FrameWaiter& waiter) override {
+    Status status{from, history_.tag(), 0};
+    if (!collectives_.receive_directly(status, buffer, waiter)) return std::nullopt;
+    return status.bytes;
   }
   Check on_begun(const Call& call) override;
   void on_waiting(Rank partner, base::Completion& request) override;

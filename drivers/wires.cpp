@@ -54,7 +54,10 @@ Wires Wires::choose(std::string_view names, int job_size, bool injects_faults) {
     }
     if (is_shared) {
       const Settings settings(fmt::format("the wire '{}'", name), options, {"cma"});
-      wires.shared = {.cross_memory_attach = settings.is_on("cma", true)};
+      const std::string_view cma = settings.text("cma", "auto");
+      wires.shared = shm::MeshOptions::for_cma(cma);
+      if (wires.shared->cma() != cma)
+        throw refuse(fmt::format("has cma={}; give on or off, or else auto", cma));
     } else if (type == "verbs") {
       wires.rdma = verbs::Options::parse(name);
     } else {

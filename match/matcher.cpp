@@ -66,7 +66,7 @@ Send* Matcher::reply(ClientId client, Tag tag, Bytes data) {
 }
 
 void Matcher::send_detached(Rank destination, Tag tag, Bytes data) {
-  if (send_now(destination, tag, data)) return;
+  if (send_alone(destination, tag, data)) return;
   give_up(start_send(destination, tag, data, false, no_label, false));
 }
 

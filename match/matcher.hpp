@@ -41,6 +41,13 @@ class Matcher final : public MessageOwner {
       return send_now_to_client(destination, tag, data);
     return sender_to(destination).send_now(tag, data);
   }
+  /// The same for a message that is not to wait for others to share its frame. The caller still
+  /// has to transmit.
+  [[gnu::always_inline]] bool send_alone(Rank destination, Tag tag, Bytes data) {
+    Sender* sender = receiver_.replies() == nullptr ? senders_.find(destination) : nullptr;
+    return (sender != nullptr && sender->send_directly(tag, data)) ||
+           send_now(destination, tag, data);
+  }
   Send& send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label = no_label) {
     const bool is_user_send = space_of(context_.id) == Space::messages && label == no_label;
     return start_send(destination, tag, data, synchronous, label, is_user_send);
@@ -66,6 +73,11 @@ class Matcher final : public MessageOwner {
     request.buffer = buffer;
     receiver_.post(request);
     return request;
+  }
+  /// See `Receiver::receive_directly`.
+  template <std::derived_from<FrameWaiter> Waiter>
+  bool receive_directly(Status& status, MutableBytes buffer, Waiter& waiter) {
+    return receiver_.receive_directly(context_.id, status, buffer, waiter);
   }
   /// Sets `request` before `watcher` can be called, which may be at once.
   void receive_watched(Rank source, Tag tag, MutableBytes buffer, Request::Watcher& watcher,
@@ -156,16 +168,16 @@ class Matcher final : public MessageOwner {
   }
 
  private:
-  bool send_now_to_client(Rank destination, Tag tag, Bytes data);
+  [[gnu::noinline]] bool send_now_to_client(Rank destination, Tag tag, Bytes data);
   /// Whether a server's send is for a client that has gone. If so, it counts as made.
   bool refuse_late_reply(Rank destination) noexcept;
   Sender& sender_to(Rank destination) {
     Sender* sender = senders_.find(destination);
     return sender != nullptr ? *sender : add_sender(destination);
   }
-  Sender& add_sender(Rank destination);
-  Send& start_send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label,
-                   bool is_user_send);
+  [[gnu::noinline]] Sender& add_sender(Rank destination);
+  [[gnu::noinline]] Send& start_send(Rank destination, Tag tag, Bytes data, bool synchronous,
+                                     Label label, bool is_user_send);
   Send& new_send(Rank destination, Tag tag, Bytes data, bool synchronous, Label label,
                  bool is_user_send);
   /// Puts a new send in its sender's backlog, unless it `is_late` or that sender has failed.

@@ -77,12 +77,13 @@ class MessageStore {
   /// Counts other memory against the cap, until it is refunded.
   void charge(std::size_t cost) noexcept { used_ += cost; }
   void refund(std::size_t cost);
-  /// Returns what credit the cap allows to `peer`, if that is worth a record.
-  void return_credit(SourceState& peer) {
-    if (peer.spent_credit >= initial_credit / 4 || peer.unexpected_cost >= initial_credit / 2 ||
-        !peer.eager) {
-      update_credit(peer);
-    }
+  /// Returns what credit the cap allows to `peer`, if that is worth a record. False means that none
+  /// was written.
+  bool return_credit(SourceState& peer) {
+    const bool is_due = peer.spent_credit >= initial_credit / 4 ||
+                        peer.unexpected_cost >= initial_credit / 2 || !peer.eager;
+    if (is_due) update_credit(peer);
+    return is_due;
   }
 
   struct LostSend {

@@ -77,6 +77,20 @@ Status Receiver::with_client(Status status, std::uint32_t incarnation) const noe
   });
 }
 
+[[gnu::flatten]] bool Receiver::take_unexpected(InboundMessage& message, Status& status,
+                                                MutableBytes buffer) {
+  const std::size_t size = message.status.bytes;
+  if (message.needs_clear_to_send || message.error != success || message.received != size ||
+      size > buffer.size()) {
+    return false;
+  }
+  remove_unexpected(message);
+  copy_bytes(buffer.data(), message.buffer.first(size));
+  status = message.status;
+  store_.release(message);
+  return true;
+}
+
 Errc Receiver::probe(const Status& pattern, Status& found) {
   SourceState* peer = pattern.source == any_source ? nullptr : &source_state(pattern.source);
   const InboundMessage* message = find_unexpected(peer, pattern.tag);
@@ -227,9 +241,7 @@ void Receiver::send_clear_to_send(InboundMessage& message) {
 void Receiver::complete_message(InboundMessage& message) {
   if (Receive* receive = message.receive) {
     const bool truncated = message.error == success && message.buffer.size() < message.status.bytes;
-    if (receive->staging && message.error == success) {
-      receive->staging->typemap->scatter(receive->staging->memory, 0, message.buffer);
-    }
+    if (receive->staging && message.error == success) receive->staging->scatter(message.buffer);
     receive->message = nullptr;
     receive->finish(truncated ? Errc::truncated : message.error);
   } else if (!message.discarded) {

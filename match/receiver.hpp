@@ -12,8 +12,19 @@
 #include "match/source_state.hpp"
 #include "pools/per_peer.hpp"
 #include "transport/relay/relay_format.hpp"
+#include "transport/shm/shm_connection.hpp"
 
 namespace oriel::match {
+
+/// The engine never waits. So a call that can afford to spin for a moment brings one of these.
+class FrameWaiter {
+ public:
+  /// Whether `from` has a frame, and no other work of the engine's is due.
+  virtual bool await_frame(const transport::ShmConnection& from) noexcept = 0;
+
+ protected:
+  ~FrameWaiter() = default;
+};
 
 class Receiver {
  public:
@@ -37,6 +48,23 @@ class Receiver {
     const bool only_queues = peer != nullptr && peer->unexpected.empty() &&
                              peer->error() == success && !peer->has_left && scanner_.is_idle();
     only_queues ? enqueue(peer->posted, receive) : match_or_enqueue(receive);
+  }
+  /// The fast paths of a blocking receive, which need no request. They take an eager message that
+  /// is here already, or is alone in a neighbour's next frame. `status` is the pattern, and on true
+  /// becomes the message's. On false nothing has changed. `context` is this rank's id for the
+  /// context.
+  template <class Waiter>
+  bool receive_directly(std::uint32_t context, Status& status, MutableBytes buffer,
+                        Waiter& waiter) {
+    // A server has to track its replies, and a scan what has been received.
+    if (replies_ || !scanner_.is_idle()) return false;
+    SourceState* peer = status.source == any_source ? nullptr : sources_.find(status.source);
+    if (peer == nullptr && status.source != any_source) return false;
+    if (InboundMessage* message = find_unexpected(peer, status.tag))
+      return take_unexpected(*message, status, buffer);
+    transport::ShmConnection* rings = peer != nullptr ? peer->control.connection().shm() : nullptr;
+    return rings != nullptr && is_next_in_line(*peer, status.tag) && waiter.await_frame(*rings) &&
+           take_from_ring(*rings, *peer, context, status, buffer);
   }
   /// `would_block` if nothing matches yet.
   Errc probe(const Status& pattern, Status& found);
@@ -108,6 +136,32 @@ class Receiver {
   /// `status`, with the client that is its source if this is a server.
   [[nodiscard]] Status with_client(Status status, std::uint32_t incarnation) const noexcept;
 
+  // For `receive_directly`.
+  [[gnu::noinline]] bool take_unexpected(InboundMessage& message, Status& status,
+                                         MutableBytes buffer);
+  /// Whether a new receive would match the next message with `tag` that `peer` may send.
+  bool is_next_in_line(SourceState& peer, Tag tag) noexcept {
+    return tag != any_tag && peer.error() == success && !peer.is_out_of_credit() &&
+           peer.out_of_order.empty() && find_posted(peer, tag) == nullptr;
+  }
+  bool take_from_ring(transport::ShmConnection& rings, SourceState& peer, std::uint32_t context,
+                      Status& status, MutableBytes buffer) {
+    const auto take_message = [&](Bytes frame) {
+      if (!take_lone_eager(frame, context, peer.out_of_order.next(), status.tag) ||
+          frame.size() > buffer.size() || frame.size() > eager_limit) {
+        return false;
+      }
+      copy_bytes(buffer.data(), frame);
+      status.bytes = frame.size();
+      return true;
+    };
+    if (!rings.take_frame(take_message)) return false;
+    peer.out_of_order.advance();
+    peer.count_eager(status.bytes);
+    if (store_.return_credit(peer)) rings.outbox().seal();  // no poll follows to send it
+    return true;
+  }
+
   void match_or_enqueue(Receive& receive);
   void enqueue(PostedQueue& queue, Receive& receive) {
     receive.posting = next_posting_++;
@@ -132,15 +186,16 @@ class Receiver {
     return peer != nullptr ? peer->unexpected.find(tag) : unexpected_.find(tag);
   }
 
-  /// Unposts the receive that a message for `tag` matches, if it is neither a claim nor staged.
-  Receive* take_contiguous(SourceState& peer, Tag tag) noexcept;
+  /// Unposts the receive that a message for `tag` matches, unless it is a claim.
+  Receive* take_posted(SourceState& peer, Tag tag) noexcept;
 
+  enum class Arrival { in_order, kept_back };
   bool on_record(SourceState& peer, const transport::RecordHeader& header, Bytes body,
-                 pools::Fragment* frame);
+                 pools::Fragment* frame, Arrival arrival);
   bool keep_out_of_order(SourceState& peer, transport::Sequence sequence, Bytes record);
   bool drain_out_of_order(SourceState& peer);
   bool on_other_record(SourceState& peer, MessageRecord kind, Tag tag, Bytes body,
-                       pools::Fragment* frame);
+                       pools::Fragment* frame, Arrival arrival);
   void on_eager(SourceState& peer, Tag tag, Bytes payload, pools::Fragment* frame);
   bool on_eager_first(SourceState& peer, Tag tag, Bytes body);
   bool on_request_to_send(SourceState& peer, Tag tag, Bytes body, bool may_take_early_data);

@@ -33,9 +33,9 @@ std::optional<MessageInfo> take_rendezvous_info(const SourceState& peer, Bytes& 
 using transport::for_each;
 using transport::RecordHeader;
 
-[[gnu::noinline]] Receive* Receiver::take_contiguous(SourceState& peer, Tag tag) noexcept {
+[[gnu::noinline]] Receive* Receiver::take_posted(SourceState& peer, Tag tag) noexcept {
   Receive* receive = find_posted(peer, tag);
-  if (receive == nullptr || receive->kind != Request::Kind::receive) return nullptr;
+  if (receive == nullptr || receive->kind == Request::Kind::claim) return nullptr;
   unpost(*receive);
   return receive;
 }
@@ -44,7 +44,7 @@ using transport::RecordHeader;
 // buffer.
 [[gnu::always_inline]] inline bool Receiver::on_record(SourceState& peer,
                                                        const RecordHeader& header, Bytes body,
-                                                       pools::Fragment* frame) {
+                                                       pools::Fragment* frame, Arrival arrival) {
   const Tag tag = take<Envelope>(body)->tag;
   const auto kind = static_cast<MessageRecord>(header.kind);
   if (tag == any_tag) [[unlikely]]
@@ -52,18 +52,23 @@ using transport::RecordHeader;
   Receive* receive = nullptr;
   if (kind == MessageRecord::eager) [[likely]] {
     if (any_source_.empty()) receive = peer.posted.take_contiguous(tag);
-    if (receive == nullptr) receive = take_contiguous(peer, tag);
+    if (receive == nullptr) receive = take_posted(peer, tag);
   }
-  if (receive == nullptr) return on_other_record(peer, kind, tag, body, frame);
+  if (receive == nullptr) return on_other_record(peer, kind, tag, body, frame, arrival);
   const bool fits = body.size() <= receive->buffer.size();
-  copy_bytes(receive->buffer.data(), fits ? body : body.first(receive->buffer.size()));
+  const Bytes payload = fits ? body : body.first(receive->buffer.size());
+  if (receive->kind == Request::Kind::receive) [[likely]] {
+    copy_bytes(receive->buffer.data(), payload);
+  } else {
+    receive->staging->scatter(payload);
+  }
   receive->status.source = peer.rank;
   receive->status.tag = tag;
   receive->status.bytes = body.size();
-  receive->label = ++peer.label;
+  peer.count_eager(body.size());
+  receive->label = peer.label;
   if (replies_) [[unlikely]]
     note_client(*receive, peer.incarnation);
-  peer.spent_credit += envelope_cost + body.size();
   receive->finish(fits ? success : Errc::truncated);
   return true;
 }
@@ -79,7 +84,7 @@ bool Receiver::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
           return keep_out_of_order(peer, sequence,
                                    {body.data() - sizeof header, body.data() + body.size()});
         }
-        return on_record(peer, header, body, frame) &&
+        return on_record(peer, header, body, frame, Arrival::in_order) &&
                (!peer.out_of_order.advance() || drain_out_of_order(peer));
       });
   const bool within_credit = peer.spent_credit + peer.out_of_order.cost() <= most_spent_credit;
@@ -105,25 +110,25 @@ bool Receiver::on_messages(Rank source, Bytes records, pools::Fragment* frame) {
     store_.refund(OutOfOrderQueue::cost_of(kept));
     Bytes body = kept;
     const RecordHeader& header = *take<RecordHeader>(body);
-    if (!on_record(peer, header, body, nullptr)) return false;
+    if (!on_record(peer, header, body, nullptr, Arrival::kept_back)) return false;
     peer.out_of_order.advance();
   }
   return true;
 }
 
 [[gnu::noinline]] bool Receiver::on_other_record(SourceState& peer, MessageRecord kind, Tag tag,
-                                                 Bytes body, pools::Fragment* frame) {
+                                                 Bytes body, pools::Fragment* frame,
+                                                 Arrival arrival) {
   switch (kind) {
     case MessageRecord::eager:
-      ++peer.label;
-      peer.spent_credit += envelope_cost + body.size();
+      peer.count_eager(body.size());
       on_eager(peer, tag, body, frame);
       return true;
     case MessageRecord::eager_first:
       return on_eager_first(peer, tag, body);
     case MessageRecord::request_to_send:
-      // A record with no frame may have been kept back, while its early pieces were dropped.
-      return on_request_to_send(peer, tag, body, frame != nullptr);
+      // While a record was kept back, its early pieces were dropped.
+      return on_request_to_send(peer, tag, body, arrival == Arrival::in_order);
     case MessageRecord::offer:
       return on_offer(peer, tag, body, frame);
     case MessageRecord::eager_next:
@@ -169,8 +174,7 @@ bool Receiver::on_eager_first(SourceState& peer, Tag tag, Bytes body) {
   if (!info || peer.assembling != nullptr) return false;
   const std::size_t size = info->size;
   if (size > eager_limit || body.size() >= size) return false;
-  ++peer.label;
-  peer.spent_credit += envelope_cost + size;
+  peer.count_eager(size);
   InboundMessage& message = store_.new_message(peer, {peer.rank, tag, size});
   if (has_no_buffer(peer, tag)) {
     store_.charge(message, envelope_cost + size);

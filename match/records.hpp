@@ -99,6 +99,24 @@ struct Envelope {
 };
 static_assert(sizeof(Envelope) == 12);
 
+/// Header prediction: whether `frame` is one eager record in `context`, with that sequence number
+/// and tag, and nothing else. If so, it is left as the payload.
+inline bool take_lone_eager(Bytes& frame, std::uint32_t context, transport::Sequence sequence,
+                            Tag tag) noexcept {
+  struct Headers {
+    transport::RunHeader run;
+    transport::RecordHeader record;
+    Envelope envelope;
+  };
+  const auto* found = take<Headers>(frame);
+  if (found == nullptr) return false;
+  const auto& [run, record, envelope] = *found;
+  return envelope.tag == tag && envelope.sequence == sequence && run.channel == context &&
+         run.service == transport::Service::messages &&
+         static_cast<MessageRecord>(record.kind) == MessageRecord::eager &&
+         record.size == sizeof envelope + frame.size() && run.size == sizeof record + record.size;
+}
+
 struct MessageInfo {
   Le64 size;
   Le32 id;

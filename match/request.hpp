@@ -47,6 +47,8 @@ struct Request : base::Completion {
 
 /// A bounce buffer for a receive into memory that is not contiguous.
 struct Staging {
+  void scatter(Bytes payload) const noexcept { typemap->scatter(memory, 0, payload); }
+
   base::HeapBytes packed;
   std::size_t size = 0;
   std::shared_ptr<const datatype::Typemap> typemap;

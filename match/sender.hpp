@@ -7,7 +7,7 @@
 #include "match/backlog.hpp"
 #include "match/message_store.hpp"
 #include "match/records.hpp"
-#include "transport/connection.hpp"
+#include "transport/shm/shm_connection.hpp"
 
 namespace oriel::match {
 
@@ -30,6 +30,21 @@ class Sender : public transport::DeferredWriter {
   bool send_now(Tag tag, Bytes data) { return can_skip_backlog_ && write_eager(tag, data); }
   bool send_now(Tag tag, Bytes data, Label label) {
     return can_skip_backlog_ && write_labelled(label, [&] { return write_eager(tag, data); });
+  }
+  /// Like `send_now`, for a neighbour: the message is a frame of its own, and leaves at once.
+  [[gnu::always_inline]] bool send_directly(Tag tag, Bytes data) noexcept {
+    static_assert(sizeof(transport::RunHeader) + overhead + eager_limit <=
+                  drivers::shm::largest_frame);
+    transport::ShmConnection* rings = connection().shm();
+    if (rings == nullptr || !can_skip_backlog_ || !messages_.has_credit() ||
+        data.size() > eager_limit) {
+      return false;
+    }
+    return rings->inject(
+        messages_, overhead + data.size(), [&](std::byte * at) __attribute__((always_inline)) {
+          messages_.spend(envelope_cost + data.size());
+          copy_bytes(write_envelope(at, MessageRecord::eager, tag, data.size()), data);
+        });
   }
   [[nodiscard]] bool has_backlog() const noexcept { return !backlog_.empty(); }
   /// Sends `stalled` if there is a backlog that the receiver does not know of.
@@ -97,7 +112,9 @@ class Sender : public transport::DeferredWriter {
   }
   /// The channel has room. Returns where the `size` bytes after the envelope go.
   std::byte* start_record(MessageRecord kind, Tag tag, std::size_t size) noexcept {
-    std::byte* at = messages_.claim(overhead + size);
+    return write_envelope(messages_.claim(overhead + size), kind, tag, size);
+  }
+  std::byte* write_envelope(std::byte* at, MessageRecord kind, Tag tag, std::size_t size) noexcept {
     return transport::write(transport::write_header(at, kind, sizeof(Envelope) + size),
                             Envelope{next_sequence_++, tag});
   }

@@ -26,6 +26,11 @@ struct SourceState {
     if (closed_cause == success) control.post(kind, detail ? 1 : 0, Control{amount, id});
   }
 
+  /// An eager message with that much payload has begun to arrive.
+  void count_eager(std::size_t size) noexcept {
+    ++label;
+    spent_credit += envelope_cost + size;
+  }
   /// Whether the peer has spent all its credit, and no more is on its way to it.
   [[nodiscard]] bool is_out_of_credit() const noexcept { return spent_credit >= initial_credit; }
 

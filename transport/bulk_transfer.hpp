@@ -67,6 +67,8 @@ class BulkTransfer {
   virtual void relocate(const void* /*owner*/, Relocation& /*relocation*/) noexcept {}
   /// Whether the peer can `read` this process's memory.
   [[nodiscard]] virtual bool is_readable_by_peer() const noexcept { return false; }
+  /// Whether, just now, it should do so rather than be sent the bytes in frames.
+  [[nodiscard]] virtual bool invites_remote_read() const noexcept { return false; }
 
   // Receiving by remote read.
 

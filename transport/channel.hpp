@@ -56,6 +56,12 @@ class Channel {
 
   [[nodiscard]] Connection& connection() const noexcept { return *connection_; }
 
+  [[nodiscard]] Importance importance() const noexcept { return importance_; }
+  /// The header of a run with `size` bytes of this channel's records.
+  [[nodiscard]] RunHeader run_header(std::size_t size) const noexcept {
+    return {service_, 0, static_cast<std::uint16_t>(size), id_};
+  }
+
   [[nodiscard]] bool has_credit() const noexcept { return credit_ > 0; }
   [[nodiscard]] std::int64_t credit() const noexcept { return credit_; }
   /// Credit may go negative, so a receiver allows for one more record than it granted.

@@ -10,6 +10,7 @@
 
 namespace oriel::transport {
 
+class ShmConnection;
 class Transport;
 
 /// Work that waits for room on a connection. Small records that are already written go first.
@@ -51,6 +52,8 @@ class Connection {
   /// The time of the latest poll.
   [[nodiscard]] Time now() const noexcept;
   [[nodiscard]] BulkTransfer& bulk() const noexcept { return bulk_; }
+  /// This connection, if it is a pair of rings, which have fast paths of their own. Otherwise null.
+  [[nodiscard]] ShmConnection* shm() const noexcept { return shm_; }
   [[nodiscard]] virtual ConnectionStats stats() const noexcept = 0;
 
   // Opening and ending.
@@ -129,9 +132,9 @@ class Connection {
   base::ListHook timed_hook;
 
  protected:
-  Connection(Transport& transport, const EndpointParams& params, Rank peer,
-             BulkTransfer& bulk) noexcept
-      : transport_(transport), params_(params), bulk_(bulk), peer_(peer) {}
+  Connection(Transport& transport, const EndpointParams& params, Rank peer, BulkTransfer& bulk,
+             ShmConnection* shm = nullptr) noexcept
+      : transport_(transport), params_(params), bulk_(bulk), shm_(shm), peer_(peer) {}
 
   [[nodiscard]] Transport& transport() const noexcept { return transport_; }
   [[nodiscard]] const EndpointParams& params() const noexcept { return params_; }
@@ -177,6 +180,7 @@ class Connection {
   Transport& transport_;
   const EndpointParams& params_;
   BulkTransfer& bulk_;
+  ShmConnection* shm_;
   Rank peer_;
   Errc error_ = success;
   bool loss_unreported_ = false;

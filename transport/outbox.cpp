@@ -54,7 +54,7 @@ inline void Outbox::begin_run(Channel& channel, std::size_t size) noexcept {
   channel.limit_ = start_ + fill_for(channel, size);
   open_channel_ = &channel;
   last_frame_of(channel.importance_) = frames_begun_;
-  channel.cursor_ = write(end_of_runs_, RunHeader{channel.service_, 0, 0, channel.id_});
+  channel.cursor_ = write(end_of_runs_, channel.run_header(0));
 }
 
 inline bool Outbox::reserve_frame() noexcept {

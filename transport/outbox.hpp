@@ -43,8 +43,8 @@ class Outbox {
   /// the `unconfirmed` that were sent last.
   [[nodiscard]] std::uint64_t undelivered_frames(Importance least,
                                                  std::uint64_t unconfirmed) const noexcept;
-  /// Counts a frame that was built elsewhere and sent while this was empty. It may hold messages.
-  void count_relayed_frame() noexcept { last_frame_of(Importance::message) = ++frames_begun_; }
+  /// Counts a frame that was built elsewhere and sent while this was empty.
+  void count_outside_frame(Importance most) noexcept { last_frame_of(most) = ++frames_begun_; }
   /// Treats all frames so far as expendable.
   void waive() noexcept { last_frames_ = {}; }
 

@@ -69,8 +69,18 @@ class Transport {
     return count != 0;
   }
 
+  /// See `ShmPoller::await_frame`.
+  [[gnu::always_inline]] bool await_frame(const ShmConnection& from, int looks) const noexcept {
+    return shm_poller_->await_frame(from, looks);
+  }
+
   /// Says that the program is busy with its neighbours' memory, which counts as their frames do.
   void note_local_work() noexcept { has_local_work_ = true; }
+
+  /// Says whether the program has other work for the core that polls, and is not waiting.
+  /// Neighbours are then left to do as much of the copying as they can.
+  void set_program_computing(bool computes) noexcept { is_program_computing_ = computes; }
+  [[nodiscard]] bool is_program_computing() const noexcept { return is_program_computing_; }
 
   /// For a pool that other transports use too: while it is low, this one keeps at most `frames` for
   /// retransmission.
@@ -133,6 +143,7 @@ class Transport {
   Time shm_only_until_;  // never after the next tick
   bool has_costly_wire_ = false;
   bool has_local_work_ = false;
+  bool is_program_computing_ = false;
   std::uint64_t frames_seen_ = 0;  // received by the end of the last poll of all wires
   std::uint64_t keepalives_ = 0;
   Time last_network_frame_;

@@ -16,10 +16,13 @@ inline void revoke(WindowState& window, Errc cause = Errc::group_broken,
 }
 
 inline Errc await_collective(WindowState& window, rma::WindowCollective call, Deadline deadline) {
-  const auto step = [&window, &call, wait = WaitMonitor(*window.node, deadline)]() mutable {
+  const auto step = [&window, &call, deadline, wait = WaitMonitor(*window.node, deadline),
+                     is_first = true]() mutable {
     dataplane::Runtime& runtime = window.node->runtime;
     collective::Group& group = window.sync->group();
-    const Errc outcome = call.step(group, runtime.endpoint().origin_side, window.view);
+    dataplane::DirectWait direct(window.node->executor, deadline);
+    const Errc outcome = call.step(group, runtime.endpoint().origin_side, window.view,
+                                   std::exchange(is_first, false) ? &direct : nullptr);
     outcome == Errc::would_block ? wait.check_collective(group) : runtime.engine().transmit();
     return outcome;
   };

@@ -21,9 +21,13 @@ bool has_layouts(const Operation& operation) noexcept {
          operation.result_layout != nullptr;
 }
 
+bool is_atomic(const Operation& operation) noexcept {
+  return operation.kind != Kind::put && operation.kind != Kind::get;
+}
+
 bool is_supported(const Operation& operation) noexcept {
   if (operation.kind == Kind::compare_swap) return datatype::is_integer(operation.element);
-  return operation.kind <= Kind::get || datatype::supports(operation.element, operation.reduction);
+  return !is_atomic(operation) || datatype::supports(operation.element, operation.reduction);
 }
 
 rma::Typemaps typemaps_of(const Operation& operation) {
@@ -40,8 +44,7 @@ rma::Typemaps typemaps_of(const Operation& operation) {
                 fmt::format("{} of {} bytes, where the target's layout covers {}; make them equal",
                             name_of(operation), operation.bytes, typemaps.target->size()));
   }
-  if (operation.kind > Kind::get &&
-      !typemaps.target->keeps_whole(datatype::size_of(operation.element))) {
+  if (is_atomic(operation) && !typemaps.target->keeps_whole(datatype::size_of(operation.element))) {
     throw Error(Errc::invalid_argument,
                 fmt::format("{}: the target's layout cuts elements apart; measure it in elements",
                             name_of(operation)));
@@ -91,7 +94,7 @@ bool apply_if_mapped(EpochName name, const Operation& operation,
 // An atomic on one mapped word.
 [[gnu::always_inline]] inline bool apply_to_mapped_word(EpochName name,
                                                         const Operation& operation) noexcept {
-  if (operation.bytes != sizeof(std::uint64_t) || operation.kind <= Kind::get) return false;
+  if (operation.bytes != sizeof(std::uint64_t) || !is_atomic(operation)) return false;
   std::byte* place = mapped_address(name, operation.index, sizeof(std::uint64_t));
   if (place == nullptr) return false;
   rma::apply_to_word(operation, place, atomics_of(name));

@@ -98,10 +98,7 @@ void ControlThread::attach(ControlSocket& control) {
   ClientPort port(network, core_.index(), request, drivers::peer_user(socket_) == ::geteuid());
   const auto shared = network.shared();
   control.send({"ok", network.name(), port.address().to_string(),
-                std::to_string(context_.arena_quota),
-                !shared                       ? ""
-                : shared->cross_memory_attach ? "cma=on"
-                                              : "cma=off"});
+                std::to_string(context_.arena_quota), shared ? shared->cma() : ""});
 
   const ClientMemory arena =
       map_arena(serve_udp_requests(control, port, config), context_.arena_quota);

@@ -46,7 +46,7 @@ std::byte* TxQueue::reserve() noexcept {
 }
 
 void TxQueue::forward(std::size_t size) noexcept {
-  connection_.outbox().count_relayed_frame();
+  connection_.outbox().count_outside_frame(transport::Importance::message);
   connection_.send_frame(size, {});
   ++credit_owed_;
   ++forwarded_;

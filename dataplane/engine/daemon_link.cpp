@@ -28,7 +28,7 @@ DaemonLink::DaemonLink(const Config& config, const AddressExchange& exchange)
   address = WireAddress::parse(reply[1]);
   arena_size_ = drivers::parse_number<std::size_t>("the dataplane's quota", reply[2], 0,
                                                    std::numeric_limits<std::size_t>::max());
-  if (!reply[3].empty()) shared = {.cross_memory_attach = reply[3] == "cma=on"};
+  if (!reply[3].empty()) shared = drivers::shm::MeshOptions::for_cma(reply[3]);
 }
 
 void DaemonLink::add_udp() {

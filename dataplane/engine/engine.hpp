@@ -55,6 +55,12 @@ class Engine {
   } catch (const std::exception&) {
     return abandon_poll();
   }
+  /// Whether the next thing for a poll to do is a frame of that neighbour's. It changes nothing.
+  /// See `ShmPoller::await_frame`.
+  [[nodiscard, gnu::always_inline]] bool await_frame(const transport::ShmConnection& from, Time now,
+                                                     int looks) const noexcept {
+    return waits_only_for_shm(now) && transport_.await_frame(from, looks);
+  }
   enum class Activity { none, keepalives, work };
   /// `poll` for an idle thread. Keepalives are no sign that more is to come, so it stays idle after
   /// them. But it must `arm` again.
@@ -77,6 +83,8 @@ class Engine {
     abandon_poll();
   }
 
+  /// See `Transport::set_program_computing`.
+  void set_program_computing(bool computes) noexcept { transport_.set_program_computing(computes); }
   /// See `Transport::note_local_work`.
   void note_local_work() noexcept { transport_.note_local_work(); }
 

@@ -105,8 +105,10 @@ Errc PlainMessaging::run_collective(Runner& group, Deadline deadline,
                                     const std::function<Errc(Runner&)>& start) {
   Engine& engine = node_.runtime.engine();
   const auto step = [&, monitor = WaitMonitor(node_, deadline), has_started = false]() mutable {
-    Errc outcome = std::exchange(has_started, true) ? success : start(group);
-    if (outcome == success) outcome = group.advance();
+    const bool is_first = !std::exchange(has_started, true);
+    Errc outcome = is_first ? start(group) : success;
+    DirectWait wait(node_.executor, deadline);
+    if (outcome == success) outcome = group.advance(is_first ? &wait : nullptr);
     outcome == Errc::would_block ? monitor.check_collective(group) : engine.transmit();
     return outcome;
   };

@@ -66,9 +66,11 @@ class PlainMessaging final : public Messaging {
                           Deadline deadline) override;
   [[gnu::always_inline]] Status receive(Runner& group, Rank from, Tag tag, MutableBytes buffer,
                                         Deadline deadline) override {
-    return finish_request(node_, deadline, [=, &matcher = matcher_of(group)] {
-      return &matcher.receive(from, tag, buffer);
-    });
+    match::Matcher& matcher = matcher_of(group);
+    Status status{from, tag, 0};
+    if (receive_directly(node_, matcher, status, buffer, deadline)) return status;
+    return finish_request(node_, deadline,
+                          [=, &matcher] { return &matcher.receive(from, tag, buffer); });
   }
   [[gnu::always_inline]] Completion& start_receive(Runner& group, Rank from, Tag tag,
                                                    MutableBytes buffer) override {
@@ -96,10 +98,22 @@ class PlainMessaging final : public Messaging {
   }
   static match::Matcher& matcher_of(Runner& group) noexcept { return group_of(group).messages(); }
 
+  /// See `match::Receiver::receive_directly`.
+  [[gnu::flatten]] static bool receive_directly(NodeCore& node, match::Matcher& matcher,
+                                                Status& status, MutableBytes buffer,
+                                                Deadline deadline) {
+    return node.executor.call_if_cheap([&] {
+      DirectWait wait(node.executor, deadline);
+      return matcher.receive_directly(status, buffer, wait);
+    });
+  }
+
   /// With the mode as one more capture, the compiler would build the command in memory.
   template <SendMode Mode>
   [[gnu::always_inline]] Completion* start_send_in(Runner& group, Rank to, Tag tag, Bytes data) {
-    return node_.executor.call([=, &node = node_, &matcher = matcher_of(group)] {
+    NodeCore& node = node_;
+    match::Matcher& matcher = matcher_of(group);
+    return node.executor.call([ =, &node, &matcher ]() __attribute__((always_inline)) {
       return inject_or_enqueue(node, matcher, to, tag, data, Mode);
     });
   }
@@ -109,9 +123,9 @@ class PlainMessaging final : public Messaging {
   [[gnu::always_inline]] static match::Send* inject_or_enqueue(NodeCore& node,
                                                                match::Matcher& matcher, Rank to,
                                                                Tag tag, Bytes data, SendMode mode) {
-    if (mode == SendMode::synchronous || !matcher.send_now(to, tag, data)) {
-      return &matcher.send(to, tag, data, mode == SendMode::synchronous);
-    }
+    const bool is_injected = (mode == SendMode::blocking && matcher.send_alone(to, tag, data)) ||
+                             (mode == SendMode::asynchronous && matcher.send_now(to, tag, data));
+    if (!is_injected) return &matcher.send(to, tag, data, mode == SendMode::synchronous);
     if (mode == SendMode::blocking) node.runtime.engine().transmit();
     return nullptr;
   }

@@ -59,6 +59,10 @@ class BiasedLock {
 
   /// Whether the calling thread holds it, in either way. For slow paths.
   [[nodiscard]] bool is_held_by_this_thread() const noexcept;
+  /// For the holder: whether it is the bias owner.
+  [[nodiscard]] bool is_biased() const noexcept {
+    return bias_owner_.load(std::memory_order_relaxed) != nullptr;
+  }
   [[nodiscard]] bool is_wanted() const noexcept {
     return waiting_.load(std::memory_order_relaxed) != 0;
   }

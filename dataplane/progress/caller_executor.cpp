@@ -12,18 +12,16 @@ constexpr unsigned most_spins = 32;
 
 bool CallerExecutor::poll_once() {
   now_ = Clock::now();
-  return poll();
+  return poll(/*is_computing=*/true);
 }
 
-// Shared memory may answer faster than the clock can be read, and measures no round trips. So there
-// the clock is read only often enough for the timers.
 CallerExecutor::Wait CallerExecutor::start_wait(Deadline deadline) {
+  const bool is_test = deadline.when() <= now_;
+  engine_.set_program_computing(is_test);
   engine_.transmit();
-  take_wires_back();
-  standby_watch_.stop();
-  if (!is_shared_memory_only_ || ++waits_ % 64 == 0) now_ = Clock::now();
-  const bool spins = now_ < deadline.when() && !backoff_.is_crowded();
-  return {.until = deadline.when(), .spins = spins ? most_spins : 0};
+  return {.until = deadline.when(),
+          .is_test = is_test,
+          .spins = begin_polling(deadline) ? most_spins : 0};
 }
 
 CallerExecutor::Next CallerExecutor::pause(Wait& wait, bool moved, BiasedLock::Flag*& flag) {

@@ -42,6 +42,17 @@ class CallerExecutor {
       event_loop_.exchange(nullptr, std::memory_order_relaxed)->forget_wires();
   }
 
+  /// See `Executor::await_frame`. Nothing else is polled meanwhile, so beside a network it gives up
+  /// sooner.
+  [[gnu::always_inline]] bool await_frame(const transport::ShmConnection& from,
+                                          Deadline deadline) noexcept {
+    if (!lock_.is_biased()) return false;
+    const int looks = !begin_polling(deadline) ? 0 : is_shared_memory_only_ ? 2048 : 256;
+    // Frames that wait behind this one are not served, so the standby must not be kept away.
+    if (!from.has_frame()) count_poll();
+    return engine_.await_frame(from, now_, looks);
+  }
+
   /// A thread's exclusive use of the engine.
   class EngineLock {
    public:
@@ -83,7 +94,7 @@ class CallerExecutor {
     [[gnu::noinline]] Errc keep_waiting(Deadline deadline, Step step, Expire expire) {
       for (Wait wait = executor_.start_wait(deadline);;) {
         // The clock and the step are slower than an empty poll, so most polls go without them.
-        const bool moved = executor_.poll(wait.spins);
+        const bool moved = executor_.poll(wait.is_test, wait.spins);
         const Errc outcome = step();
         if (outcome != Errc::would_block) return outcome;
         const Next next = executor_.pause(wait, moved, flag_);
@@ -111,13 +122,28 @@ class CallerExecutor {
 
   struct Wait {
     Time until;
+    bool is_test = false;  // its deadline had passed from the start
     unsigned spins = 0;
     std::optional<Time> last_moved{};
     std::optional<Time> last_hook_call{};
   };
 
-  [[gnu::always_inline]] bool poll(unsigned spins = 0) {
+  /// Takes the wires over from any watcher, and returns whether a wait may spin.
+  ///
+  /// Shared memory may answer faster than the clock can be read, and measures no round trips. So
+  /// there the clock is read only often enough for the timers.
+  [[gnu::always_inline]] bool begin_polling(Deadline deadline) noexcept {
+    take_wires_back();
+    standby_watch_.stop();
+    if (!is_shared_memory_only_ || ++waits_ % 64 == 0) now_ = Clock::now();
+    return now_ < deadline.when() && !backoff_.is_crowded();
+  }
+  void count_poll() noexcept {
     polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+  [[gnu::always_inline]] bool poll(bool is_computing, unsigned spins = 0) {
+    count_poll();
+    engine_.set_program_computing(is_computing);
     const bool moved = engine_.spin(now_, spins);
     if (moved && !sleepers_.empty()) [[unlikely]]
       step_sleepers();

@@ -143,7 +143,7 @@ void CallerExecutor::lend_wires(QueueDescriptor& queue) {
   if (!sleepers_.empty()) return;
   for (int polls = 0; polls < most_polls; ++polls) {
     engine_.arm();
-    if (!poll()) break;
+    if (!poll(/*is_computing=*/false)) break;
   }
   // Any one of the loop's queues can stand for the wires.
   if (event_loop_.load(std::memory_order_relaxed) == nullptr)

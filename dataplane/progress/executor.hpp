@@ -12,8 +12,8 @@
 namespace oriel::dataplane {
 
 /// A command is a callable that has the engine to itself while it runs. It may be moved before it
-/// first runs, and run on another thread, so it uses nothing thread-local and never calls the
-/// executor. What it throws comes out of the executor's call.
+/// first runs, and run on another thread, so it uses nothing thread-local and calls nothing
+/// of the executor's but `await_frame`. What it throws comes out of the executor's call.
 class Executor {
  public:
   Executor(Runtime& runtime, const Config& config) : caller_(runtime, config) {
@@ -28,7 +28,7 @@ class Executor {
 
   /// Runs `act` once, and returns its result.
   template <class Act>
-  auto call(Act act) {
+  [[gnu::always_inline]] auto call(Act act) {
     BiasedLock::Flag* flag = try_lock_biased();
     if (flag == nullptr && pinned_) return pinned_->call(std::move(act));
     const CallerExecutor::EngineLock lock(caller_, flag);
@@ -51,6 +51,13 @@ class Executor {
   template <class Step>
   Errc run(Deadline deadline, Step step) {
     return run(deadline, std::move(step), [] {});
+  }
+
+  /// For a command: spins for a few microseconds at most, until a
+  /// neighbour's frame is all that the engine has to do. Only the lock's bias owner does.
+  [[gnu::always_inline]] bool await_frame(const transport::ShmConnection& from,
+                                          Deadline deadline) noexcept {
+    return caller_.await_frame(from, deadline);
   }
 
   /// Has the engine poll once. Returns whether any frame moved, which for a pinned engine means
@@ -102,6 +109,21 @@ class Executor {
 
   CallerExecutor caller_;  // unused with a pinned engine, so its lock is never biased
   std::unique_ptr<PinnedExecutor> pinned_;
+};
+
+/// How one call waits for a frame that it can take straight from a ring.
+class DirectWait final : public match::FrameWaiter {
+ public:
+  DirectWait(Executor& executor, Deadline deadline) noexcept
+      : executor_(executor), deadline_(deadline) {}
+
+  [[gnu::flatten]] bool await_frame(const transport::ShmConnection& from) noexcept override {
+    return executor_.await_frame(from, deadline_);
+  }
+
+ private:
+  Executor& executor_;
+  Deadline deadline_;
 };
 
 }  // namespace oriel::dataplane

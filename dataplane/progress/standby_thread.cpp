@@ -117,6 +117,7 @@ void CallerExecutor::serve_as_standby(StandbyPolicy& policy) {
 // If frames are left to the standby, the program is not asleep in its event loop.
 bool CallerExecutor::poll_as_standby(StandbyPolicy& policy) {
   const std::uint64_t received = engine_.frames_received();
+  engine_.set_program_computing(true);
   if (!engine_.poll(now_)) return false;
   if (!sleepers_.empty()) step_sleepers();
   if (engine_.frames_received() != received) {

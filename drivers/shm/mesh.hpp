@@ -17,10 +17,17 @@ namespace oriel::drivers::shm {
 
 struct MeshOptions {
   bool cross_memory_attach = true;
-  /// Transfers of this size and more use cross-memory attach, which leaves the sender's core free.
-  /// A shorter one stays in the caches, where two cores that copy through the ring are faster than
-  /// one that pins pages.
+  /// Two cores that copy through the ring are faster than one that pins pages, at any size. So by
+  /// default cross-memory attach serves only a rank whose program has other work for its core.
+  bool attaches_while_waiting = false;
+  /// A shorter message or put always goes through the ring.
   std::size_t zero_copy_threshold = std::size_t{2} << 20;
+
+  /// From the wire option `cma`, which is `auto`, `on` or `off`.
+  static MeshOptions for_cma(std::string_view cma) noexcept { return {cma != "off", cma == "on"}; }
+  [[nodiscard]] const char* cma() const noexcept {
+    return !cross_memory_attach ? "off" : attaches_while_waiting ? "on" : "auto";
+  }
 };
 
 /// A rank's segment holds its `NotifyPage`, and then an inbound ring for each slot. A neighbour

@@ -1,6 +1,7 @@
 // A one-way ring of frames in shared memory, and its two ends.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <boost/align/align_up.hpp>
@@ -98,10 +99,20 @@ class RingWriter {
 
   /// Prefetches the next cell's cache line for writing, so that the miss overlaps building the
   /// frame.
-  void expect_frame() const noexcept { __builtin_prefetch(&cell(cells_ + 1), /*for writing*/ 1); }
+  void expect_frame() const noexcept { prefetch_for_write(&cell(cells_ + 1)); }
 
   /// Where the next frame is built, once there is room.
   [[nodiscard]] std::byte* frame() const noexcept { return &ring_.data[bytes_ % data_size]; }
+
+  /// Where to build a frame whose size is known from the start, or null if there is no room.
+  /// `publish_in_place` then sends it.
+  [[nodiscard, gnu::always_inline]] std::byte* place_for(std::size_t size) noexcept {
+    if (size > Cell::capacity) return has_room() ? frame() : nullptr;
+    return has_cells(1) || has_room() ? cell(cells_ + 1).bytes.data() : nullptr;
+  }
+  [[gnu::always_inline]] void publish_in_place(std::size_t size) noexcept {
+    size <= Cell::capacity ? label(CellKind::small, size) : publish_in_data(CellKind::large, size);
+  }
 
   /// A small frame is copied into its cell all at once. The reader spins on that cache line, and so
   /// steals it only once, and the line where frames are built stays in this core's cache.
@@ -150,9 +161,11 @@ class RingWriter {
   [[nodiscard]] Cell& cell(std::uint64_t number) const noexcept {
     return ring_.cells[number % cell_count];
   }
+  [[nodiscard]] bool has_cells(std::size_t frames) const noexcept {
+    return cells_ - cells_read_ < cell_count - frames;
+  }
   [[nodiscard]] bool fits(std::size_t frames) const noexcept {
-    return cells_ - cells_read_ < cell_count - frames &&
-           bytes_ - bytes_read_ <= data_size - frames * largest_frame;
+    return has_cells(frames) && bytes_ - bytes_read_ <= data_size - frames * largest_frame;
   }
   // Both pair with the stores in `RingReader::pop`.
   void refresh() noexcept {
@@ -163,7 +176,7 @@ class RingWriter {
     bytes_ += footprint(size);
     label(kind, size);
   }
-  void label(CellKind kind, std::uint64_t size) noexcept {
+  [[gnu::always_inline]] void label(CellKind kind, std::uint64_t size) noexcept {
     ++cells_;
     const std::uint64_t kind_and_size = static_cast<std::uint64_t>(kind) << 16 | size;
     cell(cells_).label.store(kind_and_size << 32 | static_cast<std::uint32_t>(cells_),
@@ -188,6 +201,8 @@ class RingReader {
       return kind <= CellKind::end &&
              size <= (kind == CellKind::small ? Cell::capacity : largest_frame);
     }
+    /// Whether it is sound, and stands for a frame and nothing more.
+    [[nodiscard]] bool is_plain() const noexcept { return kind <= CellKind::large && is_sound(); }
   };
 
   explicit RingReader(Ring& ring) noexcept : ring_(ring), front_(&ring.cells[1]) {}
@@ -207,8 +222,13 @@ class RingReader {
   }
   /// `label` must be valid.
   [[nodiscard]] Bytes frame(Label label) const noexcept {
-    return {label.kind == CellKind::small ? front_->bytes.data() : &ring_.data[bytes_ % data_size],
-            label.size};
+    if (label.kind == CellKind::small) return {front_->bytes.data(), label.size};
+    // Its lines are in the writer's cache. So the payload's misses overlap the headers'.
+    const std::byte* start = &ring_.data[bytes_ % data_size];
+    for (std::size_t at = 0; at < std::min<std::size_t>(label.size, 1024); at += cell_size) {
+      __builtin_prefetch(start + at);
+    }
+    return {start, label.size};
   }
   [[nodiscard]] RemoteBuffer& remote_buffer() const noexcept { return front_->remote_buffer(); }
   /// Asks the writer to copy the remote buffer to the bounce area, and to stop using zero-copy.

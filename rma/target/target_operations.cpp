@@ -124,7 +124,7 @@ bool TargetEpoch::operate(const OpHeader& op_header, Cursor cursor, Bytes body, 
     case RequestRecord::locate: {
       const auto address = reinterpret_cast<std::uintptr_t>(cursor.base + cursor.position);
       replies_.post(ReplyRecord::located, 0,
-                    Le64(connection.bulk().is_readable_by_peer() ? address : 0));
+                    Le64(connection.bulk().invites_remote_read() ? address : 0));
       return true;
     }
     case RequestRecord::accumulate:

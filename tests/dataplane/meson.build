@@ -2,6 +2,7 @@ dataplane_test = executable(
   'dataplane_test',
   'biased_lock_test.cpp',
   'config_test.cpp',
+  'direct_receive_test.cpp',
   'backoff_test.cpp',
   'pinned_test.cpp',
   'executor_test.cpp',

@@ -11,10 +11,11 @@ using drivers::shm::RingReader;
 
 ShmConnection::ShmConnection(Transport& transport, ShmPoller& poller, const EndpointParams& params,
                              drivers::shm::Mesh& mesh, drivers::Slot slot)
-    : Connection(transport, params, mesh.rank_at(slot), *this),
+    : Connection(transport, params, mesh.rank_at(slot), *this, this),
       in_(mesh.ring_from(slot)),
       out_(mesh.ring_to(slot)),
       notify_page_(mesh.notify_page(slot)),
+      counters_(transport.counters()),
       poller_(poller),
       mesh_(mesh),
       slot_(slot),
@@ -40,17 +41,10 @@ void ShmConnection::send_frame(std::size_t size, const ZeroCopySegment& segment)
   } else {
     out_.publish(size, segment.bytes);
     offered_.push_back({out_.written(), segment.owner, segment.bytes});
-    ++transport().counters().frames_attached;
+    ++counters_.frames_attached;
   }
   notify_peer();
   --bulk_budget_;
-}
-
-void ShmConnection::notify_peer() noexcept {
-  if (!out_.is_watched()) [[unlikely]]
-    notify_page_.notify(mesh_.own_slot());
-  ring_doorbell();
-  ++transport().counters().frames_sent;
 }
 
 // The usual case is one frame of small records. An ended connection reserves no frame, so it
@@ -90,7 +84,7 @@ std::size_t ShmConnection::receive() {
   std::size_t count = 0;
   for (; count < drivers::burst_size && has_frame() && error() == success; ++count) {
     const RingReader::Label label = in_.label();
-    if (label.kind > CellKind::large || !label.is_sound()) [[unlikely]] {
+    if (!label.is_plain()) [[unlikely]] {
       if (!receive_special(label)) break;
     } else if (!deliver(in_.frame(label), nullptr)) [[unlikely]] {
       reject_frame();
@@ -121,10 +115,6 @@ bool ShmConnection::receive_special(RingReader::Label label) {
   if (!is_valid) reject_frame();
   awaits_bounce_ = is_deferred_;
   return is_valid && !is_deferred_;
-}
-
-void ShmConnection::on_watched() noexcept {
-  if (std::exchange(activity_, Activity::busy) == Activity::unwatched) in_.set_watched(true);
 }
 
 bool ShmConnection::on_sweep() noexcept {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <boost/container/static_vector.hpp>
+#include <oriel/counters.hpp>
 
 #include "drivers/shm/mesh.hpp"
 #include "transport/connection.hpp"
@@ -36,13 +37,47 @@ class ShmConnection final : public Connection, BulkTransfer {
   bool on_tick(Time now) override;
   void check_liveness() noexcept override;
 
+  // The fast paths of a blocking send and receive. A round trip on rings is so short that the
+  // outbox and the dispatch of runs would be a large part of it.
+
+  /// Sends a frame of one run at once, unless it would overtake another or there is no room.
+  /// `write_records(at)` writes its `size` bytes of records, straight into the ring.
+  template <class WriteRecords>
+  [[gnu::always_inline]] bool inject(const Channel& channel, std::size_t size,
+                                     WriteRecords write_records) noexcept {
+    if (!outbox().empty() || error() != success) return false;
+    const std::size_t frame_size = sizeof(RunHeader) + size;
+    std::byte* frame = out_.place_for(frame_size);
+    if (frame == nullptr) return false;
+    write_records(write(frame, channel.run_header(size)));
+    out_.publish_in_place(frame_size);
+    outbox().count_outside_frame(channel.importance());
+    notify_peer();
+    return true;
+  }
+  /// Offers the front frame to `take`, and pops it if that returns true. If not, the next poll
+  /// delivers it. Call it only after `ShmPoller::await_frame` has succeeded.
+  template <class Take>
+  [[gnu::always_inline]] bool take_frame(Take take) {
+    out_.expect_frame();  // most frames get a reply
+    const drivers::shm::RingReader::Label label = in_.label();
+    if (!label.is_plain() || !take(in_.frame(label))) return false;
+    in_.pop(label);
+    on_watched();
+    ++counters_.frames_received;
+    if (in_.take_request_to_wake()) ring_doorbell();
+    return true;
+  }
+
   // For the poller.
 
   [[nodiscard]] bool has_frame() const noexcept { return !in_.empty(); }
   /// Delivers a burst, and returns how many frames that was.
   std::size_t receive();
   /// Tells the peer that this ring is polled, so that it need not notify.
-  void on_watched() noexcept;
+  void on_watched() noexcept {
+    if (std::exchange(activity_, Activity::busy) == Activity::unwatched) in_.set_watched(true);
+  }
   /// Returns whether the ring is still worth polling.
   bool on_sweep() noexcept;
 
@@ -62,12 +97,17 @@ class ShmConnection final : public Connection, BulkTransfer {
 
   // In shm_zero_copy.cpp.
   Plan plan(Bytes rest, std::size_t sent, bool allows_remote_read) noexcept override;
+  // The clear to send is back by the time that this much has been copied.
+  [[nodiscard]] std::size_t early_data_limit() const noexcept override {
+    return invites_remote_read() ? 0 : std::size_t{64} << 10;
+  }
   Ticket track_frame(bool /*ends_transfer*/) noexcept override { return out_.written() + 1; }
   [[nodiscard]] bool is_released(Ticket ticket) noexcept override;
   void relocate(const void* owner, Relocation& relocation) noexcept override;
   [[nodiscard]] bool is_readable_by_peer() const noexcept override {
     return allows_zero_copy_ && out_.accepts_zero_copy();
   }
+  [[nodiscard]] bool invites_remote_read() const noexcept override;
   [[nodiscard]] bool fetch(MutableBytes to) noexcept override;
   [[nodiscard]] bool read(std::uint64_t address, MutableBytes to) noexcept override;
   bool read_remote_buffer(MutableBytes to) noexcept;
@@ -76,7 +116,12 @@ class ShmConnection final : public Connection, BulkTransfer {
   [[nodiscard]] std::uint64_t unconfirmed_frames() noexcept override { return out_.unread(); }
   void finish_closing() noexcept;
   bool receive_special(drivers::shm::RingReader::Label label);
-  void notify_peer() noexcept;
+  [[gnu::always_inline]] void notify_peer() noexcept {
+    if (!out_.is_watched()) [[unlikely]]
+      notify_page_.notify(mesh_.own_slot());
+    ring_doorbell();
+    ++counters_.frames_sent;
+  }
   void ring_doorbell() noexcept {
     if (notify_page_.doorbell().disarm()) [[unlikely]]
       mesh_.signal(slot_);
@@ -86,6 +131,7 @@ class ShmConnection final : public Connection, BulkTransfer {
   drivers::shm::RingReader in_;
   drivers::shm::RingWriter out_;
   drivers::shm::NotifyPage& notify_page_;  // the peer's
+  Counters& counters_;
   int bulk_budget_ = 0;
   Activity activity_ = Activity::unwatched;
 

@@ -39,6 +39,22 @@ class ShmPoller final : public Poller {
     return 0;
   }
 
+  /// Looks for a frame from `wanted`, at least once and at about `looks` rings in all. Gives false
+  /// as soon as any other ring needs a poll, so that none is starved.
+  [[gnu::always_inline]] bool await_frame(const ShmConnection& wanted, int looks) const noexcept {
+    if (!wanted.watched_hook.is_linked()) return false;
+    do {
+      if (notify_page_.has_notifications()) return false;
+      for (const ShmConnection& connection : watched_) {
+        if (&connection == &wanted) continue;
+        if (connection.has_frame()) return false;
+        --looks;
+      }
+      if (wanted.has_frame()) return true;
+    } while (--looks > 0);
+    return false;
+  }
+
   // For connections.
 
   void watch(ShmConnection& connection) noexcept;

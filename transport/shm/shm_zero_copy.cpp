@@ -16,13 +16,19 @@ void ShmConnection::drop_read_buffers() noexcept {
   }
 }
 
-// The peer may not have opened its side yet, so a later piece can get another answer.
+bool ShmConnection::invites_remote_read() const noexcept {
+  return is_readable_by_peer() &&
+         (mesh_.options().attaches_while_waiting || transport().is_program_computing());
+}
+
+// A later piece can get another answer: the peer may not have opened its side yet, and the program
+// may start or stop waiting.
 BulkTransfer::Plan ShmConnection::plan(Bytes rest, std::size_t sent,
                                        bool allows_remote_read) noexcept {
   constexpr std::size_t least_piece = std::size_t{32} << 10;
   if (rest.size() < least_piece || sent + rest.size() < mesh_.options().zero_copy_threshold)
     return {};
-  if (!allows_remote_read || !is_readable_by_peer()) return {Method::copy};
+  if (!allows_remote_read || !invites_remote_read()) return {Method::copy};
   drop_read_buffers();
   const bool is_full = offered_.size() == offered_.capacity();
   return {Method::remote_read,

@@ -30,6 +30,17 @@ TEST_F(Collectives, NoRankLeavesABarrierBeforeAllHaveCome) {
   }
 }
 
+// A call that is like the one before it runs the same schedule again.
+TEST_F(Collectives, ARepeatedCallUsesItsOwnBuffersValuesAndFunction) {
+  std::array<std::array<Word, 3>, 2> buffers{};
+  for (Word round = 0; round < 300; ++round) {
+    std::array<Word, 3>& values = buffers[round / 3 % 2];
+    values.fill(round);
+    world.allreduce(values, [round](Word left, Word right) { return left + right + round; });
+    ASSERT_EQ(values[2], round * (2 * ranks - 1));
+  }
+}
+
 TEST_F(Collectives, BroadcastCopiesFromAnyRoot) {
   for (Rank root = 0; root < ranks; ++root) {
     for (const std::size_t size : block_sizes) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <numeric>
 #include <vector>
 
@@ -13,6 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 using Words = std::vector<std::uint64_t>;
+
+constexpr const char* attaching = "shm,cma=on";
 
 /// Several remote reads, more than may be outstanding at once, and a last piece that needs one too.
 constexpr std::size_t word_count = 300'001;
@@ -75,7 +78,7 @@ class LargeTransfer : public ::testing::TestWithParam<Transfer> {};
 
 TEST_P(LargeTransfer, TakesOneCopy) {
   REQUIRE_CROSS_MEMORY_ATTACH();
-  Job(2).run([](Node& node) {
+  Job(2, attaching).run([](Node& node) {
     Mover mover(node, GetParam());
     mover.move();
     EXPECT_EQ(bytes_read_across(), mover.is_source() ? 0 : byte_count);
@@ -84,32 +87,34 @@ TEST_P(LargeTransfer, TakesOneCopy) {
 }
 
 TEST_P(LargeTransfer, GoesThroughTheRingWhereTheKernelForbidsThat) {
-  Job(2).run(
-      [](Node& node) {
-        Mover mover(node, GetParam());
-        mover.move();
-        // How many frames a get's requests take depends on when its replies come.
-        if (mover.is_source() || GetParam() != Transfer::get) {
-          EXPECT_EQ(mover.filled_the_ring(), mover.is_source());
-        }
-        EXPECT_EQ(bytes_read_across(), 0U);
-        EXPECT_GT(reads_refused(), 0U);
-      },
-      [](Rank) { forbid_cross_memory_attach(); });
+  Job(2, attaching)
+      .run(
+          [](Node& node) {
+            Mover mover(node, GetParam());
+            mover.move();
+            // How many frames a get's requests take depends on when its replies come.
+            if (mover.is_source() || GetParam() != Transfer::get) {
+              EXPECT_EQ(mover.filled_the_ring(), mover.is_source());
+            }
+            EXPECT_EQ(bytes_read_across(), 0U);
+            EXPECT_GT(reads_refused(), 0U);
+          },
+          [](Rank) { forbid_cross_memory_attach(); });
 }
 
 TEST_P(LargeTransfer, ArrivesWhereOnlyOneRankIsForbidden) {
   for (const Rank forbidden : {0, 1}) {
-    Job(2).run([](Node& node) { Mover(node, GetParam()).move(); },
-               [&](Rank rank) {
-                 if (rank == forbidden) forbid_cross_memory_attach();
-               });
+    Job(2, attaching)
+        .run([](Node& node) { Mover(node, GetParam()).move(); },
+             [&](Rank rank) {
+               if (rank == forbidden) forbid_cross_memory_attach();
+             });
   }
 }
 
 TEST_P(LargeTransfer, SurvivesARefusalThatBeginsMidJobAndStopsAsking) {
   REQUIRE_CROSS_MEMORY_ATTACH();
-  Job(2).run([](Node& node) {
+  Job(2, attaching).run([](Node& node) {
     Mover mover(node, GetParam());
     mover.move();
     forbid_cross_memory_attach();
@@ -129,13 +134,63 @@ TEST_P(LargeTransfer, MakesNoSuchCallWithCmaOff) {
   });
 }
 
+// A standby thread could take a turn while the rank's own is off its core.
+TEST_P(LargeTransfer, ByDefaultGoesThroughTheRingWhileBothRanksWait) {
+  Job(2).run(
+      [](Node& node) {
+        Mover(node, GetParam()).move();
+        EXPECT_EQ(bytes_read_across() + reads_refused(), 0U);
+      },
+      [](Rank) { ::setenv("ORIEL_PROGRESS", "caller,standby=off", 1); });
+}
+
 INSTANTIATE_TEST_SUITE_P(, LargeTransfer,
                          ::testing::Values(Transfer::message, Transfer::put, Transfer::get),
                          ::testing::PrintToStringParamName());
 
-TEST(RemoteBuffer, IsAMessageOfTwoMebibytesOrMore) {
+TEST(RemoteBuffer, ByDefaultSparesTheCoreOfARankThatComputes) {
+  REQUIRE_CROSS_MEMORY_ATTACH();
+  const Flag is_computing;
+  const Flag is_over;
+  Job(2).run([&](Node& node) {
+    Group& world = node.world();
+    Words memory = pattern(world.rank());
+    auto window = Window<std::uint64_t>::create(world, memory);
+    if (world.rank() == 0) {
+      const Request sent = world.send_async(1, 0, memory);
+      is_computing.raise();
+      is_over.wait();
+    } else {
+      is_computing.wait();
+      Words read(word_count);
+      world.receive(0, 0, memory);
+      window.lock(0, Lock::shared).get(0, std::span(read));
+      EXPECT_TRUE(memory == pattern(0) && read == memory);
+      EXPECT_EQ(bytes_read_across(), 2 * byte_count);
+      is_over.raise();
+    }
+    world.barrier();
+  });
+}
+
+TEST(RemoteBuffer, ByDefaultSparesTheCoreOfARankThatOnlyTests) {
   REQUIRE_CROSS_MEMORY_ATTACH();
   Job(2).run([](Node& node) {
+    Group& world = node.world();
+    Words memory = pattern(world.rank());
+    world.barrier();
+    if (world.rank() == 0) {
+      for (Request sent = world.send_async(1, 0, memory); !sent.test();) continue;
+    } else {
+      world.receive(0, 0, memory);
+      EXPECT_EQ(bytes_read_across(), byte_count);
+    }
+  });
+}
+
+TEST(RemoteBuffer, IsAMessageOfTwoMebibytesOrMore) {
+  REQUIRE_CROSS_MEMORY_ATTACH();
+  Job(2, attaching).run([](Node& node) {
     constexpr std::size_t least = (2 << 20) / sizeof(std::uint64_t);
     const Words sent = pattern(1);
     Group& world = node.world();
@@ -154,7 +209,7 @@ TEST(RemoteBuffer, IsAMessageOfTwoMebibytesOrMore) {
 
 TEST(RemoteBuffer, IsAPutOfTwoMebibytesOrMore) {
   REQUIRE_CROSS_MEMORY_ATTACH();
-  Job(2).run([](Node& node) {
+  Job(2, attaching).run([](Node& node) {
     constexpr std::size_t least = (2 << 20) / sizeof(std::uint64_t);
     Group& world = node.world();
     Words memory(least);
@@ -181,7 +236,7 @@ TEST(RemoteBuffer, IsFreeAfterATimeoutAndTheTargetGetsWhatItHeld) {
   const Flag is_locked;
   const Flag is_stopped;
   const Flag is_overwritten;
-  Job job(2);
+  Job job(2, attaching);
   const auto body = [&](Node& node) {
     Words memory(word_count);
     auto window = Window<std::uint64_t>::create(node.world(), memory);
@@ -214,7 +269,7 @@ TEST(RemoteBuffer, OfAKilledRankGivesTheTargetAnErrorAndNoHang) {
   const Flag is_locked;
   const Flag is_stopped;
   const Flag is_lent;
-  Job job(2);
+  Job job(2, attaching);
   const auto body = [&](Node& node) {
     Words memory(word_count);
     auto window = Window<std::uint64_t>::create(node.world(), memory);

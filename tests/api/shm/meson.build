@@ -20,6 +20,7 @@ shm_jobs = executable(
   'shm_jobs',
   '../../cli/command.cpp',
   'copy_test.cpp',
+  'fairness_test.cpp',
   'cross_memory.cpp',
   'job.cpp',
   'leftovers_test.cpp',

@@ -86,6 +86,7 @@ endforeach
 foreach name, job : {
   'alone': sharing + {'schedule': {}},
   'shm_without_cma': sharing + {'ranks': 2, 'local': 'shm,cma=off'},
+  'shm_with_cma': sharing + {'ranks': 2, 'local': 'shm,cma=on'},
   'memif_small_pool': apart + {'ranks': 2, 'env': {'ORIEL_POOL_FRAMES': '256'}},
   'dataplanes_on_shm_and_af_packet': apart + {'ranks': 4, 'wire': 'shm+af_packet:wire0', 'progress': 'dataplane'},
 }

@@ -62,7 +62,10 @@ class ShmConnections : public ::testing::Test, public Receiver {
   pools::FragmentPool pool{{.frames = 256, .for_ports = false}};
   transport::SharedKey key{secret, transport::SharedKey::Domain::shm};
   shm::ShmBootstrap bootstrap{key, 0};
-  shm::Mesh mesh{bootstrap, std::span(&bootstrap.address(), 1), {.zero_copy_threshold = 0}, now};
+  shm::Mesh mesh{bootstrap,
+                 std::span(&bootstrap.address(), 1),
+                 {.attaches_while_waiting = true, .zero_copy_threshold = 0},
+                 now};
   shm::Ring& ring = mesh.ring_to(0);
   Transport transport{pool, counters};
   Connection& connection =
