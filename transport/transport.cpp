@@ -118,7 +118,7 @@ void Transport::arm() {
 void Transport::add_wakeups(Wakeups& wakeups) const {
   for (const auto& poller : pollers_) poller->add_wakeups(wakeups);
   wakeups.needs_polling |= !ready_.empty() || reaper_.has_backlog();
-  Time first = next_liveness_check_;
+  Time first = liveness_wakeup_;
   for (const Connection& connection : timed_) {
     const Time timeout = connection.next_timeout();
     if (timeout == Time()) {
@@ -150,11 +150,20 @@ void Transport::add_wakeups(Wakeups& wakeups) const {
 
 // Peers are checked in batches, so that the cost of a poll does not grow with their number. A round
 // of all of them takes a sixteenth of the idle timeout at most.
+//
+// Waking for a check is most of what an idle rank costs. So if one batch covers every peer and no
+// frame has moved since the last check, a sleeper may be late for the next.
 void Transport::check_liveness() noexcept {
   constexpr std::size_t batch = 16;
   const auto count = static_cast<Duration::rep>(std::max(table_.size(), batch));
-  next_liveness_check_ =
-      now_ + std::min<Duration>(std::chrono::milliseconds(100), shortest_idle_timeout_ / count);
+  const auto after = [&](int milliseconds) {
+    return now_ + std::min<Duration>(std::chrono::milliseconds(milliseconds),
+                                     shortest_idle_timeout_ / count);
+  };
+  const std::uint64_t frames = counters_.frames_sent + counters_.frames_received;
+  const bool is_quiet = std::exchange(frames_at_liveness_check_, frames) == frames;
+  next_liveness_check_ = after(100);
+  liveness_wakeup_ = after(is_quiet && table_.size() <= batch ? 250 : 100);
   for (std::size_t left = table_.slot_count(), checked = 0; left > 0 && checked < batch; --left) {
     Connection* connection = table_.at(next_to_check_++ % table_.slot_count());
     if (connection == nullptr) continue;

@@ -149,6 +149,8 @@ class Transport {
   Time last_network_frame_;
   Time last_liveness_check_;
   Time next_liveness_check_;
+  Time liveness_wakeup_;  // when a sleeper must make that check
+  std::uint64_t frames_at_liveness_check_ = 0;
   Duration shortest_idle_timeout_ = Duration::max();
   std::size_t next_to_check_ = 0;
   std::optional<std::size_t> frame_quota_;

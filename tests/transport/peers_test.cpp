@@ -273,6 +273,24 @@ TEST_F(ComingAndGoing, APeerOnANewWireAddsItsDescriptor) {
               ElementsAre(testing::Field(&pollfd::fd, 7), testing::Field(&pollfd::fd, 8)));
 }
 
+TEST_F(ComingAndGoing, ASleeperChecksItsPeersLessOftenWhileNoFrameMoves) {
+  Host& server = start_server(1);
+  Host& client = start_client();
+  // From the next check to the wake-up for the one after it.
+  const auto interval = [&] {
+    const Time last = server.transport.last_liveness_check();
+    while (server.transport.last_liveness_check() == last) run_for(10ms);
+    Wakeups wakeups;
+    server.transport.add_wakeups(wakeups);
+    return wakeups.deadline - server.transport.last_liveness_check();
+  };
+  run_for(500ms);
+  EXPECT_EQ(interval(), 250ms);
+  client.send(server_rank);
+  EXPECT_EQ(interval(), 100ms);
+  EXPECT_EQ(interval(), 250ms);
+}
+
 class AServerLeaves : public ComingAndGoing {
  protected:
   void leave() {
