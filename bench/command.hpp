@@ -1,16 +1,23 @@
 // `oriel bench`: measures a job of two ranks through the public API.
 #pragma once
 
+#include <string>
+
+#include "bench/settings.hpp"
+
 namespace oriel::bench {
 
-struct Settings {
-  bool plain = false;          ///< Prints `name value` lines for scripts. Overrides `brief`.
-  bool sizes = false;          ///< Prints such lines for each size of transfer instead.
-  bool create_window = false;  ///< Makes the windows over the program's own memory.
-  bool brief = false;          ///< Prints only the main latencies and rates.
+struct Command {
+  enum class Interface { cpp, c, service };
+
+  Settings settings;
+  Interface interface = Interface::cpp;
+  std::string address;  ///< Where a service listens. Empty means a socket on this host.
+  bool plain = false;   ///< Prints `name value` lines for scripts. Overrides `brief`.
+  bool brief = false;   ///< Prints only the main latencies and rates.
 };
 
 /// Joins the job, measures, and returns the process's exit status. Rank 0 prints. Throws `Error`.
-int run(const Settings& settings);
+int run(const Command& command);
 
 }  // namespace oriel::bench

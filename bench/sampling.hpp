@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <oriel/types.hpp>
@@ -23,14 +24,14 @@ Seconds time_together(auto& world, Actors actors, auto work) {
   world.barrier();
   const auto start = Clock::now();
   if (actors == Actors::both_ranks || world.rank() == origin) work();
-  const Seconds mine = Clock::now() - start;
+  std::array ticks{static_cast<Word>((Clock::now() - start).count())};
   world.barrier();
-  return Seconds(world.allreduce(mine.count(), Reduction::max));
+  world.allreduce(ticks, Reduction::max);
+  return Clock::duration(ticks.front());
 }
 
-/// A step's mean time in the best of five runs, each of enough steps to last 20 ms.
-Seconds best_step_time(auto& world, auto workload) {
-  constexpr std::chrono::milliseconds shortest_run(20);
+/// A step's mean time in the best of five runs, each of enough steps to last `shortest_run`.
+Seconds best_step_time(auto& world, auto workload, Seconds shortest_run) {
   const auto run = [&](std::size_t steps) {
     return time_together(world, workload.actors, [&] {
       for (std::size_t i = 0; i < steps; ++i) workload.step();

@@ -4,10 +4,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace oriel::bench {
 
 using Word = std::uint64_t;
+using Words = std::span<Word>;
 
 inline constexpr int origin = 0;
 inline constexpr int target = 1;
@@ -20,10 +22,13 @@ inline constexpr auto sweep_sizes = std::to_array<std::size_t>(
 /// How many small operations are started together when a rate is measured.
 inline constexpr std::size_t batch = 256;
 
-/// Memory for each element type, starting on a page so that no run gains by its alignment.
-struct Pages {
-  alignas(4096) std::array<Word, largest_transfer / sizeof(Word)> words{};
-  alignas(4096) std::array<double, 8192> doubles{};
+/// `blocks` blocks of `length` words, whose starts are `stride` words apart.
+struct Strided {
+  [[nodiscard]] std::size_t bytes() const noexcept { return blocks * length * sizeof(Word); }
+
+  std::size_t blocks;
+  std::size_t length;
+  std::size_t stride;
 };
 
 /// Whose memory a window is: the library's, or the program's own.

@@ -1,103 +1,203 @@
-// The work that is timed, on Oriel. `programs/mpi_peer.cpp` has the same in MPI.
+// The work that is timed, written once for every interface. Each function takes a `Fixture`.
 #pragma once
 
+#include <array>
 #include <cstddef>
-#include <oriel/oriel.hpp>
-#include <span>
+#include <oriel/types.hpp>
+#include <random>
 #include <utility>
 #include <vector>
 
 #include "bench/fixture.hpp"
+#include "bench/workload.hpp"
 
-namespace oriel::bench {
+namespace oriel::bench::workloads {
 
-inline namespace workloads {
-
-/// The buffer's words, cut into equal pieces.
+/// A buffer, cut into equal pieces.
 class Pieces {
  public:
-  Pieces(Fixture& fixture, std::size_t bytes)
-      : words_(fixture.buffers->words), length_(bytes / sizeof(Word)) {}
+  Pieces(Pages& buffer, std::size_t bytes) : words_(buffer.all()), length_(bytes / sizeof(Word)) {}
 
   [[nodiscard]] std::size_t start(std::size_t piece) const { return piece * length_; }
-  std::span<Word> operator[](std::size_t piece) const {
-    return words_.subspan(start(piece), length_);
-  }
+  Words operator[](std::size_t piece) const { return words_.subspan(start(piece), length_); }
 
  private:
-  std::span<Word> words_;
+  Words words_;
   std::size_t length_;
 };
 
-/// `count` puts of one buffer to consecutive places, then a flush.
-inline auto put(Fixture& fixture, std::size_t bytes, std::size_t count = 1) {
+// Passive target.
+
+/// `operate(part)` on the target's part and then a flush, under a lock that outlasts the steps.
+auto flushed(auto& fixture, auto operate) {
   return Workload{Actors::origin_alone,
-                  [all = fixture.words.lock_all(), pieces = Pieces(fixture, bytes), count] {
-                    for (std::size_t i = 0; i < count; ++i) {
-                      all[target].put_async(pieces.start(i), pieces[0]);
-                    }
-                    all[target].flush();
+                  [all = fixture.window.lock_all(), operate = std::move(operate)] {
+                    const auto part = all[target];
+                    operate(part);
+                    part.flush();
                   }};
 }
 
-/// `count` gets from consecutive places, then a flush.
-inline auto get(Fixture& fixture, std::size_t bytes, std::size_t count = 1) {
-  return Workload{Actors::origin_alone,
-                  [all = fixture.words.lock_all(), pieces = Pieces(fixture, bytes), count] {
-                    for (std::size_t i = 0; i < count; ++i) {
-                      all[target].get_async(pieces.start(i), pieces[i]);
-                    }
-                    all[target].flush();
-                  }};
+/// `count` puts of one buffer to consecutive places.
+auto put(auto& fixture, std::size_t bytes, std::size_t count) {
+  return flushed(fixture, [pieces = Pieces(fixture.buffer, bytes), count](const auto& part) {
+    for (std::size_t i = 0; i < count; ++i) part.put_async(pieces.start(i), pieces[0]);
+  });
+}
+auto put(auto& fixture, std::size_t bytes) {
+  return flushed(fixture, [values = fixture.buffer.first(bytes)](const auto& part) {
+    part.put_async(0, values);
+  });
 }
 
-/// One fetch-and-add, then a flush.
-inline auto fetch_add(Fixture& fixture) {
-  return Workload{Actors::origin_alone,
-                  [all = fixture.words.lock_all(), &before = fixture.buffers->words[0]] {
-                    all[target].fetch_op_async(0, 1, before, Reduction::sum);
-                    all[target].flush();
-                  }};
+/// `count` gets from consecutive places.
+auto get(auto& fixture, std::size_t bytes, std::size_t count) {
+  return flushed(fixture, [pieces = Pieces(fixture.buffer, bytes), count](const auto& part) {
+    for (std::size_t i = 0; i < count; ++i) part.get_async(pieces.start(i), pieces[i]);
+  });
+}
+auto get(auto& fixture, std::size_t bytes) {
+  return flushed(fixture, [values = fixture.buffer.first(bytes)](const auto& part) {
+    part.get_async(0, values);
+  });
 }
 
-/// A sum into the whole window of doubles, then a flush.
-inline auto accumulate(Fixture& fixture) {
-  return Workload{Actors::origin_alone,
-                  [all = fixture.doubles.lock_all(), &operands = fixture.buffers->doubles] {
-                    all[target].accumulate_async(0, operands, Reduction::sum);
-                    all[target].flush();
-                  }};
+auto accumulate(auto& fixture, std::size_t bytes) {
+  return flushed(fixture, [operands = fixture.buffer.first(bytes)](const auto& part) {
+    part.accumulate_async(0, operands, Reduction::sum);
+  });
+}
+
+/// Operands that outlast any flush.
+inline constexpr Word zero = 0;
+inline constexpr Word one = 1;
+
+auto fetch_add(auto& fixture) {
+  return flushed(fixture, [before = fixture.buffer.all().data()](const auto& part) {
+    part.fetch_op_async(0, one, *before, Reduction::sum);
+  });
+}
+
+auto compare_swap(auto& fixture) {
+  return flushed(fixture, [before = fixture.buffer.all().data()](const auto& part) {
+    part.compare_swap_async(0, zero, one, *before);
+  });
+}
+
+/// A batch of `operate(part, index, word)`, at random indices within the window's first 256 KiB.
+auto scattered(auto& fixture, auto operate) {
+  std::array<std::size_t, batch> indices{};
+  std::mt19937 random;  // with a fixed seed, so that every run has the same indices
+  for (std::size_t& index : indices) index = random() % (256 * kibibyte / sizeof(Word));
+  return flushed(fixture, [indices, words = fixture.buffer.all(), operate](const auto& part) {
+    for (std::size_t i = 0; i < batch; ++i) operate(part, indices[i], words.subspan(i, 1));
+  });
+}
+auto scattered_puts(auto& fixture) {
+  return scattered(fixture, [](const auto& part, std::size_t index, Words word) {
+    part.put_async(index, word);
+  });
+}
+auto scattered_gets(auto& fixture) {
+  return scattered(fixture, [](const auto& part, std::size_t index, Words word) {
+    part.get_async(index, word);
+  });
+}
+auto scattered_adds(auto& fixture) {
+  return scattered(fixture, [](const auto& part, std::size_t index, Words word) {
+    part.accumulate_async(index, word, Reduction::sum);
+  });
+}
+
+/// Contiguous words go to a `shape` in the window, or come from one.
+auto strided_put(auto& fixture, Strided shape) {
+  auto operate = [values = fixture.buffer.first(shape.bytes()),
+                  layout = fixture.make_layout(shape)](const auto& part) {
+    part.put_async({0, layout}, values);
+  };
+  return flushed(fixture, std::move(operate));
+}
+auto strided_get(auto& fixture, Strided shape) {
+  auto operate = [values = fixture.buffer.first(shape.bytes()),
+                  layout = fixture.make_layout(shape)](const auto& part) {
+    part.get_async({0, layout}, values);
+  };
+  return flushed(fixture, std::move(operate));
 }
 
 /// An exclusive epoch that writes one word.
-inline auto lock_put_unlock(Fixture& fixture) {
+auto lock_put_unlock(auto& fixture) {
   return Workload{Actors::origin_alone,
-                  [&window = fixture.words, word = Pieces(fixture, sizeof(Word))[0]] {
+                  [&window = fixture.window, word = fixture.buffer.first(sizeof(Word))] {
                     auto epoch = window.lock(target, Lock::exclusive);
                     epoch.put_async(0, word);
                     epoch.unlock();
                   }};
 }
 
-/// A message to the target, and one as long in reply.
-inline auto round_trip(Fixture& fixture, std::size_t bytes) {
-  return Workload{Actors::both_ranks,
-                  [&world = fixture.world, message = Pieces(fixture, bytes)[0]] {
-                    if (world.rank() == origin) {
-                      world.send(target, 0, message);
-                      world.receive(target, 0, message);
-                    } else {
-                      world.receive(origin, 0, message);
-                      world.send(origin, 0, message);
-                    }
-                  }};
+// Active target: each rank writes one word to the other.
+
+auto put_and_fence(auto& fixture) {
+  auto step = [epoch = fixture.window.fence(), other = fixture.other_rank(),
+               word = fixture.buffer.first(sizeof(Word))]() mutable {
+    epoch[other].put_async(0, word);
+    epoch.fence();
+  };
+  return Workload{Actors::both_ranks, std::move(step)};
+}
+
+auto post_start_put(auto& fixture) {
+  auto step = [&window = fixture.window, others = std::array{fixture.other_rank()},
+               word = fixture.buffer.first(sizeof(Word))] {
+    auto exposure = window.post(others);
+    auto access = window.start(others);
+    access[others.front()].put_async(0, word);
+    access.complete();
+    exposure.wait();
+  };
+  return Workload{Actors::both_ranks, step};
+}
+
+// Messages.
+
+/// `message` to the target, and as much in reply.
+auto round_trip_of(auto& fixture, Words message, auto... layout) {
+  auto step = [&world = fixture.world, message, ... layout = std::move(layout)] {
+    if (world.rank() == origin) {
+      world.send(target, 0, message, layout...);
+      world.receive(target, 0, message, layout...);
+    } else {
+      world.receive(origin, 0, message, layout...);
+      world.send(origin, 0, message, layout...);
+    }
+  };
+  return Workload{Actors::both_ranks, std::move(step)};
+}
+auto round_trip(auto& fixture, std::size_t bytes) {
+  return round_trip_of(fixture, fixture.buffer.first(bytes));
+}
+auto strided_round_trip(auto& fixture, Strided shape) {
+  return round_trip_of(fixture, fixture.buffer.all(), fixture.make_layout(shape));
+}
+
+/// Both ranks send at once, each with its receive posted.
+auto exchange(auto& fixture, std::size_t bytes) {
+  auto step = [&world = fixture.world, other = fixture.other_rank(),
+               outgoing = fixture.buffer.first(bytes),
+               incoming = fixture.second_buffer.first(bytes)] {
+    auto arrival = world.receive_async(other, 0, incoming);
+    world.send(other, 0, outgoing);
+    arrival.wait();
+  };
+  return Workload{Actors::both_ranks, step};
 }
 
 /// The target posts `count` receives with distinct tags and says so; the origin then sends to each.
-inline auto messages(Fixture& fixture, std::size_t bytes, std::size_t count,
+template <class Fixture>
+auto posted_messages(Fixture& fixture, std::size_t bytes, std::size_t count,
                      Order order = Order::as_posted) {
-  auto step = [&world = fixture.world, pieces = Pieces(fixture, bytes), count, order,
-               requests = std::vector<Request>(count)]() mutable {
+  auto step = [&world = fixture.world, pieces = Pieces(fixture.buffer, bytes), count, order,
+               requests = std::vector<typename Fixture::Request>(count)]() mutable {
     constexpr Tag ready = 0;
     if (world.rank() == origin) {
       world.receive(target, ready, {});
@@ -111,10 +211,58 @@ inline auto messages(Fixture& fixture, std::size_t bytes, std::size_t count,
       }
       world.send(origin, ready, {});
     }
-    for (Request& request : requests) request.wait();
+    for (auto& request : requests) request.wait();
   };
   return Workload{Actors::both_ranks, std::move(step)};
 }
 
-}  // namespace workloads
-}  // namespace oriel::bench
+/// A batch of one-word messages arrives before any receive, and is then received from any source.
+auto unexpected_messages(auto& fixture) {
+  auto step = [&world = fixture.world, word = fixture.buffer.first(sizeof(Word))] {
+    constexpr Tag done = batch;
+    if (world.rank() == origin) {
+      for (Tag tag = 0; tag < batch; ++tag) world.send(target, tag, word);
+      world.send(target, done, word);
+      world.receive(target, done, word);
+    } else {
+      world.receive(origin, done, word);  // messages keep their order, so the batch is here
+      for (Tag tag = 0; tag < batch; ++tag) world.receive(any_source, tag, word);
+      world.send(origin, done, word);
+    }
+  };
+  return Workload{Actors::both_ranks, step};
+}
+
+// Collectives.
+
+auto make_and_free_window(auto& fixture, std::size_t bytes) {
+  return Workload{Actors::both_ranks, [&fixture, memory = fixture.second_buffer.first(bytes)] {
+                    fixture.make_window(fixture.world, fixture.settings.flavour, memory);
+                  }};
+}
+
+auto barrier(auto& fixture) {
+  return Workload{Actors::both_ranks, [&world = fixture.world] { world.barrier(); }};
+}
+
+auto allreduce(auto& fixture, std::size_t bytes) {
+  return Workload{Actors::both_ranks,
+                  [&world = fixture.world, values = fixture.buffer.first(bytes)] {
+                    world.allreduce(values, Reduction::sum);
+                  }};
+}
+
+auto broadcast(auto& fixture, std::size_t bytes) {
+  return Workload{Actors::both_ranks, [&world = fixture.world, data = fixture.buffer.first(bytes)] {
+                    world.broadcast(origin, data);
+                  }};
+}
+
+/// Each rank gives `bytes`.
+auto allgather(auto& fixture, std::size_t bytes) {
+  return Workload{Actors::both_ranks,
+                  [&world = fixture.world, mine = fixture.buffer.first(bytes),
+                   all = fixture.second_buffer.first(2 * bytes)] { world.allgather(mine, all); }};
+}
+
+}  // namespace oriel::bench::workloads

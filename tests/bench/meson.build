@@ -1,6 +1,9 @@
 foreach behaviour : [
   'plain_prints_every_figure_for_an_allocated_window',
   'plain_prints_every_figure_for_a_created_window',
+  'the_c_api_has_every_figure',
+  'a_service_has_every_figure_but_the_collective_ones',
+  'only_picks_figures_at_any_scale',
   'brief_prints_latencies_and_rates',
   'full_table_sweeps_sizes',
   'refuses_any_job_size_but_two',
@@ -17,7 +20,11 @@ endforeach
 # Stepping through instrumented code takes minutes, and a plain program cannot preload it.
 if not sanitized
   behaviours = ['instructions_are_counted_repeatably', 'growth_has_a_row_for_peers', 'paths_runs_oriel_beside_tcp']
-  foreach behaviour : behaviours + ('mpich' in mpi_hosts ? ['compare_plots_three_contenders'] : [])
+  behaviours += ['compare_rates_each_interface', 'compare_summarises_its_rows']
+  if 'mpich' in mpi_hosts
+    behaviours += ['compare_plots_three_contenders', 'mpi_program_runs_the_chosen_figures']
+  endif
+  foreach behaviour : behaviours
     test(
       'bench.' + behaviour,
       find_program('programs_test.sh'),

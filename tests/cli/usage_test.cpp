@@ -71,6 +71,14 @@ TEST(Usage, BenchRefusesAnUnknownWindow) {
   expect_refusal({"bench", "--window", "bay"}, "allocate");
 }
 
+TEST(Usage, BenchRefusesOptionsThatWouldHaveNoEffect) {
+  expect_refusal({"bench", "--plain", "--scale", "0"}, "--scale");
+  expect_refusal({"bench", "--only", "put"}, "--plain");
+  expect_refusal({"bench", "--plain", "--only", "pot"}, "no figure's name contains 'pot'", 1);
+  expect_refusal({"bench", "--interface", "service", "--window", "create"}, "leave out", 1);
+  expect_refusal({"bench", "--listen", "@bench"}, "--interface service", 1);
+}
+
 TEST(Usage, BenchReportsTheLibrarysError) {
   const Outcome outcome = run({"env", "ORIEL_WIRE=twine", oriel_path(), "bench"});
   EXPECT_EQ(outcome.status, 1);
