@@ -20,7 +20,11 @@ endforeach
 # Stepping through instrumented code takes minutes, and a plain program cannot preload it.
 if not sanitized
   behaviours = ['instructions_are_counted_repeatably', 'growth_has_a_row_for_peers', 'paths_runs_oriel_beside_tcp']
-  behaviours += ['compare_rates_each_interface', 'compare_summarises_its_rows']
+  behaviours += [
+    'compare_rates_each_interface',
+    'compare_summarises_its_rows',
+    'compare_leaves_out_what_crashes_the_library',
+  ]
   if 'mpich' in mpi_hosts
     behaviours += ['compare_plots_three_contenders', 'mpi_program_runs_the_chosen_figures']
   endif

@@ -64,6 +64,25 @@ compare_summarises_its_rows() {
     END { exit right != 3 }' "$output"
 }
 
+# The MPI library here is a script, whose first two figures are followed by a crash.
+compare_leaves_out_what_crashes_the_library() {
+  cat >"$scratch/mpirun" <<'END'
+for word; do
+  case $word in
+    fetch_add_flush_us) exit 139 ;;
+    *_us) echo "$word 1" ;;
+  esac
+done
+END
+  ORIEL_BUILD_DIR=$build "$here/../../scripts/compare" --mpicxx true --mpirun "sh '$scratch/mpirun'" \
+    --launch "$(printf '%q' "$build/cli/oriel") run -n 2 --" --wire memif --rounds 2 --sample-ms 1 \
+    --only flush_us barrier 2>&1 | tee "$output"
+  test "$(grep -c 'failed on fetch_add_flush_us' "$output")" -eq 1
+  grep -qE '^fetch_add_flush_us +[0-9.e+]+ +- +-$' "$output"
+  grep -qE '^barrier_us +[0-9.e+]+ +1 +[0-9.]+$' "$output"
+  grep -q 'mean of all 3$' "$output"
+}
+
 # One figure for each kind of call that the sweep of sizes above does not make.
 mpi_program_runs_the_chosen_figures() {
   local names=(fetch_add_flush_us compare_swap_us tile_get_us column_round_trip_us fence_put_us
