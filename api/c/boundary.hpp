@@ -83,8 +83,12 @@ inline Reduction reduction_of(int reduction) {
   return constant_of(reduction, Reduction::max_loc, "reduction");
 }
 
+/// Out of line, so that calls with no timeout save no registers for reading the clock.
+[[gnu::noinline]] inline Deadline finite_deadline(std::int64_t timeout) noexcept {
+  return std::chrono::nanoseconds(timeout);
+}
 inline Deadline after(std::int64_t timeout) noexcept {
-  return timeout == ORIEL_FOREVER ? Deadline() : Deadline(std::chrono::nanoseconds(timeout));
+  return timeout == ORIEL_FOREVER ? Deadline() : finite_deadline(timeout);
 }
 
 inline void report(const Status& found, oriel_status* status) noexcept {

@@ -9,50 +9,70 @@ using base::ScopeExit;
 using detail::raise;
 using Guard = std::scoped_lock<dataplane::BiasedMutex>;
 
+// A C program's inline code reads these two structs through their C views.
+#define ORIEL_SAME_FIELD(Struct, View, field)                       \
+  static_assert(sizeof(Struct) == sizeof(View) &&                   \
+                offsetof(Struct, field) == offsetof(View, field) && \
+                sizeof(decltype(Struct::field)) == sizeof(decltype(View::field)))
+ORIEL_SAME_FIELD(detail::MappedTarget, oriel_detail_target, bytes);
+ORIEL_SAME_FIELD(detail::MappedTarget, oriel_detail_target, base);
+ORIEL_SAME_FIELD(detail::MappedTarget, oriel_detail_target, unit);
+ORIEL_SAME_FIELD(detail::MappedTarget, oriel_detail_target, needs_polling);
+ORIEL_SAME_FIELD(detail::MappedEpoch, oriel_detail_epoch, serial);
+ORIEL_SAME_FIELD(detail::MappedEpoch, oriel_detail_epoch, targets);
+#undef ORIEL_SAME_FIELD
+
 void Epochs::refuse_rank(Rank rank) const {
   raise(Errc::invalid_rank, fmt::format("rank {} in a window of {} ranks", rank, locks_.size()));
 }
 
-void Epochs::refuse_access(Rank rank) {
+void Epochs::refuse_access(Rank rank) const {
+  check_rank(rank);
   raise(Errc::no_epoch, fmt::format("access to rank {}", rank));
 }
 
-Epochs::Access Epochs::enter(Access access, const char* call) {
+[[gnu::always_inline]] inline Epochs::Access Epochs::enter(Access access, const char* call) {
   const bool is_free = access_ == Access::none ||
                        (access_ == Access::locks && access == Access::locks) ||
                        (access_ == Access::fenced &&
-                        (access == Access::fencing || !is_used_.load(std::memory_order_relaxed)));
+                        (access == Access::fencing ||
+                         !std::atomic_ref(published_.is_used).load(std::memory_order_relaxed)));
   if (!is_free) raise(Errc::epoch_open, call);
-  window_wide_.take();
+  take(published_.window_wide);
   return std::exchange(access_, access);
 }
 
 void Epochs::leave(Access next) noexcept {
   access_ = next;
-  if (next == Access::fenced) window_wide_.set(fence_);
+  if (next == Access::fenced) publish(published_.window_wide, fence_);
 }
 
-void Epochs::release_lock(Rank rank, Access next) noexcept {
-  const Rank last = locked_[locks_[rank].index] = locked_.back();
-  locks_[last].index = locks_[rank].index;
-  locks_[rank].index = unclaimed;
-  locked_.pop_back();
-  if (locked_.empty()) leave(next == Access::locks ? Access::none : next);
+void Epochs::refuse_second_lock(Rank rank) {
+  raise(Errc::epoch_open, fmt::format("a second lock on {}", rank));
+}
+
+inline Epochs::Access Epochs::claim_lock(Rank rank) {
+  const Guard guard(mutex_);
+  if (claims_[rank] != unclaimed) refuse_second_lock(rank);
+  const Access before = enter(Access::locks, "lock");
+  claims_[rank] = lock_count_;
+  locked_[lock_count_++] = rank;
+  return before;
+}
+
+inline void Epochs::release_lock(Rank rank, Access next) noexcept {
+  const Guard guard(mutex_);
+  const std::uint32_t index = std::exchange(claims_[rank], unclaimed);
+  if (index != --lock_count_) claims_[locked_[index] = locked_[lock_count_]] = index;
+  if (lock_count_ == 0) leave(next == Access::locks ? Access::none : next);
 }
 
 void Epochs::lock(Rank rank, Lock mode, Promise promises, Deadline deadline) {
   check_rank(rank);
-  std::unique_lock guard(mutex_);
-  if (locks_[rank].index != unclaimed)
-    raise(Errc::epoch_open, fmt::format("a second lock on {}", rank));
-  const Access before = enter(Access::locks, "lock");
-  locks_[rank].index = static_cast<std::uint32_t>(locked_.size());
-  locked_.push_back(rank);
-  guard.unlock();
+  const Access before = claim_lock(rank);
   try {
-    locks_[rank].set(detail::lock(window_, rank, mode, promises, deadline));
+    publish(locks_[rank], detail::lock(window_, rank, mode, promises, deadline));
   } catch (...) {
-    guard.lock();
     release_lock(rank, before);
     throw;
   }
@@ -60,14 +80,11 @@ void Epochs::lock(Rank rank, Lock mode, Promise promises, Deadline deadline) {
 
 void Epochs::unlock(Rank rank, Deadline deadline) {
   check_rank(rank);
-  std::unique_lock guard(mutex_);
-  const Name name = locks_[rank].take();
-  guard.unlock();
+  mutex_.lock();
+  const Name name = take(locks_[rank]);
+  mutex_.unlock();
   if (name.state == nullptr) raise(Errc::not_locked, fmt::format("unlock on rank {}", rank));
-  const ScopeExit release{[&] {
-    guard.lock();
-    release_lock(rank, Access::none);
-  }};
+  const ScopeExit release{[&] { release_lock(rank, Access::none); }};
   detail::end_epoch(name, deadline);
 }
 
@@ -77,7 +94,7 @@ void Epochs::begin_window_wide(Access access, const char* call, Begin begin) {
   const Access before = enter(access, call);
   guard.unlock();
   try {
-    window_wide_.set(begin());
+    publish(published_.window_wide, begin());
   } catch (...) {
     guard.lock();
     leave(before);
@@ -87,7 +104,7 @@ void Epochs::begin_window_wide(Access access, const char* call, Begin begin) {
 
 void Epochs::end_window_wide(Access access, Errc if_none, const char* call, Deadline deadline) {
   std::unique_lock guard(mutex_);
-  const Name name = access_ == access ? window_wide_.take() : Name();
+  const Name name = access_ == access ? take(published_.window_wide) : Name();
   guard.unlock();
   if (name.state == nullptr) raise(if_none, call);
   const ScopeExit release{[&] {
@@ -123,7 +140,7 @@ void Epochs::fence(Promise promises, Deadline deadline) {
   guard.unlock();
   const ScopeExit settle{[&] {
     guard.lock();
-    is_used_.store(false, std::memory_order_relaxed);
+    std::atomic_ref(published_.is_used).store(false, std::memory_order_relaxed);
     leave(fence_.state != nullptr ? Access::fenced : Access::none);
   }};
   if (fence_.state != nullptr) return detail::next_fence(fence_, promises, deadline);
@@ -141,16 +158,16 @@ void Epochs::close(Deadline deadline) {
 }
 
 void Epochs::flush_all(detail::Reach reach, Deadline deadline) {
-  if (const Name name = window_wide_.name(); name.state != nullptr) {
+  if (const Name name = read(published_.window_wide); name.state != nullptr) {
     return detail::flush(name, reach, deadline);
   }
   std::unique_lock guard(mutex_);
-  const std::vector<Rank> locked = locked_;
+  const std::vector<Rank> locked(locked_.begin(), locked_.begin() + lock_count_);
   guard.unlock();
   if (locked.empty()) raise(Errc::no_epoch, "flush");
   std::optional<Error> first_failure;
   for (const Rank rank : locked) {
-    const Name name = locks_[rank].name();
+    const Name name = read(locks_[rank]);
     try {
       detail::flush({name.state, name.serial, rank}, reach, deadline);
     } catch (const Error& failure) {

@@ -2,6 +2,8 @@
 // program names only the window and the rank.
 #pragma once
 
+#include <oriel/detail/c_inline.h>
+
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -13,36 +15,30 @@
 
 namespace oriel::c {
 
+/// The C++ form of a name that oriel/detail/c_inline.h has found.
+inline detail::EpochName name_of(oriel_detail_name name, Rank rank = detail::every_rank) noexcept {
+  return {reinterpret_cast<detail::MappedEpoch*>(name.state), name.serial, rank};
+}
+
 /// Any thread may call it. A call that the state does not allow throws, and changes nothing. The
 /// mutex is never held while waiting for a peer, and operations do not take it.
 class Epochs {
  public:
   using Name = detail::EpochName;
 
-  Epochs(detail::WindowState* window, int ranks) : window_(window), locks_(ranks) {
-    locked_.reserve(ranks);
+  /// Keeps the open epochs in `published`, where operations find them with no lock.
+  Epochs(detail::WindowState* window, int ranks, oriel_detail_window& published)
+      : window_(window),
+        published_(published),
+        locks_(ranks),
+        claims_(ranks, unclaimed),
+        locked_(ranks) {
+    published.ranks = locks_.size();
+    published.locks = locks_.data();
   }
 
-  /// The epoch that covers an operation on `rank`, or an empty name.
-  [[nodiscard, gnu::always_inline]] Name find(Rank rank) const noexcept {
-    if (!has_rank(rank)) return {};
-    Name name = locks_[rank].name();
-    if (name.state == nullptr) name = window_wide_.name();
-    name.rank = rank;
-    return name;
-  }
-  /// The same, but it throws `invalid_rank` or `no_epoch`.
-  [[nodiscard]] Name covering(Rank rank) const {
-    check_rank(rank);
-    const Name name = find(rank);
-    if (name.state == nullptr) refuse_access(rank);
-    return name;
-  }
-  /// Call it after each accepted operation. A fence's epoch that has none may give way to another
-  /// kind.
-  void note_operation() noexcept {
-    if (!is_used_.load(std::memory_order_relaxed)) is_used_.store(true, std::memory_order_relaxed);
-  }
+  /// For an operation that no epoch covers. Throws `invalid_rank` or `no_epoch`.
+  [[noreturn]] void refuse_access(Rank rank) const;
   void flush_all(detail::Reach reach, Deadline deadline);
 
   void lock(Rank rank, Lock mode, Promise promises, Deadline deadline);
@@ -61,51 +57,41 @@ class Epochs {
   void close(Deadline deadline);
 
  private:
+  using Slot = oriel_detail_name;
+
   static constexpr std::uint32_t unclaimed = ~0U;
 
-  /// An epoch's name, published for threads that do not hold the mutex.
-  class Slot {
-   public:
-    [[nodiscard]] Name name() const noexcept {
-      auto* state = state_.load(std::memory_order_acquire);  // pairs with the store in `set`
-      return {state, serial_.load(std::memory_order_relaxed)};
-    }
-    void set(Name name) noexcept {
-      serial_.store(name.serial, std::memory_order_relaxed);
-      state_.store(name.state, std::memory_order_release);
-    }
-    /// Needs the mutex.
-    Name take() noexcept {
-      const Name taken = name();
-      if (taken.state != nullptr) state_.store(nullptr, std::memory_order_relaxed);
-      return taken;
-    }
-
-    /// The rank's index in `locked_`, from before the epoch begins until it has ended. Needs the
-    /// mutex.
-    std::uint32_t index = unclaimed;
-
-   private:
-    std::atomic<std::uint32_t> serial_ = 0;
-    std::atomic<detail::MappedEpoch*> state_ = nullptr;
-  };
+  static Name read(const Slot& slot) noexcept { return name_of(oriel_detail_load_name(&slot)); }
+  static void publish(Slot& slot, Name name) noexcept {
+    std::atomic_ref(slot.serial).store(name.serial, std::memory_order_relaxed);
+    // Pairs with `oriel_detail_load_name`.
+    std::atomic_ref(slot.state)
+        .store(reinterpret_cast<oriel_detail_epoch*>(name.state), std::memory_order_release);
+  }
+  /// Needs the mutex.
+  static Name take(Slot& slot) noexcept {
+    const Name taken = read(slot);
+    if (taken.state != nullptr)
+      std::atomic_ref(slot.state).store(nullptr, std::memory_order_relaxed);
+    return taken;
+  }
 
   /// `fencing` is a thread inside a fence; `fenced` is the epoch that follows one.
   enum class Access { none, locks, lock_all, started, fencing, fenced };
   enum class Exposure { none, posted, awaited };
 
-  [[nodiscard]] bool has_rank(Rank rank) const noexcept {
-    return static_cast<std::size_t>(rank) < locks_.size();
-  }
   void check_rank(Rank rank) const {
-    if (!has_rank(rank)) refuse_rank(rank);
+    if (static_cast<std::size_t>(rank) >= published_.ranks) refuse_rank(rank);
   }
   [[noreturn]] void refuse_rank(Rank rank) const;
-  [[noreturn]] static void refuse_access(Rank rank);
+  [[noreturn]] static void refuse_second_lock(Rank rank);
 
   // These need the mutex.
   Access enter(Access access, const char* call);
   void leave(Access next) noexcept;
+
+  /// Returns the access that was open before.
+  Access claim_lock(Rank rank);
   void release_lock(Rank rank, Access next) noexcept;
 
   template <class Begin>
@@ -115,14 +101,16 @@ class Epochs {
   bool await_exposure(Await await);
 
   detail::WindowState* window_;
-  std::vector<Slot> locks_;            // by rank
-  Slot window_wide_;                   // of `lock_all`, `start` or a fence
-  std::atomic<bool> is_used_ = false;  // since the last fence
+  oriel_detail_window& published_;
+  std::vector<Slot> locks_;  // by rank
 
   dataplane::BiasedMutex mutex_;
   Access access_ = Access::none;
-  std::vector<Rank> locked_;  // whose slots are claimed
-  Name fence_;                // stays open beneath other epochs, until the next fence
+  /// By rank, its index in `locked_`, from before its epoch begins until that has ended.
+  std::vector<std::uint32_t> claims_;
+  std::vector<Rank> locked_;  // its first `lock_count_` are the ranks that have claims
+  std::uint32_t lock_count_ = 0;
+  Name fence_;  // stays open beneath other epochs, until the next fence
   Exposure exposure_ = Exposure::none;
 };
 

@@ -13,14 +13,16 @@ namespace {
 template <class Memory, class Use>
 auto with(const Memory& memory, Use use) {
   const auto bytes = bytes_of(memory.base, memory.size);
-  return memory.layout != nullptr ? use(bytes, memory.layout->layout) : use(bytes);
+  if (memory.layout == nullptr) [[likely]]
+    return use(bytes);
+  return use(bytes, memory.layout->layout);
 }
 
 template <class Memory, class Start>
 int start(oriel_request* request, const Memory& memory, Start start) {
   return guarded([&] {
-    oriel::Request& place = new_request(request);
-    place = with(memory, start);
+    new_request(request);  // which is what a failure leaves
+    new (request) oriel::Request(with(memory, start));
   });
 }
 

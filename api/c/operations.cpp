@@ -1,6 +1,5 @@
 // Puts, gets and atomics.
 #include <array>
-#include <cstring>
 
 #include "api/c/windows.hpp"
 #include "datatype/reduction.hpp"
@@ -19,7 +18,9 @@ const oriel::Layout* layout_in(const oriel_layout* handle) {
 template <class Memory>
 std::size_t size_of(const Memory& memory) {
   const std::size_t room = bytes_of(memory.base, memory.size).size();
-  return memory.layout != nullptr ? detail::covered(memory.layout->layout, room) : room;
+  if (memory.layout == nullptr) [[likely]]
+    return room;
+  return detail::covered(memory.layout->layout, room);
 }
 
 Operation describe_put(const oriel_place& place, const oriel_source& values) {
@@ -39,28 +40,37 @@ Operation describe_get(const oriel_place& place, const oriel_sink& values) {
           .result_layout = layout_in(values.layout)};
 }
 
-Operation atomic(Operation operation, Kind kind, int type, int reduction) {
+/// It fills in the caller's operation. Copying one would stall on the narrow stores just made.
+[[gnu::always_inline]] inline void make_atomic(Operation& operation, Kind kind, int type,
+                                               int reduction) {
   operation.kind = kind;
   operation.element = element_of(type);
   operation.reduction = reduction_of(reduction);
   check_whole_elements(operation.bytes, operation.element);
+}
+
+[[gnu::always_inline]] inline Operation describe_accumulate(const oriel_place& place,
+                                                            const oriel_source& operands, int type,
+                                                            int reduction) {
+  Operation operation = describe_put(place, operands);
+  make_atomic(operation, Kind::accumulate, type, reduction);
   return operation;
 }
 
-Operation describe_accumulate(const oriel_place& place, const oriel_source& operands, int type,
-                              int reduction) {
-  return atomic(describe_put(place, operands), Kind::accumulate, type, reduction);
+[[noreturn, gnu::noinline]] void refuse(oriel::Errc cause, const char* message) {
+  throw oriel::Error(cause, message);
 }
 
 [[gnu::always_inline]] inline Operation describe_get_accumulate(const oriel_place& place,
                                                                 const oriel_source& operands,
                                                                 const oriel_sink& before, int type,
                                                                 int reduction) {
-  Operation operation = atomic(describe_get(place, before), Kind::get_accumulate, type, reduction);
+  Operation operation = describe_get(place, before);
+  make_atomic(operation, Kind::get_accumulate, type, reduction);
   if (reduction == ORIEL_NO_OP) return operation;
   if (size_of(operands) != operation.bytes) {
-    throw oriel::Error(oriel::Errc::invalid_argument,
-                       "get_accumulate needs as many operands as results: pass equal sizes");
+    refuse(oriel::Errc::invalid_argument,
+           "get_accumulate needs as many operands as results: pass equal sizes");
   }
   operation.operand = operands.base;
   operation.operand_layout = layout_in(operands.layout);
@@ -70,18 +80,20 @@ Operation describe_accumulate(const oriel_place& place, const oriel_source& oper
 /// The expected value and then the desired one.
 using Pair = std::array<std::byte, 2 * sizeof(std::uint64_t)>;
 
-Operation describe_compare_swap(const oriel_place& place, const void* expected, const void* desired,
-                                void* before, int type, Pair& pair) {
+[[gnu::always_inline]] inline Operation describe_compare_swap(const oriel_place& place,
+                                                              const void* expected,
+                                                              const void* desired, void* before,
+                                                              int type, Pair& pair) {
   const detail::Element element = element_of(type);
   if (!oriel::datatype::is_integer(element)) {
-    throw oriel::Error(oriel::Errc::unsupported_reduction, "compare_swap needs an integer type");
+    refuse(oriel::Errc::unsupported_reduction, "compare_swap needs an integer type");
   }
   if (place.layout != nullptr) {
-    throw oriel::Error(oriel::Errc::invalid_argument, "compare_swap takes no layout");
+    refuse(oriel::Errc::invalid_argument, "compare_swap takes no layout");
   }
   const std::size_t size = oriel::datatype::size_of(element);
-  std::memcpy(pair.data(), bytes_of(expected, size).data(), size);
-  std::memcpy(pair.data() + size, bytes_of(desired, size).data(), size);
+  oriel_detail_copy(pair.data(), bytes_of(expected, size).data(), size);
+  oriel_detail_copy(pair.data() + size, bytes_of(desired, size).data(), size);
   return {.kind = Kind::compare_swap,
           .element = element,
           .index = place.index,
@@ -90,55 +102,16 @@ Operation describe_compare_swap(const oriel_place& place, const void* expected, 
           .result = bytes_of(before, size).data()};
 }
 
-template <class Memory>
-bool is_plain(const oriel_place& place, const Memory& memory) noexcept {
-  return place.layout == nullptr && memory.layout == nullptr && memory.base != nullptr &&
-         memory.size != 0;
-}
-
-/// A copy of one word compiles to a load and a store.
-[[gnu::always_inline]] inline void move_bytes(void* to, const void* from, std::size_t size) {
-  constexpr std::size_t word = sizeof(std::uint64_t);
-  size == word ? std::memmove(to, from, word) : std::memmove(to, from, size);
-}
-
-// These two do a contiguous operation that is only a copy, as the C++ headers do inline.
-
-[[gnu::always_inline]] inline bool try_inline_put(oriel_window* window, const oriel_place& place,
-                                                  const oriel_source& values) noexcept {
-  if (!is_plain(place, values)) return false;
-  const Epochs::Name name = find_epoch(window, place.rank);
-  if (std::byte* to = detail::mapped_address(name, place.index, values.size)) {
-    move_bytes(to, values.base, values.size);
-  } else if (!detail::try_append_put(name, place.index, values.base, values.size)) {
-    return false;
-  }
-  window->epochs.note_operation();
-  return true;
-}
-
-[[gnu::always_inline]] inline bool try_inline_get(oriel_window* window, const oriel_place& place,
-                                                  const oriel_sink& values) noexcept {
-  if (!is_plain(place, values)) return false;
-  const std::byte* from =
-      detail::mapped_address(find_epoch(window, place.rank), place.index, values.size);
-  if (from == nullptr) return false;
-  move_bytes(values.base, from, values.size);
-  window->epochs.note_operation();
-  return true;
-}
-
 /// Calls `issue(name)` with the epoch that covers `rank`.
 template <class Issue>
 [[gnu::always_inline]] inline void access(oriel_window* window, int rank, Issue issue) {
-  Epochs& epochs = window_of(window).epochs;
-  issue(epochs.covering(rank));
-  epochs.note_operation();
+  issue(epoch_covering(window, rank));
+  oriel_detail_note_operation(window);
 }
 
 template <class Describe>
-[[gnu::noinline]] int perform(oriel_window* window, int rank, int64_t timeout,
-                              const Describe& describe) {
+[[gnu::always_inline]] inline int perform(oriel_window* window, int rank, int64_t timeout,
+                                          const Describe& describe) {
   return guarded([&] {
     access(window, rank,
            [&](Epochs::Name name) { detail::perform(name, describe(), after(timeout)); });
@@ -146,16 +119,16 @@ template <class Describe>
 }
 
 template <class Describe>
-[[gnu::noinline]] int start(oriel_window* window, int rank, oriel_request* request, int64_t timeout,
-                            const Describe& describe) {
+[[gnu::always_inline]] inline int start(oriel_window* window, int rank, oriel_request* request,
+                                        int64_t timeout, const Describe& describe) {
   return guarded([&] {
-    oriel::Request* place = request != nullptr ? &new_request(request) : nullptr;
+    if (request != nullptr) new_request(request);
     access(window, rank, [&](Epochs::Name name) {
       const Operation operation = describe();
-      if (place != nullptr) {
-        *place = detail::request(name, operation, after(timeout));
-      } else {
+      if (request == nullptr) [[likely]] {
         detail::start(name, operation, after(timeout));
+      } else {
+        new (request) oriel::Request(detail::request(name, operation, after(timeout)));
       }
     });
   });
@@ -163,25 +136,32 @@ template <class Describe>
 
 }  // namespace
 
-int oriel_put(oriel_window* window, oriel_place place, oriel_source values, int64_t timeout) {
-  if (try_inline_put(window, place, values)) return ORIEL_OK;
+bool oriel_detail_append_put(oriel_detail_epoch* state, uint32_t serial, int rank, size_t index,
+                             const void* values, size_t size) {
+  return detail::try_append_put(name_of({state, serial}, rank), index, values, size);
+}
+
+// The parentheses keep the macros of these four names from expanding.
+
+int(oriel_put)(oriel_window* window, oriel_place place, oriel_source values, int64_t timeout) {
+  if (oriel_try_inline_put(window, place, values)) return ORIEL_OK;
   return perform(window, place.rank, timeout, [&] { return describe_put(place, values); });
 }
 
-int oriel_put_async(oriel_window* window, oriel_place place, oriel_source values,
-                    oriel_request* request, int64_t timeout) {
-  if (request == nullptr && try_inline_put(window, place, values)) return ORIEL_OK;
+int(oriel_put_async)(oriel_window* window, oriel_place place, oriel_source values,
+                     oriel_request* request, int64_t timeout) {
+  if (request == nullptr && oriel_try_inline_put(window, place, values)) return ORIEL_OK;
   return start(window, place.rank, request, timeout, [&] { return describe_put(place, values); });
 }
 
-int oriel_get(oriel_window* window, oriel_place place, oriel_sink values, int64_t timeout) {
-  if (try_inline_get(window, place, values)) return ORIEL_OK;
+int(oriel_get)(oriel_window* window, oriel_place place, oriel_sink values, int64_t timeout) {
+  if (oriel_try_inline_get(window, place, values)) return ORIEL_OK;
   return perform(window, place.rank, timeout, [&] { return describe_get(place, values); });
 }
 
-int oriel_get_async(oriel_window* window, oriel_place place, oriel_sink values,
-                    oriel_request* request, int64_t timeout) {
-  if (request == nullptr && try_inline_get(window, place, values)) return ORIEL_OK;
+int(oriel_get_async)(oriel_window* window, oriel_place place, oriel_sink values,
+                     oriel_request* request, int64_t timeout) {
+  if (request == nullptr && oriel_try_inline_get(window, place, values)) return ORIEL_OK;
   return start(window, place.rank, request, timeout, [&] { return describe_get(place, values); });
 }
 

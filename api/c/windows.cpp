@@ -52,18 +52,15 @@ Epochs& epochs_of(oriel_window* window) { return window_of(window).epochs; }
 [[gnu::noinline]] int flush_general(oriel_window* window, int rank, detail::Reach reach,
                                     int64_t timeout) {
   return guarded([&] {
-    Epochs& epochs = epochs_of(window);
-    if (rank == ORIEL_EVERY_RANK) return epochs.flush_all(reach, after(timeout));
-    detail::flush(epochs.covering(rank), reach, after(timeout));
+    if (rank == ORIEL_EVERY_RANK) return epochs_of(window).flush_all(reach, after(timeout));
+    detail::flush(epoch_covering(window, rank), reach, after(timeout));
   });
 }
 
 [[gnu::always_inline]] inline int flush(oriel_window* window, int rank, detail::Reach reach,
                                         int64_t timeout) {
-  if (!detail::is_all_mapped(find_epoch(window, rank)))
-    return flush_general(window, rank, reach, timeout);
-  if (reach == detail::Reach::remote) __sync_synchronize();
-  return ORIEL_OK;
+  if (oriel_detail_flush(window, rank, reach == detail::Reach::remote)) return ORIEL_OK;
+  return flush_general(window, rank, reach, timeout);
 }
 
 // Closes the fence epoch, if one is open, and then runs `collective`. If that fence fails here, the
@@ -247,11 +244,13 @@ int oriel_test_exposure(oriel_window* window, int64_t timeout) {
   return guarded([&] { return epochs_of(window).test_exposure(after(timeout)); });
 }
 
-int oriel_flush(oriel_window* window, int rank, int64_t timeout) {
+// The parentheses keep the macros of these names from expanding.
+
+int(oriel_flush)(oriel_window* window, int rank, int64_t timeout) {
   return flush(window, rank, detail::Reach::remote, timeout);
 }
 
-int oriel_flush_local(oriel_window* window, int rank, int64_t timeout) {
+int(oriel_flush_local)(oriel_window* window, int rank, int64_t timeout) {
   return flush(window, rank, detail::Reach::local, timeout);
 }
 

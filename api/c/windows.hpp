@@ -4,13 +4,20 @@
 #include "api/c/epochs.hpp"
 #include "api/c/groups.hpp"
 
-struct oriel_window {
-  oriel_window(const oriel::detail::MadeWindow& made, const oriel_node& node, int ranks)
-      : state(made.state), base(made.base), has_node(node.is_alive), epochs(made.state, ranks) {}
+/// Inline code takes the handle for a pointer to the base.
+struct oriel_window : oriel_detail_window {
+  oriel_window(const oriel::detail::MadeWindow& made, const oriel_node& node, int rank_count)
+      : oriel_detail_window{},
+        state(made.state),
+        base(made.base),
+        node_alive(node.is_alive),
+        epochs(made.state, rank_count, *this) {
+    has_node = node_alive.get();
+  }
 
   oriel::detail::WindowState* state;
   void* base;
-  oriel::c::NodeAlive has_node;
+  oriel::c::NodeAlive node_alive;
   oriel::c::Epochs epochs;
 };
 
@@ -24,11 +31,12 @@ inline oriel_window& window_of(oriel_window* window) {
   return *window;
 }
 
-/// The epoch that covers `rank`. It is empty if any check fails, and the general path then reports
-/// the error.
-[[gnu::always_inline]] inline Epochs::Name find_epoch(const oriel_window* window,
-                                                      int rank) noexcept {
-  return window != nullptr && *window->has_node ? window->epochs.find(rank) : Epochs::Name();
+/// The epoch that covers an operation on `rank`. Throws as `window_of` does, or `invalid_rank` or
+/// `no_epoch`.
+[[gnu::always_inline]] inline Epochs::Name epoch_covering(oriel_window* window, int rank) {
+  const oriel_detail_name found = oriel_detail_find(window, rank);
+  if (found.state == nullptr) window_of(window).epochs.refuse_access(rank);
+  return name_of(found, rank);
 }
 
 }  // namespace oriel::c

@@ -25,13 +25,27 @@ struct CInterface {
   using Layout = std::unique_ptr<oriel_layout, decltype(&oriel_layout_free)>;
 
   static oriel_source from(Words words, const oriel_layout* layout = nullptr) noexcept {
-    return {words.data(), words.size_bytes(), layout};
+    oriel_source source = oriel_from(words.data(), words.size_bytes());
+    source.layout = layout;
+    return source;
   }
   static oriel_sink into(Words words, const oriel_layout* layout = nullptr) noexcept {
-    return {words.data(), words.size_bytes(), layout};
+    oriel_sink sink = oriel_into(words.data(), words.size_bytes());
+    sink.layout = layout;
+    return sink;
   }
 
   struct Request {
+    /// A C program starts a request in its place, with no copy. One wide load of what the library
+    /// has just stored would stall, so this copies word by word.
+    Request& operator=(Request&& started) noexcept {
+      void* const volatile* words = started.handle.opaque;
+      handle = {{words[0], words[1]}};
+      return *this;
+    }
+    Request() = default;
+    Request(Request&&) = default;
+
     void wait() { check(oriel_wait(&handle, nullptr, ORIEL_FOREVER)); }
     oriel_request handle;
   };
@@ -89,8 +103,9 @@ struct CInterface {
 
   struct Target {
     [[nodiscard]] oriel_place at(Place<Layout> place) const noexcept {
-      return {rank, place.index * sizeof(Word),
-              place.layout != nullptr ? place.layout->get() : nullptr};
+      oriel_place there = oriel_at(rank, place.index * sizeof(Word));
+      if (place.layout != nullptr) there.layout = place.layout->get();
+      return there;
     }
 
     void put_async(Place<Layout> place, Words values) const {

@@ -26,6 +26,7 @@
 #ifndef ORIEL_ORIEL_H
 #define ORIEL_ORIEL_H
 
+#include <oriel/detail/c_inline.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -199,15 +200,23 @@ typedef struct oriel_place {
 
 /// These three name memory with no layout, and check nothing.
 static inline oriel_source oriel_from(const void* base, size_t size) {
-  const oriel_source source = {base, size, NULL};
+  oriel_source source;
+  oriel_detail_store_pair(&source, (size_t)base, size);
+  source.layout = NULL;
   return source;
 }
 static inline oriel_sink oriel_into(void* base, size_t size) {
-  const oriel_sink sink = {base, size, NULL};
+  oriel_sink sink;
+  oriel_detail_store_pair(&sink, (size_t)base, size);
+  sink.layout = NULL;
   return sink;
 }
 static inline oriel_place oriel_at(int rank, size_t index) {
-  const oriel_place place = {rank, index, NULL};
+  oriel_place place;
+  size_t padded_rank = 0;
+  __builtin_memcpy(&padded_rank, &rank, sizeof rank);
+  oriel_detail_store_pair(&place, padded_rank, index);
+  place.layout = NULL;
   return place;
 }
 
@@ -712,6 +721,75 @@ int oriel_wait_notification(oriel_window* window, int source, uint64_t tag, orie
 /// Likewise, but the caller waits for the request, which borrows nothing.
 int oriel_notification_request(oriel_window* window, int source, uint64_t tag,
                                oriel_request* request);
+
+// A contiguous put or get on a mapped part, and its flush, need no call. So these six functions are
+// macros too, which evaluate each argument once and call the function when they must.
+
+ORIEL_INLINE bool oriel_try_inline_put(oriel_window* window, oriel_place place,
+                                       oriel_source values) {
+  return place.layout == NULL && values.layout == NULL &&
+         oriel_detail_put(window, place.rank, place.index, values.base, values.size);
+}
+ORIEL_INLINE bool oriel_try_inline_get(oriel_window* window, oriel_place place, oriel_sink values) {
+  return place.layout == NULL && values.layout == NULL &&
+         oriel_detail_get(window, place.rank, place.index, values.base, values.size);
+}
+
+// The call takes copies that are made only then, so that the inline case stores no struct.
+ORIEL_INLINE oriel_place oriel_inline_place(oriel_place place) {
+  oriel_place copy = oriel_at(place.rank, place.index);
+  copy.layout = place.layout;
+  return copy;
+}
+ORIEL_INLINE oriel_source oriel_inline_source(oriel_source values) {
+  oriel_source copy = oriel_from(values.base, values.size);
+  copy.layout = values.layout;
+  return copy;
+}
+ORIEL_INLINE oriel_sink oriel_inline_sink(oriel_sink values) {
+  oriel_sink copy = oriel_into(values.base, values.size);
+  copy.layout = values.layout;
+  return copy;
+}
+
+ORIEL_INLINE int oriel_inline_put(oriel_window* window, oriel_place place, oriel_source values,
+                                  int64_t timeout) {
+  if (oriel_try_inline_put(window, place, values)) return ORIEL_OK;
+  return oriel_put(window, oriel_inline_place(place), oriel_inline_source(values), timeout);
+}
+ORIEL_INLINE int oriel_inline_put_async(oriel_window* window, oriel_place place,
+                                        oriel_source values, oriel_request* request,
+                                        int64_t timeout) {
+  if (request == NULL && oriel_try_inline_put(window, place, values)) return ORIEL_OK;
+  return oriel_put_async(window, oriel_inline_place(place), oriel_inline_source(values), request,
+                         timeout);
+}
+ORIEL_INLINE int oriel_inline_get(oriel_window* window, oriel_place place, oriel_sink values,
+                                  int64_t timeout) {
+  if (oriel_try_inline_get(window, place, values)) return ORIEL_OK;
+  return oriel_get(window, oriel_inline_place(place), oriel_inline_sink(values), timeout);
+}
+ORIEL_INLINE int oriel_inline_get_async(oriel_window* window, oriel_place place, oriel_sink values,
+                                        oriel_request* request, int64_t timeout) {
+  if (request == NULL && oriel_try_inline_get(window, place, values)) return ORIEL_OK;
+  return oriel_get_async(window, oriel_inline_place(place), oriel_inline_sink(values), request,
+                         timeout);
+}
+ORIEL_INLINE int oriel_inline_flush(oriel_window* window, int rank, int64_t timeout) {
+  if (oriel_detail_flush(window, rank, true)) return ORIEL_OK;
+  return oriel_flush(window, rank, timeout);
+}
+ORIEL_INLINE int oriel_inline_flush_local(oriel_window* window, int rank, int64_t timeout) {
+  if (oriel_detail_flush(window, rank, false)) return ORIEL_OK;
+  return oriel_flush_local(window, rank, timeout);
+}
+
+#define oriel_put(...) oriel_inline_put(__VA_ARGS__)
+#define oriel_put_async(...) oriel_inline_put_async(__VA_ARGS__)
+#define oriel_get(...) oriel_inline_get(__VA_ARGS__)
+#define oriel_get_async(...) oriel_inline_get_async(__VA_ARGS__)
+#define oriel_flush(...) oriel_inline_flush(__VA_ARGS__)
+#define oriel_flush_local(...) oriel_inline_flush_local(__VA_ARGS__)
 
 // NOLINTEND(readability-identifier-naming, modernize-use-nullptr)
 #pragma GCC visibility pop

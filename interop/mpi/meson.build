@@ -1,11 +1,6 @@
 # One source, built against each host MPI that is installed.
 mpi_hosts = {}
 mpi_layers = []
-# GCC would copy a call's structs with wide loads, which stall on the narrow stores that filled them.
-word_by_word = compiler.get_supported_arguments(
-  '-fno-tree-slp-vectorize',
-  '-mtune-ctrl=^sse_unaligned_load_optimal,^sse_unaligned_store_optimal',
-)
 foreach host, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
   found = dependency(package, required: get_option('mpi'), include_type: 'system')
   if not found.found()
@@ -47,8 +42,8 @@ foreach host, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
     'window/queries.cpp',
     'window/transfer.cpp',
     include_directories: private_headers,
-    cpp_args: ['-fno-plt', '-fno-semantic-interposition'] + word_by_word + host_arguments,
-    dependencies: [oriel_dep, mpi, launcher, threads, dependency('dl')],
+    cpp_args: ['-fno-plt', '-fno-semantic-interposition'] + host_arguments,
+    dependencies: [oriel_dep, mpi, launcher, boost, threads, dependency('dl')],
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     link_depends: 'exports.map',
     soversion: soversion,

@@ -41,7 +41,9 @@ const Datatype& cache_datatype(MPI_Datatype type);
 /// Throws `MPI_ERR_TYPE`.
 [[gnu::always_inline]] inline const Datatype& datatype_of(MPI_Datatype type) {
   const Datatype* known = datatypes->find(type);
-  return known != nullptr ? *known : cache_datatype(type);
+  if (known != nullptr) [[likely]]
+    return *known;
+  return cache_datatype(type);
 }
 
 }  // namespace oriel::mpi

@@ -14,7 +14,7 @@ struct MpiError {
   std::string message;
 };
 
-[[noreturn]] void refuse(int error_class, const char* message);
+[[noreturn, gnu::cold]] void refuse(int error_class, const char* message);
 /// The MPI error class for one of Oriel's error codes.
 int class_of(int oriel_error) noexcept;
 

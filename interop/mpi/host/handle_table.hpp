@@ -68,7 +68,7 @@ class HandleTable {
     return std::hash<Handle>()(handle) * golden_ratio >> 56;
   }
 
-  [[gnu::noinline]] T* search(Handle handle) {
+  [[gnu::noinline, gnu::cold]] T* search(Handle handle) {
     const std::lock_guard lock(mutex_);
     const auto found = all_.find(handle);
     if (found == all_.end()) return nullptr;

@@ -1,5 +1,6 @@
 // Fences, posts and starts, locks and flushes.
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <numeric>
 
 #include "interop/mpi/window/window.hpp"
@@ -18,12 +19,15 @@ unsigned promises_of(int assertion, int allowed) {
          promise(MPI_MODE_NOSUCCEED, ORIEL_NO_SUCCEED);
 }
 
-std::vector<int> ranks_in(const Window& window, MPI_Group group) {
+/// The few neighbours of a usual epoch need no heap.
+using Ranks = boost::container::small_vector<int, 32>;
+
+Ranks ranks_in(const Window& window, MPI_Group group) {
   if (group == MPI_GROUP_NULL) refuse(MPI_ERR_GROUP, "the group is null");
   int size = 0;
   check_host(PMPI_Group_size(group, &size));
-  std::vector<int> own(size);
-  std::vector<int> ranks(size);
+  Ranks own(size);
+  Ranks ranks(size);
   std::iota(own.begin(), own.end(), 0);
   if (size != 0)
     check_host(
@@ -37,13 +41,14 @@ void note_epoch(const Window& window, bool is_active) noexcept {
   window.mutable_state->is_active.store(is_active, std::memory_order_relaxed);
 }
 
-using Flush = int (*)(oriel_window*, int, std::int64_t);
+enum class Flush { local, remote };
 
 [[gnu::always_inline]] inline void flush_passive(const Window& window, Flush flush, int rank) {
   if (window.mutable_state->is_active.load(std::memory_order_relaxed)) {
     refuse(MPI_ERR_RMA_SYNC, "a flush needs a lock");
   }
-  check(flush(window.oriel, rank, ORIEL_FOREVER));
+  check(flush == Flush::remote ? oriel_flush(window.oriel, rank, ORIEL_FOREVER)
+                               : oriel_flush_local(window.oriel, rank, ORIEL_FOREVER));
   window.progress_host_periodically();
 }
 
@@ -68,7 +73,7 @@ ORIEL_DEFINE(MPI_Win_fence)(int assertion, MPI_Win handle) {
 
 ORIEL_DEFINE(MPI_Win_start)(MPI_Group group, int assertion, MPI_Win handle) {
   return on_window(handle, Call(__func__, group, assertion, handle), [=](const Window& window) {
-    const std::vector<int> ranks = ranks_in(window, group);
+    const Ranks ranks = ranks_in(window, group);
     check(oriel_start(window.oriel, ranks.data(), ranks.size(),
                       promises_of(assertion, MPI_MODE_NOCHECK)));
     note_epoch(window, true);
@@ -84,7 +89,7 @@ ORIEL_DEFINE(MPI_Win_complete)(MPI_Win handle) {
 ORIEL_DEFINE(MPI_Win_post)(MPI_Group group, int assertion, MPI_Win handle) {
   return on_window(handle, Call(__func__, group, assertion, handle), [=](const Window& window) {
     constexpr int allowed = MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT;
-    const std::vector<int> ranks = ranks_in(window, group);
+    const Ranks ranks = ranks_in(window, group);
     check(oriel_post(window.oriel, ranks.data(), ranks.size(), promises_of(assertion, allowed)));
   });
 }
@@ -149,20 +154,20 @@ ORIEL_DEFINE(MPI_Win_unlock_all)(MPI_Win handle) {
 
 ORIEL_DEFINE(MPI_Win_flush)(int rank, MPI_Win handle) {
   return on_window(handle, Call(__func__, rank, handle),
-                   [=](const Window& window) { flush_one(window, oriel_flush, rank); });
+                   [=](const Window& window) { flush_one(window, Flush::remote, rank); });
 }
 ORIEL_DEFINE(MPI_Win_flush_local)(int rank, MPI_Win handle) {
   return on_window(handle, Call(__func__, rank, handle),
-                   [=](const Window& window) { flush_one(window, oriel_flush_local, rank); });
+                   [=](const Window& window) { flush_one(window, Flush::local, rank); });
 }
 ORIEL_DEFINE(MPI_Win_flush_all)(MPI_Win handle) {
   return on_window(handle, Call(__func__, handle), [](const Window& window) {
-    flush_passive(window, oriel_flush, ORIEL_EVERY_RANK);
+    flush_passive(window, Flush::remote, ORIEL_EVERY_RANK);
   });
 }
 ORIEL_DEFINE(MPI_Win_flush_local_all)(MPI_Win handle) {
   return on_window(handle, Call(__func__, handle), [](const Window& window) {
-    flush_passive(window, oriel_flush_local, ORIEL_EVERY_RANK);
+    flush_passive(window, Flush::local, ORIEL_EVERY_RANK);
   });
 }
 

@@ -6,7 +6,7 @@ namespace oriel::mpi {
 namespace {
 
 /// Walks the bytes of one side of a transfer. It copies the datatype's cached typemap only to
-/// repeat, truncate or unroll it.
+/// truncate or unroll it, or to repeat one that has gaps.
 class SideCursor {
  public:
   SideCursor(const TypedBuffer& side, Padding padding) : where_(side.where), count_(side.count) {
@@ -15,14 +15,18 @@ class SideCursor {
     const Datatype& type = datatype_of(side.type);
     type_layout_ = &type.type_layout(padding);
     element_ = type.element;
-    if (count_ != 1) own_typemap();
+    if ((count_ != 1 && !type_layout_->is_dense) ||
+        __builtin_mul_overflow(count_, type_layout_->typemap.size(), &size_)) {
+      own_typemap();
+    }
   }
 
   [[nodiscard]] Element element() const noexcept { return element_; }
+  /// For a type with no gaps it may be that of one element.
   [[nodiscard]] const Typemap& typemap() const noexcept {
     return own_ || type_layout_ == nullptr ? typemap_ : type_layout_->typemap;
   }
-  [[nodiscard]] Offset size() const noexcept { return typemap().size(); }
+  [[nodiscard]] Offset size() const noexcept { return own_ ? typemap_.size() : size_; }
 
   void truncate(Offset bytes) {
     if (bytes < size()) own_typemap().truncate(bytes);
@@ -65,6 +69,7 @@ class SideCursor {
   MPI_Count count_;
   const TypeLayout* type_layout_ = nullptr;
   Element element_;
+  Offset size_ = 0;  // until it has its own typemap
   bool own_ = false;
   Typemap typemap_;
   OwnedLayout layout_;

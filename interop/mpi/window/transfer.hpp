@@ -1,8 +1,6 @@
 // Translates one MPI put, get or accumulate into Oriel's calls.
 #pragma once
 
-#include <bit>
-
 #include "interop/mpi/datatype/datatype.hpp"
 #include "interop/mpi/window/window.hpp"
 
@@ -55,26 +53,22 @@ struct Span {
 /// Where `start` is in Oriel's part. Throws unless the `size` bytes there are within the program's.
 Offset offset_past_padding(const Window& window, int rank, Offset start, std::size_t size);
 
-/// Writes the rank and the padding after it in one store. The callee reads both in one load, which
-/// would stall on a narrower store.
 [[gnu::always_inline]] inline oriel_place place_of(const Window& window, int rank, Span target) {
-  static_assert(std::endian::native == std::endian::little);
-  struct Words {
-    std::int64_t rank;
-    Offset index;
-    const oriel_layout* layout;
-  };
   if (window.exposes_padding) [[unlikely]]
     target.start = offset_past_padding(window, rank, target.start, target.size);
-  return std::bit_cast<oriel_place>(Words{rank, target.start, target.layout});
+  oriel_place place = oriel_at(rank, target.start);
+  place.layout = target.layout;
+  return place;
 }
 
 [[gnu::always_inline]] inline void issue(const Window& window, const Transfer& transfer,
                                          int element, const Span& target, const Span& operands,
                                          const Span& result, oriel_request* request) {
   const oriel_place place = place_of(window, transfer.rank, target);
-  const oriel_source source{address(operands.start), operands.size, operands.layout};
-  const oriel_sink sink{address(result.start), result.size, result.layout};
+  oriel_source source = oriel_from(address(operands.start), operands.size);
+  source.layout = operands.layout;
+  oriel_sink sink = oriel_into(address(result.start), result.size);
+  sink.layout = result.layout;
   switch (transfer.kind) {
     case Transfer::Kind::put:
       return check(oriel_put_async(window.oriel, place, source, request, ORIEL_FOREVER));
@@ -112,7 +106,8 @@ template <class Describe>
 [[gnu::always_inline]] inline void start(const Window& window, Describe describe,
                                          oriel_request* request) {
   const Transfer transfer = describe();
-  if (transfer.rank == MPI_PROC_NULL) return;
+  if (transfer.rank == MPI_PROC_NULL) [[unlikely]]
+    return;
   const TypedBuffer& target = transfer.target;
   const auto is_alike = [&](const TypedBuffer& side) {
     return side.type == target.type && side.count == target.count;

@@ -60,6 +60,67 @@ TEST_P(Operations, AsyncOnesAreDoneAfterAFlush) {
   EXPECT_EQ(end(), (Words{10, 2, 30, 14, 10}));
 }
 
+// As a program in another language calls them. The first flush opens the inline path.
+TEST_P(Operations, TheFunctionsBehindTheMacrosDoTheSame) {
+  begin({1, 2, 3, 4});
+  const Word ten = 10;
+  Words seen(2);
+  EXPECT_OK((oriel_flush)(window, next, forever));
+  EXPECT_OK((oriel_put)(window, word_at(next, 0), from(ten), forever));
+  EXPECT_OK((oriel_put_async)(window, word_at(next, 1), from(ten), nullptr, forever));
+  EXPECT_OK((oriel_get)(window, word_at(next, 2), into(seen[0]), forever));
+  EXPECT_OK((oriel_get_async)(window, word_at(next, 3), into(seen[1]), nullptr, forever));
+  EXPECT_OK((oriel_flush_local)(window, next, forever));
+  EXPECT_EQ(seen, (Words{3, 4}));
+  EXPECT_OK((oriel_flush)(window, next, forever));
+  EXPECT_EQ(end(), (Words{10, 10, 3, 4}));
+}
+
+TEST_P(Operations, TheMacrosEvaluateEachArgumentOnce) {
+  begin({1, 2});
+  const Word ten = 10;
+  int evaluations = 0;
+  const auto counted = [&](auto argument) {
+    ++evaluations;
+    return argument;
+  };
+  for (const std::size_t word : {0, 1}) {
+    EXPECT_OK(oriel_put(counted(window), counted(word_at(next, word)), counted(from(ten)),
+                        counted(forever)));
+    EXPECT_OK(oriel_flush(counted(window), counted(next), counted(forever)));
+  }
+  EXPECT_EQ(evaluations, 14);
+  EXPECT_EQ(end(), (Words{10, 10}));
+}
+
+TEST_F(CWindow, InlineOperationsOnAMappedPartMakeEveryCheck) {
+  open(Kind::allocated, 2, {"displacement_unit=8"});
+  Word word = 7;
+  Words two(2, 9);
+  EXPECT_OK(oriel_lock_all(window, ORIEL_IN_RANK_ORDER, 0, forever));
+  EXPECT_OK(oriel_put(window, oriel_at(next, 1), from(word), forever));
+  EXPECT_OK(oriel_flush(window, next, forever));
+
+  constexpr std::size_t wraps_to_zero = std::size_t{1} << 61;
+  for (const std::size_t index : {std::size_t{1}, std::size_t{2}, wraps_to_zero}) {
+    EXPECT_CODE(ORIEL_OUT_OF_RANGE, oriel_put(window, oriel_at(next, index), from(two), forever));
+    EXPECT_CODE(ORIEL_OUT_OF_RANGE, oriel_get(window, oriel_at(next, index), into(two), forever));
+  }
+  for (const int rank : {-1, ranks}) {
+    EXPECT_CODE(ORIEL_INVALID_RANK, oriel_put(window, oriel_at(rank, 0), from(word), forever));
+    EXPECT_CODE(ORIEL_INVALID_RANK, oriel_flush(window, rank, forever));
+  }
+  EXPECT_CODE(ORIEL_INVALID_ARGUMENT,
+              oriel_put(window, oriel_at(next, 0), oriel_from(nullptr, 8), forever));
+  EXPECT_CODE(ORIEL_INVALID_ARGUMENT,
+              oriel_get(window, oriel_at(next, 0), oriel_into(nullptr, 8), forever));
+
+  EXPECT_OK(oriel_unlock_all(window, forever));
+  EXPECT_CODE(ORIEL_NO_EPOCH, oriel_put(window, oriel_at(next, 0), from(word), forever));
+  EXPECT_CODE(ORIEL_NO_EPOCH, oriel_flush(window, next, forever));
+  EXPECT_EQ(contents(), (Words{0, 7}));
+}
+
 TEST_P(Operations, OnesWithARequestAreDoneWhenItIs) {
   begin({1, 2, 3, 4, 5});
   const Word ten = 10;
