@@ -19,6 +19,7 @@ ORIEL_SAME_FIELD(detail::MappedTarget, oriel_detail_target, base);
 ORIEL_SAME_FIELD(detail::MappedTarget, oriel_detail_target, unit);
 ORIEL_SAME_FIELD(detail::MappedTarget, oriel_detail_target, needs_polling);
 ORIEL_SAME_FIELD(detail::MappedEpoch, oriel_detail_epoch, serial);
+// NOLINTNEXTLINE(bugprone-sizeof-expression): the size of the pointer is meant
 ORIEL_SAME_FIELD(detail::MappedEpoch, oriel_detail_epoch, targets);
 #undef ORIEL_SAME_FIELD
 

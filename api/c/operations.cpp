@@ -141,6 +141,13 @@ bool oriel_detail_append_put(oriel_detail_epoch* state, uint32_t serial, int ran
   return detail::try_append_put(name_of({state, serial}, rank), index, values, size);
 }
 
+int oriel_detail_start_get(void* handle, int rank, size_t index, void* values, size_t size,
+                           int64_t timeout) {
+  return start(static_cast<oriel_window*>(handle), rank, nullptr, timeout, [&] {
+    return describe_get({rank, index, nullptr}, {values, size, nullptr});
+  });
+}
+
 // The parentheses keep the macros of these four names from expanding.
 
 int(oriel_put)(oriel_window* window, oriel_place place, oriel_source values, int64_t timeout) {

@@ -723,21 +723,23 @@ int oriel_notification_request(oriel_window* window, int source, uint64_t tag,
                                oriel_request* request);
 
 // A contiguous put or get on a mapped part, and its flush, need no call. So these six functions are
-// macros too, which evaluate each argument once and call the function when they must.
+// macros too, which evaluate each argument once and call the library when they must.
 
 ORIEL_INLINE bool oriel_try_inline_put(oriel_window* window, oriel_place place,
                                        oriel_source values) {
   return place.layout == NULL && values.layout == NULL &&
-         oriel_detail_put(window, place.rank, place.index, values.base, values.size);
+         oriel_detail_put(window, oriel_detail_first_int(&place), place.index, values.base,
+                          values.size);
 }
 ORIEL_INLINE bool oriel_try_inline_get(oriel_window* window, oriel_place place, oriel_sink values) {
   return place.layout == NULL && values.layout == NULL &&
-         oriel_detail_get(window, place.rank, place.index, values.base, values.size);
+         oriel_detail_get(window, oriel_detail_first_int(&place), place.index, values.base,
+                          values.size);
 }
 
 // The call takes copies that are made only then, so that the inline case stores no struct.
 ORIEL_INLINE oriel_place oriel_inline_place(oriel_place place) {
-  oriel_place copy = oriel_at(place.rank, place.index);
+  oriel_place copy = oriel_at(oriel_detail_first_int(&place), place.index);
   copy.layout = place.layout;
   return copy;
 }
@@ -771,7 +773,11 @@ ORIEL_INLINE int oriel_inline_get(oriel_window* window, oriel_place place, oriel
 }
 ORIEL_INLINE int oriel_inline_get_async(oriel_window* window, oriel_place place, oriel_sink values,
                                         oriel_request* request, int64_t timeout) {
-  if (request == NULL && oriel_try_inline_get(window, place, values)) return ORIEL_OK;
+  if (request == NULL && place.layout == NULL && values.layout == NULL) {
+    if (oriel_try_inline_get(window, place, values)) return ORIEL_OK;
+    return oriel_detail_start_get(window, oriel_detail_first_int(&place), place.index, values.base,
+                                  values.size, timeout);
+  }
   return oriel_get_async(window, oriel_inline_place(place), oriel_inline_sink(values), request,
                          timeout);
 }

@@ -49,6 +49,9 @@ struct __attribute__((may_alias)) oriel_detail_window {
 /// Adds a small put to the frame being built, if that needs no more than a copy.
 bool oriel_detail_append_put(struct oriel_detail_epoch* state, uint32_t serial, int rank,
                              size_t index, const void* values, size_t size);
+/// `oriel_get_async` with no layout and no request, for a get that inline code could not do.
+int oriel_detail_start_get(void* handle, int rank, size_t index, void* values, size_t size,
+                           int64_t timeout);
 #pragma GCC visibility pop
 
 ORIEL_INLINE struct oriel_detail_name oriel_detail_load_name(const struct oriel_detail_name* slot) {
@@ -69,7 +72,7 @@ ORIEL_INLINE struct oriel_detail_name oriel_detail_find(const struct oriel_detai
   return name;
 }
 
-/// Read last, it shows that all that was read before belongs to the named epoch.
+/// Read after a target's fields, it shows that they belong to the named epoch.
 ORIEL_INLINE bool oriel_detail_is_current(struct oriel_detail_name name) {
   return __atomic_load_n(&name.state->serial, __ATOMIC_RELAXED) == name.serial;
 }
@@ -90,8 +93,8 @@ ORIEL_INLINE bool oriel_detail_locate(struct oriel_detail_name name, int rank, s
   const size_t unit = __atomic_load_n(&target->unit, __ATOMIC_ACQUIRE);
   size_t offset = 0;
   if (__builtin_expect(__builtin_mul_overflow(index, unit, &offset), 0)) return false;
-  if (!ORIEL_LIKELY(offset < bytes && size <= bytes - offset)) return false;
   if (!ORIEL_LIKELY(oriel_detail_is_current(name))) return false;
+  if (!ORIEL_LIKELY(offset < bytes && size <= bytes - offset)) return false;
   *place = base + offset;
   return true;
 }
@@ -169,6 +172,15 @@ ORIEL_INLINE bool oriel_detail_flush(const void* handle, int rank, bool is_remot
 ORIEL_INLINE void oriel_detail_store_pair(void* to, size_t first, size_t second) {
   const size_t pair __attribute__((vector_size(2 * sizeof(size_t)))) = {first, second};
   __builtin_memcpy(to, &pair, sizeof pair);
+}
+
+/// The `int` that a struct begins with. Compilers see through a pair's store only to a whole word.
+ORIEL_INLINE int oriel_detail_first_int(const void* from) {
+  size_t word;
+  int first;
+  __builtin_memcpy(&word, from, sizeof word);
+  __builtin_memcpy(&first, &word, sizeof first);
+  return first;
 }
 
 // NOLINTEND(readability-identifier-naming, modernize-use-nullptr)
