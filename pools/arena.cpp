@@ -23,7 +23,7 @@ std::size_t within_file_limit(std::size_t size) noexcept {
 
 Arena::Arena(std::size_t most)
     : size_(within_file_limit(most)), segment_(make_uncommitted_segment("oriel-arena", size_)) {
-  free_.add(Range::right_open(0, size_));
+  free_.add(0, size_);
 }
 
 std::shared_ptr<Mapping> Arena::allocate(std::size_t size) {
@@ -31,15 +31,14 @@ std::shared_ptr<Mapping> Arena::allocate(std::size_t size) {
   if (size == 0 || size > size_) return nullptr;
   size = boost::alignment::align_up(size, page);
   std::unique_lock lock(mutex_);
-  const auto gap = std::ranges::find_if(free_, [=](Range one) { return length(one) >= size; });
-  if (gap == free_.end() || taken_.size() == most_pieces) return nullptr;
-  const Range range = Range::right_open(gap->lower(), gap->lower() + size);
-  auto mapping = std::make_unique<Mapping>(Mapping::shared(segment_, size, range.lower()));
-  if (mapping->bytes().empty() || !commit(segment_, range.lower(), size)) return nullptr;
-  taken_.emplace(mapping->bytes().data(), range);
+  const std::optional<std::uint64_t> start = free_.find(size);
+  if (!start || taken_.size() == most_pieces) return nullptr;
+  auto mapping = std::make_unique<Mapping>(Mapping::shared(segment_, size, *start));
+  if (mapping->bytes().empty() || !commit(segment_, *start, size)) return nullptr;
+  taken_.emplace(mapping->bytes().data(), Range{*start, size});
   {
     const base::ReserveScope scope(base::UseReserve::always);  // a throw would lose the whole gap
-    free_.subtract(range);
+    free_.take(*start, size);
   }
   lock.unlock();  // if the pointer cannot be made, its deleter runs at once
   return {mapping.release(), [arena = shared_from_this()](Mapping* done) {
@@ -55,9 +54,9 @@ void Arena::release(const Mapping& mapping) noexcept {
   const Range range = taken_.extract(mapping.bytes().data()).mapped();
   const bool is_cleared =
       ::fallocate(segment_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                  static_cast<off_t>(range.lower()), static_cast<off_t>(length(range))) == 0;
+                  static_cast<off_t>(range.start), static_cast<off_t>(range.length)) == 0;
   const base::ReserveScope scope(base::UseReserve::always);
-  if (is_cleared && reuses_) free_.add(range);
+  if (is_cleared && reuses_) free_.add(range.start, range.length);
 }
 
 std::optional<std::uint64_t> Arena::offset_of(Bytes bytes) const noexcept {
@@ -67,8 +66,8 @@ std::optional<std::uint64_t> Arena::offset_of(Bytes bytes) const noexcept {
   const auto& [start, range] = *std::prev(after);
   const std::size_t within =
       reinterpret_cast<std::uintptr_t>(bytes.data()) - reinterpret_cast<std::uintptr_t>(start);
-  if (within >= length(range) || bytes.size() > length(range) - within) return std::nullopt;
-  return range.lower() + within;
+  if (within >= range.length || bytes.size() > range.length - within) return std::nullopt;
+  return range.start + within;
 }
 
 void Arena::stop_reusing() noexcept {

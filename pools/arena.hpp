@@ -1,18 +1,18 @@
 // The shared memory from which a dataplane's client allocates. The dataplane maps all of it.
 #pragma once
 
-#include <boost/icl/interval_set.hpp>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 
+#include "pools/free_ranges.hpp"
 #include "pools/mapping.hpp"
 
 namespace oriel::pools {
 
-/// A first-fit allocator over one sealed, sparse segment. It is thread-safe.
+/// A best-fit allocator over one sealed, sparse segment. It is thread-safe.
 class Arena : public std::enable_shared_from_this<Arena> {
  public:
   static constexpr std::size_t most_pieces = 32'768;
@@ -31,7 +31,10 @@ class Arena : public std::enable_shared_from_this<Arena> {
   void stop_reusing() noexcept;
 
  private:
-  using Range = boost::icl::interval_set<std::uint64_t>::interval_type;
+  struct Range {
+    std::uint64_t start;
+    std::uint64_t length;
+  };
 
   void release(const Mapping& mapping) noexcept;
 
@@ -39,7 +42,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   base::Descriptor segment_;
   pid_t owner_ = ::getpid();
   mutable std::mutex mutex_;
-  boost::icl::interval_set<std::uint64_t> free_;  // offsets in the segment
+  FreeRanges<std::uint64_t> free_;  // offsets in the segment
   std::map<const std::byte*, Range> taken_;
   bool reuses_ = true;
 };

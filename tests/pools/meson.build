@@ -4,6 +4,7 @@ test(
     'pools_test',
     'eal_test.cpp',
     'fault_guard_test.cpp',
+    'free_ranges_test.cpp',
     'mapping_test.cpp',
     'pool_test.cpp',
     'registration_cache_test.cpp',
