@@ -53,13 +53,25 @@ Route EthdevDriver::add_route(std::size_t port, const inet::UdpAddress& peer,
   if (shared_port_ != nullptr && peer.ip == config_.self.ip) {
     peers_.back().headers.emplace(config_.self, peer, inet::Offloads{});
   }
-  return static_cast<Route>(peers_.size() - 1);
+  const auto route = static_cast<Route>(peers_.size() - 1);
+  by_peer_.add(route, {peer.ip, peer.port});
+  by_next_hop_.add(route, peer.ip);
+  return route;
+}
+
+void EthdevDriver::redirect(Route route, const inet::UdpAddress& peer,
+                            rte_be32_t next_hop) noexcept {
+  Peer& entry = peers_[route];
+  by_peer_.change(route, {entry.peer.ip, entry.peer.port}, {peer.ip, peer.port});
+  by_next_hop_.change(route, entry.next_hop, next_hop);
+  entry.peer = peer;
+  entry.next_hop = next_hop;
 }
 
 Route EthdevDriver::add_route_through(rte_be32_t gateway, std::size_t port,
                                       const inet::UdpAddress& peer) {
   const Route route = add_route(port, peer);
-  peers_[route].next_hop = gateway;
+  redirect(route, peer, gateway);
   peers_[route].is_routed = gateway != peer.ip;
   return route;
 }
@@ -80,9 +92,8 @@ std::optional<Route> EthdevDriver::add_reverse_route(const Fragment& frame) {
   }
   const Route route = free_routes_.back();
   free_routes_.pop_back();
+  redirect(route, peer, peer.ip);
   Peer& entry = peers_[route];
-  entry.peer = peer;
-  entry.next_hop = peer.ip;
   entry.port_unreachable.reset();
   entry.has_host_answered = false;
   entry.is_routed = headers.ip.time_to_live < inet::first_time_to_live;
@@ -207,12 +218,9 @@ void EthdevDriver::address(Peer& entry) noexcept {
 
 // A report must quote both UDP ports, which an off-path attacker has to guess.
 void EthdevDriver::on_icmp_report(const inet::IcmpReport& report) noexcept {
-  const auto is_at = [](const inet::UdpAddress& a, const inet::UdpAddress& b) {
-    return a.ip == b.ip && a.port == b.port;
-  };
-  if (!is_at(report.from, config_.self)) return;
-  for (Peer& entry : peers_) {
-    if (!is_at(report.to, entry.peer)) continue;
+  if (report.from.ip != config_.self.ip || report.from.port != config_.self.port) return;
+  by_peer_.for_each({report.to.ip, report.to.port}, [&](Route route) {
+    Peer& entry = peers_[route];
     entry.has_host_answered |= report.kind == inet::IcmpReport::Kind::host_is_up &&
                                std::ranges::equal(report.payload, probe_secret_);
     if (report.kind == inet::IcmpReport::Kind::no_listener &&
@@ -220,7 +228,7 @@ void EthdevDriver::on_icmp_report(const inet::IcmpReport& report) noexcept {
       copy_bytes(entry.port_unreachable.emplace().data(),
                  report.payload.first(sizeof(PortUnreachable)));
     }
-  }
+  });
 }
 
 void EthdevDriver::probe_host(Route route) noexcept {
@@ -232,15 +240,16 @@ void EthdevDriver::probe_host(Route route) noexcept {
 }
 
 void EthdevDriver::learn_mac(std::size_t link, const inet::UdpAddress& sender) noexcept {
-  for (Peer& entry : peers_) {
-    if (entry.link != link || entry.next_hop != sender.ip) continue;
+  by_next_hop_.for_each(sender.ip, [&](Route route) {
+    Peer& entry = peers_[route];
+    if (entry.link != link) return;
     entry.peer.mac = sender.mac;
     address(entry);
     if (entry.waiting) {
       entry.headers->wrap(*entry.waiting);
       send(link, std::move(entry.waiting));
     }
-  }
+  });
 }
 
 // A ring holds more than a peer's window, so a full one means that the peer has stopped polling.

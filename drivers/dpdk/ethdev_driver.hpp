@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/descriptor.hpp"
+#include "base/secondary_index.hpp"
 #include "drivers/dpdk/port.hpp"
 #include "drivers/driver.hpp"
 #include "drivers/inet/arp_icmp.hpp"
@@ -117,6 +118,7 @@ class EthdevDriver final : public Driver {
   std::size_t receive_from(std::size_t link, std::span<pools::FragmentPtr> frames) noexcept;
   void handle_other(std::size_t link, inet::FrameClass kind, pools::FragmentPtr frame) noexcept;
   void resolve(Peer& entry, const pools::Fragment& frame) noexcept;
+  void redirect(Route route, const inet::UdpAddress& peer, rte_be32_t next_hop) noexcept;
   void address(Peer& entry) noexcept;
   bool look_up_in_kernel(const Peer& entry) noexcept;
   void recheck_address(Time now) noexcept;
@@ -132,6 +134,9 @@ class EthdevDriver final : public Driver {
   SharedPort* shared_port_ = nullptr;
   std::vector<Link> links_;
   std::vector<Peer> peers_;
+  // The routes that an ICMP or ARP message is about.
+  base::SecondaryIndex<std::pair<rte_be32_t, rte_be16_t>> by_peer_;  // its IP address and port
+  base::SecondaryIndex<rte_be32_t> by_next_hop_;
   std::vector<Route> free_routes_;
   std::size_t next_link_ = 0;
   bool has_received_ = false;  // since the link was last checked

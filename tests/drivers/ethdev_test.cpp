@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "drivers/dpdk/ethdev_driver.hpp"
+#include "tests/counted_number.hpp"
 
 namespace oriel::drivers::dpdk {
 namespace {
@@ -271,6 +272,40 @@ TEST_F(Ethdev, GivesTheRouteThatWasFreedLastToTheNextSender) {
   EXPECT_EQ(route_to(stranger), route);
   send(fragment(pattern(100)));
   EXPECT_EQ(on_wire(), Frames{udp_frame(self, stranger, pattern(100))});
+}
+
+TEST_F(Ethdev, AppliesArpAndIcmpToARoutesNewPeerAndNotToItsLast) {
+  const FragmentPtr hello = fragment(udp_frame(stranger, self, pattern(100)));
+  ASSERT_EQ(inet::unwrap(*hello, self), inet::FrameClass::datagram);
+  driver->remove_route(route);
+  ASSERT_EQ(driver->add_reverse_route(*hello), route);
+  const auto is_refused_by = [&](const inet::UdpAddress& host) {
+    const Octets refused = udp_frame(self, host, pattern(100));
+    const Octets report = Octets{3, 3, 0, 0, 0, 0, 0, 0} + octets(&refused[ip_at], 88);
+    deliver(ip_frame(host, self, IPPROTO_ICMP, patched(report, 2, word(~internet_sum(report)))));
+    return driver->take_port_unreachable(route).has_value();
+  };
+  EXPECT_FALSE(is_refused_by(peer));
+  EXPECT_TRUE(is_refused_by(stranger));
+
+  stranger.mac = address_of(4).mac;
+  deliver(arp_frame(stranger, self, arp_reply));
+  resolve();
+  send(fragment(pattern(100)));
+  EXPECT_EQ(on_wire(), Frames{udp_frame(self, stranger, pattern(100))});
+}
+
+TEST(RoutesByAddress, AreFoundWithoutVisitingTheOthers) {
+  using test::CountedNumber;
+  constexpr Route routes = 4096;
+  base::SecondaryIndex<CountedNumber> index;
+  for (Route route = 0; route < routes; ++route) index.add(route, {route / 2});
+  CountedNumber::comparisons = 0;
+  index.change(7, {3}, {1000});
+  std::vector<Route> found;
+  index.for_each({1000}, [&](Route route) { found.push_back(route); });
+  EXPECT_EQ(found, (std::vector<Route>{7, 2000, 2001}));
+  EXPECT_LT(CountedNumber::comparisons, routes / 32);
 }
 
 TEST_F(Ethdev, InvitesEcnMarksAndReportsThem) {
