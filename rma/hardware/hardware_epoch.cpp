@@ -231,7 +231,7 @@ void HardwareEpoch::finish(HardwareOp& op) noexcept {
 // A lock that is held is still released at the end.
 void HardwareEpoch::fail(Errc cause) noexcept {
   if (error_ != success) return;
-  error_ = cause;
+  set_error(cause);
   ++steps_;
   ungranted_hook.unlink();
   if (!lock_.is_held()) lock_.forget();

@@ -138,9 +138,10 @@ class OriginEpoch {
   base::ListHook ungranted_hook;  ///< Until the grant is known.
   base::ListHook finishing_hook;  ///< From retirement until the end.
   const Window* window = nullptr;
-  const void* thread = nullptr;  ///< The program's, which requested the lock.
-  const void* owner = nullptr;   ///< Its `Epoch`.
-  bool is_withdrawing = false;   ///< See `OriginSide::is_withdrawing`.
+  const void* thread = nullptr;       ///< The program's, which requested the lock.
+  const void* owner = nullptr;        ///< Its `Epoch`.
+  std::uint64_t* failures = nullptr;  ///< See `OriginSide::failures`.
+  bool is_withdrawing = false;        ///< See `OriginSide::is_withdrawing`.
 
  protected:
   OriginEpoch() = default;
@@ -170,6 +171,10 @@ class OriginEpoch {
   /// All of `op` has been handed to the wire, or never will be.
   void unblock_eager(PendingOp& op) noexcept {
     blocking_writes_ -= std::exchange(op.blocks_eager, false) ? 1 : 0;
+  }
+  void set_error(Errc cause) noexcept {
+    error_ = cause;
+    if (failures != nullptr) ++*failures;
   }
   void mark_ended() noexcept {
     finishing_hook.unlink();

@@ -26,6 +26,8 @@ class OriginSide {
         lock_recovery_(peers, target_side, hardware_) {}
 
   LockRecovery& lock_recovery() noexcept { return lock_recovery_; }
+  /// Counts the failures of the `OriginEpoch`s that point to it.
+  std::uint64_t& failures() noexcept { return failures_; }
   /// Of the last poll.
   [[nodiscard]] Time now() const noexcept { return peers_.transport().now(); }
 
@@ -164,6 +166,7 @@ class OriginSide {
 
   transport::Peers& peers_;
   TargetSide& target_side_;
+  std::uint64_t failures_ = 0;
   PendingOpPool<SoftwareOp> ops_;
   base::List<OriginEpoch, &OriginEpoch::ungranted_hook> ungranted_;
   base::List<OriginEpoch, &OriginEpoch::finishing_hook> finishing_;

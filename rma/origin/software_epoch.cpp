@@ -115,7 +115,7 @@ void SoftwareEpoch::return_buffers() noexcept {
 
 // Taking away the credit closes the fast paths, which do not look at `error_`.
 void SoftwareEpoch::fail(Errc cause) noexcept {
-  error_ = cause;
+  set_error(cause);
   requests_.set_credit(0);
   ungranted_hook.unlink();
   for (SoftwareOp& op : queue_) {
