@@ -7,6 +7,7 @@ namespace oriel::rma {
   states_ = std::vector<TargetState>(max_ranks);
   touched_.reserve(max_ranks);
   origin_epochs_.reserve(max_ranks);
+  unflushed_ = UnflushedTargets(max_ranks);
   origin_side_ = &origin_side;
   targets = published_.data();
   ranks = max_ranks;
@@ -30,14 +31,17 @@ Errc Epoch::start(Rank rank, const Operation& operation, const Typemaps& typemap
   }
   started.is_mapped = state.is_published;
   if (state.is_published) return success;
+  unflushed_.add(state.index);
   return state.epoch->start(operation, offset, typemaps, wants_request ? &started.op : nullptr);
 }
 
 [[gnu::noinline]] bool Epoch::start_eager_in_hardware(Rank rank,
                                                       const Operation& operation) noexcept {
   std::uint64_t offset = 0;
-  return static_cast<std::size_t>(rank) < window_->remote.size() && states_[rank].is_touched &&
-         locate(operation.index, operation.bytes, window_->parts[rank], offset) &&
+  if (static_cast<std::size_t>(rank) >= window_->remote.size() || !states_[rank].is_touched)
+    return false;
+  unflushed_.add(states_[rank].index);
+  return locate(operation.index, operation.bytes, window_->parts[rank], offset) &&
          static_cast<HardwareEpoch*>(states_[rank].epoch)->start_eager(operation, offset);
 }
 
@@ -73,7 +77,7 @@ Errc Epoch::open_target(Rank rank, const void* thread) {
   } else {
     if (const Errc asked = request_lock(rank, kind, thread, state.epoch); asked != success)
       return asked;
-    origin_epochs_.push_back(state.epoch);
+    add_origin_epoch(state);
     count_slow_targets(1);
     if (window_->parts[rank].mapped == nullptr) cache_recent(rank);
   }
@@ -147,12 +151,21 @@ bool Epoch::try_hold(Rank rank, LockKind kind) noexcept {
   return true;
 }
 
+// It starts unflushed, since a flush also waits for the lock.
+void Epoch::add_origin_epoch(TargetState& state) noexcept {
+  state.index = static_cast<std::uint32_t>(origin_epochs_.size());
+  state.epoch->failures = &origin_side_->failures();
+  origin_epochs_.push_back(state.epoch);
+  unflushed_.add(state.index);
+}
+
 void Epoch::note_touched(Rank rank) noexcept {
   states_[rank].is_touched = true;
   touched_.push_back(rank);
 }
 
 // Enables the fast paths for `rank`. They do not transmit, so a window without coalescing has none.
+// The caller must count the rank as unflushed.
 void Epoch::cache_recent(Rank rank) noexcept {
   if (window_->config.coalescing_size == 0 || !window_->remote.empty()) return;
   recent_rank_ = rank;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "rma/origin/origin_side.hpp"
+#include "rma/origin/unflushed_targets.hpp"
 #include "rma/sync/pscw_sync.hpp"
 
 namespace oriel::rma {
@@ -84,6 +85,25 @@ class Epoch : public detail::MappedEpoch {
   [[nodiscard]] OriginEpoch* origin_epoch_at(Rank rank) const noexcept {
     return states_[rank].epoch;
   }
+  /// The first index in `origin_epochs`, from `index` on, that a flush of all must visit, or else
+  /// their count.
+  [[nodiscard]] std::size_t next_unflushed(std::size_t index, detail::Reach reach) const noexcept {
+    return unflushed_.next(index, origin_epochs_.size(), reach);
+  }
+  /// A target that was complete may have failed since, which a flush of all must report. So after
+  /// any failure, this has all targets visited once more.
+  void note_failures() noexcept {
+    if (std::exchange(failures_seen_, origin_side_->failures()) == origin_side_->failures()) return;
+    for (std::size_t index = 0; index < origin_epochs_.size(); ++index) unflushed_.add(index);
+  }
+  /// Spares later flushes that target, if it is complete. Take its refusal first.
+  void note_flushed(std::size_t index, detail::Reach reach) noexcept {
+    const OriginEpoch& target = *origin_epochs_[index];
+    const bool is_complete =
+        reach == detail::Reach::local ? target.locally_complete() == success : target.is_idle();
+    // The fast paths add operations for the recent rank and mark nothing, so it always stays.
+    if (is_complete && target.target() != recent_rank_) unflushed_.remove(index, reach);
+  }
   /// A mapped target whose owner has freed it under this epoch, if there is one.
   [[nodiscard]] std::optional<Rank> freed_target() const noexcept;
 
@@ -110,6 +130,7 @@ class Epoch : public detail::MappedEpoch {
   struct TargetState {
     OriginEpoch* epoch = nullptr;
     LockRequest hold;
+    std::uint32_t index = 0;  // of `epoch` in `origin_epochs_`
     bool is_touched = false;
     bool is_published = false;
   };
@@ -127,6 +148,7 @@ class Epoch : public detail::MappedEpoch {
   void drop_probe();
   void note_overtaking() noexcept;
   bool try_hold(Rank rank, LockKind kind) noexcept;
+  void add_origin_epoch(TargetState& state) noexcept;
   void note_touched(Rank rank) noexcept;
   void cache_recent(Rank rank) noexcept;
   void publish(Rank rank) noexcept;
@@ -153,6 +175,8 @@ class Epoch : public detail::MappedEpoch {
   std::vector<TargetState> states_;
   std::vector<Rank> touched_;
   std::vector<OriginEpoch*> origin_epochs_;
+  UnflushedTargets unflushed_;
+  std::uint64_t failures_seen_ = 0;
 };
 
 }  // namespace oriel::rma

@@ -81,25 +81,31 @@ class OrderOne : public FlushOne {
   }
 };
 
+/// Visits only the targets that have had an operation since they were last found complete.
 class FlushAll : public Flush {
  public:
   using Flush::Flush;
 
-  // Other threads may touch more ranks meanwhile, so the list is read anew each time.
-  Errc step(const Epoch& epoch) {
+  // Other threads may touch or flush ranks meanwhile, so the next target is looked up each time.
+  Errc step(Epoch& epoch) {
     const std::span<OriginEpoch* const> targets = epoch.origin_epochs();
+    epoch.note_failures();
+    const auto from = [&](std::size_t index) { return epoch.next_unflushed(index, reach_); };
     if (reach_ == Reach::remote && !std::exchange(has_started_, true)) {
-      for (OriginEpoch* target : targets) target->flush();
+      for (std::size_t at = from(0); at < targets.size(); at = from(at + 1)) targets[at]->flush();
     }
-    for (; next_ < targets.size(); ++next_, number_.reset()) {
-      rank_ = targets[next_]->target();
-      if (const Errc outcome = advance(*targets[next_]); outcome != success) return outcome;
+    for (std::size_t at = from(next_); at < targets.size(); at = from(at + 1)) {
+      if (std::exchange(next_, at) != at) number_.reset();
+      rank_ = targets[at]->target();
+      if (const Errc outcome = advance(*targets[at]); outcome != success) return outcome;
     }
     Errc outcome = success;
-    for (OriginEpoch* target : targets) {
-      if (!target->take_refusal()) continue;
-      rank_ = target->target();
-      outcome = Errc::not_attached;
+    for (std::size_t at = from(0); at < targets.size(); at = from(at + 1)) {
+      if (targets[at]->take_refusal()) {
+        rank_ = targets[at]->target();
+        outcome = Errc::not_attached;
+      }
+      epoch.note_flushed(at, reach_);
     }
     return outcome;
   }

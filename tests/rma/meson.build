@@ -4,6 +4,7 @@ rma_test = executable(
   'rma_test',
   'cancel_test.cpp',
   'fairness_test.cpp',
+  'flush_all_test.cpp',
   'hardware_lock_test.cpp',
   link_with: network,
   dependencies: [layers_dep, gtest],
