@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <bit>
 
 #include "pools/segment.hpp"
 
@@ -61,15 +61,16 @@ ShmServiceDriver::ShmServiceDriver(pools::FragmentPool& pool, Counters& counters
   pools::Mapping pages = receive_rings(socket, address, sizeof(RingPair), deadline);
   auto& rings = *reinterpret_cast<RingPair*>(pages.bytes().data());
   sockets_.add(socket.get(), 0);
-  links_.push_back(std::make_unique<ClientLink>(ClientLink{
-      std::move(socket), std::move(pages), RingReader(rings.to_client), RingWriter(rings.to_server),
-      rings.clients_bell, rings.servers_bell, std::nullopt}));
-  open_.push_back(0);
+  links_.push_back(std::make_unique<ClientLink>(
+      ClientLink{0, std::move(socket), std::move(pages), RingReader(rings.to_client),
+                 RingWriter(rings.to_server), rings.clients_bell, rings.servers_bell}));
+  watched_.push_back(*links_[0]);
 }
 
 void ShmServiceDriver::accept_clients(Time now) {
-  for (std::size_t at = open_.size(); at-- > 0;) {
-    if (links_[open_[at]]->handshake_deadline.value_or(Time::max()) <= now) remove_route(open_[at]);
+  sweep();
+  while (!unauthenticated_.empty() && unauthenticated_.front().handshake_deadline <= now) {
+    remove_route(unauthenticated_.front().route);
   }
   for (std::size_t left = listener_ ? burst_size : 0; left > 0; --left) {
     base::Descriptor socket = listener_->accept();
@@ -81,53 +82,102 @@ void ShmServiceDriver::accept_clients(Time now) {
 
 void ShmServiceDriver::set_up_client(base::Descriptor socket, Time now) {
   constexpr std::chrono::seconds handshake_timeout(10);
-  if (open_.size() >= most_links_) {
-    // Clients without the key must not lock others out, so the oldest unauthenticated one is
-    // dropped.
-    const auto oldest = std::ranges::find_if(
-        open_, [this](Route route) { return links_[route]->handshake_deadline.has_value(); });
-    if (oldest != open_.end()) remove_route(*oldest);
+  // Clients without the key must not lock others out, so the oldest unauthenticated one is dropped.
+  if (link_count() >= most_links_ && !unauthenticated_.empty()) {
+    remove_route(unauthenticated_.front().route);
   }
-  const base::Descriptor segment = open_.size() < most_links_
+  if (free_routes_.empty()) {
+    free_routes_.reserve(std::bit_ceil(links_.size() + 1));  // so `remove_route` never allocates
+    links_.emplace_back();
+    free_routes_.push_back(static_cast<Route>(links_.size() - 1));
+  }
+  const base::Descriptor segment = link_count() < most_links_
                                        ? pools::make_segment("oriel-client", sizeof(RingPair))
                                        : base::Descriptor();
   pools::Mapping pages = pools::Mapping::shared(segment, sizeof(RingPair));
-  const auto route =
-      static_cast<Route>(std::find(links_.begin(), links_.end(), nullptr) - links_.begin());
+  const Route route = free_routes_.back();
   if (pages.bytes().empty() || !sockets_.try_add(socket.get(), route)) {
     send_banner(socket, banner_full, base::Descriptor());
     return;
   }
   if (!send_banner(socket, banner_accepted, segment)) return sockets_.remove(socket.get());
   auto& rings = *reinterpret_cast<RingPair*>(pages.bytes().data());
-  if (route == links_.size()) links_.emplace_back();
-  links_[route] = std::make_unique<ClientLink>(ClientLink{
-      std::move(socket), std::move(pages), RingReader(rings.to_server), RingWriter(rings.to_client),
-      rings.servers_bell, rings.clients_bell, now + handshake_timeout});
-  open_.push_back(route);
+  links_[route] = std::make_unique<ClientLink>(
+      ClientLink{route, std::move(socket), std::move(pages), RingReader(rings.to_server),
+                 RingWriter(rings.to_client), rings.servers_bell, rings.clients_bell});
+  free_routes_.pop_back();
+  ClientLink& link = *links_[route];
+  link.handshake_deadline = now + handshake_timeout;
+  unauthenticated_.push_back(link);
+  watched_.push_back(link);
 }
 
-// Clients are polled round-robin, so that a busy one cannot starve the others.
+// Clients are polled round-robin, so that a busy one cannot starve the others. A longer poll looks
+// at more idle rings, so that load does not delay an idle client's first frame much.
 std::size_t ShmServiceDriver::receive(std::span<pools::FragmentPtr> frames) noexcept {
+  constexpr std::size_t least_looks = 4;
   std::size_t count = 0;
-  for (std::size_t turns = open_.size(); turns > 0 && count < frames.size(); --turns) {
-    if (++next_open_ >= open_.size()) next_open_ = 0;
-    const Route route = open_[next_open_];
-    RingReader& in = links_[route]->in;
-    for (std::size_t left = frames.size() - count; left > 0 && !in.empty(); --left) {
-      const RingReader::Label label = in.label();
-      if (!label.is_sound() || label.size > largest_frame) {
-        ++counters_.dropped_malformed;
-      } else if (pools::FragmentPtr frame = pool_.take_copy(in.frame(label))) {
-        frame->route = route;
-        frames[count++] = std::move(frame);
-      } else {
-        return count;
-      }
-      in.pop(label);
+  for (auto link = watched_.begin(); link != watched_.end(); ++link) {
+    if (link->in.empty() || receive_from(*link, frames, count)) continue;
+    watched_.splice(watched_.end(), watched_, watched_.begin(), std::next(link));
+    break;
+  }
+  look_at_idle(least_looks + count);
+  return count;
+}
+
+// Adds to `count`, and returns whether there is room for more.
+bool ShmServiceDriver::receive_from(ClientLink& link, std::span<pools::FragmentPtr> frames,
+                                    std::size_t& count) noexcept {
+  link.activity = Activity::busy;
+  for (std::size_t left = frames.size() - count; left > 0 && !link.in.empty(); --left) {
+    const RingReader::Label label = link.in.label();
+    if (!label.is_sound() || label.size > largest_frame) {
+      ++counters_.dropped_malformed;
+    } else if (pools::FragmentPtr frame = pool_.take_copy(link.in.frame(label))) {
+      frame->route = link.route;
+      frames[count++] = std::move(frame);
+    } else {
+      return false;
+    }
+    link.in.pop(label);
+  }
+  return count < frames.size();
+}
+
+// This finds a frame sooner than the signal does, and with no system call.
+void ShmServiceDriver::look_at_idle(std::size_t most) noexcept {
+  for (; most > 0 && !idle_.empty(); --most) {
+    ClientLink& link = idle_.front();
+    if (link.in.empty()) {
+      idle_.splice(idle_.end(), idle_, idle_.begin());
+    } else {
+      watch(link);
     }
   }
-  return count;
+}
+
+void ShmServiceDriver::watch(ClientLink& link) noexcept {
+  if (std::exchange(link.activity, Activity::busy) != Activity::idle) return;
+  watched_.splice(watched_.end(), idle_, idle_.iterator_to(link));
+}
+
+// A few rings cost a poll less than a signal costs a client, so a small server watches them all.
+void ShmServiceDriver::sweep() noexcept {
+  constexpr std::size_t most_always_watched = 16;
+  if (!idle_.empty()) take_signals();
+  if (link_count() <= most_always_watched) return;
+  for (auto next = watched_.begin(); next != watched_.end();) {
+    ClientLink& link = *next++;
+    if (link.activity == Activity::busy) {
+      link.activity = Activity::quiet;
+    } else if (link.own_bell.arm() || link.activity == Activity::quiet || !link.in.empty()) {
+      link.activity = Activity::armed;
+    } else {
+      link.activity = Activity::idle;
+      idle_.splice(idle_.end(), watched_, watched_.iterator_to(link));
+    }
+  }
 }
 
 void ShmServiceDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
@@ -145,17 +195,22 @@ void ShmServiceDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
 }
 
 // A socket that has closed stays readable, and so must leave the set.
-void ShmServiceDriver::arm() noexcept {
+void ShmServiceDriver::take_signals() noexcept {
   sockets_.for_each_readable([this](std::uint32_t id) {
     if (id == listener_id) {
       has_clients_waiting_ = true;
-    } else if (const base::Descriptor& socket = links_[id]->socket;
-               !SocketDoorbell::take_signal(socket)) {
-      sockets_.remove(socket.get());
+      return;
     }
+    ClientLink& link = *links_[id];
+    if (!SocketDoorbell::take_signal(link.socket)) sockets_.remove(link.socket.get());
+    watch(link);
   });
+}
+
+void ShmServiceDriver::arm() noexcept {
+  take_signals();
   is_newly_armed_ = false;
-  for (const Route route : open_) is_newly_armed_ |= links_[route]->own_bell.arm();
+  for (ClientLink& link : watched_) is_newly_armed_ |= link.own_bell.arm();
 }
 
 bool ShmServiceDriver::lost(Route route) noexcept {
@@ -164,15 +219,16 @@ bool ShmServiceDriver::lost(Route route) noexcept {
 
 std::optional<Route> ShmServiceDriver::add_reverse_route(const pools::Fragment& frame) {
   ClientLink* link = links_[frame.route].get();
-  if (link == nullptr || !link->handshake_deadline) return std::nullopt;
-  link->handshake_deadline.reset();
+  if (link == nullptr || !link->handshake_hook.is_linked()) return std::nullopt;
+  link->handshake_hook.unlink();
   return frame.route;
 }
 
 void ShmServiceDriver::remove_route(Route route) noexcept {
-  if (links_[route]) sockets_.remove(links_[route]->socket.get());
+  if (!links_[route]) return;
+  sockets_.remove(links_[route]->socket.get());
   links_[route].reset();
-  std::erase(open_, route);
+  free_routes_.push_back(route);
 }
 
 // The client stays unauthenticated, so `accept_clients` drops it at its deadline.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/epoll_set.hpp"
+#include "base/list.hpp"
 #include "drivers/driver.hpp"
 #include "drivers/public_socket.hpp"
 #include "drivers/shm/ring.hpp"
@@ -17,6 +18,10 @@ namespace oriel::drivers::shm {
 
 /// Unlike a job's ranks, the two sides do not trust each other. So each frame is copied out of its
 /// ring before it is parsed, and the transport's handshake authenticates the client.
+///
+/// A poll looks at the rings of the *watched* clients, which have sent a frame lately, and at a few
+/// others in turn. An idle client's doorbell stays armed, so its next frame also signals its
+/// socket. Clients share no page of flags, as ranks do, since one could clear another's.
 class ShmServiceDriver final : public Driver {
  public:
   static constexpr std::size_t largest_frame = 4096;
@@ -40,6 +45,7 @@ class ShmServiceDriver final : public Driver {
   }
   bool lost(Route route) noexcept override;
 
+  /// Also sorts the clients into watched and idle. Calls must be a millisecond or more apart.
   void accept_clients(Time now) override;
   std::optional<Route> add_reverse_route(const pools::Fragment& frame) override;
   void remove_route(Route route) noexcept override;
@@ -52,19 +58,36 @@ class ShmServiceDriver final : public Driver {
     Ring to_server;
     Ring to_client;
   };
+  /// A client may pass the doorbell just before it is armed, with its frame still on the way. So
+  /// an `armed` link is watched for one more sweep.
+  enum class Activity : std::uint8_t { busy, quiet, armed, idle };
   struct ClientLink {
+    Route route;
     base::Descriptor socket;
     pools::Mapping pages;
     RingReader in;
     RingWriter out;
     SocketDoorbell& own_bell;
     SocketDoorbell& peers_bell;
-    std::optional<Time> handshake_deadline;
+    Activity activity = Activity::busy;
+    Time handshake_deadline{};
+    base::ListHook poll_hook{};       // in `watched_` or `idle_`
+    base::ListHook handshake_hook{};  // until it is authenticated
   };
+  using PollList = base::List<ClientLink, &ClientLink::poll_hook>;
 
   static constexpr std::uint32_t listener_id = ~Route{0};
 
   void set_up_client(base::Descriptor socket, Time now);
+  [[nodiscard]] std::size_t link_count() const noexcept {
+    return links_.size() - free_routes_.size();
+  }
+  bool receive_from(ClientLink& link, std::span<pools::FragmentPtr> frames,
+                    std::size_t& count) noexcept;
+  void look_at_idle(std::size_t most) noexcept;
+  void watch(ClientLink& link) noexcept;
+  void take_signals() noexcept;
+  void sweep() noexcept;
 
   pools::FragmentPool& pool_;
   Counters& counters_;
@@ -74,8 +97,10 @@ class ShmServiceDriver final : public Driver {
   bool is_newly_armed_ = false;
   bool has_clients_waiting_ = false;
   std::vector<std::unique_ptr<ClientLink>> links_;  // by route
-  std::vector<Route> open_;
-  std::size_t next_open_ = 0;
+  std::vector<Route> free_routes_;
+  PollList watched_;
+  PollList idle_;
+  base::List<ClientLink, &ClientLink::handshake_hook> unauthenticated_;  // oldest first
 };
 
 }  // namespace oriel::drivers::shm

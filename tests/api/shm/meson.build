@@ -6,6 +6,7 @@ test(
     '../../transport/shm/connection_test.cpp',
     '../../rma/mapped/lock_test.cpp',
     '../../drivers/shm/ring_test.cpp',
+    '../../drivers/shm/service_driver_test.cpp',
     dependencies: [layers_dep, gtest],
     override_options: ['optimization=0'],
   ),
