@@ -2,10 +2,13 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
 #include <thread>
 
+#include "base/file_size_limit.hpp"
 #include "dataplane/bootstrap/exit_record.hpp"
 #include "dataplane/bootstrap/gather.hpp"
 #include "dataplane/bootstrap/launched_job.hpp"
@@ -21,6 +24,8 @@ namespace {
 }
 
 constexpr char failure_mark = '!';
+/// So few ranks read each other's files sooner than they would get a table.
+constexpr int most_ranks_without_table = 8;
 
 // The prefix of each published address. It is formatted as a failure line, so a rank of any other
 // version, which expects another prefix, reports this text as the error.
@@ -70,34 +75,78 @@ std::string AddressExchange::path_prefix() const {
                                                  : std::filesystem::absolute(place).string();
 }
 
-std::string AddressExchange::file_of(Rank rank) const {
-  return round_ == 1 ? fmt::format("{}.{}", path_prefix(), rank)
-                     : fmt::format("{}.{}.{}", path_prefix(), rank, round_);
+std::string AddressExchange::file_named(std::string_view owner) const {
+  return round_ == 1 ? fmt::format("{}.{}", path_prefix(), owner)
+                     : fmt::format("{}.{}.{}", path_prefix(), owner, round_);
+}
+
+bool AddressExchange::is_cancelled() const {
+  return config_.rejoin_state != nullptr && config_.rejoin_state->is_cancelled();
+}
+
+// The pauses grow with the wait, or the ranks that have started would take the processors from
+// those that have yet to. Returns false at the deadline, or if the exchange is cancelled.
+template <class Condition>
+bool AddressExchange::await(Time deadline, Condition condition) const {
+  using namespace std::chrono_literals;
+  for (const Time start = Clock::now(); !condition();) {
+    const Time now = Clock::now();
+    if (now >= deadline || is_cancelled()) return false;
+    std::this_thread::sleep_for(std::clamp<Duration>((now - start) / 4, 1ms, 100ms));
+  }
+  return true;
 }
 
 // A file counts once its line is complete.
 std::string AddressExchange::await_file(Rank rank, Time deadline) const {
+  const std::string path = file_of(rank);
   std::string line;
-  while (!std::getline(std::ifstream(file_of(rank)), line).good()) {
-    if (config_.rejoin_state != nullptr && config_.rejoin_state->is_cancelled()) {
-      throw Error(Errc::peer_lost, fmt::format("rank {} did not come back to the job", rank));
-    }
-    if (Clock::now() >= deadline) {
-      throw Error(Errc::peer_unreachable,
-                  fmt::format("rank {} did not join the job in time; check that it runs and has "
-                              "the same ORIEL_JOB_DIR, or raise ORIEL_JOIN_TIMEOUT_MS",
-                              rank));
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  if (await(deadline, [&] { return std::getline(std::ifstream(path), line).good(); })) return line;
+  if (is_cancelled()) {
+    throw Error(Errc::peer_lost, fmt::format("rank {} did not come back to the job", rank));
   }
-  return line;
+  throw Error(Errc::peer_unreachable,
+              fmt::format("rank {} did not join the job in time; check that it runs and has "
+                          "the same ORIEL_JOB_DIR, or raise ORIEL_JOIN_TIMEOUT_MS",
+                          rank));
+}
+
+// The lines end early with the first that lacks `prefix`, which is a failure. The table is only a
+// short cut: without one, a rank reads the files itself, and so finds which rank is missing.
+std::vector<std::string> AddressExchange::read_files(std::string_view prefix, Time deadline) const {
+  std::vector<std::string> lines{await_file(0, deadline)};
+  const auto goes_on = [&] {
+    return std::ssize(lines) < size_ && lines.back().starts_with(prefix);
+  };
+  const bool has_table = size_ > most_ranks_without_table;
+  if (has_table && config_.rank != 0 && goes_on()) {
+    const std::string path = file_named("all");
+    await(deadline, [&] { return ::access(path.c_str(), F_OK) == 0; });
+    std::ifstream table(path);
+    for (std::string line; goes_on() && std::getline(table, line).good();) lines.push_back(line);
+  }
+  while (goes_on()) lines.push_back(await_file(static_cast<Rank>(lines.size()), deadline));
+  if (has_table && config_.rank == 0) write_table(std::span(lines).subspan(1));
+  return lines;
+}
+
+// It appears at once, by a rename. If the disk fills, the readers take the lines that are complete.
+void AddressExchange::write_table(std::span<const std::string> lines) const {
+  const std::string draft = file_named("draft");
+  {
+    const base::FileSizeSignalGuard guard;
+    std::ofstream table(draft);
+    for (const std::string& line : lines) table << line << '\n';
+  }
+  if (::rename(draft.c_str(), file_named("all").c_str()) != 0)
+    throw_unwritable(config_.job_directory);
 }
 
 std::vector<std::string> AddressExchange::exchange(const std::string& line, Time deadline) {
   if (size_ == 1) return {line};
   const std::string prefix = version_prefix();
   const std::string own_line = prefix + line;
-  std::vector<std::string> lines(size_);
+  std::vector<std::string> lines;
   if (config_.gather || root_) {
     has_gathered_ = true;
     lines = root_ ? root_->allgather(own_line, deadline)
@@ -105,11 +154,12 @@ std::vector<std::string> AddressExchange::exchange(const std::string& line, Time
   } else if (config_.launcher != nullptr) {
     config_.launcher->publish(launcher_round_, own_line, deadline);
     lines = config_.launcher->collect(launcher_round_, deadline);
-  } else if (!(std::ofstream(file_of(config_.rank)) << own_line << std::endl)) {
+  } else if (std::ofstream(file_of(config_.rank)) << own_line << std::endl) {
+    lines = read_files(prefix, deadline);
+  } else {
     throw_unwritable(config_.job_directory);
   }
   for (Rank rank = 0; rank < size_; ++rank) {
-    if (uses_files()) lines[rank] = await_file(rank, deadline);
     has_peer_failed_ = !lines.at(rank).starts_with(prefix);
     if (has_peer_failed_) throw_peer_failure(rank, lines[rank]);
     lines[rank].erase(0, prefix.size());

@@ -4,7 +4,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "dataplane/bootstrap/config.hpp"
@@ -16,6 +18,9 @@ namespace oriel::dataplane {
 /// *generation*, with an exchange of its own. That has one *round*, in which each rank gives a line
 /// and gets all, and between hosts it may have more. In a directory, the first round's files are
 /// named `GENERATION.RANK`, and the others' `GENERATION.RANK.ROUND`.
+///
+/// In a large job only rank 0 reads all those files. It copies their lines into one *table*, which
+/// has `all` in place of the rank in its name, and the others read that.
 class AddressExchange {
  public:
   /// `config` must outlive it. A server or a client exchanges nothing. With a root, it waits for
@@ -40,8 +45,14 @@ class AddressExchange {
   [[nodiscard]] bool uses_files() const {
     return config_.launcher == nullptr && !config_.gather && config_.root.empty();
   }
-  [[nodiscard]] std::string file_of(Rank rank) const;
+  [[nodiscard]] std::string file_named(std::string_view owner) const;
+  [[nodiscard]] std::string file_of(Rank rank) const { return file_named(std::to_string(rank)); }
+  [[nodiscard]] bool is_cancelled() const;
+  template <class Condition>
+  bool await(Time deadline, Condition condition) const;
   [[nodiscard]] std::string await_file(Rank rank, Time deadline) const;
+  [[nodiscard]] std::vector<std::string> read_files(std::string_view prefix, Time deadline) const;
+  void write_table(std::span<const std::string> lines) const;
 
   const Config& config_;
   int size_;
