@@ -16,6 +16,7 @@
 #include <oriel/error.hpp>
 #include <utility>
 
+#include "base/descriptor.hpp"
 #include "base/directory.hpp"
 #include "base/heap.hpp"
 #include "base/scope_exit.hpp"
@@ -93,24 +94,30 @@ int answer(const char* /*command*/, const char* first_row, rte_tel_data* page) n
   return -1;
 }
 
+// The path of `descriptor` if it is this process's socket in `directory`, or else an empty one.
+std::string socket_path(int descriptor, const std::string& directory) {
+  sockaddr_un name{};
+  ucred maker{};
+  socklen_t name_size = sizeof name - 1;
+  socklen_t maker_size = sizeof maker;
+  const bool is_ours =
+      ::getsockname(descriptor, reinterpret_cast<sockaddr*>(&name), &name_size) == 0 &&
+      std::string_view(name.sun_path).starts_with(directory + "/dpdk_telemetry.v2") &&
+      ::getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &maker, &maker_size) == 0 &&
+      maker.pid == ::getpid();
+  return is_ours ? name.sun_path : "";
+}
+
 // Opens this process's socket in `directory`, and never closes it: that descriptor is how `oriel
 // stat` finds the socket, named or not. DPDK silently numbers a name that is taken, hence the
-// search.
-bool hold_socket(const std::string& directory) {
-  std::string path;
-  base::for_each_entry("/proc/self/fd", [&](std::string_view number) {
-    const int descriptor = std::stoi(std::string(number));
-    sockaddr_un name{};
-    ucred maker{};
-    socklen_t name_size = sizeof name - 1;
-    socklen_t maker_size = sizeof maker;
-    if (::getsockname(descriptor, reinterpret_cast<sockaddr*>(&name), &name_size) == 0 &&
-        std::string_view(name.sun_path).starts_with(directory + "/dpdk_telemetry.v2") &&
-        ::getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &maker, &maker_size) == 0 &&
-        maker.pid == ::getpid()) {
-      path = name.sun_path;
-    }
-  });
+// search. A right `guess` spares it a look at the descriptor of every rank on the host.
+bool hold_socket(const std::string& directory, int guess = -1) {
+  std::string path = socket_path(guess, directory);
+  if (path.empty()) {
+    base::for_each_entry("/proc/self/fd", [&](std::string_view number) {
+      if (path.empty()) path = socket_path(std::stoi(std::string(number)), directory);
+    });
+  }
   return ::open(path.c_str(), O_PATH | O_CLOEXEC) >= 0;
 }
 
@@ -122,11 +129,12 @@ bool listen_in(const std::string& directory) {
   Publisher& self = publisher();
   self.directory = directory;
   ::sched_getaffinity(0, sizeof self.cores, &self.cores);
+  const int lowest_free = base::Descriptor(::open("/", O_PATH | O_CLOEXEC)).get();
   // Telemetry's threads inherit this one's blocked signals.
   base::start_thread([&self] {
     rte_telemetry_init(self.directory.c_str(), rte_version(), &self.cores, log_nothing, 0);
   }).join();
-  return hold_socket(directory);
+  return hold_socket(directory, lowest_free);
 }
 
 // Failures are ignored: a program must still run where it cannot be monitored.
