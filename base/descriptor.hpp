@@ -23,6 +23,8 @@ class Descriptor {
 
   [[nodiscard]] int get() const noexcept { return number_; }
   explicit operator bool() const noexcept { return number_ >= 0; }
+  /// Gives the descriptor up without closing it.
+  [[nodiscard]] int release() noexcept { return std::exchange(number_, -1); }
   /// Makes the destructor call `close` instead of the system call.
   void close_with(int (*close)(int)) noexcept { close_ = close; }
 

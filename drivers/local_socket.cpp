@@ -45,30 +45,36 @@ ucred credentials_of(const Descriptor& socket) noexcept {
 bool is_same_user(const Descriptor& socket) { return credentials_of(socket).uid == ::geteuid(); }
 
 struct MessageHeader {
-  MessageHeader(const void* bytes, std::size_t size) : content{const_cast<void*>(bytes), size} {
+  MessageHeader(const void* bytes, std::size_t size, std::size_t descriptors)
+      : content{const_cast<void*>(bytes), size} {
     header.msg_iov = &content;
     header.msg_iovlen = 1;
     header.msg_control = control.data();
-    header.msg_controllen = CMSG_LEN(sizeof(int));  // so the kernel closes a second descriptor
+    // With no padding, so that the kernel closes any further descriptor.
+    header.msg_controllen = descriptors == 0 ? 0 : CMSG_LEN(descriptors * sizeof(int));
   }
 
   iovec content;
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(most_enclosed * sizeof(int))> control{};
   msghdr header{};
 };
 
+std::span<const Descriptor> if_any(const Descriptor& enclosed) noexcept {
+  return {&enclosed, enclosed ? 1U : 0U};
+}
+
 // Every failure but a closed socket is a temporary shortage.
-Errc send(const Descriptor& socket, Bytes bytes, const Descriptor& enclosed, int flags) noexcept {
-  MessageHeader message_header(bytes.data(), bytes.size());
-  if (enclosed) {
-    const int number = enclosed.get();
-    cmsghdr* rights = CMSG_FIRSTHDR(&message_header.header);
-    rights->cmsg_len = CMSG_LEN(sizeof number);
+Errc send(const Descriptor& socket, Bytes bytes, std::span<const Descriptor> enclosed,
+          int flags) noexcept {
+  MessageHeader message_header(bytes.data(), bytes.size(), enclosed.size());
+  if (cmsghdr* rights = CMSG_FIRSTHDR(&message_header.header)) {
+    rights->cmsg_len = message_header.header.msg_controllen;
     rights->cmsg_level = SOL_SOCKET;
     rights->cmsg_type = SCM_RIGHTS;
-    std::memcpy(CMSG_DATA(rights), &number, sizeof number);
-  } else {
-    message_header.header.msg_controllen = 0;
+    for (std::size_t index = 0; index < enclosed.size(); ++index) {
+      const int number = enclosed[index].get();
+      std::memcpy(CMSG_DATA(rights) + index * sizeof number, &number, sizeof number);
+    }
   }
   if (TEMP_FAILURE_RETRY(::sendmsg(socket.get(), &message_header.header, flags | MSG_NOSIGNAL)) >=
       0) {
@@ -80,21 +86,25 @@ Errc send(const Descriptor& socket, Bytes bytes, const Descriptor& enclosed, int
 
 // If the peer closed with messages unread, one ECONNRESET comes before the messages that it had
 // sent.
-Errc receive(const Descriptor& socket, LocalMessage& message, int flags) {
+Errc receive(const Descriptor& socket, std::string& content, std::span<Descriptor> enclosed,
+             int flags) {
   std::array<char, largest_local_message> bytes;
-  MessageHeader message_header(bytes.data(), bytes.size());
+  MessageHeader message_header(bytes.data(), bytes.size(), enclosed.size());
   ssize_t size = 0;
   do {
     size = ::recvmsg(socket.get(), &message_header.header, flags | MSG_CMSG_CLOEXEC);
   } while (size < 0 && (errno == EINTR || errno == ECONNRESET));
   if (size <= 0) return size < 0 && errno == EAGAIN ? Errc::would_block : Errc::peer_lost;
-  int enclosed = -1;
   const cmsghdr* rights = CMSG_FIRSTHDR(&message_header.header);
-  if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
-    std::memcpy(&enclosed, CMSG_DATA(rights), sizeof enclosed);
+  const bool has_rights = rights != nullptr && rights->cmsg_type == SCM_RIGHTS;
+  for (std::size_t index = 0; index < enclosed.size(); ++index) {
+    int number = -1;
+    if (has_rights && CMSG_LEN((index + 1) * sizeof number) <= rights->cmsg_len) {
+      std::memcpy(&number, CMSG_DATA(rights) + index * sizeof number, sizeof number);
+    }
+    enclosed[index] = Descriptor(number);
   }
-  message.enclosed = Descriptor(enclosed);
-  message.bytes.assign(bytes.data(), size);
+  content.assign(bytes.data(), size);
   return success;
 }
 
@@ -165,23 +175,34 @@ bool await_readable(const Descriptor& socket, Time until) {
 }
 
 void send_local(const Descriptor& socket, const LocalMessage& message) {
-  if (send(socket, std::as_bytes(std::span(message.bytes)), message.enclosed, 0) != success) {
+  if (send(socket, std::as_bytes(std::span(message.bytes)), if_any(message.enclosed), 0) !=
+      success) {
     fail_closed();
   }
 }
 
 LocalMessage receive_local(const Descriptor& socket) {
   LocalMessage message;
-  if (receive(socket, message, 0) != success) fail_closed();
+  if (receive(socket, message.bytes, {&message.enclosed, 1}, 0) != success) fail_closed();
   return message;
 }
 
 Errc try_send_local(const Descriptor& socket, Bytes bytes, const Descriptor& enclosed) noexcept {
+  return try_send_local(socket, bytes, if_any(enclosed));
+}
+
+Errc try_send_local(const Descriptor& socket, Bytes bytes,
+                    std::span<const Descriptor> enclosed) noexcept {
   return send(socket, bytes, enclosed, MSG_DONTWAIT);
 }
 
 Errc try_receive_local(const Descriptor& socket, LocalMessage& message) {
-  return receive(socket, message, MSG_DONTWAIT);
+  return try_receive_local(socket, message.bytes, {&message.enclosed, 1});
+}
+
+Errc try_receive_local(const Descriptor& socket, std::string& bytes,
+                       std::span<Descriptor> enclosed) {
+  return receive(socket, bytes, enclosed, MSG_DONTWAIT);
 }
 
 // A child of a bare `clone` runs no handlers for `fork`, and so keeps a dead process's socket open.

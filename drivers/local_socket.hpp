@@ -5,6 +5,7 @@
 #include <sys/types.h>
 #include <sys/un.h>
 
+#include <span>
 #include <string>
 
 #include "base/basics.hpp"
@@ -24,6 +25,8 @@ struct SocketName {
 };
 
 inline constexpr std::size_t largest_local_message = 16 << 10;
+/// The descriptors that one message can carry. The kernel's limit is 253.
+inline constexpr std::size_t most_enclosed = 128;
 
 /// A message with the descriptor that it carries, if any.
 struct LocalMessage {
@@ -54,11 +57,18 @@ bool await_readable(const base::Descriptor& socket, Time until);
 void send_local(const base::Descriptor& socket, const LocalMessage& message);
 LocalMessage receive_local(const base::Descriptor& socket);
 
-// These never block. The first two give `would_block` or `peer_lost` if they could not.
+// These never block. Those that send or receive give `would_block` or `peer_lost` if they could
+// not.
 
 Errc try_send_local(const base::Descriptor& socket, Bytes bytes,
                     const base::Descriptor& enclosed) noexcept;
+Errc try_send_local(const base::Descriptor& socket, Bytes bytes,
+                    std::span<const base::Descriptor> enclosed) noexcept;
 Errc try_receive_local(const base::Descriptor& socket, LocalMessage& message);
+/// The end of `enclosed` is left empty if the message has fewer descriptors, or if the process may
+/// open no more.
+Errc try_receive_local(const base::Descriptor& socket, std::string& bytes,
+                       std::span<base::Descriptor> enclosed);
 /// Whether the other end has closed, or its process has died.
 [[nodiscard]] bool has_hung_up(const base::Descriptor& socket) noexcept;
 /// The process at the other end, or 0 if it is outside this one's PID namespace.

@@ -67,9 +67,17 @@ Mapping Mapping::of_file(const base::Descriptor& file, std::size_t size) noexcep
   return {size, MAP_SHARED, file.get()};
 }
 
-bool Mapping::replace_with(const base::Descriptor& segment) const noexcept {
-  return ::mmap(bytes_.data(), bytes_.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                segment.get(), 0) != MAP_FAILED;
+Mapping Mapping::reserved(std::size_t size) noexcept {
+  Mapping mapping;
+  void* start = ::mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start != MAP_FAILED) mapping.bytes_ = {static_cast<std::byte*>(start), size};
+  return mapping;
+}
+
+bool Mapping::replace_part(MutableBytes part, const base::Descriptor& segment,
+                           std::size_t offset) noexcept {
+  return ::mmap(part.data(), part.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                segment.get(), static_cast<off_t>(offset)) != MAP_FAILED;
 }
 
 }  // namespace oriel::pools

@@ -33,9 +33,16 @@ class Mapping {
   /// The first `size` bytes of a file that has at least as many. Its holes are filled first, so a
   /// full disk gives an empty mapping and `errno`. A copy-on-write disk also needs a `FaultGuard`.
   static Mapping of_file(const base::Descriptor& file, std::size_t size) noexcept;
+  /// Address space that cannot be touched and takes no memory, for `replace_part` to fill.
+  static Mapping reserved(std::size_t size) noexcept;
   /// Maps another segment over this one, at the same address. It must have the same size, and is
   /// not checked, so this process must have made it.
-  [[nodiscard]] bool replace_with(const base::Descriptor& segment) const noexcept;
+  [[nodiscard]] bool replace_with(const base::Descriptor& segment) const noexcept {
+    return replace_part(bytes_, segment, 0);
+  }
+  /// Maps a segment, from `offset`, over whole pages of this mapping. The segment is not checked.
+  [[nodiscard]] static bool replace_part(MutableBytes part, const base::Descriptor& segment,
+                                         std::size_t offset) noexcept;
 
   [[nodiscard]] MutableBytes bytes() const noexcept { return bytes_; }
   [[nodiscard]] bool on_hugepages() const noexcept { return on_hugepages_; }

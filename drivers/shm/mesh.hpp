@@ -4,10 +4,8 @@
 #include <atomic>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "base/epoll_set.hpp"
 #include "drivers/neighbours.hpp"
 #include "drivers/shm/notify_page.hpp"
 #include "drivers/shm/shm_bootstrap.hpp"
@@ -30,12 +28,16 @@ struct MeshOptions {
   }
 };
 
-/// A rank's segment holds its `NotifyPage`, and then an inbound ring for each slot. A neighbour
-/// maps only that page and the ring that it writes.
+/// The host's ranks share one sparse segment: a `NotifyPage` for each, and then for each the rings
+/// that it writes. A rank maps those at the start, and a ring that it reads only on first use. So
+/// a pair that never talks costs no mapping and no memory.
+///
+/// Each rank also has one socket, to which all neighbours send their signals and offers, and whose
+/// closing tells them that it has gone.
 class Mesh final : public Neighbours {
  public:
   /// `addresses` has each rank's `ShmBootstrap::address`, or any other text for a rank without one.
-  /// Blocks until all neighbours have exchanged segments, and throws as `Node` does.
+  /// Blocks until all neighbours have come, and throws as `Node` does.
   Mesh(const ShmBootstrap& bootstrap, std::span<const std::string> addresses, MeshOptions options,
        Time deadline);
   ~Mesh() override { leave(); }
@@ -49,10 +51,13 @@ class Mesh final : public Neighbours {
   [[nodiscard]] const MeshOptions& options() const noexcept { return options_; }
 
   [[nodiscard]] NotifyPage& notify_page(Slot slot) const noexcept {
-    return *links_[slot].notify_page;
+    return *reinterpret_cast<NotifyPage*>(&notify_pages_.bytes()[slot * page_stride_]);
   }
-  [[nodiscard]] Ring& ring_to(Slot slot) const noexcept { return *links_[slot].ring; }
-  [[nodiscard]] Ring& ring_from(Slot slot) const noexcept;
+  [[nodiscard]] Ring& ring_to(Slot slot) const noexcept;
+  /// Maps the ring, unless that is done. If the kernel refuses, it gives a ring that stays empty.
+  [[nodiscard]] Ring& ring_from(Slot slot) noexcept;
+  /// After `ring_from`: whether that gave the real ring.
+  [[nodiscard]] bool has_ring_from(Slot slot) const noexcept { return is_mapped_[slot]; }
   [[nodiscard]] PeerMemory memory_of(Slot slot) const noexcept;
 
   [[nodiscard]] std::optional<Slot> slot_of(Rank rank) const noexcept override;
@@ -67,32 +72,36 @@ class Mesh final : public Neighbours {
   [[gnu::cold]] void signal(Slot slot) const noexcept;
   /// Takes the signals that have come, and arms this rank's doorbell. See `SocketDoorbell::arm`.
   [[nodiscard]] bool arm();
-  /// Readable once that has rung, or a neighbour has made an offer or left.
-  [[nodiscard]] int descriptor() const noexcept { return signals_.get(); }
+  /// Readable once that has rung, or a neighbour has made an offer.
+  [[nodiscard]] int descriptor() const noexcept { return host_.inbox.get(); }
 
  private:
-  struct Link {
-    NotifyPage* notify_page = nullptr;
-    Ring* ring = nullptr;
-    pid_t process = 0;
-    Cookie cookie;
-    base::Descriptor socket;  // like the mappings, empty for this rank itself
-    pools::Mapping notify_mapping;
-    pools::Mapping ring_pages;
-    std::vector<std::pair<std::uint64_t, base::Descriptor>> offers;
+  struct OfferName {
+    std::uint64_t key;
+    std::uint64_t from;
+    bool operator==(const OfferName&) const = default;
+  };
+  struct Offer {
+    OfferName name;
+    base::Descriptor segment;
   };
 
-  void link(Slot slot, ShmBootstrap::Neighbour neighbour);
-  static Errc receive_offer(Link& link);
+  [[nodiscard]] std::size_t offset_of_ring(Slot from, Slot to) const noexcept;
+  bool drain_inbox();
+  void receive_offers();
 
   MeshOptions options_;
   std::vector<Rank> ranks_;
   Slot own_;
+  std::size_t page_stride_;
+  std::size_t ring_stride_;
   std::atomic<std::uint64_t> cookie_;
-  pools::Mapping segment_;
-  std::vector<Link> links_;
-  base::EventFd own_signal_;
-  base::EpollSet signals_;  // that and the links' sockets, by slot
+  ShmBootstrap::Host host_;
+  pools::Mapping notify_pages_;
+  pools::Mapping outbound_;
+  pools::Mapping inbound_;       // reserved, so that first use cannot lack address space
+  std::vector<bool> is_mapped_;  // the inbound rings, by slot
+  std::vector<Offer> offers_;    // received, and not yet collected
 };
 
 }  // namespace oriel::drivers::shm

@@ -1,4 +1,4 @@
-// The first page of a rank's segment, through which neighbours wake it and flag rings that have
+// A rank's page of the host's segment, through which neighbours wake it and flag rings that have
 // frames.
 #pragma once
 

@@ -1,7 +1,6 @@
-// How the ranks on one host connect, authenticate each other, and exchange shared-memory segments.
+// How the ranks on one host connect, authenticate each other, and come to share a segment.
 #pragma once
 
-#include <functional>
 #include <oriel/types.hpp>
 #include <span>
 #include <string>
@@ -22,14 +21,15 @@ std::string this_host();
 /// throw.
 class ShmBootstrap {
  public:
-  /// What a neighbour has handed over.
-  struct Neighbour {
-    base::Descriptor socket;
+  /// What a rank holds once it has met its neighbours.
+  struct Host {
     base::Descriptor segment;
-    Cookie cookie;
+    /// This rank's end of its socket. No other process holds it, so it closes when this one ends.
+    base::Descriptor inbox;
+    /// By slot, the other end of each rank's socket. All ranks hold it, and may write to it.
+    std::vector<base::Descriptor> sockets;
+    std::vector<Cookie> cookies;  ///< By slot.
   };
-  /// Gets each neighbour in turn, so that only one segment's descriptor is open at a time.
-  using OnNeighbour = std::function<void(Slot, Neighbour)>;
 
   /// `authenticator` must outlive it.
   ShmBootstrap(const Authenticator& authenticator, Rank rank);
@@ -41,10 +41,10 @@ class ShmBootstrap {
   /// and in the same network namespace.
   [[nodiscard]] std::vector<Rank> neighbours(std::span<const std::string> addresses) const;
 
-  /// Connects to the lower ranks, and accepts the higher. `segment` goes only to a process of
-  /// the same user that has proved that it knows the key.
-  void exchange_segments(std::span<const std::string> addresses, const base::Descriptor& segment,
-                         Cookie cookie, Time deadline, const OnNeighbour& on_neighbour) const;
+  /// Waits for all neighbours. The first of them gives the `segment`, and the others an empty one.
+  /// It goes only to a process of the same user that has proved that it knows the key.
+  [[nodiscard]] Host meet_neighbours(std::span<const std::string> addresses,
+                                     base::Descriptor segment, Cookie cookie, Time deadline) const;
 
  private:
   class Exchange;

@@ -12,7 +12,7 @@
 namespace oriel::drivers::shm {
 
 /// The reader arms a flag in the shared memory, and the writer that disarms it sends one byte on
-/// the Unix socket between them. So a reader can sleep on shared memory and on a network at once,
+/// the reader's Unix socket. So a reader can sleep on shared memory and on a network at once,
 /// and a reader that is awake costs its writers one load.
 ///
 /// Zeroed memory is a valid doorbell.

@@ -31,6 +31,7 @@ ShmConnection::ShmConnection(Transport& transport, ShmPoller& poller, const Endp
   // There is no handshake. This makes the peer open its side, even if no frame follows.
   notify_page_.notify(mesh_.own_slot());
   ring_doorbell();
+  if (!mesh.has_ring_from(slot)) fail(Errc::out_of_memory);
 }
 
 ShmConnection::~ShmConnection() { poller_.forget(slot_); }
@@ -125,7 +126,7 @@ bool ShmConnection::on_sweep() noexcept {
   return true;
 }
 
-// Published frames lie in the peer's own segment, so a live peer has everything but the remote
+// Published frames outlast their writer, so a live peer has everything but the remote
 // buffers, and there is no acknowledgement to wait for.
 void ShmConnection::finish_closing() noexcept {
   if (error() != success) return;

@@ -24,6 +24,7 @@ shm_jobs = executable(
   'fairness_test.cpp',
   'cross_memory.cpp',
   'job.cpp',
+  'large_job_test.cpp',
   'leftovers_test.cpp',
   'mapped_test.cpp',
   'privacy_test.cpp',
@@ -37,9 +38,10 @@ shm_jobs = executable(
 )
 
 foreach name, filter : {
-  'shm_jobs': '-AnotherUser.*:Crowd.*',
+  'shm_jobs': '-AnotherUser.*:Crowd.*:LargeJob.*',
   'shm_another_user': 'AnotherUser.*',
   'shm_crowd': 'Crowd.*',
+  'shm_large_job': 'LargeJob.*',
 }
   test(
     name,

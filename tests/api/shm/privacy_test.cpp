@@ -140,7 +140,7 @@ TEST_F(AnotherUser, CanNeitherOpenNorReadARanksSegments) {
   Child& second = job.start(1, body);
   is_made.wait();
   const std::vector<fs::path> segments = segments_of(first.id());
-  EXPECT_EQ(segments.size(), 4U);  // its rings, the other's notify page and ring, and the window
+  EXPECT_EQ(segments.size(), 4U);  // the notify pages, the rings out and in, and the window
 
   Child outsider([&] {
     become_nobody();
