@@ -1,10 +1,12 @@
 // Measures how time and memory grow when the work grows tenfold:
 //
-//   oriel run -n 2 --wire WIRE -- growth    message length, queues, windows, regions, backlogs
-//   oriel run -n 101 -- growth              peers
+//   oriel run -n 2 --wire WIRE -- growth    message length, queues, windows, regions, backlogs,
+//                                           idle clients, an arena's gaps, routes
+//   oriel run -n 101 -- growth              peers, flushed ranks
+//   time oriel run -n RANKS -- growth JOB   a whole job: `empty`, or one `alltoall`
 //
-// Time is the slower rank's, in the best of five runs. For peers it is rank 0's processor time.
-// Memory is the growth of rank 0's resident set at the work's peak, less the work's own data.
+// Time is the slower rank's, in the best of five runs. Among many ranks it is rank 0's processor
+// time. Memory is the growth of rank 0's resident set at the work's peak, less the work's own data.
 // Each of two ranks needs 1 GiB.
 #include <fmt/core.h>
 #include <malloc.h>
@@ -15,12 +17,15 @@
 #include <ctime>
 #include <fstream>
 #include <functional>
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <oriel/oriel.hpp>
 #include <random>
 
+#include "base/secondary_index.hpp"
 #include "bench/sampling.hpp"
+#include "pools/free_ranges.hpp"
 
 namespace oriel::bench {
 namespace {
@@ -29,6 +34,10 @@ double resident_kibibytes() {
   double pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;
   return pages * ::getpagesize() / kibibyte;
+}
+
+Seconds processor_time_since(std::clock_t start) {
+  return Seconds(double(std::clock() - start) / CLOCKS_PER_SEC);
 }
 
 /// Does work of a size, and calls `at_peak` when it holds the most.
@@ -143,6 +152,99 @@ void grow_backlogs(Group& world) {
   });
 }
 
+// The rows below do the same work beside more and more that is idle, so their ratio should be 1.
+constexpr std::size_t steps = 10'000;
+
+void measure_beside(Group& world, std::string_view name, std::size_t usual,
+                    const auto& time_beside) {
+  const Cost small{time_beside(usual)};
+  const Cost large{time_beside(10 * usual)};
+  if (world.rank() == origin) print(name, usual, small, large);
+}
+
+Seconds time_steps(Group& world, Actors actors, const auto& step) {
+  Seconds best = Seconds::max();
+  for (std::size_t round = 0; round < repetitions; ++round) {
+    best = std::min(best, time_together(world, actors, [&] {
+                      for (std::size_t count = 0; count < steps; ++count) step();
+                    }));
+  }
+  return best;
+}
+
+// Rank 0 is a server, and rank 1 has all its clients, of which one asks and is answered.
+void grow_idle_clients(Group& world) {
+  const std::string address =
+      fmt::format("@oriel-growth-{}", world.allreduce(::getpid(), Reduction::max));
+  const std::unique_ptr<Node> server(world.rank() == origin ? new Node(Node::listen(address))
+                                                            : nullptr);
+  world.barrier();
+  std::vector<std::unique_ptr<Node>> clients;
+  measure_beside(world, "idle clients", 25, [&](std::size_t count) {
+    while (!server && clients.size() < count)
+      clients.emplace_back(new Node(Node::connect(address)));
+    Group& service = (server ? server : clients.front())->world();
+    return time_steps(world, Actors::both_ranks, [&] {
+      service.send(server ? service.receive(any_source, 0, {}).source : 0, 0, {});
+      if (!server) service.receive(0, 0, {});
+    });
+  });
+  clients.clear();
+  world.barrier();
+}
+
+// The searches behind a dataplane's `Node::allocate`, and behind each ARP or ICMP message.
+void grow_tables(Group& world) {
+  measure_beside(world, "gaps in an arena", 1'600, [&](std::size_t gaps) {
+    pools::FreeRanges<std::size_t> ranges;
+    for (std::size_t gap = 0; gap <= gaps; ++gap) ranges.add(2 * gap, gap < gaps ? 1 : 100);
+    return time_steps(world, Actors::origin_alone, [&] {
+      const std::size_t start = ranges.find(2).value();
+      ranges.take(start, 2);
+      ranges.add(start, 2);
+    });
+  });
+  measure_beside(world, "routes", 400, [&](std::size_t count) {
+    base::SecondaryIndex<std::uint32_t> routes;
+    for (std::uint32_t route = 0; route < count; ++route) routes.add(route, route);
+    std::minstd_rand random(count);
+    [[maybe_unused]] volatile std::uint32_t last = 0;
+    return time_steps(world, Actors::origin_alone, [&] {
+      routes.for_each(std::uint32_t(random() % count), [&](std::uint32_t route) { last = route; });
+    });
+  });
+}
+
+// Rank 0 has written to some ranks and flushed them, and goes on writing only to itself.
+void grow_flushed_ranks(Group& world) {
+  Word word = 0;
+  auto window = Window<Word>::create(world, std::span(&word, 1));
+  measure_beside(world, "flushed ranks", (world.size() - 1) / 10, [&](std::size_t count) {
+    auto all = window.lock_all(Promise::no_check);
+    for (Rank rank = 1; rank <= Rank(count) && world.rank() == origin; ++rank) all[rank].put(0, 1);
+    Seconds best = Seconds::max();
+    for (std::size_t round = 0; round < repetitions && world.rank() == origin; ++round) {
+      const std::clock_t start = std::clock();
+      for (std::size_t step = 0; step < steps; ++step) {
+        all[origin].put(0, 1);
+        all.flush();
+      }
+      best = std::min(best, processor_time_since(start));
+    }
+    world.barrier();
+    return best;
+  });
+}
+
+void run_job(std::string_view name) {
+  if (name != "empty" && name != "alltoall") throw std::runtime_error("a job is empty or alltoall");
+  Node node;
+  if (name == "empty") return;
+  const std::vector<Word> outgoing(node.world().size());
+  std::vector<Word> incoming(outgoing.size());
+  node.world().alltoall(outgoing, incoming);
+}
+
 // Rank 0 sends to some peers, and writes to their windows.
 void grow_peers(Group& world) {
   Word word = 0;
@@ -160,7 +262,7 @@ void grow_peers(Group& world) {
       } else if (world.rank() <= peers) {
         world.receive(origin, 0, {});
       }
-      cost.time = std::min(cost.time, Seconds(double(std::clock() - start) / CLOCKS_PER_SEC));
+      cost.time = std::min(cost.time, processor_time_since(start));
       world.barrier();
     }
     cost.kibibytes = resident_kibibytes() - before;
@@ -174,7 +276,11 @@ void grow_peers(Group& world) {
 }  // namespace
 }  // namespace oriel::bench
 
-int main() try {
+int main(int argc, char** argv) try {
+  if (argc > 1) {
+    oriel::bench::run_job(argv[1]);
+    return EXIT_SUCCESS;
+  }
   std::optional<oriel::Node> node(oriel::Options{.unexpected_limit = 256 * oriel::bench::mebibyte});
   oriel::Group& world = node->world();
   if (world.size() != 2 && world.size() <= 10)
@@ -185,9 +291,12 @@ int main() try {
   }
   if (world.size() != 2) {
     oriel::bench::grow_peers(world);
+    oriel::bench::grow_flushed_ranks(world);
     return EXIT_SUCCESS;
   }
   oriel::bench::grow_between_two(world);
+  oriel::bench::grow_idle_clients(world);
+  oriel::bench::grow_tables(world);
   node.emplace(oriel::Options{.unexpected_limit = 0});
   oriel::bench::grow_backlogs(node->world());
 } catch (const std::exception& error) {
