@@ -27,16 +27,6 @@ inline void copy_bytes(std::byte* to, Bytes from) noexcept {
   }
 }
 
-/// Starts to take a cache line away from the other cores, ahead of a write.
-inline void prefetch_for_write(const void* address) noexcept {
-#ifdef __x86_64__
-  // Without -mprfchw, the builtin would fetch the line only for reading.
-  asm("prefetchw %0" : : "m"(*static_cast<const char*>(address)));
-#else
-  __builtin_prefetch(address, 1);
-#endif
-}
-
 /// Takes a wire struct off the front of `bytes`, or gives null if they are too few.
 template <class Layout>
 const Layout* take(Bytes& bytes) noexcept {

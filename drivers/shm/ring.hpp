@@ -99,7 +99,7 @@ class RingWriter {
 
   /// Prefetches the next cell's cache line for writing, so that the miss overlaps building the
   /// frame.
-  void expect_frame() const noexcept { prefetch_for_write(&cell(cells_ + 1)); }
+  void expect_frame() const noexcept { __builtin_prefetch(&cell(cells_ + 1), /*for writing*/ 1); }
 
   /// Where the next frame is built, once there is room.
   [[nodiscard]] std::byte* frame() const noexcept { return &ring_.data[bytes_ % data_size]; }
