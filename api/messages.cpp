@@ -58,6 +58,14 @@ Errc invalid_rank_code(const Group& group) {
                           }));
 }
 
+[[gnu::noinline]] void send_and_wait(GroupState& group, Rank destination, Tag tag, Bytes data,
+                                     Deadline deadline) {
+  base::Completion* pending = with_messaging(group.node, [&](auto& messaging) {
+    return messaging.start_send(group.runner, destination, tag, data, SendMode::blocking, deadline);
+  });
+  if (pending != nullptr) wait_for(group.node, *pending, deadline);
+}
+
 void check_extent(Bytes buffer, const Layout& layout) {
   if (buffer.size() >= layout.extent()) return;
   throw Error(Errc::invalid_argument,
@@ -114,13 +122,12 @@ void detail::refuse_any_tag() {
   throw Error(Errc::invalid_argument, "any_tag is for receives; send with another tag");
 }
 
-void Group::send(Rank destination, Tag tag, ConstBuffer data, Deadline deadline) {
+[[gnu::flatten]] void Group::send(Rank destination, Tag tag, ConstBuffer data, Deadline deadline) {
   check_send(*this, destination, tag);
-  with_messaging(state_->node, [&, &node = state_->node](auto& messaging) {
-    base::Completion* pending = messaging.start_send(state_->runner, destination, tag, data.bytes(),
-                                                     SendMode::blocking, deadline);
-    if (pending != nullptr) wait_for(node, *pending, deadline);
-  });
+  const auto& [node, runner] = *state_;
+  if (!node.is_plain ||
+      !dataplane::PlainMessaging(node).send_if_cheap(runner, destination, tag, data.bytes()))
+    send_and_wait(*state_, destination, tag, data.bytes(), deadline);
 }
 
 Request Group::send_async(Rank destination, Tag tag, ConstBuffer data) {

@@ -101,7 +101,7 @@ void Transport::postpone_network() noexcept {
 }
 
 // A connection stays linked while it is served, so that its own writes do not queue it again.
-void Transport::serve_ready() {
+[[gnu::noinline]] void Transport::serve_ready() {
   transmitter_.gather();
   for (auto connection = ready_.begin(); connection != ready_.end();) {
     connection = connection->service() ? std::next(connection) : ready_.erase(connection);

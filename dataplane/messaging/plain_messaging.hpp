@@ -43,6 +43,15 @@ class PlainMessaging final : public Messaging {
                       const std::function<Errc(Runner&)>& start) override;
   Completion& start_collective(Runner& group, const collective::Arguments& arguments) override;
 
+  /// The fast path of a blocking send, for the lock's bias owner. False means that nothing was
+  /// sent.
+  bool send_if_cheap(Runner& group, Rank to, Tag tag, Bytes data) {
+    return node_.executor.call_if_cheap([&] {
+      if (!matcher_of(group).send_alone(to, tag, data)) return false;
+      node_.runtime.engine().transmit();
+      return true;
+    });
+  }
   Errc try_send(Runner& group, Rank to, Tag tag, Bytes data) noexcept override {
     return try_twice(node_.executor,
                      [=, &matcher = matcher_of(group)] { return matcher.try_send(to, tag, data); });
@@ -111,9 +120,7 @@ class PlainMessaging final : public Messaging {
   /// With the mode as one more capture, the compiler would build the command in memory.
   template <SendMode Mode>
   [[gnu::always_inline]] Completion* start_send_in(Runner& group, Rank to, Tag tag, Bytes data) {
-    NodeCore& node = node_;
-    match::Matcher& matcher = matcher_of(group);
-    return node.executor.call([ =, &node, &matcher ]() __attribute__((always_inline)) {
+    return node_.executor.call([=, &node = node_, &matcher = matcher_of(group)] {
       return inject_or_enqueue(node, matcher, to, tag, data, Mode);
     });
   }
@@ -123,9 +130,9 @@ class PlainMessaging final : public Messaging {
   [[gnu::always_inline]] static match::Send* inject_or_enqueue(NodeCore& node,
                                                                match::Matcher& matcher, Rank to,
                                                                Tag tag, Bytes data, SendMode mode) {
-    const bool is_injected = (mode == SendMode::blocking && matcher.send_alone(to, tag, data)) ||
-                             (mode == SendMode::asynchronous && matcher.send_now(to, tag, data));
-    if (!is_injected) return &matcher.send(to, tag, data, mode == SendMode::synchronous);
+    if (mode == SendMode::synchronous || !matcher.send_now(to, tag, data)) {
+      return &matcher.send(to, tag, data, mode == SendMode::synchronous);
+    }
     if (mode == SendMode::blocking) node.runtime.engine().transmit();
     return nullptr;
   }

@@ -28,7 +28,7 @@ class Executor {
 
   /// Runs `act` once, and returns its result.
   template <class Act>
-  [[gnu::always_inline]] auto call(Act act) {
+  auto call(Act act) {
     BiasedLock::Flag* flag = try_lock_biased();
     if (flag == nullptr && pinned_) return pinned_->call(std::move(act));
     const CallerExecutor::EngineLock lock(caller_, flag);
