@@ -116,6 +116,8 @@ void ShmServiceDriver::set_up_client(base::Descriptor socket, Time now) {
 // at more idle rings, so that load does not delay an idle client's first frame much.
 std::size_t ShmServiceDriver::receive(std::span<pools::FragmentPtr> frames) noexcept {
   constexpr std::size_t least_looks = 4;
+  if (are_signals_due_) [[unlikely]]
+    take_signals();
   std::size_t count = 0;
   for (auto link = watched_.begin(); link != watched_.end(); ++link) {
     if (link->in.empty() || receive_from(*link, frames, count)) continue;
@@ -162,16 +164,20 @@ void ShmServiceDriver::watch(ClientLink& link) noexcept {
   watched_.splice(watched_.end(), idle_, idle_.iterator_to(link));
 }
 
-// A few rings cost a poll less than a signal costs a client, so a small server watches them all.
+// A few rings cost a poll less than a signal costs a client, so a small server idles none.
+//
+// The signals are left to the next `receive`. Taken here, one could no longer end a sleep, while
+// its frame is still in the ring.
 void ShmServiceDriver::sweep() noexcept {
   constexpr std::size_t most_always_watched = 16;
-  if (!idle_.empty()) take_signals();
+  are_signals_due_ = !idle_.empty();
   if (link_count() <= most_always_watched) return;
   for (auto next = watched_.begin(); next != watched_.end();) {
     ClientLink& link = *next++;
     if (link.activity == Activity::busy) {
       link.activity = Activity::quiet;
     } else if (link.own_bell.arm() || link.activity == Activity::quiet || !link.in.empty()) {
+      has_sweep_armed_ = true;
       link.activity = Activity::armed;
     } else {
       link.activity = Activity::idle;
@@ -196,6 +202,7 @@ void ShmServiceDriver::transmit(std::span<pools::FragmentPtr> frames) noexcept {
 
 // A socket that has closed stays readable, and so must leave the set.
 void ShmServiceDriver::take_signals() noexcept {
+  are_signals_due_ = false;
   sockets_.for_each_readable([this](std::uint32_t id) {
     if (id == listener_id) {
       has_clients_waiting_ = true;
@@ -209,7 +216,7 @@ void ShmServiceDriver::take_signals() noexcept {
 
 void ShmServiceDriver::arm() noexcept {
   take_signals();
-  is_newly_armed_ = false;
+  is_newly_armed_ = std::exchange(has_sweep_armed_, false);
   for (ClientLink& link : watched_) is_newly_armed_ |= link.own_bell.arm();
 }
 

@@ -95,6 +95,8 @@ class ShmServiceDriver final : public Driver {
   std::size_t most_links_ = 1;
   base::EpollSet sockets_;  // the links' by route, and the listener
   bool is_newly_armed_ = false;
+  bool has_sweep_armed_ = false;  // a doorbell, since the last `arm`
+  bool are_signals_due_ = false;
   bool has_clients_waiting_ = false;
   std::vector<std::unique_ptr<ClientLink>> links_;  // by route
   std::vector<Route> free_routes_;

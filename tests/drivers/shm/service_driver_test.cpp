@@ -29,6 +29,7 @@ class IdleClients : public testing::Test {
 
   void let_clients_fall_idle() {
     for (int sweep = 0; sweep < 4; ++sweep) server.accept_clients(now);
+    ASSERT_EQ(poll(), 0U);
   }
   void send_from(ShmServiceDriver& client) {
     pools::FragmentPtr frame = pool.take_copy(std::as_bytes(std::span(address)));
@@ -80,6 +81,15 @@ TEST_F(IdleClients, WakeAServerThatSleepsEachTimeTheyReturn) {
     }
     let_clients_fall_idle();
   }
+}
+
+// The sweep comes last in the poll before a sleep.
+TEST_F(IdleClients, StillWakeAServerThatSweepsJustAfterTheirFrame) {
+  server.arm();
+  ASSERT_EQ(poll(), 0U);
+  send_from(clients.back());
+  server.accept_clients(now);
+  EXPECT_TRUE(would_wake());
 }
 
 TEST_F(IdleClients, DelayNoClientThatKeepsSending) {
