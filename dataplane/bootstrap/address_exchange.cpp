@@ -121,7 +121,10 @@ std::vector<std::string> AddressExchange::read_files(std::string_view prefix, Ti
   const bool has_table = size_ > most_ranks_without_table;
   if (has_table && config_.rank != 0 && goes_on()) {
     const std::string path = file_named("all");
-    await(deadline, [&] { return ::access(path.c_str(), F_OK) == 0; });
+    const auto exists = [](const std::string& file) { return ::access(file.c_str(), F_OK) == 0; };
+    // Rank 0 may have died. So once the last rank is here, it gets only a few seconds more.
+    await(deadline, [&] { return exists(path) || exists(file_of(size_ - 1)); });
+    await(std::min(deadline, Clock::now() + std::chrono::seconds(5)), [&] { return exists(path); });
     std::ifstream table(path);
     for (std::string line; goes_on() && std::getline(table, line).good();) lines.push_back(line);
   }
@@ -130,7 +133,8 @@ std::vector<std::string> AddressExchange::read_files(std::string_view prefix, Ti
   return lines;
 }
 
-// It appears at once, by a rename. If the disk fills, the readers take the lines that are complete.
+// It appears at once, by a rename. If the disk fills, the readers take the lines that are complete,
+// or do without it.
 void AddressExchange::write_table(std::span<const std::string> lines) const {
   const std::string draft = file_named("draft");
   {
@@ -138,8 +142,7 @@ void AddressExchange::write_table(std::span<const std::string> lines) const {
     std::ofstream table(draft);
     for (const std::string& line : lines) table << line << '\n';
   }
-  if (::rename(draft.c_str(), file_named("all").c_str()) != 0)
-    throw_unwritable(config_.job_directory);
+  ::rename(draft.c_str(), file_named("all").c_str());
 }
 
 std::vector<std::string> AddressExchange::exchange(const std::string& line, Time deadline) {

@@ -159,7 +159,7 @@ class ShmBootstrap::Exchange {
   // The other ranks' side.
 
   void follow() {
-    host_.inbox = connect_to(socket_of(addresses_[ranks_[leader]]));
+    connect_to_leader();
     send_hello(host_.inbox, leader, {});
     LocalMessage answer = receive(host_.inbox, leader);
     const std::optional<ShmHello> hello = authenticate(answer);
@@ -176,6 +176,16 @@ class ShmBootstrap::Exchange {
     send(host_.inbox, leader, no_content, {});
   }
 
+  void connect_to_leader() try {
+    host_.inbox = connect_to(socket_of(addresses_[ranks_[leader]]));
+  } catch (const Error& error) {
+    if (error.code() != Errc::wire_unavailable) throw;
+    throw Error(
+        Errc::peer_unreachable,
+        fmt::format("rank {} has ended or failed to start, and its own output says why ({})",
+                    ranks_[leader], error.what()));
+  }
+
   // Once other ranks hold the far end of the inbox, only the leader's own socket shows its death.
   std::string receive_share(const Descriptor& leaders_socket, std::size_t size,
                             std::span<Descriptor> enclosed) const {
@@ -185,11 +195,13 @@ class ShmBootstrap::Exchange {
     }
     std::string bytes;
     if (try_receive_local(host_.inbox, bytes, enclosed) != success || bytes.size() != size) {
-      throw Error(Errc::peer_unreachable,
-                  fmt::format("rank {} did not hear from all ranks on this host, and its error "
-                              "says which is missing; check that all run, as the same user and "
-                              "with the same key (ORIEL_KEY_FILE), or raise ORIEL_JOIN_TIMEOUT_MS",
-                              ranks_[leader]));
+      throw Error(
+          Errc::peer_unreachable,
+          fmt::format(
+              "rank {} did not hear from all ranks on this host, or has ended, and its output "
+              "says which; check that all run, as the same user and "
+              "with the same key (ORIEL_KEY_FILE), or raise ORIEL_JOIN_TIMEOUT_MS",
+              ranks_[leader]));
     }
     std::ranges::for_each(enclosed, keep_from_children);
     return bytes;

@@ -171,6 +171,20 @@ TEST(LargeJob, GivesOneRanksFailureToJoinToAllTheOthers) {
   }
 }
 
+TEST(LargeJob, DoesNotWaitOutItsTimeoutForAFirstRankThatDiedWhileJoining) {
+  Job job(dozen);
+  Child& first = job.start(0, [](Node&) {});
+  await_address(job, 0);
+  first.kill();
+  std::list<Child> ranks;
+  for (Rank rank = 1; rank < dozen; ++rank) {
+    Options options = job.options_of(rank);
+    options.join_timeout = 1h;
+    ranks.emplace_back(fails_to_join(options, Errc::peer_unreachable, "rank 0 has ended"));
+  }
+  for (Child& rank : ranks) EXPECT_TRUE(rank.passes());
+}
+
 // The ranks that have come wait for rank 0, and rank 0 for one that is stopped.
 TEST(LargeJob, EndsTheOthersWaitWhenItsFirstRankGivesUpOnANeighbour) {
   Job job(3);
