@@ -62,7 +62,8 @@ class Receiver {
     if (peer == nullptr && status.source != any_source) return false;
     if (InboundMessage* message = find_unexpected(peer, status.tag))
       return take_unexpected(*message, status, buffer);
-    transport::ShmConnection* rings = peer != nullptr ? peer->control.connection().shm() : nullptr;
+    if (peer == nullptr) return false;
+    auto* rings = transport::ShmConnection::from(peer->control.connection());
     return rings != nullptr && is_next_in_line(*peer, status.tag) && waiter.await_frame(*rings) &&
            take_from_ring(*rings, *peer, context, status, buffer);
   }

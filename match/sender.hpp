@@ -35,7 +35,7 @@ class Sender : public transport::DeferredWriter {
   [[gnu::always_inline]] bool send_directly(Tag tag, Bytes data) noexcept {
     static_assert(sizeof(transport::RunHeader) + overhead + eager_limit <=
                   drivers::shm::largest_frame);
-    transport::ShmConnection* rings = connection().shm();
+    auto* rings = transport::ShmConnection::from(connection());
     if (rings == nullptr || !can_skip_backlog_ || !messages_.has_credit() ||
         data.size() > eager_limit) {
       return false;

@@ -10,7 +10,6 @@
 
 namespace oriel::transport {
 
-class ShmConnection;
 class Transport;
 
 /// Work that waits for room on a connection. Small records that are already written go first.
@@ -52,8 +51,8 @@ class Connection {
   /// The time of the latest poll.
   [[nodiscard]] Time now() const noexcept;
   [[nodiscard]] BulkTransfer& bulk() const noexcept { return bulk_; }
-  /// This connection, if it is a pair of rings, which have fast paths of their own. Otherwise null.
-  [[nodiscard]] ShmConnection* shm() const noexcept { return shm_; }
+  /// See `ShmConnection::from`.
+  [[nodiscard]] bool is_shm() const noexcept { return is_shm_; }
   [[nodiscard]] virtual ConnectionStats stats() const noexcept = 0;
 
   // Opening and ending.
@@ -133,8 +132,8 @@ class Connection {
 
  protected:
   Connection(Transport& transport, const EndpointParams& params, Rank peer, BulkTransfer& bulk,
-             ShmConnection* shm = nullptr) noexcept
-      : transport_(transport), params_(params), bulk_(bulk), shm_(shm), peer_(peer) {}
+             bool is_shm = false) noexcept
+      : transport_(transport), params_(params), bulk_(bulk), peer_(peer), is_shm_(is_shm) {}
 
   [[nodiscard]] Transport& transport() const noexcept { return transport_; }
   [[nodiscard]] const EndpointParams& params() const noexcept { return params_; }
@@ -180,13 +179,13 @@ class Connection {
   Transport& transport_;
   const EndpointParams& params_;
   BulkTransfer& bulk_;
-  ShmConnection* shm_;
   Rank peer_;
   Errc error_ = success;
   bool loss_unreported_ = false;
   bool has_opened_ = false;
   bool is_closing_ = false;
   bool has_peer_left_ = false;
+  bool is_shm_;
   std::uint32_t max_payload_ = least_max_payload;
   std::uint32_t frame_size_ = least_max_payload;
   Outbox outbox_{*this};

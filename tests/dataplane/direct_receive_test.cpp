@@ -137,7 +137,7 @@ TEST_F(DirectReceive, ALoneMessageDoesNotOvertakeThoseInTheFrameBeingBuilt) {
 
 TEST_F(DirectReceive, GivesWayOnceATimerIsDue) {
   send(7, 1);
-  const transport::ShmConnection& rings = *runtime.endpoint().peers.connect(0).shm();
+  const auto& rings = *transport::ShmConnection::from(runtime.endpoint().peers.connect(0));
   EXPECT_TRUE(engine.await_frame(rings, now, 0));
   EXPECT_FALSE(engine.await_frame(rings, now + std::chrono::milliseconds(1), 0));
 }

@@ -11,7 +11,7 @@ using drivers::shm::RingReader;
 
 ShmConnection::ShmConnection(Transport& transport, ShmPoller& poller, const EndpointParams& params,
                              drivers::shm::Mesh& mesh, drivers::Slot slot)
-    : Connection(transport, params, mesh.rank_at(slot), *this, this),
+    : Connection(transport, params, mesh.rank_at(slot), *this, /*is_shm=*/true),
       in_(mesh.ring_from(slot)),
       out_(mesh.ring_to(slot)),
       notify_page_(mesh.notify_page(slot)),

@@ -19,6 +19,11 @@ class ShmConnection final : public Connection, BulkTransfer {
                 drivers::shm::Mesh& mesh, drivers::Slot slot);
   ~ShmConnection() override;
 
+  /// Null if the connection is of another kind, and so lacks the fast paths below.
+  static ShmConnection* from(Connection& connection) noexcept {
+    return connection.is_shm() ? static_cast<ShmConnection*>(&connection) : nullptr;
+  }
+
   [[nodiscard]] bool has_room_for_bulk() noexcept override {
     return bulk_budget_ > 0 && error() == success && out_.has_room(2);
   }
