@@ -51,11 +51,11 @@ class ShmConnection final : public Connection, BulkTransfer {
   [[gnu::always_inline]] bool inject(const Channel& channel, std::size_t size,
                                      WriteRecords write_records) noexcept {
     if (!outbox().empty() || error() != success) return false;
-    const std::size_t frame_size = sizeof(RunHeader) + size;
-    std::byte* frame = out_.place_for(frame_size);
+    const std::size_t total = sizeof(RunHeader) + size;
+    std::byte* frame = out_.place_for(total);
     if (frame == nullptr) return false;
     write_records(write(frame, channel.run_header(size)));
-    out_.publish_in_place(frame_size);
+    out_.publish_in_place(total);
     outbox().count_outside_frame(channel.importance());
     notify_peer();
     return true;
