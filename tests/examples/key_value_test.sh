@@ -11,7 +11,9 @@ store() { timeout 60 "$example" ./store.sock "$@"; }
 # serve ENTRIES
 serve() {
   mkfifo ready
-  timeout 250 "$example" ./store.sock serve "$1" >ready &
+  # Otherwise `timeout` follows a signal with SIGCONT, which can cancel the SIGSTOP that
+  # LeakSanitizer waits for as the server exits.
+  timeout --foreground 250 "$example" ./store.sock serve "$1" >ready &
   server=$!
   trap 'kill "$server"; wait; rm -rf "$scratch"' EXIT
   read -r _ <ready
